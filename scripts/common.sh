@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Shared by the development scripts, which source it.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/hutch-development
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$1" >&2
+    [ $# -lt 2 ] || printf 'hint: %s\n' "$2" >&2
+    exit 1
+}
+
+# cached NAME KEY_FILE FILL: prints a folder that FILL has filled, once for each content of
+# KEY_FILE. Every checkout of this user shares it.
+cached() {
+    local dir
+    dir=$cache/$1-$(sha256sum <"$2" | cut -c1-16)
+    mkdir -p "$cache"
+    (
+        flock --wait 600 9 || die "another process has held $dir.lock for ten minutes"
+        [ ! -e "$dir/.complete" ] || exit 0
+        rm -rf "$dir"
+        "$3" "$dir" >&2 9>&- || die "could not fill $dir"
+        touch "$dir/.complete"
+    ) 9>"$dir.lock" || return
+    echo "$dir"
+}
+
+install_node_packages() {
+    echo "Installing the packages of package-lock.json into $1"
+    mkdir "$1" && cp "$top"/package{,-lock}.json "$1" &&
+        (umask 022 && cd "$1" && npm ci --ignore-scripts --no-audit --no-fund)
+}
+
+# Prints the folder that holds node_modules.
+node_packages() {
+    cached node "$top/package-lock.json" install_node_packages
+}
+
+# stage BUILD: sets $stage to a temporary folder that everyone can read and that goes when the
+# script ends, with BUILD installed in $stage/prefix.
+stage() {
+    [ -f "$1/cmake_install.cmake" ] || die "$1 holds no build" "run make first"
+    umask 022
+    stage=$(mktemp -d /tmp/hutch-stage.XXXXXX)
+    trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT
+    chmod 755 "$stage"
+    cmake --install "$1" --prefix "$stage/prefix" >/dev/null
+}
+
+# When root runs tests or benchmarks, they drop to this id, which Debian leaves unassigned.
+ordinary_id=65100
+# shellcheck disable=SC2034
+as_ordinary_user=(setpriv --reuid "$ordinary_id" --regid "$ordinary_id" --clear-groups)

@@ -1,0 +1,55 @@
+"""Fixtures for the end-to-end tests, which tests/run starts. See docs/development.md."""
+
+import contextlib
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Hutch, MockServer, processes  # noqa: E402
+
+
+def pytest_configure():
+    if "HUTCH_TEST_HOST_ADDRESS" not in os.environ:
+        raise pytest.UsageError("these tests need a private network: start them with tests/run")
+    processes.adopt_orphans()
+
+
+def pytest_collection_modifyitems(items):
+    """Root runs the tests marked `root`, and an ordinary user runs the others."""
+    is_root = os.geteuid() == 0
+    items[:] = [item for item in items if bool(item.get_closest_marker("root")) == is_root]
+
+
+@pytest.fixture
+def hutch(tmp_path_factory):
+    """Runs `hutch` with a HUTCH_HOME of its own, and checks afterwards that nothing is left."""
+    with Hutch(tmp_path_factory.mktemp("hutch")) as runner:
+        yield runner
+
+
+@pytest.fixture(scope="module")
+def module_hutch(tmp_path_factory):
+    """As `hutch`, for module-scoped fixtures that share something slow to start."""
+    with Hutch(tmp_path_factory.mktemp("hutch")) as runner:
+        yield runner
+
+
+@pytest.fixture
+def sandbox(hutch):
+    """A running sandbox with the default options."""
+    return hutch.start("box")
+
+
+@pytest.fixture
+def http_server():
+    """Starts MockServers, with that class's arguments, that last until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(MockServer(*args, **options))
+
+
+@pytest.fixture(scope="session")
+def host_address():
+    """An IPv4 address that looks public and is the host's own."""
+    return os.environ["HUTCH_TEST_HOST_ADDRESS"]

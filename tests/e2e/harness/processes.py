@@ -1,0 +1,70 @@
+"""The processes that this pytest worker started, however far they have detached."""
+
+import contextlib
+import ctypes
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    parent: int
+    name: str
+    state: str
+
+
+def adopt_orphans():
+    """Keeps daemons below this worker, which tells them from those of parallel workers."""
+    if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def find(pid):
+    """The process with this id, zombie or not, or None."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    name, _, rest = stat.partition("(")[2].rpartition(")")
+    state, parent = rest.split()[:2]
+    return Process(pid, int(parent), name, state)
+
+
+def alive(pid):
+    """Whether the process runs. An adopted one stays in /proc as a zombie after its end."""
+    process = find(pid)
+    return process is not None and process.state not in "ZX"
+
+
+def everything():
+    found = (find(int(entry)) for entry in os.listdir("/proc") if entry.isdigit())
+    return [process for process in found if process]
+
+
+def descendants(pid=None, *, name=None, excluding=()):
+    """The live processes below `pid` (this worker), without the trees of the `excluding` ids."""
+    candidates = [process for process in everything() if process.pid not in excluding]
+    found = []
+    parents = {pid or os.getpid()}
+    while children := [process for process in candidates if process.parent in parents]:
+        found += children
+        parents = {child.pid for child in children}
+    return [each for each in found if each.state not in "ZX" and name in (None, each.name)]
+
+
+def reap_daemons():
+    """Collects Hutch's adopted processes. Those that a test started are its own to wait for."""
+    for process in everything():
+        if process.parent == os.getpid() and process.name.startswith("hutch-"):
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(process.pid, os.WNOHANG)
+
+
+def peak_memory(pid):
+    """The most that the process has had resident, in bytes."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
