@@ -1,0 +1,36 @@
+# A front for CMake and the scripts; docs/development.md describes each target.
+
+PREFIX ?= /usr/local
+
+.PHONY: all install test lint bench demo clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build build
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+test:
+	@scripts/install-packages build browser test
+	@scripts/test
+
+lint:
+	@scripts/install-packages build lint
+	@scripts/lint $(FILES)
+
+bench:
+	@scripts/install-packages build browser bench
+	@scripts/build build
+	@bench/run $(ONLY)
+
+# The URL goes through the environment unexpanded, so that `$` and `&` in it stay as typed.
+unexport URL
+demo: export DEMO_URL := $(value URL)
+demo:
+	@scripts/install-packages build browser demo
+	@scripts/build build
+	@python3 demo/demo.py build/bin/hutch $${DEMO_URL:+"$$DEMO_URL"}
+
+clean:
+	rm -rf build hutch-demo.png

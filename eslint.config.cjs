@@ -1,0 +1,19 @@
+// CommonJS, because only require() looks in NODE_PATH, where scripts/lint keeps these packages.
+const js = require("@eslint/js");
+const globals = require("globals");
+
+module.exports = [
+  { ignores: ["build/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: "error",
+      "no-implied-eval": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
+  // Browser globals apply to Node scripts too, for the functions that they evaluate in a page.
+  { languageOptions: { globals: globals.browser } },
+  { ignores: ["web/**"], languageOptions: { globals: globals.node } },
+];
