@@ -1,0 +1,99 @@
+cmake_minimum_required(VERSION 3.22)
+project(hutch VERSION 0.1.0 LANGUAGES C)
+
+option(HUTCH_SANITIZE "Build with ASan and UBSan, which links every program dynamically" OFF)
+option(HUTCH_TESTS "Build the unit tests" OFF)
+option(HUTCH_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g") # assertions stay on
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include_directories(src ${CMAKE_BINARY_DIR}/generated)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 HUTCH_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef -Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes
+  -Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-nonliteral
+  -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
+  -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now,-z,noexecstack)
+if(HUTCH_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HUTCH_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_definitions(_FORTIFY_SOURCE=2)
+endif()
+
+# Each folder of src/ is a static library. It may call only the libraries named after it here.
+function(hutch_library name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+# The build folder is laid out like an install, so that programs find each other in both.
+function(hutch_program name library folder linkage)
+  if(NOT EXISTS ${CMAKE_SOURCE_DIR}/src/${library}/main.c)
+    return()
+  endif()
+  add_executable(${name} src/${library}/main.c)
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder})
+  if(linkage STREQUAL "STATIC" AND NOT HUTCH_SANITIZE)
+    # libevent's archive mentions lookups that we never reach, and that a static glibc cannot make.
+    target_link_options(${name} PRIVATE -static-pie
+      LINKER:--defsym=getaddrinfo=abort,--defsym=freeaddrinfo=abort,--defsym=getprotobynumber=abort)
+  else()
+    target_link_options(${name} PRIVATE -pie)
+  endif()
+  install(TARGETS ${name} DESTINATION ${folder})
+endfunction()
+
+hutch_library(base jansson)
+hutch_library(io base event_core)
+hutch_library(http io http_parser wslay nettle)
+hutch_library(isolation base)
+hutch_library(guest io isolation)
+hutch_library(placement io)
+hutch_library(egress http)
+hutch_library(api placement egress)
+hutch_library(gateway http placement)
+hutch_library(computer http placement)
+hutch_library(keeper api egress gateway computer)
+hutch_library(cli api nettle)
+
+hutch_program(hutch cli bin STATIC)
+hutch_program(hutch-keeper keeper libexec/hutch DYNAMIC)
+hutch_program(hutch-guest guest libexec/hutch STATIC)
+
+# Everything under share/ is installed as share/hutch/.
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/share share/*)
+foreach(asset ${assets})
+  configure_file(share/${asset} share/hutch/${asset} COPYONLY)
+endforeach()
+if(assets)
+  install(DIRECTORY share/ DESTINATION share/hutch USE_SOURCE_PERMISSIONS)
+endif()
+
+if(HUTCH_TESTS)
+  file(GLOB tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE cli keeper guest cmocka)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  endforeach()
+endif()

@@ -1,0 +1,121 @@
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+int write_all(int fd, const void *data, size_t length)
+{
+    for (const char *at = data; length > 0;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, length));
+        if (written < 0)
+            return -1;
+        at += written;
+        length -= (size_t)written;
+    }
+    return 0;
+}
+
+int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    enum {
+        STEP = 16384
+    };
+    AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return fail_errno(err, "cannot open %s", path);
+    for (size_t total = 0; total <= limit;) {
+        char *room = buf_reserve(out, STEP);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, STEP));
+        if (got <= 0)
+            return got < 0 ? fail_errno(err, "cannot read %s", path) : 0;
+        buf_commit(out, (size_t)got);
+        total += (size_t)got;
+    }
+    return fail(err, ERR_TOO_LARGE, "%s is larger than %zu bytes", path, limit);
+}
+
+int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
+                 struct error *err)
+{
+    AUTO_FREE char *temporary = xasprintf("%s.%d.tmp", name, (int)getpid());
+    AUTO_FD int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (fd >= 0 && write_all(fd, data, length) == 0 && (!durable || fdatasync(fd) == 0) &&
+        renameat(dir_fd, temporary, dir_fd, name) == 0)
+        return 0;
+    fail_errno(err, "cannot write %s", name);
+    unlinkat(dir_fd, temporary, 0);
+    return -1;
+}
+
+int make_folders(int dir_fd, const char *path, mode_t mode, struct error *err)
+{
+    if (mkdirat(dir_fd, path, mode) == 0 || errno == EEXIST)
+        return 0;
+    if (errno != ENOENT || !*path)
+        return fail_errno(err, "cannot create the folder %s", path);
+    AUTO_FREE char *partial = xstrdup(path);
+    for (char *end = partial; *end;) {
+        end = strchrnul(end + 1, '/');
+        char kept = *end;
+        *end = '\0';
+        if (mkdirat(dir_fd, partial, mode) < 0 && errno != EEXIST)
+            return fail_errno(err, "cannot create the folder %s", partial);
+        *end = kept;
+    }
+    return 0;
+}
+
+static int open_unix(int dir_fd, const char *name, bool listening, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t room = sizeof(address.sun_path);
+    int length = dir_fd == AT_FDCWD ? snprintf(address.sun_path, room, "%s", name)
+                                    : snprintf(address.sun_path, room, "/proc/self/fd/%d/%s", dir_fd, name);
+    if ((size_t)length >= room)
+        return fail(err, ERR_TOO_LARGE, "the socket name %s is too long", name);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return fail_errno(err, "cannot create a socket");
+    if (listening) {
+        unlinkat(dir_fd, name, 0);
+        if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+            return fail_errno(err, "cannot listen on %s", name);
+    } else if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
+        return fail_errno(err, "cannot connect to %s", name);
+    }
+    return take_fd(&fd);
+}
+
+int unix_listen(int dir_fd, const char *name, struct error *err)
+{
+    return open_unix(dir_fd, name, true, err);
+}
+
+int unix_connect(int dir_fd, const char *name, struct error *err)
+{
+    return open_unix(dir_fd, name, false, err);
+}
+
+char *install_path(const char *relative)
+{
+    char prefix[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", prefix, sizeof(prefix) - 1) < 0)
+        return xstrdup(relative);
+    for (int levels = 2; levels > 0; levels--) {
+        char *slash = strrchr(prefix, '/');
+        if (!slash)
+            break;
+        if (levels == 1 && streq(slash, "/hutch"))
+            levels++;
+        *slash = '\0';
+    }
+    return xasprintf("%s/%s", prefix, relative);
+}

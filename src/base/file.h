@@ -1,0 +1,32 @@
+/* Whole files, folders and unix sockets, with blocking calls. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* Retries short writes. Returns -1 with errno set. */
+int write_all(int fd, const void *data, size_t length);
+
+/* Appends a file of at most `limit` bytes to `out`. */
+int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struct error *err);
+/* Writes a 0600 file and renames it into place. `durable` makes it survive a power cut too. */
+int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
+                 struct error *err);
+
+/* Creates a folder and its missing parents. */
+int make_folders(int dir_fd, const char *path, mode_t mode, struct error *err);
+/*
+ * Deletes a file or tree, if it exists, whatever its depth and the modes of its folders. Follows no link
+ * and enters no other mount. Nothing may be changing the tree meanwhile.
+ */
+int remove_tree(int dir_fd, const char *name, struct error *err);
+
+/* Stream sockets named relative to a folder, so that its path may be of any length. Return a descriptor. */
+int unix_listen(int dir_fd, const char *name, struct error *err);
+/* Never blocks: a full backlog is an error. The descriptor is non-blocking. */
+int unix_connect(int dir_fd, const char *name, struct error *err);
+
+/* PREFIX/`relative`, where the running program lies in PREFIX/bin or PREFIX/libexec/hutch. To be freed. */
+char *install_path(const char *relative);

@@ -1,0 +1,31 @@
+/* Text: UTF-8, numbers as people type them, and making hostile text safe to print. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <stdint.h>
+#include <string.h>
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if `text` does not begin with it. */
+const char *after_prefix(const char *text, const char *prefix);
+
+/* Decodes one character and returns its size in bytes, or 0 if the bytes are not valid UTF-8. */
+size_t utf8_decode(const char *bytes, size_t length, uint32_t *character);
+void utf8_append(struct buf *out, uint32_t character);
+
+/* A copy that is safe on a terminal: controls (but newline and tab) and invalid bytes become escapes. */
+char *text_printable(const char *text);
+
+/* Decimal digits alone, within min..max. */
+int parse_integer(const char *text, int64_t min, int64_t max, int64_t *value, struct error *err);
+/* "500ms", "30s", "1.5m", "2h", "7d", "1h30m"; a bare number is seconds. From 1 ms to a year. */
+int parse_duration(const char *text, int64_t *milliseconds, struct error *err);
+
+/* "was killed by SIGKILL" or "exited with status 3", from a wait status. The caller frees it. */
+char *describe_wait_status(int status);

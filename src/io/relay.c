@@ -1,0 +1,62 @@
+#include "io/relay.h"
+
+struct relay {
+    struct stream *ends[2];
+    uint64_t moved[2];
+    relay_fn *done;
+    void *context;
+};
+
+size_t stream_move(struct stream *from, struct stream *to)
+{
+    const char *data;
+    size_t length = stream_peek(from, &data);
+    if (stream_room(to) == 0 || stream_gone(to))
+        return 0;
+    /* Input is bounded too, so all of it may go: one large write beats two small ones. */
+    stream_write(to, data, length);
+    stream_consume(from, length);
+    return length;
+}
+
+static void on_change(void *context)
+{
+    struct relay *relay = context;
+    bool finished[2], broken[2];
+    for (int i = 0; i < 2; i++) {
+        struct stream *from = relay->ends[i], *to = relay->ends[!i];
+        relay->moved[i] += stream_move(from, to);
+        broken[i] = stream_ended(from) && stream_error(from);
+        if (stream_ended(from) && !broken[i])
+            stream_end(to);
+        /* What came before a break is delivered first. */
+        finished[i] = stream_gone(to) || (stream_ended(from) && stream_queued(to) == 0);
+    }
+    if (!(finished[0] && (finished[1] || broken[0])) && !(finished[1] && broken[1]))
+        return;
+
+    struct relay last = *relay;
+    free(relay);
+    for (int i = 0; i < 2; i++)
+        (broken[!i] ? stream_abort : stream_close)(last.ends[i]);
+    if (last.done)
+        last.done(last.context, last.moved[0], last.moved[1]);
+}
+
+struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context)
+{
+    struct relay *relay = NEW(struct relay);
+    *relay = (struct relay){.ends = {a, b}, .done = done, .context = context};
+    stream_watch(a, on_change, relay);
+    stream_watch(b, on_change, relay);
+    return relay;
+}
+
+void relay_cancel(struct relay *relay)
+{
+    if (!relay)
+        return;
+    stream_abort(relay->ends[0]);
+    stream_abort(relay->ends[1]);
+    free(relay);
+}

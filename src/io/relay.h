@@ -1,0 +1,20 @@
+/* Joining two streams. */
+#pragma once
+
+#include "io/stream.h"
+
+#include <stdint.h>
+
+struct relay;
+typedef void relay_fn(void *context, uint64_t a_to_b, uint64_t b_to_a);
+
+/*
+ * Takes over both streams and copies each way, passing on half-closes, breaks and back pressure. When
+ * nothing more can flow it closes them, frees itself and calls `done`, which may be NULL.
+ */
+struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context);
+/* Aborts both streams, without calling `done`. Accepts NULL. */
+void relay_cancel(struct relay *relay);
+
+/* Moves as much buffered input as `to` has room for, and returns how much that was. */
+size_t stream_move(struct stream *from, struct stream *to);

@@ -1,0 +1,202 @@
+/* The buffering and the life cycle that all kinds of stream share. */
+#include "io/stream_backend.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    OUTPUT_HIGH_WATER = 128 << 10,
+    STALLED_MS = 10 * 60 * 1000, /* how long a closed stream waits for a reader that takes nothing */
+    LINGER_MS = 2000,
+};
+
+static void destroy(struct stream *stream, bool aborted)
+{
+    timer_destroy(stream->wake);
+    timer_destroy(stream->give_up);
+    buf_clear(&stream->input);
+    buf_clear(&stream->output);
+    free(stream->error);
+    stream->backend->destroy(stream, aborted);
+}
+
+static void on_give_up(void *context)
+{
+    struct stream *stream = context;
+    destroy(stream, stream->output.length > 0);
+}
+
+static void wind_down(struct stream *stream)
+{
+    bool sent = stream->output.length == 0;
+    if (sent && (!stream->backend->lingers || stream->input_ended || stream->output_gone)) {
+        destroy(stream, false);
+        return;
+    }
+    stream_consume(stream, stream->input.length);
+    if (!stream->give_up) {
+        stream->give_up = timer_new(on_give_up, stream);
+        timer_start(stream->give_up, sent ? LINGER_MS : STALLED_MS);
+    }
+}
+
+static void on_wake(void *context)
+{
+    struct stream *stream = context;
+    stream->wake_pending = false;
+    if (stream->closed)
+        wind_down(stream);
+    else if (stream->fn)
+        stream->fn(stream->context);
+}
+
+void stream_init(struct stream *stream, const struct stream_backend *backend)
+{
+    *stream = (struct stream){.backend = backend, .wake = timer_new(on_wake, stream)};
+}
+
+void stream_wake(struct stream *stream)
+{
+    if (!stream->wake_pending)
+        timer_start(stream->wake, 0);
+    stream->wake_pending = true;
+}
+
+void stream_watch(struct stream *stream, loop_fn *fn, void *context)
+{
+    stream->fn = fn;
+    stream->context = context;
+    stream_wake(stream);
+}
+
+size_t stream_peek(const struct stream *stream, const char **data)
+{
+    *data = buf_text(&stream->input);
+    return stream->input.length;
+}
+
+void stream_consume(struct stream *stream, size_t length)
+{
+    if (length == 0)
+        return;
+    buf_consume(&stream->input, length);
+    stream->backend->consumed(stream, length);
+}
+
+bool stream_ended(const struct stream *stream)
+{
+    return stream->input_ended && stream->input.length == 0;
+}
+
+bool stream_ending(const struct stream *stream)
+{
+    return stream->input_ended;
+}
+
+const struct error *stream_error(const struct stream *stream)
+{
+    return stream->error;
+}
+
+void stream_input_ended(struct stream *stream, const struct error *why)
+{
+    if (stream->input_ended)
+        return;
+    stream->input_ended = true;
+    if (why) {
+        stream->error = NEW(struct error);
+        *stream->error = *why;
+    }
+    stream_wake(stream);
+}
+
+void stream_output_gone(struct stream *stream)
+{
+    if (stream->output_gone)
+        return;
+    stream->output_gone = true;
+    buf_clear(&stream->output);
+    stream_wake(stream);
+}
+
+void stream_write_two(struct stream *stream, const void *head, size_t head_length, const void *body,
+                      size_t body_length)
+{
+    if (stream->output_gone || stream->ending || head_length + body_length == 0)
+        return;
+    const struct iovec parts[] = {{(void *)head, head_length}, {(void *)body, body_length}};
+    size_t sent = stream->output.length == 0 ? stream->backend->send(stream, parts, body_length ? 2 : 1) : 0;
+    if (stream->output_gone)
+        return;
+    FOR_EACH(part, parts) {
+        if (sent < part->iov_len)
+            buf_append(&stream->output, (const char *)part->iov_base + sent, part->iov_len - sent);
+        sent -= MIN(sent, part->iov_len);
+    }
+}
+
+void stream_write(struct stream *stream, const void *data, size_t length)
+{
+    stream_write_two(stream, data, length, NULL, 0);
+}
+
+void stream_write_text(struct stream *stream, const char *text)
+{
+    stream_write(stream, text, strlen(text));
+}
+
+void stream_flush(struct stream *stream)
+{
+    if (stream->output.length > 0) {
+        size_t sent =
+            stream->backend->send(stream, &(struct iovec){stream->output.data, stream->output.length}, 1);
+        if (sent == 0 || stream->output_gone)
+            return;
+        buf_consume(&stream->output, sent);
+        timer_destroy(TAKE(stream->give_up));
+        stream_wake(stream);
+    }
+    if (stream->ending && stream->output.length == 0 && !stream->end_sent) {
+        stream->end_sent = true;
+        stream->backend->end(stream);
+    }
+}
+
+size_t stream_room(const struct stream *stream)
+{
+    return OUTPUT_HIGH_WATER - MIN(stream->output.length, (size_t)OUTPUT_HIGH_WATER);
+}
+
+size_t stream_queued(const struct stream *stream)
+{
+    return stream->output.length;
+}
+
+bool stream_gone(const struct stream *stream)
+{
+    return stream->output_gone;
+}
+
+void stream_end(struct stream *stream)
+{
+    stream->ending = true;
+    if (stream->output.length == 0)
+        stream_flush(stream);
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    stream->closed = true;
+    if (stream->backend->unwanted)
+        stream->backend->unwanted(stream);
+    stream_end(stream);
+    wind_down(stream);
+}
+
+void stream_abort(struct stream *stream)
+{
+    if (stream)
+        destroy(stream, true);
+}

@@ -1,0 +1,55 @@
+/*
+ * Services, as the keeper sees them. This layer keeps each one's status, makes callers wait for it, and
+ * restores it after a keeper's crash. A kind supplies the rest: it starts processes in the guest, named
+ * KIND or KIND.PART, and says when they are ready.
+ */
+#pragma once
+
+#include "keeper/keeper.h"
+
+enum service_status {
+    SERVICE_STOPPED,
+    SERVICE_STARTING,
+    SERVICE_READY,
+    SERVICE_FAILED
+};
+
+struct service {
+    struct keeper *keeper;
+    const struct service_kind *kind;
+    enum service_status status;
+    const char *detail; /* why it failed, or NULL */
+    json_t *options;    /* the arguments of the `start` that made it */
+    json_t *facts;      /* an object of the kind's own, stored by service_ready() for a later keeper */
+    void *state;        /* the kind's own, between `start` or `adopt` and `release` */
+};
+
+struct service_kind {
+    const char *name;
+    /* Brings it up, and ends in service_ready() or service_fail(), which it may call at once. */
+    void (*start)(struct service *service);
+    /* The same for a respawned keeper, which found the service ready and its processes alive. */
+    void (*adopt)(struct service *service);
+    /* Optional. Asks a ready service to end by itself; its processes get `farewell_ms` before any signal. */
+    void (*farewell)(struct service *service);
+    int farewell_ms;
+    /* Cancels all that is pending and frees `state`. Called once, from the loop, after a failure or a stop.
+     */
+    void (*release)(struct service *service);
+    /* Adds URLs and the like to the entry of a ready service in `status`. */
+    void (*describe)(struct service *service, json_t *entry);
+};
+
+void service_ready(struct service *service);
+/* For good: its processes are stopped, and only a new `start` replaces it. Ignored while it is being stopped.
+ */
+void service_fail(struct service *service, const struct error *why);
+
+/*
+ * Calls `fn` once the named service is ready, at once if it already is. Otherwise it fails `client`:
+ * with computer_failed and the detail, or with unavailable if the service is not running.
+ */
+typedef void service_ready_fn(struct service *service, struct channel *client, json_t *arguments);
+void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
+                        service_ready_fn *fn);
+struct service *service_find(const char *name);

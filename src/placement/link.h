@@ -1,0 +1,11 @@
+/* A keeper's way to its guest. Holders keep the link, and read `mux` anew for each request. */
+#pragma once
+
+#include "io/mux.h"
+#include "placement/placement.h"
+
+struct guest_link {
+    struct mux *mux; /* NULL while no guest is attached, in which case requests fail */
+    const struct placement *placement;
+    struct site site;
+};

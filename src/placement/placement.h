@@ -1,0 +1,50 @@
+/*
+ * Where a sandbox runs. A placement yields a byte stream to a guest, and says what it can provide. Code
+ * above it assumes no shared filesystem or kernel, and refuses an option that the placement lacks.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "io/stream.h"
+
+/* One sandbox, as a placement sees it. Everything is borrowed. */
+struct site {
+    const char *name;
+    const char *state_root; /* all of Hutch's state on the host, as an absolute path */
+    int dir_fd;             /* this sandbox's folder there, in which a placement may keep a subfolder */
+    json_t *config;         /* its sandbox.json (see api/config.h); NULL for kill and remove if unreadable */
+};
+
+enum {
+    PROVIDES_MOUNTS = 1 << 0,
+    PROVIDES_NESTING = 1 << 1,
+    PROVIDES_IMAGES = 1 << 2,
+    PROVIDES_LIMITS = 1 << 3,
+};
+
+struct placement {
+    const char *name;
+    unsigned provides;
+
+    /* Refuses a configuration that cannot work here, before anything is created: dir_fd is -1. */
+    int (*check)(const struct site *site, struct error *err);
+    /* Starts a guest, without waiting for it. If it cannot build the sandbox, its answers say why. */
+    int (*launch)(const struct site *site, struct stream **stream, struct error *err);
+    /* Reaches the guest that is already running. ERR_NOT_FOUND means that there is none. */
+    int (*attach)(const struct site *site, struct stream **stream, struct error *err);
+    bool (*is_running)(const struct site *site);
+    /* Ends all the sandbox's processes without their help, if there are any, and returns once they are gone.
+     */
+    int (*kill)(const struct site *site, struct error *err);
+    /* Deletes the files of a sandbox that is not running. */
+    int (*remove)(const struct site *site, struct error *err);
+
+    /*
+     * Shows a folder of the machine that runs the sandbox inside the running sandbox, read-only, at the
+     * same path. It is there for every request sent afterwards. Repeating it changes nothing. May be NULL.
+     */
+    int (*lend_folder)(const struct site *site, const char *path, struct error *err);
+};
+
+/* `name` is what --on takes. */
+const struct placement *placement_find(const char *name, struct error *err);
