@@ -36,19 +36,3 @@ install_node_packages() {
 node_packages() {
     cached node "$top/package-lock.json" install_node_packages
 }
-
-# stage BUILD: sets $stage to a temporary folder that everyone can read and that goes when the
-# script ends, with BUILD installed in $stage/prefix.
-stage() {
-    [ -f "$1/cmake_install.cmake" ] || die "$1 holds no build" "run make first"
-    umask 022
-    stage=$(mktemp -d /tmp/hutch-stage.XXXXXX)
-    trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT
-    chmod 755 "$stage"
-    cmake --install "$1" --prefix "$stage/prefix" >/dev/null
-}
-
-# When root runs tests or benchmarks, they drop to this id, which Debian leaves unassigned.
-ordinary_id=65100
-# shellcheck disable=SC2034
-as_ordinary_user=(setpriv --reuid "$ordinary_id" --regid "$ordinary_id" --clear-groups)
