@@ -46,7 +46,8 @@ class Hutch:
         self._reports.mkdir()
         self.env = os.environ | {
             "HUTCH_HOME": str(self.home),
-            "ASAN_OPTIONS": f"log_path={self._reports}/asan",
+            # A small quarantine of freed blocks lets tests of flat memory hold under ASan too.
+            "ASAN_OPTIONS": f"log_path={self._reports}/asan:quarantine_size_mb=8",
             "UBSAN_OPTIONS": f"log_path={self._reports}/ubsan:print_stacktrace=1",
         }
         self._background = []
@@ -92,6 +93,11 @@ class Hutch:
     def processes(self, name=None):
         """The live processes started since this runner was made, inside sandboxes too."""
         return processes.descendants(name=name, excluding=self._earlier)
+
+    def peak_memory(self):
+        """The highest peak of resident bytes among Hutch's own live processes."""
+        own = [process for process in self.processes() if process.name.startswith("hutch")]
+        return max(processes.peak_memory(process.pid) for process in own)
 
     def _argv(self, args):
         return [str(self.program), *(arg if isinstance(arg, bytes) else str(arg) for arg in args)]
