@@ -1,0 +1,1 @@
+"""Measures Hutch beside baselines in the same run. `make bench` starts it."""
