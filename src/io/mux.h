@@ -60,7 +60,7 @@ void channel_send(struct channel *channel, json_t *message);
  * Claims a lane, once. The caller owns the stream and closes it in its own time. A lane still unclaimed
  * when the channel ends is closed. One that breaks after a failed answer has that as its stream_error().
  */
-struct stream *channel_lane(struct channel *channel, int lane);
+struct stream *channel_lane(struct channel *channel, int index);
 
 /* Each of these gives the channel up; no callback follows. A NULL result is {}. */
 void channel_reply(struct channel *channel, json_t *result);
