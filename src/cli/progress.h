@@ -1,0 +1,16 @@
+/* A line on stderr that shows how a transfer is going. It draws nothing unless stderr is a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct progress {
+    bool enabled, drawn;
+    int64_t started_ms;
+};
+
+void progress_init(struct progress *progress);
+/* Redraws the line. A `total` of 0 is unknown, and gets no bar. */
+void progress_show(struct progress *progress, uint64_t bytes, uint64_t total);
+/* Erases the line, before other output or at the end. */
+void progress_clear(struct progress *progress);

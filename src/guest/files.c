@@ -1,0 +1,81 @@
+/* All but the entry points here run in a worker, which exits afterwards. */
+#include "guest/files.h"
+
+#include "base/file.h"
+#include "guest/worker.h"
+#include "tree/tree.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    BUFFER_SIZE = 128 << 10
+};
+
+static char *requested_path(json_t *request, struct error *err)
+{
+    AUTO_FREE char *path = json_to_bytes(json_object_get(request, "path"));
+    if (!path) {
+        fail(err, ERR_INVALID_ARGUMENT, "\"path\" must be a string");
+        return NULL;
+    }
+    return tree_sandbox_path(path);
+}
+
+static int receive_tree(struct unpacker *unpacker, int stream_fd, struct error *err)
+{
+    AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
+    while (!unpacker_finished(unpacker)) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(stream_fd, buffer, BUFFER_SIZE));
+        if (got <= 0)
+            return fail(err, ERR_UNAVAILABLE, "the copy was cut short");
+        if (unpacker_write(unpacker, buffer, (size_t)got, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int put_tree(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    AUTO_FREE char *path = requested_path(request, err);
+    if (!path)
+        return -1;
+    AUTO_FREE char *name = json_to_bytes(json_object_get(request, "name"));
+    struct tree_tally tally = {0};
+    struct unpacker *unpacker = unpacker_create(path, name, &tally);
+    int status = receive_tree(unpacker, stream_fd, err);
+    unpacker_destroy(unpacker);
+    return status;
+}
+
+static int send_tree(struct packer *packer, int stream_fd, struct error *err)
+{
+    AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
+    ssize_t length;
+    while ((length = packer_read(packer, buffer, BUFFER_SIZE, err)) > 0)
+        if (write_all(stream_fd, buffer, (size_t)length) < 0)
+            return fail_errno(err, "the copy was cut short");
+    return (int)length;
+}
+
+static int get_tree(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    AUTO_FREE char *path = requested_path(request, err);
+    struct tree_tally tally = {0};
+    struct packer *packer;
+    if (!path || packer_create(path, &tally, &packer, err) < 0)
+        return -1;
+    int status = send_tree(packer, stream_fd, err);
+    packer_destroy(packer);
+    return status;
+}
+
+void files_tree_put(struct channel *channel, json_t *request)
+{
+    worker_start(channel, request, put_tree);
+}
+
+void files_tree_get(struct channel *channel, json_t *request)
+{
+    worker_start(channel, request, get_tree);
+}

@@ -1,0 +1,14 @@
+/* Answering a request in a forked process that has only agent's rights, and that may block. */
+#pragma once
+
+#include "io/mux.h"
+
+/*
+ * Runs in the worker, where the loop must not be used. `stream_fd` is a blocking socket joined to the
+ * channel's main lane. When the call is cancelled it ends and writes to it fail: clean up and return then,
+ * for SIGKILL follows shortly. `*result` may be left NULL.
+ */
+typedef int worker_fn(json_t *request, int stream_fd, json_t **result, struct error *err);
+
+/* Takes over the channel, and answers it with what `fn` gives. The lane may outlive a good answer. */
+void worker_start(struct channel *channel, json_t *request, worker_fn *fn);

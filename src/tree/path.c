@@ -1,0 +1,44 @@
+#include "tree/path.h"
+
+#include "base/text.h"
+#include "tree/tree.h"
+
+bool path_is_name(const char *name, size_t length)
+{
+    bool only_dots = length <= 2 && memcmp(name, "..", length) == 0;
+    return !only_dots && !memchr(name, '/', length) && !memchr(name, '\0', length);
+}
+
+void path_append(struct buf *path, const char *name)
+{
+    if (path->length > 0 && path->data[path->length - 1] != '/')
+        buf_append_text(path, "/");
+    buf_append_text(path, name);
+}
+
+void path_cut(struct buf *path, size_t length)
+{
+    path->length = length;
+    buf_commit(path, 0);
+}
+
+char *tree_sandbox_path(const char *path)
+{
+    if (*path == '/')
+        return xstrdup(path);
+    if (streq(path, "~") || after_prefix(path, "~/"))
+        return xasprintf("/home/agent%s", path + 1);
+    return xasprintf("/workspace%s%s", *path ? "/" : "", path);
+}
+
+char *tree_source_name(const char *source)
+{
+    const char *end = source + strlen(source);
+    while (end > source && end[-1] == '/')
+        end--;
+    const char *name = end;
+    while (name > source && name[-1] != '/')
+        name--;
+    size_t length = (size_t)(end - name);
+    return path_is_name(name, length) ? xstrndup(name, length) : NULL;
+}

@@ -1,0 +1,33 @@
+#include "tree/record.h"
+
+#include "tree/tree.h"
+
+#include <endian.h>
+#include <sys/stat.h>
+
+_Static_assert(sizeof(struct record) == 24, "a record has no padding");
+
+struct record record_swap(struct record record)
+{
+    record.mode = htole16(record.mode);
+    record.mtime_nanoseconds = htole32(record.mtime_nanoseconds);
+    record.mtime_seconds = (int64_t)htole64((uint64_t)record.mtime_seconds);
+    record.size = htole64(record.size);
+    return record;
+}
+
+void record_count_skipped(struct tree_tally *tally, const char *path, unsigned mode)
+{
+    static const struct {
+        unsigned type;
+        const char *what;
+    } types[] = {
+        {S_IFSOCK, "a socket"}, {S_IFIFO, "a named pipe"}, {S_IFCHR, "a device"}, {S_IFBLK, "a device"}};
+    const char *what = "removed during the copy";
+    FOR_EACH(known, types)
+        if (known->type == (mode & S_IFMT))
+            what = known->what;
+    tally->skipped++;
+    if (tally->on_skip)
+        tally->on_skip(tally->context, path, what);
+}
