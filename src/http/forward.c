@@ -1,0 +1,405 @@
+/*
+ * Every change on either stream runs step(), which looks at the state and moves what it can. A request's
+ * body and its response flow at the same time, which is all that Expect: 100-continue and early refusals
+ * need. The next request is not read until the response has ended.
+ */
+#include "http/forward.h"
+
+#include "base/text.h"
+#include "io/relay.h"
+
+#include <assert.h>
+
+enum {
+    REQUEST_HEAD_MS = 2 * 60 * 1000,   /* which is also how long an idle connection is kept */
+    RESPONSE_HEAD_MS = 30 * 60 * 1000, /* some APIs compute for many minutes before their first byte */
+};
+
+enum state {
+    READING_HEAD,
+    HAS_HEAD,
+    ASKING_OWNER,
+    EXCHANGING,
+    SWITCHING,
+    RELAYING,
+    FINISHED,
+};
+
+struct exchange {
+    bool reused;         /* the upstream has served a request before */
+    bool request_ended;  /* all of it has been passed on */
+    bool upstream_spoke; /* a byte of a response has come */
+    bool responding;     /* the final response's head has been passed on */
+    bool chunk_response;
+    bool ends_by_close; /* only the end of the connection tells the client where the body ends */
+    bool keep_client;
+};
+
+struct http_forward {
+    const struct http_forward_hooks *hooks;
+    void *context;
+    enum state state;
+    struct stream *client, *upstream;
+    struct http_reader *requests, *responses;
+    struct http_head *request;
+    struct exchange exchange;
+    struct timer *deadline;
+    struct relay *relay;
+};
+
+static void write_error(struct stream *client, const char *method, int status, const struct error *why)
+{
+    AUTO_FREE char *raw = xasprintf("hutch: %s\n%s%s%s", why->message, *why->hint ? "hint: " : "", why->hint,
+                                    *why->hint ? "\n" : "");
+    AUTO_FREE char *text = text_printable(raw);
+    AUTO_HEAD struct http_head head = {.status = status};
+    AUTO_BUF struct buf out = {0};
+    /* Clients throw away the body of a failed CONNECT, but many show its status line. */
+    if (streq(method, "CONNECT"))
+        head.reason = xasprintf("%s (%.*s)", http_reason(status), (int)strcspn(text, "\r\n"), text);
+    http_add(&head, "Content-Type", "text/plain; charset=utf-8");
+    http_add(&head, "Cache-Control", "no-store");
+    http_add(&head, "X-Content-Type-Options", "nosniff");
+    http_response_write(&head, streq(method, "HEAD") ? NULL : text, strlen(text), &out);
+    stream_write(client, out.data, out.length);
+}
+
+void http_respond_error(struct stream *client, int status, const struct error *why)
+{
+    write_error(client, "", status, why);
+}
+
+/* Ends the connection in the middle of things, with an explanation if it is not too late for one. */
+static void give_up(struct http_forward *forward, int status, const struct error *why)
+{
+    stream_abort(TAKE(forward->upstream));
+    if (!forward->exchange.responding)
+        write_error(forward->client, forward->request ? forward->request->method : "", status, why);
+    else if (forward->exchange.ends_by_close)
+        stream_abort(TAKE(forward->client));
+    forward->state = FINISHED;
+}
+
+static void destroy(struct http_forward *forward)
+{
+    http_reader_destroy(forward->requests);
+    http_reader_destroy(forward->responses);
+    timer_destroy(forward->deadline);
+    free(forward);
+}
+
+static void finish(struct http_forward *forward)
+{
+    const struct http_forward_hooks *hooks = forward->hooks;
+    void *context = forward->context;
+    stream_close(forward->client);
+    stream_close(forward->upstream);
+    destroy(forward);
+    hooks->done(context);
+}
+
+static void on_deadline(void *context)
+{
+    struct http_forward *forward = context;
+    struct error err;
+    if (forward->state == EXCHANGING) {
+        fail(&err, ERR_TIMEOUT, "the server sent no response within %d minutes", RESPONSE_HEAD_MS / 60000);
+        give_up(forward, 504, &err);
+    }
+    finish(forward);
+}
+
+static void on_relay_done(void *context, uint64_t sent, uint64_t received)
+{
+    finish(context);
+}
+
+static void keep_only_end_to_end(struct http_head *head)
+{
+    const char *protocol = head->upgrade ? http_get(head, "Upgrade") : NULL;
+    AUTO_FREE char *kept = protocol ? xstrdup(protocol) : NULL;
+    http_remove_hop_by_hop(head);
+    if (kept) {
+        http_add(head, "Connection", "Upgrade");
+        http_add(head, "Upgrade", kept);
+    }
+}
+
+/* Small pieces gather in `pending`, so that many chunks cost one write; plain bodies are not copied. */
+static void pass_body(struct stream *to, struct buf *pending, const struct http_piece *piece, bool chunked)
+{
+    if (chunked) {
+        buf_printf(pending, "%zx\r\n", piece->body_length);
+        buf_append(pending, piece->body, piece->body_length);
+        buf_append_text(pending, "\r\n");
+    } else {
+        stream_write_two(to, pending->data, pending->length, piece->body, piece->body_length);
+        buf_clear(pending);
+    }
+}
+
+static struct http_piece read_piece(struct http_reader *reader, struct stream *from, struct error *err)
+{
+    const char *data;
+    size_t length = stream_peek(from, &data);
+    struct http_piece piece =
+        http_read(reader, data, length, stream_ending(from) && !stream_error(from), err);
+    if (piece.event == HTTP_READ_MORE && stream_error(from)) {
+        *err = *stream_error(from);
+        piece.event = HTTP_READ_FAILED;
+    }
+    return piece;
+}
+
+static bool is_quiet(const struct stream *stream)
+{
+    const char *data;
+    return stream_peek(stream, &data) == 0 && !stream_ending(stream) && !stream_gone(stream);
+}
+
+static void read_head(struct http_forward *forward)
+{
+    /* What a server sends unasked must never pass for the next response. */
+    if (forward->upstream && !is_quiet(forward->upstream))
+        stream_close(TAKE(forward->upstream));
+    struct error err;
+    struct http_piece piece = read_piece(forward->requests, forward->client, &err);
+    stream_consume(forward->client, piece.used);
+    if (piece.event == HTTP_READ_HEAD)
+        forward->state = HAS_HEAD;
+    else if (piece.event == HTTP_READ_CLOSED)
+        forward->state = FINISHED;
+    else if (piece.event == HTTP_READ_FAILED)
+        give_up(forward, err.code == ERR_TOO_LARGE ? 431 : 400, &err);
+}
+
+static void ask_owner(struct http_forward *forward)
+{
+    timer_stop(forward->deadline);
+    forward->state = ASKING_OWNER;
+    forward->request = http_reader_head(forward->requests);
+    keep_only_end_to_end(forward->request);
+    forward->hooks->request(forward->context, forward->request);
+}
+
+static void pass_request(struct http_forward *forward)
+{
+    struct exchange *exchange = &forward->exchange;
+    bool chunked = forward->request->framing == HTTP_BODY_CHUNKED;
+    AUTO_BUF struct buf pending = {0};
+    while (!exchange->request_ended && stream_room(forward->upstream) > 0) {
+        struct error err;
+        struct http_piece piece = read_piece(forward->requests, forward->client, &err);
+        if (piece.event == HTTP_READ_FAILED) {
+            give_up(forward, 400, &err);
+            return;
+        }
+        if (piece.event == HTTP_READ_BODY)
+            pass_body(forward->upstream, &pending, &piece, chunked);
+        stream_consume(forward->client, piece.used);
+        if (piece.event == HTTP_READ_MORE)
+            break;
+        exchange->request_ended = piece.event != HTTP_READ_BODY;
+        if (exchange->request_ended && chunked)
+            buf_append_text(&pending, "0\r\n\r\n");
+        if (!exchange->responding)
+            timer_start(forward->deadline, RESPONSE_HEAD_MS);
+    }
+    stream_write(forward->upstream, pending.data, pending.length);
+    /* Only the server can say whether a client that has stopped sending still wants its answer. */
+    if (exchange->request_ended && stream_ended(forward->client))
+        stream_end(forward->upstream);
+}
+
+static void frame_final_response(struct http_forward *forward, struct http_head *response)
+{
+    struct exchange *exchange = &forward->exchange;
+    const struct http_head *request = forward->request;
+    bool unsized = response->framing == HTTP_BODY_CHUNKED || response->framing == HTTP_BODY_UNTIL_CLOSE;
+    exchange->responding = true;
+    exchange->chunk_response = unsized && !request->is_1_0;
+    exchange->ends_by_close = unsized && request->is_1_0;
+    /* After an early answer, nobody knows whether the client will still send its body. */
+    exchange->keep_client = request->keep_alive && !request->is_1_0 && exchange->request_ended;
+    if (exchange->chunk_response)
+        http_set(response, "Transfer-Encoding", "chunked");
+    else if (request->is_1_0)
+        http_remove(response, "Transfer-Encoding");
+    if (!exchange->keep_client)
+        http_add(response, "Connection", "close");
+    timer_stop(forward->deadline);
+}
+
+static void pass_response_head(struct http_forward *forward, struct buf *pending)
+{
+    struct http_head *response = http_reader_head(forward->responses);
+    if (response->status < 200 && forward->request->is_1_0)
+        return;
+    keep_only_end_to_end(response);
+    if (forward->hooks->response)
+        forward->hooks->response(forward->context, forward->request, response);
+    if (response->status >= 200)
+        frame_final_response(forward, response);
+    http_head_write(response, pending);
+}
+
+static void end_exchange(struct http_forward *forward)
+{
+    if (!forward->exchange.request_ended || stream_queued(forward->upstream) > 0)
+        stream_abort(TAKE(forward->upstream));
+    else if (!http_reader_head(forward->responses)->keep_alive)
+        stream_close(TAKE(forward->upstream));
+    forward->state = forward->exchange.keep_client ? READING_HEAD : FINISHED;
+    forward->exchange = (struct exchange){0};
+    forward->request = NULL;
+    timer_start(forward->deadline, REQUEST_HEAD_MS);
+}
+
+/* Returns the event that it stopped at: never a head or a piece of body. */
+static enum http_event read_response(struct http_forward *forward, struct buf *pending, struct error *err)
+{
+    struct exchange *exchange = &forward->exchange;
+    while (stream_room(forward->client) > 0) {
+        const char *data;
+        exchange->upstream_spoke |= stream_peek(forward->upstream, &data) > 0;
+        struct http_piece piece = read_piece(forward->responses, forward->upstream, err);
+        if (piece.event == HTTP_READ_BODY)
+            pass_body(forward->client, pending, &piece, exchange->chunk_response);
+        stream_consume(forward->upstream, piece.used);
+        if (piece.event == HTTP_READ_HEAD) {
+            if (http_reader_head(forward->responses)->upgrade && !forward->request->upgrade) {
+                fail(err, ERR_UNAVAILABLE, "it switched protocols unasked");
+                return HTTP_READ_FAILED;
+            }
+            pass_response_head(forward, pending);
+        } else if (piece.event == HTTP_READ_CLOSED) {
+            fail(err, ERR_UNAVAILABLE, "it closed the connection");
+            return HTTP_READ_FAILED;
+        } else if (piece.event != HTTP_READ_BODY && (piece.event != HTTP_READ_END || exchange->responding)) {
+            return piece.event;
+        }
+    }
+    return HTTP_READ_MORE;
+}
+
+static void pass_response(struct http_forward *forward)
+{
+    struct exchange *exchange = &forward->exchange;
+    AUTO_BUF struct buf pending = {0};
+    struct error err;
+    enum http_event event = read_response(forward, &pending, &err);
+    if (event == HTTP_READ_END && exchange->chunk_response)
+        buf_append_text(&pending, "0\r\n\r\n");
+    stream_write(forward->client, pending.data, pending.length);
+
+    if (event == HTTP_READ_END) {
+        end_exchange(forward);
+    } else if (event == HTTP_READ_UPGRADE) {
+        forward->state = SWITCHING;
+    } else if (event == HTTP_READ_FAILED && exchange->reused && !exchange->upstream_spoke) {
+        /* The server dropped a kept connection as we used it. Clients know to retry when theirs drops. */
+        stream_abort(TAKE(forward->upstream));
+        forward->state = FINISHED;
+    } else if (event == HTTP_READ_FAILED) {
+        error_prefix(&err, "the server gave no valid response");
+        give_up(forward, 502, &err);
+    }
+}
+
+static void start_relay(struct http_forward *forward)
+{
+    timer_stop(forward->deadline);
+    http_reader_destroy(TAKE(forward->requests));
+    http_reader_destroy(TAKE(forward->responses));
+    forward->request = NULL;
+    forward->state = RELAYING;
+    forward->relay = relay_start(TAKE(forward->client), TAKE(forward->upstream), on_relay_done, forward);
+}
+
+static void step(void *context)
+{
+    struct http_forward *forward = context;
+    if (stream_gone(forward->client) || stream_error(forward->client)) {
+        stream_abort(TAKE(forward->upstream));
+        forward->state = FINISHED;
+    }
+    if (forward->state == READING_HEAD)
+        read_head(forward);
+    if (forward->state == HAS_HEAD)
+        ask_owner(forward);
+    if (forward->state == EXCHANGING)
+        pass_request(forward);
+    if (forward->state == EXCHANGING) {
+        pass_response(forward);
+        if (forward->state == READING_HEAD)
+            stream_wake(forward->client); /* the next request may be waiting */
+    }
+    if (forward->state == SWITCHING)
+        start_relay(forward);
+    else if (forward->state == FINISHED)
+        finish(forward);
+}
+
+struct http_forward *http_forward_start(struct stream *client, struct http_reader *reader,
+                                        const struct http_forward_hooks *hooks, void *context)
+{
+    struct http_forward *forward = NEW(struct http_forward);
+    *forward = (struct http_forward){
+        .hooks = hooks,
+        .context = context,
+        .state = reader ? HAS_HEAD : READING_HEAD,
+        .client = client,
+        .requests = reader ?: http_reader_create(HTTP_REQUESTS),
+        .deadline = timer_new(on_deadline, forward),
+    };
+    timer_start(forward->deadline, REQUEST_HEAD_MS);
+    stream_watch(client, step, forward);
+    return forward;
+}
+
+void http_forward_cancel(struct http_forward *forward)
+{
+    if (!forward)
+        return;
+    relay_cancel(forward->relay);
+    stream_abort(forward->client);
+    stream_abort(forward->upstream);
+    destroy(forward);
+}
+
+bool http_forward_can_reuse(const struct http_forward *forward)
+{
+    return forward->upstream && !streq(forward->request->method, "CONNECT");
+}
+
+void http_forward_send(struct http_forward *forward, struct stream *upstream)
+{
+    assert(forward->state == ASKING_OWNER && (upstream || http_forward_can_reuse(forward)));
+    forward->exchange.reused = !upstream;
+    if (upstream) {
+        stream_close(forward->upstream);
+        forward->upstream = upstream;
+    }
+    stream_watch(forward->upstream, step, forward);
+    if (streq(forward->request->method, "CONNECT")) {
+        stream_write_text(forward->client, "HTTP/1.1 200 Connection established\r\n\r\n");
+        forward->state = SWITCHING;
+        return;
+    }
+
+    http_reader_destroy(forward->responses);
+    forward->responses = http_reader_create(HTTP_RESPONSES);
+    http_reader_expect_no_body(forward->responses, streq(forward->request->method, "HEAD"));
+    AUTO_BUF struct buf head = {0};
+    http_head_write(forward->request, &head);
+    stream_write(forward->upstream, head.data, head.length);
+    timer_start(forward->deadline, RESPONSE_HEAD_MS);
+    forward->state = EXCHANGING;
+}
+
+void http_forward_refuse(struct http_forward *forward, int status, const struct error *why)
+{
+    assert(forward->state == ASKING_OWNER);
+    give_up(forward, status, why);
+    stream_wake(forward->client);
+}

@@ -1,0 +1,40 @@
+/*
+ * Forwards a client's HTTP/1.x requests, one at a time, to upstream streams that its owner picks. Both
+ * sides are hostile: heads are written anew and bodies framed anew. Bodies stream, with back pressure.
+ * After a CONNECT or an accepted upgrade, the two streams are relayed as they are.
+ */
+#pragma once
+
+#include "http/reader.h"
+#include "io/stream.h"
+
+struct http_forward;
+
+/* Hooks come from the loop. They see heads without hop-by-hop headers, and must leave the framing alone. */
+struct http_forward_hooks {
+    /* May change the head. Answer it, at once or later, with http_forward_send() or _refuse(). */
+    void (*request)(void *context, struct http_head *request);
+    /* Optional. May change the head of any response, interim ones included. */
+    void (*response)(void *context, const struct http_head *request, struct http_head *response);
+    /* The forwarder has closed its streams and freed itself, perhaps with a request still unanswered. */
+    void (*done)(void *context);
+};
+
+/*
+ * Takes over `client`, and `reader` unless that is NULL: one that has just returned HTTP_READ_HEAD for
+ * this client, whose head is then the first request. `hooks` must last.
+ */
+struct http_forward *http_forward_start(struct stream *client, struct http_reader *reader,
+                                        const struct http_forward_hooks *hooks, void *context);
+/* Aborts the streams, without calling `done`. Not for use within a hook. Accepts NULL. */
+void http_forward_cancel(struct http_forward *forward);
+
+/* Whether the last request's upstream is still open, and fit for the current one. */
+bool http_forward_can_reuse(const struct http_forward *forward);
+/* Takes over `upstream` and sends it the request. NULL, within the request hook, reuses the last one. */
+void http_forward_send(struct http_forward *forward, struct stream *upstream);
+/* Answers with the error's message and hint as plain text, and ends the connection. */
+void http_forward_refuse(struct http_forward *forward, int status, const struct error *why);
+
+/* The same answer, for a client that has no forwarder. The caller then closes the stream. */
+void http_respond_error(struct stream *client, int status, const struct error *why);
