@@ -46,3 +46,13 @@ enum address_class {
 enum address_class address_classify(const struct address *address);
 /* "a loopback address" */
 const char *address_class_text(enum address_class class);
+
+enum {
+    ADDRESS_LIST_MAX = 16
+};
+
+/* The addresses of one name, in the order to try them. */
+struct address_list {
+    size_t count;
+    struct address items[ADDRESS_LIST_MAX];
+};
