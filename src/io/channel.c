@@ -187,6 +187,11 @@ void channel_deadline(struct channel *channel, int64_t milliseconds)
         start_timer(channel, milliseconds);
 }
 
+bool channel_connected(const struct channel *channel)
+{
+    return channel->mux != NULL;
+}
+
 void channel_send(struct channel *channel, json_t *message)
 {
     mux_send_json(channel->mux, FRAME_MESSAGE, channel->id, message);

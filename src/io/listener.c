@@ -46,6 +46,12 @@ struct listener *listener_create(int fd, listener_fn *fn, void *context)
     return listener;
 }
 
+void listener_enable(struct listener *listener, bool enabled)
+{
+    timer_stop(listener->retry);
+    watch_enable(listener->watch, enabled);
+}
+
 void listener_destroy(struct listener *listener)
 {
     if (!listener)

@@ -55,6 +55,8 @@ void channel_watch(struct channel *channel, channel_message_fn *message, channel
                    void *context);
 /* Cancels the channel, and reports ERR_TIMEOUT to `done`, unless it is answered in time. */
 void channel_deadline(struct channel *channel, int64_t milliseconds);
+/* False once the stream is lost or the peer has closed the channel, even before `done` says so. */
+bool channel_connected(const struct channel *channel);
 void channel_send(struct channel *channel, json_t *message);
 /*
  * Claims a lane, once. The caller owns the stream and closes it in its own time. A lane still unclaimed
