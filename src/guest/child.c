@@ -1,0 +1,137 @@
+/*
+ * PID 1 inherits orphans, so it has to wait for any child, and hands each status to whoever asked for it.
+ * A watched number cannot be reused, as only this file reaps.
+ */
+#include "guest/child.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    REAPS_PER_TURN = 256
+};
+
+static LIST_HEAD(, child) watched;
+static loop_fn *on_childless;
+static struct timer *reap_more;
+
+void child_watch(struct child *child, pid_t pid)
+{
+    child->pid = pid;
+    LIST_INSERT_HEAD(&watched, child, link);
+}
+
+void child_forget(struct child *child)
+{
+    if (child->pid)
+        LIST_REMOVE(child, link);
+    child->pid = 0;
+}
+
+void child_kill(struct child *child)
+{
+    if (child->pid)
+        kill(child->pid, SIGKILL);
+    child_forget(child);
+}
+
+static void deliver(pid_t pid, int status)
+{
+    struct child *child = LIST_FIRST(&watched);
+    while (child && child->pid != pid)
+        child = LIST_NEXT(child, link);
+    if (!child)
+        return;
+    if (!WIFSTOPPED(status)) {
+        child_forget(child);
+        if (child->exited)
+            child->exited(child->context, status);
+    } else if (child->keep_running) {
+        kill(pid, SIGCONT);
+    }
+}
+
+static void reap(void *context)
+{
+    for (int i = 0; i < REAPS_PER_TURN; i++) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+        if (pid < 0)
+            on_childless(NULL);
+        if (pid <= 0)
+            return;
+        deliver(pid, status);
+    }
+    timer_start(reap_more, 1); /* a stream of orphans must not shut out everything else */
+}
+
+void child_reap_all(loop_fn *childless)
+{
+    on_childless = childless;
+    watch_signal(SIGCHLD, reap, NULL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGCHLD);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    reap_more = timer_new(reap, NULL);
+    timer_start(reap_more, 0);
+}
+
+bool child_any_left(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void keep_only(const int fds[CHILD_FDS])
+{
+    int moved[CHILD_FDS];
+    for (int i = 0; i < CHILD_FDS; i++)
+        moved[i] = fds[i] < 0 || fds[i] >= CHILD_FDS ? fds[i] : fcntl(fds[i], F_DUPFD, CHILD_FDS);
+    for (int i = 0; i < CHILD_FDS; i++) {
+        if (fds[i] < 0)
+            close(i);
+        else if (dup2(moved[i], i) < 0)
+            _exit(EXIT_FAILURE);
+    }
+    closefrom(CHILD_FDS);
+}
+
+/*
+ * The /proc files of a process that is not dumpable belong to the host's root. Being dumpable for a
+ * moment is safe, since the kernel lets nobody trace a process that has capabilities they lack.
+ */
+static void raise_oom_score(void)
+{
+    prctl(PR_SET_DUMPABLE, 1);
+    AUTO_FD int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    prctl(PR_SET_DUMPABLE, 0);
+    if (fd >= 0)
+        write_all(fd, "500", 3);
+}
+
+pid_t child_fork(const int fds[CHILD_FDS], struct error *err)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t pid = fork();
+    if (pid == 0) {
+        keep_only(fds);
+        raise_oom_score();
+        return 0;
+    }
+    if (pid < 0) {
+        fail_errno(err, "cannot start a process");
+        if (err->errnum == EAGAIN)
+            error_hint(err, "the sandbox is at its limit of processes: end some, or stop and start it");
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}

@@ -1,0 +1,309 @@
+/*
+ * `exec`: a command, joined to the lanes of its channel or detached. The answer waits until the lanes have
+ * taken all that the command wrote, but not for the end of its pipes, which a background job may hold.
+ */
+#include "guest/logs.h"
+#include "guest/output.h"
+#include "guest/process.h"
+#include "guest/requests.h"
+#include "guest/terminal.h"
+#include "io/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    EXIT_TIMED_OUT = 124,
+    EOF_REPEAT_MS = 50,
+};
+
+/* Stdout or stderr. The main lane also brings stdin. */
+struct outlet {
+    struct exec *exec;
+    struct output *output;
+    struct stream *lane;
+};
+
+struct exec {
+    struct channel *channel; /* NULL once answered, cancelled or lost */
+    struct process *process; /* NULL once it is over */
+    struct outlet outlets[LANE_COUNT];
+    struct stream *input;
+    int terminal; /* the master, which `input` owns; or -1 */
+    struct timer *timeout, *eof;
+    int64_t eof_delay_ms;
+    bool detached, timed_out;
+    json_t *result;
+    struct error *failure;
+};
+
+static void close_input(struct exec *exec)
+{
+    stream_abort(TAKE(exec->input));
+    timer_destroy(TAKE(exec->eof));
+    exec->terminal = -1;
+}
+
+static void destroy(struct exec *exec)
+{
+    FOR_EACH(outlet, exec->outlets) {
+        output_discard(outlet->output);
+        stream_close(outlet->lane);
+    }
+    close_input(exec);
+    process_release(exec->process);
+    timer_destroy(exec->timeout);
+    json_decref(exec->result);
+    free(exec->failure);
+    free(exec);
+}
+
+static void answer_if_sent(struct exec *exec)
+{
+    FOR_EACH(outlet, exec->outlets)
+        if (outlet->lane && stream_queued(outlet->lane) > 0)
+            return;
+    FOR_EACH(outlet, exec->outlets)
+        stream_close(TAKE(outlet->lane));
+    if (exec->channel)
+        channel_answer(exec->channel, exec->result, exec->failure);
+    destroy(exec);
+}
+
+/*
+ * A terminal has no lasting end. One EOF character may only finish a line, or be lost when a shell
+ * changes modes, so it is typed again, ever more rarely.
+ */
+static void type_eof(void *context)
+{
+    struct exec *exec = context;
+    if (stream_queued(exec->input) == 0)
+        stream_write(exec->input, (char[]){terminal_eof(exec->terminal)}, 1);
+    exec->eof_delay_ms = exec->eof_delay_ms ? exec->eof_delay_ms * 2 : EOF_REPEAT_MS;
+    timer_start(exec->eof, exec->eof_delay_ms);
+}
+
+static void forward_input(struct exec *exec)
+{
+    struct stream *lane = exec->outlets[LANE_MAIN].lane;
+    if (!exec->input || stream_gone(exec->input)) {
+        const char *unwanted;
+        stream_consume(lane, stream_peek(lane, &unwanted));
+        return;
+    }
+    stream_move(lane, exec->input);
+    if (!stream_ended(lane))
+        return;
+    if (exec->terminal < 0) {
+        stream_end(exec->input);
+    } else if (!exec->eof) {
+        exec->eof = timer_new(type_eof, exec);
+        type_eof(exec);
+    }
+}
+
+static void regulate(struct outlet *outlet)
+{
+    struct exec *exec = outlet->exec;
+    if (!outlet->output)
+        return;
+    if (!stream_gone(outlet->lane)) {
+        output_pause(outlet->output, stream_room(outlet->lane) == 0);
+    } else if (!exec->channel || !channel_connected(exec->channel)) {
+        output_discard(TAKE(outlet->output));
+    } else {
+        output_destroy(TAKE(outlet->output));
+        if (exec->terminal >= 0) { /* it raises no SIGPIPE itself, but can hang up */
+            process_signal(exec->process, SIGPIPE);
+            close_input(exec);
+        }
+    }
+}
+
+static void on_stream_change(void *context)
+{
+    struct exec *exec = context;
+    forward_input(exec);
+    FOR_EACH(outlet, exec->outlets)
+        regulate(outlet);
+    if (!exec->process)
+        answer_if_sent(exec);
+}
+
+static void on_output(void *context, const char *data, size_t length)
+{
+    struct outlet *outlet = context;
+    stream_write(outlet->lane, data, length);
+    output_pause(outlet->output, stream_room(outlet->lane) == 0);
+}
+
+static void finish(void *context)
+{
+    struct exec *exec = context;
+    process_release(TAKE(exec->process));
+    timer_destroy(TAKE(exec->timeout));
+    FOR_EACH(outlet, exec->outlets) {
+        if (outlet->output)
+            output_flush(outlet->output);
+        output_discard(TAKE(outlet->output));
+    }
+    close_input(exec);
+    answer_if_sent(exec);
+}
+
+static void on_started(void *context, pid_t pid)
+{
+    struct exec *exec = context;
+    if (exec->detached && exec->channel)
+        channel_reply(TAKE(exec->channel), json_pack("{s:i}", "pid", (int)pid));
+}
+
+static void on_exited(void *context, const struct process_exit *exit)
+{
+    struct exec *exec = context;
+    exec->result = json_pack("{s:i}", "exit_code", exec->timed_out ? EXIT_TIMED_OUT : exit->exit_code);
+    if (exit->failure && exit->exit_code == 0) {
+        exec->failure = NEW(struct error);
+        *exec->failure = *exit->failure;
+    } else if (exit->failure) {
+        json_object_set_new(exec->result, "error", error_to_json(exit->failure));
+    } else if (WIFSIGNALED(exit->status)) {
+        json_object_set_new(exec->result, "signal", json_integer(WTERMSIG(exit->status)));
+    }
+    if (exit->out_of_memory)
+        json_object_set_new(exec->result, "out_of_memory", json_true());
+    if (exec->timed_out)
+        json_object_set_new(exec->result, "timed_out", json_true());
+    else
+        finish(exec);
+}
+
+static void on_timeout(void *context)
+{
+    struct exec *exec = context;
+    exec->timed_out = true;
+    process_end(exec->process);
+}
+
+static void on_message(void *context, json_t *message)
+{
+    struct exec *exec = context;
+    int64_t signal_number = json_get_integer(message, "signal", 0);
+    if (exec->process && signal_number > 0 && signal_number < NSIG)
+        process_signal(exec->process, (int)signal_number);
+    if (exec->terminal >= 0)
+        terminal_resize(exec->terminal, message);
+}
+
+/* If the stream was lost, the lanes say so too, and the command goes on. */
+static void on_abandoned(void *context, json_t *result, const struct error *err)
+{
+    struct exec *exec = context;
+    exec->channel = NULL;
+    if (err->errnum != ECANCELED)
+        return;
+    if (exec->process)
+        process_end(exec->process);
+    FOR_EACH(outlet, exec->outlets)
+        stream_abort(TAKE(outlet->lane));
+    destroy(exec);
+}
+
+/* The descriptors 0-2 of the command, and our ends of them. */
+struct wiring {
+    int theirs[3], ours[3];
+};
+
+static void wiring_close(struct wiring *wiring)
+{
+    for (int i = 0; i < 3; i++) {
+        close_fd(&wiring->theirs[i]);
+        close_fd(&wiring->ours[i]);
+    }
+}
+
+static int copy_fd(int fd, int *copy, struct error *err)
+{
+    *copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return *copy < 0 ? fail_errno(err, "cannot copy a descriptor") : 0;
+}
+
+static int wire_pipes(struct wiring *wiring, struct error *err)
+{
+    if (process_pipe(&wiring->theirs[0], &wiring->ours[0], err) < 0 ||
+        process_pipe(&wiring->ours[1], &wiring->theirs[1], err) < 0)
+        return -1;
+    return process_pipe(&wiring->ours[2], &wiring->theirs[2], err);
+}
+
+static int wire_terminal(struct wiring *wiring, const json_t *size, bool for_root, struct error *err)
+{
+    if (terminal_open(size, for_root, &wiring->ours[0], &wiring->theirs[0], err) < 0 ||
+        copy_fd(wiring->ours[0], &wiring->ours[1], err) < 0 ||
+        copy_fd(wiring->theirs[0], &wiring->theirs[1], err) < 0)
+        return -1;
+    return copy_fd(wiring->theirs[0], &wiring->theirs[2], err);
+}
+
+static int wire_log(struct wiring *wiring, struct error *err)
+{
+    if (process_pipe(&wiring->ours[1], &wiring->theirs[1], err) < 0)
+        return -1;
+    return copy_fd(wiring->theirs[1], &wiring->theirs[2], err);
+}
+
+static void join_lanes(struct exec *exec, struct wiring *wiring)
+{
+    exec->input = stream_from_fds(-1, take_fd(&wiring->ours[0]));
+    stream_watch(exec->input, on_stream_change, exec);
+    for (int i = 0; i < LANE_COUNT; i++) {
+        struct outlet *outlet = &exec->outlets[i];
+        int fd = take_fd(&wiring->ours[STDOUT_FILENO + i]);
+        *outlet = (struct outlet){exec, fd < 0 ? NULL : output_create(fd, on_output, outlet),
+                                  channel_lane(exec->channel, i)};
+        stream_watch(outlet->lane, on_stream_change, exec);
+    }
+}
+
+int exec_request(struct channel *channel, json_t *request, struct error *err)
+{
+    static const struct process_events events = {on_started, on_exited, finish};
+    const json_t *size = json_object_get(request, "tty");
+    bool detached = json_get_bool(request, "detach"), on_terminal = json_is_object(size);
+    if (detached && on_terminal)
+        return fail(err, ERR_INVALID_ARGUMENT, "a detached command cannot have a terminal");
+
+    AUTO_PROGRAM struct program program = {0};
+    __attribute__((cleanup(wiring_close))) struct wiring wiring = {{-1, -1, -1}, {-1, -1, -1}};
+    if (program_parse(&program, request, err) < 0)
+        return -1;
+    int wired = detached      ? wire_log(&wiring, err)
+                : on_terminal ? wire_terminal(&wiring, size, program.confinement.as_root, err)
+                              : wire_pipes(&wiring, err);
+    if (wired < 0)
+        return -1;
+
+    struct exec *exec = NEW(struct exec);
+    *exec = (struct exec){
+        .channel = channel, .terminal = on_terminal ? wiring.ours[0] : -1, .detached = detached};
+    exec->process = process_start(&program, wiring.theirs, on_terminal, &events, exec, err);
+    if (!exec->process) {
+        destroy(exec);
+        return -1;
+    }
+    channel_watch(channel, on_message, on_abandoned, exec);
+    if (detached)
+        feed_release(feed_create(LOG_OF_COMMANDS, take_fd(&wiring.ours[1]), NULL, NULL));
+    else
+        join_lanes(exec, &wiring);
+
+    int64_t timeout_ms = json_get_integer(request, "timeout_ms", 0);
+    if (timeout_ms > 0) {
+        exec->timeout = timer_new(on_timeout, exec);
+        timer_start(exec->timeout, timeout_ms);
+    }
+    return 0;
+}

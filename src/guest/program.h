@@ -1,0 +1,31 @@
+/* What to run and how: the members that `exec` and `service_start` share, and the base environment. */
+#pragma once
+
+#include "base/json.h"
+#include "isolation/isolation.h"
+
+#define WORKSPACE "/workspace"
+
+enum {
+    AGENT_ID = 1000
+};
+
+struct program {
+    char **argv, **env;
+    char *cwd;
+    struct confinement confinement;
+};
+
+/* Reads `argv`, `env`, `cwd`, `user` and `nested`. Clear the program afterwards, even on failure. */
+int program_parse(struct program *program, const json_t *request, struct error *err);
+void program_clear(struct program *program);
+
+#define AUTO_PROGRAM __attribute__((cleanup(program_clear)))
+
+/* Replaces the variables that every later program gets. `env` may be NULL. */
+int program_set_shared_env(json_t *env, struct error *err);
+/* The PATH of a command that sets none. To be freed. */
+char *program_search_path(void);
+
+/* A path from a request, made absolute. To be freed. NULL unless `value` is a string with a path in it. */
+char *workspace_path(const json_t *value);

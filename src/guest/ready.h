@@ -1,0 +1,23 @@
+/* Finding out that a service is ready, by passing its checks in order. */
+#pragma once
+
+#include "guest/program.h"
+
+struct ready;
+
+/* `captures` has a string for each check, and is borrowed. `err` is the failure of a final check. */
+typedef void ready_fn(void *context, json_t *captures, const struct error *err);
+
+/* `checks` may be NULL, for none. */
+int ready_validate(const json_t *checks, struct error *err);
+/* Both stay borrowed. Command checks run like `program`. `done` may destroy the result. */
+struct ready *ready_create(const json_t *checks, const struct program *program, ready_fn *done,
+                           void *context);
+/* The service is running. This and ready_saw_line() may call `done` before they return. */
+void ready_begin(struct ready *ready);
+/* A line of its output, which may come before ready_begin(). */
+void ready_saw_line(struct ready *ready, const char *line);
+/* Why the check in turn has not passed. */
+const char *ready_obstacle(const struct ready *ready);
+/* Accepts NULL. */
+void ready_destroy(struct ready *ready);

@@ -1,0 +1,142 @@
+/* The stream to the keeper, the table of its requests, `hello` and `shutdown`. */
+#include "guest/server.h"
+
+#include "base/text.h"
+#include "guest/child.h"
+#include "guest/keeper_link.h"
+#include "guest/program.h"
+#include "guest/requests.h"
+#include "guest/services.h"
+#include "guest/sockets.h"
+#include "io/listener.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    REQUEST_MAX = 16 << 20,
+    DEFAULT_GRACE_MS = 2000,
+};
+
+static struct guest_setup guest;
+static struct mux *keeper;
+static bool shutting_down;
+
+struct mux *keeper_link(void)
+{
+    return keeper;
+}
+
+static int hello_request(struct channel *channel, json_t *request, struct error *err)
+{
+    if (program_set_shared_env(json_object_get(request, "env"), err) < 0)
+        return -1;
+    channel_reply(channel,
+                  json_pack("{s:O*, s:o}", "isolation", guest.isolation, "services", services_describe()));
+    return 0;
+}
+
+/* When PID 1 exits, the kernel kills whatever is left in its namespace. */
+static _Noreturn void leave(void *context)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+static void on_childless(void *context)
+{
+    if (shutting_down)
+        leave(NULL);
+}
+
+static int shutdown_request(struct channel *channel, json_t *request, struct error *err)
+{
+    if (getpid() != 1) /* anywhere else, signalling every process would reach beyond the sandbox */
+        return fail(err, ERR_INTERNAL, "the guest is not the first process of a PID namespace");
+    if (!child_any_left())
+        leave(NULL);
+    if (!shutting_down) {
+        services_expect_shutdown();
+        kill(-1, SIGTERM);
+        kill(-1, SIGCONT);
+    }
+    shutting_down = true;
+    timer_start(timer_new(leave, NULL), json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
+    return 0;
+}
+
+static const struct {
+    const char *op;
+    int (*handle)(struct channel *channel, json_t *request, struct error *err);
+    void (*take_over)(struct channel *channel, json_t *request); /* instead: it answers even on failure */
+} requests[] = {
+    {"hello", hello_request},
+    {"exec", exec_request},
+    {"service_start", service_start_request},
+    {"service_stop", service_stop_request},
+    {"logs", logs_request},
+    {"dial", dial_request},
+    {"listen", listen_request},
+    {"find", find_request},
+    {"shutdown", shutdown_request},
+};
+
+static int dispatch(struct channel *channel, json_t *request, struct error *err)
+{
+    const char *op = json_get_string(request, "op", "");
+    if (shutting_down && !streq(op, "shutdown"))
+        return fail(err, ERR_UNAVAILABLE, "the sandbox is stopping");
+    FOR_EACH(row, requests) {
+        if (!streq(row->op, op))
+            continue;
+        if (row->handle)
+            return row->handle(channel, request, err);
+        row->take_over(channel, request);
+        return 0;
+    }
+    fail(err, ERR_INVALID_ARGUMENT, "the guest knows no request \"%s\"", op);
+    return error_hint(err, "if Hutch was upgraded, stop the sandbox and start it again");
+}
+
+static void on_request(void *context, struct channel *channel, json_t *request)
+{
+    struct error err;
+    if (guest.failure)
+        channel_fail(channel, guest.failure);
+    else if (dispatch(channel, request, &err) < 0)
+        channel_fail(channel, &err);
+}
+
+static void on_closed(void *context, const struct error *why)
+{
+    if (guest.failure)
+        _exit(EXIT_FAILURE);
+    mux_destroy(TAKE(keeper));
+    sockets_keeper_changed();
+    if (guest.listen_fd < 0) /* no keeper can ever come */
+        leave(NULL);
+}
+
+static void attach(void *context, int fd)
+{
+    static const struct mux_setup setup = {MUX_CALLEE, REQUEST_MAX, on_request, on_closed};
+    mux_destroy(keeper);
+    keeper = mux_create(stream_from_fd(fd), &setup);
+    sockets_keeper_changed();
+}
+
+_Noreturn void guest_serve(const struct guest_setup *setup)
+{
+    guest = *setup;
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    child_reap_all(on_childless);
+    attach(NULL, guest.stream_fd);
+    if (guest.listen_fd >= 0)
+        listener_create(guest.listen_fd, attach, NULL);
+    for (;;)
+        loop_turn();
+}

@@ -1,0 +1,465 @@
+/*
+ * `service_start` and `service_stop`. A service's status can change before its processes are gone, so one
+ * that was replaced stays listed, as retired, until they are; its successor is launched only then.
+ */
+#include "guest/services.h"
+
+#include "base/text.h"
+#include "guest/keeper_link.h"
+#include "guest/logs.h"
+#include "guest/process.h"
+#include "guest/ready.h"
+#include "guest/requests.h"
+
+#include <errno.h>
+#include <sys/queue.h>
+
+enum {
+    SERVICES_MAX = 256,
+    NAME_LENGTH_MAX = 128,
+    DEFAULT_TIMEOUT_MS = 30000,
+    ANNOUNCE_MS = 30000,
+    RESTART_FIRST_MS = 50, /* doubled for each quick restart */
+    QUICK_RESTARTS_MAX = 5,
+    QUICK_MS = 10000, /* a run is quick unless it stays ready for this long */
+};
+
+enum status {
+    STARTING,
+    READY,
+    STOPPED,
+    FAILED
+};
+
+enum restart {
+    NEVER,
+    ON_FAILURE,
+    ALWAYS
+};
+
+static const char *const status_names[] = {"starting", "ready", "stopped", "failed"};
+static const char *const restart_names[] = {"never", "on-failure", "always"};
+
+struct service {
+    TAILQ_ENTRY(service) link;
+    uint64_t serial;
+    json_t *request;
+    const char *name, *label;
+    struct program program;
+    enum restart restart;
+
+    enum status status;
+    char *detail;
+    json_t *captures;
+    struct channel *starter; /* waits for the first readiness */
+    bool was_ready, launch_due, retired;
+    int quick_restarts;
+    int64_t ready_since;
+
+    struct process *process; /* until its tree is gone */
+    struct feed *feed;
+    struct ready *ready;
+    struct timer *deadline, *backoff, *patience;
+};
+
+/* A service_stop that waits. It does not cover services that were started after it. */
+struct stop {
+    LIST_ENTRY(stop) link;
+    struct channel *channel;
+    char *name;
+    uint64_t last_serial;
+};
+
+static TAILQ_HEAD(, service) services = TAILQ_HEAD_INITIALIZER(services);
+static LIST_HEAD(, stop) stops;
+static uint64_t last_serial;
+
+static bool is_running(const struct service *service)
+{
+    return service->status == STARTING || service->status == READY;
+}
+
+static bool belongs_to(const struct service *service, const char *name)
+{
+    const char *rest = after_prefix(service->name, name);
+    return rest && (*rest == '\0' || *rest == '.');
+}
+
+static void set_status(struct service *service, enum status status, const char *detail)
+{
+    service->status = status;
+    free(service->detail);
+    service->detail = detail ? xstrdup(detail) : NULL;
+    if (status != READY)
+        json_decref(TAKE(service->captures));
+}
+
+static json_t *describe(const struct service *service)
+{
+    return json_pack("{s:s, s:o*, s:O*}", "status", status_names[service->status], "detail",
+                     service->detail ? json_text(service->detail) : NULL, "captures", service->captures);
+}
+
+static void announce(const struct service *service, bool restarting)
+{
+    json_t *news = describe(service);
+    json_object_update_new(news, json_pack("{s:s, s:s, s:b}", "op", "service_changed", "name", service->name,
+                                           "restarting", restarting));
+    mux_call(keeper_link(), news, ANNOUNCE_MS, NULL, NULL);
+}
+
+static void stop_checking(struct service *service)
+{
+    ready_destroy(TAKE(service->ready));
+    timer_stop(service->deadline);
+}
+
+static void end_tree(void *context)
+{
+    struct service *service = context;
+    if (service->process)
+        process_end(service->process);
+}
+
+/* The present run is over, unasked. `why` goes to a waiting starter, and `detail` into the status. */
+static void run_over(struct service *service, enum status status, const char *detail, const struct error *why,
+                     bool for_good)
+{
+    bool lasted = service->status == READY && loop_now() - service->ready_since >= QUICK_MS;
+    if (lasted)
+        service->quick_restarts = 0;
+    set_status(service, status, detail);
+    bool answered = service->starter != NULL;
+    if (answered)
+        channel_fail(TAKE(service->starter), why);
+    stop_checking(service);
+    end_tree(service);
+    if (answered)
+        return;
+
+    bool restarting = !for_good && service->was_ready &&
+                      (service->restart == ALWAYS || (service->restart == ON_FAILURE && status == FAILED));
+    if (restarting && service->quick_restarts == QUICK_RESTARTS_MAX) {
+        AUTO_FREE char *verdict = xasprintf("%s, after %d restarts in a row", detail, QUICK_RESTARTS_MAX);
+        set_status(service, FAILED, verdict);
+        restarting = false;
+    }
+    announce(service, restarting);
+    if (restarting) {
+        service->status = STARTING;
+        timer_start(service->backoff, RESTART_FIRST_MS << service->quick_restarts++);
+    }
+}
+
+/* Fails a start, with the program's last words after `what`. */
+static void fail_with_output(struct service *service, enum error_code code, const char *what)
+{
+    struct error err;
+    AUTO_FREE char *output = feed_tail(service->feed);
+    fail(&err, code, "%s%s%s", what, *output ? ": " : "", output);
+    run_over(service, FAILED, err.message, &err, false);
+}
+
+static void on_checked(void *context, json_t *captures, const struct error *err)
+{
+    struct service *service = context;
+    if (err) {
+        struct error why = *err;
+        why.code = ERR_COMPUTER_FAILED;
+        error_prefix(&why, "%s is not usable", service->label);
+        run_over(service, FAILED, why.message, &why, true);
+        return;
+    }
+    stop_checking(service);
+    set_status(service, READY, NULL);
+    service->captures = json_incref(captures);
+    service->was_ready = true;
+    service->ready_since = loop_now();
+    if (service->starter)
+        channel_reply(TAKE(service->starter), json_pack("{s:O}", "captures", captures));
+    else
+        announce(service, false);
+}
+
+static int64_t timeout_ms(const struct service *service)
+{
+    int64_t milliseconds = json_get_integer(service->request, "timeout_ms", 0);
+    return milliseconds > 0 ? milliseconds : DEFAULT_TIMEOUT_MS;
+}
+
+static void on_deadline(void *context)
+{
+    struct service *service = context;
+    AUTO_FREE char *what = xasprintf("%s was not ready within %g s (%s)", service->label,
+                                     (double)timeout_ms(service) / 1000, ready_obstacle(service->ready));
+    fail_with_output(service, ERR_TIMEOUT, what);
+}
+
+static void on_line(void *context, const char *line)
+{
+    struct service *service = context;
+    if (service->ready)
+        ready_saw_line(service->ready, line);
+}
+
+static void on_started(void *context, pid_t pid)
+{
+    struct service *service = context;
+    if (service->ready)
+        ready_begin(service->ready);
+}
+
+static void on_exited(void *context, const struct process_exit *exit)
+{
+    struct service *service = context;
+    feed_flush(service->feed); /* its last words may yet make it ready */
+    AUTO_FREE char *how = describe_wait_status(exit->status);
+    AUTO_FREE char *what =
+        xasprintf("%s %s%s", service->label, how, exit->out_of_memory ? " for lack of memory" : "");
+    if (service->status == READY)
+        run_over(service, exit->exit_code == 0 ? STOPPED : FAILED, what, NULL, false);
+    else if (!service->ready)
+        end_tree(service); /* it had been stopped, or had failed a check */
+    else if (exit->failure)
+        run_over(service, FAILED, exit->failure->message, exit->failure, false);
+    else
+        fail_with_output(service, ERR_COMPUTER_FAILED, what);
+}
+
+static void settle(void);
+
+static void on_gone(void *context)
+{
+    struct service *service = context;
+    process_release(TAKE(service->process));
+    feed_flush(service->feed);
+    feed_release(TAKE(service->feed));
+    timer_stop(service->patience);
+    settle();
+}
+
+static void launch(struct service *service)
+{
+    static const struct process_events events = {on_started, on_exited, on_gone};
+    struct error err;
+    AUTO_FD int ours = -1;
+    AUTO_FD int theirs = -1;
+    service->launch_due = false;
+    if (process_pipe(&ours, &theirs, &err) == 0)
+        service->process =
+            process_start(&service->program, (int[]){-1, theirs, theirs}, false, &events, service, &err);
+    if (!service->process) {
+        run_over(service, FAILED, err.message, &err, false);
+        return;
+    }
+    service->feed = feed_create(service->name, take_fd(&ours), on_line, service);
+    service->ready =
+        ready_create(json_object_get(service->request, "ready"), &service->program, on_checked, service);
+    timer_start(service->deadline, timeout_ms(service));
+}
+
+static void on_backoff(void *context)
+{
+    struct service *service = context;
+    service->launch_due = true;
+    settle();
+}
+
+static void service_destroy(struct service *service)
+{
+    timer_destroy(service->deadline);
+    timer_destroy(service->backoff);
+    timer_destroy(service->patience);
+    program_clear(&service->program);
+    json_decref(service->request);
+    json_decref(service->captures);
+    free(service->detail);
+    free(service);
+}
+
+static void stop_destroy(struct stop *stop)
+{
+    LIST_REMOVE(stop, link);
+    free(stop->name);
+    free(stop);
+}
+
+static bool name_is_busy(const char *name)
+{
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link)
+        if (service->process && streq(service->name, name))
+            return true;
+    return false;
+}
+
+static bool stop_is_done(const struct stop *stop)
+{
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link)
+        if (service->process && service->serial <= stop->last_serial && belongs_to(service, stop->name))
+            return false;
+    return true;
+}
+
+/* Does all that was waiting for some tree to be gone. */
+static void settle(void)
+{
+    for (struct stop *stop = LIST_FIRST(&stops), *next; stop; stop = next) {
+        next = LIST_NEXT(stop, link);
+        if (stop_is_done(stop)) {
+            channel_reply(stop->channel, NULL);
+            stop_destroy(stop);
+        }
+    }
+    for (struct service *service = TAILQ_FIRST(&services), *next; service; service = next) {
+        next = TAILQ_NEXT(service, link);
+        if (service->retired && !service->process) {
+            TAILQ_REMOVE(&services, service, link);
+            service_destroy(service);
+        } else if (service->launch_due && !name_is_busy(service->name)) {
+            launch(service);
+        }
+    }
+}
+
+/* Leaves its processes to the caller. */
+static void mark_stopped(struct service *service)
+{
+    if (service->starter) {
+        struct error err;
+        fail(&err, ERR_UNAVAILABLE, "%s was stopped before it was ready", service->label);
+        channel_fail(TAKE(service->starter), &err);
+    }
+    if (is_running(service))
+        set_status(service, STOPPED, NULL);
+    stop_checking(service);
+    timer_stop(service->backoff);
+    service->launch_due = false;
+}
+
+/* If the stream was lost, the next keeper must hear how the start ends, as it would of a restart. */
+static void on_start_abandoned(void *context, json_t *result, const struct error *err)
+{
+    struct service *service = context;
+    service->starter = NULL;
+    if (err->errnum == ECANCELED) {
+        mark_stopped(service);
+        end_tree(service);
+    }
+}
+
+static int parse_name(const json_t *request, const char **name, struct error *err)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    *name = json_get_string(request, "name", "");
+    size_t length = strlen(*name);
+    if (length > 0 && length <= NAME_LENGTH_MAX && strspn(*name, allowed) == length && **name != '.')
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "\"%s\" cannot be the name of a service", *name);
+    return error_hint(err, "use up to %d letters, digits, dots, dashes and underscores", NAME_LENGTH_MAX);
+}
+
+static int parse_restart(const json_t *request, enum restart *restart, struct error *err)
+{
+    const char *name = json_get_string(request, "restart", restart_names[NEVER]);
+    for (*restart = NEVER; *restart <= ALWAYS; ++*restart)
+        if (streq(name, restart_names[*restart]))
+            return 0;
+    return fail(err, ERR_INVALID_ARGUMENT, "restart must be never, on-failure or always, not \"%s\"", name);
+}
+
+static int parse_service(struct service *service, const json_t *request, struct error *err)
+{
+    if (parse_name(request, &service->name, err) < 0 || parse_restart(request, &service->restart, err) < 0 ||
+        ready_validate(json_object_get(request, "ready"), err) < 0 ||
+        program_parse(&service->program, request, err) < 0)
+        return -1;
+    if (belongs_to(service, LOG_OF_COMMANDS))
+        return fail(err, ERR_INVALID_ARGUMENT, "the name " LOG_OF_COMMANDS " is kept for detached commands");
+    service->label = json_get_string(request, "label", basename(service->program.argv[0]));
+    return 0;
+}
+
+static int make_room(const char *name, struct error *err)
+{
+    size_t count = 0;
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link) {
+        count++;
+        if (service->retired || !streq(service->name, name))
+            continue;
+        if (is_running(service))
+            return fail(err, ERR_ALREADY_EXISTS, "the service %s is already running", name);
+        service->retired = true;
+        return 0;
+    }
+    if (count >= SERVICES_MAX)
+        return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d services", SERVICES_MAX);
+    return 0;
+}
+
+int service_start_request(struct channel *channel, json_t *request, struct error *err)
+{
+    struct service *service = NEW(struct service);
+    service->request = json_incref(request);
+    if (parse_service(service, request, err) < 0 || make_room(service->name, err) < 0) {
+        service_destroy(service);
+        return -1;
+    }
+    service->serial = ++last_serial;
+    service->starter = channel;
+    service->launch_due = true;
+    service->deadline = timer_new(on_deadline, service);
+    service->backoff = timer_new(on_backoff, service);
+    service->patience = timer_new(end_tree, service);
+    TAILQ_INSERT_TAIL(&services, service, link);
+    channel_watch(channel, NULL, on_start_abandoned, service);
+    settle();
+    return 0;
+}
+
+static void on_stop_abandoned(void *context, json_t *result, const struct error *err)
+{
+    stop_destroy(context);
+}
+
+int service_stop_request(struct channel *channel, json_t *request, struct error *err)
+{
+    const char *name = json_get_string(request, "name", NULL);
+    if (!name)
+        return fail(err, ERR_INVALID_ARGUMENT, "service_stop needs a name");
+    int64_t wait_ms = json_get_integer(request, "wait_ms", 0);
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link) {
+        if (!belongs_to(service, name))
+            continue;
+        bool was_running = is_running(service);
+        mark_stopped(service);
+        if (service->process && (was_running || wait_ms <= 0))
+            timer_start(service->patience, wait_ms);
+    }
+    struct stop *stop = NEW(struct stop);
+    *stop = (struct stop){.channel = channel, .name = xstrdup(name), .last_serial = last_serial};
+    LIST_INSERT_HEAD(&stops, stop, link);
+    channel_watch(channel, NULL, on_stop_abandoned, stop);
+    settle();
+    return 0;
+}
+
+json_t *services_describe(void)
+{
+    json_t *all = json_object();
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link)
+        if (!service->retired)
+            json_object_set_new(all, service->name, describe(service));
+    return all;
+}
+
+void services_expect_shutdown(void)
+{
+    struct service *service;
+    TAILQ_FOREACH(service, &services, link)
+        mark_stopped(service);
+}

@@ -1,0 +1,9 @@
+/* The programs that the guest supervises. */
+#pragma once
+
+#include "base/json.h"
+
+/* Name to {status, detail, captures}. */
+json_t *services_describe(void);
+/* The sandbox is stopping: from now on, a service that ends was asked to. */
+void services_expect_shutdown(void);

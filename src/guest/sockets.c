@@ -1,0 +1,272 @@
+/* `dial` and `listen`. */
+#include "guest/sockets.h"
+
+#include "guest/errand.h"
+#include "guest/keeper_link.h"
+#include "guest/program.h"
+#include "guest/requests.h"
+#include "io/listener.h"
+#include "io/relay.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    ACCEPTED_MAX = 2048,
+    CONNECT_MS = 10000,
+};
+
+struct dial {
+    struct channel *channel;
+    struct errand *errand;
+    int port, fd;
+    size_t families_tried;
+    struct watch *connecting;
+    struct timer *deadline;
+    struct error first_failure;
+};
+
+struct port {
+    SLIST_ENTRY(port) link;
+    int number;
+    json_t *tag;
+    struct listener *listener;
+};
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_un local;
+};
+
+static const int families[] = {AF_INET, AF_INET6};
+static SLIST_HEAD(, port) ports;
+static long accepted;
+
+static union address loopback(int family, int port)
+{
+    if (family == AF_INET)
+        return (union address){.v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}};
+    return (union address){.v6 = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT}};
+}
+
+/* With SOCK_NONBLOCK, the connection may still be under way. Returns -1 with errno set. */
+static int open_connection(union address address, int flags)
+{
+    AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    if (fd < 0 || (connect(fd, &address.any, sizeof(address.local)) < 0 && errno != EINPROGRESS))
+        return -1;
+    return take_fd(&fd);
+}
+
+static int fail_to_connect(int port, struct error *err)
+{
+    fail_errno(err, "cannot connect to port %d in the sandbox", port);
+    return error_hint(err, "check that a server inside listens on 127.0.0.1 or ::1 at that port");
+}
+
+int sockets_parse_port(const json_t *object, int *port, struct error *err)
+{
+    int64_t number = json_get_integer(object, "port", 0);
+    if (number < 1 || number > UINT16_MAX)
+        return fail(err, ERR_INVALID_ARGUMENT, "a port must be a number from 1 to %d", UINT16_MAX);
+    *port = (int)number;
+    return 0;
+}
+
+int sockets_connect_port(int port, struct error *err)
+{
+    FOR_EACH(family, families) {
+        int fd = open_connection(loopback(*family, port), 0);
+        if (fd >= 0)
+            return fd;
+        if (family == families)
+            fail_to_connect(port, err);
+    }
+    return -1;
+}
+
+int sockets_connect_path(const char *path, struct error *err)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof(address.local.sun_path))
+        return fail(err, ERR_TOO_LARGE, "the socket name %s is too long", path);
+    memcpy(address.local.sun_path, path, strlen(path) + 1);
+    int fd = open_connection(address, 0);
+    return fd >= 0 ? fd : fail_errno(err, "cannot connect to %s in the sandbox", path);
+}
+
+static void dial_destroy(struct dial *dial)
+{
+    errand_cancel(dial->errand);
+    watch_destroy(dial->connecting);
+    timer_destroy(dial->deadline);
+    close_fd(&dial->fd);
+    free(dial);
+}
+
+static void dial_fail(struct dial *dial, const struct error *err)
+{
+    channel_fail(dial->channel, err);
+    dial_destroy(dial);
+}
+
+static void dial_succeed(struct dial *dial, int fd)
+{
+    relay_start(stream_from_fd(fd), channel_lane(dial->channel, LANE_MAIN), NULL, NULL);
+    channel_reply(dial->channel, NULL);
+    dial_destroy(dial);
+}
+
+static void on_connected(void *context);
+
+/* The reason kept is that of 127.0.0.1, since ::1 may not exist at all. */
+static void try_next_family(struct dial *dial)
+{
+    while (dial->families_tried < COUNT(families)) {
+        dial->fd = open_connection(loopback(families[dial->families_tried++], dial->port), SOCK_NONBLOCK);
+        if (dial->fd >= 0) {
+            dial->connecting = watch_writable(dial->fd, on_connected, dial);
+            return;
+        }
+        if (dial->families_tried == 1)
+            fail_to_connect(dial->port, &dial->first_failure);
+    }
+    dial_fail(dial, &dial->first_failure);
+}
+
+static void on_connected(void *context)
+{
+    struct dial *dial = context;
+    int errnum = 0;
+    watch_destroy(TAKE(dial->connecting));
+    getsockopt(dial->fd, SOL_SOCKET, SO_ERROR, &errnum, &(socklen_t){sizeof(errnum)});
+    if (errnum == 0) {
+        dial_succeed(dial, take_fd(&dial->fd));
+        return;
+    }
+    close_fd(&dial->fd);
+    errno = errnum;
+    if (dial->families_tried == 1)
+        fail_to_connect(dial->port, &dial->first_failure);
+    try_next_family(dial);
+}
+
+static void on_dial_deadline(void *context)
+{
+    struct dial *dial = context;
+    struct error err;
+    fail(&err, ERR_TIMEOUT, "the server at port %d in the sandbox is not accepting connections", dial->port);
+    dial_fail(dial, &err);
+}
+
+static int connect_errand(const json_t *value, struct errand_result *result, struct error *err)
+{
+    AUTO_FREE char *path = workspace_path(value);
+    if (!path)
+        return fail(err, ERR_INVALID_ARGUMENT, "path must be the path of a socket");
+    result->fd = sockets_connect_path(path, err);
+    return result->fd < 0 ? -1 : 0;
+}
+
+static void on_errand_done(void *context, struct errand_result *result, const struct error *err)
+{
+    struct dial *dial = context;
+    dial->errand = NULL;
+    if (err)
+        dial_fail(dial, err);
+    else
+        dial_succeed(dial, take_fd(&result->fd));
+}
+
+static void on_dial_abandoned(void *context, json_t *result, const struct error *err)
+{
+    dial_destroy(context);
+}
+
+int dial_request(struct channel *channel, json_t *request, struct error *err)
+{
+    const json_t *path = json_object_get(request, "path");
+    struct dial *dial = NEW(struct dial);
+    dial->channel = channel;
+    dial->fd = -1;
+    if (path)
+        dial->errand = errand_start(connect_errand, path, on_errand_done, dial, err);
+    if (path ? !dial->errand : sockets_parse_port(request, &dial->port, err) < 0) {
+        dial_destroy(dial);
+        return -1;
+    }
+    channel_watch(channel, NULL, on_dial_abandoned, dial);
+    if (!path) {
+        dial->deadline = timer_new(on_dial_deadline, dial);
+        timer_start(dial->deadline, CONNECT_MS);
+        try_next_family(dial);
+    }
+    return 0;
+}
+
+/* Connections that are not accepted wait in the backlog. Half of our descriptors are kept for other work. */
+static void regulate_listeners(void)
+{
+    bool accepting = keeper_link() && accepted < MIN(ACCEPTED_MAX, sysconf(_SC_OPEN_MAX) / 2);
+    struct port *port;
+    SLIST_FOREACH(port, &ports, link)
+    listener_enable(port->listener, accepting);
+}
+
+void sockets_keeper_changed(void)
+{
+    regulate_listeners();
+}
+
+static void on_connection_over(void *context, uint64_t sent, uint64_t received)
+{
+    accepted--;
+    regulate_listeners();
+}
+
+static void on_connection(void *context, int fd)
+{
+    const struct port *port = context;
+    json_t *request = json_pack("{s:s, s:i, s:O*}", "op", "accept", "port", port->number, "tag", port->tag);
+    relay_start(stream_from_fd(fd), mux_dial(keeper_link(), request), on_connection_over, NULL);
+    accepted++;
+    regulate_listeners();
+}
+
+static int open_port(int number, json_t *tag, struct error *err)
+{
+    struct port *port;
+    SLIST_FOREACH(port, &ports, link)
+    if (port->number == number)
+        return 0;
+    union address address = loopback(AF_INET, number);
+    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, &address.any, sizeof(address.v4)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return fail_errno(err, "cannot listen on port %d in the sandbox", number);
+    port = NEW(struct port);
+    *port = (struct port){.number = number,
+                          .tag = json_incref(tag),
+                          .listener = listener_create(take_fd(&fd), on_connection, port)};
+    SLIST_INSERT_HEAD(&ports, port, link);
+    regulate_listeners();
+    return 0;
+}
+
+int listen_request(struct channel *channel, json_t *request, struct error *err)
+{
+    int number = 0;
+    if (sockets_parse_port(request, &number, err) < 0 ||
+        open_port(number, json_object_get(request, "tag"), err) < 0)
+        return -1;
+    channel_reply(channel, NULL);
+    return 0;
+}
