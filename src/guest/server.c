@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "guest/child.h"
+#include "guest/files.h"
 #include "guest/keeper_link.h"
 #include "guest/program.h"
 #include "guest/requests.h"
@@ -78,6 +79,8 @@ static const struct {
     {"dial", dial_request},
     {"listen", listen_request},
     {"find", find_request},
+    {"tree_put", .take_over = files_tree_put},
+    {"tree_get", .take_over = files_tree_get},
     {"shutdown", shutdown_request},
 };
 
