@@ -1,0 +1,111 @@
+/*
+ * hutch-guest. isolation/launch.h says how it is started.
+ *
+ * Having built the sandbox, it runs itself again from a read-only mount inside. Otherwise /proc/self/exe
+ * would lead the workload to the host's own, writable copy, and PID 1's memory would still hold the
+ * host's paths.
+ */
+#include "base/text.h"
+#include "guest/loans.h"
+#include "guest/server.h"
+#include "isolation/launch.h"
+#include "isolation/packet.h"
+#include "isolation/sandbox.h"
+#include "isolation/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+/* The leak checker traces its own process, which a non-dumpable one forbids. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "detect_leaks=0";
+}
+#endif
+
+static json_t *read_config(struct error *err)
+{
+    AUTO_FD int fd = GUEST_FD_CONFIG;
+    off_t size = lseek(fd, 0, SEEK_END);
+    AUTO_FREE char *text = xmalloc(size > 0 ? (size_t)size : 1);
+    json_t *config = NULL;
+    if (size > 0 && pread(fd, text, (size_t)size, 0) == size)
+        config = json_loadb(text, (size_t)size, 0, NULL);
+    if (!config)
+        fail(err, ERR_INTERNAL, "the guest cannot read its configuration");
+    return config;
+}
+
+static int announce_pid(struct error *err)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = GUEST_LOCK_PID, .l_len = 1};
+    return fcntl(GUEST_FD_LOCK, F_SETLK, &lock) < 0 ? fail_errno(err, "cannot take the guest's lock") : 0;
+}
+
+static _Noreturn void serve_failure(const struct error *failure)
+{
+    struct error ignored;
+    announce_pid(&ignored);
+    close(GUEST_FD_LISTEN);
+    close(GUEST_FD_LOANS);
+    guest_serve(&(struct guest_setup){.stream_fd = GUEST_FD_STREAM, .listen_fd = -1, .failure = failure});
+}
+
+/* The report takes the configuration's place. Returns only on failure. */
+static void run_again_inside(const json_t *report, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(report, JSON_COMPACT);
+    int fd = memfd_create("report", MFD_CLOEXEC);
+    if (fd >= 0 && write(fd, text, strlen(text)) >= 0 && dup2(fd, GUEST_FD_CONFIG) >= 0 &&
+        fcntl(GUEST_FD_CONFIG, F_SETFD, 0) == 0)
+        execl(GUEST_INSIDE, "hutch-guest", "init", (char *)NULL);
+    fail_errno(err, "cannot run the guest inside the sandbox");
+}
+
+static _Noreturn void build(void)
+{
+    struct error err;
+    json_t *config = read_config(&err);
+    struct sandbox *sandbox = config ? sandbox_enter(config, &err) : NULL;
+    json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
+    if (report)
+        run_again_inside(report, &err);
+    serve_failure(&err);
+}
+
+static _Noreturn void be_init(void)
+{
+    struct error err;
+    json_t *report = read_config(&err);
+    if (!report || sandbox_resume(report, &err) < 0)
+        serve_failure(&err);
+    for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    loans_listen(GUEST_FD_LOANS);
+    guest_serve(&(struct guest_setup){
+        .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
+}
+
+static int clone_tree(const char *path, bool writable)
+{
+    struct error err;
+    AUTO_FD int tree_fd = tree_clone_from_host(path, writable, &err);
+    packet_answer(GUEST_FD_STREAM, tree_fd, tree_fd < 0 ? &err : NULL);
+    return tree_fd < 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 1 && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
+        build();
+    if (argc == 2 && streq(argv[1], "init") && getpid() == 1)
+        be_init();
+    if (argc == 4 && streq(argv[1], "clone"))
+        return clone_tree(argv[2], streq(argv[3], "rw"));
+    fputs("hutch-guest is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);
+    return 2;
+}

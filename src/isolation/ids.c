@@ -1,0 +1,92 @@
+/* Writing the id maps of user namespaces. */
+#include "isolation/ids.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+pid_t fork_into(unsigned long flags)
+{
+    return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
+}
+
+int write_setting(const char *path, const char *value, struct error *err)
+{
+    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write(fd, value, strlen(value)) < 0)
+        return fail_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+bool ids_use_range(void)
+{
+    /* Only the initial namespace, or a full copy of it, maps every id. */
+    AUTO_BUF struct buf map = {0};
+    struct error ignored;
+    return geteuid() == 0 && file_read(AT_FDCWD, "/proc/self/uid_map", 65536, &map, &ignored) == 0 &&
+           strstr(buf_text(&map), " 4294967295\n");
+}
+
+static int write_map(const char *process, const char *file, unsigned inside, unsigned outside, unsigned count,
+                     struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", process, file);
+    AUTO_FREE char *line = xasprintf("%u %u %u\n", inside, outside, count);
+    return write_setting(path, line, err);
+}
+
+int ids_map_self(unsigned inside, uid_t outer_uid, gid_t outer_gid, struct error *err)
+{
+    if (write_setting("/proc/self/setgroups", "deny", err) < 0 ||
+        write_map("/proc/self", "uid_map", inside, outer_uid, 1, err) < 0)
+        return -1;
+    return write_map("/proc/self", "gid_map", inside, outer_gid, 1, err);
+}
+
+int ids_map_range(pid_t child, struct error *err)
+{
+    AUTO_FREE char *process = xasprintf("/proc/%d", (int)child);
+    if (write_map(process, "uid_map", 0, RANGE_BASE, RANGE_SIZE, err) < 0)
+        return -1;
+    return write_map(process, "gid_map", 0, RANGE_BASE, RANGE_SIZE, err);
+}
+
+static int open_owner_namespace(pid_t child, uid_t uid, gid_t gid, struct error *err)
+{
+    AUTO_FREE char *process = xasprintf("/proc/%d", (int)child);
+    if (write_map(process, "uid_map", uid, RANGE_BASE + AGENT_ID, 1, err) < 0 ||
+        write_map(process, "gid_map", gid, RANGE_BASE + AGENT_ID, 1, err) < 0)
+        return -1;
+    AUTO_FREE char *path = xasprintf("%s/ns/user", process);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? fail_errno(err, "cannot open %s", path) : fd;
+}
+
+int ids_owner_namespace(uid_t uid, gid_t gid, struct error *err)
+{
+    /* A namespace is born with a process in it. This one lives until the pipe closes. */
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    AUTO_FD int reader = ends[0];
+    AUTO_FD int writer = ends[1];
+    pid_t child = fork_into(CLONE_NEWUSER);
+    if (child < 0)
+        return fail_errno(err, "cannot create a user namespace");
+    if (child == 0) {
+        char byte;
+        close_fd(&writer);
+        _exit(read(reader, &byte, 1) != 0);
+    }
+    int fd = open_owner_namespace(child, uid, gid, err);
+    close_fd(&writer);
+    waitpid(child, NULL, 0);
+    return fd;
+}

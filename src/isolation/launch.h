@@ -1,0 +1,29 @@
+/*
+ * How the local placement runs hutch-guest. With no argument it builds a sandbox, in a working directory
+ * where it keeps `home` and `workspace`. As `hutch-guest clone PATH ro|rw` it answers on GUEST_FD_STREAM
+ * with one packet: an `error`, or a descriptor for tree_graft().
+ */
+#pragma once
+
+#define GUEST_PROGRAM "libexec/hutch/hutch-guest"
+/* Where the sandbox shows that program, read-only. */
+#define GUEST_INSIDE "/.hutch/hutch-guest"
+
+enum {
+    GUEST_FD_STREAM = 3, /* connected to the keeper */
+    GUEST_FD_LISTEN,     /* where later keepers attach */
+    GUEST_FD_LOANS,      /* listens for packets {"target"}, each with a tree and perhaps a lock to hold */
+    GUEST_FD_LOCK,
+    GUEST_FD_CONFIG, /* a file of JSON */
+    GUEST_FD_END
+};
+
+/*
+ * Two bytes of the lock file are locked. The first has an open-file lock, which is taken before the guest
+ * is spawned and inherited, so that no moment has a guest without a lock. The second has a process lock,
+ * by which the kernel tells who PID 1 is.
+ */
+enum {
+    GUEST_LOCK_ALIVE,
+    GUEST_LOCK_PID
+};

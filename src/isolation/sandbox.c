@@ -1,0 +1,225 @@
+/*
+ * Making a sandbox: namespaces, ids, root, privileges.
+ *
+ * PID 1 runs as agent, with a few capabilities, whoever called. The host's folders are first cloned as
+ * trees, and attached only after pivot_root, where no path can lead back out. An ordinary user gains the
+ * right to clone them by entering the namespaces; real root clones them before, as only it can idmap them.
+ */
+#include "isolation/sandbox.h"
+
+#include "base/file.h"
+#include "isolation/diagnose.h"
+#include "isolation/filter.h"
+#include "isolation/ids.h"
+#include "isolation/launch.h"
+#include "isolation/privileges.h"
+#include "isolation/root.h"
+#include "isolation/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <net/if.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    unsigned long flag;
+} namespaces[] = {
+    {"user", CLONE_NEWUSER}, {"mount", CLONE_NEWNS}, {"pid", CLONE_NEWPID},       {"network", CLONE_NEWNET},
+    {"ipc", CLONE_NEWIPC},   {"uts", CLONE_NEWUTS},  {"cgroup", CLONE_NEWCGROUP},
+};
+
+static const struct {
+    const char *name;
+    const char *target;
+} lasting_folders[] = {{"home", "/home/agent"}, {"workspace", "/workspace"}};
+
+struct graft {
+    int tree_fd;
+    char *target;
+};
+
+struct sandbox {
+    json_t *config;
+    bool id_range;
+    bool writes_to_host; /* has a :rw mount */
+    uid_t outer_uid;
+    gid_t outer_gid;
+    size_t graft_count;
+    struct graft grafts[];
+};
+
+/* Keeps the grafts ordered by length, so that a parent is mounted before what lies within it. */
+static int add_graft(struct sandbox *sandbox, const char *source, const char *target, unsigned flags,
+                     struct error *err)
+{
+    int tree_fd = tree_clone(source, flags, err);
+    if (tree_fd < 0)
+        return -1;
+    size_t at = sandbox->graft_count++;
+    for (; at > 0 && strlen(sandbox->grafts[at - 1].target) > strlen(target); at--)
+        sandbox->grafts[at] = sandbox->grafts[at - 1];
+    sandbox->grafts[at] = (struct graft){tree_fd, xstrdup(target)};
+    return 0;
+}
+
+static int clone_trees(struct sandbox *sandbox, struct error *err)
+{
+    FOR_EACH(folder, lasting_folders) {
+        if (make_folders(AT_FDCWD, folder->name, 0755, err) < 0)
+            return -1;
+        if (sandbox->id_range && lchown(folder->name, RANGE_BASE + AGENT_ID, RANGE_BASE + AGENT_ID) < 0)
+            return fail_errno(err, "cannot give %s to the sandbox's user", folder->target);
+        if (add_graft(sandbox, folder->name, folder->target, TREE_WRITABLE, err) < 0)
+            return -1;
+    }
+    AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
+    if (add_graft(sandbox, guest, GUEST_INSIDE, 0, err) < 0)
+        return -1;
+
+    size_t index;
+    json_t *mount;
+    json_array_foreach(json_object_get(sandbox->config, "mounts"), index, mount) {
+        AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
+        AUTO_FREE char *target = json_to_bytes(json_object_get(mount, "target"));
+        if (!source || !target)
+            return fail(err, ERR_INVALID_ARGUMENT, "a mount lacks its source or target");
+        bool writable = json_get_bool(mount, "writable");
+        sandbox->writes_to_host |= writable;
+        unsigned flags = (writable ? TREE_WRITABLE : 0) | (sandbox->id_range ? TREE_AS_AGENT : 0);
+        if (add_graft(sandbox, source, target, flags, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static pid_t fork_init(struct error *err)
+{
+    unsigned long flags = 0;
+    FOR_EACH(namespace, namespaces)
+        flags |= namespace->flag;
+    pid_t child = fork_into(flags);
+    if (child >= 0)
+        return child;
+    fail_errno(err, "cannot create namespaces");
+    return diagnose_namespaces(err);
+}
+
+static int enter_with_one_id(struct sandbox *sandbox, struct error *err)
+{
+    pid_t child = fork_init(err);
+    if (child < 0)
+        return -1;
+    if (child > 0)
+        _exit(0);
+    if (ids_map_self(AGENT_ID, sandbox->outer_uid, sandbox->outer_gid, err) < 0)
+        return diagnose_namespaces(err);
+    return clone_trees(sandbox, err);
+}
+
+static int enter_with_range(struct sandbox *sandbox, struct error *err)
+{
+    int ends[2];
+    if (clone_trees(sandbox, err) < 0)
+        return -1;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    AUTO_FD int wait_for_map = ends[0];
+    AUTO_FD int mapped = ends[1];
+    pid_t child = fork_init(err);
+    if (child < 0)
+        return -1;
+    if (child > 0) {
+        if (ids_map_range(child, err) == 0 && write(mapped, "", 1) == 1)
+            _exit(0);
+        close_fd(&mapped);
+        waitpid(child, NULL, 0);
+        return -1;
+    }
+    char byte;
+    close_fd(&mapped);
+    if (read(wait_for_map, &byte, 1) != 1)
+        _exit(1);
+    /* We were never this namespace's root, so changing ids costs no capability. */
+    if (setgroups(0, NULL) < 0 || setresgid(AGENT_ID, AGENT_ID, AGENT_ID) < 0 ||
+        setresuid(AGENT_ID, AGENT_ID, AGENT_ID) < 0)
+        return fail_errno(err, "cannot become the sandbox's user");
+    return 0;
+}
+
+struct sandbox *sandbox_enter(json_t *config, struct error *err)
+{
+    size_t grafts = COUNT(lasting_folders) + 1 + json_array_size(json_object_get(config, "mounts"));
+    struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox) + grafts * sizeof(struct graft));
+    sandbox->config = config;
+    sandbox->id_range = ids_use_range();
+    sandbox->outer_uid = geteuid();
+    sandbox->outer_gid = getegid();
+    umask(022);
+    int result = sandbox->id_range ? enter_with_range(sandbox, err) : enter_with_one_id(sandbox, err);
+    return result < 0 ? NULL : sandbox;
+}
+
+static int set_up_network(const char *hostname, struct error *err)
+{
+    if (sethostname(hostname, strlen(hostname)) < 0)
+        return fail_errno(err, "cannot set the host name");
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+        return fail_errno(err, "cannot bring up the loopback interface");
+    return 0;
+}
+
+static json_t *describe(const struct sandbox *sandbox, const struct root_facts *root)
+{
+    const struct {
+        bool applies;
+        const char *text;
+    } notes[] = {
+        {!sandbox->id_range, "There is one user id: root inside is the same user as agent, and its changes "
+                             "of owner or user succeed without effect."},
+        {root->agent_is_host_root,
+         "The caller's id is the machine's root under another name, and so is agent's."},
+        {!root->proc_covered, "Commands may create namespaces, which exposes more of the kernel, and no part "
+                              "of /proc is covered."},
+        {root->proc_covered && json_get_bool(sandbox->config, "nested"),
+         "Commands may create namespaces, which exposes more of the kernel, but cannot mount a new /proc."},
+    };
+    json_t *names = json_array(), *sentences = json_array();
+    FOR_EACH(namespace, namespaces)
+        json_array_append_new(names, json_string(namespace->name));
+    FOR_EACH(note, notes)
+        if (note->applies)
+            json_array_append_new(sentences, json_string(note->text));
+    return json_pack("{s:s, s:o, s:b, s:b, s:o}", "ids", sandbox->id_range ? "range" : "single", "namespaces",
+                     names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"), "notes",
+                     sentences);
+}
+
+json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
+{
+    struct root_facts root;
+    if (set_up_network(json_get_string(sandbox->config, "name", "hutch"), err) < 0) {
+        diagnose_namespaces(err);
+        return NULL;
+    }
+    if (root_build(sandbox->config, &root, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < sandbox->graft_count; i++)
+        if (tree_graft(sandbox->grafts[i].tree_fd, sandbox->grafts[i].target, err) < 0)
+            return NULL;
+    if (privileges_limit_init(err) < 0 || filter_load(FILTER_BASE, err) < 0)
+        return NULL;
+    /* On the host, such a file would belong to the folder's real owner, who may be root. */
+    if (sandbox->id_range && sandbox->writes_to_host && filter_load(FILTER_NO_SETID, err) < 0)
+        return NULL;
+    return describe(sandbox, &root);
+}

@@ -1,0 +1,162 @@
+/* Sandboxes on this machine: starting a guest, finding it again by its lock, and ending it. */
+#include "placement/local.h"
+
+#include "base/file.h"
+#include "isolation/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    KILL_TIMEOUT_MS = 10000
+};
+
+static int take_lock(const struct site *site, struct error *err)
+{
+    AUTO_FD int fd = openat(site->dir_fd, LOCAL_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(err, "cannot open " LOCAL_LOCK);
+    struct flock lock = {.l_type = F_WRLCK, .l_start = GUEST_LOCK_ALIVE, .l_len = 1};
+    if (fcntl(fd, F_OFD_SETLK, &lock) == 0)
+        return take_fd(&fd);
+    if (errno == EAGAIN)
+        return fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is already running", site->name);
+    return fail_errno(err, "cannot lock " LOCAL_LOCK);
+}
+
+/* Who holds a byte of the lock: l_type is F_UNLCK for nobody. */
+static struct flock holder(int lock_fd, int byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    if (fcntl(lock_fd, F_GETLK, &lock) < 0)
+        lock.l_type = F_UNLCK;
+    return lock;
+}
+
+static int config_file(const json_t *config, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(config, JSON_COMPACT);
+    AUTO_FD int fd = memfd_create("sandbox.json", MFD_CLOEXEC);
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
+        return fail_errno(err, "cannot pass the configuration to the guest");
+    return take_fd(&fd);
+}
+
+static int launch(const struct site *site, struct stream **stream, struct error *err)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(err, "cannot create a socket");
+    AUTO_FD int ours = pair[0];
+    AUTO_FD int theirs = pair[1];
+    AUTO_FD int lock = -1;
+    AUTO_FD int listener = -1;
+    AUTO_FD int loans = -1;
+    AUTO_FD int config = -1;
+    if (make_folders(site->dir_fd, LOCAL_FOLDER, 0700, err) < 0 || (lock = take_lock(site, err)) < 0 ||
+        (listener = unix_listen(site->dir_fd, LOCAL_SOCKET, err)) < 0 ||
+        (loans = local_loans_listen(site, err)) < 0 || (config = config_file(site->config, err)) < 0)
+        return -1;
+    const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = theirs,
+                                   [GUEST_FD_LISTEN] = listener,
+                                   [GUEST_FD_LOANS] = loans,
+                                   [GUEST_FD_LOCK] = lock,
+                                   [GUEST_FD_CONFIG] = config};
+    const char *const argv[] = {"hutch-guest", NULL};
+    if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
+        return -1;
+    *stream = stream_from_fd(take_fd(&ours));
+    return 0;
+}
+
+static int attach(const struct site *site, struct stream **stream, struct error *err)
+{
+    int fd = unix_connect(site->dir_fd, LOCAL_SOCKET, err);
+    if (fd >= 0) {
+        *stream = stream_from_fd(fd);
+        return 0;
+    }
+    if (err->errnum == ENOENT || err->errnum == ECONNREFUSED)
+        return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" is not running", site->name);
+    return -1;
+}
+
+static bool is_running(const struct site *site)
+{
+    AUTO_FD int lock = openat(site->dir_fd, LOCAL_LOCK, O_RDONLY | O_CLOEXEC);
+    return lock >= 0 && holder(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK;
+}
+
+/* The kernel kills a PID namespace with its first process, which counts as ended only after all others. */
+static int kill_init(int lock_fd, pid_t pid, int64_t timeout_ms, struct error *err)
+{
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return errno == ESRCH ? 0 : fail_errno(err, "cannot reach the guest");
+    /* The number may have passed to another process before the descriptor pinned it. */
+    struct flock again = holder(lock_fd, GUEST_LOCK_PID);
+    if (again.l_type == F_UNLCK || again.l_pid != pid)
+        return 0;
+    if (syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
+        return fail_errno(err, "cannot kill the guest");
+    struct pollfd ended = {.fd = process, .events = POLLIN};
+    if (TEMP_FAILURE_RETRY(poll(&ended, 1, (int)timeout_ms)) > 0)
+        return 0;
+    fail(err, ERR_TIMEOUT, "a process of the sandbox is stuck in the kernel, and does not end");
+    return error_hint(err, "look for a mounted folder whose disk or server does not answer, then try again");
+}
+
+static int kill_all(const struct site *site, struct error *err)
+{
+    AUTO_FD int lock = openat(site->dir_fd, LOCAL_LOCK, O_RDONLY | O_CLOEXEC);
+    if (lock < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "cannot open " LOCAL_LOCK);
+    int64_t deadline = loop_now() + KILL_TIMEOUT_MS;
+    while (holder(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK) {
+        int64_t left = deadline - loop_now();
+        if (left <= 0)
+            return fail(err, ERR_TIMEOUT, "the guest of \"%s\" neither starts nor ends", site->name);
+        struct flock init = holder(lock, GUEST_LOCK_PID);
+        if (init.l_type == F_UNLCK)
+            usleep(200); /* it is between spawn and its first steps, or its last; no event marks either */
+        else if (init.l_pid <= 0)
+            return fail(err, ERR_DENIED, "sandbox \"%s\" was started in another PID namespace", site->name);
+        else if (kill_init(lock, init.l_pid, left, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int remove_files(const struct site *site, struct error *err)
+{
+    return remove_tree(site->dir_fd, LOCAL_FOLDER, err);
+}
+
+static int lend_folder(const struct site *site, const char *path, struct error *err)
+{
+    AUTO_FREE char *source = realpath(path, NULL);
+    if (!source)
+        return fail_errno(err, "cannot find %s", path);
+    if (local_check_source(site, source, err) < 0)
+        return -1;
+    return local_lend(site, &(struct loan){.source = source, .target = path, .lock_fd = -1}, err);
+}
+
+const struct placement local_placement = {
+    .name = "local",
+    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING,
+    .check = local_check,
+    .launch = launch,
+    .attach = attach,
+    .is_running = is_running,
+    .kill = kill_all,
+    .remove = remove_files,
+    .lend_folder = lend_folder,
+};

@@ -1,0 +1,36 @@
+/* The local placement, and what its files share. */
+#pragma once
+
+#include "placement/placement.h"
+
+/* Its folder within the sandbox's, and what that holds beside `home` and `workspace`. */
+#define LOCAL_FOLDER "local"
+#define LOCAL_LOCK LOCAL_FOLDER "/guest.lock"
+#define LOCAL_SOCKET LOCAL_FOLDER "/guest.sock"
+#define LOCAL_LOANS LOCAL_FOLDER "/loans.sock"
+
+extern const struct placement local_placement;
+
+int local_check(const struct site *site, struct error *err);
+/* Refuses to show a path of the host, given without links, that would let the workload out. */
+int local_check_source(const struct site *site, const char *source, struct error *err);
+
+/*
+ * Runs hutch-guest in a session of its own, as nobody's child, with no environment. `fds` become its
+ * descriptors from 3 on, and it starts in the sandbox's local folder.
+ */
+int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
+                struct error *err);
+
+/* Returns the listening socket on which a guest takes loans. */
+int local_loans_listen(const struct site *site, struct error *err);
+
+struct loan {
+    const char *source;
+    const char *target;
+    bool writable;
+    int lock_fd; /* for the guest to keep open as long as it runs, or -1 */
+};
+
+/* Mounts a folder of the host in the running sandbox. */
+int local_lend(const struct site *site, const struct loan *loan, struct error *err);
