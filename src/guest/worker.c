@@ -1,26 +1,25 @@
 /*
  * PID 1 relays the lane to a worker's socket, and reads its answer, {"result"} or {"error"}, from a pipe.
- * The pipe's end tells that the worker has exited. The workload can stop or kill a worker at any time.
+ * The pipe's end tells that the worker has exited. The workload can kill a worker at any time.
  */
 #include "guest/worker.h"
 
 #include "base/file.h"
+#include "guest/child.h"
 #include "io/relay.h"
 #include "isolation/isolation.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     ANSWER_MAX = 8 << 20,
     CLEAN_UP_MS = 2000,
-    WORKER_STREAM_FD = 3,
-    WORKER_ANSWER_FD = 4,
+    STREAM_FD = 0,
+    ANSWER_FD = 3,
 };
 
 struct worker {
@@ -29,41 +28,21 @@ struct worker {
     struct stream *output;   /* NULL once the process is gone */
     struct buf answer;
     struct timer *kill_timer;
-    int pidfd;
+    struct child child;
 };
 
-/* Leaves the child with /dev/null as 0 to 2, its own two descriptors, and nothing else of PID 1's. */
-static int keep_only(int stream_fd, int answer_fd)
+static _Noreturn void run_child(json_t *request, worker_fn *fn)
 {
-    stream_fd = fcntl(stream_fd, F_DUPFD, WORKER_ANSWER_FD + 1);
-    answer_fd = fcntl(answer_fd, F_DUPFD, WORKER_ANSWER_FD + 1);
-    int null_fd = open("/dev/null", O_RDWR);
-    const int wanted[] = {null_fd, null_fd, null_fd, stream_fd, answer_fd};
-    for (int fd = 0; fd <= WORKER_ANSWER_FD; fd++)
-        if (dup2(wanted[fd], fd) < 0)
-            return -1;
-    closefrom(WORKER_ANSWER_FD + 1);
-    return 0;
-}
-
-static _Noreturn void run_child(json_t *request, worker_fn *fn, int stream_fd, int answer_fd)
-{
-    /* The loop's handlers would write to a descriptor that is about to mean something else. */
-    for (int number = 1; number < NSIG; number++)
-        signal(number, number == SIGPIPE || number == SIGXFSZ ? SIG_IGN : SIG_DFL);
-    if (keep_only(stream_fd, answer_fd) < 0)
-        _exit(1);
     umask(022);
 
     struct error err;
     json_t *result = NULL, *answer;
-    if (isolation_confine(&(struct confinement){0}, &err) < 0 ||
-        fn(request, WORKER_STREAM_FD, &result, &err) < 0)
+    if (isolation_confine(&(struct confinement){0}, &err) < 0 || fn(request, STREAM_FD, &result, &err) < 0)
         answer = json_pack("{s:o}", "error", error_to_json(&err));
     else
         answer = json_pack("{s:o}", "result", result ? result : json_object());
     const char *text = json_dumps(answer, JSON_COMPACT);
-    _exit(!text || write_all(WORKER_ANSWER_FD, text, strlen(text)) < 0);
+    _exit(!text || write_all(ANSWER_FD, text, strlen(text)) < 0);
 }
 
 static void collect(struct worker *worker)
@@ -71,7 +50,6 @@ static void collect(struct worker *worker)
     if (worker->relay || worker->output)
         return;
     timer_destroy(worker->kill_timer);
-    close_fd(&worker->pidfd);
     buf_clear(&worker->answer);
     free(worker);
 }
@@ -79,7 +57,7 @@ static void collect(struct worker *worker)
 static void kill_process(void *context)
 {
     struct worker *worker = context;
-    syscall(SYS_pidfd_send_signal, worker->pidfd, SIGKILL, NULL, 0);
+    child_kill(&worker->child);
 }
 
 static void send_answer(struct worker *worker)
@@ -109,10 +87,9 @@ static void on_output(void *context)
     size_t length = stream_peek(worker->output, &data);
     buf_append(&worker->answer, data, length);
     stream_consume(worker->output, length);
-    if (worker->answer.length > ANSWER_MAX)
-        kill_process(worker);
-    else if (!stream_ended(worker->output))
+    if (worker->answer.length <= ANSWER_MAX && !stream_ended(worker->output))
         return;
+    child_kill(&worker->child);
     stream_close(TAKE(worker->output));
     if (worker->channel)
         send_answer(worker);
@@ -144,25 +121,23 @@ static void close_pair(int (*pair)[2])
 void worker_start(struct channel *channel, json_t *request, worker_fn *fn)
 {
     __attribute__((cleanup(close_pair))) int sockets[2] = {-1, -1}, answer[2] = {-1, -1};
-    pid_t pid = -1;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 && pipe2(answer, O_CLOEXEC) == 0)
-        pid = fork();
+    struct error err;
+    pid_t pid;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0 || pipe2(answer, O_CLOEXEC) < 0)
+        pid = fail_errno(&err, "cannot connect to a process in the sandbox");
+    else
+        pid = child_fork((int[]){[STREAM_FD] = sockets[1], -1, -1, [ANSWER_FD] = answer[1]}, &err);
     if (pid == 0)
-        run_child(request, fn, sockets[1], answer[1]);
-    /* Children are reaped from the loop, so the number is still this child's. */
-    int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
-    if (pidfd < 0) {
-        struct error err;
-        fail_errno(&err, "cannot start a process in the sandbox");
-        if (pid > 0)
-            kill(pid, SIGKILL);
+        run_child(request, fn);
+    if (pid < 0) {
         channel_fail(channel, &err);
         return;
     }
 
     struct worker *worker = NEW(struct worker);
     worker->channel = channel;
-    worker->pidfd = pidfd;
+    worker->child.keep_running = true;
+    child_watch(&worker->child, pid);
     worker->output = stream_from_fds(take_fd(&answer[0]), -1);
     worker->relay = relay_start(channel_lane(channel, LANE_MAIN), stream_from_fd(take_fd(&sockets[0])),
                                 on_relay_done, worker);

@@ -1,4 +1,7 @@
-/* Answering a request in a forked process that has only agent's rights, and that may block. */
+/*
+ * Answering a request in a forked process that has only agent's rights, and that may block. Unlike an
+ * errand, it has a byte stream and lasts for as long as the caller waits.
+ */
 #pragma once
 
 #include "io/mux.h"
