@@ -79,6 +79,13 @@ void buf_consume(struct buf *buf, size_t length)
     }
 }
 
+void buf_truncate(struct buf *buf, size_t length)
+{
+    assert(length <= buf->length);
+    buf->length = length;
+    buf_commit(buf, 0);
+}
+
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";

@@ -18,6 +18,8 @@ char *buf_reserve(struct buf *buf, size_t length);
 void buf_commit(struct buf *buf, size_t length);
 /* Drops bytes from the front. */
 void buf_consume(struct buf *buf, size_t length);
+/* Keeps only the first `length` bytes. */
+void buf_truncate(struct buf *buf, size_t length);
 /* The contents as a C string, never NULL. */
 const char *buf_text(const struct buf *buf);
 /* Empties the buffer into a C string that the caller frees. */

@@ -12,19 +12,45 @@ struct keeper {
     json_t *runtime;         /* what a respawned keeper must know; see keeper_save() */
     json_t *isolation;       /* as the guest reported it; NULL before its first answer */
     bool stopping;
+    bool failed; /* the sandbox could not be built, or is lost: every request gets `failure` */
+    struct error failure;
 
     /* These belong to the holder, so they survive a crash of the keeper and change after a stop. */
     uint8_t secret[KEEPER_SECRET_SIZE]; /* every token is derived from it; never stored */
     int gateway_fd;                     /* listening on 127.0.0.1 */
+    bool leased;                        /* a client holds the other end of HOLDER_LEASE_FD */
+    bool respawned;                     /* an earlier keeper of this holder died */
 
     struct egress *egress;
     struct gateway *gateway;
 };
 
-/* Writes `runtime` to runtime.json, which a new holder starts without. A failure is logged. */
+/* The keeper's whole life, in a child of the holder. It exits with 0 once the sandbox has stopped. */
+_Noreturn void keeper_run(struct keeper *keeper, const char *name);
+/* Begins an orderly stop: services, then the guest, then this process. */
+void keeper_stop(struct keeper *keeper);
+/* Stops because the sandbox cannot run, and gives callers the reason meanwhile. */
+void keeper_fail(struct keeper *keeper, const struct error *why);
+
+/* True, with the reason, once the sandbox takes no more work. */
+bool keeper_refusal(const struct keeper *keeper, struct error *why);
+
+/* Writes `runtime` to runtime.json, which lasts as long as the guest. A failure is logged. */
 void keeper_save(struct keeper *keeper);
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);
 
 /* Serves one operation of api/operations.c. `arguments` are valid and borrowed. See dispatch.c. */
 typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_t *arguments);
+
+/* dispatch.c: takes clients on the holder's socket. Their requests wait until keeper_release_clients(). */
+void keeper_serve_clients(struct keeper *keeper);
+void keeper_release_clients(struct keeper *keeper);
+/* Calls `fn` once all clients have their answers and have left, which is at once if there are none. */
+void keeper_drain_clients(loop_fn *fn, void *context);
+
+/* guest.c: attaches to the running guest, or launches one. */
+void keeper_connect_guest(struct keeper *keeper);
+
+/* forward.c: passes a call on to the guest with its lanes and messages. Steals `request`. */
+void keeper_forward(struct keeper *keeper, struct channel *client, json_t *request);

@@ -33,7 +33,8 @@ struct service_kind {
     /* Optional. Asks a ready service to end by itself; its processes get `farewell_ms` before any signal. */
     void (*farewell)(struct service *service);
     int farewell_ms;
-    /* Cancels all that is pending and frees `state`. Called once, from the loop, after a failure or a stop.
+    /* Cancels all that is pending and frees `state`. Called from the loop, if `state` is set, after a failure
+     * or stop.
      */
     void (*release)(struct service *service);
     /* Adds URLs and the like to the entry of a ready service in `status`. */
@@ -53,3 +54,15 @@ typedef void service_ready_fn(struct service *service, struct channel *client, j
 void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
                         service_ready_fn *fn);
 struct service *service_find(const char *name);
+
+/* The operations KIND_start and KIND_stop. */
+void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments);
+void service_stop(const char *name, struct channel *client);
+
+/* Takes up what `runtime` records, given the processes that the guest reports. */
+void services_restore(struct keeper *keeper, const json_t *processes);
+/* The guest says that one of its processes has ended, or is ready again. */
+void services_process_changed(const char *process, const char *status, const char *detail);
+/* Stops them all, then calls `fn`: at once if none is running. */
+void services_stop_all(loop_fn *fn, void *context);
+json_t *services_describe(void);

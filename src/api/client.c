@@ -1,0 +1,70 @@
+#include "api/client.h"
+
+#include "api/store.h"
+#include "base/file.h"
+
+struct mux *client_from_fd(int fd)
+{
+    return mux_create(stream_from_fd(fd),
+                      &(struct mux_setup){.side = MUX_CALLER, .json_max = CLIENT_JSON_MAX});
+}
+
+struct mux *client_connect_site(const struct site *site, struct error *err)
+{
+    int fd = unix_connect(site->dir_fd, KEEPER_SOCKET, err);
+    return fd < 0 ? NULL : client_from_fd(fd);
+}
+
+struct mux *client_connect(const char *name, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open(&site, name, false, err) < 0)
+        return NULL;
+    struct mux *keeper = client_connect_site(&site, err);
+    if (keeper || site_load(&site, err) < 0)
+        return keeper;
+    if (keeper_is_alive(&site)) {
+        error_prefix(err, "sandbox \"%s\" is unreachable", name);
+        error_hint(err, "hutch rm --force %s", name);
+    } else {
+        fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" is stopped", name);
+        error_hint(err, "hutch start %s", name);
+    }
+    return NULL;
+}
+
+json_t *client_request(const char *operation, json_t *arguments)
+{
+    json_t *request = json_pack("{s:s}", "op", operation);
+    json_object_update_missing(request, arguments);
+    return request;
+}
+
+struct call {
+    bool done;
+    json_t *result;
+    struct error *err;
+};
+
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    call->done = true;
+    call->result = json_incref(result);
+    if (err)
+        *call->err = *err;
+}
+
+int client_call(struct mux *keeper, json_t *request, int64_t milliseconds, json_t **result, struct error *err)
+{
+    struct call call = {.err = err};
+    mux_call(keeper, request, milliseconds, on_answer, &call);
+    loop_until(&call.done);
+    if (!call.result)
+        return -1;
+    if (result)
+        *result = call.result;
+    else
+        json_decref(call.result);
+    return 0;
+}

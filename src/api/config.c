@@ -1,0 +1,203 @@
+#include "api/config.h"
+
+#include "base/text.h"
+#include "egress/destination.h"
+#include "egress/egress.h"
+#include "placement/placement.h"
+
+#include <time.h>
+
+static bool has_item(const json_t *array, const json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), item))
+            return true;
+    return false;
+}
+
+static bool strip_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    if (length <= suffix_length || strcasecmp(text + length - suffix_length, suffix) != 0)
+        return false;
+    text[length - suffix_length] = '\0';
+    return true;
+}
+
+/* An absolute path inside, without ".", ".." or doubled slashes. */
+static char *tidy_target(const char *path)
+{
+    AUTO_FREE char *whole = xasprintf("%s/%s", *path == '/' ? "" : "/workspace", path);
+    struct buf tidy = {0};
+    char *rest = whole;
+    for (const char *part; (part = strsep(&rest, "/"));) {
+        if (streq(part, "..") && tidy.length > 0)
+            buf_truncate(&tidy, (size_t)(strrchr(tidy.data, '/') - tidy.data));
+        else if (*part && !streq(part, ".") && !streq(part, ".."))
+            buf_printf(&tidy, "/%s", part);
+    }
+    return tidy.length > 0 ? buf_take(&tidy) : xstrdup("/");
+}
+
+static int add_mount(json_t *mounts, char *text, struct error *err)
+{
+    bool writable = strip_suffix(text, ":rw");
+    if (!writable)
+        strip_suffix(text, ":ro");
+    char *target = strchr(text, ':');
+    if (target)
+        *target++ = '\0';
+    if (!*text || (target && (!*target || strchr(target, ':')))) {
+        fail(err, ERR_INVALID_ARGUMENT, "expected HOST[:PATH][:ro|:rw]");
+        return error_hint(err, "for example, --mount ./data:/workspace/data:rw");
+    }
+    AUTO_FREE char *source = realpath(text, NULL);
+    if (!source)
+        return fail_errno(err, "cannot find %s", text);
+    AUTO_FREE char *inside = tidy_target(target ?: *text == '/' ? text : source);
+    AUTO_JSON json_t *mount = json_pack("{s:o, s:o, s:b}", "source", json_bytes(source), "target",
+                                        json_bytes(inside), "writable", writable);
+    return has_item(mounts, mount) ? 0 : json_array_append(mounts, mount);
+}
+
+static int add_host_port(json_t *ports, char *text, struct error *err)
+{
+    int64_t number;
+    if (parse_integer(text, 1, 65535, &number, err) < 0)
+        return -1;
+    if (number == EGRESS_PROXY_PORT || number == INSIDE_CDP_PORT)
+        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d and %d inside",
+                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT);
+    AUTO_JSON json_t *port = json_integer(number);
+    return has_item(ports, port) ? 0 : json_array_append(ports, port);
+}
+
+static int add_pin(json_t *hosts, char *text, struct error *err)
+{
+    AUTO_FREE char *name = NULL;
+    AUTO_FREE char *address = NULL;
+    if (egress_parse_pin(text, &name, &address, err) < 0)
+        return -1;
+    if (!streq(json_get_string(hosts, name, address), address))
+        return fail(err, ERR_INVALID_ARGUMENT, "%s is pinned to two addresses", name);
+    return json_object_set_new(hosts, name, json_string(address));
+}
+
+/* How each option becomes a setting. */
+static const struct setting {
+    const char *option, *flag;
+    const char *section, *key;
+    json_t *(*collection)(void); /* for a repeated option, with `add`; others are stored as they are */
+    int (*add)(json_t *collection, char *text, struct error *err);
+    unsigned needs;
+} settings[] = {
+    {"template", "--template", NULL, "template"},
+    {"placement", "--on", NULL, "placement"},
+    {"mount", "--mount", NULL, "mounts", json_array, add_mount, PROVIDES_MOUNTS},
+    {"env", "-e", NULL, "env"},
+    {"ttl_ms", "--ttl", NULL, "ttl_ms"},
+    {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
+    {"net", "--net", "network", "mode"},
+    {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
+    {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
+    {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS},
+    {"cpus", "--cpus", "limits", "cpus", .needs = PROVIDES_LIMITS},
+    {"pids", "--pids", "limits", "pids", .needs = PROVIDES_LIMITS},
+};
+
+static json_t *setting_in(const json_t *config, const struct setting *setting)
+{
+    return json_object_get(setting->section ? json_object_get(config, setting->section) : config,
+                           setting->key);
+}
+
+static int apply(const struct setting *setting, json_t *option, json_t *config, struct error *err)
+{
+    AUTO_JSON json_t *value = setting->add ? setting->collection() : json_incref(option);
+    for (size_t i = 0; setting->add && i < json_array_size(option); i++) {
+        AUTO_FREE char *text = json_to_bytes(json_array_get(option, i));
+        if (setting->add(value, text, err) < 0)
+            return error_prefix(err, "%s %s", setting->flag, json_string_value(json_array_get(option, i)));
+    }
+    if (setting->section && !json_object_get(config, setting->section))
+        json_object_set_new(config, setting->section, json_object());
+    return json_object_set(setting->section ? json_object_get(config, setting->section) : config,
+                           setting->key, value);
+}
+
+int config_from_options(const json_t *options, json_t **wanted, struct error *err)
+{
+    const struct placement *placement = placement_find(json_get_string(options, "placement", "local"), err);
+    if (!placement)
+        return -1;
+    const char *template = json_get_string(options, "template", "host");
+    if (!streq(template, "host") && !(placement->provides & PROVIDES_IMAGES)) {
+        fail(err, ERR_NOT_FOUND, "there is no template \"%s\"", template);
+        return error_hint(err, "the only template is \"host\"");
+    }
+
+    AUTO_JSON json_t *config = json_object();
+    FOR_EACH(setting, settings) {
+        json_t *option = json_object_get(options, setting->option);
+        if (option && (setting->needs & ~placement->provides)) {
+            fail(err, ERR_UNAVAILABLE, "%s cannot be enforced by the %s placement", setting->flag,
+                 placement->name);
+            return error_hint(err, "leave %s out", setting->flag);
+        }
+        if (option && apply(setting, option, config, err) < 0)
+            return -1;
+    }
+    *wanted = TAKE(config);
+    return 0;
+}
+
+json_t *config_complete(const char *name, json_t *wanted)
+{
+    json_t *config = json_pack("{s:i, s:s, s:I, s:s, s:s, s:b, s:[], s:{}, s:{s:s, s:{}, s:[]}}", "version",
+                               CONFIG_VERSION, "name", name, "created", (json_int_t)time(NULL), "template",
+                               "host", "placement", "local", "nested", false, "mounts", "env", "network",
+                               "mode", "public", "hosts", "host_ports");
+    json_object_update_recursive(config, wanted);
+    return config;
+}
+
+/* The part of `wanted` that `have` lacks, to be freed, or NULL. Variables are named without their values. */
+static char *difference(json_t *wanted, const json_t *have)
+{
+    const char *key;
+    json_t *item;
+    if (json_is_object(wanted)) {
+        json_object_foreach(wanted, key, item)
+            if (!json_equal(item, json_object_get(have, key)))
+                return xasprintf("%s is %s", key, json_object_get(have, key) ? "different" : "not set");
+        return NULL;
+    }
+    size_t index;
+    json_array_foreach(wanted, index, item) {
+        if (!has_item(have, item)) {
+            AUTO_FREE char *text = json_dumps(item, JSON_ENCODE_ANY);
+            return xasprintf("it lacks %s", text);
+        }
+    }
+    if (json_is_array(wanted) || json_equal(wanted, have))
+        return NULL;
+    AUTO_FREE char *old = json_dumps(have, JSON_ENCODE_ANY);
+    AUTO_FREE char *new = json_dumps(wanted, JSON_ENCODE_ANY);
+    return xasprintf("it has %s, not %s", old ?: "none", new);
+}
+
+int config_satisfies(const json_t *config, const json_t *wanted, struct error *err)
+{
+    const char *name = json_get_string(config, "name", "");
+    FOR_EACH(setting, settings) {
+        json_t *value = setting_in(wanted, setting);
+        AUTO_FREE char *what = value ? difference(value, setting_in(config, setting)) : NULL;
+        if (what) {
+            fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another %s: %s", name, setting->flag,
+                 what);
+            return error_hint(err, "leave %s out, choose another name, or first run: hutch rm %s",
+                              setting->flag, name);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,29 @@
+/*
+ * A sandbox's configuration, stored as sandbox.json:
+ *
+ *   version, name, created (seconds since 1970), template, placement, nested, ttl_ms (optional),
+ *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports},
+ *   throwaway (removed when it stops), made_for (the service that it was made for, until another starts)
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define CONFIG_FILE "sandbox.json"
+#define RUNTIME_FILE "runtime.json"
+enum {
+    CONFIG_VERSION = 1,
+    RUNTIME_VERSION = 1
+};
+
+/* Where programs inside find the browser. */
+enum {
+    INSIDE_CDP_PORT = 3129
+};
+
+/* The part of a configuration that `options` (valid sandbox_options, among other members) ask for. */
+int config_from_options(const json_t *options, json_t **wanted, struct error *err);
+/* A whole configuration: `wanted`, and defaults for the rest. */
+json_t *config_complete(const char *name, json_t *wanted);
+/* Fails with already_exists, naming the difference, unless `config` has all that is wanted. */
+int config_satisfies(const json_t *config, const json_t *wanted, struct error *err);

@@ -1,0 +1,123 @@
+#include "api/operations.h"
+
+#include "base/text.h"
+
+// clang-format off
+#define SANDBOX \
+    {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
+#define SESSION \
+    {"name", PARAM_NAME, "The sandbox to use or create (default: a new one)", .flag = "session-id", \
+     .placeholder = "NAME"}
+#define VARIABLES \
+    {"env", PARAM_VARIABLES, "Set a variable; K alone takes its value from your environment", .letter = 'e', \
+     .placeholder = "K=V"}
+#define COMMAND_OPTIONS \
+    {"tty", PARAM_BOOL, "Give the command a terminal", .letter = 't'}, \
+    {"timeout_ms", PARAM_DURATION, "End the command and all its children after this long", .flag = "timeout", \
+     .placeholder = "30s"}, \
+    {"cwd", PARAM_TEXT, "The working directory (default: /workspace)", .flag = "workdir", .letter = 'w', \
+     .placeholder = "DIR"}, \
+    {"user", PARAM_TEXT, "Run as agent (the default) or root", .letter = 'u', .placeholder = "USER"}
+#define COMMAND \
+    {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
+     PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
+#define NO_PARAMS ((const struct param[]){{0}})
+
+const struct param sandbox_options[] = {
+    {"mount", PARAM_TEXT_LIST, "Show a host folder or file inside; read-only unless :rw",
+     .placeholder = "HOST[:PATH][:ro|:rw]", .max = 256},
+    VARIABLES,
+    {"ttl_ms", PARAM_DURATION, "Stop the sandbox this long after each start", .flag = "ttl", .placeholder = "30m"},
+    {"nested", PARAM_BOOL, "Let commands create user namespaces (for containers and sandboxes inside)"},
+    {"net", PARAM_TEXT, "Reach public addresses through the proxy (the default), or nothing",
+     .choices = "public|none"},
+    {"host_port", PARAM_TEXT_LIST, "Make the host's 127.0.0.1:PORT the sandbox's own", .placeholder = "PORT",
+     .max = 256},
+    {"add_host", PARAM_TEXT_LIST, "Pin a name to an address, which may be private", .placeholder = "NAME:IP",
+     .max = 256},
+    {"template", PARAM_TEXT, "The root filesystem (default: host, this machine's /usr)", .placeholder = "REF"},
+    {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
+    {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
+    {"cpus", PARAM_TEXT, "Limit CPU time; refused likewise", .placeholder = "N"},
+    {"pids", PARAM_TEXT, "Limit processes; refused likewise", .placeholder = "N"},
+    {0},
+};
+
+const struct operation operations[] = {
+    {"run", "run", "Run one command in a throwaway sandbox", PARAMS(COMMAND_OPTIONS, COMMAND), OP_CREATES,
+     .group = "Sandboxes",
+     .details = "The exit status is the command's, or 128+N for signal N, 124 for a timeout, 125 if Hutch\n"
+                "failed, 126 if the program cannot be run and 127 if it is missing.\n\n"
+                "  hutch run -- uname -a\n"
+                "  hutch run --mount .:/workspace:rw --net none -- make test"},
+    {"start", "start", "Create a sandbox, or resume a stopped one",
+     PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME"}),
+     OP_CREATES,
+     .details = "Options are fixed when the sandbox is created. Starting a running one changes nothing.\n\n"
+                "  hutch start work --mount ~/project:/workspace/project"},
+    {"exec", "exec", "Run a command in a sandbox",
+     PARAMS(SANDBOX, COMMAND_OPTIONS, VARIABLES,
+            {"detach", PARAM_BOOL, "Leave it running, with its output in `hutch logs`", .letter = 'd'},
+            {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535},
+            {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535},
+            COMMAND),
+     .details = "Input, output and signals pass through. The exit status is as for `hutch run`.\n\n"
+                "  hutch exec work --timeout 30s -- sh -c 'ls | wc -l'"},
+    {"shell", "shell", "Open an interactive shell in a sandbox",
+     PARAMS(SANDBOX, {"user", PARAM_TEXT, "Run as agent (the default) or root", .letter = 'u', .placeholder = "USER"})},
+    {"cp", "cp", "Copy a file or a tree into or out of a sandbox",
+     PARAMS({"source", PARAM_TEXT, "A host path, or NAME:PATH", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "SRC"},
+            {"destination", PARAM_TEXT, "NAME:PATH, or a host path", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "DST"}),
+     .details = "A relative path inside starts at /workspace. SRC/. copies a folder's contents.\n\n"
+                "  hutch cp ./data work:\n"
+                "  hutch cp work:out/report.pdf ."},
+    {"ls", "ls", "List sandboxes", NO_PARAMS},
+    {"status", "status", "Show a sandbox, its isolation and its services", PARAMS(SANDBOX)},
+    {"logs", "logs", "Show the output of services and detached commands",
+     PARAMS(SANDBOX,
+            {"service", PARAM_TEXT, "Only this service; exec for detached commands", PARAM_POSITIONAL,
+             .placeholder = "SERVICE"},
+            {"follow", PARAM_BOOL, "Keep printing as more arrives", .letter = 'f'})},
+    {"stop", "stop", "End a sandbox's processes and keep its files", PARAMS(SANDBOX)},
+    {"rm", "rm", "Stop a sandbox and delete its files",
+     PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
+
+    {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
+     PARAMS(SESSION,
+            {"url", PARAM_TEXT, "The first page", .placeholder = "URL"},
+            {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"},
+            {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium",
+             .choices = "shell|full"},
+            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
+     OP_CREATES, .group = "Browser",
+     .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"
+                "same browser at $HUTCH_CDP_URL. Set HUTCH_CHROMIUM to choose the program.\n\n"
+                "  hutch browser start --session-id web --url https://example.com"},
+    {"browser_list", "browser list", "List the sandboxes that have a browser", NO_PARAMS},
+    {"browser_stop", "browser stop", "Stop a browser, and remove a sandbox that was made only for it",
+     PARAMS(SANDBOX)},
+    {"screenshot", "screenshot", "Save a picture of the screen",
+     PARAMS(SANDBOX,
+            {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
+             .placeholder = "FILE"})},
+
+    {"doctor", "doctor", "Check that this machine can run sandboxes, and say how to fix it", NO_PARAMS,
+     .group = "Set-up"},
+
+    {"ping", NULL, "Answer at once", NO_PARAMS},
+    {"computer_screenshot", NULL, "Take a picture of the screen", NO_PARAMS, OP_AGENT},
+    {"tree_put", NULL, "Write the file or tree that arrives on the main lane", NULL},
+    {"tree_get", NULL, "Send a file or tree on the main lane", NULL},
+    {0},
+};
+// clang-format on
+
+const struct operation *operation_find(const char *name)
+{
+    for (const struct operation *operation = operations; operation->name; operation++)
+        if (streq(operation->name, name))
+            return operation;
+    return NULL;
+}

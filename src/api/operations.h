@@ -1,0 +1,75 @@
+/*
+ * The operation table: all that Hutch can be asked to do. Flags, help and validation come from it.
+ * Handlers are bound elsewhere by name, so that the CLI does not link the keeper.
+ */
+#pragma once
+
+#include "base/json.h"
+
+enum param_type {
+    PARAM_BOOL,
+    PARAM_INTEGER,
+    PARAM_DURATION, /* milliseconds in JSON; "30s" on the command line */
+    PARAM_TEXT,
+    PARAM_NAME,      /* of a sandbox or a profile */
+    PARAM_SIZE,      /* "1280x800" */
+    PARAM_TEXT_LIST, /* a flag that may repeat */
+    PARAM_VARIABLES, /* an object in JSON; K=V, repeated, on the command line */
+};
+
+enum {
+    PARAM_REQUIRED = 1 << 0,
+    PARAM_POSITIONAL = 1 << 1,
+    PARAM_COMMAND = 1 << 2, /* a positional list that takes the rest of the command line */
+    PARAM_HIDDEN = 1 << 3,  /* filled in by the client, not by the user */
+};
+
+struct param {
+    const char *name; /* in JSON; NULL ends a list */
+    enum param_type type;
+    const char *summary;
+    unsigned flags;
+    const char *flag; /* without dashes, where it is not `name` with "-" for "_" */
+    char letter;
+    const char *placeholder;
+    const char *choices;  /* "a|b" */
+    const char *fallback; /* the default, as it would be typed */
+    int64_t min, max;     /* of an integer; for text and lists, `max` is the greatest length, if set */
+};
+
+enum {
+    OP_AGENT = 1 << 0,   /* a model may ask for it; all others are for the operator alone */
+    OP_CREATES = 1 << 1, /* may create a sandbox, so it also takes sandbox_options */
+};
+
+struct operation {
+    const char *name;    /* NULL ends a table */
+    const char *command; /* the words after `hutch`, or NULL */
+    const char *summary;
+    const struct param *params;
+    unsigned flags;
+    const char *group;   /* starts a new heading in the help */
+    const char *details; /* more help, and examples */
+};
+
+#define PARAMS(...) ((const struct param[]){__VA_ARGS__, {0}})
+
+extern const struct operation operations[];
+extern const struct param sandbox_options[];
+
+const struct operation *operation_find(const char *name);
+const struct param *param_find(const struct param *params, const char *name);
+/* "--host-port", or the placeholder of a positional parameter. To be freed. */
+char *param_label(const struct param *param);
+
+/* Checks an object of arguments. An error names the parameter. */
+int operation_validate(const struct operation *operation, const json_t *arguments, struct error *err);
+/* Checks one value. The error does not name the parameter. */
+int param_validate(const struct param *param, const json_t *value, struct error *err);
+/* Sets or extends `arguments[param->name]` from a word as a person types it. */
+int param_parse(const struct param *param, const char *word, json_t *arguments, struct error *err);
+/* A new object with those of `arguments` that `params` lists, and the defaults of the others if asked. */
+json_t *params_select(const struct param *params, const json_t *arguments, bool with_defaults);
+
+int check_name(const char *name, struct error *err);
+int parse_screen_size(const char *text, int *width, int *height, struct error *err);

@@ -1,0 +1,44 @@
+/* Starting, stopping, removing and listing sandboxes, from a client. These turn the loop while they wait. */
+#pragma once
+
+#include "api/client.h"
+
+#include <sys/types.h>
+
+/* What a holder finds open when it starts. The lease is open only for a throwaway sandbox. */
+enum {
+    HOLDER_LISTEN_FD = 3,
+    HOLDER_LOCK_FD,
+    HOLDER_LEASE_FD
+};
+
+struct sandbox_wish {
+    const char *name;     /* NULL makes one up */
+    const char *prefix;   /* of a made-up name */
+    json_t *options;      /* valid sandbox_options, among other members */
+    const char *made_for; /* the service that asks, or NULL */
+    bool throwaway;       /* remove it at sandbox_release(), or when this process dies */
+};
+
+struct sandbox {
+    char *name;
+    struct mux *keeper;
+    bool created;
+    pid_t holder; /* of a throwaway sandbox, and the pipe whose closing ends it */
+    int lease_fd;
+};
+
+/*
+ * Creates or resumes the sandbox if need be, and connects to it. It does not wait for the sandbox to be
+ * built: requests queue behind that, and fail with its reason. On failure there is nothing to release.
+ */
+int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err);
+/* Disconnects. A throwaway sandbox is gone when this returns. */
+void sandbox_release(struct sandbox *sandbox);
+
+int sandbox_stop(const char *name, struct error *err);
+int sandbox_remove(const char *name, bool force, struct error *err);
+
+int sandbox_status(const char *name, json_t **status, struct error *err);
+/* The status of each, within 2 s however many are hung. Clears away what killed commands left behind. */
+int sandbox_list(json_t **list, struct error *err);

@@ -1,0 +1,168 @@
+/* Creating a sandbox and spawning its holder. */
+#include "api/config.h"
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/pidfd.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    WAIT_SECONDS = 30
+};
+
+static char *make_up_name(const char *prefix)
+{
+    uint32_t number = 0;
+    if (getrandom(&number, sizeof(number), 0) < 0)
+        abort();
+    return xasprintf("%s-%08x", prefix, number);
+}
+
+static int spawn_holder(const struct site *site, const int fds[3], pid_t *pid, struct error *err)
+{
+    AUTO_FREE char *program = install_path("libexec/hutch/hutch-keeper");
+    AUTO_FD int log = openat(site->dir_fd, KEEPER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log < 0)
+        return fail_errno(err, "cannot open the log of sandbox \"%s\"", site->name);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* By way of higher numbers, since a descriptor may now be where another one belongs. */
+    int count = fds[2] < 0 ? 2 : 3, spare = HOLDER_LEASE_FD + 1;
+    for (int i = 0; i < count; i++)
+        spare = fds[i] < spare ? spare : fds[i] + 1;
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(&actions, fds[i], spare + i);
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(&actions, spare + i, HOLDER_LISTEN_FD + i);
+    posix_spawn_file_actions_addclosefrom_np(&actions, HOLDER_LISTEN_FD + count);
+
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    char *argv[] = {program, (char *)site->state_root, (char *)site->name, NULL};
+    int problem = posix_spawn(pid, program, &actions, &attributes, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    if (problem == 0)
+        return 0;
+    errno = problem;
+    fail_errno(err, "cannot run %s", program);
+    return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
+}
+
+/* We bind the socket and connect to it ourselves, so there is no moment of readiness to wait for. */
+static int launch(const struct site *site, struct sandbox *sandbox, bool throwaway, struct error *err)
+{
+    AUTO_FD int lock = keeper_lock_take(site, WAIT_SECONDS, err);
+    AUTO_FD int listener = lock < 0 ? -1 : unix_listen(site->dir_fd, KEEPER_SOCKET, err);
+    AUTO_FD int connection = listener < 0 ? -1 : unix_connect(site->dir_fd, KEEPER_SOCKET, err);
+    if (connection < 0)
+        return -1;
+    int lease[2] = {-1, -1};
+    if (throwaway && pipe2(lease, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    AUTO_FD int theirs = lease[0];
+    AUTO_FD int ours = lease[1];
+    if (spawn_holder(site, (int[]){listener, lock, theirs}, &sandbox->holder, err) < 0)
+        return -1;
+    sandbox->lease_fd = take_fd(&ours);
+    sandbox->keeper = client_from_fd(take_fd(&connection));
+    return 0;
+}
+
+static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
+{
+    site->config = config_complete(site->name, wanted);
+    if (wish->throwaway)
+        json_object_set_new(site->config, "throwaway", json_true());
+    if (wish->made_for)
+        json_object_set_new(site->config, "made_for", json_string(wish->made_for));
+    struct site planned = *site;
+    planned.dir_fd = -1;
+    const struct placement *placement = site_placement(site, err);
+    if (!placement || placement->check(&planned, err) < 0)
+        return -1;
+
+    /* An interrupted removal may have left processes and files under a name that the user chose. */
+    if (wish->name &&
+        (keeper_kill(site, err) < 0 || placement->kill(site, err) < 0 || site_erase(site, true, err) < 0))
+        return -1;
+    AUTO_FREE char *artifacts = store_artifacts_dir(site);
+    if (!wish->throwaway && make_folders(AT_FDCWD, artifacts, 0700, err) < 0)
+        return -1;
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !wish->throwaway, err);
+}
+
+static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
+{
+    AUTO_JSON json_t *wanted = NULL;
+    AUTO_SITE struct site site = SITE_INIT;
+    if (config_from_options(wish->options, &wanted, err) < 0 ||
+        site_open_locked(&site, sandbox->name, true, WAIT_SECONDS, err) < 0)
+        return -1;
+
+    if (site_load(&site, err) == 0) {
+        if (!wish->name)
+            return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
+        if (config_satisfies(site.config, wanted, err) < 0)
+            return -1;
+        if (keeper_is_alive(&site) && (sandbox->keeper = client_connect_site(&site, err)))
+            return 0;
+        return launch(&site, sandbox, false, err);
+    }
+    if (err->code != ERR_NOT_FOUND)
+        return -1;
+
+    sandbox->created = true;
+    if (create(&site, wish, wanted, err) == 0 && launch(&site, sandbox, wish->throwaway, err) == 0)
+        return 0;
+    struct error ignored;
+    site_erase(&site, false, &ignored);
+    return -1;
+}
+
+int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
+{
+    *sandbox = (struct sandbox){.name = wish->name ? xstrdup(wish->name) : make_up_name(wish->prefix),
+                                .lease_fd = -1};
+    if (acquire(sandbox, wish, err) == 0)
+        return 0;
+    free(TAKE(sandbox->name));
+    return -1;
+}
+
+void sandbox_release(struct sandbox *sandbox)
+{
+    mux_destroy(TAKE(sandbox->keeper));
+    if (sandbox->lease_fd >= 0) {
+        AUTO_FD int holder = pidfd_open(sandbox->holder, 0);
+        close_fd(&sandbox->lease_fd);
+        int status = -1;
+        if (TEMP_FAILURE_RETRY(
+                poll(&(struct pollfd){.fd = holder, .events = POLLIN}, 1, WAIT_SECONDS * 1000)) > 0)
+            waitpid(sandbox->holder, &status, 0);
+        struct error ignored;
+        if (status != 0)
+            sandbox_remove(sandbox->name, true, &ignored);
+    }
+    free(TAKE(sandbox->name));
+}

@@ -1,0 +1,253 @@
+#include "api/store.h"
+
+#include "api/config.h"
+#include "api/operations.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCK_FILE "lock"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+const char *store_root(struct error *err)
+{
+    static char *root;
+    if (root)
+        return root;
+    const char *chosen = variable("HUTCH_HOME"), *data = variable("XDG_DATA_HOME"), *home = variable("HOME");
+    AUTO_FREE char *here = chosen && *chosen != '/' ? getcwd(NULL, 0) : NULL;
+    if (chosen)
+        root = here ? xasprintf("%s/%s", here, chosen) : xstrdup(chosen);
+    else if (data && *data == '/')
+        root = xasprintf("%s/hutch", data);
+    else if (home && *home == '/')
+        root = xasprintf("%s/.local/share/hutch", home);
+    if (!root) {
+        fail(err, ERR_UNAVAILABLE, "there is no folder for Hutch's state, as HOME is not set");
+        error_hint(err, "set HUTCH_HOME");
+    }
+    return root;
+}
+
+static int is_sandbox_entry(const struct dirent *entry)
+{
+    struct error ignored;
+    return check_name(entry->d_name, &ignored) == 0;
+}
+
+int store_list(char ***names, struct error *err)
+{
+    const char *root = store_root(err);
+    if (!root)
+        return -1;
+    AUTO_FREE char *path = xasprintf("%s/sandboxes", root);
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_sandbox_entry, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot list %s", path);
+    *names = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(char *));
+    for (int i = 0; i < count; i++) {
+        (*names)[i] = xstrdup(entries[i]->d_name);
+        free(entries[i]);
+    }
+    return 0;
+}
+
+char *store_artifacts_dir(const struct site *site)
+{
+    return xasprintf("%s/artifacts/%s", site->state_root, site->name);
+}
+
+static char *site_path(const struct site *site)
+{
+    return xasprintf("%s/sandboxes/%s", site->state_root, site->name);
+}
+
+static int no_such_sandbox(const char *name, struct error *err)
+{
+    fail(err, ERR_NOT_FOUND, "there is no sandbox \"%s\"", name);
+    return error_hint(err, "see them with `hutch ls`, or create it: hutch start %s", name);
+}
+
+int site_open(struct site *site, const char *name, bool create, struct error *err)
+{
+    *site = (struct site){.name = name, .dir_fd = -1, .state_root = store_root(err)};
+    if (!site->state_root || check_name(name, err) < 0)
+        return -1;
+    AUTO_FREE char *path = site_path(site);
+    do {
+        if (create && make_folders(AT_FDCWD, path, 0700, err) < 0)
+            return error_hint(err, "set HUTCH_HOME to a folder that you can write");
+        site->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    } while (site->dir_fd < 0 && errno == ENOENT && create);
+    if (site->dir_fd < 0)
+        return errno == ENOENT ? no_such_sandbox(name, err) : fail_errno(err, "cannot open %s", path);
+
+    /* Another user's sandbox.json would choose what we mount and run. */
+    struct stat info;
+    if (fstat(site->dir_fd, &info) == 0 && info.st_uid != geteuid()) {
+        fail(err, ERR_DENIED, "%s belongs to another user", path);
+        return error_hint(err, "run Hutch as that user, or set HUTCH_HOME to a folder of your own");
+    }
+    return 0;
+}
+
+static void on_alarm(int signal_number)
+{
+}
+
+/* Makes the next blocking call fail with EINTR after this long. alarm(0) ends it. */
+static void interrupt_after(unsigned seconds)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    alarm(seconds);
+}
+
+int site_open_locked(struct site *site, const char *name, bool create, unsigned wait_seconds,
+                     struct error *err)
+{
+    for (;;) {
+        if (site_open(site, name, create, err) < 0)
+            return -1;
+        int result = flock(site->dir_fd, LOCK_EX | LOCK_NB);
+        if (result < 0 && wait_seconds > 0) {
+            interrupt_after(wait_seconds);
+            result = flock(site->dir_fd, LOCK_EX);
+            alarm(0);
+        }
+        if (result < 0)
+            return fail(err, ERR_TIMEOUT,
+                        "another command is still starting, stopping or removing sandbox \"%s\"", name);
+
+        /* Whoever held the lock may have removed the folder. */
+        AUTO_FREE char *path = site_path(site);
+        struct stat held, named;
+        if (fstat(site->dir_fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino)
+            return 0;
+        site_finish(site);
+    }
+}
+
+int site_load(struct site *site, struct error *err)
+{
+    if (json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, err) == 0)
+        return 0;
+    if (err->code == ERR_NOT_FOUND)
+        return no_such_sandbox(site->name, err);
+    if (!*err->hint)
+        error_hint(err, "repair it in %s/sandboxes/%s, or run: hutch rm --force %s", site->state_root,
+                   site->name, site->name);
+    return error_prefix(err, "sandbox \"%s\"", site->name);
+}
+
+void site_finish(struct site *site)
+{
+    close_fd(&site->dir_fd);
+    json_decref(TAKE(site->config));
+}
+
+const struct placement *site_placement(const struct site *site, struct error *err)
+{
+    return placement_find(json_get_string(site->config, "placement", "local"), err);
+}
+
+int site_erase(const struct site *site, bool keep_folder, struct error *err)
+{
+    /* With its configuration gone the sandbox no longer exists, wherever this is interrupted. */
+    if (unlinkat(site->dir_fd, CONFIG_FILE, 0) < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot remove sandbox \"%s\"", site->name);
+    const struct placement *placement = site_placement(site, err);
+    if (!placement || placement->remove(site, err) < 0)
+        return -1;
+    if (keep_folder)
+        return remove_tree(site->dir_fd, RUNTIME_FILE, err) ?: remove_tree(site->dir_fd, KEEPER_LOG, err);
+    AUTO_FREE char *artifacts = store_artifacts_dir(site);
+    rmdir(artifacts);
+    AUTO_FREE char *path = site_path(site);
+    return remove_tree(AT_FDCWD, path, err);
+}
+
+json_t *site_describe(const struct site *site, const char *state)
+{
+    AUTO_FREE char *artifacts = store_artifacts_dir(site);
+    const json_t *config = site->config;
+    return json_pack(
+        "{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:{}}", "name", site->name, "state", state,
+        "template", json_get_string(config, "template", ""), "placement",
+        json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
+        json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0), "mounts",
+        json_object_get(config, "mounts"), "network", json_object_get(config, "network"), "services");
+}
+
+static struct flock byte_lock(off_t byte)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+bool keeper_is_alive(const struct site *site)
+{
+    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
+    struct flock lock = byte_lock(0);
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err)
+{
+    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(err, "cannot lock sandbox \"%s\"", site->name);
+    struct flock lock = byte_lock(0);
+    int result = fcntl(fd, F_OFD_SETLK, &lock);
+    if (result < 0 && wait_seconds > 0) {
+        interrupt_after(wait_seconds);
+        result = fcntl(fd, F_OFD_SETLKW, &lock);
+        alarm(0);
+    }
+    if (result == 0)
+        return take_fd(&fd);
+    fail(err, ERR_TIMEOUT, "the keeper of sandbox \"%s\" did not end within %u s", site->name, wait_seconds);
+    return error_hint(err, "hutch rm --force %s", site->name);
+}
+
+void keeper_lock_sign(int lock_fd, enum keeper_role role)
+{
+    struct flock lock = byte_lock(role);
+    fcntl(lock_fd, F_SETLK, &lock);
+}
+
+static pid_t signer(int lock_fd, enum keeper_role role)
+{
+    struct flock lock = byte_lock(role);
+    return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+int keeper_kill(const struct site *site, struct error *err)
+{
+    /* A process that was only just forked has not signed yet, so look more than once. */
+    for (int attempt = 0; keeper_is_alive(site); attempt++) {
+        AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
+        for (enum keeper_role role = ROLE_HOLDER; role <= ROLE_KEEPER; role++) {
+            pid_t pid = signer(fd, role);
+            AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
+            if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
+                pidfd_send_signal(process, SIGKILL, NULL, 0);
+        }
+        AUTO_FD int lock = keeper_lock_take(site, 1, err);
+        if (lock < 0 && attempt == 5)
+            return error_hint(err, "it may be running in another PID namespace");
+    }
+    return 0;
+}

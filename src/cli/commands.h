@@ -1,0 +1,20 @@
+/* The CLI's verbs. Each takes valid arguments, prints its result, and returns the exit status. */
+#pragma once
+
+#include "api/operations.h"
+
+int cli_run(json_t *arguments);
+int cli_exec(json_t *arguments);
+int cli_shell(json_t *arguments);
+int cli_cp(json_t *arguments);
+int cli_start(json_t *arguments);
+int cli_ls(json_t *arguments);
+int cli_status(json_t *arguments);
+int cli_logs(json_t *arguments);
+int cli_stop(json_t *arguments);
+int cli_rm(json_t *arguments);
+int cli_browser_start(json_t *arguments);
+int cli_browser_list(json_t *arguments);
+int cli_browser_stop(json_t *arguments);
+int cli_screenshot(json_t *arguments);
+int cli_doctor(json_t *arguments);

@@ -1,0 +1,10 @@
+/* Help, from the operation table. */
+#pragma once
+
+#include "api/operations.h"
+
+#include <stdio.h>
+
+/* All commands, or those whose first word is `family`. */
+void help_overview(FILE *out, const char *family);
+void help_command(FILE *out, const struct operation *operation);

@@ -1,0 +1,143 @@
+/* Starting, listing and stopping: sandboxes, and the services in them. */
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/show.h"
+
+enum {
+    START_MS = 120000,
+    SERVICE_STOP_MS = 60000
+};
+
+static const char *sandbox_name(const json_t *arguments)
+{
+    return json_get_string(arguments, "name", NULL);
+}
+
+/* `service` is NULL for the bare sandbox. One that was made for this and did not come up is removed. */
+static int start(const char *operation, const char *service, json_t *arguments)
+{
+    struct sandbox sandbox;
+    struct error err, ignored;
+    struct sandbox_wish wish = {sandbox_name(arguments), service ?: "sandbox", arguments,
+                                .made_for = service};
+    if (sandbox_acquire(&sandbox, &wish, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *own = params_select(operation_find(operation)->params, arguments, false);
+    AUTO_JSON json_t *status = NULL;
+    AUTO_FREE char *name = xstrdup(sandbox.name);
+    client_call(sandbox.keeper, client_request(operation, own), START_MS, &status, &err);
+    sandbox_release(&sandbox);
+    if (status)
+        return show_status(status);
+    if (sandbox.created)
+        sandbox_remove(name, true, &ignored);
+    return output_failure(&err);
+}
+
+int cli_start(json_t *arguments)
+{
+    return start("start", NULL, arguments);
+}
+
+int cli_browser_start(json_t *arguments)
+{
+    const char *program = getenv("HUTCH_CHROMIUM");
+    AUTO_FREE char *absolute =
+        program && strchr(program, '/') && *program != '/' ? realpath(program, NULL) : NULL;
+    if (program && *program)
+        json_object_set_new(arguments, "program", json_bytes(absolute ?: program));
+    return start("browser_start", "browser", arguments);
+}
+
+static int list(const char *service)
+{
+    struct error err;
+    AUTO_JSON json_t *all = NULL;
+    if (sandbox_list(&all, &err) < 0)
+        return output_failure(&err);
+    for (size_t i = json_array_size(all); service && i-- > 0;)
+        if (!json_object_get(json_object_get(json_array_get(all, i), "services"), service))
+            json_array_remove(all, i);
+    return show_list(all);
+}
+
+int cli_ls(json_t *arguments)
+{
+    return list(NULL);
+}
+
+int cli_browser_list(json_t *arguments)
+{
+    return list("browser");
+}
+
+int cli_status(json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *status = NULL;
+    return sandbox_status(sandbox_name(arguments), &status, &err) < 0 ? output_failure(&err)
+                                                                      : show_status(status);
+}
+
+static int report_stopped(json_t *arguments, const char *what)
+{
+    if (output_is_json())
+        return cli_status(arguments);
+    output_text("stopped %s%s\n", what, sandbox_name(arguments));
+    return 0;
+}
+
+static int report_removed(const char *name)
+{
+    AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "name", name, "state", "gone");
+    if (output_is_json())
+        return output_json(result);
+    output_text("removed %s\n", name);
+    return 0;
+}
+
+int cli_stop(json_t *arguments)
+{
+    struct error err;
+    AUTO_SITE struct site site = SITE_INIT;
+    if (sandbox_stop(sandbox_name(arguments), &err) < 0)
+        return output_failure(&err);
+    if (site_open(&site, sandbox_name(arguments), false, &err) < 0) /* it was a throwaway */
+        return report_removed(sandbox_name(arguments));
+    return report_stopped(arguments, "");
+}
+
+int cli_rm(json_t *arguments)
+{
+    struct error err;
+    if (sandbox_remove(sandbox_name(arguments), json_get_bool(arguments, "force"), &err) < 0)
+        return output_failure(&err);
+    return report_removed(sandbox_name(arguments));
+}
+
+static int stop_service(const char *service, json_t *arguments)
+{
+    struct error err;
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open(&site, sandbox_name(arguments), false, &err) < 0 || site_load(&site, &err) < 0)
+        return output_failure(&err);
+    if (streq(json_get_string(site.config, "made_for", ""), service))
+        return cli_rm(arguments);
+
+    AUTO_FREE char *operation = xasprintf("%s_stop", service);
+    AUTO_CLIENT struct mux *keeper = client_connect(site.name, &err);
+    const struct placement *placement = site_placement(&site, &err);
+    if (keeper ? client_call(keeper, client_request(operation, arguments), SERVICE_STOP_MS, NULL, &err) < 0
+               : !placement || placement->is_running(&site))
+        return output_failure(&err);
+    AUTO_FREE char *what = xasprintf("the %s in ", service);
+    return report_stopped(arguments, what);
+}
+
+int cli_browser_stop(json_t *arguments)
+{
+    return stop_service("browser", arguments);
+}

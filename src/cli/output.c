@@ -1,0 +1,76 @@
+#include "cli/output.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool as_json;
+
+void output_use_json(void)
+{
+    as_json = true;
+}
+
+bool output_is_json(void)
+{
+    return as_json;
+}
+
+int output_json(json_t *value)
+{
+    /* JSON escapes only the C0 controls by itself, and a terminal acts on others too. */
+    bool terminal = isatty(STDOUT_FILENO);
+    AUTO_FREE char *text =
+        json_dumps(value, JSON_ENCODE_ANY | (terminal ? JSON_INDENT(2) | JSON_ENSURE_ASCII : 0));
+    puts(text);
+    return 0;
+}
+
+static void set_colour(FILE *file, enum colour colour)
+{
+    const char *refusal = getenv("NO_COLOR");
+    if (isatty(fileno(file)) && !(refusal && *refusal))
+        fprintf(file, "\033[%dm", colour);
+}
+
+void output_colour(enum colour colour)
+{
+    set_colour(stdout, colour);
+}
+
+static void print_labelled(const char *label, enum colour colour, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    set_colour(stderr, colour);
+    fputs(label, stderr);
+    set_colour(stderr, COLOUR_NONE);
+    fprintf(stderr, " %s\n", printable);
+}
+
+int output_failure(const struct error *err)
+{
+    if (as_json) {
+        AUTO_JSON json_t *failure = json_pack("{s:o}", "error", error_to_json(err));
+        output_json(failure);
+    } else {
+        print_labelled("hutch:", COLOUR_RED, err->message);
+        if (*err->hint)
+            print_labelled("hint:", COLOUR_YELLOW, err->hint);
+    }
+    return err->code == ERR_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void output_text(const char *format, ...)
+{
+    AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        abort();
+    AUTO_FREE char *printable = text_printable(text);
+    fputs(printable, stdout);
+}

@@ -1,0 +1,30 @@
+/* What the CLI prints. Results go to stdout, and all else to stderr. */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_HUTCH_FAILED = 125
+};
+
+void output_use_json(void);
+bool output_is_json(void);
+
+/* Prints a value as the command's one JSON result. It stays borrowed. Returns the exit status. */
+int output_json(json_t *value);
+/* Prints an error, as JSON if that was asked for. Returns the exit status. */
+int output_failure(const struct error *err);
+/* Prints to stdout with controls escaped, so the arguments may be hostile. */
+void output_text(const char *format, ...) PRINTF(1);
+
+enum colour {
+    COLOUR_NONE = 0,
+    COLOUR_BOLD = 1,
+    COLOUR_DIM = 2,
+    COLOUR_RED = 31,
+    COLOUR_GREEN = 32,
+    COLOUR_YELLOW = 33
+};
+/* Changes the colour of stdout, if that is a terminal and NO_COLOR is not set. */
+void output_colour(enum colour colour);

@@ -1,0 +1,66 @@
+/* hutch screenshot. */
+#include "api/client.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <fcntl.h>
+#include <nettle/base64.h>
+#include <unistd.h>
+
+enum {
+    CAPTURE_MS = 120000
+};
+
+static int decode(const json_t *image, struct buf *out, struct error *err)
+{
+    const json_t *data = json_object_get(image, "data");
+    size_t text_length = json_string_length(data), length = BASE64_DECODE_LENGTH(text_length);
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    if (text_length == 0 || !base64_decode_update(&decoder, &length, (uint8_t *)buf_reserve(out, length),
+                                                  text_length, json_string_value(data)))
+        return fail(err, ERR_INTERNAL, "the sandbox sent a damaged picture");
+    buf_commit(out, length);
+    return 0;
+}
+
+static int save(const char *path, const struct buf *picture, struct error *err)
+{
+    AUTO_FD int fd =
+        streq(path, "-") ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0 || write_all(fd, picture->data, picture->length) < 0)
+        return fail_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+int cli_screenshot(json_t *arguments)
+{
+    struct error err;
+    AUTO_FREE char *path = json_to_bytes(json_object_get(arguments, "output"));
+    bool to_stdout = streq(path, "-");
+    if (to_stdout && (output_is_json() || isatty(STDOUT_FILENO))) {
+        fail(&err, ERR_INVALID_ARGUMENT, "a picture cannot go to a terminal, or share stdout with --json");
+        error_hint(&err, "name a file: -o page.png");
+        return output_failure(&err);
+    }
+    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    AUTO_JSON json_t *result = NULL;
+    AUTO_BUF struct buf picture = {0};
+    if (!keeper ||
+        client_call(keeper, client_request("computer_screenshot", NULL), CAPTURE_MS, &result, &err) < 0)
+        return output_failure(&err);
+    json_t *image = json_object_get(result, "image");
+    if (decode(image, &picture, &err) < 0 || save(path, &picture, &err) < 0)
+        return output_failure(&err);
+
+    json_object_del(image, "data");
+    json_object_set_new(image, "path", json_text(path));
+    if (output_is_json())
+        return output_json(image);
+    if (!to_stdout)
+        output_text("saved %s (%dx%d)\n", path, (int)json_get_integer(image, "width", 0),
+                    (int)json_get_integer(image, "height", 0));
+    return 0;
+}

@@ -1,0 +1,105 @@
+#include "cli/show.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+enum {
+    LABEL_WIDTH = 13
+};
+
+static void print_state(const char *state, int width)
+{
+    bool good = streq(state, "running") || streq(state, "ready");
+    bool resting = streq(state, "stopped") || streq(state, "starting");
+    output_colour(good ? COLOUR_GREEN : resting ? COLOUR_DIM : COLOUR_RED);
+    output_text("%-*s", width, state);
+    output_colour(COLOUR_NONE);
+}
+
+static void print_row(const char *label, const char *text)
+{
+    if (text)
+        output_text("%-*s%s\n", LABEL_WIDTH, label, text);
+}
+
+static void print_isolation(json_t *isolation)
+{
+    const char *ids = json_get_string(isolation, "ids", NULL);
+    if (ids)
+        output_text("%-*snamespaces%s, %s%s\n", LABEL_WIDTH, "isolation",
+                    json_is_false(json_object_get(isolation, "seccomp")) ? "" : ", seccomp",
+                    streq(ids, "single") ? "one user id" : "a range of user ids",
+                    json_get_bool(isolation, "nested") ? ", nesting allowed" : "");
+    size_t index;
+    json_t *note;
+    json_array_foreach(json_object_get(isolation, "notes"), index, note)
+        print_row("", json_string_value(note));
+}
+
+static void print_service(const char *name, json_t *service)
+{
+    output_text("%-*s", LABEL_WIDTH, name);
+    print_state(json_get_string(service, "status", ""), 0);
+    putchar('\n');
+    const char *key;
+    json_t *value;
+    json_object_foreach(service, key, value)
+        if (json_is_string(value) && !streq(key, "status"))
+            output_text("  %-*s %s\n", LABEL_WIDTH - 3, key, json_string_value(value));
+}
+
+int show_status(json_t *status)
+{
+    if (output_is_json())
+        return output_json(status);
+    print_row("name", json_get_string(status, "name", NULL));
+    output_text("%-*s", LABEL_WIDTH, "state");
+    print_state(json_get_string(status, "state", ""), 0);
+    putchar('\n');
+    static const char *const plain[] = {"detail", "template", "placement", "control"};
+    FOR_EACH(key, plain)
+        print_row(*key, json_get_string(status, *key, NULL));
+    print_row("network", json_get_string(json_object_get(status, "network"), "mode", NULL));
+    print_isolation(json_object_get(status, "isolation"));
+    size_t index;
+    json_t *item;
+    json_array_foreach(json_object_get(status, "mounts"), index, item)
+        output_text("%-*s%s at %s (%s)\n", LABEL_WIDTH, "mount", json_get_string(item, "source", ""),
+                    json_get_string(item, "target", ""),
+                    json_get_bool(item, "writable") ? "read-write" : "read-only");
+    print_row("artifacts", json_get_string(status, "artifacts_dir", NULL));
+    const char *name;
+    json_object_foreach(json_object_get(status, "services"), name, item)
+        print_service(name, item);
+    return 0;
+}
+
+int show_list(json_t *list)
+{
+    if (output_is_json())
+        return output_json(list);
+    size_t index;
+    json_t *status;
+    int width = 4;
+    json_array_foreach(list, index, status)
+        width = MAX(width, (int)strlen(json_get_string(status, "name", "")));
+    output_colour(COLOUR_BOLD);
+    output_text("%-*s  %-13s%-10s%s\n", width, "NAME", "STATE", "TEMPLATE", "SERVICES");
+    output_colour(COLOUR_NONE);
+    json_array_foreach(list, index, status) {
+        output_text("%-*s  ", width, json_get_string(status, "name", ""));
+        print_state(json_get_string(status, "state", ""), 13);
+        output_text("%-9s", json_get_string(status, "template", ""));
+        const char *name, *separator = " ";
+        json_t *service;
+        json_object_foreach(json_object_get(status, "services"), name, service) {
+            output_text("%s%s (%s)", separator, name, json_get_string(service, "status", ""));
+            separator = ", ";
+        }
+        putchar('\n');
+    }
+    return 0;
+}

@@ -1,0 +1,180 @@
+/* Clients of the keeper, and which handler serves each operation. Only the sandbox's owner can connect. */
+#include "api/operations.h"
+#include "api/sandbox.h"
+#include "base/text.h"
+#include "io/listener.h"
+#include "keeper/keeper.h"
+#include "keeper/service.h"
+#include "keeper/waiters.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void handle_ping(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    channel_reply(client, NULL);
+}
+
+static void handle_status(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    channel_reply(client, keeper_describe(keeper));
+}
+
+/* The client learns that the stop is complete when the holder's lock comes free. */
+static void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    channel_reply(client, NULL);
+    keeper_stop(keeper);
+}
+
+static void handle_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    json_t *request = client_request("exec", arguments);
+    json_object_del(request, "tty");
+    if (json_get_bool(arguments, "tty"))
+        json_object_set_new(request, "tty",
+                            json_pack("{s:I, s:I}", "rows",
+                                      (json_int_t)json_get_integer(arguments, "rows", 24), "columns",
+                                      (json_int_t)json_get_integer(arguments, "columns", 80)));
+    keeper_forward(keeper, client, request);
+}
+
+static void handle_browser_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_start(keeper, "browser", client, arguments);
+}
+
+static void handle_browser_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_stop("browser", client);
+}
+
+enum moment {
+    WHEN_GREETED,   /* once the guest has answered our greeting */
+    WHEN_CONNECTED, /* the guest keeps requests in order, so these can follow the greeting at once */
+    ALWAYS,
+};
+
+static const struct binding {
+    const char *operation;
+    keeper_handler *handler; /* NULL: the guest serves it as it is */
+    enum moment moment;
+} bindings[] = {
+    {"ping", handle_ping, ALWAYS},
+    {"stop", handle_stop, ALWAYS},
+    {"start", handle_status},
+    {"status", handle_status},
+    {"exec", handle_exec, WHEN_CONNECTED},
+    {"logs", NULL, WHEN_CONNECTED},
+    {"tree_put", NULL, WHEN_CONNECTED},
+    {"tree_get", NULL, WHEN_CONNECTED},
+    {"browser_start", handle_browser_start},
+    {"browser_stop", handle_browser_stop},
+};
+
+static struct {
+    struct keeper *keeper;
+    struct listener *listener;
+    struct waiters early; /* requests that came before the greeting was answered */
+    bool released;
+    size_t count;
+    loop_fn *drained;
+    void *drained_context;
+} clients;
+
+struct client {
+    struct mux *mux;
+};
+
+bool keeper_refusal(const struct keeper *keeper, struct error *why)
+{
+    if (*keeper->failure.message) {
+        *why = keeper->failure;
+    } else if (keeper->stopping) {
+        fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
+        error_hint(why, "hutch start %s", keeper->guest.site.name);
+    }
+    return *keeper->failure.message || keeper->stopping;
+}
+
+static const struct binding *find_binding(const char *operation)
+{
+    FOR_EACH(binding, bindings)
+        if (streq(binding->operation, operation))
+            return binding;
+    return NULL;
+}
+
+static void on_request(void *context, struct channel *channel, json_t *request)
+{
+    struct keeper *keeper = clients.keeper;
+    const char *name = json_get_string(request, "op", "");
+    const struct operation *operation = operation_find(name);
+    const struct binding *binding = find_binding(name);
+    AUTO_JSON json_t *arguments = json_copy(request);
+    json_object_del(arguments, "op");
+
+    struct error err;
+    if (!operation || !binding) {
+        fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
+        error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
+        channel_fail(channel, &err);
+    } else if (operation_validate(operation, arguments, &err) < 0 ||
+               (binding->moment != ALWAYS && keeper_refusal(keeper, &err))) {
+        channel_fail(channel, &err);
+    } else if (binding->moment == WHEN_GREETED && !clients.released) {
+        waiters_add(&clients.early, channel, request, on_request, NULL);
+    } else if (binding->handler) {
+        binding->handler(keeper, channel, arguments);
+    } else {
+        keeper_forward(keeper, channel, json_incref(request));
+    }
+}
+
+static void on_client_closed(void *context, const struct error *why)
+{
+    struct client *client = context;
+    mux_destroy(client->mux);
+    free(client);
+    if (--clients.count == 0 && clients.drained)
+        clients.drained(clients.drained_context);
+}
+
+static void on_connection(void *context, int fd)
+{
+    struct ucred peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
+        peer.uid != geteuid()) {
+        close(fd);
+        return;
+    }
+    struct client *client = NEW(struct client);
+    client->mux = mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, on_request,
+                                                                     on_client_closed, client});
+    clients.count++;
+}
+
+void keeper_serve_clients(struct keeper *keeper)
+{
+    clients.keeper = keeper;
+    clients.listener = listener_create(HOLDER_LISTEN_FD, on_connection, NULL);
+}
+
+void keeper_release_clients(struct keeper *keeper)
+{
+    clients.released = true;
+    waiters_resume(&clients.early);
+}
+
+void keeper_drain_clients(loop_fn *fn, void *context)
+{
+    /* Those who have connected get the reason. Later callers are refused, and wait for the lock. */
+    for (int fd; (fd = accept4(HOLDER_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+        on_connection(NULL, fd);
+    shutdown(HOLDER_LISTEN_FD, SHUT_RDWR);
+    listener_destroy(TAKE(clients.listener));
+    clients.drained = fn;
+    clients.drained_context = context;
+    if (clients.count == 0)
+        fn(context);
+}

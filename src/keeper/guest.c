@@ -1,0 +1,160 @@
+/* The keeper's end of the stream to the guest. All that arrives here is hostile. */
+#include "api/config.h"
+#include "base/text.h"
+#include "egress/egress.h"
+#include "keeper/keeper.h"
+#include "keeper/service.h"
+
+#include <unistd.h>
+
+enum {
+    GUEST_JSON_MAX = 4 << 20,
+    HELLO_MS = 30000
+};
+
+static json_t *host_ports(const struct keeper *keeper)
+{
+    return json_object_get(json_object_get(keeper->guest.site.config, "network"), "host_ports");
+}
+
+static bool is_host_port(const struct keeper *keeper, int64_t port)
+{
+    size_t index;
+    json_t *allowed;
+    json_array_foreach(host_ports(keeper), index, allowed)
+        if (json_integer_value(allowed) == port)
+            return true;
+    return false;
+}
+
+static void accept_connection(struct keeper *keeper, struct channel *channel, json_t *request)
+{
+    const char *tag = json_get_string(request, "tag", "");
+    int64_t port = json_get_integer(request, "port", -1);
+    struct stream *connection = channel_lane(channel, LANE_MAIN);
+    channel_reply(channel, NULL);
+    if (streq(tag, "proxy"))
+        egress_serve_proxy(keeper->egress, connection);
+    else if (streq(tag, "host") && is_host_port(keeper, port))
+        egress_serve_host_port(keeper->egress, connection, (int)port);
+    else
+        stream_abort(connection);
+}
+
+static void on_request(void *context, struct channel *channel, json_t *request)
+{
+    const char *operation = json_get_string(request, "op", "");
+    if (streq(operation, "accept")) {
+        accept_connection(context, channel, request);
+    } else if (streq(operation, "service_changed")) {
+        services_process_changed(json_get_string(request, "name", ""), json_get_string(request, "status", ""),
+                                 json_get_string(request, "detail", "it ended"));
+        channel_reply(channel, NULL);
+    } else {
+        struct error err;
+        fail(&err, ERR_DENIED, "a guest cannot ask for that");
+        channel_fail(channel, &err);
+    }
+}
+
+static void on_closed(void *context, const struct error *why)
+{
+    struct keeper *keeper = context;
+    mux_destroy(TAKE(keeper->guest.mux));
+    struct error err = *why;
+    error_prefix(&err, "sandbox \"%s\" has stopped", keeper->guest.site.name);
+    error_hint(&err, "hutch start %s", keeper->guest.site.name);
+    keeper_fail(keeper, &err);
+}
+
+static void on_hello(void *context, json_t *result, const struct error *err)
+{
+    struct keeper *keeper = context;
+    if (err)
+        keeper_fail(keeper, err);
+    if (keeper->stopping || !result)
+        return;
+    keeper->isolation = json_object();
+    json_object_update(keeper->isolation, json_object_get(result, "isolation"));
+    services_restore(keeper, json_object_get(result, "services"));
+}
+
+static void on_listening(void *context, json_t *result, const struct error *err)
+{
+    if (err)
+        keeper_fail(context, err);
+}
+
+/* The last answer of the greeting. */
+static void on_greeted(void *context, json_t *result, const struct error *err)
+{
+    on_listening(context, result, err);
+    keeper_release_clients(context);
+}
+
+static void listen_inside(struct keeper *keeper, json_int_t port, const char *tag, channel_done_fn *done)
+{
+    mux_call(keeper->guest.mux, json_pack("{s:s, s:I, s:s}", "op", "listen", "port", port, "tag", tag),
+             HELLO_MS, done, keeper);
+}
+
+static json_t *environment(const struct keeper *keeper)
+{
+    static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"};
+    static const char local[] = "localhost,127.0.0.1,::1";
+    json_t *env = json_pack("{s:s, s:s, s:s, s:o}", "NO_PROXY", local, "no_proxy", local, "HUTCH_SANDBOX",
+                            keeper->guest.site.name, "HUTCH_CDP_URL",
+                            json_sprintf("ws://127.0.0.1:%d/cdp", INSIDE_CDP_PORT));
+    FOR_EACH(name, proxies)
+        json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
+    json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
+    return env;
+}
+
+static void greet(struct keeper *keeper)
+{
+    mux_call(keeper->guest.mux, json_pack("{s:s, s:o}", "op", "hello", "env", environment(keeper)), HELLO_MS,
+             on_hello, keeper);
+    size_t index;
+    json_t *port;
+    json_array_foreach(host_ports(keeper), index, port)
+        listen_inside(keeper, json_integer_value(port), "host", on_listening);
+    listen_inside(keeper, INSIDE_CDP_PORT, "cdp", on_listening);
+    listen_inside(keeper, EGRESS_PROXY_PORT, "proxy", on_greeted);
+}
+
+static int reach(struct keeper *keeper, struct stream **stream, struct error *err)
+{
+    const struct placement *placement = keeper->guest.placement;
+    const struct site *site = &keeper->guest.site;
+    if (placement->attach(site, stream, err) == 0) {
+        json_t *earlier;
+        if (json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &earlier, err) == 0) {
+            json_object_update(keeper->runtime, earlier);
+            json_decref(earlier);
+        }
+        return 0;
+    }
+    if (err->code != ERR_NOT_FOUND)
+        return -1;
+    /* Starting afresh would hide that everything inside was lost. */
+    if (keeper->respawned) {
+        fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", site->name);
+        return error_hint(err, "hutch start %s", site->name);
+    }
+    unlinkat(site->dir_fd, RUNTIME_FILE, 0);
+    return placement->launch(site, stream, err);
+}
+
+void keeper_connect_guest(struct keeper *keeper)
+{
+    struct error err;
+    struct stream *stream;
+    if (reach(keeper, &stream, &err) < 0) {
+        keeper_fail(keeper, &err);
+        return;
+    }
+    keeper->guest.mux =
+        mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request, on_closed, keeper});
+    greet(keeper);
+}

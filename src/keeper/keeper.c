@@ -1,0 +1,156 @@
+/* The keeper's life: from the sandbox's start to its stop. */
+#include "keeper/keeper.h"
+
+#include "api/config.h"
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/log.h"
+#include "egress/egress.h"
+#include "keeper/service.h"
+
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    GRACE_MS = 2000,    /* between TERM and KILL for what still runs at a stop */
+    FAREWELL_MS = 1000, /* for clients to read their last answers */
+};
+
+static bool finished;
+static struct timer *farewell, *expiry;
+static struct watch *lease, *termination;
+
+void keeper_save(struct keeper *keeper)
+{
+    struct error err;
+    if (json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, keeper->runtime, false, &err) < 0)
+        log_line("%s", err.message);
+}
+
+json_t *keeper_describe(struct keeper *keeper)
+{
+    json_t *status = site_describe(&keeper->guest.site, keeper->guest.mux ? "running" : "unreachable");
+    json_object_update(json_object_get(status, "isolation"), keeper->isolation);
+    json_object_set_new(status, "services", services_describe());
+    json_object_set_new(status, "keeper_pid", json_integer(getpid()));
+    json_t *expires = json_object_get(keeper->runtime, "expires_ms");
+    if (expires)
+        json_object_set_new(status, "expires", json_integer(json_integer_value(expires) / 1000));
+    return status;
+}
+
+static void on_finished(void *context)
+{
+    finished = true;
+}
+
+static void on_guest_ended(void *context, json_t *result, const struct error *why)
+{
+    struct keeper *keeper = context;
+    const struct site *site = &keeper->guest.site;
+    struct error err;
+    mux_destroy(TAKE(keeper->guest.mux));
+    if (keeper->guest.placement &&
+        (keeper->guest.placement->kill(site, &err) < 0 ||
+         (json_get_bool(site->config, "throwaway") && site_erase(site, false, &err) < 0)))
+        log_line("%s", err.message);
+    farewell = timer_new(on_finished, NULL);
+    timer_start(farewell, FAREWELL_MS);
+    keeper_drain_clients(on_finished, NULL);
+}
+
+static void on_services_stopped(void *context)
+{
+    struct keeper *keeper = context;
+    /* The files of a throwaway sandbox are about to go, so its processes have nothing to save. */
+    if (keeper->failed || json_get_bool(keeper->guest.site.config, "throwaway"))
+        on_guest_ended(keeper, NULL, NULL);
+    else
+        mux_call(keeper->guest.mux, json_pack("{s:s, s:i}", "op", "shutdown", "grace_ms", GRACE_MS),
+                 GRACE_MS + 1000, on_guest_ended, keeper);
+}
+
+void keeper_stop(struct keeper *keeper)
+{
+    if (keeper->stopping)
+        return;
+    keeper->stopping = true;
+    watch_destroy(TAKE(lease));
+    keeper_release_clients(keeper);
+    services_stop_all(on_services_stopped, keeper);
+}
+
+void keeper_fail(struct keeper *keeper, const struct error *why)
+{
+    if (keeper->stopping)
+        return;
+    log_line("%s", why->message);
+    keeper->failure = *why;
+    keeper->failed = true;
+    keeper_stop(keeper);
+}
+
+static void on_stop_wanted(void *context)
+{
+    keeper_stop(context);
+}
+
+static void on_expired(void *context)
+{
+    struct error err;
+    struct keeper *keeper = context;
+    fail(&err, ERR_TIMEOUT, "sandbox \"%s\" has reached its --ttl", keeper->guest.site.name);
+    keeper->failure = err;
+    keeper_stop(keeper);
+}
+
+/* The moment is stored, so that a keeper's crash does not extend it. */
+static void start_expiry(struct keeper *keeper)
+{
+    int64_t ttl = json_get_integer(keeper->guest.site.config, "ttl_ms", 0);
+    if (ttl == 0)
+        return;
+    struct timespec clock;
+    clock_gettime(CLOCK_REALTIME, &clock);
+    int64_t now = clock.tv_sec * 1000LL + clock.tv_nsec / 1000000;
+    int64_t expires = json_get_integer(keeper->runtime, "expires_ms", now + ttl);
+    json_object_set_new(keeper->runtime, "expires_ms", json_integer(expires));
+    keeper_save(keeper);
+    expiry = timer_new(on_expired, keeper);
+    timer_start(expiry, expires - now);
+}
+
+static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
+{
+    struct site *site = &keeper->guest.site;
+    if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0 ||
+        !(keeper->guest.placement = site_placement(site, err)))
+        return -1;
+    if (keeper->failed) {
+        *err = keeper->failure;
+        return -1;
+    }
+    keeper->egress = egress_create(json_object_get(site->config, "network"), err);
+    return keeper->egress ? 0 : -1;
+}
+
+void keeper_run(struct keeper *keeper, const char *name)
+{
+    struct error err;
+    keeper->runtime = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
+    keeper_serve_clients(keeper);
+    if (open_sandbox(keeper, name, &err) < 0)
+        keeper_fail(keeper, &err);
+    else
+        keeper_connect_guest(keeper);
+
+    if (!keeper->stopping) {
+        start_expiry(keeper);
+        termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
+        if (keeper->leased)
+            lease = watch_readable(HOLDER_LEASE_FD, on_stop_wanted, keeper);
+    }
+    loop_until(&finished);
+    exit(0);
+}

@@ -1,0 +1,114 @@
+/*
+ * The holder. It owns what must outlive a crash (the sandbox's lock, the listening sockets and the secret
+ * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
+ * the gateway's port.
+ */
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    EARLY_DEATH_MS = 1000,
+    BACKOFF_STEP_MS = 50,
+    BACKOFF_MAX_MS = 500,
+    EARLY_CRASHES_MAX = 20
+};
+
+static int listen_on_loopback(void)
+{
+    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+/* Reaps orphans too, and passes on a request to end. The signals are blocked. */
+static int wait_for_keeper(pid_t keeper, const sigset_t *signals)
+{
+    for (;;) {
+        int signal_number = sigwaitinfo(signals, NULL);
+        if (signal_number == SIGTERM)
+            kill(keeper, SIGTERM);
+        int status, keeper_status = -1;
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (pid == keeper)
+                keeper_status = status;
+        if (keeper_status != -1)
+            return keeper_status;
+    }
+}
+
+static int hold(struct keeper *keeper, const char *name)
+{
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+
+    for (int early_deaths = 0;; keeper->respawned = true) {
+        int64_t born = loop_now();
+        pid_t pid = fork();
+        if (pid == 0) {
+            prctl(PR_SET_NAME, "hutch-keeper");
+            keeper_lock_sign(HOLDER_LOCK_FD, ROLE_KEEPER);
+            sigprocmask(SIG_SETMASK, &before, NULL);
+            keeper_run(keeper, name);
+        }
+        if (pid < 0) {
+            log_line("cannot fork the keeper: %s", strerror(errno));
+            return 1;
+        }
+        int status = wait_for_keeper(pid, &signals);
+        if (status == 0)
+            return 0;
+        AUTO_FREE char *how = describe_wait_status(status);
+        log_line("the keeper %s", how);
+        early_deaths = loop_now() - born < EARLY_DEATH_MS ? early_deaths + 1 : 0;
+        if (early_deaths > EARLY_CRASHES_MAX && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
+            return 1;
+        poll(NULL, 0, MIN(early_deaths * BACKOFF_STEP_MS, BACKOFF_MAX_MS));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3 || fcntl(HOLDER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(HOLDER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        fputs("hutch-keeper is started by hutch, not by hand\n", stderr);
+        return 2;
+    }
+    keeper_lock_sign(HOLDER_LOCK_FD, ROLE_HOLDER);
+    prctl(PR_SET_NAME, "hutch-holder");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+    static struct keeper keeper;
+    keeper.leased = fcntl(HOLDER_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;
+    keeper.gateway_fd = listen_on_loopback();
+    if (keeper.gateway_fd < 0 || getrandom(keeper.secret, sizeof(keeper.secret), 0) < 0 ||
+        setenv("HUTCH_HOME", argv[1], 1) < 0 || chdir("/") < 0) {
+        fail_errno(&keeper.failure, "cannot open a port on 127.0.0.1");
+        keeper.failed = true;
+    }
+    return hold(&keeper, argv[2]);
+}

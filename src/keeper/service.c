@@ -1,0 +1,359 @@
+/*
+ * A service goes from stopped through starting to ready. A stop or a failure winds it down: the kind
+ * releases its state and the guest ends its processes. Calls that need it to settle first wait, and are
+ * then run again from the top.
+ */
+#include "keeper/service.h"
+
+#include "api/config.h"
+#include "api/operations.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "keeper/waiters.h"
+
+enum {
+    STOP_MS = 15000
+};
+
+static const struct service_kind *const kinds[] = {};
+
+static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
+
+struct slot {
+    struct service service;
+    bool known;        /* started at least once */
+    bool winding_down; /* until the guest says that its processes are gone */
+    struct error failure;
+    struct waiters waiters;
+};
+
+static struct slot slots[COUNT(kinds)];
+static loop_fn *all_stopped;
+static void *all_stopped_context;
+
+static struct slot *find_slot(const char *name)
+{
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        slots[i].service.kind = kinds[i];
+        if (streq(kinds[i]->name, name))
+            return &slots[i];
+    }
+    return NULL;
+}
+
+struct service *service_find(const char *name)
+{
+    struct slot *slot = find_slot(name);
+    return slot ? &slot->service : NULL;
+}
+
+static bool is_up(const struct slot *slot)
+{
+    return slot->service.status == SERVICE_STARTING || slot->service.status == SERVICE_READY;
+}
+
+static void set_status(struct slot *slot, enum service_status status)
+{
+    struct service *service = &slot->service;
+    service->status = status;
+    service->detail = status == SERVICE_FAILED ? slot->failure.message : NULL;
+    json_object_set_new(json_object_get(service->keeper->runtime, "services"), service->kind->name,
+                        json_pack("{s:s, s:o*, s:O, s:O}", "status", status_names[status], "detail",
+                                  service->detail ? json_text(service->detail) : NULL, "options",
+                                  service->options, "facts", service->facts));
+    keeper_save(service->keeper);
+    waiters_resume(&slot->waiters);
+}
+
+static void check_all_stopped(void)
+{
+    FOR_EACH(slot, slots)
+        if (slot->winding_down)
+            return;
+    if (all_stopped)
+        TAKE(all_stopped)(all_stopped_context);
+}
+
+static void on_processes_gone(void *context, json_t *result, const struct error *err)
+{
+    struct slot *slot = context;
+    if (slot->service.state)
+        slot->service.kind->release(&slot->service);
+    slot->service.state = NULL;
+    slot->winding_down = false;
+    waiters_resume(&slot->waiters);
+    check_all_stopped();
+}
+
+static void wind_down(struct slot *slot, enum service_status status, int wait_ms)
+{
+    struct service *service = &slot->service;
+    slot->winding_down = true;
+    mux_call(
+        service->keeper->guest.mux,
+        json_pack("{s:s, s:s, s:i}", "op", "service_stop", "name", service->kind->name, "wait_ms", wait_ms),
+        wait_ms + STOP_MS, on_processes_gone, slot);
+    set_status(slot, status);
+}
+
+static void begin_stop(struct slot *slot)
+{
+    const struct service_kind *kind = slot->service.kind;
+    bool gently = slot->service.status == SERVICE_READY && kind->farewell;
+    wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell_ms : 0);
+    if (gently)
+        kind->farewell(&slot->service);
+}
+
+void service_ready(struct service *service)
+{
+    if (service->status == SERVICE_STARTING)
+        set_status((struct slot *)service, SERVICE_READY);
+}
+
+void service_fail(struct service *service, const struct error *why)
+{
+    struct slot *slot = (struct slot *)service;
+    if (!is_up(slot))
+        return;
+    log_line("the %s failed: %s", service->kind->name, why->message);
+    slot->failure = *why;
+    wind_down(slot, SERVICE_FAILED, 0);
+}
+
+static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
+{
+    const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
+    if (slot->service.status == SERVICE_FAILED)
+        fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);
+    else if (keeper_refusal(keeper, err))
+        return -1;
+    else
+        fail(err, ERR_UNAVAILABLE, "no %s is running in sandbox \"%s\"", kind, sandbox);
+    return error_hint(err, "hutch %s start --session-id %s", kind, sandbox);
+}
+
+struct ready_call {
+    struct slot *slot;
+    service_ready_fn *fn;
+};
+
+/* There are few pairs of a service and a function, so each is kept for good and waiters own nothing. */
+static struct ready_call *ready_call(struct slot *slot, service_ready_fn *fn)
+{
+    static struct ready_call calls[64];
+    FOR_EACH(call, calls) {
+        if (!call->fn)
+            *call = (struct ready_call){slot, fn};
+        if (call->slot == slot && call->fn == fn)
+            return call;
+    }
+    abort();
+}
+
+static void resume_ready_call(void *context, struct channel *client, json_t *arguments)
+{
+    struct ready_call *call = context;
+    service_when_ready(call->slot->service.keeper, call->slot->service.kind->name, client, arguments,
+                       call->fn);
+}
+
+void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
+                        service_ready_fn *fn)
+{
+    struct slot *slot = find_slot(name);
+    struct error err;
+    if (slot->service.status == SERVICE_READY) {
+        fn(&slot->service, client, arguments);
+    } else if (slot->service.status == SERVICE_STARTING) {
+        waiters_add(&slot->waiters, client, arguments, resume_ready_call, ready_call(slot, fn));
+    } else {
+        refuse(slot, keeper, &err);
+        channel_fail(client, &err);
+    }
+}
+
+static const struct param *start_params(const struct slot *slot)
+{
+    AUTO_FREE char *name = xasprintf("%s_start", slot->service.kind->name);
+    return operation_find(name)->params;
+}
+
+static int check_same_options(const struct slot *slot, const json_t *arguments, struct error *err)
+{
+    const struct service *service = &slot->service;
+    for (const struct param *param = start_params(slot); param->name; param++) {
+        json_t *wanted = json_object_get(arguments, param->name),
+               *have = json_object_get(service->options, param->name);
+        /* A kind notes in its facts what it chose for an option that was left open. */
+        if (!wanted || (param->flags & PARAM_HIDDEN) || streq(param->name, "name") ||
+            json_equal(wanted, have ?: json_object_get(service->facts, param->name)))
+            continue;
+        AUTO_FREE char *label = param_label(param);
+        AUTO_FREE char *old = json_dumps(have, JSON_ENCODE_ANY);
+        AUTO_FREE char *new = json_dumps(wanted, JSON_ENCODE_ANY);
+        const char *sandbox = service->keeper->guest.site.name;
+        fail(err, ERR_ALREADY_EXISTS, "the %s in sandbox \"%s\" runs with another %s: it has %s, not %s",
+             service->kind->name, sandbox, label, old ?: "none", new);
+        return error_hint(err, "leave %s out, or first run: hutch %s stop %s", label, service->kind->name,
+                          sandbox);
+    }
+    return 0;
+}
+
+/* Once another service has run in a sandbox, stopping the first one no longer removes it. */
+static int note_other_use(struct keeper *keeper, const char *name, struct error *err)
+{
+    const struct site *site = &keeper->guest.site;
+    if (streq(json_get_string(site->config, "made_for", name), name))
+        return 0;
+    json_object_del(site->config, "made_for");
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, err);
+}
+
+static void answer_start(void *context, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = context;
+    struct error err = slot->failure;
+    if (slot->service.status == SERVICE_STARTING) {
+        waiters_add(&slot->waiters, client, arguments, answer_start, slot);
+    } else if (slot->service.status == SERVICE_READY) {
+        channel_reply(client, keeper_describe(slot->service.keeper));
+    } else {
+        if (slot->service.status != SERVICE_FAILED)
+            refuse(slot, slot->service.keeper, &err);
+        channel_fail(client, &err);
+    }
+}
+
+static void reset(struct slot *slot, struct keeper *keeper, json_t *options, json_t *facts)
+{
+    json_decref(slot->service.options);
+    json_decref(slot->service.facts);
+    slot->known = true;
+    slot->service =
+        (struct service){.keeper = keeper, .kind = slot->service.kind, .options = options, .facts = facts};
+}
+
+static void resume_start(void *context, struct channel *client, json_t *arguments)
+{
+    struct service *service = context;
+    service_start(service->keeper, service->kind->name, client, arguments);
+}
+
+void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = find_slot(name);
+    struct error err;
+    if (slot->winding_down) {
+        waiters_add(&slot->waiters, client, arguments, resume_start, slot);
+        return;
+    }
+    if (keeper_refusal(keeper, &err) ||
+        (is_up(slot) ? check_same_options(slot, arguments, &err) : note_other_use(keeper, name, &err)) < 0) {
+        channel_fail(client, &err);
+        return;
+    }
+    if (!is_up(slot)) {
+        reset(slot, keeper, params_select(start_params(slot), arguments, true), json_object());
+        set_status(slot, SERVICE_STARTING);
+        slot->service.kind->start(&slot->service);
+    }
+    answer_start(slot, client, arguments);
+}
+
+static void answer_stop(void *context, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = context;
+    if (slot->winding_down)
+        waiters_add(&slot->waiters, client, arguments, answer_stop, slot);
+    else
+        channel_reply(client, NULL);
+}
+
+void service_stop(const char *name, struct channel *client)
+{
+    struct slot *slot = find_slot(name);
+    if (is_up(slot))
+        begin_stop(slot);
+    else if (slot->service.status == SERVICE_FAILED)
+        set_status(slot, SERVICE_STOPPED);
+    answer_stop(slot, client, NULL);
+}
+
+static struct slot *slot_of_process(const char *process)
+{
+    AUTO_FREE char *name = xstrndup(process, strcspn(process, "."));
+    return find_slot(name);
+}
+
+void services_process_changed(const char *process, const char *status, const char *detail)
+{
+    struct slot *slot = slot_of_process(process);
+    struct error err;
+    fail(&err, ERR_COMPUTER_FAILED, "%s", detail);
+    if (slot && !streq(status, "ready"))
+        service_fail(&slot->service, &err);
+}
+
+static void restore(struct slot *slot, struct keeper *keeper, json_t *record, const json_t *processes)
+{
+    struct service *service = &slot->service;
+    const char *status = json_get_string(record, "status", "");
+    reset(slot, keeper, json_deep_copy(json_object_get(record, "options")) ?: json_object(),
+          json_deep_copy(json_object_get(record, "facts")) ?: json_object());
+    if (streq(status, "failed") || streq(status, "starting")) {
+        fail(&slot->failure, ERR_COMPUTER_FAILED, "%s",
+             json_get_string(record, "detail", "the keeper died while starting it"));
+        wind_down(slot, SERVICE_FAILED, 0);
+    } else if (!streq(status, "ready")) {
+        wind_down(slot, SERVICE_STOPPED, 0);
+    } else {
+        /* The record stays "ready" meanwhile, in case this keeper dies too. */
+        service->status = SERVICE_STARTING;
+        const char *name;
+        json_t *process;
+        json_object_foreach((json_t *)processes, name, process)
+            if (slot_of_process(name) == slot && !streq(json_get_string(process, "status", ""), "starting"))
+                services_process_changed(name, json_get_string(process, "status", ""),
+                                         json_get_string(process, "detail", "it ended"));
+        if (is_up(slot))
+            service->kind->adopt(service);
+    }
+}
+
+void services_restore(struct keeper *keeper, const json_t *processes)
+{
+    FOR_EACH(kind, kinds) {
+        AUTO_JSON json_t *record =
+            json_incref(json_object_get(json_object_get(keeper->runtime, "services"), (*kind)->name));
+        if (record)
+            restore(find_slot((*kind)->name), keeper, record, processes);
+    }
+}
+
+void services_stop_all(loop_fn *fn, void *context)
+{
+    FOR_EACH(slot, slots)
+        if (is_up(slot))
+            begin_stop(slot);
+    all_stopped = fn;
+    all_stopped_context = context;
+    check_all_stopped();
+}
+
+json_t *services_describe(void)
+{
+    json_t *all = json_object();
+    FOR_EACH(slot, slots) {
+        struct service *service = &slot->service;
+        if (!slot->known)
+            continue;
+        json_t *entry = json_pack("{s:s, s:o*}", "status", status_names[service->status], "detail",
+                                  service->detail ? json_text(service->detail) : NULL);
+        if (service->status == SERVICE_READY)
+            service->kind->describe(service, entry);
+        json_object_set_new(all, service->kind->name, entry);
+    }
+    return all;
+}
