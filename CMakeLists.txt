@@ -55,7 +55,8 @@ function(hutch_program name library folder linkage)
   if(linkage STREQUAL "STATIC" AND NOT HUTCH_SANITIZE)
     # libevent's archive mentions lookups that we never reach, and that a static glibc cannot make.
     target_link_options(${name} PRIVATE -static-pie
-      LINKER:--defsym=getaddrinfo=abort,--defsym=freeaddrinfo=abort,--defsym=getprotobynumber=abort)
+      LINKER:--defsym=getaddrinfo=abort,--defsym=freeaddrinfo=abort,--defsym=getprotobynumber=abort
+      LINKER:--defsym=getservbyname=abort)
   else()
     target_link_options(${name} PRIVATE -pie)
   endif()
@@ -64,7 +65,7 @@ endfunction()
 
 hutch_library(base jansson)
 hutch_library(io base event_core)
-hutch_library(http io http_parser wslay nettle)
+hutch_library(http io http_parser nettle)
 hutch_library(tree base)
 hutch_library(isolation base)
 include(src/isolation/generated.cmake)
@@ -72,8 +73,9 @@ hutch_library(guest io isolation tree)
 hutch_library(placement io isolation)
 hutch_library(egress http)
 hutch_library(api placement egress)
-hutch_library(gateway http placement)
-hutch_library(computer http placement)
+# wslay has no static archive, so the users of http/websocket.h link it, and the CLI does not.
+hutch_library(gateway http placement wslay)
+hutch_library(computer http placement wslay)
 hutch_library(keeper api egress gateway computer)
 hutch_library(cli api tree nettle)
 

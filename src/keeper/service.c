@@ -33,10 +33,10 @@ static void *all_stopped_context;
 
 static struct slot *find_slot(const char *name)
 {
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        slots[i].service.kind = kinds[i];
-        if (streq(kinds[i]->name, name))
-            return &slots[i];
+    FOR_EACH(slot, slots) {
+        slot->service.kind = kinds[slot - slots];
+        if (streq(slot->service.kind->name, name))
+            return slot;
     }
     return NULL;
 }
