@@ -1,0 +1,235 @@
+/* `hutch cp`: packs a local tree onto a lane, or unpacks the hostile one that a sandbox sends. */
+#include "api/client.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "tree/tree.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+enum {
+    BUFFER_SIZE = 128 << 10,
+    TICK_MS = 200,
+    STALLED_SECONDS = 120,
+    SKIPS_SHOWN = 100,
+};
+
+struct copy {
+    struct packer *packer;     /* when copying in */
+    struct unpacker *unpacker; /* when copying out */
+    char *buffer;
+    struct tree_tally tally;
+    struct progress progress;
+
+    struct channel *channel; /* NULL once answered */
+    struct stream *lane;
+    bool packed;
+    struct timer *tick;
+    int idle_ticks; /* not the clock, so that time spent suspended is no stall */
+
+    bool failed;
+    struct error err;
+    int signal_number;
+};
+
+struct interrupt {
+    int signal_number;
+    struct copy *copy;
+    struct watch *watch;
+};
+
+static void on_skip(void *context, const char *path, const char *what)
+{
+    struct copy *copy = context;
+    if (copy->tally.skipped > SKIPS_SHOWN)
+        return;
+    AUTO_FREE char *printable = text_printable(path);
+    for (char *newline = printable; (newline = strchr(newline, '\n'));)
+        *newline = '?';
+    progress_clear(&copy->progress);
+    fprintf(stderr, "hutch: skipped %s (%s)\n", printable, what);
+}
+
+static int send_some(struct copy *copy)
+{
+    /* Waiting for an empty queue lets most bytes go straight from the buffer to the socket. */
+    while (!copy->packed && stream_queued(copy->lane) == 0 && !stream_gone(copy->lane)) {
+        ssize_t length = packer_read(copy->packer, copy->buffer, BUFFER_SIZE, &copy->err);
+        if (length < 0)
+            return -1;
+        stream_write(copy->lane, copy->buffer, (size_t)length);
+        copy->packed = length == 0;
+    }
+    if (copy->packed)
+        stream_end(copy->lane);
+    return 0;
+}
+
+static int receive_some(struct copy *copy)
+{
+    const char *data;
+    size_t length = stream_peek(copy->lane, &data);
+    if (unpacker_write(copy->unpacker, data, length, &copy->err) < 0)
+        return -1;
+    stream_consume(copy->lane, length);
+    return 0;
+}
+
+static void on_lane(void *context)
+{
+    struct copy *copy = context;
+    copy->idle_ticks = 0;
+    if (!copy->failed)
+        copy->failed = (copy->packer ? send_some : receive_some)(copy) < 0;
+}
+
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct copy *copy = context;
+    copy->channel = NULL;
+    if (err && !copy->failed) {
+        copy->err = *err;
+        copy->failed = true;
+    }
+}
+
+static void on_tick(void *context)
+{
+    struct copy *copy = context;
+    progress_show(&copy->progress, copy->tally.bytes, copy->tally.total_bytes);
+    timer_start(copy->tick, TICK_MS);
+    if (++copy->idle_ticks < STALLED_SECONDS * 1000 / TICK_MS || copy->failed)
+        return;
+    fail(&copy->err, ERR_TIMEOUT, "the copy made no progress for %d s", STALLED_SECONDS);
+    copy->failed = true;
+}
+
+static void on_interrupt(void *context)
+{
+    struct interrupt *interrupt = context;
+    interrupt->copy->signal_number = interrupt->signal_number;
+}
+
+/* A lane that breaks does not end the copy: the answer, which says why, is still to come. */
+static bool is_over(const struct copy *copy)
+{
+    if (copy->failed || copy->signal_number)
+        return true;
+    return !copy->channel && (copy->packer || unpacker_finished(copy->unpacker) || stream_ended(copy->lane));
+}
+
+static void wait_for_end(struct copy *copy)
+{
+    struct interrupt interrupts[] = {{SIGINT, copy}, {SIGTERM, copy}, {SIGHUP, copy}};
+    FOR_EACH(interrupt, interrupts) {
+        struct sigaction inherited; /* under nohup, SIGHUP stays ignored */
+        if (sigaction(interrupt->signal_number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            interrupt->watch = watch_signal(interrupt->signal_number, on_interrupt, interrupt);
+    }
+    progress_init(&copy->progress);
+    copy->tick = timer_new(on_tick, copy);
+    timer_start(copy->tick, TICK_MS);
+    while (!is_over(copy))
+        loop_turn();
+    timer_destroy(copy->tick);
+    progress_clear(&copy->progress);
+    FOR_EACH(interrupt, interrupts)
+        watch_destroy(interrupt->watch);
+}
+
+/* Steals `request`. */
+static int transfer(struct copy *copy, const char *sandbox, json_t *request)
+{
+    struct mux *mux = client_connect(sandbox, &copy->err);
+    if (!mux) {
+        json_decref(request);
+        return -1;
+    }
+    copy->channel = channel_open(mux, request);
+    channel_watch(copy->channel, NULL, on_answer, copy);
+    copy->lane = channel_lane(copy->channel, LANE_MAIN);
+    stream_watch(copy->lane, on_lane, copy);
+    if (copy->unpacker)
+        stream_end(copy->lane);
+    wait_for_end(copy);
+    channel_cancel(copy->channel);
+    stream_abort(copy->lane);
+    mux_destroy(mux);
+
+    if (copy->failed)
+        return -1;
+    bool whole = copy->packer ? copy->packed : unpacker_finished(copy->unpacker);
+    return whole ? 0 : fail(&copy->err, ERR_UNAVAILABLE, "the copy was cut short");
+}
+
+static int copy_in(struct copy *copy, const char *source, const char *sandbox, const char *destination)
+{
+    if (packer_create(source, &copy->tally, &copy->packer, &copy->err) < 0)
+        return -1;
+    AUTO_FREE char *buffer = copy->buffer = xmalloc(BUFFER_SIZE);
+    AUTO_FREE char *name = tree_source_name(source);
+    int result = transfer(copy, sandbox,
+                          json_pack("{s:s, s:o, s:o*}", "op", "tree_put", "path", json_bytes(destination),
+                                    "name", name ? json_bytes(name) : NULL));
+    packer_destroy(copy->packer);
+    return result;
+}
+
+static int copy_out(struct copy *copy, const char *sandbox, const char *source, const char *destination)
+{
+    AUTO_FREE char *path = tree_sandbox_path(source);
+    AUTO_FREE char *name = tree_source_name(path);
+    copy->unpacker = unpacker_create(destination, name, &copy->tally);
+    int result = transfer(copy, sandbox, json_pack("{s:s, s:o}", "op", "tree_get", "path", json_bytes(path)));
+    unpacker_destroy(copy->unpacker);
+    return result;
+}
+
+/* Cuts NAME:PATH at its colon and returns PATH. A local path, with no colon before any slash, gives NULL. */
+static const char *split_sandbox(char *argument)
+{
+    char *colon = argument + strcspn(argument, ":/");
+    if (*colon != ':' || colon == argument)
+        return NULL;
+    *colon = '\0';
+    return colon + 1;
+}
+
+static int usage_failure(const char *problem)
+{
+    struct error err;
+    fail(&err, ERR_INVALID_ARGUMENT, "%s", problem);
+    error_hint(&err, "write one side as NAME:PATH, as in `hutch cp notes.txt box:`, and a local path that "
+                     "has a colon as ./a:b");
+    output_failure(&err);
+    return EXIT_USAGE;
+}
+
+static int report(const struct tree_tally *tally)
+{
+    if (tally->skipped > SKIPS_SHOWN)
+        fprintf(stderr, "hutch: skipped %ju more\n", (uintmax_t)(tally->skipped - SKIPS_SHOWN));
+    AUTO_JSON json_t *result = json_pack("{s:I, s:I, s:I}", "files", (json_int_t)tally->files, "bytes",
+                                         (json_int_t)tally->bytes, "skipped", (json_int_t)tally->skipped);
+    return output_is_json() ? output_json(result) : 0;
+}
+
+int cli_cp(json_t *arguments)
+{
+    AUTO_FREE char *source = json_to_bytes(json_object_get(arguments, "source"));
+    AUTO_FREE char *destination = json_to_bytes(json_object_get(arguments, "destination"));
+    if (!source || !*source || !destination || !*destination)
+        return usage_failure("a path is empty");
+    const char *from = split_sandbox(source), *to = split_sandbox(destination);
+    if (!from == !to)
+        return usage_failure(from ? "both paths are in a sandbox" : "neither path is in a sandbox");
+
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes an error that names the file */
+    struct copy copy = {.tally = {.on_skip = on_skip, .context = &copy}};
+    int result = to ? copy_in(&copy, source, destination, to) : copy_out(&copy, source, from, destination);
+    if (copy.signal_number)
+        raise(copy.signal_number); /* so that a calling shell stops too */
+    return result < 0 ? output_failure(&copy.err) : report(&copy.tally);
+}
