@@ -17,6 +17,7 @@ static const struct {
     {"start", cli_start},
     {"exec", cli_exec},
     {"shell", cli_shell},
+    {"cp", cli_cp},
     {"ls", cli_ls},
     {"status", cli_status},
     {"logs", cli_logs},
