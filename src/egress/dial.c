@@ -4,8 +4,9 @@
  */
 #include "egress/dial.h"
 
+#include "egress/route.h"
+
 #include <errno.h>
-#include <ifaddrs.h>
 #include <netinet/tcp.h>
 
 enum {
@@ -129,44 +130,27 @@ static void on_next(void *context)
         report_failure(dial, dial->errnum);
 }
 
-/* Listed anew for each connection, as a laptop's addresses change. */
-static int list_own_addresses(struct address **own, size_t *count, struct error *err)
+/* Asked anew for each connection, as a laptop's addresses change. */
+static int is_own(const struct address *address, bool *own, struct error *err)
 {
-    struct ifaddrs *list;
-    if (getifaddrs(&list) < 0) {
-        fail_errno(err, "cannot list the host's own addresses");
-        err->code = ERR_UNAVAILABLE;
+    struct address inner = address_unwrap(address);
+    if (route_is_local(address, own, err) < 0)
         return -1;
-    }
-    size_t room = 1;
-    for (const struct ifaddrs *item = list; item; item = item->ifa_next)
-        room++;
-    *own = xcalloc(room, sizeof(**own));
-    *count = 0;
-    for (const struct ifaddrs *item = list; item; item = item->ifa_next)
-        *count += address_from_socket(item->ifa_addr, *own + *count);
-    freeifaddrs(list);
-    return 0;
+    return *own || address_equal(address, &inner) ? 0 : route_is_local(&inner, own, err);
 }
 
-/* Fills `allowed`, from a lookup's addresses or, with NULL, from the destination alone. */
-static enum verdict judge(struct dial *dial, const struct address_list *resolved, struct error *why)
+/* Asks the policy about one address from a lookup or, with NULL, about the destination alone. */
+static enum verdict judge(struct dial *dial, const struct address *resolved, struct error *why)
 {
-    struct policy_question question = {.destination = &dial->destination, .is_host_port = dial->is_host_port};
-    AUTO_FREE struct address *own = NULL;
-    bool has_address = resolved || (dial->destination.is_address && !dial->is_host_port);
-    if (has_address && list_own_addresses(&own, &question.own_count, why) < 0)
+    const struct destination *destination = &dial->destination;
+    struct policy_question question = {destination, dial->is_host_port, resolved};
+    const struct address *address = destination->is_address ? &destination->address : resolved;
+    if (address && !dial->is_host_port && is_own(address, &question.is_own, why) < 0)
         return VERDICT_DENY;
-    question.own = own;
-
     struct address_list *allowed = &dial->allowed;
-    enum verdict verdict = VERDICT_DENY;
-    for (size_t i = 0; i < (resolved ? resolved->count : 1); i++) {
-        question.resolved = resolved ? &resolved->items[i] : NULL;
-        verdict = policy_decide(dial->policy, &question, &allowed->items[allowed->count], why);
-        allowed->count += verdict == VERDICT_ALLOW;
-    }
-    return allowed->count > 0 ? VERDICT_ALLOW : verdict;
+    enum verdict verdict = policy_decide(dial->policy, &question, &allowed->items[allowed->count], why);
+    allowed->count += verdict == VERDICT_ALLOW;
+    return verdict;
 }
 
 static void start_connecting(struct dial *dial)
@@ -183,7 +167,9 @@ static void on_resolved(void *context, const struct address_list *addresses, con
     struct dial *dial = context;
     dial->lookup = NULL;
     struct error why;
-    if (!err && judge(dial, addresses, &why) == VERDICT_ALLOW)
+    for (size_t i = 0; !err && i < addresses->count; i++)
+        judge(dial, &addresses->items[i], &why);
+    if (dial->allowed.count > 0)
         start_connecting(dial);
     else
         report(dial, NULL, err ?: &why);

@@ -57,15 +57,6 @@ static bool is_localhost(const char *name)
     return streq(dot ? dot + 1 : name, "localhost");
 }
 
-static bool is_own(const struct policy_question *question, const struct address *address)
-{
-    struct address inner = address_unwrap(address);
-    for (size_t i = 0; i < question->own_count; i++)
-        if (address_equal(address, &question->own[i]) || address_equal(&inner, &question->own[i]))
-            return true;
-    return false;
-}
-
 /* A name's address is left out of the message: the sandbox has no business mapping the private network. */
 static enum verdict deny(const struct destination *destination, const char *what, bool on_host,
                          struct error *why)
@@ -113,7 +104,7 @@ enum verdict policy_decide(const struct policy *policy, const struct policy_ques
     enum address_class class = address_classify(candidate);
     if (class != ADDRESS_PUBLIC)
         return deny(destination, address_class_text(class), class == ADDRESS_LOOPBACK, why);
-    if (is_own(question, candidate))
+    if (question->is_own)
         return deny(destination, "an address of the host itself", true, why);
     *address = *candidate;
     return VERDICT_ALLOW;

@@ -1,4 +1,4 @@
-/* Where a sandbox may connect. No I/O: the caller looks names up and lists the host's addresses. */
+/* Where a sandbox may connect. No I/O: the caller looks names up and knows the host's addresses. */
 #pragma once
 
 #include "base/json.h"
@@ -14,8 +14,7 @@ struct policy_question {
     const struct destination *destination;
     bool is_host_port;              /* it came through a listener that --host-port made */
     const struct address *resolved; /* one of the name's addresses, or NULL before any lookup */
-    const struct address *own;      /* the host's addresses */
-    size_t own_count;
+    bool is_own;                    /* that address, or the destination's, leads to the host itself */
 };
 
 enum verdict {
