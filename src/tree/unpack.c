@@ -64,7 +64,8 @@ static int in_the_way(struct unpacker *self, const char *ours, mode_t theirs, st
                        : S_ISREG(theirs) ? "a file"
                                          : "a device, socket or pipe";
     fail(err, ERR_ALREADY_EXISTS, "cannot put %s at %s, which is %s", ours, buf_text(&self->path), what);
-    return error_hint(err, "remove it first, or choose another destination");
+    return error_hint(err,
+                      "a copy replaces only a file or link with a file or link: choose another destination");
 }
 
 static struct folder *current(struct unpacker *self)
