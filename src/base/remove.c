@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -107,9 +108,15 @@ int remove_tree(int dir_fd, const char *name, struct error *err)
     if (errno != EISDIR)
         return fail_errno(err, "cannot remove %s", name);
 
+    /* The way to the tree may cross links and mounts. */
+    AUTO_FREE char *for_parent = xstrdup(name), *for_last = xstrdup(name);
+    AUTO_FD int parent = openat(dir_fd, dirname(for_parent), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0)
+        return fail_errno(err, "cannot remove %s", name);
+
     __attribute__((cleanup(pop_all))) struct level *top = NULL;
     AUTO_FD int fd = -1;
-    int result = descend(dir_fd, name, &top, &fd, err);
+    int result = descend(parent, basename(for_last), &top, &fd, err);
     while (result == 0 && top && (top->folders.length > 0 || top->parent))
         result =
             top->folders.length > 0 ? descend(fd, top->folders.data, &top, &fd, err) : climb(&top, &fd, err);
