@@ -58,6 +58,8 @@ static void write_error(struct stream *client, const char *method, int status, c
     if (streq(method, "CONNECT"))
         head.reason = xasprintf("%s (%.*s)", http_reason(status), (int)strcspn(text, "\r\n"), text);
     http_add(&head, "Content-Type", "text/plain; charset=utf-8");
+    AUTO_FREE char *message = text_printable(why->message);
+    http_add(&head, HTTP_ERROR_HEADER, message);
     http_add(&head, "Cache-Control", "no-store");
     http_add(&head, "X-Content-Type-Options", "nosniff");
     http_response_write(&head, streq(method, "HEAD") ? NULL : text, strlen(text), &out);

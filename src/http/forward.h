@@ -8,6 +8,9 @@
 #include "http/reader.h"
 #include "io/stream.h"
 
+/* Marks an error as ours rather than the site's, and holds its message. */
+#define HTTP_ERROR_HEADER "Hutch-Error"
+
 struct http_forward;
 
 /* Hooks come from the loop. They see heads without hop-by-hop headers, and must leave the framing alone. */
