@@ -1,0 +1,10 @@
+/* JSON as JavaScript engines write it, which is a little more than jansson reads. */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * Lone surrogates become U+FFFD, and integers past 64 bits become reals. Strings may hold NULs.
+ * Returns NULL for anything that is not an object or an array.
+ */
+json_t *json_load_foreign(const char *text, size_t length);
