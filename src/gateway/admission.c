@@ -1,0 +1,54 @@
+#include "gateway/admission.h"
+
+#include "base/text.h"
+
+#include <nettle/base16.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
+#include <strings.h>
+
+struct token token_derive(const uint8_t *secret, size_t secret_size, const char *purpose)
+{
+    struct hmac_sha256_ctx hmac;
+    uint8_t digest[TOKEN_LENGTH / 2];
+    hmac_sha256_set_key(&hmac, secret_size, secret);
+    hmac_sha256_update(&hmac, strlen(purpose), (const uint8_t *)purpose);
+    hmac_sha256_digest(&hmac, sizeof(digest), digest);
+    struct token token = {0};
+    base16_encode_update(token.text, sizeof(digest), digest);
+    return token;
+}
+
+bool token_matches(const struct token *token, const char *given, size_t length)
+{
+    return length == TOKEN_LENGTH && memeql_sec(token->text, given, length);
+}
+
+static bool is_loopback(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    FOR_EACH(name, names) {
+        if (strncasecmp(host, *name, strlen(*name)) != 0)
+            continue;
+        const char *rest = host + strlen(*name);
+        int64_t port;
+        struct error ignored;
+        return !*rest || (*rest == ':' && parse_integer(rest + 1, 1, UINT16_MAX, &port, &ignored) == 0);
+    }
+    return false;
+}
+
+int admission_check_source(const struct http_head *request, struct error *err)
+{
+    const char *host = http_get(request, "Host");
+    if (http_count(request, "Host") != 1 || !is_loopback(host))
+        return fail(err, ERR_DENIED, "the Host header must be 127.0.0.1, localhost or [::1]");
+
+    /* Some WebSocket libraries give the server's own origin. Pages give none for images and links. */
+    const char *origin = http_get(request, "Origin");
+    bool is_foreign = origin && strcasecmp(after_prefix(origin, "http://") ?: "", host) != 0;
+    if (is_foreign || http_count(request, "Origin") > 1 ||
+        !streq(http_get(request, "Sec-Fetch-Site") ?: "none", "none"))
+        return fail(err, ERR_DENIED, "requests from web pages are refused");
+    return 0;
+}

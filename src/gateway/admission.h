@@ -1,0 +1,24 @@
+/* Who may use the gateway. Loopback proves nothing: other users and web pages can connect too. */
+#pragma once
+
+#include "base/error.h"
+#include "http/head.h"
+
+enum {
+    TOKEN_LENGTH = 32
+};
+
+struct token {
+    char text[TOKEN_LENGTH + 1];
+};
+
+/* One token for each purpose, none of which reveals another. */
+struct token token_derive(const uint8_t *secret, size_t secret_size, const char *purpose);
+/* Takes the same time wherever they differ. */
+bool token_matches(const struct token *token, const char *given, size_t length);
+
+/*
+ * Refuses a request that a web page made, or that came by a name other than loopback's, as it does after
+ * DNS rebinding. Any port will do, as the gateway's may have been forwarded.
+ */
+int admission_check_source(const struct http_head *request, struct error *err);

@@ -1,0 +1,24 @@
+/* What passes between one CDP client and the browser, after the handshake. It does no I/O. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+enum {
+    CDP_COMMAND_MAX = 100 << 20 /* Chromium's own limit */
+};
+
+struct cdp_traffic;
+typedef void cdp_activated_fn(void *context, const char *target_id);
+
+/* `target_id` is that of the page that the client connected to, or NULL for the whole browser. */
+struct cdp_traffic *cdp_traffic_create(const char *target_id, cdp_activated_fn *activated, void *context);
+void cdp_traffic_destroy(struct cdp_traffic *traffic);
+
+/* Appends the frames to send on. A command goes on only once it is whole and has been looked at. */
+int cdp_traffic_from_client(struct cdp_traffic *traffic, const char *data, size_t length, struct buf *frames,
+                            struct error *err);
+/* Only looks: the browser's bytes go to the client as they are. */
+int cdp_traffic_from_browser(struct cdp_traffic *traffic, const char *data, size_t length, struct error *err);
+/* The bytes held of a command that is not yet whole. */
+size_t cdp_traffic_held(const struct cdp_traffic *traffic);

@@ -1,0 +1,207 @@
+/* The gateway's door: reads a connection's first request, checks it, and hands it to a route. */
+#include "gateway/gateway.h"
+
+#include "base/text.h"
+#include "gateway/admission.h"
+#include "gateway/cdp_route.h"
+#include "http/await.h"
+#include "http/forward.h"
+#include "io/listener.h"
+
+#include <netinet/in.h>
+#include <sys/queue.h>
+
+enum {
+    HEAD_MS = 10000,
+    VISITORS_MAX = 128,
+};
+
+/* A connection that has not been admitted: it has yet to send a head, or to hang up after a refusal. */
+struct visitor {
+    TAILQ_ENTRY(visitor) link;
+    struct gateway *gateway;
+    bool inside;
+    struct stream *stream;
+    struct http_reader *reader; /* NULL once refused */
+    struct timer *deadline;
+};
+
+struct lobby {
+    TAILQ_HEAD(, visitor) visitors;
+    size_t count;
+};
+
+struct gateway {
+    struct listener *listener;
+    int port;
+    const uint8_t *secret;
+    size_t secret_size;
+    struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
+    struct cdp_route *cdp;
+};
+
+static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
+{
+    return cdp_route_serve(gateway->cdp, request, err);
+}
+
+static const struct route {
+    const char *prefix; /* also the purpose of the token that follows it */
+    bool open_inside;
+    /* Takes over the client's stream, unless it fails. */
+    int (*serve)(struct gateway *gateway, const struct admitted *request, struct error *err);
+} routes[] = {
+    {"/cdp", true, serve_cdp},
+};
+
+/* The length of a path's first segment. */
+static size_t segment_length(const char *path)
+{
+    return strcspn(path, "/?");
+}
+
+static const struct route *find_route(const char *target, bool inside)
+{
+    FOR_EACH(route, routes) {
+        const char *rest = after_prefix(target, route->prefix);
+        if (rest && segment_length(rest) == 0 && (route->open_inside || !inside))
+            return route;
+    }
+    return NULL;
+}
+
+static int admit(struct visitor *visitor, const struct http_head *head, struct error *err)
+{
+    struct gateway *gateway = visitor->gateway;
+    if (admission_check_source(head, err) < 0)
+        return -1;
+    const struct route *route = find_route(head->target, visitor->inside);
+    if (!route) {
+        fail(err, ERR_NOT_FOUND, "nothing is served at this path");
+        return error_hint(err, "URLs begin as %s gives them",
+                          visitor->inside ? "$HUTCH_CDP_URL" : "`hutch status`");
+    }
+
+    const char *path = head->target + strlen(route->prefix);
+    if (!visitor->inside) {
+        struct token token = token_derive(gateway->secret, gateway->secret_size, route->prefix);
+        if (*path != '/' || !token_matches(&token, path + 1, segment_length(path + 1))) {
+            fail(err, ERR_DENIED, "the URL's token is missing or wrong");
+            return error_hint(err,
+                              "tokens change when a sandbox stops; `hutch status` prints the current URL");
+        }
+        path += 1 + TOKEN_LENGTH;
+    }
+    AUTO_FREE char *base =
+        xasprintf("%s%.*s", http_get(head, "Host"), (int)(path - head->target), head->target);
+    return route->serve(gateway, &(struct admitted){visitor->stream, head, base, path, visitor->inside}, err);
+}
+
+static void dismiss(void *context)
+{
+    struct visitor *visitor = context;
+    struct lobby *lobby = &visitor->gateway->lobbies[visitor->inside];
+    TAILQ_REMOVE(&lobby->visitors, visitor, link);
+    lobby->count--;
+    stream_abort(visitor->stream);
+    http_reader_destroy(visitor->reader);
+    timer_destroy(visitor->deadline);
+    free(visitor);
+}
+
+static void on_visitor_change(void *context)
+{
+    struct visitor *visitor = context;
+    if (visitor->reader) {
+        struct error err;
+        int got = http_await_head(visitor->reader, visitor->stream, &err);
+        if (got == 0)
+            return;
+        if (got > 0 && admit(visitor, http_reader_head(visitor->reader), &err) == 0) {
+            visitor->stream = NULL;
+            dismiss(visitor);
+            return;
+        }
+        http_reader_destroy(TAKE(visitor->reader));
+        http_respond_error(visitor->stream, error_http_status(err.code), &err);
+        stream_end(visitor->stream);
+    }
+    /* It stays in the lobby until it hangs up, so that refused connections are capped as well. */
+    const char *ignored;
+    stream_consume(visitor->stream, stream_peek(visitor->stream, &ignored));
+    if (stream_ended(visitor->stream) && stream_queued(visitor->stream) == 0) {
+        stream_close(TAKE(visitor->stream));
+        dismiss(visitor);
+    }
+}
+
+static void receive(struct gateway *gateway, struct stream *stream, bool inside)
+{
+    /* A real client sends its head at once, so the oldest visitor is the one to lose its place. */
+    struct lobby *lobby = &gateway->lobbies[inside];
+    if (lobby->count == VISITORS_MAX)
+        dismiss(TAILQ_FIRST(&lobby->visitors));
+
+    struct visitor *visitor = NEW(struct visitor);
+    *visitor = (struct visitor){
+        .gateway = gateway,
+        .inside = inside,
+        .stream = stream,
+        .reader = http_reader_create(HTTP_REQUESTS),
+        .deadline = timer_new(dismiss, visitor),
+    };
+    TAILQ_INSERT_TAIL(&lobby->visitors, visitor, link);
+    lobby->count++;
+    timer_start(visitor->deadline, HEAD_MS);
+    stream_watch(stream, on_visitor_change, visitor);
+}
+
+static void on_connection(void *context, int fd)
+{
+    receive(context, stream_from_fd(fd), false);
+}
+
+void gateway_serve_inside(struct gateway *gateway, struct stream *client)
+{
+    receive(gateway, client, true);
+}
+
+struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
+                               struct guest_link *guest)
+{
+    struct sockaddr_in address = {0};
+    getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    struct gateway *gateway = NEW(struct gateway);
+    gateway->listener = listener_create(listen_fd, on_connection, gateway);
+    gateway->port = ntohs(address.sin_port);
+    gateway->secret = secret;
+    gateway->secret_size = secret_size;
+    FOR_EACH(lobby, gateway->lobbies)
+        TAILQ_INIT(&lobby->visitors);
+    gateway->cdp = cdp_route_create(guest);
+    return gateway;
+}
+
+void gateway_destroy(struct gateway *gateway)
+{
+    if (!gateway)
+        return;
+    listener_destroy(gateway->listener);
+    FOR_EACH(lobby, gateway->lobbies) {
+        while (lobby->count > 0)
+            dismiss(TAILQ_FIRST(&lobby->visitors));
+    }
+    cdp_route_destroy(gateway->cdp);
+    free(gateway);
+}
+
+void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser)
+{
+    cdp_route_set_browser(gateway->cdp, browser);
+}
+
+char *gateway_cdp_url(const struct gateway *gateway)
+{
+    struct token token = token_derive(gateway->secret, gateway->secret_size, "/cdp");
+    return xasprintf("ws://127.0.0.1:%d/cdp/%s", gateway->port, token.text);
+}

@@ -1,0 +1,27 @@
+/* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
+#pragma once
+
+#include "placement/link.h"
+
+struct gateway;
+
+/* Takes over the listening socket. `secret` and `guest` must outlive the gateway. */
+struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
+                               struct guest_link *guest);
+void gateway_destroy(struct gateway *gateway);
+
+/* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
+void gateway_serve_inside(struct gateway *gateway, struct stream *client);
+
+struct gateway_browser {
+    int port;         /* Chromium's debugging port, inside */
+    const char *path; /* of its WebSocket; borrowed */
+    /* A client brought a tab to the front, which Chromium tells no other client. */
+    void (*activated)(void *context, const char *target_id);
+    void *context;
+};
+
+/* Closes every CDP client, and leads new ones to `browser`. With NULL, they get a 503. */
+void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser);
+/* To be freed. */
+char *gateway_cdp_url(const struct gateway *gateway);

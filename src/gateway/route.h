@@ -1,0 +1,14 @@
+/* What the gateway gives its routes. */
+#pragma once
+
+#include "gateway/gateway.h"
+#include "http/head.h"
+
+/* A request that has been admitted. Everything is borrowed. */
+struct admitted {
+    struct stream *client; /* the head has been consumed */
+    const struct http_head *head;
+    const char *base; /* HOST:PORT/ROUTE/TOKEN, as this client reaches it */
+    const char *path; /* the rest of the target: empty, or from a "/" or "?" on */
+    bool inside;
+};
