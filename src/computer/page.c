@@ -1,0 +1,252 @@
+/* Tracking tabs. Chromium attaches us to each new one, and holds it still until we let it run. */
+#include "computer/page.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+enum {
+    TABS_MAX = 1000,
+    TEXT_MAX = 8192, /* of a URL or title that is kept */
+    ATTACH_MS = 30000,
+};
+
+struct tracked_tab {
+    struct tab tab;
+    uint64_t activated; /* the tab with the highest is active */
+};
+
+struct observer {
+    page_observer_fn *fn;
+    void *context;
+};
+
+struct page {
+    struct page_setup setup;
+    unsigned references;
+    struct error *failure;
+    struct cdp *cdp;
+    struct cdp_call *attaching;
+    struct tracked_tab *tabs[TABS_MAX];
+    size_t tab_count;
+    uint64_t activations;
+    struct observer *observers;
+    size_t observer_count;
+};
+
+struct cdp *page_cdp(const struct page *page)
+{
+    return page->cdp;
+}
+
+struct size page_size(const struct page *page)
+{
+    return page->setup.size;
+}
+
+const struct error *page_failure(const struct page *page)
+{
+    return page->failure;
+}
+
+const struct tab *page_active_tab(const struct page *page)
+{
+    const struct tracked_tab *active = NULL;
+    for (size_t i = 0; i < page->tab_count; i++)
+        if (!active || page->tabs[i]->activated > active->activated)
+            active = page->tabs[i];
+    return active ? &active->tab : NULL;
+}
+
+const struct tab *page_tab_at(const struct page *page, size_t index)
+{
+    return index < page->tab_count ? &page->tabs[index]->tab : NULL;
+}
+
+const struct tab *page_find_tab(const struct page *page, const char *id)
+{
+    for (size_t i = 0; id && i < page->tab_count; i++)
+        if (streq(page->tabs[i]->tab.id, id))
+            return &page->tabs[i]->tab;
+    return NULL;
+}
+
+const struct tab *page_find_session(const struct page *page, const char *session)
+{
+    for (size_t i = 0; session && i < page->tab_count; i++)
+        if (streq(page->tabs[i]->tab.session, session))
+            return &page->tabs[i]->tab;
+    return NULL;
+}
+
+void page_observe(struct page *page, page_observer_fn *fn, void *context)
+{
+    page->observers = xrealloc(page->observers, (page->observer_count + 1) * sizeof(struct observer));
+    page->observers[page->observer_count++] = (struct observer){fn, context};
+}
+
+static void announce(struct page *page, enum tab_event event, const struct tab *tab)
+{
+    for (size_t i = 0; i < page->observer_count; i++)
+        page->observers[i].fn(page->observers[i].context, event, tab);
+}
+
+void page_activate(struct page *page, const struct tab *tab)
+{
+    ((struct tracked_tab *)tab)->activated = ++page->activations;
+    cdp_send(page->cdp, tab->session, "Page.bringToFront", NULL);
+    announce(page, TAB_ACTIVATED, tab);
+}
+
+static void hold_size(struct page *page, const struct tab *tab)
+{
+    struct size size = page->setup.size;
+    cdp_send(page->cdp, tab->session, "Emulation.setDeviceMetricsOverride",
+             json_pack("{si si si si si sb}", "width", size.width, "height", size.height, "screenWidth",
+                       size.width, "screenHeight", size.height, "deviceScaleFactor", 1, "mobile", false));
+}
+
+void page_restore_size(struct page *page, const struct tab *tab)
+{
+    /* The last client to set a size wins, but Chromium ignores one that repeats its own last. */
+    cdp_send(page->cdp, tab->session, "Emulation.clearDeviceMetricsOverride", NULL);
+    hold_size(page, tab);
+}
+
+static void keep_text(char **kept, const json_t *info, const char *key)
+{
+    const char *text = json_get_string(info, key, "");
+    AUTO_JSON json_t *cut = json_textn(text, strnlen(text, TEXT_MAX));
+    free(*kept);
+    *kept = xstrdup(json_string_value(cut));
+}
+
+static void describe_tab(struct tab *tab, const json_t *info)
+{
+    keep_text(&tab->url, info, "url");
+    keep_text(&tab->title, info, "title");
+}
+
+static void free_tab(struct tracked_tab *tracked)
+{
+    free(tracked->tab.url);
+    free(tracked->tab.title);
+    free(tracked);
+}
+
+/* NULL for what is not a tab, such as a page that is being prerendered. */
+static struct tab *add_tab(struct page *page, const char *session, const json_t *info)
+{
+    const char *id = json_get_string(info, "targetId", "");
+    struct tab tab = {0};
+    if (!streq(json_get_string(info, "type", ""), "page") || json_object_get(info, "subtype") ||
+        page->tab_count == TABS_MAX || strlen(id) >= sizeof(tab.id) || strlen(session) >= sizeof(tab.session))
+        return NULL;
+    snprintf(tab.id, sizeof(tab.id), "%s", id);
+    snprintf(tab.session, sizeof(tab.session), "%s", session);
+    describe_tab(&tab, info);
+    struct tracked_tab *tracked = page->tabs[page->tab_count++] = NEW(struct tracked_tab);
+    tracked->tab = tab;
+    return &tracked->tab;
+}
+
+static void on_target_attached(void *context, const char *parent, json_t *params)
+{
+    struct page *page = context;
+    const char *session = json_get_string(params, "sessionId", NULL);
+    if (parent || !session)
+        return;
+    const struct tab *tab = add_tab(page, session, json_object_get(params, "targetInfo"));
+    if (tab) {
+        hold_size(page, tab);
+        cdp_send(page->cdp, session, "Page.enable", NULL);
+        announce(page, TAB_OPENED, tab);
+    }
+    /* Calls run in order, so waiting for none of them lets the tab run whatever becomes of them. */
+    cdp_send(page->cdp, session, "Runtime.runIfWaitingForDebugger", NULL);
+    if (tab && !page->attaching)
+        page_activate(page, tab);
+}
+
+static void on_target_detached(void *context, const char *parent, json_t *params)
+{
+    struct page *page = context;
+    const struct tab *tab = page_find_session(page, json_get_string(params, "sessionId", NULL));
+    if (!tab)
+        return;
+    bool was_active = tab == page_active_tab(page);
+    size_t kept = 0;
+    for (size_t i = 0; i < page->tab_count; i++)
+        if (&page->tabs[i]->tab != tab)
+            page->tabs[kept++] = page->tabs[i];
+    page->tab_count = kept;
+    announce(page, TAB_CLOSED, tab);
+    free_tab((struct tracked_tab *)tab);
+    if (was_active && page->tab_count > 0)
+        page_activate(page, page_active_tab(page));
+}
+
+static void on_target_changed(void *context, const char *session, json_t *params)
+{
+    const json_t *info = json_object_get(params, "targetInfo");
+    const struct tab *tab = page_find_tab(context, json_get_string(info, "targetId", NULL));
+    if (tab)
+        describe_tab((struct tab *)tab, info);
+}
+
+static void on_attached(void *context, json_t *result, const struct error *err)
+{
+    struct page *page = context;
+    page->attaching = NULL;
+    if (err)
+        page->setup.lost(page->setup.context, err);
+    else
+        page->setup.attached(page->setup.context);
+}
+
+struct page *page_connect(struct stream *stream, const char *path, const struct page_setup *setup)
+{
+    struct page *page = NEW(struct page);
+    page->setup = *setup;
+    page->references = 1;
+    page->cdp = cdp_connect(stream, path, setup->lost, setup->context);
+    cdp_subscribe(page->cdp, "Target.attachedToTarget", on_target_attached, page);
+    cdp_subscribe(page->cdp, "Target.detachedFromTarget", on_target_detached, page);
+    cdp_subscribe(page->cdp, "Target.targetInfoChanged", on_target_changed, page);
+    cdp_send(page->cdp, NULL, "Target.setDiscoverTargets",
+             json_pack("{sb s[{ss}]}", "discover", true, "filter", "type", "page"));
+    page->attaching = cdp_call(page->cdp, NULL, "Target.setAutoAttach",
+                               json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart",
+                                         true, "flatten", true, "filter", "type", "page"),
+                               ATTACH_MS, on_attached, page);
+    return page;
+}
+
+void page_close(struct page *page, const struct error *why)
+{
+    if (!page)
+        return;
+    page->failure = NEW(struct error);
+    *page->failure = *why;
+    cdp_cancel(TAKE(page->attaching));
+    cdp_close(page->cdp, why);
+    while (page->tab_count > 0)
+        free_tab(page->tabs[--page->tab_count]);
+    page_unref(page);
+}
+
+struct page *page_ref(struct page *page)
+{
+    page->references++;
+    return page;
+}
+
+void page_unref(struct page *page)
+{
+    if (--page->references > 0)
+        return;
+    cdp_destroy(page->cdp);
+    free(page->observers);
+    free(page->failure);
+    free(page);
+}

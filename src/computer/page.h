@@ -1,0 +1,61 @@
+/*
+ * The page driver: a browser's tabs, one of which is active and serves as the screen.
+ *
+ * The newest tab becomes active, whoever opened it, and when it closes the one that was active before it
+ * takes over. Each tab is held to the window's size before its first script runs. Tools work by making
+ * calls, and subscribing to events, on page_cdp() with a tab's session; the Page domain is enabled in each.
+ */
+#pragma once
+
+#include "computer/cdp.h"
+#include "computer/png.h"
+
+struct page;
+
+/* A pointer to one lasts only until the loop turns: across a wait, keep a copy of its id. */
+struct tab {
+    char id[64]; /* the target's id, which is also that of its main frame */
+    char session[64];
+    char *url, *title; /* hostile; `url` is empty until something has been loaded */
+};
+
+struct page_setup {
+    struct size size;
+    /* The tabs that were already open are known. */
+    void (*attached)(void *context);
+    cdp_lost_fn *lost;
+    void *context;
+};
+
+/* Takes over a stream to the debugging port. */
+struct page *page_connect(struct stream *stream, const char *path, const struct page_setup *setup);
+/* For the owner, whose reference it drops. No tab is left, and every call fails with `why`. */
+void page_close(struct page *page, const struct error *why);
+/* An operation that waits holds a reference, which keeps the page and its cdp safe to use after that. */
+struct page *page_ref(struct page *page);
+void page_unref(struct page *page);
+/* Why the page was closed, or NULL. */
+const struct error *page_failure(const struct page *page);
+
+struct cdp *page_cdp(const struct page *page);
+struct size page_size(const struct page *page);
+
+/* Each returns NULL if there is no such tab. Tabs are indexed in the order that they were opened. */
+const struct tab *page_active_tab(const struct page *page);
+const struct tab *page_tab_at(const struct page *page, size_t index);
+const struct tab *page_find_tab(const struct page *page, const char *id);
+const struct tab *page_find_session(const struct page *page, const char *session);
+
+/* Makes a tab the active one, and brings it to the front: a hidden tab does not paint. */
+void page_activate(struct page *page, const struct tab *tab);
+/* Puts a tab back to the window's size, after another CDP client has changed it. */
+void page_restore_size(struct page *page, const struct tab *tab);
+
+enum tab_event {
+    TAB_OPENED, /* calls made now reach a new tab before its first script */
+    TAB_ACTIVATED,
+    TAB_CLOSED,
+};
+/* Lasts until page_close(). It hears of every tab if added straight after page_connect(). */
+typedef void page_observer_fn(void *context, enum tab_event event, const struct tab *tab);
+void page_observe(struct page *page, page_observer_fn *fn, void *context);

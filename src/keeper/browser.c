@@ -1,0 +1,301 @@
+/*
+ * A start goes: clear old profiles, find a Chromium, run it, attach the page driver, load the first page.
+ * A respawned keeper only attaches, from the facts that the first one stored.
+ */
+#include "keeper/browser.h"
+
+#include "base/text.h"
+#include "computer/page_load.h"
+#include "gateway/gateway.h"
+#include "keeper/browser_program.h"
+
+#include <inttypes.h>
+
+#define PROFILES "/tmp/.hutch-browser"
+
+enum {
+    STEP_MS = 60000,
+    LAUNCH_MS = 45000,
+    FAREWELL_MS = 5000,
+    CAUSE_MS = 1500, /* how long the guest has to say why a connection was lost */
+};
+
+struct browser {
+    struct service *service;
+    struct size size;
+    struct chromium chromium;
+    struct channel *request; /* to the guest */
+    struct page *page;
+    struct load *load;
+    struct cdp_call *first_layout;
+    bool attached, opened;
+    struct timer *give_up;
+    struct error reason; /* for giving up */
+};
+
+struct page *browser_page(const struct service *service)
+{
+    const struct browser *browser = service->state;
+    return browser->page;
+}
+
+static void on_give_up(void *context)
+{
+    struct browser *browser = context;
+    service_fail(browser->service, &browser->reason);
+}
+
+static void on_lost(void *context, const struct error *why)
+{
+    struct browser *browser = context;
+    fail(&browser->reason, ERR_COMPUTER_FAILED, "lost the connection to Chromium: %s", why->message);
+    timer_start(browser->give_up, CAUSE_MS);
+}
+
+static void activate_tab(void *context, const char *id)
+{
+    struct browser *browser = context;
+    const struct tab *tab = page_find_tab(browser->page, id);
+    if (tab)
+        page_activate(browser->page, tab);
+}
+
+static void become_ready(void *context, const struct error *err)
+{
+    struct browser *browser = context;
+    struct service *service = browser->service;
+    browser->load = NULL;
+    timer_stop(browser->give_up);
+    if (err) {
+        service_fail(service, err);
+        return;
+    }
+    struct gateway_browser endpoint = {
+        .port = (int)json_get_integer(service->facts, "port", 0),
+        .path = json_get_string(service->facts, "path", "/"),
+        .activated = activate_tab,
+        .context = browser,
+    };
+    gateway_set_browser(service->keeper->gateway, &endpoint);
+    service_ready(service);
+}
+
+static void on_first_layout(void *context, json_t *result, const struct error *err)
+{
+    struct browser *browser = context;
+    browser->first_layout = NULL;
+    become_ready(browser, err);
+}
+
+/* Chromium may open its first tab before or after it starts to listen. */
+static void open_first_page(struct browser *browser)
+{
+    const struct tab *tab = page_active_tab(browser->page);
+    if (!browser->attached || browser->opened || !tab)
+        return;
+    browser->opened = true;
+    const char *url = json_get_string(browser->service->options, "url", NULL);
+    if (url)
+        browser->load = page_load(browser->page, tab, url, become_ready, browser);
+    else
+        browser->first_layout = cdp_call(page_cdp(browser->page), tab->session, "Page.getLayoutMetrics", NULL,
+                                         STEP_MS, on_first_layout, browser);
+}
+
+static void on_tab(void *context, enum tab_event event, const struct tab *tab)
+{
+    struct browser *browser = context;
+    struct service *service = browser->service;
+    if (event != TAB_ACTIVATED)
+        return;
+    json_object_set_new(service->facts, "active_tab", json_string(tab->id));
+    if (service->status == SERVICE_READY)
+        keeper_save(service->keeper);
+    open_first_page(browser);
+}
+
+static void on_attached(void *context)
+{
+    struct browser *browser = context;
+    browser->attached = true;
+    open_first_page(browser);
+}
+
+static void on_attached_again(void *context)
+{
+    struct browser *browser = context;
+    activate_tab(browser, json_get_string(browser->service->facts, "active_tab", NULL));
+    become_ready(browser, NULL);
+}
+
+static void attach(struct browser *browser, void (*attached)(void *context))
+{
+    const struct service *service = browser->service;
+    json_int_t port = json_get_integer(service->facts, "port", 0);
+    struct stream *stream =
+        mux_dial(service->keeper->guest.mux, json_pack("{ss sI}", "op", "dial", "port", port));
+    struct page_setup setup = {
+        .size = browser->size, .attached = attached, .lost = on_lost, .context = browser};
+    browser->page = page_connect(stream, json_get_string(service->facts, "path", "/"), &setup);
+    page_observe(browser->page, on_tab, browser);
+    fail(&browser->reason, ERR_TIMEOUT, "Chromium had no page ready within %d s", STEP_MS / 1000);
+    timer_start(browser->give_up, STEP_MS);
+}
+
+/* Stores the parts of ws://127.0.0.1:PORT/devtools/browser/ID. */
+static int keep_endpoint(json_t *facts, const char *url, struct error *err)
+{
+    const char *slash = strstr(url, "/devtools/browser/");
+    AUTO_FREE char *origin = xstrndup(url, slash ? (size_t)(slash - url) : 0);
+    const char *colon = strrchr(origin, ':');
+    int64_t port;
+    if (!slash || !colon || parse_integer(colon + 1, 1, UINT16_MAX, &port, err) < 0)
+        return fail(err, ERR_COMPUTER_FAILED, "Chromium gave \"%.200s\" as its debugging address", url);
+    json_object_set_new(facts, "port", json_integer(port));
+    json_object_set_new(facts, "path",
+                        json_stringn(slash, strspn(slash, "abcdefghijklmnopqrstuvwxyz0123456789-/")));
+    return 0;
+}
+
+static void ask_guest(struct browser *browser, json_t *request, channel_done_fn *done)
+{
+    /* After a stop has been sent to the guest, nothing more may be started there. */
+    if (browser->service->status != SERVICE_STARTING) {
+        json_decref(request);
+        return;
+    }
+    browser->request = mux_call(browser->service->keeper->guest.mux, request, STEP_MS, done, browser);
+}
+
+static channel_done_fn on_launched;
+
+static void launch(struct browser *browser, bool sandboxed)
+{
+    json_t *facts = browser->service->facts;
+    json_object_set_new(facts, "sandboxed", json_boolean(sandboxed));
+    json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL),
+                                 browser->size.width, browser->size.height, sandboxed);
+    ask_guest(browser,
+              json_pack("{ss ss so s[{ss}] ss sb si}", "op", "service_start", "name", "browser", "argv", argv,
+                        "ready", "output", "DevTools listening on ", "restart", "never", "nested", sandboxed,
+                        "timeout_ms", LAUNCH_MS),
+              on_launched);
+}
+
+static void on_launched(void *context, json_t *result, const struct error *err)
+{
+    struct browser *browser = context;
+    struct service *service = browser->service;
+    browser->request = NULL;
+    const char *url = json_string_value(json_array_get(json_object_get(result, "captures"), 0)) ?: "";
+    struct error failure;
+    if (err && chromium_could_not_nest(err) && json_get_bool(service->facts, "sandboxed")) {
+        launch(browser, false);
+    } else if (err) {
+        failure = *err;
+        chromium_explain_failure(&failure);
+        service_fail(service, &failure);
+    } else if (keep_endpoint(service->facts, url, &failure) < 0) {
+        service_fail(service, &failure);
+    } else {
+        attach(browser, on_attached);
+    }
+}
+
+static void on_found(void *context, json_t *found, const struct error *err)
+{
+    struct browser *browser = context;
+    struct service *service = browser->service;
+    const struct guest_link *guest = &service->keeper->guest;
+    browser->request = NULL;
+    struct error failure;
+    if (err || chromium_choose(guest, service->options, found, &browser->chromium, &failure) < 0) {
+        service_fail(service, err ?: &failure);
+        return;
+    }
+    json_object_set_new(service->facts, "engine", json_string(browser->chromium.is_shell ? "shell" : "full"));
+    /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
+    json_object_set_new(service->facts, "profile", json_sprintf(PROFILES "/%" PRId64, loop_now()));
+    launch(browser, guest->placement->provides & PROVIDES_NESTING);
+}
+
+static json_t *removal_request(const char *path)
+{
+    return json_pack("{ss s[sss] ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/");
+}
+
+static void on_cleared(void *context, json_t *result, const struct error *err)
+{
+    struct browser *browser = context;
+    ask_guest(browser, chromium_find_request(browser->service->options), on_found);
+}
+
+static struct browser *create(struct service *service)
+{
+    struct browser *browser = service->state = NEW(struct browser);
+    char *after_width;
+    browser->service = service;
+    browser->size.width =
+        (int)strtol(json_get_string(service->options, "size", "1280x800"), &after_width, 10);
+    browser->size.height = (int)strtol(after_width + 1, NULL, 10);
+    browser->give_up = timer_new(on_give_up, browser);
+    return browser;
+}
+
+static void start(struct service *service)
+{
+    ask_guest(create(service), removal_request(PROFILES), on_cleared);
+}
+
+static void adopt(struct service *service)
+{
+    attach(create(service), on_attached_again);
+}
+
+static void farewell(struct service *service)
+{
+    cdp_send(page_cdp(browser_page(service)), NULL, "Browser.close", NULL);
+}
+
+static void release(struct service *service)
+{
+    struct browser *browser = TAKE(service->state);
+    struct error why;
+    if (service->detail)
+        fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
+    else
+        fail(&why, ERR_UNAVAILABLE, "the browser was stopped");
+    gateway_set_browser(service->keeper->gateway, NULL);
+    channel_cancel(browser->request);
+    cdp_cancel(browser->first_layout);
+    load_cancel(browser->load);
+    page_close(browser->page, &why);
+    timer_destroy(browser->give_up);
+    free(browser->chromium.path);
+    free(browser);
+
+    const char *profile = json_get_string(service->facts, "profile", NULL);
+    if (profile)
+        mux_call(service->keeper->guest.mux, removal_request(profile), STEP_MS, NULL, NULL);
+}
+
+static void describe(struct service *service, json_t *entry)
+{
+    AUTO_FREE char *url = gateway_cdp_url(service->keeper->gateway);
+    json_object_set_new(entry, "cdp_url", json_string(url));
+    json_object_set(entry, "engine", json_object_get(service->facts, "engine"));
+    if (!json_get_bool(service->facts, "sandboxed"))
+        json_object_set_new(
+            entry, "detail",
+            json_string("Chromium runs with --no-sandbox, because this host forbids nested user namespaces"));
+}
+
+const struct service_kind browser_service = {
+    .name = "browser",
+    .start = start,
+    .adopt = adopt,
+    .farewell = farewell,
+    .farewell_ms = FAREWELL_MS,
+    .release = release,
+    .describe = describe,
+};

@@ -1,0 +1,217 @@
+#include "keeper/browser_program.h"
+
+#include "base/text.h"
+#include "egress/egress.h"
+
+#include <glob.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#define ALTERNATIVES                                                                              \
+    "install Google Chrome's .deb, or run `npx playwright install --with-deps chromium`, or set " \
+    "HUTCH_CHROMIUM to another Chromium's path"
+
+/* In order of preference: the shell starts in a quarter of the time, with half the memory. */
+static const struct candidate {
+    enum {
+        INSIDE,
+        ON_HOST,
+        IN_PLAYWRIGHT
+    } where;
+    const char *pattern;
+    bool is_shell;
+} candidates[] = {
+    {INSIDE, "chromium-headless-shell", true},
+    {INSIDE, "chromium", false},
+    {INSIDE, "google-chrome", false},
+    {IN_PLAYWRIGHT, "chromium_headless_shell-*/chrome-*/*headless[-_]shell", true},
+    {ON_HOST, "/opt/google/chrome/chrome", false},
+    {IN_PLAYWRIGHT, "chromium-*/chrome-linux*/chrome", false},
+    {INSIDE, "chromium-browser", false}, /* last, as on Ubuntu it only calls the snap */
+};
+
+static const char *const flags[] = {
+    "--headless",
+    "--remote-debugging-port=0",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-search-engine-choice-screen",
+    "--password-store=basic",
+    "--force-color-profile=srgb",
+    "--mute-audio",
+    "--disable-gpu", /* a sandbox has none, and looking for one slows the start */
+
+    /* No traffic but that of pages. */
+    "--allow-browser-signin=false",
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-client-side-phishing-detection",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-component-update",
+    "--disable-default-apps",
+    "--disable-domain-reliability",
+    "--disable-field-trial-config",
+    "--disable-sync",
+    "--metrics-recording-only",
+    "--no-pings",
+    ("--disable-features=AimEnabled,AimServerEligibilityEnabled,AimServerRequestOnStartupEnabled,"
+     "AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,"
+     "PreconnectToSearch,Translate"),
+    /* These have no off switch. Chromium refuses port 1 as unsafe, without connecting. */
+    "--component-updater=url-source=http://127.0.0.1:1/",
+    "--gcm-checkin-url=http://127.0.0.1:1/",
+};
+
+json_t *chromium_argv(const struct chromium *chromium, const char *profile, int width, int height,
+                      bool sandboxed)
+{
+    json_t *argv = json_pack("[o]", json_bytes(chromium->path));
+    FOR_EACH(flag, flags)
+        json_array_append_new(argv, json_string(*flag));
+    /* Chromium never sends loopback addresses to a proxy. */
+    json_array_append_new(argv, json_sprintf("--proxy-server=127.0.0.1:%d", EGRESS_PROXY_PORT));
+    json_array_append_new(argv, json_sprintf("--user-data-dir=%s", profile));
+    json_array_append_new(argv, json_sprintf("--window-size=%d,%d", width, height));
+    if (!sandboxed)
+        json_array_append_new(argv, json_string("--no-sandbox"));
+    json_array_append_new(argv, json_string("about:blank"));
+    return argv;
+}
+
+json_t *chromium_find_request(const json_t *options)
+{
+    json_t *named = json_object_get(options, "program"), *programs = json_array();
+    if (named)
+        json_array_append(programs, named);
+    FOR_EACH(candidate, candidates) {
+        if (!named && candidate->where == INSIDE)
+            json_array_append_new(programs, json_string(candidate->pattern));
+    }
+    return json_pack("{ss so}", "op", "find", "programs", programs);
+}
+
+static int fail_snap(struct error *err)
+{
+    fail(err, ERR_UNAVAILABLE, "this machine's Chromium is a snap, which cannot run in a sandbox");
+    return error_hint(err, ALTERNATIVES);
+}
+
+bool chromium_could_not_nest(const struct error *err)
+{
+    /* Without a user namespace it turns to its setuid helper, which is either missing or not setuid here. */
+    return strstr(err->message, "No usable sandbox") || strstr(err->message, "SUID sandbox helper");
+}
+
+void chromium_explain_failure(struct error *err)
+{
+    if (strstr(err->message, "snap install chromium"))
+        fail_snap(err);
+    else if (!*err->hint)
+        error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
+}
+
+static char *playwright_folder(void)
+{
+    const char *chosen = getenv("PLAYWRIGHT_BROWSERS_PATH"), *cache = getenv("XDG_CACHE_HOME");
+    if (chosen && *chosen == '/')
+        return xstrdup(chosen);
+    if (cache && *cache == '/')
+        return xasprintf("%s/ms-playwright", cache);
+    return xasprintf("%s/.cache/ms-playwright", getenv("HOME") ?: "");
+}
+
+/* The newest version that matches, or NULL. */
+static char *find_on_host(const struct candidate *candidate)
+{
+    AUTO_FREE char *folder = playwright_folder();
+    AUTO_FREE char *pattern = candidate->where == IN_PLAYWRIGHT
+                                  ? xasprintf("%s/%s", folder, candidate->pattern)
+                                  : xstrdup(candidate->pattern);
+    glob_t matches = {0};
+    const char *newest = NULL;
+    glob(pattern, GLOB_NOSORT, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++) {
+        const char *path = matches.gl_pathv[i];
+        if (access(path, X_OK) == 0 && (!newest || strverscmp(path, newest) > 0))
+            newest = path;
+    }
+    char *found = newest ? xstrdup(newest) : NULL;
+    globfree(&matches);
+    return found;
+}
+
+static bool holds_home(const char *folder)
+{
+    AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
+    const char *rest = home ? after_prefix(home, folder) : NULL;
+    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
+}
+
+/* Makes a program of the host runnable inside, and gives its path there. */
+static int lend(const struct guest_link *guest, const char *program, char **path, struct error *err)
+{
+    AUTO_FREE char *real = realpath(program, NULL);
+    if (after_prefix(program, "/snap/") ||
+        (real && (after_prefix(real, "/snap/") || streq(real, "/usr/bin/snap"))))
+        return fail_snap(err);
+    if (!real || access(real, X_OK) < 0) {
+        fail_errno(err, "cannot run %s", program);
+        return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
+    }
+    AUTO_FREE char *copy = xstrdup(real);
+    const char *folder = dirname(copy);
+    if (holds_home(folder)) {
+        fail(err, ERR_DENIED, "running %s would show the sandbox all of %s", real, folder);
+        return error_hint(err, "keep the browser in a folder of its own");
+    }
+    if (guest->placement->lend_folder(&guest->site, folder, err) < 0)
+        return error_prefix(err, "cannot show %s to the sandbox", real);
+    *path = TAKE(real);
+    return 0;
+}
+
+static int choose_named(const struct guest_link *guest, const json_t *options, const json_t *paths,
+                        struct chromium *chromium, struct error *err)
+{
+    AUTO_FREE char *named = json_to_bytes(json_object_get(options, "program"));
+    const char *engine = json_get_string(options, "engine", NULL), *slash = strrchr(named, '/');
+    chromium->is_shell = strstr(slash ?: named, "headless") != NULL;
+    if (engine && streq(engine, "shell") != chromium->is_shell) {
+        fail(err, ERR_INVALID_ARGUMENT, "HUTCH_CHROMIUM names %s, which is not the %s engine", named, engine);
+        return error_hint(err, "unset HUTCH_CHROMIUM, or leave out --engine");
+    }
+    if ((chromium->path = json_to_bytes(json_array_get(paths, 0))))
+        return 0;
+    if (*named == '/' && guest->placement->lend_folder)
+        return lend(guest, named, &chromium->path, err);
+    fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program in the sandbox", named);
+    return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
+}
+
+int chromium_choose(const struct guest_link *guest, const json_t *options, const json_t *found,
+                    struct chromium *chromium, struct error *err)
+{
+    const json_t *paths = json_object_get(found, "paths");
+    if (json_object_get(options, "program"))
+        return choose_named(guest, options, paths, chromium, err);
+
+    const char *engine = json_get_string(options, "engine", NULL);
+    size_t asked = 0;
+    FOR_EACH(candidate, candidates) {
+        const json_t *inside = candidate->where == INSIDE ? json_array_get(paths, asked++) : NULL;
+        if (engine && streq(engine, "shell") != candidate->is_shell)
+            continue;
+        chromium->is_shell = candidate->is_shell;
+        if ((chromium->path = json_to_bytes(inside)))
+            return 0;
+        bool may_lend = candidate->where != INSIDE && guest->placement->lend_folder;
+        AUTO_FREE char *on_host = may_lend ? find_on_host(candidate) : NULL;
+        if (on_host)
+            return lend(guest, on_host, &chromium->path, err);
+    }
+    if (access("/snap/bin/chromium", F_OK) == 0)
+        return fail_snap(err);
+    const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";
+    fail(err, ERR_NOT_FOUND, "%s is not installed", engine ? package : "Chromium");
+    return error_hint(err, "on Debian, run `sudo apt-get install %s`; elsewhere, " ALTERNATIVES, package);
+}
