@@ -114,7 +114,7 @@ int parse_duration(const char *text, int64_t *milliseconds, struct error *err)
         fail(err, ERR_INVALID_ARGUMENT, "\"%s\" is not a duration from 1 ms to a year", text);
         return error_hint(err, "write it like 500ms, 30s, 5m, 1h30m or 7d");
     }
-    *milliseconds = (int64_t)total;
+    *milliseconds = (int64_t)(total * 2 + 1) / 2; /* rounded: 1.001 * 1000 falls just short of 1001 */
     return 0;
 }
 
