@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum {
+    REPORTS_MAX = 3, /* of an honest shepherd; the workload can trace one that is becoming root */
     GRACE_MS = 1000,
     SWEEP_MS = 20,
     UNKILLABLE_MS = 10000, /* a process stuck in the kernel outlasts even KILL */
@@ -115,8 +116,12 @@ static void note_pid(struct process *process, pid_t pid)
 static void read_reports(struct process *process)
 {
     struct shepherd_report report;
-    ssize_t got;
-    while ((got = read(process->report_fd, &report, sizeof(report))) == sizeof(report)) {
+    for (int i = 0; i < REPORTS_MAX; i++) {
+        ssize_t got = read(process->report_fd, &report, sizeof(report));
+        if (got != sizeof(report)) {
+            watch_enable(process->reports, got < 0);
+            return;
+        }
         if (report.kind == SHEPHERD_FORKED)
             note_pid(process, report.value);
         else if (report.kind == SHEPHERD_STARTED)
@@ -126,8 +131,6 @@ static void read_reports(struct process *process)
         else
             note_exit(process, report.value);
     }
-    if (got >= 0)
-        watch_enable(process->reports, false);
 }
 
 static void on_report(void *context)

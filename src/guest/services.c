@@ -338,7 +338,7 @@ static void mark_stopped(struct service *service)
     service->launch_due = false;
 }
 
-/* If the stream was lost, the next keeper must hear how the start ends, as it would of a restart. */
+/* If the stream was lost, the start goes on, and its outcome is announced to the next keeper. */
 static void on_start_abandoned(void *context, json_t *result, const struct error *err)
 {
     struct service *service = context;

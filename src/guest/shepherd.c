@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +39,14 @@ static _Noreturn void give_up(int exit_code, const struct error *err)
     _exit(EXIT_SUCCESS);
 }
 
+/* glibc refuses to touch the two signals that it reserves, though its posix_spawn() leaves them ignored. */
+static void reset_signals(void)
+{
+    static const struct sigaction all_default; /* zero, and larger than the kernel's own struct */
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, &all_default, NULL, NSIG / 8);
+}
+
 static int prepare(const struct program *program, struct error *err)
 {
     bool has_input = fcntl(STDIN_FILENO, F_GETFD) >= 0;
@@ -59,8 +68,7 @@ static int prepare(const struct program *program, struct error *err)
     files.rlim_cur = MIN(files.rlim_max, (rlim_t)USUAL_OPEN_FILES);
     setrlimit(RLIMIT_NOFILE, &files);
     umask(022);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    reset_signals();
     environ = program->env; /* execvp() takes PATH from here */
     return 0;
 }
