@@ -5,11 +5,12 @@
  */
 #include "io/mux_internal.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
 enum {
     WINDOW_FIRST = 32 << 10,
-    WINDOW_MAX = 1 << 20,
+    WINDOW_MAX = 512 << 10,
     EXTRA_WINDOW_MAX = 16 << 20,
     DATA_FRAME_MAX = 256 << 10,
 };
@@ -55,6 +56,7 @@ static void lane_consumed(struct stream *stream, size_t length)
         mux->extra_window += lane->window;
         credit += lane->window;
         lane->window *= 2;
+        lane->carried_bulk = lane->window == WINDOW_MAX;
     }
     lane->consumed = 0;
     lane->may_receive += credit;
@@ -86,6 +88,9 @@ static void lane_destroy(struct stream *stream, bool aborted)
         send_frame(lane, FRAME_RESET, 0, NULL);
     return_window(lane);
     channel_lane_closed(lane->channel, lane->index);
+    /* The loop lets malloc hoard free buffers, which would weigh on a sandbox that is idle again. */
+    if (lane->carried_bulk)
+        malloc_trim(0);
     free(lane);
 }
 

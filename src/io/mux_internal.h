@@ -55,6 +55,7 @@ struct lane {
     int index;
     size_t may_send, may_receive; /* credit, each way */
     size_t window, consumed;
+    bool carried_bulk; /* its window grew to the largest */
 };
 
 struct channel {
