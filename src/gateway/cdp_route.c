@@ -269,9 +269,3 @@ struct cdp_route *cdp_route_create(struct guest_link *guest)
     route->guest = guest;
     return route;
 }
-
-void cdp_route_destroy(struct cdp_route *route)
-{
-    cdp_route_set_browser(route, NULL);
-    free(route);
-}

@@ -6,7 +6,6 @@
 struct cdp_route;
 
 struct cdp_route *cdp_route_create(struct guest_link *guest);
-void cdp_route_destroy(struct cdp_route *route);
 /* See gateway_set_browser(). */
 void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser *browser);
 /* Takes over the client's stream, unless it fails. */

@@ -182,19 +182,6 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
     return gateway;
 }
 
-void gateway_destroy(struct gateway *gateway)
-{
-    if (!gateway)
-        return;
-    listener_destroy(gateway->listener);
-    FOR_EACH(lobby, gateway->lobbies) {
-        while (lobby->count > 0)
-            dismiss(TAILQ_FIRST(&lobby->visitors));
-    }
-    cdp_route_destroy(gateway->cdp);
-    free(gateway);
-}
-
 void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser)
 {
     cdp_route_set_browser(gateway->cdp, browser);

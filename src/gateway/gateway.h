@@ -5,10 +5,9 @@
 
 struct gateway;
 
-/* Takes over the listening socket. `secret` and `guest` must outlive the gateway. */
+/* Takes over the listening socket. It lasts as long as the process, as must `secret` and `guest`. */
 struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
                                struct guest_link *guest);
-void gateway_destroy(struct gateway *gateway);
 
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);

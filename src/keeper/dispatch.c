@@ -3,6 +3,7 @@
 #include "api/sandbox.h"
 #include "base/text.h"
 #include "io/listener.h"
+#include "keeper/browser.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
 #include "keeper/waiters.h"
@@ -70,6 +71,7 @@ static const struct binding {
     {"tree_get", NULL, WHEN_CONNECTED},
     {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
+    {"computer_screenshot", handle_computer_screenshot},
 };
 
 static struct {

@@ -2,6 +2,7 @@
 #include "api/config.h"
 #include "base/text.h"
 #include "egress/egress.h"
+#include "gateway/gateway.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
 
@@ -35,6 +36,8 @@ static void accept_connection(struct keeper *keeper, struct channel *channel, js
     channel_reply(channel, NULL);
     if (streq(tag, "proxy"))
         egress_serve_proxy(keeper->egress, connection);
+    else if (streq(tag, "cdp"))
+        gateway_serve_inside(keeper->gateway, connection);
     else if (streq(tag, "host") && is_host_port(keeper, port))
         egress_serve_host_port(keeper->egress, connection, (int)port);
     else

@@ -6,6 +6,7 @@
 #include "api/store.h"
 #include "base/log.h"
 #include "egress/egress.h"
+#include "gateway/gateway.h"
 #include "keeper/service.h"
 
 #include <signal.h>
@@ -131,6 +132,8 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
         *err = keeper->failure;
         return -1;
     }
+    keeper->gateway =
+        gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
     keeper->egress = egress_create(json_object_get(site->config, "network"), err);
     return keeper->egress ? 0 : -1;
 }

@@ -9,13 +9,14 @@
 #include "api/operations.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keeper/browser.h"
 #include "keeper/waiters.h"
 
 enum {
     STOP_MS = 15000
 };
 
-static const struct service_kind *const kinds[] = {};
+static const struct service_kind *const kinds[] = {&browser_service};
 
 static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
 
