@@ -94,7 +94,7 @@ static const struct setting {
     {"template", "--template", NULL, "template"},
     {"placement", "--on", NULL, "placement"},
     {"mount", "--mount", NULL, "mounts", json_array, add_mount, PROVIDES_MOUNTS},
-    {"env", "-e", NULL, "env"},
+    {"env", "--env", NULL, "env"},
     {"ttl_ms", "--ttl", NULL, "ttl_ms"},
     {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
     {"net", "--net", "network", "mode"},
