@@ -1,0 +1,278 @@
+/* `hutch doctor`: whether this machine can run sandboxes, found out by running one. */
+#include "api/store.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "io/mux.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    TRIAL_TIMEOUT_MS = 10000,
+    ANSWER_MAX = 1 << 20,
+    WRAPPER_MAX = 64 * 1024
+};
+
+/* What the checks learn. Each adds one line to `detail`, or fails. */
+struct findings {
+    struct buf detail;
+    json_t *isolation; /* NULL unless the trial sandbox was built */
+};
+
+static int check_kernel(struct findings *findings, struct error *err)
+{
+    struct utsname system;
+    uname(&system);
+    if (strverscmp(system.release, "5.12") < 0) {
+        fail(err, ERR_UNAVAILABLE, "Linux %s is too old", system.release);
+        return error_hint(err, "use Linux 5.12 or later");
+    }
+    buf_printf(&findings->detail, "Linux %s on %s", system.release, system.machine);
+    return 0;
+}
+
+struct answer {
+    bool done;
+    json_t *result;
+    struct error *err;
+};
+
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct answer *answer = context;
+    answer->done = true;
+    if (err)
+        *answer->err = *err;
+    else
+        answer->result = json_incref(result);
+}
+
+static json_t *ask(struct mux *mux, json_t *request, struct error *err)
+{
+    struct answer answer = {.err = err};
+    mux_call(mux, request, TRIAL_TIMEOUT_MS, on_answer, &answer);
+    loop_until(&answer.done);
+    return answer.result;
+}
+
+static int run_true(struct mux *mux, struct findings *findings, struct error *err)
+{
+    AUTO_JSON json_t *hello =
+        ask(mux, json_pack("{s:s, s:{s:s}}", "op", "hello", "env", "PATH", "/usr/bin:/bin"), err);
+    if (!hello)
+        return -1;
+    findings->isolation = json_incref(json_object_get(hello, "isolation"));
+    AUTO_JSON json_t *ended = ask(mux, json_pack("{s:s, s:[s]}", "op", "exec", "argv", "true"), err);
+    if (!ended)
+        return -1;
+    int64_t status = json_get_integer(ended, "exit_code", -1);
+    if (status == 0)
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "`true` exited with status %d in a new sandbox", (int)status);
+    return error_hint(err,
+                      "a sandbox takes its programs from this machine's /usr, which must be readable by all");
+}
+
+static int try_sandbox(const char *folder, struct findings *findings, struct error *err)
+{
+    AUTO_FD int dir_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir_fd < 0)
+        return fail_errno(err, "cannot open %s", folder);
+    AUTO_JSON json_t *config = json_pack("{s:s, s:s}", "name", "doctor", "template", "host");
+    const struct site site = {"doctor", folder, dir_fd, config};
+    const struct placement *placement = placement_find("local", err);
+    struct stream *stream;
+    if (!placement || placement->launch(&site, &stream, err) < 0)
+        return -1;
+    struct mux *mux = mux_create(stream, &(struct mux_setup){.side = MUX_CALLER, .json_max = ANSWER_MAX});
+    int result = run_true(mux, findings, err);
+    mux_destroy(mux);
+    struct error later;
+    return placement->kill(&site, result < 0 ? &later : err) < 0 ? -1 : result;
+}
+
+static int check_sandbox(struct findings *findings, struct error *err)
+{
+    /* No keeper would clear this sandbox away, so an interrupt waits the few milliseconds that it takes. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    char folder[] = "/tmp/hutch-doctor-XXXXXX";
+    int result = mkdtemp(folder) ? 0 : fail_errno(err, "cannot create a folder in /tmp");
+    if (result == 0) {
+        struct error later;
+        result = try_sandbox(folder, findings, err);
+        result = remove_tree(AT_FDCWD, folder, result < 0 ? &later : err) < 0 ? -1 : result;
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    buf_append_text(&findings->detail, "built one, ran a command in it and removed it");
+    return result;
+}
+
+static int check_ids(struct findings *findings, struct error *err)
+{
+    if (!findings->isolation)
+        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
+    if (streq(json_get_string(findings->isolation, "ids", ""), "range"))
+        buf_append_text(&findings->detail, "range: no user inside is this machine's root.");
+    else
+        buf_printf(&findings->detail, "single: agent is your own id, %u.", (unsigned)geteuid());
+    size_t index;
+    json_t *note;
+    json_array_foreach(json_object_get(findings->isolation, "notes"), index, note)
+        if (json_is_string(note))
+            buf_printf(&findings->detail, " %s", json_string_value(note));
+    return 0;
+}
+
+static int check_state(struct findings *findings, struct error *err)
+{
+    const char *root = store_root(err);
+    if (!root)
+        return -1;
+    /* It is created when first needed, within the nearest folder that exists. */
+    AUTO_FREE char *nearest = xasprintf("%s/", root);
+    while (access(nearest, F_OK) < 0 && errno == ENOENT && !streq(nearest, "/"))
+        ((char *)memrchr(nearest, '/', strlen(nearest) - 1))[1] = '\0';
+
+    struct statvfs disk;
+    if (access(nearest, W_OK | X_OK) < 0 || statvfs(nearest, &disk) < 0) {
+        fail_errno(err, "cannot keep state in %s", root);
+        return error_hint(err, "set HUTCH_HOME to a folder that you can write");
+    }
+    buf_printf(&findings->detail, "%s, with %.1f GiB free", root,
+               (double)disk.f_bavail * (double)disk.f_frsize / (1 << 30));
+    if (disk.f_flag & ST_NOEXEC)
+        buf_append_text(&findings->detail, "; it is mounted noexec, so no program in a workspace can run");
+    return 0;
+}
+
+/* Ubuntu's packages are links to snap, or scripts that call it. */
+static bool is_snap(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (after_prefix(path, "/snap/") ||
+        (real && (after_prefix(real, "/snap/") || streq(real, "/usr/bin/snap"))))
+        return true;
+    AUTO_BUF struct buf script = {0};
+    struct error ignored;
+    return file_read(AT_FDCWD, path, WRAPPER_MAX, &script, &ignored) == 0 &&
+           strstr(buf_text(&script), "/snap/bin/");
+}
+
+static char *playwright_folder(void)
+{
+    const char *chosen = getenv("PLAYWRIGHT_BROWSERS_PATH"), *cache = getenv("XDG_CACHE_HOME");
+    if (chosen && *chosen == '/')
+        return xstrdup(chosen);
+    if (cache && *cache == '/')
+        return xasprintf("%s/ms-playwright", cache);
+    return xasprintf("%s/.cache/ms-playwright", getenv("HOME") ?: "");
+}
+
+/* Adds the usable programs that match to `found`, and returns whether a snap matched. */
+static bool find_browsers(const char *pattern, struct buf *found)
+{
+    bool snap = false;
+    glob_t matches = {0};
+    glob(pattern, GLOB_BRACE, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++) {
+        const char *path = matches.gl_pathv[i];
+        if (access(path, X_OK) < 0)
+            continue;
+        if (is_snap(path))
+            snap = true;
+        else
+            buf_printf(found, "%s%s", found->length ? ", " : "", path);
+    }
+    globfree(&matches);
+    return snap;
+}
+
+static int check_browser(struct findings *findings, struct error *err)
+{
+    static const char *const installed[] = {
+        "/usr/{local/,}bin/{chromium-headless-shell,chromium,chromium-browser}",
+        "/opt/google/chrome/chrome",
+        "/snap/bin/chromium",
+    };
+    bool snap = false;
+    const char *named = getenv("HUTCH_CHROMIUM");
+    if (named && *named) {
+        AUTO_FREE char *pattern = xasprintf("%s%s", *named == '/' ? "" : "/usr/{local/,}bin/", named);
+        snap = find_browsers(pattern, &findings->detail);
+    } else {
+        AUTO_FREE char *folder = playwright_folder();
+        AUTO_FREE char *pattern = xasprintf("%s/chromium*/chrome-*/{chrome,*headless[-_]shell}", folder);
+        FOR_EACH(place, installed)
+            snap |= find_browsers(*place, &findings->detail);
+        find_browsers(pattern, &findings->detail);
+    }
+    if (findings->detail.length > 0)
+        return 0;
+    if (snap)
+        fail(err, ERR_UNAVAILABLE, "this machine's Chromium is a snap, which cannot run in a sandbox");
+    else if (named && *named)
+        fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program", named);
+    else
+        fail(err, ERR_NOT_FOUND, "no Chromium is installed, so sandboxes can have no browser");
+    return error_hint(err,
+                      "on Debian, run `sudo apt-get install chromium-headless-shell`; elsewhere, install "
+                      "Google Chrome's .deb, run `npx playwright install --with-deps chromium`, or set "
+                      "HUTCH_CHROMIUM to a Chromium's path");
+}
+
+static const struct check {
+    const char *name;
+    int (*run)(struct findings *findings, struct error *err);
+    bool optional; /* sandboxes work without it */
+} checks[] = {
+    {"kernel", check_kernel}, {"sandbox", check_sandbox},        {"ids", check_ids, true},
+    {"state", check_state},   {"chromium", check_browser, true},
+};
+
+static void print_row(const json_t *row)
+{
+    const char *status = json_get_string(row, "status", "");
+    output_colour(streq(status, "ok") ? COLOUR_GREEN : streq(status, "warning") ? COLOUR_YELLOW : COLOUR_RED);
+    output_text("%-8s", status);
+    output_colour(COLOUR_NONE);
+    output_text("%-9s %s\n", json_get_string(row, "name", ""), json_get_string(row, "detail", ""));
+    const char *hint = json_get_string(row, "hint", "");
+    if (*hint)
+        output_text("%18shint: %s\n", "", hint);
+}
+
+int cli_doctor(json_t *arguments)
+{
+    struct findings findings = {0};
+    AUTO_JSON json_t *report = json_pack("{s:b, s:[]}", "ok", true, "checks");
+    FOR_EACH(check, checks) {
+        struct error err;
+        bool passed = check->run(&findings, &err) == 0;
+        const char *status = passed ? "ok" : check->optional ? "warning" : "failed";
+        json_t *row = json_pack("{s:s, s:s, s:o, s:o}", "name", check->name, "status", status, "detail",
+                                json_text(passed ? buf_text(&findings.detail) : err.message), "hint",
+                                json_text(passed ? "" : err.hint));
+        json_array_append_new(json_object_get(report, "checks"), row);
+        buf_clear(&findings.detail);
+        if (!passed && !check->optional && json_get_bool(report, "ok")) {
+            json_object_set_new(report, "ok", json_false());
+            json_object_set_new(report, "error", error_to_json(&err));
+        }
+        if (!json_get_bool(arguments, "json"))
+            print_row(row);
+    }
+    if (findings.isolation)
+        json_object_set_new(report, "isolation", findings.isolation);
+    if (json_get_bool(arguments, "json") && output_json(report) != 0)
+        return EXIT_FAILURE;
+    return json_get_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+}
