@@ -23,6 +23,7 @@ static const struct {
     {"logs", cli_logs},
     {"stop", cli_stop},
     {"rm", cli_rm},
+    {"doctor", cli_doctor},
     {"browser_start", cli_browser_start},
     {"browser_list", cli_browser_list},
     {"browser_stop", cli_browser_stop},
