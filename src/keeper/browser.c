@@ -265,6 +265,7 @@ static void release(struct service *service)
         fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
     else
         fail(&why, ERR_UNAVAILABLE, "the browser was stopped");
+    error_hint(&why, "hutch browser start --session-id %s", service->keeper->guest.site.name);
     gateway_set_browser(service->keeper->gateway, NULL);
     channel_cancel(browser->request);
     cdp_cancel(browser->first_layout);
