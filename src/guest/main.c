@@ -19,11 +19,14 @@
 #include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
-/* The leak checker traces its own process, which a non-dumpable one forbids. */
+/*
+ * The leak checker traces its own process, which a non-dumpable one forbids. The small quarantine is for
+ * tests of flat memory, whose ASAN_OPTIONS do not reach the guest.
+ */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
-    return "detect_leaks=0";
+    return "quarantine_size_mb=8:detect_leaks=0";
 }
 #endif
 
