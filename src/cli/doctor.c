@@ -267,12 +267,12 @@ int cli_doctor(json_t *arguments)
             json_object_set_new(report, "ok", json_false());
             json_object_set_new(report, "error", error_to_json(&err));
         }
-        if (!json_get_bool(arguments, "json"))
+        if (!output_is_json())
             print_row(row);
     }
     if (findings.isolation)
         json_object_set_new(report, "isolation", findings.isolation);
-    if (json_get_bool(arguments, "json") && output_json(report) != 0)
+    if (output_is_json() && output_json(report) != 0)
         return EXIT_FAILURE;
     return json_get_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
 }

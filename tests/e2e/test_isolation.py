@@ -324,7 +324,8 @@ def test_mounts_that_would_let_the_workload_out_are_refused(hutch, tmp_path):
 def test_bad_mount_targets_are_refused(hutch, folder):
     reserved = (["/"], ["/proc/x"], ["/dev"], ["/usr"], ["/.hutch/x"], ["/data/../proc"])
     for targets in (*reserved, ["/bin/x"], ["/data", "/data/"]):
-        flags = (word for target in targets for word in ("--mount", f"{folder}:{target}"))
+        mounts = zip((folder, folder / "note"), targets, strict=False)
+        flags = (f"--mount={source}:{target}" for source, target in mounts)
         error = hutch.error("start", "box", *flags, status=None)
         assert error["code"] == "invalid_argument" and error["hint"], targets
     assert hutch.json("ls") == []
