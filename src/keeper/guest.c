@@ -50,8 +50,10 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     if (streq(operation, "accept")) {
         accept_connection(context, channel, request);
     } else if (streq(operation, "service_changed")) {
-        services_process_changed(json_get_string(request, "name", ""), json_get_string(request, "status", ""),
-                                 json_get_string(request, "detail", "it ended"));
+        if (!json_get_bool(request, "restarting"))
+            services_process_changed(json_get_string(request, "name", ""),
+                                     json_get_string(request, "status", ""),
+                                     json_get_string(request, "detail", "it ended"));
         channel_reply(channel, NULL);
     } else {
         struct error err;
