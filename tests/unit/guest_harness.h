@@ -55,6 +55,10 @@ static void build_root(void)
                  *path);
     must(mkdir("proc", 0755) == 0 && mount("proc", "proc", "proc", 0, NULL) == 0, "proc");
     must(mkdir("workspace", 0755) == 0 && mkdir("tmp", 0755) == 0 && chroot(".") == 0, "chroot");
+    /* A test plays the OOM killer by writing to this. */
+    must(mknod("tmp/vmstat", S_IFREG | 0644, 0) == 0 &&
+             mount("tmp/vmstat", "proc/vmstat", NULL, MS_BIND, NULL) == 0,
+         "vmstat");
     AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM, 0);
     must(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0, "lo");
 }
@@ -89,13 +93,23 @@ static struct {
     json_t *requests; /* from the guest, oldest first */
 } guest;
 
-/* A connection from inside is greeted with the tag of its listener. */
+static void close_if_ended(void *stream)
+{
+    if (stream_ended(stream))
+        stream_close(stream);
+}
+
+/* A connection from inside is greeted with the tag of its listener, or else kept open. */
 static void on_guest_request(void *context, struct channel *channel, json_t *request)
 {
     json_array_append(guest.requests, request);
     struct stream *lane = channel_lane(channel, LANE_MAIN);
-    stream_write_text(lane, json_get_string(request, "tag", ""));
-    stream_close(lane);
+    if (json_object_get(request, "tag")) {
+        stream_write_text(lane, json_get_string(request, "tag", ""));
+        stream_close(lane);
+    } else {
+        stream_watch(lane, close_if_ended, lane);
+    }
     channel_reply(channel, NULL);
 }
 

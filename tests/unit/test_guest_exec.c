@@ -196,6 +196,29 @@ static void connections_wait_for_a_keeper(void **state)
     assert_json(guest.requests, "[{'op':'accept', 'port':3128, 'tag':'first'}]");
 }
 
+static void a_flood_of_connections_waits_its_turn(void **state)
+{
+    expect("{'op':'listen', 'port':3128}", NULL, "{}");
+    AUTO_CALL *flood = begin("{'op':'exec'}", "ulimit -n 2200; bash -c 'for i in {1..2100}; do exec "
+                                              "{fd}</dev/tcp/127.0.0.1/3128; done; echo; read'");
+    TURN_UNTIL(*output_of(flood) && json_array_size(guest.requests) >= 2048);
+    expect_output("echo alive", "alive\n");
+    assert_int_equal(json_array_size(guest.requests), 2048);
+    stream_end(flood->lanes[LANE_MAIN]);
+    TURN_UNTIL(json_array_size(guest.requests) == 2100);
+}
+
+static void blames_memory_only_when_the_kernel_does(void **state)
+{
+    expect("{'op':'exec'}", "printf 'pgfault 1\\noom_kill 1\\n' >/tmp/vmstat", "{'exit_code':0}");
+    expect("{'op':'exec'}", "kill -KILL $$", "{'exit_code':137, 'signal':9}");
+    AUTO_CALL *call = begin("{'op':'exec'}",
+                            "echo; read x; printf 'pgfault 1\\noom_kill 2\\n' >/tmp/vmstat; kill -KILL $$");
+    TURN_UNTIL(*output_of(call));
+    stream_end(call->lanes[LANE_MAIN]);
+    assert_result(finish(call), "{'exit_code':137, 'signal':9, 'out_of_memory':true}");
+}
+
 static void shutdown_ends_with_the_last_process(void **state)
 {
     AUTO_CALL *call =
@@ -230,6 +253,8 @@ int main(int argc, char **argv)
         GUEST_TEST(finds_programs),
         GUEST_TEST(dials_both_loopbacks_and_paths),
         GUEST_TEST(connections_wait_for_a_keeper),
+        GUEST_TEST(a_flood_of_connections_waits_its_turn),
+        GUEST_TEST(blames_memory_only_when_the_kernel_does),
         GUEST_TEST(shutdown_ends_with_the_last_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
