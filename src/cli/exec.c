@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "io/relay.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -140,6 +141,16 @@ static void watch_signals(struct session *session)
     }
 }
 
+/* A reader that left is the pipeline's affair, but output lost to a full disk must not pass as success. */
+static void check_written(struct session *session, const struct stream *local)
+{
+    errno = local ? stream_write_errno(local) : 0;
+    if (errno == 0 || errno == EPIPE || errno == ECONNRESET)
+        return;
+    fail_errno(&session->err, "cannot write the command's output");
+    json_decref(TAKE(session->result));
+}
+
 static void converse(struct session *session, json_t *arguments)
 {
     bool detached = json_get_bool(arguments, "detach");
@@ -175,6 +186,7 @@ static void converse(struct session *session, json_t *arguments)
     channel_cancel(session->ping);
     stream_abort(session->input);
     FOR_EACH(output, session->outputs) {
+        check_written(session, output->local);
         stream_abort(output->lane);
         stream_abort(output->local);
     }

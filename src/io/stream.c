@@ -98,6 +98,11 @@ const struct error *stream_error(const struct stream *stream)
     return stream->error;
 }
 
+int stream_write_errno(const struct stream *stream)
+{
+    return stream->write_errno;
+}
+
 void stream_input_ended(struct stream *stream, const struct error *why)
 {
     if (stream->input_ended)

@@ -24,6 +24,7 @@ struct stream_backend {
 struct stream {
     const struct stream_backend *backend;
     struct buf input, output;
+    int write_errno;
     struct error *error;
     bool input_ended, output_gone, ending, end_sent, closed, wake_pending;
     struct timer *wake, *give_up;
