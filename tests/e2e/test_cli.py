@@ -43,21 +43,24 @@ def test_no_command_shows_the_way(hutch):
         (["start", "box", "--ttl", "-5s"], "-5s"),
         (["start", "box", "--ttl", "9" * 30 + "h"], "ttl"),
         (["start", "box", "--net", "wide-open"], "wide-open"),
-        (["start", "box", "-e", "=value"], "=value"),
-        (["start", "box", "--host-port", "70000"], "70000"),
-        (["status"], "name"),
-        (["exec", "box"], "command"),
+        (["start", "box", "-e", "=value"], "-e"),
+        (["status"], "NAME"),
+        (["exec", "box"], "CMD"),
         (["exec", "box", "--timeout", "1x", "--", "true"], "1x"),
-        (["run"], "command"),
+        (["run"], "CMD"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
 def test_a_usage_error_names_the_culprit_and_the_way_out(hutch, arguments, culprit):
     result = hutch.run(*arguments, status=2)
-    assert culprit.lower() in result.stderr.lower()
+    assert culprit in result.stderr
     assert "hint: " in result.stderr
     assert result.stdout == ""
     assert hutch.json("ls") == []
+
+
+def test_a_number_out_of_range_is_refused_with_the_range(hutch):
+    assert "1 to 65535" in hutch.run("start", "box", "--host-port", "70000", status=2).stderr
 
 
 @pytest.mark.parametrize("arguments", [["frobnicate"], ["start", "--frobnicate"], ["status"]])
