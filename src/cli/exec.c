@@ -7,7 +7,6 @@
 #include "io/relay.h"
 
 #include <errno.h>
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -188,11 +187,6 @@ static void converse(struct session *session, json_t *arguments)
     stream_abort(session->input);
     FOR_EACH(output, session->outputs) {
         check_written(session, output->local);
-        errno = output->local ? stream_write_errno(output->local) : 0;
-        if (errno && errno != EPIPE && errno != ECONNRESET) {
-            fail_errno(&session->err, "cannot write the command's output");
-            json_decref(TAKE(session->result));
-        }
         stream_abort(output->lane);
         stream_abort(output->local);
     }

@@ -182,11 +182,6 @@ bool stream_gone(const struct stream *stream)
     return stream->output_gone;
 }
 
-int stream_write_errno(const struct stream *stream)
-{
-    return stream->write_errno;
-}
-
 void stream_end(struct stream *stream)
 {
     stream->ending = true;

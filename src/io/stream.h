@@ -50,8 +50,6 @@ size_t stream_queued(const struct stream *stream);
 bool stream_gone(const struct stream *stream);
 /* The errno of the write to a descriptor that made it so, or 0. */
 int stream_write_errno(const struct stream *stream);
-/* The errno of the write that showed it, or 0. */
-int stream_write_errno(const struct stream *stream);
 /* Ends the output, once what is queued has gone. */
 void stream_end(struct stream *stream);
 

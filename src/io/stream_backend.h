@@ -26,7 +26,6 @@ struct stream {
     struct buf input, output;
     int write_errno;
     struct error *error;
-    int write_errno;
     bool input_ended, output_gone, ending, end_sent, closed, wake_pending;
     struct timer *wake, *give_up;
     loop_fn *fn;

@@ -88,7 +88,6 @@ static size_t fd_send(struct stream *stream, const struct iovec *parts, int coun
         self->may_block ? write_without_blocking(self->output, parts) : writev(self->output, parts, count);
     if (written < 0 && errno != EAGAIN && errno != EINTR) {
         stream->write_errno = errno;
-        stream->write_errno = errno;
         stream_output_gone(stream);
         return 0;
     }
