@@ -177,21 +177,24 @@ static char *playwright_folder(void)
     return xasprintf("%s/.cache/ms-playwright", getenv("HOME") ?: "");
 }
 
-/* Adds the usable programs that match to `found`, and returns whether a snap matched. */
+/* Adds a usable program to `found`. Returns whether it is a snap instead. */
+static bool note_browser(const char *path, struct buf *found)
+{
+    if (access(path, X_OK) < 0)
+        return false;
+    if (is_snap(path))
+        return true;
+    buf_printf(found, "%s%s", found->length ? ", " : "", path);
+    return false;
+}
+
 static bool find_browsers(const char *pattern, struct buf *found)
 {
     bool snap = false;
     glob_t matches = {0};
     glob(pattern, GLOB_BRACE, NULL, &matches);
-    for (size_t i = 0; i < matches.gl_pathc; i++) {
-        const char *path = matches.gl_pathv[i];
-        if (access(path, X_OK) < 0)
-            continue;
-        if (is_snap(path))
-            snap = true;
-        else
-            buf_printf(found, "%s%s", found->length ? ", " : "", path);
-    }
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        snap |= note_browser(matches.gl_pathv[i], found);
     globfree(&matches);
     return snap;
 }
@@ -205,8 +208,10 @@ static int check_browser(struct findings *findings, struct error *err)
     };
     bool snap = false;
     const char *named = getenv("HUTCH_CHROMIUM");
-    if (named && *named) {
-        AUTO_FREE char *pattern = xasprintf("%s%s", *named == '/' ? "" : "/usr/{local/,}bin/", named);
+    if (named && *named == '/') {
+        snap = note_browser(named, &findings->detail);
+    } else if (named && *named) {
+        AUTO_FREE char *pattern = xasprintf("/usr/{local/,}bin/%s", named);
         snap = find_browsers(pattern, &findings->detail);
     } else {
         AUTO_FREE char *folder = playwright_folder();

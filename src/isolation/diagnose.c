@@ -9,15 +9,25 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
+static bool first_word_is(const char *path, const char *word)
+{
+    AUTO_BUF struct buf text = {0};
+    struct error ignored;
+    if (file_read(AT_FDCWD, path, 4096, &text, &ignored) < 0)
+        return false;
+    const char *rest = after_prefix(buf_text(&text), word);
+    return rest && strchr(" \n", *rest);
+}
+
 static bool setting_is(const char *name, const char *value)
 {
     AUTO_FREE char *path = xasprintf("/proc/sys/%s", name);
-    AUTO_BUF struct buf text = {0};
-    struct error ignored;
-    if (file_read(AT_FDCWD, path, 64, &text, &ignored) < 0)
-        return false;
-    const char *rest = after_prefix(buf_text(&text), value);
-    return rest && streq(rest, "\n");
+    return first_word_is(path, value);
+}
+
+static bool apparmor_profile_is(const char *name)
+{
+    return first_word_is("/proc/self/attr/current", name);
 }
 
 static void name_cause(struct error *err, const char *cause)
@@ -65,6 +75,10 @@ int diagnose_namespaces(struct error *err)
         name_cause(err, "user namespaces are switched off: kernel.unprivileged_userns_clone is 0");
         return error_hint(err, "sudo sysctl kernel.unprivileged_userns_clone=1 (keep it in /etc/sysctl.d)");
     }
+    /* Ubuntu allows the namespace, but moves its process to this profile, which may use none of its rights.
+     */
+    if (refused && apparmor_profile_is("unprivileged_userns"))
+        return explain_apparmor(err);
     /* A container sees its host's AppArmor setting too, but its filter is what refuses first. */
     if (errnum != EINVAL && prctl(PR_GET_SECCOMP) > 0) {
         name_cause(err, "a seccomp filter, such as Docker's default one, forbids namespaces or mounts here");
@@ -72,6 +86,10 @@ int diagnose_namespaces(struct error *err)
                           "run the container as an ordinary user, with --security-opt seccomp=unconfined "
                           "--security-opt apparmor=unconfined --security-opt systempaths=unconfined; "
                           "inside another Hutch sandbox, start that one with --nested");
+    }
+    if (refused && apparmor_profile_is("docker-default")) {
+        name_cause(err, "Docker's AppArmor profile forbids mounts");
+        return error_hint(err, "start the container with --security-opt apparmor=unconfined");
     }
     if (refused && setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
         return explain_apparmor(err);

@@ -115,7 +115,9 @@ int tree_graft(int tree_fd, const char *target, struct error *err)
         next = strtok_r(NULL, "/", &rest);
         if (descend(&place, name, next || S_ISDIR(tree.st_mode), err) < 0) {
             error_prefix(err, "cannot mount at %s in the sandbox", target);
-            return error_hint(err, "choose another place for it, as in --mount FOLDER:/mnt/data");
+            return error_hint(
+                err, "choose another place, as in --mount FOLDER:/mnt/data; or, if a stopped sandbox left "
+                     "something in the way, delete that from sandboxes/NAME/local in Hutch's state folder");
         }
     }
     if (move_mount(tree_fd, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)

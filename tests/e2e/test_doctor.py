@@ -107,7 +107,9 @@ def test_doctor_and_start_name_the_cause_and_the_remedy(hutch, tmp_path, machine
 def test_the_apparmor_remedy_is_a_profile_for_this_install(hutch, tmp_path):
     _, report = on_machine(hutch, tmp_path, BROKEN_MACHINES["apparmor"][0], "doctor")
     making = report["error"]["hint"].partition(" | sudo ")[0]
-    profile = subprocess.run(["sh", "-c", making], capture_output=True, text=True, check=True).stdout
+    profile = subprocess.run(
+        ["sh", "-c", making], capture_output=True, text=True, check=True
+    ).stdout
     guest = hutch.program.resolve().parent.parent / "libexec/hutch/hutch-guest"
     assert f'profile hutch-guest "{guest}" ' in profile and "userns," in profile
 

@@ -4,12 +4,15 @@ import errno
 import json
 import os
 import platform
+import signal
 import socket
 import stat
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from harness import wait_until
 
 RANGE_BASE = 0x70000000
 CAP_NET_ADMIN, CAP_SYS_PTRACE, CAP_SYS_ADMIN = 12, 19, 21
@@ -158,7 +161,7 @@ def test_the_guest_is_shielded(box, user):
 def test_the_guest_runs_from_a_read_only_mount(box):
     # Under this name a command is the guest's own program, whatever file that is.
     assert "a part of Hutch" in box.exec("/proc/self/exe", status=2).stderr
-    (guest,) = [p for p in box.hutch.processes("hutch-guest") if p.name == "hutch-guest"]
+    (guest,) = box.hutch.processes("hutch-guest")
     assert os.statvfs(f"/proc/{guest.pid}/exe").f_flag & os.ST_RDONLY
 
 
@@ -303,7 +306,7 @@ def test_root_is_refused_a_writable_mount_that_cannot_be_idmapped(hutch, folder)
 
 
 def test_root_of_a_user_namespace_gets_one_id(hutch):
-    command = ["unshare", "--map-root-user", hutch.program, "run", "--", "cat", "/proc/self/uid_map"]
+    command = ["unshare", "-r", hutch.program, "run", "--", "cat", "/proc/self/uid_map"]
     result = subprocess.run(command, env=hutch.env, capture_output=True, check=True, timeout=60)
     assert result.stdout.split() == [b"1000", b"0", b"1"]
 
@@ -339,3 +342,22 @@ def test_a_link_left_by_the_workload_does_not_move_a_mount(hutch, folder, tmp_pa
     hutch.run("stop", "box")
     assert "symbolic link" in hutch.error("start", "box", status=None)["message"]
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+@for_both_callers
+def test_a_respawned_keeper_lends_a_browsers_folder_read_only(hutch, folder, caller):
+    program = folder / "chrome"
+    program.write_text("#!/bin/sh\necho the lent program ran >&2; exit 1\n")
+    program.chmod(0o700)
+    sandbox = hutch.start("box")
+    assert attempt(sandbox, f"open('{folder}/note')") == [errno.ENOENT]
+    (keeper,) = hutch.processes("hutch-keeper")
+    os.kill(keeper.pid, signal.SIGKILL)
+    wait_until(lambda: {each.pid for each in hutch.processes("hutch-keeper")} - {keeper.pid})
+
+    for _ in range(2):
+        error = hutch.error("browser", "start", "--session-id=box", env={"HUTCH_CHROMIUM": program})
+        assert "the lent program ran" in error["message"]
+    reads_and_writes = (f"open('{folder}/note')", f"open('{folder}/note', 'w')")
+    assert attempt(sandbox, *reads_and_writes) == [0, errno.EROFS]
+    assert sandbox.sh("cat /proc/self/mountinfo").count(f" {folder} ro,") == 1
