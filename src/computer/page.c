@@ -194,6 +194,23 @@ static void on_target_changed(void *context, const char *session, json_t *params
         describe_tab((struct tab *)tab, info);
 }
 
+static void set_crashed(struct page *page, const char *session, bool crashed)
+{
+    struct tab *tab = (struct tab *)page_find_session(page, session);
+    if (tab)
+        tab->crashed = crashed;
+}
+
+static void on_crashed(void *context, const char *session, json_t *params)
+{
+    set_crashed(context, session, true);
+}
+
+static void on_reloaded(void *context, const char *session, json_t *params)
+{
+    set_crashed(context, session, false);
+}
+
 static void on_attached(void *context, json_t *result, const struct error *err)
 {
     struct page *page = context;
@@ -213,6 +230,8 @@ struct page *page_connect(struct stream *stream, const char *path, const struct 
     cdp_subscribe(page->cdp, "Target.attachedToTarget", on_target_attached, page);
     cdp_subscribe(page->cdp, "Target.detachedFromTarget", on_target_detached, page);
     cdp_subscribe(page->cdp, "Target.targetInfoChanged", on_target_changed, page);
+    cdp_subscribe(page->cdp, "Inspector.targetCrashed", on_crashed, page);
+    cdp_subscribe(page->cdp, "Inspector.targetReloadedAfterCrash", on_reloaded, page);
     cdp_send(page->cdp, NULL, "Target.setDiscoverTargets",
              json_pack("{sb s[{ss}]}", "discover", true, "filter", "type", "page"));
     page->attaching = cdp_call(page->cdp, NULL, "Target.setAutoAttach",

@@ -17,6 +17,7 @@ struct tab {
     char id[64]; /* the target's id, which is also that of its main frame */
     char session[64];
     char *url, *title; /* hostile; `url` is empty until something has been loaded */
+    bool crashed;      /* its renderer died, and answers no call until the tab loads a page again */
 };
 
 struct page_setup {

@@ -93,6 +93,11 @@ static void try_capture(void *context)
         finish(capture, NULL, page_failure(page));
     } else if (!tab) {
         finish_white(capture);
+    } else if (tab->crashed) {
+        struct error err;
+        fail(&err, ERR_UNAVAILABLE, "the active tab has crashed");
+        error_hint(&err, "reload it, or open another");
+        finish(capture, NULL, &err);
     } else {
         cdp_send(page_cdp(page), tab->session, "Page.bringToFront", NULL);
         capture->call = cdp_call(page_cdp(page), tab->session, "Page.captureScreenshot",

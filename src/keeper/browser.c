@@ -28,7 +28,7 @@ struct browser {
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
-    bool attached, opened;
+    bool attached, opened, lost;
     struct timer *give_up;
     struct error reason; /* for giving up */
 };
@@ -48,6 +48,7 @@ static void on_give_up(void *context)
 static void on_lost(void *context, const struct error *why)
 {
     struct browser *browser = context;
+    browser->lost = true;
     fail(&browser->reason, ERR_COMPUTER_FAILED, "lost the connection to Chromium: %s", why->message);
     timer_start(browser->give_up, CAUSE_MS);
 }
@@ -65,6 +66,8 @@ static void become_ready(void *context, const struct error *err)
     struct browser *browser = context;
     struct service *service = browser->service;
     browser->load = NULL;
+    if (browser->lost)
+        return;
     timer_stop(browser->give_up);
     if (err) {
         service_fail(service, err);

@@ -4,9 +4,11 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import MockServer, Response, processes, wait_until
 from harness.browser import Browser, Cdp, Remote
 
@@ -101,7 +103,7 @@ class TestOnBothEngines:
             assert self.shows(browser) == "aa0000"
 
             first = remote("""const opened = state.tab.waitForEvent("popup");
-                await state.tab.evaluate(() => void open("/page?00bb00", "", "width=300,height=200"));
+                await state.tab.evaluate(() => void open("/page?00bb00", "", "width=300"));
                 state.popup = await opened;
                 await state.popup.waitForLoadState();
                 return state.popup.evaluate("first")""")
@@ -236,6 +238,22 @@ def test_with_no_tab_the_screen_is_white(hutch, site):
     assert (picture.size, picture.colour) == ((333, 222), "ffffff")
 
 
+def test_a_crashed_tab_says_so_until_it_is_reloaded(hutch, site):
+    browser = start(hutch, site)
+    with Cdp(browser.cdp_url) as cdp:
+        tab = cdp.tabs()[0]["targetId"]
+        session = cdp.call("Target.attachToTarget", targetId=tab, flatten=True)["sessionId"]
+        for process in hutch.processes():
+            if b"--type=renderer" in command_line(process.pid):
+                os.kill(process.pid, signal.SIGKILL)
+        while cdp.receive().get("method") != "Inspector.targetCrashed":
+            pass
+        assert "crashed" in hutch.error("screenshot", "web", "-o", os.devnull)["message"]
+        cdp.call("Page.navigate", session, url=f"{site.url}/page?aa0000")
+        wait_until(lambda: cdp.evaluate("document.readyState + document.title") == "completeaa0000")
+    assert browser.screenshot().colour == "aa0000"
+
+
 def kill_keeper(hutch):
     keepers = hutch.processes("hutch-keeper")
     (keeper,) = (each for each in keepers if each.pid not in [other.parent for other in keepers])
@@ -325,10 +343,13 @@ def test_the_newest_of_playwrights_browsers_is_found(hutch, tmp_path):
     assert browser.screenshot().size == (1280, 800)
 
 
-def test_without_nesting_status_says_so(hutch, tmp_path):
-    """The wrapper fails as Chromium does on a host that gives it no user namespace."""
-    body = """case "$*" in *--no-sandbox*) exec chromium-headless-shell "$@";; esac
-        echo 'No usable sandbox!' >&2; exit 1"""
-    browser = Browser(hutch, "web", env={"HUTCH_CHROMIUM": script(tmp_path / "bin", body)})
+@pytest.mark.parametrize("engine", ["shell", "full"])
+def test_without_nesting_status_says_so(hutch, engine):
+    """The sandbox starts in a user namespace that has room for only one more."""
+    limited = """echo 1 > /proc/sys/user/max_user_namespaces &&
+        exec setpriv --inh-caps=-all --ambient-caps=-all hutch start web"""
+    command = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c", limited]
+    subprocess.run(command, env=hutch.env, check=True, timeout=30)
+    browser = Browser(hutch, "web", "--engine", engine)
     assert "--no-sandbox" in browser.service()["detail"]
     assert browser.screenshot().size == (1280, 800)

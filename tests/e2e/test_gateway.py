@@ -9,6 +9,7 @@ import urllib.request
 from urllib.parse import urlsplit
 
 import pytest
+
 from harness import MockServer, wait_until
 from harness.browser import Browser, Cdp, Remote, handshake
 
