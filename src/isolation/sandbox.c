@@ -93,7 +93,8 @@ static int clone_trees(struct sandbox *sandbox, struct error *err)
             return fail(err, ERR_INVALID_ARGUMENT, "a mount lacks its source or target");
         bool writable = json_get_bool(mount, "writable");
         sandbox->writes_to_host |= writable;
-        unsigned flags = (writable ? TREE_WRITABLE : 0) | (sandbox->id_range ? TREE_AS_AGENT : 0);
+        unsigned flags =
+            TREE_NO_LINKS | (writable ? TREE_WRITABLE : 0) | (sandbox->id_range ? TREE_AS_AGENT : 0);
         if (add_graft(sandbox, source, target, flags, err) < 0)
             return -1;
     }

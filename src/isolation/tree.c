@@ -7,9 +7,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int show_owner_as_agent(int tree_fd, const char *source, bool required, struct error *err)
@@ -30,6 +32,22 @@ static int show_owner_as_agent(int tree_fd, const char *source, bool required, s
     return error_hint(err, "mount it read-only, use `hutch cp`, or run Hutch as an ordinary user");
 }
 
+/* A workload that can write a folder on the way could otherwise point its next start at any host path. */
+static int check_no_links(int tree_fd, const char *source, struct error *err)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    AUTO_FD int direct = (int)syscall(SYS_openat2, AT_FDCWD, source, &how, sizeof(how));
+    if (direct < 0 && errno != ELOOP)
+        return fail_errno(err, "cannot examine %s", source);
+    struct stat cloned, meant;
+    if (direct >= 0 && fstat(tree_fd, &cloned) == 0 && fstat(direct, &meant) == 0 &&
+        cloned.st_dev == meant.st_dev && cloned.st_ino == meant.st_ino)
+        return 0;
+    fail(err, ERR_DENIED, "cannot mount %s: a part of that path has become a symbolic link", source);
+    return error_hint(err, "a sandbox may have put the link there: put the folder back, or make the sandbox "
+                           "again with the path that you mean");
+}
+
 int tree_clone(const char *source, unsigned flags, struct error *err)
 {
     AUTO_FD int fd = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
@@ -37,6 +55,8 @@ int tree_clone(const char *source, unsigned flags, struct error *err)
         fail_errno(err, "cannot mount %s", source);
         return err->errnum == EPERM || err->errnum == ENOSYS ? diagnose_namespaces(err) : -1;
     }
+    if ((flags & TREE_NO_LINKS) && check_no_links(fd, source, err) < 0)
+        return -1;
     /* Were it not private, what the host mounts there later would appear inside, and be writable. */
     bool writable = flags & TREE_WRITABLE;
     struct mount_attr limits = {.attr_set =

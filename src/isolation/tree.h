@@ -6,6 +6,7 @@
 enum {
     TREE_WRITABLE = 1 << 0,
     TREE_AS_AGENT = 1 << 1, /* for real root: show the source's owner as agent */
+    TREE_NO_LINKS = 1 << 2, /* the path was resolved earlier, so a link in it now is refused */
 };
 
 /* Needs CAP_SYS_ADMIN over the current mount namespace. Returns a descriptor. */

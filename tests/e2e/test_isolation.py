@@ -345,6 +345,20 @@ def test_a_link_left_by_the_workload_does_not_move_a_mount(hutch, folder, tmp_pa
 
 
 @for_both_callers
+@pytest.mark.parametrize("swapped", ["a", "a/b"])
+def test_a_link_left_by_the_workload_does_not_change_what_is_mounted(
+    hutch, folder, tmp_path, caller, swapped
+):
+    (folder / "a/b").mkdir(parents=True)
+    (tmp_path / "private/b").mkdir(parents=True)
+    sandbox = hutch.start("box", f"--mount={folder}:/outer:rw", f"--mount={folder}/a/b:/inner")
+    sandbox.sh('cd /outer; mv "$1" moved; ln -s "$2" "$1"', swapped, tmp_path / "private")
+    hutch.run("stop", "box")
+    error = hutch.error("start", "box", status=None)
+    assert error["code"] == "denied" and "symbolic link" in error["message"] and error["hint"]
+
+
+@for_both_callers
 def test_a_respawned_keeper_lends_a_browsers_folder_read_only(hutch, folder, caller):
     program = folder / "chrome"
     program.write_text("#!/bin/sh\necho the lent program ran >&2; exit 1\n")
