@@ -1,4 +1,5 @@
 /* `hutch doctor`: whether this machine can run sandboxes, found out by running one. */
+#include "api/chromium_places.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
@@ -16,8 +16,7 @@
 
 enum {
     TRIAL_TIMEOUT_MS = 10000,
-    ANSWER_MAX = 1 << 20,
-    WRAPPER_MAX = 64 * 1024
+    ANSWER_MAX = 1 << 20
 };
 
 /* What the checks learn. Each adds one line to `detail`, or fails. */
@@ -154,71 +153,32 @@ static int check_state(struct findings *findings, struct error *err)
     return 0;
 }
 
-/* Ubuntu's packages are links to snap, or scripts that call it. */
-static bool is_snap(const char *path)
-{
-    AUTO_FREE char *real = realpath(path, NULL);
-    if (after_prefix(path, "/snap/") ||
-        (real && (after_prefix(real, "/snap/") || streq(real, "/usr/bin/snap"))))
-        return true;
-    AUTO_BUF struct buf script = {0};
-    struct error ignored;
-    return file_read(AT_FDCWD, path, WRAPPER_MAX, &script, &ignored) == 0 &&
-           strstr(buf_text(&script), "/snap/bin/");
-}
-
-static char *playwright_folder(void)
-{
-    const char *chosen = getenv("PLAYWRIGHT_BROWSERS_PATH"), *cache = getenv("XDG_CACHE_HOME");
-    if (chosen && *chosen == '/')
-        return xstrdup(chosen);
-    if (cache && *cache == '/')
-        return xasprintf("%s/ms-playwright", cache);
-    return xasprintf("%s/.cache/ms-playwright", getenv("HOME") ?: "");
-}
-
 /* Adds a usable program to `found`. Returns whether it is a snap instead. */
 static bool note_browser(const char *path, struct buf *found)
 {
-    if (access(path, X_OK) < 0)
+    if (!path || access(path, X_OK) < 0)
         return false;
-    if (is_snap(path))
+    if (chromium_is_snap(path))
         return true;
     buf_printf(found, "%s%s", found->length ? ", " : "", path);
     return false;
 }
 
-static bool find_browsers(const char *pattern, struct buf *found)
-{
-    bool snap = false;
-    glob_t matches = {0};
-    glob(pattern, GLOB_BRACE, NULL, &matches);
-    for (size_t i = 0; i < matches.gl_pathc; i++)
-        snap |= note_browser(matches.gl_pathv[i], found);
-    globfree(&matches);
-    return snap;
-}
-
 static int check_browser(struct findings *findings, struct error *err)
 {
-    static const char *const installed[] = {
-        "/usr/{local/,}bin/{chromium-headless-shell,chromium,chromium-browser}",
-        "/opt/google/chrome/chrome",
-        "/snap/bin/chromium",
-    };
     bool snap = false;
     const char *named = getenv("HUTCH_CHROMIUM");
     if (named && *named == '/') {
         snap = note_browser(named, &findings->detail);
     } else if (named && *named) {
-        AUTO_FREE char *pattern = xasprintf("/usr/{local/,}bin/%s", named);
-        snap = find_browsers(pattern, &findings->detail);
+        AUTO_FREE char *path = chromium_on_host(&(struct chromium_place){INSIDE, named});
+        snap = note_browser(path, &findings->detail);
     } else {
-        AUTO_FREE char *folder = playwright_folder();
-        AUTO_FREE char *pattern = xasprintf("%s/chromium*/chrome-*/{chrome,*headless[-_]shell}", folder);
-        FOR_EACH(place, installed)
-            snap |= find_browsers(*place, &findings->detail);
-        find_browsers(pattern, &findings->detail);
+        snap = access("/snap/bin/chromium", F_OK) == 0;
+        FOR_EACH(place, chromium_places) {
+            AUTO_FREE char *path = chromium_on_host(place);
+            snap |= note_browser(path, &findings->detail);
+        }
     }
     if (findings->detail.length > 0)
         return 0;
@@ -228,10 +188,9 @@ static int check_browser(struct findings *findings, struct error *err)
         fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program", named);
     else
         fail(err, ERR_NOT_FOUND, "no Chromium is installed, so sandboxes can have no browser");
-    return error_hint(err,
-                      "on Debian, run `sudo apt-get install chromium-headless-shell`; elsewhere, install "
-                      "Google Chrome's .deb, run `npx playwright install --with-deps chromium`, or set "
-                      "HUTCH_CHROMIUM to a Chromium's path");
+    return error_hint(
+        err,
+        "on Debian, run `sudo apt-get install chromium-headless-shell`; elsewhere, " CHROMIUM_ALTERNATIVES);
 }
 
 static const struct check {

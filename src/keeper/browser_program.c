@@ -1,34 +1,11 @@
 #include "keeper/browser_program.h"
 
+#include "api/chromium_places.h"
 #include "base/text.h"
 #include "egress/egress.h"
 
-#include <glob.h>
 #include <libgen.h>
 #include <unistd.h>
-
-#define ALTERNATIVES                                                                              \
-    "install Google Chrome's .deb, or run `npx playwright install --with-deps chromium`, or set " \
-    "HUTCH_CHROMIUM to another Chromium's path"
-
-/* In order of preference: the shell starts in a quarter of the time, with half the memory. */
-static const struct candidate {
-    enum {
-        INSIDE,
-        ON_HOST,
-        IN_PLAYWRIGHT
-    } where;
-    const char *pattern;
-    bool is_shell;
-} candidates[] = {
-    {INSIDE, "chromium-headless-shell", true},
-    {INSIDE, "chromium", false},
-    {INSIDE, "google-chrome", false},
-    {IN_PLAYWRIGHT, "chromium_headless_shell-*/chrome-*/*headless[-_]shell", true},
-    {ON_HOST, "/opt/google/chrome/chrome", false},
-    {IN_PLAYWRIGHT, "chromium-*/chrome-linux*/chrome", false},
-    {INSIDE, "chromium-browser", false}, /* last, as on Ubuntu it only calls the snap */
-};
 
 static const char *const flags[] = {
     "--headless",
@@ -83,7 +60,7 @@ json_t *chromium_find_request(const json_t *options)
     json_t *named = json_object_get(options, "program"), *programs = json_array();
     if (named)
         json_array_append(programs, named);
-    FOR_EACH(candidate, candidates) {
+    FOR_EACH(candidate, chromium_places) {
         if (!named && candidate->where == INSIDE)
             json_array_append_new(programs, json_string(candidate->pattern));
     }
@@ -93,7 +70,7 @@ json_t *chromium_find_request(const json_t *options)
 static int fail_snap(struct error *err)
 {
     fail(err, ERR_UNAVAILABLE, "this machine's Chromium is a snap, which cannot run in a sandbox");
-    return error_hint(err, ALTERNATIVES);
+    return error_hint(err, CHROMIUM_ALTERNATIVES);
 }
 
 bool chromium_could_not_nest(const struct error *err)
@@ -110,36 +87,6 @@ void chromium_explain_failure(struct error *err)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
 
-static char *playwright_folder(void)
-{
-    const char *chosen = getenv("PLAYWRIGHT_BROWSERS_PATH"), *cache = getenv("XDG_CACHE_HOME");
-    if (chosen && *chosen == '/')
-        return xstrdup(chosen);
-    if (cache && *cache == '/')
-        return xasprintf("%s/ms-playwright", cache);
-    return xasprintf("%s/.cache/ms-playwright", getenv("HOME") ?: "");
-}
-
-/* The newest version that matches, or NULL. */
-static char *find_on_host(const struct candidate *candidate)
-{
-    AUTO_FREE char *folder = playwright_folder();
-    AUTO_FREE char *pattern = candidate->where == IN_PLAYWRIGHT
-                                  ? xasprintf("%s/%s", folder, candidate->pattern)
-                                  : xstrdup(candidate->pattern);
-    glob_t matches = {0};
-    const char *newest = NULL;
-    glob(pattern, GLOB_NOSORT, NULL, &matches);
-    for (size_t i = 0; i < matches.gl_pathc; i++) {
-        const char *path = matches.gl_pathv[i];
-        if (access(path, X_OK) == 0 && (!newest || strverscmp(path, newest) > 0))
-            newest = path;
-    }
-    char *found = newest ? xstrdup(newest) : NULL;
-    globfree(&matches);
-    return found;
-}
-
 static bool holds_home(const char *folder)
 {
     AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
@@ -151,8 +98,7 @@ static bool holds_home(const char *folder)
 static int lend(const struct guest_link *guest, const char *program, char **path, struct error *err)
 {
     AUTO_FREE char *real = realpath(program, NULL);
-    if (after_prefix(program, "/snap/") ||
-        (real && (after_prefix(real, "/snap/") || streq(real, "/usr/bin/snap"))))
+    if (chromium_is_snap(program))
         return fail_snap(err);
     if (!real || access(real, X_OK) < 0) {
         fail_errno(err, "cannot run %s", program);
@@ -197,7 +143,7 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
 
     const char *engine = json_get_string(options, "engine", NULL);
     size_t asked = 0;
-    FOR_EACH(candidate, candidates) {
+    FOR_EACH(candidate, chromium_places) {
         const json_t *inside = candidate->where == INSIDE ? json_array_get(paths, asked++) : NULL;
         if (engine && streq(engine, "shell") != candidate->is_shell)
             continue;
@@ -205,7 +151,7 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
         if ((chromium->path = json_to_bytes(inside)))
             return 0;
         bool may_lend = candidate->where != INSIDE && guest->placement->lend_folder;
-        AUTO_FREE char *on_host = may_lend ? find_on_host(candidate) : NULL;
+        AUTO_FREE char *on_host = may_lend ? chromium_on_host(candidate) : NULL;
         if (on_host)
             return lend(guest, on_host, &chromium->path, err);
     }
@@ -213,5 +159,6 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
         return fail_snap(err);
     const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";
     fail(err, ERR_NOT_FOUND, "%s is not installed", engine ? package : "Chromium");
-    return error_hint(err, "on Debian, run `sudo apt-get install %s`; elsewhere, " ALTERNATIVES, package);
+    return error_hint(err, "on Debian, run `sudo apt-get install %s`; elsewhere, " CHROMIUM_ALTERNATIVES,
+                      package);
 }
