@@ -78,6 +78,7 @@ void keeper_stop(struct keeper *keeper)
         return;
     keeper->stopping = true;
     watch_destroy(TAKE(lease));
+    timer_destroy(TAKE(expiry));
     keeper_release_clients(keeper);
     services_stop_all(on_services_stopped, keeper);
 }
