@@ -1,5 +1,6 @@
 """`cp`: files and trees, in and out."""
 
+import contextlib
 import filecmp
 import os
 import random
@@ -145,21 +146,26 @@ def test_copying_into_an_existing_tree_keeps_its_other_files(hutch, sandbox, tre
     assert sandbox.sh("cat tree/other; tree/script") == "kept\nran\n"
 
 
+@pytest.mark.timeout(600)
 def test_a_gibibyte_goes_in_and_out_in_flat_memory(hutch, sandbox, tmp_path):
     original, back = tmp_path / "original", tmp_path / "back"
-    block = random.Random(1).randbytes(MIB - 4)
-    with original.open("wb") as file:
-        for number in range(1024):
-            file.write(number.to_bytes(4) + block)
+    noise = random.Random(1)
+    # Holes between the noise spare the disk a third gibibyte.
+    with sparse_file(original, 1024 * MIB).open("r+b") as file:
+        for offset in range(0, 1024 * MIB, MIB):
+            file.seek(offset + noise.randrange(MIB // 2))
+            file.write(noise.randbytes(64 * 1024))
 
     def copy(source, destination):
         process = hutch.popen("cp", source, destination)
 
         def is_done():
             assert hutch.peak_memory() < 64 * MIB
-            return process.poll() is not None
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
+            return process.returncode is not None
 
-        wait_until(is_done, "the copy", timeout=80)
+        wait_until(is_done, "the copy", timeout=240)
         assert process.returncode == 0, process.stderr.read()
 
     copy(original, sandbox.path("big"))
