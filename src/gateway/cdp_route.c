@@ -16,6 +16,7 @@
 
 enum {
     ANSWER_MS = 30000,
+    LEAVE_MS = 30000,
     LISTING_MAX = 4 << 20, /* /json/protocol, the largest, is under 2 MiB */
     /* These two count clients inside and outside apart. */
     CLIENTS_MAX = 128,
@@ -29,7 +30,7 @@ struct client {
     struct stream *stream, *browser;
     /* Until the browser has answered. */
     struct http_reader *reader;
-    struct timer *deadline;
+    struct timer *deadline; /* and again while it leaves */
     /* For a WebSocket. */
     struct websocket_key expected, answer;
     struct cdp_traffic *traffic;
@@ -50,16 +51,41 @@ static void stop_waiting(struct client *client)
     timer_destroy(TAKE(client->deadline));
 }
 
-static void close_client(struct client *client)
+static void drop_client(void *context)
 {
+    struct client *client = context;
     LIST_REMOVE(client, link);
-    stop_waiting(client);
-    stream_close(client->stream);
-    stream_close(client->browser);
-    cdp_traffic_destroy(client->traffic);
-    buf_clear(&client->listing);
+    timer_destroy(client->deadline);
+    stream_abort(client->stream);
+    stream_abort(client->browser);
     free(client->base);
     free(client);
+}
+
+static void on_leaving(void *context)
+{
+    struct client *client = context;
+    if (client->stream && stream_queued(client->stream) == 0)
+        stream_close(TAKE(client->stream));
+    if (client->browser && stream_queued(client->browser) == 0)
+        stream_close(TAKE(client->browser));
+    if (!client->stream && !client->browser)
+        drop_client(client);
+}
+
+/* It stays listed until its last bytes have gone, or hanging up would be a way around the limits. */
+static void close_client(struct client *client)
+{
+    stop_waiting(client);
+    cdp_traffic_destroy(TAKE(client->traffic));
+    buf_clear(&client->listing);
+    client->deadline = timer_new(drop_client, client);
+    timer_start(client->deadline, LEAVE_MS);
+    if (client->stream)
+        stream_watch(client->stream, on_leaving, client);
+    if (client->browser)
+        stream_watch(client->browser, on_leaving, client);
+    on_leaving(client);
 }
 
 static void refuse(struct client *client, struct error *why)
@@ -82,8 +108,9 @@ static size_t held_on_side(const struct cdp_route *route, bool inside)
     size_t held = 0;
     const struct client *client;
     LIST_FOREACH(client, &route->clients, link)
-        if (client->inside == inside && client->traffic)
-            held += cdp_traffic_held(client->traffic) + stream_queued(client->browser);
+        if (client->inside == inside && client->browser)
+            held +=
+                stream_queued(client->browser) + (client->traffic ? cdp_traffic_held(client->traffic) : 0);
     return held;
 }
 
@@ -258,8 +285,10 @@ int cdp_route_serve(struct cdp_route *route, const struct admitted *request, str
 
 void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser *browser)
 {
-    while (!LIST_EMPTY(&route->clients))
-        close_client(LIST_FIRST(&route->clients));
+    for (struct client *client = LIST_FIRST(&route->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        close_client(client);
+    }
     route->browser = browser ? *browser : (struct gateway_browser){0};
 }
 

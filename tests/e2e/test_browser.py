@@ -1,9 +1,11 @@
 """The browser service, on both engines: starting, tabs, screenshots, failure and stopping."""
 
+import contextlib
 import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 from pathlib import Path
 
@@ -278,6 +280,22 @@ def test_a_new_keeper_takes_the_browser_over(hutch, site):
     assert chromium_pid(hutch) == pid
     with Cdp(browser.cdp_url) as cdp:
         assert len(cdp.tabs()) == 4
+
+
+def test_commands_of_clients_that_left_count_towards_the_limit(hutch, site):
+    browser = start(hutch, site)
+    size = 99 << 20
+    frame = struct.pack(">BBQI", 0x81, 0xFF, size, 0) + bytes(size)
+    with Cdp(browser.cdp_url) as first, Cdp(browser.cdp_url) as second, Cdp(browser.cdp_url) as third:
+        os.kill(chromium_pid(hutch), signal.SIGSTOP)
+        for client in first, second:
+            client.socket.sendall(frame)
+            client.socket.shutdown(socket.SHUT_WR)
+            assert client.input.read() == b""
+        with contextlib.suppress(ConnectionError):
+            third.socket.sendall(frame)
+            assert third.input.read() == b""
+        os.kill(chromium_pid(hutch), signal.SIGKILL)
 
 
 def test_a_killed_chromium_stays_failed(hutch, site):
