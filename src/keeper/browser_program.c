@@ -5,6 +5,7 @@
 #include "egress/egress.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *const flags[] = {
@@ -103,6 +104,11 @@ static int lend(const struct guest_link *guest, const char *program, char **path
     if (!real || access(real, X_OK) < 0) {
         fail_errno(err, "cannot run %s", program);
         return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
+    }
+    struct stat status;
+    if (stat(real, &status) < 0 || !S_ISREG(status.st_mode)) {
+        fail(err, ERR_INVALID_ARGUMENT, "%s is not a program", program);
+        return error_hint(err, "set HUTCH_CHROMIUM to Chromium's own file, not to its folder");
     }
     AUTO_FREE char *copy = xstrdup(real);
     const char *folder = dirname(copy);
