@@ -11,7 +11,7 @@ enum {
 
 struct load {
     struct page *page;
-    char *tab_id, *url;
+    char *tab_id, *session, *url;
     char *refusal; /* what the proxy said, if it answered for the site */
     struct cdp_call *navigation;
     struct cdp_subscription *response, *stop;
@@ -25,11 +25,14 @@ void load_cancel(struct load *load)
     if (!load)
         return;
     cdp_cancel(load->navigation);
+    /* Left on, it would copy all the tab's WebSocket messages to us, however large. */
+    cdp_send(page_cdp(load->page), load->session, "Network.disable", NULL);
     cdp_unsubscribe(load->response);
     cdp_unsubscribe(load->stop);
     timer_destroy(load->patience);
     page_unref(load->page);
     free(load->tab_id);
+    free(load->session);
     free(load->url);
     free(load->refusal);
     free(load);
@@ -111,6 +114,7 @@ struct load *page_load(struct page *page, const struct tab *tab, const char *url
     *load = (struct load){
         .page = page_ref(page),
         .tab_id = xstrdup(tab->id),
+        .session = xstrdup(tab->session),
         .url = xstrdup(url),
         .response = cdp_subscribe(cdp, "Network.responseReceived", on_response, load),
         .stop = cdp_subscribe(cdp, "Page.frameStoppedLoading", on_stopped, load),
