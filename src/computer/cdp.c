@@ -38,6 +38,7 @@ struct cdp {
     int last_id;
     TAILQ_HEAD(, cdp_call) calls;
     TAILQ_HEAD(, cdp_subscription) subscriptions;
+    bool stalled; /* the backlog passed its limit, so nothing more is sent */
     bool dispatching, destroyed;
     cdp_lost_fn *lost;
     void *context;
@@ -90,7 +91,9 @@ static int send_call(struct cdp *cdp, const char *session, const char *method, j
     cdp->last_id = cdp->last_id % INT32_MAX + 1; /* Chromium takes 32 bits */
     AUTO_JSON json_t *message = json_pack("{si ss ss* so*}", "id", cdp->last_id, "method", method,
                                           "sessionId", session, "params", params);
-    if (!cdp->websocket)
+    if (cdp->websocket && websocket_queued(cdp->websocket) > BACKLOG_MAX)
+        cdp->stalled = true;
+    if (!cdp->websocket || cdp->stalled)
         return cdp->last_id;
     AUTO_FREE char *text = json_dumps(message, JSON_COMPACT);
     assert(text);
@@ -236,7 +239,7 @@ static void on_closed(void *context, const struct error *why)
 static void on_message(void *context, const struct websocket_message *message)
 {
     struct cdp *cdp = context;
-    if (websocket_queued(cdp->websocket) > BACKLOG_MAX) {
+    if (cdp->stalled) {
         struct error err;
         fail(&err, ERR_UNAVAILABLE, "the browser has stopped reading calls");
         on_closed(cdp, &err);
