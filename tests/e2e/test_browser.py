@@ -350,6 +350,12 @@ def test_the_home_folder_is_never_lent(hutch, tmp_path):
     assert start_error(hutch, script(tmp_path, "true"), HOME=tmp_path)["code"] == "denied"
 
 
+def test_a_folder_is_not_taken_for_the_program(hutch, tmp_path):
+    folder = tmp_path / "downloads/chrome-linux"
+    folder.mkdir(parents=True)
+    assert start_error(hutch, folder)["message"] == f"{folder} is not a program"
+
+
 def test_the_newest_of_playwrights_browsers_is_found(hutch, tmp_path):
     real = shutil.which("chromium-headless-shell")
     for version, body in [(999, "exit 1"), (1200, f'PATH=/usr/bin exec {real} "$@"')]:
