@@ -107,7 +107,7 @@ static int lend(const struct guest_link *guest, const char *program, char **path
     }
     struct stat status;
     if (stat(real, &status) < 0 || !S_ISREG(status.st_mode)) {
-        fail(err, ERR_INVALID_ARGUMENT, "%s is not a program", program);
+        fail(err, ERR_NOT_FOUND, "%s is not a program", program);
         return error_hint(err, "set HUTCH_CHROMIUM to Chromium's own file, not to its folder");
     }
     AUTO_FREE char *copy = xstrdup(real);
