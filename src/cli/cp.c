@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum {
     BUFFER_SIZE = 128 << 10,
@@ -182,6 +183,7 @@ static int copy_out(struct copy *copy, const char *sandbox, const char *source, 
     AUTO_FREE char *path = tree_sandbox_path(source);
     AUTO_FREE char *name = tree_source_name(path);
     copy->unpacker = unpacker_create(destination, name, &copy->tally);
+    unpacker_withhold(copy->unpacker, S_IWOTH); /* the host has other users */
     int result = transfer(copy, sandbox, json_pack("{s:s, s:o}", "op", "tree_get", "path", json_bytes(path)));
     unpacker_destroy(copy->unpacker);
     return result;

@@ -88,11 +88,34 @@ void chromium_explain_failure(struct error *err)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
 
+static bool lies_within(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(path, folder);
+    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
+}
+
 static bool holds_home(const char *folder)
 {
     AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
-    const char *rest = home ? after_prefix(home, folder) : NULL;
-    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
+    return lies_within(home ?: "/", folder);
+}
+
+/* A workload that can write a folder on the way to the program could lead us, by a link, to any other. */
+static bool is_redirectable(const struct site *site, const char *program)
+{
+    AUTO_FREE char *way = xstrdup(program);
+    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
+        *slash = '\0';
+        AUTO_FREE char *folder = realpath(way, NULL);
+        size_t index;
+        json_t *mount;
+        json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
+            AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
+            if (folder && source && json_get_bool(mount, "writable") && lies_within(folder, source))
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Makes a program of the host runnable inside, and gives its path there. */
@@ -109,6 +132,10 @@ static int lend(const struct guest_link *guest, const char *program, char **path
     if (stat(real, &status) < 0 || !S_ISREG(status.st_mode)) {
         fail(err, ERR_NOT_FOUND, "%s is not a program", program);
         return error_hint(err, "set HUTCH_CHROMIUM to Chromium's own file, not to its folder");
+    }
+    if (is_redirectable(&guest->site, program)) {
+        fail(err, ERR_DENIED, "%s lies in a folder that the sandbox can write", program);
+        return error_hint(err, "mount that folder read-only, or set HUTCH_CHROMIUM to the path inside");
     }
     AUTO_FREE char *copy = xstrdup(real);
     const char *folder = dirname(copy);

@@ -48,6 +48,8 @@ void packer_destroy(struct packer *packer);
  */
 struct unpacker;
 struct unpacker *unpacker_create(const char *destination, const char *name, struct tree_tally *tally);
+/* Mode bits that no file or folder gets, beside setuid and setgid. */
+void unpacker_withhold(struct unpacker *unpacker, unsigned mode_bits);
 /* Takes all the bytes, however the stream is cut up. After a failure, only destroy it. */
 int unpacker_write(struct unpacker *unpacker, const char *data, size_t length, struct error *err);
 /* The stream's last record has come, and everything is written. */

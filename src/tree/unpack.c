@@ -31,6 +31,7 @@ struct folder {
 
 struct unpacker {
     struct tree_tally *tally;
+    unsigned withheld;
     char *destination, *top_name;
     struct buf path; /* of the entry at hand */
     /* The first holds the top entry, and is not part of the copy. */
@@ -82,9 +83,9 @@ static bool failed_to_keep(int result)
     return result < 0 && errno != EPERM && errno != EOPNOTSUPP;
 }
 
-static int set_mode_and_time(int fd, const struct record *record)
+static int set_mode_and_time(const struct unpacker *self, int fd, const struct record *record)
 {
-    if (failed_to_keep(fchmod(fd, record->mode & KEPT_MODE_BITS)))
+    if (failed_to_keep(fchmod(fd, record->mode & KEPT_MODE_BITS & ~self->withheld)))
         return -1;
     return failed_to_keep(futimens(fd, TIMES(record))) ? -1 : 0;
 }
@@ -155,7 +156,7 @@ static int leave_folder(struct unpacker *self)
     AUTO_FD int fd = folder->fd;
     path_cut(&self->path, folder->path_length);
     if (folder->created)
-        return set_mode_and_time(fd, &folder->record);
+        return set_mode_and_time(self, fd, &folder->record);
     return folder->shut_mode ? fchmod(fd, folder->shut_mode & ALLPERMS) : 0;
 }
 
@@ -197,7 +198,7 @@ static int continue_file(struct unpacker *self, const struct record *record, str
     }
     if (record->kind != RECORD_LEAVE)
         return malformed(err, "an unfinished file");
-    if (set_mode_and_time(self->draft.fd, &self->file) < 0 ||
+    if (set_mode_and_time(self, self->draft.fd, &self->file) < 0 ||
         draft_publish(&self->draft, self->file_name) < 0)
         return cannot_write(self, err);
     self->tally->files++;
@@ -315,6 +316,11 @@ struct unpacker *unpacker_create(const char *destination, const char *name, stru
     self->top_name = name ? xstrdup(name) : NULL;
     self->folders[0].fd = self->draft.fd = -1;
     return self;
+}
+
+void unpacker_withhold(struct unpacker *unpacker, unsigned mode_bits)
+{
+    unpacker->withheld = mode_bits;
 }
 
 int unpacker_write(struct unpacker *unpacker, const char *data, size_t length, struct error *err)

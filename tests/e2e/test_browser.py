@@ -377,3 +377,16 @@ def test_without_nesting_status_says_so(hutch, engine):
     browser = Browser(hutch, "web", "--engine", engine)
     assert "--no-sandbox" in browser.service()["detail"]
     assert browser.screenshot().size == (1280, 800)
+
+
+def test_a_link_that_the_sandbox_could_have_made_lends_no_folder(hutch, tmp_path):
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/tool").touch(mode=0o755)
+    (tmp_path / "shared/chrome").symlink_to(tmp_path / "private/tool")
+    box = hutch.start("box", "--mount", f"{tmp_path}/shared:/data:rw")
+    error = hutch.error(
+        "browser", "start", "--session-id", "box", env={"HUTCH_CHROMIUM": tmp_path / "shared/chrome"}
+    )
+    assert error["code"] == "denied"
+    box.exec("test", "!", "-e", tmp_path / "private")

@@ -285,3 +285,10 @@ def test_progress_shows_on_a_terminal(hutch, sandbox, tmp_path):
         terminal.expect("iB")
         terminal.type("\x03")
         assert terminal.wait() != 0
+
+
+def test_nothing_copied_out_is_writable_by_everyone(hutch, sandbox, tmp_path):
+    sandbox.sh("mkdir -m 777 open && touch open/file && chmod 666 open/file")
+    hutch.run("cp", sandbox.path("open"), tmp_path)
+    assert (tmp_path / "open").stat().st_mode & 0o777 == 0o775
+    assert (tmp_path / "open/file").stat().st_mode & 0o777 == 0o664
