@@ -1,7 +1,8 @@
 /*
  * A lane of a channel, as a stream. Each side may send only what the other has granted, so a slow reader
  * stalls its own lane alone. Windows start small and grow for readers that keep up, from a budget that
- * the whole mux shares, which bounds what a hostile peer can make us hold.
+ * the whole mux shares. A peer gets that back by closing a channel whose input we still hold, so they also
+ * stop growing while the process is crowded with stalled output.
  */
 #include "io/mux_internal.h"
 
@@ -52,7 +53,8 @@ static void lane_consumed(struct stream *stream, size_t length)
     if (!mux || stream->input_ended || stream->closed || lane->consumed < lane->window / 2)
         return;
     size_t credit = lane->consumed;
-    if (lane->window < WINDOW_MAX && mux->extra_window + lane->window <= EXTRA_WINDOW_MAX) {
+    if (lane->window < WINDOW_MAX && mux->extra_window + lane->window <= EXTRA_WINDOW_MAX &&
+        !streams_crowded()) {
         mux->extra_window += lane->window;
         credit += lane->window;
         lane->window *= 2;

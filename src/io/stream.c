@@ -6,16 +6,37 @@
 
 enum {
     OUTPUT_HIGH_WATER = 128 << 10,
+    CROWDED = 16 << 20,
+    CROWDED_HIGH_WATER = 16 << 10,
     STALLED_MS = 10 * 60 * 1000, /* how long a closed stream waits for a reader that takes nothing */
     LINGER_MS = 2000,
 };
+
+static size_t all_queued; /* by every stream of this process */
+
+bool streams_crowded(void)
+{
+    return all_queued >= CROWDED;
+}
+
+static void queue_output(struct stream *stream, const char *data, size_t length)
+{
+    all_queued += length;
+    buf_append(&stream->output, data, length);
+}
+
+static void drop_output(struct stream *stream, size_t length)
+{
+    all_queued -= length;
+    buf_consume(&stream->output, length);
+}
 
 static void destroy(struct stream *stream, bool aborted)
 {
     timer_destroy(stream->wake);
     timer_destroy(stream->give_up);
     buf_clear(&stream->input);
-    buf_clear(&stream->output);
+    drop_output(stream, stream->output.length);
     free(stream->error);
     stream->backend->destroy(stream, aborted);
 }
@@ -120,7 +141,7 @@ void stream_output_gone(struct stream *stream)
     if (stream->output_gone)
         return;
     stream->output_gone = true;
-    buf_clear(&stream->output);
+    drop_output(stream, stream->output.length);
     stream_wake(stream);
 }
 
@@ -135,7 +156,7 @@ void stream_write_two(struct stream *stream, const void *head, size_t head_lengt
         return;
     FOR_EACH(part, parts) {
         if (sent < part->iov_len)
-            buf_append(&stream->output, (const char *)part->iov_base + sent, part->iov_len - sent);
+            queue_output(stream, (const char *)part->iov_base + sent, part->iov_len - sent);
         sent -= MIN(sent, part->iov_len);
     }
 }
@@ -157,7 +178,7 @@ void stream_flush(struct stream *stream)
             stream->backend->send(stream, &(struct iovec){stream->output.data, stream->output.length}, 1);
         if (sent == 0 || stream->output_gone)
             return;
-        buf_consume(&stream->output, sent);
+        drop_output(stream, sent);
         timer_destroy(TAKE(stream->give_up));
         stream_wake(stream);
     }
@@ -169,7 +190,8 @@ void stream_flush(struct stream *stream)
 
 size_t stream_room(const struct stream *stream)
 {
-    return OUTPUT_HIGH_WATER - MIN(stream->output.length, (size_t)OUTPUT_HIGH_WATER);
+    size_t high_water = streams_crowded() ? CROWDED_HIGH_WATER : OUTPUT_HIGH_WATER;
+    return high_water - MIN(stream->output.length, high_water);
 }
 
 size_t stream_queued(const struct stream *stream)

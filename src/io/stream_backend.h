@@ -32,6 +32,9 @@ struct stream {
     void *context;
 };
 
+/* Much output waits for stalled readers, all streams taken together: buffers should be kept small. */
+bool streams_crowded(void);
+
 void stream_init(struct stream *stream, const struct stream_backend *backend);
 /* The back end can send again. After adding to `input`, it calls stream_wake(). */
 void stream_flush(struct stream *stream);

@@ -32,11 +32,13 @@ static void on_readable(void *context)
 {
     struct fd_stream *self = context;
     struct stream *stream = &self->stream;
+    if (streams_crowded())
+        self->read_size = READ_MIN;
     ssize_t got = read(self->input, buf_reserve(&stream->input, self->read_size), self->read_size);
     int errnum = errno;
     buf_commit(&stream->input, got > 0 ? (size_t)got : 0);
     if (got > 0) {
-        if ((size_t)got == self->read_size && stream->input.length == (size_t)got)
+        if ((size_t)got == self->read_size && stream->input.length == (size_t)got && !streams_crowded())
             self->read_size = MIN(self->read_size * 2, (size_t)READ_MAX);
         stream_wake(stream);
     } else if (got == 0 || errnum == EIO) { /* EIO is how a terminal's master sees the last close */
