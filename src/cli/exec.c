@@ -151,6 +151,16 @@ static void check_written(struct session *session, const struct stream *local)
     json_decref(TAKE(session->result));
 }
 
+/* The exit status can overtake the output, whose rest is lost if the keeper then ends. */
+static void check_received(struct session *session, const struct stream *lane)
+{
+    if (!session->result || !lane || !stream_error(lane))
+        return;
+    session->err = *stream_error(lane);
+    error_prefix(&session->err, "the command's output was cut short");
+    json_decref(TAKE(session->result));
+}
+
 static void converse(struct session *session, json_t *arguments)
 {
     bool detached = json_get_bool(arguments, "detach");
@@ -186,6 +196,7 @@ static void converse(struct session *session, json_t *arguments)
     channel_cancel(session->ping);
     stream_abort(session->input);
     FOR_EACH(output, session->outputs) {
+        check_received(session, output->lane);
         check_written(session, output->local);
         stream_abort(output->lane);
         stream_abort(output->local);

@@ -75,6 +75,11 @@ int cli_logs(json_t *arguments)
     loop_until(&reader.finished);
     if (!reader.answered)
         channel_cancel(channel);
+    if (reader.answered && !reader.failed && stream_error(reader.lane)) {
+        reader.failed = true;
+        reader.err = *stream_error(reader.lane);
+        error_prefix(&reader.err, "the log was cut short");
+    }
     stream_abort(reader.lane);
 
     AUTO_JSON json_t *result = json_pack("{s:o}", "output", json_textn(reader.held.data, reader.held.length));

@@ -316,3 +316,16 @@ def test_logs_follow_until_the_sandbox_stops(hutch, sandbox):
     assert b"first" not in read_until(follower.stdout, b"second\n")
     hutch.run("stop", sandbox.name)
     wait_until(lambda: follower.poll() is not None, "the follower to end")
+
+
+def test_output_lost_with_the_keeper_is_not_a_success(sandbox):
+    # Sizes grow until the command's status arrives while the end of its output is in the keeper.
+    for size in range(300_000, 2 * MIB, 100_000):
+        process = sandbox.popen("sh", "-c", f"head -c {size} /dev/zero; touch {size}")
+        wait_until(lambda name=str(size): name in sandbox.sh("ls").split(), "the command to end")
+        os.kill(sandbox.status()["keeper_pid"], signal.SIGKILL)
+        output, _ = process.communicate(timeout=15)
+        if len(output) < size:
+            assert process.returncode == 125
+            return
+    pytest.fail("no output was left in the keeper")
