@@ -8,6 +8,7 @@
 
 enum {
     PROTOCOL_VERSION = 1,
+    BYTES_PER_VALUE = 32,    /* of json_max */
     CONGESTED = 256 << 10,   /* lanes wait while this much is queued */
     BACKLOG_MAX = 192 << 20, /* a peer that asks and never reads is dropped */
 };
@@ -87,11 +88,31 @@ static struct lane *frame_lane(struct mux *mux)
     return channel ? lane_get(channel, mux->frame.lane) : NULL;
 }
 
+/* An upper bound. Three bytes of "{}," parse into some 200, so a limit on length alone is too weak. */
+static size_t count_values(const struct buf *json)
+{
+    size_t count = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < json->length; i++) {
+        char byte = json->data[i];
+        if (byte == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += byte == '\\';
+        else
+            count += byte == ',' || byte == '[' || byte == '{';
+    }
+    return count;
+}
+
 static int dispatch(struct mux *mux, struct error *err)
 {
     const struct frame *frame = &mux->frame;
     AUTO_JSON json_t *json = NULL;
     if (carries_json(frame)) {
+        size_t values_max = mux->setup.json_max / BYTES_PER_VALUE;
+        if (mux->payload.length > values_max && count_values(&mux->payload) > values_max)
+            return fail(err, ERR_TOO_LARGE, "a message has more than %zu values", values_max);
         json = json_loadb(buf_text(&mux->payload), mux->payload.length, JSON_ALLOW_NUL, NULL);
         buf_clear(&mux->payload);
         if (!json_is_object(json))

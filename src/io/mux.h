@@ -25,7 +25,7 @@ struct channel;
 
 struct mux_setup {
     enum mux_side side;
-    size_t json_max; /* the largest request, message or answer to accept */
+    size_t json_max; /* the largest request, message or answer to accept; it may hold 1/32 as many values */
     /* The peer opened a channel: answer or watch it before returning. With NULL, all are refused. */
     void (*request)(void *context, struct channel *channel, json_t *request);
     /* The stream ended, or the peer broke the protocol. The owner should destroy the mux. May be NULL. */

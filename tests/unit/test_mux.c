@@ -337,6 +337,7 @@ static void frames_survive_any_chunking(void **state)
 static void a_peer_that_breaks_the_rules_is_dropped(void **state)
 {
     static const char flood[(32 << 10) + 1];
+    static const char crowd[] = "{\"\\\"\":[{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}]}";
     static const struct {
         int type, lane;
         uint32_t channel, value;
@@ -351,6 +352,7 @@ static void a_peer_that_breaks_the_rules_is_dropped(void **state)
         {FRAME_OPEN, 0, 3, 2, "[]", "JSON object"},
         {FRAME_MESSAGE, 0, 1, 0, "", "JSON object"},
         {FRAME_MESSAGE, 0, 1, UINT32_MAX, NULL, "over the limit"},
+        {FRAME_MESSAGE, 0, 1, sizeof(crowd) - 1, crowd, "more than 31 values"},
         {FRAME_DATA, 0, 1, sizeof(flood), flood, "flow control"},
     };
     FOR_EACH(item, cases) {
