@@ -16,9 +16,18 @@ for number in range(count):
     client.sendall(f"CONNECT {target.format(number)} HTTP/1.1\r\n\r\n".encode())
     selector.register(client, selectors.EVENT_READ)
 
-refusals = []
-while not refusals:
-    answers = [key.fileobj.recv(4096).decode() for key, _ in selector.select()]
-    refusals = [answer for answer in answers if not answer.startswith("HTTP/1.1 200 ")]
-print(refusals[0], "END", flush=True)
+
+def first_refusal():
+    while True:
+        for key, _ in selector.select():
+            # An answer can arrive in pieces. A refusal ends with its connection.
+            with key.fileobj.makefile("rb") as answer:
+                status = answer.readline()
+                if not status.startswith(b"HTTP/1.1 200 "):
+                    return status + answer.read()
+            tunnels.append(selector.unregister(key.fileobj))
+
+
+tunnels = []
+print(first_refusal().decode(), "END", flush=True)
 sys.stdin.read()
