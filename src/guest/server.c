@@ -50,6 +50,15 @@ static void on_childless(void *context)
         leave(NULL);
 }
 
+/*
+ * Leaving would kill the rest too, but only after the kernel has dropped the locks by which the host sees
+ * that the sandbox has ended. So the guest stays until it is childless.
+ */
+static void on_grace_over(void *context)
+{
+    kill(-1, SIGKILL);
+}
+
 static int shutdown_request(struct channel *channel, json_t *request, struct error *err)
 {
     if (getpid() != 1) /* anywhere else, signalling every process would reach beyond the sandbox */
@@ -62,7 +71,7 @@ static int shutdown_request(struct channel *channel, json_t *request, struct err
         kill(-1, SIGCONT);
     }
     shutting_down = true;
-    timer_start(timer_new(leave, NULL), json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
+    timer_start(timer_new(on_grace_over, NULL), json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
     return 0;
 }
 
