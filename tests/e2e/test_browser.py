@@ -286,7 +286,11 @@ def test_commands_of_clients_that_left_count_towards_the_limit(hutch, site):
     browser = start(hutch, site)
     size = 99 << 20
     frame = struct.pack(">BBQI", 0x81, 0xFF, size, 0) + bytes(size)
-    with Cdp(browser.cdp_url) as first, Cdp(browser.cdp_url) as second, Cdp(browser.cdp_url) as third:
+    with (
+        Cdp(browser.cdp_url) as first,
+        Cdp(browser.cdp_url) as second,
+        Cdp(browser.cdp_url) as third,
+    ):
         os.kill(chromium_pid(hutch), signal.SIGSTOP)
         for client in first, second:
             client.socket.sendall(frame)
@@ -386,7 +390,11 @@ def test_a_link_that_the_sandbox_could_have_made_lends_no_folder(hutch, tmp_path
     (tmp_path / "shared/chrome").symlink_to(tmp_path / "private/tool")
     box = hutch.start("box", "--mount", f"{tmp_path}/shared:/data:rw")
     error = hutch.error(
-        "browser", "start", "--session-id", "box", env={"HUTCH_CHROMIUM": tmp_path / "shared/chrome"}
+        "browser",
+        "start",
+        "--session-id",
+        "box",
+        env={"HUTCH_CHROMIUM": tmp_path / "shared/chrome"},
     )
     assert error["code"] == "denied"
     box.exec("test", "!", "-e", tmp_path / "private")
