@@ -21,7 +21,6 @@
 #define COMMAND \
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
-#define NO_PARAMS ((const struct param[]){{0}})
 
 const struct param sandbox_options[] = {
     {"mount", PARAM_TEXT_LIST, "Show a host folder or file inside; read-only unless :rw",
@@ -107,7 +106,6 @@ const struct operation operations[] = {
      .group = "Set-up"},
 
     {"ping", NULL, "Answer at once", NO_PARAMS},
-    {"computer_screenshot", NULL, "Take a picture of the screen", NO_PARAMS, OP_AGENT},
     {"tree_put", NULL, "Write the file or tree that arrives on the main lane", NULL},
     {"tree_get", NULL, "Send a file or tree on the main lane", NULL},
     {0},
@@ -116,8 +114,10 @@ const struct operation operations[] = {
 
 const struct operation *operation_find(const char *name)
 {
-    for (const struct operation *operation = operations; operation->name; operation++)
-        if (streq(operation->name, name))
-            return operation;
+    static const struct operation *const tables[] = {operations, tools};
+    FOR_EACH(table, tables)
+        for (const struct operation *operation = *table; operation->name; operation++)
+            if (streq(operation->name, name))
+                return operation;
     return NULL;
 }

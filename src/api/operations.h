@@ -15,6 +15,15 @@ enum param_type {
     PARAM_SIZE,      /* "1280x800" */
     PARAM_TEXT_LIST, /* a flag that may repeat */
     PARAM_VARIABLES, /* an object in JSON; K=V, repeated, on the command line */
+
+    /* Only in tools, which take JSON. */
+    PARAM_NUMBER,
+    PARAM_DATA,   /* a string that may hold NUL */
+    PARAM_KEYS,   /* a string, or a list of strings */
+    PARAM_VALUE,  /* a string, a number, a boolean, or a list of strings */
+    PARAM_REGION, /* four numbers */
+    PARAM_POINTS, /* from `min` to `max` pairs of numbers */
+    PARAM_OBJECT,
 };
 
 enum {
@@ -23,6 +32,8 @@ enum {
     PARAM_COMMAND = 1 << 2, /* a positional list that takes the rest of the command line */
     PARAM_HIDDEN = 1 << 3,  /* filled in by the client, not by the user */
 };
+
+enum { COORDINATE_MAX = 1000000 };
 
 struct param {
     const char *name; /* in JSON; NULL ends a list */
@@ -40,6 +51,7 @@ struct param {
 enum {
     OP_AGENT = 1 << 0,   /* a model may ask for it; all others are for the operator alone */
     OP_CREATES = 1 << 1, /* may create a sandbox, so it also takes sandbox_options */
+    OP_READ_ONLY = 1 << 2,
 };
 
 struct operation {
@@ -53,17 +65,20 @@ struct operation {
 };
 
 #define PARAMS(...) ((const struct param[]){__VA_ARGS__, {0}})
+#define NO_PARAMS ((const struct param[]){{0}})
 
 extern const struct operation operations[];
+extern const struct operation tools[]; /* the agent's operations */
 extern const struct param sandbox_options[];
 
+/* Looks in both tables. */
 const struct operation *operation_find(const char *name);
 const struct param *param_find(const struct param *params, const char *name);
 /* "--host-port", or the placeholder of a positional parameter. To be freed. */
 char *param_label(const struct param *param);
 
-/* Checks an object of arguments. An error names the parameter. */
-int operation_validate(const struct operation *operation, const json_t *arguments, struct error *err);
+/* Checks an object of arguments, and drops those that are null. An error names the parameter. */
+int operation_validate(const struct operation *operation, json_t *arguments, struct error *err);
 /* Checks one value. The error does not name the parameter. */
 int param_validate(const struct param *param, const json_t *value, struct error *err);
 /* Sets or extends `arguments[param->name]` from a word as a person types it. */

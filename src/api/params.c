@@ -9,7 +9,7 @@
 enum {
     NAME_MAX_LENGTH = 63,
     SCREEN_MIN = 100,
-    SCREEN_MAX = 8192
+    SCREEN_MAX = 8192, KEYS_MAX = 256
 };
 
 const struct param *param_find(const struct param *params, const char *name)
@@ -97,7 +97,7 @@ static int check_text(const struct param *param, const json_t *value, struct err
 
 static int check_integer(const json_t *value, int64_t min, int64_t max, struct error *err)
 {
-    if (!json_is_integer(value) || json_integer_value(value) < min || json_integer_value(value) > max)
+    if (json_as_integer(value, min - 1) < min || json_as_integer(value, min) > max)
         return fail(err, ERR_INVALID_ARGUMENT, "expected a whole number from %" PRId64 " to %" PRId64, min,
                     max);
     return 0;
@@ -128,6 +128,41 @@ static int check_variables(const json_t *value, struct error *err)
     return 0;
 }
 
+static int check_number(const json_t *value, int64_t min, int64_t max, struct error *err)
+{
+    if (!json_is_number(value) || json_number_value(value) < (double)min || json_number_value(value) > (double)max)
+        return fail(err, ERR_INVALID_ARGUMENT, "expected a number from %" PRId64 " to %" PRId64, min, max);
+    return 0;
+}
+
+static int check_coordinates(const json_t *value, size_t count, const char *form, struct error *err)
+{
+    if (json_array_size(value) != count)
+        return fail(err, ERR_INVALID_ARGUMENT, "expected %s", form);
+    for (size_t i = 0; i < count; i++)
+        if (check_number(json_array_get(value, i), -COORDINATE_MAX, COORDINATE_MAX, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int check_points(const struct param *param, const json_t *value, struct error *err)
+{
+    if (json_array_size(value) < (size_t)param->min)
+        return fail(err, ERR_INVALID_ARGUMENT, "expected a list of %" PRId64 " or more points", param->min);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (check_coordinates(json_array_get(value, i), 2, "[x, y]", err) < 0)
+            return error_prefix(err, "point %zu", i + 1);
+    return check_length(param, json_array_size(value), "points", err);
+}
+
+static int check_text_or_list(const struct param *param, const json_t *value, struct error *err)
+{
+    if (!json_is_array(value) && !json_is_string(value))
+        return fail(err, ERR_INVALID_ARGUMENT, "expected a string or a list of strings");
+    struct param bounded = {.flags = param->type == PARAM_KEYS ? param->flags : 0, .max = param->max ?: KEYS_MAX};
+    return json_is_array(value) ? check_text_list(&bounded, value, err) : check_text(&bounded, value, err);
+}
+
 int param_validate(const struct param *param, const json_t *value, struct error *err)
 {
     int width, height;
@@ -148,11 +183,26 @@ int param_validate(const struct param *param, const json_t *value, struct error 
         return check_text_list(param, value, err);
     case PARAM_VARIABLES:
         return check_variables(value, err);
+    case PARAM_NUMBER:
+        return check_number(value, param->min, param->max, err);
+    case PARAM_DATA:
+        return json_is_string(value) ? check_length(param, json_string_length(value), "bytes", err)
+                                     : check_string(value, err);
+    case PARAM_KEYS:
+        return check_text_or_list(param, value, err);
+    case PARAM_VALUE:
+        return json_is_boolean(value) || json_is_number(value) ? 0 : check_text_or_list(param, value, err);
+    case PARAM_REGION:
+        return check_coordinates(value, 4, "[x0, y0, x1, y1]", err);
+    case PARAM_POINTS:
+        return check_points(param, value, err);
+    case PARAM_OBJECT:
+        return json_is_object(value) ? 0 : fail(err, ERR_INVALID_ARGUMENT, "expected an object");
     }
     abort();
 }
 
-int operation_validate(const struct operation *operation, const json_t *arguments, struct error *err)
+int operation_validate(const struct operation *operation, json_t *arguments, struct error *err)
 {
     if (!json_is_object(arguments))
         return fail(err, ERR_INVALID_ARGUMENT, "the arguments of %s must be a JSON object", operation->name);
@@ -160,13 +210,16 @@ int operation_validate(const struct operation *operation, const json_t *argument
         return 0;
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)arguments, name, value) {
+    void *next;
+    json_object_foreach_safe(arguments, next, name, value) {
         const struct param *param = param_find(operation->params, name);
         if (!param && (operation->flags & OP_CREATES))
             param = param_find(sandbox_options, name);
         if (!param)
             return fail(err, ERR_INVALID_ARGUMENT, "%s has no parameter \"%.100s\"", operation->name, name);
-        if (param_validate(param, value, err) < 0)
+        if (json_is_null(value))
+            json_object_del(arguments, name);
+        else if (param_validate(param, value, err) < 0)
             return error_prefix(err, "%s", name);
     }
     for (const struct param *param = operation->params; param->name; param++)

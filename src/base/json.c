@@ -14,10 +14,17 @@ const char *json_get_string(const json_t *object, const char *key, const char *o
     return value ? value : otherwise;
 }
 
+int64_t json_as_integer(const json_t *value, int64_t otherwise)
+{
+    double real = json_real_value(value);
+    if (json_is_real(value) && real >= -0x1p53 && real <= 0x1p53 && real == (double)(int64_t)real)
+        return (int64_t)real;
+    return json_is_integer(value) ? json_integer_value(value) : otherwise;
+}
+
 int64_t json_get_integer(const json_t *object, const char *key, int64_t otherwise)
 {
-    const json_t *value = json_object_get(object, key);
-    return json_is_integer(value) ? json_integer_value(value) : otherwise;
+    return json_as_integer(json_object_get(object, key), otherwise);
 }
 
 bool json_get_bool(const json_t *object, const char *key)

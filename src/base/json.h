@@ -8,6 +8,9 @@
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
+/* JSON does not tell 3 from 3.0, so neither does this. */
+int64_t json_as_integer(const json_t *value, int64_t otherwise);
+
 /* A member of an object, or `otherwise` if it is missing or of another type. */
 const char *json_get_string(const json_t *object, const char *key, const char *otherwise);
 int64_t json_get_integer(const json_t *object, const char *key, int64_t otherwise);
