@@ -33,7 +33,9 @@ enum {
     PARAM_HIDDEN = 1 << 3,  /* filled in by the client, not by the user */
 };
 
-enum { COORDINATE_MAX = 1000000 };
+enum {
+    COORDINATE_MAX = 1000000
+};
 
 struct param {
     const char *name; /* in JSON; NULL ends a list */

@@ -9,7 +9,8 @@
 enum {
     NAME_MAX_LENGTH = 63,
     SCREEN_MIN = 100,
-    SCREEN_MAX = 8192, KEYS_MAX = 256
+    SCREEN_MAX = 8192,
+    KEYS_MAX = 256
 };
 
 const struct param *param_find(const struct param *params, const char *name)
@@ -130,7 +131,8 @@ static int check_variables(const json_t *value, struct error *err)
 
 static int check_number(const json_t *value, int64_t min, int64_t max, struct error *err)
 {
-    if (!json_is_number(value) || json_number_value(value) < (double)min || json_number_value(value) > (double)max)
+    if (!json_is_number(value) || json_number_value(value) < (double)min ||
+        json_number_value(value) > (double)max)
         return fail(err, ERR_INVALID_ARGUMENT, "expected a number from %" PRId64 " to %" PRId64, min, max);
     return 0;
 }
@@ -159,7 +161,8 @@ static int check_text_or_list(const struct param *param, const json_t *value, st
 {
     if (!json_is_array(value) && !json_is_string(value))
         return fail(err, ERR_INVALID_ARGUMENT, "expected a string or a list of strings");
-    struct param bounded = {.flags = param->type == PARAM_KEYS ? param->flags : 0, .max = param->max ?: KEYS_MAX};
+    struct param bounded = {.flags = param->type == PARAM_KEYS ? param->flags : 0,
+                            .max = param->max ?: KEYS_MAX};
     return json_is_array(value) ? check_text_list(&bounded, value, err) : check_text(&bounded, value, err);
 }
 

@@ -1,4 +1,5 @@
-/* The operations that an agent may ask for. Models read these summaries, so each says what a model must know. */
+/* The operations that an agent may ask for. Models read these summaries, so each says what a model must know.
+ */
 #include "api/operations.h"
 
 // clang-format off

@@ -5,6 +5,7 @@
 #include "keeper/browser.h"
 
 #include "base/text.h"
+#include "computer/computer.h"
 #include "computer/page_load.h"
 #include "gateway/gateway.h"
 #include "keeper/browser_program.h"
@@ -140,6 +141,7 @@ static void attach(struct browser *browser, void (*attached)(void *context))
     struct page_setup setup = {
         .size = browser->size, .attached = attached, .lost = on_lost, .context = browser};
     browser->page = page_connect(stream, json_get_string(service->facts, "path", "/"), &setup);
+    computer_attach_page(service->keeper->computer, browser->page);
     page_observe(browser->page, on_tab, browser);
     fail(&browser->reason, ERR_TIMEOUT, "Chromium had no page ready within %d s", STEP_MS / 1000);
     timer_start(browser->give_up, STEP_MS);
@@ -273,6 +275,8 @@ static void release(struct service *service)
     channel_cancel(browser->request);
     cdp_cancel(browser->first_layout);
     load_cancel(browser->load);
+    if (browser->page)
+        computer_detach_page(service->keeper->computer, &why);
     page_close(browser->page, &why);
     timer_destroy(browser->give_up);
     free(browser->chromium.path);

@@ -8,5 +8,3 @@ extern const struct service_kind browser_service;
 
 /* The page driver of a ready browser. */
 struct page *browser_page(const struct service *service);
-
-keeper_handler handle_computer_screenshot;

@@ -2,10 +2,11 @@
 #include "api/operations.h"
 #include "api/sandbox.h"
 #include "base/text.h"
+#include "computer/computer.h"
 #include "io/listener.h"
-#include "keeper/browser.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
+#include "keeper/tools.h"
 #include "keeper/waiters.h"
 
 #include <sys/socket.h>
@@ -71,7 +72,6 @@ static const struct binding {
     {"tree_get", NULL, WHEN_CONNECTED},
     {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
-    {"computer_screenshot", handle_computer_screenshot},
 };
 
 static struct {
@@ -104,7 +104,8 @@ static const struct binding *find_binding(const char *operation)
     FOR_EACH(binding, bindings)
         if (streq(binding->operation, operation))
             return binding;
-    return NULL;
+    static const struct binding tool = {NULL, keeper_call_tool};
+    return tool_find(operation) ? &tool : NULL;
 }
 
 static void on_request(void *context, struct channel *channel, json_t *request)
@@ -126,6 +127,9 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         channel_fail(channel, &err);
     } else if (binding->moment == WHEN_GREETED && !clients.released) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
+    } else if (binding->handler == keeper_call_tool) {
+        AUTO_JSON json_t *tidy = client_request(name, arguments);
+        keeper_call_tool(keeper, channel, tidy);
     } else if (binding->handler) {
         binding->handler(keeper, channel, arguments);
     } else {

@@ -5,6 +5,7 @@
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/log.h"
+#include "computer/computer.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
 #include "keeper/service.h"
@@ -143,6 +144,7 @@ void keeper_run(struct keeper *keeper, const char *name)
 {
     struct error err;
     keeper->runtime = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
+    keeper->computer = computer_create();
     keeper_serve_clients(keeper);
     if (open_sandbox(keeper, name, &err) < 0)
         keeper_fail(keeper, &err);

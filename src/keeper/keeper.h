@@ -23,6 +23,7 @@ struct keeper {
 
     struct egress *egress;
     struct gateway *gateway;
+    struct computer *computer;
 };
 
 /* The keeper's whole life, in a child of the holder. It exits with 0 once the sandbox has stopped. */

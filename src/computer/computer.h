@@ -1,0 +1,36 @@
+/* A sandbox's computer: its screen, its browser, and the tool calls that are running on them. */
+#pragma once
+
+#include "computer/page.h"
+#include "io/mux.h"
+
+#include <sys/queue.h>
+
+struct job;
+
+struct computer {
+    struct page *page;      /* NULL while no browser runs */
+    TAILQ_HEAD(, job) jobs; /* in the order of arrival */
+};
+
+enum {
+    TOOL_INPUT = 1 << 0,   /* waits for the input calls that arrived before it */
+    TOOL_BROWSER = 1 << 1, /* works on the browser, whatever the screen is */
+};
+
+struct tool {
+    const char *name; /* NULL ends a table */
+    void (*run)(struct job *job);
+    unsigned flags;
+};
+
+struct computer *computer_create(void);
+/* Straight after page_connect(), so that no tab is missed. The page stays the caller's. */
+void computer_attach_page(struct computer *computer, struct page *page);
+/* Before page_close(). Calls that need the page fail with `why`. */
+void computer_detach_page(struct computer *computer, const struct error *why);
+
+const struct tool *tool_find(const char *name);
+/* Takes over `client`, and answers it. `arguments` are valid, have their defaults, and are borrowed. */
+void computer_call(struct computer *computer, const struct tool *tool, json_t *arguments,
+                   struct channel *client);

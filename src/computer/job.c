@@ -1,0 +1,166 @@
+#include "computer/job.h"
+
+#include "computer/screenshot.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    CDP_MS = 30000,
+    JOBS_MAX = 1000
+};
+
+static void begin(struct job *job, json_t *result)
+{
+    job->tool->run(job);
+}
+
+/* Starts the oldest input call, unless it is already running. */
+static void start_next_input(struct computer *computer)
+{
+    struct job *job;
+    TAILQ_FOREACH(job, &computer->jobs, link) {
+        if (!(job->tool->flags & TOOL_INPUT))
+            continue;
+        if (!job->started)
+            job_sleep(job, 0, begin);
+        job->started = true;
+        return;
+    }
+}
+
+static void stop_working(struct job *job)
+{
+    timer_stop(job->timer);
+    cdp_cancel(TAKE(job->call));
+    if (job->cancel)
+        TAKE(job->cancel)(job->pending);
+    if (job->clean_up)
+        TAKE(job->clean_up)(job);
+}
+
+static void destroy(struct job *job)
+{
+    struct computer *computer = job->computer;
+    stop_working(job);
+    TAILQ_REMOVE(&computer->jobs, job, link);
+    timer_destroy(job->timer);
+    json_decref(job->arguments);
+    json_decref(job->notes);
+    json_decref(job->result);
+    free(job);
+    start_next_input(computer);
+}
+
+void job_finish(struct job *job, json_t *result)
+{
+    result = result ?: json_object();
+    if (job->result) {
+        json_object_update_new(job->result, result);
+        result = TAKE(job->result);
+    } else if (json_get_bool(job->arguments, "screenshot") && !json_object_get(result, "image")) {
+        stop_working(job);
+        job->result = result;
+        screenshot_after_action(job);
+        return;
+    }
+    channel_reply(job->client, result);
+    destroy(job);
+}
+
+void job_fail(struct job *job, const struct error *err)
+{
+    channel_fail(job->client, err);
+    destroy(job);
+}
+
+void job_refuse(struct job *job, enum error_code code, const char *format, ...)
+{
+    struct error err = {.code = code};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(err.message, sizeof(err.message), format, arguments);
+    va_end(arguments);
+    job_fail(job, &err);
+}
+
+static void on_timer(void *context)
+{
+    struct job *job = context;
+    job->next(job, NULL);
+}
+
+void job_sleep(struct job *job, int64_t milliseconds, job_step *next)
+{
+    job->next = next;
+    timer_start(job->timer, milliseconds);
+}
+
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct job *job = context;
+    job->call = NULL;
+    if (err && !(job->tolerant && (err->code == ERR_UNAVAILABLE || err->code == ERR_NOT_FOUND))) {
+        job_fail(job, err);
+        return;
+    }
+    if (err)
+        json_object_set_new(job->notes, "refusal", json_text(err->message));
+    job->next(job, result);
+}
+
+void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
+{
+    job->next = next;
+    job->tolerant = false;
+    job->call = cdp_call(page_cdp(job->computer->page), session, method, params, CDP_MS, on_answer, job);
+}
+
+void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
+{
+    job_cdp(job, session, method, params, next);
+    job->tolerant = true;
+}
+
+void job_await(struct job *job, void (*cancel)(void *pending), void *pending)
+{
+    job->cancel = cancel;
+    job->pending = pending;
+}
+
+void job_resumed(struct job *job)
+{
+    job->cancel = NULL;
+}
+
+static void on_client_left(void *context, json_t *result, const struct error *err)
+{
+    destroy(context);
+}
+
+void computer_call(struct computer *computer, const struct tool *tool, json_t *arguments,
+                   struct channel *client)
+{
+    size_t count = 0;
+    struct job *job;
+    TAILQ_FOREACH(job, &computer->jobs, link)
+        count++;
+
+    job = NEW(struct job);
+    *job = (struct job){.computer = computer,
+                        .tool = tool,
+                        .arguments = json_incref(arguments),
+                        .notes = json_object(),
+                        .client = client,
+                        .timer = timer_new(on_timer, job)};
+    TAILQ_INSERT_TAIL(&computer->jobs, job, link);
+    channel_watch(client, NULL, on_client_left, job);
+    if (count >= JOBS_MAX) {
+        job_refuse(job, ERR_UNAVAILABLE, "%d tool calls are already running or waiting", JOBS_MAX);
+    } else if (tool->flags & TOOL_INPUT) {
+        start_next_input(computer);
+    } else {
+        job->started = true;
+        job_sleep(job, 0, begin);
+    }
+}

@@ -1,0 +1,46 @@
+/*
+ * One tool call, written as a chain of steps. Each step ends by waiting for one thing, or by ending the
+ * job. A job may be cut short during any wait: that wait is cancelled, and no further step runs.
+ */
+#pragma once
+
+#include "computer/computer.h"
+
+/* `result` is borrowed, and is NULL after a wait that yields none. */
+typedef void job_step(struct job *job, json_t *result);
+
+struct job {
+    struct computer *computer;
+    const struct tool *tool;
+    json_t *arguments;
+    json_t *notes; /* an object, for what one step leaves to the next */
+    /* Optional. Runs when the job ends in any way, to free `state` and undo what must not outlast it. */
+    void (*clean_up)(struct job *job);
+    void *state;
+
+    /* The rest is job.c's own. */
+    TAILQ_ENTRY(job) link;
+    struct channel *client;
+    bool started;
+    json_t *result; /* while the screenshot that goes with it is taken */
+    job_step *next;
+    struct timer *timer;
+    struct cdp_call *call;
+    bool tolerant;
+    void (*cancel)(void *pending);
+    void *pending;
+};
+
+/* These end the job, which is invalid afterwards. `result` is stolen, and NULL means {}. */
+void job_finish(struct job *job, json_t *result);
+void job_fail(struct job *job, const struct error *err);
+void job_refuse(struct job *job, enum error_code code, const char *format, ...) PRINTF(3);
+
+void job_sleep(struct job *job, int64_t milliseconds, job_step *next);
+/* A CDP call, with a 30 s deadline. Its failure fails the job. */
+void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);
+/* The same, but if the browser refuses, `next` gets NULL, with the reason as "refusal" in the notes. */
+void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);
+/* Waits for some other operation. Its callback must call job_resumed() before anything else. */
+void job_await(struct job *job, void (*cancel)(void *pending), void *pending);
+void job_resumed(struct job *job);
