@@ -102,6 +102,16 @@ const struct operation operations[] = {
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
 
+    {"tools", "tools", "List the tools that an agent has, with their parameters",
+     PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
+     .group = "Agents"},
+    {"call", "call", "Call one tool, and print its result as JSON",
+     PARAMS(SANDBOX,
+            {"tool", PARAM_TEXT, "One of `hutch tools`", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "TOOL"},
+            {"arguments", PARAM_TEXT, "An object, or - to read it from stdin", PARAM_POSITIONAL, .placeholder = "JSON"}),
+     .details = "  hutch call web browser_navigate '{\"url\": \"https://example.com\"}'\n"
+                "  hutch call web browser_read"},
+
     {"doctor", "doctor", "Check that this machine can run sandboxes, and say how to fix it", NO_PARAMS,
      .group = "Set-up"},
 

@@ -75,6 +75,10 @@ extern const struct param sandbox_options[];
 
 /* Looks in both tables. */
 const struct operation *operation_find(const char *name);
+/* Only among the agent's operations. */
+const struct operation *tool_operation(const char *name, struct error *err);
+/* How long a client should wait for a tool with these arguments. The keeper's own deadlines come first. */
+int64_t tool_patience_ms(const json_t *arguments);
 const struct param *param_find(const struct param *params, const char *name);
 /* "--host-port", or the placeholder of a positional parameter. To be freed. */
 char *param_label(const struct param *param);

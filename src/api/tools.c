@@ -100,3 +100,21 @@ const struct operation tools[] = {
     {0},
 };
 // clang-format on
+
+const struct operation *tool_operation(const char *name, struct error *err)
+{
+    const struct operation *operation = operation_find(name);
+    if (operation && (operation->flags & OP_AGENT))
+        return operation;
+    fail(err, ERR_NOT_FOUND, "there is no tool \"%.100s\"", name);
+    error_hint(err, "`hutch tools` lists them");
+    return NULL;
+}
+
+int64_t tool_patience_ms(const json_t *arguments)
+{
+    enum {
+        BASE_MS = 10 * 60 * 1000
+    }; /* input waits its turn behind other calls */
+    return BASE_MS + json_get_integer(arguments, "timeout_ms", 0);
+}

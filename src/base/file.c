@@ -23,23 +23,26 @@ int write_all(int fd, const void *data, size_t length)
     return 0;
 }
 
-int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struct error *err)
+int read_all(int fd, const char *what, size_t limit, struct buf *out, struct error *err)
 {
     enum {
         STEP = 16384
     };
-    AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
-        return fail_errno(err, "cannot open %s", path);
     for (size_t total = 0; total <= limit;) {
         char *room = buf_reserve(out, STEP);
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, STEP));
         if (got <= 0)
-            return got < 0 ? fail_errno(err, "cannot read %s", path) : 0;
+            return got < 0 ? fail_errno(err, "cannot read %s", what) : 0;
         buf_commit(out, (size_t)got);
         total += (size_t)got;
     }
-    return fail(err, ERR_TOO_LARGE, "%s is larger than %zu bytes", path, limit);
+    return fail(err, ERR_TOO_LARGE, "%s is larger than %zu bytes", what, limit);
+}
+
+int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? fail_errno(err, "cannot open %s", path) : read_all(fd, path, limit, out, err);
 }
 
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,

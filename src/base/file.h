@@ -9,6 +9,8 @@
 /* Retries short writes. Returns -1 with errno set. */
 int write_all(int fd, const void *data, size_t length);
 
+/* Appends at most `limit` bytes, up to the end, to `out`. `what` names the source in an error. */
+int read_all(int fd, const char *what, size_t limit, struct buf *out, struct error *err);
 /* Appends a file of at most `limit` bytes to `out`. */
 int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struct error *err);
 /* Writes a 0600 file and renames it into place. `durable` makes it survive a power cut too. */

@@ -120,7 +120,7 @@ int json_read_file(int dir_fd, const char *path, int newest, json_t **object, st
     AUTO_BUF struct buf contents = {0};
     if (file_read(dir_fd, path, STORED_FILE_MAX, &contents, err) < 0)
         return -1;
-    const char *text = after_prefix(buf_text(&contents), "\xef\xbb\xbf") ?: buf_text(&contents);
+    const char *text = skip_bom(buf_text(&contents));
     json_error_t problem;
     AUTO_JSON json_t *json = json_loads(text, 0, &problem);
     if (!json)

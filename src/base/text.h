@@ -15,6 +15,12 @@ static inline bool streq(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL if `text` does not begin with it. */
 const char *after_prefix(const char *text, const char *prefix);
 
+/* Editors on Windows begin a file with a byte order mark. */
+static inline const char *skip_bom(const char *text)
+{
+    return after_prefix(text, "\xef\xbb\xbf") ?: text;
+}
+
 /* Decodes one character and returns its size in bytes, or 0 if the bytes are not valid UTF-8. */
 size_t utf8_decode(const char *bytes, size_t length, uint32_t *character);
 void utf8_append(struct buf *out, uint32_t character);

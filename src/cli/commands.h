@@ -17,4 +17,6 @@ int cli_browser_start(json_t *arguments);
 int cli_browser_list(json_t *arguments);
 int cli_browser_stop(json_t *arguments);
 int cli_screenshot(json_t *arguments);
+int cli_call(json_t *arguments);
+int cli_tools(json_t *arguments);
 int cli_doctor(json_t *arguments);

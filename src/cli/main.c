@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+// clang-format off
 static const struct {
     const char *operation;
     int (*run)(json_t *arguments);
@@ -28,7 +29,10 @@ static const struct {
     {"browser_list", cli_browser_list},
     {"browser_stop", cli_browser_stop},
     {"screenshot", cli_screenshot},
+    {"call", cli_call},
+    {"tools", cli_tools},
 };
+// clang-format on
 
 static int print_version(void)
 {

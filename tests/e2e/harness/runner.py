@@ -183,6 +183,15 @@ class Sandbox:
     def status(self):
         return self.hutch.json("status", self.name)
 
+    def call(self, tool, **arguments):
+        return self.hutch.json("call", self.name, tool, "-", input=json.dumps(arguments))
+
+    def refusal(self, tool, **arguments):
+        """The error of a tool call that must fail."""
+        result = self.hutch.run("--json", "call", self.name, tool, "-", input=json.dumps(arguments), status=None)
+        assert result.returncode in (1, 2), result.stdout
+        return json.loads(result.stdout)["error"]
+
     def path(self, path):
         """`path` in this sandbox, as `hutch cp` takes it."""
         return f"{self.name}:{path}"

@@ -1,0 +1,72 @@
+/* hutch call and hutch tools. */
+#include "api/client.h"
+#include "api/schema.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <unistd.h>
+
+static int read_arguments(const json_t *word, json_t **arguments, struct error *err)
+{
+    AUTO_FREE char *typed = json_to_bytes(word);
+    AUTO_BUF struct buf piped = {0};
+    bool from_stdin = typed && streq(typed, "-");
+    if (from_stdin && read_all(STDIN_FILENO, "stdin", CLIENT_JSON_MAX / 2, &piped, err) < 0)
+        return -1;
+    const char *text = from_stdin ? skip_bom(buf_text(&piped)) : typed ?: "{}";
+    size_t length = from_stdin ? piped.length - (size_t)(text - buf_text(&piped)) : strlen(text);
+    json_error_t problem;
+    *arguments = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (*arguments)
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "the arguments are not JSON: %s, at line %d, column %d", problem.text,
+         problem.line, problem.column);
+    return error_hint(err, "write them like '{\"x\": 10, \"y\": 20}'");
+}
+
+int cli_call(json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *given = NULL;
+    AUTO_JSON json_t *result = NULL;
+    const struct operation *tool = tool_operation(json_get_string(arguments, "tool", ""), &err);
+    if (!tool || read_arguments(json_object_get(arguments, "arguments"), &given, &err) < 0 ||
+        operation_validate(tool, given, &err) < 0)
+        return output_failure(&err);
+    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper ||
+        client_call(keeper, client_request(tool->name, given), tool_patience_ms(given), &result, &err) < 0)
+        return output_failure(&err);
+    return output_json(result);
+}
+
+static void print_tool(const struct operation *tool)
+{
+    output_colour(COLOUR_BOLD);
+    output_text("%s", tool->name);
+    output_colour(COLOUR_NONE);
+    output_text(": %s\n", tool->summary);
+    for (const struct param *param = tool->params; param->name; param++) {
+        output_text("  %-13s%s", param->name, param->summary);
+        if (param->choices)
+            output_text(": %s", param->choices);
+        if (param->fallback)
+            output_text(" (default: %s)", param->fallback);
+        output_text("%s\n", param->flags & PARAM_REQUIRED ? " (required)" : "");
+    }
+}
+
+int cli_tools(json_t *arguments)
+{
+    AUTO_JSON json_t *list = json_array();
+    for (const struct operation *tool = tools; tool->name; tool++) {
+        if (output_is_json())
+            json_array_append_new(list, json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                                                  tool->summary, "input_schema", schema_of_operation(tool)));
+        else
+            print_tool(tool);
+    }
+    return output_is_json() ? output_json(list) : 0;
+}
