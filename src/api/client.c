@@ -3,6 +3,8 @@
 #include "api/store.h"
 #include "base/file.h"
 
+#include <errno.h>
+
 struct mux *client_from_fd(int fd)
 {
     return mux_create(stream_from_fd(fd),
@@ -21,9 +23,10 @@ struct mux *client_connect(const char *name, struct error *err)
     if (site_open(&site, name, false, err) < 0)
         return NULL;
     struct mux *keeper = client_connect_site(&site, err);
+    bool refused = !keeper && err->errnum == ECONNREFUSED; /* as by a keeper that is ending a stop */
     if (keeper || site_load(&site, err) < 0)
         return keeper;
-    if (keeper_is_alive(&site)) {
+    if (!refused && keeper_is_alive(&site)) {
         error_prefix(err, "sandbox \"%s\" is unreachable", name);
         error_hint(err, "hutch rm --force %s", name);
     } else {

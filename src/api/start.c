@@ -69,6 +69,21 @@ static int spawn_holder(const struct site *site, const int fds[3], pid_t *pid, s
     return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
 }
 
+/* True from the beginning of a stop until the next start. */
+static bool is_stopping(const struct site *site)
+{
+    AUTO_JSON json_t *runtime = NULL;
+    struct error ignored;
+    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &runtime, &ignored);
+    return json_get_bool(runtime, "stopping");
+}
+
+static int finish_stop(const struct site *site, struct error *err)
+{
+    const struct placement *placement = site_placement(site, err);
+    return !placement || placement->kill(site, err) < 0 ? -1 : remove_tree(site->dir_fd, RUNTIME_FILE, err);
+}
+
 /* We bind the socket and connect to it ourselves, so there is no moment of readiness to wait for. */
 static int launch(const struct site *site, struct sandbox *sandbox, bool throwaway, struct error *err)
 {
@@ -76,6 +91,8 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     AUTO_FD int listener = lock < 0 ? -1 : unix_listen(site->dir_fd, KEEPER_SOCKET, err);
     AUTO_FD int connection = listener < 0 ? -1 : unix_connect(site->dir_fd, KEEPER_SOCKET, err);
     if (connection < 0)
+        return -1;
+    if (is_stopping(site) && finish_stop(site, err) < 0)
         return -1;
     int lease[2] = {-1, -1};
     if (throwaway && pipe2(lease, O_CLOEXEC) < 0)
@@ -125,7 +142,8 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
         if (config_satisfies(site.config, wanted, err) < 0)
             return -1;
-        if (keeper_is_alive(&site) && (sandbox->keeper = client_connect_site(&site, err)))
+        if (keeper_is_alive(&site) && !is_stopping(&site) &&
+            (sandbox->keeper = client_connect_site(&site, err)))
             return 0;
         return launch(&site, sandbox, false, err);
     }

@@ -82,6 +82,8 @@ static void on_hello(void *context, json_t *result, const struct error *err)
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
     services_restore(keeper, json_object_get(result, "services"));
+    if (json_get_bool(keeper->runtime, "stopping"))
+        keeper_stop(keeper);
 }
 
 static void on_listening(void *context, json_t *result, const struct error *err)

@@ -79,6 +79,10 @@ void keeper_stop(struct keeper *keeper)
         return;
     keeper->stopping = true;
     watch_destroy(TAKE(lease));
+    if (!keeper->failed && !keeper->leased) { /* so that a successor finishes the stop, if we die in it */
+        json_object_set_new(keeper->runtime, "stopping", json_true());
+        keeper_save(keeper);
+    }
     timer_destroy(TAKE(expiry));
     keeper_release_clients(keeper);
     services_stop_all(on_services_stopped, keeper);
@@ -154,6 +158,9 @@ void keeper_run(struct keeper *keeper, const char *name)
     if (!keeper->stopping) {
         start_expiry(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         if (keeper->leased)
             lease = watch_readable(HOLDER_LEASE_FD, on_stop_wanted, keeper);
     }

@@ -40,12 +40,12 @@ static int listen_on_loopback(void)
 }
 
 /* Reaps orphans too, and passes on a request to end. The signals are blocked. */
-static int wait_for_keeper(pid_t keeper, const sigset_t *signals)
+static int wait_for_keeper(pid_t keeper, const sigset_t *signals, bool *terminating)
 {
     for (;;) {
-        int signal_number = sigwaitinfo(signals, NULL);
-        if (signal_number == SIGTERM)
+        if (*terminating)
             kill(keeper, SIGTERM);
+        *terminating |= sigwaitinfo(signals, NULL) == SIGTERM;
         int status, keeper_status = -1;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             if (pid == keeper)
@@ -57,11 +57,13 @@ static int wait_for_keeper(pid_t keeper, const sigset_t *signals)
 
 static int hold(struct keeper *keeper, const char *name)
 {
+    bool terminating = false;
     sigset_t signals, before;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, &before);
+    sigaddset(&before, SIGTERM); /* until the keeper is ready for it */
 
     for (int early_deaths = 0;; keeper->respawned = true) {
         int64_t born = loop_now();
@@ -76,7 +78,7 @@ static int hold(struct keeper *keeper, const char *name)
             log_line("cannot fork the keeper: %s", strerror(errno));
             return 1;
         }
-        int status = wait_for_keeper(pid, &signals);
+        int status = wait_for_keeper(pid, &signals, &terminating);
         if (status == 0)
             return 0;
         AUTO_FREE char *how = describe_wait_status(status);

@@ -287,6 +287,31 @@ def test_ttl_holds_across_a_killed_keeper(hutch):
     assert sandbox.status()["state"] == "stopped"
 
 
+def slow_to_stop(hutch, *options):
+    sandbox = hutch.start("box", *options)
+    sandbox.sh("(trap 'touch asked' TERM; touch ready; while :; do sleep 1 & wait; done) &")
+    wait_until((sandbox.folder / "local/workspace/ready").exists, "the trap")
+    return sandbox, (sandbox.folder / "local/workspace/asked").exists
+
+
+def test_start_waits_for_a_stop_that_is_under_way(hutch):
+    sandbox, asked = slow_to_stop(hutch)
+    os.kill(sandbox.status()["keeper_pid"], signal.SIGTERM)
+    wait_until(asked, "the stop to begin")
+    assert hutch.json("start", "box")["state"] == "running"
+    assert sandbox.sh("pgrep -c sleep || true") == "0\n"
+
+
+def test_a_stop_is_finished_by_the_next_keeper(hutch):
+    sandbox, asked = slow_to_stop(hutch)
+    keeper = sandbox.status()["keeper_pid"]
+    stop = hutch.popen("stop", "box")
+    wait_until(asked, "the stop to begin")
+    os.kill(keeper, signal.SIGKILL)
+    assert stop.wait(20) == 0
+    assert sandbox.status()["state"] == "stopped"
+
+
 def test_ttl_removes_a_throwaway_sandbox(hutch):
     result = hutch.run("run", "--ttl", "1s", "--", "sleep", "300", status=None)
     assert result.returncode != 0
