@@ -79,7 +79,9 @@ const struct operation tools[] = {
                       .max = 100}, SCREENSHOT)),
     VIEW("browser_downloads", "List the browser's downloads, with their paths in the sandbox", NO_PARAMS),
     TOOL("browser_evaluate", "Evaluate JavaScript in the active tab, awaiting a promise",
-         PARAMS({"expression", PARAM_TEXT, "The JavaScript", PARAM_REQUIRED, .max = 1 << 20})),
+         PARAMS({"expression", PARAM_TEXT, "The JavaScript", PARAM_REQUIRED, .max = 1 << 20},
+                {"timeout_ms", PARAM_DURATION, "End it after this many milliseconds", .fallback = "30s",
+                 .max = 600000})),
     VIEW("browser_console", "Show recent console messages, page errors and failed requests", NO_PARAMS),
 
     TOOL("shell_exec", "Run a shell command in the sandbox, and return its output and exit code",

@@ -1,12 +1,16 @@
 #include "computer/computer.h"
 
 #include "base/text.h"
+#include "computer/evaluate.h"
 #include "computer/job.h"
 #include "computer/screenshot.h"
+#include "computer/tabs.h"
 
 /* Each file of tools exports a table. */
 static const struct tool *const tables[] = {
     screenshot_tools,
+    tabs_tools,
+    evaluate_tools,
 };
 
 const struct tool *tool_find(const char *name)

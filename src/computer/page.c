@@ -30,6 +30,7 @@ struct page {
     struct tracked_tab *tabs[TABS_MAX];
     size_t tab_count;
     uint64_t activations;
+    unsigned families;
     struct observer *observers;
     size_t observer_count;
 };
@@ -75,6 +76,27 @@ const struct tab *page_find_session(const struct page *page, const char *session
 {
     for (size_t i = 0; session && i < page->tab_count; i++)
         if (streq(page->tabs[i]->tab.session, session))
+            return &page->tabs[i]->tab;
+    return NULL;
+}
+
+const struct tab *page_live_tab(const struct page *page, struct error *err)
+{
+    const struct tab *tab = page_active_tab(page);
+    if (tab && !tab->crashed)
+        return tab;
+    fail(err, ERR_UNAVAILABLE, tab ? "the active tab has crashed" : "no tab is open");
+    error_hint(err, tab ? "reload it with browser_navigate, or open another"
+                        : "browser_navigate with a url opens one");
+    return NULL;
+}
+
+const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab)
+{
+    if (!tab || tab->dialog)
+        return tab;
+    for (size_t i = 0; i < page->tab_count; i++)
+        if (page->tabs[i]->tab.dialog && page->tabs[i]->tab.family == tab->family)
             return &page->tabs[i]->tab;
     return NULL;
 }
@@ -131,6 +153,7 @@ static void free_tab(struct tracked_tab *tracked)
 {
     free(tracked->tab.url);
     free(tracked->tab.title);
+    json_decref(tracked->tab.dialog);
     free(tracked);
 }
 
@@ -145,6 +168,8 @@ static struct tab *add_tab(struct page *page, const char *session, const json_t 
     snprintf(tab.id, sizeof(tab.id), "%s", id);
     snprintf(tab.session, sizeof(tab.session), "%s", session);
     describe_tab(&tab, info);
+    const struct tab *opener = page_find_tab(page, json_get_string(info, "openerId", NULL));
+    tab.family = opener && json_get_bool(info, "canAccessOpener") ? opener->family : page->families++;
     struct tracked_tab *tracked = page->tabs[page->tab_count++] = NEW(struct tracked_tab);
     tracked->tab = tab;
     return &tracked->tab;
@@ -186,12 +211,16 @@ static void on_target_detached(void *context, const char *parent, json_t *params
         page_activate(page, page_active_tab(page));
 }
 
-static void on_target_changed(void *context, const char *session, json_t *params)
+void page_update_tab(struct page *page, const json_t *info)
 {
-    const json_t *info = json_object_get(params, "targetInfo");
-    const struct tab *tab = page_find_tab(context, json_get_string(info, "targetId", NULL));
+    const struct tab *tab = page_find_tab(page, json_get_string(info, "targetId", NULL));
     if (tab)
         describe_tab((struct tab *)tab, info);
+}
+
+static void on_target_changed(void *context, const char *session, json_t *params)
+{
+    page_update_tab(context, json_object_get(params, "targetInfo"));
 }
 
 static void set_crashed(struct page *page, const char *session, bool crashed)

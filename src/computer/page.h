@@ -18,6 +18,9 @@ struct tab {
     char session[64];
     char *url, *title; /* hostile; `url` is empty until something has been loaded */
     bool crashed;      /* its renderer died, and answers no call until the tab loads a page again */
+    json_t *dialog;    /* {"type", "message", "default"} while one is open */
+    unsigned family;   /* shared by a tab and the popups that can script it */
+    unsigned loads;    /* page_load.c's count of those under way */
 };
 
 struct page_setup {
@@ -46,6 +49,15 @@ const struct tab *page_active_tab(const struct page *page);
 const struct tab *page_tab_at(const struct page *page, size_t index);
 const struct tab *page_find_tab(const struct page *page, const char *id);
 const struct tab *page_find_session(const struct page *page, const char *session);
+/* The active tab, or NULL and an error if there is none or it has crashed. */
+const struct tab *page_live_tab(const struct page *page, struct error *err);
+/*
+ * The tab whose dialog holds up `tab`, if any: itself, or one of its family, whose scripts may share its
+ * thread. Accepts NULL.
+ */
+const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab);
+/* Takes a tab's URL and title from a TargetInfo. */
+void page_update_tab(struct page *page, const json_t *info);
 
 /* Makes a tab the active one, and brings it to the front: a hidden tab does not paint. */
 void page_activate(struct page *page, const struct tab *tab);

@@ -1,0 +1,148 @@
+/* A primitive comes back at once. Anything else stays in the page, where a script makes JSON of it. */
+#include "computer/evaluate.h"
+
+#include "base/foreign_json.h"
+#include "base/text.h"
+#include "computer/tabs.h"
+
+enum {
+    VALUE_MAX = 4 << 20
+};
+
+struct evaluation {
+    char *tab_id, *session, *group;
+    int64_t deadline;
+    struct cdp_call *call; /* while a script runs, or its promise is awaited */
+    job_step *next;
+};
+
+const char *exception_text(const json_t *details)
+{
+    const json_t *thrown = json_object_get(details, "exception");
+    return json_get_string(thrown, "description",
+                           json_get_string(thrown, "value", json_get_string(details, "text", "")));
+}
+
+static void stop_script(struct job *job)
+{
+    const struct evaluation *evaluation = job->state;
+    struct cdp *cdp = page_cdp(job->computer->page);
+    cdp_send(cdp, evaluation->session, "Runtime.terminateExecution", NULL);
+    /* With no script running, that ends the next one, which must not be the page's. */
+    cdp_send(cdp, evaluation->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"));
+}
+
+static void clean_up(struct job *job)
+{
+    struct evaluation *evaluation = job->state;
+    struct page *page = job->computer->page;
+    /* A script that waits for a dialog goes on once that is answered. */
+    if (evaluation->call && !page_dialog_tab(page, page_find_tab(page, evaluation->tab_id)))
+        stop_script(job);
+    cdp_cancel(evaluation->call);
+    cdp_send(page_cdp(page), evaluation->session, "Runtime.releaseObjectGroup",
+             json_pack("{ss}", "objectGroup", evaluation->group));
+    free(evaluation->tab_id);
+    free(evaluation->session);
+    free(evaluation->group);
+    free(evaluation);
+}
+
+static void refuse_size(struct job *job)
+{
+    struct error err;
+    fail(&err, ERR_TOO_LARGE, "the value of expression is over %d MiB", VALUE_MAX >> 20);
+    error_hint(&err, "return a part of it");
+    job_fail(job, &err);
+}
+
+static void on_answer(void *context, json_t *answer, const struct error *err)
+{
+    struct job *job = context;
+    struct evaluation *evaluation = job->state;
+    evaluation->call = NULL;
+    const json_t *thrown = json_object_get(answer, "exceptionDetails");
+    if (thrown) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "expression threw %s", exception_text(thrown));
+    } else if (!err) {
+        evaluation->next(job, json_object_get(answer, "result"));
+    } else if (err->code == ERR_TIMEOUT) {
+        stop_script(job);
+        job_refuse(job, ERR_TIMEOUT, "expression gave no value within %lld ms (timeout_ms)",
+                   (long long)json_get_integer(job->arguments, "timeout_ms", 0));
+    } else if (err->code == ERR_TOO_LARGE) {
+        refuse_size(job);
+    } else {
+        job_fail(job, err);
+    }
+}
+
+static void run_script(struct job *job, const char *method, json_t *params, job_step *next)
+{
+    struct evaluation *evaluation = job->state;
+    int64_t left = evaluation->deadline - loop_now();
+    json_object_set_new(params, "awaitPromise", json_true());
+    json_object_set_new(params, "objectGroup", json_string(evaluation->group));
+    evaluation->next = next;
+    evaluation->call = cdp_call(page_cdp(job->computer->page), evaluation->session, method, params,
+                                left > 0 ? left : 1, on_answer, job);
+}
+
+static void on_converted(struct job *job, json_t *result)
+{
+    const json_t *text = json_object_get(result, "value");
+    if (!json_is_string(text) || json_string_length(text) > VALUE_MAX) {
+        refuse_size(job);
+        return;
+    }
+    AUTO_JSON json_t *wrapped = json_load_foreign(json_string_value(text), json_string_length(text));
+    if (json_array_size(wrapped) == 1)
+        job_finish(job, json_pack("{sO}", "value", json_array_get(wrapped, 0)));
+    else
+        job_refuse(job, ERR_UNAVAILABLE, "the page did not turn the value into JSON");
+}
+
+static void on_evaluated(struct job *job, json_t *result)
+{
+    const char *object = json_get_string(result, "objectId", NULL);
+    json_t *value = json_object_get(result, "value") ?: json_object_get(result, "unserializableValue");
+    if (!object) {
+        if (json_string_length(value) > VALUE_MAX)
+            refuse_size(job);
+        else
+            job_finish(job, json_pack("{sO?}", "value", value));
+        return;
+    }
+    json_t *script = job_page_script(job, "plain_value.js");
+    if (script)
+        run_script(job, "Runtime.callFunctionOn",
+                   json_pack("{ss so s[{si}]}", "objectId", object, "functionDeclaration", script,
+                             "arguments", "value", VALUE_MAX),
+                   on_converted);
+}
+
+static void evaluate(struct job *job)
+{
+    const struct tab *tab = job_live_tab(job);
+    if (!tab)
+        return;
+    static unsigned groups;
+    struct evaluation *evaluation = job->state = NEW(struct evaluation);
+    *evaluation = (struct evaluation){
+        .tab_id = xstrdup(tab->id),
+        .session = xstrdup(tab->session),
+        .group = xasprintf("evaluation-%u", groups++),
+        .deadline = loop_now() + json_get_integer(job->arguments, "timeout_ms", 0),
+    };
+    job->clean_up = clean_up;
+    /* As in a console, `await` works at the top level, and `let` may declare a name again. */
+    run_script(job, "Runtime.evaluate",
+               json_pack("{sO sb sb}", "expression", json_object_get(job->arguments, "expression"),
+                         "replMode", true, "userGesture", true),
+               on_evaluated);
+}
+
+const struct tool evaluate_tools[] = {
+    {"browser_evaluate", evaluate, TOOL_BROWSER},
+    {0},
+};

@@ -1,0 +1,277 @@
+/* A job's notes hold the id of the tab that it works on, as "tab". */
+#include "computer/tabs.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "computer/page_load.h"
+
+#include <fcntl.h>
+
+enum {
+    SCRIPT_MAX = 1 << 20,
+    DESCRIBE_MS = 2000, /* a page that is busy for longer is described by what the browser knows of it */
+    CLOSE_MS = 10000,
+};
+
+const struct tab *job_live_tab(struct job *job)
+{
+    struct error err;
+    const struct tab *tab = page_live_tab(job->computer->page, &err);
+    if (!tab)
+        job_fail(job, &err);
+    return tab;
+}
+
+json_t *job_page_script(struct job *job, const char *name)
+{
+    AUTO_FREE char *relative = xasprintf("share/hutch/page/%s", name);
+    AUTO_FREE char *path = install_path(relative);
+    AUTO_BUF struct buf text = {0};
+    struct error err;
+    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &text, &err) < 0) {
+        job_fail(job, &err);
+        return NULL;
+    }
+    return json_text(buf_text(&text));
+}
+
+static const struct tab *own_tab(struct job *job)
+{
+    const struct tab *tab = page_find_tab(job->computer->page, json_get_string(job->notes, "tab", NULL));
+    if (!tab)
+        job_refuse(job, ERR_NOT_FOUND, "the tab was closed");
+    return tab;
+}
+
+static void note_tab(struct job *job, const char *id)
+{
+    json_object_set_new(job->notes, "tab", json_string(id));
+}
+
+/* Chromium attaches us to the tab before it answers. */
+static void open_tab(struct job *job, job_step *next)
+{
+    job_cdp(job, NULL, "Target.createTarget", json_pack("{ss}", "url", "about:blank"), next);
+}
+
+static void cancel_load(void *load)
+{
+    load_cancel(load);
+}
+
+static void free_state(struct job *job)
+{
+    free(job->state);
+}
+
+/* The outcome is the job's state. */
+static void start_load(struct job *job, struct destination destination, load_fn *done)
+{
+    const struct tab *tab = own_tab(job);
+    if (!tab)
+        return;
+    job->state = NEW(struct load_outcome);
+    job->clean_up = free_state;
+    job_await(job, cancel_load, page_go(job->computer->page, tab, &destination, job->state, done, job));
+}
+
+/* Whether the job goes on. A download is no failure: the tab stays where it was. */
+static bool resume_after_load(struct job *job, const struct error *err)
+{
+    const struct load_outcome *outcome = job->state;
+    job_resumed(job);
+    if (err && !outcome->download) {
+        job_fail(job, err);
+        return false;
+    }
+    return true;
+}
+
+static void on_described(void *context, json_t *answer, const struct error *err)
+{
+    struct job *job = context;
+    job_resumed(job);
+    const struct tab *tab = own_tab(job);
+    if (!tab)
+        return;
+    const struct load_outcome *outcome = job->state;
+    const json_t *seen = json_object_get(json_object_get(answer, "result"), "value");
+    /* No response arrives for a move within a document, or to one that the browser has kept alive. */
+    json_int_t status = outcome->status ?: json_get_integer(seen, "status", 0);
+    job_finish(job, json_pack("{ss ss so? so*}", "url", json_get_string(seen, "url", tab->url), "title",
+                              json_get_string(seen, "title", tab->title), "status",
+                              status ? json_integer(status) : NULL, "download",
+                              outcome->download ? json_true() : NULL));
+}
+
+static void cancel_call(void *call)
+{
+    cdp_cancel(call);
+}
+
+static void on_navigated(void *context, const struct error *err)
+{
+    struct job *job = context;
+    const struct tab *tab = resume_after_load(job, err) ? own_tab(job) : NULL;
+    json_t *script = tab ? job_page_script(job, "whereabouts.js") : NULL;
+    if (script)
+        job_await(job, cancel_call,
+                  cdp_call(page_cdp(job->computer->page), tab->session, "Runtime.evaluate",
+                           json_pack("{so sb}", "expression", script, "returnByValue", true), DESCRIBE_MS,
+                           on_described, job));
+}
+
+static void on_history(struct job *job, json_t *history)
+{
+    const char *to = json_get_string(job->arguments, "to", "");
+    size_t index = (size_t)json_get_integer(history, "currentIndex", 0);
+    const json_t *entry =
+        json_array_get(json_object_get(history, "entries"), streq(to, "back") ? index - 1 : index + 1);
+    if (entry)
+        start_load(job,
+                   (struct destination){GO_TO_ENTRY, json_get_string(entry, "url", ""),
+                                        json_get_integer(entry, "id", 0)},
+                   on_navigated);
+    else
+        job_refuse(job, ERR_NOT_FOUND, "the tab's history has no page to go %s to", to);
+}
+
+static void navigate_new_tab(struct job *job, json_t *created)
+{
+    note_tab(job, json_get_string(created, "targetId", ""));
+    start_load(job, (struct destination){GO_TO_URL, json_get_string(job->arguments, "url", "")},
+               on_navigated);
+}
+
+static void navigate(struct job *job)
+{
+    const char *url = json_get_string(job->arguments, "url", NULL);
+    const char *to = json_get_string(job->arguments, "to", NULL);
+    const struct tab *tab = page_active_tab(job->computer->page);
+    if (tab)
+        note_tab(job, tab->id);
+
+    if (!url == !to)
+        job_refuse(job, ERR_INVALID_ARGUMENT, "give exactly one of url and to");
+    else if (!tab && url)
+        open_tab(job, navigate_new_tab);
+    else if (!tab)
+        job_live_tab(job);
+    else if (url)
+        start_load(job, (struct destination){GO_TO_URL, url}, on_navigated);
+    else if (streq(to, "reload"))
+        start_load(job, (struct destination){GO_RELOAD, tab->url}, on_navigated);
+    else
+        job_cdp(job, tab->session, "Page.getNavigationHistory", NULL, on_history);
+}
+
+static json_t *tab_list(struct job *job)
+{
+    const struct page *page = job->computer->page;
+    const struct tab *active = page_active_tab(page), *tab;
+    json_t *tabs = json_array();
+    for (size_t i = 0; (tab = page_tab_at(page, i)); i++)
+        json_array_append_new(tabs, json_pack("{ss ss ss sb so* sO*}", "id", tab->id, "url", tab->url,
+                                              "title", tab->title, "active", tab == active, "crashed",
+                                              tab->crashed ? json_true() : NULL, "dialog", tab->dialog));
+    return json_pack("{so}", "tabs", tabs);
+}
+
+static void on_targets(struct job *job, json_t *result)
+{
+    size_t index;
+    const json_t *info;
+    json_array_foreach(json_object_get(result, "targetInfos"), index, info)
+        page_update_tab(job->computer->page, info);
+    job_finish(job, tab_list(job));
+}
+
+/* No event tells of a new title, so ask. */
+static void list_tabs(struct job *job)
+{
+    job_cdp(job, NULL, "Target.getTargets", NULL, on_targets);
+}
+
+static void on_new_tab_loaded(void *context, const struct error *err)
+{
+    if (resume_after_load(context, err))
+        list_tabs(context);
+}
+
+static void on_new_tab(struct job *job, json_t *created)
+{
+    const char *url = json_get_string(job->arguments, "url", NULL);
+    note_tab(job, json_get_string(created, "targetId", ""));
+    if (url)
+        start_load(job, (struct destination){GO_TO_URL, url}, on_new_tab_loaded);
+    else
+        list_tabs(job);
+}
+
+static void unsubscribe(void *subscription)
+{
+    cdp_unsubscribe(subscription);
+}
+
+static void on_some_tab_closed(void *context, const char *session, json_t *params)
+{
+    struct job *job = context;
+    if (page_find_tab(job->computer->page, json_get_string(job->notes, "tab", NULL)))
+        return;
+    cdp_unsubscribe(job->pending);
+    timer_stop(job->timer);
+    job_resumed(job);
+    list_tabs(job);
+}
+
+static void on_close_overdue(struct job *job, json_t *result)
+{
+    job_refuse(job, ERR_TIMEOUT, "the tab did not close within %d s", CLOSE_MS / 1000);
+}
+
+static void close_tab(struct job *job, const struct tab *tab)
+{
+    struct cdp *cdp = page_cdp(job->computer->page);
+    note_tab(job, tab->id);
+    cdp_send(cdp, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->id));
+    job_await(job, unsubscribe, cdp_subscribe(cdp, "Target.detachedFromTarget", on_some_tab_closed, job));
+    job_sleep(job, CLOSE_MS, on_close_overdue);
+}
+
+static void manage_tabs(struct job *job)
+{
+    struct page *page = job->computer->page;
+    const char *action = json_get_string(job->arguments, "action", "");
+    const char *id = json_get_string(job->arguments, "id", NULL);
+    const struct tab *tab = id ? page_find_tab(page, id) : page_active_tab(page);
+    bool opens = streq(action, "new"), lists = streq(action, "list"), selects = streq(action, "select");
+
+    if (!opens && json_object_get(job->arguments, "url")) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "url goes only with the action new");
+    } else if (id && (opens || lists)) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "id goes only with the actions select and close");
+    } else if (!id && selects) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "the action select needs an id");
+    } else if (opens) {
+        open_tab(job, on_new_tab);
+    } else if (lists) {
+        list_tabs(job);
+    } else if (!tab) {
+        struct error err;
+        id ? fail(&err, ERR_NOT_FOUND, "no tab has the id \"%s\"", id)
+           : fail(&err, ERR_NOT_FOUND, "no tab is open");
+        error_hint(&err, "browser_tabs with no arguments lists the tabs");
+        job_fail(job, &err);
+    } else if (selects) {
+        page_activate(page, tab);
+        list_tabs(job);
+    } else {
+        close_tab(job, tab);
+    }
+}
+
+const struct tool tabs_tools[] = {
+    {"browser_navigate", navigate, TOOL_BROWSER},
+    {"browser_tabs", manage_tabs, TOOL_BROWSER},
+    {0},
+};

@@ -1,0 +1,188 @@
+"""Navigation, tabs, scripts and the console, on both engines."""
+
+import pytest
+
+from harness import MockServer, Response, wait_until
+from harness.browser import Browser, Cdp
+
+ROUTES = {
+    "/a": "<title>A</title><script>first = [innerWidth, innerHeight]</script><p id=p>hi</p>",
+    "/b": "<title>B</title><img src=/a><script>onload = () => document.title += ' loaded'</script>",
+    "/framed": "<title>F</title><iframe src=/a></iframe>",
+    "/moved": Response(status=302, headers={"Location": "/a"}),
+    "/lost": Response("<title>Lost</title>" + " " * 600, status=404),
+    "/file": Response("x", headers={"Content-Disposition": "attachment; filename=x.bin"}),
+}
+
+
+@pytest.fixture(scope="module")
+def site():
+    with MockServer(ROUTES) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["shell", "full"])
+def browser(request, module_hutch, site):
+    options = ["--engine", request.param, "--size", "900x500", "--host-port", site.port]
+    browser = Browser(module_hutch, "web", *options, "--net", "none")
+    yield browser
+    module_hutch.run("rm", browser.name)
+
+
+def value(browser, expression):
+    return browser.call("browser_evaluate", expression=expression)["value"]
+
+
+def go(browser, **arguments):
+    result = browser.call("browser_navigate", **arguments)
+    return result["url"], result["title"], result["status"]
+
+
+def tabs(browser, **arguments):
+    return browser.call("browser_tabs", **arguments)["tabs"]
+
+
+def test_navigation_reports_where_it_ended(browser, site):
+    assert go(browser, url=f"{site.url}/b") == (f"{site.url}/b", "B loaded", 200)
+    assert go(browser, url=f"{site.url}/moved") == (f"{site.url}/a", "A", 200)
+    assert go(browser, url=f"{site.url}/a#p") == (f"{site.url}/a#p", "A", 200)
+    assert go(browser, url=f"{site.url}/lost") == (f"{site.url}/lost", "Lost", 404)
+    assert go(browser, url=f"{site.url}/no-body")[::2] == (f"{site.url}/no-body", 404)
+    assert go(browser, url=f" localhost:{site.port}/a\n")[0] == f"http://localhost:{site.port}/a"
+    assert go(browser, url="about:blank") == ("about:blank", "", None)
+
+
+def test_history(browser, site):
+    tabs(browser, action="new")
+    for to in ("back", "forward"):
+        assert browser.refusal("browser_navigate", to=to)["code"] == "not_found"
+    pages = [go(browser, url=site.url + path) for path in ("/a", "/a#p", "/lost", "/b")]
+    assert [go(browser, to="back") for _ in range(3)] == pages[2::-1]
+    assert [go(browser, to="forward") for _ in range(3)] == pages[1:]
+    value(browser, "window.mark = 1")
+    assert go(browser, to="reload") == pages[-1]
+    assert value(browser, "window.mark") is None
+    tabs(browser, action="close")
+
+
+def test_going_back_in_a_frame(browser, site):
+    page = go(browser, url=f"{site.url}/framed")
+    move = "new Promise(r => { document.querySelector('iframe').onload = r; frames[0].location = '/b' })"
+    value(browser, move)
+    assert go(browser, to="back") == page
+    assert value(browser, "frames[0].document.title") == "A"
+
+
+def test_a_download_leaves_the_tab_where_it_was(browser, site):
+    go(browser, url=f"{site.url}/a")
+    result = browser.call("browser_navigate", url=f"{site.url}/file")
+    assert result == {"url": f"{site.url}/a", "title": "A", "status": 200, "download": True}
+
+
+def test_failed_navigations_name_the_cause(browser):
+    for arguments in ({}, {"url": "about:blank", "to": "back"}, {"url": "http://"}, {"url": " "}):
+        error = browser.refusal("browser_navigate", **arguments)
+        assert error["code"] == "invalid_argument" and "url" in error["message"]
+    for url, cause in [
+        ("http://denied.example/", "allow"),
+        ("denied.example", "https://denied.example: net::ERR_TUNNEL_CONNECTION_FAILED"),
+        ("localhost:4444", "ERR_CONNECTION_REFUSED"),
+    ]:
+        for arguments in ({"url": url}, {"to": "reload"}):
+            error = browser.refusal("browser_navigate", **arguments)
+            assert error["code"] == "unavailable"
+            assert cause in error["message"].replace("/:", ":")
+
+
+def test_tabs_open_switch_and_close(browser, site):
+    go(browser, url=f"{site.url}/a")
+    first, second = tabs(browser, action="new", url=f"{site.url}/b")
+    assert first == {"id": first["id"], "url": f"{site.url}/a", "title": "A", "active": False}
+    assert (second["title"], second["active"]) == ("B loaded", True)
+    assert [tab["active"] for tab in tabs(browser, action="select", id=first["id"])] == [True, False]
+    assert value(browser, "document.title += '!'") == "A!"
+    assert tabs(browser, action="close", id=second["id"]) == [first | {"title": "A!", "active": True}]
+    assert browser.refusal("browser_tabs", action="select", id=second["id"])["code"] == "not_found"
+    for arguments in ({"action": "select"}, {"url": "about:blank"}, {"id": first["id"]}):
+        assert browser.refusal("browser_tabs", **arguments)["code"] == "invalid_argument"
+
+
+def test_the_browser_outlives_its_last_tab(browser, site):
+    assert tabs(browser, action="close") == []
+    assert browser.screenshot().colour == "ffffff"
+    assert browser.refusal("browser_evaluate", expression="1")["code"] == "unavailable"
+    assert browser.refusal("browser_navigate", to="reload")["code"] == "unavailable"
+    assert browser.refusal("browser_tabs", action="close")["code"] == "not_found"
+    assert go(browser, url=f"{site.url}/a")[1] == "A"
+    assert value(browser, "first") == [900, 500]
+
+
+def test_tools_follow_popups_and_the_tabs_of_other_clients(browser, site):
+    go(browser, url=f"{site.url}/b")
+    value(browser, "new Promise(resolve => open('/a').onload = resolve).then(() => 0)")
+    assert value(browser, "first") == [900, 500]
+    with Cdp(browser.cdp_url) as cdp:
+        created = cdp.call("Target.createTarget", url=f"{site.url}/a?other")
+        wait_until(lambda: tabs(browser)[-1]["title"] == "A", "the tab to load")
+        assert value(browser, "[location.search, first]") == ["?other", [900, 500]]
+        cdp.call("Target.closeTarget", **created)
+    wait_until(lambda: len(tabs(browser)) == 2, "the tab to close")
+    tabs(browser, action="close")
+    assert value(browser, "document.title") == "B loaded"
+
+
+def test_a_crashed_tab_recovers_by_navigation(browser, site):
+    for way_out in ({"to": "reload"}, {"url": f"{site.url}/a"}):
+        go(browser, url=f"{site.url}/a")
+        with Cdp(browser.cdp_url) as cdp:
+            (tab,) = cdp.tabs()
+            session = cdp.call("Target.attachToTarget", targetId=tab["targetId"], flatten=True)
+            crash = b'{"id":9,"method":"Page.crash","sessionId":"%s"}' % session["sessionId"].encode()
+            cdp.send_frame(crash)
+            error = browser.refusal("browser_evaluate", expression="new Promise(() => {})")
+        assert error["code"] == "unavailable" and "crashed" in error["message"]
+        assert tabs(browser)[0]["crashed"]
+        assert go(browser, **way_out)[1] == "A"
+        assert value(browser, "first") == [900, 500]
+
+
+def test_values(browser, site):
+    go(browser, url=f"{site.url}/a")
+    for expression, expected in {
+        "undefined": None,
+        "NaN": "NaN",
+        "2n ** 64n": "18446744073709551616n",
+        "'é\\ud800'": "é\ufffd",
+        "'a\\0b'": "a\0b",
+        "Symbol('s')": "Symbol(s)",
+        "x => x": "x => x",
+        "p": '<p id="p">hi</p>',
+        "new Promise(resolve => setTimeout(resolve, 1, {a: [1.5, true]}))": {"a": [1.5, True]},
+        "let c = {n: await 1}; c.self = c; c": {"n": 1, "self": "[Circular]"},
+        "let c = [1]; [c, c]": [[1], [1]],
+        "[undefined, -Infinity, 1n, window]": [None, "-Infinity", "1n", "[Window]"],
+        "[new Date(0), new Set([1]), new Map([[1, 2]])]": ["1970-01-01T00:00:00.000Z", [1], [[1, 2]]],
+        "document.querySelectorAll('p')": ['<p id="p">hi</p>'],
+    }.items():
+        assert value(browser, expression) == expected, expression
+
+
+def test_scripts_that_fail(browser):
+    for expression, code, words in [
+        ("throw new TypeError('oops')", "invalid_argument", "TypeError: oops"),
+        ("Promise.reject('nope')", "invalid_argument", "nope"),
+        ("throw 0", "invalid_argument", "threw 0"),
+        ("1 +", "invalid_argument", "SyntaxError"),
+        ("'x'.repeat(5 << 20)", "too_large", "expression"),
+        ("new Array(1e9)", "too_large", "expression"),
+    ]:
+        error = browser.refusal("browser_evaluate", expression=expression)
+        assert error["code"] == code and words in error["message"], expression
+
+
+@pytest.mark.parametrize("endless", ["for (;;);", "await 0; for (;;);", "new Promise(() => {})"])
+def test_an_endless_script_leaves_the_tab_usable(browser, endless):
+    value(browser, "window.kept = 7")
+    error = browser.refusal("browser_evaluate", expression=endless, timeout_ms=200)
+    assert error["code"] == "timeout"
+    assert value(browser, "new Promise(resolve => setTimeout(resolve, 0, kept))") == 7
