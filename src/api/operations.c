@@ -89,6 +89,7 @@ const struct operation operations[] = {
             {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"},
             {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium",
              .choices = "shell|full"},
+            {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"},
             {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
      OP_CREATES, .group = "Browser",
      .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"

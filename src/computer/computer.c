@@ -1,6 +1,7 @@
 #include "computer/computer.h"
 
 #include "base/text.h"
+#include "computer/downloads.h"
 #include "computer/evaluate.h"
 #include "computer/job.h"
 #include "computer/screenshot.h"
@@ -8,6 +9,7 @@
 
 /* Each file of tools exports a table. */
 static const struct tool *const tables[] = {
+    download_tools,
     screenshot_tools,
     tabs_tools,
     evaluate_tools,

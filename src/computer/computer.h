@@ -6,11 +6,13 @@
 
 #include <sys/queue.h>
 
+struct downloads;
 struct job;
 
 struct computer {
-    struct page *page;      /* NULL while no browser runs */
-    TAILQ_HEAD(, job) jobs; /* in the order of arrival */
+    struct page *page;           /* NULL while no browser runs */
+    struct downloads *downloads; /* the browser service's, set while there is a page */
+    TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
 };
 
 enum {

@@ -142,11 +142,22 @@ static int move_answers(struct client *client, struct error *err)
     return result;
 }
 
+static int move_own_messages(struct client *client, struct error *err)
+{
+    AUTO_BUF struct buf frames = {0};
+    if (cdp_traffic_own_messages(client->traffic, stream_room(client->stream) > 0, &frames, err) < 0)
+        return -1;
+    if (frames.length > 0)
+        stream_write(client->stream, frames.data, frames.length);
+    return 0;
+}
+
 static void on_traffic(void *context)
 {
     struct client *client = context;
     struct error err;
-    if (move_answers(client, &err) < 0 || move_commands(client, &err) < 0) {
+    if (move_answers(client, &err) < 0 || move_commands(client, &err) < 0 ||
+        move_own_messages(client, &err) < 0) {
         log_line("closed a CDP client: %s", err.message);
         close_client(client);
     } else if (stream_ended(client->stream) || stream_gone(client->stream) || stream_ended(client->browser)) {
@@ -239,6 +250,8 @@ static int serve_websocket(struct cdp_route *route, const struct admitted *reque
     client->answer = answer;
     client->traffic = cdp_traffic_create(after_prefix(path, "/devtools/page/"), route->browser.activated,
                                          route->browser.context);
+    if (route->browser.downloads_blocked)
+        cdp_traffic_block_downloads(client->traffic);
     client->expected = websocket_write_request(client->browser, "127.0.0.1", path);
     return 0;
 }
@@ -290,6 +303,14 @@ void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser
         close_client(client);
     }
     route->browser = browser ? *browser : (struct gateway_browser){0};
+}
+
+void cdp_route_announce_download(struct cdp_route *route, const char *method, json_t *params)
+{
+    struct client *client;
+    LIST_FOREACH(client, &route->clients, link)
+        if (client->traffic && cdp_traffic_announce_download(client->traffic, method, params))
+            stream_wake(client->stream);
 }
 
 struct cdp_route *cdp_route_create(struct guest_link *guest)

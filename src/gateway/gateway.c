@@ -187,6 +187,11 @@ void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *
     cdp_route_set_browser(gateway->cdp, browser);
 }
 
+void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params)
+{
+    cdp_route_announce_download(gateway->cdp, method, params);
+}
+
 char *gateway_cdp_url(const struct gateway *gateway)
 {
     struct token token = token_derive(gateway->secret, gateway->secret_size, "/cdp");

@@ -5,6 +5,7 @@
 #include "guest/child.h"
 #include "guest/files.h"
 #include "guest/keeper_link.h"
+#include "guest/move.h"
 #include "guest/program.h"
 #include "guest/requests.h"
 #include "guest/services.h"
@@ -90,6 +91,7 @@ static const struct {
     {"find", find_request},
     {"tree_put", .take_over = files_tree_put},
     {"tree_get", .take_over = files_tree_get},
+    {"file_move", .take_over = move_request},
     {"shutdown", shutdown_request},
 };
 

@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <sys/queue.h>
+#include <sys/wait.h>
 
 enum {
     SERVICES_MAX = 256,
@@ -213,7 +214,10 @@ static void on_exited(void *context, const struct process_exit *exit)
 {
     struct service *service = context;
     feed_flush(service->feed); /* its last words may yet make it ready */
-    AUTO_FREE char *how = describe_wait_status(exit->status);
+    /* A wrapper script that does not exec turns its program's signal into a status. */
+    int signal_number = exit->exit_code - 128;
+    bool relayed = json_get_bool(service->request, "wrapped") && signal_number > 0 && signal_number < NSIG;
+    AUTO_FREE char *how = describe_wait_status(relayed ? W_EXITCODE(0, signal_number) : exit->status);
     AUTO_FREE char *what =
         xasprintf("%s %s%s", service->label, how, exit->out_of_memory ? " for lack of memory" : "");
     if (service->status == READY)

@@ -4,8 +4,10 @@
  */
 #include "keeper/browser.h"
 
+#include "api/store.h"
 #include "base/text.h"
 #include "computer/computer.h"
+#include "computer/downloads.h"
 #include "computer/page_load.h"
 #include "gateway/gateway.h"
 #include "keeper/browser_program.h"
@@ -77,6 +79,7 @@ static void become_ready(void *context, const struct error *err)
     struct gateway_browser endpoint = {
         .port = (int)json_get_integer(service->facts, "port", 0),
         .path = json_get_string(service->facts, "path", "/"),
+        .downloads_blocked = json_get_bool(service->options, "no_downloads"),
         .activated = activate_tab,
         .context = browser,
     };
@@ -142,6 +145,7 @@ static void attach(struct browser *browser, void (*attached)(void *context))
         .size = browser->size, .attached = attached, .lost = on_lost, .context = browser};
     browser->page = page_connect(stream, json_get_string(service->facts, "path", "/"), &setup);
     computer_attach_page(service->keeper->computer, browser->page);
+    downloads_attach(service->keeper->computer->downloads, page_cdp(browser->page));
     page_observe(browser->page, on_tab, browser);
     fail(&browser->reason, ERR_TIMEOUT, "Chromium had no page ready within %d s", STEP_MS / 1000);
     timer_start(browser->give_up, STEP_MS);
@@ -181,9 +185,9 @@ static void launch(struct browser *browser, bool sandboxed)
     json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL),
                                  browser->size.width, browser->size.height, sandboxed);
     ask_guest(browser,
-              json_pack("{ss ss so s[{ss}] ss sb si}", "op", "service_start", "name", "browser", "argv", argv,
-                        "ready", "output", "DevTools listening on ", "restart", "never", "nested", sandboxed,
-                        "timeout_ms", LAUNCH_MS),
+              json_pack("{ss ss so s[{ss}] ss sb si sb}", "op", "service_start", "name", "browser", "argv",
+                        argv, "ready", "output", "DevTools listening on ", "restart", "never", "nested",
+                        sandboxed, "timeout_ms", LAUNCH_MS, "wrapped", true),
               on_launched);
 }
 
@@ -247,13 +251,34 @@ static struct browser *create(struct service *service)
     return browser;
 }
 
+static void announce_download(void *context, const char *method, json_t *params)
+{
+    gateway_announce_download(context, method, params);
+}
+
+static void open_downloads(struct service *service, bool resume)
+{
+    struct keeper *keeper = service->keeper;
+    AUTO_FREE char *artifacts = store_artifacts_dir(&keeper->guest.site);
+    keeper->computer->downloads = downloads_create(&(struct downloads_setup){
+        .guest = &keeper->guest,
+        .artifacts_dir = artifacts,
+        .blocked = json_get_bool(service->options, "no_downloads"),
+        .resume = resume,
+        .announce = announce_download,
+        .context = keeper->gateway,
+    });
+}
+
 static void start(struct service *service)
 {
+    open_downloads(service, false);
     ask_guest(create(service), removal_request(PROFILES), on_cleared);
 }
 
 static void adopt(struct service *service)
 {
+    open_downloads(service, true);
     attach(create(service), on_attached_again);
 }
 
@@ -277,14 +302,27 @@ static void release(struct service *service)
     load_cancel(browser->load);
     if (browser->page)
         computer_detach_page(service->keeper->computer, &why);
+    downloads_detach(service->keeper->computer->downloads);
     page_close(browser->page, &why);
     timer_destroy(browser->give_up);
     free(browser->chromium.path);
     free(browser);
+}
 
+static void on_downloads_kept(void *context)
+{
+    struct service *service = context;
     const char *profile = json_get_string(service->facts, "profile", NULL);
     if (profile)
         mux_call(service->keeper->guest.mux, removal_request(profile), STEP_MS, NULL, NULL);
+    service_tidied(service, NULL);
+}
+
+static void tidy(struct service *service)
+{
+    if (!service->keeper->computer->downloads)
+        open_downloads(service, true);
+    downloads_finish(TAKE(service->keeper->computer->downloads), on_downloads_kept, service);
 }
 
 static void describe(struct service *service, json_t *entry)
@@ -305,5 +343,6 @@ const struct service_kind browser_service = {
     .farewell = farewell,
     .farewell_ms = FAREWELL_MS,
     .release = release,
+    .tidy = tidy,
     .describe = describe,
 };

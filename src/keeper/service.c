@@ -23,7 +23,10 @@ static const char *const status_names[] = {"stopped", "starting", "ready", "fail
 struct slot {
     struct service service;
     bool known;        /* started at least once */
-    bool winding_down; /* until the guest says that its processes are gone */
+    bool winding_down; /* until its processes are gone, and the kind has tidied up */
+    bool untidy;
+    struct error leftover; /* why it is untidy */
+    struct timer *prompt_release;
     struct error failure;
     struct waiters waiters;
 };
@@ -75,15 +78,36 @@ static void check_all_stopped(void)
         TAKE(all_stopped)(all_stopped_context);
 }
 
-static void on_processes_gone(void *context, json_t *result, const struct error *err)
+static void release(void *context)
 {
     struct slot *slot = context;
+    timer_destroy(TAKE(slot->prompt_release));
     if (slot->service.state)
         slot->service.kind->release(&slot->service);
     slot->service.state = NULL;
+}
+
+void service_tidied(struct service *service, const struct error *err)
+{
+    struct slot *slot = (struct slot *)service;
+    if (err) {
+        log_line("%s", err->message);
+        slot->leftover = *err;
+    }
+    slot->untidy = err != NULL;
     slot->winding_down = false;
     waiters_resume(&slot->waiters);
     check_all_stopped();
+}
+
+static void on_processes_gone(void *context, json_t *result, const struct error *err)
+{
+    struct slot *slot = context;
+    release(slot);
+    if (slot->service.kind->tidy)
+        slot->service.kind->tidy(&slot->service);
+    else
+        service_tidied(&slot->service, NULL);
 }
 
 static void wind_down(struct slot *slot, enum service_status status, int wait_ms)
@@ -119,6 +143,8 @@ void service_fail(struct service *service, const struct error *why)
         return;
     log_line("the %s failed: %s", service->kind->name, why->message);
     slot->failure = *why;
+    slot->prompt_release = timer_new(release, slot);
+    timer_start(slot->prompt_release, 0);
     wind_down(slot, SERVICE_FAILED, 0);
 }
 
@@ -269,13 +295,13 @@ static void answer_stop(void *context, struct channel *client, json_t *arguments
     if (slot->winding_down)
         waiters_add(&slot->waiters, client, arguments, answer_stop, slot);
     else
-        channel_reply(client, NULL);
+        channel_answer(client, NULL, slot->untidy ? &slot->leftover : NULL);
 }
 
 void service_stop(const char *name, struct channel *client)
 {
     struct slot *slot = find_slot(name);
-    if (is_up(slot))
+    if (is_up(slot) || (slot->untidy && !slot->winding_down))
         begin_stop(slot);
     else if (slot->service.status == SERVICE_FAILED)
         set_status(slot, SERVICE_STOPPED);

@@ -33,14 +33,22 @@ struct service_kind {
     /* Optional. Asks a ready service to end by itself; its processes get `farewell_ms` before any signal. */
     void (*farewell)(struct service *service);
     int farewell_ms;
-    /* Cancels all that is pending and frees `state`. Called from the loop, if `state` is set, after a failure
-     * or stop.
+    /*
+     * Cancels all that is pending and frees `state`, if that is set. Called from the loop: straight after a
+     * failure, so that no call is left waiting, or once a stop has ended the processes.
      */
     void (*release)(struct service *service);
+    /*
+     * Optional. Deals with what the processes left behind, and ends in service_tidied(), which stops and
+     * starts wait for. It has only `options` and `facts` to go by, and may be repeated by a later keeper.
+     */
+    void (*tidy)(struct service *service);
     /* Adds URLs and the like to the entry of a ready service in `status`. */
     void (*describe)(struct service *service, json_t *entry);
 };
 
+/* With `err`, something could not be given back: `stop` reports it, and the next one tries again. */
+void service_tidied(struct service *service, const struct error *err);
 void service_ready(struct service *service);
 /* For good: its processes are stopped, and only a new `start` replaces it. Ignored while it is being stopped.
  */

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import signal
 import socket
 import struct
 import subprocess
@@ -9,9 +11,10 @@ from urllib.parse import urlsplit
 
 from PIL import Image
 
+from . import processes
 from .node import node_command
 from .runner import Sandbox
-from .waiting import read_until
+from .waiting import read_until, wait_until
 
 
 class Browser(Sandbox):
@@ -24,6 +27,13 @@ class Browser(Sandbox):
 
     def service(self):
         return self.status()["services"]["browser"]
+
+    def kill_keeper(self):
+        """Returns once its successor has found out how the browser is."""
+        keeper = self.status()["keeper_pid"]
+        os.kill(keeper, signal.SIGKILL)
+        wait_until(lambda: not processes.alive(keeper), "the keeper's end")
+        wait_until(lambda: self.service()["status"] != "starting", "the new keeper")
 
     def screenshot(self):
         return Picture(self.hutch.run("screenshot", self.name, "-o", "-").stdout_bytes)

@@ -1,0 +1,403 @@
+/*
+ * Chromium writes each download into a staging folder under its id. Finished ones then take turns: each is
+ * moved to its own name, and copied to the host. The list is stored at every step, for a later keeper.
+ *
+ * Chromium forgets the download settings of a CDP connection that ends, so only ours may make any. It also
+ * reports a download only to the connections that saw it begin, so a later keeper has to look for itself.
+ */
+#include "computer/downloads.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "computer/download_copy.h"
+#include "computer/download_name.h"
+#include "computer/job.h"
+
+#include <unistd.h>
+
+#define FOLDER "/home/agent/Downloads"
+#define STAGING FOLDER "/.partial"
+#define LIST_FILE "downloads.json"
+
+enum {
+    LIST_VERSION = 1,
+    LISTED_MAX = 1000,
+    TEXT_MAX = 1024,
+    ID_MAX = 64,
+    CLASHES_MAX = 1000, /* names that turn out to be taken inside, for one download */
+    STEP_MS = 30000,
+    LOOK_AGAIN_MS = 250,
+    FINISH_MS = 20000,
+};
+
+enum stage {
+    RECEIVING,
+    UNWATCHED, /* receiving, as far as we know, but no event will tell of its end */
+    RECEIVED,
+    MOVING, /* its name is chosen, and the move may have happened */
+    COPYING,
+    COMPLETED,
+    CANCELED,
+    FAILED,
+};
+
+static const char *const stage_names[] = {"receiving", "unwatched", "received", "moving",
+                                          "copying",   "completed", "canceled", "failed"};
+
+struct downloads {
+    struct downloads_setup setup;
+    char *host_folder;
+    json_t *list;    /* by id, oldest first: {stage, suggested, name, url, bytes, detail} */
+    struct cdp *cdp; /* NULL while detached */
+    struct cdp_subscription *subscriptions[3];
+    struct timer *turn, *deadline;
+
+    /* The download whose turn it is. */
+    json_t *current;
+    int number, clashes;
+    struct channel *request;
+    struct download_copy *copy;
+
+    loop_fn *finished;
+    void *finished_context;
+};
+
+static enum stage stage_of(const json_t *entry)
+{
+    enum stage stage = RECEIVING;
+    while (stage < FAILED && !streq(stage_names[stage], json_get_string(entry, "stage", "")))
+        stage++;
+    return stage;
+}
+
+static void set_stage(json_t *entry, enum stage stage)
+{
+    json_object_set_new(entry, "stage", json_string(stage_names[stage]));
+}
+
+static void save(const struct downloads *self)
+{
+    struct error err;
+    AUTO_JSON json_t *record = json_pack("{si sO}", "version", LIST_VERSION, "downloads", self->list);
+    if (json_write_file(self->setup.guest->site.dir_fd, LIST_FILE, record, false, &err) < 0)
+        log_line("%s", err.message);
+}
+
+static json_t *first_between(const struct downloads *self, enum stage first, enum stage last)
+{
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry) {
+        enum stage stage = stage_of(entry);
+        if (stage >= first && stage <= last)
+            return entry;
+    }
+    return NULL;
+}
+
+static void restage_all(struct downloads *self, enum stage from, enum stage to)
+{
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry)
+        if (stage_of(entry) == from)
+            set_stage(entry, to);
+}
+
+static char *path_inside(const json_t *entry)
+{
+    return xasprintf(FOLDER "/%s", json_get_string(entry, "name", ""));
+}
+
+static void end_turn(struct downloads *self, enum stage stage, const char *what, const struct error *err)
+{
+    json_t *entry = TAKE(self->current);
+    if (err) {
+        AUTO_FREE char *detail = xasprintf("%s: %s", what, err->message);
+        json_object_set_new(entry, "detail", json_text(detail));
+        log_line("the download \"%s\" %s", json_get_string(entry, "name", ""), detail);
+    }
+    set_stage(entry, stage);
+    save(self);
+    timer_start(self->turn, 0);
+}
+
+static void on_copied(void *context, uint64_t bytes, const struct error *err)
+{
+    struct downloads *self = context;
+    self->copy = NULL;
+    if (!err)
+        json_object_set_new(self->current, "bytes", json_integer((json_int_t)bytes));
+    end_turn(self, COMPLETED, "was not copied to the host", err);
+}
+
+static void copy_out(struct downloads *self)
+{
+    AUTO_FREE char *path = path_inside(self->current);
+    set_stage(self->current, COPYING);
+    self->copy = download_copy_start(self->setup.guest->mux, path, self->host_folder,
+                                     json_get_string(self->current, "name", ""), on_copied, self);
+}
+
+/* Passes over the names that the host has, so that both copies get the same one. */
+static void choose_name(struct downloads *self)
+{
+    for (;;) {
+        AUTO_FREE char *name = download_name(json_get_string(self->current, "suggested", ""), self->number++);
+        AUTO_FREE char *path = xasprintf("%s/%s", self->host_folder, name);
+        if (access(path, F_OK) < 0) {
+            json_object_set_new(self->current, "name", json_string(name));
+            set_stage(self->current, MOVING);
+            save(self);
+            return;
+        }
+    }
+}
+
+static channel_done_fn on_moved;
+
+static void move(struct downloads *self)
+{
+    AUTO_FREE char *from = xasprintf(STAGING "/%s", json_get_string(self->current, "id", ""));
+    AUTO_FREE char *to = path_inside(self->current);
+    self->request =
+        mux_call(self->setup.guest->mux, json_pack("{ss ss ss}", "op", "file_move", "from", from, "to", to),
+                 STEP_MS, on_moved, self);
+}
+
+static void on_moved(void *context, json_t *result, const struct error *err)
+{
+    struct downloads *self = context;
+    self->request = NULL;
+    bool moved_by_earlier_keeper = err && err->code == ERR_NOT_FOUND && self->number == 0;
+    if (!err || moved_by_earlier_keeper) {
+        copy_out(self);
+    } else if (err->code == ERR_ALREADY_EXISTS && ++self->clashes < CLASHES_MAX) {
+        choose_name(self);
+        move(self);
+    } else if (err->code == ERR_NOT_FOUND) {
+        end_turn(self, CANCELED, NULL, NULL);
+    } else {
+        end_turn(self, FAILED, "was not saved", err);
+    }
+}
+
+static void on_looked(void *context, json_t *result, const struct error *err)
+{
+    struct downloads *self = context;
+    json_t *entry = TAKE(self->current);
+    self->request = NULL;
+    bool still_receiving = json_get_integer(result, "exit_code", 1) == 0 && !self->finished;
+    if (!still_receiving)
+        set_stage(entry, RECEIVED);
+    json_object_set_new(entry, "looked_ms", json_integer(loop_now()));
+    timer_start(self->turn, 0);
+}
+
+/* Looks at the first that is due, or has the turn come again when one may be. */
+static void look_at_unwatched(struct downloads *self)
+{
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry) {
+        if (stage_of(entry) != UNWATCHED)
+            continue;
+        if (loop_now() - json_get_integer(entry, "looked_ms", 0) < LOOK_AGAIN_MS) {
+            timer_start(self->turn, LOOK_AGAIN_MS);
+            continue;
+        }
+        self->current = entry;
+        self->request = mux_call(self->setup.guest->mux,
+                                 json_pack("{ss s[sso] ss}", "op", "exec", "argv", "test", "-e",
+                                           json_sprintf(STAGING "/%s.crdownload", id), "cwd", "/"),
+                                 STEP_MS, on_looked, self);
+        return;
+    }
+}
+
+static void destroy(void *context)
+{
+    struct downloads *self = context;
+    if (self->current)
+        log_line("gave up copying downloads to the host after %d s", FINISH_MS / 1000);
+    channel_cancel(self->request);
+    download_copy_cancel(self->copy);
+    timer_destroy(self->turn);
+    timer_destroy(self->deadline);
+    json_decref(self->list);
+    free(self->host_folder);
+    struct downloads ended = *self;
+    free(self);
+    ended.finished(ended.finished_context);
+}
+
+static void on_turn(void *context)
+{
+    struct downloads *self = context;
+    if (self->current)
+        return;
+    if (self->finished)
+        restage_all(self, UNWATCHED, RECEIVED);
+    self->current = first_between(self, RECEIVED, COPYING);
+    self->number = self->clashes = 0;
+    if (self->current) {
+        if (stage_of(self->current) == RECEIVED)
+            choose_name(self);
+        move(self);
+    } else if (self->finished) {
+        destroy(self);
+    } else {
+        look_at_unwatched(self);
+    }
+}
+
+static bool make_room(struct downloads *self)
+{
+    if (json_object_size(self->list) < LISTED_MAX)
+        return true;
+    AUTO_JSON json_t *oldest = json_incref(first_between(self, COMPLETED, FAILED));
+    return oldest && json_object_del(self->list, json_get_string(oldest, "id", "")) == 0;
+}
+
+static json_t *bounded_text(const json_t *params, const char *key)
+{
+    const char *text = json_get_string(params, key, "");
+    return json_textn(text, strnlen(text, TEXT_MAX));
+}
+
+static void on_begin(void *context, const char *session, json_t *params)
+{
+    struct downloads *self = context;
+    const char *id = json_get_string(params, "guid", "");
+    size_t length = strspn(id, "0123456789abcdefABCDEF-");
+    if (length == 0 || length > ID_MAX || id[length] || json_object_get(self->list, id))
+        return;
+    self->setup.announce(self->setup.context, "Browser.downloadWillBegin", params);
+    bool listed = make_room(self);
+    if (!listed || self->setup.blocked)
+        cdp_send(self->cdp, NULL, "Browser.cancelDownload", json_pack("{ss}", "guid", id));
+    if (!listed)
+        return;
+    AUTO_FREE char *name = download_name(json_get_string(params, "suggestedFilename", ""), 0);
+    json_t *entry = json_pack("{ss ss ss so si}", "id", id, "suggested", name, "name", name, "url",
+                              bounded_text(params, "url"), "bytes", 0);
+    set_stage(entry, self->setup.blocked ? CANCELED : RECEIVING);
+    if (self->setup.blocked)
+        json_object_set_new(entry, "detail", json_string("the browser was started with --no-downloads"));
+    json_object_set_new(self->list, id, entry);
+    save(self);
+}
+
+static void on_progress(void *context, const char *session, json_t *params)
+{
+    struct downloads *self = context;
+    self->setup.announce(self->setup.context, "Browser.downloadProgress", params);
+    json_t *entry = json_object_get(self->list, json_get_string(params, "guid", ""));
+    if (!entry || stage_of(entry) != RECEIVING)
+        return;
+    json_object_set_new(entry, "bytes", json_integer(json_get_integer(params, "receivedBytes", 0)));
+    const char *state = json_get_string(params, "state", "");
+    if (streq(state, "inProgress"))
+        return;
+    set_stage(entry, streq(state, "completed") ? RECEIVED : CANCELED);
+    save(self);
+    timer_start(self->turn, 0);
+}
+
+/* `browser_context` is NULL for the default one. */
+static void set_behaviour(struct downloads *self, const char *browser_context)
+{
+    cdp_send(self->cdp, NULL, "Browser.setDownloadBehavior",
+             json_pack("{ss ss sb ss*}", "behavior", self->setup.blocked ? "deny" : "allowAndName",
+                       "downloadPath", STAGING, "eventsEnabled", true, "browserContextId", browser_context));
+}
+
+/* No event tells of a new context, but nothing can be downloaded there before it has a tab. */
+static void on_target(void *context, const char *session, json_t *params)
+{
+    const json_t *target = json_object_get(params, "targetInfo");
+    if (streq(json_get_string(target, "type", ""), "page"))
+        set_behaviour(context, json_get_string(target, "browserContextId", NULL));
+}
+
+static const struct {
+    const char *method;
+    cdp_event_fn *fn;
+} events[] = {
+    {"Browser.downloadWillBegin", on_begin},
+    {"Browser.downloadProgress", on_progress},
+    {"Target.attachedToTarget", on_target},
+};
+
+void downloads_attach(struct downloads *self, struct cdp *cdp)
+{
+    self->cdp = cdp;
+    FOR_EACH(event, events)
+        self->subscriptions[event - events] = cdp_subscribe(cdp, event->method, event->fn, self);
+    set_behaviour(self, NULL);
+}
+
+void downloads_detach(struct downloads *self)
+{
+    FOR_EACH(subscription, self->subscriptions)
+        cdp_unsubscribe(TAKE(*subscription));
+    self->cdp = NULL;
+}
+
+static json_t *stored_list(const struct site *site)
+{
+    struct error err;
+    AUTO_JSON json_t *record = NULL;
+    if (json_read_file(site->dir_fd, LIST_FILE, LIST_VERSION, &record, &err) < 0 && err.code != ERR_NOT_FOUND)
+        log_line("%s", err.message);
+    json_t *list = json_object_get(record, "downloads");
+    return json_is_object(list) ? json_incref(list) : json_object();
+}
+
+struct downloads *downloads_create(const struct downloads_setup *setup)
+{
+    struct downloads *self = NEW(struct downloads);
+    *self = (struct downloads){
+        .setup = *setup,
+        .host_folder = xasprintf("%s/downloads", setup->artifacts_dir),
+        .turn = timer_new(on_turn, self),
+        .deadline = timer_new(destroy, self),
+    };
+    if (!setup->resume)
+        unlinkat(setup->guest->site.dir_fd, LIST_FILE, 0);
+    self->list = stored_list(&setup->guest->site);
+    restage_all(self, RECEIVING, UNWATCHED);
+    timer_start(self->turn, 0);
+    return self;
+}
+
+void downloads_finish(struct downloads *self, loop_fn *done, void *context)
+{
+    self->finished = done;
+    self->finished_context = context;
+    restage_all(self, RECEIVING, UNWATCHED);
+    timer_start(self->deadline, FINISH_MS);
+    timer_start(self->turn, 0);
+}
+
+static void list_downloads(struct job *job)
+{
+    json_t *list = json_array(), *entry;
+    const char *id;
+    json_object_foreach(job->computer->downloads->list, id, entry) {
+        enum stage stage = stage_of(entry);
+        AUTO_FREE char *path = stage == COMPLETED ? path_inside(entry) : NULL;
+        json_array_append_new(list,
+                              json_pack("{ss ss? ss ss sI sO*}", "name", json_get_string(entry, "name", ""),
+                                        "path", path, "url", json_get_string(entry, "url", ""), "state",
+                                        stage < COMPLETED ? "in_progress" : stage_names[stage], "bytes",
+                                        (json_int_t)json_get_integer(entry, "bytes", 0), "detail",
+                                        json_object_get(entry, "detail")));
+    }
+    job_finish(job, json_pack("{so}", "downloads", list));
+}
+
+const struct tool download_tools[] = {
+    {"browser_downloads", list_downloads, TOOL_BROWSER},
+    {0},
+};
