@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "guest/child.h"
+#include "guest/file_tools.h"
 #include "guest/files.h"
 #include "guest/keeper_link.h"
 #include "guest/move.h"
@@ -92,6 +93,9 @@ static const struct {
     {"tree_put", .take_over = files_tree_put},
     {"tree_get", .take_over = files_tree_get},
     {"file_move", .take_over = move_request},
+    {"file_read", .take_over = file_tools_read},
+    {"file_write", .take_over = file_tools_write},
+    {"file_list", .take_over = file_tools_list},
     {"shutdown", shutdown_request},
 };
 

@@ -6,6 +6,7 @@
 #include "io/listener.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
+#include "keeper/shell_tools.h"
 #include "keeper/tools.h"
 #include "keeper/waiters.h"
 
@@ -70,6 +71,10 @@ static const struct binding {
     {"logs", NULL, WHEN_CONNECTED},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
+    {"shell_exec", tool_shell_exec},
+    {"file_read", tool_file_read},
+    {"file_write", tool_file_write},
+    {"file_list", tool_file_list},
     {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
 };
