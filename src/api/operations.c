@@ -21,6 +21,13 @@
 #define COMMAND \
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
+#define BROWSER_OPTIONS \
+    {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
+    {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
+    {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium", \
+     .choices = "shell|full"}, \
+    {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
+    {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
 
 const struct param sandbox_options[] = {
     {"mount", PARAM_TEXT_LIST, "Show a host folder or file inside; read-only unless :rw",
@@ -84,13 +91,7 @@ const struct operation operations[] = {
      PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
 
     {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
-     PARAMS(SESSION,
-            {"url", PARAM_TEXT, "The first page", .placeholder = "URL"},
-            {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"},
-            {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium",
-             .choices = "shell|full"},
-            {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"},
-            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
+     PARAMS(SESSION, BROWSER_OPTIONS),
      OP_CREATES, .group = "Browser",
      .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"
                 "same browser at $HUTCH_CDP_URL. Set HUTCH_CHROMIUM to choose the program.\n\n"
@@ -106,6 +107,15 @@ const struct operation operations[] = {
     {"tools", "tools", "List the tools that an agent has, with their parameters",
      PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
      .group = "Agents"},
+    {"mcp", "mcp", "Serve the tools to an MCP client, over stdin and stdout",
+     PARAMS({"name", PARAM_NAME, "The sandbox to use, create or resume (default: a throwaway one)", PARAM_POSITIONAL,
+             .placeholder = "NAME"},
+            BROWSER_OPTIONS),
+     OP_CREATES,
+     .details = "The sandbox and its browser start when a tool first needs them. A throwaway sandbox is removed\n"
+                "when the client goes, and a named one is left running.\n\n"
+                "  claude mcp add hutch -- hutch mcp\n"
+                "  claude mcp add hutch -- hutch mcp work --mount ~/project:/workspace:rw"},
     {"call", "call", "Call one tool, and print its result as JSON",
      PARAMS(SANDBOX,
             {"tool", PARAM_TEXT, "One of `hutch tools`", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "TOOL"},

@@ -42,13 +42,18 @@ int cli_start(json_t *arguments)
     return start("start", NULL, arguments);
 }
 
-int cli_browser_start(json_t *arguments)
+void cli_add_browser_program(json_t *arguments)
 {
     const char *program = getenv("HUTCH_CHROMIUM");
     AUTO_FREE char *absolute =
         program && strchr(program, '/') && *program != '/' ? realpath(program, NULL) : NULL;
     if (program && *program)
         json_object_set_new(arguments, "program", json_bytes(absolute ?: program));
+}
+
+int cli_browser_start(json_t *arguments)
+{
+    cli_add_browser_program(arguments);
     return start("browser_start", "browser", arguments);
 }
 

@@ -31,6 +31,7 @@ static const struct {
     {"screenshot", cli_screenshot},
     {"call", cli_call},
     {"tools", cli_tools},
+    {"mcp", cli_mcp},
 };
 // clang-format on
 

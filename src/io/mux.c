@@ -44,6 +44,11 @@ bool mux_congested(const struct mux *mux)
     return stream_queued(mux->stream) >= CONGESTED;
 }
 
+bool mux_is_open(const struct mux *mux)
+{
+    return mux && mux->stream && !stream_ending(mux->stream) && !stream_gone(mux->stream);
+}
+
 bool mux_flushed(const struct mux *mux)
 {
     return !mux || !mux->stream || stream_queued(mux->stream) == 0;

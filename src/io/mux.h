@@ -37,6 +37,8 @@ struct mux_setup {
 struct mux *mux_create(struct stream *stream, const struct mux_setup *setup);
 /* Open channels then fail, from the loop. What was already sent is still delivered. Accepts NULL. */
 void mux_destroy(struct mux *mux);
+/* False once the stream has ended, even before `closed` says so. Accepts NULL. */
+bool mux_is_open(const struct mux *mux);
 /* Everything written so far has left this process. */
 bool mux_flushed(const struct mux *mux);
 

@@ -1,0 +1,16 @@
+/* hutch mcp. */
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "server/mcp_stdio.h"
+
+int cli_mcp(json_t *arguments)
+{
+    struct error err;
+    cli_add_browser_program(arguments);
+    struct session *session = session_create(arguments, &err);
+    if (!session)
+        return output_failure(&err);
+    mcp_serve_stdio(session);
+    session_destroy(session);
+    return 0;
+}

@@ -1,0 +1,93 @@
+#include "server/mcp_stdio.h"
+
+#include "base/text.h"
+#include "server/mcp.h"
+
+#include <unistd.h>
+
+enum {
+    LAST_ANSWERS_MS = 5000 /* after stdin ends: a script may be waiting for them, or the client may be dead */
+};
+
+struct transport {
+    struct mcp *mcp;
+    struct stream *stream;
+    struct buf line;    /* empty once the line is too long */
+    size_t line_length; /* so far, kept or not */
+    struct timer *farewell;
+    bool done;
+};
+
+static void on_answer(void *context, const char *answer)
+{
+    struct transport *transport = context;
+    if (answer)
+        stream_write_two(transport->stream, answer, strlen(answer), "\n", 1);
+    stream_wake(transport->stream);
+}
+
+static void end_line(struct transport *transport)
+{
+    const char *start = buf_text(&transport->line), *text = skip_bom(start);
+    text += strspn(text, " \t\r\n");
+    size_t length = transport->line_length - (size_t)(text - start);
+    if (length > 0)
+        mcp_receive(transport->mcp, text, length, on_answer, transport);
+    buf_clear(&transport->line);
+    transport->line_length = 0;
+}
+
+/* Takes input up to the end of a line. Returns false if there is none. */
+static bool read_some(struct transport *transport)
+{
+    const char *data;
+    size_t length = stream_peek(transport->stream, &data);
+    if (length == 0)
+        return false;
+    const char *newline = memchr(data, '\n', length);
+    if (newline)
+        length = (size_t)(newline + 1 - data);
+    transport->line_length += length;
+    if (transport->line_length <= MCP_MESSAGE_MAX)
+        buf_append(&transport->line, data, length);
+    else
+        buf_clear(&transport->line);
+    stream_consume(transport->stream, length);
+    if (newline)
+        end_line(transport);
+    return true;
+}
+
+static void leave(void *context)
+{
+    struct transport *transport = context;
+    transport->done = true;
+}
+
+static void on_change(void *context)
+{
+    struct transport *transport = context;
+    struct stream *stream = transport->stream;
+    while (stream_room(stream) > 0 && mcp_calls(transport->mcp) <= MCP_CALLS_MAX && read_some(transport))
+        continue;
+    if (stream_ended(stream))
+        end_line(transport);
+    if (stream_ending(stream) && !transport->farewell) {
+        transport->farewell = timer_new(leave, transport);
+        timer_start(transport->farewell, LAST_ANSWERS_MS);
+    }
+    if (stream_gone(stream) ||
+        (stream_ended(stream) && mcp_calls(transport->mcp) == 0 && stream_queued(stream) == 0))
+        leave(transport);
+}
+
+void mcp_serve_stdio(struct session *session)
+{
+    struct transport transport = {mcp_create(session), stream_from_shared_fds(STDIN_FILENO, STDOUT_FILENO)};
+    stream_watch(transport.stream, on_change, &transport);
+    loop_until(&transport.done);
+    mcp_destroy(transport.mcp);
+    stream_abort(transport.stream);
+    timer_destroy(transport.farewell);
+    buf_clear(&transport.line);
+}

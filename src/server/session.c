@@ -1,0 +1,159 @@
+#include "server/session.h"
+
+#include "api/config.h"
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/text.h"
+
+#include <sys/queue.h>
+
+#define NAME_PREFIX "mcp"
+
+enum {
+    START_MS = 120000
+};
+
+struct session_call {
+    TAILQ_ENTRY(session_call) link;
+    struct session *session;
+    json_t *request; /* while it waits for the browser */
+    struct channel *channel;
+    channel_done_fn *done;
+    void *context;
+};
+
+struct session {
+    json_t *options;
+    struct sandbox sandbox; /* its name is NULL before the first call */
+    bool has_browser;       /* one was started, whatever has become of it */
+    struct channel *preparation;
+    TAILQ_HEAD(, session_call) waiting;
+};
+
+static int check_options(const json_t *options, struct error *err)
+{
+    AUTO_JSON json_t *wanted = NULL;
+    const char *root = store_root(err), *name = json_get_string(options, "name", NAME_PREFIX);
+    if (!root || config_from_options(options, &wanted, err) < 0)
+        return -1;
+    AUTO_JSON json_t *config = config_complete(name, wanted);
+    struct site planned = {.name = name, .state_root = root, .dir_fd = -1, .config = config};
+    const struct placement *placement = site_placement(&planned, err);
+    return placement ? placement->check(&planned, err) : -1;
+}
+
+struct session *session_create(json_t *options, struct error *err)
+{
+    if (check_options(options, err) < 0)
+        return NULL;
+    struct session *session = NEW(struct session);
+    session->options = json_incref(options);
+    TAILQ_INIT(&session->waiting);
+    return session;
+}
+
+void session_destroy(struct session *session)
+{
+    channel_cancel(session->preparation);
+    if (session->sandbox.name)
+        sandbox_release(&session->sandbox);
+    json_decref(session->options);
+    free(session);
+}
+
+/* Only the first call creates or resumes: an agent must not undo its operator's `stop`, or a --ttl. */
+static int reach_keeper(struct session *session, struct error *err)
+{
+    struct sandbox *sandbox = &session->sandbox;
+    if (!sandbox->name) {
+        const char *name = json_get_string(session->options, "name", NULL);
+        struct sandbox_wish wish = {name, NAME_PREFIX, session->options, .throwaway = !name};
+        return sandbox_acquire(sandbox, &wish, err);
+    }
+    if (mux_is_open(sandbox->keeper))
+        return 0;
+    mux_destroy(sandbox->keeper);
+    session->has_browser = false;
+    sandbox->keeper = client_connect(sandbox->name, err);
+    return sandbox->keeper ? 0 : -1;
+}
+
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    AUTO_FREE struct session_call *call = context;
+    call->done(call->context, result, err);
+}
+
+static void send_call(struct session_call *call)
+{
+    int64_t patience_ms = tool_patience_ms(call->request);
+    call->channel =
+        mux_call(call->session->sandbox.keeper, TAKE(call->request), patience_ms, on_answer, call);
+}
+
+static void on_prepared(void *context, json_t *status, const struct error *err)
+{
+    struct session *session = context;
+    session->preparation = NULL;
+    session->has_browser = !err;
+    for (struct session_call *call; (call = TAILQ_FIRST(&session->waiting));) {
+        TAILQ_REMOVE(&session->waiting, call, link);
+        if (err) {
+            json_decref(call->request);
+            on_answer(call, NULL, err);
+        } else {
+            send_call(call);
+        }
+    }
+}
+
+/* A browser that failed or was stopped is left so, and the keeper tells each call why. */
+static void on_status(void *context, json_t *status, const struct error *err)
+{
+    struct session *session = context;
+    if (err || json_object_get(json_object_get(status, "services"), "browser")) {
+        on_prepared(session, status, err);
+        return;
+    }
+    AUTO_JSON json_t *options =
+        params_select(operation_find("browser_start")->params, session->options, false);
+    session->preparation = mux_call(session->sandbox.keeper, client_request("browser_start", options),
+                                    START_MS, on_prepared, session);
+}
+
+static bool needs_browser(const struct operation *tool)
+{
+    return after_prefix(tool->name, "computer_") || after_prefix(tool->name, "browser_");
+}
+
+struct session_call *session_call(struct session *session, const struct operation *tool, json_t *arguments,
+                                  channel_done_fn *done, void *context, struct error *err)
+{
+    if (reach_keeper(session, err) < 0)
+        return NULL;
+    struct session_call *call = NEW(struct session_call);
+    *call = (struct session_call){.session = session,
+                                  .request = client_request(tool->name, arguments),
+                                  .done = done,
+                                  .context = context};
+    if (session->has_browser || !needs_browser(tool)) {
+        send_call(call);
+        return call;
+    }
+    TAILQ_INSERT_TAIL(&session->waiting, call, link);
+    if (!session->preparation)
+        session->preparation = mux_call(
+            session->sandbox.keeper, json_pack("{s:s, s:s}", "op", "status", "name", session->sandbox.name),
+            START_MS, on_status, session);
+    return call;
+}
+
+void session_cancel(struct session_call *call)
+{
+    if (call->channel)
+        channel_cancel(call->channel);
+    else
+        TAILQ_REMOVE(&call->session->waiting, call, link);
+    json_decref(call->request);
+    free(call);
+}

@@ -1,0 +1,25 @@
+/* An agent's use of one sandbox. The sandbox and its browser are started by the first call that needs them.
+ */
+#pragma once
+
+#include "api/operations.h"
+#include "io/mux.h"
+
+struct session;
+struct session_call;
+
+/*
+ * `options` are valid parameters of browser_start and sandbox_options, and stay borrowed. Without a "name",
+ * the sandbox is a throwaway. Fails if no sandbox could be made with them.
+ */
+struct session *session_create(json_t *options, struct error *err);
+/* Its calls must be over. A throwaway sandbox is gone when this returns. */
+void session_destroy(struct session *session);
+
+/*
+ * Calls a tool with valid, borrowed arguments. Calls reach the keeper in order, but those that need no
+ * browser do not wait for one. Returns NULL, and never calls `done`, if the sandbox cannot be reached.
+ */
+struct session_call *session_call(struct session *session, const struct operation *tool, json_t *arguments,
+                                  channel_done_fn *done, void *context, struct error *err);
+void session_cancel(struct session_call *call);
