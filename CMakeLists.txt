@@ -75,7 +75,7 @@ hutch_library(egress http)
 hutch_library(api placement egress)
 # wslay has no static archive, so the users of http/websocket.h link it, and the CLI does not.
 hutch_library(gateway http placement wslay)
-hutch_library(computer http placement tree wslay)
+hutch_library(computer api http placement tree wslay m)
 hutch_library(keeper api egress gateway computer)
 hutch_library(server api)
 hutch_library(cli server api tree nettle)

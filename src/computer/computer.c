@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "computer/downloads.h"
 #include "computer/evaluate.h"
+#include "computer/input.h"
 #include "computer/job.h"
+#include "computer/page_screen.h"
 #include "computer/screenshot.h"
 #include "computer/tabs.h"
 
@@ -11,6 +13,7 @@
 static const struct tool *const tables[] = {
     download_tools,
     screenshot_tools,
+    input_tools,
     tabs_tools,
     evaluate_tools,
 };
@@ -34,11 +37,18 @@ struct computer *computer_create(void)
 void computer_attach_page(struct computer *computer, struct page *page)
 {
     computer->page = page;
+    computer->tab_screen = page_screen_create(page);
+    computer->screen = computer->screen ?: computer->tab_screen;
 }
 
 void computer_detach_page(struct computer *computer, const struct error *why)
 {
     while (!TAILQ_EMPTY(&computer->jobs))
         job_fail(TAILQ_FIRST(&computer->jobs), why);
+    if (computer->screen == computer->tab_screen)
+        computer->screen = NULL;
+    if (computer->tab_screen)
+        computer->tab_screen->driver->destroy(computer->tab_screen);
+    computer->tab_screen = NULL;
     computer->page = NULL;
 }

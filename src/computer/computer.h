@@ -8,10 +8,13 @@
 
 struct downloads;
 struct job;
+struct screen;
 
 struct computer {
     struct page *page;           /* NULL while no browser runs */
     struct downloads *downloads; /* the browser service's, set while there is a page */
+    struct screen *tab_screen;   /* the page's active tab; NULL without a page */
+    struct screen *screen;       /* what the computer_* tools work on, or NULL */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
 };
 

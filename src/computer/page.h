@@ -8,7 +8,7 @@
 #pragma once
 
 #include "computer/cdp.h"
-#include "computer/png.h"
+#include "computer/picture.h"
 
 struct page;
 

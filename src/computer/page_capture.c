@@ -11,44 +11,54 @@ enum {
 };
 
 struct capture {
+    struct screen_operation operation;
+    struct capture_request request;
     struct page *page;
     struct cdp_call *call;
     struct timer *next_try;
     int64_t deadline;
     bool resized;
-    capture_fn *done;
+    screen_captured_fn *done;
     void *context;
 };
 
-void capture_cancel(struct capture *capture)
+static void destroy(struct screen_operation *operation)
 {
-    if (!capture)
-        return;
+    struct capture *capture = (struct capture *)operation;
     cdp_cancel(capture->call);
     timer_destroy(capture->next_try);
     page_unref(capture->page);
     free(capture);
 }
 
-static void finish(struct capture *capture, json_t *png, const struct error *err)
+static void finish(struct capture *capture, json_t *data, struct size size)
 {
-    capture->done(capture->context, png, err);
-    capture_cancel(capture);
+    capture->done(capture->context, data, size, NULL);
+    destroy(&capture->operation);
+}
+
+static void give_up(struct capture *capture, const struct error *err)
+{
+    capture->done(capture->context, NULL, (struct size){0}, err);
+    destroy(&capture->operation);
 }
 
 static void finish_white(struct capture *capture)
 {
-    AUTO_FREE char *white = png_white(page_size(capture->page));
-    AUTO_JSON json_t *png = json_string(white);
-    finish(capture, png, NULL);
+    AUTO_FREE char *white = picture_white(capture->request.format, capture->request.frame.size);
+    AUTO_JSON json_t *data = json_string(white);
+    finish(capture, data, capture->request.frame.size);
 }
 
-static void on_picture(struct capture *capture, json_t *png)
+static void on_picture(struct capture *capture, json_t *data)
 {
-    struct size wanted = page_size(capture->page), got = {0};
-    png_read_size(json_string_value(png) ?: "", &got);
-    if (got.width == wanted.width && got.height == wanted.height) {
-        finish(capture, png, NULL);
+    const struct frame *frame = &capture->request.frame;
+    struct size wanted = frame->size, got = {0};
+    picture_read_size(capture->request.format, json_string_value(data) ?: "", &got);
+    /* Chromium scales in single precision, so it may round half a pixel the other way. */
+    int slack = wanted.width < frame->area.width;
+    if (got.width == wanted.width && abs(got.height - wanted.height) <= slack) {
+        finish(capture, data, got);
         return;
     }
     if (!capture->resized) {
@@ -58,7 +68,7 @@ static void on_picture(struct capture *capture, json_t *png)
         fail(&err, ERR_UNAVAILABLE, "the tab stays at %dx%d instead of %dx%d", got.width, got.height,
              wanted.width, wanted.height);
         error_hint(&err, "another CDP client may be setting its viewport");
-        finish(capture, NULL, &err);
+        give_up(capture, &err);
         return;
     }
     const struct tab *tab = page_active_tab(capture->page);
@@ -75,13 +85,64 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     if (!err)
         on_picture(capture, json_object_get(result, "data"));
     else if (page_failure(capture->page))
-        finish(capture, NULL, err);
+        give_up(capture, err);
     else if (err->code == ERR_TIMEOUT)
         finish_white(capture);
     else if (loop_now() < capture->deadline)
         timer_start(capture->next_try, RETRY_MS);
     else
-        finish(capture, NULL, err);
+        give_up(capture, err);
+}
+
+static int patience(const struct tab *tab)
+{
+    return *tab->url ? PAINT_MS : PAINT_WITHOUT_URL_MS;
+}
+
+/* `clip` is stolen, and may be NULL. */
+static void take_picture(struct capture *capture, const struct tab *tab, json_t *clip)
+{
+    const struct capture_request *request = &capture->request;
+    json_t *params = json_pack("{sb ss so*}", "optimizeForSpeed", true, "format",
+                               picture_format_name(request->format), "clip", clip);
+    if (request->format == PICTURE_JPEG)
+        json_object_set_new(params, "quality", json_integer(request->quality));
+    capture->call = cdp_call(page_cdp(capture->page), tab->session, "Page.captureScreenshot", params,
+                             patience(tab), on_answer, capture);
+}
+
+/* A clip is measured from the corner of the document, not that of the window. */
+static void on_metrics(void *context, json_t *result, const struct error *err)
+{
+    struct capture *capture = context;
+    const struct tab *tab = page_active_tab(capture->page);
+    capture->call = NULL;
+    if (err) {
+        on_answer(capture, NULL, err);
+    } else if (!tab) {
+        finish_white(capture);
+    } else {
+        const struct frame *frame = &capture->request.frame;
+        const json_t *viewport = json_object_get(result, "cssVisualViewport");
+        take_picture(capture, tab,
+                     json_pack("{sf sf si si sf}", "x",
+                               json_number_value(json_object_get(viewport, "pageX")) + frame->origin.x, "y",
+                               json_number_value(json_object_get(viewport, "pageY")) + frame->origin.y,
+                               "width", frame->area.width, "height", frame->area.height, "scale",
+                               (double)frame->size.width / frame->area.width));
+    }
+}
+
+static void start_capture(struct capture *capture, const struct tab *tab)
+{
+    struct cdp *cdp = page_cdp(capture->page);
+    struct size whole = page_size(capture->page), wanted = capture->request.frame.size;
+    cdp_send(cdp, tab->session, "Page.bringToFront", NULL);
+    if (wanted.width == whole.width && wanted.height == whole.height)
+        take_picture(capture, tab, NULL);
+    else
+        capture->call =
+            cdp_call(cdp, tab->session, "Page.getLayoutMetrics", NULL, patience(tab), on_metrics, capture);
 }
 
 static void try_capture(void *context)
@@ -90,26 +151,26 @@ static void try_capture(void *context)
     struct page *page = capture->page;
     const struct tab *tab = page_active_tab(page);
     if (page_failure(page)) {
-        finish(capture, NULL, page_failure(page));
+        give_up(capture, page_failure(page));
     } else if (!tab) {
         finish_white(capture);
     } else if (tab->crashed) {
         struct error err;
         fail(&err, ERR_UNAVAILABLE, "the active tab has crashed");
         error_hint(&err, "reload it, or open another");
-        finish(capture, NULL, &err);
+        give_up(capture, &err);
     } else {
-        cdp_send(page_cdp(page), tab->session, "Page.bringToFront", NULL);
-        capture->call = cdp_call(page_cdp(page), tab->session, "Page.captureScreenshot",
-                                 json_pack("{sb}", "optimizeForSpeed", true),
-                                 *tab->url ? PAINT_MS : PAINT_WITHOUT_URL_MS, on_answer, capture);
+        start_capture(capture, tab);
     }
 }
 
-struct capture *page_capture(struct page *page, capture_fn *done, void *context)
+struct screen_operation *page_capture(struct page *page, const struct capture_request *request,
+                                      screen_captured_fn *done, void *context)
 {
     struct capture *capture = NEW(struct capture);
     *capture = (struct capture){
+        .operation = {destroy},
+        .request = *request,
         .page = page_ref(page),
         .next_try = timer_new(try_capture, capture),
         .deadline = loop_now() + PAINT_MS,
@@ -117,5 +178,5 @@ struct capture *page_capture(struct page *page, capture_fn *done, void *context)
         .context = context,
     };
     timer_start(capture->next_try, 0);
-    return capture;
+    return &capture->operation;
 }

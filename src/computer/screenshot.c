@@ -1,33 +1,73 @@
 #include "computer/screenshot.h"
 
-#include "computer/page_capture.h"
+#include "base/text.h"
+#include "computer/screen.h"
 
-static void on_captured(void *context, json_t *png, const struct error *err)
+struct shot {
+    struct job *job;
+    struct capture_request request;
+    struct screen_operation *operation;
+};
+
+static json_t *describe(const struct capture_request *request, json_t *data, struct size size)
 {
-    struct job *job = context;
-    job_resumed(job);
-    if (err) {
-        job_fail(job, err);
-        return;
-    }
-    /* A frame's id says what part of the screen it shows, and at what size, so nothing need be stored. */
-    struct size size = page_size(job->computer->page);
-    json_t *frame_id = json_sprintf("0,0,%d,%d@%dx%d", size.width, size.height, size.width, size.height);
-    job_finish(job, json_pack("{s{sO ss si si so}}", "image", "data", png, "mime_type", "image/png", "width",
-                              size.width, "height", size.height, "frame_id", frame_id));
+    struct frame frame = request->frame;
+    frame.size = size;
+    return json_pack("{s{sO ss+ si si so}}", "image", "data", data, "mime_type", "image/",
+                     picture_format_name(request->format), "width", size.width, "height", size.height,
+                     "frame_id", frame_id(&frame));
 }
 
-static void cancel_capture(void *capture)
+static void on_captured(void *context, json_t *data, struct size size, const struct error *err)
 {
-    capture_cancel(capture);
+    AUTO_FREE struct shot *shot = context;
+    job_resumed(shot->job);
+    if (err)
+        job_fail(shot->job, err);
+    else
+        job_finish(shot->job, describe(&shot->request, data, size));
+}
+
+static void cancel_shot(void *pending)
+{
+    AUTO_FREE struct shot *shot = pending;
+    shot->operation->cancel(shot->operation);
+}
+
+static void take(struct job *job, struct capture_request request)
+{
+    struct screen *screen = job->computer->screen;
+    struct shot *shot = NEW(struct shot);
+    *shot = (struct shot){job, request};
+    shot->operation = screen->driver->capture(screen, &shot->request, on_captured, shot);
+    job_await(job, cancel_shot, shot);
 }
 
 void screenshot_after_action(struct job *job)
 {
-    job_await(job, cancel_capture, page_capture(job->computer->page, on_captured, job));
+    const struct screen *screen = job->computer->screen;
+    take(job, (struct capture_request){frame_whole(screen->driver->size(screen)), .after_input = true});
+}
+
+static void run_screenshot(struct job *job)
+{
+    const json_t *arguments = job->arguments;
+    struct size screen = job->computer->screen->driver->size(job->computer->screen);
+    struct capture_request request = {
+        .format = streq(json_get_string(arguments, "format", ""), "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
+        .quality = (int)json_get_integer(arguments, "quality", 0),
+    };
+    struct frame within;
+    struct error err;
+    if (frame_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
+        frame_select(screen, &within, json_object_get(arguments, "region"),
+                     (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
+        job_fail(job, &err);
+    else
+        take(job, request);
 }
 
 const struct tool screenshot_tools[] = {
-    {"computer_screenshot", screenshot_after_action},
+    {"computer_screenshot", run_screenshot},
     {0},
 };

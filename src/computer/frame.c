@@ -1,0 +1,114 @@
+#include "computer/frame.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+struct frame frame_whole(struct size screen)
+{
+    return (struct frame){.area = screen, .size = screen};
+}
+
+json_t *frame_id(const struct frame *frame)
+{
+    return json_sprintf("%d,%d,%d,%d@%dx%d", frame->origin.x, frame->origin.y,
+                        frame->origin.x + frame->area.width, frame->origin.y + frame->area.height,
+                        frame->size.width, frame->size.height);
+}
+
+static bool read_id(const char *id, struct frame *frame)
+{
+    static const char ends[] = ",,,@x";
+    int numbers[sizeof(ends)];
+    for (size_t i = 0; i < sizeof(ends); i++) {
+        size_t digits = strspn(id, "0123456789");
+        if (digits == 0 || digits > 6 || id[digits] != ends[i])
+            return false;
+        numbers[i] = (int)strtol(id, NULL, 10);
+        id += digits + 1;
+    }
+    *frame = (struct frame){{numbers[0], numbers[1]},
+                            {numbers[2] - numbers[0], numbers[3] - numbers[1]},
+                            {numbers[4], numbers[5]}};
+    return true;
+}
+
+static bool fits(int origin, int area, int size, int screen)
+{
+    return size > 0 && size <= area && origin + area <= screen;
+}
+
+int frame_parse(const char *id, struct size screen, struct frame *frame, struct error *err)
+{
+    struct frame read = frame_whole(screen);
+    if ((id && !read_id(id, &read)) || !fits(read.origin.x, read.area.width, read.size.width, screen.width) ||
+        !fits(read.origin.y, read.area.height, read.size.height, screen.height)) {
+        fail(err, ERR_INVALID_ARGUMENT, "frame_id: \"%.100s\" is not a frame of this screen", id ?: "");
+        return error_hint(err, "pass a screenshot's frame_id unchanged");
+    }
+    *frame = read;
+    return 0;
+}
+
+static int rescale(double length, int from, int to)
+{
+    return (int)lround(length * to / from);
+}
+
+int frame_to_screen(const struct frame *frame, const json_t *x, const json_t *y, struct point *point,
+                    struct error *err)
+{
+    if (!json_is_number(x) || !json_is_number(y))
+        return fail(err, ERR_INVALID_ARGUMENT, "a point needs a number for both x and y");
+    double across = json_number_value(x), down = json_number_value(y);
+    struct size area = frame->area, size = frame->size;
+    if (across < 0 || down < 0 || across >= size.width || down >= size.height)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the point x=%g, y=%g is off the screen, which is seen as %dx%d", across, down,
+                    size.width, size.height);
+    point->x = frame->origin.x + MIN(rescale(across, size.width, area.width), area.width - 1);
+    point->y = frame->origin.y + MIN(rescale(down, size.height, area.height), area.height - 1);
+    return 0;
+}
+
+struct point frame_from_screen(const struct frame *frame, struct point point)
+{
+    return (struct point){rescale(point.x - frame->origin.x, frame->area.width, frame->size.width),
+                          rescale(point.y - frame->origin.y, frame->area.height, frame->size.height)};
+}
+
+static int crop(const struct frame *within, const json_t *region, struct frame *frame, struct error *err)
+{
+    int edges[4];
+    for (size_t i = 0; i < COUNT(edges); i++) {
+        const json_t *edge = json_array_get(region, i);
+        int size = i % 2 ? within->size.height : within->size.width;
+        if (json_array_size(region) != COUNT(edges) || !json_is_number(edge))
+            return fail(err, ERR_INVALID_ARGUMENT, "region: expected [x0, y0, x1, y1]");
+        if (json_number_value(edge) < 0 || json_number_value(edge) > size)
+            return fail(err, ERR_INVALID_ARGUMENT, "region: %g is off the screen, which is seen as %dx%d",
+                        json_number_value(edge), within->size.width, within->size.height);
+        edges[i] = rescale(json_number_value(edge), size, i % 2 ? within->area.height : within->area.width);
+    }
+    struct size area = {edges[2] - edges[0], edges[3] - edges[1]};
+    if (area.width <= 0 || area.height <= 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "region: x1 must be past x0, and y1 past y0");
+    *frame = (struct frame){{within->origin.x + edges[0], within->origin.y + edges[1]}, area, area};
+    return 0;
+}
+
+int frame_select(struct size screen, const struct frame *within, const json_t *region, int max_width,
+                 struct frame *frame, struct error *err)
+{
+    struct frame chosen = frame_whole(screen);
+    if (region && crop(within, region, &chosen, err) < 0)
+        return -1;
+    if (max_width > 0 && max_width < chosen.area.width) {
+        if ((int64_t)chosen.area.height * max_width < chosen.area.width)
+            return fail(err, ERR_INVALID_ARGUMENT, "max_width: the picture would be less than a pixel high");
+        chosen.size = (struct size){max_width, rescale(chosen.area.height, chosen.area.width, max_width)};
+    }
+    *frame = chosen;
+    return 0;
+}

@@ -1,0 +1,167 @@
+#include "computer/gestures.h"
+
+#include "base/text.h"
+
+typedef int compile_fn(struct plan *plan, const json_t *arguments, struct error *err);
+
+static enum button button_of(const json_t *arguments)
+{
+    FOR_EACH(name, button_names)
+        if (streq(*name, json_get_string(arguments, "button", "")))
+            return (enum button)(name - button_names);
+    return BUTTON_LEFT;
+}
+
+static int read_chord(const json_t *arguments, const char *name, struct chord *chord, struct error *err)
+{
+    return chord_parse(json_object_get(arguments, name), chord, err) < 0 ? error_prefix(err, "%s", name) : 0;
+}
+
+/* With no point, the pointer stays where it is. */
+static int move(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    const json_t *x = json_object_get(arguments, "x"), *y = json_object_get(arguments, "y");
+    struct point to;
+    if (!x && !y)
+        return 0;
+    if (frame_to_screen(&plan->frame, x, y, &to, err) < 0)
+        return -1;
+    plan_move(plan, to);
+    return 0;
+}
+
+static int click(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    plan_click(plan, button_of(arguments), (int)json_get_integer(arguments, "count", 1));
+    return 0;
+}
+
+static int drag(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    const json_t *points = json_object_get(arguments, "path");
+    size_t count = json_array_size(points);
+    AUTO_FREE struct point *path = xcalloc(count, sizeof(*path));
+    for (size_t i = 0; i < count; i++) {
+        const json_t *point = json_array_get(points, i);
+        if (frame_to_screen(&plan->frame, json_array_get(point, 0), json_array_get(point, 1), &path[i], err) <
+            0)
+            return error_prefix(err, "path");
+    }
+    plan_drag(plan, path, count, button_of(arguments), (int)json_get_integer(arguments, "duration_ms", 0));
+    return 0;
+}
+
+static int scroll(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    static const struct {
+        const char *name;
+        int x, y;
+    } directions[] = {{"up", 0, -1}, {"down", 0, 1}, {"left", -1, 0}, {"right", 1, 0}};
+    int pixels = NOTCH_PIXELS * (int)json_get_integer(arguments, "amount", 0);
+    FOR_EACH(direction, directions)
+        if (streq(direction->name, json_get_string(arguments, "direction", "")))
+            plan_wheel(plan, (struct point){direction->x * pixels, direction->y * pixels});
+    return 0;
+}
+
+static int type(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    const json_t *text = json_object_get(arguments, "text");
+    plan_type(plan, json_string_value(text), json_string_length(text));
+    return 0;
+}
+
+/* The one character outside ASCII that `keys` names, such as "é", or NULL. */
+static const json_t *foreign_key(const json_t *keys)
+{
+    const json_t *name = json_array_size(keys) == 1 ? json_array_get(keys, 0) : keys;
+    size_t length = json_string_length(name);
+    uint32_t character;
+    return length > 1 && utf8_decode(json_string_value(name), length, &character) == length ? name : NULL;
+}
+
+static int key(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    const json_t *foreign = foreign_key(json_object_get(arguments, "keys"));
+    struct chord chord;
+    if (!foreign && read_chord(arguments, "keys", &chord, err) < 0)
+        return -1;
+    for (int64_t left = json_get_integer(arguments, "repeat", 1); left > 0; left--) {
+        if (foreign)
+            plan_type(plan, json_string_value(foreign), json_string_length(foreign));
+        else
+            plan_press(plan, &chord);
+    }
+    return 0;
+}
+
+static int pointer_down(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    plan_button(plan, button_of(arguments), true);
+    return 0;
+}
+
+static int pointer_up(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    plan_button(plan, button_of(arguments), false);
+    return 0;
+}
+
+static int pointer_position(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    plan->wants_position = true;
+    return 0;
+}
+
+static int keyboard_down(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    struct chord chord;
+    if (read_chord(arguments, "keys", &chord, err) < 0)
+        return -1;
+    plan_hold(plan, &chord);
+    return 0;
+}
+
+static int keyboard_up(struct plan *plan, const json_t *arguments, struct error *err)
+{
+    struct chord chord;
+    if (read_chord(arguments, "keys", &chord, err) < 0)
+        return -1;
+    if (chord.count > 0)
+        plan_release(plan, &chord);
+    else
+        plan_release_all_keys(plan);
+    return 0;
+}
+
+/* What each does once its `modifiers` are down and the pointer is at its `x` and `y`. */
+static const struct {
+    const char *tool;
+    compile_fn *compile;
+} gestures[] = {
+    {"computer_click", click},
+    {"computer_drag", drag},
+    {"computer_scroll", scroll},
+    {"computer_type", type},
+    {"computer_key", key},
+    {"computer_pointer_down", pointer_down},
+    {"computer_pointer_up", pointer_up},
+    {"computer_pointer_position", pointer_position},
+    {"computer_keyboard_down", keyboard_down},
+    {"computer_keyboard_up", keyboard_up},
+};
+
+int gesture_compile(const char *tool, const json_t *arguments, struct plan *plan, struct error *err)
+{
+    struct chord modifiers;
+    if (read_chord(arguments, "modifiers", &modifiers, err) < 0)
+        return -1;
+    struct chord pressed = plan_hold(plan, &modifiers);
+    if (move(plan, arguments, err) < 0)
+        return -1;
+    FOR_EACH(gesture, gestures)
+        if (streq(gesture->tool, tool) && gesture->compile(plan, arguments, err) < 0)
+            return -1;
+    plan_release(plan, &pressed);
+    return 0;
+}

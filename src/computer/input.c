@@ -1,0 +1,148 @@
+/* Runs a plan on a screen, as one wait of a job. */
+#include "computer/input.h"
+
+#include "computer/gestures.h"
+#include "computer/screen.h"
+#include "computer/screenshot.h"
+
+#include <string.h>
+
+struct run {
+    struct job *job;
+    struct screen *screen;
+    struct input_state before;
+    struct plan plan;
+    struct screen_operation *operation;
+    job_step *next; /* NULL if the plan is the whole job */
+};
+
+static struct run *new_run(struct job *job, struct screen *screen, job_step *next)
+{
+    struct run *run = NEW(struct run);
+    *run = (struct run){
+        .job = job,
+        .screen = screen,
+        .before = screen->state,
+        .plan = {.state = screen->state, .frame = frame_whole(screen->driver->size(screen))},
+        .next = next,
+    };
+    return run;
+}
+
+static void free_run(struct run *run)
+{
+    batch_clear(&run->plan.batch);
+    free(run);
+}
+
+static void undo(struct run *run)
+{
+    AUTO_BATCH struct batch releases = {0};
+    batch_undo(&run->plan.batch, &run->before, &releases);
+    run->screen->driver->release(run->screen, &releases);
+}
+
+static void cancel_run(void *pending)
+{
+    struct run *run = pending;
+    run->operation->cancel(run->operation);
+    undo(run);
+    free_run(run);
+}
+
+static void answer(const struct run *run)
+{
+    const struct plan *plan = &run->plan;
+    struct point pointer = frame_from_screen(&plan->frame, run->screen->state.pointer);
+    job_finish(run->job, plan->wants_position ? json_pack("{si si}", "x", pointer.x, "y", pointer.y) : NULL);
+}
+
+static void on_performed(void *context, const struct error *err)
+{
+    struct run *run = context;
+    job_resumed(run->job);
+    if (err) {
+        undo(run);
+        job_fail(run->job, err);
+    } else if (run->next) {
+        run->next(run->job, NULL);
+    } else {
+        answer(run);
+    }
+    free_run(run);
+}
+
+static void start(struct run *run)
+{
+    run->operation = run->screen->driver->perform(run->screen, &run->plan.batch, on_performed, run);
+    job_await(run->job, cancel_run, run);
+}
+
+static void refuse(struct run *run, const struct error *err)
+{
+    job_fail(run->job, err);
+    free_run(run);
+}
+
+/* `arguments` is stolen. */
+static void run_in_tab(struct job *job, const char *tool, json_t *arguments, job_step *next)
+{
+    struct screen *tab = job->computer->tab_screen;
+    memmove(tab->state.keys, job->computer->screen->state.keys, sizeof(tab->state.keys));
+    struct run *run = new_run(job, tab, next);
+    struct error err;
+    if (gesture_compile(tool, arguments, &run->plan, &err) < 0)
+        refuse(run, &err);
+    else
+        start(run);
+    json_decref(arguments);
+}
+
+void input_click_in_tab(struct job *job, double x, double y, job_step *next)
+{
+    run_in_tab(job, "computer_click", json_pack("{sf sf}", "x", x, "y", y), next);
+}
+
+void input_press_in_tab(struct job *job, const char *keys, job_step *next)
+{
+    run_in_tab(job, "computer_key", json_pack("{ss}", "keys", keys), next);
+}
+
+static void run_tool(struct job *job)
+{
+    struct run *run = new_run(job, job->computer->screen, NULL);
+    struct plan *plan = &run->plan;
+    struct error err;
+    if (frame_parse(json_get_string(job->arguments, "frame_id", NULL), plan->frame.area, &plan->frame, &err) <
+            0 ||
+        gesture_compile(job->tool->name, job->arguments, plan, &err) < 0)
+        refuse(run, &err);
+    else
+        start(run);
+}
+
+static void waited(struct job *job, json_t *result)
+{
+    job_finish(job, NULL);
+}
+
+static void run_wait(struct job *job)
+{
+    job_sleep(job, json_get_integer(job->arguments, "ms", 0), waited);
+}
+
+const struct tool input_tools[] = {
+    {"computer_click", run_tool, TOOL_INPUT},
+    {"computer_drag", run_tool, TOOL_INPUT},
+    {"computer_scroll", run_tool, TOOL_INPUT},
+    {"computer_type", run_tool, TOOL_INPUT},
+    {"computer_key", run_tool, TOOL_INPUT},
+    {"computer_pointer_move", run_tool, TOOL_INPUT},
+    {"computer_pointer_down", run_tool, TOOL_INPUT},
+    {"computer_pointer_up", run_tool, TOOL_INPUT},
+    {"computer_pointer_position", run_tool, TOOL_INPUT},
+    {"computer_keyboard_down", run_tool, TOOL_INPUT},
+    {"computer_keyboard_up", run_tool, TOOL_INPUT},
+    {"computer_wait", run_wait},
+    {0},
+};

@@ -1,0 +1,34 @@
+/*
+ * Gestures, compiled to primitive events. Nothing here does I/O, so a call is checked whole before any of it
+ * is sent. A gesture lets go of what it pressed, and leaves held what was held before it.
+ */
+#pragma once
+
+#include "computer/frame.h"
+
+struct plan {
+    struct batch batch;
+    struct input_state state; /* as the batch leaves it */
+    struct frame frame;       /* that points are given in */
+    int64_t paused_ms;
+
+    /* What the result is to hold. */
+    bool wants_position, wants_picture;
+    const json_t *region; /* of that picture, or NULL; borrowed */
+};
+
+void plan_move(struct plan *plan, struct point to);
+void plan_button(struct plan *plan, enum button button, bool down);
+void plan_click(struct plan *plan, enum button button, int count);
+void plan_drag(struct plan *plan, const struct point *path, size_t count, enum button button,
+               int milliseconds);
+void plan_wheel(struct plan *plan, struct point delta);
+void plan_pause(struct plan *plan, int milliseconds);
+/* `text` is UTF-8. */
+void plan_type(struct plan *plan, const char *text, size_t length);
+
+/* Presses those of the keys that are not held, and returns them. */
+struct chord plan_hold(struct plan *plan, const struct chord *chord);
+void plan_release(struct plan *plan, const struct chord *chord);
+void plan_release_all_keys(struct plan *plan);
+void plan_press(struct plan *plan, const struct chord *chord);

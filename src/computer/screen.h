@@ -1,0 +1,48 @@
+/*
+ * A screen, with its pointer and keyboard. The computer_* tools are written against this alone.
+ *
+ * An operation calls back exactly once unless it is cancelled, and never before the call that starts it has
+ * returned. It is freed after its callback. Cancel every operation before destroying its screen.
+ */
+#pragma once
+
+#include "computer/frame.h"
+
+struct screen;
+
+/* Each driver's operations begin with this. */
+struct screen_operation {
+    void (*cancel)(struct screen_operation *operation);
+};
+
+struct capture_request {
+    struct frame frame; /* within the screen */
+    enum picture_format format;
+    int quality;      /* of a JPEG */
+    bool after_input; /* first give what the last input set off a moment to show */
+};
+
+/* Either `data`, a borrowed JSON string of base64, and its true `size`, or `err`. */
+typedef void screen_captured_fn(void *context, json_t *data, struct size size, const struct error *err);
+/* `err` is NULL once every event has been handled. */
+typedef void screen_performed_fn(void *context, const struct error *err);
+
+struct screen_driver {
+    struct size (*size)(const struct screen *screen);
+    struct screen_operation *(*capture)(struct screen *screen, const struct capture_request *request,
+                                        screen_captured_fn *done, void *context);
+    /*
+     * Performs events in order, one batch at a time. `batch` must outlive the operation, and may be empty.
+     * Releasing what is not held does nothing, and pressing a held key repeats it.
+     */
+    struct screen_operation *(*perform)(struct screen *screen, const struct batch *batch,
+                                        screen_performed_fn *done, void *context);
+    /* After a batch failed or was cancelled: performs these releases ahead of any later batch, unawaited. */
+    void (*release)(struct screen *screen, const struct batch *releases);
+    void (*destroy)(struct screen *screen);
+};
+
+struct screen {
+    const struct screen_driver *driver;
+    struct input_state state; /* the driver has it up to date whenever no batch is running */
+};
