@@ -78,7 +78,13 @@ struct point frame_from_screen(const struct frame *frame, struct point point)
                           rescale(point.y - frame->origin.y, frame->area.height, frame->size.height)};
 }
 
-static int crop(const struct frame *within, const json_t *region, struct frame *frame, struct error *err)
+struct point frame_distance_on_screen(const struct frame *frame, struct point distance)
+{
+    return (struct point){rescale(distance.x, frame->size.width, frame->area.width),
+                          rescale(distance.y, frame->size.height, frame->area.height)};
+}
+
+int frame_crop(const struct frame *within, const json_t *region, struct frame *frame, struct error *err)
 {
     int edges[4];
     for (size_t i = 0; i < COUNT(edges); i++) {
@@ -102,7 +108,7 @@ int frame_select(struct size screen, const struct frame *within, const json_t *r
                  struct frame *frame, struct error *err)
 {
     struct frame chosen = frame_whole(screen);
-    if (region && crop(within, region, &chosen, err) < 0)
+    if (region && frame_crop(within, region, &chosen, err) < 0)
         return -1;
     if (max_width > 0 && max_width < chosen.area.width) {
         if ((int64_t)chosen.area.height * max_width < chosen.area.width)

@@ -21,6 +21,10 @@ int frame_parse(const char *id, struct size screen, struct frame *frame, struct 
 int frame_to_screen(const struct frame *frame, const json_t *x, const json_t *y, struct point *point,
                     struct error *err);
 struct point frame_from_screen(const struct frame *frame, struct point point);
+struct point frame_distance_on_screen(const struct frame *frame, struct point distance);
+
+/* The frame of `region`, [x0, y0, x1, y1] in the picture of `within`, at the screen's own scale. */
+int frame_crop(const struct frame *within, const json_t *region, struct frame *frame, struct error *err);
 
 /* The frame of a new picture: `region` of `within`, or the whole screen, no wider than `max_width` if not 0.
  */

@@ -1,11 +1,11 @@
 /* Runs a plan on a screen, as one wait of a job. */
 #include "computer/input.h"
 
+#include "base/text.h"
+#include "computer/actions.h"
 #include "computer/gestures.h"
 #include "computer/screen.h"
 #include "computer/screenshot.h"
-
-#include <string.h>
 
 struct run {
     struct job *job;
@@ -54,7 +54,16 @@ static void answer(const struct run *run)
 {
     const struct plan *plan = &run->plan;
     struct point pointer = frame_from_screen(&plan->frame, run->screen->state.pointer);
-    job_finish(run->job, plan->wants_position ? json_pack("{si si}", "x", pointer.x, "y", pointer.y) : NULL);
+    json_t *result =
+        plan->wants_position ? json_pack("{si si}", "x", pointer.x, "y", pointer.y) : json_object();
+    if (!plan->wants_picture) {
+        job_finish(run->job, result);
+        return;
+    }
+    if (plan->batch.count > 0 || plan->wants_position)
+        run->job->result = json_incref(result); /* which stands even if the capture fails */
+    json_decref(result);
+    screenshot_of_frame(run->job, &plan->picture);
 }
 
 static void on_performed(void *context, const struct error *err)
@@ -108,6 +117,13 @@ void input_press_in_tab(struct job *job, const char *keys, job_step *next)
     run_in_tab(job, "computer_key", json_pack("{ss}", "keys", keys), next);
 }
 
+static int compile(const struct job *job, struct plan *plan, struct error *err)
+{
+    if (streq(job->tool->name, "computer_action"))
+        return action_compile(json_object_get(job->arguments, "action"), plan, err);
+    return gesture_compile(job->tool->name, job->arguments, plan, err);
+}
+
 static void run_tool(struct job *job)
 {
     struct run *run = new_run(job, job->computer->screen, NULL);
@@ -115,7 +131,7 @@ static void run_tool(struct job *job)
     struct error err;
     if (frame_parse(json_get_string(job->arguments, "frame_id", NULL), plan->frame.area, &plan->frame, &err) <
             0 ||
-        gesture_compile(job->tool->name, job->arguments, plan, &err) < 0)
+        compile(job, plan, &err) < 0)
         refuse(run, &err);
     else
         start(run);
@@ -143,6 +159,7 @@ const struct tool input_tools[] = {
     {"computer_pointer_position", run_tool, TOOL_INPUT},
     {"computer_keyboard_down", run_tool, TOOL_INPUT},
     {"computer_keyboard_up", run_tool, TOOL_INPUT},
+    {"computer_action", run_tool, TOOL_INPUT},
     {"computer_wait", run_wait},
     {0},
 };

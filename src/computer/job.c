@@ -70,7 +70,12 @@ void job_finish(struct job *job, json_t *result)
 
 void job_fail(struct job *job, const struct error *err)
 {
-    channel_fail(job->client, err);
+    if (job->result) { /* the action was done, and must not be taken for one to try again */
+        json_object_set_new(job->result, "screenshot_error", error_to_json(err));
+        channel_reply(job->client, TAKE(job->result));
+    } else {
+        channel_fail(job->client, err);
+    }
     destroy(job);
 }
 

@@ -240,6 +240,24 @@ static void on_reloaded(void *context, const char *session, json_t *params)
     set_crashed(context, session, false);
 }
 
+static void set_loading(struct page *page, const json_t *params, int64_t since)
+{
+    struct tab *tab = (struct tab *)page_find_tab(page, json_get_string(params, "frameId", NULL));
+    if (tab)
+        tab->loading_since = since;
+}
+
+static void on_loading(void *context, const char *session, json_t *params)
+{
+    if (streq(json_get_string(params, "disposition", "currentTab"), "currentTab"))
+        set_loading(context, params, loop_now());
+}
+
+static void on_loaded(void *context, const char *session, json_t *params)
+{
+    set_loading(context, params, 0);
+}
+
 static void on_attached(void *context, json_t *result, const struct error *err)
 {
     struct page *page = context;
@@ -261,6 +279,9 @@ struct page *page_connect(struct stream *stream, const char *path, const struct 
     cdp_subscribe(page->cdp, "Target.targetInfoChanged", on_target_changed, page);
     cdp_subscribe(page->cdp, "Inspector.targetCrashed", on_crashed, page);
     cdp_subscribe(page->cdp, "Inspector.targetReloadedAfterCrash", on_reloaded, page);
+    cdp_subscribe(page->cdp, "Page.frameRequestedNavigation", on_loading, page);
+    cdp_subscribe(page->cdp, "Page.frameStartedLoading", on_loading, page);
+    cdp_subscribe(page->cdp, "Page.frameStoppedLoading", on_loaded, page);
     cdp_send(page->cdp, NULL, "Target.setDiscoverTargets",
              json_pack("{sb s[{ss}]}", "discover", true, "filter", "type", "page"));
     page->attaching = cdp_call(page->cdp, NULL, "Target.setAutoAttach",

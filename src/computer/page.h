@@ -16,11 +16,12 @@ struct page;
 struct tab {
     char id[64]; /* the target's id, which is also that of its main frame */
     char session[64];
-    char *url, *title; /* hostile; `url` is empty until something has been loaded */
-    bool crashed;      /* its renderer died, and answers no call until the tab loads a page again */
-    json_t *dialog;    /* {"type", "message", "default"} while one is open */
-    unsigned family;   /* shared by a tab and the popups that can script it */
-    unsigned loads;    /* page_load.c's count of those under way */
+    char *url, *title;     /* hostile; `url` is empty until something has been loaded */
+    bool crashed;          /* its renderer died, and answers no call until the tab loads a page again */
+    int64_t loading_since; /* by loop_now(), or 0 if its main frame is not loading */
+    json_t *dialog;        /* {"type", "message", "default"} while one is open */
+    unsigned family;       /* shared by a tab and the popups that can script it */
+    unsigned loads;        /* page_load.c's count of those under way */
 };
 
 struct page_setup {

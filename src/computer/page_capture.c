@@ -4,9 +4,12 @@
  */
 #include "computer/page_capture.h"
 
+#include <sys/param.h>
+
 enum {
     PAINT_MS = 3000,
     PAINT_WITHOUT_URL_MS = 1000,
+    LOAD_MS = 3000,
     RETRY_MS = 10,
 };
 
@@ -16,7 +19,7 @@ struct capture {
     struct page *page;
     struct cdp_call *call;
     struct timer *next_try;
-    int64_t deadline;
+    int64_t started, deadline;
     bool resized;
     screen_captured_fn *done;
     void *context;
@@ -78,11 +81,27 @@ static void on_picture(struct capture *capture, json_t *data)
     timer_start(capture->next_try, 0);
 }
 
+/* Input may have set off a load, which is given a while to finish. */
+static bool is_too_early(const struct capture *capture)
+{
+    const struct tab *tab = page_active_tab(capture->page);
+    return capture->request.after_input && tab && tab->loading_since > 0 &&
+           loop_now() < MIN(tab->loading_since, capture->started) + LOAD_MS;
+}
+
+static void try_later(struct capture *capture)
+{
+    capture->deadline = loop_now() + PAINT_MS;
+    timer_start(capture->next_try, RETRY_MS);
+}
+
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct capture *capture = context;
     capture->call = NULL;
-    if (!err)
+    if (is_too_early(capture))
+        try_later(capture);
+    else if (!err)
         on_picture(capture, json_object_get(result, "data"));
     else if (page_failure(capture->page))
         give_up(capture, err);
@@ -159,6 +178,8 @@ static void try_capture(void *context)
         fail(&err, ERR_UNAVAILABLE, "the active tab has crashed");
         error_hint(&err, "reload it, or open another");
         give_up(capture, &err);
+    } else if (is_too_early(capture)) {
+        try_later(capture);
     } else {
         start_capture(capture, tab);
     }
@@ -173,6 +194,7 @@ struct screen_operation *page_capture(struct page *page, const struct capture_re
         .request = *request,
         .page = page_ref(page),
         .next_try = timer_new(try_capture, capture),
+        .started = loop_now(),
         .deadline = loop_now() + PAINT_MS,
         .done = done,
         .context = context,

@@ -120,7 +120,7 @@ static void send_event(struct performance *performance, const struct input_event
     const char *method;
     json_t *params = translate(performance->screen, event, &method);
     call(performance, method, params, ANSWER_MS);
-    /* The compositor scrolls after the answer, and a drag starts after it. */
+    /* The compositor scrolls after the answer. */
     performance->needs_frame = event->kind == INPUT_WHEEL;
 }
 

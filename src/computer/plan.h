@@ -14,7 +14,7 @@ struct plan {
 
     /* What the result is to hold. */
     bool wants_position, wants_picture;
-    const json_t *region; /* of that picture, or NULL; borrowed */
+    struct frame picture;
 };
 
 void plan_move(struct plan *plan, struct point to);

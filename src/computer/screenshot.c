@@ -43,10 +43,16 @@ static void take(struct job *job, struct capture_request request)
     job_await(job, cancel_shot, shot);
 }
 
+void screenshot_of_frame(struct job *job, const struct frame *frame)
+{
+    take(job, (struct capture_request){*frame, .after_input = true});
+}
+
 void screenshot_after_action(struct job *job)
 {
     const struct screen *screen = job->computer->screen;
-    take(job, (struct capture_request){frame_whole(screen->driver->size(screen)), .after_input = true});
+    struct frame whole = frame_whole(screen->driver->size(screen));
+    screenshot_of_frame(job, &whole);
 }
 
 static void run_screenshot(struct job *job)
