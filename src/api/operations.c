@@ -122,6 +122,8 @@ const struct operation operations[] = {
             {"arguments", PARAM_TEXT, "An object, or - to read it from stdin", PARAM_POSITIONAL, .placeholder = "JSON"}),
      .details = "  hutch call web browser_navigate '{\"url\": \"https://example.com\"}'\n"
                 "  hutch call web browser_read"},
+    {"probe", "probe", "Check that the screen, pointer and keyboard tools work on a computer", PARAMS(SANDBOX),
+     .details = "It opens a test page in a new tab of the sandbox's browser, and closes it afterwards."},
 
     {"doctor", "doctor", "Check that this machine can run sandboxes, and say how to fix it", NO_PARAMS,
      .group = "Set-up"},

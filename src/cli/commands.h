@@ -20,6 +20,7 @@ int cli_screenshot(json_t *arguments);
 int cli_call(json_t *arguments);
 int cli_tools(json_t *arguments);
 int cli_mcp(json_t *arguments);
+int cli_probe(json_t *arguments);
 int cli_doctor(json_t *arguments);
 
 /* Passes the caller's HUTCH_CHROMIUM on, among the arguments of browser_start. */

@@ -32,6 +32,7 @@ static const struct {
     {"call", cli_call},
     {"tools", cli_tools},
     {"mcp", cli_mcp},
+    {"probe", cli_probe},
 };
 // clang-format on
 

@@ -1,0 +1,197 @@
+/*
+ * hutch probe. The checks run in a page of ours (share/probe/), which asks for one tool call at a time and
+ * is told how it went. That page lives in the sandbox and so is hostile: it gets only computer_* tools, and
+ * only so many steps.
+ */
+#include "api/client.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "io/loop.h"
+
+#include <fcntl.h>
+#include <nettle/base64.h>
+#include <signal.h>
+
+enum {
+    ASSET_MAX = 256 << 10,
+    CALL_MS = 60000,
+    STEPS_MAX = 2000,
+    PIECE_MAX = 256 << 10 /* even with every byte escaped, this fits in one browser_evaluate */
+};
+
+static const char *const scripts[] = {"runner.js", "checks.js"};
+static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+
+struct probe {
+    struct mux *keeper;
+    json_t *checks;
+    int passed, failed;
+    bool interrupted;
+};
+
+/* Steals `arguments`; `result` may be NULL. */
+static int call(struct probe *probe, const char *tool, json_t *arguments, json_t **result, struct error *err)
+{
+    json_t *request = client_request(tool, arguments);
+    json_decref(arguments);
+    return client_call(probe->keeper, request, CALL_MS, result, err);
+}
+
+static int evaluate(struct probe *probe, const char *expression, json_t **result, struct error *err)
+{
+    return call(probe, "browser_evaluate", json_pack("{s:o}", "expression", json_text(expression)), result,
+                err);
+}
+
+static int read_asset(const char *name, struct buf *out, struct error *err)
+{
+    AUTO_FREE char *relative = xasprintf("share/hutch/probe/%s", name);
+    AUTO_FREE char *path = install_path(relative);
+    return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
+}
+
+static int load_page(struct probe *probe, struct error *err)
+{
+    AUTO_BUF struct buf page = {0};
+    AUTO_BUF struct buf url = {0};
+    if (read_asset("page.html", &page, err) < 0)
+        return -1;
+    size_t length = BASE64_ENCODE_RAW_LENGTH(page.length);
+    buf_append_text(&url, "data:text/html;base64,");
+    base64_encode_raw(buf_reserve(&url, length), page.length, (const uint8_t *)page.data);
+    buf_commit(&url, length);
+    if (call(probe, "browser_navigate", json_pack("{s:s}", "url", buf_text(&url)), NULL, err) < 0)
+        return -1;
+    FOR_EACH(name, scripts) {
+        AUTO_BUF struct buf script = {0};
+        if (read_asset(*name, &script, err) < 0 || evaluate(probe, buf_text(&script), NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Makes the call that a step asks for. A screenshot can outgrow an expression, so outcomes go in pieces. */
+static int serve_call(struct probe *probe, const json_t *step, struct error *err)
+{
+    const char *tool = json_get_string(step, "tool", "");
+    if (!after_prefix(tool, "computer_"))
+        return fail(err, ERR_DENIED, "the probe's page asked for \"%.100s\", which is not a screen tool",
+                    tool);
+    struct error refusal;
+    json_t *result = NULL;
+    AUTO_JSON json_t *outcome =
+        call(probe, tool, json_incref(json_object_get(step, "arguments")), &result, &refusal) == 0
+            ? json_pack("{s:o}", "result", result)
+            : json_pack("{s:o}", "error", error_to_json(&refusal));
+    AUTO_FREE char *text = json_dumps(outcome, JSON_COMPACT | JSON_ENSURE_ASCII);
+    for (const char *rest = text; *rest; rest += strnlen(rest, PIECE_MAX)) {
+        AUTO_JSON json_t *piece = json_stringn(rest, strnlen(rest, PIECE_MAX));
+        AUTO_FREE char *literal = json_dumps(piece, JSON_ENCODE_ANY);
+        AUTO_FREE char *expression = xasprintf("probe.hear(%s)", literal);
+        if (evaluate(probe, expression, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void record_check(struct probe *probe, const json_t *step)
+{
+    const char *name = json_get_string(step, "check", "");
+    bool passed = json_get_bool(step, "passed");
+    json_t *row = json_pack("{s:o, s:b}", "name", json_text(name), "passed", passed);
+    json_array_append_new(probe->checks, row);
+    if (passed) {
+        probe->passed++;
+    } else {
+        probe->failed++;
+        json_object_set(row, "expected", json_object_get(step, "expected"));
+        json_object_set(row, "got", json_object_get(step, "got"));
+    }
+    if (output_is_json())
+        return;
+    output_colour(passed ? COLOUR_GREEN : COLOUR_RED);
+    output_text(passed ? "pass" : "FAIL");
+    output_colour(COLOUR_NONE);
+    output_text("  %s\n", name);
+    if (!passed) {
+        AUTO_FREE char *expected = json_dumps(json_object_get(row, "expected"), JSON_ENCODE_ANY);
+        AUTO_FREE char *got = json_dumps(json_object_get(row, "got"), JSON_ENCODE_ANY);
+        output_text("      expected: %s\n      got:      %s\n", expected ?: "", got ?: "");
+    }
+}
+
+static int run_checks(struct probe *probe, struct error *err)
+{
+    for (int steps = 0; steps < STEPS_MAX; steps++) {
+        AUTO_JSON json_t *answer = NULL;
+        if (probe->interrupted)
+            return fail(err, ERR_UNAVAILABLE, "the probe was interrupted");
+        if (evaluate(probe, "probe.next()", &answer, err) < 0)
+            return error_prefix(err, "the probe lost its page");
+        const json_t *step = json_object_get(answer, "value");
+        if (json_get_bool(step, "done"))
+            return 0;
+        if (json_object_get(step, "check"))
+            record_check(probe, step);
+        else if (serve_call(probe, step, err) < 0)
+            return -1;
+    }
+    return fail(err, ERR_TOO_LARGE, "the probe's page did not finish in %d steps", STEPS_MAX);
+}
+
+/* The page lets go after each check, but may have been cut short. It never holds another button. */
+static int leave_tab(struct probe *probe, const char *id, struct error *err)
+{
+    call(probe, "computer_keyboard_up", NULL, NULL, err);
+    call(probe, "computer_pointer_up", NULL, NULL, err);
+    return call(probe, "browser_tabs", json_pack("{s:s, s:s}", "action", "close", "id", id), NULL, err);
+}
+
+/* The tab opens blank, so that its id is known whatever becomes of the page. */
+static int run_in_new_tab(struct probe *probe, struct error *err)
+{
+    AUTO_JSON json_t *listing = NULL;
+    if (call(probe, "browser_tabs", json_pack("{s:s}", "action", "new"), &listing, err) < 0)
+        return -1;
+    const json_t *tabs = json_object_get(listing, "tabs"); /* oldest first */
+    const char *id = json_get_string(json_array_get(tabs, json_array_size(tabs) - 1), "id", "");
+    if (load_page(probe, err) == 0 && run_checks(probe, err) == 0)
+        return leave_tab(probe, id, err);
+    leave_tab(probe, id, &(struct error){0});
+    return -1;
+}
+
+static void on_signal(void *context)
+{
+    struct probe *probe = context;
+    probe->interrupted = true;
+}
+
+int cli_probe(json_t *arguments)
+{
+    struct error err;
+    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper)
+        return output_failure(&err);
+    AUTO_JSON json_t *checks = json_array();
+    struct probe probe = {.keeper = keeper, .checks = checks};
+
+    struct watch *watches[COUNT(signals)];
+    for (size_t i = 0; i < COUNT(signals); i++)
+        watches[i] = watch_signal(signals[i], on_signal, &probe);
+    int finished = run_in_new_tab(&probe, &err);
+    FOR_EACH(watch, watches)
+        watch_destroy(*watch);
+    if (finished < 0)
+        return output_failure(&err);
+
+    bool ok = probe.passed > 0 && probe.failed == 0;
+    AUTO_JSON json_t *report = json_pack("{s:b, s:O}", "ok", ok, "checks", checks);
+    if (!output_is_json())
+        output_text("%d passed, %d failed\n", probe.passed, probe.failed);
+    else if (output_json(report) != 0)
+        return EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
