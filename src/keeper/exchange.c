@@ -4,7 +4,7 @@ struct exchange {
     struct keeper *keeper;
     struct channel *client, *guest;
     struct stream *lanes[LANE_COUNT];
-    struct excerpt output[LANE_COUNT];
+    struct ends output[LANE_COUNT];
     struct timer *deadline;
     json_t *arguments, *answer;
     exchange_fn *conclude;
@@ -15,7 +15,7 @@ static void destroy(struct exchange *exchange)
     channel_cancel(exchange->guest);
     for (int i = 0; i < LANE_COUNT; i++) {
         stream_abort(exchange->lanes[i]);
-        excerpt_clear(&exchange->output[i]);
+        ends_clear(&exchange->output[i]);
     }
     timer_destroy(exchange->deadline);
     json_decref(exchange->arguments);
@@ -37,7 +37,7 @@ static void advance(void *context)
     for (int i = 0; i < LANE_COUNT; i++) {
         const char *data;
         size_t length = stream_peek(exchange->lanes[i], &data);
-        excerpt_add(&exchange->output[i], data, length);
+        ends_add(&exchange->output[i], data, length);
         stream_consume(exchange->lanes[i], length);
         complete &= stream_ended(exchange->lanes[i]);
     }
@@ -90,7 +90,7 @@ void exchange_start(struct keeper *keeper, struct channel *client, const struct 
     channel_watch(exchange->guest, NULL, on_guest_answered, exchange);
     timer_start(exchange->deadline, plan->timeout_ms);
     for (int i = 0; i < LANE_COUNT; i++) {
-        exchange->output[i] = (struct excerpt){plan->head_max, plan->tail_max};
+        exchange->output[i] = (struct ends){plan->head_max, plan->tail_max};
         exchange->lanes[i] = channel_lane(exchange->guest, i);
         stream_watch(exchange->lanes[i], advance, exchange);
     }

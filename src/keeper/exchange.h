@@ -1,11 +1,11 @@
 /* Answering a client from one request to the guest, whose input and output travel on the lanes. */
 #pragma once
 
-#include "keeper/excerpt.h"
+#include "keeper/ends.h"
 #include "keeper/keeper.h"
 
 /* Makes the client's result, or returns NULL and fills `err`. `answer` and `output` are hostile. */
-typedef json_t *exchange_fn(const json_t *arguments, json_t *answer, const struct excerpt output[LANE_COUNT],
+typedef json_t *exchange_fn(const json_t *arguments, json_t *answer, const struct ends output[LANE_COUNT],
                             struct error *err);
 
 struct exchange_plan {

@@ -18,7 +18,7 @@ static json_t *with_defaults(const char *tool, const json_t *arguments)
     return params_select(operation_find(tool)->params, arguments, true);
 }
 
-static json_t *conclude_command(const json_t *arguments, json_t *answer, const struct excerpt output[],
+static json_t *conclude_command(const json_t *arguments, json_t *answer, const struct ends output[],
                                 struct error *err)
 {
     if (json_object_get(answer, "error")) { /* the shell itself could not be run */
@@ -30,10 +30,10 @@ static json_t *conclude_command(const json_t *arguments, json_t *answer, const s
     FOR_EACH(flag, flags)
         if (json_get_bool(answer, *flag))
             json_object_set_new(result, *flag, json_true());
-    const struct excerpt *out = &output[LANE_MAIN], *errors = &output[LANE_STDERR];
-    json_object_update_new(
-        result, json_pack("{s:o, s:o}", "stdout", excerpt_text(out), "stderr", excerpt_text(errors)));
-    if (excerpt_is_cut(out) || excerpt_is_cut(errors))
+    const struct ends *out = &output[LANE_MAIN], *errors = &output[LANE_STDERR];
+    json_object_update_new(result,
+                           json_pack("{s:o, s:o}", "stdout", ends_text(out), "stderr", ends_text(errors)));
+    if (ends_have_gap(out) || ends_have_gap(errors))
         json_object_update_new(result,
                                json_pack("{s:b, s:I, s:I}", "truncated", true, "stdout_size",
                                          (json_int_t)out->total, "stderr_size", (json_int_t)errors->total));
@@ -83,7 +83,7 @@ static int decode_base64(const char *text, size_t length, struct buf *out, struc
     return 0;
 }
 
-static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct excerpt output[],
+static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct ends output[],
                              struct error *err)
 {
     const char *bytes = buf_text(&output[LANE_MAIN].head), *path = json_get_string(answer, "path", "");
@@ -120,7 +120,7 @@ void tool_file_read(struct keeper *keeper, struct channel *client, json_t *argum
                                            .conclude = conclude_read});
 }
 
-static json_t *pass_answer(const json_t *arguments, json_t *answer, const struct excerpt output[],
+static json_t *pass_answer(const json_t *arguments, json_t *answer, const struct ends output[],
                            struct error *err)
 {
     return json_incref(answer);

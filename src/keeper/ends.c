@@ -1,4 +1,4 @@
-#include "keeper/excerpt.h"
+#include "keeper/ends.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -24,29 +24,29 @@ size_t whole_characters(const char *text, size_t length)
     return length;
 }
 
-void excerpt_add(struct excerpt *excerpt, const char *data, size_t length)
+void ends_add(struct ends *ends, const char *data, size_t length)
 {
-    excerpt->total += length;
-    size_t for_head = MIN(length, excerpt->head_max - excerpt->head.length);
-    size_t for_tail = MIN(length - for_head, excerpt->tail_max);
+    ends->total += length;
+    size_t for_head = MIN(length, ends->head_max - ends->head.length);
+    size_t for_tail = MIN(length - for_head, ends->tail_max);
     if (for_head > 0)
-        buf_append(&excerpt->head, data, for_head);
-    if (excerpt->tail.length + for_tail > excerpt->tail_max)
-        buf_consume(&excerpt->tail, excerpt->tail.length + for_tail - excerpt->tail_max);
+        buf_append(&ends->head, data, for_head);
+    if (ends->tail.length + for_tail > ends->tail_max)
+        buf_consume(&ends->tail, ends->tail.length + for_tail - ends->tail_max);
     if (for_tail > 0)
-        buf_append(&excerpt->tail, data + length - for_tail, for_tail);
+        buf_append(&ends->tail, data + length - for_tail, for_tail);
 }
 
-bool excerpt_is_cut(const struct excerpt *excerpt)
+bool ends_have_gap(const struct ends *ends)
 {
-    return excerpt->total > excerpt->head.length + excerpt->tail.length;
+    return ends->total > ends->head.length + ends->tail.length;
 }
 
-json_t *excerpt_text(const struct excerpt *excerpt)
+json_t *ends_text(const struct ends *ends)
 {
-    const char *head = buf_text(&excerpt->head), *tail = buf_text(&excerpt->tail);
-    size_t head_length = excerpt->head.length, tail_length = excerpt->tail.length;
-    bool is_cut = excerpt_is_cut(excerpt);
+    const char *head = buf_text(&ends->head), *tail = buf_text(&ends->tail);
+    size_t head_length = ends->head.length, tail_length = ends->tail.length;
+    bool is_cut = ends_have_gap(ends);
     if (is_cut) {
         head_length = whole_characters(head, head_length);
         for (int i = 0; i < CONTINUATIONS_MAX && is_continuation(*tail); i++, tail++)
@@ -56,13 +56,13 @@ json_t *excerpt_text(const struct excerpt *excerpt)
     buf_append(&text, head, head_length);
     if (is_cut)
         buf_printf(&text, "\n[... %" PRIu64 " of %" PRIu64 " bytes left out ...]\n",
-                   excerpt->total - head_length - tail_length, excerpt->total);
+                   ends->total - head_length - tail_length, ends->total);
     buf_append(&text, tail, tail_length);
     return json_textn(buf_text(&text), text.length);
 }
 
-void excerpt_clear(struct excerpt *excerpt)
+void ends_clear(struct ends *ends)
 {
-    buf_clear(&excerpt->head);
-    buf_clear(&excerpt->tail);
+    buf_clear(&ends->head);
+    buf_clear(&ends->tail);
 }

@@ -5,17 +5,17 @@
 #include "base/json.h"
 
 /* Set the two limits, and zero the rest. */
-struct excerpt {
+struct ends {
     size_t head_max, tail_max;
     struct buf head, tail;
     uint64_t total;
 };
 
-void excerpt_add(struct excerpt *excerpt, const char *data, size_t length);
-bool excerpt_is_cut(const struct excerpt *excerpt);
+void ends_add(struct ends *ends, const char *data, size_t length);
+bool ends_have_gap(const struct ends *ends);
 /* A JSON string of whole characters, with a line in place of what is left out. */
-json_t *excerpt_text(const struct excerpt *excerpt);
-void excerpt_clear(struct excerpt *excerpt);
+json_t *ends_text(const struct ends *ends);
+void ends_clear(struct ends *ends);
 
 /* `length`, less the bytes of a last UTF-8 character that is incomplete. */
 size_t whole_characters(const char *text, size_t length);
