@@ -15,5 +15,6 @@ module.exports = [
   },
   // Browser globals apply to Node scripts too, for the functions that they evaluate in a page.
   { languageOptions: { globals: globals.browser } },
+  { files: ["share/page/**"], languageOptions: { sourceType: "script" } },
   { ignores: ["web/**"], languageOptions: { globals: globals.node } },
 ];

@@ -2,20 +2,20 @@
 
 #include "base/text.h"
 #include "computer/downloads.h"
+#include "computer/element_tools.h"
 #include "computer/evaluate.h"
+#include "computer/frames.h"
 #include "computer/input.h"
 #include "computer/job.h"
 #include "computer/page_screen.h"
+#include "computer/read.h"
+#include "computer/refs.h"
 #include "computer/screenshot.h"
 #include "computer/tabs.h"
 
 /* Each file of tools exports a table. */
 static const struct tool *const tables[] = {
-    download_tools,
-    screenshot_tools,
-    input_tools,
-    tabs_tools,
-    evaluate_tools,
+    download_tools, screenshot_tools, input_tools, tabs_tools, evaluate_tools, read_tools, element_tools,
 };
 
 const struct tool *tool_find(const char *name)
@@ -39,6 +39,8 @@ void computer_attach_page(struct computer *computer, struct page *page)
     computer->page = page;
     computer->tab_screen = page_screen_create(page);
     computer->screen = computer->screen ?: computer->tab_screen;
+    computer->frames = frames_create(page);
+    computer->refs = refs_create(arc4random());
 }
 
 void computer_detach_page(struct computer *computer, const struct error *why)
@@ -50,5 +52,7 @@ void computer_detach_page(struct computer *computer, const struct error *why)
     if (computer->tab_screen)
         computer->tab_screen->driver->destroy(computer->tab_screen);
     computer->tab_screen = NULL;
+    frames_destroy(TAKE(computer->frames));
+    refs_destroy(TAKE(computer->refs));
     computer->page = NULL;
 }

@@ -15,6 +15,8 @@ struct computer {
     struct downloads *downloads; /* the browser service's, set while there is a page */
     struct screen *tab_screen;   /* the page's active tab; NULL without a page */
     struct screen *screen;       /* what the computer_* tools work on, or NULL */
+    struct frames *frames;       /* NULL without a page */
+    struct refs *refs;           /* NULL without a page */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
 };
 

@@ -107,6 +107,11 @@ static void run_in_tab(struct job *job, const char *tool, json_t *arguments, job
     json_decref(arguments);
 }
 
+void input_move_in_tab(struct job *job, double x, double y, job_step *next)
+{
+    run_in_tab(job, "computer_pointer_move", json_pack("{sf sf}", "x", x, "y", y), next);
+}
+
 void input_click_in_tab(struct job *job, double x, double y, job_step *next)
 {
     run_in_tab(job, "computer_click", json_pack("{sf sf}", "x", x, "y", y), next);

@@ -1,0 +1,274 @@
+/*
+ * To aim, the element's own document finds points that hit it, and each document above keeps those that hit
+ * the frame. The pointer goes to the first, and the search is repeated until it gives that point again, as
+ * the element may be moving, and hovering may cover it.
+ */
+#include "computer/element.h"
+
+#include "base/text.h"
+#include "computer/aftermath.h"
+#include "computer/input.h"
+#include "computer/refs.h"
+#include "computer/tabs.h"
+
+enum {
+    PATIENCE_MS = 1000,
+    TRIES_MIN = 8, /* however slow the machine is */
+    RETRY_MS = 40,
+    DEPTH_MAX = 200,
+};
+
+struct element {
+    struct visit visit;
+    json_t *document;
+    int64_t number;
+    struct aftermath *aftermath;
+    bool settled;
+
+    job_step *next;
+    struct script_call call; /* kept for a retry */
+    int64_t deadline;
+    int tries;
+
+    json_t *level; /* the document that aiming has reached */
+    int depth, misses;
+    bool scroll, hovered;
+    int x, y; /* where the pointer has been put, or -1 */
+};
+
+void element_refuse(struct job *job, enum error_code code, const char *problem, const char *hint)
+{
+    struct error err;
+    fail(&err, code, "%s %s", json_get_string(job->arguments, "ref", ""), problem);
+    error_hint(&err, "%s", hint);
+    job_fail(job, &err);
+}
+
+static void refuse_stale(struct job *job)
+{
+    element_refuse(job, ERR_NOT_FOUND, "is not an element of the page as it is now",
+                   "call browser_read again for current refs");
+}
+
+static void clean_up(struct job *job)
+{
+    struct element *element = job->state;
+    visit_finish(job);
+    aftermath_destroy(element->aftermath);
+    json_decref(element->document);
+    json_decref(element->level);
+    json_decref(element->call.request);
+    free(element);
+}
+
+bool element_begin(struct job *job)
+{
+    const struct tab *tab = job_live_tab(job);
+    if (!tab)
+        return false;
+    char tag[TAG_SIZE];
+    int64_t number;
+    json_t *document = ref_parse(json_get_string(job->arguments, "ref", ""), tag, &number)
+                           ? refs_document(job->computer->refs, tag)
+                           : NULL;
+    if (!document) {
+        refuse_stale(job);
+        return false;
+    }
+    if (!streq(json_get_string(document, "tab", ""), tab->id)) {
+        element_refuse(job, ERR_NOT_FOUND, "is from another tab than the active one",
+                       "call browser_read again, or select that tab with browser_tabs");
+        return false;
+    }
+    struct element *element = job->state = NEW(struct element);
+    element->document = json_incref(document);
+    element->number = number;
+    element->aftermath = aftermath_watch(job, document);
+    job->clean_up = clean_up;
+    return true;
+}
+
+json_t *element_document(const struct job *job)
+{
+    const struct element *element = job->state;
+    return element->document;
+}
+
+const char *element_session(const struct job *job)
+{
+    return json_get_string(element_document(job), "session", "");
+}
+
+struct aftermath *element_aftermath(const struct job *job)
+{
+    const struct element *element = job->state;
+    return element->aftermath;
+}
+
+static void begin_trying(struct element *element, job_step *next)
+{
+    element->next = next;
+    element->deadline = loop_now() + PATIENCE_MS;
+    element->tries = 0;
+}
+
+static bool may_retry(struct element *element)
+{
+    return ++element->tries < TRIES_MIN || loop_now() < element->deadline;
+}
+
+static bool is_gone(const json_t *answer)
+{
+    return !answer || json_get_bool(answer, "gone");
+}
+
+/* Unless the answer is good, fails the job or arranges for `retry`. */
+static bool accept_answer(struct job *job, const json_t *answer, job_step *retry)
+{
+    const json_t *refusal = json_object_get(answer, "error");
+    if (is_gone(answer)) {
+        refuse_stale(job);
+    } else if (json_get_bool(refusal, "passing") && may_retry(job->state)) {
+        job_sleep(job, RETRY_MS, retry);
+    } else if (refusal) {
+        struct error err;
+        error_from_json(&err, refusal);
+        element_refuse(job, err.code, err.message, err.hint);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static json_t *naming(const json_t *document, int64_t number)
+{
+    return json_pack("{ss sI}", "tag", json_get_string(document, "tag", ""), "number", (json_int_t)number);
+}
+
+static void send_call(struct job *job, json_t *unused);
+
+static void on_answer(struct job *job, json_t *answer)
+{
+    struct element *element = job->state;
+    if (element->settled && is_gone(answer))
+        element->next(job, NULL);
+    else if (accept_answer(job, answer, send_call))
+        element->next(job, answer);
+}
+
+static void send_call(struct job *job, json_t *unused)
+{
+    struct element *element = job->state;
+    struct script_call call = element->call;
+    call.script = "act";
+    call.request = naming(element->document, element->number);
+    json_object_update(call.request, element->call.request);
+    document_call(job, element->document, call, on_answer);
+}
+
+void element_call(struct job *job, struct script_call call, job_step *next)
+{
+    struct element *element = job->state;
+    json_decref(element->call.request);
+    element->call = call;
+    if (call.handle) { /* the caller's string would not last until a retry */
+        json_object_set_new(job->notes, "handle", json_string(call.handle));
+        element->call.handle = json_get_string(job->notes, "handle", NULL);
+    }
+    begin_trying(element, next);
+    send_call(job, NULL);
+}
+
+static void on_located(struct job *job, json_t *answer);
+
+static void locate(struct job *job, json_t *unused)
+{
+    /* Each twice, as a frame in another process scrolls its parent a moment later. */
+    static const char *const alignments[] = {"center", "center", "end", "end", "start", "start"};
+    struct element *element = job->state;
+    json_t *request = naming(element->document, element->number);
+    if (element->scroll)
+        json_object_set_new(request, "scroll",
+                            json_string(alignments[element->misses++ % COUNT(alignments)]));
+    element->scroll = false;
+    element->depth = 0;
+    json_decref(element->level);
+    element->level = json_incref(element->document);
+    document_call(job, element->document, (struct script_call){"act", "locate", request}, on_located);
+}
+
+static void scroll_and_locate(struct job *job, json_t *unused)
+{
+    struct element *element = job->state;
+    element->scroll = true;
+    locate(job, NULL);
+}
+
+static void on_aimed(struct job *job, const json_t *point)
+{
+    struct element *element = job->state;
+    const struct tab *tab = page_active_tab(job->computer->page);
+    if (!tab || !streq(tab->id, json_get_string(element->document, "tab", ""))) {
+        refuse_stale(job);
+        return;
+    }
+    int x = (int)json_as_integer(json_array_get(point, 0), 0);
+    int y = (int)json_as_integer(json_array_get(point, 1), 0);
+    /* The browser routes input to a frame by what was last drawn, which lags behind a scroll. */
+    bool ready = x == element->x && y == element->y && (element->hovered || element->depth == 0);
+    bool first = element->x < 0;
+    element->x = x;
+    element->y = y;
+    if (ready || (!first && !may_retry(element)))
+        input_click_in_tab(job, x, y, element->next);
+    else
+        input_move_in_tab(job, x, y, locate);
+}
+
+static void on_located(struct job *job, json_t *answer)
+{
+    struct element *element = job->state;
+    if (!accept_answer(job, answer, scroll_and_locate))
+        return;
+    if (element->depth == 0)
+        element->hovered = json_get_bool(answer, "hovered");
+    json_t *points = json_object_get(answer, "points");
+    const char *parent_tag = json_get_string(element->level, "parent", NULL);
+    if (!parent_tag) {
+        on_aimed(job, json_array_get(points, 0));
+        return;
+    }
+    json_t *parent = refs_document(job->computer->refs, parent_tag);
+    if (!parent || ++element->depth > DEPTH_MAX) {
+        refuse_stale(job);
+        return;
+    }
+    json_t *request = naming(parent, json_get_integer(element->level, "owner", 0));
+    json_object_set(request, "points", points);
+    json_decref(element->level);
+    element->level = json_incref(parent);
+    document_call(job, parent, (struct script_call){"act", "lift", request}, on_located);
+}
+
+void element_click(struct job *job, job_step *next)
+{
+    struct element *element = job->state;
+    begin_trying(element, next);
+    element->x = element->y = -1;
+    locate(job, NULL);
+}
+
+static void on_flushed(struct job *job, json_t *unused)
+{
+    struct element *element = job->state;
+    aftermath_await_loads(element->aftermath, element->next);
+}
+
+void element_settle(struct job *job, job_step *next)
+{
+    struct element *element = job->state;
+    element->next = next;
+    element->settled = true;
+    /* The renderer answers this after the events that the action caused, or once a navigation commits. */
+    job_try_cdp(job, element_session(job), "Runtime.getIsolateId", NULL, on_flushed);
+}

@@ -1,0 +1,24 @@
+/* The steps that tools share to act on the element that the job's `ref` names. */
+#pragma once
+
+#include "computer/document.h"
+
+/* Takes the job's state. Returns false after failing the job, if the ref is not one of the active tab. */
+bool element_begin(struct job *job);
+
+/*
+ * Runs a method of share/page/act.js, whose request also names the element. If it refuses, the job fails,
+ * though a refusal that may pass is first retried for a second.
+ */
+void element_call(struct job *job, struct script_call call, job_step *next);
+/* Fails the job with an error about the element. `problem` follows the ref in the message. */
+void element_refuse(struct job *job, enum error_code code, const char *problem, const char *hint);
+
+/* Scrolls to the element, and clicks where it is hit. */
+void element_click(struct job *job, job_step *next);
+/* Goes on once the pages that the action began to load have loaded. From then on the element may be gone. */
+void element_settle(struct job *job, job_step *next);
+
+json_t *element_document(const struct job *job);
+const char *element_session(const struct job *job);
+struct aftermath *element_aftermath(const struct job *job);

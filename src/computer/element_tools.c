@@ -1,0 +1,178 @@
+#include "computer/element_tools.h"
+
+#include "computer/aftermath.h"
+#include "computer/element.h"
+
+enum {
+    CHOOSER_MS = 3000,
+    CHOOSER_POLL_MS = 10,
+};
+
+static void finish(struct job *job, json_t *unused)
+{
+    job_finish(job, NULL);
+}
+
+static void settle_and_finish(struct job *job, json_t *unused)
+{
+    element_settle(job, finish);
+}
+
+static void run_click(struct job *job)
+{
+    if (element_begin(job))
+        element_click(job, settle_and_finish);
+}
+
+/* Filling: the script sets the value, or plans the real input that will; then the value is read back. */
+
+static void on_verified(struct job *job, json_t *answer)
+{
+    job_finish(job, json_pack("{ss*}", "value", json_get_string(answer, "value", NULL)));
+}
+
+static void verify(struct job *job, json_t *unused)
+{
+    json_t *request = json_pack("{sO*}", "expected", json_object_get(job->notes, "expected"));
+    element_call(job, (struct script_call){.method = "verify", .request = request}, on_verified);
+}
+
+static void settle_and_verify(struct job *job, json_t *unused)
+{
+    element_settle(job, verify);
+}
+
+static void fill(struct job *job, json_t *unused);
+
+static void on_planned(struct job *job, json_t *plan)
+{
+    bool first = !json_object_get(job->notes, "expected");
+    json_object_set(job->notes, "expected", json_object_get(plan, "expected") ?: json_null());
+    int64_t clicks = json_get_integer(plan, "clicks", 0);
+    const char *text = json_get_string(plan, "insert", NULL);
+    if (clicks > 0)
+        element_click(job, clicks > 1 && first ? fill : settle_and_verify);
+    else if (text)
+        job_cdp(job, element_session(job), "Input.insertText", json_pack("{ss}", "text", text),
+                settle_and_verify);
+    else
+        settle_and_verify(job, NULL);
+}
+
+static void fill(struct job *job, json_t *unused)
+{
+    json_t *request = json_pack("{sO}", "value", json_object_get(job->arguments, "value"));
+    element_call(job, (struct script_call){.method = "fill", .request = request}, on_planned);
+}
+
+static void run_fill(struct job *job)
+{
+    if (element_begin(job))
+        fill(job, NULL);
+}
+
+/* Uploading: the files are first tried on an input of our own, so that a bad path leaves the page alone. */
+
+static void call_with_paths(struct job *job, const char *method, job_step *next)
+{
+    struct script_call call = {
+        .method = method,
+        .request = json_pack("{sO}", "paths", json_object_get(job->notes, "paths")),
+        .handle = json_get_string(job->notes, "input", ""),
+    };
+    element_call(job, call, next);
+}
+
+static void keep_input(struct job *job, const json_t *input)
+{
+    json_object_set_new(job->notes, "input", json_string(json_get_string(input, "objectId", "")));
+}
+
+static void give_files(struct job *job, job_step *next)
+{
+    job_cdp(job, element_session(job), "DOM.setFileInputFiles",
+            json_pack("{ss sO}", "objectId", json_get_string(job->notes, "input", ""), "files",
+                      json_object_get(job->notes, "paths")),
+            next);
+}
+
+static void on_input_checked(struct job *job, json_t *unused)
+{
+    give_files(job, settle_and_finish);
+}
+
+static void on_input(struct job *job, json_t *input)
+{
+    keep_input(job, input);
+    call_with_paths(job, "checkInput", on_input_checked);
+}
+
+static void look_for_chooser(struct job *job, json_t *unused)
+{
+    json_int_t node = aftermath_chooser(element_aftermath(job));
+    if (node)
+        document_resolve(job, element_document(job), node, on_input);
+    else if (loop_now() < json_get_integer(job->notes, "deadline", 0))
+        job_sleep(job, CHOOSER_POLL_MS, look_for_chooser);
+    else
+        element_refuse(job, ERR_INVALID_ARGUMENT,
+                       "is not a file input, and a click on it opened no file chooser",
+                       "call browser_read to see what the click did");
+}
+
+static void on_opener_clicked(struct job *job, json_t *unused)
+{
+    json_object_set_new(job->notes, "deadline", json_integer(loop_now() + CHOOSER_MS));
+    look_for_chooser(job, NULL);
+}
+
+static void on_upload_planned(struct job *job, json_t *plan)
+{
+    if (json_get_bool(plan, "direct")) {
+        element_call(job, (struct script_call){.method = "fileInput", .answer = ANSWER_HANDLE}, on_input);
+        return;
+    }
+    aftermath_catch_chooser(element_aftermath(job));
+    element_click(job, on_opener_clicked);
+}
+
+static void on_files_checked(struct job *job, json_t *unused)
+{
+    element_call(job, (struct script_call){.method = "planUpload"}, on_upload_planned);
+}
+
+static void on_trial_filled(struct job *job, json_t *unused)
+{
+    call_with_paths(job, "checkFiles", on_files_checked);
+}
+
+static void on_trial_input(struct job *job, json_t *input)
+{
+    keep_input(job, input);
+    give_files(job, on_trial_filled);
+}
+
+static void run_upload(struct job *job)
+{
+    const json_t *given = json_object_get(job->arguments, "paths");
+    if (json_array_size(given) == 0) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "paths: name at least one file");
+        return;
+    }
+    json_t *paths = json_array();
+    json_object_set_new(job->notes, "paths", paths);
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const char *path = json_string_value(json_array_get(given, i));
+        json_array_append_new(paths, json_sprintf("%s%s", *path == '/' ? "" : "/workspace/", path));
+    }
+    if (element_begin(job))
+        element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE},
+                     on_trial_input);
+}
+
+const struct tool element_tools[] = {
+    {"browser_click", run_click, TOOL_INPUT | TOOL_BROWSER},
+    {"browser_fill", run_fill, TOOL_INPUT | TOOL_BROWSER},
+    {"browser_upload", run_upload, TOOL_INPUT | TOOL_BROWSER},
+    {NULL},
+};
