@@ -28,6 +28,10 @@ struct page_screen {
     struct page *page;
     char session[sizeof(((struct tab *)0)->session)]; /* of the last batch */
     int drag_moves;                                   /* moves since the last press, with a button held */
+    /* A page ignores input until its drag has ended, so these two wait for `cancelling`. */
+    struct cdp_call *cancelling;
+    json_t *releases; /* each is [session, method, params] */
+    struct performance *waiting;
 };
 
 enum path {
@@ -64,6 +68,8 @@ static void destroy_performance(struct screen_operation *operation)
     struct performance *performance = (struct performance *)operation;
     FOR_EACH(flight, performance->flights)
         cdp_cancel(flight->call);
+    if (performance->screen->waiting == performance)
+        performance->screen->waiting = NULL;
     timer_destroy(performance->timer);
     free(performance);
 }
@@ -259,8 +265,30 @@ static struct screen_operation *perform(struct screen *base, const struct batch 
         .done = done,
         .context = context,
     };
-    timer_start(performance->timer, 0);
+    if (screen->cancelling)
+        screen->waiting = performance;
+    else
+        timer_start(performance->timer, 0);
     return &performance->operation;
+}
+
+static void send_releases(struct page_screen *screen)
+{
+    size_t index;
+    const json_t *row;
+    json_array_foreach(screen->releases, index, row)
+        cdp_send(page_cdp(screen->page), json_string_value(json_array_get(row, 0)),
+                 json_string_value(json_array_get(row, 1)), json_incref(json_array_get(row, 2)));
+    json_array_clear(screen->releases);
+}
+
+static void on_drag_cancelled(void *context, json_t *result, const struct error *err)
+{
+    struct page_screen *screen = context;
+    screen->cancelling = NULL;
+    send_releases(screen);
+    if (screen->waiting)
+        timer_start(TAKE(screen->waiting)->timer, 0);
 }
 
 static void release(struct screen *base, const struct batch *releases)
@@ -271,12 +299,15 @@ static void release(struct screen *base, const struct batch *releases)
         const struct input_event *event = &releases->events[i];
         if (!input_holds(&base->state, event))
             continue;
-        if (is_drop(screen, event))
-            cdp_send(cdp, screen->session, "Input.cancelDragging", NULL);
+        if (is_drop(screen, event) && !screen->cancelling)
+            screen->cancelling = cdp_call(cdp, screen->session, "Input.cancelDragging", NULL, FRAME_MS,
+                                          on_drag_cancelled, screen);
         const char *method;
         json_t *params = translate(screen, event, &method);
-        cdp_send(cdp, screen->session, method, params);
+        json_array_append_new(screen->releases, json_pack("[sso]", screen->session, method, params));
     }
+    if (!screen->cancelling)
+        send_releases(screen);
 }
 
 static struct size size(const struct screen *screen)
@@ -290,8 +321,11 @@ static struct screen_operation *capture(struct screen *screen, const struct capt
     return page_capture(((struct page_screen *)screen)->page, request, done, context);
 }
 
-static void destroy(struct screen *screen)
+static void destroy(struct screen *base)
 {
+    struct page_screen *screen = (struct page_screen *)base;
+    cdp_cancel(screen->cancelling);
+    json_decref(screen->releases);
     free(screen);
 }
 
@@ -299,6 +333,6 @@ struct screen *page_screen_create(struct page *page)
 {
     static const struct screen_driver driver = {size, capture, perform, release, destroy};
     struct page_screen *screen = NEW(struct page_screen);
-    *screen = (struct page_screen){.screen.driver = &driver, .page = page};
+    *screen = (struct page_screen){.screen.driver = &driver, .page = page, .releases = json_array()};
     return &screen->screen;
 }
