@@ -1,0 +1,33 @@
+"""The kinds of computer that the screen tools must drive alike."""
+
+import contextlib
+
+from .runner import Sandbox
+
+# The command that starts each kind. It must have a browser.
+KINDS = {
+    "shell": ("browser", "start", "--engine", "shell"),
+    "full": ("browser", "start", "--engine", "full"),
+}
+# The kinds whose screen is the active tab.
+HEADLESS = ["shell", "full"]
+
+
+class Computer(Sandbox):
+    def evaluate(self, expression):
+        return self.call("browser_evaluate", expression=expression).get("value")
+
+    def tabs(self):
+        return self.call("browser_tabs")["tabs"]
+
+    def cdp_url(self):
+        return self.status()["services"]["browser"]["cdp_url"]
+
+
+@contextlib.contextmanager
+def running(hutch, kind, *options):
+    hutch.run(*KINDS[kind], "--session-id", kind, *options)
+    try:
+        yield Computer(hutch, kind)
+    finally:
+        hutch.run("rm", kind, "--force")
