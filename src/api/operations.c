@@ -26,6 +26,10 @@
     {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
     {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium", \
      .choices = "shell|full"}, \
+    {"profile_mode", PARAM_TEXT, "Forget cookies and logins at the stop (the default), or keep them", \
+     .choices = "ephemeral|persistent"}, \
+    {"profile_id", PARAM_NAME, "The persistent profile to use or create; its default engine is full", \
+     .placeholder = "ID"}, \
     {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
     {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
 
@@ -99,6 +103,9 @@ const struct operation operations[] = {
     {"browser_list", "browser list", "List the sandboxes that have a browser", NO_PARAMS},
     {"browser_stop", "browser stop", "Stop a browser, and remove a sandbox that was made only for it",
      PARAMS(SANDBOX)},
+    {"profile_ls", "profile ls", "List persistent profiles, and who uses them", NO_PARAMS},
+    {"profile_rm", "profile rm", "Delete a persistent profile, with its cookies and logins",
+     PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID"})},
     {"screenshot", "screenshot", "Save a picture of the screen",
      PARAMS(SANDBOX,
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',

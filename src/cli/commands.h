@@ -16,6 +16,8 @@ int cli_rm(json_t *arguments);
 int cli_browser_start(json_t *arguments);
 int cli_browser_list(json_t *arguments);
 int cli_browser_stop(json_t *arguments);
+int cli_profile_ls(json_t *arguments);
+int cli_profile_rm(json_t *arguments);
 int cli_screenshot(json_t *arguments);
 int cli_call(json_t *arguments);
 int cli_tools(json_t *arguments);

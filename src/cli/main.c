@@ -28,6 +28,8 @@ static const struct {
     {"browser_start", cli_browser_start},
     {"browser_list", cli_browser_list},
     {"browser_stop", cli_browser_stop},
+    {"profile_ls", cli_profile_ls},
+    {"profile_rm", cli_profile_rm},
     {"screenshot", cli_screenshot},
     {"call", cli_call},
     {"tools", cli_tools},

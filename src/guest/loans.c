@@ -5,6 +5,8 @@
 #include "isolation/packet.h"
 #include "isolation/tree.h"
 
+#include <errno.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -12,6 +14,23 @@ struct lender {
     int fd;
     struct watch *watch;
 };
+
+/* The one folder that came with a lock, which stays open, and so held, for as long as the folder is here. */
+static struct {
+    char *target;
+    int lock_fd;
+} locked = {.lock_fd = -1};
+
+static int withdraw(struct error *err)
+{
+    /* Not lazily: a process that kept the folder open could go on writing behind its next user's back. */
+    if (locked.target && umount2(locked.target, UMOUNT_NOFOLLOW) < 0)
+        return errno == EBUSY ? fail(err, ERR_UNAVAILABLE, "a process still uses %s", locked.target)
+                              : fail_errno(err, "cannot unmount %s", locked.target);
+    free(TAKE(locked.target));
+    close_fd(&locked.lock_fd);
+    return 0;
+}
 
 static bool already_shown(int tree_fd, const char *target)
 {
@@ -25,13 +44,19 @@ static int take_loan(int socket_fd, struct error *err)
     AUTO_PACKET struct packet loan = PACKET_EMPTY;
     if (packet_receive(socket_fd, 0, &loan, err) < 0)
         return -1;
+    if (json_get_bool(loan.body, "withdraw"))
+        return withdraw(err);
+    if (loan.fds[1] >= 0 && locked.target)
+        return fail(err, ERR_ALREADY_EXISTS, "%s has not been withdrawn", locked.target);
     AUTO_FREE char *target = json_to_bytes(json_object_get(loan.body, "target"));
     if (!target)
         return fail(err, ERR_INVALID_ARGUMENT, "a lent folder has no target");
     if (!already_shown(loan.fds[0], target) && tree_graft(loan.fds[0], target, err) < 0)
         return -1;
-    /* A lock that came with the folder stays open, and so held, until the sandbox ends. */
-    take_fd(&loan.fds[1]);
+    if (loan.fds[1] >= 0) {
+        locked.target = TAKE(target);
+        locked.lock_fd = take_fd(&loan.fds[1]);
+    }
     return 0;
 }
 

@@ -12,7 +12,7 @@
 enum {
     GUEST_FD_STREAM = 3, /* connected to the keeper */
     GUEST_FD_LISTEN,     /* where later keepers attach */
-    GUEST_FD_LOANS,      /* listens for packets {"target"}, each with a tree and perhaps a lock to hold */
+    GUEST_FD_LOANS,      /* listens for packets: {"target"} with a tree and perhaps a lock, or {"withdraw"} */
     GUEST_FD_LOCK,
     GUEST_FD_CONFIG, /* a file of JSON */
     GUEST_FD_END

@@ -19,6 +19,8 @@ static int show_owner_as_agent(int tree_fd, const char *source, bool required, s
     struct stat info;
     if (fstat(tree_fd, &info) < 0)
         return fail_errno(err, "cannot examine %s", source);
+    if (info.st_uid == RANGE_BASE + AGENT_ID && info.st_gid == RANGE_BASE + AGENT_ID)
+        return 0;
     AUTO_FD int owner = ids_owner_namespace(info.st_uid, info.st_gid, err);
     if (owner < 0)
         return diagnose_namespaces(err);

@@ -1,5 +1,5 @@
 /*
- * A start goes: clear old profiles, find a Chromium, run it, attach the page driver, load the first page.
+ * A start goes: get a profile, find a Chromium, run it, attach the page driver, load the first page.
  * A respawned keeper only attaches, from the facts that the first one stored.
  */
 #include "keeper/browser.h"
@@ -10,11 +10,9 @@
 #include "computer/downloads.h"
 #include "computer/page_load.h"
 #include "gateway/gateway.h"
+#include "keeper/browser_cookies.h"
+#include "keeper/browser_profile.h"
 #include "keeper/browser_program.h"
-
-#include <inttypes.h>
-
-#define PROFILES "/tmp/.hutch-browser"
 
 enum {
     STEP_MS = 60000,
@@ -31,7 +29,8 @@ struct browser {
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
-    bool attached, opened, lost;
+    struct cookie_errand *cookies;
+    bool prepared, opened, lost;
     struct timer *give_up;
     struct error reason; /* for giving up */
 };
@@ -98,7 +97,7 @@ static void on_first_layout(void *context, json_t *result, const struct error *e
 static void open_first_page(struct browser *browser)
 {
     const struct tab *tab = page_active_tab(browser->page);
-    if (!browser->attached || browser->opened || !tab)
+    if (!browser->prepared || browser->opened || !tab)
         return;
     browser->opened = true;
     const char *url = json_get_string(browser->service->options, "url", NULL);
@@ -121,11 +120,28 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
     open_first_page(browser);
 }
 
-static void on_attached(void *context)
+/* Only a persistent profile has session cookies to save or restore first. */
+static void after_cookies(struct browser *browser, cookie_errand_start *errand, cookie_errand_fn *next)
+{
+    const struct service *service = browser->service;
+    if (browser_profile_is_persistent(service))
+        browser->cookies = errand(&service->keeper->guest, page_cdp(browser->page),
+                                  json_get_string(service->facts, "profile", ""), next, browser);
+    else
+        next(browser);
+}
+
+static void on_prepared(void *context)
 {
     struct browser *browser = context;
-    browser->attached = true;
+    browser->cookies = NULL;
+    browser->prepared = true;
     open_first_page(browser);
+}
+
+static void on_attached(void *context)
+{
+    after_cookies(context, session_cookies_restore, on_prepared);
 }
 
 static void on_attached_again(void *context)
@@ -223,14 +239,7 @@ static void on_found(void *context, json_t *found, const struct error *err)
         return;
     }
     json_object_set_new(service->facts, "engine", json_string(browser->chromium.is_shell ? "shell" : "full"));
-    /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
-    json_object_set_new(service->facts, "profile", json_sprintf(PROFILES "/%" PRId64, loop_now()));
     launch(browser, guest->placement->provides & PROVIDES_NESTING);
-}
-
-static json_t *removal_request(const char *path)
-{
-    return json_pack("{ss s[sss] ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/");
 }
 
 static void on_cleared(void *context, json_t *result, const struct error *err)
@@ -273,7 +282,11 @@ static void open_downloads(struct service *service, bool resume)
 static void start(struct service *service)
 {
     open_downloads(service, false);
-    ask_guest(create(service), removal_request(PROFILES), on_cleared);
+    struct error err;
+    if (browser_profile_open(service, &err) < 0)
+        service_fail(service, &err);
+    else
+        ask_guest(create(service), browser_profile_clearing(service), on_cleared);
 }
 
 static void adopt(struct service *service)
@@ -282,9 +295,16 @@ static void adopt(struct service *service)
     attach(create(service), on_attached_again);
 }
 
+static void close_chromium(void *context)
+{
+    struct browser *browser = context;
+    browser->cookies = NULL;
+    cdp_send(page_cdp(browser->page), NULL, "Browser.close", NULL);
+}
+
 static void farewell(struct service *service)
 {
-    cdp_send(page_cdp(browser_page(service)), NULL, "Browser.close", NULL);
+    after_cookies(service->state, session_cookies_save, close_chromium);
 }
 
 static void release(struct service *service)
@@ -299,6 +319,7 @@ static void release(struct service *service)
     gateway_set_browser(service->keeper->gateway, NULL);
     channel_cancel(browser->request);
     cdp_cancel(browser->first_layout);
+    cookie_errand_cancel(browser->cookies);
     load_cancel(browser->load);
     if (browser->page)
         computer_detach_page(service->keeper->computer, &why);
@@ -311,11 +332,8 @@ static void release(struct service *service)
 
 static void on_downloads_kept(void *context)
 {
-    struct service *service = context;
-    const char *profile = json_get_string(service->facts, "profile", NULL);
-    if (profile)
-        mux_call(service->keeper->guest.mux, removal_request(profile), STEP_MS, NULL, NULL);
-    service_tidied(service, NULL);
+    struct error err;
+    service_tidied(context, browser_profile_close(context, &err) < 0 ? &err : NULL);
 }
 
 static void tidy(struct service *service)
@@ -330,6 +348,8 @@ static void describe(struct service *service, json_t *entry)
     AUTO_FREE char *url = gateway_cdp_url(service->keeper->gateway);
     json_object_set_new(entry, "cdp_url", json_string(url));
     json_object_set(entry, "engine", json_object_get(service->facts, "engine"));
+    if (browser_profile_is_persistent(service))
+        json_object_set(entry, "profile_id", json_object_get(service->options, "profile_id"));
     if (!json_get_bool(service->facts, "sandboxed"))
         json_object_set_new(
             entry, "detail",
@@ -338,6 +358,7 @@ static void describe(struct service *service, json_t *entry)
 
 const struct service_kind browser_service = {
     .name = "browser",
+    .check = browser_profile_check,
     .start = start,
     .adopt = adopt,
     .farewell = farewell,

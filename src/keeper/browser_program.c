@@ -14,6 +14,7 @@ static const char *const flags[] = {
     "--no-first-run",
     "--no-default-browser-check",
     "--disable-search-engine-choice-screen",
+    "--hide-crash-restore-bubble",
     "--password-store=basic",
     "--force-color-profile=srgb",
     "--mute-audio",
@@ -174,7 +175,8 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
     if (json_object_get(options, "program"))
         return choose_named(guest, options, paths, chromium, err);
 
-    const char *engine = json_get_string(options, "engine", NULL);
+    const char *engine =
+        json_get_string(options, "engine", json_object_get(options, "profile_id") ? "full" : NULL);
     size_t asked = 0;
     FOR_EACH(candidate, chromium_places) {
         const json_t *inside = candidate->where == INSIDE ? json_array_get(paths, asked++) : NULL;

@@ -276,7 +276,8 @@ void service_start(struct keeper *keeper, const char *name, struct channel *clie
         waiters_add(&slot->waiters, client, arguments, resume_start, slot);
         return;
     }
-    if (keeper_refusal(keeper, &err) ||
+    const struct service_kind *kind = slot->service.kind;
+    if (keeper_refusal(keeper, &err) || (kind->check && kind->check(arguments, &err) < 0) ||
         (is_up(slot) ? check_same_options(slot, arguments, &err) : note_other_use(keeper, name, &err)) < 0) {
         channel_fail(client, &err);
         return;

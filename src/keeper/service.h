@@ -26,6 +26,8 @@ struct service {
 
 struct service_kind {
     const char *name;
+    /* Optional. Refuses the arguments of a `start` before anything changes. */
+    int (*check)(const json_t *arguments, struct error *err);
     /* Brings it up, and ends in service_ready() or service_fail(), which it may call at once. */
     void (*start)(struct service *service);
     /* The same for a respawned keeper, which found the service ready and its processes alive. */

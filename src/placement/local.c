@@ -2,7 +2,9 @@
 #include "placement/local.h"
 
 #include "base/file.h"
+#include "isolation/ids.h"
 #include "isolation/launch.h"
+#include "placement/profiles.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +15,9 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* On the read-only root, where the workload cannot move it or put a link in its way. */
+#define PROFILE_INSIDE "/.hutch/profile"
 
 enum {
     KILL_TIMEOUT_MS = 10000
@@ -149,6 +154,31 @@ static int lend_folder(const struct site *site, const char *path, struct error *
     return local_lend(site, &(struct loan){.source = source, .target = path, .lock_fd = -1}, err);
 }
 
+static int close_profile(const struct site *site, struct error *err)
+{
+    if (local_withdraw(site, err) == 0)
+        return 0;
+    error_prefix(err, "sandbox \"%s\" cannot give its profile back", site->name);
+    return error_hint(err, "end that process and try again, or run: hutch stop %s", site->name);
+}
+
+static int open_profile(const struct site *site, const char *id, char **path, struct error *err)
+{
+    AUTO_FREE char *data = NULL;
+    if (close_profile(site, err) < 0)
+        return -1;
+    AUTO_FD int lock = profile_claim(site->state_root, id, site->name, &data, err);
+    if (lock < 0)
+        return -1;
+    /* Were the folder root's, so would be all that the workload makes in it, setuid files included. */
+    if (ids_use_range() && lchown(data, RANGE_BASE + AGENT_ID, RANGE_BASE + AGENT_ID) < 0)
+        return fail_errno(err, "cannot give profile \"%s\" to the sandbox's user", id);
+    if (local_lend(site, &(struct loan){data, PROFILE_INSIDE, .writable = true, .lock_fd = lock}, err) < 0)
+        return -1;
+    *path = xstrdup(PROFILE_INSIDE);
+    return 0;
+}
+
 const struct placement local_placement = {
     .name = "local",
     .provides = PROVIDES_MOUNTS | PROVIDES_NESTING,
@@ -159,4 +189,6 @@ const struct placement local_placement = {
     .kill = kill_all,
     .remove = remove_files,
     .lend_folder = lend_folder,
+    .open_profile = open_profile,
+    .close_profile = close_profile,
 };

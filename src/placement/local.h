@@ -29,8 +29,10 @@ struct loan {
     const char *source;
     const char *target;
     bool writable;
-    int lock_fd; /* for the guest to keep open as long as it runs, or -1 */
+    int lock_fd; /* for the guest to keep open as long as it has the folder, or -1 */
 };
 
 /* Mounts a folder of the host in the running sandbox. */
 int local_lend(const struct site *site, const struct loan *loan, struct error *err);
+/* Unmounts the loan that came with a lock, if there is one, and has the guest drop the lock. */
+int local_withdraw(const struct site *site, struct error *err);

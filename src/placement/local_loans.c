@@ -64,3 +64,13 @@ int local_lend(const struct site *site, const struct loan *loan, struct error *e
         return error_prefix(err, "cannot show %s in the sandbox", loan->source);
     return 0;
 }
+
+int local_withdraw(const struct site *site, struct error *err)
+{
+    AUTO_JSON json_t *body = json_pack("{s:b}", "withdraw", true);
+    AUTO_PACKET struct packet answer = PACKET_EMPTY;
+    AUTO_FD int guest = open_loans_socket(site, false, err);
+    if (guest < 0 || packet_send(guest, &(struct packet){body, {-1, -1}}, err) < 0)
+        return -1;
+    return packet_receive(guest, ANSWER_TIMEOUT_MS, &answer, err);
+}

@@ -44,6 +44,15 @@ struct placement {
      * same path. It is there for every request sent afterwards. Repeating it changes nothing. May be NULL.
      */
     int (*lend_folder)(const struct site *site, const char *path, struct error *err);
+
+    /*
+     * Makes the running sandbox the one user of a persistent profile, which is created if need be, and gives
+     * the folder's path inside, to be freed. That holds, whatever becomes of the caller, until the sandbox
+     * ends or close_profile() succeeds. A sandbox has one profile at a time.
+     */
+    int (*open_profile)(const struct site *site, const char *id, char **path, struct error *err);
+    /* Takes the folder away, if there is one, and frees the profile. Fails while a process inside uses it. */
+    int (*close_profile)(const struct site *site, struct error *err);
 };
 
 /* `name` is what --on takes. */

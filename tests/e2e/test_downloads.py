@@ -2,17 +2,34 @@
 
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import pytest
 
-from harness import MockServer, Response, wait_until
+from harness import MockServer, Response, read_until, wait_until
 from harness.browser import Browser, Cdp, Remote
 
 BODY = os.urandom(300_000)
+
+# Sends half of a download, and the rest once something is written to /tmp/go-on.
+HALTING_SERVER = """
+import http.server, os
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response_only(200)
+        self.send_header("Content-Disposition", "attachment; filename=slow.bin")
+        self.end_headers()
+        self.wfile.write(bytes(100_000))
+        open("/tmp/go-on").read()
+        self.wfile.write(bytes(100_000))
+
+os.mkfifo("/tmp/go-on")
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+print(f"http://127.0.0.1:{server.server_port}/", flush=True)
+server.serve_forever()
+"""
 
 
 def attachment(request):
@@ -25,29 +42,9 @@ def attachment(request):
     return Response(BODY, headers=headers)
 
 
-class Halting(BaseHTTPRequestHandler):
-    """Sends half of a download, and the rest once the server's `go_on` is set."""
-
-    def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Disposition", "attachment; filename=slow.bin")
-        self.send_header("Content-Length", str(2 * len(BODY)))
-        self.end_headers()
-        self.wfile.write(BODY)
-        self.server.go_on.wait(60)
-        self.wfile.write(BODY)
-
-
 @pytest.fixture(scope="module")
 def site():
     with MockServer({"/": "<title>home</title>", "/file": attachment}) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def slow_site():
-    with MockServer() as server:
-        server.RequestHandlerClass = Halting
         yield server
 
 
@@ -85,8 +82,8 @@ def check_saved(browser, url, name, count=1):
 @pytest.mark.parametrize("engine", ["shell", "full"], scope="class")
 class TestAllowed:
     @pytest.fixture(scope="class")
-    def browser(self, engine, module_hutch, site, slow_site):
-        ports = ["--host-port", site.port, "--host-port", slow_site.port]
+    def browser(self, engine, module_hutch, site):
+        ports = ["--host-port", site.port]
         yield Browser(module_hutch, engine, *ports, "--engine", engine, "--url", site.url)
         module_hutch.run("rm", "--force", engine)
 
@@ -145,9 +142,10 @@ class TestAllowed:
         assert not list(tmp_path.iterdir())
         browser.exec("test", "-e", tmp_path, status=1)
 
-    def test_a_new_keeper_has_the_list_and_sees_a_download_through(self, browser, slow_site):
-        slow_site.go_on = threading.Event()
-        url = f"{slow_site.url}/slow"
+    def test_a_new_keeper_has_the_list_and_sees_a_download_through(self, browser):
+        # Only a connection that stays inside the sandbox outlasts the keeper.
+        server = browser.popen("python3", "-c", HALTING_SERVER)
+        url = read_until(server.stdout, b"\n").decode().strip()
         fetch(browser, url)
         wait_until(lambda: any(each["url"] == url for each in listed(browser)))
         wait_until(lambda: browser.sh("ls ~/Downloads/.partial || true"))
@@ -155,9 +153,9 @@ class TestAllowed:
         browser.kill_keeper()
         *still, slow = listed(browser)
         assert (still, slow["state"], slow["path"]) == (earlier, "in_progress", None)
-        slow_site.go_on.set()
-        assert ended(browser, url)["bytes"] == 2 * len(BODY)
-        assert (kept(browser) / "slow.bin").read_bytes() == 2 * BODY
+        browser.sh("echo > /tmp/go-on")
+        assert ended(browser, url)["bytes"] == 200_000
+        assert (kept(browser) / "slow.bin").read_bytes() == bytes(200_000)
 
     def test_a_stop_that_removes_the_sandbox_waits_for_the_copy(self, browser):
         size = 64 << 20

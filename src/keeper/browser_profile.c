@@ -1,0 +1,77 @@
+#include "keeper/browser_profile.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+#define FRESH_PROFILES "/tmp/.hutch-browser"
+
+enum {
+    REMOVAL_MS = 60000
+};
+
+/* Chromium's own lock names the machine that made it, and only the same one may break it. Ours replaces it.
+ */
+static const char *const leftovers[] = {"SingletonLock", "SingletonCookie", "SingletonSocket",
+                                        "Default/Sessions"};
+
+int browser_profile_check(const json_t *options, struct error *err)
+{
+    const char *mode = json_get_string(options, "profile_mode", "");
+    bool named = json_object_get(options, "profile_id");
+    if (streq(mode, "persistent") && !named) {
+        fail(err, ERR_INVALID_ARGUMENT, "--profile-mode persistent needs a --profile-id");
+        return error_hint(err, "name the profile, as in --profile-id work");
+    }
+    if (streq(mode, "ephemeral") && named) {
+        fail(err, ERR_INVALID_ARGUMENT,
+             "--profile-id names a persistent profile, but --profile-mode is ephemeral");
+        return error_hint(err, "leave one of them out");
+    }
+    return 0;
+}
+
+bool browser_profile_is_persistent(const struct service *service)
+{
+    return json_object_get(service->options, "profile_id");
+}
+
+int browser_profile_open(struct service *service, struct error *err)
+{
+    const struct guest_link *guest = &service->keeper->guest;
+    const char *id = json_get_string(service->options, "profile_id", NULL);
+    AUTO_FREE char *path = NULL;
+    /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
+    if (!id)
+        path = xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
+    else if (guest->placement->open_profile(&guest->site, id, &path, err) < 0)
+        return -1;
+    json_object_update_new(service->facts, json_pack("{ss ss}", "profile", path, "profile_mode",
+                                                     id ? "persistent" : "ephemeral"));
+    return 0;
+}
+
+static json_t *removal_request(const char *path)
+{
+    return json_pack("{ss s[sss] ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/");
+}
+
+json_t *browser_profile_clearing(const struct service *service)
+{
+    json_t *request = removal_request(FRESH_PROFILES);
+    FOR_EACH(name, leftovers)
+        json_array_append_new(json_object_get(request, "argv"),
+                              json_sprintf("%s/%s", json_get_string(service->facts, "profile", NULL), *name));
+    return request;
+}
+
+int browser_profile_close(struct service *service, struct error *err)
+{
+    const struct guest_link *guest = &service->keeper->guest;
+    const char *path = json_get_string(service->facts, "profile", "");
+    if (after_prefix(path, FRESH_PROFILES "/"))
+        mux_call(guest->mux, removal_request(path), REMOVAL_MS, NULL, NULL);
+    /* A sandbox that is ending gives it back anyway. Otherwise, even an earlier browser's may still be there.
+     */
+    return service->keeper->stopping ? 0 : guest->placement->close_profile(&guest->site, err);
+}

@@ -1,0 +1,150 @@
+/*
+ * The record names the last sandbox that took the lock. flock() on the folder makes taking the lock and
+ * writing the record one step, so that a refusal never names an earlier user. A profile exists as long as
+ * its record does.
+ */
+#include "placement/profiles.h"
+
+#include "base/file.h"
+#include "io/loop.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RECORD "profile.json"
+#define LOCK "lock"
+#define DATA "data"
+
+enum {
+    RECORD_VERSION = 1,
+    TURN_MS = 3000
+};
+
+static int no_such_profile(const char *id, struct error *err)
+{
+    fail(err, ERR_NOT_FOUND, "there is no profile \"%s\"", id);
+    return error_hint(err, "see them with `hutch profile ls`");
+}
+
+/* Opens the folder, and holds flock() on it. */
+static int enter(const char *path, const char *id, bool create, struct error *err)
+{
+    for (int64_t deadline = loop_now() + TURN_MS; loop_now() < deadline; usleep(1000)) {
+        if (create && make_folders(AT_FDCWD, path, 0700, err) < 0)
+            return -1;
+        AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        struct stat info;
+        if (fd < 0 && errno != ENOENT)
+            return fail_errno(err, "cannot open %s", path);
+        if (fd < 0 && !create)
+            return no_such_profile(id, err);
+        /* Whoever had it before us may have removed it. */
+        if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &info) < 0 || info.st_nlink == 0)
+            continue;
+        if (info.st_uid != geteuid())
+            return fail(err, ERR_DENIED, "%s belongs to another user", path);
+        return take_fd(&fd);
+    }
+    return fail(err, ERR_TIMEOUT, "another command is still opening or removing profile \"%s\"", id);
+}
+
+static int take_lock(int dir_fd, const char *id, struct error *err)
+{
+    AUTO_FD int fd = openat(dir_fd, LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+        return take_fd(&fd);
+    if (errno != EAGAIN)
+        return fail_errno(err, "cannot lock profile \"%s\"", id);
+    AUTO_JSON json_t *record = NULL;
+    json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, err);
+    const char *user = json_get_string(record, "sandbox", "?");
+    fail(err, ERR_UNAVAILABLE, "profile \"%s\" is in use by sandbox \"%s\"", id, user);
+    return error_hint(err, "hutch browser stop %s", user);
+}
+
+static bool is_locked(int dir_fd)
+{
+    AUTO_FD int fd = openat(dir_fd, LOCK, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static int note_use(int dir_fd, const char *sandbox, struct error *err)
+{
+    AUTO_JSON json_t *record = NULL;
+    json_int_t now = time(NULL);
+    if (json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, err) < 0) {
+        /* Data without a record is what an interrupted removal left. */
+        if (err->code != ERR_NOT_FOUND || remove_tree(dir_fd, DATA, err) < 0)
+            return -1;
+        record = json_pack("{si sI}", "version", RECORD_VERSION, "created", now);
+    }
+    json_object_update_new(record, json_pack("{sI ss}", "last_used", now, "sandbox", sandbox));
+    return json_write_file(dir_fd, RECORD, record, true, err);
+}
+
+int profile_claim(const char *state_root, const char *id, const char *sandbox, char **data, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/profiles/%s", state_root, id);
+    AUTO_FD int dir_fd = enter(path, id, true, err);
+    AUTO_FD int lock = dir_fd < 0 ? -1 : take_lock(dir_fd, id, err);
+    if (lock < 0)
+        return -1;
+    if (note_use(dir_fd, sandbox, err) < 0 || make_folders(dir_fd, DATA, 0700, err) < 0) {
+        if (!*err->hint)
+            error_hint(err, "repair it in %s, or run: hutch profile rm %s", path, id);
+        return error_prefix(err, "profile \"%s\"", id);
+    }
+    *data = xasprintf("%s/" DATA, path);
+    return take_fd(&lock);
+}
+
+/* NULL if it is not a profile. */
+static json_t *describe(const char *folder, const char *id)
+{
+    struct error err;
+    AUTO_JSON json_t *record = NULL;
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, id);
+    AUTO_FD int dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (dir_fd < 0 || *id == '.')
+        return NULL;
+    if (json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, &err) < 0 && err.code == ERR_NOT_FOUND)
+        return NULL;
+    return json_pack("{so sI sI ss? so*}", "id", json_text(id), "created",
+                     (json_int_t)json_get_integer(record, "created", 0), "last_used",
+                     (json_int_t)json_get_integer(record, "last_used", 0), "in_use_by",
+                     is_locked(dir_fd) ? json_get_string(record, "sandbox", "?") : NULL, "detail",
+                     record ? NULL : json_text(err.message));
+}
+
+int profile_list(const char *state_root, json_t **profiles, struct error *err)
+{
+    AUTO_FREE char *folder = xasprintf("%s/profiles", state_root);
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot list %s", folder);
+    *profiles = json_array();
+    for (int i = 0; i < count; i++) {
+        json_t *profile = describe(folder, entries[i]->d_name);
+        if (profile)
+            json_array_append_new(*profiles, profile);
+        free(entries[i]);
+    }
+    return 0;
+}
+
+int profile_remove(const char *state_root, const char *id, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/profiles/%s", state_root, id);
+    AUTO_FD int dir_fd = enter(path, id, false, err);
+    AUTO_FD int lock = dir_fd < 0 ? -1 : take_lock(dir_fd, id, err);
+    if (lock < 0)
+        return -1;
+    return remove_tree(dir_fd, RECORD, err) ?: remove_tree(AT_FDCWD, path, err);
+}
