@@ -117,11 +117,6 @@ void input_click_in_tab(struct job *job, double x, double y, job_step *next)
     run_in_tab(job, "computer_click", json_pack("{sf sf}", "x", x, "y", y), next);
 }
 
-void input_press_in_tab(struct job *job, const char *keys, job_step *next)
-{
-    run_in_tab(job, "computer_key", json_pack("{ss}", "keys", keys), next);
-}
-
 static int compile(const struct job *job, struct plan *plan, struct error *err)
 {
     if (streq(job->tool->name, "computer_action"))

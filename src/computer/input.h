@@ -12,5 +12,3 @@ extern const struct tool input_tools[];
  */
 void input_move_in_tab(struct job *job, double x, double y, job_step *next);
 void input_click_in_tab(struct job *job, double x, double y, job_step *next);
-/* `keys` is a chord, such as "Control+a". */
-void input_press_in_tab(struct job *job, const char *keys, job_step *next);
