@@ -348,7 +348,7 @@ function read(dom) {
       }
       return {
         tag: state.tag,
-        url: shorten(location.href, 8192),
+        url: location.protocol === "chrome-error:" ? null : shorten(location.href, 8192),
         title: shorten(document.title, 8192),
         parts,
         incomplete: top.incomplete || room < 0 || pending.length > 0,

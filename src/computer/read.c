@@ -73,9 +73,12 @@ static void on_rendered(struct job *job, json_t *answer)
                        json_get_string(job->notes, "refusal", "it keeps changing"));
         return;
     }
-    if (!reading->result)
-        reading->result = json_pack("{ss ss}", "url", json_get_string(answer, "url", ""), "title",
-                                    json_get_string(answer, "title", ""));
+    if (!reading->result) {
+        const struct tab *tab =
+            page_find_tab(job->computer->page, json_get_string(reading->document, "tab", ""));
+        reading->result = json_pack("{ss ss}", "url", json_get_string(answer, "url", tab ? tab->url : ""),
+                                    "title", json_get_string(answer, "title", ""));
+    }
     if (json_object_set(reading->document, "tag", json_object_get(answer, "tag")) == 0)
         refs_remember(job->computer->refs, reading->document);
     reading->incomplete |= json_get_bool(answer, "incomplete");

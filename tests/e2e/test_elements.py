@@ -4,11 +4,12 @@ import email.policy
 import hashlib
 import os
 import re
+import signal
 import time
 
 import pytest
 
-from harness import MockServer
+from harness import MockServer, processes, wait_until
 from harness.browser import Browser, Remote
 
 
@@ -51,7 +52,9 @@ class Page:
         self.click("Send")
         (request,) = (each for each in self.site.requests if each.method == "POST")
         head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
-        parts = email.message_from_bytes(head + request.body, policy=email.policy.HTTP).get_payload()
+        parts = email.message_from_bytes(
+            head + request.body, policy=email.policy.HTTP
+        ).get_payload()
         return {
             part.get_filename(): hashlib.sha256(part.get_payload(decode=True)).hexdigest()
             for part in parts
@@ -134,6 +137,7 @@ def test_large_and_deep_pages_come_in_parts(page):
 def test_frames_and_shadow_roots(page):
     def controls(name):
         return f"""<div style=height:900px></div><input aria-label="{name} field">
+            <p contenteditable aria-label="{name} editor">old</p>
             <button onclick="this.textContent = '{name} ' + event.isTrusted">{name}</button>"""
 
     def frame(url):
@@ -151,10 +155,11 @@ def test_frames_and_shadow_roots(page):
     for name in names:
         page.click(name)
         page.fill(f"{name} field", f"in {name}")
+        page.fill(f"{name} editor", f"{name} words")
     outline, text = page.read(), page.call("browser_read", format="text")["text"]
     for name in names:
         assert f'"{name} true"' in outline and f'value="in {name}"' in outline
-        assert f"{name} true" in text
+        assert f"{name} words\n{name} true" in text
     assert '\n    button "nested true"' in outline
 
 
@@ -185,6 +190,21 @@ def test_click_follows_navigations_and_old_refs_go_stale(page):
     assert_stale(go)
     assert_stale("e1")
     assert page.call("browser_read")["title"] == ""
+
+
+def test_a_new_keeper_needs_a_new_read(page):
+    page.show(
+        f"<iframe src={page.other_site}/inner></iframe>", inner="<input type=checkbox title=Box>"
+    )
+    old = page.ref("Box")
+    found = page.browser.hutch.processes("hutch-keeper")
+    (keeper,) = (each for each in found if each.pid not in [other.parent for other in found])
+    os.kill(keeper.pid, signal.SIGKILL)
+    wait_until(lambda: not processes.alive(keeper.pid), "the keeper to end")
+    assert page.refusal("browser_click", ref=old)["code"] == "not_found"
+    page.read()
+    page.click("Box")
+    assert "[checked]" in page.read()
 
 
 def test_click_succeeds_when_it_opens_a_dialog(page):
@@ -283,7 +303,9 @@ UPLOADS = """<form method=post enctype=multipart/form-data action=/sent>
 @pytest.mark.parametrize("framed", [False, True])
 def test_upload_reaches_the_server(page, framed):
     names = ["one", "twö 2", "three", "empty"]
-    page.browser.sh("for f in one 'twö 2' three; do head -c 99999 /dev/urandom >\"$f\"; done; : >empty")
+    page.browser.sh(
+        "for f in one 'twö 2' three; do head -c 99999 /dev/urandom >\"$f\"; done; : >empty"
+    )
     hashes = {name: page.browser.exec("sha256sum", name).stdout.split()[0] for name in names}
     outer = f"<iframe src={page.other_site}/form width=700></iframe>"
     page.show(outer if framed else UPLOADS, form=UPLOADS, sent="Thanks")
@@ -305,5 +327,7 @@ def test_playwright_uploads_a_host_file(page, tmp_path):
     (tmp_path / "host.bin").write_bytes(data)
     page.show(UPLOADS, sent="Thanks")
     with Remote("playwright", page.browser.cdp_url) as playwright:
-        playwright(f"await browser.contexts()[0].pages()[0].setInputFiles('[name=a]', '{tmp_path}/host.bin')")
+        playwright(
+            f"await browser.contexts()[0].pages()[0].setInputFiles('[name=a]', '{tmp_path}/host.bin')"
+        )
     assert page.uploaded() == {"host.bin": hashlib.sha256(data).hexdigest()}
