@@ -141,7 +141,7 @@ def test_frames_and_shadow_roots(page):
             <button onclick="this.textContent = '{name} ' + event.isTrusted">{name}</button>"""
 
     def frame(url):
-        return f"<iframe src={url} width=600 height=300 style='border:9px solid;padding:30px'></iframe>"
+        return f"<iframe src={url} width=600 style='border:9px solid;padding:30px'></iframe>"
 
     page.show(
         f"""{frame("/same")}<div style=height:2000px></div>{frame(page.other_site + "/cross")}
@@ -215,7 +215,8 @@ def test_click_succeeds_when_it_opens_a_dialog(page):
 
 
 def test_click_says_what_is_in_the_way(page):
-    page.show("""<body onclick="document.title = event.target.textContent"><button disabled>Off</button>
+    page.show("""<body onclick="document.title = event.target.textContent">
+        <button disabled>Off</button>
         <button id=shy>Shy</button><p style=position:relative><button>Under</button>
         <span id=veil style="position:absolute;inset:0">Cookies</span>
         <p style=position:relative><button style=width:200px>Half</button>
@@ -237,8 +238,10 @@ FORM = """<form id=form><input aria-label=text name=text value=old maxlength=9>
     <input aria-label=number name=number type=number><input aria-label=range name=range type=range>
     <input aria-label=colour name=colour type=color>
     <select aria-label=one name=one><option>Red<option value=g>Green</select>
-    <select aria-label=many name=many multiple><option selected>A<option>B<option value=c>Sea</select>
-    <label><input type=checkbox name=box hidden>box</label><input aria-label=radio name=radio type=radio>
+    <select aria-label=many name=many multiple>
+    <option selected>A<option>B<option value=c>Sea</select>
+    <label><input type=checkbox name=box hidden>box</label>
+    <input aria-label=radio name=radio type=radio>
     <input aria-label=fixed readonly><input aria-label=stubborn oninput="value = 'no'"></form>
     <div aria-label=editor id=editor contenteditable>old <b>words</b></div>
     <div role=switch aria-checked=false onclick="this.ariaChecked = true">aria</div>
@@ -247,8 +250,10 @@ FORM = """<form id=form><input aria-label=text name=text value=old maxlength=9>
     seen = [];
     const real = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
     let tracked = form.text.value;
-    Object.defineProperty(form.text, "value", {get: real.get, set(v) { real.set.call(this, tracked = v) }});
-    document.addEventListener("input", ({target}) => target.value !== tracked && seen.push(target.name));
+    Object.defineProperty(form.text, "value",
+        {get: real.get, set(v) { real.set.call(this, tracked = v) }});
+    document.addEventListener("input",
+        ({target}) => target.value !== tracked && seen.push(target.name));
     </script>"""
 
 
@@ -295,7 +300,8 @@ def test_fill_refuses_what_cannot_take_effect(page):
 
 
 UPLOADS = """<form method=post enctype=multipart/form-data action=/sent>
-    <input type=file name=a aria-label=Plain multiple><label>Label<input type=file name=b hidden></label>
+    <input type=file name=a aria-label=Plain multiple>
+    <label>Label<input type=file name=b hidden></label>
     <input type=file name=c hidden><button type=button onclick=form.c.click()>Opener</button>
     <button>Send</button></form>"""
 
@@ -327,7 +333,6 @@ def test_playwright_uploads_a_host_file(page, tmp_path):
     (tmp_path / "host.bin").write_bytes(data)
     page.show(UPLOADS, sent="Thanks")
     with Remote("playwright", page.browser.cdp_url) as playwright:
-        playwright(
-            f"await browser.contexts()[0].pages()[0].setInputFiles('[name=a]', '{tmp_path}/host.bin')"
-        )
+        playwright(f"""const [page] = browser.contexts()[0].pages();
+            await page.setInputFiles("[name=a]", "{tmp_path}/host.bin")""")
     assert page.uploaded() == {"host.bin": hashlib.sha256(data).hexdigest()}
