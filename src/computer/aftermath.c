@@ -6,9 +6,10 @@ enum {
     LOAD_MS = 10000,
     POPUP_MS = 3000, /* one that was blocked, or is left blank, never loads */
     FRAMES_MAX = 100,
+    MESSAGE_MAX = 8192,
 };
 
-static cdp_event_fn on_requested, on_stopped, on_popup, on_detached, on_chooser;
+static cdp_event_fn on_requested, on_stopped, on_popup, on_detached, on_chooser, on_dialog;
 
 static const struct {
     const char *method;
@@ -21,6 +22,7 @@ static const struct {
     {"Page.windowOpen", on_popup},
     {"Target.detachedFromTarget", on_detached},
     {"Page.fileChooserOpened", on_chooser},
+    {"Page.javascriptDialogOpening", on_dialog},
 };
 
 struct aftermath {
@@ -28,7 +30,7 @@ struct aftermath {
     char *tab, *session;
     struct cdp_subscription *subscriptions[COUNT(events)];
     json_t *loading; /* frame ids, as keys */
-    bool popup, catching;
+    bool acting, popup, catching;
     json_int_t chooser;
     job_step *next; /* while the job waits */
 };
@@ -92,6 +94,26 @@ static void on_chooser(void *context, const char *session, json_t *params)
     struct aftermath *aftermath = context;
     if (session && streq(session, aftermath->session))
         aftermath->chooser = json_get_integer(params, "backendNodeId", 0);
+}
+
+/* The page answers nothing until its dialog is closed, so the job cannot go on. */
+static void on_dialog(void *context, const char *session, json_t *params)
+{
+    struct aftermath *aftermath = context;
+    const char *type = json_get_string(params, "type", "");
+    const char *message = json_get_string(params, "message", "");
+    if (!is_ours(aftermath, session))
+        return;
+    if (aftermath->acting)
+        job_finish(aftermath->job, json_pack("{s{ss so}}", "dialog", "type", type, "message",
+                                             json_textn(message, strnlen(message, MESSAGE_MAX))));
+    else
+        job_refuse(aftermath->job, ERR_DIALOG_OPEN, "the page opened a dialog first: %s", message);
+}
+
+void aftermath_set_acting(struct aftermath *aftermath, bool acting)
+{
+    aftermath->acting = acting;
 }
 
 struct aftermath *aftermath_watch(struct job *job, const json_t *document)

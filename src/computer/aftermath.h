@@ -1,4 +1,4 @@
-/* What an action on an element sets off: a navigation, a popup, or a file chooser. */
+/* What an action on an element sets off: a navigation, a popup, a dialog or a file chooser. */
 #pragma once
 
 #include "computer/job.h"
@@ -10,6 +10,8 @@ struct aftermath *aftermath_watch(struct job *job, const json_t *document);
 /* Accepts NULL. */
 void aftermath_destroy(struct aftermath *aftermath);
 
+/* A dialog ends the job: as a success, with {"dialog"}, only while the action itself is under way. */
+void aftermath_set_acting(struct aftermath *aftermath, bool acting);
 /* Goes on when the pages that began to load have loaded, or after 10 s. */
 void aftermath_await_loads(struct aftermath *aftermath, job_step *next);
 /* Until the end, a file chooser of the document is reported instead of shown. */

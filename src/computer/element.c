@@ -32,7 +32,7 @@ struct element {
 
     json_t *level; /* the document that aiming has reached */
     int depth, misses;
-    bool scroll, hovered;
+    bool scroll, hovered, is_the_action;
     int x, y; /* where the pointer has been put, or -1 */
 };
 
@@ -219,10 +219,12 @@ static void on_aimed(struct job *job, const json_t *point)
     bool first = element->x < 0;
     element->x = x;
     element->y = y;
-    if (ready || (!first && !may_retry(element)))
-        input_click_in_tab(job, x, y, element->next);
-    else
+    if (!ready && (first || may_retry(element))) {
         input_move_in_tab(job, x, y, locate);
+        return;
+    }
+    aftermath_set_acting(element->aftermath, element->is_the_action);
+    input_click_in_tab(job, x, y, element->next);
 }
 
 static void on_located(struct job *job, json_t *answer)
@@ -250,9 +252,11 @@ static void on_located(struct job *job, json_t *answer)
     document_call(job, parent, (struct script_call){"act", "lift", request}, on_located);
 }
 
-void element_click(struct job *job, job_step *next)
+void element_click(struct job *job, bool is_the_action, job_step *next)
 {
     struct element *element = job->state;
+    aftermath_set_acting(element->aftermath, false);
+    element->is_the_action = is_the_action;
     begin_trying(element, next);
     element->x = element->y = -1;
     locate(job, NULL);

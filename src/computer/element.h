@@ -14,8 +14,8 @@ void element_call(struct job *job, struct script_call call, job_step *next);
 /* Fails the job with an error about the element. `problem` follows the ref in the message. */
 void element_refuse(struct job *job, enum error_code code, const char *problem, const char *hint);
 
-/* Scrolls to the element, and clicks where it is hit. */
-void element_click(struct job *job, job_step *next);
+/* Scrolls to the element, and clicks where it is hit: as the action itself, or as a step towards it. */
+void element_click(struct job *job, bool is_the_action, job_step *next);
 /* Goes on once the pages that the action began to load have loaded. From then on the element may be gone. */
 void element_settle(struct job *job, job_step *next);
 

@@ -21,7 +21,7 @@ static void settle_and_finish(struct job *job, json_t *unused)
 static void run_click(struct job *job)
 {
     if (element_begin(job))
-        element_click(job, settle_and_finish);
+        element_click(job, true, settle_and_finish);
 }
 
 /* Filling: the script sets the value, or plans the real input that will; then the value is read back. */
@@ -51,7 +51,7 @@ static void on_planned(struct job *job, json_t *plan)
     int64_t clicks = json_get_integer(plan, "clicks", 0);
     const char *text = json_get_string(plan, "insert", NULL);
     if (clicks > 0)
-        element_click(job, clicks > 1 && first ? fill : settle_and_verify);
+        element_click(job, true, clicks > 1 && first ? fill : settle_and_verify);
     else if (text)
         job_cdp(job, element_session(job), "Input.insertText", json_pack("{ss}", "text", text),
                 settle_and_verify);
@@ -62,6 +62,7 @@ static void on_planned(struct job *job, json_t *plan)
 static void fill(struct job *job, json_t *unused)
 {
     json_t *request = json_pack("{sO}", "value", json_object_get(job->arguments, "value"));
+    aftermath_set_acting(element_aftermath(job), true);
     element_call(job, (struct script_call){.method = "fill", .request = request}, on_planned);
 }
 
@@ -98,6 +99,7 @@ static void give_files(struct job *job, job_step *next)
 
 static void on_input_checked(struct job *job, json_t *unused)
 {
+    aftermath_set_acting(element_aftermath(job), true);
     give_files(job, settle_and_finish);
 }
 
@@ -133,7 +135,7 @@ static void on_upload_planned(struct job *job, json_t *plan)
         return;
     }
     aftermath_catch_chooser(element_aftermath(job));
-    element_click(job, on_opener_clicked);
+    element_click(job, false, on_opener_clicked);
 }
 
 static void on_files_checked(struct job *job, json_t *unused)

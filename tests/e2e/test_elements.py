@@ -10,7 +10,7 @@ import time
 import pytest
 
 from harness import MockServer, processes, wait_until
-from harness.browser import Browser, Remote
+from harness.browser import Browser, Cdp, Remote
 
 
 class Page:
@@ -209,8 +209,12 @@ def test_a_new_keeper_needs_a_new_read(page):
 
 def test_click_succeeds_when_it_opens_a_dialog(page):
     page.show("<button onclick='this.textContent = confirm(`Sure?`)'>Delete</button>")
-    assert page.click("Delete")["dialog"]["message"] == "Sure?"
-    page.call("browser_dialog", accept=True)
+    with Cdp(page.browser.cdp_url) as cdp:
+        (tab,) = cdp.tabs()
+        attached = cdp.call("Target.attachToTarget", targetId=tab["targetId"], flatten=True)
+        cdp.call("Page.enable", attached["sessionId"])
+        assert page.click("Delete")["dialog"]["message"] == "Sure?"
+        cdp.call("Page.handleJavaScriptDialog", attached["sessionId"], accept=True)
     assert 'button "true"' in page.read()
 
 
