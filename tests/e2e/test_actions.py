@@ -136,8 +136,19 @@ def test_openai_call_with_a_batch(browser):
 def test_whole_calls_and_zoom(browser):
     click = {"type": "click", "button": "left", "x": 1, "y": 200}
     act(browser, type="computer_call", action=click)
-    act(browser, type="tool_use", name="computer", input={"action": "left_click", "coordinate": [2, 200]})
-    act(browser, type="tool_use", toolset_name="computer", name="left_click", input={"coordinate": [3, 200]})
+    act(
+        browser,
+        type="tool_use",
+        name="computer",
+        input={"action": "left_click", "coordinate": [2, 200]},
+    )
+    act(
+        browser,
+        type="tool_use",
+        toolset_name="computer",
+        name="left_click",
+        input={"coordinate": [3, 200]},
+    )
     assert [where for where, _ in seen(browser, "mousedown")] == [f"{x},200,0,1" for x in (1, 2, 3)]
     image = act(browser, action="zoom", region=[200, 0, 300, 50])["image"]
     assert (image["width"], image["height"]) == (100, 50)

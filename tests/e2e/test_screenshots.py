@@ -108,7 +108,9 @@ def test_a_frame_maps_points_back(browser):
 
 
 @pytest.mark.parametrize(
-    ("x", "y", "colour"), [(250, 150, GREEN), (50, 50, BLUE), (50, 250, BLUE)], ids=["script", "link", "popup"]
+    ("x", "y", "colour"),
+    [(250, 150, GREEN), (50, 50, BLUE), (50, 250, BLUE)],
+    ids=["script", "link", "popup"],
 )
 def test_an_action_shows_its_effect(browser, x, y, colour):
     result = browser.call("computer_click", x=x, y=y, screenshot=True)
@@ -116,7 +118,9 @@ def test_an_action_shows_its_effect(browser, x, y, colour):
 
 
 def test_a_failed_capture_does_not_fail_its_action(browser):
-    browser.hutch.run("call", browser.name, "browser_navigate", '{"url": "chrome://crash"}', status=None)
+    browser.hutch.run(
+        "call", browser.name, "browser_navigate", '{"url": "chrome://crash"}', status=None
+    )
     result = browser.call("computer_wait", ms=0, screenshot=True)
     assert "image" not in result
     assert "crashed" in result["screenshot_error"]["message"]
