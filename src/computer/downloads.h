@@ -18,10 +18,10 @@ struct downloads_setup {
 
 struct downloads *downloads_create(const struct downloads_setup *setup);
 /* Straight after page_connect(). */
-void downloads_attach(struct downloads *downloads, struct cdp *cdp);
+void downloads_attach(struct downloads *self, struct cdp *cdp);
 /* Before page_close(). Copies go on. */
-void downloads_detach(struct downloads *downloads);
+void downloads_detach(struct downloads *self);
 /* Once Chromium has gone: keeps what it finished, within a deadline, then frees itself and calls `done`. */
-void downloads_finish(struct downloads *downloads, loop_fn *done, void *context);
+void downloads_finish(struct downloads *self, loop_fn *done, void *context);
 
 extern const struct tool download_tools[];

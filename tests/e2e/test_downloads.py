@@ -120,7 +120,9 @@ class TestAllowed:
                 assert remote(f"""
                     const page = await ({context}).newPage();
                     await page.setContent('<a href="{url}">get</a>');
-                    const [got] = await Promise.all([page.waitForEvent("download"), page.click("a")]);
+                    const event = page.waitForEvent("download");
+                    await page.click("a");
+                    const got = await event;
                     const outcome = [got.suggestedFilename(), await got.failure()];
                     await page.close();
                     return outcome;""") == [name, None]
@@ -163,7 +165,8 @@ class TestAllowed:
             cdp.call("Browser.setDownloadBehavior", behavior="default", eventsEnabled=True)
             cdp.evaluate(f"""{{
                 const href = URL.createObjectURL(new Blob([new Uint8Array({size})]));
-                const link = Object.assign(document.createElement("a"), {{href, download: "big.bin"}});
+                const link = document.createElement("a");
+                Object.assign(link, {{href, download: "big.bin"}});
                 setTimeout(() => link.click()); }}""")
             while cdp.receive().get("params", {}).get("state") != "completed":
                 pass
@@ -210,7 +213,9 @@ def test_no_downloads_holds_whatever_a_client_asks(hutch, site, engine):
         fetch(browser, f"{site.url}/file?one.bin")
         assert "--no-downloads" in ended(browser, f"{site.url}/file?one.bin")["detail"]
         context = cdp.call("Target.createBrowserContext")
-        cdp.call("Browser.setDownloadBehavior", behavior="allow", downloadPath="/workspace", **context)
+        cdp.call(
+            "Browser.setDownloadBehavior", behavior="allow", downloadPath="/workspace", **context
+        )
         cdp.call("Target.createTarget", url=f"{site.url}/file?two.bin", **context)
         assert ended(browser, f"{site.url}/file?two.bin")["state"] == "canceled"
         assert browser.sh("find /workspace /home/agent /tmp -name '*.bin*' -size +290k") == ""

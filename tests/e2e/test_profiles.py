@@ -98,7 +98,8 @@ def test_one_left_by_a_killed_sandbox_opens(hutch, engine):
         os.kill(guest.pid, signal.SIGKILL)
     wait_until(lambda: not any(processes.alive(guest.pid) for guest in guests))
     # With no --engine, a profile gets the full one.
-    browser = Browser(hutch, "next", "--profile-id", "work", *["--engine", engine] * (engine != "full"))
+    choice = [] if engine == "full" else ["--engine", engine]
+    browser = Browser(hutch, "next", "--profile-id", "work", *choice)
     assert (browser.service()["engine"], browser.service()["profile_id"]) == (engine, "work")
     with Cdp(browser.cdp_url) as cdp:
         assert [tab["url"] for tab in cdp.tabs()] == ["about:blank"]
