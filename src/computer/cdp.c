@@ -8,7 +8,6 @@
 #include <sys/queue.h>
 
 enum {
-    MESSAGE_MAX = 128 << 20,
     PARSED_MAX = 16 << 20,  /* a parsed value takes many times the size of its text */
     BACKLOG_MAX = 64 << 20, /* of calls that the browser has not read */
 };
@@ -255,7 +254,8 @@ static void on_message(void *context, const struct websocket_message *message)
     sweep(cdp);
 }
 
-struct cdp *cdp_connect(struct stream *stream, const char *path, cdp_lost_fn *lost, void *context)
+struct cdp *cdp_connect(struct stream *stream, const char *path, size_t message_max, cdp_lost_fn *lost,
+                        void *context)
 {
     struct cdp *cdp = NEW(struct cdp);
     TAILQ_INIT(&cdp->calls);
@@ -263,7 +263,7 @@ struct cdp *cdp_connect(struct stream *stream, const char *path, cdp_lost_fn *lo
     cdp->lost = lost;
     cdp->context = context;
     struct websocket_setup setup = {
-        .message_max = MESSAGE_MAX, .message = on_message, .closed = on_closed, .context = cdp};
+        .message_max = message_max, .message = on_message, .closed = on_closed, .context = cdp};
     cdp->websocket = websocket_connect(stream, "127.0.0.1", path, &setup);
     cdp_subscribe(cdp, "Target.detachedFromTarget", on_detached, cdp);
     return cdp;

@@ -1,6 +1,8 @@
 #include "computer/computer.h"
 
 #include "base/text.h"
+#include "computer/console.h"
+#include "computer/dialog.h"
 #include "computer/downloads.h"
 #include "computer/element_tools.h"
 #include "computer/evaluate.h"
@@ -15,7 +17,8 @@
 
 /* Each file of tools exports a table. */
 static const struct tool *const tables[] = {
-    download_tools, screenshot_tools, input_tools, tabs_tools, evaluate_tools, read_tools, element_tools,
+    download_tools, screenshot_tools, input_tools, tabs_tools,    evaluate_tools,
+    console_tools,  dialog_tools,     read_tools,  element_tools,
 };
 
 const struct tool *tool_find(const char *name)
@@ -37,6 +40,8 @@ struct computer *computer_create(void)
 void computer_attach_page(struct computer *computer, struct page *page)
 {
     computer->page = page;
+    computer->console = console_create(page);
+    dialogs_watch(computer);
     computer->tab_screen = page_screen_create(page);
     computer->screen = computer->screen ?: computer->tab_screen;
     computer->frames = frames_create(page);
@@ -54,5 +59,6 @@ void computer_detach_page(struct computer *computer, const struct error *why)
     computer->tab_screen = NULL;
     frames_destroy(TAKE(computer->frames));
     refs_destroy(TAKE(computer->refs));
+    console_destroy(TAKE(computer->console));
     computer->page = NULL;
 }

@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 struct downloads;
+struct console;
 struct job;
 struct screen;
 
@@ -17,12 +18,15 @@ struct computer {
     struct screen *screen;       /* what the computer_* tools work on, or NULL */
     struct frames *frames;       /* NULL without a page */
     struct refs *refs;           /* NULL without a page */
+    struct console *console;     /* NULL without a page */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
 };
 
 enum {
     TOOL_INPUT = 1 << 0,   /* waits for the input calls that arrived before it */
     TOOL_BROWSER = 1 << 1, /* works on the browser, whatever the screen is */
+    TOOL_DESPITE_DIALOG =
+        1 << 2, /* needs no answer from the page, so neither a dialog nor a crash stops it */
 };
 
 struct tool {

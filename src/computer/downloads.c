@@ -398,6 +398,6 @@ static void list_downloads(struct job *job)
 }
 
 const struct tool download_tools[] = {
-    {"browser_downloads", list_downloads, TOOL_BROWSER},
+    {"browser_downloads", list_downloads, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
     {0},
 };

@@ -3,6 +3,7 @@
 
 #include "base/foreign_json.h"
 #include "base/text.h"
+#include "computer/console_message.h"
 #include "computer/tabs.h"
 
 enum {
@@ -10,18 +11,11 @@ enum {
 };
 
 struct evaluation {
-    char *tab_id, *session, *group;
+    char *session, *group;
     int64_t deadline;
     struct cdp_call *call; /* while a script runs, or its promise is awaited */
     job_step *next;
 };
-
-const char *exception_text(const json_t *details)
-{
-    const json_t *thrown = json_object_get(details, "exception");
-    return json_get_string(thrown, "description",
-                           json_get_string(thrown, "value", json_get_string(details, "text", "")));
-}
 
 static void stop_script(struct job *job)
 {
@@ -37,12 +31,11 @@ static void clean_up(struct job *job)
     struct evaluation *evaluation = job->state;
     struct page *page = job->computer->page;
     /* A script that waits for a dialog goes on once that is answered. */
-    if (evaluation->call && !page_dialog_tab(page, page_find_tab(page, evaluation->tab_id)))
+    if (evaluation->call && !page_dialog_tab(page, page_find_session(page, evaluation->session)))
         stop_script(job);
     cdp_cancel(evaluation->call);
     cdp_send(page_cdp(page), evaluation->session, "Runtime.releaseObjectGroup",
              json_pack("{ss}", "objectGroup", evaluation->group));
-    free(evaluation->tab_id);
     free(evaluation->session);
     free(evaluation->group);
     free(evaluation);
@@ -129,12 +122,12 @@ static void evaluate(struct job *job)
     static unsigned groups;
     struct evaluation *evaluation = job->state = NEW(struct evaluation);
     *evaluation = (struct evaluation){
-        .tab_id = xstrdup(tab->id),
         .session = xstrdup(tab->session),
         .group = xasprintf("evaluation-%u", groups++),
         .deadline = loop_now() + json_get_integer(job->arguments, "timeout_ms", 0),
     };
     job->clean_up = clean_up;
+    json_object_set_new(job->notes, "tab", json_string(tab->id));
     /* As in a console, `await` works at the top level, and `let` may declare a name again. */
     run_script(job, "Runtime.evaluate",
                json_pack("{sO sb sb}", "expression", json_object_get(job->arguments, "expression"),

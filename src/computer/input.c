@@ -160,6 +160,6 @@ const struct tool input_tools[] = {
     {"computer_keyboard_down", run_tool, TOOL_INPUT},
     {"computer_keyboard_up", run_tool, TOOL_INPUT},
     {"computer_action", run_tool, TOOL_INPUT},
-    {"computer_wait", run_wait},
+    {"computer_wait", run_wait, TOOL_DESPITE_DIALOG},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "computer/job.h"
 
+#include "computer/dialog.h"
 #include "computer/screenshot.h"
 
 #include <stdarg.h>
@@ -12,7 +13,12 @@ enum {
 
 static void begin(struct job *job, json_t *result)
 {
-    job->tool->run(job);
+    const json_t *dialog = job->tool->flags & TOOL_DESPITE_DIALOG ? NULL : dialog_in_the_way(job);
+    job->running = true;
+    if (dialog)
+        dialog_refuse(job, dialog);
+    else
+        job->tool->run(job);
 }
 
 /* Starts the oldest input call, unless it is already running. */
@@ -55,10 +61,13 @@ static void destroy(struct job *job)
 void job_finish(struct job *job, json_t *result)
 {
     result = result ?: json_object();
+    if (dialog_in_the_way(job))
+        json_object_set(result, "dialog", dialog_in_the_way(job));
     if (job->result) {
         json_object_update_new(job->result, result);
         result = TAKE(job->result);
-    } else if (json_get_bool(job->arguments, "screenshot") && !json_object_get(result, "image")) {
+    } else if (json_get_bool(job->arguments, "screenshot") && !json_object_get(result, "image") &&
+               !json_object_get(result, "dialog")) {
         stop_working(job);
         job->result = result;
         screenshot_after_action(job);
@@ -131,6 +140,16 @@ void job_await(struct job *job, void (*cancel)(void *pending), void *pending)
 {
     job->cancel = cancel;
     job->pending = pending;
+}
+
+static void cancel_call(void *call)
+{
+    cdp_cancel(call);
+}
+
+void job_await_cdp(struct job *job, struct cdp_call *call)
+{
+    job_await(job, cancel_call, call);
 }
 
 void job_resumed(struct job *job)

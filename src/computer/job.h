@@ -17,12 +17,14 @@ struct job {
     /* Optional. Runs when the job ends in any way, to free `state` and undo what must not outlast it. */
     void (*clean_up)(struct job *job);
     void *state;
+    /* Optional. Ends the job when a dialog opens, in place of what its flags would make of that. */
+    job_step *on_dialog;
 
     /* The rest is job.c's own. */
     TAILQ_ENTRY(job) link;
     struct channel *client;
-    bool started;
-    json_t *result; /* while the screenshot that goes with it is taken */
+    bool started, running; /* it has had its turn; its first step has run */
+    json_t *result;        /* while the screenshot that goes with it is taken */
     job_step *next;
     struct timer *timer;
     struct cdp_call *call;
@@ -43,4 +45,5 @@ void job_cdp(struct job *job, const char *session, const char *method, json_t *p
 void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);
 /* Waits for some other operation. Its callback must call job_resumed() before anything else. */
 void job_await(struct job *job, void (*cancel)(void *pending), void *pending);
+void job_await_cdp(struct job *job, struct cdp_call *call);
 void job_resumed(struct job *job);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum {
+    MESSAGE_MAX = 128 << 20,
     TABS_MAX = 1000,
     TEXT_MAX = 8192, /* of a URL or title that is kept */
     ATTACH_MS = 30000,
@@ -23,6 +24,7 @@ struct observer {
 
 struct page {
     struct page_setup setup;
+    char *path;
     unsigned references;
     struct error *failure;
     struct cdp *cdp;
@@ -80,14 +82,23 @@ const struct tab *page_find_session(const struct page *page, const char *session
     return NULL;
 }
 
+void page_crash_error(struct error *err)
+{
+    fail(err, ERR_UNAVAILABLE, "the tab has crashed");
+    error_hint(err, "reload it with browser_navigate, or open another");
+}
+
 const struct tab *page_live_tab(const struct page *page, struct error *err)
 {
     const struct tab *tab = page_active_tab(page);
     if (tab && !tab->crashed)
         return tab;
-    fail(err, ERR_UNAVAILABLE, tab ? "the active tab has crashed" : "no tab is open");
-    error_hint(err, tab ? "reload it with browser_navigate, or open another"
-                        : "browser_navigate with a url opens one");
+    if (tab) {
+        page_crash_error(err);
+    } else {
+        fail(err, ERR_UNAVAILABLE, "no tab is open");
+        error_hint(err, "browser_navigate with a url opens one");
+    }
     return NULL;
 }
 
@@ -135,10 +146,15 @@ void page_restore_size(struct page *page, const struct tab *tab)
     hold_size(page, tab);
 }
 
-static void keep_text(char **kept, const json_t *info, const char *key)
+static json_t *cut_text(const json_t *info, const char *key)
 {
     const char *text = json_get_string(info, key, "");
-    AUTO_JSON json_t *cut = json_textn(text, strnlen(text, TEXT_MAX));
+    return json_textn(text, strnlen(text, TEXT_MAX));
+}
+
+static void keep_text(char **kept, const json_t *info, const char *key)
+{
+    AUTO_JSON json_t *cut = cut_text(info, key);
     free(*kept);
     *kept = xstrdup(json_string_value(cut));
 }
@@ -223,6 +239,23 @@ static void on_target_changed(void *context, const char *session, json_t *params
     page_update_tab(context, json_object_get(params, "targetInfo"));
 }
 
+static void on_dialog_closed(void *context, const char *session, json_t *params)
+{
+    struct tab *tab = (struct tab *)page_find_session(context, session);
+    if (tab)
+        json_decref(TAKE(tab->dialog));
+}
+
+static void on_dialog_opening(void *context, const char *session, json_t *params)
+{
+    struct tab *tab = (struct tab *)page_find_session(context, session);
+    if (!tab)
+        return;
+    json_decref(tab->dialog);
+    tab->dialog = json_pack("{so so so}", "type", cut_text(params, "type"), "message",
+                            cut_text(params, "message"), "default", cut_text(params, "defaultPrompt"));
+}
+
 static void set_crashed(struct page *page, const char *session, bool crashed)
 {
     struct tab *tab = (struct tab *)page_find_session(page, session);
@@ -232,6 +265,7 @@ static void set_crashed(struct page *page, const char *session, bool crashed)
 
 static void on_crashed(void *context, const char *session, json_t *params)
 {
+    on_dialog_closed(context, session, params);
     set_crashed(context, session, true);
 }
 
@@ -268,15 +302,23 @@ static void on_attached(void *context, json_t *result, const struct error *err)
         page->setup.attached(page->setup.context);
 }
 
-struct page *page_connect(struct stream *stream, const char *path, const struct page_setup *setup)
+struct cdp *page_connect_aside(const struct page *page, size_t message_max, cdp_lost_fn *lost, void *context)
+{
+    return cdp_connect(page->setup.dial(page->setup.context), page->path, message_max, lost, context);
+}
+
+struct page *page_connect(const char *path, const struct page_setup *setup)
 {
     struct page *page = NEW(struct page);
     page->setup = *setup;
     page->references = 1;
-    page->cdp = cdp_connect(stream, path, setup->lost, setup->context);
+    page->path = xstrdup(path);
+    page->cdp = page_connect_aside(page, MESSAGE_MAX, setup->lost, setup->context);
     cdp_subscribe(page->cdp, "Target.attachedToTarget", on_target_attached, page);
     cdp_subscribe(page->cdp, "Target.detachedFromTarget", on_target_detached, page);
     cdp_subscribe(page->cdp, "Target.targetInfoChanged", on_target_changed, page);
+    cdp_subscribe(page->cdp, "Page.javascriptDialogOpening", on_dialog_opening, page);
+    cdp_subscribe(page->cdp, "Page.javascriptDialogClosed", on_dialog_closed, page);
     cdp_subscribe(page->cdp, "Inspector.targetCrashed", on_crashed, page);
     cdp_subscribe(page->cdp, "Inspector.targetReloadedAfterCrash", on_reloaded, page);
     cdp_subscribe(page->cdp, "Page.frameRequestedNavigation", on_loading, page);
@@ -315,6 +357,7 @@ void page_unref(struct page *page)
     if (--page->references > 0)
         return;
     cdp_destroy(page->cdp);
+    free(page->path);
     free(page->observers);
     free(page->failure);
     free(page);

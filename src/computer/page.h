@@ -26,14 +26,15 @@ struct tab {
 
 struct page_setup {
     struct size size;
+    /* Opens a stream to the debugging port. */
+    struct stream *(*dial)(void *context);
     /* The tabs that were already open are known. */
     void (*attached)(void *context);
     cdp_lost_fn *lost;
     void *context;
 };
 
-/* Takes over a stream to the debugging port. */
-struct page *page_connect(struct stream *stream, const char *path, const struct page_setup *setup);
+struct page *page_connect(const char *path, const struct page_setup *setup);
 /* For the owner, whose reference it drops. No tab is left, and every call fails with `why`. */
 void page_close(struct page *page, const struct error *why);
 /* An operation that waits holds a reference, which keeps the page and its cdp safe to use after that. */
@@ -43,6 +44,8 @@ void page_unref(struct page *page);
 const struct error *page_failure(const struct page *page);
 
 struct cdp *page_cdp(const struct page *page);
+/* Another connection to the same browser, which is the caller's to close. */
+struct cdp *page_connect_aside(const struct page *page, size_t message_max, cdp_lost_fn *lost, void *context);
 struct size page_size(const struct page *page);
 
 /* Each returns NULL if there is no such tab. Tabs are indexed in the order that they were opened. */
@@ -52,6 +55,7 @@ const struct tab *page_find_tab(const struct page *page, const char *id);
 const struct tab *page_find_session(const struct page *page, const char *session);
 /* The active tab, or NULL and an error if there is none or it has crashed. */
 const struct tab *page_live_tab(const struct page *page, struct error *err);
+void page_crash_error(struct error *err);
 /*
  * The tab whose dialog holds up `tab`, if any: itself, or one of its family, whose scripts may share its
  * thread. Accepts NULL.

@@ -16,6 +16,7 @@ struct load {
     char *tab_id, *session, *url;
     bool by_url;   /* only Page.navigate holds its answer until the document arrives */
     bool arrived;  /* the document is there, though perhaps not all that it needs */
+    char *frame;   /* the one that moves: in the history, that may be an inner one */
     char *request; /* the id of the request for it */
     char *cause;   /* why that request failed */
     char *refusal; /* what the proxy said, if it answered for the site */
@@ -53,6 +54,7 @@ void load_cancel(struct load *load)
     free(load->tab_id);
     free(load->session);
     free(load->url);
+    free(load->frame);
     free(load->request);
     free(load->cause);
     free(load->refusal);
@@ -137,8 +139,13 @@ static void on_response(void *context, const char *session, json_t *params)
 static void on_started(void *context, const char *session, json_t *params)
 {
     struct load *load = context;
-    if (!load->by_url && !load->arrived && in_main_frame(load, params))
+    if (load->by_url || load->arrived || !in_tab(load, session))
+        return;
+    if (in_main_frame(load, params))
         keep(&load->request, json_get_string(params, "loaderId", ""));
+    if (in_main_frame(load, params) ||
+        (!load->request && after_prefix(json_get_string(params, "navigationType", ""), "history")))
+        keep(&load->frame, json_get_string(params, "frameId", ""));
 }
 
 static void on_request_failed(void *context, const char *session, json_t *params)
@@ -163,7 +170,7 @@ static void on_committed(void *context, const char *session, json_t *params)
 static void on_stopped(void *context, const char *session, json_t *params)
 {
     struct load *load = context;
-    if (in_main_frame(load, params) && !load->navigation)
+    if (streq(json_get_string(params, "frameId", ""), load->frame) && !load->navigation)
         conclude(load);
 }
 
@@ -171,7 +178,7 @@ static void on_crashed(void *context, const char *session, json_t *params)
 {
     struct load *load = context;
     struct error err;
-    fail(&err, ERR_UNAVAILABLE, "the tab has crashed");
+    page_crash_error(&err);
     if (in_tab(load, session))
         finish(load, &err);
 }
@@ -225,6 +232,7 @@ struct load *page_go(struct page *page, const struct tab *tab, const struct dest
     *load = (struct load){
         .page = page_ref(page),
         .tab_id = xstrdup(tab->id),
+        .frame = xstrdup(tab->id),
         .session = xstrdup(tab->session),
         .url = typed_url_complete(destination->url),
         .by_url = destination->kind == GO_TO_URL,

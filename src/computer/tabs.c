@@ -104,21 +104,26 @@ static void on_described(void *context, json_t *answer, const struct error *err)
                               outcome->download ? json_true() : NULL));
 }
 
-static void cancel_call(void *call)
-{
-    cdp_cancel(call);
-}
-
 static void on_navigated(void *context, const struct error *err)
 {
     struct job *job = context;
     const struct tab *tab = resume_after_load(job, err) ? own_tab(job) : NULL;
     json_t *script = tab ? job_page_script(job, "whereabouts.js") : NULL;
     if (script)
-        job_await(job, cancel_call,
-                  cdp_call(page_cdp(job->computer->page), tab->session, "Runtime.evaluate",
-                           json_pack("{so sb}", "expression", script, "returnByValue", true), DESCRIBE_MS,
-                           on_described, job));
+        job_await_cdp(job, cdp_call(page_cdp(job->computer->page), tab->session, "Runtime.evaluate",
+                                    json_pack("{so sb}", "expression", script, "returnByValue", true),
+                                    DESCRIBE_MS, on_described, job));
+}
+
+/* The dialog is the old page's, which asks whether to leave, or the new one's. */
+static void on_dialog_while_navigating(struct job *job, json_t *dialog)
+{
+    const struct tab *tab = own_tab(job);
+    const struct load_outcome *outcome = job->state;
+    if (tab)
+        job_finish(job, json_pack("{ss ss so? sO}", "url", tab->url, "title", tab->title, "status",
+                                  outcome && outcome->status ? json_integer(outcome->status) : NULL, "dialog",
+                                  dialog));
 }
 
 static void on_history(struct job *job, json_t *history)
@@ -151,6 +156,7 @@ static void navigate(struct job *job)
     if (tab)
         note_tab(job, tab->id);
 
+    job->on_dialog = on_dialog_while_navigating;
     if (!url == !to)
         job_refuse(job, ERR_INVALID_ARGUMENT, "give exactly one of url and to");
     else if (!tab && url)
@@ -198,10 +204,16 @@ static void on_new_tab_loaded(void *context, const struct error *err)
         list_tabs(context);
 }
 
+static void on_dialog_in_new_tab(struct job *job, json_t *dialog)
+{
+    job_finish(job, tab_list(job));
+}
+
 static void on_new_tab(struct job *job, json_t *created)
 {
     const char *url = json_get_string(job->arguments, "url", NULL);
     note_tab(job, json_get_string(created, "targetId", ""));
+    job->on_dialog = on_dialog_in_new_tab;
     if (url)
         start_load(job, (struct destination){GO_TO_URL, url}, on_new_tab_loaded);
     else
@@ -272,6 +284,6 @@ static void manage_tabs(struct job *job)
 
 const struct tool tabs_tools[] = {
     {"browser_navigate", navigate, TOOL_BROWSER},
-    {"browser_tabs", manage_tabs, TOOL_BROWSER},
+    {"browser_tabs", manage_tabs, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
     {0},
 };

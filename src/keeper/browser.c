@@ -151,15 +151,20 @@ static void on_attached_again(void *context)
     become_ready(browser, NULL);
 }
 
+static struct stream *dial(void *context)
+{
+    const struct browser *browser = context;
+    const struct service *service = browser->service;
+    json_int_t port = json_get_integer(service->facts, "port", 0);
+    return mux_dial(service->keeper->guest.mux, json_pack("{ss sI}", "op", "dial", "port", port));
+}
+
 static void attach(struct browser *browser, void (*attached)(void *context))
 {
     const struct service *service = browser->service;
-    json_int_t port = json_get_integer(service->facts, "port", 0);
-    struct stream *stream =
-        mux_dial(service->keeper->guest.mux, json_pack("{ss sI}", "op", "dial", "port", port));
     struct page_setup setup = {
-        .size = browser->size, .attached = attached, .lost = on_lost, .context = browser};
-    browser->page = page_connect(stream, json_get_string(service->facts, "path", "/"), &setup);
+        .size = browser->size, .dial = dial, .attached = attached, .lost = on_lost, .context = browser};
+    browser->page = page_connect(json_get_string(service->facts, "path", "/"), &setup);
     computer_attach_page(service->keeper->computer, browser->page);
     downloads_attach(service->keeper->computer->downloads, page_cdp(browser->page));
     page_observe(browser->page, on_tab, browser);

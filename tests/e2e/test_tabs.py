@@ -84,7 +84,7 @@ def test_failed_navigations_name_the_cause(browser):
         error = browser.refusal("browser_navigate", **arguments)
         assert error["code"] == "invalid_argument" and "url" in error["message"]
     for url, cause in [
-        ("http://denied.example/", "allow"),
+        ("http://denied.example/", "network"),
         ("denied.example", "https://denied.example: net::ERR_TUNNEL_CONNECTION_FAILED"),
         ("localhost:4444", "ERR_CONNECTION_REFUSED"),
     ]:
@@ -186,3 +186,46 @@ def test_an_endless_script_leaves_the_tab_usable(browser, endless):
     error = browser.refusal("browser_evaluate", expression=endless, timeout_ms=200)
     assert error["code"] == "timeout"
     assert value(browser, "new Promise(resolve => setTimeout(resolve, 0, kept))") == 7
+
+
+def console(browser):
+    return browser.call("browser_console")
+
+
+def test_console_has_messages_errors_and_failed_requests(browser, site):
+    site.routes["/noisy"] = """<script>console.warn('%cfirst %d', 'color: red', 1, true, null)
+        </script><script>null.x</script><img src=/absent><img src=http://localhost:4444/>"""
+    tabs(browser, action="new", url=f"{site.url}/noisy")
+    messages = console(browser)["messages"]
+    assert messages[0] == {
+        "level": "warning",
+        "source": "console",
+        "text": "first 1 true null",
+        "url": f"{site.url}/noisy",
+        "line": 1,
+    }
+    assert any(m["source"] == "exception" and "TypeError" in m["text"] for m in messages)
+    failed = {m["url"]: m["text"] for m in messages if m["source"] == "network"}
+    assert "404" in failed[f"{site.url}/absent"]
+    assert "ERR_CONNECTION_REFUSED" in failed["http://localhost:4444/"]
+    value(browser, "console.log({a: 1, b: 'c'}, [2])")
+    assert "{a: 1, b: c} [2]" in [message["text"] for message in console(browser)["messages"]]
+    tabs(browser, action="close")
+    assert messages[0] not in console(browser)["messages"]
+
+
+def test_console_floods_are_bounded(browser):
+    tabs(browser, action="new")
+    value(browser, "for (let i = 0; i < 1000; i++) console.log(i, 'x'.repeat(3000))")
+    wait_until(lambda: console(browser)["dropped"] == 800, "the flood to arrive")
+    texts = [message["text"] for message in console(browser)["messages"]]
+    assert [int(text.split()[0]) for text in texts] == list(range(800, 1000))
+    assert {len(text) for text in texts} == {2001}
+
+    def logs_again():
+        value(browser, "console.log('after')")
+        return console(browser)["messages"][-1]["text"] == "after"
+
+    value(browser, "console.log('x'.repeat(8 << 20))")
+    wait_until(logs_again, "the console to recover")
+    tabs(browser, action="close")

@@ -1,0 +1,213 @@
+/*
+ * A page decides how much it logs, and Chromium drops a client that falls too far behind. So messages come
+ * over a connection of their own: no call queues behind them, and if it breaks it is simply made again.
+ * Enabling the Runtime and Log domains replays what a document has logged so far, so no tab need wait.
+ */
+#include "computer/console.h"
+
+#include "base/text.h"
+#include "computer/console_message.h"
+
+enum {
+    MESSAGES_MAX = 200, /* for each tab */
+    SESSIONS_MAX = 2000,
+    EVENT_MAX = 4 << 20,
+    RECONNECT_MS = 250,
+    CATCH_UP_MS = 1000,
+};
+
+struct console {
+    struct page *page;
+    struct cdp *cdp;  /* closed while `reconnect` runs */
+    json_t *logs;     /* a tab's id -> {"messages", "dropped"} */
+    json_t *sessions; /* the session of a tab, or of one of its frames -> the tab's id */
+    bool broke;
+    struct timer *reconnect;
+};
+
+static json_t *empty_log(void)
+{
+    return json_pack("{s[] si}", "messages", "dropped", 0);
+}
+
+static int64_t count_dropped(json_t *log)
+{
+    int64_t dropped = json_get_integer(log, "dropped", 0) + 1;
+    json_integer_set(json_object_get(log, "dropped"), dropped);
+    return dropped;
+}
+
+static const char *tab_of(const struct console *console, const char *session)
+{
+    return session ? json_get_string(console->sessions, session, NULL) : NULL;
+}
+
+static void record(struct console *console, const char *session, json_t *message)
+{
+    json_t *log = json_object_get(console->logs, tab_of(console, session));
+    json_t *messages = json_object_get(log, "messages");
+    json_array_append_new(messages, message);
+    if (json_array_size(messages) <= MESSAGES_MAX)
+        return;
+    json_array_remove(messages, 0);
+    /* The page keeps each logged object alive for us until told otherwise. */
+    if (count_dropped(log) % MESSAGES_MAX == 0)
+        cdp_send(console->cdp, session, "Runtime.releaseObjectGroup",
+                 json_pack("{ss}", "objectGroup", "console"));
+}
+
+static void on_call(void *context, const char *session, json_t *params)
+{
+    record(context, session, console_message_from_call(params));
+}
+
+static void on_exception(void *context, const char *session, json_t *params)
+{
+    record(context, session, console_message_from_exception(params));
+}
+
+static void on_log(void *context, const char *session, json_t *params)
+{
+    record(context, session, console_message_from_log(params));
+}
+
+static void attach_to_all(struct console *console, const char *session, const char *type)
+{
+    cdp_send(console->cdp, session, "Target.setAutoAttach",
+             json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", false, "flatten",
+                       true, "filter", "type", type));
+}
+
+static void on_attached(void *context, const char *parent, json_t *params)
+{
+    struct console *console = context;
+    const char *session = json_get_string(params, "sessionId", "");
+    const char *tab = parent ? tab_of(console, parent)
+                             : json_get_string(json_object_get(params, "targetInfo"), "targetId", NULL);
+    struct tab limits;
+    if (!tab || strlen(tab) >= sizeof(limits.id) || strlen(session) >= sizeof(limits.session) ||
+        json_object_size(console->sessions) >= SESSIONS_MAX)
+        return;
+    if (!json_object_get(console->logs, tab)) {
+        if (json_object_size(console->logs) >= SESSIONS_MAX)
+            return;
+        json_object_set_new(console->logs, tab, empty_log());
+    } else if (console->broke) { /* a replay would repeat what we have, and what broke the connection */
+        cdp_send(console->cdp, session, "Runtime.discardConsoleEntries", NULL);
+        cdp_send(console->cdp, session, "Log.clear", NULL);
+    }
+    json_object_set_new(console->sessions, session, json_string(tab));
+    cdp_send(console->cdp, session, "Runtime.enable", NULL);
+    cdp_send(console->cdp, session, "Log.enable", NULL);
+    attach_to_all(console, session, "iframe");
+}
+
+static void on_detached(void *context, const char *parent, json_t *params)
+{
+    struct console *console = context;
+    json_object_del(console->sessions, json_get_string(params, "sessionId", ""));
+    if (!parent)
+        json_object_del(console->logs, json_get_string(params, "targetId", ""));
+}
+
+static void hang_up(struct console *console)
+{
+    struct error why;
+    fail(&why, ERR_UNAVAILABLE, "the console's connection has ended");
+    cdp_close(console->cdp, &why);
+}
+
+static void on_lost(void *context, const struct error *why)
+{
+    struct console *console = context;
+    hang_up(console);
+    console->broke = true;
+    json_object_clear(console->sessions);
+    const char *tab;
+    json_t *log;
+    json_object_foreach(console->logs, tab, log)
+        count_dropped(log);
+    timer_start(console->reconnect, RECONNECT_MS);
+}
+
+static void connect_console(struct console *console)
+{
+    console->cdp = page_connect_aside(console->page, EVENT_MAX, on_lost, console);
+    cdp_subscribe(console->cdp, "Target.attachedToTarget", on_attached, console);
+    cdp_subscribe(console->cdp, "Target.detachedFromTarget", on_detached, console);
+    cdp_subscribe(console->cdp, "Runtime.consoleAPICalled", on_call, console);
+    cdp_subscribe(console->cdp, "Runtime.exceptionThrown", on_exception, console);
+    cdp_subscribe(console->cdp, "Log.entryAdded", on_log, console);
+    attach_to_all(console, NULL, "page");
+}
+
+static void on_reconnect(void *context)
+{
+    struct console *console = context;
+    const char *tab;
+    json_t *log;
+    void *next;
+    json_object_foreach_safe(console->logs, next, tab, log)
+        if (!page_find_tab(console->page, tab))
+            json_object_del(console->logs, tab);
+    cdp_destroy(console->cdp);
+    connect_console(console);
+}
+
+struct console *console_create(struct page *page)
+{
+    struct console *console = NEW(struct console);
+    *console = (struct console){.page = page,
+                                .logs = json_object(),
+                                .sessions = json_object(),
+                                .reconnect = timer_new(on_reconnect, console)};
+    connect_console(console);
+    return console;
+}
+
+void console_destroy(struct console *console)
+{
+    if (!console)
+        return;
+    hang_up(console);
+    cdp_destroy(console->cdp);
+    timer_destroy(console->reconnect);
+    json_decref(console->logs);
+    json_decref(console->sessions);
+    free(console);
+}
+
+static void report(struct job *job)
+{
+    const struct tab *tab = page_active_tab(job->computer->page);
+    const json_t *log = tab ? json_object_get(job->computer->console->logs, tab->id) : NULL;
+    job_finish(job, log ? json_deep_copy(log) : empty_log());
+}
+
+static void on_caught_up(void *context, json_t *result, const struct error *err)
+{
+    job_resumed(context);
+    report(context);
+}
+
+/* A round trip to the page first brings in all that it has logged, unless it cannot answer. */
+static void show_console(struct job *job)
+{
+    struct console *console = job->computer->console;
+    const struct tab *tab = page_active_tab(console->page);
+    const char *session, *found = NULL;
+    const json_t *id;
+    /* A tab's own session was added before those of its frames. */
+    json_object_foreach(console->sessions, session, id)
+        if (!found && tab && streq(json_string_value(id), tab->id))
+            found = session;
+    bool answers = found && !tab->crashed && !page_dialog_tab(console->page, tab);
+    job_await_cdp(job, cdp_call(console->cdp, answers ? found : NULL,
+                                answers ? "Runtime.getIsolateId" : "Browser.getVersion", NULL, CATCH_UP_MS,
+                                on_caught_up, job));
+}
+
+const struct tool console_tools[] = {
+    {"browser_console", show_console, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {0},
+};

@@ -1,0 +1,140 @@
+#include "computer/dialog.h"
+
+#include "base/text.h"
+
+enum {
+    SETTLE_MS = 500
+};
+
+static bool needs_page(const struct job *job)
+{
+    const struct computer *computer = job->computer;
+    return computer->page && ((job->tool->flags & TOOL_BROWSER) || computer->screen == computer->tab_screen);
+}
+
+static const struct tab *dialog_tab(const struct page *page)
+{
+    return page_dialog_tab(page, page_active_tab(page));
+}
+
+json_t *dialog_in_the_way(const struct job *job)
+{
+    const struct tab *tab = needs_page(job) ? dialog_tab(job->computer->page) : NULL;
+    return tab ? tab->dialog : NULL;
+}
+
+void dialog_refuse(struct job *job, const json_t *dialog)
+{
+    struct error err;
+    fail(&err, ERR_DIALOG_OPEN, "a dialog is open (%s): \"%.900s\"", json_get_string(dialog, "type", ""),
+         json_get_string(dialog, "message", ""));
+    error_hint(&err, "answer it with browser_dialog");
+    job_fail(job, &err);
+}
+
+/* A job is taken to work on the active tab unless it has named its own. */
+static const struct tab *tab_of(const struct job *job)
+{
+    const char *id = json_get_string(job->notes, "tab", NULL);
+    return id ? page_find_tab(job->computer->page, id) : page_active_tab(job->computer->page);
+}
+
+static void interrupt_jobs(struct computer *computer)
+{
+    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        const struct tab *tab = job->running && needs_page(job) ? tab_of(job) : NULL;
+        const struct tab *holder = page_dialog_tab(computer->page, tab);
+        if (!holder)
+            continue;
+        if (job->result) /* all but the screenshot is done */
+            job_finish(job, json_pack("{sO}", "dialog", holder->dialog));
+        else if (job->on_dialog)
+            job->on_dialog(job, holder->dialog);
+        else if (job->tool->flags & TOOL_DESPITE_DIALOG)
+            continue;
+        else if (job->tool->flags & TOOL_INPUT)
+            job_finish(job, json_pack("{sO}", "dialog", holder->dialog));
+        else
+            dialog_refuse(job, holder->dialog);
+    }
+}
+
+static void on_opening(void *context, const char *session, json_t *params)
+{
+    interrupt_jobs(context);
+}
+
+static void on_tab(void *context, enum tab_event event, const struct tab *tab)
+{
+    if (event == TAB_ACTIVATED)
+        interrupt_jobs(context);
+}
+
+/* Chromium keeps the calls of a crashed tab waiting until it is reloaded. */
+static void on_crashed(void *context, const char *session, json_t *params)
+{
+    struct computer *computer = context;
+    const struct tab *tab = page_find_session(computer->page, session);
+    struct error err;
+    page_crash_error(&err);
+    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job && tab; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (job->running && needs_page(job) && !(job->tool->flags & TOOL_DESPITE_DIALOG) &&
+            tab_of(job) == tab)
+            job_fail(job, &err);
+    }
+}
+
+void dialogs_watch(struct computer *computer)
+{
+    cdp_subscribe(page_cdp(computer->page), "Page.javascriptDialogOpening", on_opening, computer);
+    cdp_subscribe(page_cdp(computer->page), "Inspector.targetCrashed", on_crashed, computer);
+    page_observe(computer->page, on_tab, computer);
+}
+
+static void on_next_dialog(struct job *job, json_t *dialog)
+{
+    job_finish(job, json_pack("{sO}", "dialog", dialog));
+}
+
+static void on_settled(void *context, json_t *result, const struct error *err)
+{
+    job_resumed(context);
+    job_finish(context, NULL);
+}
+
+/* The script that was waiting runs on, and may open the next dialog before the page answers us. */
+static void on_answered(struct job *job, json_t *result)
+{
+    struct page *page = job->computer->page;
+    const struct tab *tab = tab_of(job);
+    if (!result && tab) {
+        job_refuse(job, ERR_NOT_FOUND, "no dialog is open");
+    } else if (!tab || page_dialog_tab(page, tab)) {
+        job_finish(job, NULL);
+    } else {
+        job->on_dialog = on_next_dialog;
+        job_await_cdp(job, cdp_call(page_cdp(page), tab->session, "Runtime.evaluate",
+                                    json_pack("{ss}", "expression", "0"), SETTLE_MS, on_settled, job));
+    }
+}
+
+static void answer_dialog(struct job *job)
+{
+    const struct tab *tab = dialog_tab(job->computer->page);
+    if (!tab) {
+        job_refuse(job, ERR_NOT_FOUND, "no dialog is open in the active tab");
+        return;
+    }
+    json_object_set_new(job->notes, "tab", json_string(tab->id));
+    json_t *text = json_object_get(job->arguments, "text") ?: json_object_get(tab->dialog, "default");
+    job_try_cdp(job, tab->session, "Page.handleJavaScriptDialog",
+                json_pack("{sb sO}", "accept", json_get_bool(job->arguments, "accept"), "promptText", text),
+                on_answered);
+}
+
+const struct tool dialog_tools[] = {
+    {"browser_dialog", answer_dialog, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {0},
+};
