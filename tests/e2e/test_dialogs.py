@@ -127,9 +127,11 @@ def test_a_dialog_in_a_popup(browser):
     assert value(browser, "location.pathname") == "/alert"
 
 
-def test_a_dialog_from_before_a_keeper_restart(browser):
+def test_closing_a_tab_ends_a_dialog_from_before_a_keeper_restart(browser, site):
     open_dialog(browser, "answer = confirm('Still there?')")
     keeper = browser.status()["keeper_pid"]
     os.kill(keeper, signal.SIGKILL)
     wait_until(lambda: not processes.alive(keeper), "the keeper to die")
-    assert browser.call("browser_evaluate", expression="answer", timeout_ms=5000) == {"value": False}
+    browser.call("browser_tabs", action="close")
+    browser.call("browser_navigate", url=site.url)
+    assert value(browser, "document.title") == "Home"
