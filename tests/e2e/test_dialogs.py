@@ -55,7 +55,10 @@ def test_an_open_dialog_refuses_only_what_it_would_block(browser, site):
         "browser_evaluate": {"expression": "1"},
     }.items():
         error = browser.refusal(tool, **arguments)
-        assert (error["code"], error["message"]) == ("dialog_open", 'a dialog is open (confirm): "Sure?"')
+        assert (error["code"], error["message"]) == (
+            "dialog_open",
+            'a dialog is open (confirm): "Sure?"',
+        )
         assert "browser_dialog" in error["hint"]
     for tool in ("browser_tabs", "browser_console", "browser_downloads"):
         assert browser.call(tool)["dialog"]["message"] == "Sure?"

@@ -67,7 +67,8 @@ def test_history(browser, site):
 
 def test_going_back_in_a_frame(browser, site):
     page = go(browser, url=f"{site.url}/framed")
-    move = "new Promise(r => { document.querySelector('iframe').onload = r; frames[0].location = '/b' })"
+    move = """new Promise(resolve => {
+        document.querySelector('iframe').onload = resolve; frames[0].location = '/b' })"""
     value(browser, move)
     assert go(browser, to="back") == page
     assert value(browser, "frames[0].document.title") == "A"
@@ -99,9 +100,14 @@ def test_tabs_open_switch_and_close(browser, site):
     first, second = tabs(browser, action="new", url=f"{site.url}/b")
     assert first == {"id": first["id"], "url": f"{site.url}/a", "title": "A", "active": False}
     assert (second["title"], second["active"]) == ("B loaded", True)
-    assert [tab["active"] for tab in tabs(browser, action="select", id=first["id"])] == [True, False]
+    assert [tab["active"] for tab in tabs(browser, action="select", id=first["id"])] == [
+        True,
+        False,
+    ]
     assert value(browser, "document.title += '!'") == "A!"
-    assert tabs(browser, action="close", id=second["id"]) == [first | {"title": "A!", "active": True}]
+    assert tabs(browser, action="close", id=second["id"]) == [
+        first | {"title": "A!", "active": True}
+    ]
     assert browser.refusal("browser_tabs", action="select", id=second["id"])["code"] == "not_found"
     for arguments in ({"action": "select"}, {"url": "about:blank"}, {"id": first["id"]}):
         assert browser.refusal("browser_tabs", **arguments)["code"] == "invalid_argument"
@@ -137,7 +143,9 @@ def test_a_crashed_tab_recovers_by_navigation(browser, site):
         with Cdp(browser.cdp_url) as cdp:
             (tab,) = cdp.tabs()
             session = cdp.call("Target.attachToTarget", targetId=tab["targetId"], flatten=True)
-            crash = b'{"id":9,"method":"Page.crash","sessionId":"%s"}' % session["sessionId"].encode()
+            crash = (
+                b'{"id":9,"method":"Page.crash","sessionId":"%s"}' % session["sessionId"].encode()
+            )
             cdp.send_frame(crash)
             error = browser.refusal("browser_evaluate", expression="new Promise(() => {})")
         assert error["code"] == "unavailable" and "crashed" in error["message"]
@@ -161,7 +169,11 @@ def test_values(browser, site):
         "let c = {n: await 1}; c.self = c; c": {"n": 1, "self": "[Circular]"},
         "let c = [1]; [c, c]": [[1], [1]],
         "[undefined, -Infinity, 1n, window]": [None, "-Infinity", "1n", "[Window]"],
-        "[new Date(0), new Set([1]), new Map([[1, 2]])]": ["1970-01-01T00:00:00.000Z", [1], [[1, 2]]],
+        "[new Date(0), new Set([1]), new Map([[1, 2]])]": [
+            "1970-01-01T00:00:00.000Z",
+            [1],
+            [[1, 2]],
+        ],
         "document.querySelectorAll('p')": ['<p id="p">hi</p>'],
     }.items():
         assert value(browser, expression) == expected, expression
