@@ -209,7 +209,8 @@ def test_console_has_messages_errors_and_failed_requests(browser, site):
         </script><script>null.x</script><img src=/absent><img src=http://localhost:4444/>"""
     tabs(browser, action="new", url=f"{site.url}/noisy")
     messages = console(browser)["messages"]
-    assert messages[0] == {
+    (first,) = (message for message in messages if message["source"] == "console")
+    assert first == {
         "level": "warning",
         "source": "console",
         "text": "first 1 true null",
@@ -223,7 +224,7 @@ def test_console_has_messages_errors_and_failed_requests(browser, site):
     value(browser, "console.log({a: 1, b: 'c'}, [2])")
     assert "{a: 1, b: c} [2]" in [message["text"] for message in console(browser)["messages"]]
     tabs(browser, action="close")
-    assert messages[0] not in console(browser)["messages"]
+    assert first not in console(browser)["messages"]
 
 
 def test_console_floods_are_bounded(browser):
