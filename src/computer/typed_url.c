@@ -44,7 +44,8 @@ char *typed_url_complete(const char *text)
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         length--;
     AUTO_FREE char *url = xstrndup(text, length);
-    if (!*url || has_scheme(url))
+    bool is_words = url[strcspn(url, "/?# ")] == ' '; /* no host has a space: let Chromium refuse it */
+    if (!*url || is_words || has_scheme(url))
         return TAKE(url);
     const char *rest = after_prefix(url, "//") ?: url;
     return xasprintf("%s://%s", *rest == '/' ? "file" : is_plain_http(rest) ? "http" : "https", rest);
