@@ -21,6 +21,7 @@
 #define COMMAND \
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
+#define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
 #define BROWSER_OPTIONS \
     {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
     {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
@@ -30,6 +31,7 @@
      .choices = "ephemeral|persistent"}, \
     {"profile_id", PARAM_NAME, "The persistent profile to use or create; its default engine is full", \
      .placeholder = "ID"}, \
+    RECORD_VIDEO, \
     {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
     {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
 
@@ -100,6 +102,8 @@ const struct operation operations[] = {
      .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"
                 "same browser at $HUTCH_CDP_URL. Set HUTCH_CHROMIUM to choose the program.\n\n"
                 "  hutch browser start --session-id web --url https://example.com"},
+    {"browser_open", "browser open", "Open a live browser's viewer in your own browser", PARAMS(SANDBOX),
+     .details = "It uses $BROWSER or xdg-open, and prints the link."},
     {"browser_list", "browser list", "List the sandboxes that have a browser", NO_PARAMS},
     {"browser_stop", "browser stop", "Stop a browser, and remove a sandbox that was made only for it",
      PARAMS(SANDBOX)},

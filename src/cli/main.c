@@ -26,6 +26,7 @@ static const struct {
     {"rm", cli_rm},
     {"doctor", cli_doctor},
     {"browser_start", cli_browser_start},
+    {"browser_open", cli_browser_open},
     {"browser_list", cli_browser_list},
     {"browser_stop", cli_browser_stop},
     {"profile_ls", cli_profile_ls},

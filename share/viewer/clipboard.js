@@ -1,0 +1,74 @@
+// The clipboard, both ways. It needs no permission: text goes in with a paste event, and comes out
+// just after the person has pressed something, so a sandbox cannot fill their clipboard at will.
+import keysyms from "./novnc/core/input/keysym.js";
+
+const isPasteKey = (event) =>
+  ((event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase() === "v") ||
+  (event.shiftKey && event.key === "Insert");
+
+export class Clipboard {
+  #box;
+  #driver;
+  #lastPasted = null;
+  #localIsStale = false; // Something was copied inside, and the browser would not take it.
+  #pasteKey = null;
+
+  /** `driver()` gives noVNC's object if this page may send input. */
+  constructor(screen, box, driver) {
+    this.#box = box;
+    this.#driver = driver;
+    box.addEventListener("input", () => this.#send(box.value));
+    screen.addEventListener("keydown", (event) => this.#onKey(event), { capture: true });
+    document.addEventListener("paste", (event) => this.#onPaste(event));
+  }
+
+  /** The sandbox's clipboard has changed. */
+  async receive(raw) {
+    const text = (this.#box.value = raw.replaceAll("\r\n", "\n"));
+    this.#localIsStale = true;
+    if (!this.#driver() || navigator.userActivation?.isActive === false) return;
+    try {
+      await navigator.clipboard.writeText(text);
+      this.#localIsStale = false;
+    } catch {
+      // The box has the text.
+    }
+  }
+
+  #send(text) {
+    this.#localIsStale = false;
+    this.#driver()?.clipboardPasteFrom(text);
+  }
+
+  // noVNC would cancel the key, and with it the paste event. It is held back until the text has gone.
+  #onKey(event) {
+    if (!isPasteKey(event) || !this.#driver()) return;
+    event.stopPropagation();
+    this.#pasteKey = event;
+    setTimeout(() => this.#pressPasteKey()); // With nothing to paste, there may be no event.
+  }
+
+  #onPaste(event) {
+    if (event.target === this.#box) return;
+    const text = event.clipboardData.getData("text/plain");
+    const isOld = this.#localIsStale && text === this.#lastPasted;
+    this.#lastPasted = text;
+    if (text && !isOld) this.#send((this.#box.value = text));
+    this.#pressPasteKey();
+  }
+
+  #pressPasteKey() {
+    const [event, rfb] = [this.#pasteKey, this.#driver()];
+    this.#pasteKey = null;
+    if (!event || !rfb) return;
+    const withCommandKey = event.metaKey && !event.ctrlKey;
+    if (withCommandKey) {
+      // noVNC has sent a Mac's Command keys as these two.
+      rfb.sendKey(keysyms.XK_Alt_L, "MetaLeft", false);
+      rfb.sendKey(keysyms.XK_Super_L, "MetaRight", false);
+      rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", true);
+    }
+    rfb.sendKey(event.key === "Insert" ? keysyms.XK_Insert : event.key.codePointAt(0), event.code);
+    if (withCommandKey) rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", false);
+  }
+}
