@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/browser.h"
+#include "keeper/recorder.h"
 #include "keeper/waiters.h"
 
 enum {
@@ -25,6 +26,9 @@ struct slot {
     bool known;        /* started at least once */
     bool winding_down; /* until its processes are gone, and the kind has tidied up */
     bool untidy;
+    bool adopted;        /* from an earlier keeper */
+    bool processes_gone; /* of the wind-down that is under way */
+    struct recorder *recorder;
     struct error leftover; /* why it is untidy */
     struct timer *prompt_release;
     struct error failure;
@@ -100,9 +104,10 @@ void service_tidied(struct service *service, const struct error *err)
     check_all_stopped();
 }
 
-static void on_processes_gone(void *context, json_t *result, const struct error *err)
+static void tidy_when_quiet(struct slot *slot)
 {
-    struct slot *slot = context;
+    if (!slot->processes_gone || slot->recorder)
+        return;
     release(slot);
     if (slot->service.kind->tidy)
         slot->service.kind->tidy(&slot->service);
@@ -110,10 +115,27 @@ static void on_processes_gone(void *context, json_t *result, const struct error 
         service_tidied(&slot->service, NULL);
 }
 
+static void on_processes_gone(void *context, json_t *result, const struct error *err)
+{
+    struct slot *slot = context;
+    slot->processes_gone = true;
+    tidy_when_quiet(slot);
+}
+
+static void on_recording_finished(void *context)
+{
+    struct slot *slot = context;
+    slot->recorder = NULL;
+    tidy_when_quiet(slot);
+}
+
 static void wind_down(struct slot *slot, enum service_status status, int wait_ms)
 {
     struct service *service = &slot->service;
     slot->winding_down = true;
+    slot->processes_gone = false;
+    if (slot->recorder)
+        recorder_finish(slot->recorder, on_recording_finished);
     mux_call(
         service->keeper->guest.mux,
         json_pack("{s:s, s:s, s:i}", "op", "service_stop", "name", service->kind->name, "wait_ms", wait_ms),
@@ -130,10 +152,25 @@ static void begin_stop(struct slot *slot)
         kind->farewell(&slot->service);
 }
 
+/* A service that outlived its keeper is not given up for the sake of its video: `status` has the error. */
+static void on_recording_begun(void *context, const struct error *err)
+{
+    struct slot *slot = context;
+    if (err && !slot->adopted)
+        service_fail(&slot->service, err);
+    else
+        set_status(slot, SERVICE_READY);
+}
+
 void service_ready(struct service *service)
 {
-    if (service->status == SERVICE_STARTING)
-        set_status((struct slot *)service, SERVICE_READY);
+    struct slot *slot = (struct slot *)service;
+    if (service->status != SERVICE_STARTING || slot->recorder)
+        return;
+    if (json_get_bool(service->options, "record_video"))
+        slot->recorder = recorder_start(service, on_recording_begun, slot);
+    else
+        set_status(slot, SERVICE_READY);
 }
 
 void service_fail(struct service *service, const struct error *why)
@@ -258,6 +295,7 @@ static void reset(struct slot *slot, struct keeper *keeper, json_t *options, jso
     json_decref(slot->service.options);
     json_decref(slot->service.facts);
     slot->known = true;
+    slot->adopted = false;
     slot->service =
         (struct service){.keeper = keeper, .kind = slot->service.kind, .options = options, .facts = facts};
 }
@@ -339,6 +377,7 @@ static void restore(struct slot *slot, struct keeper *keeper, json_t *record, co
     } else {
         /* The record stays "ready" meanwhile, in case this keeper dies too. */
         service->status = SERVICE_STARTING;
+        slot->adopted = true;
         const char *name;
         json_t *process;
         json_object_foreach((json_t *)processes, name, process)
@@ -381,6 +420,8 @@ json_t *services_describe(void)
                                   service->detail ? json_text(service->detail) : NULL);
         if (service->status == SERVICE_READY)
             service->kind->describe(service, entry);
+        if (service->status == SERVICE_READY && slot->recorder)
+            recorder_describe(slot->recorder, entry);
         json_object_set_new(all, service->kind->name, entry);
     }
     return all;
