@@ -1,5 +1,6 @@
 #include "api/config.h"
 
+#include "api/origin.h"
 #include "base/text.h"
 #include "egress/destination.h"
 #include "egress/egress.h"
@@ -83,6 +84,15 @@ static int add_pin(json_t *hosts, char *text, struct error *err)
     return json_object_set_new(hosts, name, json_string(address));
 }
 
+static int add_embed_origin(json_t *origins, char *text, struct error *err)
+{
+    AUTO_FREE char *parsed = NULL;
+    if (origin_parse(text, &parsed, err) < 0)
+        return -1;
+    AUTO_JSON json_t *origin = json_string(parsed);
+    return has_item(origins, origin) ? 0 : json_array_append(origins, origin);
+}
+
 /* How each option becomes a setting. */
 static const struct setting {
     const char *option, *flag;
@@ -90,6 +100,7 @@ static const struct setting {
     json_t *(*collection)(void); /* for a repeated option, with `add`; others are stored as they are */
     int (*add)(json_t *collection, char *text, struct error *err);
     unsigned needs;
+    int (*parse)(const char *text, char **canonical, struct error *err); /* for a single text */
 } settings[] = {
     {"template", "--template", NULL, "template"},
     {"placement", "--on", NULL, "placement"},
@@ -100,6 +111,8 @@ static const struct setting {
     {"net", "--net", "network", "mode"},
     {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
     {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
+    {"embed_origin", "--embed-origin", NULL, "embed_origins", json_array, add_embed_origin},
+    {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},
     {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS},
     {"cpus", "--cpus", "limits", "cpus", .needs = PROVIDES_LIMITS},
     {"pids", "--pids", "limits", "pids", .needs = PROVIDES_LIMITS},
@@ -113,7 +126,12 @@ static json_t *setting_in(const json_t *config, const struct setting *setting)
 
 static int apply(const struct setting *setting, json_t *option, json_t *config, struct error *err)
 {
-    AUTO_JSON json_t *value = setting->add ? setting->collection() : json_incref(option);
+    AUTO_FREE char *canonical = NULL;
+    if (setting->parse && setting->parse(json_string_value(option), &canonical, err) < 0)
+        return error_prefix(err, "%s %s", setting->flag, json_string_value(option));
+    AUTO_JSON json_t *value = setting->add ? setting->collection()
+                              : canonical  ? json_string(canonical)
+                                           : json_incref(option);
     for (size_t i = 0; setting->add && i < json_array_size(option); i++) {
         AUTO_FREE char *text = json_to_bytes(json_array_get(option, i));
         if (setting->add(value, text, err) < 0)

@@ -52,3 +52,19 @@ int admission_check_source(const struct http_head *request, struct error *err)
         return fail(err, ERR_DENIED, "requests from web pages are refused");
     return 0;
 }
+
+int admission_check_page_source(const struct exposure *exposure, const struct http_head *request,
+                                struct error *err)
+{
+    const char *host = http_get(request, "Host");
+    if (http_count(request, "Host") != 1 || !(is_loopback(host) || exposure_is_public_host(exposure, host))) {
+        fail(err, ERR_DENIED, "the Host header must be 127.0.0.1, localhost, [::1] or that of --public-url");
+        return error_hint(err, "behind a reverse proxy, create the sandbox with --public-url");
+    }
+    const char *origin = http_get(request, "Origin");
+    bool is_own = !origin || (exposure->public_origin && strcasecmp(origin, exposure->public_origin) == 0) ||
+                  (is_loopback(host) && strcasecmp(after_prefix(origin, "http://") ?: "", host) == 0);
+    if (!is_own || http_count(request, "Origin") > 1)
+        return fail(err, ERR_DENIED, "requests from other web pages are refused");
+    return 0;
+}

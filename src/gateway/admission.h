@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "http/head.h"
+#include "gateway/exposure.h"
 
 enum {
     TOKEN_LENGTH = 32
@@ -22,3 +22,9 @@ bool token_matches(const struct token *token, const char *given, size_t length);
  * DNS rebinding. Any port will do, as the gateway's may have been forwarded.
  */
 int admission_check_source(const struct http_head *request, struct error *err);
+/*
+ * The same for our own pages and their WebSockets. A link may be followed from anywhere, the reverse proxy's
+ * name will do too, and the only Origin allowed is the page's own.
+ */
+int admission_check_page_source(const struct exposure *exposure, const struct http_head *request,
+                                struct error *err);

@@ -33,7 +33,7 @@ struct lobby {
 
 struct gateway {
     struct listener *listener;
-    int port;
+    struct exposure exposure;
     const uint8_t *secret;
     size_t secret_size;
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
@@ -173,7 +173,7 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
     getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     struct gateway *gateway = NEW(struct gateway);
     gateway->listener = listener_create(listen_fd, on_connection, gateway);
-    gateway->port = ntohs(address.sin_port);
+    exposure_init(&gateway->exposure, ntohs(address.sin_port), guest->site.config);
     gateway->secret = secret;
     gateway->secret_size = secret_size;
     FOR_EACH(lobby, gateway->lobbies)
@@ -195,5 +195,5 @@ void gateway_announce_download(struct gateway *gateway, const char *method, json
 char *gateway_cdp_url(const struct gateway *gateway)
 {
     struct token token = token_derive(gateway->secret, gateway->secret_size, "/cdp");
-    return xasprintf("ws://127.0.0.1:%d/cdp/%s", gateway->port, token.text);
+    return xasprintf("ws://127.0.0.1:%d/cdp/%s", gateway->exposure.port, token.text);
 }
