@@ -1,15 +1,16 @@
 #include "computer/aftermath.h"
 
 #include "base/text.h"
+#include "computer/dialog.h"
 
 enum {
     LOAD_MS = 10000,
     POPUP_MS = 3000, /* one that was blocked, or is left blank, never loads */
     FRAMES_MAX = 100,
-    MESSAGE_MAX = 8192,
+    FRAME_ID_MAX = 64,
 };
 
-static cdp_event_fn on_requested, on_stopped, on_popup, on_detached, on_chooser, on_dialog;
+static cdp_event_fn on_requested, on_stopped, on_popup, on_detached, on_chooser;
 
 static const struct {
     const char *method;
@@ -22,7 +23,6 @@ static const struct {
     {"Page.windowOpen", on_popup},
     {"Target.detachedFromTarget", on_detached},
     {"Page.fileChooserOpened", on_chooser},
-    {"Page.javascriptDialogOpening", on_dialog},
 };
 
 struct aftermath {
@@ -30,9 +30,10 @@ struct aftermath {
     char *tab, *session;
     struct cdp_subscription *subscriptions[COUNT(events)];
     json_t *loading; /* frame ids, as keys */
-    bool acting, popup, catching;
+    bool popup, catching;
     json_int_t chooser;
     job_step *next; /* while the job waits */
+    struct timer *patience;
 };
 
 static bool is_ours(const struct aftermath *aftermath, const char *session)
@@ -46,7 +47,14 @@ static void reconsider(struct aftermath *aftermath)
     if (!aftermath->next)
         return;
     int64_t patience = json_object_size(aftermath->loading) > 0 ? LOAD_MS : aftermath->popup ? POPUP_MS : 0;
-    job_sleep(aftermath->job, patience, aftermath->next);
+    timer_start(aftermath->patience, patience);
+}
+
+/* A load that ends after this must not resume the job, which by then waits for something else. */
+static void resume(void *context)
+{
+    struct aftermath *aftermath = context;
+    TAKE(aftermath->next)(aftermath->job, NULL);
 }
 
 static void on_requested(void *context, const char *session, json_t *params)
@@ -54,8 +62,9 @@ static void on_requested(void *context, const char *session, json_t *params)
     struct aftermath *aftermath = context;
     if (!is_ours(aftermath, session) || aftermath->next || json_object_size(aftermath->loading) == FRAMES_MAX)
         return;
-    if (streq(json_get_string(params, "disposition", ""), "currentTab"))
-        json_object_set_new(aftermath->loading, json_get_string(params, "frameId", ""), json_true());
+    const char *frame = json_get_string(params, "frameId", "");
+    if (streq(json_get_string(params, "disposition", ""), "currentTab") && strlen(frame) < FRAME_ID_MAX)
+        json_object_set_new(aftermath->loading, frame, json_true());
 }
 
 static void forget(struct aftermath *aftermath, const char *frame)
@@ -96,24 +105,14 @@ static void on_chooser(void *context, const char *session, json_t *params)
         aftermath->chooser = json_get_integer(params, "backendNodeId", 0);
 }
 
-/* The page answers nothing until its dialog is closed, so the job cannot go on. */
-static void on_dialog(void *context, const char *session, json_t *params)
+static void on_early_dialog(struct job *job, json_t *dialog)
 {
-    struct aftermath *aftermath = context;
-    const char *type = json_get_string(params, "type", "");
-    const char *message = json_get_string(params, "message", "");
-    if (!is_ours(aftermath, session))
-        return;
-    if (aftermath->acting)
-        job_finish(aftermath->job, json_pack("{s{ss so}}", "dialog", "type", type, "message",
-                                             json_textn(message, strnlen(message, MESSAGE_MAX))));
-    else
-        job_refuse(aftermath->job, ERR_DIALOG_OPEN, "the page opened a dialog first: %s", message);
+    dialog_refuse(job, dialog);
 }
 
 void aftermath_set_acting(struct aftermath *aftermath, bool acting)
 {
-    aftermath->acting = acting;
+    aftermath->job->on_dialog = acting ? NULL : on_early_dialog;
 }
 
 struct aftermath *aftermath_watch(struct job *job, const json_t *document)
@@ -123,6 +122,8 @@ struct aftermath *aftermath_watch(struct job *job, const json_t *document)
     aftermath->tab = xstrdup(json_get_string(document, "tab", ""));
     aftermath->session = xstrdup(json_get_string(document, "session", ""));
     aftermath->loading = json_object();
+    aftermath->patience = timer_new(resume, aftermath);
+    aftermath_set_acting(aftermath, false);
     for (size_t i = 0; i < COUNT(events); i++)
         aftermath->subscriptions[i] =
             cdp_subscribe(page_cdp(job->computer->page), events[i].method, events[i].fn, aftermath);
@@ -144,6 +145,7 @@ void aftermath_destroy(struct aftermath *aftermath)
         set_catching(aftermath, false);
     FOR_EACH(subscription, aftermath->subscriptions)
         cdp_unsubscribe(*subscription);
+    timer_destroy(aftermath->patience);
     json_decref(aftermath->loading);
     free(aftermath->tab);
     free(aftermath->session);

@@ -218,6 +218,34 @@ def test_click_succeeds_when_it_opens_a_dialog(page):
     assert 'button "true"' in page.read()
 
 
+def test_a_dialog_before_the_click_is_not_a_success(page):
+    page.show("""<button style=margin:90px onclick='document.title = `clicked`'
+        onmouseover='this.onmouseover = null; alert(`Wait`)'>Buy</button>""")
+    try:
+        assert page.refusal("browser_click", ref=page.ref("Buy"))["code"] == "dialog_open"
+    finally:
+        page.call("browser_dialog", accept=True)
+    assert page.evaluate("document.title") == ""
+
+
+def test_a_popup_that_loads_late_does_not_disturb_the_check_of_a_fill(page):
+    def late(request):
+        time.sleep(3.3)  # just past the wait for a popup, while the opener is still busy
+        return "Late"
+
+    page.show(
+        f"""<label><input type=checkbox onclick="
+            window.open('{page.other_site}/late', '', 'noopener');
+            const start = Date.now();
+            setTimeout(() => {{ while (Date.now() < start + 4000); }}, 500);
+            return false">Agree</label>""",
+        late=late,
+    )
+    error = page.refusal("browser_fill", ref=page.ref("Agree"), value=True)
+    page.call("browser_tabs", action="close")
+    assert "did not keep the value" in error["message"]
+
+
 def test_click_says_what_is_in_the_way(page):
     page.show("""<body onclick="document.title = event.target.textContent">
         <button disabled>Off</button>
