@@ -322,7 +322,7 @@ function read(dom) {
   }
 
   return {
-    hosts: ({ again }) => possibleHosts(again ? state.newRoots.splice(0) : [document]),
+    hosts: ({ again }) => possibleHosts(again ? (state.newRoots ?? []).splice(0) : [document]),
 
     adopt(_, root) {
       state.closedRoots.set(root.host, root);

@@ -79,7 +79,9 @@ static void on_rendered(struct job *job, json_t *answer)
         reading->result = json_pack("{ss ss}", "url", json_get_string(answer, "url", tab ? tab->url : ""),
                                     "title", json_get_string(answer, "title", ""));
     }
-    if (json_object_set(reading->document, "tag", json_object_get(answer, "tag")) == 0)
+    json_t *tag = json_object_get(answer, "tag");
+    if (json_is_string(tag) && json_string_length(tag) < TAG_SIZE &&
+        json_object_set(reading->document, "tag", tag) == 0)
         refs_remember(job->computer->refs, reading->document);
     reading->incomplete |= json_get_bool(answer, "incomplete");
 
@@ -92,8 +94,12 @@ static void on_rendered(struct job *job, json_t *answer)
             reading->incomplete = true;
             continue;
         }
-        json_object_set(part, "within", reading->document);
-        if (length > 0 || json_is_object(part))
+        if (json_is_object(part)) /* a copy, as whatever else it holds is not counted against the room */
+            json_array_append_new(
+                reading->parts,
+                json_pack("{sI sI sO}", "number", (json_int_t)json_get_integer(part, "number", 0), "depth",
+                          (json_int_t)json_get_integer(part, "depth", 0), "within", reading->document));
+        else if (length > 0)
             json_array_append(reading->parts, part);
     }
     next_part(job);
