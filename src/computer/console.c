@@ -9,7 +9,8 @@
 #include "computer/console_message.h"
 
 enum {
-    MESSAGES_MAX = 200, /* for each tab */
+    MESSAGES_MAX = 200,      /* for each tab */
+    MESSAGES_SHARED = 10000, /* divided among the tabs, once there are many */
     SESSIONS_MAX = 2000,
     EVENT_MAX = 4 << 20,
     RECONNECT_MS = 250,
@@ -47,7 +48,8 @@ static void record(struct console *console, const char *session, json_t *message
     json_t *log = json_object_get(console->logs, tab_of(console, session));
     json_t *messages = json_object_get(log, "messages");
     json_array_append_new(messages, message);
-    if (json_array_size(messages) <= MESSAGES_MAX)
+    size_t count = json_array_size(messages);
+    if (count <= MESSAGES_MAX && count * json_object_size(console->logs) <= MESSAGES_SHARED)
         return;
     json_array_remove(messages, 0);
     /* The page keeps each logged object alive for us until told otherwise. */
