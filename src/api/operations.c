@@ -23,8 +23,9 @@
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
 #define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
 #define BROWSER_OPTIONS \
+    {"live", PARAM_BOOL, "Show full Chromium on a display, which a person can watch and take over"}, \
     {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
-    {"size", PARAM_SIZE, "The size of the page in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
+    {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
     {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium", \
      .choices = "shell|full"}, \
     {"profile_mode", PARAM_TEXT, "Forget cookies and logins at the stop (the default), or keep them", \

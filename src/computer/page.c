@@ -134,6 +134,8 @@ void page_activate(struct page *page, const struct tab *tab)
 static void hold_size(struct page *page, const struct tab *tab)
 {
     struct size size = page->setup.size;
+    if (page->setup.windowed)
+        return;
     cdp_send(page->cdp, tab->session, "Emulation.setDeviceMetricsOverride",
              json_pack("{si si si si si sb}", "width", size.width, "height", size.height, "screenWidth",
                        size.width, "screenHeight", size.height, "deviceScaleFactor", 1, "mobile", false));

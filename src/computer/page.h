@@ -26,6 +26,7 @@ struct tab {
 
 struct page_setup {
     struct size size;
+    bool windowed; /* on a display: each tab has its window's size, and `size` is the display's */
     /* Opens a stream to the debugging port. */
     struct stream *(*dial)(void *context);
     /* The tabs that were already open are known. */

@@ -13,6 +13,7 @@
 #include "keeper/browser_cookies.h"
 #include "keeper/browser_profile.h"
 #include "keeper/browser_program.h"
+#include "keeper/display.h"
 
 enum {
     STEP_MS = 60000,
@@ -162,8 +163,12 @@ static struct stream *dial(void *context)
 static void attach(struct browser *browser, void (*attached)(void *context))
 {
     const struct service *service = browser->service;
-    struct page_setup setup = {
-        .size = browser->size, .dial = dial, .attached = attached, .lost = on_lost, .context = browser};
+    struct page_setup setup = {.size = browser->size,
+                               .windowed = service_is_live(service),
+                               .dial = dial,
+                               .attached = attached,
+                               .lost = on_lost,
+                               .context = browser};
     browser->page = page_connect(json_get_string(service->facts, "path", "/"), &setup);
     computer_attach_page(service->keeper->computer, browser->page);
     downloads_attach(service->keeper->computer->downloads, page_cdp(browser->page));
@@ -197,14 +202,23 @@ static void ask_guest(struct browser *browser, json_t *request, channel_done_fn 
     browser->request = mux_call(browser->service->keeper->guest.mux, request, STEP_MS, done, browser);
 }
 
+static bool has_desktop(void)
+{
+    const struct service *desktop = service_find("desktop");
+    return desktop && service_is_up(desktop);
+}
+
 static channel_done_fn on_launched;
 
 static void launch(struct browser *browser, bool sandboxed)
 {
     json_t *facts = browser->service->facts;
     json_object_set_new(facts, "sandboxed", json_boolean(sandboxed));
-    json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL),
-                                 browser->size.width, browser->size.height, sandboxed);
+    enum chromium_window window = !service_is_live(browser->service) ? WINDOW_NONE
+                                  : has_desktop()                    ? WINDOW_MANAGED
+                                                                     : WINDOW_ALONE;
+    json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL), window,
+                                 browser->size, sandboxed);
     ask_guest(browser,
               json_pack("{ss ss so s[{ss}] ss sb si sb}", "op", "service_start", "name", "browser", "argv",
                         argv, "ready", "output", "DevTools listening on ", "restart", "never", "nested",
@@ -232,6 +246,11 @@ static void on_launched(void *context, json_t *result, const struct error *err)
     }
 }
 
+static void launch_first(struct service *service)
+{
+    launch(service->state, service->keeper->guest.placement->provides & PROVIDES_NESTING);
+}
+
 static void on_found(void *context, json_t *found, const struct error *err)
 {
     struct browser *browser = context;
@@ -244,7 +263,10 @@ static void on_found(void *context, json_t *found, const struct error *err)
         return;
     }
     json_object_set_new(service->facts, "engine", json_string(browser->chromium.is_shell ? "shell" : "full"));
-    launch(browser, guest->placement->provides & PROVIDES_NESTING);
+    if (service_is_live(service))
+        service_await_display(service, launch_first);
+    else
+        launch_first(service);
 }
 
 static void on_cleared(void *context, json_t *result, const struct error *err)
@@ -256,11 +278,8 @@ static void on_cleared(void *context, json_t *result, const struct error *err)
 static struct browser *create(struct service *service)
 {
     struct browser *browser = service->state = NEW(struct browser);
-    char *after_width;
     browser->service = service;
-    browser->size.width =
-        (int)strtol(json_get_string(service->options, "size", "1280x800"), &after_width, 10);
-    browser->size.height = (int)strtol(after_width + 1, NULL, 10);
+    browser->size = service_size(service);
     browser->give_up = timer_new(on_give_up, browser);
     return browser;
 }
@@ -284,8 +303,23 @@ static void open_downloads(struct service *service, bool resume)
     });
 }
 
+static int settle(const struct keeper *keeper, json_t *arguments, struct error *err)
+{
+    if (!json_get_bool(arguments, "live") && !has_desktop())
+        return 0;
+    if (streq(json_get_string(arguments, "engine", ""), "shell")) {
+        fail(err, ERR_INVALID_ARGUMENT, "--engine shell has no window, so it cannot be live or on a desktop");
+        return error_hint(err, "leave --engine out");
+    }
+    return display_settle_size(keeper, "browser", arguments, err);
+}
+
 static void start(struct service *service)
 {
+    bool live = json_get_bool(service->options, "live") || has_desktop();
+    json_object_set_new(service->facts, "live", json_boolean(live));
+    if (live)
+        json_object_set_new(service->options, "engine", json_string("full"));
     open_downloads(service, false);
     struct error err;
     if (browser_profile_open(service, &err) < 0)
@@ -364,6 +398,7 @@ static void describe(struct service *service, json_t *entry)
 const struct service_kind browser_service = {
     .name = "browser",
     .check = browser_profile_check,
+    .settle = settle,
     .start = start,
     .adopt = adopt,
     .farewell = farewell,

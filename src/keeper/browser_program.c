@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 static const char *const flags[] = {
-    "--headless",
     "--remote-debugging-port=0",
     "--no-first-run",
     "--no-default-browser-check",
@@ -41,8 +40,17 @@ static const char *const flags[] = {
     "--gcm-checkin-url=http://127.0.0.1:1/",
 };
 
-json_t *chromium_argv(const struct chromium *chromium, const char *profile, int width, int height,
-                      bool sandboxed)
+/* --test-type drops the bars that warn of flags and of missing API keys. */
+#define ON_DISPLAY "--ozone-platform=x11", "--test-type", "--disable-infobars", "--disable-smooth-scrolling"
+
+static const char *const *const window_flags[] = {
+    [WINDOW_NONE] = (const char *const[]){"--headless", NULL},
+    [WINDOW_ALONE] = (const char *const[]){ON_DISPLAY, "--window-position=0,0", NULL},
+    [WINDOW_MANAGED] = (const char *const[]){ON_DISPLAY, "--start-maximized", NULL},
+};
+
+json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum chromium_window window,
+                      struct size size, bool sandboxed)
 {
     json_t *argv = json_pack("[o]", json_bytes(chromium->path));
     FOR_EACH(flag, flags)
@@ -50,7 +58,13 @@ json_t *chromium_argv(const struct chromium *chromium, const char *profile, int 
     /* Chromium never sends loopback addresses to a proxy. */
     json_array_append_new(argv, json_sprintf("--proxy-server=127.0.0.1:%d", EGRESS_PROXY_PORT));
     json_array_append_new(argv, json_sprintf("--user-data-dir=%s", profile));
-    json_array_append_new(argv, json_sprintf("--window-size=%d,%d", width, height));
+    for (const char *const *flag = window_flags[window]; *flag; flag++)
+        json_array_append_new(argv, json_string(*flag));
+    /* Chromium takes a pixel off a window that is exactly as large as the screen. */
+    int extra = window == WINDOW_ALONE;
+    if (window != WINDOW_MANAGED)
+        json_array_append_new(argv,
+                              json_sprintf("--window-size=%d,%d", size.width + extra, size.height + extra));
     if (!sandboxed)
         json_array_append_new(argv, json_string("--no-sandbox"));
     json_array_append_new(argv, json_string("about:blank"));

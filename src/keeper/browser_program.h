@@ -1,6 +1,7 @@
 /* Choosing the Chromium to run, and its command line. */
 #pragma once
 
+#include "computer/picture.h"
 #include "placement/link.h"
 
 struct chromium {
@@ -18,5 +19,11 @@ bool chromium_could_not_nest(const struct error *err);
 /* Improves on the guest's account of a Chromium that did not start. */
 void chromium_explain_failure(struct error *err);
 
-json_t *chromium_argv(const struct chromium *chromium, const char *profile, int width, int height,
-                      bool sandboxed);
+enum chromium_window {
+    WINDOW_NONE,
+    WINDOW_ALONE,   /* on a display with no window manager */
+    WINDOW_MANAGED, /* on a desktop */
+};
+
+json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum chromium_window window,
+                      struct size size, bool sandboxed);

@@ -115,7 +115,14 @@ static json_t *environment(const struct keeper *keeper)
     FOR_EACH(name, proxies)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
     json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
+    services_add_variables(keeper, env);
     return env;
+}
+
+void keeper_update_environment(struct keeper *keeper)
+{
+    mux_call(keeper->guest.mux, json_pack("{s:s, s:o}", "op", "hello", "env", environment(keeper)), HELLO_MS,
+             NULL, NULL);
 }
 
 static void greet(struct keeper *keeper)

@@ -52,6 +52,8 @@ void keeper_drain_clients(loop_fn *fn, void *context);
 
 /* guest.c: attaches to the running guest, or launches one. */
 void keeper_connect_guest(struct keeper *keeper);
+/* Tells the guest again which variables its programs get. */
+void keeper_update_environment(struct keeper *keeper);
 
 /* forward.c: passes a call on to the guest with its lanes and messages. Steals `request`. */
 void keeper_forward(struct keeper *keeper, struct channel *client, json_t *request);

@@ -10,6 +10,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/browser.h"
+#include "keeper/display.h"
+#include "keeper/inquest.h"
 #include "keeper/recorder.h"
 #include "keeper/waiters.h"
 
@@ -17,7 +19,8 @@ enum {
     STOP_MS = 15000
 };
 
-static const struct service_kind *const kinds[] = {&browser_service};
+/* The display comes first, since it is restored before those that stand on it. */
+static const struct service_kind *const kinds[] = {&display_service, &browser_service};
 
 static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
 
@@ -33,9 +36,13 @@ struct slot {
     struct timer *prompt_release;
     struct error failure;
     struct waiters waiters;
+    void (*on_display)(struct service *service); /* while it waits for the display */
+    struct inquest *inquest;                     /* into the end of its program, which `failure` describes */
+    bool quit;                                   /* that program exited with 0 */
 };
 
 static struct slot slots[COUNT(kinds)];
+static struct slot *const display = &slots[0];
 static loop_fn *all_stopped;
 static void *all_stopped_context;
 
@@ -55,10 +62,30 @@ struct service *service_find(const char *name)
     return slot ? &slot->service : NULL;
 }
 
+bool service_is_up(const struct service *service)
+{
+    return service->status == SERVICE_STARTING || service->status == SERVICE_READY;
+}
+
 static bool is_up(const struct slot *slot)
 {
-    return slot->service.status == SERVICE_STARTING || slot->service.status == SERVICE_READY;
+    return service_is_up(&slot->service);
 }
+
+bool service_is_live(const struct service *service)
+{
+    return json_get_bool(service->facts, "live");
+}
+
+const char *service_of_screen(void)
+{
+    const struct service *browser = service_find("browser"), *desktop = service_find("desktop");
+    if (is_up(display))
+        return "display";
+    return desktop && desktop->status != SERVICE_STOPPED && !service_is_up(browser) ? "desktop" : "browser";
+}
+
+static void review_display(void);
 
 static void set_status(struct slot *slot, enum service_status status)
 {
@@ -70,6 +97,8 @@ static void set_status(struct slot *slot, enum service_status status)
                                   service->detail ? json_text(service->detail) : NULL, "options",
                                   service->options, "facts", service->facts));
     keeper_save(service->keeper);
+    if (service->kind->variables)
+        keeper_update_environment(service->keeper);
     waiters_resume(&slot->waiters);
 }
 
@@ -100,6 +129,7 @@ void service_tidied(struct service *service, const struct error *err)
     }
     slot->untidy = err != NULL;
     slot->winding_down = false;
+    review_display();
     waiters_resume(&slot->waiters);
     check_all_stopped();
 }
@@ -134,6 +164,8 @@ static void wind_down(struct slot *slot, enum service_status status, int wait_ms
     struct service *service = &slot->service;
     slot->winding_down = true;
     slot->processes_gone = false;
+    slot->on_display = NULL;
+    inquest_cancel(TAKE(slot->inquest));
     if (slot->recorder)
         recorder_finish(slot->recorder, on_recording_finished);
     mux_call(
@@ -171,6 +203,15 @@ void service_ready(struct service *service)
         slot->recorder = recorder_start(service, on_recording_begun, slot);
     else
         set_status(slot, SERVICE_READY);
+    if (slot == display)
+        review_display();
+}
+
+static void end_unasked(struct slot *slot, enum service_status status)
+{
+    slot->prompt_release = timer_new(release, slot);
+    timer_start(slot->prompt_release, 0);
+    wind_down(slot, status, 0);
 }
 
 void service_fail(struct service *service, const struct error *why)
@@ -180,13 +221,16 @@ void service_fail(struct service *service, const struct error *why)
         return;
     log_line("the %s failed: %s", service->kind->name, why->message);
     slot->failure = *why;
-    slot->prompt_release = timer_new(release, slot);
-    timer_start(slot->prompt_release, 0);
-    wind_down(slot, SERVICE_FAILED, 0);
+    end_unasked(slot, SERVICE_FAILED);
+    FOR_EACH(user, slots)
+        if (slot == display && service_is_live(&user->service))
+            service_fail(&user->service, why);
 }
 
 static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
 {
+    if (slot == display)
+        slot = find_slot(service_of_screen());
     const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
     if (slot->service.status == SERVICE_FAILED)
         fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);
@@ -194,7 +238,8 @@ static int refuse(const struct slot *slot, const struct keeper *keeper, struct e
         return -1;
     else
         fail(err, ERR_UNAVAILABLE, "no %s is running in sandbox \"%s\"", kind, sandbox);
-    return error_hint(err, "hutch %s start --session-id %s", kind, sandbox);
+    return error_hint(err, "hutch %s start --session-id %s%s", kind, sandbox,
+                      json_get_bool(slot->service.options, "live") ? " --live" : "");
 }
 
 struct ready_call {
@@ -300,6 +345,47 @@ static void reset(struct slot *slot, struct keeper *keeper, json_t *options, jso
         (struct service){.keeper = keeper, .kind = slot->service.kind, .options = options, .facts = facts};
 }
 
+static void begin_start(struct slot *slot, struct keeper *keeper, json_t *options)
+{
+    reset(slot, keeper, options, json_object());
+    set_status(slot, SERVICE_STARTING);
+    slot->service.kind->start(&slot->service);
+}
+
+/* Starts the display for those who wait for it, and stops it once the last of its users has gone. */
+static void review_display(void)
+{
+    bool needed = false;
+    FOR_EACH(slot, slots) {
+        struct service *user = &slot->service;
+        needed |= service_is_live(user) && (is_up(slot) || slot->winding_down);
+        if (slot->on_display && display->service.status == SERVICE_READY)
+            TAKE(slot->on_display)(user);
+        else if (slot->on_display && !is_up(display) && !display->winding_down)
+            begin_start(display, user->keeper,
+                        json_pack("{sO}", "size", json_object_get(user->options, "size")));
+    }
+    if (!needed && is_up(display))
+        begin_stop(display);
+}
+
+void service_await_display(struct service *service, void (*fn)(struct service *service))
+{
+    if (service->status == SERVICE_STARTING)
+        ((struct slot *)service)->on_display = fn;
+    review_display();
+}
+
+/* What a start or a stop of `slot` must wait for: its own end, or that of the display or a user of it. */
+static struct slot *unsettled(const struct slot *slot)
+{
+    FOR_EACH(other, slots)
+        if ((other->winding_down || other->inquest) &&
+            (other == slot || other == display || service_is_live(&other->service)))
+            return other;
+    return NULL;
+}
+
 static void resume_start(void *context, struct channel *client, json_t *arguments)
 {
     struct service *service = context;
@@ -310,29 +396,28 @@ void service_start(struct keeper *keeper, const char *name, struct channel *clie
 {
     struct slot *slot = find_slot(name);
     struct error err;
-    if (slot->winding_down) {
-        waiters_add(&slot->waiters, client, arguments, resume_start, slot);
+    slot->service.keeper = keeper;
+    if (unsettled(slot)) {
+        waiters_add(&unsettled(slot)->waiters, client, arguments, resume_start, slot);
         return;
     }
     const struct service_kind *kind = slot->service.kind;
     if (keeper_refusal(keeper, &err) || (kind->check && kind->check(arguments, &err) < 0) ||
+        (kind->settle && kind->settle(keeper, arguments, &err) < 0) ||
         (is_up(slot) ? check_same_options(slot, arguments, &err) : note_other_use(keeper, name, &err)) < 0) {
         channel_fail(client, &err);
         return;
     }
-    if (!is_up(slot)) {
-        reset(slot, keeper, params_select(start_params(slot), arguments, true), json_object());
-        set_status(slot, SERVICE_STARTING);
-        slot->service.kind->start(&slot->service);
-    }
+    if (!is_up(slot))
+        begin_start(slot, keeper, params_select(start_params(slot), arguments, true));
     answer_start(slot, client, arguments);
 }
 
 static void answer_stop(void *context, struct channel *client, json_t *arguments)
 {
     struct slot *slot = context;
-    if (slot->winding_down)
-        waiters_add(&slot->waiters, client, arguments, answer_stop, slot);
+    if (unsettled(slot))
+        waiters_add(&unsettled(slot)->waiters, client, arguments, answer_stop, slot);
     else
         channel_answer(client, NULL, slot->untidy ? &slot->leftover : NULL);
 }
@@ -353,13 +438,29 @@ static struct slot *slot_of_process(const char *process)
     return find_slot(name);
 }
 
+static void conclude(void *context)
+{
+    struct slot *slot = context;
+    struct service *service = &slot->service;
+    struct error why = slot->failure;
+    slot->inquest = NULL;
+    if (slot->quit && service->kind->may_quit && service->kind->may_quit(service))
+        end_unasked(slot, SERVICE_STOPPED);
+    else
+        service_fail(service, &why);
+}
+
 void services_process_changed(const char *process, const char *status, const char *detail)
 {
     struct slot *slot = slot_of_process(process);
-    struct error err;
-    fail(&err, ERR_COMPUTER_FAILED, "%s", detail);
-    if (slot && !streq(status, "ready"))
-        service_fail(&slot->service, &err);
+    if (!slot || !is_up(slot) || slot->inquest || streq(status, "ready"))
+        return;
+    fail(&slot->failure, ERR_COMPUTER_FAILED, "%s", detail);
+    slot->quit = streq(status, "stopped");
+    if (service_is_live(&slot->service))
+        slot->inquest = inquest_start(slot->service.keeper->guest.mux, conclude, slot);
+    else
+        conclude(slot);
 }
 
 static void restore(struct slot *slot, struct keeper *keeper, json_t *record, const json_t *processes)
@@ -378,13 +479,15 @@ static void restore(struct slot *slot, struct keeper *keeper, json_t *record, co
         /* The record stays "ready" meanwhile, in case this keeper dies too. */
         service->status = SERVICE_STARTING;
         slot->adopted = true;
+        if (service_is_live(service) && !is_up(display))
+            service_fail(service, &display->failure);
         const char *name;
         json_t *process;
         json_object_foreach((json_t *)processes, name, process)
             if (slot_of_process(name) == slot && !streq(json_get_string(process, "status", ""), "starting"))
                 services_process_changed(name, json_get_string(process, "status", ""),
                                          json_get_string(process, "detail", "it ended"));
-        if (is_up(slot))
+        if (is_up(slot) && !slot->inquest)
             service->kind->adopt(service);
     }
 }
@@ -402,11 +505,23 @@ void services_restore(struct keeper *keeper, const json_t *processes)
 void services_stop_all(loop_fn *fn, void *context)
 {
     FOR_EACH(slot, slots)
-        if (is_up(slot))
+        if (is_up(slot) && slot != display)
             begin_stop(slot);
+    review_display();
     all_stopped = fn;
     all_stopped_context = context;
     check_all_stopped();
+}
+
+void services_add_variables(const struct keeper *keeper, json_t *env)
+{
+    FOR_EACH(kind, kinds) {
+        const json_t *record = json_object_get(json_object_get(keeper->runtime, "services"), (*kind)->name);
+        const char *status = json_get_string(record, "status", "");
+        bool up = streq(status, "starting") || streq(status, "ready");
+        for (const char *const *pair = (*kind)->variables; up && pair && *pair; pair += 2)
+            json_object_set_new(env, pair[0], json_string(pair[1]));
+    }
 }
 
 json_t *services_describe(void)
@@ -414,12 +529,14 @@ json_t *services_describe(void)
     json_t *all = json_object();
     FOR_EACH(slot, slots) {
         struct service *service = &slot->service;
-        if (!slot->known)
+        if (!slot->known || slot == display)
             continue;
         json_t *entry = json_pack("{s:s, s:o*}", "status", status_names[service->status], "detail",
                                   service->detail ? json_text(service->detail) : NULL);
         if (service->status == SERVICE_READY)
             service->kind->describe(service, entry);
+        if (service->status == SERVICE_READY && service_is_live(service))
+            display_describe(service->keeper, entry);
         if (service->status == SERVICE_READY && slot->recorder)
             recorder_describe(slot->recorder, entry);
         json_object_set_new(all, service->kind->name, entry);

@@ -28,10 +28,17 @@ struct service_kind {
     const char *name;
     /* Optional. Refuses the arguments of a `start` before anything changes. */
     int (*check)(const json_t *arguments, struct error *err);
+    /* Optional. Fits those arguments to the other services that are running, or refuses them. */
+    int (*settle)(const struct keeper *keeper, json_t *arguments, struct error *err);
+    /* Optional. Names and values in turn, then NULL: what commands find in their environment while it is up.
+     */
+    const char *const *variables;
     /* Brings it up, and ends in service_ready() or service_fail(), which it may call at once. */
     void (*start)(struct service *service);
     /* The same for a respawned keeper, which found the service ready and its processes alive. */
     void (*adopt)(struct service *service);
+    /* Optional. Whether it is just `stopped` when its program exits with 0, unasked. */
+    bool (*may_quit)(const struct service *service);
     /* Optional. Asks a ready service to end by itself; its processes get `farewell_ms` before any signal. */
     void (*farewell)(struct service *service);
     int farewell_ms;
@@ -64,6 +71,16 @@ typedef void service_ready_fn(struct service *service, struct channel *client, j
 void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
                         service_ready_fn *fn);
 struct service *service_find(const char *name);
+/* Starting or ready. */
+bool service_is_up(const struct service *service);
+
+/* A live service stands on the display, and fails with it. Its kind says so by the fact "live", in `start`.
+ */
+bool service_is_live(const struct service *service);
+/* Starts the display if need be, and calls `fn` once it is ready, unless the service has ended by then. */
+void service_await_display(struct service *service, void (*fn)(struct service *service));
+/* The name of the service that has the screen, or else of the one that can say why there is none. */
+const char *service_of_screen(void);
 
 /* The operations KIND_start and KIND_stop. */
 void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments);
@@ -76,3 +93,5 @@ void services_process_changed(const char *process, const char *status, const cha
 /* Stops them all, then calls `fn`: at once if none is running. */
 void services_stop_all(loop_fn *fn, void *context);
 json_t *services_describe(void);
+/* Adds the `variables` of those that `runtime` records as up. */
+void services_add_variables(const struct keeper *keeper, json_t *env);

@@ -1,0 +1,145 @@
+/* Running Xvnc, and telling the rest of the keeper when there is a display. */
+#include "keeper/display.h"
+
+#include "api/operations.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+
+enum {
+    STEP_MS = 60000,
+    SCRIPT_MAX = 16384,
+};
+
+struct display {
+    struct channel *request; /* to the guest */
+    bool announced;
+};
+
+/* The display has become ready, or a respawned keeper has found it so. Its users hear of it afterwards. */
+static void display_arrived(struct service *service)
+{
+}
+
+/* Follows each display_arrived(). `why` is for the calls that are cut short. */
+static void display_left(struct service *service, const struct error *why)
+{
+}
+
+void display_describe(struct keeper *keeper, json_t *entry)
+{
+    json_object_set(entry, "size", json_object_get(service_find("display")->options, "size"));
+}
+
+struct size service_size(const struct service *service)
+{
+    struct size size = {0};
+    parse_screen_size(json_get_string(service->options, "size", ""), &size.width, &size.height,
+                      &(struct error){0});
+    return size;
+}
+
+int display_settle_size(const struct keeper *keeper, const char *kind, json_t *arguments, struct error *err)
+{
+    const struct service *other = service_find(streq(kind, "browser") ? "desktop" : "browser");
+    if (!other || !service_is_up(other) || !service_is_live(other))
+        return 0;
+    const char *have = json_get_string(other->options, "size", ""),
+               *wanted = json_get_string(arguments, "size", have), *sandbox = keeper->guest.site.name;
+    if (streq(have, wanted))
+        return json_object_set_new(arguments, "size", json_string(have));
+    fail(err, ERR_ALREADY_EXISTS, "the display in sandbox \"%s\" has another --size: it has %s, not %s",
+         sandbox, have, wanted);
+    return error_hint(err, "leave --size out, or first run: hutch %s stop %s", other->kind->name, sandbox);
+}
+
+static void become_ready(struct service *service)
+{
+    struct display *display = service->state;
+    if (service->status != SERVICE_STARTING)
+        return;
+    display->announced = true;
+    display_arrived(service);
+    service_ready(service);
+}
+
+static void on_launched(void *context, json_t *result, const struct error *err)
+{
+    struct service *service = context;
+    struct display *display = service->state;
+    display->request = NULL;
+    if (err)
+        service_fail(service, err);
+    else
+        become_ready(service);
+}
+
+static int launch(struct service *service, json_t *program, struct error *err)
+{
+    struct display *display = service->state;
+    const struct guest_link *guest = &service->keeper->guest;
+    if (!json_is_string(program)) {
+        fail(err, ERR_NOT_FOUND, "a display needs TigerVNC's Xvnc, which is not installed");
+        return error_hint(err, "sudo apt-get install " DISPLAY_PACKAGE);
+    }
+    AUTO_FREE char *path = install_path("share/hutch/desktop/display.sh");
+    AUTO_BUF struct buf script = {0};
+    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &script, err) < 0)
+        return -1;
+    json_t *argv = json_pack("[ssssOOss]", "/bin/sh", "-c", buf_text(&script), "display.sh", program,
+                             json_object_get(service->options, "size"), guest->site.name, DISPLAY_RFB_SOCKET);
+    display->request = mux_call(guest->mux,
+                                json_pack("{ss ss ss so ss s[{ss}{ss}]}", "op", "service_start", "name",
+                                          "display", "label", "Xvnc", "argv", argv, "cwd", "/", "ready",
+                                          "socket", "/tmp/.X11-unix/X1", "socket", DISPLAY_RFB_SOCKET),
+                                STEP_MS, on_launched, service);
+    return 0;
+}
+
+static void on_found(void *context, json_t *found, const struct error *err)
+{
+    struct service *service = context;
+    struct display *display = service->state;
+    struct error failure;
+    display->request = NULL;
+    if (service->status != SERVICE_STARTING)
+        return;
+    if (err || launch(service, json_array_get(json_object_get(found, "paths"), 0), &failure) < 0)
+        service_fail(service, err ?: &failure);
+}
+
+static void start(struct service *service)
+{
+    struct display *display = service->state = NEW(struct display);
+    display->request = mux_call(service->keeper->guest.mux,
+                                json_pack("{ss s[s]}", "op", "find", "programs", DISPLAY_PROGRAM), STEP_MS,
+                                on_found, service);
+}
+
+static void adopt(struct service *service)
+{
+    service->state = NEW(struct display);
+    become_ready(service);
+}
+
+static void release(struct service *service)
+{
+    AUTO_FREE struct display *display = TAKE(service->state);
+    struct error why;
+    if (service->detail)
+        fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
+    else
+        fail(&why, ERR_UNAVAILABLE, "the display was stopped");
+    channel_cancel(display->request);
+    if (display->announced)
+        display_left(service, &why);
+}
+
+const struct service_kind display_service = {
+    .name = "display",
+    .variables = (const char *const[]){"DISPLAY", DISPLAY_NAME, NULL},
+    .start = start,
+    .adopt = adopt,
+    .release = release,
+};

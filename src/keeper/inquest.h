@@ -1,0 +1,18 @@
+/*
+ * When Xvnc dies its clients follow at once, and the guest may report any of those deaths first. So before
+ * a client's own is believed, the display is asked for a sign of life.
+ */
+#pragma once
+
+#include "io/loop.h"
+#include "io/mux.h"
+
+struct inquest;
+
+/*
+ * Calls `fn` once the display has answered, or has had time to be reported dead. The pointer is invalid
+ * from then on.
+ */
+struct inquest *inquest_start(struct mux *guest, loop_fn *fn, void *context);
+/* Accepts NULL. */
+void inquest_cancel(struct inquest *inquest);
