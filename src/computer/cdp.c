@@ -254,16 +254,19 @@ static void on_message(void *context, const struct websocket_message *message)
     sweep(cdp);
 }
 
-struct cdp *cdp_connect(struct stream *stream, const char *path, size_t message_max, cdp_lost_fn *lost,
-                        void *context)
+struct cdp *cdp_connect(struct stream *stream, const char *path, size_t message_max, bool lasting,
+                        cdp_lost_fn *lost, void *context)
 {
     struct cdp *cdp = NEW(struct cdp);
     TAILQ_INIT(&cdp->calls);
     TAILQ_INIT(&cdp->subscriptions);
     cdp->lost = lost;
     cdp->context = context;
-    struct websocket_setup setup = {
-        .message_max = message_max, .message = on_message, .closed = on_closed, .context = cdp};
+    struct websocket_setup setup = {.message_max = message_max,
+                                    .truncate = lasting,
+                                    .message = on_message,
+                                    .closed = on_closed,
+                                    .context = cdp};
     cdp->websocket = websocket_connect(stream, "127.0.0.1", path, &setup);
     cdp_subscribe(cdp, "Target.detachedFromTarget", on_detached, cdp);
     return cdp;

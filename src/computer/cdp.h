@@ -21,9 +21,12 @@ typedef void cdp_lost_fn(void *context, const struct error *why);
 typedef void cdp_done_fn(void *context, json_t *result, const struct error *err);
 typedef void cdp_event_fn(void *context, const char *session, json_t *params);
 
-/* Takes over a stream to the debugging port. Calls may follow at once. A larger message breaks it. */
-struct cdp *cdp_connect(struct stream *stream, const char *path, size_t message_max, cdp_lost_fn *lost,
-                        void *context);
+/*
+ * Takes over a stream to the debugging port. Calls may follow at once. A larger message breaks it, unless it
+ * is `lasting`: then such an event is dropped, and such an answer fails its call.
+ */
+struct cdp *cdp_connect(struct stream *stream, const char *path, size_t message_max, bool lasting,
+                        cdp_lost_fn *lost, void *context);
 /* Hangs up. Pending and later calls fail with `why`, from the loop. */
 void cdp_close(struct cdp *cdp, const struct error *why);
 /* Only after cdp_close(). Ends the subscriptions that are left. Any callback may call either. */

@@ -306,7 +306,7 @@ static void on_attached(void *context, json_t *result, const struct error *err)
 
 struct cdp *page_connect_aside(const struct page *page, size_t message_max, cdp_lost_fn *lost, void *context)
 {
-    return cdp_connect(page->setup.dial(page->setup.context), page->path, message_max, lost, context);
+    return cdp_connect(page->setup.dial(page->setup.context), page->path, message_max, false, lost, context);
 }
 
 struct page *page_connect(const char *path, const struct page_setup *setup)
@@ -315,7 +315,9 @@ struct page *page_connect(const char *path, const struct page_setup *setup)
     page->setup = *setup;
     page->references = 1;
     page->path = xstrdup(path);
-    page->cdp = page_connect_aside(page, MESSAGE_MAX, setup->lost, setup->context);
+    /* A page decides the size of some events, as with a frame's name, and must not end the browser so. */
+    page->cdp =
+        cdp_connect(setup->dial(setup->context), path, MESSAGE_MAX, true, setup->lost, setup->context);
     cdp_subscribe(page->cdp, "Target.attachedToTarget", on_target_attached, page);
     cdp_subscribe(page->cdp, "Target.detachedFromTarget", on_target_detached, page);
     cdp_subscribe(page->cdp, "Target.targetInfoChanged", on_target_changed, page);

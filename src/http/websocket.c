@@ -191,7 +191,7 @@ static struct websocket *create(struct stream *stream, enum websocket_role role,
     websocket->setup = *setup;
     websocket->role = role;
     websocket->stream = stream;
-    websocket->decoder = websocket_decoder_create(peer, setup->message_max, false);
+    websocket->decoder = websocket_decoder_create(peer, setup->message_max, setup->truncate);
     stream_watch(stream, on_change, websocket);
     return websocket;
 }

@@ -26,6 +26,7 @@ struct websocket;
 /* Any callback may destroy the websocket. */
 struct websocket_setup {
     size_t message_max; /* a larger message ends the connection */
+    bool truncate;      /* it is cut to that size instead */
     /* Text or binary. Pings are answered without the owner. */
     void (*message)(void *context, const struct websocket_message *message);
     /* Optional: all that was sent has been handed on. */

@@ -242,3 +242,13 @@ def test_console_floods_are_bounded(browser):
     value(browser, "console.log('x'.repeat(8 << 20))")
     wait_until(logs_again, "the console to recover")
     tabs(browser, action="close")
+
+
+@pytest.mark.parametrize("browser", ["shell"], indirect=True)
+def test_a_huge_event_does_not_fail_the_browser(browser, site):
+    tabs(browser, action="new", url=site.url)
+    # Each of these characters takes six bytes in the event that names the frame.
+    script = """new Promise(resolve => document.body.append(Object.assign(
+        document.createElement('iframe'), {name: '\\xe9'.repeat(23e6), onload: () => resolve(7)})))"""
+    assert value(browser, script) == 7
+    tabs(browser, action="close")
