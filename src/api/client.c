@@ -7,8 +7,9 @@
 
 struct mux *client_from_fd(int fd)
 {
-    return mux_create(stream_from_fd(fd),
-                      &(struct mux_setup){.side = MUX_CALLER, .json_max = CLIENT_JSON_MAX});
+    return mux_create(stream_from_fd(fd), &(struct mux_setup){.side = MUX_CALLER,
+                                                              .json_max = CLIENT_JSON_MAX,
+                                                              .peer_json_max = CLIENT_JSON_MAX});
 }
 
 struct mux *client_connect_site(const struct site *site, struct error *err)

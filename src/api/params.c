@@ -114,19 +114,21 @@ static int check_text_list(const struct param *param, const json_t *value, struc
     return check_length(param, json_array_size(value), "items", err);
 }
 
-static int check_variables(const json_t *value, struct error *err)
+static int check_variables(const struct param *param, const json_t *value, struct error *err)
 {
     if (!json_is_object(value))
         return fail(err, ERR_INVALID_ARGUMENT, "expected an object of strings");
     const char *name;
     json_t *text;
+    size_t bytes = 0;
     json_object_foreach((json_t *)value, name, text) {
         if (!*name || strchr(name, '='))
             return fail(err, ERR_INVALID_ARGUMENT, "\"%.100s\" is not the name of a variable", name);
         if (check_string(text, err) < 0)
             return error_prefix(err, "%s", name);
+        bytes += strlen(name) + json_string_length(text);
     }
-    return 0;
+    return check_length(param, bytes, "bytes", err);
 }
 
 static int check_number(const json_t *value, int64_t min, int64_t max, struct error *err)
@@ -185,7 +187,7 @@ int param_validate(const struct param *param, const json_t *value, struct error 
     case PARAM_TEXT_LIST:
         return check_text_list(param, value, err);
     case PARAM_VARIABLES:
-        return check_variables(value, err);
+        return check_variables(param, value, err);
     case PARAM_NUMBER:
         return check_number(value, param->min, param->max, err);
     case PARAM_DATA:

@@ -87,7 +87,7 @@ const struct operation tools[] = {
     TOOL("shell_exec", "Run a command in a new bash in the sandbox, and return its output and exit code",
          PARAMS({"command", PARAM_TEXT, "The command line", PARAM_REQUIRED, .max = 100000},
                 {"cwd", PARAM_TEXT, "The working directory (default: /workspace)", .max = 4095},
-                {"env", PARAM_VARIABLES, "Variables to set"},
+                {"env", PARAM_VARIABLES, "Variables to set", .max = 100000},
                 {"stdin", PARAM_DATA, "The command's input", .max = 8 << 20},
                 {"timeout_ms", PARAM_DURATION, "End it after this many milliseconds", .fallback = "120s",
                  .max = 3600000})),

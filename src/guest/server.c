@@ -18,7 +18,6 @@
 #include <unistd.h>
 
 enum {
-    REQUEST_MAX = 16 << 20,
     DEFAULT_GRACE_MS = 2000,
 };
 
@@ -137,7 +136,7 @@ static void on_closed(void *context, const struct error *why)
 
 static void attach(void *context, int fd)
 {
-    static const struct mux_setup setup = {MUX_CALLEE, REQUEST_MAX, on_request, on_closed};
+    static const struct mux_setup setup = {MUX_CALLEE, MUX_GUEST_JSON_MAX, on_request, on_closed};
     mux_destroy(keeper);
     keeper = mux_create(stream_from_fd(fd), &setup);
     sockets_keeper_changed();

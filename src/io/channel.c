@@ -155,21 +155,27 @@ void channel_receive(struct channel *channel, enum frame_type type, json_t *json
     }
 }
 
+static struct channel *failed_channel(const struct error *why)
+{
+    struct channel *channel = create(NULL, 0, true);
+    channel_orphan(channel, why);
+    return channel;
+}
+
 struct channel *channel_open(struct mux *mux, json_t *request)
 {
+    AUTO_JSON json_t *owned = request;
+    struct error err;
     if (!mux || !mux->stream) {
-        struct error err;
         fail(&err, ERR_UNAVAILABLE, "there is no connection to the sandbox");
-        json_decref(request);
-        struct channel *channel = create(NULL, 0, true);
-        channel_orphan(channel, &err);
-        return channel;
+        return failed_channel(&err);
     }
     while (mux_find(mux, mux->next_id)) /* only after the numbers have wrapped */
         mux->next_id += 2;
+    if (mux_send_request(mux, mux->next_id, owned, &err) < 0)
+        return failed_channel(&err);
     struct channel *channel = create(mux, mux->next_id, true);
     mux->next_id += 2;
-    mux_send_json(mux, FRAME_OPEN, channel->id, request);
     return channel;
 }
 

@@ -110,14 +110,36 @@ static size_t count_values(const struct buf *json)
     return count;
 }
 
+static int check_values(const struct buf *json, size_t json_max, struct error *err)
+{
+    size_t values_max = json_max / BYTES_PER_VALUE;
+    if (json->length > values_max && count_values(json) > values_max)
+        return fail(err, ERR_TOO_LARGE, "a message has more than %zu values", values_max);
+    return 0;
+}
+
+int mux_send_request(struct mux *mux, uint32_t channel, json_t *request, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    json_dump_callback(request, append_json, &text, JSON_COMPACT);
+    size_t limit = mux->setup.peer_json_max ?: SIZE_MAX;
+    if (text.length > limit)
+        return fail(err, ERR_TOO_LARGE, "a request of %zu bytes is over the limit of %zu", text.length,
+                    limit);
+    if (check_values(&text, limit, err) < 0)
+        return -1;
+    mux_send(mux, (struct frame){.type = FRAME_OPEN, .channel = channel, .value = text.length},
+             buf_text(&text));
+    return 0;
+}
+
 static int dispatch(struct mux *mux, struct error *err)
 {
     const struct frame *frame = &mux->frame;
     AUTO_JSON json_t *json = NULL;
     if (carries_json(frame)) {
-        size_t values_max = mux->setup.json_max / BYTES_PER_VALUE;
-        if (mux->payload.length > values_max && count_values(&mux->payload) > values_max)
-            return fail(err, ERR_TOO_LARGE, "a message has more than %zu values", values_max);
+        if (check_values(&mux->payload, mux->setup.json_max, err) < 0)
+            return -1;
         json = json_loadb(buf_text(&mux->payload), mux->payload.length, JSON_ALLOW_NUL, NULL);
         buf_clear(&mux->payload);
         if (!json_is_object(json))

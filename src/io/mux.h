@@ -31,6 +31,11 @@ struct mux_setup {
     /* The stream ended, or the peer broke the protocol. The owner should destroy the mux. May be NULL. */
     void (*closed)(void *context, const struct error *why);
     void *context;
+    size_t peer_json_max; /* if set, a request over it fails here, and the peer need not hang up */
+};
+
+enum {
+    MUX_GUEST_JSON_MAX = 16 << 20 /* a guest's json_max */
 };
 
 /* Takes over the stream. */

@@ -78,6 +78,8 @@ struct channel {
 
 void mux_send(struct mux *mux, struct frame frame, const void *payload);
 void mux_send_json(struct mux *mux, enum frame_type type, uint32_t channel, json_t *json);
+/* Sends nothing if the peer would not accept it. Borrows `request`. */
+int mux_send_request(struct mux *mux, uint32_t channel, json_t *request, struct error *err);
 bool mux_congested(const struct mux *mux);
 struct channel *mux_find(struct mux *mux, uint32_t id);
 

@@ -168,7 +168,7 @@ void keeper_connect_guest(struct keeper *keeper)
         keeper_fail(keeper, &err);
         return;
     }
-    keeper->guest.mux =
-        mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request, on_closed, keeper});
+    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
+                                                               on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
 }

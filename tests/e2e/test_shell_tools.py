@@ -117,3 +117,8 @@ def test_a_big_folder_is_cut_and_says_so(box):
     listing = box.call("file_list", path="big")
     assert (listing["total"], listing["truncated"]) == (4500, True)
     assert [entry["name"] for entry in listing["entries"]] == [str(n) for n in range(1000, 2000)]
+
+
+def test_oversized_variables_are_refused_by_name(box):
+    error = box.refusal("shell_exec", command="true", env={"A": "x" * 60000, "B": "x" * 60000})
+    assert (error["code"], error["message"][:4]) == ("too_large", "env:")
