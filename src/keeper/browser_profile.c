@@ -10,10 +10,13 @@ enum {
     REMOVAL_MS = 60000
 };
 
-/* Chromium's own lock names the machine that made it, and only the same one may break it. Ours replaces it.
+/*
+ * Links go first: one left by an earlier sandbox would aim Chromium's writes, and ours, at this one's files.
+ * Chromium's own lock names the machine that made it, and only the same one may break it. Ours replaces it.
  */
-static const char *const leftovers[] = {"SingletonLock", "SingletonCookie", "SingletonSocket",
-                                        "Default/Sessions"};
+#define CLEAR_PROFILE                                                                         \
+    "find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' -o -type l -exec rm -f {} +; " \
+    "rm -rf \"$1\"/Singleton* \"$1\"/Default/Sessions " FRESH_PROFILES
 
 int browser_profile_check(const json_t *options, struct error *err)
 {
@@ -58,11 +61,10 @@ static json_t *removal_request(const char *path)
 
 json_t *browser_profile_clearing(const struct service *service)
 {
-    json_t *request = removal_request(FRESH_PROFILES);
-    FOR_EACH(name, leftovers)
-        json_array_append_new(json_object_get(request, "argv"),
-                              json_sprintf("%s/%s", json_get_string(service->facts, "profile", NULL), *name));
-    return request;
+    if (!browser_profile_is_persistent(service))
+        return removal_request(FRESH_PROFILES);
+    return json_pack("{ss s[sssss] ss}", "op", "exec", "argv", "sh", "-c", CLEAR_PROFILE, "sh",
+                     json_get_string(service->facts, "profile", ""), "cwd", "/");
 }
 
 int browser_profile_close(struct service *service, struct error *err)

@@ -147,3 +147,14 @@ def test_what_a_workload_leaves_is_harmless_on_the_host(hutch, tmp_path, caller)
     hutch.run("profile", "rm", "work")
     assert not folder.exists()
     assert (tmp_path / "precious").exists()
+
+
+def test_links_left_in_a_profile_do_not_reach_the_next_sandboxs_files(hutch):
+    start(hutch, "first").sh("""cd /.hutch/profile; mkdir shut; ln -s /workspace shut/link
+        chmod 500 shut; ln -s /workspace/precious hutch-session-cookies.json""")
+    hutch.run("browser", "stop", "first")
+    box = hutch.start("second")
+    box.sh("echo mine >precious")
+    assert start(hutch, "second").sh("ls -A /.hutch/profile/shut") == ""
+    hutch.run("browser", "stop", "second")
+    assert box.sh("cat precious") == "mine\n"
