@@ -94,3 +94,5 @@ json_t *params_select(const struct param *params, const json_t *arguments, bool 
 
 int check_name(const char *name, struct error *err);
 int parse_screen_size(const char *text, int *width, int *height, struct error *err);
+/* Refuses a profile mode and id that contradict each other. */
+int check_profile_options(const json_t *options, struct error *err);

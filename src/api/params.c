@@ -59,6 +59,22 @@ int parse_screen_size(const char *text, int *width, int *height, struct error *e
     return 0;
 }
 
+int check_profile_options(const json_t *options, struct error *err)
+{
+    const char *mode = json_get_string(options, "profile_mode", "");
+    bool named = json_object_get(options, "profile_id");
+    if (streq(mode, "persistent") && !named) {
+        fail(err, ERR_INVALID_ARGUMENT, "--profile-mode persistent needs a --profile-id");
+        return error_hint(err, "name the profile, as in --profile-id work");
+    }
+    if (streq(mode, "ephemeral") && named) {
+        fail(err, ERR_INVALID_ARGUMENT,
+             "--profile-id names a persistent profile, but --profile-mode is ephemeral");
+        return error_hint(err, "leave one of them out");
+    }
+    return 0;
+}
+
 static bool is_choice(const char *choices, const char *text)
 {
     for (const char *at = choices; *at;) {

@@ -4,6 +4,7 @@
  */
 #include "keeper/browser.h"
 
+#include "api/operations.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "computer/computer.h"
@@ -397,7 +398,7 @@ static void describe(struct service *service, json_t *entry)
 
 const struct service_kind browser_service = {
     .name = "browser",
-    .check = browser_profile_check,
+    .check = check_profile_options,
     .settle = settle,
     .start = start,
     .adopt = adopt,

@@ -18,22 +18,6 @@ enum {
     "find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' -o -type l -exec rm -f {} +; " \
     "rm -rf \"$1\"/Singleton* \"$1\"/Default/Sessions " FRESH_PROFILES
 
-int browser_profile_check(const json_t *options, struct error *err)
-{
-    const char *mode = json_get_string(options, "profile_mode", "");
-    bool named = json_object_get(options, "profile_id");
-    if (streq(mode, "persistent") && !named) {
-        fail(err, ERR_INVALID_ARGUMENT, "--profile-mode persistent needs a --profile-id");
-        return error_hint(err, "name the profile, as in --profile-id work");
-    }
-    if (streq(mode, "ephemeral") && named) {
-        fail(err, ERR_INVALID_ARGUMENT,
-             "--profile-id names a persistent profile, but --profile-mode is ephemeral");
-        return error_hint(err, "leave one of them out");
-    }
-    return 0;
-}
-
 bool browser_profile_is_persistent(const struct service *service)
 {
     return json_object_get(service->options, "profile_id");

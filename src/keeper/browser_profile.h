@@ -3,8 +3,6 @@
 
 #include "keeper/service.h"
 
-/* Refuses options about the profile that contradict each other. */
-int browser_profile_check(const json_t *options, struct error *err);
 bool browser_profile_is_persistent(const struct service *service);
 /* Gets the folder, and notes it as the fact "profile". */
 int browser_profile_open(struct service *service, struct error *err);

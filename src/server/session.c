@@ -34,7 +34,7 @@ static int check_options(const json_t *options, struct error *err)
 {
     AUTO_JSON json_t *wanted = NULL;
     const char *root = store_root(err), *name = json_get_string(options, "name", NAME_PREFIX);
-    if (!root || config_from_options(options, &wanted, err) < 0)
+    if (!root || check_profile_options(options, err) < 0 || config_from_options(options, &wanted, err) < 0)
         return -1;
     AUTO_JSON json_t *config = config_complete(name, wanted);
     struct site planned = {.name = name, .state_root = root, .dir_fd = -1, .config = config};

@@ -154,7 +154,15 @@ def test_a_script_gets_every_answer(hutch):
     ]
 
 
-@pytest.mark.parametrize("option", [["--mount", "/missing"], ["--memory", "1X"], ["--size", "1"]])
+@pytest.mark.parametrize(
+    "option",
+    [
+        ["--mount", "/missing"],
+        ["--memory", "1X"],
+        ["--size", "1"],
+        ["--profile-mode", "persistent"],
+    ],
+)
 def test_bad_options_fail_at_once(hutch, option):
     result = hutch.run("mcp", *option, status=None)
     assert (result.returncode != 0, result.stdout) == (True, "")
