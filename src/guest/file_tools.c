@@ -138,8 +138,12 @@ static int write_file(json_t *request, int stream_fd, json_t **result, struct er
     int64_t size = json_get_integer(request, "size", 0), received = copy_bytes(stream_fd, draft.fd, size);
     if (received >= 0 && received < size)
         return fail(err, ERR_UNAVAILABLE, "the content of %s was cut short", path);
-    if (received < 0 || fchmod(draft.fd, mode) < 0 || draft_publish(&draft, name) < 0)
-        return fail_errno(err, "cannot write %s", path);
+    if (received < 0 || fchmod(draft.fd, mode) < 0 || draft_publish(&draft, name) < 0) {
+        if (errno != EBUSY)
+            return fail_errno(err, "cannot write %s", path);
+        fail(err, ERR_DENIED, "%s is mounted by itself, so it cannot be replaced", path);
+        return error_hint(err, "write into it with shell_exec: `cat >FILE`, with the content as stdin");
+    }
     *result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)size);
     return 0;
 }

@@ -122,3 +122,11 @@ def test_a_big_folder_is_cut_and_says_so(box):
 def test_oversized_variables_are_refused_by_name(box):
     error = box.refusal("shell_exec", command="true", env={"A": "x" * 60000, "B": "x" * 60000})
     assert (error["code"], error["message"][:4]) == ("too_large", "env:")
+
+
+def test_a_mounted_file_is_refused_with_the_way_out(hutch, tmp_path):
+    (tmp_path / "file").write_text("old")
+    box = hutch.start("box", "--mount", f"{tmp_path}/file:/workspace/file:rw")
+    error = box.refusal("file_write", path="file", content="new")
+    assert (error["code"], "shell_exec" in error["hint"]) == ("denied", True)
+    assert (box.sh("ls -A"), (tmp_path / "file").read_text()) == ("file\n", "old")
