@@ -48,10 +48,31 @@ void computer_attach_page(struct computer *computer, struct page *page)
     computer->refs = refs_create(arc4random());
 }
 
+/* Fails the jobs that have all of `flags`. */
+static void fail_jobs(struct computer *computer, unsigned flags, const struct error *why)
+{
+    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if ((job->tool->flags & flags) == flags)
+            job_fail(job, why);
+    }
+}
+
+void computer_attach_display(struct computer *computer, struct screen *screen)
+{
+    computer->screen = screen;
+}
+
+void computer_detach_display(struct computer *computer, const struct error *why)
+{
+    fail_jobs(computer, 0, why);
+    computer->screen->driver->destroy(computer->screen);
+    computer->screen = computer->tab_screen;
+}
+
 void computer_detach_page(struct computer *computer, const struct error *why)
 {
-    while (!TAILQ_EMPTY(&computer->jobs))
-        job_fail(TAILQ_FIRST(&computer->jobs), why);
+    fail_jobs(computer, computer->screen == computer->tab_screen ? 0 : TOOL_BROWSER, why);
     if (computer->screen == computer->tab_screen)
         computer->screen = NULL;
     if (computer->tab_screen)

@@ -41,6 +41,11 @@ void computer_attach_page(struct computer *computer, struct page *page);
 /* Before page_close(). Calls that need the page fail with `why`. */
 void computer_detach_page(struct computer *computer, const struct error *why);
 
+/* Takes over a display's screen, which is then the screen in place of the active tab. */
+void computer_attach_display(struct computer *computer, struct screen *screen);
+/* Destroys it. Every call fails with `why`. */
+void computer_detach_display(struct computer *computer, const struct error *why);
+
 const struct tool *tool_find(const char *name);
 /* Takes over `client`, and answers it. `arguments` are valid, have their defaults, and are borrowed. */
 void computer_call(struct computer *computer, const struct tool *tool, json_t *arguments,

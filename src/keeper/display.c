@@ -4,6 +4,8 @@
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "computer/computer.h"
+#include "computer/x11_screen.h"
 
 #include <fcntl.h>
 
@@ -20,11 +22,15 @@ struct display {
 /* The display has become ready, or a respawned keeper has found it so. Its users hear of it afterwards. */
 static void display_arrived(struct service *service)
 {
+    struct keeper *keeper = service->keeper;
+    computer_attach_display(keeper->computer,
+                            x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
 }
 
 /* Follows each display_arrived(). `why` is for the calls that are cut short. */
 static void display_left(struct service *service, const struct error *why)
 {
+    computer_detach_display(service->keeper->computer, why);
 }
 
 void display_describe(struct keeper *keeper, json_t *entry)

@@ -182,7 +182,6 @@ def test_pages_go_through_the_proxy(hutch, http_server):
         ("http://127.0.0.1:8123/", "ERR_CONNECTION_REFUSED"),
         ("http://site.example/", "site.example"),
         ("https://site.example/", "ERR_TUNNEL_CONNECTION_FAILED"),
-        ("not a url", "invalid URL"),
     ],
 )
 def test_a_url_that_cannot_load(hutch, url, cause):

@@ -8,6 +8,7 @@ from .runner import Sandbox
 KINDS = {
     "shell": ("browser", "start", "--engine", "shell"),
     "full": ("browser", "start", "--engine", "full"),
+    "live": ("browser", "start", "--live"),
 }
 # The kinds whose screen is the active tab.
 HEADLESS = ["shell", "full"]
