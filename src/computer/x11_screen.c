@@ -232,6 +232,8 @@ static json_t *input_request(const struct batch *batch, int64_t *milliseconds)
             buf_printf(&out, "m%d,%d", event->to.x, event->to.y);
             break;
         case INPUT_BUTTON:
+            if (event->down && event->clicks > 1) /* Chromium takes two presses of one millisecond for one */
+                buf_append_text(&out, "p3,0");
             buf_printf(&out, "b%d,%d", x_buttons[event->button], event->down);
             break;
         case INPUT_WHEEL:
