@@ -148,7 +148,7 @@ static void a_paused_server_holds_its_client_back(void **state)
     int fds[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
     struct end client = {0}, server = {0};
-    struct websocket_setup setup = {SIZE, on_message, on_drained, on_closed, &client};
+    struct websocket_setup setup = {SIZE, .message = on_message, on_drained, on_closed, &client};
     client.websocket = websocket_connect(stream_from_fd(fds[0]), "localhost", "/", &setup);
     AUTO_FREE char *data = xcalloc(SIZE, 1);
     websocket_send(client.websocket, WEBSOCKET_BINARY, data, SIZE);

@@ -1,4 +1,5 @@
 // Usage: browser_remote.js playwright|puppeteer URL
+//        browser_remote.js launch PROGRAM
 //
 // Attaches a real client to a browser, then runs each line of its input as the body of an async
 // function of `browser` and `state`, and prints the result as a line of JSON.
@@ -7,6 +8,8 @@ import { createInterface } from "node:readline";
 const [library, url] = process.argv.slice(2);
 const connectors = {
   playwright: async () => (await import("playwright-core")).chromium.connectOverCDP(url),
+  // Playwright's own flags turn Chromium's background traffic off.
+  launch: async () => (await import("playwright-core")).chromium.launch({ executablePath: url }),
   puppeteer: async () => (await import("puppeteer-core")).connect({ browserWSEndpoint: url }),
 };
 const AsyncFunction = connectors.playwright.constructor;
