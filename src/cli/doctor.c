@@ -131,6 +131,19 @@ static int check_ids(struct findings *findings, struct error *err)
     return 0;
 }
 
+static int check_network(struct findings *findings, struct error *err)
+{
+    if (!findings->isolation)
+        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
+    if (!json_get_bool(findings->isolation, "direct")) {
+        fail(err, ERR_UNAVAILABLE, "only programs that honour HTTP_PROXY and HTTPS_PROXY have a network");
+        return error_hint(err, "the others need policy routing and nftables' tproxy in the kernel: try `sudo "
+                               "modprobe nft_tproxy`");
+    }
+    buf_append_text(&findings->detail, "TCP works with or without proxy settings");
+    return 0;
+}
+
 static int check_state(struct findings *findings, struct error *err)
 {
     const char *root = store_root(err);
@@ -198,8 +211,8 @@ static const struct check {
     int (*run)(struct findings *findings, struct error *err);
     bool optional; /* sandboxes work without it */
 } checks[] = {
-    {"kernel", check_kernel}, {"sandbox", check_sandbox},        {"ids", check_ids, true},
-    {"state", check_state},   {"chromium", check_browser, true},
+    {"kernel", check_kernel},         {"sandbox", check_sandbox}, {"ids", check_ids, true},
+    {"network", check_network, true}, {"state", check_state},     {"chromium", check_browser, true},
 };
 
 static void print_row(const json_t *row)

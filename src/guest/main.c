@@ -6,6 +6,7 @@
  * host's paths.
  */
 #include "base/text.h"
+#include "guest/direct.h"
 #include "guest/loans.h"
 #include "guest/server.h"
 #include "isolation/launch.h"
@@ -80,11 +81,21 @@ static _Noreturn void build(void)
     serve_failure(&err);
 }
 
+static int resume_direct(json_t *report, struct error *err)
+{
+    int fd = (int)json_get_integer(report, REPORT_DIRECT_FD, -1);
+    if (fd < 0)
+        return 0;
+    json_object_del(report, REPORT_DIRECT_FD);
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return direct_start(fd, err);
+}
+
 static _Noreturn void be_init(void)
 {
     struct error err;
     json_t *report = read_config(&err);
-    if (!report || sandbox_resume(report, &err) < 0)
+    if (!report || sandbox_resume(report, &err) < 0 || resume_direct(report, &err) < 0)
         serve_failure(&err);
     for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);

@@ -36,6 +36,7 @@ struct port {
     SLIST_ENTRY(port) link;
     int number;
     json_t *tag;
+    sockets_describe_fn *describe; /* instead of those two */
     struct listener *listener;
 };
 
@@ -235,10 +236,30 @@ static void on_connection_over(void *context, uint64_t sent, uint64_t received)
 static void on_connection(void *context, int fd)
 {
     const struct port *port = context;
-    json_t *request = json_pack("{s:s, s:i, s:O*}", "op", "accept", "port", port->number, "tag", port->tag);
+    json_t *request = port->describe ? port->describe(fd)
+                                     : json_pack("{s:s, s:i, s:O*}", "op", "accept", "port", port->number,
+                                                 "tag", port->tag);
+    if (!request) {
+        stream_abort(stream_from_fd(fd));
+        return;
+    }
     relay_start(stream_from_fd(fd), mux_dial(keeper_link(), request), on_connection_over, NULL);
     accepted++;
     regulate_listeners();
+}
+
+static void add_port(int listen_fd, struct port settings)
+{
+    struct port *port = NEW(struct port);
+    *port = settings;
+    port->listener = listener_create(listen_fd, on_connection, port);
+    SLIST_INSERT_HEAD(&ports, port, link);
+    regulate_listeners();
+}
+
+void sockets_forward(int listen_fd, sockets_describe_fn *describe)
+{
+    add_port(listen_fd, (struct port){.describe = describe});
 }
 
 static int open_port(int number, json_t *tag, struct error *err)
@@ -252,12 +273,7 @@ static int open_port(int number, json_t *tag, struct error *err)
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &address.any, sizeof(address.v4)) < 0 || listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "cannot listen on port %d in the sandbox", number);
-    port = NEW(struct port);
-    *port = (struct port){.number = number,
-                          .tag = json_incref(tag),
-                          .listener = listener_create(take_fd(&fd), on_connection, port)};
-    SLIST_INSERT_HEAD(&ports, port, link);
-    regulate_listeners();
+    add_port(take_fd(&fd), (struct port){.number = number, .tag = json_incref(tag)});
     return 0;
 }
 

@@ -24,18 +24,6 @@ static int write_file(const char *name, const char *text, struct error *err)
     return 0;
 }
 
-static int write_hosts(const char *hostname, json_t *pinned, struct error *err)
-{
-    AUTO_BUF struct buf text = {0};
-    buf_printf(&text, "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 %s\n", hostname);
-    const char *name;
-    json_t *address;
-    json_object_foreach(pinned, name, address)
-        if (json_is_string(address))
-            buf_printf(&text, "%s %s\n", json_string_value(address), name);
-    return write_file("hosts", buf_text(&text), err);
-}
-
 int etc_generate(json_t *config, struct error *err)
 {
     FOR_EACH(file, fixed_files)
@@ -48,7 +36,9 @@ int etc_generate(json_t *config, struct error *err)
     const char *name = json_get_string(config, "name", "hutch");
     AUTO_FREE char *machine_id = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", id[0], id[1]);
     AUTO_FREE char *hostname = xasprintf("%s\n", name);
+    AUTO_FREE char *hosts =
+        xasprintf("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 %s\n", name);
     if (write_file("machine-id", machine_id, err) < 0 || write_file("hostname", hostname, err) < 0)
         return -1;
-    return write_hosts(name, json_object_get(json_object_get(config, "network"), "hosts"), err);
+    return write_file("hosts", hosts, err);
 }

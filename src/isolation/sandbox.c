@@ -13,6 +13,7 @@
 #include "isolation/ids.h"
 #include "isolation/launch.h"
 #include "isolation/privileges.h"
+#include "isolation/redirect.h"
 #include "isolation/root.h"
 #include "isolation/tree.h"
 
@@ -52,6 +53,8 @@ struct sandbox {
     bool writes_to_host; /* has a :rw mount */
     uid_t outer_uid;
     gid_t outer_gid;
+    int direct_fd; /* or -1, because of `no_direct` */
+    struct error no_direct;
     size_t graft_count;
     struct graft grafts[];
 };
@@ -200,9 +203,14 @@ static json_t *describe(const struct sandbox *sandbox, const struct root_facts *
     FOR_EACH(note, notes)
         if (note->applies)
             json_array_append_new(sentences, json_string(note->text));
-    return json_pack("{s:s, s:o, s:b, s:b, s:o}", "ids", sandbox->id_range ? "range" : "single", "namespaces",
-                     names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"), "notes",
-                     sentences);
+    bool direct = sandbox->direct_fd >= 0;
+    if (!direct)
+        json_array_append_new(sentences, json_sprintf("Programs that ignore the proxy have no network (%s).",
+                                                      sandbox->no_direct.message));
+    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o*}", "ids", sandbox->id_range ? "range" : "single",
+                     "namespaces", names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"),
+                     "direct", direct, "notes", sentences, REPORT_DIRECT_FD,
+                     direct ? json_integer(sandbox->direct_fd) : NULL);
 }
 
 json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
@@ -212,6 +220,9 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
         diagnose_namespaces(err);
         return NULL;
     }
+    sandbox->direct_fd = redirect_install(&sandbox->no_direct);
+    if (sandbox->direct_fd >= 0)
+        fcntl(sandbox->direct_fd, F_SETFD, 0);
     if (root_build(sandbox->config, &root, err) < 0)
         return NULL;
     for (size_t i = 0; i < sandbox->graft_count; i++)

@@ -5,6 +5,9 @@
 
 struct sandbox;
 
+/* In the report, if `direct` is true: the listener of redirect_install(), which stays open across exec. */
+#define REPORT_DIRECT_FD "direct_fd"
+
 /*
  * Forks into new namespaces, and returns as their PID 1 while the caller's process exits. `config` is a
  * sandbox.json, and stays borrowed. The working directory holds the sandbox's lasting folders.
