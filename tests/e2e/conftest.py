@@ -1,13 +1,18 @@
 """Fixtures for the end-to-end tests, which tests/run starts. See docs/development.md."""
 
 import contextlib
+import ctypes
 import os
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Hutch, MockServer, processes  # noqa: E402
+from harness import Hutch, MockServer, processes, read_until  # noqa: E402
+from harness.node import CLIENTS  # noqa: E402
 
 
 def pytest_configure():
@@ -53,3 +58,26 @@ def http_server():
 def host_address():
     """An IPv4 address that looks public and is the host's own."""
     return os.environ["HUTCH_TEST_HOST_ADDRESS"]
+
+
+@pytest.fixture
+def internet(hutch, tmp_path):
+    """Starts sandboxes on the host of clients/internet.py, and lists its DNS queries."""
+    log = tmp_path / "queries"
+    unshare = ["unshare", "--map-current-user", "--keep-caps", "--net"]
+    command = [*unshare, sys.executable, "-B", CLIENTS / "internet.py", log]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+
+        def enter():
+            for kind in ("user", "net"):
+                namespace = os.open(f"/proc/{process.pid}/ns/{kind}", os.O_RDONLY)
+                assert ctypes.CDLL(None).setns(namespace, 0) == 0
+
+        try:
+            read_until(process.stdout, b"ready\n")
+            yield SimpleNamespace(
+                start=lambda *args: hutch.start("box", *args, preexec_fn=enter),
+                queries=lambda: set(log.read_text().split()),
+            )
+        finally:
+            process.kill()

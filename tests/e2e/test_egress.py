@@ -1,15 +1,11 @@
 """The network, as real clients inside a sandbox see it."""
 
-import ctypes
 import hashlib
-import os
 import random
 import shutil
 import socket
 import ssl
 import subprocess
-import sys
-from types import SimpleNamespace
 
 import pytest
 
@@ -49,29 +45,6 @@ def listener():
     with socket.create_server(("127.0.0.1", 0), backlog=4096) as server:
         server.settimeout(15)
         yield server
-
-
-@pytest.fixture
-def internet(hutch, tmp_path):
-    """Starts sandboxes on the host of clients/internet.py, and lists its DNS queries."""
-    log = tmp_path / "queries"
-    unshare = ["unshare", "--map-current-user", "--keep-caps", "--net"]
-    command = [*unshare, sys.executable, "-B", CLIENTS / "internet.py", log]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-
-        def enter():
-            for kind in ("user", "net"):
-                namespace = os.open(f"/proc/{process.pid}/ns/{kind}", os.O_RDONLY)
-                assert ctypes.CDLL(None).setns(namespace, 0) == 0
-
-        try:
-            read_until(process.stdout, b"ready\n")
-            yield SimpleNamespace(
-                start=lambda *args: hutch.start("box", *args, preexec_fn=enter),
-                queries=lambda: set(log.read_text().split()),
-            )
-        finally:
-            process.kill()
 
 
 def test_requests_reach_the_server_in_its_own_terms(pinned, http_server):

@@ -130,8 +130,8 @@ def test_the_hosts_servers_are_out_of_reach(box, host_address):
             box,
             f"socket.create_connection(('127.0.0.1', {port}), 5)",
             f"socket.socket(socket.AF_UNIX).connect({name!r})",
-            f"socket.create_connection(({host_address!r}, {port}), 5)",
-        ) == [errno.ECONNREFUSED, errno.ECONNREFUSED, errno.ENETUNREACH]
+            f"socket.create_connection(({host_address!r}, {port}), 5).recv(1)",
+        ) == [errno.ECONNREFUSED, errno.ECONNREFUSED, errno.ECONNRESET]
 
 
 @for_both_users
