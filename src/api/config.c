@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "egress/destination.h"
 #include "egress/egress.h"
+#include "egress/rule.h"
 #include "placement/placement.h"
 
 #include <time.h>
@@ -84,6 +85,15 @@ static int add_pin(json_t *hosts, char *text, struct error *err)
     return json_object_set_new(hosts, name, json_string(address));
 }
 
+static int add_rule(json_t *rules, char *text, struct error *err)
+{
+    struct rule rule;
+    if (rule_parse(text, &rule, err) < 0)
+        return -1;
+    AUTO_JSON json_t *canonical = json_string(rule.text);
+    return has_item(rules, canonical) ? 0 : json_array_append(rules, canonical);
+}
+
 static int add_embed_origin(json_t *origins, char *text, struct error *err)
 {
     AUTO_FREE char *parsed = NULL;
@@ -109,6 +119,8 @@ static const struct setting {
     {"ttl_ms", "--ttl", NULL, "ttl_ms"},
     {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
     {"net", "--net", "network", "mode"},
+    {"allow", "--allow", "network", "allow", json_array, add_rule},
+    {"deny", "--deny", "network", "deny", json_array, add_rule},
     {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
     {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
     {"embed_origin", "--embed-origin", NULL, "embed_origins", json_array, add_embed_origin},
@@ -165,6 +177,10 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
         if (option && apply(setting, option, config, err) < 0)
             return -1;
     }
+    if (json_object_get(options, "allow") && streq(json_get_string(options, "net", ""), "none")) {
+        fail(err, ERR_INVALID_ARGUMENT, "with --net none, no --allow rule can ever match");
+        return error_hint(err, "leave --net out, and only what --allow names can be reached");
+    }
     *wanted = TAKE(config);
     return 0;
 }
@@ -175,8 +191,23 @@ json_t *config_complete(const char *name, json_t *wanted)
                                CONFIG_VERSION, "name", name, "created", (json_int_t)time(NULL), "template",
                                "host", "placement", "local", "nested", false, "mounts", "env", "network",
                                "mode", "public", "hosts", "host_ports");
+    if (json_object_get(json_object_get(wanted, "network"), "allow"))
+        json_object_set_new(json_object_get(config, "network"), "mode", json_string("allowlist"));
     json_object_update_recursive(config, wanted);
     return config;
+}
+
+int config_change_rules(int dir_fd, json_t *config, const char *action, const char *rule, struct error *err)
+{
+    AUTO_JSON json_t *changed = json_deep_copy(config);
+    json_t *network = json_object_get(changed, "network");
+    if (network_edit_rules(network, action, rule, err) < 0) {
+        if (err->code == ERR_NOT_FOUND)
+            error_hint(err, "hutch net ls %s", json_get_string(config, "name", ""));
+        return -1;
+    }
+    return json_write_file(dir_fd, CONFIG_FILE, changed, true, err)
+               ?: json_object_set(config, "network", network);
 }
 
 /* The part of `wanted` that `have` lacks, to be freed, or NULL. Variables are named without their values. */

@@ -2,9 +2,9 @@
  * A sandbox's configuration, stored as sandbox.json:
  *
  *   version, name, created (seconds since 1970), template, placement, nested, ttl_ms (optional),
- *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports},
- *   embed_origins and public_url (both optional),
- *   throwaway (removed when it stops), made_for (the service that it was made for, until another starts)
+ *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports,
+ * allow, deny}, embed_origins and public_url (both optional), throwaway (removed when it stops), made_for
+ * (the service that it was made for, until another starts)
  */
 #pragma once
 
@@ -26,5 +26,7 @@ enum {
 int config_from_options(const json_t *options, json_t **wanted, struct error *err);
 /* A whole configuration: `wanted`, and defaults for the rest. */
 json_t *config_complete(const char *name, json_t *wanted);
+/* Does network_edit_rules() to a stored configuration. `config` changes only if that has been written. */
+int config_change_rules(int dir_fd, json_t *config, const char *action, const char *rule, struct error *err);
 /* Fails with already_exists, naming the difference, unless `config` has all that is wanted. */
 int config_satisfies(const json_t *config, const json_t *wanted, struct error *err);

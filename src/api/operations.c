@@ -1,6 +1,7 @@
 #include "api/operations.h"
 
 #include "base/text.h"
+#include "egress/rule.h"
 
 // clang-format off
 #define SANDBOX \
@@ -11,6 +12,9 @@
 #define VARIABLES \
     {"env", PARAM_VARIABLES, "Set a variable; K alone takes its value from your environment", .letter = 'e', \
      .placeholder = "K=V"}
+#define RULE \
+    {"rule", PARAM_TEXT, "example.com, *.example.com, **.example.com, 10.0.0.5 or 10.0.0.0/8, each with or without :PORT", \
+     PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE"}
 #define COMMAND_OPTIONS \
     {"tty", PARAM_BOOL, "Give the command a terminal", .letter = 't'}, \
     {"timeout_ms", PARAM_DURATION, "End the command and all its children after this long", .flag = "timeout", \
@@ -42,8 +46,11 @@ const struct param sandbox_options[] = {
     VARIABLES,
     {"ttl_ms", PARAM_DURATION, "Stop the sandbox this long after each start", .flag = "ttl", .placeholder = "30m"},
     {"nested", PARAM_BOOL, "Let commands create user namespaces (for containers and sandboxes inside)"},
-    {"net", PARAM_TEXT, "Reach public addresses through the proxy (the default), or nothing",
-     .choices = "public|none"},
+    {"net", PARAM_TEXT, "Reach public addresses (the default), only what --allow names, or nothing",
+     .choices = "public|allowlist|none"},
+    {"allow", PARAM_TEXT_LIST, "Allow a name, address or range; the default --net is then allowlist",
+     .placeholder = "HOST[:PORT]", .max = RULES_MAX},
+    {"deny", PARAM_TEXT_LIST, "Deny one, whatever allows it", .placeholder = "HOST[:PORT]", .max = RULES_MAX},
     {"host_port", PARAM_TEXT_LIST, "Make the host's 127.0.0.1:PORT the sandbox's own", .placeholder = "PORT",
      .max = 256},
     {"add_host", PARAM_TEXT_LIST, "Pin a name to an address, which may be private", .placeholder = "NAME:IP",
@@ -119,6 +126,15 @@ const struct operation operations[] = {
      PARAMS(SANDBOX,
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
+
+    {"net_allow", "net allow", "Let a sandbox connect to a host", PARAMS(SANDBOX, RULE), .group = "Network",
+     .details = "* is one label of a name, and ** any number. A private address takes a rule without a wildcard.\n\n"
+                "  hutch net allow work '**.github.com:443'"},
+    {"net_deny", "net deny", "Refuse a host, whatever allows it, and cut its connections", PARAMS(SANDBOX, RULE)},
+    {"net_rm", "net rm", "Remove a rule", PARAMS(SANDBOX, RULE)},
+    {"net_ls", "net ls", "List a sandbox's rules", PARAMS(SANDBOX)},
+    {"net_log", "net log", "Show each connection that was allowed or denied",
+     PARAMS(SANDBOX, {"follow", PARAM_BOOL, "Keep printing as connections end; with --json, an object a line", .letter = 'f'})},
 
     {"tools", "tools", "List the tools that an agent has, with their parameters",
      PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),

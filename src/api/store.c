@@ -4,6 +4,7 @@
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "egress/journal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -173,7 +174,7 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
     if (!placement || placement->remove(site, err) < 0)
         return -1;
     if (keep_folder)
-        return remove_tree(site->dir_fd, RUNTIME_FILE, err) ?: remove_tree(site->dir_fd, KEEPER_LOG, err);
+        return remove_tree(site->dir_fd, RUNTIME_FILE, err) ?: remove_tree(site->dir_fd, KEEPER_LOG, err) ?: remove_tree(site->dir_fd, JOURNAL_FILE, err) ?: remove_tree(site->dir_fd, JOURNAL_OLDER_FILE, err);
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     rmdir(artifacts);
     AUTO_FREE char *path = site_path(site);

@@ -1,133 +1,156 @@
-/*
- * Addresses are tried in turn, but one that is slow to answer only delays the next by a moment and stays
- * in the race (RFC 8305). So a dead IPv6 route costs a quarter of a second.
- */
 #include "egress/dial.h"
 
+#include "egress/connect.h"
 #include "egress/route.h"
+#include "http/await.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 
 enum {
-    HEAD_START_MS = 250,
-    CONNECT_MS = 20 * 1000,
-    KEEPALIVE_IDLE_S = 300,
-};
-
-struct attempt {
-    struct dial *dial;
-    struct watch *watch; /* NULL unless it is under way */
-    int fd;
+    TUNNEL_MS = 30 * 1000
 };
 
 struct dial {
-    const struct policy *policy;
-    struct resolver *resolver;
-    struct destination destination;
-    bool is_host_port;
+    struct dial_setup setup;
     dial_fn *done;
     void *context;
+    struct timer *timer;
+    struct dial_outcome outcome;
 
     struct lookup *lookup;
     struct address_list allowed;
-    struct attempt attempts[ADDRESS_LIST_MAX];
-    size_t started, under_way;
-    int errnum;
-    struct timer *next, *deadline;
-};
+    bool own[ADDRESS_LIST_MAX];
+    struct race *race;
 
-static void attempt_stop(struct attempt *attempt)
-{
-    if (!attempt->watch)
-        return;
-    watch_destroy(TAKE(attempt->watch));
-    close_fd(&attempt->fd);
-    attempt->dial->under_way--;
-}
+    bool through_proxy;
+    struct upstream upstream;
+    struct stream *stream; /* to that proxy, until it has opened the tunnel */
+    struct http_reader *answer;
+};
 
 void dial_cancel(struct dial *dial)
 {
     if (!dial)
         return;
     lookup_cancel(dial->lookup);
-    FOR_EACH(attempt, dial->attempts)
-        attempt_stop(attempt);
-    timer_destroy(dial->next);
-    timer_destroy(dial->deadline);
+    race_cancel(dial->race);
+    stream_abort(dial->stream);
+    http_reader_destroy(dial->answer);
+    timer_destroy(dial->timer);
     free(dial);
 }
 
-static void report(struct dial *dial, struct stream *stream, const struct error *err)
+static enum verdict ask(struct dial *dial)
 {
-    dial_fn *done = dial->done;
-    void *context = dial->context;
-    dial_cancel(dial);
-    done(context, stream, err);
+    return policy_decide(*dial->setup.policy, &dial->outcome.question, &dial->outcome.decision);
 }
 
-static void report_failure(struct dial *dial, int errnum)
+/* The rules may have changed while we were connecting, so they have the last word too. */
+static void report(struct dial *dial, struct stream *stream, const struct error *err)
+{
+    if (stream && ask(dial) == VERDICT_DENY) {
+        stream_abort(TAKE(stream));
+        err = &dial->outcome.decision.why;
+    }
+    dial->done(dial->context, stream, &dial->outcome, err);
+    dial_cancel(dial);
+}
+
+/* The sandbox reads this, so it is told nothing of where the host's proxy is. */
+static void report_proxy_failure(struct dial *dial, enum error_code code, const char *what)
 {
     struct error err;
-    errno = errnum;
-    fail_errno(&err, "cannot connect to %s", destination_format(&dial->destination, 0).text);
-    err.code = errnum == ETIMEDOUT ? ERR_TIMEOUT : ERR_UNAVAILABLE;
+    fail(&err, code, "cannot connect to %s: the host's own proxy %s",
+         destination_format(&dial->setup.destination, 0).text, what);
     report(dial, NULL, &err);
 }
 
-static void on_deadline(void *context)
-{
-    report_failure(context, ETIMEDOUT);
-}
-
-/* That a whole family has no route says less than what another address answered. */
-static void note_failure(struct dial *dial, int errnum)
-{
-    if (!dial->errnum || (errnum != ENETUNREACH && errnum != EAFNOSUPPORT && errnum != EADDRNOTAVAIL))
-        dial->errnum = errnum;
-}
-
-static void on_connected(void *context)
-{
-    struct attempt *attempt = context;
-    struct dial *dial = attempt->dial;
-    int errnum = 0;
-    getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &errnum, &(socklen_t){sizeof(errnum)});
-    if (errnum) {
-        note_failure(dial, errnum);
-        attempt_stop(attempt);
-        timer_start(dial->next, 0);
-        return;
-    }
-    int fd = take_fd(&attempt->fd);
-    attempt_stop(attempt);
-    /* A tunnel may be silent for good, so the kernel must notice a server that has vanished. */
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_S}, sizeof(int));
-    report(dial, stream_from_fd(fd), NULL);
-}
-
-static void on_next(void *context)
+static void on_proxy_answer(void *context)
 {
     struct dial *dial = context;
-    while (dial->started < dial->allowed.count) {
-        struct attempt *attempt = &dial->attempts[dial->started];
-        union socket_address to;
-        socklen_t size =
-            address_to_socket(&dial->allowed.items[dial->started++], dial->destination.port, &to);
-        AUTO_FD int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (fd < 0 || (connect(fd, &to.any, size) < 0 && errno != EINPROGRESS)) {
-            note_failure(dial, errno);
-            continue;
-        }
-        *attempt = (struct attempt){.dial = dial, .fd = take_fd(&fd)};
-        attempt->watch = watch_writable(attempt->fd, on_connected, attempt);
-        dial->under_way++;
-        timer_start(dial->next, HEAD_START_MS);
+    struct error err;
+    int got = http_await_head(dial->answer, dial->stream, &err);
+    int status = got > 0 ? http_reader_head(dial->answer)->status : 0;
+    if (got < 0) {
+        report_proxy_failure(dial, ERR_UNAVAILABLE, "gave no valid answer");
+    } else if (status / 100 == 2) {
+        report(dial, TAKE(dial->stream), NULL);
+    } else if (got > 0) {
+        AUTO_FREE char *what = xasprintf("answered %d %s", status, http_reason(status));
+        report_proxy_failure(dial, ERR_UNAVAILABLE, what);
+    }
+}
+
+static void on_tunnel_deadline(void *context)
+{
+    report_proxy_failure(context, ERR_TIMEOUT, "did not answer in time");
+}
+
+static void on_proxy_connected(void *context, struct stream *stream, size_t index, int errnum)
+{
+    struct dial *dial = context;
+    dial->race = NULL;
+    if (!stream) {
+        report_proxy_failure(dial, ERR_UNAVAILABLE, "cannot be reached");
         return;
     }
-    if (dial->under_way == 0)
-        report_failure(dial, dial->errnum);
+    if (dial->setup.is_http) {
+        dial->outcome.http_proxy = &dial->upstream;
+        report(dial, stream, NULL);
+        return;
+    }
+    AUTO_HEAD struct http_head head = {.method = xstrdup("CONNECT")};
+    AUTO_BUF struct buf out = {0};
+    http_set_target(&head, destination_format(&dial->setup.destination, 0).text);
+    http_add(&head, "Host", head.target);
+    if (*dial->upstream.authorization)
+        http_add(&head, "Proxy-Authorization", dial->upstream.authorization);
+    http_head_write(&head, &out);
+    stream_write(stream, out.data, out.length);
+    dial->stream = stream;
+    dial->answer = http_reader_create(HTTP_RESPONSES);
+    http_reader_expect_no_body(dial->answer, true);
+    stream_watch(stream, on_proxy_answer, dial);
+    timer_destroy(dial->timer);
+    dial->timer = timer_new(on_tunnel_deadline, dial);
+    timer_start(dial->timer, TUNNEL_MS);
+}
+
+static void on_proxy_resolved(void *context, const struct address_list *addresses, const struct error *err)
+{
+    struct dial *dial = context;
+    dial->lookup = NULL;
+    if (err)
+        report_proxy_failure(dial, ERR_UNAVAILABLE, "cannot be found");
+    else
+        dial->race = race_start(addresses, dial->upstream.proxy.port, on_proxy_connected, dial);
+}
+
+static void connect_to_proxy(struct dial *dial)
+{
+    const struct destination *proxy = &dial->upstream.proxy;
+    struct error err;
+    if (proxy->is_address)
+        on_proxy_resolved(dial, &(struct address_list){1, {proxy->address}}, NULL);
+    else if (!(dial->lookup = lookup_start(dial->setup.resolver, proxy->host, on_proxy_resolved, dial, &err)))
+        report(dial, NULL, &err);
+}
+
+static void on_connected(void *context, struct stream *stream, size_t index, int errnum)
+{
+    struct dial *dial = context;
+    struct policy_question *question = &dial->outcome.question;
+    struct error err;
+    dial->race = NULL;
+    question->address = dial->allowed.items[index];
+    question->is_own = dial->own[index];
+    if (!stream) {
+        ask(dial);
+        errno = errnum;
+        fail_errno(&err, "cannot connect to %s", destination_format(&question->destination, 0).text);
+        err.code = errnum == ETIMEDOUT ? ERR_TIMEOUT : ERR_UNAVAILABLE;
+    }
+    report(dial, stream, stream ? NULL : &err);
 }
 
 /* Asked anew for each connection, as a laptop's addresses change. */
@@ -140,66 +163,79 @@ static int is_own(const struct address *address, bool *own, struct error *err)
 }
 
 /* Asks the policy about one address from a lookup or, with NULL, about the destination alone. */
-static enum verdict judge(struct dial *dial, const struct address *resolved, struct error *why)
+static enum verdict judge(struct dial *dial, const struct address *resolved)
 {
-    const struct destination *destination = &dial->destination;
-    struct policy_question question = {destination, dial->is_host_port, resolved};
-    const struct address *address = destination->is_address ? &destination->address : resolved;
-    if (address && !dial->is_host_port && is_own(address, &question.is_own, why) < 0)
-        return VERDICT_DENY;
-    struct address_list *allowed = &dial->allowed;
-    enum verdict verdict = policy_decide(dial->policy, &question, &allowed->items[allowed->count], why);
-    allowed->count += verdict == VERDICT_ALLOW;
-    return verdict;
+    struct policy_question *question = &dial->outcome.question;
+    struct decision *decision = &dial->outcome.decision;
+    const struct address *address =
+        question->destination.is_address ? &question->destination.address : resolved;
+    question->is_resolved = resolved;
+    question->address = resolved ? *resolved : (struct address){0};
+    if (address && !question->is_host_port && is_own(address, &question->is_own, &decision->why) < 0)
+        return decision->verdict = VERDICT_DENY;
+    if (ask(dial) == VERDICT_ALLOW) {
+        dial->own[dial->allowed.count] = question->is_own;
+        dial->allowed.items[dial->allowed.count++] = decision->address;
+    }
+    return decision->verdict;
 }
 
 static void start_connecting(struct dial *dial)
 {
-    timer_destroy(dial->next);
-    dial->next = timer_new(on_next, dial);
-    dial->deadline = timer_new(on_deadline, dial);
-    timer_start(dial->deadline, CONNECT_MS);
-    on_next(dial);
+    if (dial->through_proxy)
+        connect_to_proxy(dial);
+    else
+        dial->race = race_start(&dial->allowed, dial->setup.destination.port, on_connected, dial);
 }
 
+/*
+ * The host's proxy looks the name up for itself and may pick any address, so all must pass. Behind such a
+ * proxy the host often cannot look names up at all, and then the name alone is judged.
+ */
 static void on_resolved(void *context, const struct address_list *addresses, const struct error *err)
 {
     struct dial *dial = context;
     dial->lookup = NULL;
-    struct error why;
-    for (size_t i = 0; !err && i < addresses->count; i++)
-        judge(dial, &addresses->items[i], &why);
-    if (dial->allowed.count > 0)
+    bool vetoed = false;
+    for (size_t i = 0; !err && !vetoed && i < addresses->count; i++)
+        vetoed = judge(dial, &addresses->items[i]) == VERDICT_DENY && dial->through_proxy;
+    if (dial->through_proxy ? !vetoed : dial->allowed.count > 0)
         start_connecting(dial);
     else
-        report(dial, NULL, err ?: &why);
+        report(dial, NULL, err ?: &dial->outcome.decision.why);
 }
 
 static void on_start(void *context)
 {
     struct dial *dial = context;
-    struct error why;
-    enum verdict verdict = judge(dial, NULL, &why);
-    if (verdict == VERDICT_RESOLVE)
-        dial->lookup = lookup_start(dial->resolver, dial->destination.host, on_resolved, dial, &why);
-    if (verdict == VERDICT_ALLOW)
+    const struct dial_setup *setup = &dial->setup;
+    const struct decision *decision = &dial->outcome.decision;
+    enum verdict verdict = judge(dial, NULL);
+    if (verdict == VERDICT_DENY) {
+        report(dial, NULL, &decision->why);
+        return;
+    }
+    /* To another machine's proxy, a pinned name or a loopback address would mean something else. */
+    bool is_local = verdict == VERDICT_ALLOW &&
+                    (decision->is_pinned || address_classify(&decision->address) == ADDRESS_LOOPBACK);
+    struct error err;
+    int chosen = is_local ? 0 : upstream_choose(&setup->destination, setup->is_http, &dial->upstream, &err);
+    dial->through_proxy = chosen > 0;
+    if (chosen >= 0 && verdict == VERDICT_ALLOW)
         start_connecting(dial);
-    else if (!dial->lookup)
-        report(dial, NULL, &why);
+    else if (chosen < 0 || !(dial->lookup = lookup_start(setup->resolver, setup->destination.host,
+                                                         on_resolved, dial, &err)))
+        report(dial, NULL, &err);
 }
 
-struct dial *dial_start(const struct policy *policy, struct resolver *resolver,
-                        const struct destination *destination, bool is_host_port, dial_fn *done,
-                        void *context)
+struct dial *dial_start(const struct dial_setup *setup, dial_fn *done, void *context)
 {
     struct dial *dial = NEW(struct dial);
-    *dial = (struct dial){.policy = policy,
-                          .resolver = resolver,
-                          .destination = *destination,
-                          .is_host_port = is_host_port,
+    *dial = (struct dial){.setup = *setup,
                           .done = done,
                           .context = context,
-                          .next = timer_new(on_start, dial)};
-    timer_start(dial->next, 0);
+                          .timer = timer_new(on_start, dial),
+                          .outcome.question = {setup->destination, setup->is_host_port}};
+    timer_start(dial->timer, 0);
     return dial;
 }

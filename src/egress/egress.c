@@ -1,33 +1,88 @@
-/* The connections that leave a sandbox: through the HTTP proxy, or straight to a port of the host. */
+/* The connections that leave a sandbox, by whichever path, from their request to their line in the log. */
 #include "egress/egress.h"
 
 #include "base/text.h"
 #include "egress/dial.h"
+#include "egress/journal.h"
 #include "http/forward.h"
 #include "io/relay.h"
 
 #include <sys/queue.h>
+#include <time.h>
 
 enum {
     CONNECTIONS_MAX = 2000
 };
 
+enum path {
+    PATH_HTTP,
+    PATH_CONNECT,
+    PATH_DIRECT,
+    PATH_HOST_PORT
+};
+static const char *const path_names[] = {"http", "connect", "direct", "host-port"};
+
+/* A client of the proxy may make several trips, one after the other. */
 struct connection {
     LIST_ENTRY(connection) link;
     struct egress *egress;
-    struct destination destination; /* of the latest dial */
     struct dial *dial;
-    struct http_forward *forward; /* for the proxy */
-    struct stream *client;        /* for a host port, until the relay has it */
+    struct http_forward *forward; /* for the proxy, unless it has opened a tunnel */
+    struct http_head *request;    /* the forwarder's, during a dial */
+    struct stream *client;        /* for other paths, during the dial */
     struct relay *relay;
+
+    /* The current trip. */
+    enum path path;
+    struct policy_question question;
+    json_t *entry; /* for the log; NULL until the trip has been judged, and once it is logged */
+    struct stream_tally tally;
+    char *proxy_authorization; /* set, if only to "", while requests go to the host's own proxy */
 };
 
 struct egress {
+    char *sandbox;
     struct policy *policy;
     struct resolver *resolver;
+    struct journal journal;
     LIST_HEAD(, connection) connections;
     size_t connection_count;
 };
+
+static json_t *with_bytes(json_t *entry, const struct stream_tally *tally)
+{
+    json_object_update_new(entry, json_pack("{sI sI}", "sent", (json_int_t)tally->written, "received",
+                                            (json_int_t)tally->consumed));
+    return entry;
+}
+
+static void end_trip(struct connection *connection)
+{
+    if (connection->entry)
+        journal_append(&connection->egress->journal, with_bytes(TAKE(connection->entry), &connection->tally));
+    connection->tally = (struct stream_tally){0};
+    free(TAKE(connection->proxy_authorization));
+}
+
+/* No path, query or header is ever logged: only the canonical host, and words of our own. */
+static void begin_trip(struct connection *connection, const struct decision *decision,
+                       const struct error *err)
+{
+    const struct destination *destination = &connection->question.destination;
+    bool denied = decision->verdict == VERDICT_DENY;
+    struct timespec now;
+    char stamp[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof(stamp), "%FT%T", gmtime(&now.tv_sec));
+    connection->entry = json_pack(
+        "{so ss ss si ss ss ss* ss* so*}", "time", json_sprintf("%s.%06ldZ", stamp, now.tv_nsec / 1000),
+        "verdict", denied ? "denied" : "allowed", "host", destination->host, "port", destination->port, "via",
+        path_names[connection->path], "rule", decision->rule, "address",
+        decision->verdict == VERDICT_ALLOW ? address_format(&decision->address).text : NULL, "command",
+        *decision->command ? decision->command : NULL, "error", err ? json_text(err->message) : NULL);
+    if (err)
+        end_trip(connection);
+}
 
 static struct connection *connection_create(struct egress *egress)
 {
@@ -42,22 +97,35 @@ static struct connection *connection_create(struct egress *egress)
 
 static void connection_destroy(struct connection *connection)
 {
+    /* A lookup may have left the host, so even a trip that was given up is logged. */
+    if (connection->dial) {
+        struct decision decision;
+        struct error err;
+        policy_decide(connection->egress->policy, &connection->question, &decision);
+        fail(&err, ERR_UNAVAILABLE, "it was given up before it was made");
+        begin_trip(connection, &decision, &err);
+    }
     dial_cancel(connection->dial);
     http_forward_cancel(connection->forward);
     stream_abort(connection->client);
     relay_cancel(connection->relay);
+    end_trip(connection);
     LIST_REMOVE(connection, link);
     connection->egress->connection_count--;
     free(connection);
 }
 
-static void connection_dial(struct connection *connection, const struct destination *destination,
-                            dial_fn *done)
+static void on_tunnel_done(void *context, uint64_t sent, uint64_t received)
 {
-    struct egress *egress = connection->egress;
-    connection->destination = *destination;
-    connection->dial =
-        dial_start(egress->policy, egress->resolver, destination, !connection->forward, done, connection);
+    struct connection *connection = context;
+    connection->relay = NULL;
+    connection_destroy(connection);
+}
+
+static void start_tunnel(struct connection *connection, const struct destination *destination,
+                         struct stream *client, struct stream *upstream)
+{
+    connection->relay = relay_start(client, upstream, on_tunnel_done, connection);
 }
 
 static int status_for(const struct error *err)
@@ -74,14 +142,65 @@ static int status_for(const struct error *err)
     }
 }
 
-static void on_proxy_dialled(void *context, struct stream *upstream, const struct error *err)
+/* `upstream` is NULL to use the last one again. */
+static void send_request(struct connection *connection, struct stream *upstream)
+{
+    struct http_head *request = connection->request;
+    const char *authorization = connection->proxy_authorization;
+    if (authorization && streq(request->method, "TRACE")) { /* which would echo the proxy's password */
+        struct error err;
+        fail(&err, ERR_DENIED, "TRACE does not go through the host's own proxy");
+        stream_abort(upstream);
+        http_forward_refuse(connection->forward, 403, &err);
+        return;
+    }
+    if (authorization) {
+        AUTO_FREE char *url = xasprintf("http://%s%s", http_get(request, "Host"),
+                                        streq(request->target, "*") ? "" : request->target);
+        http_set_target(request, url);
+    }
+    if (authorization && *authorization)
+        http_add(request, "Proxy-Authorization", authorization);
+    http_forward_send(connection->forward, upstream);
+}
+
+static void on_dialled(void *context, struct stream *upstream, const struct dial_outcome *outcome,
+                       const struct error *err)
 {
     struct connection *connection = context;
     connection->dial = NULL;
-    if (err)
+    connection->question = outcome->question;
+    begin_trip(connection, &outcome->decision, err);
+    if (err && connection->forward) {
         http_forward_refuse(connection->forward, status_for(err), err);
-    else
-        http_forward_send(connection->forward, upstream);
+        return;
+    }
+    if (err) {
+        connection_destroy(connection);
+        return;
+    }
+    stream_count(upstream, &connection->tally);
+    if (connection->path == PATH_HTTP) {
+        connection->proxy_authorization =
+            outcome->http_proxy ? xstrdup(outcome->http_proxy->authorization) : NULL;
+        send_request(connection, upstream);
+    } else {
+        struct stream *client = connection->forward ? http_forward_open_tunnel(TAKE(connection->forward))
+                                                    : TAKE(connection->client);
+        start_tunnel(connection, &connection->question.destination, client, upstream);
+    }
+}
+
+static void connection_dial(struct connection *connection, const struct destination *destination,
+                            enum path path)
+{
+    struct egress *egress = connection->egress;
+    end_trip(connection);
+    connection->path = path;
+    connection->question = (struct policy_question){*destination, path == PATH_HOST_PORT};
+    struct dial_setup setup = {&egress->policy, egress->resolver, *destination, path == PATH_HOST_PORT,
+                               path == PATH_HTTP};
+    connection->dial = dial_start(&setup, on_dialled, connection);
 }
 
 /* Turns a request to a proxy into one to the server. The URL decides, whatever Host says (RFC 9112 3.2.2). */
@@ -102,16 +221,18 @@ static int route(struct http_head *request, struct destination *destination, str
 static void on_request(void *context, struct http_head *request)
 {
     struct connection *connection = context;
-    const struct destination *last = &connection->destination;
+    const struct destination *last = &connection->question.destination;
     struct destination destination;
     struct error err;
+    connection->request = request;
     if (route(request, &destination, &err) < 0)
         http_forward_refuse(connection->forward, 400, &err);
     else if (http_forward_can_reuse(connection->forward) && streq(destination.host, last->host) &&
              destination.port == last->port)
-        http_forward_send(connection->forward, NULL);
+        send_request(connection, NULL);
     else
-        connection_dial(connection, &destination, on_proxy_dialled);
+        connection_dial(connection, &destination,
+                        streq(request->method, "CONNECT") ? PATH_CONNECT : PATH_HTTP);
 }
 
 static void on_forward_done(void *context)
@@ -136,57 +257,76 @@ void egress_serve_proxy(struct egress *egress, struct stream *client)
     stream_close(client);
 }
 
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
+static void serve_raw(struct egress *egress, struct stream *client, const char *host, int port,
+                      enum path path)
 {
-    struct connection *connection = context;
-    connection->relay = NULL;
-    connection_destroy(connection);
-}
-
-static void on_host_port_dialled(void *context, struct stream *upstream, const struct error *err)
-{
-    struct connection *connection = context;
-    connection->dial = NULL;
-    if (err)
-        connection_destroy(connection);
-    else
-        connection->relay = relay_start(TAKE(connection->client), upstream, on_relay_done, connection);
-}
-
-void egress_serve_host_port(struct egress *egress, struct stream *client, int port)
-{
+    AUTO_FREE char *authority = xasprintf(strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, port);
     struct destination destination;
     struct error err;
     struct connection *connection =
-        destination_parse("127.0.0.1", port, &destination, &err) == 0 ? connection_create(egress) : NULL;
+        destination_parse(authority, 0, &destination, &err) == 0 ? connection_create(egress) : NULL;
     if (!connection) {
         stream_abort(client);
         return;
     }
     connection->client = client;
-    connection_dial(connection, &destination, on_host_port_dialled);
+    connection_dial(connection, &destination, path);
 }
 
-struct egress *egress_create(const json_t *network, struct error *err)
+void egress_serve_host_port(struct egress *egress, struct stream *client, int port)
 {
-    struct policy *policy = policy_create(network, err);
+    serve_raw(egress, client, "127.0.0.1", port, PATH_HOST_PORT);
+}
+
+void egress_serve_direct(struct egress *egress, struct stream *client, const char *host, int port)
+{
+    serve_raw(egress, client, host, port, PATH_DIRECT);
+}
+
+int egress_set_policy(struct egress *egress, const json_t *network, struct error *err)
+{
+    struct policy *policy = policy_create(egress->sandbox, network, err);
     if (!policy)
-        return NULL;
-    struct egress *egress = NEW(struct egress);
-    *egress = (struct egress){.policy = policy, .resolver = resolver_create()};
-    return egress;
+        return -1;
+    policy_destroy(egress->policy);
+    egress->policy = policy;
+    for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        struct decision decision;
+        if (connection->entry && policy_decide(policy, &connection->question, &decision) == VERDICT_DENY) {
+            json_object_set_new(connection->entry, "error", json_sprintf("it was cut by %s", decision.rule));
+            connection_destroy(connection);
+        }
+    }
+    return 0;
 }
 
-void egress_destroy(struct egress *egress)
+json_t *egress_list_open(const struct egress *egress)
 {
-    if (!egress)
-        return;
+    json_t *list = json_array();
+    const struct connection *connection;
+    LIST_FOREACH(connection, &egress->connections, link)
+        if (connection->entry)
+            json_array_insert_new(list, 0, with_bytes(json_copy(connection->entry), &connection->tally));
+    return list;
+}
+
+void egress_close_all(struct egress *egress)
+{
     for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);
         connection_destroy(connection);
     }
-    resolver_destroy(egress->resolver);
-    policy_destroy(egress->policy);
-    free(egress);
+}
+
+struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err)
+{
+    struct policy *policy = policy_create(sandbox, network, err);
+    if (!policy)
+        return NULL;
+    struct egress *egress = NEW(struct egress);
+    *egress = (struct egress){xstrdup(sandbox), policy, resolver_create(), {dir_fd, -1}};
+    return egress;
 }

@@ -10,10 +10,19 @@ enum {
 
 struct egress;
 
-/* `network` is {"mode": "public" or "none", "hosts": {NAME: ADDRESS}}. Cheap: it is on the start-up path. */
-struct egress *egress_create(const json_t *network, struct error *err);
-void egress_destroy(struct egress *egress);
+/*
+ * `network` is {"mode", "hosts": {NAME: ADDRESS}, "allow": [RULE], "deny": [RULE]}. The log goes into
+ * `dir_fd`, which stays borrowed. Cheap: it is on the start-up path.
+ */
+struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err);
+/* Cuts every connection, and logs it. */
+void egress_close_all(struct egress *egress);
+/* Takes new rules, and cuts the connections that they refuse. */
+int egress_set_policy(struct egress *egress, const json_t *network, struct error *err);
+/* The log's entries for the connections that are still open. */
+json_t *egress_list_open(const struct egress *egress);
 
-/* Both take over a connection made inside: to the proxy, or to a port given with --host-port. */
+/* These take over a connection made inside: to the proxy, to a --host-port, or to `host` past the proxy. */
 void egress_serve_proxy(struct egress *egress, struct stream *client);
 void egress_serve_host_port(struct egress *egress, struct stream *client, int port);
+void egress_serve_direct(struct egress *egress, struct stream *client, const char *host, int port);

@@ -2,53 +2,169 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
+
 enum mode {
     MODE_NONE,
+    MODE_ALLOWLIST,
     MODE_PUBLIC,
+    MODE_COUNT,
+};
+
+static const char *const mode_names[] = {"none", "allowlist", "public"};
+
+struct rules {
+    struct rule *items;
+    size_t count;
 };
 
 struct policy {
+    char *sandbox;
     enum mode mode;
     json_t *pins; /* canonical name to address text */
+    struct rules allow, deny;
 };
 
-static int add_pin(struct policy *policy, const char *name, const json_t *value, struct error *err)
+static int read_pins(struct policy *policy, json_t *hosts, struct error *err)
 {
-    AUTO_FREE char *text = xasprintf("%s:%s", name, json_string_value(value) ?: "");
-    AUTO_FREE char *canonical = NULL;
-    AUTO_FREE char *address = NULL;
-    if (egress_parse_pin(text, &canonical, &address, err) < 0)
-        return -1;
-    json_object_set_new(policy->pins, canonical, json_string(address));
+    const char *name;
+    json_t *value;
+    json_object_foreach(hosts, name, value) {
+        AUTO_FREE char *text = xasprintf("%s:%s", name, json_string_value(value) ?: "");
+        AUTO_FREE char *canonical = NULL;
+        AUTO_FREE char *address = NULL;
+        if (egress_parse_pin(text, &canonical, &address, err) < 0)
+            return -1;
+        json_object_set_new(policy->pins, canonical, json_string(address));
+    }
     return 0;
 }
 
-struct policy *policy_create(const json_t *network, struct error *err)
+static int read_rules(struct rules *rules, const json_t *list, struct error *err)
 {
-    const char *mode = json_get_string(network, "mode", "");
-    if (!streq(mode, "public") && !streq(mode, "none")) {
-        fail(err, ERR_INVALID_ARGUMENT, "\"%s\" is not a network mode", mode);
-        error_hint(err, "use --net public or --net none");
+    if (list && !json_is_array(list))
+        return fail(err, ERR_INVALID_ARGUMENT, "the network rules are not a list");
+    rules->items = xcalloc(json_array_size(list), sizeof(struct rule));
+    for (; rules->count < json_array_size(list); rules->count++)
+        if (rule_parse(json_string_value(json_array_get(list, rules->count)) ?: "",
+                       &rules->items[rules->count], err) < 0)
+            return -1;
+    return 0;
+}
+
+struct policy *policy_create(const char *sandbox, const json_t *network, struct error *err)
+{
+    const char *name = json_get_string(network, "mode", "");
+    enum mode mode = 0;
+    while (mode < MODE_COUNT && !streq(name, mode_names[mode]))
+        mode++;
+    if (mode == MODE_COUNT) {
+        fail(err, ERR_INVALID_ARGUMENT, "\"%s\" is not a network mode", name);
+        error_hint(err, "use --net public, allowlist or none");
         return NULL;
     }
     struct policy *policy = NEW(struct policy);
-    *policy = (struct policy){streq(mode, "public") ? MODE_PUBLIC : MODE_NONE, json_object()};
-    json_t *hosts = json_object_get(network, "hosts"), *value;
-    const char *name;
-    json_object_foreach(hosts, name, value) {
-        if (add_pin(policy, name, value, err) < 0) {
-            policy_destroy(policy);
-            return NULL;
-        }
-    }
-    return policy;
+    *policy = (struct policy){xstrdup(sandbox), mode, json_object()};
+    if (read_pins(policy, json_object_get(network, "hosts"), err) == 0 &&
+        read_rules(&policy->allow, json_object_get(network, "allow"), err) == 0 &&
+        read_rules(&policy->deny, json_object_get(network, "deny"), err) == 0)
+        return policy;
+    policy_destroy(policy);
+    return NULL;
 }
 
 void policy_destroy(struct policy *policy)
 {
-    if (policy)
-        json_decref(policy->pins);
+    if (!policy)
+        return;
+    json_decref(policy->pins);
+    free(policy->allow.items);
+    free(policy->deny.items);
+    free(policy->sandbox);
     free(policy);
+}
+
+/* What is known of a connection. */
+struct facts {
+    const struct destination *destination;
+    const struct address *address; /* NULL until a name has been looked up */
+    const char *inward;            /* "a private address" and so on, or NULL if it counts as public */
+    bool on_host, link_local;
+};
+
+/* An address that is not public takes a rule that names it. Whoever runs a name's DNS could lead it to a
+ * cloud's metadata service, so a link-local address is not named by any name. */
+static const struct rule *find_rule(const struct rules *rules, const struct facts *facts, bool must_name_it)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (must_name_it && !rule_is_specific(rule))
+            continue;
+        if (rule_matches_host(rule, facts->destination) && !(must_name_it && facts->link_local))
+            return rule;
+        if (facts->address && rule_matches_address(rule, facts->address, facts->destination->port))
+            return rule;
+    }
+    return NULL;
+}
+
+static void suggest(const struct policy *policy, const char *verb, const char *rule,
+                    struct decision *decision)
+{
+    const char *quote = strpbrk(rule, "*[") ? "'" : "";
+    snprintf(decision->command, sizeof(decision->command), "hutch net %s %s %s%s%s", verb, policy->sandbox,
+             quote, rule, quote);
+}
+
+static enum verdict conclude(struct decision *decision, enum verdict verdict, const char *kind,
+                             const char *rule)
+{
+    snprintf(decision->rule, sizeof(decision->rule), "%s %s", kind, rule);
+    return decision->verdict = verdict;
+}
+
+static enum verdict deny_by_rule(const struct policy *policy, const struct facts *facts,
+                                 const struct rule *rule, struct decision *decision)
+{
+    suggest(policy, "rm", rule->text, decision);
+    fail(&decision->why, ERR_DENIED, "%s was refused by the rule: deny %s",
+         destination_format(facts->destination, 0).text, rule->text);
+    error_hint(&decision->why, "on the host: %s", decision->command);
+    return conclude(decision, VERDICT_DENY, "deny", rule->text);
+}
+
+/* A name's address is left out of the message: the sandbox has no business mapping the private network. */
+static enum verdict deny_by_mode(const struct policy *policy, const struct facts *facts,
+                                 struct decision *decision)
+{
+    const struct destination *destination = facts->destination;
+    struct destination_text where = destination_format(destination, 0);
+    struct error *why = &decision->why;
+    if (policy->mode == MODE_NONE) {
+        fail(why, ERR_DENIED, "%s was refused: this sandbox has no network (--net none)", where.text);
+        error_hint(
+            why, "create the sandbox with another --net, or with --host-port PORT for a server on the host");
+        return conclude(decision, VERDICT_DENY, "--net", mode_names[policy->mode]);
+    }
+    suggest(policy, "allow", where.text, decision);
+    if (facts->inward)
+        fail(why, ERR_DENIED, "%s was refused: it %s %s, and no rule names it", where.text,
+             destination->is_address ? "is" : "leads to", facts->inward);
+    else
+        fail(why, ERR_DENIED, "%s was refused: no rule of this sandbox allows it", where.text);
+    if (facts->link_local && !destination->is_address) {
+        AUTO_FREE char *rule = xasprintf(address_is_ipv4(facts->address) ? "%s:%d" : "[%s]:%d",
+                                         address_format(facts->address).text, destination->port);
+        suggest(policy, "allow", rule, decision);
+        error_hint(why, "on the host, `hutch net log %s` shows the way to allow it", policy->sandbox);
+    } else if (facts->on_host) {
+        error_hint(why,
+                   "for a server on the host, create the sandbox with --host-port %d and connect to "
+                   "127.0.0.1:%d; or, on the host: %s",
+                   destination->port, destination->port, decision->command);
+    } else {
+        error_hint(why, "on the host: %s", decision->command);
+    }
+    return conclude(decision, VERDICT_DENY, "--net", mode_names[policy->mode]);
 }
 
 static bool is_localhost(const char *name)
@@ -57,55 +173,50 @@ static bool is_localhost(const char *name)
     return streq(dot ? dot + 1 : name, "localhost");
 }
 
-/* A name's address is left out of the message: the sandbox has no business mapping the private network. */
-static enum verdict deny(const struct destination *destination, const char *what, bool on_host,
-                         struct error *why)
+static struct facts gather(const struct policy *policy, const struct policy_question *question,
+                           struct decision *decision)
 {
-    fail(why, ERR_DENIED, "%s was refused: it %s %s, and this sandbox may reach only public ones",
-         destination_format(destination, 0).text, destination->is_address ? "is" : "leads to", what);
-    const char *name = destination->is_address ? "NAME" : destination->host;
-    const char *address = destination->is_address ? destination->host : "IP";
-    if (on_host)
-        error_hint(why,
-                   "for a server on the host, create the sandbox with --host-port %d and connect to "
-                   "127.0.0.1:%d without the proxy, or pin a name with --add-host %s:%s",
-                   destination->port, destination->port, name, address);
+    const struct destination *destination = &question->destination;
+    struct facts facts = {destination, &decision->address};
+    if (destination->is_address)
+        decision->address = destination->address;
+    else if (address_parse(json_get_string(policy->pins, destination->host, ""), &decision->address))
+        decision->is_pinned = true;
+    else if (is_localhost(destination->host))
+        address_parse("127.0.0.1", &decision->address);
+    else if (question->is_resolved)
+        decision->address = question->address;
     else
-        error_hint(why, "create the sandbox with --add-host %s:%s and connect by that name", name, address);
-    return VERDICT_DENY;
+        facts.address = NULL;
+    if (!facts.address || decision->is_pinned)
+        return facts;
+
+    enum address_class class = address_classify(facts.address);
+    facts.on_host = class == ADDRESS_LOOPBACK || question->is_own;
+    facts.link_local = class == ADDRESS_LINK_LOCAL;
+    facts.inward = class != ADDRESS_PUBLIC ? address_class_text(class)
+                   : question->is_own      ? "an address of the host itself"
+                                           : NULL;
+    return facts;
 }
 
 enum verdict policy_decide(const struct policy *policy, const struct policy_question *question,
-                           struct address *address, struct error *why)
+                           struct decision *decision)
 {
-    const struct destination *destination = question->destination;
-    if (question->is_host_port) {
-        *address = destination->address;
-        return VERDICT_ALLOW;
-    }
-    if (policy->mode == MODE_NONE) {
-        fail(why, ERR_DENIED, "%s was refused: this sandbox has no network (--net none)",
-             destination_format(destination, 0).text);
-        error_hint(why,
-                   "create the sandbox with --net public, or with --host-port PORT for a server on the host");
-        return VERDICT_DENY;
-    }
+    *decision = (struct decision){0};
+    struct facts facts = gather(policy, question, decision);
+    const struct rule *rule = find_rule(&policy->deny, &facts, false);
+    if (rule)
+        return deny_by_rule(policy, &facts, rule, decision);
+    if (question->is_host_port)
+        return conclude(decision, VERDICT_ALLOW, "--host-port",
+                        strchr(destination_format(facts.destination, 0).text, ':') + 1);
 
-    const struct address *candidate = &destination->address;
-    if (!destination->is_address) {
-        if (address_parse(json_get_string(policy->pins, destination->host, ""), address))
-            return VERDICT_ALLOW;
-        if (is_localhost(destination->host))
-            return deny(destination, address_class_text(ADDRESS_LOOPBACK), true, why);
-        if (!question->resolved)
-            return VERDICT_RESOLVE;
-        candidate = question->resolved;
-    }
-    enum address_class class = address_classify(candidate);
-    if (class != ADDRESS_PUBLIC)
-        return deny(destination, address_class_text(class), class == ADDRESS_LOOPBACK, why);
-    if (question->is_own)
-        return deny(destination, "an address of the host itself", true, why);
-    *address = *candidate;
-    return VERDICT_ALLOW;
+    enum verdict pass = facts.address ? VERDICT_ALLOW : VERDICT_RESOLVE;
+    rule = policy->mode == MODE_NONE ? NULL : find_rule(&policy->allow, &facts, facts.inward);
+    if (rule)
+        return conclude(decision, pass, "allow", rule->text);
+    if (policy->mode == MODE_PUBLIC && !facts.inward)
+        return conclude(decision, pass, "--net", mode_names[policy->mode]);
+    return deny_by_mode(policy, &facts, decision);
 }

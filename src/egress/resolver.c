@@ -262,17 +262,3 @@ struct resolver *resolver_create(void)
     resolver->dispatch = timer_new(on_dispatch, resolver);
     return resolver;
 }
-
-void resolver_destroy(struct resolver *resolver)
-{
-    if (!resolver)
-        return;
-    FOR_EACH(worker, resolver->workers) {
-        if (worker->job)
-            job_free(worker->job);
-        if (worker->pid)
-            worker_reap(worker);
-    }
-    timer_destroy(resolver->dispatch);
-    free(resolver);
-}

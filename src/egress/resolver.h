@@ -14,8 +14,6 @@ struct lookup;
 typedef void lookup_fn(void *context, const struct address_list *addresses, const struct error *err);
 
 struct resolver *resolver_create(void);
-/* Every lookup must have ended or been cancelled. */
-void resolver_destroy(struct resolver *resolver);
 
 /* `name` is the host of a struct destination. Returns NULL if too many names are waiting. */
 struct lookup *lookup_start(struct resolver *resolver, const char *name, lookup_fn *done, void *context,

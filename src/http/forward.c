@@ -383,12 +383,6 @@ void http_forward_send(struct http_forward *forward, struct stream *upstream)
         forward->upstream = upstream;
     }
     stream_watch(forward->upstream, step, forward);
-    if (streq(forward->request->method, "CONNECT")) {
-        stream_write_text(forward->client, "HTTP/1.1 200 Connection established\r\n\r\n");
-        forward->state = SWITCHING;
-        return;
-    }
-
     http_reader_destroy(forward->responses);
     forward->responses = http_reader_create(HTTP_RESPONSES);
     http_reader_expect_no_body(forward->responses, streq(forward->request->method, "HEAD"));
@@ -397,6 +391,17 @@ void http_forward_send(struct http_forward *forward, struct stream *upstream)
     stream_write(forward->upstream, head.data, head.length);
     timer_start(forward->deadline, RESPONSE_HEAD_MS);
     forward->state = EXCHANGING;
+}
+
+struct stream *http_forward_open_tunnel(struct http_forward *forward)
+{
+    assert(forward->state == ASKING_OWNER);
+    struct stream *client = forward->client;
+    stream_watch(client, NULL, NULL);
+    stream_write_text(client, "HTTP/1.1 200 Connection established\r\n\r\n");
+    stream_close(forward->upstream);
+    destroy(forward);
+    return client;
 }
 
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why)

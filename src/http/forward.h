@@ -1,7 +1,7 @@
 /*
  * Forwards a client's HTTP/1.x requests, one at a time, to upstream streams that its owner picks. Both
  * sides are hostile: heads are written anew and bodies framed anew. Bodies stream, with back pressure.
- * After a CONNECT or an accepted upgrade, the two streams are relayed as they are.
+ * After an accepted upgrade, the two streams are relayed as they are.
  */
 #pragma once
 
@@ -36,6 +36,9 @@ void http_forward_cancel(struct http_forward *forward);
 bool http_forward_can_reuse(const struct http_forward *forward);
 /* Takes over `upstream` and sends it the request. NULL, within the request hook, reuses the last one. */
 void http_forward_send(struct http_forward *forward, struct stream *upstream);
+/* Accepts a CONNECT, frees the forwarder without calling `done`, and gives back the client. Not for a hook.
+ */
+struct stream *http_forward_open_tunnel(struct http_forward *forward);
 /* Answers with the error's message and hint as plain text, and ends the connection. */
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why);
 

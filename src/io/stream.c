@@ -100,6 +100,8 @@ void stream_consume(struct stream *stream, size_t length)
 {
     if (length == 0)
         return;
+    if (stream->tally)
+        stream->tally->consumed += length;
     buf_consume(&stream->input, length);
     stream->backend->consumed(stream, length);
 }
@@ -150,6 +152,8 @@ void stream_write_two(struct stream *stream, const void *head, size_t head_lengt
 {
     if (stream->output_gone || stream->ending || head_length + body_length == 0)
         return;
+    if (stream->tally)
+        stream->tally->written += head_length + body_length;
     const struct iovec parts[] = {{(void *)head, head_length}, {(void *)body, body_length}};
     size_t sent = stream->output.length == 0 ? stream->backend->send(stream, parts, body_length ? 2 : 1) : 0;
     if (stream->output_gone)
@@ -211,11 +215,17 @@ void stream_end(struct stream *stream)
         stream_flush(stream);
 }
 
+void stream_count(struct stream *stream, struct stream_tally *tally)
+{
+    stream->tally = tally;
+}
+
 void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
     stream->closed = true;
+    stream->tally = NULL;
     if (stream->backend->unwanted)
         stream->backend->unwanted(stream);
     stream_end(stream);

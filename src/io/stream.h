@@ -53,6 +53,12 @@ int stream_write_errno(const struct stream *stream);
 /* Ends the output, once what is queued has gone. */
 void stream_end(struct stream *stream);
 
+struct stream_tally {
+    uint64_t written, consumed;
+};
+/* Adds the owner's bytes to `tally` from now until the stream is given up. */
+void stream_count(struct stream *stream, struct stream_tally *tally);
+
 /* Gives the stream up. Queued output is still sent, for as long as the other side keeps taking it. */
 void stream_close(struct stream *stream);
 /* Gives the stream up at once, in a way that the other side can tell from a proper end. Both accept NULL. */

@@ -26,6 +26,7 @@ struct stream {
     struct buf input, output;
     int write_errno;
     struct error *error;
+    struct stream_tally *tally;
     bool input_ended, output_gone, ending, end_sent, closed, wake_pending;
     struct timer *wake, *give_up;
     loop_fn *fn;

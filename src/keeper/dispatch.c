@@ -5,6 +5,7 @@
 #include "computer/computer.h"
 #include "io/listener.h"
 #include "keeper/keeper.h"
+#include "keeper/network.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
 #include "keeper/tools.h"
@@ -71,6 +72,10 @@ static const struct binding {
     {"logs", NULL, WHEN_CONNECTED},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
+    {"net_allow", handle_net_allow},
+    {"net_deny", handle_net_deny},
+    {"net_rm", handle_net_rm},
+    {"net_log", handle_net_log},
     {"shell_exec", tool_shell_exec},
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},

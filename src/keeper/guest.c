@@ -36,6 +36,8 @@ static void accept_connection(struct keeper *keeper, struct channel *channel, js
     channel_reply(channel, NULL);
     if (streq(tag, "proxy"))
         egress_serve_proxy(keeper->egress, connection);
+    else if (streq(tag, "direct") && port > 0 && port <= UINT16_MAX)
+        egress_serve_direct(keeper->egress, connection, json_get_string(request, "host", ""), (int)port);
     else if (streq(tag, "cdp"))
         gateway_serve_inside(keeper->gateway, connection);
     else if (streq(tag, "host") && is_host_port(keeper, port))

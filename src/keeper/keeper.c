@@ -52,6 +52,8 @@ static void on_guest_ended(void *context, json_t *result, const struct error *wh
     struct keeper *keeper = context;
     const struct site *site = &keeper->guest.site;
     struct error err;
+    if (keeper->egress)
+        egress_close_all(keeper->egress);
     mux_destroy(TAKE(keeper->guest.mux));
     if (keeper->guest.placement &&
         (keeper->guest.placement->kill(site, &err) < 0 ||
@@ -140,7 +142,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     }
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
-    keeper->egress = egress_create(json_object_get(site->config, "network"), err);
+    keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
     return keeper->egress ? 0 : -1;
 }
 

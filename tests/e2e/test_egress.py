@@ -133,7 +133,7 @@ def test_the_host_is_refused_however_it_is_spelled(sandbox, http_server, host_ad
         for line in (f"GET http://{target}/", f"CONNECT {target}"):
             answer = send_raw(sandbox, f"{line} HTTP/1.1\r\n\r\n")
             assert answer.startswith("HTTP/1.1 403 "), answer
-            assert f"--host-port {server.port}" in answer and "--add-host" in answer
+            assert f"--host-port {server.port}" in answer and "hutch net allow" in answer
     curl(sandbox, "--noproxy", "*", f"http://{host_address}:{server.port}/", status=7)
     assert not server.requests
 

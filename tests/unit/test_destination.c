@@ -1,6 +1,6 @@
-/* Destinations, address classes and the network policy. Nothing here opens a connection. */
+/* Destinations and address classes. Nothing here opens a connection. */
 #include "base/text.h"
-#include "egress/policy.h"
+#include "egress/destination.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>
@@ -233,63 +233,6 @@ static void what_is_accepted_is_stable_and_no_hidden_address(void **state)
     assert_true(accepted > 1000);
 }
 
-static void the_policy_decides(void **state)
-{
-    static const struct {
-        const char *mode, *authority, *resolved;
-        enum verdict verdict;
-        const char *text; /* the address allowed, or a part of the reason or its hint */
-        bool is_own, is_host_port;
-    } cases[] = {
-        {"public", "a.example", NULL, VERDICT_RESOLVE},
-        {"public", "a.example", "11.0.0.1", VERDICT_ALLOW, "11.0.0.1"},
-        {"public", "a.example", "10.0.0.1", VERDICT_DENY, "--add-host a.example:IP"},
-        {"public", "a.example:81", "::1", VERDICT_DENY, "--host-port 81"},
-        {"public", "a.example", "11.0.0.1", VERDICT_DENY, "the host itself", .is_own = true},
-        {"public", "11.0.0.1", NULL, VERDICT_ALLOW, "11.0.0.1"},
-        {"public", "11.0.0.1", NULL, VERDICT_DENY, "the host itself", .is_own = true},
-        {"public", "169.254.1.1", NULL, VERDICT_DENY, "link-local"},
-        {"public", "app.LOCALHOST.", NULL, VERDICT_DENY, "loopback"},
-        {"public", "notlocalhost", NULL, VERDICT_RESOLVE},
-        {"public", "DB.example.", NULL, VERDICT_ALLOW, "10.0.0.5"},
-        {"public", "10.0.0.5", NULL, VERDICT_DENY, "private"},
-        {"public", "xdb.example", NULL, VERDICT_RESOLVE},
-        {"public", "db.example.org", NULL, VERDICT_RESOLVE},
-        {"none", "a.example", NULL, VERDICT_DENY, "--net none"},
-        {"none", "db.example", NULL, VERDICT_DENY, "--net none"},
-        {"none", "11.0.0.1", NULL, VERDICT_DENY, "--net none"},
-        {"none", "127.0.0.1", NULL, VERDICT_ALLOW, "127.0.0.1", .is_host_port = true},
-    };
-    FOR_EACH(item, cases) {
-        AUTO_JSON json_t *network =
-            json_pack("{sss{ss}}", "mode", item->mode, "hosts", "db.example", "10.0.0.5");
-        struct error err;
-        struct policy *policy = policy_create(network, &err);
-        struct destination destination;
-        assert_int_equal(destination_parse(item->authority, 80, &destination, &err), 0);
-        struct address resolved = address_of(item->resolved ?: "::"), address;
-        struct policy_question question = {&destination, item->is_host_port,
-                                           item->resolved ? &resolved : NULL, item->is_own};
-        assert_int_equal(policy_decide(policy, &question, &address, &err), item->verdict);
-        if (item->verdict == VERDICT_ALLOW)
-            assert_string_equal(address_format(&address).text, item->text);
-        if (item->verdict == VERDICT_DENY)
-            assert_true(strstr(err.message, item->text) || strstr(err.hint, item->text));
-        policy_destroy(policy);
-    }
-}
-
-static void a_damaged_policy_is_an_error(void **state)
-{
-    static const char *const cases[] = {"{}", "{\"mode\": \"open\"}",
-                                        "{\"mode\": \"public\", \"hosts\": {\"a\": 1}}"};
-    FOR_EACH(text, cases) {
-        AUTO_JSON json_t *network = json_loads(*text, 0, NULL);
-        struct error err;
-        assert_null(policy_create(network, &err));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,8 +244,6 @@ int main(void)
         cmocka_unit_test(addresses_fall_in_their_classes),
         cmocka_unit_test(every_form_of_an_ipv4_address_is_classed_alike),
         cmocka_unit_test(what_is_accepted_is_stable_and_no_hidden_address),
-        cmocka_unit_test(the_policy_decides),
-        cmocka_unit_test(a_damaged_policy_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

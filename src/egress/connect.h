@@ -1,0 +1,12 @@
+/* Making a TCP connection to the first of some addresses that answers. */
+#pragma once
+
+#include "egress/address.h"
+#include "io/stream.h"
+
+struct race;
+/* Gets a stream to own and the index of its address, or NULL and an errno. The race has been freed. */
+typedef void race_fn(void *context, struct stream *stream, size_t index, int errnum);
+
+struct race *race_start(const struct address_list *addresses, int port, race_fn *done, void *context);
+void race_cancel(struct race *race);

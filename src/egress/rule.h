@@ -1,0 +1,29 @@
+/* One --allow or --deny rule: a name pattern or a range of addresses, with an optional port. No I/O. */
+#pragma once
+
+#include "base/json.h"
+#include "egress/destination.h"
+
+enum {
+    RULES_MAX = 1000
+}; /* in each list */
+
+struct rule {
+    char text[sizeof(struct destination_text) + sizeof("/128")]; /* its canonical form */
+    char pattern[HOST_NAME_LENGTH_MAX + 1];                      /* empty for a range */
+    struct address first;
+    int bits; /* of the prefix, counting IPv4 in its mapped form */
+    int port; /* 0 for any */
+};
+
+/* Refuses a rule that could never match. */
+int rule_parse(const char *text, struct rule *rule, struct error *err);
+
+/* "**" alone matches any destination, addresses too. Other patterns match names alone. */
+bool rule_matches_host(const struct rule *rule, const struct destination *destination);
+bool rule_matches_address(const struct rule *rule, const struct address *address, int port);
+/* A full name, an address or a range, as opposed to a wildcard or all addresses. */
+bool rule_is_specific(const struct rule *rule);
+
+/* Adds a rule to the list "allow" or "deny" of a sandbox's `network`, or with "rm" takes it from both. */
+int network_edit_rules(json_t *network, const char *action, const char *text, struct error *err);
