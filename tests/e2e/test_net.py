@@ -101,7 +101,7 @@ def test_the_log_is_bounded_and_can_be_followed(hutch):
     box = hutch.start("box", "--net", "allowlist")
     script = """
 import socket
-for number in range(4500):
+for number in range(6500):
     with socket.create_connection(("127.0.0.1", 3128)) as client:
         client.sendall(f"CONNECT {('a' * 60 + '.') * 3}{number}.test:1 HTTP/1.1\\r\\n\\r\\n".encode())
         client.recv(100)
@@ -109,11 +109,11 @@ for number in range(4500):
     box.exec("python3", "-c", script)
     assert sum(file.stat().st_size for file in box.folder.glob("network.log*")) <= 4 << 20
     numbers = [int(entry["host"].split(".")[-2]) for entry in log_of(box)]
-    assert numbers == list(range(numbers[0], 4500)) and numbers[0] > 0
+    assert numbers == list(range(numbers[0], 6500)) and numbers[0] > 0
 
     follower = hutch.popen("net", "log", "box", "-f")
     lines = iter(follower.stdout.readline, b"")
-    assert any(b".4499.test" in line for line in lines)
+    assert any(b".6499.test" in line for line in lines)
     status_of(box, "http://later.test/")
     assert b"later.test:80" in next(lines)
     hutch.run("rm", "box")
