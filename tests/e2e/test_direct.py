@@ -154,6 +154,15 @@ def test_a_denied_connection_is_reset_and_no_query_leaves(internet):
     assert not internet.queries()
 
 
+def test_rules_judge_the_name_that_was_looked_up(internet):
+    sandbox = internet.start("--allow", "site.test:80", "--allow", "10.0.0.2")
+    assert get(sandbox, "site.test") == get(sandbox, "10.0.0.2") == "far"
+    for host, port in [("six.test", 80), ("11.0.0.2", 80), ("site.test", 81)]:
+        assert get(sandbox, host, port) == "reset", host
+    assert internet.queries() == {"site.test"}
+    assert "six.test:80" in sandbox.hutch.run("net", "log", "box").stdout
+
+
 def test_private_addresses_are_refused_as_through_the_proxy(internet):
     sandbox = internet.start()
     for host in ["10.0.0.2", "11.0.0.1", "private.test", "loopback.test", "missing.test"]:
@@ -218,7 +227,7 @@ def test_a_flood_of_lookups_meets_its_cap(pinned, http_server):
     flood.terminate()
     flood.communicate(timeout=15)
     assert get(pinned, "site.test", port) == "kept"
-    assert "Temporary failure" in get(pinned, "new.test")
+    assert pinned.exec("getent", "hosts", "new.test", status=2).stdout == ""
 
 
 def test_a_flood_of_connections_meets_its_cap(pinned, listener, http_server):
