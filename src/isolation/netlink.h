@@ -22,7 +22,7 @@ size_t netlink_nest(struct netlink_batch *batch, uint16_t type);
 void netlink_end_nest(struct netlink_batch *batch, size_t nest);
 
 /*
- * Sends and empties the batch, in which only the last request may have NLM_F_ACK, and must. Returns -1
- * with errno set to that of the first request that failed.
+ * Sends and empties the batch, in which one request must have NLM_F_ACK. If that or an earlier one fails,
+ * returns -1 with errno set. Later ones may fail unnoticed.
  */
 int netlink_send(struct netlink_batch *batch, int protocol);

@@ -130,6 +130,25 @@ static int add_firewall_rule(const struct sockaddr_in *listener)
     return netlink_send(&batch, NETLINK_NETFILTER);
 }
 
+static void add_address(struct netlink_batch *batch, uint8_t family, uint8_t prefix, const void *address,
+                        size_t length)
+{
+    const struct ifaddrmsg header = {family, prefix, IFA_F_NODAD, RT_SCOPE_HOST, LOOPBACK_INDEX};
+    netlink_message(batch, RTM_NEWADDR, NLM_F_CREATE, &header, sizeof(header));
+    netlink_put(batch, IFA_LOCAL, address, length);
+}
+
+/*
+ * With AI_ADDRCONFIG, glibc looks up no IPv4 address while 127.0.0.1 is the only one configured. Given a
+ * second, it would stop finding ::1, unless IPv6 has a second too. IPv6 may be off, so these may fail.
+ */
+static void look_connected(struct netlink_batch *batch)
+{
+    static const uint8_t ipv4[4] = {127, 0, 0, 2}, ipv6[16] = {0xfe, 0x80, [15] = 1};
+    add_address(batch, AF_INET, 8, ipv4, sizeof(ipv4));
+    add_address(batch, AF_INET6, 128, ipv6, sizeof(ipv6));
+}
+
 static int add_route(void)
 {
     const struct rtmsg route = {.rtm_family = AF_INET,
@@ -144,6 +163,7 @@ static int add_route(void)
     netlink_put_be32(&batch, RTA_PREFSRC, INADDR_LOOPBACK); /* so that replies are plain loopback traffic */
     netlink_message(&batch, RTM_NEWRULE, NLM_F_CREATE | NLM_F_ACK, &rule, sizeof(rule));
     netlink_put(&batch, FRA_IP_PROTO, &(uint8_t){IPPROTO_TCP}, 1);
+    look_connected(&batch);
     return netlink_send(&batch, NETLINK_ROUTE);
 }
 

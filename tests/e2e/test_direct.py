@@ -184,6 +184,16 @@ for name in sys.argv[1:]:
     assert not internet.queries()
 
 
+def test_both_families_count_as_configured(sandbox):
+    script = """
+from socket import *
+for name, family in [("site.test", AF_INET), ("::1", AF_UNSPEC)]:
+    print(getaddrinfo(name, 80, family, flags=AI_ADDRCONFIG)[0][4][0])
+"""
+    four, six = python(sandbox, script).split()
+    assert four.startswith("198.1") and six == "::1"
+
+
 def test_a_dot_in_the_name_of_a_sandbox_adds_no_search_domain(hutch, http_server):
     sandbox = hutch.start("a.b", "--add-host", "db:127.0.0.1")
     assert get(sandbox, "db", http_server({"/": "db"}).port) == "db"
