@@ -73,7 +73,10 @@ hutch_library(guest io isolation tree)
 hutch_library(x11 io xcb-shm xcb-xtest xcb Xau Xdmcp deflate jpeg)
 hutch_library(placement io isolation)
 hutch_library(egress http)
-hutch_library(api placement egress)
+hutch_library(tls io)
+hutch_library(secrets egress tls)
+hutch_library(nss base)
+hutch_library(api placement egress secrets)
 # wslay has no static archive, so the users of http/websocket.h link it, and the CLI does not.
 hutch_library(gateway http placement wslay)
 hutch_library(computer api http placement tree wslay m)
@@ -85,6 +88,15 @@ hutch_program(hutch cli bin STATIC)
 hutch_program(hutch-keeper keeper libexec/hutch DYNAMIC)
 hutch_program(hutch-guest guest libexec/hutch STATIC)
 hutch_program(hutch-x11 x11 libexec/hutch STATIC)
+hutch_program(hutch-nss nss libexec/hutch DYNAMIC)
+
+# Only this module links OpenSSL, and only a keeper that has a secret opens it.
+add_library(hutch-tls MODULE src/tls/openssl/certificates.c src/tls/openssl/module.c)
+target_compile_options(hutch-tls PRIVATE -fPIC)
+target_link_libraries(hutch-tls PRIVATE ssl crypto)
+set_target_properties(hutch-tls PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/hutch)
+install(TARGETS hutch-tls DESTINATION libexec/hutch)
 
 # Everything under share/ is installed as share/hutch/.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/share share/*)

@@ -1,11 +1,14 @@
 #include "api/config.h"
 
+#include "api/operations.h"
 #include "api/origin.h"
+#include "api/store.h"
 #include "base/text.h"
 #include "egress/destination.h"
 #include "egress/egress.h"
 #include "egress/rule.h"
 #include "placement/placement.h"
+#include "secrets/store.h"
 
 #include <time.h>
 
@@ -103,6 +106,16 @@ static int add_embed_origin(json_t *origins, char *text, struct error *err)
     return has_item(origins, origin) ? 0 : json_array_append(origins, origin);
 }
 
+static int add_secret(json_t *ids, char *text, struct error *err)
+{
+    const char *root = store_root(err);
+    AUTO_JSON json_t *secret = NULL;
+    if (!root || check_name(text, err) < 0 || secret_read(root, NULL, text, &secret, err) < 0)
+        return -1;
+    AUTO_JSON json_t *id = json_string(text);
+    return has_item(ids, id) ? 0 : json_array_append(ids, id);
+}
+
 /* How each option becomes a setting. */
 static const struct setting {
     const char *option, *flag;
@@ -123,6 +136,7 @@ static const struct setting {
     {"deny", "--deny", "network", "deny", json_array, add_rule},
     {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
     {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
+    {"secret", "--secret", NULL, "secrets", json_array, add_secret},
     {"embed_origin", "--embed-origin", NULL, "embed_origins", json_array, add_embed_origin},
     {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},
     {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS},

@@ -3,8 +3,8 @@
  *
  *   version, name, created (seconds since 1970), template, placement, nested, ttl_ms (optional),
  *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports,
- * allow, deny}, embed_origins and public_url (both optional), throwaway (removed when it stops), made_for
- * (the service that it was made for, until another starts)
+ * allow, deny}, secrets (ids), embed_origins and public_url (all optional), throwaway (removed when it
+ * stops), made_for (the service that it was made for, until another starts)
  */
 #pragma once
 

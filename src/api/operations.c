@@ -15,6 +15,11 @@
 #define RULE \
     {"rule", PARAM_TEXT, "example.com, *.example.com, **.example.com, 10.0.0.5 or 10.0.0.0/8, each with or without :PORT", \
      PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE"}
+#define SECRET \
+    {"id", PARAM_NAME, "github, anthropic, openai, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
+     .placeholder = "ID"}, \
+    {"sandbox", PARAM_NAME, "The one sandbox that has it (default: those started with --secret ID)", \
+     .placeholder = "NAME"}
 #define COMMAND_OPTIONS \
     {"tty", PARAM_BOOL, "Give the command a terminal", .letter = 't'}, \
     {"timeout_ms", PARAM_DURATION, "End the command and all its children after this long", .flag = "timeout", \
@@ -55,6 +60,8 @@ const struct param sandbox_options[] = {
      .max = 256},
     {"add_host", PARAM_TEXT_LIST, "Pin a name to an address, which may be private", .placeholder = "NAME:IP",
      .max = 256},
+    {"secret", PARAM_TEXT_LIST, "Let it use a shared secret, which it cannot read; see `hutch secret`",
+     .placeholder = "ID", .max = 256},
     {"embed_origin", PARAM_TEXT_LIST, "Let pages of this origin show the viewer, the IDE and ports in a frame",
      .placeholder = "ORIGIN", .max = 32},
     {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
@@ -135,6 +142,17 @@ const struct operation operations[] = {
     {"net_ls", "net ls", "List a sandbox's rules", PARAMS(SANDBOX)},
     {"net_log", "net log", "Show each connection that was allowed or denied",
      PARAMS(SANDBOX, {"follow", PARAM_BOOL, "Keep printing as connections end; with --json, an object a line", .letter = 'f'})},
+    {"secret_set", "secret set", "Store or rotate a token that sandboxes can use but not read",
+     PARAMS(SECRET,
+            {"host", PARAM_TEXT_LIST, "A host that may receive it", .placeholder = "HOST[:PORT]", .max = 64},
+            {"env", PARAM_TEXT, "The variable that holds its placeholder inside", .placeholder = "VAR", .max = 256},
+            {"header", PARAM_TEXT, "The header that carries it (default: Authorization)", .placeholder = "NAME",
+             .max = 256}),
+     .details = "The value comes from stdin, or from a hidden prompt. Options that you leave out stay as they were.\n\n"
+                "  gh auth token | hutch secret set github --sandbox work\n"
+                "  hutch secret set shop --host api.shop.example --env SHOP_KEY --header X-Api-Key"},
+    {"secret_ls", "secret ls", "List secrets, without their values", NO_PARAMS},
+    {"secret_rm", "secret rm", "Delete a secret, also for running sandboxes", PARAMS(SECRET)},
 
     {"tools", "tools", "List the tools that an agent has, with their parameters",
      PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
@@ -161,6 +179,7 @@ const struct operation operations[] = {
      .group = "Set-up"},
 
     {"ping", NULL, "Answer at once", NO_PARAMS},
+    {"secrets_changed", NULL, "Read the sandbox's secrets again", NO_PARAMS},
     {"tree_put", NULL, "Write the file or tree that arrives on the main lane", NULL},
     {"tree_get", NULL, "Send a file or tree on the main lane", NULL},
     {0},

@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/journal.h"
+#include "secrets/grants.h"
+#include "secrets/store.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -167,14 +169,24 @@ const struct placement *site_placement(const struct site *site, struct error *er
 
 int site_erase(const struct site *site, bool keep_folder, struct error *err)
 {
+    /* First, so that no later sandbox inherits them. Those set for one that is yet to be made stay. */
+    if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) == 0 &&
+        secrets_remove_all(site->state_root, site->name, err) < 0)
+        return -1;
     /* With its configuration gone the sandbox no longer exists, wherever this is interrupted. */
     if (unlinkat(site->dir_fd, CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot remove sandbox \"%s\"", site->name);
     const struct placement *placement = site_placement(site, err);
     if (!placement || placement->remove(site, err) < 0)
         return -1;
-    if (keep_folder)
-        return remove_tree(site->dir_fd, RUNTIME_FILE, err) ?: remove_tree(site->dir_fd, KEEPER_LOG, err) ?: remove_tree(site->dir_fd, JOURNAL_FILE, err) ?: remove_tree(site->dir_fd, JOURNAL_OLDER_FILE, err);
+    if (keep_folder) {
+        static const char *const files[] = {RUNTIME_FILE, KEEPER_LOG, JOURNAL_FILE, JOURNAL_OLDER_FILE,
+                                            IDENTITY_FILE};
+        FOR_EACH(file, files)
+            if (remove_tree(site->dir_fd, *file, err) < 0)
+                return -1;
+        return 0;
+    }
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     rmdir(artifacts);
     AUTO_FREE char *path = site_path(site);

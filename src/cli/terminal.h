@@ -1,10 +1,13 @@
 /* The caller's terminal. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/buf.h"
+#include "base/error.h"
 
 /* False if none of stdin, stdout and stderr is a terminal with a size. */
 bool terminal_size(int *rows, int *columns);
 /* If stdin is a terminal, passes every key on as typed until terminal_restore(). */
 void terminal_make_raw(void);
 void terminal_restore(void);
+/* Reads a line from stdin, a terminal, without echo. Of a longer one, it keeps `limit` bytes and one more. */
+int terminal_ask_hidden(const char *prompt, size_t limit, struct buf *line, struct error *err);

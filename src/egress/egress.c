@@ -5,7 +5,6 @@
 #include "egress/dial.h"
 #include "egress/journal.h"
 #include "http/forward.h"
-#include "io/relay.h"
 
 #include <sys/queue.h>
 #include <time.h>
@@ -30,7 +29,7 @@ struct connection {
     struct http_forward *forward; /* for the proxy, unless it has opened a tunnel */
     struct http_head *request;    /* the forwarder's, during a dial */
     struct stream *client;        /* for other paths, during the dial */
-    struct relay *relay;
+    struct tunnel *tunnel;
 
     /* The current trip. */
     enum path path;
@@ -45,6 +44,8 @@ struct egress {
     struct policy *policy;
     struct resolver *resolver;
     struct journal journal;
+    const struct carrier *carrier;
+    void *carrier_owner;
     LIST_HEAD(, connection) connections;
     size_t connection_count;
 };
@@ -108,24 +109,27 @@ static void connection_destroy(struct connection *connection)
     dial_cancel(connection->dial);
     http_forward_cancel(connection->forward);
     stream_abort(connection->client);
-    relay_cancel(connection->relay);
+    if (connection->tunnel)
+        connection->egress->carrier->cancel(connection->tunnel);
     end_trip(connection);
     LIST_REMOVE(connection, link);
     connection->egress->connection_count--;
     free(connection);
 }
 
-static void on_tunnel_done(void *context, uint64_t sent, uint64_t received)
+static void on_tunnel_done(void *context)
 {
     struct connection *connection = context;
-    connection->relay = NULL;
+    connection->tunnel = NULL;
     connection_destroy(connection);
 }
 
 static void start_tunnel(struct connection *connection, const struct destination *destination,
                          struct stream *client, struct stream *upstream)
 {
-    connection->relay = relay_start(client, upstream, on_tunnel_done, connection);
+    const struct egress *egress = connection->egress;
+    connection->tunnel = egress->carrier->start(egress->carrier_owner, destination, client, upstream,
+                                                on_tunnel_done, connection);
 }
 
 static int status_for(const struct error *err)
@@ -300,6 +304,25 @@ int egress_set_policy(struct egress *egress, const json_t *network, struct error
         }
     }
     return 0;
+}
+
+void egress_set_carrier(struct egress *egress, const struct carrier *carrier, void *owner)
+{
+    egress->carrier = carrier;
+    egress->carrier_owner = owner;
+}
+
+void egress_cut_outdated(struct egress *egress)
+{
+    for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->tunnel && egress->carrier->is_outdated(connection->tunnel)) {
+            json_object_set_new(connection->entry, "error",
+                                json_string("it was cut as its host got a secret"));
+            connection_destroy(connection);
+        }
+    }
 }
 
 json_t *egress_list_open(const struct egress *egress)

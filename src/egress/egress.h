@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "io/stream.h"
+#include "egress/carrier.h"
 
 enum {
     EGRESS_PROXY_PORT = 3128
@@ -15,6 +15,10 @@ struct egress;
  * `dir_fd`, which stays borrowed. Cheap: it is on the start-up path.
  */
 struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err);
+/* Must come before any connection. */
+void egress_set_carrier(struct egress *egress, const struct carrier *carrier, void *owner);
+/* Cuts the tunnels that the carrier calls outdated, so that their clients connect again. */
+void egress_cut_outdated(struct egress *egress);
 /* Cuts every connection, and logs it. */
 void egress_close_all(struct egress *egress);
 /* Takes new rules, and cuts the connections that they refuse. */

@@ -162,8 +162,13 @@ static bool is_quiet(const struct stream *stream)
 static void read_head(struct http_forward *forward)
 {
     /* What a server sends unasked must never pass for the next response. */
-    if (forward->upstream && !is_quiet(forward->upstream))
+    if (forward->upstream && !is_quiet(forward->upstream)) {
         stream_close(TAKE(forward->upstream));
+        if (forward->hooks->one_upstream) {
+            forward->state = FINISHED;
+            return;
+        }
+    }
     struct error err;
     struct http_piece piece = read_piece(forward->requests, forward->client, &err);
     stream_consume(forward->client, piece.used);
@@ -222,7 +227,8 @@ static void frame_final_response(struct http_forward *forward, struct http_head 
     exchange->chunk_response = unsized && !request->is_1_0;
     exchange->ends_by_close = unsized && request->is_1_0;
     /* After an early answer, nobody knows whether the client will still send its body. */
-    exchange->keep_client = request->keep_alive && !request->is_1_0 && exchange->request_ended;
+    exchange->keep_client = request->keep_alive && !request->is_1_0 && exchange->request_ended &&
+                            (response->keep_alive || !forward->hooks->one_upstream);
     if (exchange->chunk_response)
         http_set(response, "Transfer-Encoding", "chunked");
     else if (request->is_1_0)
@@ -251,7 +257,8 @@ static void end_exchange(struct http_forward *forward)
         stream_abort(TAKE(forward->upstream));
     else if (!http_reader_head(forward->responses)->keep_alive)
         stream_close(TAKE(forward->upstream));
-    forward->state = forward->exchange.keep_client ? READING_HEAD : FINISHED;
+    bool stranded = forward->hooks->one_upstream && !forward->upstream;
+    forward->state = forward->exchange.keep_client && !stranded ? READING_HEAD : FINISHED;
     forward->exchange = (struct exchange){0};
     forward->request = NULL;
     timer_start(forward->deadline, REQUEST_HEAD_MS);

@@ -21,6 +21,8 @@ struct http_forward_hooks {
     void (*response)(void *context, const struct http_head *request, struct http_head *response);
     /* The forwarder has closed its streams and freed itself, perhaps with a request still unanswered. */
     void (*done)(void *context);
+    /* The client's connection ends with its first upstream, so every later request can reuse that. */
+    bool one_upstream;
 };
 
 /*

@@ -6,9 +6,11 @@
 #include "io/listener.h"
 #include "keeper/keeper.h"
 #include "keeper/network.h"
+#include "keeper/secrets.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
 #include "keeper/tools.h"
+#include "keeper/trust.h"
 #include "keeper/waiters.h"
 
 #include <sys/socket.h>
@@ -63,12 +65,13 @@ static const struct binding {
     const char *operation;
     keeper_handler *handler; /* NULL: the guest serves it as it is */
     enum moment moment;
+    enum trust_stage trust; /* what the programs that it starts need of the sandbox's CAs */
 } bindings[] = {
     {"ping", handle_ping, ALWAYS},
     {"stop", handle_stop, ALWAYS},
-    {"start", handle_status},
+    {"start", handle_status, .trust = TRUST_BROWSER},
     {"status", handle_status},
-    {"exec", handle_exec, WHEN_CONNECTED},
+    {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
     {"logs", NULL, WHEN_CONNECTED},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
@@ -76,11 +79,12 @@ static const struct binding {
     {"net_deny", handle_net_deny},
     {"net_rm", handle_net_rm},
     {"net_log", handle_net_log},
-    {"shell_exec", tool_shell_exec},
+    {"secrets_changed", handle_secrets_changed},
+    {"shell_exec", tool_shell_exec, .trust = TRUST_FILES},
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},
     {"file_list", tool_file_list},
-    {"browser_start", handle_browser_start},
+    {"browser_start", handle_browser_start, .trust = TRUST_BROWSER},
     {"browser_stop", handle_browser_stop},
 };
 
@@ -137,6 +141,8 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         channel_fail(channel, &err);
     } else if (binding->moment == WHEN_GREETED && !clients.released) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
+    } else if (trust_defer(binding->trust, channel, request, on_request, NULL)) {
+        return;
     } else if (binding->handler == keeper_call_tool) {
         AUTO_JSON json_t *tidy = client_request(name, arguments);
         keeper_call_tool(keeper, channel, tidy);

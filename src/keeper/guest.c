@@ -5,6 +5,8 @@
 #include "gateway/gateway.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
+#include "keeper/trust.h"
+#include "secrets/grants.h"
 
 #include <unistd.h>
 
@@ -116,6 +118,8 @@ static json_t *environment(const struct keeper *keeper)
                             json_sprintf("ws://127.0.0.1:%d/cdp", INSIDE_CDP_PORT));
     FOR_EACH(name, proxies)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
+    trust_add_variables(keeper, env);
+    grants_add_variables(keeper->grants, env);
     json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
     services_add_variables(keeper, env);
     return env;
@@ -173,4 +177,5 @@ void keeper_connect_guest(struct keeper *keeper)
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
+    trust_install(keeper);
 }

@@ -8,6 +8,7 @@
 #include "computer/computer.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "keeper/secrets.h"
 #include "keeper/service.h"
 
 #include <signal.h>
@@ -143,7 +144,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
     keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
-    return keeper->egress ? 0 : -1;
+    return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
 }
 
 void keeper_run(struct keeper *keeper, const char *name)

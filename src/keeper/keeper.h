@@ -22,6 +22,7 @@ struct keeper {
     bool respawned;                     /* an earlier keeper of this holder died */
 
     struct egress *egress;
+    struct grants *grants;
     struct gateway *gateway;
     struct computer *computer;
 };

@@ -1,0 +1,17 @@
+/* What moves the bytes of a tunnel, once it has been allowed and connected. */
+#pragma once
+
+#include "egress/destination.h"
+#include "io/stream.h"
+
+struct tunnel;
+
+struct carrier {
+    /* Takes over both streams. When nothing more can flow, the tunnel frees itself and calls `done`. */
+    struct tunnel *(*start)(void *owner, const struct destination *destination, struct stream *client,
+                            struct stream *upstream, loop_fn *done, void *context);
+    /* Aborts the streams, without calling `done`. */
+    void (*cancel)(struct tunnel *tunnel);
+    /* Whether it would be carried in another way if it were opened now. */
+    bool (*is_outdated)(const struct tunnel *tunnel);
+};

@@ -1,0 +1,40 @@
+#include "keeper/secrets.h"
+
+#include "base/log.h"
+#include "egress/egress.h"
+#include "keeper/trust.h"
+#include "secrets/tunnel.h"
+
+int keeper_open_secrets(struct keeper *keeper, struct error *err)
+{
+    const struct site *site = &keeper->guest.site;
+    keeper->grants =
+        grants_create(site->state_root, site->name, site->dir_fd, json_object_get(site->config, "secrets"));
+    egress_set_carrier(keeper->egress, &secret_carrier, keeper->grants);
+    if (grants_load(keeper->grants, err) == 0)
+        return 0;
+    /* A secret that cannot be read is a reason not to start, but not to end work that is under way. */
+    if (!keeper->respawned)
+        return -1;
+    log_line("%s", err->message);
+    return 0;
+}
+
+static void reply_when_trusted(void *context, struct channel *client, json_t *arguments)
+{
+    if (!trust_defer(TRUST_BROWSER, client, arguments, reply_when_trusted, NULL))
+        channel_reply(client, NULL);
+}
+
+void handle_secrets_changed(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    struct error err;
+    int status = grants_load(keeper->grants, &err);
+    keeper_update_environment(keeper);
+    trust_install(keeper);
+    egress_cut_outdated(keeper->egress);
+    if (status < 0)
+        channel_fail(client, &err);
+    else
+        reply_when_trusted(NULL, client, arguments);
+}

@@ -1,0 +1,10 @@
+/* Joining the sandbox's secrets to its proxy, and keeping up with `hutch secret`. */
+#pragma once
+
+#include "keeper/keeper.h"
+
+/* Creates keeper->grants, for keeper->egress. */
+int keeper_open_secrets(struct keeper *keeper, struct error *err);
+
+/* Answers once the next command and the next request will see the change. */
+keeper_handler handle_secrets_changed;

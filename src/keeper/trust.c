@@ -1,0 +1,107 @@
+#include "keeper/trust.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "secrets/extra_cas.h"
+#include "secrets/grants.h"
+
+#define BUNDLE_INSIDE "/run/user/1000/hutch/ca-bundle.pem"
+#define EXTRA_INSIDE "/run/user/1000/hutch/extra-cas.pem"
+
+enum {
+    STEP_MS = 30000
+};
+
+/* Each of these replaces the system's store. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",      "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO",
+};
+
+static struct {
+    enum trust_stage stage;
+    char *installed; /* or being installed */
+    int files_left;
+    struct waiters waiters;
+} trust = {TRUST_BROWSER};
+
+static void on_imported(void *context, json_t *result, const struct error *err)
+{
+    struct keeper *keeper = context;
+    if (!keeper->stopping && (err || json_get_integer(result, "exit_code", -1) != 0))
+        log_line("Chromium may not trust the sandbox's CAs: %s", err ? err->message : "hutch-nss failed");
+    trust.stage = TRUST_BROWSER;
+    trust_install(keeper); /* they may have changed meanwhile */
+    waiters_resume(&trust.waiters);
+}
+
+static void import_for_browser(struct keeper *keeper)
+{
+    const struct guest_link *guest = &keeper->guest;
+    AUTO_FREE char *folder = install_path("libexec/hutch");
+    AUTO_FREE char *program = xasprintf("%s/hutch-nss", folder);
+    struct error err;
+    if (!keeper->stopping && guest->placement->lend_folder &&
+        guest->placement->lend_folder(&guest->site, folder, &err) < 0)
+        log_line("%s", err.message);
+    mux_call(guest->mux,
+             json_pack("{ss s[os] ss}", "op", "exec", "argv", json_bytes(program), EXTRA_INSIDE, "cwd", "/"),
+             STEP_MS, on_imported, keeper);
+}
+
+static void on_written(void *context, json_t *result, const struct error *err)
+{
+    if (err)
+        log_line("cannot give the sandbox its CAs: %s", err->message);
+    if (--trust.files_left > 0)
+        return;
+    trust.stage = TRUST_FILES;
+    import_for_browser(context);
+    waiters_resume(&trust.waiters);
+}
+
+static void write_inside(struct keeper *keeper, const char *path, const char *text)
+{
+    json_t *request =
+        json_pack("{ss ss sI}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text));
+    struct stream *content =
+        channel_lane(mux_call(keeper->guest.mux, request, STEP_MS, on_written, keeper), LANE_MAIN);
+    stream_write_text(content, text);
+    stream_close(content);
+    trust.files_left++;
+}
+
+void trust_install(struct keeper *keeper)
+{
+    AUTO_FREE char *wanted = grants_certificates(keeper->grants);
+    if (keeper->stopping || trust.stage != TRUST_BROWSER || streq(wanted, trust.installed ?: ""))
+        return;
+    AUTO_BUF struct buf bundle = {0};
+    cas_of_system(&bundle);
+    buf_append_text(&bundle, wanted);
+    write_inside(keeper, BUNDLE_INSIDE, buf_text(&bundle));
+    write_inside(keeper, EXTRA_INSIDE, wanted);
+    trust.stage = TRUST_NONE;
+    free(trust.installed);
+    trust.installed = TAKE(wanted);
+}
+
+void trust_add_variables(const struct keeper *keeper, json_t *env)
+{
+    AUTO_FREE char *certificates = grants_certificates(keeper->grants);
+    if (!*certificates)
+        return;
+    FOR_EACH(name, bundle_variables)
+        json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
+    json_object_set_new(env, "NODE_EXTRA_CA_CERTS", json_string(EXTRA_INSIDE));
+}
+
+bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
+                 void *context)
+{
+    if (trust.stage >= needed)
+        return false;
+    waiters_add(&trust.waiters, client, arguments, fn, context);
+    return true;
+}

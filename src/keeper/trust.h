@@ -1,0 +1,18 @@
+/* Making programs inside trust the sandbox's own CA, and the host's extra ones. */
+#pragma once
+
+#include "keeper/keeper.h"
+#include "keeper/waiters.h"
+
+enum trust_stage {
+    TRUST_NONE,
+    TRUST_FILES,  /* those that the variables name are written */
+    TRUST_BROWSER /* Chromium's database is up to date too */
+};
+
+/* Brings the sandbox up to date with grants_certificates(), in the background. A failure is logged. */
+void trust_install(struct keeper *keeper);
+void trust_add_variables(const struct keeper *keeper, json_t *env);
+/* False if that stage has been reached. Otherwise `fn` is called when it is worth asking again. */
+bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
+                 void *context);

@@ -1,0 +1,170 @@
+#include "secrets/grants.h"
+
+#include "base/text.h"
+#include "secrets/definition.h"
+#include "secrets/extra_cas.h"
+#include "secrets/store.h"
+#include "secrets/substitute.h"
+#include "tls/tls.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+enum {
+    IDENTITY_VERSION = 1
+};
+
+struct grants {
+    const char *root, *sandbox;
+    int dir_fd;
+    const json_t *shared;
+    json_t *secrets;  /* by id; empty while there is no identity */
+    json_t *identity; /* {"nonce", "ca_key", "ca_certificate"} */
+    struct buf extra_cas;
+    struct tls_context *tls;
+};
+
+struct grants *grants_create(const char *root, const char *sandbox, int dir_fd, const json_t *shared)
+{
+    struct grants *grants = NEW(struct grants);
+    *grants = (struct grants){root, sandbox, dir_fd, shared, json_object()};
+    cas_of_user(&grants->extra_cas);
+    return grants;
+}
+
+static int make_identity(struct grants *grants, struct error *err)
+{
+    const struct tls_module *module = tls_module(err);
+    if (!module)
+        return -1;
+    uint64_t nonce[2];
+    if (getrandom(nonce, sizeof(nonce), 0) < 0)
+        return fail_errno(err, "cannot make a placeholder");
+    AUTO_FREE char *key = NULL;
+    AUTO_FREE char *certificate = NULL;
+    struct tls_problem problem;
+    if (!module->make_authority(grants->sandbox, &key, &certificate, &problem))
+        return fail(err, ERR_INTERNAL, "cannot make the sandbox's CA: %s", problem.text);
+    AUTO_JSON json_t *identity = json_pack("{s:i, s:o, s:s, s:s}", "version", IDENTITY_VERSION, "nonce",
+                                           json_sprintf("%016" PRIx64 "%016" PRIx64, nonce[0], nonce[1]),
+                                           "ca_key", key, "ca_certificate", certificate);
+    if (json_write_file(grants->dir_fd, IDENTITY_FILE, identity, true, err) < 0)
+        return -1;
+    grants->identity = TAKE(identity);
+    return 0;
+}
+
+/* A damaged one is replaced: nothing depends on it but programs that are running. */
+static int load_identity(struct grants *grants, struct error *err)
+{
+    if (json_read_file(grants->dir_fd, IDENTITY_FILE, IDENTITY_VERSION, &grants->identity, err) == 0)
+        return 0;
+    return err->code == ERR_NOT_FOUND || err->code == ERR_INTERNAL ? make_identity(grants, err) : -1;
+}
+
+static int load_secrets(struct grants *grants, const char *owner, const json_t *ids, struct error *err)
+{
+    int status = 0;
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const char *id = json_string_value(json_array_get(ids, i)) ?: "";
+        json_t *secret;
+        struct error problem;
+        if (secret_read(grants->root, owner, id, &secret, &problem) == 0) {
+            json_object_set_new(grants->secrets, id, secret);
+        } else if (problem.code != ERR_NOT_FOUND) {
+            json_object_del(grants->secrets, id);
+            *err = problem;
+            status = -1;
+        }
+    }
+    return status;
+}
+
+int grants_load(struct grants *grants, struct error *err)
+{
+    json_object_clear(grants->secrets);
+    AUTO_JSON json_t *own = secret_ids(grants->root, grants->sandbox);
+    int status = load_secrets(grants, NULL, grants->shared, err);
+    status |= load_secrets(grants, grants->sandbox, own, err);
+    struct error problem;
+    if (json_object_size(grants->secrets) > 0 && !grants->identity && load_identity(grants, &problem) < 0) {
+        json_object_clear(grants->secrets);
+        *err = problem;
+        return -1;
+    }
+    return status;
+}
+
+static char *placeholder_for(const struct grants *grants, const char *id)
+{
+    return xasprintf("hutch-%s-%s", id, json_get_string(grants->identity, "nonce", ""));
+}
+
+bool grants_cover(const struct grants *grants, const struct destination *destination)
+{
+    const char *id;
+    json_t *secret;
+    json_object_foreach(grants->secrets, id, secret)
+        if (secret_covers(secret, destination))
+            return true;
+    return false;
+}
+
+void grants_apply(const struct grants *grants, const struct destination *destination,
+                  struct http_head *request)
+{
+    const char *id;
+    json_t *secret;
+    json_object_foreach(grants->secrets, id, secret) {
+        if (!secret_covers(secret, destination))
+            continue;
+        AUTO_FREE char *placeholder = placeholder_for(grants, id);
+        AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
+        substitute_secret(request, json_get_string(secret, "header", ""), placeholder, value);
+    }
+}
+
+/* git reads no token from the environment, but it does read settings there. */
+static void add_git_login(const struct grants *grants, json_t *env)
+{
+    AUTO_FREE char *placeholder = placeholder_for(grants, "github");
+    json_object_set_new(env, "GIT_CONFIG_COUNT", json_string("1"));
+    json_object_set_new(env, "GIT_CONFIG_KEY_0", json_string("credential.https://github.com.helper"));
+    json_object_set_new(
+        env, "GIT_CONFIG_VALUE_0",
+        json_sprintf("!f() { echo username=x-access-token; echo password=%s; }; f", placeholder));
+}
+
+void grants_add_variables(const struct grants *grants, json_t *env)
+{
+    const char *id;
+    json_t *secret, *variable;
+    json_object_foreach(grants->secrets, id, secret) {
+        AUTO_FREE char *placeholder = placeholder_for(grants, id);
+        size_t index;
+        json_array_foreach(json_object_get(secret, "env"), index, variable)
+            json_object_set_new(env, json_string_value(variable), json_string(placeholder));
+    }
+    if (secret_covers(json_object_get(grants->secrets, "github"), &(struct destination){"github.com", 443}))
+        add_git_login(grants, env);
+}
+
+char *grants_certificates(const struct grants *grants)
+{
+    return xasprintf("%s%s", json_get_string(grants->identity, "ca_certificate", ""),
+                     buf_text(&grants->extra_cas));
+}
+
+struct tls_context *grants_tls_context(struct grants *grants, struct error *err)
+{
+    const struct tls_module *module = tls_module(err);
+    if (!module || grants->tls)
+        return grants->tls;
+    struct tls_problem problem;
+    grants->tls = module->make_context(json_get_string(grants->identity, "ca_key", ""),
+                                       json_get_string(grants->identity, "ca_certificate", ""),
+                                       buf_text(&grants->extra_cas), &problem);
+    if (!grants->tls)
+        fail(err, ERR_INTERNAL, "cannot use the CA in %s: %s", IDENTITY_FILE, problem.text);
+    return grants->tls;
+}

@@ -1,0 +1,30 @@
+/*
+ * The secrets that one sandbox may use, as its keeper holds them, with what stands in for them inside:
+ * the placeholders and the sandbox's CA. Both are made with its first secret, and last until it is removed.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "egress/destination.h"
+#include "http/head.h"
+#include "tls/module.h"
+
+#define IDENTITY_FILE "identity.json"
+
+struct grants;
+
+/* Holds nothing until it is loaded. `shared` lists the ids given with --secret. All is borrowed. */
+struct grants *grants_create(const char *root, const char *sandbox, int dir_fd, const json_t *shared);
+/* Reads the store again. A secret that cannot be read is left out; without a CA, all are. */
+int grants_load(struct grants *grants, struct error *err);
+
+bool grants_cover(const struct grants *grants, const struct destination *destination);
+/* Puts in the secrets of `destination`, to which the request must be confined. */
+void grants_apply(const struct grants *grants, const struct destination *destination,
+                  struct http_head *request);
+void grants_add_variables(const struct grants *grants, json_t *env);
+
+/* As PEM, what programs inside should trust beyond the system's CAs: the host's extra ones, and our own. */
+char *grants_certificates(const struct grants *grants);
+/* For a destination that is covered. */
+struct tls_context *grants_tls_context(struct grants *grants, struct error *err);

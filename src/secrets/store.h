@@ -1,0 +1,18 @@
+/*
+ * Secrets on disk: secrets/ID.json for any sandbox that is started with --secret ID, and
+ * secrets/sandboxes/NAME/ID.json for one sandbox. A secret is {"value", "hosts", "env", "header"}.
+ * `root` is the state folder, `sandbox` is NULL for a shared secret, and names are valid.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* ERR_NOT_FOUND if there is none. No error quotes the file. */
+int secret_read(const char *root, const char *sandbox, const char *id, json_t **secret, struct error *err);
+int secret_write(const char *root, const char *sandbox, const char *id, json_t *secret, struct error *err);
+int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err);
+int secrets_remove_all(const char *root, const char *sandbox, struct error *err);
+
+/* Sorted arrays of the ids that are set, and of the sandboxes that may have some of their own. */
+json_t *secret_ids(const char *root, const char *sandbox);
+json_t *secret_owners(const char *root);

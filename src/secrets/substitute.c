@@ -1,0 +1,89 @@
+#include "secrets/substitute.h"
+
+#include "base/text.h"
+
+#include <nettle/base64.h>
+
+static int check_authority(const char *authority, const struct destination *tunnel, struct error *err)
+{
+    struct destination named;
+    if (destination_parse(authority, tunnel->port, &named, err) == 0 && streq(named.host, tunnel->host) &&
+        named.port == tunnel->port)
+        return 0;
+    fail(err, ERR_DENIED, "this connection goes to %s, which has a secret, but the request names %.300s",
+         destination_format(tunnel, 443).text, authority);
+    return error_hint(err, "connect to the host that the request names");
+}
+
+static int confine_target(struct http_head *request, const struct destination *tunnel, struct error *err)
+{
+    static const char scheme[] = "https://";
+    const char *target = request->target;
+    if (*target == '/' || streq(target, "*"))
+        return 0;
+    if (strncasecmp(target, scheme, strlen(scheme)) != 0)
+        return fail(err, ERR_DENIED, "the target of a request must be a path or an https URL");
+    target += strlen(scheme);
+    AUTO_FREE char *authority = xstrndup(target, strcspn(target, "/?#"));
+    const char *rest = target + strlen(authority);
+    if (check_authority(authority, tunnel, err) < 0)
+        return -1;
+    AUTO_FREE char *path = xasprintf("%s%s", *rest == '/' ? "" : "/", rest);
+    http_set_target(request, path);
+    return 0;
+}
+
+int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err)
+{
+    /* TRACE asks for the request back, and CONNECT for another host. */
+    if (streq(request->method, "TRACE") || streq(request->method, "CONNECT"))
+        return fail(err, ERR_DENIED, "%s is not allowed for %s, which has a secret", request->method,
+                    tunnel->host);
+    if (!http_get(request, "Host"))
+        http_add(request, "Host", destination_format(tunnel, 443).text);
+    return check_authority(http_get(request, "Host"), tunnel, err) ?: confine_target(request, tunnel, err);
+}
+
+static bool replace(const char *text, size_t length, const char *placeholder, const char *value,
+                    struct buf *out)
+{
+    const char *found = memmem(text, length, placeholder, strlen(placeholder));
+    if (!found)
+        return false;
+    const char *rest = found + strlen(placeholder);
+    buf_append(out, text, (size_t)(found - text));
+    buf_append_text(out, value);
+    buf_append(out, rest, (size_t)(text + length - rest));
+    return true;
+}
+
+static bool replace_in_basic(const char *text, const char *placeholder, const char *value, struct buf *out)
+{
+    static const char scheme[] = "Basic ";
+    if (strncasecmp(text, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *encoded = text + strlen(scheme);
+    size_t length = BASE64_DECODE_LENGTH(strlen(encoded));
+    AUTO_FREE char *decoded = xmalloc(length + 1);
+    AUTO_BUF struct buf credentials = {0};
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    if (!base64_decode_update(&decoder, &length, (uint8_t *)decoded, strlen(encoded), encoded) ||
+        !replace(decoded, length, placeholder, value, &credentials))
+        return false;
+    buf_append_text(out, scheme);
+    length = BASE64_ENCODE_RAW_LENGTH(credentials.length);
+    base64_encode_raw(buf_reserve(out, length), credentials.length, (const uint8_t *)credentials.data);
+    buf_commit(out, length);
+    return true;
+}
+
+void substitute_secret(struct http_head *request, const char *header, const char *placeholder,
+                       const char *value)
+{
+    const char *text = http_get(request, header);
+    AUTO_BUF struct buf changed = {0};
+    if (text && (replace_in_basic(text, placeholder, value, &changed) ||
+                 replace(text, strlen(text), placeholder, value, &changed)))
+        http_set(request, header, changed.data);
+}

@@ -1,0 +1,15 @@
+/* Putting a secret into a hostile request that arrived within TLS. No I/O. */
+#pragma once
+
+#include "egress/destination.h"
+#include "http/head.h"
+
+/*
+ * Refuses a request that could take a secret anywhere but to the tunnel's host, or have it sent back.
+ * Otherwise leaves it with a Host and a target that is a path.
+ */
+int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err);
+
+/* Replaces the first `placeholder` in the first header of that name, looking inside Basic credentials. */
+void substitute_secret(struct http_head *request, const char *header, const char *placeholder,
+                       const char *value);

@@ -1,0 +1,11 @@
+/*
+ * Tunnels out of the sandbox. If one goes to a secret's host and begins with a TLS ClientHello, TLS is ended
+ * here and the secret is put into its requests. Any other is relayed untouched.
+ */
+#pragma once
+
+#include "egress/carrier.h"
+#include "secrets/grants.h"
+
+/* Its owner is a struct grants. */
+extern const struct carrier secret_carrier;

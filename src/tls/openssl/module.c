@@ -1,0 +1,247 @@
+/* The table of tls/module.h, over OpenSSL. A session is an SSL with a memory BIO each way. */
+#include "tls/module.h"
+
+#include "tls/openssl/certificates.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+static const unsigned char protocols[] = "\x08http/1.1";
+
+struct tls_context {
+    X509 *authority;
+    EVP_PKEY *authority_key, *host_key;
+    SSL_CTX *accepting, *connecting;
+};
+
+static bool explain(struct tls_problem *problem)
+{
+    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    *problem = (struct tls_problem){0};
+    snprintf(problem->text, sizeof(problem->text), "%s", reason ?: "OpenSSL gave no reason");
+    ERR_clear_error();
+    return false;
+}
+
+static char *take_text(BIO *memory)
+{
+    char *data;
+    long length = BIO_get_mem_data(memory, &data);
+    char *text = strndup(data, (size_t)length);
+    if (!text)
+        abort();
+    BIO_reset(memory);
+    return text;
+}
+
+static bool make_authority(const char *name, char **key, char **certificate, struct tls_problem *problem)
+{
+    EVP_PKEY *pair = key_create();
+    X509 *authority = pair ? certificate_for_authority(name, pair) : NULL;
+    BIO *key_text = BIO_new(BIO_s_mem()), *certificate_text = BIO_new(BIO_s_mem());
+    bool done = authority && key_text && certificate_text &&
+                PEM_write_bio_PrivateKey(key_text, pair, NULL, NULL, 0, NULL, NULL) &&
+                PEM_write_bio_X509(certificate_text, authority);
+    if (done) {
+        *key = take_text(key_text);
+        *certificate = take_text(certificate_text);
+    }
+    BIO_free(key_text);
+    BIO_free(certificate_text);
+    X509_free(authority);
+    EVP_PKEY_free(pair);
+    return done || explain(problem);
+}
+
+static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
+                           const unsigned char *offered, unsigned offered_length, void *unused)
+{
+    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_length, protocols,
+                                       sizeof(protocols) - 1, offered, offered_length);
+    return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static SSL_CTX *settings_create(const SSL_METHOD *method)
+{
+    SSL_CTX *settings = SSL_CTX_new(method);
+    if (!settings)
+        return NULL;
+    SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
+    SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(settings, 0);
+    SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS);
+    return settings;
+}
+
+static bool trust(SSL_CTX *settings, const char *extra_cas)
+{
+    BIO *text = BIO_new_mem_buf(extra_cas, -1);
+    if (!text)
+        return false;
+    /* A damaged certificate is passed over, so that it does not hide those after it. */
+    for (int left = BIO_pending(text), before = left + 1; left > 0 && left < before;
+         before = left, left = BIO_pending(text)) {
+        X509 *certificate = PEM_read_bio_X509(text, NULL, NULL, NULL);
+        if (certificate)
+            X509_STORE_add_cert(SSL_CTX_get_cert_store(settings), certificate);
+        X509_free(certificate);
+    }
+    BIO_free(text);
+    ERR_clear_error();
+    SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
+    return SSL_CTX_set_default_verify_paths(settings);
+}
+
+static struct tls_context *make_context(const char *key, const char *certificate, const char *extra_cas,
+                                        struct tls_problem *problem)
+{
+    BIO *key_text = BIO_new_mem_buf(key, -1), *certificate_text = BIO_new_mem_buf(certificate, -1);
+    struct tls_context made = {
+        .authority = certificate_text ? PEM_read_bio_X509(certificate_text, NULL, NULL, NULL) : NULL,
+        .authority_key = key_text ? PEM_read_bio_PrivateKey(key_text, NULL, NULL, NULL) : NULL,
+        .host_key = key_create(),
+        .accepting = settings_create(TLS_server_method()),
+        .connecting = settings_create(TLS_client_method()),
+    };
+    BIO_free(key_text);
+    BIO_free(certificate_text);
+    struct tls_context *context = NULL;
+    if (made.authority && made.authority_key && made.host_key && made.accepting && made.connecting &&
+        trust(made.connecting, extra_cas) && (context = malloc(sizeof(made)))) {
+        SSL_CTX_set_alpn_select_cb(made.accepting, choose_protocol, NULL);
+        *context = made;
+        return context;
+    }
+    explain(problem);
+    X509_free(made.authority);
+    EVP_PKEY_free(made.authority_key);
+    EVP_PKEY_free(made.host_key);
+    SSL_CTX_free(made.accepting);
+    SSL_CTX_free(made.connecting);
+    return NULL;
+}
+
+/* Takes over `ssl`. */
+static struct tls_session *session_from(SSL *ssl, bool configured, struct tls_problem *problem)
+{
+    if (configured) {
+        SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+        if (SSL_get_rbio(ssl) && SSL_get_wbio(ssl))
+            return (struct tls_session *)ssl;
+    }
+    explain(problem);
+    SSL_free(ssl);
+    return NULL;
+}
+
+static struct tls_session *session_accept(struct tls_context *context, const char *host,
+                                          struct tls_problem *problem)
+{
+    X509 *certificate =
+        certificate_for_host(host, context->host_key, context->authority, context->authority_key);
+    SSL *ssl = certificate ? SSL_new(context->accepting) : NULL;
+    bool configured = ssl && SSL_use_cert_and_key(ssl, certificate, context->host_key, NULL, 1);
+    X509_free(certificate);
+    if (configured)
+        SSL_set_accept_state(ssl);
+    return session_from(ssl, configured, problem);
+}
+
+static bool expect_host(SSL *ssl, const char *host)
+{
+    X509_VERIFY_PARAM *checks = SSL_get0_param(ssl);
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* An address is never sent as the server's name (RFC 6066 3). */
+    return X509_VERIFY_PARAM_set1_ip_asc(checks, host) ||
+           (X509_VERIFY_PARAM_set1_host(checks, host, 0) && SSL_set_tlsext_host_name(ssl, host));
+}
+
+static struct tls_session *session_connect(struct tls_context *context, const char *host,
+                                           struct tls_problem *problem)
+{
+    SSL *ssl = SSL_new(context->connecting);
+    bool configured =
+        ssl && expect_host(ssl, host) && SSL_set_alpn_protos(ssl, protocols, sizeof(protocols) - 1) == 0;
+    if (configured)
+        SSL_set_connect_state(ssl);
+    return session_from(ssl, configured, problem);
+}
+
+static void session_destroy(struct tls_session *session)
+{
+    SSL_free((SSL *)session);
+}
+
+static void session_feed(struct tls_session *session, const void *data, size_t length)
+{
+    size_t taken;
+    if (!BIO_write_ex(SSL_get_rbio((SSL *)session), data, length, &taken))
+        abort(); /* out of memory */
+}
+
+static size_t session_output(struct tls_session *session, const char **data)
+{
+    return (size_t)BIO_get_mem_data(SSL_get_wbio((SSL *)session), data);
+}
+
+static void session_sent(struct tls_session *session)
+{
+    BIO_reset(SSL_get_wbio((SSL *)session));
+}
+
+static enum tls_status session_read(struct tls_session *session, void *data, size_t *length,
+                                    struct tls_problem *problem)
+{
+    SSL *ssl = (SSL *)session;
+    ERR_clear_error();
+    switch (SSL_get_error(ssl, SSL_read_ex(ssl, data, *length, length))) {
+    case SSL_ERROR_NONE:
+        return TLS_DATA;
+    case SSL_ERROR_WANT_READ:
+        return TLS_HUNGRY;
+    case SSL_ERROR_ZERO_RETURN:
+        return TLS_CLOSED;
+    default:
+        explain(problem);
+        long verdict = SSL_get_verify_result(ssl);
+        problem->untrusted = verdict != X509_V_OK;
+        if (problem->untrusted)
+            snprintf(problem->text, sizeof(problem->text), "%s", X509_verify_cert_error_string(verdict));
+        return TLS_FAILED;
+    }
+}
+
+static bool session_established(const struct tls_session *session)
+{
+    return SSL_is_init_finished((const SSL *)session);
+}
+
+static bool session_write(struct tls_session *session, const void *data, size_t length,
+                          struct tls_problem *problem)
+{
+    size_t written;
+    ERR_clear_error();
+    return SSL_write_ex((SSL *)session, data, length, &written) || explain(problem);
+}
+
+static void session_end(struct tls_session *session)
+{
+    SSL_shutdown((SSL *)session);
+}
+
+__attribute__((visibility("default"))) const struct tls_module table __asm__(TLS_MODULE_SYMBOL) = {
+    .make_authority = make_authority,
+    .make_context = make_context,
+    .accept = session_accept,
+    .connect = session_connect,
+    .destroy = session_destroy,
+    .feed = session_feed,
+    .output = session_output,
+    .sent = session_sent,
+    .read = session_read,
+    .established = session_established,
+    .write = session_write,
+    .end = session_end,
+};
