@@ -22,6 +22,8 @@
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
 #define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
+#define SHARED_CONTROL \
+    {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over"}
 #define BROWSER_OPTIONS \
     {"live", PARAM_BOOL, "Show full Chromium on a display, which a person can watch and take over"}, \
     {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
@@ -33,6 +35,7 @@
     {"profile_id", PARAM_NAME, "The persistent profile to use or create; its default engine is full", \
      .placeholder = "ID"}, \
     RECORD_VIDEO, \
+    SHARED_CONTROL, \
     {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
     {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
 
@@ -132,6 +135,11 @@ const struct operation operations[] = {
                 "when the client goes, and a named one is left running.\n\n"
                 "  claude mcp add hutch -- hutch mcp\n"
                 "  claude mcp add hutch -- hutch mcp work --mount ~/project:/workspace:rw"},
+    {"control", "control", "Show or set who drives the screen and the browser",
+     PARAMS(SANDBOX, {"who", PARAM_TEXT, "Who gets control", PARAM_POSITIONAL, .placeholder = "human|agent",
+                      .choices = "human|agent"}),
+     .details = "While a person has control, the screen and browser tools answer human_has_control and CDP clients\n"
+                "are refused. `human` gives it to the VNC clients on display_url; a viewer has its own buttons."},
     {"call", "call", "Call one tool, and print its result as JSON",
      PARAMS(SANDBOX,
             {"tool", PARAM_TEXT, "One of `hutch tools`", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "TOOL"},

@@ -108,6 +108,12 @@ int error_prefix(struct error *err, const char *format, ...)
     return -1;
 }
 
+int fail_for_human(struct error *err)
+{
+    fail(err, ERR_HUMAN_HAS_CONTROL, "a person has control of the screen and the browser");
+    return error_hint(err, "try again once they have handed it back; the shell and file tools still work");
+}
+
 const char *error_code_name(enum error_code code)
 {
     return codes[code < COUNT(codes) ? code : ERR_INTERNAL].name;

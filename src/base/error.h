@@ -35,6 +35,9 @@ int error_hint(struct error *err, const char *format, ...) PRINTF(2);
 /* Puts context and ": " before the message. */
 int error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 
+/* What the agent is told, by tools and by the gateway alike, while a person has control. Returns -1. */
+int fail_for_human(struct error *err);
+
 const char *error_code_name(enum error_code code);
 int error_http_status(enum error_code code);
 

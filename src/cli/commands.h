@@ -22,6 +22,7 @@ int cli_browser_open(json_t *arguments);
 int cli_desktop_open(json_t *arguments);
 int cli_ide_open(json_t *arguments);
 int cli_screenshot(json_t *arguments);
+int cli_control(json_t *arguments);
 int cli_call(json_t *arguments);
 int cli_tools(json_t *arguments);
 int cli_mcp(json_t *arguments);

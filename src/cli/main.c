@@ -32,6 +32,7 @@ static const struct {
     {"profile_ls", cli_profile_ls},
     {"profile_rm", cli_profile_rm},
     {"screenshot", cli_screenshot},
+    {"control", cli_control},
     {"call", cli_call},
     {"tools", cli_tools},
     {"mcp", cli_mcp},

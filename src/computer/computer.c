@@ -12,6 +12,7 @@
 #include "computer/page_screen.h"
 #include "computer/read.h"
 #include "computer/refs.h"
+#include "computer/screen.h"
 #include "computer/screenshot.h"
 #include "computer/tabs.h"
 
@@ -37,10 +38,17 @@ struct computer *computer_create(void)
     return computer;
 }
 
+static void hide_console(struct computer *computer)
+{
+    if (computer->console)
+        console_ignore_before(computer->console, computer->locked_out ? INT64_MAX : computer->returned_ms);
+}
+
 void computer_attach_page(struct computer *computer, struct page *page)
 {
     computer->page = page;
     computer->console = console_create(page);
+    hide_console(computer);
     dialogs_watch(computer);
     computer->tab_screen = page_screen_create(page);
     computer->screen = computer->screen ?: computer->tab_screen;
@@ -82,4 +90,33 @@ void computer_detach_page(struct computer *computer, const struct error *why)
     refs_destroy(TAKE(computer->refs));
     console_destroy(TAKE(computer->console));
     computer->page = NULL;
+}
+
+static void let_go(struct screen *screen)
+{
+    AUTO_BATCH struct batch releases = {0};
+    if (screen)
+        batch_release_all(&screen->state, &releases);
+    if (releases.count > 0)
+        screen->driver->release(screen, &releases);
+}
+
+void computer_lock_out(struct computer *computer)
+{
+    struct error why;
+    fail_for_human(&why);
+    computer->locked_out = true;
+    fail_jobs(computer, 0, &why);
+    /* On a display, the tab only has a copy of the keys that are held. */
+    let_go(computer->screen);
+    hide_console(computer);
+}
+
+void computer_let_in(struct computer *computer, int64_t returned_ms)
+{
+    if (computer->locked_out && computer->console)
+        console_clear_pages(computer->console);
+    computer->locked_out = false;
+    computer->returned_ms = returned_ms;
+    hide_console(computer);
 }

@@ -20,6 +20,8 @@ struct computer {
     struct refs *refs;           /* NULL without a page */
     struct console *console;     /* NULL without a page */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
+    bool locked_out;             /* a person has control */
+    int64_t returned_ms;         /* when one last handed it back, by the wall clock, or 0 */
 };
 
 enum {
@@ -45,6 +47,11 @@ void computer_detach_page(struct computer *computer, const struct error *why);
 void computer_attach_display(struct computer *computer, struct screen *screen);
 /* Destroys it. Every call fails with `why`. */
 void computer_detach_display(struct computer *computer, const struct error *why);
+
+/* Fails every call with human_has_control, now and until let in, and releases the keys and buttons held. */
+void computer_lock_out(struct computer *computer);
+/* What pages logged before `returned_ms` stays unreadable. */
+void computer_let_in(struct computer *computer, int64_t returned_ms);
 
 const struct tool *tool_find(const char *name);
 /* Takes over `client`, and answers it. `arguments` are valid, have their defaults, and are borrowed. */

@@ -22,6 +22,7 @@ struct console {
     struct cdp *cdp;  /* closed while `reconnect` runs */
     json_t *logs;     /* a tab's id -> {"messages", "dropped"} */
     json_t *sessions; /* the session of a tab, or of one of its frames -> the tab's id */
+    int64_t ignore_before;
     bool broke;
     struct timer *reconnect;
 };
@@ -58,19 +59,27 @@ static void record(struct console *console, const char *session, json_t *message
                  json_pack("{ss}", "objectGroup", "console"));
 }
 
+static bool is_wanted(const struct console *console, const json_t *event)
+{
+    return json_number_value(json_object_get(event, "timestamp")) >= (double)console->ignore_before;
+}
+
 static void on_call(void *context, const char *session, json_t *params)
 {
-    record(context, session, console_message_from_call(params));
+    if (is_wanted(context, params))
+        record(context, session, console_message_from_call(params));
 }
 
 static void on_exception(void *context, const char *session, json_t *params)
 {
-    record(context, session, console_message_from_exception(params));
+    if (is_wanted(context, params))
+        record(context, session, console_message_from_exception(params));
 }
 
 static void on_log(void *context, const char *session, json_t *params)
 {
-    record(context, session, console_message_from_log(params));
+    if (is_wanted(context, json_object_get(params, "entry")))
+        record(context, session, console_message_from_log(params));
 }
 
 static void attach_to_all(struct console *console, const char *session, const char *type)
@@ -78,6 +87,12 @@ static void attach_to_all(struct console *console, const char *session, const ch
     cdp_send(console->cdp, session, "Target.setAutoAttach",
              json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", false, "flatten",
                        true, "filter", "type", type));
+}
+
+static void clear_page(struct console *console, const char *session)
+{
+    cdp_send(console->cdp, session, "Runtime.discardConsoleEntries", NULL);
+    cdp_send(console->cdp, session, "Log.clear", NULL);
 }
 
 static void on_attached(void *context, const char *parent, json_t *params)
@@ -95,8 +110,7 @@ static void on_attached(void *context, const char *parent, json_t *params)
             return;
         json_object_set_new(console->logs, tab, empty_log());
     } else if (console->broke) { /* a replay would repeat what we have, and what broke the connection */
-        cdp_send(console->cdp, session, "Runtime.discardConsoleEntries", NULL);
-        cdp_send(console->cdp, session, "Log.clear", NULL);
+        clear_page(console, session);
     }
     json_object_set_new(console->sessions, session, json_string(tab));
     cdp_send(console->cdp, session, "Runtime.enable", NULL);
@@ -177,6 +191,19 @@ void console_destroy(struct console *console)
     json_decref(console->logs);
     json_decref(console->sessions);
     free(console);
+}
+
+void console_ignore_before(struct console *console, int64_t milliseconds)
+{
+    console->ignore_before = milliseconds;
+}
+
+void console_clear_pages(struct console *console)
+{
+    const char *session;
+    const json_t *tab;
+    json_object_foreach(console->sessions, session, tab)
+        clear_page(console, session);
 }
 
 static void report(struct job *job)

@@ -8,3 +8,7 @@ extern const struct tool console_tools[];
 struct console *console_create(struct page *page);
 /* Before page_close(). Accepts NULL. */
 void console_destroy(struct console *console);
+/* Records no message that was logged before this time, by the wall clock, however late it is reported. */
+void console_ignore_before(struct console *console, int64_t milliseconds);
+/* Makes the pages forget what they have logged, which they would replay to any CDP client. */
+void console_clear_pages(struct console *console);

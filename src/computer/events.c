@@ -62,3 +62,13 @@ void batch_undo(const struct batch *batch, const struct input_state *before, str
         batch_add(releases, event);
     }
 }
+
+void batch_release_all(const struct input_state *held, struct batch *releases)
+{
+    for (enum button button = 0; button < BUTTON_COUNT; button++)
+        if (held->buttons & 1U << button)
+            batch_add(releases, (struct input_event){INPUT_BUTTON, .clicks = 1, .button = button});
+    for (size_t i = KEY_COUNT_MAX; i-- > 0;) /* the modifiers lead the table, and so go last */
+        if (held->keys[i])
+            batch_add(releases, (struct input_event){INPUT_KEY, .key = key_at(i)});
+}

@@ -68,3 +68,4 @@ unsigned input_modifiers(const struct input_state *state);
 
 /* Adds a release for all that `batch` presses and that was not held `before`, wherever it was cut short. */
 void batch_undo(const struct batch *batch, const struct input_state *before, struct batch *releases);
+void batch_release_all(const struct input_state *held, struct batch *releases);

@@ -179,7 +179,11 @@ void computer_call(struct computer *computer, const struct tool *tool, json_t *a
                         .timer = timer_new(on_timer, job)};
     TAILQ_INSERT_TAIL(&computer->jobs, job, link);
     channel_watch(client, NULL, on_client_left, job);
-    if (count >= JOBS_MAX) {
+    if (computer->locked_out) {
+        struct error err;
+        fail_for_human(&err);
+        job_fail(job, &err);
+    } else if (count >= JOBS_MAX) {
         job_refuse(job, ERR_UNAVAILABLE, "%d tool calls are already running or waiting", JOBS_MAX);
     } else if (tool->flags & TOOL_INPUT) {
         start_next_input(computer);

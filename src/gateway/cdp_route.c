@@ -42,6 +42,7 @@ struct client {
 struct cdp_route {
     struct guest_link *guest;
     struct gateway_browser browser; /* its port is 0 while there is none */
+    bool locked;
     LIST_HEAD(, client) clients;
 };
 
@@ -55,7 +56,9 @@ static void drop_client(void *context)
 {
     struct client *client = context;
     LIST_REMOVE(client, link);
-    timer_destroy(client->deadline);
+    stop_waiting(client);
+    cdp_traffic_destroy(client->traffic);
+    buf_clear(&client->listing);
     stream_abort(client->stream);
     stream_abort(client->browser);
     free(client->base);
@@ -274,6 +277,8 @@ static int serve_listing(struct cdp_route *route, const struct admitted *request
 
 int cdp_route_serve(struct cdp_route *route, const struct admitted *request, struct error *err)
 {
+    if (route->locked)
+        return fail_for_human(err);
     if (route->browser.port == 0) {
         const char *name = route->guest->site.name;
         fail(err, ERR_UNAVAILABLE, "no browser is running in sandbox \"%s\"", name);
@@ -303,6 +308,15 @@ void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser
         close_client(client);
     }
     route->browser = browser ? *browser : (struct gateway_browser){0};
+}
+
+void cdp_route_lock(struct cdp_route *route, bool locked)
+{
+    route->locked = locked;
+    for (struct client *client = LIST_FIRST(&route->clients), *next; client && locked; client = next) {
+        next = LIST_NEXT(client, link);
+        drop_client(client);
+    }
 }
 
 void cdp_route_announce_download(struct cdp_route *route, const char *method, json_t *params)

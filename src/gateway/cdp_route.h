@@ -8,6 +8,8 @@ struct cdp_route;
 struct cdp_route *cdp_route_create(struct guest_link *guest);
 /* See gateway_set_browser(). */
 void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser *browser);
+/* Cuts every client at once, with whatever was queued either way, and refuses new ones until unlocked. */
+void cdp_route_lock(struct cdp_route *route, bool locked);
 void cdp_route_announce_download(struct cdp_route *route, const char *method, json_t *params);
 /* Takes over the client's stream, unless it fails. */
 int cdp_route_serve(struct cdp_route *route, const struct admitted *request, struct error *err);

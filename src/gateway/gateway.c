@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "gateway/admission.h"
 #include "gateway/cdp_route.h"
+#include "gateway/viewer_files.h"
+#include "gateway/viewer_route.h"
+#include "gateway/vnc_door.h"
 #include "http/await.h"
 #include "http/forward.h"
 #include "io/listener.h"
@@ -38,6 +41,9 @@ struct gateway {
     size_t secret_size;
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
     struct cdp_route *cdp;
+    struct audience audience;
+    struct viewer_route *viewer;
+    struct vnc_door *vnc;
 };
 
 static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
@@ -45,13 +51,27 @@ static int serve_cdp(struct gateway *gateway, const struct admitted *request, st
     return cdp_route_serve(gateway->cdp, request, err);
 }
 
+static int serve_viewer(struct gateway *gateway, const struct admitted *request, struct error *err)
+{
+    return viewer_route_serve(gateway->viewer, request, PERSON_VIEWER, err);
+}
+
+static int serve_watcher(struct gateway *gateway, const struct admitted *request, struct error *err)
+{
+    return viewer_route_serve(gateway->viewer, request, PERSON_WATCHER, err);
+}
+
+/* Routes with the same prefix differ only in their token, and in what serves them. */
 static const struct route {
-    const char *prefix; /* also the purpose of the token that follows it */
-    bool open_inside;
+    const char *prefix;
+    const char *purpose; /* of the token that follows it */
+    bool open_inside, for_pages;
     /* Takes over the client's stream, unless it fails. */
     int (*serve)(struct gateway *gateway, const struct admitted *request, struct error *err);
 } routes[] = {
-    {"/cdp", true, serve_cdp},
+    {"/cdp", "/cdp", .open_inside = true, .serve = serve_cdp},
+    {"/view", "view", .for_pages = true, .serve = serve_viewer},
+    {"/view", "watch", .for_pages = true, .serve = serve_watcher},
 };
 
 /* The length of a path's first segment. */
@@ -70,12 +90,25 @@ static const struct route *find_route(const char *target, bool inside)
     return NULL;
 }
 
+/* `path` is what follows the prefix. */
+static const struct route *find_by_token(const struct gateway *gateway, const char *prefix, const char *path)
+{
+    FOR_EACH(route, routes) {
+        struct token token = token_derive(gateway->secret, gateway->secret_size, route->purpose);
+        if (streq(route->prefix, prefix) && *path == '/' &&
+            token_matches(&token, path + 1, segment_length(path + 1)))
+            return route;
+    }
+    return NULL;
+}
+
 static int admit(struct visitor *visitor, const struct http_head *head, struct error *err)
 {
     struct gateway *gateway = visitor->gateway;
-    if (admission_check_source(head, err) < 0)
-        return -1;
     const struct route *route = find_route(head->target, visitor->inside);
+    if ((route && route->for_pages ? admission_check_page_source(&gateway->exposure, head, err)
+                                   : admission_check_source(head, err)) < 0)
+        return -1;
     if (!route) {
         fail(err, ERR_NOT_FOUND, "nothing is served at this path");
         return error_hint(err, "URLs begin as %s gives them",
@@ -84,8 +117,8 @@ static int admit(struct visitor *visitor, const struct http_head *head, struct e
 
     const char *path = head->target + strlen(route->prefix);
     if (!visitor->inside) {
-        struct token token = token_derive(gateway->secret, gateway->secret_size, route->prefix);
-        if (*path != '/' || !token_matches(&token, path + 1, segment_length(path + 1))) {
+        route = find_by_token(gateway, route->prefix, path);
+        if (!route) {
             fail(err, ERR_DENIED, "the URL's token is missing or wrong");
             return error_hint(err,
                               "tokens change when a sandbox stops; `hutch status` prints the current URL");
@@ -179,6 +212,7 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
     FOR_EACH(lobby, gateway->lobbies)
         TAILQ_INIT(&lobby->visitors);
     gateway->cdp = cdp_route_create(guest);
+    gateway->audience.guest = guest;
     return gateway;
 }
 
@@ -196,4 +230,46 @@ char *gateway_cdp_url(const struct gateway *gateway)
 {
     struct token token = token_derive(gateway->secret, gateway->secret_size, "/cdp");
     return xasprintf("ws://127.0.0.1:%d/cdp/%s", gateway->exposure.port, token.text);
+}
+
+void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context)
+{
+    gateway->viewer = viewer_route_create(&gateway->audience, &gateway->exposure, request, context);
+    gateway->vnc = vnc_door_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
+}
+
+void gateway_set_display(struct gateway *gateway, const char *socket)
+{
+    audience_set_display(&gateway->audience, socket);
+    viewer_route_announce(gateway->viewer);
+}
+
+void gateway_set_control(struct gateway *gateway, const struct control_state *control)
+{
+    const struct control_state *old = &gateway->audience.control;
+    if (old->human == control->human && old->shared == control->shared && streq(old->viewer, control->viewer))
+        return;
+    cdp_route_lock(gateway->cdp, control->human);
+    audience_set_control(&gateway->audience, control);
+    viewer_route_announce(gateway->viewer);
+}
+
+static json_t *page_url(const struct gateway *gateway, const char *purpose)
+{
+    struct token token = token_derive(gateway->secret, gateway->secret_size, purpose);
+    AUTO_FREE char *origin = exposure_origin(&gateway->exposure);
+    return json_sprintf("%s/view/%s/", origin, token.text);
+}
+
+void gateway_describe_display(const struct gateway *gateway, json_t *entry)
+{
+    AUTO_FREE char *vnc_url = vnc_door_url(gateway->vnc);
+    json_object_set_new(entry, "viewer_url", page_url(gateway, "view"));
+    json_object_set_new(entry, "watch_url", page_url(gateway, "watch"));
+    json_object_set_new(entry, "display_url", json_string(vnc_url));
+    struct error err;
+    if (viewer_files_check(&err) < 0) {
+        AUTO_FREE char *problem = xasprintf("%s; run: %s", err.message, err.hint);
+        json_object_set_new(entry, "viewer_error", json_text(problem));
+    }
 }

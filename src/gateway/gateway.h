@@ -1,6 +1,7 @@
 /* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
 #pragma once
 
+#include "gateway/control_state.h"
 #include "placement/link.h"
 
 struct gateway;
@@ -27,3 +28,13 @@ void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *
 void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params);
 /* To be freed. */
 char *gateway_cdp_url(const struct gateway *gateway);
+
+/* Call it straight after gateway_create(). Takes over the listening socket of `display_url`. */
+void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context);
+/* Closes every viewer and VNC client, and leads new ones to the RFB socket inside. Borrowed; NULL for none.
+ */
+void gateway_set_display(struct gateway *gateway, const char *socket);
+/* Decides whose input reaches the display. While a person has control, CDP clients are cut and refused. */
+void gateway_set_control(struct gateway *gateway, const struct control_state *control);
+/* Adds `viewer_url`, `watch_url` and `display_url`, and `viewer_error` if noVNC is missing. */
+void gateway_describe_display(const struct gateway *gateway, json_t *entry);

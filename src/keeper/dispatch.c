@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "computer/computer.h"
 #include "io/listener.h"
+#include "keeper/control.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
@@ -67,6 +68,7 @@ static const struct binding {
     {"stop", handle_stop, ALWAYS},
     {"start", handle_status},
     {"status", handle_status},
+    {"control", control_handle},
     {"exec", handle_exec, WHEN_CONNECTED},
     {"logs", NULL, WHEN_CONNECTED},
     {"tree_put", NULL, WHEN_CONNECTED},

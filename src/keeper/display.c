@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "computer/computer.h"
 #include "computer/x11_screen.h"
+#include "gateway/gateway.h"
 
 #include <fcntl.h>
 
@@ -25,17 +26,20 @@ static void display_arrived(struct service *service)
     struct keeper *keeper = service->keeper;
     computer_attach_display(keeper->computer,
                             x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
+    gateway_set_display(keeper->gateway, DISPLAY_RFB_SOCKET);
 }
 
 /* Follows each display_arrived(). `why` is for the calls that are cut short. */
 static void display_left(struct service *service, const struct error *why)
 {
+    gateway_set_display(service->keeper->gateway, NULL);
     computer_detach_display(service->keeper->computer, why);
 }
 
 void display_describe(struct keeper *keeper, json_t *entry)
 {
     json_object_set(entry, "size", json_object_get(service_find("display")->options, "size"));
+    gateway_describe_display(keeper->gateway, entry);
 }
 
 struct size service_size(const struct service *service)

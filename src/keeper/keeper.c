@@ -8,6 +8,7 @@
 #include "computer/computer.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "keeper/control.h"
 #include "keeper/service.h"
 
 #include <signal.h>
@@ -35,6 +36,7 @@ json_t *keeper_describe(struct keeper *keeper)
     json_t *status = site_describe(&keeper->guest.site, keeper->guest.mux ? "running" : "unreachable");
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
     json_object_set_new(status, "services", services_describe());
+    control_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
     json_t *expires = json_object_get(keeper->runtime, "expires_ms");
     if (expires)
@@ -140,6 +142,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     }
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
+    gateway_serve_people(keeper->gateway, keeper->vnc_fd, control_on_request, keeper);
     keeper->egress = egress_create(json_object_get(site->config, "network"), err);
     return keeper->egress ? 0 : -1;
 }
@@ -156,6 +159,7 @@ void keeper_run(struct keeper *keeper, const char *name)
         keeper_connect_guest(keeper);
 
     if (!keeper->stopping) {
+        control_enforce(keeper);
         start_expiry(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
         sigset_t none;

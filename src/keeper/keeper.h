@@ -17,7 +17,7 @@ struct keeper {
 
     /* These belong to the holder, so they survive a crash of the keeper and change after a stop. */
     uint8_t secret[KEEPER_SECRET_SIZE]; /* every token is derived from it; never stored */
-    int gateway_fd;                     /* listening on 127.0.0.1 */
+    int gateway_fd, vnc_fd;             /* listening on 127.0.0.1 */
     bool leased;                        /* a client holds the other end of HOLDER_LEASE_FD */
     bool respawned;                     /* an earlier keeper of this holder died */
 

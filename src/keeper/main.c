@@ -1,7 +1,7 @@
 /*
  * The holder. It owns what must outlive a crash (the sandbox's lock, the listening sockets and the secret
  * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
- * the gateway's port.
+ * the ports of its URLs.
  */
 #include "api/sandbox.h"
 #include "api/store.h"
@@ -107,8 +107,10 @@ int main(int argc, char **argv)
     static struct keeper keeper;
     keeper.leased = fcntl(HOLDER_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;
     keeper.gateway_fd = listen_on_loopback();
-    if (keeper.gateway_fd < 0 || getrandom(keeper.secret, sizeof(keeper.secret), 0) < 0 ||
-        setenv("HUTCH_HOME", argv[1], 1) < 0 || chdir("/") < 0) {
+    keeper.vnc_fd = listen_on_loopback();
+    if (keeper.gateway_fd < 0 || keeper.vnc_fd < 0 ||
+        getrandom(keeper.secret, sizeof(keeper.secret), 0) < 0 || setenv("HUTCH_HOME", argv[1], 1) < 0 ||
+        chdir("/") < 0) {
         fail_errno(&keeper.failure, "cannot open a port on 127.0.0.1");
         keeper.failed = true;
     }

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/browser.h"
+#include "keeper/control.h"
 #include "keeper/display.h"
 #include "keeper/inquest.h"
 #include "keeper/recorder.h"
@@ -97,6 +98,7 @@ static void set_status(struct slot *slot, enum service_status status)
                                   service->detail ? json_text(service->detail) : NULL, "options",
                                   service->options, "facts", service->facts));
     keeper_save(service->keeper);
+    control_enforce(service->keeper);
     if (service->kind->variables)
         keeper_update_environment(service->keeper);
     waiters_resume(&slot->waiters);

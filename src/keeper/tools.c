@@ -23,6 +23,12 @@ static const char *screen_service(void)
 void keeper_call_tool(struct keeper *keeper, struct channel *client, json_t *request)
 {
     const struct tool *tool = tool_find(json_get_string(request, "op", ""));
+    if (keeper->computer->locked_out) { /* whatever state the service is in */
+        struct error err;
+        fail_for_human(&err);
+        channel_fail(client, &err);
+        return;
+    }
     service_when_ready(keeper, tool->flags & TOOL_BROWSER ? "browser" : screen_service(), client, request,
                        call);
 }

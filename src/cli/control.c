@@ -1,0 +1,22 @@
+/* hutch control: showing or setting who drives. */
+#include "api/client.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+enum {
+    ANSWER_MS = 30000
+};
+
+int cli_control(json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *result = NULL;
+    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper || client_call(keeper, client_request("control", arguments), ANSWER_MS, &result, &err) < 0)
+        return output_failure(&err);
+    if (output_is_json())
+        return output_json(result);
+    output_text("%s%s\n", json_get_string(result, "control", ""),
+                json_get_bool(result, "shared_control") ? " (shared with every viewer)" : "");
+    return 0;
+}

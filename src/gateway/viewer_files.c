@@ -1,0 +1,81 @@
+#include "gateway/viewer_files.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    FILE_MAX = 4 << 20
+};
+
+/* noVNC draws JPEG rectangles and the cursor from data: URLs. */
+static const char policy[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+                             "connect-src 'self'; base-uri 'none'; form-action 'none'";
+
+static const struct {
+    const char *extension, *type;
+} types[] = {
+    {".html", "text/html; charset=utf-8"},
+    {".js", "text/javascript; charset=utf-8"},
+    {".css", "text/css; charset=utf-8"},
+    {".svg", "image/svg+xml"},
+};
+
+static const char *novnc_folder(void)
+{
+    const char *chosen = getenv("HUTCH_NOVNC");
+    return chosen && *chosen ? chosen : "/usr/share/novnc";
+}
+
+int viewer_files_check(struct error *err)
+{
+    AUTO_FREE char *library = xasprintf("%s/core/rfb.js", novnc_folder());
+    if (access(library, R_OK) == 0)
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "the viewer needs noVNC, and %s is missing", library);
+    return error_hint(err, "sudo apt-get install --no-install-recommends novnc");
+}
+
+/* NULL for a name that is not served. Nothing is unescaped, and no segment may begin with a dot. */
+static const char *type_of(const char *name)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+    if (name[strspn(name, plain)] || *name == '.' || *name == '/' || strstr(name, "/."))
+        return NULL;
+    FOR_EACH(type, types)
+        if (streq(strrchr(name, '.') ?: "", type->extension))
+            return type->type;
+    return NULL;
+}
+
+static char *locate(const char *name)
+{
+    if (after_prefix(name, "novnc/core/") || after_prefix(name, "novnc/vendor/"))
+        return xasprintf("%s/%s", novnc_folder(), after_prefix(name, "novnc/"));
+    AUTO_FREE char *relative = xasprintf("share/hutch/viewer/%s", name);
+    return install_path(relative);
+}
+
+int viewer_files_send(struct stream *client, const struct exposure *exposure, const char *name,
+                      bool head_only, struct error *err)
+{
+    if (viewer_files_check(err) < 0)
+        return -1;
+    name = *name ? name : "index.html";
+    const char *type = type_of(name);
+    AUTO_FREE char *path = type ? locate(name) : NULL;
+    AUTO_BUF struct buf body = {0};
+    if (!path || file_read(AT_FDCWD, path, FILE_MAX, &body, err) < 0)
+        return fail(err, ERR_NOT_FOUND, "the viewer has no such file");
+
+    AUTO_HEAD struct http_head head = {.status = 200};
+    http_add(&head, "Content-Type", type);
+    http_add(&head, "Content-Security-Policy", policy);
+    exposure_add_page_headers(exposure, &head);
+    AUTO_BUF struct buf out = {0};
+    http_response_write(&head, head_only ? NULL : buf_text(&body), body.length, &out);
+    stream_write(client, out.data, out.length);
+    return 0;
+}

@@ -1,0 +1,161 @@
+#include "gateway/viewer_route.h"
+
+#include "base/text.h"
+#include "gateway/viewer_files.h"
+
+enum {
+    ACTION_MAX = 1024,
+    BACKLOG_MAX = 64 << 10,
+};
+
+/* A page's `events` WebSocket. */
+struct subscriber {
+    LIST_ENTRY(subscriber) link;
+    struct viewer_route *route;
+    struct person person;
+    struct websocket *socket;
+    struct timer *repeat;
+};
+
+struct viewer_route {
+    struct audience *audience;
+    const struct exposure *exposure;
+    control_request_fn *request;
+    void *context;
+    LIST_HEAD(, subscriber) subscribers;
+};
+
+static void drop(struct subscriber *subscriber)
+{
+    LIST_REMOVE(subscriber, link);
+    websocket_destroy(subscriber->socket);
+    timer_destroy(subscriber->repeat);
+    free(subscriber);
+}
+
+static void report(void *context)
+{
+    struct subscriber *subscriber = context;
+    const struct audience *audience = subscriber->route->audience;
+    if (websocket_queued(subscriber->socket) > BACKLOG_MAX) {
+        drop(subscriber);
+        return;
+    }
+    AUTO_JSON json_t *state = json_pack(
+        "{ss ss sb sb sb sb}", "sandbox", audience->guest->site.name, "control",
+        audience->control.human ? "human" : "agent", "yours",
+        audience_lets_drive(audience, &subscriber->person), "shared", audience->control.shared, "may_control",
+        subscriber->person.kind != PERSON_WATCHER, "display", audience->socket != NULL);
+    AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
+    websocket_send(subscriber->socket, WEBSOCKET_TEXT, text, strlen(text));
+    timer_start(subscriber->repeat, KEEP_ALIVE_MS);
+}
+
+void viewer_route_announce(struct viewer_route *route)
+{
+    for (struct subscriber *subscriber = LIST_FIRST(&route->subscribers), *next; subscriber;
+         subscriber = next) {
+        next = LIST_NEXT(subscriber, link);
+        report(subscriber);
+    }
+}
+
+static void on_action(void *context, const struct websocket_message *message)
+{
+    struct subscriber *subscriber = context;
+    struct viewer_route *route = subscriber->route;
+    struct person person = subscriber->person; /* the request may drop the subscriber */
+    AUTO_JSON json_t *json = json_loadb(message->data, message->length, 0, NULL);
+    const char *action = json_get_string(json, "action", "");
+    if (person.kind != PERSON_WATCHER && (streq(action, "take") || streq(action, "hand_back")))
+        route->request(route->context, streq(action, "take") ? person.viewer : NULL);
+    else
+        report(subscriber);
+}
+
+static void on_closed(void *context, const struct error *why)
+{
+    drop(context);
+}
+
+static int subscribe(struct viewer_route *route, const struct person *person, struct stream *stream,
+                     const struct websocket_key *answer, struct error *err)
+{
+    size_t count = 0;
+    struct subscriber *subscriber;
+    LIST_FOREACH(subscriber, &route->subscribers, link)
+        count += subscriber->person.kind == person->kind;
+    if (count >= AUDIENCE_MAX)
+        return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", AUDIENCE_MAX);
+
+    subscriber = NEW(struct subscriber);
+    *subscriber = (struct subscriber){
+        .route = route,
+        .person = *person,
+        .socket = websocket_accept(
+            stream, answer,
+            &(struct websocket_setup){
+                .message_max = ACTION_MAX, .message = on_action, .closed = on_closed, .context = subscriber}),
+        .repeat = timer_new(report, subscriber),
+    };
+    LIST_INSERT_HEAD(&route->subscribers, subscriber, link);
+    report(subscriber);
+    return 0;
+}
+
+static int serve_socket(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
+                        bool is_picture, struct error *err)
+{
+    struct websocket_key answer;
+    if (websocket_check_request(request->head, &answer, err) < 0)
+        return -1;
+    const char *id = after_prefix(strchrnul(request->path, '?'), "?viewer=") ?: "";
+    if (strlen(id) != VIEWER_ID_LENGTH || id[strspn(id, "0123456789abcdefABCDEF")])
+        return fail(err, ERR_INVALID_ARGUMENT, "the URL must end in ?viewer= and %d hex digits",
+                    VIEWER_ID_LENGTH);
+    struct person person = {kind};
+    memcpy(person.viewer, id, VIEWER_ID_LENGTH);
+    if (!is_picture)
+        return subscribe(route, &person, request->client, &answer, err);
+    if (audience_check_room(route->audience, kind, err) < 0)
+        return -1;
+    audience_seat_page(route->audience, &person, request->client, &answer);
+    return 0;
+}
+
+/* The page's URLs are relative, so its own must end in a slash. */
+static void add_slash(const struct viewer_route *route, const struct admitted *request)
+{
+    AUTO_FREE char *location = xasprintf("%s/", strrchr(request->base, '/') + 1);
+    AUTO_HEAD struct http_head head = {.status = 307};
+    AUTO_BUF struct buf out = {0};
+    http_add(&head, "Location", location);
+    exposure_add_page_headers(route->exposure, &head);
+    http_response_write(&head, "", 0, &out);
+    stream_write(request->client, out.data, out.length);
+}
+
+int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
+                       struct error *err)
+{
+    const char *method = request->head->method;
+    AUTO_FREE char *path = xstrndup(request->path, strcspn(request->path, "?"));
+    if (streq(path, "/rfb") || streq(path, "/events"))
+        return serve_socket(route, request, kind, streq(path, "/rfb"), err);
+    if (!streq(method, "GET") && !streq(method, "HEAD"))
+        return fail(err, ERR_INVALID_ARGUMENT, "the viewer's files take GET or HEAD");
+    if (!*path)
+        add_slash(route, request);
+    else if (viewer_files_send(request->client, route->exposure, path + 1, streq(method, "HEAD"), err) < 0)
+        return -1;
+    stream_close(request->client);
+    return 0;
+}
+
+struct viewer_route *viewer_route_create(struct audience *audience, const struct exposure *exposure,
+                                         control_request_fn *request, void *context)
+{
+    struct viewer_route *route = NEW(struct viewer_route);
+    *route = (struct viewer_route){audience, exposure, request, context};
+    return route;
+}

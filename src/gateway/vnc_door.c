@@ -1,0 +1,181 @@
+/*
+ * All callers come from 127.0.0.1, so locking out an address would lock out the user. Instead, after a wrong
+ * guess every verdict is late, since a prompt one for the right password would give the others away. A caller
+ * keeps its place until its verdict even if it hangs up, and while too many wait no more are accepted.
+ */
+#include "gateway/vnc_door.h"
+
+#include "gateway/admission.h"
+#include "io/listener.h"
+
+#include <netinet/in.h>
+#include <nettle/base16.h>
+#include <nettle/base64.h>
+
+enum {
+    ANSWER_MS = 60000, /* a client asks its user for the password after it has connected */
+    CALLERS_MAX = 128,
+    GUESSES_MAX = 32,
+    VERDICT_DELAY_MS = 500,
+    SUSPICION_MS = 10000,
+};
+
+struct caller {
+    TAILQ_ENTRY(caller) link;
+    struct vnc_door *door;
+    struct stream *stream;
+    struct rfb_handshake handshake;
+    struct timer *timer;
+    bool has_guessed; /* and waits for the verdict */
+};
+
+struct vnc_door {
+    struct audience *audience;
+    struct listener *listener;
+    int port;
+    char password[RFB_PASSWORD_LENGTH + 1];
+    TAILQ_HEAD(, caller) callers; /* all but those who wait for a verdict, oldest first */
+    size_t caller_count, guess_count;
+    int64_t suspicious_until;
+};
+
+static void enlist(struct caller *caller)
+{
+    TAILQ_INSERT_TAIL(&caller->door->callers, caller, link);
+    caller->door->caller_count++;
+}
+
+static void unlist(struct caller *caller)
+{
+    TAILQ_REMOVE(&caller->door->callers, caller, link);
+    caller->door->caller_count--;
+}
+
+static void dismiss(struct caller *caller)
+{
+    unlist(caller);
+    stream_abort(caller->stream);
+    timer_destroy(caller->timer);
+    free(caller);
+}
+
+static void give_verdict(struct caller *caller)
+{
+    struct vnc_door *door = caller->door;
+    caller->has_guessed = false;
+    enlist(caller);
+    listener_enable(door->listener, --door->guess_count < GUESSES_MAX);
+
+    struct error err;
+    const char *refusal = NULL;
+    if (!rfb_handshake_knows(&caller->handshake, door->password)) {
+        refusal = "wrong password; `hutch status` prints the current display_url";
+        door->suspicious_until = loop_now() + SUSPICION_MS;
+    } else if (audience_check_room(door->audience, PERSON_VNC, &err) < 0) {
+        refusal = err.message;
+    }
+    AUTO_BUF struct buf verdict = {0};
+    rfb_handshake_conclude(&caller->handshake, refusal, &verdict);
+    stream_write(caller->stream, verdict.data, verdict.length);
+    if (refusal) {
+        timer_start(caller->timer, ANSWER_MS);
+        stream_wake(caller->stream);
+    } else {
+        audience_seat_vnc(door->audience, TAKE(caller->stream), &caller->handshake);
+        dismiss(caller);
+    }
+}
+
+static void on_timer(void *context)
+{
+    struct caller *caller = context;
+    if (caller->has_guessed)
+        give_verdict(caller);
+    else
+        dismiss(caller);
+}
+
+static void await_verdict(struct caller *caller)
+{
+    struct vnc_door *door = caller->door;
+    caller->has_guessed = true;
+    unlist(caller);
+    listener_enable(door->listener, ++door->guess_count < GUESSES_MAX);
+    timer_start(caller->timer, loop_now() < door->suspicious_until ? VERDICT_DELAY_MS : 0);
+}
+
+static void on_change(void *context)
+{
+    struct caller *caller = context;
+    if (caller->has_guessed)
+        return;
+    const char *data;
+    size_t length = stream_peek(caller->stream, &data);
+    AUTO_BUF struct buf answer = {0};
+    size_t taken = rfb_handshake_feed(&caller->handshake, data, length, &answer);
+    if (answer.length > 0)
+        stream_write(caller->stream, answer.data, answer.length);
+    /* One that was refused stays listed until it hangs up, so that those are capped as well. */
+    bool refused = caller->handshake.step == RFB_FAILED;
+    stream_consume(caller->stream, refused ? length : taken);
+    if (refused)
+        stream_end(caller->stream);
+    if (caller->handshake.step == RFB_AWAITS_VERDICT) {
+        await_verdict(caller);
+    } else if (stream_ended(caller->stream) && stream_queued(caller->stream) == 0) {
+        stream_close(TAKE(caller->stream));
+        dismiss(caller);
+    }
+}
+
+static void on_connection(void *context, int fd)
+{
+    struct vnc_door *door = context;
+    for (struct caller *oldest = TAILQ_FIRST(&door->callers), *next; door->caller_count >= CALLERS_MAX;
+         oldest = next) {
+        next = TAILQ_NEXT(oldest, link);
+        dismiss(oldest);
+    }
+    struct caller *caller = NEW(struct caller);
+    *caller =
+        (struct caller){.door = door, .stream = stream_from_fd(fd), .timer = timer_new(on_timer, caller)};
+    enlist(caller);
+    timer_start(caller->timer, ANSWER_MS);
+    AUTO_BUF struct buf version = {0};
+    rfb_handshake_begin(&caller->handshake, true, &version);
+    stream_write(caller->stream, version.data, version.length);
+    stream_watch(caller->stream, on_change, caller);
+}
+
+/* Eight hex digits would hold 32 bits. These characters hold 48, and need no escaping in a URL. */
+static void derive_password(char *password, const uint8_t *secret, size_t secret_size)
+{
+    struct token token = token_derive(secret, secret_size, "vnc");
+    uint8_t bytes[TOKEN_LENGTH / 2];
+    size_t length;
+    struct base16_decode_ctx hex;
+    base16_decode_init(&hex);
+    base16_decode_update(&hex, &length, bytes, TOKEN_LENGTH, token.text);
+    struct base64_encode_ctx base64;
+    base64url_encode_init(&base64);
+    base64_encode_update(&base64, password, RFB_PASSWORD_LENGTH * 6 / 8, bytes);
+}
+
+struct vnc_door *vnc_door_create(int listen_fd, const uint8_t *secret, size_t secret_size,
+                                 struct audience *audience)
+{
+    struct sockaddr_in address = {0};
+    getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    struct vnc_door *door = NEW(struct vnc_door);
+    door->audience = audience;
+    door->listener = listener_create(listen_fd, on_connection, door);
+    door->port = ntohs(address.sin_port);
+    derive_password(door->password, secret, secret_size);
+    TAILQ_INIT(&door->callers);
+    return door;
+}
+
+char *vnc_door_url(const struct vnc_door *door)
+{
+    return xasprintf("vnc://:%s@127.0.0.1:%d", door->password, door->port);
+}

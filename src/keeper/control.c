@@ -1,0 +1,107 @@
+/*
+ * The state is the member "control" of `runtime`, and nothing else: {"human", "viewer", "returned_ms"}.
+ * It is on disk before it takes effect, so that a keeper's crash cannot hand a person's screen to the agent.
+ */
+#include "keeper/control.h"
+
+#include "api/config.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "computer/computer.h"
+#include "gateway/gateway.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static bool is_shared(const struct keeper *keeper)
+{
+    const char *name;
+    json_t *service;
+    json_object_foreach(json_object_get(keeper->runtime, "services"), name, service)
+        if (streq(json_get_string(service, "status", ""), "ready") &&
+            json_get_bool(json_object_get(service, "options"), "shared_control"))
+            return true;
+    return false;
+}
+
+static struct control_state recorded(const struct keeper *keeper)
+{
+    const json_t *record = json_object_get(keeper->runtime, "control");
+    struct control_state state = {.human = json_get_bool(record, "human")};
+    state.shared = !state.human && is_shared(keeper);
+    snprintf(state.viewer, sizeof(state.viewer), "%s", json_get_string(record, "viewer", ""));
+    return state;
+}
+
+static void apply(struct keeper *keeper)
+{
+    struct control_state state = recorded(keeper);
+    /* The agent lets go of its keys before a person can press any. */
+    if (state.human)
+        computer_lock_out(keeper->computer);
+    else
+        computer_let_in(keeper->computer,
+                        json_get_integer(json_object_get(keeper->runtime, "control"), "returned_ms", 0));
+    gateway_set_control(keeper->gateway, &state);
+}
+
+/* `viewer` is a page's id, empty for the VNC clients, or NULL for the agent. */
+static int give(struct keeper *keeper, const char *viewer, struct error *err)
+{
+    struct control_state now = recorded(keeper);
+    const char *name = keeper->guest.site.name;
+    if (viewer && now.shared) {
+        fail(err, ERR_DENIED, "sandbox \"%s\" has --shared-control, so nobody can take control of it", name);
+        return error_hint(err, "stop its browser or desktop, and start that without --shared-control");
+    }
+    if (viewer ? now.human && streq(now.viewer, viewer) : !now.human)
+        return 0;
+
+    struct timespec clock;
+    clock_gettime(CLOCK_REALTIME, &clock);
+    json_int_t milliseconds = clock.tv_sec * 1000LL + clock.tv_nsec / 1000000;
+    AUTO_JSON json_t *record = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
+                                      : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
+    AUTO_JSON json_t *runtime = json_copy(keeper->runtime);
+    json_object_set(runtime, "control", record);
+    if (json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, runtime, false, err) < 0)
+        return error_prefix(err, "control of sandbox \"%s\" has not changed", name);
+    json_object_set(keeper->runtime, "control", record);
+    apply(keeper);
+    return 0;
+}
+
+void control_on_request(void *context, const char *viewer)
+{
+    struct error err;
+    if (give(context, viewer, &err) < 0)
+        log_line("%s", err.message);
+}
+
+void control_enforce(struct keeper *keeper)
+{
+    if (is_shared(keeper))
+        control_on_request(keeper, NULL);
+    apply(keeper);
+}
+
+void control_describe(const struct keeper *keeper, json_t *status)
+{
+    struct control_state state = recorded(keeper);
+    json_object_set_new(status, "control", json_string(state.human ? "human" : "agent"));
+    if (state.shared)
+        json_object_set_new(status, "shared_control", json_true());
+}
+
+void control_handle(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    const char *who = json_get_string(arguments, "who", NULL);
+    struct error err;
+    if (who && give(keeper, streq(who, "human") ? "" : NULL, &err) < 0) {
+        channel_fail(client, &err);
+        return;
+    }
+    json_t *result = json_pack("{ss}", "name", keeper->guest.site.name);
+    control_describe(keeper, result);
+    channel_reply(client, result);
+}
