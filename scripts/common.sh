@@ -36,3 +36,21 @@ install_node_packages() {
 node_packages() {
     cached node "$top/package-lock.json" install_node_packages
 }
+
+install_code_server() {
+    echo "Installing conda-forge's code-server into $1"
+    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
+        --file "$top/scripts/conda-code-server.txt")
+}
+
+# Prints a folder that holds bin/code-server and all that it needs.
+code_server_folder() {
+    local program
+    if command -v micromamba >/dev/null; then
+        cached code-server "$top/scripts/conda-code-server.txt" install_code_server
+    elif program=$(command -v "${HUTCH_CODE_SERVER:-code-server}"); then
+        dirname "$(dirname "$(realpath "$program")")"
+    else
+        die "code-server is not installed" "install it or micromamba, or set HUTCH_CODE_SERVER"
+    fi
+}

@@ -61,14 +61,19 @@ static int add_mount(json_t *mounts, char *text, struct error *err)
     return has_item(mounts, mount) ? 0 : json_array_append(mounts, mount);
 }
 
+int config_check_inside_port(int port, struct error *err)
+{
+    if (port == EGRESS_PROXY_PORT || port == INSIDE_CDP_PORT)
+        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d and %d inside",
+                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT);
+    return 0;
+}
+
 static int add_host_port(json_t *ports, char *text, struct error *err)
 {
     int64_t number;
-    if (parse_integer(text, 1, 65535, &number, err) < 0)
+    if (parse_integer(text, 1, 65535, &number, err) < 0 || config_check_inside_port((int)number, err) < 0)
         return -1;
-    if (number == EGRESS_PROXY_PORT || number == INSIDE_CDP_PORT)
-        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d and %d inside",
-                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT);
     AUTO_JSON json_t *port = json_integer(number);
     return has_item(ports, port) ? 0 : json_array_append(ports, port);
 }

@@ -22,6 +22,9 @@ enum {
     INSIDE_CDP_PORT = 3129
 };
 
+/* Refuses the ports on which Hutch itself listens inside. */
+int config_check_inside_port(int port, struct error *err);
+
 /* The part of a configuration that `options` (valid sandbox_options, among other members) ask for. */
 int config_from_options(const json_t *options, json_t **wanted, struct error *err);
 /* A whole configuration: `wanted`, and defaults for the rest. */

@@ -123,6 +123,23 @@ const struct operation operations[] = {
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
 
+    {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
+     PARAMS(SESSION,
+            {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace"},
+            {"program", PARAM_TEXT, "The caller's HUTCH_CODE_SERVER", PARAM_HIDDEN},
+            {"host_program", PARAM_TEXT, "Where the caller finds code-server", PARAM_HIDDEN}),
+     OP_CREATES, .group = "IDE and ports",
+     .details = "It runs the code-server on PATH, or the one that HUTCH_CODE_SERVER names.\n\n"
+                "  hutch ide start --session-id work --mount ~/project:/workspace:rw"},
+    {"ide_list", "ide list", "List the sandboxes that have an IDE", NO_PARAMS},
+    {"ide_stop", "ide stop", "Stop an IDE, and keep the sandbox and its files", PARAMS(SANDBOX)},
+    {"port", "port", "Print a link, guarded by a token, to a web server in a sandbox",
+     PARAMS(SANDBOX,
+            {"port", PARAM_INTEGER, "The server's port, inside", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "PORT", .min = 1, .max = 65535}),
+     .details = "  hutch exec work --detach -- python3 -m http.server 8000\n"
+                "  hutch port work 8000"},
+
     {"tools", "tools", "List the tools that an agent has, with their parameters",
      PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
      .group = "Agents"},

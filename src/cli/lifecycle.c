@@ -6,6 +6,8 @@
 #include "cli/output.h"
 #include "cli/show.h"
 
+#include <unistd.h>
+
 enum {
     START_MS = 120000,
     SERVICE_STOP_MS = 60000
@@ -57,6 +59,33 @@ int cli_browser_start(json_t *arguments)
     return start("browser_start", "browser", arguments);
 }
 
+/* Where this process would find a program, to be freed; or NULL. Relative entries of PATH are not trusted. */
+static char *locate(const char *program)
+{
+    if (strchr(program, '/'))
+        return *program == '/' ? xstrdup(program) : realpath(program, NULL);
+    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
+    char *rest = folders;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, program);
+        if (*folder == '/' && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+int cli_ide_start(json_t *arguments)
+{
+    const char *named = getenv("HUTCH_CODE_SERVER") ?: "";
+    AUTO_FREE char *on_host = locate(*named ? named : "code-server");
+    if (*named)
+        json_object_set_new(arguments, "program",
+                            json_bytes(on_host && strchr(named, '/') ? on_host : named));
+    if (on_host)
+        json_object_set_new(arguments, "host_program", json_bytes(on_host));
+    return start("ide_start", "ide", arguments);
+}
+
 static int list(const char *service)
 {
     struct error err;
@@ -77,6 +106,11 @@ int cli_ls(json_t *arguments)
 int cli_browser_list(json_t *arguments)
 {
     return list("browser");
+}
+
+int cli_ide_list(json_t *arguments)
+{
+    return list("ide");
 }
 
 int cli_status(json_t *arguments)
@@ -129,7 +163,8 @@ static int stop_service(const char *service, json_t *arguments)
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open(&site, sandbox_name(arguments), false, &err) < 0 || site_load(&site, &err) < 0)
         return output_failure(&err);
-    if (streq(json_get_string(site.config, "made_for", ""), service))
+    /* What a person made in any other service is in the sandbox's files. */
+    if (streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service))
         return cli_rm(arguments);
 
     AUTO_FREE char *operation = xasprintf("%s_stop", service);
@@ -140,6 +175,11 @@ static int stop_service(const char *service, json_t *arguments)
         return output_failure(&err);
     AUTO_FREE char *what = xasprintf("the %s in ", service);
     return report_stopped(arguments, what);
+}
+
+int cli_ide_stop(json_t *arguments)
+{
+    return stop_service("ide", arguments);
 }
 
 int cli_browser_stop(json_t *arguments)

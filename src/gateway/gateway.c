@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "gateway/admission.h"
 #include "gateway/cdp_route.h"
+#include "gateway/served_route.h"
 #include "gateway/viewer_files.h"
 #include "gateway/viewer_route.h"
 #include "gateway/vnc_door.h"
@@ -44,6 +45,7 @@ struct gateway {
     struct audience audience;
     struct viewer_route *viewer;
     struct vnc_door *vnc;
+    struct served_route served;
 };
 
 static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
@@ -105,6 +107,12 @@ static const struct route *find_by_token(const struct gateway *gateway, const ch
 static int admit(struct visitor *visitor, const struct http_head *head, struct error *err)
 {
     struct gateway *gateway = visitor->gateway;
+    if (!visitor->inside && served_claims(&gateway->served.served, head)) {
+        if (served_route_serve(&gateway->served, visitor->stream, visitor->reader, err) < 0)
+            return -1;
+        visitor->reader = NULL;
+        return 0;
+    }
     const struct route *route = find_route(head->target, visitor->inside);
     if ((route && route->for_pages ? admission_check_page_source(&gateway->exposure, head, err)
                                    : admission_check_source(head, err)) < 0)
@@ -211,6 +219,7 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
     gateway->secret_size = secret_size;
     FOR_EACH(lobby, gateway->lobbies)
         TAILQ_INIT(&lobby->visitors);
+    gateway->served = (struct served_route){{&gateway->exposure, secret, secret_size}, guest};
     gateway->cdp = cdp_route_create(guest);
     gateway->audience.guest = guest;
     return gateway;
@@ -218,12 +227,26 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
 
 void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser)
 {
+    gateway->served.browser_port = browser ? browser->port : 0;
     cdp_route_set_browser(gateway->cdp, browser);
 }
 
 void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params)
 {
     cdp_route_announce_download(gateway->cdp, method, params);
+}
+
+char *gateway_ide_url(const struct gateway *gateway)
+{
+    return served_url(&gateway->served.served, SERVED_IDE);
+}
+
+int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err)
+{
+    if (served_route_check_port(&gateway->served, port, err) < 0)
+        return -1;
+    *url = served_url(&gateway->served.served, port);
+    return 0;
 }
 
 char *gateway_cdp_url(const struct gateway *gateway)

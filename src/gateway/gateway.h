@@ -13,6 +13,13 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
 
+/* Where the IDE's link leads, inside. */
+#define GATEWAY_IDE_SOCKET "/run/user/1000/ide.sock"
+
+/* Links to the IDE and to a server inside, to be freed. They hold until the sandbox stops. */
+char *gateway_ide_url(const struct gateway *gateway);
+int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err);
+
 struct gateway_browser {
     int port;         /* Chromium's debugging port, inside */
     const char *path; /* of its WebSocket; borrowed */

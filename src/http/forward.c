@@ -399,6 +399,16 @@ void http_forward_send(struct http_forward *forward, struct stream *upstream)
     forward->state = EXCHANGING;
 }
 
+void http_forward_respond(struct http_forward *forward, struct http_head *response)
+{
+    assert(forward->state == ASKING_OWNER);
+    AUTO_BUF struct buf out = {0};
+    http_response_write(response, NULL, 0, &out);
+    stream_write(forward->client, out.data, out.length);
+    forward->state = FINISHED;
+    stream_wake(forward->client);
+}
+
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why)
 {
     assert(forward->state == ASKING_OWNER);

@@ -15,7 +15,7 @@ struct http_forward;
 
 /* Hooks come from the loop. They see heads without hop-by-hop headers, and must leave the framing alone. */
 struct http_forward_hooks {
-    /* May change the head. Answer it, at once or later, with http_forward_send() or _refuse(). */
+    /* May change the head. Answer it, at once or later, with _send(), _respond() or _refuse(). */
     void (*request)(void *context, struct http_head *request);
     /* Optional. May change the head of any response, interim ones included. */
     void (*response)(void *context, const struct http_head *request, struct http_head *response);
@@ -36,6 +36,8 @@ void http_forward_cancel(struct http_forward *forward);
 bool http_forward_can_reuse(const struct http_forward *forward);
 /* Takes over `upstream` and sends it the request. NULL, within the request hook, reuses the last one. */
 void http_forward_send(struct http_forward *forward, struct stream *upstream);
+/* Answers with a head that has no body, and ends the connection. */
+void http_forward_respond(struct http_forward *forward, struct http_head *response);
 /* Answers with the error's message and hint as plain text, and ends the connection. */
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why);
 

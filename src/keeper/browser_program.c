@@ -3,9 +3,8 @@
 #include "api/chromium_places.h"
 #include "base/text.h"
 #include "egress/egress.h"
+#include "keeper/host_program.h"
 
-#include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *const flags[] = {
@@ -103,65 +102,10 @@ void chromium_explain_failure(struct error *err)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
 
-static bool lies_within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
-}
-
-static bool holds_home(const char *folder)
-{
-    AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
-    return lies_within(home ?: "/", folder);
-}
-
-/* A workload that can write a folder on the way to the program could lead us, by a link, to any other. */
-static bool is_redirectable(const struct site *site, const char *program)
-{
-    AUTO_FREE char *way = xstrdup(program);
-    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
-        *slash = '\0';
-        AUTO_FREE char *folder = realpath(way, NULL);
-        size_t index;
-        json_t *mount;
-        json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
-            AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
-            if (folder && source && json_get_bool(mount, "writable") && lies_within(folder, source))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Makes a program of the host runnable inside, and gives its path there. */
 static int lend(const struct guest_link *guest, const char *program, char **path, struct error *err)
 {
-    AUTO_FREE char *real = realpath(program, NULL);
-    if (chromium_is_snap(program))
-        return fail_snap(err);
-    if (!real || access(real, X_OK) < 0) {
-        fail_errno(err, "cannot run %s", program);
-        return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
-    }
-    struct stat status;
-    if (stat(real, &status) < 0 || !S_ISREG(status.st_mode)) {
-        fail(err, ERR_NOT_FOUND, "%s is not a program", program);
-        return error_hint(err, "set HUTCH_CHROMIUM to Chromium's own file, not to its folder");
-    }
-    if (is_redirectable(&guest->site, program)) {
-        fail(err, ERR_DENIED, "%s lies in a folder that the sandbox can write", program);
-        return error_hint(err, "mount that folder read-only, or set HUTCH_CHROMIUM to the path inside");
-    }
-    AUTO_FREE char *copy = xstrdup(real);
-    const char *folder = dirname(copy);
-    if (holds_home(folder)) {
-        fail(err, ERR_DENIED, "running %s would show the sandbox all of %s", real, folder);
-        return error_hint(err, "keep the browser in a folder of its own");
-    }
-    if (guest->placement->lend_folder(&guest->site, folder, err) < 0)
-        return error_prefix(err, "cannot show %s to the sandbox", real);
-    *path = TAKE(real);
-    return 0;
+    static const struct host_program kind = {"Chromium", "HUTCH_CHROMIUM"};
+    return chromium_is_snap(program) ? fail_snap(err) : host_program_lend(guest, &kind, program, path, err);
 }
 
 static int choose_named(const struct guest_link *guest, const json_t *options, const json_t *paths,

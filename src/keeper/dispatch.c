@@ -5,6 +5,7 @@
 #include "computer/computer.h"
 #include "io/listener.h"
 #include "keeper/control.h"
+#include "keeper/ide.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
@@ -77,6 +78,9 @@ static const struct binding {
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},
     {"file_list", tool_file_list},
+    {"ide_start", handle_ide_start},
+    {"ide_stop", handle_ide_stop},
+    {"port", handle_port},
     {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
 };

@@ -12,6 +12,7 @@
 #include "keeper/browser.h"
 #include "keeper/control.h"
 #include "keeper/display.h"
+#include "keeper/ide.h"
 #include "keeper/inquest.h"
 #include "keeper/recorder.h"
 #include "keeper/waiters.h"
@@ -21,7 +22,7 @@ enum {
 };
 
 /* The display comes first, since it is restored before those that stand on it. */
-static const struct service_kind *const kinds[] = {&display_service, &browser_service};
+static const struct service_kind *const kinds[] = {&display_service, &browser_service, &ide_service};
 
 static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
 

@@ -1,0 +1,40 @@
+/*
+ * What a sandbox serves to browsers, and who may have it. Each served thing is an origin of its own,
+ * THING-RANDOM.localhost, since cookies ignore ports. The name says which thing it is, and its random part,
+ * the link's token and the cookie are all derived from the secret, so nothing is stored. No I/O here.
+ */
+#pragma once
+
+#include "gateway/admission.h"
+
+/* A thing is a port inside, or this. */
+enum {
+    SERVED_IDE = 0
+};
+
+#define SERVED_TOKEN_PARAMETER "hutch_token"
+#define SERVED_COOKIE_PREFIX "hutch_access"
+
+struct served {
+    const struct exposure *exposure;
+    const uint8_t *secret;
+    size_t secret_size;
+};
+
+/* What an admitted request is for. */
+struct visit {
+    int thing;
+    char origin[384]; /* as the browser sees it */
+    bool is_public;   /* it came through the reverse proxy */
+    bool has_token;   /* the right one, in its query */
+};
+
+/* The link, to be freed. */
+char *served_url(const struct served *served, int thing);
+/* Whether the request's Host has the shape of a served thing's. */
+bool served_claims(const struct served *served, const struct http_head *request);
+/* Checks the name, the token or cookie, and which page made the request. */
+int served_admit(const struct served *served, const struct http_head *request, struct visit *visit,
+                 struct error *err);
+/* Adds the cookies that stand in for the token. */
+void served_grant(const struct served *served, const struct visit *visit, struct http_head *response);

@@ -1,0 +1,67 @@
+#include "keeper/host_program.h"
+
+#include "base/text.h"
+
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool lies_within(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(path, folder);
+    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
+}
+
+static bool holds_home(const char *folder)
+{
+    AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
+    return lies_within(home ?: "/", folder);
+}
+
+/* A workload that can write a folder on the way to the program could lead us, by a link, to any other. */
+static bool is_redirectable(const struct site *site, const char *program)
+{
+    AUTO_FREE char *way = xstrdup(program);
+    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
+        *slash = '\0';
+        AUTO_FREE char *folder = realpath(way, NULL);
+        size_t index;
+        json_t *mount;
+        json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
+            AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
+            if (folder && source && json_get_bool(mount, "writable") && lies_within(folder, source))
+                return true;
+        }
+    }
+    return false;
+}
+
+int host_program_lend(const struct guest_link *guest, const struct host_program *kind, const char *program,
+                      char **path, struct error *err)
+{
+    AUTO_FREE char *real = realpath(program, NULL);
+    if (!real || access(real, X_OK) < 0) {
+        fail_errno(err, "cannot run %s", program);
+        return error_hint(err, "set %s to the full path of a %s, or unset it", kind->variable, kind->title);
+    }
+    struct stat status;
+    if (stat(real, &status) < 0 || !S_ISREG(status.st_mode)) {
+        fail(err, ERR_NOT_FOUND, "%s is not a program", program);
+        return error_hint(err, "set %s to %s's own file, not to its folder", kind->variable, kind->title);
+    }
+    if (is_redirectable(&guest->site, program)) {
+        fail(err, ERR_DENIED, "%s lies in a folder that the sandbox can write", program);
+        return error_hint(err, "mount that folder read-only, or set %s to the path inside", kind->variable);
+    }
+    AUTO_FREE char *copy = xstrdup(real);
+    AUTO_FREE char *install = kind->install_folder ? kind->install_folder(real) : NULL;
+    const char *folder = install ?: dirname(copy);
+    if (holds_home(folder)) {
+        fail(err, ERR_DENIED, "running %s would show the sandbox all of %s", real, folder);
+        return error_hint(err, "keep %s in a folder of its own", kind->title);
+    }
+    if (guest->placement->lend_folder(&guest->site, folder, err) < 0)
+        return error_prefix(err, "cannot show %s to the sandbox", real);
+    *path = TAKE(real);
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* Running a service's program that is installed on the host, outside what the sandbox already sees. */
+#pragma once
+
+#include "placement/link.h"
+
+struct host_program {
+    const char *title;    /* "Chromium" */
+    const char *variable; /* that chooses it */
+    /* Optional. The folder that the program at this real path needs, to be freed; NULL means its own. */
+    char *(*install_folder)(const char *real);
+};
+
+/* Lends the program's folder to the sandbox, read-only, and gives the program's path there, to be freed. */
+int host_program_lend(const struct guest_link *guest, const struct host_program *kind, const char *program,
+                      char **path, struct error *err);

@@ -1,0 +1,173 @@
+/* A start finds code-server and runs it through share/ide/start.sh. The gateway dials its socket by itself.
+ */
+#include "keeper/ide.h"
+
+#include "api/config.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "gateway/gateway.h"
+#include "keeper/host_program.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define WAYS_TO_INSTALL \
+    "install it from its makers' release or from conda-forge, and put it on PATH or set HUTCH_CODE_SERVER"
+
+enum {
+    FIND_MS = 15000,
+    LAUNCH_MS = 60000,
+    ASSET_MAX = 64 << 10,
+};
+
+struct ide {
+    struct channel *request; /* to the guest */
+};
+
+/* How code-server is installed: where the program lies in its folder, and a file that proves the layout. */
+static const struct layout {
+    const char *program, *proof;
+} layouts[] = {
+    {"/bin/code-server", "out/node/entry.js"},                   /* a release */
+    {"/bin/code-server", "share/code-server/out/node/entry.js"}, /* a conda prefix, which also has node */
+    {"/out/node/entry.js", "lib/vscode"},                        /* npm */
+};
+
+static char *install_folder(const char *real)
+{
+    FOR_EACH(layout, layouts) {
+        size_t length = strlen(real), tail = strlen(layout->program);
+        if (length <= tail || !streq(real + length - tail, layout->program))
+            continue;
+        AUTO_FREE char *folder = xstrndup(real, length - tail);
+        AUTO_FREE char *proof = xasprintf("%s/%s", folder, layout->proof);
+        if (access(proof, F_OK) == 0)
+            return TAKE(folder);
+    }
+    return NULL;
+}
+
+static int choose_program(const struct service *service, const json_t *found, char **path, struct error *err)
+{
+    static const struct host_program kind = {"code-server", "HUTCH_CODE_SERVER", install_folder};
+    const struct guest_link *guest = &service->keeper->guest;
+    if ((*path = json_to_bytes(json_array_get(json_object_get(found, "paths"), 0))))
+        return 0;
+    AUTO_FREE char *on_host = json_to_bytes(json_object_get(service->options, "host_program"));
+    if (on_host && guest->placement->lend_folder)
+        return host_program_lend(guest, &kind, on_host, path, err);
+    const char *named = json_get_string(service->options, "program", NULL);
+    if (named)
+        fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", named);
+    else
+        fail(err, ERR_NOT_FOUND, "code-server is not installed");
+    return error_hint(err, WAYS_TO_INSTALL);
+}
+
+/* The sandbox sees none of our files, so they travel as arguments. */
+static int read_asset(const char *relative, struct buf *out, struct error *err)
+{
+    AUTO_FREE char *path = install_path(relative);
+    return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
+}
+
+static json_t *launch_request(const struct service *service, const char *program, struct error *err)
+{
+    AUTO_BUF struct buf script = {0};
+    AUTO_BUF struct buf settings = {0};
+    if (read_asset("share/hutch/ide/start.sh", &script, err) < 0 ||
+        read_asset("share/hutch/ide/settings.json", &settings, err) < 0)
+        return NULL;
+    return json_pack("{ss ss ss s[ssosoos] sO s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
+                     "label", "code-server", "argv", "/bin/sh", "-c", json_text(buf_text(&script)), "ide",
+                     json_bytes(program), json_text(buf_text(&settings)), GATEWAY_IDE_SOCKET, "cwd",
+                     json_object_get(service->options, "folder"), "ready", "http", "/healthz", "socket",
+                     GATEWAY_IDE_SOCKET, "restart", "never", "timeout_ms", LAUNCH_MS);
+}
+
+static void on_launched(void *context, json_t *result, const struct error *err)
+{
+    struct service *service = context;
+    struct ide *ide = service->state;
+    ide->request = NULL;
+    if (!err) {
+        service_ready(service);
+        return;
+    }
+    struct error failure = *err;
+    bool is_about_folder =
+        err->code == ERR_NOT_FOUND || err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT;
+    error_hint(&failure, is_about_folder ? "--folder names a folder inside the sandbox; --mount brings one in"
+                                         : "HUTCH_CODE_SERVER chooses another code-server");
+    service_fail(service, &failure);
+}
+
+static void on_found(void *context, json_t *found, const struct error *err)
+{
+    struct service *service = context;
+    struct ide *ide = service->state;
+    ide->request = NULL;
+    if (service->status != SERVICE_STARTING) /* a stop has been sent, which nothing may follow */
+        return;
+    struct error failure;
+    AUTO_FREE char *program = NULL;
+    json_t *request = NULL;
+    if (err || choose_program(service, found, &program, &failure) < 0 ||
+        !(request = launch_request(service, program, &failure)))
+        service_fail(service, err ?: &failure);
+    else
+        ide->request =
+            mux_call(service->keeper->guest.mux, request, LAUNCH_MS + FIND_MS, on_launched, service);
+}
+
+static void start(struct service *service)
+{
+    struct ide *ide = service->state = NEW(struct ide);
+    const char *program = json_get_string(service->options, "program", "code-server");
+    ide->request =
+        mux_call(service->keeper->guest.mux, json_pack("{ss s[s]}", "op", "find", "programs", program),
+                 FIND_MS, on_found, service);
+}
+
+static void release(struct service *service)
+{
+    struct ide *ide = service->state;
+    channel_cancel(ide->request);
+    free(ide);
+}
+
+static void describe(struct service *service, json_t *entry)
+{
+    AUTO_FREE char *url = gateway_ide_url(service->keeper->gateway);
+    json_object_set_new(entry, "url", json_string(url));
+    json_object_set(entry, "folder", json_object_get(service->options, "folder"));
+}
+
+const struct service_kind ide_service = {
+    .name = "ide",
+    .start = start,
+    .adopt = service_ready,
+    .release = release,
+    .describe = describe,
+};
+
+void handle_ide_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_start(keeper, "ide", client, arguments);
+}
+
+void handle_ide_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_stop("ide", client);
+}
+
+void handle_port(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    int port = (int)json_get_integer(arguments, "port", 0);
+    struct error err;
+    AUTO_FREE char *url = NULL;
+    if (config_check_inside_port(port, &err) < 0 || gateway_port_url(keeper->gateway, port, &url, &err) < 0)
+        channel_fail(client, &err);
+    else
+        channel_reply(client, json_pack("{ss}", "url", url));
+}

@@ -1,0 +1,8 @@
+/* VS Code, as code-server on a unix socket, and links to other servers inside. */
+#pragma once
+
+#include "keeper/service.h"
+
+extern const struct service_kind ide_service;
+
+keeper_handler handle_ide_start, handle_ide_stop, handle_port;
