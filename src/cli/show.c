@@ -70,6 +70,9 @@ int show_status(json_t *status)
         output_text("%-*s%s at %s (%s)\n", LABEL_WIDTH, "mount", json_get_string(item, "source", ""),
                     json_get_string(item, "target", ""),
                     json_get_bool(item, "writable") ? "read-write" : "read-only");
+    if (json_object_get(status, "gateway_port"))
+        output_text("%-*s127.0.0.1:%d\n", LABEL_WIDTH, "gateway",
+                    (int)json_get_integer(status, "gateway_port", 0));
     print_row("artifacts", json_get_string(status, "artifacts_dir", NULL));
     const char *name;
     json_object_foreach(json_object_get(status, "services"), name, item)

@@ -236,6 +236,11 @@ void gateway_announce_download(struct gateway *gateway, const char *method, json
     cdp_route_announce_download(gateway->cdp, method, params);
 }
 
+int gateway_port(const struct gateway *gateway)
+{
+    return gateway->exposure.port;
+}
+
 char *gateway_ide_url(const struct gateway *gateway)
 {
     return served_url(&gateway->served.served, SERVED_IDE);

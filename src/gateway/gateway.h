@@ -13,6 +13,8 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
 
+int gateway_port(const struct gateway *gateway);
+
 /* Where the IDE's link leads, inside. */
 #define GATEWAY_IDE_SOCKET "/run/user/1000/ide.sock"
 

@@ -38,6 +38,8 @@ json_t *keeper_describe(struct keeper *keeper)
     json_object_set_new(status, "services", services_describe());
     control_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
+    if (keeper->gateway)
+        json_object_set_new(status, "gateway_port", json_integer(gateway_port(keeper->gateway)));
     json_t *expires = json_object_get(keeper->runtime, "expires_ms");
     if (expires)
         json_object_set_new(status, "expires", json_integer(json_integer_value(expires) / 1000));

@@ -1,4 +1,5 @@
 // Usage: browser_remote.js playwright|puppeteer URL
+//        browser_remote.js host PROGRAM
 //        browser_remote.js launch PROGRAM
 //
 // Attaches a real client to a browser, then runs each line of its input as the body of an async
@@ -10,6 +11,11 @@ const connectors = {
   playwright: async () => (await import("playwright-core")).chromium.connectOverCDP(url),
   // Playwright's own flags turn Chromium's background traffic off.
   launch: async () => (await import("playwright-core")).chromium.launch({ executablePath: url }),
+  host: async () =>
+    (await import("playwright-core")).chromium.launch({
+      executablePath: url,
+      args: ["--host-resolver-rules=MAP *.example.com 127.0.0.1", "--ignore-certificate-errors"],
+    }),
   puppeteer: async () => (await import("puppeteer-core")).connect({ browserWSEndpoint: url }),
 };
 const AsyncFunction = connectors.playwright.constructor;
