@@ -1,8 +1,8 @@
-/* The screen over an X display: a client of the X11 driver, which runs inside and so is hostile. */
+/* The sandbox's X display as a screen. */
 #pragma once
 
 #include "computer/screen.h"
 #include "placement/link.h"
 
-/* Starts the driver on `display`, such as ":1". One that ends is started again by the next operation. */
-struct screen *x11_screen_create(struct guest_link *guest, const char *display, struct size size);
+/* The driver starts with the first operation. `guest` and `display` must outlive the screen. */
+struct screen *x11_screen_create(const struct guest_link *guest, const char *display, struct size size);

@@ -1,72 +1,110 @@
+/*
+ * The server copies pixels into memory that it shares with us. That has two halves, used in turn, so that a
+ * grab can be compared with the one before: a screen that has not changed is not encoded again.
+ */
 #include "x11/capture.h"
 
-#include "base/text.h"
+#include "x11/clients.h"
 #include "x11/image.h"
 
+#include <poll.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xcb/shm.h>
 
-static xcb_shm_seg_t segment;
-static uint32_t *shared; /* the server writes the screen here */
+enum {
+    CATCH_UP_MS = 500,
+    STILL_MS = 60, /* a few frames with no change count as the end of what input set off */
+    SETTLE_TRIES = 5,
+};
 
-static int share_memory(struct display *display, struct error *err)
+static struct {
+    xcb_shm_seg_t segment;
+    char *memory;
+    size_t half_size;
+    size_t newest; /* the offset of the half that has the last grab */
+} shared;
+
+static struct x11_capture last_request;
+static struct buf picture; /* of the last grab and `last_request`, or empty */
+
+static int reserve(size_t size, struct error *err)
 {
-    size_t size = (size_t)display->width * display->height * sizeof(uint32_t);
+    if (size <= shared.half_size)
+        return 0;
+    if (shared.memory) {
+        xcb_shm_detach(x11, shared.segment);
+        munmap(TAKE(shared.memory), 2 * shared.half_size);
+        shared.half_size = 0;
+    }
     AUTO_FD int fd = memfd_create("screen", MFD_CLOEXEC);
-    void *memory = fd < 0 || ftruncate(fd, (off_t)size) < 0 ? MAP_FAILED
-                                                            : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (fd < 0 || ftruncate(fd, (off_t)(2 * size)) < 0)
+        return fail_errno(err, "cannot make memory to share with the display");
+    char *memory = mmap(NULL, 2 * size, PROT_READ, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
-        return fail_errno(err, "cannot share memory with the display");
-    shared = memory;
-    segment = xcb_generate_id(display->x);
-    xcb_shm_attach_fd(display->x, segment, take_fd(&fd), false);
+        return fail_errno(err, "cannot map memory to share with the display");
+    shared = (__typeof__(shared)){xcb_generate_id(x11), memory, size};
+    xcb_shm_attach_fd(x11, shared.segment, take_fd(&fd), false);
     return 0;
 }
 
-static int number(const json_t *request, const char *key)
+/* Returns 1 if the pixels differ from those of the grab before. */
+static int grab(const struct x11_capture *request, struct error *err)
 {
-    return (int)json_get_integer(request, key, 0);
-}
-
-static int take_picture(struct display *display, const json_t *request, struct buf *out, struct error *err)
-{
-    if (!shared && share_memory(display, err) < 0)
+    size_t size = (size_t)request->area_width * request->area_height * sizeof(uint32_t);
+    if (reserve(size, err) < 0)
         return -1;
-    struct image area = {shared, number(request, "area_width"), number(request, "area_height")};
-    struct image picture = {shared, number(request, "width"), number(request, "height")};
+    size_t offset = shared.half_size - shared.newest;
     AUTO_FREE xcb_shm_get_image_reply_t *reply =
-        xcb_shm_get_image_reply(display->x,
-                                xcb_shm_get_image(display->x, display->root, (int16_t)number(request, "x"),
-                                                  (int16_t)number(request, "y"), area.width, area.height,
-                                                  UINT32_MAX, XCB_IMAGE_FORMAT_Z_PIXMAP, segment, 0),
-                                NULL);
+        X11_ASK(shm_get_image, x11_root, (int16_t)request->x, (int16_t)request->y, request->area_width,
+                request->area_height, UINT32_MAX, XCB_IMAGE_FORMAT_Z_PIXMAP, shared.segment, offset);
     if (!reply)
-        return fail(err, ERR_UNAVAILABLE, "the display gave no picture: its size may have been changed");
-
-    AUTO_FREE uint32_t *scaled = NULL;
-    if (picture.width != area.width || picture.height != area.height) {
-        picture.pixels = scaled = xcalloc((size_t)picture.width * picture.height, sizeof(uint32_t));
-        image_scale(&area, &picture);
-    }
-    if (streq(json_get_string(request, "format", ""), "jpeg"))
-        image_encode_jpeg(&picture, number(request, "quality"), out);
-    else
-        image_encode_png(&picture, out);
-    return 0;
+        return fail(err, ERR_UNAVAILABLE, "the display refused the capture: its size may have changed");
+    shared.newest = offset;
+    if (memcmp(shared.memory, shared.memory + shared.half_size, size) == 0)
+        return 0;
+    buf_clear(&picture);
+    return 1;
 }
 
-void capture_request(struct display *display, struct channel *channel, json_t *request)
+static int grab_when_still(const struct x11_capture *request, struct error *err)
 {
-    AUTO_BUF struct buf picture = {0};
-    struct error err;
-    if (take_picture(display, request, &picture, &err) < 0) {
-        channel_fail(channel, &err);
-    } else {
-        struct stream *lane = channel_lane(channel, LANE_MAIN);
-        stream_write(lane, picture.data, picture.length);
-        stream_close(lane);
-        channel_reply(channel, NULL);
+    clients_await_focused(CATCH_UP_MS);
+    int changed = grab(request, err) < 0 ? -1 : 1;
+    for (int tries = 0; changed > 0 && tries < SETTLE_TRIES; tries++) {
+        poll(NULL, 0, STILL_MS);
+        changed = grab(request, err);
     }
-    display_sync(display);
+    return changed;
+}
+
+static void encode(const struct x11_capture *request)
+{
+    struct image image = {(uint32_t *)(shared.memory + shared.newest), request->area_width,
+                          request->area_height};
+    AUTO_FREE uint32_t *pixels = NULL;
+    if (request->width != image.width || request->height != image.height) {
+        pixels = xmalloc((size_t)request->width * request->height * sizeof(*pixels));
+        struct image scaled = {pixels, request->width, request->height};
+        image_scale(&image, &scaled);
+        image = scaled;
+    }
+    if (request->jpeg_quality)
+        image_to_jpeg(&image, request->jpeg_quality, &picture);
+    else
+        image_to_png(&image, &picture);
+}
+
+const struct buf *capture(const struct x11_capture *request, struct error *err)
+{
+    last_request.after_input = request->after_input;
+    if (memcmp(request, &last_request, sizeof(*request)) != 0)
+        buf_clear(&picture);
+    last_request = *request;
+    if ((request->after_input ? grab_when_still : grab)(request, err) < 0)
+        return NULL;
+    if (picture.length == 0)
+        encode(request);
+    return &picture;
 }

@@ -1,7 +1,9 @@
-/* The request `capture`. The picture goes on the main lane. */
+/* Pictures of the screen. */
 #pragma once
 
-#include "io/mux.h"
-#include "x11/display.h"
+#include "base/buf.h"
+#include "base/error.h"
+#include "x11/wire.h"
 
-void capture_request(struct display *display, struct channel *channel, json_t *request);
+/* The encoded picture, which is valid until the next call, or NULL. */
+const struct buf *capture(const struct x11_capture *request, struct error *err);

@@ -1,9 +1,9 @@
-/* The request `input`: events played through XTEST, one request at a time. */
+/* Performs the events of a request. */
 #pragma once
 
-#include "io/mux.h"
-#include "x11/display.h"
+#include "x11/connection.h"
+#include "x11/wire.h"
 
-/* Releases every key and button: those of a driver that was killed, or our own as we leave. */
-void input_release_all(struct display *display);
-void input_request(struct display *display, struct channel *channel, json_t *request);
+/* Releases all that this driver or a dead one holds. */
+void input_reset(void);
+int input_perform(const struct x11_event *events, size_t count, struct error *err);

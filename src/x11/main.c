@@ -1,51 +1,68 @@
-/* The X11 driver. It runs inside a sandbox, beside the display, and serves the keeper on stdin and stdout. */
-#include "base/text.h"
+/*
+ * hutch-x11: capture and input, inside the sandbox beside its display. It serves the keeper's requests
+ * (wire.h) one at a time, and begins and ends by undoing whatever a driver may have left held or changed.
+ */
+#include "base/file.h"
 #include "x11/capture.h"
+#include "x11/clients.h"
 #include "x11/input.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
-enum {
-    REQUEST_MAX = 16 << 20
-};
-
-static bool finished;
-
-#ifdef __SANITIZE_ADDRESS__
-/* The leak checker needs ptrace, and all that is left at the end is meant to last. */
-const char *__asan_default_options(void);
-const char *__asan_default_options(void)
+static void drop_events(void)
 {
-    return "detect_leaks=0";
-}
-#endif
-
-static void on_request(void *context, struct channel *channel, json_t *request)
-{
-    if (streq(json_get_string(request, "op", ""), "capture"))
-        capture_request(context, channel, request);
-    else
-        input_request(context, channel, request);
+    for (xcb_generic_event_t *event; (event = xcb_poll_for_event(x11));)
+        free(event);
 }
 
-static void on_closed(void *context, const struct error *why)
+/* Its questions also show that the server has dealt with every event before them. */
+static int answer(bool failed, const char *body, size_t length)
 {
-    finished = true;
+    AUTO_FREE xcb_get_geometry_reply_t *screen = X11_ASK(get_geometry, x11_root);
+    AUTO_FREE xcb_query_pointer_reply_t *pointer = X11_ASK(query_pointer, x11_root);
+    if (!screen || !pointer)
+        return -1;
+    struct x11_answer head = {failed,         length,          screen->width,
+                              screen->height, pointer->root_x, pointer->root_y};
+    AUTO_BUF struct buf whole = {0};
+    buf_append(&whole, &head, sizeof(head));
+    buf_append(&whole, body, length);
+    return write_all(STDOUT_FILENO, whole.data, whole.length);
+}
+
+static int serve(const struct x11_request *request)
+{
+    struct error err;
+    drop_events();
+    if (request->kind == X11_CAPTURE) {
+        const struct buf *picture = capture(&request->capture, &err);
+        if (picture)
+            return answer(false, picture->data, picture->length);
+    } else if (input_perform(request->events, request->count, &err) == 0) {
+        return answer(false, "", 0);
+    }
+    return answer(true, err.message, strnlen(err.message, X11_MESSAGE_MAX));
 }
 
 int main(void)
 {
-    static struct display display;
     struct error err;
-    if (display_open(&display, &err) < 0) {
+    signal(SIGPIPE, SIG_IGN);
+    if (x11_connect(&err) < 0) {
         fprintf(stderr, "%s\n", err.message);
-        return EXIT_FAILURE;
+        return 1;
     }
-    input_release_all(&display);
-    mux_create(stream_from_fds(STDIN_FILENO, STDOUT_FILENO),
-               &(struct mux_setup){MUX_CALLEE, REQUEST_MAX, on_request, on_closed, &display});
-    loop_until(&finished);
-    input_release_all(&display);
-    return 0;
+    clients_init();
+    input_reset();
+    xcb_flush(x11);
+    struct x11_request request;
+    while (fread(&request, sizeof(request), 1, stdin) == 1 && request.count <= X11_EVENTS_MAX)
+        if (serve(&request) < 0)
+            break;
+    input_reset();
+    x11_state();
+    _exit(0); /* LeakSanitizer's check at exit needs ptrace, which a sandbox forbids */
 }
