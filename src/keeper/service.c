@@ -206,7 +206,7 @@ void service_ready(struct service *service)
         slot->recorder = recorder_start(service, on_recording_begun, slot);
     else
         set_status(slot, SERVICE_READY);
-    if (slot == display)
+    if (slot == display && !slot->adopted) /* the users of an adopted one have yet to be restored */
         review_display();
 }
 
@@ -503,6 +503,7 @@ void services_restore(struct keeper *keeper, const json_t *processes)
         if (record)
             restore(find_slot((*kind)->name), keeper, record, processes);
     }
+    review_display();
 }
 
 void services_stop_all(loop_fn *fn, void *context)
