@@ -59,26 +59,36 @@ static void record(struct console *console, const char *session, json_t *message
                  json_pack("{ss}", "objectGroup", "console"));
 }
 
-static bool is_wanted(const struct console *console, const json_t *event)
+static void clear_page(struct console *console, const char *session)
 {
-    return json_number_value(json_object_get(event, "timestamp")) >= (double)console->ignore_before;
+    cdp_send(console->cdp, session, "Runtime.discardConsoleEntries", NULL);
+    cdp_send(console->cdp, session, "Log.clear", NULL);
+}
+
+/* A page that still has such a message was not yet attached when the others were cleared. */
+static bool is_wanted(struct console *console, const char *session, const json_t *event)
+{
+    bool wanted = json_number_value(json_object_get(event, "timestamp")) >= (double)console->ignore_before;
+    if (!wanted && console->ignore_before != INT64_MAX && tab_of(console, session))
+        clear_page(console, session);
+    return wanted;
 }
 
 static void on_call(void *context, const char *session, json_t *params)
 {
-    if (is_wanted(context, params))
+    if (is_wanted(context, session, params))
         record(context, session, console_message_from_call(params));
 }
 
 static void on_exception(void *context, const char *session, json_t *params)
 {
-    if (is_wanted(context, params))
+    if (is_wanted(context, session, params))
         record(context, session, console_message_from_exception(params));
 }
 
 static void on_log(void *context, const char *session, json_t *params)
 {
-    if (is_wanted(context, json_object_get(params, "entry")))
+    if (is_wanted(context, session, json_object_get(params, "entry")))
         record(context, session, console_message_from_log(params));
 }
 
@@ -87,12 +97,6 @@ static void attach_to_all(struct console *console, const char *session, const ch
     cdp_send(console->cdp, session, "Target.setAutoAttach",
              json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", false, "flatten",
                        true, "filter", "type", type));
-}
-
-static void clear_page(struct console *console, const char *session)
-{
-    cdp_send(console->cdp, session, "Runtime.discardConsoleEntries", NULL);
-    cdp_send(console->cdp, session, "Log.clear", NULL);
 }
 
 static void on_attached(void *context, const char *parent, json_t *params)
