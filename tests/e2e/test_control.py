@@ -160,10 +160,14 @@ def test_what_the_page_logged_meanwhile_is_gone(live, keep, site, crash):
     if crash:
         live.kill_keeper()
     live.control("agent")
+
+    def console_after(text):
+        live.evaluate(f"console.log('{text}')")
+        return json.dumps(live.call("browser_console"))
+
+    wait_until(lambda: f"back {crash}" in console_after(f"back {crash}"), "the console")
+    assert "hunter2" not in console_after("again")
     live.evaluate("console.log('afterwards')")
-    messages = json.dumps(live.call("browser_console"))
-    assert "afterwards" in messages
-    assert "hunter2" not in messages
     with Cdp(live.cdp_url) as cdp:
         attached = cdp.call("Target.attachToTarget", targetId=cdp.tabs()[0]["targetId"], flatten=True)
         cdp.send_frame(json.dumps({"id": 99, "method": "Runtime.enable", **attached}).encode())

@@ -193,7 +193,7 @@ class Rfb:
 
     def colour(self):
         """Of a pixel of the page. The display has by then dealt with all that was sent before."""
-        self.send(update_request(300, 300, 1, 1))
+        self.send(update_request(500, 450, 1, 1))  # away from the pointer, which is drawn in
         while (kind := self.read(1)[0]) == 3:
             self.read(3)
             length = self.number()
