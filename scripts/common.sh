@@ -43,7 +43,7 @@ install_code_server() {
         --file "$top/scripts/conda-code-server.txt")
 }
 
-# Prints a folder that holds bin/code-server and all that it needs.
+# Prints a folder that holds bin/code-server and all that it needs, or else an empty one.
 code_server_folder() {
     local program
     if command -v micromamba >/dev/null; then
@@ -51,6 +51,7 @@ code_server_folder() {
     elif program=$(command -v "${HUTCH_CODE_SERVER:-code-server}"); then
         dirname "$(dirname "$(realpath "$program")")"
     else
-        die "code-server is not installed" "install it or micromamba, or set HUTCH_CODE_SERVER"
+        echo "What needs code-server will fail: install it or micromamba, or set HUTCH_CODE_SERVER" >&2
+        mkdir -p "$cache/empty" && echo "$cache/empty"
     fi
 }

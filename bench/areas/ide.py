@@ -34,6 +34,8 @@ def bare_start() -> float:
         path = f"{home}/ide.sock"
         argv = [str(PROGRAM), *BARE_FLAGS, "--socket", path, "--extensions-dir", home]
         env = {"HOME": home, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+        # Node would look for this where it was installed, which this user may not enter.
+        env["OPENSSL_CONF"] = os.devnull
         began = time.perf_counter()
         with subprocess.Popen(
             argv, env=env, stdout=subprocess.DEVNULL, start_new_session=True

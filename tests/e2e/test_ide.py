@@ -9,6 +9,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
+
 from harness import MockServer, Sandbox, processes, wait_until
 from harness.forwarder import Forwarder, self_signed
 from harness.person import own_browser
@@ -49,7 +50,7 @@ def ide(module_hutch, embedder, tripwire):
         options += ["-e", f"{name}=http://127.0.0.1:{port}"]
     sandbox = module_hutch.start("work", *options)
     assert sandbox.sh("echo $https_proxy") == f"http://127.0.0.1:{port}\n"
-    sandbox.sh('mkdir "$1" && echo draft >"$1/note.txt"', FOLDER)
+    sandbox.sh('mkdir "$1" && cd "$1" && echo draft >note.txt && echo "# Big" >page.md', FOLDER)
     return Ide(module_hutch, "work", "--folder", FOLDER, env={"HUTCH_CODE_SERVER": PROGRAM})
 
 
@@ -97,12 +98,19 @@ def test_a_file_is_edited_through_a_forwarded_port(ide, browser, tripwire):
             };""")
         note = f"{FOLDER}/note.txt"
         wait_until(lambda: ide.exec("cat", note).stdout == "draft\ngéré 日本", "the saved file")
+        browser("""
+            await state.page.keyboard.press("Control+Backquote");
+            await state.page.locator(".terminal-wrapper.active .xterm.focus").waitFor();
+            await state.page.keyboard.type("id -un >/tmp/who\\n");""")
+        wait_until(lambda: ide.sh("cat /tmp/who", status=None) == "agent\n", "the terminal")
     assert "token" not in shown["url"]
     assert (shown["tabs"], shown["dialogs"]) == (["note.txt"], 0)
     assert set(browser("return [...state.hosts]")) - {""} == {urlsplit(url).netloc}
     assert not select.select([tripwire], [], [], 0)[0]
 
-    search = 'cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /run/user -type f -exec cat {} +'
+    search = (
+        "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /run/user -type f -exec cat {} +"
+    )
     findable = ide.sh(search, status=None) + ide.hutch.run("logs", ide.name).stdout
     assert "code-server" in findable and ide.url[-32:] not in findable
 
@@ -121,6 +129,11 @@ def test_it_works_in_an_allowed_frame_and_in_no_other(ide, browser, embedder, ht
         const count = (frame) => frame.locator("#vscode-workbench-web-configuration").count();
         const allowed = await embed("{embedder.url}");
         await state.file(allowed, "note.txt").waitFor();
+        // A preview is a frame within a frame of the IDE's own, served by a service worker.
+        await state.file(allowed, "page.md").click();
+        await allowed.locator(".editor-actions .codicon-open-preview").click();
+        await allowed.frameLocator("iframe.webview").frameLocator("#active-frame")
+            .locator("h1", {{hasText: "Big"}}).waitFor();
         return [await count(allowed), await count(await embed("{stranger.url}"))];""")
     assert workbenches == [1, 0]
 
@@ -182,3 +195,9 @@ def test_a_failed_start_names_the_way_out(module_hutch, program, options, messag
     error = module_hutch.error(*start, env={"HUTCH_CODE_SERVER": program}, status=None)
     assert message in error["message"] and hint in error["hint"]
     assert "bad" not in [each["name"] for each in module_hutch.json("ls")]
+
+
+@pytest.mark.root
+def test_root_can_start_it(hutch):
+    ide = Ide(hutch, "work", env={"HUTCH_CODE_SERVER": PROGRAM})
+    assert "status" in json.loads(ide.curl("/healthz"))

@@ -10,6 +10,7 @@ import subprocess
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+
 from harness import MockServer, wait_until
 from harness.node import CLIENTS
 from harness.person import own_browser
@@ -90,7 +91,8 @@ def test_a_strict_dev_server_works_and_sees_no_credential(box, browser, port):
         const result = {{
             url: page.url(),
             text: await page.innerText("h1"),
-            visible: await page.evaluate(() => (document.cookie = "own=1; path=/", document.cookie)),
+            visible: await page.evaluate(
+                () => (document.cookie = "own=1; path=/", document.cookie)),
             echo: await page.evaluate({ECHO}, "ws://{link.host}/hot"),
             posted: await page.evaluate(
                 () => fetch("/echo", {{method: "POST", body: "up"}}).then((r) => r.text())),
@@ -160,7 +162,10 @@ def test_each_name_has_its_own_credentials(box, link):
     assert link.ask(f"/?{other.query}").status == 403
     assert link.ask(f"/?{link.query}0").status == 403
     assert link.ask("/", other.cookie()).status == 403
-    for host in (link.host.replace("p5173", "p5174"), link.host.replace("localhost", "example.com")):
+    for host in (
+        link.host.replace("p5173", "p5174"),
+        link.host.replace("localhost", "example.com"),
+    ):
         assert link.ask(f"/?{link.query}", {"Host": host}).status == 403
     shadowed = {"Cookie": f"hutch_access=wrong; {link.cookie()['Cookie']}"}
     assert link.ask("/", shadowed | {"Host": link.host.upper()}).status == 200

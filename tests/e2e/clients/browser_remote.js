@@ -14,7 +14,12 @@ const connectors = {
   host: async () =>
     (await import("playwright-core")).chromium.launch({
       executablePath: url,
-      args: ["--host-resolver-rules=MAP *.example.com 127.0.0.1", "--ignore-certificate-errors"],
+      args: [
+        "--host-resolver-rules=MAP *.example.com 127.0.0.1",
+        "--ignore-certificate-errors",
+        // Replaces Playwright's list, which turns off the storage partitioning that people have.
+        "--disable-features=HttpsUpgrades,MediaRouter,OptimizationHints,Translate",
+      ],
     }),
   puppeteer: async () => (await import("puppeteer-core")).connect({ browserWSEndpoint: url }),
 };

@@ -25,7 +25,7 @@ async def _copy(reader, writer):
 
 
 class Forwarder:
-    """Leads connections from `port` to `target`, another port on loopback, which may be set later."""
+    """Leads connections from `port` to `target`, a loopback port that may be set later."""
 
     def __init__(self, target=None, tls=None):
         self.target = target

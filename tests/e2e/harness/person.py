@@ -14,5 +14,3 @@ def own_browser():
     with Remote("host", next(filter(None, map(shutil.which, names)))) as remote:
         yield remote
         remote("await browser.close()")
-
-
