@@ -96,7 +96,10 @@ def test_a_person_locks_out_the_screen_and_browser_tools_but_not_the_shell(brows
         "browser_evaluate": {"expression": "log.push('evaluated')"},
     }.items():
         assert browser.refusal(tool, **arguments)["code"] == "human_has_control"
-    assert browser.hutch.error("screenshot", browser.name, "-o", "x.png")["code"] == "human_has_control"
+    assert (
+        browser.hutch.error("screenshot", browser.name, "-o", "x.png")["code"]
+        == "human_has_control"
+    )
     browser.call("file_write", path="note", content="written")
     assert browser.call("shell_exec", command="cat note")["stdout"] == "written"
     assert browser.input_so_far() == []
@@ -169,7 +172,9 @@ def test_what_the_page_logged_meanwhile_is_gone(live, keep, site, crash):
     assert "hunter2" not in console_after("again")
     live.evaluate("console.log('afterwards')")
     with Cdp(live.cdp_url) as cdp:
-        attached = cdp.call("Target.attachToTarget", targetId=cdp.tabs()[0]["targetId"], flatten=True)
+        attached = cdp.call(
+            "Target.attachToTarget", targetId=cdp.tabs()[0]["targetId"], flatten=True
+        )
         cdp.send_frame(json.dumps({"id": 99, "method": "Runtime.enable", **attached}).encode())
         replay = ""
         while (message := cdp.receive()).get("id") != 99:
@@ -367,7 +372,9 @@ def test_no_token_or_password_is_findable_inside(live, page, keep):
     page(urls["viewer_url"])
     page(urls["watch_url"])
     keep(Rfb(urls["display_url"]))
-    secrets = [urls[name].strip("/").split("/")[-1] for name in ("viewer_url", "watch_url", "cdp_url")]
+    secrets = [
+        urls[name].strip("/").split("/")[-1] for name in ("viewer_url", "watch_url", "cdp_url")
+    ]
     secrets += [urlsplit(urls["display_url"]).password, "a-decoy-to-find"]
     live.call("file_write", path="/tmp/decoy", content=secrets[-1])
     search = """grep -rhaoFs -D skip -f - /home /workspace /tmp /var/tmp /run /dev/shm /etc \

@@ -46,7 +46,11 @@ def test_tigervnc_sees_the_screen_and_drives_only_with_control(live, url, tmp_pa
     with running(*server.split(), stdout=subprocess.PIPE) as own_screen:
         display = ":" + read_until(own_screen.stdout, b"\n").decode().strip()
         address = urlsplit(url)
-        env = os.environ | {"DISPLAY": display, "HOME": str(tmp_path), "VNC_PASSWORD": address.password}
+        env = os.environ | {
+            "DISPLAY": display,
+            "HOME": str(tmp_path),
+            "VNC_PASSWORD": address.password,
+        }
 
         def shows(colour):
             return bytes(ImageGrab.grab(xdisplay=display).getpixel((400, 400))).hex() == colour
