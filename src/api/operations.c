@@ -131,6 +131,8 @@ const struct operation operations[] = {
      OP_CREATES, .group = "IDE and ports",
      .details = "It runs the code-server on PATH, or the one that HUTCH_CODE_SERVER names.\n\n"
                 "  hutch ide start --session-id work --mount ~/project:/workspace:rw"},
+    {"ide_open", "ide open", "Open an IDE in your own browser", PARAMS(SANDBOX),
+     .details = "It uses $BROWSER or xdg-open, and prints the link."},
     {"ide_list", "ide list", "List the sandboxes that have an IDE", NO_PARAMS},
     {"ide_stop", "ide stop", "Stop an IDE, and keep the sandbox and its files", PARAMS(SANDBOX)},
     {"port", "port", "Print a link, guarded by a token, to a web server in a sandbox",

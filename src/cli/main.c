@@ -30,6 +30,7 @@ static const struct {
     {"browser_list", cli_browser_list},
     {"browser_stop", cli_browser_stop},
     {"ide_start", cli_ide_start},
+    {"ide_open", cli_ide_open},
     {"ide_list", cli_ide_list},
     {"ide_stop", cli_ide_stop},
     {"port", cli_port},

@@ -159,6 +159,12 @@ def test_a_second_ide_behind_tls_shares_the_browser(module_hutch, ide, browser, 
     module_hutch.run("rm", "far")
 
 
+def test_open_hands_the_link_to_the_browser(ide, tmp_path):
+    answer = tmp_path / "answer"
+    ide.hutch.run("ide", "open", ide.name, env={"BROWSER": f"curl -sL -b none -o {answer}"})
+    wait_until(lambda: answer.exists() and "workbench" in answer.read_text(), "the IDE's page")
+
+
 def test_its_own_port_proxy_is_off_and_its_folder_read_only(ide):
     assert "Forbidden" in ide.curl("/proxy/3129/json/version")
     assert "Read-only" in ide.exec("touch", "/tmp/code-server/bin/x", status=1).stderr
