@@ -211,6 +211,13 @@ def test_held_shift_carries_into_everything(computer, page):
     page.expect_nothing_held()
 
 
+def test_quick_separate_clicks_stay_separate(computer, page):
+    computer.evaluate("counts = []; addEventListener('mousedown', (e) => counts.push(e.detail))")
+    for count in (1, 1, 1, 2, 1):
+        computer.call("computer_click", **page.at(BLANK), count=count)
+    settles(lambda: computer.evaluate("counts"), [1, 1, 1, 1, 2, 1])
+
+
 def test_html_drag_and_drop(computer, page):
     computer.call("computer_drag", path=page.path(SOURCE, TARGET), modifiers=["Shift"])
     page.expect("drop", ["x", "y", "held"], [(*TARGET, "Shift")])
