@@ -1,4 +1,5 @@
-/* PNG, for speed: one cheap filter, and the fastest deflate. */
+/* PNG, for speed: one cheap filter, and a deflate that suits it. */
+#include "x11/deflate.h"
 #include "x11/image.h"
 
 #include <endian.h>
@@ -52,10 +53,7 @@ static void filter_row(uint8_t *out, const uint32_t *row, const uint32_t *above,
 void image_to_png(const struct image *image, struct buf *out)
 {
     /* Kept between pictures, as touching fresh memory would take as long as the filter. */
-    static struct libdeflate_compressor *compressor;
-    static struct buf rows, packed;
-    if (!compressor && !(compressor = libdeflate_alloc_compressor(1)))
-        abort();
+    static struct buf rows;
 
     size_t row_size = 1 + (size_t)image->width * 3, size = row_size * image->height;
     uint8_t *filtered = (uint8_t *)buf_reserve(&rows, size + 1);
@@ -63,9 +61,8 @@ void image_to_png(const struct image *image, struct buf *out)
     const uint32_t *above = black, *row = image->pixels;
     for (int y = 0; y < image->height; y++, above = row, row += image->width)
         filter_row(filtered + y * row_size, row, above, image->width);
-    size_t bound = libdeflate_zlib_compress_bound(compressor, size);
-    char *data = buf_reserve(&packed, bound);
-    size_t length = libdeflate_zlib_compress(compressor, filtered, size, data, bound);
+    AUTO_BUF struct buf packed = {0};
+    deflate_sparse(filtered, size, &packed);
 
     AUTO_BUF struct buf header = {0};
     append_number(&header, image->width);
@@ -73,6 +70,6 @@ void image_to_png(const struct image *image, struct buf *out)
     buf_append(&header, (uint8_t[]){BIT_DEPTH, TRUE_COLOUR, 0, 0, 0}, 5);
     buf_append_text(out, "\x89PNG\r\n\x1a\n");
     append_chunk(out, "IHDR", header.data, header.length);
-    append_chunk(out, "IDAT", data, length);
+    append_chunk(out, "IDAT", packed.data, packed.length);
     append_chunk(out, "IEND", "", 0);
 }

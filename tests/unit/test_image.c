@@ -1,6 +1,8 @@
-/* Scaling, against the slow and obvious way. */
+/* Scaling, against the slow and obvious way, and compression, against libdeflate. */
+#include "x11/deflate.h"
 #include "x11/image.h"
 
+#include <libdeflate.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -40,8 +42,43 @@ static void scaling_averages_areas(void **state)
     }
 }
 
+/* Runs, copies from near and far, and noise that is even or so skewed that its codes must be shortened. */
+static void invent(uint8_t *data, size_t size, unsigned short seed[3])
+{
+    long kinds = 1 + nrand48(seed) % 4;
+    for (size_t at = 0; at < size;) {
+        long kind = nrand48(seed) % kinds;
+        size_t back = 1 + nrand48(seed) % (1 << nrand48(seed) % 17);
+        for (long left = nrand48(seed) % 600; left > 0 && at < size; left--, at++) {
+            long noise = nrand48(seed);
+            uint8_t choices[] = {noise, __builtin_ctzl(noise | 1L << 30) * 8 + (noise >> 28), 0,
+                                 back <= at ? data[at - back] : 1};
+            data[at] = choices[kind];
+        }
+    }
+}
+
+static void compression_round_trips(void **state)
+{
+    unsigned short seed[3] = {4, 5, 6};
+    struct libdeflate_decompressor *reader = libdeflate_alloc_decompressor();
+    for (int round = 0; round < ROUNDS; round++) {
+        size_t size = round < 20 ? round + 1 : 1 + nrand48(seed) % (1 << round % 19);
+        AUTO_FREE uint8_t *data = xmalloc(size);
+        AUTO_FREE uint8_t *back = xmalloc(size);
+        AUTO_BUF struct buf packed = {0};
+        invent(data, size, seed);
+        deflate_sparse(data, size, &packed);
+        assert_int_equal(libdeflate_zlib_decompress(reader, packed.data, packed.length, back, size, NULL),
+                         LIBDEFLATE_SUCCESS);
+        assert_memory_equal(back, data, size);
+    }
+    libdeflate_free_decompressor(reader);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(scaling_averages_areas)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(scaling_averages_areas),
+                                       cmocka_unit_test(compression_round_trips)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
