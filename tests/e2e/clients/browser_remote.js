@@ -1,6 +1,5 @@
 // Usage: browser_remote.js playwright|puppeteer URL
 //        browser_remote.js host PROGRAM
-//        browser_remote.js launch PROGRAM
 //
 // Attaches a real client to a browser, then runs each line of its input as the body of an async
 // function of `browser` and `state`, and prints the result as a line of JSON.
@@ -10,7 +9,6 @@ const [library, url] = process.argv.slice(2);
 const connectors = {
   playwright: async () => (await import("playwright-core")).chromium.connectOverCDP(url),
   // Playwright's own flags turn Chromium's background traffic off.
-  launch: async () => (await import("playwright-core")).chromium.launch({ executablePath: url }),
   host: async () =>
     (await import("playwright-core")).chromium.launch({
       executablePath: url,
