@@ -48,7 +48,7 @@ def viewers(person):
 
 def await_pad(viewer):
     def is_blue():
-        red, green, blue = viewer.colour(*MIDDLE)
+        red, green, blue = viewer.colour(600, 500)  # the pointer may be drawn in the middle
         return red < 20 and abs(green - 128) < 20 and blue > 235
 
     wait_until(is_blue, "the page to show in the viewer")
