@@ -12,7 +12,7 @@ install: all
 	cmake --install build --prefix "$(PREFIX)"
 
 test:
-	@scripts/install-packages build browser test
+	@scripts/install-packages build browser desktop test
 	@scripts/test
 
 lint:
@@ -20,7 +20,7 @@ lint:
 	@scripts/lint $(FILES)
 
 bench:
-	@scripts/install-packages build browser bench
+	@scripts/install-packages build browser desktop bench
 	@scripts/build build
 	@bench/run $(ONLY)
 

@@ -105,7 +105,8 @@ const struct operation operations[] = {
      PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
 
     {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
-     PARAMS(SESSION, BROWSER_OPTIONS),
+     PARAMS(SESSION, {"for_desktop", PARAM_BOOL, "It is a part of the desktop, not a use of its own", PARAM_HIDDEN},
+            BROWSER_OPTIONS),
      OP_CREATES, .group = "Browser",
      .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"
                 "same browser at $HUTCH_CDP_URL. Set HUTCH_CHROMIUM to choose the program.\n\n"
@@ -123,6 +124,21 @@ const struct operation operations[] = {
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
 
+    {"desktop_start", "desktop start", "Start an Xfce desktop in a sandbox, and print its viewer's URL",
+     PARAMS(SESSION,
+            {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"},
+            {"profile_id", PARAM_NAME, "The persistent profile of the desktop's browser", .placeholder = "ID"},
+            RECORD_VIDEO, SHARED_CONTROL,
+            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
+     OP_CREATES, .group = "Desktop",
+     .details = "It has a browser, a terminal, a file manager and an editor. Commands find the display.\n\n"
+                "  hutch desktop start --session-id desk\n"
+                "  hutch exec desk --detach -- mousepad notes.txt"},
+    {"desktop_open", "desktop open", "Open a desktop's viewer in your own browser", PARAMS(SANDBOX),
+     .details = "It uses $BROWSER or xdg-open, and prints the link."},
+    {"desktop_list", "desktop list", "List the sandboxes that have a desktop", NO_PARAMS},
+    {"desktop_stop", "desktop stop", "Stop a desktop, and remove a sandbox that was made only for it",
+     PARAMS(SANDBOX)},
     {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
      PARAMS(SESSION,
             {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace"},

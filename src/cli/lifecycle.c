@@ -86,6 +86,12 @@ int cli_ide_start(json_t *arguments)
     return start("ide_start", "ide", arguments);
 }
 
+int cli_desktop_start(json_t *arguments)
+{
+    cli_add_browser_program(arguments);
+    return start("desktop_start", "desktop", arguments);
+}
+
 static int list(const char *service)
 {
     struct error err;
@@ -111,6 +117,11 @@ int cli_browser_list(json_t *arguments)
 int cli_ide_list(json_t *arguments)
 {
     return list("ide");
+}
+
+int cli_desktop_list(json_t *arguments)
+{
+    return list("desktop");
 }
 
 int cli_status(json_t *arguments)
@@ -180,6 +191,11 @@ static int stop_service(const char *service, json_t *arguments)
 int cli_ide_stop(json_t *arguments)
 {
     return stop_service("ide", arguments);
+}
+
+int cli_desktop_stop(json_t *arguments)
+{
+    return stop_service("desktop", arguments);
 }
 
 int cli_browser_stop(json_t *arguments)

@@ -149,6 +149,17 @@ static int leave_tab(struct probe *probe, const char *id, struct error *err)
     return call(probe, "browser_tabs", json_pack("{s:s, s:s}", "action", "close", "id", id), NULL, err);
 }
 
+static int start_desktop_browser(struct probe *probe, const char *name, struct error *err)
+{
+    AUTO_JSON json_t *status = NULL;
+    if (call(probe, "status", json_pack("{s:s}", "name", name), &status, err) < 0)
+        return -1;
+    const json_t *desktop = json_object_get(json_object_get(status, "services"), "desktop");
+    if (!streq(json_get_string(desktop, "status", ""), "ready"))
+        return 0;
+    return call(probe, "browser_start", json_pack("{s:b}", "for_desktop", true), NULL, err);
+}
+
 /* The tab opens blank, so that its id is known whatever becomes of the page. */
 static int run_in_new_tab(struct probe *probe, struct error *err)
 {
@@ -177,6 +188,9 @@ int cli_probe(json_t *arguments)
         return output_failure(&err);
     AUTO_JSON json_t *checks = json_array();
     struct probe probe = {.keeper = keeper, .checks = checks};
+
+    if (start_desktop_browser(&probe, json_get_string(arguments, "name", ""), &err) < 0)
+        return output_failure(&err);
 
     struct watch *watches[COUNT(signals)];
     for (size_t i = 0; i < COUNT(signals); i++)

@@ -15,6 +15,7 @@ enum {
 struct tracked_tab {
     struct tab tab;
     uint64_t activated; /* the tab with the highest is active */
+    bool hidden;        /* on a display, by its own account */
 };
 
 struct observer {
@@ -124,11 +125,33 @@ static void announce(struct page *page, enum tab_event event, const struct tab *
         page->observers[i].fn(page->observers[i].context, event, tab);
 }
 
-void page_activate(struct page *page, const struct tab *tab)
+static void mark_active(struct page *page, const struct tab *tab)
 {
     ((struct tracked_tab *)tab)->activated = ++page->activations;
-    cdp_send(page->cdp, tab->session, "Page.bringToFront", NULL);
     announce(page, TAB_ACTIVATED, tab);
+}
+
+void page_activate(struct page *page, const struct tab *tab)
+{
+    cdp_send(page->cdp, tab->session, "Page.bringToFront", NULL);
+    mark_active(page, tab);
+}
+
+/* When a tab opens or closes on a display, Chromium decides what is in front, and the tabs then say. */
+static void presume_active(struct page *page, const struct tab *tab)
+{
+    (page->setup.windowed ? mark_active : page_activate)(page, tab);
+}
+
+void page_note_shown(struct page *page, const struct tab *tab, bool shown)
+{
+    ((struct tracked_tab *)tab)->hidden = !shown;
+    const struct tracked_tab *front = shown ? (const struct tracked_tab *)tab : NULL;
+    for (size_t i = 0; !shown && i < page->tab_count; i++)
+        if (!page->tabs[i]->hidden && (!front || page->tabs[i]->activated > front->activated))
+            front = page->tabs[i];
+    if (front && &front->tab != page_active_tab(page))
+        mark_active(page, &front->tab);
 }
 
 static void hold_size(struct page *page, const struct tab *tab)
@@ -208,7 +231,7 @@ static void on_target_attached(void *context, const char *parent, json_t *params
     /* Calls run in order, so waiting for none of them lets the tab run whatever becomes of them. */
     cdp_send(page->cdp, session, "Runtime.runIfWaitingForDebugger", NULL);
     if (tab && !page->attaching)
-        page_activate(page, tab);
+        presume_active(page, tab);
 }
 
 static void on_target_detached(void *context, const char *parent, json_t *params)
@@ -226,7 +249,7 @@ static void on_target_detached(void *context, const char *parent, json_t *params
     announce(page, TAB_CLOSED, tab);
     free_tab((struct tracked_tab *)tab);
     if (was_active && page->tab_count > 0)
-        page_activate(page, page_active_tab(page));
+        presume_active(page, page_active_tab(page));
 }
 
 void page_update_tab(struct page *page, const json_t *info)

@@ -67,6 +67,8 @@ void page_update_tab(struct page *page, const json_t *info);
 
 /* Makes a tab the active one, and brings it to the front: a hidden tab does not paint. */
 void page_activate(struct page *page, const struct tab *tab);
+/* On a display: a tab has come to the front or left it, by whatever means. The active tab follows. */
+void page_note_shown(struct page *page, const struct tab *tab, bool shown);
 /* Puts a tab back to the window's size, after another CDP client has changed it. */
 void page_restore_size(struct page *page, const struct tab *tab);
 

@@ -46,6 +46,8 @@ struct gateway {
     struct viewer_route *viewer;
     struct vnc_door *vnc;
     struct served_route served;
+    gateway_launch_fn *launch;
+    void *launch_context;
 };
 
 static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
@@ -63,6 +65,11 @@ static int serve_watcher(struct gateway *gateway, const struct admitted *request
     return viewer_route_serve(gateway->viewer, request, PERSON_WATCHER, err);
 }
 
+static int serve_launch(struct gateway *gateway, const struct admitted *request, struct error *err)
+{
+    return gateway->launch(gateway->launch_context, request, err);
+}
+
 /* Routes with the same prefix differ only in their token, and in what serves them. */
 static const struct route {
     const char *prefix;
@@ -72,6 +79,7 @@ static const struct route {
     int (*serve)(struct gateway *gateway, const struct admitted *request, struct error *err);
 } routes[] = {
     {"/cdp", "/cdp", .open_inside = true, .serve = serve_cdp},
+    {"/launch", "/launch", .open_inside = true, .serve = serve_launch},
     {"/view", "view", .for_pages = true, .serve = serve_viewer},
     {"/view", "watch", .for_pages = true, .serve = serve_watcher},
 };
@@ -264,6 +272,12 @@ void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_f
 {
     gateway->viewer = viewer_route_create(&gateway->audience, &gateway->exposure, request, context);
     gateway->vnc = vnc_door_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
+}
+
+void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context)
+{
+    gateway->launch = launch;
+    gateway->launch_context = context;
 }
 
 void gateway_set_display(struct gateway *gateway, const char *socket)

@@ -40,6 +40,11 @@ char *gateway_cdp_url(const struct gateway *gateway);
 
 /* Call it straight after gateway_create(). Takes over the listening socket of `display_url`. */
 void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context);
+/* Likewise. `launch` serves /launch on the inside port, and takes over the client's stream unless it fails.
+ */
+struct admitted;
+typedef int gateway_launch_fn(void *context, const struct admitted *request, struct error *err);
+void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context);
 /* Closes every viewer and VNC client, and leads new ones to the RFB socket inside. Borrowed; NULL for none.
  */
 void gateway_set_display(struct gateway *gateway, const char *socket);

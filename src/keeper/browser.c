@@ -14,12 +14,16 @@
 #include "keeper/browser_cookies.h"
 #include "keeper/browser_profile.h"
 #include "keeper/browser_program.h"
+#include "keeper/browser_window.h"
+#include "keeper/desktop.h"
 #include "keeper/display.h"
+#include "keeper/paint.h"
 
 enum {
     STEP_MS = 60000,
     LAUNCH_MS = 45000,
     FAREWELL_MS = 5000,
+    TAB_STRIP_ROW = 20,
     CAUSE_MS = 1500, /* how long the guest has to say why a connection was lost */
 };
 
@@ -31,6 +35,7 @@ struct browser {
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
+    struct paint *paint;
     struct cookie_errand *cookies;
     bool prepared, opened, lost;
     struct timer *give_up;
@@ -41,6 +46,13 @@ struct page *browser_page(const struct service *service)
 {
     const struct browser *browser = service->state;
     return browser->page;
+}
+
+void browser_fit_window(void)
+{
+    const struct service *service = service_find("browser");
+    if (service->status == SERVICE_READY && service_is_live(service))
+        browser_window_fit(browser_page(service), desktop_if_up());
 }
 
 static void on_give_up(void *context)
@@ -95,6 +107,30 @@ static void on_first_layout(void *context, json_t *result, const struct error *e
     become_ready(browser, err);
 }
 
+static void on_painted(void *context)
+{
+    struct browser *browser = context;
+    const struct tab *tab = page_active_tab(browser->page);
+    const char *url = json_get_string(browser->service->options, "url", NULL);
+    browser->paint = NULL;
+    if (url && tab)
+        browser->load = page_load(browser->page, tab, url, become_ready, browser);
+    else
+        become_ready(browser, NULL);
+}
+
+/* The page has been drawn, so what shows at the top of the display is no other program's window. */
+static void on_first_frame(void *context, json_t *result, const struct error *err)
+{
+    struct browser *browser = context;
+    struct paint_sign title = {0, TAB_STRIP_ROW, browser->size.width, PAINT_DETAILED};
+    browser->first_layout = NULL;
+    if (err)
+        become_ready(browser, err);
+    else
+        browser->paint = paint_await(browser->service->keeper->guest.mux, &title, 1, on_painted, browser);
+}
+
 /* Chromium may open its first tab before or after it starts to listen. */
 static void open_first_page(struct browser *browser)
 {
@@ -103,7 +139,11 @@ static void open_first_page(struct browser *browser)
         return;
     browser->opened = true;
     const char *url = json_get_string(browser->service->options, "url", NULL);
-    if (url)
+    if (service_is_live(browser->service))
+        browser->first_layout = cdp_call(page_cdp(browser->page), tab->session, "Page.captureScreenshot",
+                                         json_pack("{ss sb}", "format", "jpeg", "optimizeForSpeed", true),
+                                         STEP_MS, on_first_frame, browser);
+    else if (url)
         browser->load = page_load(browser->page, tab, url, become_ready, browser);
     else
         browser->first_layout = cdp_call(page_cdp(browser->page), tab->session, "Page.getLayoutMetrics", NULL,
@@ -174,6 +214,8 @@ static void attach(struct browser *browser, void (*attached)(void *context))
     computer_attach_page(service->keeper->computer, browser->page);
     downloads_attach(service->keeper->computer->downloads, page_cdp(browser->page));
     page_observe(browser->page, on_tab, browser);
+    if (setup.windowed)
+        browser_window_follow_tabs(browser->page);
     fail(&browser->reason, ERR_TIMEOUT, "Chromium had no page ready within %d s", STEP_MS / 1000);
     timer_start(browser->give_up, STEP_MS);
 }
@@ -203,12 +245,6 @@ static void ask_guest(struct browser *browser, json_t *request, channel_done_fn 
     browser->request = mux_call(browser->service->keeper->guest.mux, request, STEP_MS, done, browser);
 }
 
-static bool has_desktop(void)
-{
-    const struct service *desktop = service_find("desktop");
-    return desktop && service_is_up(desktop);
-}
-
 static channel_done_fn on_launched;
 
 static void launch(struct browser *browser, bool sandboxed)
@@ -216,14 +252,16 @@ static void launch(struct browser *browser, bool sandboxed)
     json_t *facts = browser->service->facts;
     json_object_set_new(facts, "sandboxed", json_boolean(sandboxed));
     enum chromium_window window = !service_is_live(browser->service) ? WINDOW_NONE
-                                  : has_desktop()                    ? WINDOW_MANAGED
+                                  : desktop_if_up()                  ? WINDOW_MANAGED
                                                                      : WINDOW_ALONE;
     json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL), window,
                                  browser->size, sandboxed);
+    /* Chromium aborts when its session bus goes, and it may outlive a desktop. */
     ask_guest(browser,
-              json_pack("{ss ss so s[{ss}] ss sb si sb}", "op", "service_start", "name", "browser", "argv",
-                        argv, "ready", "output", "DevTools listening on ", "restart", "never", "nested",
-                        sandboxed, "timeout_ms", LAUNCH_MS, "wrapped", true),
+              json_pack("{ss ss so s[{ss}] ss sb si sb s{ss}}", "op", "service_start", "name", "browser",
+                        "argv", argv, "ready", "output", "DevTools listening on ", "restart", "never",
+                        "nested", sandboxed, "timeout_ms", LAUNCH_MS, "wrapped", true, "env",
+                        "DBUS_SESSION_BUS_ADDRESS", "disabled:"),
               on_launched);
 }
 
@@ -304,10 +342,30 @@ static void open_downloads(struct service *service, bool resume)
     });
 }
 
+/* The browser on a desktop has the desktop's profile and program. */
+static int follow_desktop(const struct service *desktop, json_t *arguments, struct error *err)
+{
+    const char *profile = json_get_string(desktop->options, "profile_id", NULL);
+    if (profile && (!streq(profile, json_get_string(arguments, "profile_id", profile)) ||
+                    streq(json_get_string(arguments, "profile_mode", ""), "ephemeral"))) {
+        fail(err, ERR_ALREADY_EXISTS, "the browser on the desktop in sandbox \"%s\" has the profile \"%s\"",
+             desktop->keeper->guest.site.name, profile);
+        return error_hint(err, "leave --profile-id and --profile-mode out");
+    }
+    AUTO_JSON json_t *inherited = json_pack("{ss* sO*}", "profile_id", profile, "program",
+                                            json_object_get(desktop->options, "program"));
+    return json_object_update_missing(arguments, inherited);
+}
+
 static int settle(const struct keeper *keeper, json_t *arguments, struct error *err)
 {
-    if (!json_get_bool(arguments, "live") && !has_desktop())
+    const struct service *desktop = desktop_if_up();
+    if (!desktop && json_get_bool(arguments, "for_desktop"))
+        return fail(err, ERR_UNAVAILABLE, "the desktop was stopped");
+    if (!desktop && !json_get_bool(arguments, "live"))
         return 0;
+    if (desktop && !service_is_up(service_find("browser")) && follow_desktop(desktop, arguments, err) < 0)
+        return -1;
     if (streq(json_get_string(arguments, "engine", ""), "shell")) {
         fail(err, ERR_INVALID_ARGUMENT, "--engine shell has no window, so it cannot be live or on a desktop");
         return error_hint(err, "leave --engine out");
@@ -315,9 +373,14 @@ static int settle(const struct keeper *keeper, json_t *arguments, struct error *
     return display_settle_size(keeper, "browser", arguments, err);
 }
 
+static bool may_quit(const struct service *service)
+{
+    return service_is_live(service) && desktop_if_up();
+}
+
 static void start(struct service *service)
 {
-    bool live = json_get_bool(service->options, "live") || has_desktop();
+    bool live = json_get_bool(service->options, "live") || desktop_if_up();
     json_object_set_new(service->facts, "live", json_boolean(live));
     if (live)
         json_object_set_new(service->options, "engine", json_string("full"));
@@ -359,6 +422,7 @@ static void release(struct service *service)
     gateway_set_browser(service->keeper->gateway, NULL);
     channel_cancel(browser->request);
     cdp_cancel(browser->first_layout);
+    paint_cancel(browser->paint);
     cookie_errand_cancel(browser->cookies);
     load_cancel(browser->load);
     if (browser->page)
@@ -402,6 +466,7 @@ const struct service_kind browser_service = {
     .settle = settle,
     .start = start,
     .adopt = adopt,
+    .may_quit = may_quit,
     .farewell = farewell,
     .farewell_ms = FAREWELL_MS,
     .release = release,

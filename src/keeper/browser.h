@@ -1,4 +1,4 @@
-/* The browser service: a headless Chromium in the sandbox, and the keeper's page driver on it. */
+/* The browser service: a Chromium in the sandbox, and the keeper's page driver on it. */
 #pragma once
 
 #include "computer/page.h"
@@ -6,5 +6,7 @@
 
 extern const struct service_kind browser_service;
 
+/* Makes a live browser's window fill the display again, after a desktop has come or gone. */
+void browser_fit_window(void);
 /* The page driver of a ready browser. */
 struct page *browser_page(const struct service *service);

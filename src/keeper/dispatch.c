@@ -54,6 +54,16 @@ static void handle_browser_stop(struct keeper *keeper, struct channel *client, j
     service_stop("browser", client);
 }
 
+static void handle_desktop_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_start(keeper, "desktop", client, arguments);
+}
+
+static void handle_desktop_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_stop("desktop", client);
+}
+
 enum moment {
     WHEN_GREETED,   /* once the guest has answered our greeting */
     WHEN_CONNECTED, /* the guest keeps requests in order, so these can follow the greeting at once */
@@ -83,6 +93,8 @@ static const struct binding {
     {"port", handle_port},
     {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
+    {"desktop_start", handle_desktop_start},
+    {"desktop_stop", handle_desktop_stop},
 };
 
 static struct {

@@ -53,7 +53,7 @@ struct size service_size(const struct service *service)
 int display_settle_size(const struct keeper *keeper, const char *kind, json_t *arguments, struct error *err)
 {
     const struct service *other = service_find(streq(kind, "browser") ? "desktop" : "browser");
-    if (!other || !service_is_up(other) || !service_is_live(other))
+    if (!service_is_up(other) || !service_is_live(other))
         return 0;
     const char *have = json_get_string(other->options, "size", ""),
                *wanted = json_get_string(arguments, "size", have), *sandbox = keeper->guest.site.name;

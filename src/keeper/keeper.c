@@ -9,6 +9,7 @@
 #include "egress/egress.h"
 #include "gateway/gateway.h"
 #include "keeper/control.h"
+#include "keeper/launcher.h"
 #include "keeper/service.h"
 
 #include <signal.h>
@@ -145,6 +146,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
     gateway_serve_people(keeper->gateway, keeper->vnc_fd, control_on_request, keeper);
+    gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
     keeper->egress = egress_create(json_object_get(site->config, "network"), err);
     return keeper->egress ? 0 : -1;
 }

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "keeper/browser.h"
 #include "keeper/control.h"
+#include "keeper/desktop.h"
 #include "keeper/display.h"
 #include "keeper/ide.h"
 #include "keeper/inquest.h"
@@ -21,8 +22,9 @@ enum {
     STOP_MS = 15000
 };
 
-/* The display comes first, since it is restored before those that stand on it. */
-static const struct service_kind *const kinds[] = {&display_service, &browser_service, &ide_service};
+/* In the order of restoring: each comes after those that it may stand on. */
+static const struct service_kind *const kinds[] = {&display_service, &desktop_service, &browser_service,
+                                                   &ide_service};
 
 static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
 
@@ -84,7 +86,7 @@ const char *service_of_screen(void)
     const struct service *browser = service_find("browser"), *desktop = service_find("desktop");
     if (is_up(display))
         return "display";
-    return desktop && desktop->status != SERVICE_STOPPED && !service_is_up(browser) ? "desktop" : "browser";
+    return desktop->status != SERVICE_STOPPED && !service_is_up(browser) ? "desktop" : "browser";
 }
 
 static void review_display(void);
@@ -185,6 +187,12 @@ static void begin_stop(struct slot *slot)
     wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell_ms : 0);
     if (gently)
         kind->farewell(&slot->service);
+}
+
+void service_halt(struct service *service)
+{
+    if (service_is_up(service))
+        begin_stop((struct slot *)service);
 }
 
 /* A service that outlived its keeper is not given up for the sake of its video: `status` has the error. */
@@ -407,7 +415,9 @@ void service_start(struct keeper *keeper, const char *name, struct channel *clie
     const struct service_kind *kind = slot->service.kind;
     if (keeper_refusal(keeper, &err) || (kind->check && kind->check(arguments, &err) < 0) ||
         (kind->settle && kind->settle(keeper, arguments, &err) < 0) ||
-        (is_up(slot) ? check_same_options(slot, arguments, &err) : note_other_use(keeper, name, &err)) < 0) {
+        (is_up(slot) ? check_same_options(slot, arguments, &err)
+                     : note_other_use(keeper, json_get_bool(arguments, "for_desktop") ? "desktop" : name,
+                                      &err)) < 0) {
         channel_fail(client, &err);
         return;
     }

@@ -71,6 +71,8 @@ typedef void service_ready_fn(struct service *service, struct channel *client, j
 void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
                         service_ready_fn *fn);
 struct service *service_find(const char *name);
+/* Stops it, if it is up, with nobody to answer. */
+void service_halt(struct service *service);
 /* Starting or ready. */
 bool service_is_up(const struct service *service);
 

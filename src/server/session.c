@@ -26,6 +26,7 @@ struct session {
     json_t *options;
     struct sandbox sandbox; /* its name is NULL before the first call */
     bool has_browser;       /* one was started, whatever has become of it */
+    bool on_desktop;
     struct channel *preparation;
     TAILQ_HEAD(, session_call) waiting;
 };
@@ -95,7 +96,7 @@ static void on_prepared(void *context, json_t *status, const struct error *err)
 {
     struct session *session = context;
     session->preparation = NULL;
-    session->has_browser = !err;
+    session->has_browser = !err && !session->on_desktop;
     for (struct session_call *call; (call = TAILQ_FIRST(&session->waiting));) {
         TAILQ_REMOVE(&session->waiting, call, link);
         if (err) {
@@ -107,16 +108,33 @@ static void on_prepared(void *context, json_t *status, const struct error *err)
     }
 }
 
-/* A browser that failed or was stopped is left so, and the keeper tells each call why. */
+static bool awaits_browser_tool(const struct session *session)
+{
+    const struct session_call *call;
+    TAILQ_FOREACH(call, &session->waiting, link)
+        if (after_prefix(json_get_string(call->request, "op", ""), "browser_"))
+            return true;
+    return false;
+}
+
+/*
+ * A browser that failed or was stopped is left so, and the keeper tells each call why. On a desktop it comes
+ * and goes like any window, and the screen tools do not need it.
+ */
 static void on_status(void *context, json_t *status, const struct error *err)
 {
     struct session *session = context;
-    if (err || json_object_get(json_object_get(status, "services"), "browser")) {
+    const json_t *services = json_object_get(status, "services");
+    session->on_desktop =
+        !streq(json_get_string(json_object_get(services, "desktop"), "status", "stopped"), "stopped");
+    if (err || (session->on_desktop ? !awaits_browser_tool(session)
+                                    : json_object_get(services, "browser") != NULL)) {
         on_prepared(session, status, err);
         return;
     }
     AUTO_JSON json_t *options =
         params_select(operation_find("browser_start")->params, session->options, false);
+    json_object_set_new(options, "for_desktop", json_boolean(session->on_desktop));
     session->preparation = mux_call(session->sandbox.keeper, client_request("browser_start", options),
                                     START_MS, on_prepared, session);
 }

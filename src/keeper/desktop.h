@@ -1,0 +1,9 @@
+/* The desktop service: a session bus and Xfce on the display. */
+#pragma once
+
+#include "keeper/service.h"
+
+extern const struct service_kind desktop_service;
+
+/* The desktop, if it is starting or ready. */
+const struct service *desktop_if_up(void);

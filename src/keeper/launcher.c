@@ -1,0 +1,100 @@
+/* The keeper calls itself as any client would, so that a launch waits its turn among starts and stops. */
+#include "keeper/launcher.h"
+
+#include "api/client.h"
+#include "base/text.h"
+#include "http/forward.h"
+#include "keeper/browser.h"
+#include "keeper/desktop.h"
+
+#include <strings.h>
+
+enum {
+    LAUNCHES_MAX = 32,
+    START_MS = 120000,
+    OPEN_MS = 10000,
+};
+
+struct launch {
+    struct stream *client;
+    struct mux *keeper;
+    json_t *url;
+    bool first; /* it starts the browser, whose blank tab is therefore its own */
+};
+
+static size_t launch_count;
+
+static void finish(void *context, json_t *result, const struct error *err)
+{
+    AUTO_FREE struct launch *launch = context;
+    if (err)
+        http_respond_error(launch->client, error_http_status(err->code), err);
+    else
+        http_respond_text(launch->client, 200, "opened");
+    stream_close(launch->client);
+    json_decref(launch->url);
+    launch_count--;
+}
+
+static void on_started(void *context, json_t *status, const struct error *err)
+{
+    struct launch *launch = context;
+    const struct service *browser = service_find("browser");
+    struct error gone;
+    fail(&gone, ERR_UNAVAILABLE, "the browser was stopped");
+    mux_destroy(launch->keeper);
+    if (err || browser->status != SERVICE_READY) {
+        finish(launch, NULL, err ?: &gone);
+        return;
+    }
+    struct page *page = browser_page(browser);
+    const struct tab *tab = page_active_tab(page);
+    if (!launch->first || !tab) {
+        const char *url =
+            json_string_length(launch->url) > 0 ? json_string_value(launch->url) : "about:blank";
+        cdp_call(page_cdp(page), NULL, "Target.createTarget", json_pack("{ss}", "url", url), OPEN_MS, finish,
+                 launch);
+        return;
+    }
+    if (json_string_length(launch->url) > 0)
+        cdp_send(page_cdp(page), tab->session, "Page.navigate", json_pack("{sO}", "url", launch->url));
+    finish(launch, NULL, NULL);
+}
+
+static bool is_openable(const char *url)
+{
+    static const char *const schemes[] = {"http://", "https://", "file://"};
+    FOR_EACH(scheme, schemes)
+        if (strncasecmp(url, *scheme, strlen(*scheme)) == 0)
+            return true;
+    return !*url;
+}
+
+int launcher_serve(void *context, const struct admitted *request, struct error *err)
+{
+    const struct keeper *keeper = context;
+    const char *url = http_get(request->head, "Hutch-Url");
+    /* A page cannot add a header without asking first, nor POST without naming its origin. */
+    if (!request->inside || !streq(request->head->method, "POST") || !url ||
+        http_get(request->head, "Origin"))
+        return fail(err, ERR_DENIED, "only the desktop's own launcher may ask for this");
+    if (!desktop_if_up())
+        return fail(err, ERR_UNAVAILABLE, "no desktop is running in this sandbox");
+    if (!is_openable(url)) {
+        fail(err, ERR_INVALID_ARGUMENT, "cannot open \"%.200s\"", url);
+        return error_hint(err,
+                          "give a file that exists, or a URL that begins with http://, https:// or file://");
+    }
+    if (launch_count == LAUNCHES_MAX)
+        return fail(err, ERR_TOO_LARGE, "%d pages are already waiting for the browser", LAUNCHES_MAX);
+    struct mux *self = client_connect_site(&keeper->guest.site, err);
+    if (!self)
+        return -1;
+
+    struct launch *launch = NEW(struct launch);
+    *launch = (struct launch){request->client, self, json_text(url),
+                              .first = launch_count++ == 0 && !service_is_up(service_find("browser"))};
+    mux_call(self, json_pack("{ss sb}", "op", "browser_start", "for_desktop", true), START_MS, on_started,
+             launch);
+    return 0;
+}

@@ -1,0 +1,127 @@
+/*
+ * RFB 3.8 (RFC 6143), with raw pixels. Each request is for one sign and is not incremental, so its answer
+ * is one rectangle of a known size. Anything else that the server says starts the conversation again.
+ */
+#include "keeper/paint.h"
+
+#include "base/buf.h"
+#include "keeper/display.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <string.h>
+
+enum {
+    RETRY_MS = 10,
+    REDIAL_MS = 100,
+    EDGE_CONTRAST = 48,
+    PIXEL_SIZE = 4,
+    GREETING_SIZE =
+        12 + 2 + 4 + 24, /* version, security types, their result, and ServerInit up to its name */
+    UPDATE_HEAD_SIZE = 4 + 12,
+};
+
+struct paint {
+    struct mux *guest;
+    struct stream *rfb;
+    struct buf input;
+    bool greeted;
+    struct paint_sign signs[PAINT_SIGNS_MAX];
+    size_t count; /* of those not yet seen; the last is in turn */
+    struct timer *retry;
+    paint_fn *fn;
+    void *context;
+};
+
+void paint_cancel(struct paint *paint)
+{
+    if (!paint)
+        return;
+    stream_abort(paint->rfb);
+    buf_clear(&paint->input);
+    timer_destroy(paint->retry);
+    free(paint);
+}
+
+static bool shows(const struct paint_sign *sign, const uint8_t *pixels)
+{
+    for (int i = 0; i < sign->width * PIXEL_SIZE; i++) {
+        bool is_colour = i % PIXEL_SIZE < 3;
+        bool is_edge = i >= PIXEL_SIZE && abs(pixels[i] - pixels[i - PIXEL_SIZE]) >= EDGE_CONTRAST;
+        if (is_colour && (sign->look == PAINT_LIT ? pixels[i] > 0 : is_edge))
+            return true;
+    }
+    return false;
+}
+
+static void start_again(struct paint *paint)
+{
+    stream_abort(TAKE(paint->rfb));
+    timer_start(paint->retry, REDIAL_MS);
+}
+
+static void on_rfb(void *context)
+{
+    struct paint *paint = context;
+    const struct paint_sign *sign = &paint->signs[paint->count - 1];
+    const char *data;
+    size_t length = stream_peek(paint->rfb, &data);
+    buf_append(&paint->input, data, length);
+    stream_consume(paint->rfb, length);
+
+    const uint8_t *input = (const uint8_t *)paint->input.data;
+    size_t have = paint->input.length, expected = UPDATE_HEAD_SIZE + (size_t)sign->width * PIXEL_SIZE;
+    if (!paint->greeted)
+        expected = GREETING_SIZE + (have >= GREETING_SIZE ? input[GREETING_SIZE - 1] : 0);
+    if (have > expected || stream_ended(paint->rfb) || (paint->greeted && have > 0 && input[0] != 0)) {
+        start_again(paint);
+        return;
+    }
+    if (have < expected)
+        return;
+    bool seen = paint->greeted && shows(sign, input + UPDATE_HEAD_SIZE);
+    timer_start(paint->retry, seen || !paint->greeted ? 0 : RETRY_MS);
+    paint->greeted = true;
+    buf_clear(&paint->input);
+    if (seen && --paint->count == 0) {
+        struct paint ended = *paint;
+        paint_cancel(paint);
+        ended.fn(ended.context);
+    }
+}
+
+static void dial(struct paint *paint)
+{
+    /* Security None, a shared session, then little-endian 32-bit pixels with the colours in the low bytes. */
+    static const char opening[] = "RFB 003.008\n\1\1"
+                                  "\0\0\0\0\40\30\0\1\0\377\0\377\0\377\20\10\0\0\0\0";
+    paint->greeted = false;
+    buf_clear(&paint->input);
+    paint->rfb = mux_dial(paint->guest, json_pack("{ss ss}", "op", "dial", "path", DISPLAY_RFB_SOCKET));
+    stream_write(paint->rfb, opening, sizeof(opening) - 1);
+    stream_watch(paint->rfb, on_rfb, paint);
+}
+
+static void ask(void *context)
+{
+    struct paint *paint = context;
+    const struct paint_sign *sign = &paint->signs[paint->count - 1];
+    const uint16_t request[] = {htobe16(3 << 8), htobe16(sign->x), htobe16(sign->y), htobe16(sign->width),
+                                htobe16(1)};
+    if (paint->rfb)
+        stream_write(paint->rfb, request, sizeof(request));
+    else
+        dial(paint);
+}
+
+struct paint *paint_await(struct mux *guest, const struct paint_sign *signs, size_t count, paint_fn *fn,
+                          void *context)
+{
+    assert(count > 0 && count <= PAINT_SIGNS_MAX);
+    struct paint *paint = NEW(struct paint);
+    *paint = (struct paint){
+        .guest = guest, .count = count, .retry = timer_new(ask, paint), .fn = fn, .context = context};
+    memcpy(paint->signs, signs, count * sizeof(*signs));
+    dial(paint);
+    return paint;
+}
