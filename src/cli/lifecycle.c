@@ -175,7 +175,7 @@ static int stop_service(const char *service, json_t *arguments)
     if (site_open(&site, sandbox_name(arguments), false, &err) < 0 || site_load(&site, &err) < 0)
         return output_failure(&err);
     /* What a person made in any other service is in the sandbox's files. */
-    if (streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service))
+    if (!streq(service, "ide") && streq(json_get_string(site.config, "made_for", ""), service))
         return cli_rm(arguments);
 
     AUTO_FREE char *operation = xasprintf("%s_stop", service);

@@ -4,9 +4,10 @@ import io
 import os
 import signal
 
+from PIL import Image
+
 from harness.runner import Sandbox
 from harness.waiting import wait_until
-from PIL import Image
 
 
 def test_a_desktop_is_drawn_shares_its_browser_and_fails_with_xvnc(hutch):
@@ -19,7 +20,8 @@ def test_a_desktop_is_drawn_shares_its_browser_and_fails_with_xvnc(hutch):
     assert other_size["code"] == "already_exists"
 
     desk.sh("echo '<title>opened</title>' > a.html; xdg-open a.html")
-    wait_until(lambda: desk.call("browser_evaluate", expression="document.title")["value"] == "opened")
+    wait_until(lambda: desk.status()["services"].get("browser", {}).get("status") == "ready")
+    wait_until(lambda: [tab["title"] for tab in desk.call("browser_tabs")["tabs"]] == ["opened"])
     desk.call("computer_key", keys="Control+w")
     wait_until(lambda: desk.status()["services"]["browser"]["status"] == "stopped")
     desk.call("computer_click", x=22, y=778)
