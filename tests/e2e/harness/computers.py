@@ -4,11 +4,12 @@ import contextlib
 
 from .runner import Sandbox
 
-# The command that starts each kind. It must have a browser.
+# The command that starts each kind. A desktop then gets a browser too.
 KINDS = {
     "shell": ("browser", "start", "--engine", "shell"),
     "full": ("browser", "start", "--engine", "full"),
     "live": ("browser", "start", "--live"),
+    "desktop": ("desktop", "start"),
 }
 # The kinds whose screen is the active tab.
 HEADLESS = ["shell", "full"]
@@ -29,6 +30,8 @@ class Computer(Sandbox):
 def running(hutch, kind, *options):
     hutch.run(*KINDS[kind], "--session-id", kind, *options)
     try:
+        if kind == "desktop":
+            hutch.run(*KINDS["live"], "--session-id", kind)
         yield Computer(hutch, kind)
     finally:
         hutch.run("rm", kind, "--force")
