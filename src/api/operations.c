@@ -137,7 +137,7 @@ const struct operation operations[] = {
     {"desktop_open", "desktop open", "Open a desktop's viewer in your own browser", PARAMS(SANDBOX),
      .details = "It uses $BROWSER or xdg-open, and prints the link."},
     {"desktop_list", "desktop list", "List the sandboxes that have a desktop", NO_PARAMS},
-    {"desktop_stop", "desktop stop", "Stop a desktop, and remove a sandbox that was made only for it",
+    {"desktop_stop", "desktop stop", "Stop a desktop, and keep its sandbox and files",
      PARAMS(SANDBOX)},
     {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
      PARAMS(SESSION,

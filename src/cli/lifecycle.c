@@ -174,8 +174,8 @@ static int stop_service(const char *service, json_t *arguments)
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open(&site, sandbox_name(arguments), false, &err) < 0 || site_load(&site, &err) < 0)
         return output_failure(&err);
-    /* What a person made in an IDE is in the sandbox's files. */
-    if (!streq(service, "ide") && streq(json_get_string(site.config, "made_for", ""), service))
+    /* What a person made on a desktop or in an IDE is in the sandbox's files. */
+    if (streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service))
         return cli_rm(arguments);
 
     AUTO_FREE char *operation = xasprintf("%s_stop", service);

@@ -15,8 +15,8 @@ RED, BLUE = "data:text/html,<body bgcolor=red>", "data:text/html,<body bgcolor=b
 
 
 def colours(video):
-    """The colour in the middle of each frame, without repeats."""
-    command = ["ffmpeg", "-v", "quiet", "-i", video, "-vf", "crop=2:2,scale=1:1"]
+    """The colour of each frame beside the pointer, without repeats."""
+    command = ["ffmpeg", "-v", "quiet", "-i", video, "-vf", "crop=2:2:iw/4:ih/2,scale=1:1"]
     command += ["-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
     pixels = subprocess.run(command, capture_output=True, timeout=60).stdout
     seen = []
