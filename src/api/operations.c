@@ -31,6 +31,8 @@
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
 #define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
+#define SHARED_CONTROL \
+    {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over"}
 #define BROWSER_OPTIONS \
     {"live", PARAM_BOOL, "Show full Chromium on a display, which a person can watch and take over"}, \
     {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
@@ -42,6 +44,7 @@
     {"profile_id", PARAM_NAME, "The persistent profile to use or create; its default engine is full", \
      .placeholder = "ID"}, \
     RECORD_VIDEO, \
+    SHARED_CONTROL, \
     {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
     {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
 
@@ -116,7 +119,8 @@ const struct operation operations[] = {
      PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
 
     {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
-     PARAMS(SESSION, BROWSER_OPTIONS),
+     PARAMS(SESSION, {"for_desktop", PARAM_BOOL, "It is a part of the desktop, not a use of its own", PARAM_HIDDEN},
+            BROWSER_OPTIONS),
      OP_CREATES, .group = "Browser",
      .details = "Give cdp_url to Playwright's connectOverCDP or Puppeteer's connect. Programs inside find the\n"
                 "same browser at $HUTCH_CDP_URL. Set HUTCH_CHROMIUM to choose the program.\n\n"
@@ -133,6 +137,40 @@ const struct operation operations[] = {
      PARAMS(SANDBOX,
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
+
+    {"desktop_start", "desktop start", "Start an Xfce desktop in a sandbox, and print its viewer's URL",
+     PARAMS(SESSION,
+            {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"},
+            {"profile_id", PARAM_NAME, "The persistent profile of the desktop's browser", .placeholder = "ID"},
+            RECORD_VIDEO, SHARED_CONTROL,
+            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
+     OP_CREATES, .group = "Desktop",
+     .details = "It has a browser, a terminal, a file manager and an editor. Commands find the display.\n\n"
+                "  hutch desktop start --session-id desk\n"
+                "  hutch exec desk --detach -- mousepad notes.txt"},
+    {"desktop_open", "desktop open", "Open a desktop's viewer in your own browser", PARAMS(SANDBOX),
+     .details = "It uses $BROWSER or xdg-open, and prints the link."},
+    {"desktop_list", "desktop list", "List the sandboxes that have a desktop", NO_PARAMS},
+    {"desktop_stop", "desktop stop", "Stop a desktop, and keep its sandbox and files",
+     PARAMS(SANDBOX)},
+    {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
+     PARAMS(SESSION,
+            {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace"},
+            {"program", PARAM_TEXT, "The caller's HUTCH_CODE_SERVER", PARAM_HIDDEN},
+            {"host_program", PARAM_TEXT, "Where the caller finds code-server", PARAM_HIDDEN}),
+     OP_CREATES, .group = "IDE and ports",
+     .details = "It runs the code-server on PATH, or the one that HUTCH_CODE_SERVER names.\n\n"
+                "  hutch ide start --session-id work --mount ~/project:/workspace:rw"},
+    {"ide_open", "ide open", "Open an IDE in your own browser", PARAMS(SANDBOX),
+     .details = "It uses $BROWSER or xdg-open, and prints the link."},
+    {"ide_list", "ide list", "List the sandboxes that have an IDE", NO_PARAMS},
+    {"ide_stop", "ide stop", "Stop an IDE, and keep the sandbox and its files", PARAMS(SANDBOX)},
+    {"port", "port", "Print a link, guarded by a token, to a web server in a sandbox",
+     PARAMS(SANDBOX,
+            {"port", PARAM_INTEGER, "The server's port, inside", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "PORT", .min = 1, .max = 65535}),
+     .details = "  hutch exec work --detach -- python3 -m http.server 8000\n"
+                "  hutch port work 8000"},
 
     {"net_allow", "net allow", "Let a sandbox connect to a host", PARAMS(SANDBOX, RULE), .group = "Network",
      .details = "* is one label of a name, and ** any number. A private address takes a rule without a wildcard.\n\n"
@@ -166,6 +204,11 @@ const struct operation operations[] = {
                 "when the client goes, and a named one is left running.\n\n"
                 "  claude mcp add hutch -- hutch mcp\n"
                 "  claude mcp add hutch -- hutch mcp work --mount ~/project:/workspace:rw"},
+    {"control", "control", "Show or set who drives the screen and the browser",
+     PARAMS(SANDBOX, {"who", PARAM_TEXT, "Who gets control", PARAM_POSITIONAL, .placeholder = "human|agent",
+                      .choices = "human|agent"}),
+     .details = "While a person has control, the screen and browser tools answer human_has_control and CDP clients\n"
+                "are refused. `human` gives it to the VNC clients on display_url; a viewer has its own buttons."},
     {"call", "call", "Call one tool, and print its result as JSON",
      PARAMS(SANDBOX,
             {"tool", PARAM_TEXT, "One of `hutch tools`", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "TOOL"},

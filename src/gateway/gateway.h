@@ -1,6 +1,7 @@
 /* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
 #pragma once
 
+#include "gateway/control_state.h"
 #include "placement/link.h"
 
 struct gateway;
@@ -11,6 +12,15 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
 
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
+
+int gateway_port(const struct gateway *gateway);
+
+/* Where the IDE's link leads, inside. */
+#define GATEWAY_IDE_SOCKET "/run/user/1000/ide.sock"
+
+/* Links to the IDE and to a server inside, to be freed. They hold until the sandbox stops. */
+char *gateway_ide_url(const struct gateway *gateway);
+int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err);
 
 struct gateway_browser {
     int port;         /* Chromium's debugging port, inside */
@@ -27,3 +37,18 @@ void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *
 void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params);
 /* To be freed. */
 char *gateway_cdp_url(const struct gateway *gateway);
+
+/* Call it straight after gateway_create(). Takes over the listening socket of `display_url`. */
+void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context);
+/* Likewise. `launch` serves /launch on the inside port, and takes over the client's stream unless it fails.
+ */
+struct admitted;
+typedef int gateway_launch_fn(void *context, const struct admitted *request, struct error *err);
+void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context);
+/* Closes every viewer and VNC client, and leads new ones to the RFB socket inside. Borrowed; NULL for none.
+ */
+void gateway_set_display(struct gateway *gateway, const char *socket);
+/* Decides whose input reaches the display. While a person has control, CDP clients are cut and refused. */
+void gateway_set_control(struct gateway *gateway, const struct control_state *control);
+/* Adds `viewer_url`, `watch_url` and `display_url`, and `viewer_error` if noVNC is missing. */
+void gateway_describe_display(const struct gateway *gateway, json_t *entry);

@@ -15,7 +15,7 @@ struct http_forward;
 
 /* Hooks come from the loop. They see heads without hop-by-hop headers, and must leave the framing alone. */
 struct http_forward_hooks {
-    /* May change the head. Answer it, at once or later, with http_forward_send() or _refuse(). */
+    /* May change the head. Answer it, at once or later, with _send(), _respond() or _refuse(). */
     void (*request)(void *context, struct http_head *request);
     /* Optional. May change the head of any response, interim ones included. */
     void (*response)(void *context, const struct http_head *request, struct http_head *response);
@@ -41,6 +41,8 @@ void http_forward_send(struct http_forward *forward, struct stream *upstream);
 /* Accepts a CONNECT, frees the forwarder without calling `done`, and gives back the client. Not for a hook.
  */
 struct stream *http_forward_open_tunnel(struct http_forward *forward);
+/* Answers with a head that has no body, and ends the connection. */
+void http_forward_respond(struct http_forward *forward, struct http_head *response);
 /* Answers with the error's message and hint as plain text, and ends the connection. */
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why);
 

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "computer/computer.h"
 #include "io/listener.h"
+#include "keeper/control.h"
+#include "keeper/ide.h"
 #include "keeper/keeper.h"
 #include "keeper/network.h"
 #include "keeper/secrets.h"
@@ -55,6 +57,16 @@ static void handle_browser_stop(struct keeper *keeper, struct channel *client, j
     service_stop("browser", client);
 }
 
+static void handle_desktop_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_start(keeper, "desktop", client, arguments);
+}
+
+static void handle_desktop_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_stop("desktop", client);
+}
+
 enum moment {
     WHEN_GREETED,   /* once the guest has answered our greeting */
     WHEN_CONNECTED, /* the guest keeps requests in order, so these can follow the greeting at once */
@@ -72,6 +84,8 @@ static const struct binding {
     {"start", handle_status, .trust = TRUST_BROWSER},
     {"status", handle_status},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
+    {"control", control_handle},
+    {"exec", handle_exec, WHEN_CONNECTED},
     {"logs", NULL, WHEN_CONNECTED},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
@@ -85,7 +99,13 @@ static const struct binding {
     {"file_write", tool_file_write},
     {"file_list", tool_file_list},
     {"browser_start", handle_browser_start, .trust = TRUST_BROWSER},
+    {"ide_start", handle_ide_start},
+    {"ide_stop", handle_ide_stop},
+    {"port", handle_port},
+    {"browser_start", handle_browser_start},
     {"browser_stop", handle_browser_stop},
+    {"desktop_start", handle_desktop_start},
+    {"desktop_stop", handle_desktop_stop},
 };
 
 static struct {

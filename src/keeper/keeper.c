@@ -8,6 +8,8 @@
 #include "computer/computer.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "keeper/control.h"
+#include "keeper/launcher.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 
@@ -36,7 +38,10 @@ json_t *keeper_describe(struct keeper *keeper)
     json_t *status = site_describe(&keeper->guest.site, keeper->guest.mux ? "running" : "unreachable");
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
     json_object_set_new(status, "services", services_describe());
+    control_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
+    if (keeper->gateway)
+        json_object_set_new(status, "gateway_port", json_integer(gateway_port(keeper->gateway)));
     json_t *expires = json_object_get(keeper->runtime, "expires_ms");
     if (expires)
         json_object_set_new(status, "expires", json_integer(json_integer_value(expires) / 1000));
@@ -145,6 +150,10 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
     keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
     return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
+    gateway_serve_people(keeper->gateway, keeper->vnc_fd, control_on_request, keeper);
+    gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
+    keeper->egress = egress_create(json_object_get(site->config, "network"), err);
+    return keeper->egress ? 0 : -1;
 }
 
 void keeper_run(struct keeper *keeper, const char *name)
@@ -159,6 +168,7 @@ void keeper_run(struct keeper *keeper, const char *name)
         keeper_connect_guest(keeper);
 
     if (!keeper->stopping) {
+        control_enforce(keeper);
         start_expiry(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
         sigset_t none;

@@ -1,5 +1,5 @@
 // Usage: browser_remote.js playwright|puppeteer URL
-//        browser_remote.js launch PROGRAM
+//        browser_remote.js host PROGRAM
 //
 // Attaches a real client to a browser, then runs each line of its input as the body of an async
 // function of `browser` and `state`, and prints the result as a line of JSON.
@@ -9,7 +9,16 @@ const [library, url] = process.argv.slice(2);
 const connectors = {
   playwright: async () => (await import("playwright-core")).chromium.connectOverCDP(url),
   // Playwright's own flags turn Chromium's background traffic off.
-  launch: async () => (await import("playwright-core")).chromium.launch({ executablePath: url }),
+  host: async () =>
+    (await import("playwright-core")).chromium.launch({
+      executablePath: url,
+      args: [
+        "--host-resolver-rules=MAP *.example.com 127.0.0.1",
+        "--ignore-certificate-errors",
+        // Replaces Playwright's list, which turns off the storage partitioning that people have.
+        "--disable-features=HttpsUpgrades,MediaRouter,OptimizationHints,Translate",
+      ],
+    }),
   puppeteer: async () => (await import("puppeteer-core")).connect({ browserWSEndpoint: url }),
 };
 const AsyncFunction = connectors.playwright.constructor;

@@ -15,9 +15,9 @@ from .browser import Remote
 
 @contextlib.contextmanager
 def own_browser():
-    names = "chromium-headless-shell", "chromium", "google-chrome"
-    program = os.environ.get("HUTCH_CHROMIUM") or next(filter(None, map(shutil.which, names)))
-    with Remote("launch", program) as remote:
+    """A Remote for a Chromium on the host, to which every name under example.com is loopback."""
+    names = (os.getenv("HUTCH_CHROMIUM", ""), "chromium-headless-shell", "google-chrome")
+    with Remote("host", next(filter(None, map(shutil.which, names)))) as remote:
         yield remote
         remote("await browser.close()")
 
