@@ -87,14 +87,28 @@ void trust_install(struct keeper *keeper)
     trust.installed = TAKE(wanted);
 }
 
+static void pass_system_bundle(const char *variable, json_t *env)
+{
+    const char *path = cas_system_bundle_in(variable);
+    if (path)
+        json_object_set_new(env, variable, json_string(path));
+}
+
 void trust_add_variables(const struct keeper *keeper, json_t *env)
 {
+    static const char node[] = "NODE_EXTRA_CA_CERTS";
     AUTO_FREE char *certificates = grants_certificates(keeper->grants);
-    if (!*certificates)
-        return;
-    FOR_EACH(name, bundle_variables)
-        json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
-    json_object_set_new(env, "NODE_EXTRA_CA_CERTS", json_string(EXTRA_INSIDE));
+    if (*certificates) {
+        FOR_EACH(name, bundle_variables)
+            json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
+        json_object_set_new(env, node,
+                            json_string(cas_system_bundle_in(node) ? BUNDLE_INSIDE : EXTRA_INSIDE));
+    } else if (streq(json_get_string(keeper->guest.site.config, "template", ""), "host")) {
+        /* It shows the system's bundle at the same path, so nothing need be written. */
+        FOR_EACH(name, bundle_variables)
+            pass_system_bundle(*name, env);
+        pass_system_bundle(node, env);
+    }
 }
 
 bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,

@@ -14,6 +14,7 @@
 
 enum {
     BUNDLE_MAX = 2 << 20,
+    CHOSEN_MAX = 64 << 10, /* a larger file is taken for a copy of the system's bundle, with additions */
     LINE_LENGTH = 64,
 };
 
@@ -65,11 +66,16 @@ void cas_of_system(struct buf *out)
     }
 }
 
-static bool is_system(const char *path)
+const char *cas_system_bundle_in(const char *variable)
 {
     FOR_EACH(bundle, system_bundles)
-        if (streq(*bundle, path))
-            return true;
+        if (streq(*bundle, getenv(variable) ?: ""))
+            return *bundle;
+    return NULL;
+}
+
+static bool is_system_folder(const char *path)
+{
     FOR_EACH(folder, system_folders)
         if (streq(*folder, path))
             return true;
@@ -82,7 +88,9 @@ static char *absolute(const char *path)
     return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", getenv("PWD") ?: "", path);
 }
 
-static void add_file(const char *path, struct buf *system, struct buf *out)
+/* A CA that the user picked out counts even if the system has it too, as Node and Chromium do not look there.
+ */
+static void add_file(const char *path, bool picked, struct buf *system, struct buf *out)
 {
     AUTO_BUF struct buf text = {0};
     struct error err;
@@ -93,6 +101,8 @@ static void add_file(const char *path, struct buf *system, struct buf *out)
         log_line("the extra CAs exceed %d bytes, so %s is left out", BUNDLE_MAX, path);
     } else if (file_read(AT_FDCWD, path, BUNDLE_MAX, &text, &err) < 0) {
         log_line("extra CAs: %s", err.message);
+    } else if (picked && text.length <= CHOSEN_MAX) {
+        pem_add_certificates(buf_text(&text), text.length, "", out);
     } else {
         if (system->length == 0)
             cas_of_system(system);
@@ -108,7 +118,7 @@ static void add_folder(const char *folder, struct buf *system, struct buf *out)
     if (glob(pattern, 0, NULL, &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++)
-        add_file(found.gl_pathv[i], system, out);
+        add_file(found.gl_pathv[i], false, system, out);
     globfree(&found);
 }
 
@@ -117,14 +127,14 @@ void cas_of_user(struct buf *out)
     AUTO_BUF struct buf system = {0};
     FOR_EACH(variable, file_variables) {
         const char *named = getenv(*variable);
-        AUTO_FREE char *path = named && *named && !is_system(named) ? absolute(named) : NULL;
+        AUTO_FREE char *path = named && *named && !cas_system_bundle_in(*variable) ? absolute(named) : NULL;
         if (path)
-            add_file(path, &system, out);
+            add_file(path, true, &system, out);
     }
     AUTO_FREE char *folders = xstrdup(getenv("SSL_CERT_DIR") ?: "");
     char *rest = folders;
     for (const char *named; (named = strsep(&rest, ":"));) {
-        AUTO_FREE char *folder = *named && !is_system(named) ? absolute(named) : NULL;
+        AUTO_FREE char *folder = *named && !is_system_folder(named) ? absolute(named) : NULL;
         if (folder)
             add_folder(folder, &system, out);
     }

@@ -12,3 +12,5 @@ void pem_add_certificates(const char *text, size_t length, const char *known, st
 /* Both append PEM. The second touches no file unless a variable names one that is not the system's. */
 void cas_of_system(struct buf *out);
 void cas_of_user(struct buf *out);
+/* The path of the system's bundle if the user's variable names that, and else NULL. */
+const char *cas_system_bundle_in(const char *variable);

@@ -379,6 +379,12 @@ def test_extra_cas_are_trusted_without_their_keys(hutch, ca, api, tmp_path, vari
     assert "libssl" not in Path(f"/proc/{box.status()['keeper_pid']}/maps").read_text()
 
 
+def test_a_variable_that_names_the_system_bundle_is_passed_on(hutch):
+    env = {"NODE_EXTRA_CA_CERTS": "/etc/ssl/certs/ca-certificates.crt"}
+    script = "echo $NODE_EXTRA_CA_CERTS $SSL_CERT_FILE; ls $XDG_RUNTIME_DIR"
+    assert hutch.run("run", "--", "sh", "-c", script, env=env).stdout.split() == [*env.values()]
+
+
 @pytest.mark.parametrize("kind", computers.HEADLESS)
 def test_chromium_trusts_both_kinds_of_ca(hutch, ca, api, kind):
     hutch.env["SSL_CERT_FILE"] = str(ca.file)
@@ -393,3 +399,13 @@ def test_chromium_trusts_both_kinds_of_ca(hutch, ca, api, kind):
         assert "ERR_CERT" in browser.refusal(
             "browser_navigate", url=f"https://unnamed.test:{api.port}"
         )["message"]
+
+
+@pytest.mark.parametrize("kind", computers.HEADLESS)
+def test_a_running_chromium_learns_of_the_first_ca(hutch, api, kind):
+    with computers.running(hutch, kind, *PINS) as browser:
+        assert "ERR_CERT" in browser.refusal("browser_navigate", url=api.other_url)["message"]
+        set_secret(hutch, "--sandbox", kind)
+        # Only a browser that trusts the proxy gets to hear that the proxy does not trust the mock.
+        assert "cannot be verified" in browser.refusal("browser_navigate", url=api.url)["message"]
+        assert "hutch-nss" not in (browser.folder / "keeper.log").read_text()
