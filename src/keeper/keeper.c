@@ -148,12 +148,10 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     }
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
-    keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
-    return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
     gateway_serve_people(keeper->gateway, keeper->vnc_fd, control_on_request, keeper);
     gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
-    keeper->egress = egress_create(json_object_get(site->config, "network"), err);
-    return keeper->egress ? 0 : -1;
+    keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
+    return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
 }
 
 void keeper_run(struct keeper *keeper, const char *name)
