@@ -3,8 +3,13 @@
 #include "base/text.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    LINKS_MAX = 40 /* as in the kernel */
+};
 
 static bool lies_within(const char *path, const char *folder)
 {
@@ -18,20 +23,40 @@ static bool holds_home(const char *folder)
     return lies_within(home ?: "/", folder);
 }
 
-/* A workload that can write a folder on the way to the program could lead us, by a link, to any other. */
+static bool sandbox_can_write(const struct site *site, const char *folder)
+{
+    AUTO_FREE char *real = realpath(folder, NULL);
+    size_t index;
+    json_t *mount;
+    json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
+        AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
+        if (real && source && json_get_bool(mount, "writable") && lies_within(real, source))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A workload that can write a folder on the way to the program could lead us, by a link, to any other. The
+ * way includes the folders that each link's target passes through, which realpath() does not show.
+ */
 static bool is_redirectable(const struct site *site, const char *program)
 {
     AUTO_FREE char *way = xstrdup(program);
-    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
-        *slash = '\0';
-        AUTO_FREE char *folder = realpath(way, NULL);
-        size_t index;
-        json_t *mount;
-        json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
-            AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
-            if (folder && source && json_get_bool(mount, "writable") && lies_within(folder, source))
-                return true;
-        }
+    for (size_t end = 0, links = 0; way[end];) {
+        AUTO_FREE char *folder = xstrndup(way, end + 1);
+        if (sandbox_can_write(site, folder) || links > LINKS_MAX)
+            return true;
+        end += 1 + strcspn(way + end + 1, "/");
+        AUTO_FREE char *step = xstrndup(way, end);
+        char target[PATH_MAX] = "";
+        if (readlink(step, target, sizeof(target) - 1) < 0)
+            continue;
+        char *followed = xasprintf("%s%s%s", *target == '/' ? "" : folder, target, way + end);
+        free(way);
+        way = followed;
+        end = 0;
+        links++;
     }
     return false;
 }
@@ -50,7 +75,7 @@ int host_program_lend(const struct guest_link *guest, const struct host_program 
         return error_hint(err, "set %s to %s's own file, not to its folder", kind->variable, kind->title);
     }
     if (is_redirectable(&guest->site, program)) {
-        fail(err, ERR_DENIED, "%s lies in a folder that the sandbox can write", program);
+        fail(err, ERR_DENIED, "the way to %s leads through a folder that the sandbox can write", program);
         return error_hint(err, "mount that folder read-only, or set %s to the path inside", kind->variable);
     }
     AUTO_FREE char *copy = xstrdup(real);

@@ -203,6 +203,19 @@ def test_a_failed_start_names_the_way_out(module_hutch, program, options, messag
     assert "bad" not in [each["name"] for each in module_hutch.json("ls")]
 
 
+def test_a_link_that_the_sandbox_can_change_is_not_followed(module_hutch, tmp_path):
+    project, private = tmp_path / "project", tmp_path / "private"
+    project.mkdir()
+    private.mkdir()
+    (private / "script").write_text("#!/bin/sh\nexit 1\n")
+    (private / "script").chmod(0o755)
+    (project / "tool").symlink_to(private / "script")
+    (tmp_path / "code-server").symlink_to("project/tool")
+    start = ("ide", "start", "--session-id", "bad", "--mount", f"{project}:/workspace:rw")
+    error = module_hutch.error(*start, env={"HUTCH_CODE_SERVER": str(tmp_path / "code-server")}, status=None)
+    assert "sandbox can write" in error["message"]
+
+
 @pytest.mark.root
 def test_root_can_start_it(hutch):
     ide = Ide(hutch, "work", env={"HUTCH_CODE_SERVER": PROGRAM})
