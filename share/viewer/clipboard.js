@@ -2,8 +2,14 @@
 // just after the person has pressed something, so a sandbox cannot fill their clipboard at will.
 import keysyms from "./novnc/core/input/keysym.js";
 
+// As in browsers' own shortcuts, a key that has no Latin letter counts by its place.
+function letterOf(event) {
+  if (event.code !== "KeyV" || event.key.codePointAt(0) < 128) return event.key;
+  return event.shiftKey ? "V" : "v";
+}
+
 const isPasteKey = (event) =>
-  ((event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase() === "v") ||
+  ((event.ctrlKey || event.metaKey) && !event.altKey && letterOf(event).toLowerCase() === "v") ||
   (event.shiftKey && event.key === "Insert");
 
 export class Clipboard {
@@ -61,6 +67,8 @@ export class Clipboard {
     const [event, rfb] = [this.#pasteKey, this.#driver()];
     this.#pasteKey = null;
     if (!event || !rfb) return;
+    // On Windows, noVNC holds Ctrl back until the next key event, in case it is half of AltGr.
+    event.target.dispatchEvent(new KeyboardEvent("keyup", { key: event.key, code: event.code }));
     const withCommandKey = event.metaKey && !event.ctrlKey;
     if (withCommandKey) {
       // noVNC has sent a Mac's Command keys as these two.
@@ -68,7 +76,7 @@ export class Clipboard {
       rfb.sendKey(keysyms.XK_Super_L, "MetaRight", false);
       rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", true);
     }
-    rfb.sendKey(event.key === "Insert" ? keysyms.XK_Insert : event.key.codePointAt(0), event.code);
+    rfb.sendKey(event.key === "Insert" ? keysyms.XK_Insert : letterOf(event).codePointAt(0), event.code);
     if (withCommandKey) rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", false);
   }
 }

@@ -123,6 +123,34 @@ def test_unicode_crosses_the_clipboard_both_ways(live, viewers):
     )
 
 
+@pytest.mark.parametrize(("platform", "key"), [("Win32", "v"), ("Linux x86_64", "м"), ("MacIntel", "v")])
+def test_a_quick_paste_works_from_any_keyboard(live, viewers, platform, key):
+    viewer = viewers(live.service()["viewer_url"])
+    viewer.take_over()
+    viewer.click(*MIDDLE)
+    viewer.run(
+        """await page.evaluate(([platform, key]) => {
+            Object.defineProperty(navigator, 'platform', {value: platform});
+            const canvas = document.querySelector('canvas'), clipboardData = new DataTransfer();
+            const [name, flag] = platform === 'MacIntel' ? ['Meta', 'metaKey'] : ['Control', 'ctrlKey'];
+            const send = (type, key, code) => canvas.dispatchEvent(
+                new KeyboardEvent(type, {key, code, location: +(key === name), [flag]: true, cancelable: true}));
+            clipboardData.setData('text/plain', platform);
+            send('keydown', name, name + 'Left');
+            if (send('keydown', key, 'KeyV'))
+                document.dispatchEvent(new ClipboardEvent('paste', {clipboardData}));
+            send('keyup', key, 'KeyV');
+            send('keyup', name, name + 'Left');
+        }, [platform, key]);
+        await page.keyboard.type('!')""",
+        platform=platform,
+        key=key,
+    )
+    hand_back(viewer)
+    wait_until(lambda: pad_text(live).endswith("!"), "the key after the paste")
+    assert pad_text(live) == platform + "!"
+
+
 def test_the_viewer_outlasts_a_still_screen_and_an_outage(live, viewers):
     live.call("browser_navigate", url="data:text/html,<body bgcolor=0080ff>")
     with Wire(live.service()["viewer_url"]) as wire:
