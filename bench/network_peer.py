@@ -53,7 +53,9 @@ def relay(port: str) -> None:
 def request(port: str, site: str, size: str) -> socket.socket:
     connection = socket.socket()
     connection.connect(("127.0.0.1", int(port)))
-    connection.sendall(f"GET {site}/{size} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n".encode())
+    connection.sendall(
+        f"GET {site}/{size} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n".encode()
+    )
     return connection
 
 

@@ -52,7 +52,9 @@ def measure(scratch: Path) -> Iterator[Row]:
         site = f"http://site.test:{server}"
 
         inside(f"hold {PROXY_PORT} {site} {CONNECTIONS}")
-        yield Amount(f"Keeper with {CONNECTIONS:,} connections open", peak_mebibytes(keeper), "MiB", 32)
+        yield Amount(
+            f"Keeper with {CONNECTIONS:,} connections open", peak_mebibytes(keeper), "MiB", 32
+        )
 
         for work, size, runs in ("Download of 1 GiB", BULK_BYTES, 5), ("New connection", 100, 2000):
             orders = [
@@ -60,5 +62,9 @@ def measure(scratch: Path) -> Iterator[Row]:
                 (outside, f"get {relayed} {site} {size}"),
                 (outside, f"get {server} {site} {size}"),
             ]
-            ours, baseline, direct = medians(*(functools.partial(*each) for each in orders), runs=runs)
-            yield Ratio(f"{work} (direct: {direct * 1000:.2f} ms)", ours, baseline, "two relays", limit=1.5)
+            ours, baseline, direct = medians(
+                *(functools.partial(order, line) for order, line in orders), runs=runs
+            )
+            yield Ratio(
+                f"{work} (direct: {direct * 1000:.2f} ms)", ours, baseline, "two relays", limit=1.5
+            )

@@ -61,7 +61,9 @@ def test_the_panel_opens_each_program_also_after_a_keeper_restart(hutch):
         assert desk.exec(*search, flags=["--timeout", "30s"]).stdout
     assert "xfce4-panel" in desk.sh("xfconf-query --list")
     assert [entry["name"] for entry in hutch.json("desktop", "list")] == ["desk"]
-    assert hutch.json("desktop", "open", "desk")["url"] == before["services"]["desktop"]["viewer_url"]
+    assert (
+        hutch.json("desktop", "open", "desk")["url"] == before["services"]["desktop"]["viewer_url"]
+    )
 
 
 def test_the_icon_uses_the_desktops_profile_and_no_page_can(hutch):
@@ -94,7 +96,13 @@ def test_a_headless_browser_is_in_a_desktops_way(hutch):
 
 def test_missing_programs_are_listed_together(hutch):
     box = hutch.start("desk", "-e", "PATH=/home/agent/bin")
-    box.exec("/bin/sh", "-c", "/bin/cp -rs /usr/bin/ ~/bin; cd ~/bin; /bin/rm Xtigervnc Xvnc xfwm4 mousepad")
+    box.exec(
+        "/bin/sh",
+        "-c",
+        "/bin/cp -rs /usr/bin/ ~/bin; cd ~/bin; /bin/rm Xtigervnc Xvnc xfwm4 mousepad",
+    )
     error = hutch.error("desktop", "start", "--session-id", "desk")
     assert all(name in error["message"] for name in ("vnc", "xfwm4", "mousepad"))
-    assert all(name in error["hint"] for name in ("apt-get install", "tigervnc", "xfwm4", "mousepad"))
+    assert all(
+        name in error["hint"] for name in ("apt-get install", "tigervnc", "xfwm4", "mousepad")
+    )

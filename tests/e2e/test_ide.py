@@ -212,7 +212,9 @@ def test_a_link_that_the_sandbox_can_change_is_not_followed(module_hutch, tmp_pa
     (project / "tool").symlink_to(private / "script")
     (tmp_path / "code-server").symlink_to("project/tool")
     start = ("ide", "start", "--session-id", "bad", "--mount", f"{project}:/workspace:rw")
-    error = module_hutch.error(*start, env={"HUTCH_CODE_SERVER": str(tmp_path / "code-server")}, status=None)
+    error = module_hutch.error(
+        *start, env={"HUTCH_CODE_SERVER": str(tmp_path / "code-server")}, status=None
+    )
     assert "sandbox can write" in error["message"]
 
 

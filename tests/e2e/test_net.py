@@ -26,7 +26,10 @@ def test_allow_makes_an_allowlist_and_deny_wins(hutch, http_server):
     port = http_server({"/": "ok"}).port
     box = hutch.start("box", *PINS, "--allow", "**.A.test", "--deny", "*.a.test")
     assert box.status()["network"]["mode"] == "allowlist"
-    reached = {name: status_of(box, f"http://{name}:{port}/") for name in ("a.test", "x.a.test", "y.x.a.test", "b.test")}
+    reached = {
+        name: status_of(box, f"http://{name}:{port}/")
+        for name in ("a.test", "x.a.test", "y.x.a.test", "b.test")
+    }
     assert reached == {"a.test": 200, "x.a.test": 403, "y.x.a.test": 200, "b.test": 403}
 
 
@@ -36,7 +39,11 @@ def test_the_logged_command_allows_what_was_denied(hutch, http_server):
     url = f"http://127.0.0.1:{server.port}/?token=hunter2"
     assert status_of(box, url, "-H", "Authorization: hunter2") == 403
     (denial,) = log_of(box)
-    assert (denial["verdict"], denial["host"], denial["port"]) == ("denied", "127.0.0.1", server.port)
+    assert (denial["verdict"], denial["host"], denial["port"]) == (
+        "denied",
+        "127.0.0.1",
+        server.port,
+    )
     assert denial["rule"] == "--net allowlist"
     (line,) = hutch.run("net", "log", "box").stdout.splitlines()
     assert line.endswith(denial["command"]) and not server.requests
@@ -56,7 +63,9 @@ def test_a_new_deny_rule_cuts_open_connections(hutch, path):
         listener.settimeout(15)
         port = listener.getsockname()[1]
         box = hutch.start("box", *PINS, "--host-port", port)
-        target = ["-p", f"http://a.test:{port}"] if path == "connect" else [f"http://127.0.0.1:{port}"]
+        target = (
+            ["-p", f"http://a.test:{port}"] if path == "connect" else [f"http://127.0.0.1:{port}"]
+        )
         client = box.popen("curl", "-s", *target)
         with listener.accept()[0] as connection:
             read_until(connection, b"\r\n\r\n")
@@ -81,7 +90,11 @@ def test_rules_are_kept_and_can_change_while_stopped(hutch, http_server):
 
 
 def test_a_rule_that_can_never_match_is_an_error(hutch):
-    for options in ["--allow", "https://a.test/x"], ["--deny", "a*.test"], ["--net", "none", "--allow", "a.test"]:
+    for options in (
+        ["--allow", "https://a.test/x"],
+        ["--deny", "a*.test"],
+        ["--net", "none", "--allow", "a.test"],
+    ):
         assert "match" in hutch.error("start", "box", *options, status=2)["message"]
     assert hutch.json("ls") == []
     hutch.start("box", "--net", "none")
@@ -103,7 +116,8 @@ def test_the_log_is_bounded_and_can_be_followed(hutch):
 import socket
 for number in range(6500):
     with socket.create_connection(("127.0.0.1", 3128)) as client:
-        client.sendall(f"CONNECT {('a' * 60 + '.') * 3}{number}.test:1 HTTP/1.1\\r\\n\\r\\n".encode())
+        name = ("a" * 60 + ".") * 3 + str(number)
+        client.sendall(f"CONNECT {name}.test:1 HTTP/1.1\\r\\n\\r\\n".encode())
         client.recv(100)
 """
     box.exec("python3", "-c", script)
@@ -122,7 +136,7 @@ for number in range(6500):
 
 @pytest.fixture
 def upstream():
-    """A proxy that wants a password, and answers for every server itself. Yields its port and the heads."""
+    """The port of a proxy that wants a password and answers for every server, and its heads."""
     heads = []
     password = b"Proxy-Authorization: Basic " + base64.b64encode(b"me:p@ss")
 
@@ -140,7 +154,9 @@ def upstream():
                 if heads[-1].startswith(b"CONNECT"):
                     connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                     heads.append(read_until(connection, b"\r\n\r\n"))
-                connection.sendall(b"HTTP/1.1 203 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+                connection.sendall(
+                    b"HTTP/1.1 203 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                )
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=serve, args=[listener])
@@ -159,7 +175,11 @@ def test_the_hosts_own_proxy_is_used(hutch, upstream, http_server, host_address)
 
     assert status_of(box, "http://far.test/a?b") == 203
     assert status_of(box, "http://far.test:81/", "-p") == 203
-    assert [head.split(b" HTTP")[0] for head in heads] == [b"GET http://far.test/a?b", b"CONNECT far.test:81", b"GET /"]
+    assert [head.split(b" HTTP")[0] for head in heads] == [
+        b"GET http://far.test/a?b",
+        b"CONNECT far.test:81",
+        b"GET /",
+    ]
     assert b"Proxy-Auth" not in heads[2]
     assert status_of(box, exempt.url) == 200
     assert status_of(box, "http://other.test/") == 403

@@ -42,7 +42,9 @@ def test_the_video_shows_each_tab_and_outlives_the_sandbox(hutch, kind):
         wait_until(lambda: colours(video) == ["red"], "the first page in the video")
         computer.call("browser_tabs", action="new", url=BLUE)
         wait_until(lambda: colours(video) == ["red", "blue"], "the second tab in the video")
-    check = subprocess.run(["ffmpeg", "-v", "error", "-i", video, "-f", "null", "-"], capture_output=True)
+    check = subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", video, "-f", "null", "-"], capture_output=True
+    )
     assert (check.returncode, check.stderr) == (0, b"")
 
 

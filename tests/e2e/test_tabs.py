@@ -249,6 +249,7 @@ def test_a_huge_event_does_not_fail_the_browser(browser, site):
     tabs(browser, action="new", url=site.url)
     # Each of these characters takes six bytes in the event that names the frame.
     script = """new Promise(resolve => document.body.append(Object.assign(
-        document.createElement('iframe'), {name: '\\xe9'.repeat(23e6), onload: () => resolve(7)})))"""
+        document.createElement('iframe'),
+        {name: '\\xe9'.repeat(23e6), onload: () => resolve(7)})))"""
     assert value(browser, script) == 7
     tabs(browser, action="close")

@@ -10,7 +10,9 @@ from harness.browser import Browser
 from harness.person import Viewer, Wire, own_browser
 
 # A field fills the window, so that any click in the middle of the screen lands in it.
-PAD = "data:text/html,<textarea style='position:fixed;inset:0;width:100vw;background:rgb(0,128,255)'>"
+PAD = (
+    "data:text/html,<textarea style='position:fixed;inset:0;width:100vw;background:rgb(0,128,255)'>"
+)
 MIDDLE = 400, 400
 UNICODE = "日本語 é 👩‍👩‍👧 ✓"
 
@@ -70,9 +72,14 @@ def test_a_person_logs_in_and_the_agent_uses_the_login(hutch, http_server, viewe
             return Response("wrong", status=403)
         return Response("welcome", headers={"Set-Cookie": "session=alice"})
 
-    form = "<form method=post action=/login><input name=password type=password style='width:100vw;height:95vh'>"
-    site = http_server({"/": form, "/login": login, "/me": lambda r: r.headers.get("Cookie", "nobody")})
-    browser = Browser(hutch, "web", "--live", "--size", "800x600", "--host-port", site.port, "--url", site.url)
+    field = "<input name=password type=password style='width:100vw;height:95vh'>"
+    form = f"<form method=post action=/login>{field}"
+    site = http_server(
+        {"/": form, "/login": login, "/me": lambda r: r.headers.get("Cookie", "nobody")}
+    )
+    browser = Browser(
+        hutch, "web", "--live", "--size", "800x600", "--host-port", site.port, "--url", site.url
+    )
     viewer = viewers(browser.service()["viewer_url"])
     viewer.await_caption("The agent has control")
     viewer.take_over()
@@ -90,7 +97,9 @@ def test_a_person_logs_in_and_the_agent_uses_the_login(hutch, http_server, viewe
 
 def test_three_viewers_see_the_screen_and_the_last_to_take_it_drives(live, viewers):
     links = live.service()
-    first, second, watcher = (viewers(links[key]) for key in ("viewer_url", "viewer_url", "watch_url"))
+    first, second, watcher = (
+        viewers(links[key]) for key in ("viewer_url", "viewer_url", "watch_url")
+    )
     for viewer in first, second, watcher:
         await_pad(viewer)
     assert not {"Take over", "Hand back", "Clipboard"} & set(watcher.buttons())
@@ -106,10 +115,14 @@ def test_three_viewers_see_the_screen_and_the_last_to_take_it_drives(live, viewe
 
 
 def test_unicode_crosses_the_clipboard_both_ways(live, viewers):
-    viewer = viewers(live.service()["viewer_url"], "{permissions: ['clipboard-read', 'clipboard-write']}")
+    viewer = viewers(
+        live.service()["viewer_url"], "{permissions: ['clipboard-read', 'clipboard-write']}"
+    )
     viewer.take_over()
     viewer.click(*MIDDLE)
-    viewer.run("await page.evaluate(text => navigator.clipboard.writeText(text), text)", text=UNICODE)
+    viewer.run(
+        "await page.evaluate(text => navigator.clipboard.writeText(text), text)", text=UNICODE
+    )
     viewer.run("await page.keyboard.press('Control+v')")
     hand_back(viewer)
     wait_until(lambda: pad_text(live) == UNICODE, "one Ctrl+V to paste")
@@ -118,12 +131,17 @@ def test_unicode_crosses_the_clipboard_both_ways(live, viewers):
     viewer.take_over()
     viewer.run("await page.keyboard.press('Control+a'); await page.keyboard.press('Control+c')")
     wait_until(
-        lambda: viewer.run("return page.evaluate(() => navigator.clipboard.readText())") == UNICODE + "🎉字",
+        lambda: (
+            viewer.run("return page.evaluate(() => navigator.clipboard.readText())")
+            == UNICODE + "🎉字"
+        ),
         "the copy to reach the person's clipboard",
     )
 
 
-@pytest.mark.parametrize(("platform", "key"), [("Win32", "v"), ("Linux x86_64", "м"), ("MacIntel", "v")])
+@pytest.mark.parametrize(
+    ("platform", "key"), [("Win32", "v"), ("Linux x86_64", "м"), ("MacIntel", "v")]
+)
 def test_a_quick_paste_works_from_any_keyboard(live, viewers, platform, key):
     viewer = viewers(live.service()["viewer_url"])
     viewer.take_over()
@@ -132,9 +150,10 @@ def test_a_quick_paste_works_from_any_keyboard(live, viewers, platform, key):
         """await page.evaluate(([platform, key]) => {
             Object.defineProperty(navigator, 'platform', {value: platform});
             const canvas = document.querySelector('canvas'), clipboardData = new DataTransfer();
-            const [name, flag] = platform === 'MacIntel' ? ['Meta', 'metaKey'] : ['Control', 'ctrlKey'];
-            const send = (type, key, code) => canvas.dispatchEvent(
-                new KeyboardEvent(type, {key, code, location: +(key === name), [flag]: true, cancelable: true}));
+            const [name, flag] =
+                platform === 'MacIntel' ? ['Meta', 'metaKey'] : ['Control', 'ctrlKey'];
+            const send = (type, key, code) => canvas.dispatchEvent(new KeyboardEvent(
+                type, {key, code, location: +(key === name), [flag]: true, cancelable: true}));
             clipboardData.setData('text/plain', platform);
             send('keydown', name, name + 'Left');
             if (send('keydown', key, 'KeyV'))
@@ -192,13 +211,17 @@ def test_a_query_cannot_lead_the_viewer_elsewhere(live, viewers, http_server):
     viewer.run("state.seen = []; page.on('websocket', socket => state.seen.push(socket.url()))")
     viewer.open(f"{url}?host=127.0.0.1&port={elsewhere.port}&path=x&url={elsewhere.url}")
     sockets = viewer.run("return state.seen")
-    assert len(sockets) == 2 and all(socket.startswith(url.replace("http", "ws", 1)) for socket in sockets)
+    assert len(sockets) == 2 and all(
+        socket.startswith(url.replace("http", "ws", 1)) for socket in sockets
+    )
     assert not elsewhere.requests
 
 
 def test_the_viewer_works_in_an_allowed_iframe_without_storage(hutch, viewers, http_server):
     allowed, other = http_server({}), http_server({})
-    browser = Browser(hutch, "web", "--live", "--size", "800x600", "--url", PAD, "--embed-origin", allowed.url)
+    browser = Browser(
+        hutch, "web", "--live", "--size", "800x600", "--url", PAD, "--embed-origin", allowed.url
+    )
     frame = f"<iframe width=900 height=650 src='{browser.service()['viewer_url']}'></iframe>"
     allowed.routes["/"] = other.routes["/"] = frame
     viewer = viewers(None)
@@ -224,7 +247,10 @@ def test_open_uses_the_users_browser_or_prints_the_link(live, tmp_path):
     env = {"BROWSER": f"missing:{opener} --new-tab %s"}
     assert live.hutch.json("browser", "open", "shared", env=env) == {"url": url, "opened": True}
     assert (tmp_path / "opened").read_text() == f"--new-tab {url}\n"
-    assert live.hutch.run("browser", "open", "shared", env={"BROWSER": None, "DISPLAY": None}).stdout == url + "\n"
+    assert (
+        live.hutch.run("browser", "open", "shared", env={"BROWSER": None, "DISPLAY": None}).stdout
+        == url + "\n"
+    )
 
 
 def test_open_explains_a_headless_browser(hutch):

@@ -86,7 +86,7 @@ class Viewer(Tab):
 
 
 class Wire:
-    """A TCP proxy to the gateway. It can be cut, and notes when each connection last had an answer."""
+    """A TCP proxy to the gateway. It can be cut, and notes each WebSocket's last answer."""
 
     def __init__(self, url):
         self._port = urlsplit(url).port

@@ -1,4 +1,4 @@
-"""A small RFB client, for `display_url` and the viewer's WebSockets, and a page that notes input."""
+"""An RFB client, for `display_url` and the viewer's WebSockets, and a page that notes input."""
 
 import json
 import secrets
@@ -113,10 +113,8 @@ class WebSocket(Connection):
         self._unread = b""
 
     def send(self, data):
-        if len(data) < 126:
-            length = bytes([0x80 | len(data)])
-        else:
-            length = struct.pack(">BH", 0xFE, len(data))
+        size = len(data)
+        length = bytes([0x80 | size]) if size < 126 else struct.pack(">BH", 0xFE, size)
         self.socket.sendall(b"\x82" + length + bytes(4) + data)
 
     def message(self):

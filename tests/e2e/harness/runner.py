@@ -188,7 +188,9 @@ class Sandbox:
 
     def refusal(self, tool, **arguments):
         """The error of a tool call that must fail."""
-        result = self.hutch.run("--json", "call", self.name, tool, "-", input=json.dumps(arguments), status=None)
+        result = self.hutch.run(
+            "--json", "call", self.name, tool, "-", input=json.dumps(arguments), status=None
+        )
         assert result.returncode in (1, 2), result.stdout
         return json.loads(result.stdout)["error"]
 
