@@ -1,7 +1,7 @@
 """Runs inside a sandbox: `tls_client.py HOST PORT` keeps one TLS connection through the proxy.
 
-Each line of stdin is [TEXT, UNTIL] in JSON. It sends TEXT, in which $TOKEN stands for that variable,
-and prints as JSON what came back, up to UNTIL or the connection's end.
+Each line of stdin is [TEXT, UNTIL] in JSON. It sends TEXT, in which $TOKEN stands for that
+variable, and prints as JSON what came back, up to UNTIL or the connection's end.
 """
 
 import json
