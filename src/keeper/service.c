@@ -387,12 +387,17 @@ void service_await_display(struct service *service, void (*fn)(struct service *s
     review_display();
 }
 
-/* What a start or a stop of `slot` must wait for: its own end, or that of the display or a user of it. */
+static bool has_screen(const struct slot *slot)
+{
+    return slot->service.kind != &ide_service;
+}
+
+/* What a start or a stop of `slot` must wait for. The screen has one owner, so its services go in turn. */
 static struct slot *unsettled(const struct slot *slot)
 {
     FOR_EACH(other, slots)
         if ((other->winding_down || other->inquest) &&
-            (other == slot || other == display || service_is_live(&other->service)))
+            (other == slot || (has_screen(slot) && has_screen(other))))
             return other;
     return NULL;
 }

@@ -1,6 +1,7 @@
 """The desktop, and the browser on it."""
 
 import io
+import json
 import os
 import signal
 
@@ -98,3 +99,20 @@ def test_missing_programs_are_listed_together(hutch):
     error = hutch.error("desktop", "start", "--session-id", "desk")
     assert all(name in error["message"] for name in ("vnc", "xfwm4", "mousepad"))
     assert all(name in error["hint"] for name in ("apt-get install", "tigervnc", "xfwm4", "mousepad"))
+
+
+def test_a_desktop_takes_the_screen_only_once_a_headless_browser_has_gone(hutch):
+    hutch.start("web", "--net", "none")
+    browser = Browser(hutch, "web")
+    browser.call("browser_evaluate", expression="void (onkeydown = () => (document.title = 'typing'))")
+    keys = hutch.popen("--json", "call", "web", "computer_type", json.dumps({"text": "a" * 10000}))
+    wait_until(lambda: browser.call("browser_evaluate", expression="document.title")["value"] == "typing")
+    browser.sh("kill -STOP $(pgrep chrom)")
+    hutch.popen("browser", "stop", "web")
+    wait_until(lambda: browser.service()["status"] == "stopped")
+    keeper = browser.status()["keeper_pid"]
+
+    hutch.run("desktop", "start", "--session-id", "web")
+    assert browser.sh("pgrep chrom || true") == ""
+    assert "error" in json.loads(keys.communicate(timeout=30)[0])
+    assert browser.status()["keeper_pid"] == keeper
