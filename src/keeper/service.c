@@ -183,7 +183,7 @@ static void wind_down(struct slot *slot, enum service_status status, int wait_ms
 static void begin_stop(struct slot *slot)
 {
     const struct service_kind *kind = slot->service.kind;
-    bool gently = slot->service.status == SERVICE_READY && kind->farewell;
+    bool gently = kind->farewell && (slot->service.status == SERVICE_READY || slot->recorder);
     wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell_ms : 0);
     if (gently)
         kind->farewell(&slot->service);
