@@ -81,14 +81,6 @@ bool service_is_live(const struct service *service)
     return json_get_bool(service->facts, "live");
 }
 
-const char *service_of_screen(void)
-{
-    const struct service *browser = service_find("browser"), *desktop = service_find("desktop");
-    if (is_up(display))
-        return "display";
-    return desktop->status != SERVICE_STOPPED && !service_is_up(browser) ? "desktop" : "browser";
-}
-
 static void review_display(void);
 
 static void set_status(struct slot *slot, enum service_status status)
@@ -240,8 +232,6 @@ void service_fail(struct service *service, const struct error *why)
 
 static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
 {
-    if (slot == display)
-        slot = find_slot(service_of_screen());
     const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
     if (slot->service.status == SERVICE_FAILED)
         fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);

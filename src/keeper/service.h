@@ -81,8 +81,6 @@ bool service_is_up(const struct service *service);
 bool service_is_live(const struct service *service);
 /* Starts the display if need be, and calls `fn` once it is ready, unless the service has ended by then. */
 void service_await_display(struct service *service, void (*fn)(struct service *service));
-/* The name of the service that has the screen, or else of the one that can say why there is none. */
-const char *service_of_screen(void);
 
 /* The operations KIND_start and KIND_stop. */
 void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments);
