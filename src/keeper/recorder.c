@@ -97,8 +97,8 @@ static int keep_output(struct recorder *self, struct error *err)
     if (self->command || !stream_ended(self->lanes[LANE_MAIN]))
         return 0;
     if (self->exit_code != 127)
-        return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d: %s", (int)self->exit_code,
-                    buf_text(&self->complaint));
+        return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d%s%s", (int)self->exit_code,
+                    self->complaint.length ? ": " : "", buf_text(&self->complaint));
     fail(err, ERR_NOT_FOUND, "--record-video needs ffmpeg, which is not installed");
     return error_hint(err, "sudo apt-get install ffmpeg");
 }
