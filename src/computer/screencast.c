@@ -9,6 +9,7 @@
 enum {
     QUALITY = 80,
     IN_FLIGHT_MAX = 8,
+    QUIET_MS = 1000,
     ARREARS_MAX_S = 30
 };
 
@@ -21,7 +22,8 @@ struct screencast {
     char *session; /* of the tab that is being cast */
     int64_t cast_id;
     unsigned unacknowledged;
-    bool may_be_stale; /* Chromium drops the frames that come while too many are unacknowledged */
+    bool may_be_stale;           /* Chromium drops the frames that come while too many are unacknowledged */
+    int64_t frames, quiet_since; /* of this cast */
     struct buf frame;
     int64_t began, written;
 };
@@ -40,6 +42,8 @@ static void on_frame(void *context, const char *session, json_t *params)
     bool valid =
         base64_decode_update(&decoder, &length, room, json_string_length(data), json_string_value(data));
     buf_commit(&cast->frame, valid ? length : 0);
+    cast->frames++;
+    cast->quiet_since = loop_now();
     /* The next frame waits for the acknowledgement, which the tick sends: that paces Chromium. */
     cast->cast_id = json_get_integer(params, "sessionId", 0);
     cast->unacknowledged = MIN(cast->unacknowledged + 1, (unsigned)IN_FLIGHT_MAX);
@@ -61,6 +65,8 @@ static void follow_active_tab(struct screencast *cast)
         return;
     leave_tab(cast);
     cast->session = xstrdup(tab->session);
+    cast->frames = 0;
+    cast->quiet_since = loop_now();
     cdp_send(page_cdp(cast->page), tab->session, "Page.startScreencast",
              json_pack("{ss si}", "format", "jpeg", "quality", QUALITY));
 }
@@ -68,6 +74,11 @@ static void follow_active_tab(struct screencast *cast)
 static void on_tick(void *context)
 {
     struct screencast *cast = context;
+    /*
+     * A cast with no frame may have been refused, during a navigation. One with several may have lost its
+     * last while they were still being encoded.
+     */
+    cast->may_be_stale |= cast->frames != 1 && loop_now() - cast->quiet_since >= QUIET_MS;
     if (cast->may_be_stale && cast->unacknowledged == 0)
         leave_tab(cast); /* a new cast begins with the picture as it is */
     follow_active_tab(cast);
