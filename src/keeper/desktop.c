@@ -37,7 +37,7 @@ static const struct need {
     {"thunar", "thunar"},
     {"mousepad", "mousepad"},
     {"xdg-open", "xdg-utils"},
-    {"xfce4-mime-helper", "xfce4-helpers"},
+    {"xfce4-mime-helper", "xfce4-settings xfce4-helpers"},
 };
 
 static const char *const parts[] = {"xfwm4", "xfdesktop", "xfce4-panel"};
