@@ -81,14 +81,6 @@ bool service_is_live(const struct service *service)
     return json_get_bool(service->facts, "live");
 }
 
-const char *service_of_screen(void)
-{
-    const struct service *browser = service_find("browser"), *desktop = service_find("desktop");
-    if (is_up(display))
-        return "display";
-    return desktop->status != SERVICE_STOPPED && !service_is_up(browser) ? "desktop" : "browser";
-}
-
 static void review_display(void);
 
 static void set_status(struct slot *slot, enum service_status status)
@@ -183,7 +175,7 @@ static void wind_down(struct slot *slot, enum service_status status, int wait_ms
 static void begin_stop(struct slot *slot)
 {
     const struct service_kind *kind = slot->service.kind;
-    bool gently = slot->service.status == SERVICE_READY && kind->farewell;
+    bool gently = kind->farewell && (slot->service.status == SERVICE_READY || slot->recorder);
     wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell_ms : 0);
     if (gently)
         kind->farewell(&slot->service);
@@ -240,8 +232,6 @@ void service_fail(struct service *service, const struct error *why)
 
 static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
 {
-    if (slot == display)
-        slot = find_slot(service_of_screen());
     const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
     if (slot->service.status == SERVICE_FAILED)
         fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);
@@ -387,12 +377,17 @@ void service_await_display(struct service *service, void (*fn)(struct service *s
     review_display();
 }
 
-/* What a start or a stop of `slot` must wait for: its own end, or that of the display or a user of it. */
+static bool has_screen(const struct slot *slot)
+{
+    return slot->service.kind != &ide_service;
+}
+
+/* What a start or a stop of `slot` must wait for. The screen has one owner, so its services go in turn. */
 static struct slot *unsettled(const struct slot *slot)
 {
     FOR_EACH(other, slots)
         if ((other->winding_down || other->inquest) &&
-            (other == slot || other == display || service_is_live(&other->service)))
+            (other == slot || (has_screen(slot) && has_screen(other))))
             return other;
     return NULL;
 }
