@@ -117,8 +117,20 @@ static int check_target(const char *given, char **taken, struct error *err)
     return 0;
 }
 
+/* `agent` has the caller's access to what it sees, so the files' modes would not protect them. */
+static int check_state_is_hidden(const struct site *site, struct error *err)
+{
+    AUTO_FREE char *state = resolve_existing_part(site->state_root);
+    if (!within(state, "/usr"))
+        return 0;
+    fail(err, ERR_DENIED, "Hutch's state and secrets are in %s, and every sandbox can read /usr", state);
+    return error_hint(err, "set HUTCH_HOME to a folder outside /usr");
+}
+
 int local_check(const struct site *site, struct error *err)
 {
+    if (check_state_is_hidden(site, err) < 0)
+        return -1;
     json_t *mounts = json_object_get(site->config, "mounts");
     if (json_array_size(mounts) > MOUNTS_MAX) {
         fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d mounts", MOUNTS_MAX);
