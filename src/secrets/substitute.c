@@ -4,6 +4,9 @@
 
 #include <nettle/base64.h>
 
+/* CONNECT asks for another host, and the others for the request back. Some servers ignore their case. */
+static const char *const refused_methods[] = {"CONNECT", "TRACE", "TRACK"};
+
 static int check_authority(const char *authority, const struct destination *tunnel, struct error *err)
 {
     struct destination named;
@@ -33,12 +36,23 @@ static int confine_target(struct http_head *request, const struct destination *t
     return 0;
 }
 
+static bool expects_body(const char *method)
+{
+    return streq(method, "POST") || streq(method, "PUT") || streq(method, "PATCH");
+}
+
 int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err)
 {
-    /* TRACE asks for the request back, and CONNECT for another host. */
-    if (streq(request->method, "TRACE") || streq(request->method, "CONNECT"))
-        return fail(err, ERR_DENIED, "%s is not allowed for %s, which has a secret", request->method,
-                    tunnel->host);
+    FOR_EACH(method, refused_methods)
+        if (strcasecmp(request->method, *method) == 0)
+            return fail(err, ERR_DENIED, "%s is not allowed for %s, which has a secret", *method,
+                        tunnel->host);
+    /*
+     * Many servers leave such a body unread and take it for the start of the next request. The real next
+     * one, secret and all, would then be the rest of a request that was never checked.
+     */
+    if (request->framing != HTTP_BODY_NONE && !expects_body(request->method))
+        request->keep_alive = false;
     if (!http_get(request, "Host"))
         http_add(request, "Host", destination_format(tunnel, 443).text);
     return check_authority(http_get(request, "Host"), tunnel, err) ?: confine_target(request, tunnel, err);

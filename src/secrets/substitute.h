@@ -6,7 +6,7 @@
 
 /*
  * Refuses a request that could take a secret anywhere but to the tunnel's host, or have it sent back.
- * Otherwise leaves it with a Host and a target that is a path.
+ * Otherwise leaves it with a Host and a target that is a path, and may make it the connection's last.
  */
 int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err);
 

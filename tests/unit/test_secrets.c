@@ -91,6 +91,8 @@ static void requests_stay_with_the_tunnel(void **state)
         {"GET", "https://api.test/", "other.test"},
         {"GET", "http://api.test/", "api.test"},
         {"TRACE", "/", "api.test"},
+        {"trace", "/", "api.test"},
+        {"TRACK", "/", "api.test"},
         {"CONNECT", "api.test:443", "api.test"},
     };
     struct destination tunnel = destination_of("api.test");
