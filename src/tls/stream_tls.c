@@ -158,6 +158,12 @@ static void end_output(struct stream *stream)
     stream_end(tls->transport);
 }
 
+/* Queued output may outlive the owner, and with it a tally that the owner keeps of the transport. */
+static void on_unwanted(struct stream *stream)
+{
+    stream_count(((struct tls_stream *)stream)->transport, NULL);
+}
+
 static void destroy(struct stream *stream, bool aborted)
 {
     struct tls_stream *tls = (struct tls_stream *)stream;
@@ -170,8 +176,11 @@ static void destroy(struct stream *stream, bool aborted)
 struct stream *tls_stream_create(const struct tls_module *module, struct tls_session *session,
                                  struct stream *transport)
 {
-    static const struct stream_backend backend = {
-        .send = send_plain, .consumed = on_consumed, .end = end_output, .destroy = destroy};
+    static const struct stream_backend backend = {.send = send_plain,
+                                                  .consumed = on_consumed,
+                                                  .end = end_output,
+                                                  .unwanted = on_unwanted,
+                                                  .destroy = destroy};
     struct tls_stream *tls = NEW(struct tls_stream);
     *tls = (struct tls_stream){.module = module, .session = session, .transport = transport};
     stream_init(&tls->stream, &backend);
