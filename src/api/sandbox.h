@@ -38,6 +38,8 @@ void sandbox_release(struct sandbox *sandbox);
 
 int sandbox_stop(const char *name, struct error *err);
 int sandbox_remove(const char *name, bool force, struct error *err);
+/* Removes a sandbox whose first start failed, but not the secrets that were set for it. */
+void sandbox_undo_creation(const char *name);
 
 int sandbox_status(const char *name, json_t **status, struct error *err);
 /* The status of each, within 2 s however many are hung. Clears away what killed commands left behind. */

@@ -153,8 +153,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
     sandbox->created = true;
     if (create(&site, wish, wanted, err) == 0 && launch(&site, sandbox, wish->throwaway, err) == 0)
         return 0;
-    struct error ignored;
-    site_erase(&site, false, &ignored);
+    site_undo_creation(&site);
     return -1;
 }
 

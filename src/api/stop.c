@@ -53,3 +53,12 @@ int sandbox_remove(const char *name, bool force, struct error *err)
         return -1;
     return end_processes(&site, force || !site.config, err) ?: site_erase(&site, false, err);
 }
+
+void sandbox_undo_creation(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error ignored;
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, &ignored) == 0 &&
+        site_load(&site, &ignored) == 0 && end_processes(&site, true, &ignored) == 0)
+        site_undo_creation(&site);
+}

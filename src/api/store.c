@@ -193,6 +193,13 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
     return remove_tree(AT_FDCWD, path, err);
 }
 
+void site_undo_creation(const struct site *site)
+{
+    struct error ignored;
+    unlinkat(site->dir_fd, CONFIG_FILE, 0);
+    site_erase(site, false, &ignored);
+}
+
 json_t *site_describe(const struct site *site, const char *state)
 {
     AUTO_FREE char *artifacts = store_artifacts_dir(site);

@@ -22,7 +22,7 @@ static const char *sandbox_name(const json_t *arguments)
 static int start(const char *operation, const char *service, json_t *arguments)
 {
     struct sandbox sandbox;
-    struct error err, ignored;
+    struct error err;
     struct sandbox_wish wish = {sandbox_name(arguments), service ?: "sandbox", arguments,
                                 .made_for = service};
     if (sandbox_acquire(&sandbox, &wish, &err) < 0)
@@ -35,7 +35,7 @@ static int start(const char *operation, const char *service, json_t *arguments)
     if (status)
         return show_status(status);
     if (sandbox.created)
-        sandbox_remove(name, true, &ignored);
+        sandbox_undo_creation(name);
     return output_failure(&err);
 }
 
