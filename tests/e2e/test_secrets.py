@@ -200,6 +200,16 @@ def test_who_gets_a_secret_and_its_placeholder(hutch, box):
     assert hutch.start("later").sh("echo $TOKEN").startswith("hutch-api-")
 
 
+def test_a_failed_first_start_keeps_the_secrets_set_for_it(hutch):
+    set_secret(hutch, "--sandbox=box")
+    damaged = hutch.home / "secrets/sandboxes/box/other.json"
+    damaged.write_text("{")
+    assert "damaged" in hutch.run("start", "box", status=1).stderr
+    assert not (hutch.home / "sandboxes/box").exists()
+    damaged.unlink()
+    assert hutch.start("box").sh("echo $TOKEN").startswith("hutch-api-")
+
+
 def test_real_clients_send_the_value_and_never_see_it(hutch, box, api):
     for name, script in FETCHERS.items():
         assert box.sh(script, api.url) == "hello.", name
@@ -271,6 +281,18 @@ def test_requests_that_could_carry_it_elsewhere_are_refused(box, api):
     both = "Content-Length: 3\r\nTransfer-Encoding: chunked\r\n"
     assert Connection(box, api.port).request("POST /", more=both).startswith("HTTP/1.1 400")
     assert api.requests == []
+
+
+def test_no_request_follows_a_body_that_a_server_may_ignore(box, api):
+    connection = Connection(box, api.port)
+    rest = " / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 2\r\n\r\nab"
+    assert "Connection: close" not in connection.send(f"POST{rest}", "hello.")
+    assert "Connection: close" in connection.send(f"GET{rest}")
+
+
+def test_a_state_folder_that_sandboxes_would_see_is_refused(hutch):
+    result = hutch.run("mcp", input="", env={"HUTCH_HOME": "/usr/local/var/hutch"}, status=None)
+    assert result.returncode != 0 and "outside /usr" in result.stderr
 
 
 def test_the_real_server_is_verified(hutch, box, api, http_server, tmp_path):
