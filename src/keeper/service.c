@@ -1,12 +1,9 @@
 /*
  * A service goes from stopped through starting to ready. A stop or a failure winds it down: the kind
- * releases its state and the guest ends its processes. Calls that need it to settle first wait, and are
- * then run again from the top.
+ * releases its state and the guest ends its processes.
  */
 #include "keeper/service.h"
 
-#include "api/config.h"
-#include "api/operations.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/browser.h"
@@ -16,7 +13,7 @@
 #include "keeper/ide.h"
 #include "keeper/inquest.h"
 #include "keeper/recorder.h"
-#include "keeper/waiters.h"
+#include "keeper/service_slot.h"
 
 enum {
     STOP_MS = 15000
@@ -28,29 +25,12 @@ static const struct service_kind *const kinds[] = {&display_service, &desktop_se
 
 static const char *const status_names[] = {"stopped", "starting", "ready", "failed"};
 
-struct slot {
-    struct service service;
-    bool known;        /* started at least once */
-    bool winding_down; /* until its processes are gone, and the kind has tidied up */
-    bool untidy;
-    bool adopted;        /* from an earlier keeper */
-    bool processes_gone; /* of the wind-down that is under way */
-    struct recorder *recorder;
-    struct error leftover; /* why it is untidy */
-    struct timer *prompt_release;
-    struct error failure;
-    struct waiters waiters;
-    void (*on_display)(struct service *service); /* while it waits for the display */
-    struct inquest *inquest;                     /* into the end of its program, which `failure` describes */
-    bool quit;                                   /* that program exited with 0 */
-};
-
 static struct slot slots[COUNT(kinds)];
 static struct slot *const display = &slots[0];
 static loop_fn *all_stopped;
 static void *all_stopped_context;
 
-static struct slot *find_slot(const char *name)
+struct slot *slot_find(const char *name)
 {
     FOR_EACH(slot, slots) {
         slot->service.kind = kinds[slot - slots];
@@ -62,7 +42,7 @@ static struct slot *find_slot(const char *name)
 
 struct service *service_find(const char *name)
 {
-    struct slot *slot = find_slot(name);
+    struct slot *slot = slot_find(name);
     return slot ? &slot->service : NULL;
 }
 
@@ -71,7 +51,7 @@ bool service_is_up(const struct service *service)
     return service->status == SERVICE_STARTING || service->status == SERVICE_READY;
 }
 
-static bool is_up(const struct slot *slot)
+bool slot_is_up(const struct slot *slot)
 {
     return service_is_up(&slot->service);
 }
@@ -83,7 +63,7 @@ bool service_is_live(const struct service *service)
 
 static void review_display(void);
 
-static void set_status(struct slot *slot, enum service_status status)
+void slot_set_status(struct slot *slot, enum service_status status)
 {
     struct service *service = &slot->service;
     service->status = status;
@@ -169,10 +149,10 @@ static void wind_down(struct slot *slot, enum service_status status, int wait_ms
         service->keeper->guest.mux,
         json_pack("{s:s, s:s, s:i}", "op", "service_stop", "name", service->kind->name, "wait_ms", wait_ms),
         wait_ms + STOP_MS, on_processes_gone, slot);
-    set_status(slot, status);
+    slot_set_status(slot, status);
 }
 
-static void begin_stop(struct slot *slot)
+void slot_begin_stop(struct slot *slot)
 {
     const struct service_kind *kind = slot->service.kind;
     bool gently = kind->farewell && (slot->service.status == SERVICE_READY || slot->recorder);
@@ -184,7 +164,7 @@ static void begin_stop(struct slot *slot)
 void service_halt(struct service *service)
 {
     if (service_is_up(service))
-        begin_stop((struct slot *)service);
+        slot_begin_stop((struct slot *)service);
 }
 
 /* A service that outlived its keeper is not given up for the sake of its video: `status` has the error. */
@@ -194,7 +174,7 @@ static void on_recording_begun(void *context, const struct error *err)
     if (err && !slot->adopted)
         service_fail(&slot->service, err);
     else
-        set_status(slot, SERVICE_READY);
+        slot_set_status(slot, SERVICE_READY);
 }
 
 void service_ready(struct service *service)
@@ -205,7 +185,7 @@ void service_ready(struct service *service)
     if (json_get_bool(service->options, "record_video"))
         slot->recorder = recorder_start(service, on_recording_begun, slot);
     else
-        set_status(slot, SERVICE_READY);
+        slot_set_status(slot, SERVICE_READY);
     if (slot == display && !slot->adopted) /* the users of an adopted one have yet to be restored */
         review_display();
 }
@@ -220,7 +200,7 @@ static void end_unasked(struct slot *slot, enum service_status status)
 void service_fail(struct service *service, const struct error *why)
 {
     struct slot *slot = (struct slot *)service;
-    if (!is_up(slot))
+    if (!slot_is_up(slot))
         return;
     log_line("the %s failed: %s", service->kind->name, why->message);
     slot->failure = *why;
@@ -228,112 +208,6 @@ void service_fail(struct service *service, const struct error *why)
     FOR_EACH(user, slots)
         if (slot == display && service_is_live(&user->service))
             service_fail(&user->service, why);
-}
-
-static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
-{
-    const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
-    if (slot->service.status == SERVICE_FAILED)
-        fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);
-    else if (keeper_refusal(keeper, err))
-        return -1;
-    else
-        fail(err, ERR_UNAVAILABLE, "no %s is running in sandbox \"%s\"", kind, sandbox);
-    return error_hint(err, "hutch %s start --session-id %s%s", kind, sandbox,
-                      json_get_bool(slot->service.options, "live") ? " --live" : "");
-}
-
-struct ready_call {
-    struct slot *slot;
-    service_ready_fn *fn;
-};
-
-/* There are few pairs of a service and a function, so each is kept for good and waiters own nothing. */
-static struct ready_call *ready_call(struct slot *slot, service_ready_fn *fn)
-{
-    static struct ready_call calls[64];
-    FOR_EACH(call, calls) {
-        if (!call->fn)
-            *call = (struct ready_call){slot, fn};
-        if (call->slot == slot && call->fn == fn)
-            return call;
-    }
-    abort();
-}
-
-static void resume_ready_call(void *context, struct channel *client, json_t *arguments)
-{
-    struct ready_call *call = context;
-    service_when_ready(call->slot->service.keeper, call->slot->service.kind->name, client, arguments,
-                       call->fn);
-}
-
-void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
-                        service_ready_fn *fn)
-{
-    struct slot *slot = find_slot(name);
-    struct error err;
-    if (slot->service.status == SERVICE_READY) {
-        fn(&slot->service, client, arguments);
-    } else if (slot->service.status == SERVICE_STARTING) {
-        waiters_add(&slot->waiters, client, arguments, resume_ready_call, ready_call(slot, fn));
-    } else {
-        refuse(slot, keeper, &err);
-        channel_fail(client, &err);
-    }
-}
-
-static const struct param *start_params(const struct slot *slot)
-{
-    AUTO_FREE char *name = xasprintf("%s_start", slot->service.kind->name);
-    return operation_find(name)->params;
-}
-
-static int check_same_options(const struct slot *slot, const json_t *arguments, struct error *err)
-{
-    const struct service *service = &slot->service;
-    for (const struct param *param = start_params(slot); param->name; param++) {
-        json_t *wanted = json_object_get(arguments, param->name),
-               *have = json_object_get(service->options, param->name);
-        /* A kind notes in its facts what it chose for an option that was left open. */
-        if (!wanted || (param->flags & PARAM_HIDDEN) || streq(param->name, "name") ||
-            json_equal(wanted, have ?: json_object_get(service->facts, param->name)))
-            continue;
-        AUTO_FREE char *label = param_label(param);
-        AUTO_FREE char *old = json_dumps(have, JSON_ENCODE_ANY);
-        AUTO_FREE char *new = json_dumps(wanted, JSON_ENCODE_ANY);
-        const char *sandbox = service->keeper->guest.site.name;
-        fail(err, ERR_ALREADY_EXISTS, "the %s in sandbox \"%s\" runs with another %s: it has %s, not %s",
-             service->kind->name, sandbox, label, old ?: "none", new);
-        return error_hint(err, "leave %s out, or first run: hutch %s stop %s", label, service->kind->name,
-                          sandbox);
-    }
-    return 0;
-}
-
-/* Once another service has run in a sandbox, stopping the first one no longer removes it. */
-static int note_other_use(struct keeper *keeper, const char *name, struct error *err)
-{
-    const struct site *site = &keeper->guest.site;
-    if (streq(json_get_string(site->config, "made_for", name), name))
-        return 0;
-    json_object_del(site->config, "made_for");
-    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, err);
-}
-
-static void answer_start(void *context, struct channel *client, json_t *arguments)
-{
-    struct slot *slot = context;
-    struct error err = slot->failure;
-    if (slot->service.status == SERVICE_STARTING) {
-        waiters_add(&slot->waiters, client, arguments, answer_start, slot);
-    } else if (slot->service.status == SERVICE_READY) {
-        channel_reply(client, keeper_describe(slot->service.keeper));
-    } else {
-        if (slot->service.status != SERVICE_FAILED)
-            refuse(slot, slot->service.keeper, &err);
-        channel_fail(client, &err);
-    }
 }
 
 static void reset(struct slot *slot, struct keeper *keeper, json_t *options, json_t *facts)
@@ -346,10 +220,10 @@ static void reset(struct slot *slot, struct keeper *keeper, json_t *options, jso
         (struct service){.keeper = keeper, .kind = slot->service.kind, .options = options, .facts = facts};
 }
 
-static void begin_start(struct slot *slot, struct keeper *keeper, json_t *options)
+void slot_begin_start(struct slot *slot, struct keeper *keeper, json_t *options)
 {
     reset(slot, keeper, options, json_object());
-    set_status(slot, SERVICE_STARTING);
+    slot_set_status(slot, SERVICE_STARTING);
     slot->service.kind->start(&slot->service);
 }
 
@@ -359,15 +233,15 @@ static void review_display(void)
     bool needed = false;
     FOR_EACH(slot, slots) {
         struct service *user = &slot->service;
-        needed |= service_is_live(user) && (is_up(slot) || slot->winding_down);
+        needed |= service_is_live(user) && (slot_is_up(slot) || slot->winding_down);
         if (slot->on_display && display->service.status == SERVICE_READY)
             TAKE(slot->on_display)(user);
-        else if (slot->on_display && !is_up(display) && !display->winding_down)
-            begin_start(display, user->keeper,
-                        json_pack("{sO}", "size", json_object_get(user->options, "size")));
+        else if (slot->on_display && !slot_is_up(display) && !display->winding_down)
+            slot_begin_start(display, user->keeper,
+                             json_pack("{sO}", "size", json_object_get(user->options, "size")));
     }
-    if (!needed && is_up(display))
-        begin_stop(display);
+    if (!needed && slot_is_up(display))
+        slot_begin_stop(display);
 }
 
 void service_await_display(struct service *service, void (*fn)(struct service *service))
@@ -382,8 +256,7 @@ static bool has_screen(const struct slot *slot)
     return slot->service.kind != &ide_service;
 }
 
-/* What a start or a stop of `slot` must wait for. The screen has one owner, so its services go in turn. */
-static struct slot *unsettled(const struct slot *slot)
+struct slot *slot_unsettled(const struct slot *slot)
 {
     FOR_EACH(other, slots)
         if ((other->winding_down || other->inquest) &&
@@ -392,58 +265,10 @@ static struct slot *unsettled(const struct slot *slot)
     return NULL;
 }
 
-static void resume_start(void *context, struct channel *client, json_t *arguments)
-{
-    struct service *service = context;
-    service_start(service->keeper, service->kind->name, client, arguments);
-}
-
-void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments)
-{
-    struct slot *slot = find_slot(name);
-    struct error err;
-    slot->service.keeper = keeper;
-    if (unsettled(slot)) {
-        waiters_add(&unsettled(slot)->waiters, client, arguments, resume_start, slot);
-        return;
-    }
-    const struct service_kind *kind = slot->service.kind;
-    if (keeper_refusal(keeper, &err) || (kind->check && kind->check(arguments, &err) < 0) ||
-        (kind->settle && kind->settle(keeper, arguments, &err) < 0) ||
-        (is_up(slot) ? check_same_options(slot, arguments, &err)
-                     : note_other_use(keeper, json_get_bool(arguments, "for_desktop") ? "desktop" : name,
-                                      &err)) < 0) {
-        channel_fail(client, &err);
-        return;
-    }
-    if (!is_up(slot))
-        begin_start(slot, keeper, params_select(start_params(slot), arguments, true));
-    answer_start(slot, client, arguments);
-}
-
-static void answer_stop(void *context, struct channel *client, json_t *arguments)
-{
-    struct slot *slot = context;
-    if (unsettled(slot))
-        waiters_add(&unsettled(slot)->waiters, client, arguments, answer_stop, slot);
-    else
-        channel_answer(client, NULL, slot->untidy ? &slot->leftover : NULL);
-}
-
-void service_stop(const char *name, struct channel *client)
-{
-    struct slot *slot = find_slot(name);
-    if (is_up(slot) || (slot->untidy && !slot->winding_down))
-        begin_stop(slot);
-    else if (slot->service.status == SERVICE_FAILED)
-        set_status(slot, SERVICE_STOPPED);
-    answer_stop(slot, client, NULL);
-}
-
 static struct slot *slot_of_process(const char *process)
 {
     AUTO_FREE char *name = xstrndup(process, strcspn(process, "."));
-    return find_slot(name);
+    return slot_find(name);
 }
 
 static void conclude(void *context)
@@ -461,7 +286,7 @@ static void conclude(void *context)
 void services_process_changed(const char *process, const char *status, const char *detail)
 {
     struct slot *slot = slot_of_process(process);
-    if (!slot || !is_up(slot) || slot->inquest || streq(status, "ready"))
+    if (!slot || !slot_is_up(slot) || slot->inquest || streq(status, "ready"))
         return;
     fail(&slot->failure, ERR_COMPUTER_FAILED, "%s", detail);
     slot->quit = streq(status, "stopped");
@@ -487,7 +312,7 @@ static void restore(struct slot *slot, struct keeper *keeper, json_t *record, co
         /* The record stays "ready" meanwhile, in case this keeper dies too. */
         service->status = SERVICE_STARTING;
         slot->adopted = true;
-        if (service_is_live(service) && !is_up(display))
+        if (service_is_live(service) && !slot_is_up(display))
             service_fail(service, &display->failure);
         const char *name;
         json_t *process;
@@ -495,7 +320,7 @@ static void restore(struct slot *slot, struct keeper *keeper, json_t *record, co
             if (slot_of_process(name) == slot && !streq(json_get_string(process, "status", ""), "starting"))
                 services_process_changed(name, json_get_string(process, "status", ""),
                                          json_get_string(process, "detail", "it ended"));
-        if (is_up(slot) && !slot->inquest)
+        if (slot_is_up(slot) && !slot->inquest)
             service->kind->adopt(service);
     }
 }
@@ -506,7 +331,7 @@ void services_restore(struct keeper *keeper, const json_t *processes)
         AUTO_JSON json_t *record =
             json_incref(json_object_get(json_object_get(keeper->runtime, "services"), (*kind)->name));
         if (record)
-            restore(find_slot((*kind)->name), keeper, record, processes);
+            restore(slot_find((*kind)->name), keeper, record, processes);
     }
     review_display();
 }
@@ -514,8 +339,8 @@ void services_restore(struct keeper *keeper, const json_t *processes)
 void services_stop_all(loop_fn *fn, void *context)
 {
     FOR_EACH(slot, slots)
-        if (is_up(slot) && slot != display)
-            begin_stop(slot);
+        if (slot_is_up(slot) && slot != display)
+            slot_begin_stop(slot);
     review_display();
     all_stopped = fn;
     all_stopped_context = context;

@@ -112,9 +112,13 @@ def test_missing_programs_are_listed_together(hutch):
 def test_a_desktop_takes_the_screen_only_once_a_headless_browser_has_gone(hutch):
     hutch.start("web", "--net", "none")
     browser = Browser(hutch, "web")
-    browser.call("browser_evaluate", expression="void (onkeydown = () => (document.title = 'typing'))")
+    browser.call(
+        "browser_evaluate", expression="void (onkeydown = () => (document.title = 'typing'))"
+    )
     keys = hutch.popen("--json", "call", "web", "computer_type", json.dumps({"text": "a" * 10000}))
-    wait_until(lambda: browser.call("browser_evaluate", expression="document.title")["value"] == "typing")
+    wait_until(
+        lambda: browser.call("browser_evaluate", expression="document.title")["value"] == "typing"
+    )
     browser.sh("kill -STOP $(pgrep chrom)")
     hutch.popen("browser", "stop", "web")
     wait_until(lambda: browser.service()["status"] == "stopped")

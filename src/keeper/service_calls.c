@@ -1,0 +1,160 @@
+/* Clients' calls on services. One that needs a service to settle first waits, and is then run from the top.
+ */
+#include "api/config.h"
+#include "api/operations.h"
+#include "base/text.h"
+#include "keeper/service_slot.h"
+
+static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
+{
+    const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
+    if (slot->service.status == SERVICE_FAILED)
+        fail(err, ERR_COMPUTER_FAILED, "%s", slot->failure.message);
+    else if (keeper_refusal(keeper, err))
+        return -1;
+    else
+        fail(err, ERR_UNAVAILABLE, "no %s is running in sandbox \"%s\"", kind, sandbox);
+    return error_hint(err, "hutch %s start --session-id %s%s", kind, sandbox,
+                      json_get_bool(slot->service.options, "live") ? " --live" : "");
+}
+
+struct ready_call {
+    struct slot *slot;
+    service_ready_fn *fn;
+};
+
+/* There are few pairs of a service and a function, so each is kept for good and waiters own nothing. */
+static struct ready_call *ready_call(struct slot *slot, service_ready_fn *fn)
+{
+    static struct ready_call calls[64];
+    FOR_EACH(call, calls) {
+        if (!call->fn)
+            *call = (struct ready_call){slot, fn};
+        if (call->slot == slot && call->fn == fn)
+            return call;
+    }
+    abort();
+}
+
+static void resume_ready_call(void *context, struct channel *client, json_t *arguments)
+{
+    struct ready_call *call = context;
+    service_when_ready(call->slot->service.keeper, call->slot->service.kind->name, client, arguments,
+                       call->fn);
+}
+
+void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
+                        service_ready_fn *fn)
+{
+    struct slot *slot = slot_find(name);
+    struct error err;
+    if (slot->service.status == SERVICE_READY) {
+        fn(&slot->service, client, arguments);
+    } else if (slot->service.status == SERVICE_STARTING) {
+        waiters_add(&slot->waiters, client, arguments, resume_ready_call, ready_call(slot, fn));
+    } else {
+        refuse(slot, keeper, &err);
+        channel_fail(client, &err);
+    }
+}
+
+static const struct param *start_params(const struct slot *slot)
+{
+    AUTO_FREE char *name = xasprintf("%s_start", slot->service.kind->name);
+    return operation_find(name)->params;
+}
+
+static int check_same_options(const struct slot *slot, const json_t *arguments, struct error *err)
+{
+    const struct service *service = &slot->service;
+    for (const struct param *param = start_params(slot); param->name; param++) {
+        json_t *wanted = json_object_get(arguments, param->name),
+               *have = json_object_get(service->options, param->name);
+        /* A kind notes in its facts what it chose for an option that was left open. */
+        if (!wanted || (param->flags & PARAM_HIDDEN) || streq(param->name, "name") ||
+            json_equal(wanted, have ?: json_object_get(service->facts, param->name)))
+            continue;
+        AUTO_FREE char *label = param_label(param);
+        AUTO_FREE char *old = json_dumps(have, JSON_ENCODE_ANY);
+        AUTO_FREE char *new = json_dumps(wanted, JSON_ENCODE_ANY);
+        const char *sandbox = service->keeper->guest.site.name;
+        fail(err, ERR_ALREADY_EXISTS, "the %s in sandbox \"%s\" runs with another %s: it has %s, not %s",
+             service->kind->name, sandbox, label, old ?: "none", new);
+        return error_hint(err, "leave %s out, or first run: hutch %s stop %s", label, service->kind->name,
+                          sandbox);
+    }
+    return 0;
+}
+
+/* Once another service has run in a sandbox, stopping the first one no longer removes it. */
+static int note_other_use(struct keeper *keeper, const char *name, struct error *err)
+{
+    const struct site *site = &keeper->guest.site;
+    if (streq(json_get_string(site->config, "made_for", name), name))
+        return 0;
+    json_object_del(site->config, "made_for");
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, err);
+}
+
+static void answer_start(void *context, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = context;
+    struct error err = slot->failure;
+    if (slot->service.status == SERVICE_STARTING) {
+        waiters_add(&slot->waiters, client, arguments, answer_start, slot);
+    } else if (slot->service.status == SERVICE_READY) {
+        channel_reply(client, keeper_describe(slot->service.keeper));
+    } else {
+        if (slot->service.status != SERVICE_FAILED)
+            refuse(slot, slot->service.keeper, &err);
+        channel_fail(client, &err);
+    }
+}
+
+static void resume_start(void *context, struct channel *client, json_t *arguments)
+{
+    struct service *service = context;
+    service_start(service->keeper, service->kind->name, client, arguments);
+}
+
+void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = slot_find(name);
+    struct error err;
+    slot->service.keeper = keeper;
+    if (slot_unsettled(slot)) {
+        waiters_add(&slot_unsettled(slot)->waiters, client, arguments, resume_start, slot);
+        return;
+    }
+    const struct service_kind *kind = slot->service.kind;
+    if (keeper_refusal(keeper, &err) || (kind->check && kind->check(arguments, &err) < 0) ||
+        (kind->settle && kind->settle(keeper, arguments, &err) < 0) ||
+        (slot_is_up(slot) ? check_same_options(slot, arguments, &err)
+                          : note_other_use(keeper, json_get_bool(arguments, "for_desktop") ? "desktop" : name,
+                                           &err)) < 0) {
+        channel_fail(client, &err);
+        return;
+    }
+    if (!slot_is_up(slot))
+        slot_begin_start(slot, keeper, params_select(start_params(slot), arguments, true));
+    answer_start(slot, client, arguments);
+}
+
+static void answer_stop(void *context, struct channel *client, json_t *arguments)
+{
+    struct slot *slot = context;
+    if (slot_unsettled(slot))
+        waiters_add(&slot_unsettled(slot)->waiters, client, arguments, answer_stop, slot);
+    else
+        channel_answer(client, NULL, slot->untidy ? &slot->leftover : NULL);
+}
+
+void service_stop(const char *name, struct channel *client)
+{
+    struct slot *slot = slot_find(name);
+    if (slot_is_up(slot) || (slot->untidy && !slot->winding_down))
+        slot_begin_stop(slot);
+    else if (slot->service.status == SERVICE_FAILED)
+        slot_set_status(slot, SERVICE_STOPPED);
+    answer_stop(slot, client, NULL);
+}
