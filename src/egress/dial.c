@@ -56,6 +56,16 @@ static void report(struct dial *dial, struct stream *stream, const struct error 
     dial_cancel(dial);
 }
 
+void dial_reconsider(struct dial *dial)
+{
+    struct policy_question question = {dial->setup.destination, dial->setup.is_host_port};
+    struct decision decision;
+    if (policy_decide(*dial->setup.policy, &question, &decision) != VERDICT_DENY)
+        return;
+    dial->outcome = (struct dial_outcome){question, decision};
+    report(dial, NULL, &decision.why);
+}
+
 /* The sandbox reads this, so it is told nothing of where the host's proxy is. */
 static void report_proxy_failure(struct dial *dial, enum error_code code, const char *what)
 {

@@ -33,4 +33,6 @@ typedef void dial_fn(void *context, struct stream *stream, const struct dial_out
                      const struct error *err);
 
 struct dial *dial_start(const struct dial_setup *setup, dial_fn *done, void *context);
+/* For new rules. If they refuse the destination, this reports that now, before anything more leaves. */
+void dial_reconsider(struct dial *dial);
 void dial_cancel(struct dial *dial);

@@ -298,7 +298,10 @@ int egress_set_policy(struct egress *egress, const json_t *network, struct error
          connection = next) {
         next = LIST_NEXT(connection, link);
         struct decision decision;
-        if (connection->entry && policy_decide(policy, &connection->question, &decision) == VERDICT_DENY) {
+        if (connection->dial) {
+            dial_reconsider(connection->dial);
+        } else if (connection->entry &&
+                   policy_decide(policy, &connection->question, &decision) == VERDICT_DENY) {
             json_object_set_new(connection->entry, "error", json_sprintf("it was cut by %s", decision.rule));
             connection_destroy(connection);
         }

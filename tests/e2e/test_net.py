@@ -77,6 +77,16 @@ def test_a_new_deny_rule_cuts_open_connections(hutch, path):
     assert "open" not in entry and f"deny **:{port}" in entry["error"]
 
 
+def test_a_new_deny_rule_ends_the_wait_for_a_lookup(internet):
+    box = internet.start()
+    client = box.popen("curl", "-s", "-m", "15", "http://a.slow.test/")
+    wait_until(lambda: "a.slow.test" in internet.queries(), "the lookup")
+    box.hutch.run("net", "deny", "box", "**.slow.test")
+    (entry,) = log_of(box)
+    assert (entry["verdict"], entry["rule"]) == ("denied", "deny **.slow.test")
+    assert b"refused by the rule" in client.communicate(timeout=15)[0]
+
+
 def test_rules_are_kept_and_can_change_while_stopped(hutch, http_server):
     port = http_server({"/": "ok"}).port
     box = hutch.start("box", *PINS, "--allow", "a.test")
