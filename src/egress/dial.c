@@ -200,13 +200,14 @@ static void start_connecting(struct dial *dial)
 
 /*
  * The host's proxy looks the name up for itself and may pick any address, so all must pass. Behind such a
- * proxy the host often cannot look names up at all, and then the name alone is judged.
+ * proxy the host often cannot look names up at all, and then the name alone is judged. A lookup that
+ * we gave up is no such answer: the sandbox can bring that about, by keeping the resolver busy.
  */
 static void on_resolved(void *context, const struct address_list *addresses, const struct error *err)
 {
     struct dial *dial = context;
     dial->lookup = NULL;
-    bool vetoed = false;
+    bool vetoed = err && err->code != ERR_NOT_FOUND;
     for (size_t i = 0; !err && !vetoed && i < addresses->count; i++)
         vetoed = judge(dial, &addresses->items[i]) == VERDICT_DENY && dial->through_proxy;
     if (dial->through_proxy ? !vetoed : dial->allowed.count > 0)

@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import json
+import os
+import signal
 import socket
 import threading
 
@@ -203,3 +205,12 @@ def test_a_refusal_by_the_hosts_proxy_is_explained(hutch, upstream):
     status_of(box, "https://far.test/")
     wait_until(lambda: log_of(box), "the entry")
     assert "the host's own proxy answered 407" in log_of(box)[0]["error"]
+
+
+def test_an_unfinished_lookup_does_not_pass_a_name_to_the_hosts_proxy(internet):
+    box = internet.start(env={"http_proxy": "11.0.0.2:80"})
+    client = box.popen("curl", "-s", "-m", "15", "http://a.slow.test/")
+    wait_until(lambda: "a.slow.test" in internet.queries(), "the lookup")
+    (resolver,) = box.hutch.processes("hutch-resolver")
+    os.kill(resolver.pid, signal.SIGKILL)
+    assert b"cannot look up a.slow.test" in client.communicate(timeout=15)[0]
