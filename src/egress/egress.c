@@ -6,6 +6,7 @@
 #include "egress/journal.h"
 #include "http/forward.h"
 
+#include <strings.h>
 #include <sys/queue.h>
 #include <time.h>
 
@@ -146,14 +147,20 @@ static int status_for(const struct error *err)
     }
 }
 
+/* TRACE would echo the proxy's password. A lenient proxy takes a method in any letter case. */
+static bool is_for_the_proxy(const char *method)
+{
+    return strcasecmp(method, "TRACE") == 0 || strcasecmp(method, "CONNECT") == 0;
+}
+
 /* `upstream` is NULL to use the last one again. */
 static void send_request(struct connection *connection, struct stream *upstream)
 {
     struct http_head *request = connection->request;
     const char *authorization = connection->proxy_authorization;
-    if (authorization && streq(request->method, "TRACE")) { /* which would echo the proxy's password */
+    if (authorization && is_for_the_proxy(request->method)) {
         struct error err;
-        fail(&err, ERR_DENIED, "TRACE does not go through the host's own proxy");
+        fail(&err, ERR_DENIED, "%s does not go through the host's own proxy", request->method);
         stream_abort(upstream);
         http_forward_refuse(connection->forward, 403, &err);
         return;

@@ -195,7 +195,8 @@ def test_the_hosts_own_proxy_is_used(hutch, upstream, http_server, host_address)
     assert b"Proxy-Auth" not in heads[2]
     assert status_of(box, exempt.url) == 200
     assert status_of(box, "http://other.test/") == 403
-    assert status_of(box, "http://far.test/", "-X", "TRACE") == 403
+    for method in "TRACE", "trace", "connect":
+        assert status_of(box, "http://far.test/", "-X", method) == 403
     assert len(heads) == 3
     assert "p%40ss" not in box.sh("env")
 
