@@ -200,12 +200,28 @@ static struct facts gather(const struct policy *policy, const struct policy_ques
     return facts;
 }
 
+/* Linux connects to loopback when it is given 0.0.0.0 or ::, so a rule that denies loopback denies these. */
+static const struct rule *find_denial(const struct policy *policy, struct facts facts)
+{
+    static const char *const aliases[][2] = {{"0.0.0.0", "127.0.0.1"}, {"::", "::1"}};
+    const struct rule *rule = find_rule(&policy->deny, &facts, false);
+    if (rule || !facts.address)
+        return rule;
+    struct address_text text = address_format(facts.address);
+    struct address loopback;
+    facts.address = &loopback;
+    FOR_EACH(alias, aliases)
+        if (streq(text.text, (*alias)[0]) && address_parse((*alias)[1], &loopback))
+            return find_rule(&policy->deny, &facts, false);
+    return NULL;
+}
+
 enum verdict policy_decide(const struct policy *policy, const struct policy_question *question,
                            struct decision *decision)
 {
     *decision = (struct decision){0};
     struct facts facts = gather(policy, question, decision);
-    const struct rule *rule = find_rule(&policy->deny, &facts, false);
+    const struct rule *rule = find_denial(policy, facts);
     if (rule)
         return deny_by_rule(policy, &facts, rule, decision);
     if (question->is_host_port)

@@ -140,6 +140,8 @@ static void the_policy_decides(void **state)
         {"allowlist", "11.0.0.0/8", NULL, "a.example", NULL, VERDICT_DENY},
         {"allowlist", "11.0.0.0/8", NULL, "11.0.0.1", NULL, VERDICT_ALLOW, "11.0.0.1"},
         {"allowlist", "localhost:80", NULL, "localhost", NULL, VERDICT_ALLOW, "127.0.0.1"},
+        {"allowlist", "a.example", "127.0.0.0/8", "a.example", "0.0.0.0", VERDICT_DENY},
+        {"allowlist", "a.example", "::1", "a.example", "::", VERDICT_DENY},
         {"none", NULL, NULL, "db.example", NULL, VERDICT_DENY, ""},
         {"none", "11.0.0.1", NULL, "11.0.0.1", NULL, VERDICT_DENY},
         {"none", NULL, NULL, "127.0.0.1", NULL, VERDICT_ALLOW, "127.0.0.1", .is_host_port = true},
