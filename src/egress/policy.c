@@ -216,7 +216,7 @@ static const struct rule *find_denial(const struct policy *policy, struct facts 
     return NULL;
 }
 
-enum verdict policy_decide(const struct policy *policy, const struct policy_question *question,
+static enum verdict decide(const struct policy *policy, const struct policy_question *question,
                            struct decision *decision)
 {
     *decision = (struct decision){0};
@@ -235,4 +235,14 @@ enum verdict policy_decide(const struct policy *policy, const struct policy_ques
     if (policy->mode == MODE_PUBLIC && !facts.inward)
         return conclude(decision, pass, "--net", mode_names[policy->mode]);
     return deny_by_mode(policy, &facts, decision);
+}
+
+/* A name must pass by itself first, so that an open connection is judged just as a new one would be. */
+enum verdict policy_decide(const struct policy *policy, const struct policy_question *question,
+                           struct decision *decision)
+{
+    struct policy_question unresolved = {question->destination, question->is_host_port};
+    if (question->is_resolved && decide(policy, &unresolved, decision) == VERDICT_DENY)
+        return VERDICT_DENY;
+    return decide(policy, question, decision);
 }

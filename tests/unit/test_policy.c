@@ -138,6 +138,7 @@ static void the_policy_decides(void **state)
         {"allowlist", "a.example", NULL, "a.example", "169.254.1.1", VERDICT_DENY,
          "allow box 169.254.1.1:80"},
         {"allowlist", "11.0.0.0/8", NULL, "a.example", NULL, VERDICT_DENY},
+        {"allowlist", "11.0.0.0/8", NULL, "a.example", "11.0.0.1", VERDICT_DENY},
         {"allowlist", "11.0.0.0/8", NULL, "11.0.0.1", NULL, VERDICT_ALLOW, "11.0.0.1"},
         {"allowlist", "localhost:80", NULL, "localhost", NULL, VERDICT_ALLOW, "127.0.0.1"},
         {"allowlist", "a.example", "127.0.0.0/8", "a.example", "0.0.0.0", VERDICT_DENY},
