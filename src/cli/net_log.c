@@ -49,7 +49,7 @@ static int read_entries(struct reader *reader, json_t *entries, struct error *er
     if (reader->fd >= 0 &&
         read_all(reader->fd, JOURNAL_FILE, (size_t)JOURNAL_FILE_MAX * 2, &reader->unfinished, err) < 0)
         return -1;
-    for (const char *end; (end = strchr(buf_text(&reader->unfinished), '\n'));) {
+    for (const char *end; (end = memchr(buf_text(&reader->unfinished), '\n', reader->unfinished.length));) {
         size_t length = (size_t)(end - reader->unfinished.data) + 1;
         json_array_append_new(entries, json_loadb(reader->unfinished.data, length, 0, NULL));
         buf_consume(&reader->unfinished, length);

@@ -122,6 +122,13 @@ def test_an_unreadable_allow_list_lets_nothing_run(hutch):
     assert "rules" in hutch.error("start", "box", status=2)["message"]
 
 
+def test_a_damaged_line_hides_no_other(hutch):
+    box = hutch.start("box", "--net", "allowlist")
+    (box.folder / "network.log").write_bytes(b"\0\0\0\n")
+    status_of(box, "http://later.test/")
+    assert [entry["host"] for entry in log_of(box)] == ["later.test"]
+
+
 def test_the_log_is_bounded_and_can_be_followed(hutch):
     box = hutch.start("box", "--net", "allowlist")
     script = """
