@@ -49,7 +49,7 @@ struct downloads {
     char *host_folder;
     json_t *list;    /* by id, oldest first: {stage, suggested, name, url, bytes, detail} */
     struct cdp *cdp; /* NULL while detached */
-    struct cdp_subscription *subscriptions[3];
+    struct cdp_subscription *subscriptions[2];
     struct timer *turn, *deadline;
 
     /* The download whose turn it is. */
@@ -312,12 +312,12 @@ static void set_behaviour(struct downloads *self, const char *browser_context)
                        "downloadPath", STAGING, "eventsEnabled", true, "browserContextId", browser_context));
 }
 
-/* No event tells of a new context, but nothing can be downloaded there before it has a tab. */
-static void on_target(void *context, const char *session, json_t *params)
+/* No event tells of a new context, but nothing can be downloaded there before its first tab is let run. */
+static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 {
-    const json_t *target = json_object_get(params, "targetInfo");
-    if (streq(json_get_string(target, "type", ""), "page"))
-        set_behaviour(context, json_get_string(target, "browserContextId", NULL));
+    struct downloads *self = context;
+    if (event == TAB_OPENED && self->cdp)
+        set_behaviour(self, *tab->context ? tab->context : NULL);
 }
 
 static const struct {
@@ -326,12 +326,12 @@ static const struct {
 } events[] = {
     {"Browser.downloadWillBegin", on_begin},
     {"Browser.downloadProgress", on_progress},
-    {"Target.attachedToTarget", on_target},
 };
 
-void downloads_attach(struct downloads *self, struct cdp *cdp)
+void downloads_attach(struct downloads *self, struct page *page)
 {
-    self->cdp = cdp;
+    struct cdp *cdp = self->cdp = page_cdp(page);
+    page_observe(page, on_tab, self);
     FOR_EACH(event, events)
         self->subscriptions[event - events] = cdp_subscribe(cdp, event->method, event->fn, self);
     set_behaviour(self, NULL);

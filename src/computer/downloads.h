@@ -18,7 +18,7 @@ struct downloads_setup {
 
 struct downloads *downloads_create(const struct downloads_setup *setup);
 /* Straight after page_connect(). */
-void downloads_attach(struct downloads *self, struct cdp *cdp);
+void downloads_attach(struct downloads *self, struct page *page);
 /* Before page_close(). Copies go on. */
 void downloads_detach(struct downloads *self);
 /* Once Chromium has gone: keeps what it finished, within a deadline, then frees itself and calls `done`. */

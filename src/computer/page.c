@@ -208,6 +208,7 @@ static struct tab *add_tab(struct page *page, const char *session, const json_t 
         return NULL;
     snprintf(tab.id, sizeof(tab.id), "%s", id);
     snprintf(tab.session, sizeof(tab.session), "%s", session);
+    snprintf(tab.context, sizeof(tab.context), "%s", json_get_string(info, "browserContextId", ""));
     describe_tab(&tab, info);
     const struct tab *opener = page_find_tab(page, json_get_string(info, "openerId", NULL));
     tab.family = opener && json_get_bool(info, "canAccessOpener") ? opener->family : page->families++;

@@ -16,6 +16,7 @@ struct page;
 struct tab {
     char id[64]; /* the target's id, which is also that of its main frame */
     char session[64];
+    char context[64];      /* the browser context's id */
     char *url, *title;     /* hostile; `url` is empty until something has been loaded */
     bool crashed;          /* its renderer died, and answers no call until the tab loads a page again */
     int64_t loading_since; /* by loop_now(), or 0 if its main frame is not loading */

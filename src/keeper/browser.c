@@ -212,7 +212,7 @@ static void attach(struct browser *browser, void (*attached)(void *context))
                                .context = browser};
     browser->page = page_connect(json_get_string(service->facts, "path", "/"), &setup);
     computer_attach_page(service->keeper->computer, browser->page);
-    downloads_attach(service->keeper->computer->downloads, page_cdp(browser->page));
+    downloads_attach(service->keeper->computer->downloads, browser->page);
     page_observe(browser->page, on_tab, browser);
     if (setup.windowed)
         browser_window_follow_tabs(browser->page);
