@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -19,6 +20,9 @@ def pytest_configure():
     if "HUTCH_TEST_HOST_ADDRESS" not in os.environ:
         raise pytest.UsageError("these tests need a private network: start them with tests/run")
     processes.adopt_orphans()
+    # A shell's background job ignores these, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(items):

@@ -100,7 +100,7 @@ def test_a_file_is_edited_through_a_forwarded_port(ide, browser, tripwire):
         wait_until(lambda: ide.exec("cat", note).stdout == "draft\ngéré 日本", "the saved file")
         browser("""
             await state.page.keyboard.press("Control+Backquote");
-            await state.page.locator(".terminal-wrapper.active .xterm.focus").waitFor();
+            await state.page.locator(".terminal-wrapper.active .xterm").click();
             await state.page.keyboard.type("id -un >/tmp/who\\n");""")
         wait_until(lambda: ide.sh("cat /tmp/who", status=None) == "agent\n", "the terminal")
     assert "token" not in shown["url"]

@@ -77,7 +77,7 @@ class Page:
 
 def settles(observe, expected):
     with contextlib.suppress(AssertionError):
-        wait_until(lambda: observe() == expected, timeout=15)
+        wait_until(lambda: observe() == expected)
         return
     assert observe() == expected
 
@@ -243,7 +243,9 @@ def test_a_client_killed_in_mid_drag_leaves_nothing_held(computer, page, start, 
     page.expect(began, ["type"], [(began,)])
     client.kill()
     page.expect(ended, ["type"], [(ended,)])
-    page.expect("keyup", ["key"], [("Shift",)])
+    # On a display, Chromium keeps keys from the page until its drag and drop has wound up.
+    if computer.name in HEADLESS or began != "dragstart":
+        page.expect("keyup", ["key"], [("Shift",)])
     page.expect_nothing_held()
 
 

@@ -18,7 +18,7 @@ UNICODE = "日本語 é 👩‍👩‍👧 ✓"
 
 
 @pytest.fixture(scope="module")
-def person():
+def person(module_hutch):
     with own_browser() as remote:
         yield remote
 

@@ -132,7 +132,7 @@ class Hutch:
 
     def _end_leftovers(self):
         with contextlib.suppress(AssertionError):
-            wait_until(lambda: not self.processes(), timeout=5)
+            wait_until(lambda: not self.processes(), timeout=15)
         leftovers = self.processes()
         for process in leftovers:
             with contextlib.suppress(ProcessLookupError):

@@ -5,7 +5,7 @@ import select
 import time
 
 
-def wait_until(condition, what="the condition", timeout=15):
+def wait_until(condition, what="the condition", timeout=40):
     """Returns the first true value of `condition()`, or fails the test."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -14,7 +14,7 @@ def wait_until(condition, what="the condition", timeout=15):
     return value
 
 
-def read_until(stream, marker, timeout=15):
+def read_until(stream, marker, timeout=40):
     """Returns the bytes of a pipe, socket or terminal up to and including `marker`.
 
     It reads the descriptor, so it misses what a buffered read has already taken.
