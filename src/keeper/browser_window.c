@@ -52,6 +52,17 @@ static void on_report(void *context, const char *session, json_t *params)
         page_note_shown(context, tab, streq(json_get_string(params, "payload", ""), "shown"));
 }
 
+/*
+ * A binding reaches later documents only while the Runtime domain is on, which would bring every console
+ * message onto this connection. So each document is given it anew.
+ */
+static void add_binding(void *context, const char *session, json_t *params)
+{
+    if (page_find_session(context, session))
+        cdp_send(page_cdp(context), session, "Runtime.addBinding",
+                 json_pack("{ss ss}", "name", BINDING, "executionContextName", WORLD));
+}
+
 static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 {
     if (event != TAB_OPENED)
@@ -63,16 +74,16 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
         log_line("%s", err.message);
         return;
     }
-    struct cdp *cdp = page_cdp(context);
-    cdp_send(cdp, tab->session, "Runtime.addBinding",
-             json_pack("{ss ss}", "name", BINDING, "executionContextName", WORLD));
     cdp_send(
-        cdp, tab->session, "Page.addScriptToEvaluateOnNewDocument",
+        page_cdp(context), tab->session, "Page.addScriptToEvaluateOnNewDocument",
         json_pack("{ss ss sb}", "source", buf_text(&script), "worldName", WORLD, "runImmediately", true));
+    add_binding(context, tab->session, NULL);
 }
 
 void browser_window_follow_tabs(struct page *page)
 {
     page_observe(page, on_tab, page);
+    cdp_subscribe(page_cdp(page), "Page.frameNavigated", add_binding, page);
+    cdp_subscribe(page_cdp(page), "Page.domContentEventFired", add_binding, page);
     cdp_subscribe(page_cdp(page), "Runtime.bindingCalled", on_report, page);
 }

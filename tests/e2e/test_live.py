@@ -16,14 +16,8 @@ def test_a_live_browser_fills_the_display_and_follows_the_selected_tab(hutch):
     assert evaluate("[screenX, screenY, outerWidth, outerHeight]") == [0, 0, 1281, 801]
     browser.call("browser_tabs", action="new", url="data:text/html,<title>two</title>")
     assert evaluate("document.title") == "two"
-
-    def selects_the_first_tab():
-        """The strip gives no sign that it has settled; clicking again does no harm."""
-        browser.call("computer_click", x=150, y=20)
-        browser.call("computer_pointer_move", x=600, y=400)
-        return evaluate("document.title") == "one"
-
-    wait_until(selects_the_first_tab)
+    browser.call("computer_click", x=150, y=20)
+    wait_until(lambda: evaluate("document.title") == "one")
     browser.kill_keeper()
     assert browser.service()["status"] == "ready"
     assert browser.sh("echo $DISPLAY") == ":1\n"
