@@ -71,10 +71,11 @@ export class Clipboard {
     event.target.dispatchEvent(new KeyboardEvent("keyup", { key: event.key, code: event.code }));
     const withCommandKey = event.metaKey && !event.ctrlKey;
     if (withCommandKey) {
-      // noVNC has sent a Mac's Command keys as these two.
+      // noVNC has sent a Mac's Command keys as Alt and Super. Control comes first, as a tap of Alt
+      // alone would move the focus to a menu.
+      rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", true);
       rfb.sendKey(keysyms.XK_Alt_L, "MetaLeft", false);
       rfb.sendKey(keysyms.XK_Super_L, "MetaRight", false);
-      rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", true);
     }
     rfb.sendKey(event.key === "Insert" ? keysyms.XK_Insert : letterOf(event).codePointAt(0), event.code);
     if (withCommandKey) rfb.sendKey(keysyms.XK_Control_L, "ControlLeft", false);

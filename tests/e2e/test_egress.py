@@ -134,7 +134,8 @@ def test_the_host_is_refused_however_it_is_spelled(sandbox, http_server, host_ad
             answer = send_raw(sandbox, f"{line} HTTP/1.1\r\n\r\n")
             assert answer.startswith("HTTP/1.1 403 "), answer
             assert f"--host-port {server.port}" in answer and "hutch net allow" in answer
-    curl(sandbox, "--noproxy", "*", f"http://{host_address}:{server.port}/", status=7)
+    direct = curl(sandbox, "--noproxy", "*", f"http://{host_address}:{server.port}/", status=None)
+    assert direct.returncode in (7, 55, 56)  # reset while connecting, sending or receiving
     assert not server.requests
 
 
