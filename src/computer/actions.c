@@ -125,7 +125,7 @@ static int move_and_scroll(const struct verb *verb, const json_t *action, struct
                            struct error *err)
 {
     struct chord keys;
-    struct point delta;
+    struct point delta = {0};
     if (chord_parse(member(action, "keys"), &keys, err) < 0)
         return error_prefix(err, "keys");
     struct chord pressed = plan_hold(plan, &keys);
