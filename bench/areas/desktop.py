@@ -18,7 +18,7 @@ from ..report import Ratio, Row
 from ..timing import medians
 
 PARTS = ("xfwm4", "xfdesktop", "xfce4-panel")
-SUN, BROWSER_ICON = (880, 510, 0xFFE3B8), (10, 778, 0x3B82F6)
+SUN, BROWSER_ICON = 0xFFE3B8, 0x3B82F6
 
 
 def await_pixels(path: Path) -> None:
@@ -27,14 +27,21 @@ def await_pixels(path: Path) -> None:
         rfb.sendall(b"RFB 003.008\n\1\1")
         rfb.recv(rfb.recv(42, socket.MSG_WAITALL)[-1], socket.MSG_WAITALL)
         deadline = time.monotonic() + DEADLINE_SECONDS
-        for x, y, colour in (SUN, BROWSER_ICON):
-            while True:
-                rfb.sendall(struct.pack(">5H", 3 << 8, x, y, 1, 1))
-                if int.from_bytes(rfb.recv(20, socket.MSG_WAITALL)[16:19], "little") == colour:
-                    break
-                if time.monotonic() > deadline:
-                    sys.exit("the bare desktop was not drawn")
-                time.sleep(0.01)
+
+        def colours(x: int, y: int, width: int) -> set[int]:
+            rfb.sendall(struct.pack(">5H", 3 << 8, x, y, width, 1))
+            pixels = rfb.recv(16 + 4 * width, socket.MSG_WAITALL)[16:]
+            return {pixel & 0xFFFFFF for (pixel,) in struct.iter_unpack("<I", pixels)}
+
+        # The same three parts that `desktop start` waits for.
+        while not (
+            colours(880, 510, 1) == {SUN}
+            and colours(10, 778, 1) == {BROWSER_ICON}
+            and len(colours(1220, 778, 60)) > 1  # the clock
+        ):
+            if time.monotonic() > deadline:
+                sys.exit("the bare desktop was not drawn")
+            time.sleep(0.01)
 
 
 def bare_start(session: Path) -> float:
@@ -84,5 +91,5 @@ def measure(scratch: Path) -> Iterator[Row]:
     shutil.copytree(Path(locate("hutch")).parents[1] / "share/hutch/desktop/session", session)
     for file in (*session.rglob("*.xml"), *session.rglob("*.desktop")):
         file.write_text(file.read_text().replace("/run/user/1000/desktop", str(session)))
-    ours, theirs = medians(hutch_start, lambda: bare_start(session), runs=5)
+    ours, theirs = medians(hutch_start, lambda: bare_start(session), runs=21)
     yield Ratio("desktop start", ours, theirs, "the same programs bare", limit=1.15)

@@ -80,7 +80,9 @@ def internet(hutch, tmp_path):
         try:
             read_until(process.stdout, b"ready\n")
             yield SimpleNamespace(
-                start=lambda *args, **options: hutch.start("box", *args, preexec_fn=enter, **options),
+                start=lambda *args, **options: hutch.start(
+                    "box", *args, preexec_fn=enter, **options
+                ),
                 queries=lambda: set(log.read_text().split()),
             )
         finally:
