@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from harness import wait_until
-from harness.browser import Remote
 from harness.computers import KINDS, running
 
 on_one_kind = pytest.mark.parametrize("computer", list(KINDS)[:1], indirect=True)
@@ -36,10 +38,21 @@ def tidy(request):
 
 
 @contextlib.contextmanager
-def in_every_page(computer, script):
-    with Remote("playwright", computer.cdp_url()) as playwright:
-        playwright(f"await browser.contexts()[0].addInitScript({json.dumps(script)}); return 0")
-        yield
+def in_the_probes_page(computer, script):
+    """Runs `hutch` from a copy of the install, in which the probe's page has one more script."""
+    installed = computer.hutch.program
+    with tempfile.TemporaryDirectory() as prefix:
+        copy, assets = Path(prefix, "bin/hutch"), Path(prefix, "share/hutch/probe")
+        copy.parent.mkdir()
+        shutil.copy(installed, copy)
+        shutil.copytree(installed.parents[1] / "share/hutch/probe", assets)
+        with (assets / "page.html").open("a") as page:
+            page.write(f"<script>{script}</script>")
+        computer.hutch.program = copy
+        try:
+            yield
+        finally:
+            computer.hutch.program = installed
 
 
 def test_every_check_passes(computer):
@@ -53,9 +66,10 @@ def test_every_check_passes(computer):
 @on_one_kind
 def test_a_swallowed_event_fails_its_check(computer):
     swallow = "addEventListener('dblclick', (event) => event.stopImmediatePropagation(), true)"
-    with in_every_page(computer, swallow):
+    with in_the_probes_page(computer, swallow):
         result = computer.hutch.run("probe", computer.name, status=1, timeout=120)
     lines = result.stdout.splitlines()
+    assert "FAIL  click: double" in lines, result
     at = lines.index("FAIL  click: double")
     expected, got = (json.loads(line.partition(":")[2]) for line in lines[at + 1 : at + 3])
     assert [event["type"] for event in expected] == ["click", "click", "dblclick"]
@@ -71,7 +85,7 @@ def test_an_interrupted_probe_tidies_up(computer):
         const next = probe.next;
         probe.next = () => new Promise((resolve) => (globalThis.go = () => resolve(next())));
     })"""
-    with in_every_page(computer, stall):
+    with in_the_probes_page(computer, stall):
         probe = computer.hutch.popen("--json", "probe", computer.name)
         wait_until(lambda: computer.evaluate("'go' in globalThis"), "the stall", timeout=60)
         probe.send_signal(signal.SIGINT)
@@ -85,7 +99,7 @@ def test_the_page_gets_only_screen_tools(computer):
     step = {"tool": "shell_exec", "arguments": {"command": "touch /workspace/ran"}}
     impostor = f"""const fake = {{ check() {{}}, next: () => ({json.dumps(step)}) }};
         Object.defineProperty(globalThis, "probe", {{ get: () => fake, set() {{}} }})"""
-    with in_every_page(computer, impostor):
+    with in_the_probes_page(computer, impostor):
         assert computer.hutch.error("probe", computer.name)["code"] == "denied"
     assert computer.sh("ls /workspace") == ""
 
