@@ -122,3 +122,9 @@ char *install_path(const char *relative)
     }
     return xasprintf("%s/%s", prefix, relative);
 }
+
+int install_read(const char *relative, size_t limit, struct buf *out, struct error *err)
+{
+    AUTO_FREE char *path = install_path(relative);
+    return file_read(AT_FDCWD, path, limit, out, err);
+}

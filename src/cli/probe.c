@@ -10,7 +10,6 @@
 #include "cli/output.h"
 #include "io/loop.h"
 
-#include <fcntl.h>
 #include <nettle/base64.h>
 #include <signal.h>
 
@@ -48,8 +47,7 @@ static int evaluate(struct probe *probe, const char *expression, json_t **result
 static int read_asset(const char *name, struct buf *out, struct error *err)
 {
     AUTO_FREE char *relative = xasprintf("share/hutch/probe/%s", name);
-    AUTO_FREE char *path = install_path(relative);
-    return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
+    return install_read(relative, ASSET_MAX, out, err);
 }
 
 static int load_page(struct probe *probe, struct error *err)

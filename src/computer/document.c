@@ -3,8 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <fcntl.h>
-
 enum {
     SCRIPT_MAX = 1 << 20
 };
@@ -12,8 +10,7 @@ enum {
 static int append_script(struct buf *out, const char *name, struct error *err)
 {
     AUTO_FREE char *relative = xasprintf("share/hutch/page/%s.js", name);
-    AUTO_FREE char *path = install_path(relative);
-    return file_read(AT_FDCWD, path, SCRIPT_MAX, out, err);
+    return install_read(relative, SCRIPT_MAX, out, err);
 }
 
 /* Each file is one function. The whole is sent with every call, so that no document needs setting up. */

@@ -13,7 +13,6 @@
 #include "computer/page_capture.h"
 #include "computer/page_events.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 enum {
@@ -141,9 +140,8 @@ static void send_text(struct performance *performance)
 
 static int await_frame(struct performance *performance, struct error *err)
 {
-    AUTO_FREE char *path = install_path("share/hutch/computer/next_frame.js");
     AUTO_BUF struct buf script = {0};
-    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &script, err) < 0)
+    if (install_read("share/hutch/computer/next_frame.js", SCRIPT_MAX, &script, err) < 0)
         return -1;
     json_t *params = json_pack("{so sb}", "expression", json_text(buf_text(&script)), "awaitPromise", true);
     /* The page may navigate, or draw nothing. */

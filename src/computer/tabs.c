@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "computer/page_load.h"
 
-#include <fcntl.h>
-
 enum {
     SCRIPT_MAX = 1 << 20,
     DESCRIBE_MS = 2000, /* a page that is busy for longer is described by what the browser knows of it */
@@ -25,10 +23,9 @@ const struct tab *job_live_tab(struct job *job)
 json_t *job_page_script(struct job *job, const char *name)
 {
     AUTO_FREE char *relative = xasprintf("share/hutch/page/%s", name);
-    AUTO_FREE char *path = install_path(relative);
     AUTO_BUF struct buf text = {0};
     struct error err;
-    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &text, &err) < 0) {
+    if (install_read(relative, SCRIPT_MAX, &text, &err) < 0) {
         job_fail(job, &err);
         return NULL;
     }

@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#include <fcntl.h>
-
 #define WORLD "hutch-window"
 #define BINDING "hutchInFront"
 
@@ -67,10 +65,9 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 {
     if (event != TAB_OPENED)
         return;
-    AUTO_FREE char *path = install_path("share/hutch/page/in_front.js");
     AUTO_BUF struct buf script = {0};
     struct error err;
-    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &script, &err) < 0) {
+    if (install_read("share/hutch/page/in_front.js", SCRIPT_MAX, &script, &err) < 0) {
         log_line("%s", err.message);
         return;
     }

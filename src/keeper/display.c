@@ -8,8 +8,6 @@
 #include "computer/x11_screen.h"
 #include "gateway/gateway.h"
 
-#include <fcntl.h>
-
 enum {
     STEP_MS = 60000,
     SCRIPT_MAX = 16384,
@@ -93,9 +91,8 @@ static int launch(struct service *service, json_t *program, struct error *err)
         fail(err, ERR_NOT_FOUND, "a display needs TigerVNC's Xvnc, which is not installed");
         return error_hint(err, "sudo apt-get install " DISPLAY_PACKAGE);
     }
-    AUTO_FREE char *path = install_path("share/hutch/desktop/display.sh");
     AUTO_BUF struct buf script = {0};
-    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &script, err) < 0)
+    if (install_read("share/hutch/desktop/display.sh", SCRIPT_MAX, &script, err) < 0)
         return -1;
     json_t *argv = json_pack("[ssssOOss]", "/bin/sh", "-c", buf_text(&script), "display.sh", program,
                              json_object_get(service->options, "size"), guest->site.name, DISPLAY_RFB_SOCKET);

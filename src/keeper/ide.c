@@ -67,8 +67,7 @@ static int choose_program(const struct service *service, const json_t *found, ch
 /* The sandbox sees none of our files, so they travel as arguments. */
 static int read_asset(const char *relative, struct buf *out, struct error *err)
 {
-    AUTO_FREE char *path = install_path(relative);
-    return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
+    return install_read(relative, ASSET_MAX, out, err);
 }
 
 static json_t *launch_request(const struct service *service, const char *program, struct error *err)

@@ -148,11 +148,10 @@ static int create_file(struct recorder *self, const struct service *service, str
 static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error *err)
 {
     const struct computer *computer = keeper->computer;
-    AUTO_FREE char *path = install_path("share/hutch/recorder/record.sh");
     AUTO_BUF struct buf script = {0};
     if (!computer->screen)
         return fail(err, ERR_UNAVAILABLE, "there is no screen to record");
-    if (file_read(AT_FDCWD, path, SCRIPT_MAX, &script, err) < 0)
+    if (install_read("share/hutch/recorder/record.sh", SCRIPT_MAX, &script, err) < 0)
         return -1;
     bool headless = computer->screen == computer->tab_screen;
     struct size size = computer->screen->driver->size(computer->screen);
