@@ -8,6 +8,7 @@
 
 # Root drops to this id, which Debian leaves unassigned.
 ordinary_id=65100
+subordinate_ids=1900000000:65536
 # In no special range, so that only being the host's own sets it apart.
 host_address=11.22.33.44
 
@@ -57,6 +58,8 @@ furnish_namespace() {
     echo "127.0.0.1 localhost $HOSTNAME" | cover /etc/hosts
     if [ "$EUID" = 0 ]; then
         cat /etc/passwd - <<<"tester:x:$ordinary_id:$ordinary_id::/tmp/user:/bin/sh" | cover /etc/passwd
+        echo "tester:$subordinate_ids" | cover /etc/subuid
+        echo "tester:$subordinate_ids" | cover /etc/subgid
         cat /etc/group - <<<"tester:x:$ordinary_id:" | cover /etc/group
     fi
     mkdir -p "$HUTCH_STAGE/tmp/checkout"

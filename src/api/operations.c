@@ -15,6 +15,8 @@
 #define RULE \
     {"rule", PARAM_TEXT, "example.com, *.example.com, **.example.com, 10.0.0.5 or 10.0.0.0/8, each with or without :PORT", \
      PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE"}
+#define IMAGE \
+    {"image", PARAM_TEXT, "The image's name", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
 #define SECRET \
     {"id", PARAM_NAME, "github, anthropic, openai, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
      .placeholder = "ID"}, \
@@ -69,7 +71,7 @@ const struct param sandbox_options[] = {
      .placeholder = "ORIGIN", .max = 32},
     {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
      .placeholder = "URL"},
-    {"template", PARAM_TEXT, "The root filesystem (default: host, this machine's /usr)", .placeholder = "REF"},
+    {"template", PARAM_TEXT, "An image or snapshot of `hutch image ls` (default: host, this machine's /usr)", .placeholder = "REF"},
     {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
     {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
     {"cpus", PARAM_TEXT, "Limit CPU time; refused likewise", .placeholder = "N"},
@@ -117,6 +119,29 @@ const struct operation operations[] = {
     {"stop", "stop", "End a sandbox's processes and keep its files", PARAMS(SANDBOX)},
     {"rm", "rm", "Stop a sandbox and delete its files",
      PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
+
+    {"image_build", "image build", "Build an image from this machine's apt sources",
+     PARAMS({"kind", PARAM_TEXT, "Tools for a shell; with Chromium; or with Xfce too", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "base|browser|desktop", .choices = "base|browser|desktop"},
+            {"package", PARAM_TEXT_LIST, "Also install this package", .placeholder = "P", .max = 1024}),
+     .group = "Images"},
+    {"image_pull", "image pull", "Fetch an image from a registry",
+     PARAMS({"reference", PARAM_TEXT, "REGISTRY/NAME[:TAG][@DIGEST]", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "REF"})},
+    {"image_import", "image import", "Add an OCI or `docker save` archive, or a root filesystem tarball",
+     PARAMS({"file", PARAM_TEXT, "The archive, or - for stdin", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
+            IMAGE)},
+    {"image_export", "image export", "Write an image as an OCI archive",
+     PARAMS(IMAGE,
+            {"file", PARAM_TEXT, "The archive, or - for stdout", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"})},
+    {"image_ls", "image ls", "List images and snapshots", NO_PARAMS},
+    {"image_rm", "image rm", "Delete an image, and the layers that nothing else uses", PARAMS(IMAGE)},
+    {"snapshot", "snapshot", "Make a template of a sandbox's files",
+     PARAMS(SANDBOX,
+            {"template", PARAM_TEXT, "Its name, for --template", PARAM_REQUIRED | PARAM_POSITIONAL,
+             .placeholder = "TEMPLATE"})},
+    {"fork", "fork", "Start a new sandbox with a copy of another's files and options",
+     PARAMS(SANDBOX, {"new", PARAM_NAME, "The copy", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NEW"})},
 
     {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
      PARAMS(SESSION, {"for_desktop", PARAM_BOOL, "It is a part of the desktop, not a use of its own", PARAM_HIDDEN},

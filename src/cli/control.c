@@ -1,7 +1,7 @@
 /* hutch control: showing or setting who drives. */
 #include "api/client.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 enum {
     ANSWER_MS = 30000

@@ -2,8 +2,8 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/progress.h"
+#include "front/output.h"
+#include "front/progress.h"
 #include "tree/tree.h"
 
 #include <signal.h>

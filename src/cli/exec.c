@@ -2,8 +2,8 @@
 #include "api/sandbox.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "front/output.h"
+#include "front/terminal.h"
 #include "io/relay.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 #include "api/store.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/show.h"
+#include "front/output.h"
+#include "front/show.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,19 +1,9 @@
-/* The `hutch` command: parse, call one keeper, print. */
-#include "base/text.h"
+/* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
 #include "cli/commands.h"
-#include "cli/help.h"
-#include "cli/output.h"
-#include "cli/parse.h"
-#include "io/loop.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "front/front.h"
 
 // clang-format off
-static const struct {
-    const char *operation;
-    int (*run)(json_t *arguments);
-} verbs[] = {
+static const struct verb verbs[] = {
     {"run", cli_run},
     {"start", cli_start},
     {"exec", cli_exec},
@@ -54,60 +44,19 @@ static const struct {
     {"tools", cli_tools},
     {"mcp", cli_mcp},
     {"probe", cli_probe},
+    {"image_build", .helper = "hutch-image"},
+    {"image_pull", .helper = "hutch-image"},
+    {"image_import", .helper = "hutch-image"},
+    {"image_export", .helper = "hutch-image"},
+    {"image_ls", .helper = "hutch-image"},
+    {"image_rm", .helper = "hutch-image"},
+    {"snapshot", .helper = "hutch-image"},
+    {"fork", .helper = "hutch-image"},
+    {0},
 };
 // clang-format on
 
-static int print_version(void)
-{
-    AUTO_JSON json_t *version = json_pack("{s:s}", "version", HUTCH_VERSION);
-    if (output_is_json())
-        return output_json(version);
-    puts("hutch " HUTCH_VERSION);
-    return 0;
-}
-
-static int perform(const struct invocation *invocation)
-{
-    if (invocation->version)
-        return print_version();
-    if (!invocation->operation && invocation->json && !invocation->help) {
-        struct error err;
-        fail(&err, ERR_INVALID_ARGUMENT, "no command was given");
-        error_hint(&err, "`hutch --help` lists the commands");
-        return output_failure(&err);
-    }
-    if (!invocation->operation) {
-        help_overview(invocation->help ? stdout : stderr, invocation->family);
-        return invocation->help ? 0 : EXIT_USAGE;
-    }
-    if (invocation->help) {
-        help_command(stdout, invocation->operation);
-        return 0;
-    }
-    loop_accept_any_file();
-    FOR_EACH(verb, verbs)
-        if (streq(verb->operation, invocation->operation->name))
-            return verb->run(invocation->arguments);
-    abort();
-}
-
 int main(int argc, char **argv)
 {
-    /* If the caller closed one of these, a socket would take its number and receive our output. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-            return EXIT_FAILURE;
-
-    struct invocation invocation;
-    struct error err;
-    int parsed = parse_command_line(argv + (argc > 0), &invocation, &err);
-    if (invocation.json)
-        output_use_json();
-    int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation);
-    json_decref(invocation.arguments);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0) {
-        perror("hutch: cannot write the result");
-        return EXIT_FAILURE;
-    }
-    return status;
+    return front_main(argc, argv, verbs);
 }

@@ -1,6 +1,6 @@
 /* hutch mcp. */
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 #include "server/mcp_stdio.h"
 
 int cli_mcp(json_t *arguments)

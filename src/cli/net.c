@@ -4,7 +4,7 @@
 #include "api/store.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 enum {
     WAIT_SECONDS = 30

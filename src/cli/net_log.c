@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "egress/journal.h"
+#include "front/output.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "api/sandbox.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 #include <fcntl.h>
 #include <poll.h>

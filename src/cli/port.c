@@ -1,7 +1,7 @@
 /* `hutch port`: the link to a server inside. */
 #include "api/client.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 enum {
     ANSWER_MS = 30000

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 #include "io/loop.h"
 
 #include <nettle/base64.h>

@@ -1,7 +1,7 @@
 /* `hutch profile`. */
 #include "api/store.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 #include "placement/profiles.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 #include <fcntl.h>
 #include <nettle/base64.h>

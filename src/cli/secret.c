@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "front/output.h"
+#include "front/terminal.h"
 #include "secrets/definition.h"
 #include "secrets/store.h"
 

@@ -2,6 +2,8 @@
 #include "isolation/ids.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "isolation/subordinate.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -34,6 +36,57 @@ bool ids_use_range(void)
            strstr(buf_text(&map), " 4294967295\n");
 }
 
+struct ids ids_for_host(void)
+{
+    return (struct ids){ids_use_range() ? IDS_RANGE : IDS_SINGLE};
+}
+
+struct ids ids_for_images(struct error *why_single)
+{
+    struct ids ids = ids_for_host();
+    if (ids.kind == IDS_SINGLE)
+        subordinate_find(&ids, why_single);
+    return ids;
+}
+
+char *ids_name(const struct ids *ids)
+{
+    if (ids->kind == IDS_SUBORDINATE)
+        return xasprintf("subordinate-%u-%u", ids->first_uid, ids->first_gid);
+    return xstrdup(ids->kind == IDS_RANGE ? "range" : "single");
+}
+
+int ids_parse(const char *name, struct ids *ids, struct error *err)
+{
+    struct ids parsed = {streq(name, "range") ? IDS_RANGE : IDS_SINGLE};
+    const char *numbers = after_prefix(name, "subordinate-");
+    if (numbers) {
+        char *rest;
+        parsed.kind = IDS_SUBORDINATE;
+        parsed.first_uid = (uid_t)strtoul(numbers, &rest, 10);
+        parsed.first_gid = (gid_t)strtoul(rest + (*rest == '-'), NULL, 10);
+    }
+    AUTO_FREE char *again = ids_name(&parsed);
+    if (!streq(again, name) || (parsed.kind == IDS_RANGE) != ids_use_range()) {
+        fail(err, ERR_UNAVAILABLE, "the image was unpacked for other user ids (%s) than yours", name);
+        return error_hint(err, "pull, import or build it again");
+    }
+    *ids = parsed;
+    return 0;
+}
+
+unsigned ids_to_disk(const struct ids *ids, int64_t inside)
+{
+    unsigned id = inside >= 0 && inside < RANGE_SIZE ? (unsigned)inside : NOBODY_ID;
+    return ids->kind == IDS_SINGLE ? AGENT_ID : ids->kind == IDS_RANGE ? RANGE_BASE + id : id;
+}
+
+unsigned ids_from_disk(const struct ids *ids, unsigned owner)
+{
+    unsigned id = ids->kind == IDS_RANGE ? owner - RANGE_BASE : owner;
+    return id < RANGE_SIZE ? id : NOBODY_ID;
+}
+
 static int write_map(const char *process, const char *file, unsigned inside, unsigned outside, unsigned count,
                      struct error *err)
 {
@@ -42,17 +95,27 @@ static int write_map(const char *process, const char *file, unsigned inside, uns
     return write_setting(path, line, err);
 }
 
-int ids_map_self(unsigned inside, uid_t outer_uid, gid_t outer_gid, struct error *err)
+static int map_one(const char *process, unsigned inside, uid_t outer_uid, gid_t outer_gid, struct error *err)
 {
-    if (write_setting("/proc/self/setgroups", "deny", err) < 0 ||
-        write_map("/proc/self", "uid_map", inside, outer_uid, 1, err) < 0)
+    AUTO_FREE char *groups = xasprintf("%s/setgroups", process);
+    if (write_setting(groups, "deny", err) < 0 ||
+        write_map(process, "uid_map", inside, outer_uid, 1, err) < 0)
         return -1;
-    return write_map("/proc/self", "gid_map", inside, outer_gid, 1, err);
+    return write_map(process, "gid_map", inside, outer_gid, 1, err);
 }
 
-int ids_map_range(pid_t child, struct error *err)
+int ids_map_self(unsigned inside, uid_t outer_uid, gid_t outer_gid, struct error *err)
+{
+    return map_one("/proc/self", inside, outer_uid, outer_gid, err);
+}
+
+int ids_map(pid_t child, const struct ids *ids, struct error *err)
 {
     AUTO_FREE char *process = xasprintf("/proc/%d", (int)child);
+    if (ids->kind == IDS_SUBORDINATE)
+        return subordinate_map(child, ids, err);
+    if (ids->kind == IDS_SINGLE)
+        return map_one(process, AGENT_ID, geteuid(), getegid(), err);
     if (write_map(process, "uid_map", 0, RANGE_BASE, RANGE_SIZE, err) < 0)
         return -1;
     return write_map(process, "gid_map", 0, RANGE_BASE, RANGE_SIZE, err);

@@ -141,7 +141,7 @@ static int enter_with_range(struct sandbox *sandbox, struct error *err)
     if (child < 0)
         return -1;
     if (child > 0) {
-        if (ids_map_range(child, err) == 0 && write(mapped, "", 1) == 1)
+        if (ids_map(child, &(struct ids){IDS_RANGE}, err) == 0 && write(mapped, "", 1) == 1)
             _exit(0);
         close_fd(&mapped);
         waitpid(child, NULL, 0);

@@ -1,4 +1,4 @@
-#include "cli/help.h"
+#include "front/help.h"
 
 #include "base/text.h"
 

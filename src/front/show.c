@@ -1,7 +1,7 @@
-#include "cli/show.h"
+#include "front/show.h"
 
 #include "base/text.h"
-#include "cli/output.h"
+#include "front/output.h"
 
 #include <stdio.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "front/terminal.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "front/output.h"
 
 #include "base/text.h"
 

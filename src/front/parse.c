@@ -1,4 +1,4 @@
-#include "cli/parse.h"
+#include "front/parse.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "front/progress.h"
 
 #include "base/buf.h"
 #include "io/loop.h"

@@ -1,0 +1,38 @@
+/*
+ * Reading the image store, which is `images` in the state folder. Only hutch-image writes there.
+ *
+ *   lock                flock(): shared by all who read or add, and exclusive to delete what is unused
+ *   names/FILE.json     a record: an image exists as long as this does
+ *   blobs/HEX           manifests, configurations and layers as they came, by SHA-256
+ *   layers/IDS/HEX/     a layer unpacked for overlayfs, by the SHA-256 of its uncompressed tar
+ *   tmp/                work in progress
+ *
+ * A record is {version, name, id (the manifest's digest), created, size (of its blobs), host, ids, env
+ * {NAME: VALUE}, layers [HEX, lowest first]}. `ids` is the ids_name() that its layers were unpacked for. With
+ * `host` it is a snapshot of a `host` sandbox, and only its /home/agent and /workspace are used.
+ *
+ * A sandbox's configuration has `image`: a copy of id, host, ids, env and layers. So its layers stay, and it
+ * keeps them, whatever becomes of the name.
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define CATALOG_FOLDER "images"
+
+enum {
+    CATALOG_VERSION = 1,
+    CATALOG_LAYERS_MAX = 256,
+    CATALOG_NAME_MAX = 230
+};
+
+/* The name as records have it, without a final ":latest". To be freed. NULL if no image can be named so. */
+char *catalog_name(const char *given, struct error *err);
+/* Where that name's record is, relative to CATALOG_FOLDER. To be freed. */
+char *catalog_record_path(const char *name);
+/* Creates the store if need be, and returns a descriptor that holds its lock, shared. */
+int catalog_hold(const char *state_root, struct error *err);
+/* ERR_NOT_FOUND comes with a hint on how to get the image. */
+int catalog_read(const char *state_root, const char *given, json_t **record, struct error *err);
+/* The part of a record that a sandbox's configuration keeps. */
+json_t *catalog_for_sandbox(const json_t *record);

@@ -1,0 +1,13 @@
+/* What `hutch` and its helpers share: from a command line to a verb, and from there to an exit status. */
+#pragma once
+
+#include "base/json.h"
+
+struct verb {
+    const char *operation; /* NULL ends a table */
+    int (*run)(json_t *arguments);
+    /* Instead of `run`: a program in libexec/hutch that takes over, with the same command line. */
+    const char *helper;
+};
+
+int front_main(int argc, char **argv, const struct verb *verbs);

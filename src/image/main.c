@@ -1,0 +1,13 @@
+/* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
+#include "front/front.h"
+
+// clang-format off
+static const struct verb verbs[] = {
+    {0},
+};
+// clang-format on
+
+int main(int argc, char **argv)
+{
+    return front_main(argc, argv, verbs);
+}

@@ -1,0 +1,127 @@
+#include "isolation/subordinate.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    TABLE_MAX = 64 << 20,
+    COMPLAINT_MAX = 4096
+};
+
+static const char *const mappers[] = {"/usr/bin/newuidmap", "/usr/bin/newgidmap"};
+
+/* Static programs cannot ask NSS, so a user who is not in the file goes by $USER. */
+static char *own_name(void)
+{
+    FILE *file = fopen("/etc/passwd", "re");
+    struct passwd *entry = NULL;
+    while (file && (entry = fgetpwent(file)) && entry->pw_uid != geteuid())
+        continue;
+    char *name = xstrdup(entry ? entry->pw_name : getenv("USER") ?: "");
+    if (file)
+        fclose(file);
+    return name;
+}
+
+/* A line is OWNER:FIRST:COUNT, where the owner is a user's name or id in both tables. */
+static bool find_range(const char *path, const char *name, unsigned *first)
+{
+    AUTO_BUF struct buf table = {0};
+    AUTO_FREE char *number = xasprintf("%u", geteuid());
+    struct error ignored;
+    if (file_read(AT_FDCWD, path, TABLE_MAX, &table, &ignored) < 0)
+        return false;
+    char *rest = table.data;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *owner = strsep(&line, ":"), *from = strsep(&line, ":");
+        int64_t start, count;
+        if (line && (streq(owner, name) || streq(owner, number)) &&
+            parse_integer(from, 1, UINT32_MAX - RANGE_SIZE, &start, &ignored) == 0 &&
+            parse_integer(line, RANGE_SIZE - 1, UINT32_MAX, &count, &ignored) == 0) {
+            *first = (unsigned)start;
+            return true;
+        }
+    }
+    return false;
+}
+
+int subordinate_find(struct ids *ids, struct error *err)
+{
+    AUTO_FREE char *name = own_name();
+    struct ids found = {IDS_SUBORDINATE};
+    if (!find_range("/etc/subuid", name, &found.first_uid) ||
+        !find_range("/etc/subgid", name, &found.first_gid)) {
+        fail(err, ERR_UNAVAILABLE, "/etc/subuid and /etc/subgid do not give you %d subordinate ids",
+             RANGE_SIZE);
+        return error_hint(err, "choose a range that those files do not have yet, as in: sudo usermod "
+                               "--add-subuids 200000-265535 --add-subgids 200000-265535 \"$USER\"");
+    }
+    FOR_EACH(mapper, mappers) {
+        if (access(*mapper, X_OK) < 0) {
+            fail(err, ERR_UNAVAILABLE, "%s is not installed", *mapper);
+            return error_hint(err, "sudo apt-get install uidmap");
+        }
+    }
+    if (prctl(PR_GET_NO_NEW_PRIVS, 0UL, 0UL, 0UL, 0UL) == 1)
+        return fail(err, ERR_UNAVAILABLE, "%s cannot work under no_new_privs", *mappers);
+    *ids = found;
+    return 0;
+}
+
+/* Agent is the caller, so that a mounted folder's files are its own. The range goes around it. */
+static pid_t start_mapper(const char *program, pid_t child, unsigned own, unsigned first, int complaints_fd)
+{
+    const unsigned numbers[] = {
+        (unsigned)child,          0, first, AGENT_ID, AGENT_ID, own, 1, AGENT_ID + 1, first + AGENT_ID,
+        RANGE_SIZE - AGENT_ID - 1};
+    char words[COUNT(numbers)][sizeof("4294967295")];
+    char *argv[COUNT(numbers) + 2] = {(char *)program};
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        snprintf(words[i], sizeof(words[i]), "%u", numbers[i]);
+        argv[i + 1] = words[i];
+    }
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, complaints_fd, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    pid_t pid;
+    int problem = posix_spawn(&pid, program, &actions, NULL, argv, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    if (problem)
+        dprintf(complaints_fd, "%s: %s\n", program, strerror(problem));
+    return problem ? -1 : pid;
+}
+
+int subordinate_map(pid_t child, const struct ids *ids, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    AUTO_FD int reader = ends[0];
+    const pid_t both[] = {start_mapper(mappers[0], child, geteuid(), ids->first_uid, ends[1]),
+                          start_mapper(mappers[1], child, getegid(), ids->first_gid, ends[1])};
+    close_fd(&ends[1]);
+    AUTO_BUF struct buf complaints = {0};
+    read_all(reader, "newuidmap's output", COMPLAINT_MAX, &complaints, err);
+    close_fd(&reader);
+    bool mapped = true;
+    FOR_EACH(pid, both) {
+        int status = -1;
+        mapped &= *pid > 0 && TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0)) > 0 && status == 0;
+    }
+    if (mapped)
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "cannot map the subordinate ids from %u on (%.*s)", ids->first_uid,
+         (int)strcspn(buf_text(&complaints), "\n"), buf_text(&complaints));
+    return error_hint(err, "images keep the ids that they were unpacked with: put that range back in "
+                           "/etc/subuid and /etc/subgid, or pull, import or build the image again");
+}
