@@ -123,7 +123,7 @@ static int add_secret(json_t *ids, char *text, struct error *err)
 
 /* How each option becomes a setting. */
 static const struct setting {
-    const char *option, *flag;
+    const char *option, *flag; /* without a flag, it is not held against an existing sandbox */
     const char *section, *key;
     json_t *(*collection)(void); /* for a repeated option, with `add`; others are stored as they are */
     int (*add)(json_t *collection, char *text, struct error *err);
@@ -138,6 +138,7 @@ static const struct setting {
     {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
     {"net", "--net", "network", "mode"},
     {"allow", "--allow", "network", "allow", json_array, add_rule},
+    {"public_only", NULL, "network", "public_only", json_array, add_rule},
     {"deny", "--deny", "network", "deny", json_array, add_rule},
     {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
     {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
@@ -166,7 +167,8 @@ static int apply(const struct setting *setting, json_t *option, json_t *config, 
     for (size_t i = 0; setting->add && i < json_array_size(option); i++) {
         AUTO_FREE char *text = json_to_bytes(json_array_get(option, i));
         if (setting->add(value, text, err) < 0)
-            return error_prefix(err, "%s %s", setting->flag, json_string_value(json_array_get(option, i)));
+            return error_prefix(err, "%s %s", setting->flag ?: setting->option,
+                                json_string_value(json_array_get(option, i)));
     }
     if (setting->section && !json_object_get(config, setting->section))
         json_object_set_new(config, setting->section, json_object());
@@ -259,7 +261,7 @@ int config_satisfies(const json_t *config, const json_t *wanted, struct error *e
     const char *name = json_get_string(config, "name", "");
     FOR_EACH(setting, settings) {
         json_t *value = setting_in(wanted, setting);
-        AUTO_FREE char *what = value ? difference(value, setting_in(config, setting)) : NULL;
+        AUTO_FREE char *what = value && setting->flag ? difference(value, setting_in(config, setting)) : NULL;
         if (what) {
             fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another %s: %s", name, setting->flag,
                  what);

@@ -72,6 +72,8 @@ const struct param sandbox_options[] = {
     {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
      .placeholder = "URL"},
     {"template", PARAM_TEXT, "An image or snapshot of `hutch image ls` (default: host, this machine's /usr)", .placeholder = "REF"},
+    {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses"},
+    {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
     {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
     {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
     {"cpus", PARAM_TEXT, "Limit CPU time; refused likewise", .placeholder = "N"},

@@ -52,6 +52,13 @@ static int read_rules(struct rules *rules, const json_t *list, struct error *err
     return 0;
 }
 
+static void mark_public_only(struct rules *rules, const json_t *list)
+{
+    for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        for (size_t i = 0; i < json_array_size(list); i++)
+            rule->public_only |= streq(json_string_value(json_array_get(list, i)) ?: "", rule->text);
+}
+
 struct policy *policy_create(const char *sandbox, const json_t *network, struct error *err)
 {
     const char *name = json_get_string(network, "mode", "");
@@ -67,8 +74,10 @@ struct policy *policy_create(const char *sandbox, const json_t *network, struct 
     *policy = (struct policy){xstrdup(sandbox), mode, json_object()};
     if (read_pins(policy, json_object_get(network, "hosts"), err) == 0 &&
         read_rules(&policy->allow, json_object_get(network, "allow"), err) == 0 &&
-        read_rules(&policy->deny, json_object_get(network, "deny"), err) == 0)
+        read_rules(&policy->deny, json_object_get(network, "deny"), err) == 0) {
+        mark_public_only(&policy->allow, json_object_get(network, "public_only"));
         return policy;
+    }
     policy_destroy(policy);
     return NULL;
 }
@@ -97,7 +106,7 @@ struct facts {
 static const struct rule *find_rule(const struct rules *rules, const struct facts *facts, bool must_name_it)
 {
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (must_name_it && !rule_is_specific(rule))
+        if (must_name_it && (rule->public_only || !rule_is_specific(rule)))
             continue;
         if (rule_matches_host(rule, facts->destination) && !(must_name_it && facts->link_local))
             return rule;

@@ -195,6 +195,7 @@ int network_edit_rules(json_t *network, const char *action, const char *text, st
     if (rule_parse(text, &rule, err) < 0)
         return -1;
     if (streq(action, "rm")) {
+        take_from(json_object_get(network, "public_only"), &rule);
         bool allowed = take_from(json_object_get(network, "allow"), &rule);
         if (take_from(json_object_get(network, "deny"), &rule) || allowed)
             return 0;
@@ -205,6 +206,8 @@ int network_edit_rules(json_t *network, const char *action, const char *text, st
              rule.text);
         return error_hint(err, "create the sandbox with --net allowlist");
     }
+    if (streq(action, "allow"))
+        take_from(json_object_get(network, "public_only"), &rule);
     if (!json_object_get(network, action))
         json_object_set_new(network, action, json_array());
     json_t *list = json_object_get(network, action);

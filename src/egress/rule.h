@@ -12,8 +12,9 @@ struct rule {
     char text[sizeof(struct destination_text) + sizeof("/128")]; /* its canonical form */
     char pattern[HOST_NAME_LENGTH_MAX + 1];                      /* empty for a range */
     struct address first;
-    int bits; /* of the prefix, counting IPv4 in its mapped form */
-    int port; /* 0 for any */
+    int bits;         /* of the prefix, counting IPv4 in its mapped form */
+    int port;         /* 0 for any */
+    bool public_only; /* it came from a file that the user did not vouch for */
 };
 
 /* Refuses a rule that could never match. */
