@@ -4,6 +4,7 @@
 #include "api/origin.h"
 #include "api/store.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "egress/destination.h"
 #include "egress/egress.h"
 #include "egress/rule.h"
@@ -121,6 +122,12 @@ static int add_secret(json_t *ids, char *text, struct error *err)
     return has_item(ids, id) ? 0 : json_array_append(ids, id);
 }
 
+static int parse_template(const char *text, char **canonical, struct error *err)
+{
+    *canonical = streq(text, "host") ? xstrdup(text) : catalog_name(text, err);
+    return *canonical ? 0 : -1;
+}
+
 /* How each option becomes a setting. */
 static const struct setting {
     const char *option, *flag; /* without a flag, it is not held against an existing sandbox */
@@ -130,7 +137,7 @@ static const struct setting {
     unsigned needs;
     int (*parse)(const char *text, char **canonical, struct error *err); /* for a single text */
 } settings[] = {
-    {"template", "--template", NULL, "template"},
+    {"template", "--template", NULL, "template", .needs = PROVIDES_IMAGES, .parse = parse_template},
     {"placement", "--on", NULL, "placement"},
     {"mount", "--mount", NULL, "mounts", json_array, add_mount, PROVIDES_MOUNTS},
     {"env", "--env", NULL, "env"},
@@ -181,11 +188,6 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
     const struct placement *placement = placement_find(json_get_string(options, "placement", "local"), err);
     if (!placement)
         return -1;
-    const char *template = json_get_string(options, "template", "host");
-    if (!streq(template, "host") && !(placement->provides & PROVIDES_IMAGES)) {
-        fail(err, ERR_NOT_FOUND, "there is no template \"%s\"", template);
-        return error_hint(err, "the only template is \"host\"");
-    }
 
     AUTO_JSON json_t *config = json_object();
     FOR_EACH(setting, settings) {

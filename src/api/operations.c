@@ -96,6 +96,7 @@ const struct operation operations[] = {
     {"exec", "exec", "Run a command in a sandbox",
      PARAMS(SANDBOX, COMMAND_OPTIONS, VARIABLES,
             {"detach", PARAM_BOOL, "Leave it running, with its output in `hutch logs`", .letter = 'd'},
+            {"shell", PARAM_BOOL, "The command is the arguments of the sandbox's shell", PARAM_HIDDEN},
             {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535},
             {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535},
             COMMAND),

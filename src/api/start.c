@@ -3,6 +3,8 @@
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,6 +108,17 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     return 0;
 }
 
+/* Returns a descriptor that keeps the image's layers until the configuration, which names them, is stored. */
+static int adopt_image(const struct site *site, const char *template, struct error *err)
+{
+    AUTO_JSON json_t *record = NULL;
+    AUTO_FD int hold = catalog_hold(site->state_root, err);
+    if (hold < 0 || catalog_read(site->state_root, template, &record, err) < 0)
+        return -1;
+    json_object_set_new(site->config, "image", catalog_for_sandbox(record));
+    return take_fd(&hold);
+}
+
 static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
 {
     site->config = config_complete(site->name, wanted);
@@ -113,6 +126,11 @@ static int create(struct site *site, const struct sandbox_wish *wish, json_t *wa
         json_object_set_new(site->config, "throwaway", json_true());
     if (wish->made_for)
         json_object_set_new(site->config, "made_for", json_string(wish->made_for));
+    const char *template = json_get_string(site->config, "template", "host");
+    AUTO_FD int image = -1;
+    if (!streq(template, "host") && !json_object_get(site->config, "image") &&
+        (image = adopt_image(site, template, err)) < 0)
+        return -1;
     struct site planned = *site;
     planned.dir_fd = -1;
     const struct placement *placement = site_placement(site, err);

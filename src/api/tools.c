@@ -84,7 +84,7 @@ const struct operation tools[] = {
                  .max = 600000})),
     VIEW("browser_console", "Show recent console messages, page errors and failed requests", NO_PARAMS),
 
-    TOOL("shell_exec", "Run a command in a new bash in the sandbox, and return its output and exit code",
+    TOOL("shell_exec", "Run a command in a new bash (or sh, if there is none) in the sandbox, and return its output and exit code",
          PARAMS({"command", PARAM_TEXT, "The command line", PARAM_REQUIRED, .max = 100000},
                 {"cwd", PARAM_TEXT, "The working directory (default: /workspace)", .max = 4095},
                 {"env", PARAM_VARIABLES, "Variables to set", .max = 100000},

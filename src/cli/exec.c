@@ -269,8 +269,8 @@ int cli_exec(json_t *arguments)
 
 int cli_shell(json_t *arguments)
 {
-    json_object_update_new(arguments,
-                           json_pack("{s:[s, s], s:b}", "argv", "bash", "-l", "tty", isatty(STDIN_FILENO)));
+    json_object_update_new(
+        arguments, json_pack("{s:b, s:[s], s:b}", "shell", true, "argv", "-l", "tty", isatty(STDIN_FILENO)));
     return cli_exec(arguments);
 }
 

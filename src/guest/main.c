@@ -11,6 +11,7 @@
 #include "guest/server.h"
 #include "isolation/launch.h"
 #include "isolation/packet.h"
+#include "isolation/root.h"
 #include "isolation/sandbox.h"
 #include "isolation/tree.h"
 
@@ -70,17 +71,6 @@ static void run_again_inside(const json_t *report, struct error *err)
     fail_errno(err, "cannot run the guest inside the sandbox");
 }
 
-static _Noreturn void build(void)
-{
-    struct error err;
-    json_t *config = read_config(&err);
-    struct sandbox *sandbox = config ? sandbox_enter(config, &err) : NULL;
-    json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
-    if (report)
-        run_again_inside(report, &err);
-    serve_failure(&err);
-}
-
 static int resume_direct(json_t *report, struct error *err)
 {
     int fd = (int)json_get_integer(report, REPORT_DIRECT_FD, -1);
@@ -91,17 +81,32 @@ static int resume_direct(json_t *report, struct error *err)
     return direct_start(fd, err);
 }
 
-static _Noreturn void be_init(void)
+static _Noreturn void be_init(json_t *report)
 {
     struct error err;
-    json_t *report = read_config(&err);
-    if (!report || sandbox_resume(report, &err) < 0 || resume_direct(report, &err) < 0)
+    if (!(report = report ?: read_config(&err)) || sandbox_resume(report, &err) < 0 ||
+        resume_direct(report, &err) < 0)
         serve_failure(&err);
     for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     loans_listen(GUEST_FD_LOANS);
     guest_serve(&(struct guest_setup){
         .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
+}
+
+static _Noreturn void build(void)
+{
+    struct error err;
+    json_t *config = read_config(&err);
+    struct sandbox *sandbox = config ? sandbox_enter(config, &err) : NULL;
+    json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
+#ifdef __SANITIZE_ADDRESS__
+    if (report && root_is_image(config)) /* this build needs libraries that an image lacks */
+        be_init(report);
+#endif
+    if (report)
+        run_again_inside(report, &err);
+    serve_failure(&err);
 }
 
 static int clone_tree(const char *path, bool writable)
@@ -117,7 +122,7 @@ int main(int argc, char **argv)
     if (argc == 1 && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
         build();
     if (argc == 2 && streq(argv[1], "init") && getpid() == 1)
-        be_init();
+        be_init(NULL);
     if (argc == 4 && streq(argv[1], "clone"))
         return clone_tree(argv[2], streq(argv[3], "rw"));
     fputs("hutch-guest is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <unistd.h>
+
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const struct user {
@@ -44,11 +46,16 @@ static int check_env(json_t *env, struct error *err)
     return 0;
 }
 
+static const char *best_shell(void)
+{
+    return access("/bin/bash", F_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
 static json_t *base_env(const struct user *user)
 {
     json_t *env =
         json_pack("{s:s, s:s, s:s, s:s, s:s+, s:s, s:s}", "HOME", user->home, "USER", user->name, "LOGNAME",
-                  user->name, "SHELL", "/bin/bash", "PATH", user->home, "/.local/bin:" SYSTEM_PATH, "LANG",
+                  user->name, "SHELL", best_shell(), "PATH", user->home, "/.local/bin:" SYSTEM_PATH, "LANG",
                   "C.UTF-8", "XDG_RUNTIME_DIR", "/run/user/1000");
     json_object_update(env, shared_env);
     return env;
@@ -90,7 +97,10 @@ char *workspace_path(const json_t *value)
 
 int program_parse(struct program *program, const json_t *request, struct error *err)
 {
-    *program = (struct program){.argv = json_to_strv(json_object_get(request, "argv"))};
+    AUTO_JSON json_t *argv = json_copy(json_object_get(request, "argv"));
+    if (json_get_bool(request, "shell"))
+        json_array_insert_new(argv, 0, json_string(best_shell()));
+    *program = (struct program){.argv = json_to_strv(argv)};
     if (!program->argv || !program->argv[0])
         return fail(err, ERR_INVALID_ARGUMENT,
                     "argv must be a list of one or more strings with no NUL in them");

@@ -1,5 +1,4 @@
-/* The sandbox's /etc: the files of src/isolation/etc, and those that differ between sandboxes. */
-#include "isolation/root.h"
+#include "isolation/etc.h"
 
 #include "base/file.h"
 
@@ -24,10 +23,18 @@ static int write_file(const char *name, const char *text, struct error *err)
     return 0;
 }
 
+const char *etc_text(const char *name)
+{
+    FOR_EACH(file, fixed_files)
+        if (strcmp(file->name, name) == 0)
+            return file->text;
+    abort();
+}
+
 int etc_generate(json_t *config, struct error *err)
 {
     FOR_EACH(file, fixed_files)
-        if (write_file(file->name, file->text, err) < 0)
+        if (!strchr(file->name, '/') && write_file(file->name, file->text, err) < 0)
             return -1;
 
     uint64_t id[2];

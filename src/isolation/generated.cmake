@@ -2,7 +2,7 @@
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(out ${CMAKE_BINARY_DIR}/generated/isolation)
 
-file(GLOB etc_files CONFIGURE_DEPENDS RELATIVE ${here}/etc ${here}/etc/*)
+file(GLOB_RECURSE etc_files CONFIGURE_DEPENDS RELATIVE ${here}/etc ${here}/etc/*)
 set(rows "")
 foreach(name ${etc_files})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${here}/etc/${name})

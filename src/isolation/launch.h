@@ -1,13 +1,17 @@
 /*
  * How the local placement runs hutch-guest. With no argument it builds a sandbox, in a working directory
- * where it keeps `home` and `workspace`. As `hutch-guest clone PATH ro|rw` it answers on GUEST_FD_STREAM
- * with one packet: an `error`, or a descriptor for tree_graft().
+ * where it keeps `home` and `workspace`, or with an `image`, `upper` and `work`. As `hutch-guest clone PATH
+ * ro|rw` it answers on GUEST_FD_STREAM with one packet: an `error`, or a descriptor for tree_graft().
  */
 #pragma once
 
 #define GUEST_PROGRAM "libexec/hutch/hutch-guest"
 /* Where the sandbox shows that program, read-only. */
 #define GUEST_INSIDE "/.hutch/hutch-guest"
+/* In a read-only folder, where the workload cannot move it or put a link in its way. */
+#define PROFILE_INSIDE "/.hutch/profile"
+/* Beside a sandbox.json's own members, if it has an `image`: the folder that holds the layers. */
+#define LAUNCH_LAYERS "layers_folder"
 
 enum {
     GUEST_FD_STREAM = 3, /* connected to the keeper */

@@ -26,7 +26,7 @@
 #define INIT_CAPABILITIES (ROOT_CAPABILITIES | BIT(CAP_SYS_ADMIN))
 
 static struct {
-    bool id_range;
+    bool many_ids;
     bool nested;
 } sandbox;
 
@@ -52,7 +52,7 @@ static int shrink_bounding_set(struct error *err)
     return 0;
 }
 
-int privileges_limit_init(struct error *err)
+int privileges_limit_init(bool setuid_works, struct error *err)
 {
     /* Ambient capabilities survive exec whatever the bounding set, but must be raised before it shrinks. */
     if (set_capabilities(INIT_CAPABILITIES, INIT_CAPABILITIES, err) < 0)
@@ -61,14 +61,14 @@ int privileges_limit_init(struct error *err)
         if ((INIT_CAPABILITIES & BIT(capability)) &&
             prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0UL, 0UL) < 0)
             return fail_errno(err, "cannot keep a capability");
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
+    if (!setuid_works && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
         return fail_errno(err, "cannot set no_new_privs");
     return shrink_bounding_set(err);
 }
 
 int sandbox_resume(const json_t *report, struct error *err)
 {
-    sandbox.id_range = streq(json_get_string(report, "ids", ""), "range");
+    sandbox.many_ids = !streq(json_get_string(report, "ids", ""), "single");
     sandbox.nested = json_get_bool(report, "nested");
     return prctl(PR_SET_DUMPABLE, 0UL) < 0 ? fail_errno(err, "cannot shield the guest") : 0;
 }
@@ -96,7 +96,7 @@ static int become_mapped_root(struct error *err)
 
 int isolation_confine(const struct confinement *confinement, struct error *err)
 {
-    bool mapped_root = confinement->as_root && !sandbox.id_range;
+    bool mapped_root = confinement->as_root && !sandbox.many_ids;
     if (mapped_root && unshare(CLONE_NEWUSER) < 0)
         return fail_errno(err, "cannot create the user namespace in which to be root");
     if (!sandbox.nested && !confinement->nested && filter_load(FILTER_NO_NESTING, err) < 0)

@@ -1,15 +1,21 @@
-/* The root filesystem of the `host` template. */
+/* A sandbox's root filesystem. Building one moves into it, and leaves none of the host's mounts. */
 #pragma once
 
 #include "base/json.h"
+#include "isolation/ids.h"
 
 struct root_facts {
     bool agent_is_host_root; /* the caller is the machine's root, seen through a user namespace */
     bool proc_covered;
 };
 
-/* Builds it in a new mount namespace and moves in. Afterwards none of the host's mounts is left. */
-int root_build(json_t *config, struct root_facts *facts, struct error *err);
+/* False for `host`, and for snapshots of it. */
+static inline bool root_is_image(const json_t *config)
+{
+    const json_t *image = json_object_get(config, "image");
+    return image && !json_get_bool(image, "host");
+}
 
-/* Writes the generated files into `etc` under the working directory. */
-int etc_generate(json_t *config, struct error *err);
+int root_build_host(json_t *config, struct root_facts *facts, struct error *err);
+/* After overlay_mount(). */
+int root_build_image(json_t *config, const struct ids *ids, struct root_facts *facts, struct error *err);

@@ -12,6 +12,8 @@
 #include "isolation/filter.h"
 #include "isolation/ids.h"
 #include "isolation/launch.h"
+#include "isolation/mounts.h"
+#include "isolation/overlay.h"
 #include "isolation/privileges.h"
 #include "isolation/redirect.h"
 #include "isolation/root.h"
@@ -49,8 +51,9 @@ struct graft {
 
 struct sandbox {
     json_t *config;
-    bool id_range;
-    bool writes_to_host; /* has a :rw mount */
+    struct ids ids;
+    struct overlay overlay; /* if the configuration has an `image` */
+    bool writes_to_host;    /* has a :rw mount */
     uid_t outer_uid;
     gid_t outer_gid;
     int direct_fd; /* or -1, because of `no_direct` */
@@ -73,16 +76,26 @@ static int add_graft(struct sandbox *sandbox, const char *source, const char *ta
     return 0;
 }
 
-static int clone_trees(struct sandbox *sandbox, struct error *err)
+static int clone_lasting_folders(struct sandbox *sandbox, struct error *err)
 {
     FOR_EACH(folder, lasting_folders) {
         if (make_folders(AT_FDCWD, folder->name, 0755, err) < 0)
             return -1;
-        if (sandbox->id_range && lchown(folder->name, RANGE_BASE + AGENT_ID, RANGE_BASE + AGENT_ID) < 0)
+        if (sandbox->ids.kind == IDS_RANGE &&
+            lchown(folder->name, RANGE_BASE + AGENT_ID, RANGE_BASE + AGENT_ID) < 0)
             return fail_errno(err, "cannot give %s to the sandbox's user", folder->target);
         if (add_graft(sandbox, folder->name, folder->target, TREE_WRITABLE, err) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int clone_trees(struct sandbox *sandbox, struct error *err)
+{
+    bool layered = json_object_get(sandbox->config, "image");
+    if ((layered ? overlay_prepare(&sandbox->overlay, sandbox->config, &sandbox->ids, err)
+                 : clone_lasting_folders(sandbox, err)) < 0)
+        return -1;
     AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
     if (add_graft(sandbox, guest, GUEST_INSIDE, 0, err) < 0)
         return -1;
@@ -96,8 +109,8 @@ static int clone_trees(struct sandbox *sandbox, struct error *err)
             return fail(err, ERR_INVALID_ARGUMENT, "a mount lacks its source or target");
         bool writable = json_get_bool(mount, "writable");
         sandbox->writes_to_host |= writable;
-        unsigned flags =
-            TREE_NO_LINKS | (writable ? TREE_WRITABLE : 0) | (sandbox->id_range ? TREE_AS_AGENT : 0);
+        unsigned flags = TREE_NO_LINKS | (writable ? TREE_WRITABLE : 0) |
+                         (sandbox->ids.kind == IDS_RANGE ? TREE_AS_AGENT : 0);
         if (add_graft(sandbox, source, target, flags, err) < 0)
             return -1;
     }
@@ -128,10 +141,11 @@ static int enter_with_one_id(struct sandbox *sandbox, struct error *err)
     return clone_trees(sandbox, err);
 }
 
-static int enter_with_range(struct sandbox *sandbox, struct error *err)
+/* Only a process outside can write such a map. */
+static int enter_with_many_ids(struct sandbox *sandbox, struct error *err)
 {
     int ends[2];
-    if (clone_trees(sandbox, err) < 0)
+    if (sandbox->ids.kind == IDS_RANGE && clone_trees(sandbox, err) < 0)
         return -1;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
@@ -141,7 +155,7 @@ static int enter_with_range(struct sandbox *sandbox, struct error *err)
     if (child < 0)
         return -1;
     if (child > 0) {
-        if (ids_map(child, &(struct ids){IDS_RANGE}, err) == 0 && write(mapped, "", 1) == 1)
+        if (ids_map(child, &sandbox->ids, err) == 0 && write(mapped, "", 1) == 1)
             _exit(0);
         close_fd(&mapped);
         waitpid(child, NULL, 0);
@@ -151,6 +165,8 @@ static int enter_with_range(struct sandbox *sandbox, struct error *err)
     close_fd(&mapped);
     if (read(wait_for_map, &byte, 1) != 1)
         _exit(1);
+    if (sandbox->ids.kind == IDS_SUBORDINATE)
+        return clone_trees(sandbox, err);
     /* We were never this namespace's root, so changing ids costs no capability. */
     if (setgroups(0, NULL) < 0 || setresgid(AGENT_ID, AGENT_ID, AGENT_ID) < 0 ||
         setresuid(AGENT_ID, AGENT_ID, AGENT_ID) < 0)
@@ -163,12 +179,16 @@ struct sandbox *sandbox_enter(json_t *config, struct error *err)
     size_t grafts = COUNT(lasting_folders) + 1 + json_array_size(json_object_get(config, "mounts"));
     struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox) + grafts * sizeof(struct graft));
     sandbox->config = config;
-    sandbox->id_range = ids_use_range();
+    sandbox->ids = ids_for_host();
     sandbox->outer_uid = geteuid();
     sandbox->outer_gid = getegid();
     umask(022);
-    int result = sandbox->id_range ? enter_with_range(sandbox, err) : enter_with_one_id(sandbox, err);
-    return result < 0 ? NULL : sandbox;
+    const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
+    if ((!ids || ids_parse(ids, &sandbox->ids, err) == 0) &&
+        (sandbox->ids.kind == IDS_SINGLE ? enter_with_one_id : enter_with_many_ids)(sandbox, err) == 0)
+        return sandbox;
+    free(sandbox);
+    return NULL;
 }
 
 static int set_up_network(const char *hostname, struct error *err)
@@ -182,14 +202,25 @@ static int set_up_network(const char *hostname, struct error *err)
     return 0;
 }
 
+/* On the host, such a file would belong to the folder's real owner, who may be root. */
+static bool refuses_setid(const struct sandbox *sandbox)
+{
+    return sandbox->ids.kind == IDS_RANGE && sandbox->writes_to_host;
+}
+
 static json_t *describe(const struct sandbox *sandbox, const struct root_facts *root)
 {
     const struct {
         bool applies;
         const char *text;
     } notes[] = {
-        {!sandbox->id_range, "There is one user id: root inside is the same user as agent, and its changes "
-                             "of owner or user succeed without effect."},
+        {refuses_setid(sandbox) && root_is_image(sandbox->config),
+         "Because root mounted a folder :rw, packages with setuid or setgid files cannot be installed."},
+        {sandbox->ids.kind == IDS_SINGLE && root_is_image(sandbox->config),
+         "With one id sudo cannot work: install packages with `hutch exec --user root`."},
+        {sandbox->ids.kind == IDS_SINGLE,
+         "There is one user id: root inside is the same user as agent, and its changes "
+         "of owner or user succeed without effect."},
         {root->agent_is_host_root,
          "The caller's id is the machine's root under another name, and so is agent's."},
         {!root->proc_covered, "Commands may create namespaces, which exposes more of the kernel, and no part "
@@ -197,6 +228,8 @@ static json_t *describe(const struct sandbox *sandbox, const struct root_facts *
         {root->proc_covered && json_get_bool(sandbox->config, "nested"),
          "Commands may create namespaces, which exposes more of the kernel, but cannot mount a new /proc."},
     };
+    static const char *const kinds[] = {
+        [IDS_SINGLE] = "single", [IDS_SUBORDINATE] = "subordinate", [IDS_RANGE] = "range"};
     json_t *names = json_array(), *sentences = json_array();
     FOR_EACH(namespace, namespaces)
         json_array_append_new(names, json_string(namespace->name));
@@ -207,10 +240,27 @@ static json_t *describe(const struct sandbox *sandbox, const struct root_facts *
     if (!direct)
         json_array_append_new(sentences, json_sprintf("Programs that ignore the proxy have no network (%s).",
                                                       sandbox->no_direct.message));
-    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o*}", "ids", sandbox->id_range ? "range" : "single",
-                     "namespaces", names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"),
-                     "direct", direct, "notes", sentences, REPORT_DIRECT_FD,
+    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o*}", "ids", kinds[sandbox->ids.kind], "namespaces",
+                     names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"), "direct",
+                     direct, "notes", sentences, REPORT_DIRECT_FD,
                      direct ? json_integer(sandbox->direct_fd) : NULL);
+}
+
+static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct error *err)
+{
+    if (!json_object_get(sandbox->config, "image"))
+        return root_build_host(sandbox->config, facts, err);
+    if (mounts_begin(err) < 0 || overlay_mount(&sandbox->overlay, sandbox->config, &sandbox->ids, err) < 0)
+        return -1;
+    if (root_is_image(sandbox->config))
+        return root_build_image(sandbox->config, &sandbox->ids, facts, err);
+    /* A snapshot of a `host` sandbox has these two folders, and the machine has the rest. */
+    FOR_EACH(folder, lasting_folders) {
+        AUTO_FREE char *path = xasprintf(OVERLAY_ROOT "%s", folder->target);
+        if (add_graft(sandbox, path, folder->target, TREE_WRITABLE | TREE_NO_LINKS, err) < 0)
+            return -1;
+    }
+    return root_build_host(sandbox->config, facts, err);
 }
 
 json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
@@ -223,15 +273,15 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
     sandbox->direct_fd = redirect_install(&sandbox->no_direct);
     if (sandbox->direct_fd >= 0)
         fcntl(sandbox->direct_fd, F_SETFD, 0);
-    if (root_build(sandbox->config, &root, err) < 0)
+    if (build_root(sandbox, &root, err) < 0)
         return NULL;
     for (size_t i = 0; i < sandbox->graft_count; i++)
         if (tree_graft(sandbox->grafts[i].tree_fd, sandbox->grafts[i].target, err) < 0)
             return NULL;
-    if (privileges_limit_init(err) < 0 || filter_load(FILTER_BASE, err) < 0)
+    bool setuid_works = root_is_image(sandbox->config) && sandbox->ids.kind != IDS_SINGLE;
+    if (privileges_limit_init(setuid_works, err) < 0 || filter_load(FILTER_BASE, err) < 0)
         return NULL;
-    /* On the host, such a file would belong to the folder's real owner, who may be root. */
-    if (sandbox->id_range && sandbox->writes_to_host && filter_load(FILTER_NO_SETID, err) < 0)
+    if (refuses_setid(sandbox) && filter_load(FILTER_NO_SETID, err) < 0)
         return NULL;
     return describe(sandbox, &root);
 }

@@ -109,6 +109,14 @@ static void listen_inside(struct keeper *keeper, json_int_t port, const char *ta
              HELLO_MS, done, keeper);
 }
 
+/* An image's HOME is for the user that it would have run as. */
+static void add_image_variables(const struct keeper *keeper, json_t *env)
+{
+    json_object_update_missing(env,
+                               json_object_get(json_object_get(keeper->guest.site.config, "image"), "env"));
+    json_object_del(env, "HOME");
+}
+
 static json_t *environment(const struct keeper *keeper)
 {
     static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"};
@@ -119,6 +127,7 @@ static json_t *environment(const struct keeper *keeper)
     FOR_EACH(name, proxies)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
     trust_add_variables(keeper, env);
+    add_image_variables(keeper, env);
     grants_add_variables(keeper->grants, env);
     json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
     services_add_variables(keeper, env);

@@ -46,7 +46,7 @@ void tool_shell_exec(struct keeper *keeper, struct channel *client, json_t *argu
     const json_t *input = json_object_get(all, "stdin");
     int64_t timeout_ms = json_get_integer(all, "timeout_ms", 0);
     json_t *request =
-        json_pack("{s:s, s:[s, s, s, O], s:O*, s:O*, s:I}", "op", "exec", "argv", "/bin/bash", "-c", "--",
+        json_pack("{s:s, s:b, s:[s, s, O], s:O*, s:O*, s:I}", "op", "exec", "shell", true, "argv", "-c", "--",
                   json_object_get(all, "command"), "cwd", json_object_get(all, "cwd"), "env",
                   json_object_get(all, "env"), "timeout_ms", (json_int_t)timeout_ms);
     exchange_start(keeper, client,

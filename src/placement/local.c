@@ -2,6 +2,7 @@
 #include "placement/local.h"
 
 #include "base/file.h"
+#include "catalog/catalog.h"
 #include "isolation/ids.h"
 #include "isolation/launch.h"
 #include "placement/profiles.h"
@@ -15,9 +16,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* On the read-only root, where the workload cannot move it or put a link in its way. */
-#define PROFILE_INSIDE "/.hutch/profile"
 
 enum {
     KILL_TIMEOUT_MS = 10000
@@ -45,8 +43,13 @@ static struct flock holder(int lock_fd, int byte)
     return lock;
 }
 
-static int config_file(const json_t *config, struct error *err)
+static int config_file(const struct site *site, struct error *err)
 {
+    AUTO_JSON json_t *config = json_copy(site->config);
+    const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
+    AUTO_FREE char *layers = ids ? xasprintf("%s/" CATALOG_FOLDER "/layers/%s", site->state_root, ids) : NULL;
+    if (layers)
+        json_object_set_new(config, LAUNCH_LAYERS, json_bytes(layers));
     AUTO_FREE char *text = json_dumps(config, JSON_COMPACT);
     AUTO_FD int fd = memfd_create("sandbox.json", MFD_CLOEXEC);
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
@@ -67,7 +70,7 @@ static int launch(const struct site *site, struct stream **stream, struct error 
     AUTO_FD int config = -1;
     if (make_folders(site->dir_fd, LOCAL_FOLDER, 0700, err) < 0 || (lock = take_lock(site, err)) < 0 ||
         (listener = unix_listen(site->dir_fd, LOCAL_SOCKET, err)) < 0 ||
-        (loans = local_loans_listen(site, err)) < 0 || (config = config_file(site->config, err)) < 0)
+        (loans = local_loans_listen(site, err)) < 0 || (config = config_file(site, err)) < 0)
         return -1;
     const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = theirs,
                                    [GUEST_FD_LISTEN] = listener,
@@ -139,9 +142,21 @@ static int kill_all(const struct site *site, struct error *err)
     return 0;
 }
 
+static int remove_own_folder(void *context, struct error *err)
+{
+    const struct site *site = context;
+    return remove_tree(site->dir_fd, LOCAL_FOLDER, err);
+}
+
+/* Files of subordinate ids take a namespace. An interrupted removal leaves no word of which ids they were. */
 static int remove_files(const struct site *site, struct error *err)
 {
-    return remove_tree(site->dir_fd, LOCAL_FOLDER, err);
+    if (remove_own_folder((void *)site, err) == 0)
+        return 0;
+    struct error ignored;
+    struct ids ids = ids_for_images(&ignored);
+    ids_parse(json_get_string(json_object_get(site->config, "image"), "ids", ""), &ids, &ignored);
+    return ids.kind == IDS_SUBORDINATE ? ids_run(&ids, remove_own_folder, (void *)site, err) : -1;
 }
 
 static int lend_folder(const struct site *site, const char *path, struct error *err)
@@ -181,7 +196,7 @@ static int open_profile(const struct site *site, const char *id, char **path, st
 
 const struct placement local_placement = {
     .name = "local",
-    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING,
+    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_IMAGES,
     .check = local_check,
     .launch = launch,
     .attach = attach,

@@ -1,0 +1,87 @@
+#include "isolation/overlay.h"
+
+#include "base/file.h"
+#include "isolation/launch.h"
+#include "isolation/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int overlay_prepare(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
+{
+    static const char *const own_folders[] = {"upper", "work"};
+    AUTO_FREE char *layers = json_to_bytes(json_object_get(config, LAUNCH_LAYERS));
+    if (!layers)
+        return fail(err, ERR_INTERNAL, "the guest was not told where the layers are");
+    FOR_EACH(folder, own_folders) {
+        if (make_folders(AT_FDCWD, *folder, 0755, err) < 0)
+            return -1;
+        if (ids->kind != IDS_SINGLE && lchown(*folder, ids_to_disk(ids, 0), ids_to_disk(ids, 0)) < 0)
+            return fail_errno(err, "cannot give the sandbox's files to its root");
+    }
+    /* No id of the range may pass through root's folders otherwise. Their parents keep other users out. */
+    if (ids->kind == IDS_RANGE && (chmod(".", 0711) < 0 || chmod(layers, 0711) < 0))
+        return fail_errno(err, "cannot open the way to %s", layers);
+    overlay->layers_fd = tree_clone(layers, 0, err);
+    overlay->own_fd = overlay->layers_fd < 0 ? -1 : tree_clone(".", TREE_WRITABLE, err);
+    return overlay->own_fd < 0 ? -1 : 0;
+}
+
+static int attach(int *tree_fd, const char *name, struct error *err)
+{
+    AUTO_FD int tree = take_fd(tree_fd);
+    if (mkdir(name, 0755) < 0 || move_mount(tree, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return fail_errno(err, "cannot attach the image's %s", name);
+    return 0;
+}
+
+static bool comes_again(const json_t *layers, size_t index)
+{
+    for (size_t later = index + 1; later < json_array_size(layers); later++)
+        if (json_equal(json_array_get(layers, later), json_array_get(layers, index)))
+            return true;
+    return false;
+}
+
+/* The options must fit in a page, so each layer goes by a short link. The kernel takes no folder twice. */
+static int list_layers(const json_t *layers, struct buf *list, struct error *err)
+{
+    for (size_t i = json_array_size(layers); i-- > 0;) {
+        if (comes_again(layers, i))
+            continue;
+        AUTO_FREE char *path = xasprintf("layers/%s", json_string_value(json_array_get(layers, i)) ?: "?");
+        AUTO_FREE char *link = xasprintf("%zu", i);
+        if (symlink(path, link) < 0)
+            return fail_errno(err, "cannot link to a layer");
+        buf_printf(list, "%s%s", list->length ? ":" : "", link);
+    }
+    if (list->length > 0)
+        return 0;
+    buf_append_text(list, "empty");
+    return make_folders(AT_FDCWD, "empty", 0755, err);
+}
+
+int overlay_mount(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
+{
+    AUTO_BUF struct buf lower = {0};
+    if (attach(&overlay->layers_fd, "layers", err) < 0 || attach(&overlay->own_fd, "own", err) < 0 ||
+        list_layers(json_object_get(json_object_get(config, "image"), "layers"), &lower, err) < 0 ||
+        make_folders(AT_FDCWD, OVERLAY_ROOT, 0755, err) < 0)
+        return -1;
+    /* Unless it is volatile, unmounting syncs the whole of the host's filesystem. */
+    AUTO_FREE char *options =
+        xasprintf("lowerdir=%s,upperdir=own/upper,workdir=own/work,userxattr,index=off%s", buf_text(&lower),
+                  json_get_bool(config, "throwaway") ? ",volatile" : "");
+    unsigned long flags = MS_NODEV | (ids->kind == IDS_SINGLE ? MS_NOSUID : 0);
+    if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0)
+        return 0;
+    fail_errno(err, "cannot mount \"%s\" with overlayfs", json_get_string(config, "template", ""));
+    if (err->errnum == ENOENT)
+        return error_hint(err, "one of its layers is missing from the store: pull, import or build it again");
+    return error_hint(err, "images need the kernel's overlay module, and HUTCH_HOME on a filesystem such as "
+                           "ext4, XFS or Btrfs: not on NFS, eCryptfs or another overlay");
+}
