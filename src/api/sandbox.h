@@ -33,6 +33,21 @@ struct sandbox {
  * built: requests queue behind that, and fail with its reason. On failure there is nothing to release.
  */
 int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err);
+
+struct sandbox_copy {
+    const json_t *config; /* the source's */
+    /* Gives the new sandbox its files. It exists only once that has succeeded. */
+    int (*fill)(const struct site *site, void *context, struct error *err);
+    void *context;
+};
+
+/* Fails with ERR_ALREADY_EXISTS if the name is taken. It takes no lock, so creating may still fail. */
+int sandbox_check_absent(const char *name, struct error *err);
+/* Like sandbox_acquire(), for a new sandbox that is like another, but neither throwaway nor made for a
+ * service. */
+int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct sandbox_copy *copy,
+                        struct error *err);
+
 /* Disconnects. A throwaway sandbox is gone when this returns. */
 void sandbox_release(struct sandbox *sandbox);
 

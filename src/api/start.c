@@ -14,6 +14,7 @@
 #include <sys/pidfd.h>
 #include <sys/random.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -108,6 +109,30 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     return 0;
 }
 
+/* Refuses a new configuration that cannot work, and clears its folder. */
+static int prepare(const struct site *site, bool name_was_chosen, struct error *err)
+{
+    struct site planned = *site;
+    planned.dir_fd = -1;
+    const struct placement *placement = site_placement(site, err);
+    if (!placement || placement->check(&planned, err) < 0)
+        return -1;
+    /* An interrupted removal may have left processes and files under a name that the user chose. */
+    if (name_was_chosen &&
+        (keeper_kill(site, err) < 0 || placement->kill(site, err) < 0 || site_erase(site, true, err) < 0))
+        return -1;
+    return 0;
+}
+
+/* From here on the sandbox exists. */
+static int establish(const struct site *site, bool throwaway, struct error *err)
+{
+    AUTO_FREE char *artifacts = store_artifacts_dir(site);
+    if (!throwaway && make_folders(AT_FDCWD, artifacts, 0700, err) < 0)
+        return -1;
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !throwaway, err);
+}
+
 /* Returns a descriptor that keeps the image's layers until the configuration, which names them, is stored. */
 static int adopt_image(const struct site *site, const char *template, struct error *err)
 {
@@ -131,20 +156,7 @@ static int create(struct site *site, const struct sandbox_wish *wish, json_t *wa
     if (!streq(template, "host") && !json_object_get(site->config, "image") &&
         (image = adopt_image(site, template, err)) < 0)
         return -1;
-    struct site planned = *site;
-    planned.dir_fd = -1;
-    const struct placement *placement = site_placement(site, err);
-    if (!placement || placement->check(&planned, err) < 0)
-        return -1;
-
-    /* An interrupted removal may have left processes and files under a name that the user chose. */
-    if (wish->name &&
-        (keeper_kill(site, err) < 0 || placement->kill(site, err) < 0 || site_erase(site, true, err) < 0))
-        return -1;
-    AUTO_FREE char *artifacts = store_artifacts_dir(site);
-    if (!wish->throwaway && make_folders(AT_FDCWD, artifacts, 0700, err) < 0)
-        return -1;
-    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !wish->throwaway, err);
+    return prepare(site, wish->name != NULL, err) ?: establish(site, wish->throwaway, err);
 }
 
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
@@ -183,6 +195,44 @@ int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, st
         return 0;
     free(TAKE(sandbox->name));
     return -1;
+}
+
+static int check_absent(const struct site *site, struct error *err)
+{
+    if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) < 0)
+        return 0;
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" already exists", site->name);
+    return error_hint(err, "choose another name, or first run: hutch rm %s", site->name);
+}
+
+int sandbox_check_absent(const char *name, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open(&site, name, false, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    return check_absent(&site, err);
+}
+
+int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct sandbox_copy *copy,
+                        struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open_locked(&site, name, true, WAIT_SECONDS, err) < 0 || check_absent(&site, err) < 0)
+        return -1;
+    site.config = json_deep_copy(copy->config);
+    json_object_update_new(site.config,
+                           json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
+    json_object_del(site.config, "throwaway");
+    json_object_del(site.config, "made_for");
+
+    *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
+    if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
+        establish(&site, false, err) < 0 || launch(&site, sandbox, false, err) < 0) {
+        site_undo_creation(&site);
+        return -1;
+    }
+    sandbox->name = xstrdup(name);
+    return 0;
 }
 
 void sandbox_release(struct sandbox *sandbox)

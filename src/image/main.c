@@ -1,8 +1,10 @@
 /* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
 #include "front/front.h"
+#include "image/snapshot.h"
 
 // clang-format off
 static const struct verb verbs[] = {
+    {"fork", verb_fork},
     {0},
 };
 // clang-format on

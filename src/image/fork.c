@@ -1,0 +1,74 @@
+/* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
+ */
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "catalog/catalog.h"
+#include "front/output.h"
+#include "front/show.h"
+#include "image/duplicate.h"
+#include "image/snapshot.h"
+#include "image/still.h"
+#include "image/walk.h"
+
+enum {
+    START_MS = 120000
+};
+
+struct forking {
+    struct site *source;
+    const struct site *copy;
+    struct ids ids;
+};
+
+static int copy_files(void *context, struct error *err)
+{
+    struct forking *forking = context;
+    return duplicate_files(forking->source, forking->copy, &forking->ids, err);
+}
+
+static int copy_files_as_owner(void *context, struct error *err)
+{
+    return ids_run(&((struct forking *)context)->ids, copy_files, context, err);
+}
+
+static void abandon(void *context)
+{
+    site_undo_creation(((struct forking *)context)->copy);
+}
+
+static int fill(const struct site *copy, void *context, struct error *err)
+{
+    struct forking *forking = context;
+    forking->copy = copy;
+    return still_during(forking->source, &(struct still_work){copy_files_as_owner, abandon, forking}, err);
+}
+
+static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, struct error *err)
+{
+    AUTO_SITE struct site source = SITE_INIT;
+    struct forking forking = {&source};
+    if (sandbox_check_absent(new_name, err) < 0 || still_open(&source, name, err) < 0 ||
+        walk_ids(&source, &forking.ids, err) < 0)
+        return -1;
+    /* A sweep must not look for the layers' users while they pass from one sandbox to the other. */
+    AUTO_FD int images = -1;
+    if (json_object_get(source.config, "image") && (images = catalog_hold(source.state_root, err)) < 0)
+        return -1;
+    return sandbox_create_copy(sandbox, new_name, &(struct sandbox_copy){source.config, fill, &forking}, err);
+}
+
+int verb_fork(json_t *arguments)
+{
+    const char *new_name = json_get_string(arguments, "new", "");
+    struct sandbox sandbox;
+    struct error err;
+    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *status = NULL;
+    client_call(sandbox.keeper, client_request("start", NULL), START_MS, &status, &err);
+    sandbox_release(&sandbox);
+    if (status)
+        return show_status(status);
+    sandbox_undo_creation(new_name);
+    return output_failure(&err);
+}

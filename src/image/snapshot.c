@@ -1,0 +1,246 @@
+/* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
+#include "image/snapshot.h"
+
+#include "api/store.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
+#include "front/output.h"
+#include "image/still.h"
+#include "image/store.h"
+#include "image/walk.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define WHITEOUT_PREFIX ".wh."
+#define OPAQUE_NAME ".wh..wh..opq"
+
+enum {
+    CHUNK_SIZE = 1 << 20
+};
+
+struct snapshot {
+    const struct site *site;
+    struct image_store *store;
+    struct ids ids;
+    char *digest; /* the layer's, in memory that is shared with the child that writes it */
+};
+
+struct packing {
+    const struct ids *ids;
+    struct archive *archive;
+    struct archive_entry *header;
+    struct blob_writer *blob;
+    struct error blob_error;
+    char chunk[CHUNK_SIZE];
+};
+
+static la_ssize_t write_blob(struct archive *archive, void *context, const void *data, size_t length)
+{
+    struct packing *packing = context;
+    return blob_write(packing->blob, data, length, &packing->blob_error) < 0 ? -1 : (la_ssize_t)length;
+}
+
+static int fail_packing(const struct packing *packing, struct error *err)
+{
+    if (!*packing->blob_error.message)
+        return fail(err, ERR_INTERNAL, "cannot write the layer: %s",
+                    archive_error_string(packing->archive) ?: "unknown error");
+    *err = packing->blob_error;
+    return -1;
+}
+
+static struct archive_entry *begin_header(struct packing *packing, const char *path, mode_t mode)
+{
+    struct archive_entry *header = archive_entry_clear(packing->header);
+    archive_entry_copy_pathname(header, path);
+    archive_entry_set_mode(header, mode);
+    archive_entry_set_size(header, 0);
+    return header;
+}
+
+static int write_header(struct packing *packing, struct error *err)
+{
+    return archive_write_header(packing->archive, packing->header) == ARCHIVE_OK ? 0
+                                                                                 : fail_packing(packing, err);
+}
+
+static int write_mark(struct packing *packing, const char *path, struct error *err)
+{
+    begin_header(packing, path, S_IFREG);
+    return write_header(packing, err);
+}
+
+static int note_holes(struct packing *packing, const struct walk_entry *file, struct error *err)
+{
+    struct extent extent = {0};
+    int more;
+    while ((more = walk_next_extent(file, &extent, err)) > 0)
+        archive_entry_sparse_add_entry(packing->header, extent.start, extent.end - extent.start);
+    if (extent.end == 0 && file->info.st_size > 0) /* no extent at all would mean no holes */
+        archive_entry_sparse_add_entry(packing->header, 0, 0);
+    return more;
+}
+
+/* libarchive wants to be handed the holes too, but does not look at their bytes. */
+static int write_range(struct packing *packing, int fd, off_t start, off_t end, bool hole, struct error *err)
+{
+    while (start < end) {
+        size_t wanted = end - start < CHUNK_SIZE ? (size_t)(end - start) : CHUNK_SIZE;
+        ssize_t length = hole ? (ssize_t)wanted : pread(fd, packing->chunk, wanted, start);
+        if (length <= 0)
+            return length < 0 ? fail_errno(err, "cannot read it") : walk_fail_changed(err);
+        if (archive_write_data(packing->archive, packing->chunk, (size_t)length) != length)
+            return fail_packing(packing, err);
+        start += length;
+    }
+    return 0;
+}
+
+static int write_file(struct packing *packing, const struct walk_entry *file, struct error *err)
+{
+    archive_entry_set_size(packing->header, file->info.st_size);
+    if (note_holes(packing, file, err) < 0 || write_header(packing, err) < 0)
+        return -1;
+    if (archive_entry_sparse_reset(packing->header) == 0)
+        return write_range(packing, file->fd, 0, file->info.st_size, false, err);
+    off_t done = 0;
+    for (la_int64_t start, length; archive_entry_sparse_next(packing->header, &start, &length) == ARCHIVE_OK;
+         done = start + length)
+        if (write_range(packing, file->fd, done, start, true, err) < 0 ||
+            write_range(packing, file->fd, start, start + length, false, err) < 0)
+            return -1;
+    return write_range(packing, file->fd, done, file->info.st_size, true, err);
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(path, folder);
+    return rest && (!*rest || *rest == '/');
+}
+
+/* With one id all is the agent's on disk. An exported snapshot must not give it the system's files. */
+static unsigned owner_in_layer(const struct ids *ids, const char *path, unsigned owner)
+{
+    if (ids->kind != IDS_SINGLE)
+        return ids_from_disk(ids, owner);
+    return is_within(path, "home/agent") || is_within(path, "workspace") ? AGENT_ID : 0;
+}
+
+static int pack_entry(void *context, const struct walk_entry *entry, struct error *err)
+{
+    struct packing *packing = context;
+    const char *path = entry->path, *name = basename(path);
+    if (!*path)
+        return 0;
+    if (after_prefix(name, WHITEOUT_PREFIX)) {
+        fail(err, ERR_INVALID_ARGUMENT,
+             "in an image, a name that begins with " WHITEOUT_PREFIX " stands for a deletion");
+        return error_hint(err, "rename or delete it, or use `hutch fork`");
+    }
+    if (S_ISCHR(entry->info.st_mode)) {
+        AUTO_FREE char *mark = xasprintf("%.*s" WHITEOUT_PREFIX "%s", (int)(name - path), path, name);
+        return write_mark(packing, mark, err);
+    }
+
+    struct archive_entry *header = begin_header(packing, path, entry->info.st_mode);
+    archive_entry_set_uid(header, owner_in_layer(packing->ids, path, entry->info.st_uid));
+    archive_entry_set_gid(header, owner_in_layer(packing->ids, path, entry->info.st_gid));
+    archive_entry_set_mtime(header, entry->info.st_mtim.tv_sec, entry->info.st_mtim.tv_nsec);
+    if (entry->first)
+        archive_entry_copy_hardlink(header, entry->first->path);
+    else if (entry->target)
+        archive_entry_copy_symlink(header, entry->target);
+    else if (S_ISREG(entry->info.st_mode))
+        return write_file(packing, entry, err);
+    if (write_header(packing, err) < 0)
+        return -1;
+    AUTO_FREE char *mark = entry->opaque ? xasprintf("%s/" OPAQUE_NAME, path) : NULL;
+    return mark ? write_mark(packing, mark, err) : 0;
+}
+
+/* Not compressed, as the sandbox is paused meanwhile. Names are bytes, in no particular encoding. */
+static int pack_all(const struct site *site, struct packing *packing, struct error *err)
+{
+    struct archive *archive = packing->archive;
+    if (archive_write_set_format_pax(archive) != ARCHIVE_OK ||
+        archive_write_set_options(archive, "hdrcharset=BINARY") != ARCHIVE_OK ||
+        archive_write_set_bytes_per_block(archive, CHUNK_SIZE) != ARCHIVE_OK ||
+        archive_write_set_bytes_in_last_block(archive, 1) != ARCHIVE_OK ||
+        archive_write_open2(archive, packing, NULL, write_blob, NULL, NULL) != ARCHIVE_OK)
+        return fail_packing(packing, err);
+    if (walk_sandbox(site, &(struct walk_visitor){pack_entry, .context = packing}, err) < 0) {
+        archive_write_fail(archive); /* or freeing it would pad the last file to its size */
+        return -1;
+    }
+    return archive_write_close(archive) == ARCHIVE_OK ? 0 : fail_packing(packing, err);
+}
+
+static int write_layer(void *context, struct error *err)
+{
+    struct snapshot *snapshot = context;
+    AUTO_FREE struct packing *packing = NEW(struct packing);
+    packing->ids = &snapshot->ids;
+    packing->blob = blob_begin(snapshot->store, err);
+    if (!packing->blob)
+        return -1;
+    packing->archive = archive_write_new();
+    packing->header = archive_entry_new();
+    if (!packing->archive || !packing->header)
+        abort();
+    int result = pack_all(snapshot->site, packing, err);
+    archive_entry_free(packing->header);
+    archive_write_free(packing->archive);
+    if (result == 0)
+        return blob_commit(packing->blob, NULL, snapshot->digest, err);
+    blob_abandon(packing->blob);
+    return -1;
+}
+
+static int write_layer_as_owner(void *context, struct error *err)
+{
+    struct snapshot *snapshot = context;
+    return ids_run(&snapshot->ids, write_layer, snapshot, err);
+}
+
+static void abandon(void *context)
+{
+    image_store_close(((struct snapshot *)context)->store);
+}
+
+static int take(struct site *site, struct image_store *store, const char *name, json_t **record,
+                struct error *err)
+{
+    struct snapshot snapshot = {site, store};
+    if (walk_ids(site, &snapshot.ids, err) < 0)
+        return -1;
+    snapshot.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (snapshot.digest == MAP_FAILED)
+        return fail_errno(err, "cannot share memory");
+    int result = still_during(site, &(struct still_work){write_layer_as_owner, abandon, &snapshot}, err);
+    /* The open store keeps the image's layers, so the sandbox need not wait for the unpacking. */
+    close_fd(&site->dir_fd);
+    const json_t *image = json_object_get(site->config, "image");
+    if (result == 0)
+        result =
+            image_compose(store, name, &(struct composition){snapshot.digest, image, !image}, record, err);
+    munmap(snapshot.digest, DIGEST_SIZE);
+    return result;
+}
+
+int verb_snapshot(json_t *arguments)
+{
+    struct error err;
+    struct image_store store;
+    AUTO_SITE struct site site = SITE_INIT;
+    AUTO_FREE char *name = catalog_name(json_get_string(arguments, "template", ""), &err);
+    if (!name || still_open(&site, json_get_string(arguments, "name", ""), &err) < 0 ||
+        image_store_open(&store, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *record = NULL;
+    int result = take(&site, &store, name, &record, &err);
+    image_store_close(&store);
+    return result < 0 ? output_failure(&err) : image_show(record);
+}

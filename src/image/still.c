@@ -1,0 +1,118 @@
+/*
+ * A minder process pauses and resumes the sandbox, so that not even SIGKILL for the command leaves it paused.
+ * It inherits the sandbox's lock. It answers twice on a socket, each time with an error that is empty for
+ * success: once the sandbox is still, and once it runs again. In between, the command sends a byte for
+ * "done".
+ */
+#include "image/still.h"
+
+#include "api/client.h"
+#include "api/config.h"
+#include "api/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    LOCK_SECONDS = 120, /* other copies of the same sandbox take turns */
+    KEEPER_MS = 30000
+};
+
+int still_open(struct site *site, const char *name, struct error *err)
+{
+    return site_open_locked(site, name, false, LOCK_SECONDS, err) ?: site_load(site, err);
+}
+
+static int ask_keeper(const struct site *site, const char *operation, json_t **result, struct error *err)
+{
+    AUTO_CLIENT struct mux *keeper = client_connect_site(site, err);
+    AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
+    if (keeper && client_call(keeper, client_request(operation, arguments), KEEPER_MS, result, err) == 0)
+        return 0;
+    return error_prefix(err, "cannot %s sandbox \"%s\"", operation, site->name);
+}
+
+static int hold(const struct site *site, bool *must_resume, struct error *err)
+{
+    if (keeper_is_alive(site)) {
+        AUTO_JSON json_t *status = NULL;
+        int result = ask_keeper(site, "pause", &status, err);
+        /* A keeper that is late may yet pause it. */
+        *must_resume = result == 0 ? !json_get_bool(status, "was_paused") : err->code == ERR_TIMEOUT;
+        return result;
+    }
+    const struct placement *placement = site_placement(site, err);
+    if (!placement)
+        return -1;
+    if (!placement->is_running(site))
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" runs without a keeper, so it cannot be paused", site->name);
+    return error_hint(err, "hutch start %s", site->name);
+}
+
+static int release(const struct site *site, struct error *err)
+{
+    /* Its --ttl may have stopped it meanwhile. */
+    if (ask_keeper(site, "resume", NULL, err) == 0 || !keeper_is_alive(site))
+        return 0;
+    return error_hint(err, "hutch resume %s", site->name);
+}
+
+static void answer(int fd, int result, const struct error *err)
+{
+    send(fd, result < 0 ? err : &(struct error){0}, sizeof(*err), MSG_NOSIGNAL);
+}
+
+static void mind(const struct site *site, const struct still_work *work, int command_fd)
+{
+    struct error err = {0};
+    bool must_resume = false;
+    answer(command_fd, hold(site, &must_resume, &err), &err);
+    /* The command's children share its end, so that closes only when none of them can write any more. */
+    char byte;
+    bool done = TEMP_FAILURE_RETRY(recv(command_fd, &byte, 1, 0)) == 1;
+    answer(command_fd, must_resume ? release(site, &err) : 0, &err);
+    if (!done)
+        work->abandon(work->context);
+}
+
+static int hear(int minder_fd, struct error *err)
+{
+    if (TEMP_FAILURE_RETRY(recv(minder_fd, err, sizeof(*err), 0)) != sizeof(*err))
+        return fail(err, ERR_INTERNAL, "the process that pauses and resumes the sandbox was killed");
+    return *err->message ? -1 : 0;
+}
+
+int still_during(const struct site *site, const struct still_work *work, struct error *err)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(err, "cannot create a socket");
+    AUTO_FD int ours = pair[0];
+    AUTO_FD int theirs = pair[1];
+    pid_t minder = fork();
+    if (minder < 0)
+        return fail_errno(err, "cannot start a process");
+    if (minder == 0) {
+        close_fd(&ours);
+        setsid();
+        signal(SIGTERM, SIG_IGN);
+        mind(site, work, theirs);
+        _exit(EXIT_SUCCESS);
+    }
+    close_fd(&theirs);
+
+    int result = hear(ours, err) ?: work->run(work->context, err);
+    /* A throwaway sandbox removes itself without the lock, beginning with this file. */
+    if (result == 0 && faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) < 0)
+        result = fail(err, ERR_NOT_FOUND, "sandbox \"%s\" ended while it was being copied", site->name);
+    send(ours, "", 1, MSG_NOSIGNAL);
+    struct error late;
+    int resumed = hear(ours, result < 0 ? &late : err);
+    TEMP_FAILURE_RETRY(waitpid(minder, NULL, 0));
+    return result ?: resumed;
+}

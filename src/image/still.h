@@ -1,0 +1,19 @@
+/* Holding a sandbox still while its files are read. */
+#pragma once
+
+#include "placement/placement.h"
+
+struct still_work {
+    int (*run)(void *context, struct error *err);
+    /* Called in another process if this one is killed during `run`, to clear away what that made. */
+    void (*abandon)(void *context);
+    void *context;
+};
+
+/* Locks and loads a sandbox, so that nobody starts, stops or removes it until site_finish(). */
+int still_open(struct site *site, const char *name, struct error *err);
+/*
+ * Does the work while none of the sandbox's commands runs. One that was running is paused, and resumed
+ * however this process ends. It forks, so nothing may be waiting in the loop.
+ */
+int still_during(const struct site *site, const struct still_work *work, struct error *err);
