@@ -154,6 +154,20 @@ void page_note_shown(struct page *page, const struct tab *tab, bool shown)
         mark_active(page, &front->tab);
 }
 
+static void on_window_found(void *context, json_t *result, const struct error *err)
+{
+    struct page *page = context;
+    if (!err)
+        cdp_send(page->cdp, NULL, "Browser.setContentsSize",
+                 json_pack("{sO* si si}", "windowId", json_object_get(result, "windowId"), "width",
+                           page->setup.size.width, "height", page->setup.size.height));
+    page_unref(page);
+}
+
+/*
+ * A tab that is created with a URL can run its first script before the override reaches it. It then has the
+ * size of its window's contents, so the window is kept right too, for the tabs to come.
+ */
 static void hold_size(struct page *page, const struct tab *tab)
 {
     struct size size = page->setup.size;
@@ -162,6 +176,8 @@ static void hold_size(struct page *page, const struct tab *tab)
     cdp_send(page->cdp, tab->session, "Emulation.setDeviceMetricsOverride",
              json_pack("{si si si si si sb}", "width", size.width, "height", size.height, "screenWidth",
                        size.width, "screenHeight", size.height, "deviceScaleFactor", 1, "mobile", false));
+    cdp_call(page->cdp, NULL, "Browser.getWindowForTarget", json_pack("{ss}", "targetId", tab->id), ATTACH_MS,
+             on_window_found, page_ref(page));
 }
 
 void page_restore_size(struct page *page, const struct tab *tab)

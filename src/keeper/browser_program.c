@@ -7,6 +7,10 @@
 
 #include <unistd.h>
 
+enum {
+    TOOLBAR_HEIGHT = 87 /* with the tab strip */
+};
+
 static const char *const flags[] = {
     "--remote-debugging-port=0",
     "--no-first-run",
@@ -61,9 +65,14 @@ json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum
         json_array_append_new(argv, json_string(*flag));
     /* Chromium takes a pixel off a window that is exactly as large as the screen. */
     int extra = window == WINDOW_ALONE;
+    /* The full engine keeps room for a toolbar even when headless, and a new window's first page sees that.
+     */
+    int toolbar = window == WINDOW_NONE && !chromium->is_shell ? TOOLBAR_HEIGHT : 0;
     if (window != WINDOW_MANAGED)
-        json_array_append_new(argv,
-                              json_sprintf("--window-size=%d,%d", size.width + extra, size.height + extra));
+        json_array_append_new(
+            argv, json_sprintf("--window-size=%d,%d", size.width + extra, size.height + extra + toolbar));
+    if (window == WINDOW_NONE)
+        json_array_append_new(argv, json_sprintf("--screen-info={%dx%d}", size.width, size.height));
     if (!sandboxed)
         json_array_append_new(argv, json_string("--no-sandbox"));
     json_array_append_new(argv, json_string("about:blank"));

@@ -137,6 +137,19 @@ def test_tools_follow_popups_and_the_tabs_of_other_clients(browser, site):
     assert value(browser, "document.title") == "B loaded"
 
 
+def test_a_script_that_outruns_the_size_override_sees_the_same_size(browser):
+    with Cdp(browser.cdp_url) as cdp:
+        (tab,) = cdp.tabs()
+        attached = cdp.call("Target.attachToTarget", targetId=tab["targetId"], flatten=True)
+        # A client can lift another's override only by way of one of its own.
+        metrics = {"width": 0, "height": 0, "deviceScaleFactor": 2, "mobile": False}
+        cdp.call("Emulation.setDeviceMetricsOverride", attached["sessionId"], **metrics)
+        cdp.call("Emulation.clearDeviceMetricsOverride", attached["sessionId"])
+    sizes = value(browser, "[innerWidth, innerHeight, screen.width, screen.height]")
+    tabs(browser, action="close")
+    assert sizes == [900, 500, 900, 500]
+
+
 def test_a_crashed_tab_recovers_by_navigation(browser, site):
     for way_out in ({"to": "reload"}, {"url": f"{site.url}/a"}):
         go(browser, url=f"{site.url}/a")
