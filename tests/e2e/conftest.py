@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
+import socket
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Hutch, MockServer, processes, read_until  # noqa: E402
+from harness.browser import Browser  # noqa: E402
 from harness.node import CLIENTS  # noqa: E402
 
 
@@ -49,6 +51,28 @@ def module_hutch(tmp_path_factory):
 def sandbox(hutch):
     """A running sandbox with the default options."""
     return hutch.start("box")
+
+
+@pytest.fixture
+def pinned(hutch):
+    """A sandbox in which site.test is the host's loopback."""
+    return hutch.start("box", "--add-host", "Site.Test:127.0.0.1")
+
+
+@pytest.fixture(scope="module", params=["shell", "full"])
+def engine_browser(request, module_hutch, site):
+    """A headless 800x600 browser of each engine in turn, which reaches the module's `site`."""
+    options = ["--engine", request.param, "--size", "800x600", "--host-port", site.port]
+    browser = Browser(module_hutch, request.param, *options)
+    yield browser
+    module_hutch.run("rm", browser.name)
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0), backlog=4096) as server:
+        server.settimeout(15)
+        yield server
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import pytest
 
 from harness import MockServer
-from harness.browser import Browser
 
 PAGE = """<!doctype html><body style="margin: 0; height: 5000px; width: 5000px">
 <style>body > * { position: absolute; top: 0; width: 100px; height: 100px; margin: 0 }</style>
@@ -28,17 +27,13 @@ def site():
         yield server
 
 
-@pytest.fixture(scope="module", params=["shell", "full"])
-def shared(request, module_hutch, site):
-    options = ["--engine", request.param, "--size", "800x600", "--host-port", site.port]
-    return Browser(module_hutch, request.param, *options)
-
-
 @pytest.fixture
-def browser(shared, site):
-    shared.call("browser_navigate", url="about:blank")
-    shared.call("browser_navigate", url=site.url)
-    return shared
+def browser(engine_browser, site):
+    engine_browser.reset_tabs()
+    # Loading the same URL again would keep its scroll position.
+    engine_browser.call("browser_navigate", url="about:blank")
+    engine_browser.call("browser_navigate", url=site.url)
+    return engine_browser
 
 
 def act(browser, **action):

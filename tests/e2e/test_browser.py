@@ -64,11 +64,18 @@ def script(folder, body):
 
 class TestOnBothEngines:
     @pytest.fixture(scope="class", params=["shell", "full"])
-    def browser(self, request, module_hutch, site):
+    def shared_browser(self, request, module_hutch, site):
         browser = start(module_hutch, site, "--engine", request.param, "--size", "900x500")
         assert browser.service()["engine"] == request.param
         yield browser
         module_hutch.run("rm", browser.name)
+
+    @pytest.fixture
+    def browser(self, shared_browser):
+        """With only the tab that it started with."""
+        for tab in shared_browser.call("browser_tabs")["tabs"][1:]:
+            shared_browser.call("browser_tabs", action="close", id=tab["id"])
+        return shared_browser
 
     def shows(self, browser):
         picture = browser.screenshot()

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import MockServer, processes, wait_until
-from harness.browser import Browser, Cdp
+from harness.browser import Cdp
 
 ROUTES = {
     "/": "<title>Home</title><body style='height: 100vh'>",
@@ -21,20 +21,13 @@ def site():
         yield server
 
 
-@pytest.fixture(scope="module", params=["shell", "full"])
-def shared_browser(request, module_hutch, site):
-    browser = Browser(module_hutch, "web", "--engine", request.param, "--host-port", site.port)
-    yield browser
-    module_hutch.run("rm", browser.name)
-
-
 @pytest.fixture
-def browser(shared_browser, site):
-    """With a fresh tab."""
-    shared_browser.call("browser_tabs", action="new", url=site.url)
-    yield shared_browser
-    while len(shared_browser.call("browser_tabs", action="close")["tabs"]) > 1:
-        pass
+def browser(engine_browser, site):
+    """With a fresh tab, beside the first."""
+    for tab in engine_browser.call("browser_tabs")["tabs"][1:]:
+        engine_browser.call("browser_tabs", action="close", id=tab["id"])
+    engine_browser.call("browser_tabs", action="new", url=site.url)
+    return engine_browser
 
 
 def value(browser, expression):

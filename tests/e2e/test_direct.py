@@ -85,19 +85,6 @@ def get(sandbox, host, port=80):
     return python(sandbox, GET, host, port)
 
 
-@pytest.fixture
-def pinned(hutch):
-    """A sandbox in which site.test is the host's loopback."""
-    return hutch.start("box", *PIN)
-
-
-@pytest.fixture
-def listener():
-    with socket.create_server(("127.0.0.1", 0), backlog=4096) as server:
-        server.settimeout(15)
-        yield server
-
-
 def test_clients_reach_names_and_addresses(internet):
     node = os.path.realpath(shutil.which("node"))
     sandbox = internet.start("--mount", f"{node}:/opt/node")

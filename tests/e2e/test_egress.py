@@ -34,19 +34,6 @@ def send_raw(sandbox, request):
     return sandbox.exec("python3", "-c", script, input=request).stdout
 
 
-@pytest.fixture
-def pinned(hutch):
-    """A sandbox in which site.test is the host's loopback."""
-    return hutch.start("box", *PIN)
-
-
-@pytest.fixture
-def listener():
-    with socket.create_server(("127.0.0.1", 0), backlog=4096) as server:
-        server.settimeout(15)
-        yield server
-
-
 def test_requests_reach_the_server_in_its_own_terms(pinned, http_server):
     server = http_server({"/a": "one", "/b": "two"})
     other = http_server({"/": "three"})

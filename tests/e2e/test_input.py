@@ -106,6 +106,7 @@ def computer(request, module_hutch, site):
 
 @pytest.fixture
 def page(computer, site):
+    computer.reset_tabs()
     computer.call("browser_navigate", url=f"{site.url}/input?aa0000")
     yield Page(computer)
     computer.call("computer_keyboard_up")

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from harness import MockServer
-from harness.browser import Browser
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
@@ -32,16 +31,13 @@ def site():
         yield server
 
 
-@pytest.fixture(scope="module", params=["shell", "full"])
-def shared(request, module_hutch, site):
-    options = ["--engine", request.param, "--size", "800x600", "--host-port", site.port]
-    return Browser(module_hutch, request.param, *options)
-
-
 @pytest.fixture
-def browser(shared, site):
-    shared.call("browser_tabs", action="new", url=site.url)
-    return shared
+def browser(engine_browser, site):
+    engine_browser.reset_tabs()
+    # Loading the same URL again would keep its scroll position.
+    engine_browser.call("browser_navigate", url="about:blank")
+    engine_browser.call("browser_navigate", url=site.url)
+    return engine_browser
 
 
 def decode(result):
@@ -126,9 +122,8 @@ def test_a_failed_capture_does_not_fail_its_action(browser):
     assert "crashed" in result["screenshot_error"]["message"]
 
 
-def test_with_no_tab_every_format_is_white(shared):
-    for tab in shared.call("browser_tabs")["tabs"]:
-        shared.call("browser_tabs", action="close", id=tab["id"])
+def test_with_no_tab_every_format_is_white(browser):
+    assert browser.call("browser_tabs", action="close")["tabs"] == []
     for arguments in [{"format": "jpeg"}, {"format": "jpeg", "max_width": 17}, {"max_width": 99}]:
-        assert colours(shoot(shared, **arguments)) == {WHITE}
-    assert shared.refusal("computer_click", x=1, y=1)["code"] == "unavailable"
+        assert colours(shoot(browser, **arguments)) == {WHITE}
+    assert browser.refusal("computer_click", x=1, y=1)["code"] == "unavailable"

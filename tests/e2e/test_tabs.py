@@ -22,11 +22,17 @@ def site():
 
 
 @pytest.fixture(scope="module", params=["shell", "full"])
-def browser(request, module_hutch, site):
+def shared_browser(request, module_hutch, site):
     options = ["--engine", request.param, "--size", "900x500", "--host-port", site.port]
     browser = Browser(module_hutch, "web", *options, "--net", "none")
     yield browser
     module_hutch.run("rm", browser.name)
+
+
+@pytest.fixture
+def browser(shared_browser):
+    shared_browser.reset_tabs()
+    return shared_browser
 
 
 def value(browser, expression):
@@ -257,7 +263,7 @@ def test_console_floods_are_bounded(browser):
     tabs(browser, action="close")
 
 
-@pytest.mark.parametrize("browser", ["shell"], indirect=True)
+@pytest.mark.parametrize("shared_browser", ["shell"], indirect=True)
 def test_a_huge_event_does_not_fail_the_browser(browser, site):
     tabs(browser, action="new", url=site.url)
     # Each of these characters takes six bytes in the event that names the frame.

@@ -31,6 +31,7 @@ def shared_browser(module_hutch):
 @pytest.fixture
 def live(shared_browser):
     shared_browser.hutch.run("control", "shared", "agent")
+    shared_browser.reset_tabs()
     shared_browser.call("browser_navigate", url=PAD)
     return shared_browser
 

@@ -194,6 +194,15 @@ class Sandbox:
         assert result.returncode in (1, 2), result.stdout
         return json.loads(result.stdout)["error"]
 
+    def reset_tabs(self):
+        """Leaves the browser with one working tab, whatever an earlier test left behind."""
+        tabs = self.call("browser_tabs")["tabs"]
+        if len(tabs) == 1 and not {"crashed", "dialog"} & tabs[0].keys():
+            return
+        self.call("browser_tabs", action="new")
+        for tab in tabs:
+            self.call("browser_tabs", action="close", id=tab["id"])
+
     def path(self, path):
         """`path` in this sandbox, as `hutch cp` takes it."""
         return f"{self.name}:{path}"
