@@ -175,8 +175,7 @@ static void try_capture(void *context)
         finish_white(capture);
     } else if (tab->crashed) {
         struct error err;
-        fail(&err, ERR_UNAVAILABLE, "the active tab has crashed");
-        error_hint(&err, "reload it, or open another");
+        page_crash_error(&err);
         give_up(capture, &err);
     } else if (is_too_early(capture)) {
         try_later(capture);

@@ -198,8 +198,8 @@ static int check_tab(const struct page_screen *screen, struct error *err)
     if (tab && !tab->crashed)
         return 0;
     if (tab) {
-        fail(err, ERR_UNAVAILABLE, "the active tab has crashed");
-        return error_hint(err, "reload it, or open another");
+        page_crash_error(err);
+        return -1;
     }
     if (*screen->session)
         return fail(err, ERR_UNAVAILABLE, "the tab closed before all the input was sent");
