@@ -4,13 +4,13 @@
  * only so many steps.
  */
 #include "api/client.h"
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
 #include "io/loop.h"
 
-#include <nettle/base64.h>
 #include <signal.h>
 
 enum {
@@ -56,10 +56,8 @@ static int load_page(struct probe *probe, struct error *err)
     AUTO_BUF struct buf url = {0};
     if (read_asset("page.html", &page, err) < 0)
         return -1;
-    size_t length = BASE64_ENCODE_RAW_LENGTH(page.length);
     buf_append_text(&url, "data:text/html;base64,");
-    base64_encode_raw(buf_reserve(&url, length), page.length, (const uint8_t *)page.data);
-    buf_commit(&url, length);
+    base64_append_encoded(&url, page.data, page.length);
     if (call(probe, "browser_navigate", json_pack("{s:s}", "url", buf_text(&url)), NULL, err) < 0)
         return -1;
     FOR_EACH(name, scripts) {

@@ -1,12 +1,12 @@
 /* hutch screenshot. */
 #include "api/client.h"
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
 
 #include <fcntl.h>
-#include <nettle/base64.h>
 #include <unistd.h>
 
 enum {
@@ -16,13 +16,9 @@ enum {
 static int decode(const json_t *image, struct buf *out, struct error *err)
 {
     const json_t *data = json_object_get(image, "data");
-    size_t text_length = json_string_length(data), length = BASE64_DECODE_LENGTH(text_length);
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    if (text_length == 0 || !base64_decode_update(&decoder, &length, (uint8_t *)buf_reserve(out, length),
-                                                  text_length, json_string_value(data)))
+    size_t length = json_string_length(data);
+    if (length == 0 || !base64_append_decoded(out, json_string_value(data), length))
         return fail(err, ERR_INTERNAL, "the sandbox sent a damaged picture");
-    buf_commit(out, length);
     return 0;
 }
 

@@ -1,9 +1,9 @@
 #include "computer/picture.h"
 
+#include "base/base64.h"
 #include "base/buf.h"
 
 #include <endian.h>
-#include <nettle/base64.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -155,19 +155,16 @@ bool picture_read_size(enum picture_format format, const char *base64, struct si
     enum {
         ENCODED_MAX = 8192 /* a colour profile may come before a JPEG's size */
     };
-    uint8_t start[BASE64_DECODE_LENGTH(ENCODED_MAX)];
-    size_t length = sizeof(start);
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    return base64_decode_update(&decoder, &length, start, strnlen(base64, ENCODED_MAX), base64) &&
-           formats[format].read_size(start, length, size);
+    AUTO_BUF struct buf start = {0};
+    return base64_append_decoded(&start, base64, strnlen(base64, ENCODED_MAX)) &&
+           formats[format].read_size((const uint8_t *)start.data, start.length, size);
 }
 
 char *picture_white(enum picture_format format, struct size size)
 {
     AUTO_BUF struct buf picture = {0};
     formats[format].write_white(&picture, size);
-    char *base64 = xcalloc(BASE64_ENCODE_RAW_LENGTH(picture.length) + 1, 1);
-    base64_encode_raw(base64, picture.length, (const uint8_t *)picture.data);
-    return base64;
+    struct buf base64 = {0};
+    base64_append_encoded(&base64, picture.data, picture.length);
+    return buf_take(&base64);
 }

@@ -1,9 +1,9 @@
 /* Chromium sends a frame only when the picture changes, so the latest one is repeated by the clock. */
 #include "computer/screencast.h"
 
+#include "base/base64.h"
 #include "base/text.h"
 
-#include <nettle/base64.h>
 #include <sys/param.h>
 
 enum {
@@ -34,14 +34,8 @@ static void on_frame(void *context, const char *session, json_t *params)
     const json_t *data = json_object_get(params, "data");
     if (!session || !cast->session || !streq(session, cast->session) || !json_is_string(data))
         return;
-    size_t length = BASE64_DECODE_LENGTH(json_string_length(data));
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
     buf_clear(&cast->frame);
-    uint8_t *room = (uint8_t *)buf_reserve(&cast->frame, length);
-    bool valid =
-        base64_decode_update(&decoder, &length, room, json_string_length(data), json_string_value(data));
-    buf_commit(&cast->frame, valid ? length : 0);
+    base64_append_decoded(&cast->frame, json_string_value(data), json_string_length(data));
     cast->frames++;
     cast->quiet_since = loop_now();
     /* The next frame waits for the acknowledgement, which the tick sends: that paces Chromium. */

@@ -6,7 +6,8 @@
 
 #include "computer/x11_link.h"
 
-#include <nettle/base64.h>
+#include "base/base64.h"
+
 #include <sys/param.h>
 
 enum {
@@ -73,14 +74,12 @@ static void on_captured(void *context, const struct x11_answer *answer, const ch
         capture->done(capture->context, NULL, capture->size, err);
         return;
     }
-    size_t length = BASE64_ENCODE_RAW_LENGTH((size_t)answer->length);
-    AUTO_FREE char *base64 = xmalloc(length + 1);
-    base64_encode_raw(base64, answer->length, (const uint8_t *)body);
-    base64[length] = '\0';
+    AUTO_BUF struct buf base64 = {0};
+    base64_append_encoded(&base64, body, answer->length);
     struct size size;
-    if (picture_read_size(capture->format, base64, &size) && size.width == capture->size.width &&
+    if (picture_read_size(capture->format, buf_text(&base64), &size) && size.width == capture->size.width &&
         size.height == capture->size.height) {
-        AUTO_JSON json_t *data = json_stringn_nocheck(base64, length);
+        AUTO_JSON json_t *data = json_stringn_nocheck(base64.data, base64.length);
         capture->done(capture->context, data, size, NULL);
     } else {
         struct error damaged;

@@ -2,10 +2,9 @@
 
 #include "api/client.h"
 #include "api/operations.h"
+#include "base/base64.h"
 #include "base/text.h"
 #include "keeper/exchange.h"
-
-#include <nettle/base64.h>
 
 enum {
     OUTPUT_END_SIZE = 16 << 10, /* kept from each end of stdout and of stderr */
@@ -66,21 +65,9 @@ static bool wants_base64(const json_t *arguments)
 
 static json_t *encode_base64(const char *bytes, size_t length)
 {
-    AUTO_FREE char *text = xmalloc(BASE64_ENCODE_RAW_LENGTH(length) + 1);
-    base64_encode_raw(text, length, (const uint8_t *)bytes);
-    return json_stringn_nocheck(text, BASE64_ENCODE_RAW_LENGTH(length));
-}
-
-static int decode_base64(const char *text, size_t length, struct buf *out, struct error *err)
-{
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    size_t size = BASE64_DECODE_LENGTH(length);
-    if (!base64_decode_update(&decoder, &size, (uint8_t *)buf_reserve(out, size + 1), length, text) ||
-        !base64_decode_final(&decoder))
-        return fail(err, ERR_INVALID_ARGUMENT, "content: expected base64, with its padding");
-    buf_commit(out, size);
-    return 0;
+    AUTO_BUF struct buf text = {0};
+    base64_append_encoded(&text, bytes, length);
+    return json_stringn_nocheck(buf_text(&text), text.length);
 }
 
 static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct ends output[],
@@ -136,7 +123,8 @@ void tool_file_write(struct keeper *keeper, struct channel *client, json_t *argu
     AUTO_BUF struct buf decoded = {0};
     if (wants_base64(arguments)) {
         struct error err;
-        if (decode_base64(plan.input, plan.input_length, &decoded, &err) < 0) {
+        if (!base64_append_decoded(&decoded, plan.input, plan.input_length)) {
+            fail(&err, ERR_INVALID_ARGUMENT, "content: expected base64, with its padding");
             channel_fail(client, &err);
             return;
         }

@@ -1,8 +1,7 @@
 #include "secrets/substitute.h"
 
+#include "base/base64.h"
 #include "base/text.h"
-
-#include <nettle/base64.h>
 
 /* CONNECT asks for another host, and the others for the request back. Some servers ignore their case. */
 static const char *const refused_methods[] = {"CONNECT", "TRACE", "TRACK"};
@@ -77,18 +76,13 @@ static bool replace_in_basic(const char *text, const char *placeholder, const ch
     if (strncasecmp(text, scheme, strlen(scheme)) != 0)
         return false;
     const char *encoded = text + strlen(scheme);
-    size_t length = BASE64_DECODE_LENGTH(strlen(encoded));
-    AUTO_FREE char *decoded = xmalloc(length + 1);
+    AUTO_BUF struct buf decoded = {0};
     AUTO_BUF struct buf credentials = {0};
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    if (!base64_decode_update(&decoder, &length, (uint8_t *)decoded, strlen(encoded), encoded) ||
-        !replace(decoded, length, placeholder, value, &credentials))
+    if (!base64_append_decoded(&decoded, encoded, strlen(encoded)) ||
+        !replace(buf_text(&decoded), decoded.length, placeholder, value, &credentials))
         return false;
     buf_append_text(out, scheme);
-    length = BASE64_ENCODE_RAW_LENGTH(credentials.length);
-    base64_encode_raw(buf_reserve(out, length), credentials.length, (const uint8_t *)credentials.data);
-    buf_commit(out, length);
+    base64_append_encoded(out, credentials.data, credentials.length);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* Properties of src/base, over seeded random input. */
 #include "seeded.h"
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -11,6 +12,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <wchar.h>
+
+static void base64_comes_back_whole_or_not_at_all(void **state)
+{
+    char bytes[64];
+    for (size_t length = 0; length < sizeof(bytes); length++) {
+        bytes[length] = (char)random_below(256);
+        AUTO_BUF struct buf text = {0};
+        AUTO_BUF struct buf back = {0};
+        base64_append_encoded(&text, bytes, length);
+        assert_true(base64_append_decoded(&back, buf_text(&text), text.length));
+        assert_false(length > 0 && base64_append_decoded(&back, text.data, text.length - 1));
+        assert_false(base64_append_decoded(&back, "QUJD*", 5));
+        assert_int_equal(back.length, length);
+        assert_memory_equal(buf_text(&back), bytes, length);
+        assert_int_equal(buf_text(&back)[length], '\0');
+    }
+}
 
 static void buf_is_a_queue(void **state)
 {
@@ -203,6 +221,7 @@ static void remove_tree_clears_only_its_tree(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(base64_comes_back_whole_or_not_at_all),
         cmocka_unit_test(buf_is_a_queue),
         cmocka_unit_test(buf_formats_and_hands_over),
         cmocka_unit_test(utf8_agrees_with_libc),
