@@ -12,7 +12,7 @@ void help_overview(FILE *out, const char *family)
     if (family)
         fprintf(out, "Usage: hutch %s COMMAND [OPTIONS]\n\n", family);
     else
-        fputs("Hutch gives an AI agent a disposable computer: a shell and a browser, without root.\n\n"
+        fputs("Hutch gives an AI agent a disposable computer: a shell, a browser, a desktop and VS Code.\n\n"
               "Usage: hutch COMMAND [OPTIONS]\n",
               out);
     for (const struct operation *operation = operations; operation->name; operation++) {
