@@ -90,6 +90,17 @@ static int hold(struct keeper *keeper, const char *name)
     }
 }
 
+/*
+ * A dump would put secrets, tokens and the CA's key on disk. Linux ignores a limit of 0 when dumps are piped
+ * to a collector, but takes 1 as a refusal, and no dump fits in a file of that size.
+ */
+static void refuse_core_dumps(void)
+{
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){MIN(core.rlim_max, 1), core.rlim_max});
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3 || fcntl(HOLDER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
@@ -100,6 +111,7 @@ int main(int argc, char **argv)
     keeper_lock_sign(HOLDER_LOCK_FD, ROLE_HOLDER);
     prctl(PR_SET_NAME, "hutch-holder");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    refuse_core_dumps();
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import shutil
+import resource
 import signal
 import time
 
@@ -344,3 +345,12 @@ def test_an_install_can_be_moved_and_linked_to(hutch, tmp_path):
     assert sandbox.sh("echo fine") == "fine\n"
     keeper = os.readlink(f"/proc/{sandbox.status()['keeper_pid']}/exe")
     assert keeper.startswith(f"{prefix}/")
+
+
+def test_the_keeper_dumps_no_core_whatever_its_caller_allows(hutch):
+    _, most = resource.getrlimit(resource.RLIMIT_CORE)
+    box = hutch.start(
+        "box", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most))
+    )
+    limits = resource.prlimit(box.status()["keeper_pid"], resource.RLIMIT_CORE)
+    assert limits == (1 if most else 0, most)
