@@ -7,8 +7,8 @@
 #define SANDBOX \
     {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
 #define SESSION \
-    {"name", PARAM_NAME, "The sandbox to use or create (default: a new one)", .flag = "session-id", \
-     .placeholder = "NAME"}
+    {"name", PARAM_NAME, "The sandbox to use or create (default: a new one)", PARAM_NOT_IN_FILE, \
+     .flag = "session-id", .placeholder = "NAME"}
 #define VARIABLES \
     {"env", PARAM_VARIABLES, "Set a variable; K alone takes its value from your environment", .letter = 'e', \
      .placeholder = "K=V"}
@@ -72,7 +72,8 @@ const struct param sandbox_options[] = {
     {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
      .placeholder = "URL"},
     {"template", PARAM_TEXT, "An image or snapshot of `hutch image ls` (default: host, this machine's /usr)", .placeholder = "REF"},
-    {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses"},
+    {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses",
+     PARAM_NOT_IN_FILE},
     {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
     {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
     {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
@@ -89,10 +90,13 @@ const struct operation operations[] = {
                 "  hutch run -- uname -a\n"
                 "  hutch run --mount .:/workspace:rw --net none -- make test"},
     {"start", "start", "Create a sandbox, or resume a stopped one",
-     PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME"}),
+     PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME"},
+            {"file", PARAM_TEXT, "Take options, a screen and apps from a computer file", .letter = 'f',
+             .placeholder = "FILE"}),
      OP_CREATES,
      .details = "Options are fixed when the sandbox is created. Starting a running one changes nothing.\n\n"
-                "  hutch start work --mount ~/project:/workspace/project"},
+                "  hutch start work --mount ~/project:/workspace/project\n"
+                "  hutch start -f computer.yaml"},
     {"exec", "exec", "Run a command in a sandbox",
      PARAMS(SANDBOX, COMMAND_OPTIONS, VARIABLES,
             {"detach", PARAM_BOOL, "Leave it running, with its output in `hutch logs`", .letter = 'd'},
@@ -250,6 +254,7 @@ const struct operation operations[] = {
      .group = "Set-up"},
 
     {"ping", NULL, "Answer at once", NO_PARAMS},
+    {"apps_continue", NULL, "Start the apps of a computer file, unless that has been done", NO_PARAMS},
     {"secrets_changed", NULL, "Read the sandbox's secrets again", NO_PARAMS},
     {"tree_put", NULL, "Write the file or tree that arrives on the main lane", NULL},
     {"tree_get", NULL, "Send a file or tree on the main lane", NULL},

@@ -38,6 +38,10 @@ static json_t *describe_stopped(const struct site *site)
     json_object_foreach(json_object_get(runtime, "services"), name, record)
         json_object_set_new(json_object_get(status, "services"), name,
                             json_pack("{s:s}", "status", "stopped"));
+    size_t index;
+    json_array_foreach(json_object_get(json_object_get(site->config, "computer"), "apps"), index, record)
+        json_object_set_new(json_object_get(status, "services"), json_get_string(record, "name", ""),
+                            json_pack("{s:s}", "status", "stopped"));
     return status;
 }
 

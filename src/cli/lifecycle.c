@@ -1,4 +1,5 @@
 /* Starting, listing and stopping: sandboxes, and the services in them. */
+#include "api/computer_file.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/text.h"
@@ -18,6 +19,22 @@ static const char *sandbox_name(const json_t *arguments)
     return json_get_string(arguments, "name", NULL);
 }
 
+static int64_t start_patience_ms(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error ignored;
+    bool known = site_open(&site, name, false, &ignored) == 0 && site_load(&site, &ignored) == 0;
+    return START_MS + (known ? computer_patience_ms(site.config) : 0);
+}
+
+/* Such a computer is kept, to give its reason to later calls. */
+static bool failed_for_good(const char *name)
+{
+    AUTO_JSON json_t *status = NULL;
+    struct error ignored;
+    return sandbox_status(name, &status, &ignored) == 0 && json_get_bool(status, "failed");
+}
+
 /* `service` is NULL for the bare sandbox. One that was made for this and did not come up is removed. */
 static int start(const char *operation, const char *service, json_t *arguments)
 {
@@ -30,18 +47,16 @@ static int start(const char *operation, const char *service, json_t *arguments)
     AUTO_JSON json_t *own = params_select(operation_find(operation)->params, arguments, false);
     AUTO_JSON json_t *status = NULL;
     AUTO_FREE char *name = xstrdup(sandbox.name);
-    client_call(sandbox.keeper, client_request(operation, own), START_MS, &status, &err);
+    client_call(sandbox.keeper, client_request(operation, own), start_patience_ms(name), &status, &err);
     sandbox_release(&sandbox);
     if (status)
         return show_status(status);
-    if (sandbox.created)
+    if (sandbox.created && !failed_for_good(name)) {
         sandbox_undo_creation(name);
+        if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
+            *err.hint = '\0';
+    }
     return output_failure(&err);
-}
-
-int cli_start(json_t *arguments)
-{
-    return start("start", NULL, arguments);
 }
 
 void cli_add_browser_program(json_t *arguments)
@@ -74,7 +89,7 @@ static char *locate(const char *program)
     return NULL;
 }
 
-int cli_ide_start(json_t *arguments)
+static void add_ide_program(json_t *arguments)
 {
     const char *named = getenv("HUTCH_CODE_SERVER") ?: "";
     AUTO_FREE char *on_host = locate(*named ? named : "code-server");
@@ -83,6 +98,27 @@ int cli_ide_start(json_t *arguments)
                             json_bytes(on_host && strchr(named, '/') ? on_host : named));
     if (on_host)
         json_object_set_new(arguments, "host_program", json_bytes(on_host));
+}
+
+int cli_start(json_t *arguments)
+{
+    AUTO_FREE char *file = json_to_bytes(json_object_get(arguments, "file"));
+    struct error err;
+    if (file && computer_file_apply(file, arguments, &err) < 0)
+        return output_failure(&err);
+    if (file) {
+        json_t *browser = json_object(), *ide = json_object();
+        cli_add_browser_program(browser);
+        add_ide_program(ide);
+        json_object_set_new(arguments, "programs",
+                            json_pack("{sO so so}", "desktop", browser, "browser", browser, "ide", ide));
+    }
+    return start("start", NULL, arguments);
+}
+
+int cli_ide_start(json_t *arguments)
+{
+    add_ide_program(arguments);
     return start("ide_start", "ide", arguments);
 }
 

@@ -53,6 +53,7 @@ struct service {
     char *detail;
     json_t *captures;
     struct channel *starter; /* waits for the first readiness */
+    bool failed_final;       /* a check that is marked so */
     bool was_ready, launch_due, retired;
     int quick_restarts;
     int64_t ready_since;
@@ -97,7 +98,8 @@ static void set_status(struct service *service, enum status status, const char *
 
 static json_t *describe(const struct service *service)
 {
-    return json_pack("{s:s, s:o*, s:O*}", "status", status_names[service->status], "detail",
+    return json_pack("{s:s, s:o*, s:o*, s:O*}", "status", status_names[service->status], "final",
+                     service->failed_final ? json_true() : NULL, "detail",
                      service->detail ? json_text(service->detail) : NULL, "captures", service->captures);
 }
 
@@ -168,6 +170,7 @@ static void on_checked(void *context, json_t *captures, const struct error *err)
         struct error why = *err;
         why.code = ERR_COMPUTER_FAILED;
         error_prefix(&why, "%s is not usable", service->label);
+        service->failed_final = true;
         run_over(service, FAILED, why.message, &why, true);
         return;
     }
@@ -412,13 +415,17 @@ int service_start_request(struct channel *channel, json_t *request, struct error
         return -1;
     }
     service->serial = ++last_serial;
-    service->starter = channel;
     service->launch_due = true;
     service->deadline = timer_new(on_deadline, service);
     service->backoff = timer_new(on_backoff, service);
     service->patience = timer_new(end_tree, service);
     TAILQ_INSERT_TAIL(&services, service, link);
-    channel_watch(channel, NULL, on_start_abandoned, service);
+    if (json_get_bool(request, "background")) {
+        channel_reply(channel, NULL);
+    } else {
+        service->starter = channel;
+        channel_watch(channel, NULL, on_start_abandoned, service);
+    }
     settle();
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "computer/computer.h"
 #include "io/listener.h"
+#include "keeper/apps.h"
 #include "keeper/control.h"
 #include "keeper/ide.h"
 #include "keeper/keeper.h"
@@ -81,7 +82,8 @@ static const struct binding {
 } bindings[] = {
     {"ping", handle_ping, ALWAYS},
     {"stop", handle_stop, ALWAYS},
-    {"start", handle_status, .trust = TRUST_BROWSER},
+    {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
+    {"start", handle_start, .trust = TRUST_BROWSER},
     {"status", handle_status},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
     {"control", control_handle},
@@ -155,13 +157,16 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
         channel_fail(channel, &err);
     } else if (operation_validate(operation, arguments, &err) < 0 ||
-               (binding->moment != ALWAYS && keeper_refusal(keeper, &err))) {
+               (binding->moment != ALWAYS && keeper_refusal(keeper, &err)) ||
+               ((operation->flags & OP_AGENT) && apps_refusal(&err))) {
         channel_fail(channel, &err);
     } else if (binding->moment == WHEN_GREETED && !clients.released) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
     } else if (trust_defer(binding->trust, channel, request, on_request, NULL)) {
         return;
     } else if (binding->handler == keeper_call_tool) {
+        if (apps_defer(channel, request, on_request, NULL))
+            return;
         AUTO_JSON json_t *tidy = client_request(name, arguments);
         keeper_call_tool(keeper, channel, tidy);
     } else if (binding->handler) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "keeper/apps.h"
 #include "keeper/keeper.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
@@ -54,6 +55,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     if (streq(operation, "accept")) {
         accept_connection(context, channel, request);
     } else if (streq(operation, "service_changed")) {
+        apps_process_changed(request);
         if (!json_get_bool(request, "restarting"))
             services_process_changed(json_get_string(request, "name", ""),
                                      json_get_string(request, "status", ""),
@@ -86,6 +88,7 @@ static void on_hello(void *context, json_t *result, const struct error *err)
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
     services_restore(keeper, json_object_get(result, "services"));
+    apps_restore(keeper, json_object_get(result, "services"));
     if (json_get_bool(keeper->runtime, "stopping"))
         keeper_stop(keeper);
 }

@@ -8,6 +8,7 @@
 #include "computer/computer.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "keeper/apps.h"
 #include "keeper/control.h"
 #include "keeper/launcher.h"
 #include "keeper/secrets.h"
@@ -38,6 +39,7 @@ json_t *keeper_describe(struct keeper *keeper)
     json_t *status = site_describe(&keeper->guest.site, keeper->guest.mux ? "running" : "unreachable");
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
     json_object_set_new(status, "services", services_describe());
+    apps_describe(status);
     control_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
     if (keeper->gateway)
@@ -93,6 +95,7 @@ void keeper_stop(struct keeper *keeper)
     }
     timer_destroy(TAKE(expiry));
     keeper_release_clients(keeper);
+    apps_abandon();
     services_stop_all(on_services_stopped, keeper);
 }
 

@@ -10,6 +10,16 @@ static bool always(const char *value)
     return true;
 }
 
+static bool is_off(const char *value)
+{
+    return streq(value, "false");
+}
+
+static bool has_value(const char *variable)
+{
+    return strchr(variable, '=');
+}
+
 static bool is_local(const char *value)
 {
     return streq(value, "local");
@@ -39,15 +49,15 @@ static const struct judgement {
     {"add_host", NULL, "can lead a name to a private address or to the host"},
     {"allow", is_public_rule, "opens an address that is not public"},
     {"placement", is_local, "runs the sandbox elsewhere, with your credentials"},
-    {"nested", NULL, "exposes more of the host's kernel"},
+    {"nested", is_off, "exposes more of the host's kernel"},
     {"embed_origin", NULL, "lets another site frame the sandbox's pages"},
     {"public_url", NULL, "sends the tokens in the sandbox's links to that server"},
     {"profile_id", NULL, "opens a browser profile with its logins"},
-    {"name", always},
+    {"env", has_value, "takes its value from your environment"},
+    {"shared_control", is_off, "lets the agent act while a person is at the screen"},
     {"template", always},
     {"kit", always},
     {"kit_arg", always},
-    {"env", always},
     {"ttl_ms", always},
     {"net", always},
     {"deny", always},
@@ -60,7 +70,6 @@ static const struct judgement {
     {"engine", always},
     {"profile_mode", always},
     {"record_video", always},
-    {"shared_control", always},
     {"no_downloads", always},
     {"folder", always},
 };

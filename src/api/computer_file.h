@@ -1,0 +1,18 @@
+/*
+ * A computer file, as arguments of `start`. An agent may have written it. Besides sandbox options it yields
+ * "computer_file", its real path, and "computer": {screen, apps [{name, op, arguments}]}. The apps are in the
+ * order of starting, and `op` is KIND_start for a built-in one, or else the guest's service_start.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Adds the file's settings to `arguments`, the command line's, which win. */
+int computer_file_apply(const char *path, json_t *arguments, struct error *err);
+/* How long the apps of a sandbox's configuration may take to start, by the keeper's own deadlines. */
+int64_t computer_patience_ms(const json_t *config);
+
+enum {
+    BUILT_IN_START_MS = 120000,
+    APP_ANSWER_MS = 15000 /* beyond a command's own timeout */
+};
