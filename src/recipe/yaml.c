@@ -18,7 +18,7 @@ enum {
 };
 
 struct document {
-    struct node root; /* first, so that yaml_free() finds the rest */
+    struct node root; /* first, so that node_free() finds the rest */
     char *file;
 };
 
@@ -236,7 +236,7 @@ struct node *yaml_parse(const char *file, const char *bytes, size_t length, stru
     free(reader.anchored.children);
     if (result == 0)
         return &document->root;
-    yaml_free(&document->root);
+    node_free(&document->root);
     return NULL;
 }
 
@@ -255,7 +255,7 @@ struct node *yaml_load(const char *path, struct error *err)
     return read_file(path, &bytes, err) < 0 ? NULL : yaml_parse(path, bytes.data, bytes.length, err);
 }
 
-void yaml_free(struct node *root)
+void node_free(struct node *root)
 {
     if (!root)
         return;

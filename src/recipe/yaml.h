@@ -29,7 +29,7 @@ struct node {
 struct node *yaml_parse(const char *file, const char *bytes, size_t length, struct error *err);
 struct node *yaml_load(const char *path, struct error *err);
 /* Frees what either of those gave. Accepts NULL. */
-void yaml_free(struct node *root);
+void node_free(struct node *root);
 
 /* The member of a map, in any letter case; NULL if it is missing or `map` is NULL. */
 const struct node *node_get(const struct node *map, const char *key);
