@@ -6,6 +6,7 @@
 #include "api/store.h"
 #include "base/text.h"
 #include "recipe/trust.h"
+#include "secrets/store.h"
 
 #include <libgen.h>
 
@@ -104,11 +105,16 @@ static int check_name_is_ours(const struct node *node, const char *name, const j
                               struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, name, false, err) < 0)
-        return err->code == ERR_NOT_FOUND ? 0 : -1;
-    if (site_load(&site, err) == 0 && json_equal(json_object_get(site.config, "computer_file"), file))
+    const char *root = store_root(err);
+    bool exists = root && site_open(&site, name, false, err) == 0 && site_load(&site, err) == 0;
+    if (!root || (!exists && err->code != ERR_NOT_FOUND))
+        return -1;
+    AUTO_JSON json_t *secrets = secret_ids(root, name);
+    if (exists ? json_equal(json_object_get(site.config, "computer_file"), file)
+               : json_array_size(secrets) == 0)
         return 0;
-    fail(err, ERR_DENIED, "name \"%s\" needs --trust: it is in use, and not by this file", name);
+    fail(err, ERR_DENIED, "name \"%s\" needs --trust: %s", name,
+         exists ? "that sandbox was not made from this file" : "a secret is set for it");
     error_hint(err, "give the name on the command line, or read the file and add --trust");
     return key_locate(node, err);
 }
