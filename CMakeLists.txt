@@ -86,7 +86,7 @@ hutch_library(keeper api egress gateway computer)
 hutch_library(server api)
 hutch_library(front api)
 hutch_library(cli front server tree)
-hutch_library(image front archive curl crypto)
+hutch_library(image front archive curl crypto tree z)
 
 hutch_program(hutch cli bin STATIC)
 hutch_program(hutch-keeper keeper libexec/hutch DYNAMIC)

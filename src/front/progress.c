@@ -13,7 +13,7 @@ enum {
     USUAL_COLUMNS = 80
 };
 
-static void append_size(struct buf *line, double bytes)
+void append_size(struct buf *line, double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;

@@ -1,6 +1,8 @@
 /* A line on stderr that shows how a transfer is going. It draws nothing unless stderr is a terminal. */
 #pragma once
 
+#include "base/buf.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,3 +16,5 @@ void progress_init(struct progress *progress);
 void progress_show(struct progress *progress, uint64_t bytes, uint64_t total);
 /* Erases the line, before other output or at the end. */
 void progress_clear(struct progress *progress);
+/* Such as "1.5 MiB". */
+void append_size(struct buf *line, double bytes);

@@ -1,10 +1,15 @@
 /* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
 #include "front/front.h"
+#include "image/manage.h"
 #include "image/snapshot.h"
 
 // clang-format off
 static const struct verb verbs[] = {
     {"fork", verb_fork},
+    {"image_import", image_import},
+    {"image_export", image_export},
+    {"image_ls", image_ls},
+    {"image_rm", image_rm},
     {0},
 };
 // clang-format on

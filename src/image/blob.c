@@ -1,0 +1,156 @@
+/* Blobs: files that are named by their SHA-256, and get that name only once they are whole. */
+#include "image/blob.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct blob_writer {
+    const struct image_store *store;
+    char *path;
+    int fd;
+    uint64_t size;
+    EVP_MD_CTX *hash;
+};
+
+int digest_check(const char *digest, struct error *err)
+{
+    const char *hex = digest ? after_prefix(digest, "sha256:") : NULL;
+    if (hex && strlen(digest) == DIGEST_SIZE - 1 && !hex[strspn(hex, "0123456789abcdef")])
+        return 0;
+    return fail(err, ERR_INVALID_ARGUMENT, "\"%.150s\" is not a SHA-256 digest", digest ?: "");
+}
+
+EVP_MD_CTX *digest_begin(void)
+{
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    if (!hash || !EVP_DigestInit_ex(hash, EVP_sha256(), NULL))
+        abort();
+    return hash;
+}
+
+void digest_end(EVP_MD_CTX *hash, char digest[DIGEST_SIZE])
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    EVP_DigestFinal_ex(hash, sum, NULL);
+    EVP_MD_CTX_free(hash);
+    char *at = stpcpy(digest, "sha256:");
+    FOR_EACH(byte, sum)
+        at += snprintf(at, sizeof("ff"), "%02x", *byte);
+}
+
+static char *blob_path(const char *digest)
+{
+    return xasprintf("blobs/%s", digest_hex(digest));
+}
+
+int blob_open(const struct image_store *store, const char *digest, int64_t *size, struct error *err)
+{
+    if (digest_check(digest, err) < 0)
+        return -1;
+    AUTO_FREE char *path = blob_path(digest);
+    AUTO_FD int fd = openat(store->dir_fd, path, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return fail_errno(err, "cannot open the blob %s", digest);
+    if (size)
+        *size = info.st_size;
+    return take_fd(&fd);
+}
+
+bool blob_exists(const struct image_store *store, const char *digest)
+{
+    struct error ignored;
+    AUTO_FD int fd = blob_open(store, digest, NULL, &ignored);
+    return fd >= 0;
+}
+
+int blob_read_json(const struct image_store *store, const char *digest, json_t **document, struct error *err)
+{
+    AUTO_FD int fd = blob_open(store, digest, NULL, err);
+    AUTO_BUF struct buf text = {0};
+    if (fd < 0 || read_all(fd, digest, DOCUMENT_MAX, &text, err) < 0)
+        return -1;
+    json_error_t problem;
+    json_t *parsed = json_loads(skip_bom(buf_text(&text)), 0, &problem);
+    if (!parsed)
+        return fail(err, ERR_INVALID_ARGUMENT, "%s is not valid JSON: %s", digest, problem.text);
+    *document = parsed;
+    return 0;
+}
+
+struct blob_writer *blob_begin(const struct image_store *store, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/blob-XXXXXX", store->scratch);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        fail_errno(err, "cannot create a file in %s", store->scratch);
+        return NULL;
+    }
+    struct blob_writer *writer = NEW(struct blob_writer);
+    *writer = (struct blob_writer){.store = store, .path = TAKE(path), .fd = fd, .hash = digest_begin()};
+    return writer;
+}
+
+int blob_write(struct blob_writer *writer, const void *data, size_t length, struct error *err)
+{
+    writer->size += length;
+    if (writer->size > BLOB_MAX)
+        return fail(err, ERR_TOO_LARGE, "a layer may have at most %llu GiB", BLOB_MAX >> 30);
+    if (write_all(writer->fd, data, length) < 0)
+        return fail_errno(err, "cannot write to the image store in %s", writer->store->state_root);
+    EVP_DigestUpdate(writer->hash, data, length);
+    return 0;
+}
+
+static int publish(struct blob_writer *writer, const char *expected, const char *digest, struct error *err)
+{
+    if (expected && !streq(expected, digest))
+        return fail(err, ERR_INVALID_ARGUMENT, "the content of %.80s is damaged: its digest is %s", expected,
+                    digest);
+    AUTO_FREE char *path = blob_path(digest);
+    if (renameat(AT_FDCWD, writer->path, writer->store->dir_fd, path) < 0)
+        return fail_errno(err, "cannot store the blob %s", digest);
+    free(TAKE(writer->path));
+    return 0;
+}
+
+int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE], struct error *err)
+{
+    char actual[DIGEST_SIZE];
+    digest_end(TAKE(writer->hash), actual);
+    int result = publish(writer, expected, actual, err);
+    blob_abandon(writer);
+    if (result == 0)
+        memcpy(digest, actual, DIGEST_SIZE);
+    return result;
+}
+
+void blob_abandon(struct blob_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->path)
+        unlink(writer->path);
+    close_fd(&writer->fd);
+    EVP_MD_CTX_free(writer->hash);
+    free(writer->path);
+    free(writer);
+}
+
+int blob_put_json(const struct image_store *store, const json_t *document, char digest[DIGEST_SIZE],
+                  struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);
+    struct blob_writer *writer = blob_begin(store, err);
+    if (writer && blob_write(writer, text, strlen(text), err) == 0)
+        return blob_commit(writer, NULL, digest, err);
+    blob_abandon(writer);
+    return -1;
+}

@@ -1,0 +1,187 @@
+/* `hutch image export`: an OCI archive, which also has the manifest.json that older Dockers load. */
+#include "base/text.h"
+#include "front/output.h"
+#include "front/progress.h"
+#include "image/blob.h"
+#include "image/manage.h"
+#include "image/manifest.h"
+#include "tree/draft.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    COPY_SIZE = 1 << 20
+};
+
+struct export_job {
+    const struct image_store *store;
+    struct archive *tar;
+    json_t *written; /* a set of digests */
+    struct progress progress;
+    uint64_t done, total;
+};
+
+static int write_failed(const struct export_job *job, struct error *err)
+{
+    return fail(err, ERR_UNAVAILABLE, "cannot write the archive: %s", strerror(archive_errno(job->tar)));
+}
+
+static int put_header(const struct export_job *job, const char *path, int64_t size, struct error *err)
+{
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, path);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_size(entry, size);
+    int status = archive_write_header(job->tar, entry);
+    archive_entry_free(entry);
+    return status == ARCHIVE_OK ? 0 : write_failed(job, err);
+}
+
+static int put_json(const struct export_job *job, const char *path, const json_t *document, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);
+    if (put_header(job, path, (int64_t)strlen(text), err) < 0)
+        return -1;
+    return archive_write_data(job->tar, text, strlen(text)) < 0 ? write_failed(job, err) : 0;
+}
+
+static json_t *path_of(const char *digest)
+{
+    return json_sprintf("blobs/sha256/%s", digest_hex(digest));
+}
+
+/* Returns its size. */
+static int64_t put_blob(struct export_job *job, const char *digest, struct error *err)
+{
+    int64_t size = 0;
+    AUTO_FD int fd = blob_open(job->store, digest, &size, err);
+    if (fd < 0)
+        return -1;
+    if (json_object_get(job->written, digest))
+        return size;
+    json_object_set_new(job->written, digest, json_true());
+    AUTO_JSON json_t *path = path_of(digest);
+    if (put_header(job, json_string_value(path), size, err) < 0)
+        return -1;
+    AUTO_FREE char *block = xmalloc(COPY_SIZE);
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, block, COPY_SIZE))) != 0;) {
+        if (got < 0)
+            return fail_errno(err, "cannot read the blob %s", digest);
+        if (archive_write_data(job->tar, block, (size_t)got) < 0)
+            return write_failed(job, err);
+        job->done += (uint64_t)got;
+        progress_show(&job->progress, job->done, job->total);
+    }
+    return size;
+}
+
+static int put_image(struct export_job *job, const json_t *record, struct error *err)
+{
+    const char *id = json_get_string(record, "id", ""), *name = json_get_string(record, "name", "");
+    AUTO_MANIFEST struct manifest manifest = {0};
+    char converted[DIGEST_SIZE];
+    if (manifest_read(job->store, id, &manifest, err) < 0 ||
+        (manifest.is_docker && manifest_write(job->store, &manifest, converted, err) < 0))
+        return -1;
+    id = manifest.is_docker ? converted : id;
+    job->total = (uint64_t)manifest.size;
+    int64_t size = put_blob(job, id, err);
+    if (size < 0 || put_blob(job, manifest.config_digest, err) < 0)
+        return -1;
+    AUTO_JSON json_t *paths = json_array();
+    for (size_t i = 0; i < manifest.count; i++) {
+        if (put_blob(job, manifest.layers[i].blob, err) < 0)
+            return -1;
+        json_array_append_new(paths, path_of(manifest.layers[i].blob));
+    }
+    AUTO_FREE char *tag = xasprintf("%s%s", name, strchr(basename(name), ':') ? "" : ":latest");
+    AUTO_JSON json_t *layout = json_pack("{s:s}", "imageLayoutVersion", "1.0.0");
+    AUTO_JSON json_t *index =
+        json_pack("{s:i, s:[{s:s, s:s, s:I, s:{s:s}}]}", "schemaVersion", 2, "manifests", "mediaType",
+                  OCI_MANIFEST_TYPE, "digest", id, "size", (json_int_t)size, "annotations",
+                  "org.opencontainers.image.ref.name", tag);
+    AUTO_JSON json_t *docker = json_pack("[{s:o, s:[s*], s:O}]", "Config", path_of(manifest.config_digest),
+                                         "RepoTags", strchr(tag, '@') ? NULL : tag, "Layers", paths);
+    if (put_json(job, "oci-layout", layout, err) < 0 || put_json(job, "index.json", index, err) < 0 ||
+        put_json(job, "manifest.json", docker, err) < 0)
+        return -1;
+    return archive_write_close(job->tar) == ARCHIVE_OK ? 0 : write_failed(job, err);
+}
+
+static int export_to(const struct image_store *store, const json_t *record, int fd, struct error *err)
+{
+    if (isatty(fd)) {
+        fail(err, ERR_INVALID_ARGUMENT, "an archive cannot be written to a terminal");
+        return error_hint(err, "name a file, or redirect the output");
+    }
+    AUTO_JSON json_t *written = json_object();
+    struct export_job job = {store, archive_write_new(), written};
+    progress_init(&job.progress);
+    archive_write_set_format_pax_restricted(job.tar);
+    archive_write_set_bytes_per_block(job.tar, 0);
+    int result = archive_write_open_fd(job.tar, fd) == ARCHIVE_OK ? put_image(&job, record, err)
+                                                                  : write_failed(&job, err);
+    if (result < 0)
+        archive_write_fail(job.tar); /* or it would pad the entry and end the archive as if all were well */
+    archive_write_free(job.tar);
+    progress_clear(&job.progress);
+    return result;
+}
+
+/* A regular file is replaced only by a whole archive. Pipes and devices are written as they are. */
+static int export_file(const struct image_store *store, const json_t *record, const char *given,
+                       struct error *err)
+{
+    struct stat info;
+    if (stat(given, &info) == 0 && !S_ISREG(info.st_mode)) {
+        AUTO_FD int fd = open(given, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        return fd < 0 ? fail_errno(err, "cannot write %s", given) : export_to(store, record, fd, err);
+    }
+    AUTO_FREE char *path = realpath(given, NULL) ?: xstrdup(given);
+    const char *name = basename(path);
+    AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+    AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct draft draft;
+    if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
+        return fail_errno(err, "cannot write %s", given);
+    int result = export_to(store, record, draft.fd, err);
+    if (result == 0 && draft_publish(&draft, name) < 0)
+        result = fail_errno(err, "cannot write %s", given);
+    draft_discard(&draft);
+    return result;
+}
+
+int image_export(json_t *arguments)
+{
+    struct error err;
+    struct image_store store;
+    AUTO_FREE char *file = json_to_bytes(json_object_get(arguments, "file"));
+    bool piped = streq(file, "-");
+    if (piped && output_is_json()) {
+        fail(&err, ERR_INVALID_ARGUMENT, "the archive and --json cannot both go to stdout");
+        return output_failure(&err);
+    }
+    if (image_store_open(&store, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *record = NULL;
+    int result = catalog_read(store.state_root, json_get_string(arguments, "image", ""), &record, &err);
+    if (result == 0)
+        result =
+            piped ? export_to(&store, record, STDOUT_FILENO, &err) : export_file(&store, record, file, &err);
+    image_store_close(&store);
+    if (result < 0)
+        return output_failure(&err);
+    if (piped)
+        return 0;
+    AUTO_JSON json_t *done =
+        json_pack("{s:O, s:o}", "name", json_object_get(record, "name"), "file", json_text(file));
+    if (output_is_json())
+        return output_json(done);
+    output_text("wrote %s\n", file);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* OCI's documents: indexes, manifests and configurations. index_choose() is in store.h. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "image/layers.h"
+
+#define OCI_MANIFEST_TYPE "application/vnd.oci.image.manifest.v1+json"
+
+/* What a manifest and its configuration say, checked. */
+struct manifest {
+    char config_digest[DIGEST_SIZE];
+    json_t *config;
+    bool is_docker; /* it has Docker's media types */
+    int64_t size;   /* of the configuration and the layers */
+    size_t count;
+    struct layer layers[CATALOG_LAYERS_MAX];
+};
+
+/* Checks that the blobs which it names are there, with their sizes, and are for this machine. */
+int manifest_read(const struct image_store *store, const char *digest, struct manifest *manifest,
+                  struct error *err);
+void manifest_finish(struct manifest *manifest);
+#define AUTO_MANIFEST __attribute__((cleanup(manifest_finish)))
+
+/* Puts a blob on top, with no diff id yet. */
+int manifest_add_layer(struct manifest *manifest, const char *blob, struct error *err);
+/* Stores an OCI manifest that names `config_digest` and the layers. */
+int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],
+                   struct error *err);
+/* This machine's, as OCI spells it. */
+const char *oci_architecture(void);

@@ -1,0 +1,120 @@
+/* From blobs to an image with a name. */
+#include "base/text.h"
+#include "image/blob.h"
+#include "image/manifest.h"
+
+#include <time.h>
+
+/* In the configuration, so that a snapshot of `host` is still one after an export and an import. */
+#define HOST_LABEL "hutch.host"
+
+static bool is_of_host(const json_t *config)
+{
+    return json_object_get(json_object_get(json_object_get(config, "config"), "Labels"), HOST_LABEL);
+}
+
+static json_t *environment_of(const json_t *config)
+{
+    json_t *env = json_object(), *item;
+    size_t index;
+    json_array_foreach(json_object_get(json_object_get(config, "config"), "Env"), index, item) {
+        const char *text = json_string_value(item) ?: "", *equals = strchr(text, '=');
+        if (equals && equals > text)
+            json_object_setn_new(env, text, (size_t)(equals - text), json_string(equals + 1));
+    }
+    return env;
+}
+
+/* An image whose layers are unpacked. */
+struct unpacked {
+    struct ids ids;
+    struct error why_single;
+    json_t *folders;
+};
+
+static void unpacked_finish(struct unpacked *image)
+{
+    json_decref(image->folders);
+}
+
+static int unpack(const struct image_store *store, struct manifest *manifest, const json_t *base,
+                  struct unpacked *image, struct error *err)
+{
+    struct ids most = ids_for_images(&image->why_single);
+    image->ids = is_of_host(manifest->config) ? ids_for_host() : most;
+    if (base && ids_parse(json_get_string(base, "ids", ""), &image->ids, err) < 0)
+        return -1;
+    if (image->ids.kind != most.kind)
+        fail(&image->why_single, ERR_UNAVAILABLE, "it is a snapshot of a sandbox that had one id");
+    return layers_unpack(store, &image->ids, manifest->layers, manifest->count, &image->folders, err);
+}
+
+static int write_record(const struct image_store *store, const char *name, const char *digest,
+                        const struct unpacked *image, json_t **record, struct error *err)
+{
+    AUTO_MANIFEST struct manifest manifest = {0};
+    if (manifest_read(store, digest, &manifest, err) < 0)
+        return -1;
+    AUTO_FREE char *ids = ids_name(&image->ids), *path = catalog_record_path(name);
+    bool host = is_of_host(manifest.config);
+    AUTO_JSON json_t *made =
+        json_pack("{s:i, s:s, s:s, s:I, s:I, s:b, s:s, s:o, s:O}", "version", CATALOG_VERSION, "name", name,
+                  "id", digest, "created", (json_int_t)time(NULL), "size", (json_int_t)manifest.size, "host",
+                  host, "ids", ids, "env", environment_of(manifest.config), "layers", image->folders);
+    if (image->ids.kind == IDS_SINGLE && !host)
+        json_object_set_new(made, "why_one_id", error_to_json(&image->why_single));
+    if (json_write_file(store->dir_fd, path, made, false, err) < 0)
+        return -1;
+    *record = TAKE(made);
+    return 0;
+}
+
+int image_register(const struct image_store *store, const char *name, const char *manifest_digest,
+                   json_t **record, struct error *err)
+{
+    AUTO_FREE char *clean = catalog_name(name, err);
+    AUTO_MANIFEST struct manifest manifest = {0};
+    __attribute__((cleanup(unpacked_finish))) struct unpacked image = {0};
+    if (!clean || manifest_read(store, manifest_digest, &manifest, err) < 0 ||
+        unpack(store, &manifest, NULL, &image, err) < 0)
+        return -1;
+    return write_record(store, clean, manifest_digest, &image, record, err);
+}
+
+static json_t *new_config(bool host)
+{
+    json_t *settings = host ? json_pack("{s:{s:s}}", "Labels", HOST_LABEL, "true") : json_object();
+    return json_pack("{s:s, s:s, s:o, s:{s:s, s:[]}}", "architecture", oci_architecture(), "os", "linux",
+                     "config", settings, "rootfs", "type", "layers", "diff_ids");
+}
+
+/* Other tools want as many steps in a history, if there is one, as there are layers. */
+static int write_config(const struct image_store *store, struct manifest *manifest, struct error *err)
+{
+    json_array_append_new(json_object_get(json_object_get(manifest->config, "rootfs"), "diff_ids"),
+                          json_string(manifest->layers[manifest->count - 1].diff_id));
+    json_array_append_new(json_object_get(manifest->config, "history"),
+                          json_pack("{s:s}", "created_by", "hutch snapshot"));
+    return blob_put_json(store, manifest->config, manifest->config_digest, err);
+}
+
+int image_compose(const struct image_store *store, const char *name, const struct composition *composition,
+                  json_t **record, struct error *err)
+{
+    AUTO_FREE char *clean = catalog_name(name, err);
+    AUTO_MANIFEST struct manifest manifest = {0};
+    const json_t *base = composition->base;
+    if (!clean || (base && manifest_read(store, json_get_string(base, "id", ""), &manifest, err) < 0))
+        return -1;
+    if (!base)
+        manifest.config = new_config(composition->host);
+    /* Unpacking comes first, as it finds the diff id. */
+    __attribute__((cleanup(unpacked_finish))) struct unpacked image = {0};
+    if (manifest_add_layer(&manifest, composition->layer, err) < 0 ||
+        unpack(store, &manifest, base, &image, err) < 0)
+        return -1;
+    char digest[DIGEST_SIZE];
+    if (write_config(store, &manifest, err) < 0 || manifest_write(store, &manifest, digest, err) < 0)
+        return -1;
+    return write_record(store, clean, digest, &image, record, err);
+}

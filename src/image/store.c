@@ -1,0 +1,170 @@
+/*
+ * Opening the store, and sweeping it at the close. The exclusive lock holds up new sandboxes, so under it
+ * the sweep only renames what is unused. The slow deleting is done under the shared one.
+ */
+#include "image/store.h"
+
+#include "api/store.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
+#include "image/blob.h"
+#include "image/inventory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static int open_folders(struct image_store *store, struct error *err)
+{
+    static const char *const folders[] = {"names", "blobs", "layers", "tmp"};
+    AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER, store->state_root);
+    store->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->dir_fd < 0)
+        return fail_errno(err, "cannot open %s", path);
+    FOR_EACH(folder, folders)
+        if (make_folders(store->dir_fd, *folder, 0755, err) < 0)
+            return error_prefix(err, "%s", path);
+    store->scratch = xasprintf("%s/tmp/XXXXXX", path);
+    store->scratch_fd =
+        mkdtemp(store->scratch) ? open(store->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    return store->scratch_fd < 0 ? fail_errno(err, "cannot create a folder in %s/tmp", path) : 0;
+}
+
+static void release(struct image_store *store)
+{
+    close_fd(&store->scratch_fd);
+    close_fd(&store->dir_fd);
+    close_fd(&store->lock_fd);
+    free(TAKE(store->scratch));
+}
+
+int image_store_open(struct image_store *store, struct error *err)
+{
+    *store = (struct image_store){store_root(err), .dir_fd = -1, .lock_fd = -1, .scratch_fd = -1};
+    if (!store->state_root)
+        return -1;
+    store->lock_fd = catalog_hold(store->state_root, err);
+    if (store->lock_fd >= 0 && open_folders(store, err) == 0)
+        return 0;
+    release(store);
+    return -1;
+}
+
+static int remove_path(void *path, struct error *err)
+{
+    return remove_tree(AT_FDCWD, path, err);
+}
+
+/* `relative` is in the store. A layer's path names its ids, and other trees may have the caller's widest. */
+static void discard(const struct image_store *store, const char *relative)
+{
+    AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER "/%s", store->state_root, relative);
+    struct error ignored;
+    const char *layer = after_prefix(relative, "layers/");
+    if (!layer && remove_path(path, &ignored) == 0)
+        return;
+    struct ids ids = ids_for_images(&ignored);
+    AUTO_FREE char *name = layer ? xstrndup(layer, strcspn(layer, "/")) : NULL;
+    if (!name || ids_parse(name, &ids, &ignored) == 0)
+        ids_run(&ids, remove_path, path, &ignored);
+}
+
+static void mark_blob(json_t *used, const char *digest)
+{
+    AUTO_FREE char *path = xasprintf("blobs/%s", after_prefix(digest, "sha256:") ?: "");
+    json_object_set_new(used, path, json_true());
+}
+
+/* `image` is a record, or the copy in a sandbox's configuration. */
+static void mark_image(const struct image_store *store, json_t *used, const json_t *image)
+{
+    size_t index;
+    const json_t *layer;
+    json_array_foreach(json_object_get(image, "layers"), index, layer) {
+        AUTO_FREE char *path =
+            xasprintf("layers/%s/%s", json_get_string(image, "ids", ""), json_string_value(layer) ?: "");
+        json_object_set_new(used, path, json_true());
+    }
+    const char *id = json_get_string(image, "id", "");
+    AUTO_JSON json_t *manifest = NULL;
+    struct error ignored;
+    mark_blob(used, id);
+    blob_read_json(store, id, &manifest, &ignored);
+    mark_blob(used, json_get_string(json_object_get(manifest, "config"), "digest", ""));
+    json_array_foreach(json_object_get(manifest, "layers"), index, layer)
+        mark_blob(used, json_get_string(layer, "digest", ""));
+}
+
+/* The set of paths in use. NULL if anything is unreadable, as that might use any of them. */
+static json_t *find_used(const struct image_store *store)
+{
+    AUTO_JSON json_t *users = NULL, *sandboxes = NULL, *used = json_object();
+    struct error ignored;
+    if (inventory_images(store, &users, &ignored) < 0 || inventory_sandboxes(&sandboxes, &ignored) < 0)
+        return NULL;
+    json_array_extend(users, sandboxes);
+    size_t index;
+    const json_t *user;
+    json_array_foreach(users, index, user) {
+        if (json_object_get(user, "detail"))
+            return NULL;
+        mark_image(store, used, json_object_get(user, "image") ?: user);
+    }
+    return TAKE(used);
+}
+
+/* Appends the paths of a folder's entries, each ended by a NUL. */
+static void list_folder(const struct image_store *store, const char *folder, struct buf *paths)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(store->dir_fd, folder, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        if (*entries[i]->d_name != '.')
+            buf_printf(paths, "%s/%s%c", folder, entries[i]->d_name, '\0');
+        free(entries[i]);
+    }
+}
+
+#define FOR_EACH_PATH(path, paths)                                                      \
+    for (const char *path = (paths).data; path && path < (paths).data + (paths).length; \
+         path += strlen(path) + 1)
+
+/* Takes what is unused away from its name, so that nobody finds it half deleted. */
+static void condemn(const struct image_store *store, const json_t *used, struct buf *doomed)
+{
+    AUTO_BUF struct buf kinds = {0}, paths = {0};
+    list_folder(store, "blobs", &paths);
+    list_folder(store, "layers", &kinds);
+    FOR_EACH_PATH(kind, kinds)
+    list_folder(store, kind, &paths);
+    FOR_EACH_PATH(path, paths)
+    {
+        if (json_object_get(used, path))
+            continue;
+        AUTO_FREE char *aside = xasprintf("%.*s.%s", (int)strcspn(path, "."), path, basename(store->scratch));
+        if (renameat(store->dir_fd, path, store->dir_fd, aside) == 0)
+            buf_append(doomed, aside, strlen(aside) + 1);
+    }
+}
+
+void image_store_close(struct image_store *store)
+{
+    if (store->lock_fd < 0)
+        return;
+    AUTO_FREE char *scratch = xasprintf("tmp/%s", basename(store->scratch));
+    discard(store, scratch);
+    if (flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0) {
+        AUTO_BUF struct buf doomed = {0};
+        AUTO_JSON json_t *used = find_used(store);
+        list_folder(store, "tmp", &doomed);
+        if (used)
+            condemn(store, used, &doomed);
+        flock(store->lock_fd, LOCK_SH);
+        FOR_EACH_PATH(path, doomed)
+        discard(store, path);
+    }
+    release(store);
+}

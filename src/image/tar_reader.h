@@ -1,0 +1,42 @@
+/* Reads a file that holds a tar, perhaps compressed. */
+#pragma once
+
+#include "base/buf.h"
+#include "image/store.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+    COMPRESSION_ZSTD,
+    COMPRESSION_OTHER /* xz or bzip2, which OCI does not allow in layers */
+};
+
+enum compression compression_of(int fd);
+
+struct tar_reader;
+/*
+ * Starts from the beginning of `fd`, a regular file that stays borrowed. `*position` is kept at how much of
+ * the file has been read. With `hashed`, tar_finish() can give a digest.
+ */
+struct tar_reader *tar_open(int fd, bool hashed, _Atomic uint64_t *position, struct error *err);
+void tar_close(struct tar_reader **reader);
+#define AUTO_TAR __attribute__((cleanup(tar_close)))
+
+/* These return 1, or 0 at the end, or -1. What they give lasts until the next call. */
+int tar_next(struct tar_reader *reader, struct archive_entry **entry, struct error *err);
+/* The entry's content. Offsets jump over the holes of a sparse file. */
+int tar_data(struct tar_reader *reader, const void **data, size_t *length, int64_t *offset,
+             struct error *err);
+/* Instead of those two: the uncompressed bytes of the tar itself. */
+int tar_bytes(struct tar_reader *reader, const void **data, size_t *length, struct error *err);
+/* Reads what follows the last entry, checksums included, and gives the digest of the uncompressed tar. */
+int tar_finish(struct tar_reader *reader, char digest[DIGEST_SIZE], struct error *err);
+
+/*
+ * Sets `clean` to an entry's path without empty and "." components, so the root is "". Refuses "..", and a
+ * path that the kernel would not take.
+ */
+int tar_clean_path(const char *path, struct buf *clean, struct error *err);
