@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "image/extract.h"
 #include "image/walk.h"
 #include "placement/local.h"
 

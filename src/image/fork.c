@@ -1,5 +1,6 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
+#include "api/computer_file.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "catalog/catalog.h"
@@ -9,6 +10,8 @@
 #include "image/snapshot.h"
 #include "image/still.h"
 #include "image/walk.h"
+
+#include <string.h>
 
 enum {
     START_MS = 120000
@@ -43,7 +46,19 @@ static int fill(const struct site *copy, void *context, struct error *err)
     return still_during(forking->source, &(struct still_work){copy_files_as_owner, abandon, forking}, err);
 }
 
-static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, struct error *err)
+/* A persistent profile has one user at a time, and its logins were given to the source alone. */
+static void forget_profiles(json_t *config)
+{
+    size_t index;
+    json_t *app;
+    json_array_foreach(json_object_get(json_object_get(config, "computer"), "apps"), index, app) {
+        json_object_del(json_object_get(app, "arguments"), "profile_id");
+        json_object_del(json_object_get(app, "arguments"), "profile_mode");
+    }
+}
+
+static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, int64_t *patience_ms,
+                       struct error *err)
 {
     AUTO_SITE struct site source = SITE_INIT;
     struct forking forking = {&source};
@@ -54,6 +69,8 @@ static int create_copy(const char *name, const char *new_name, struct sandbox *s
     AUTO_FD int images = -1;
     if (json_object_get(source.config, "image") && (images = catalog_hold(source.state_root, err)) < 0)
         return -1;
+    forget_profiles(source.config);
+    *patience_ms = START_MS + computer_patience_ms(source.config);
     return sandbox_create_copy(sandbox, new_name, &(struct sandbox_copy){source.config, fill, &forking}, err);
 }
 
@@ -62,13 +79,16 @@ int verb_fork(json_t *arguments)
     const char *new_name = json_get_string(arguments, "new", "");
     struct sandbox sandbox;
     struct error err;
-    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &err) < 0)
+    int64_t patience_ms;
+    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &patience_ms, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *status = NULL;
-    client_call(sandbox.keeper, client_request("start", NULL), START_MS, &status, &err);
+    client_call(sandbox.keeper, client_request("start", NULL), patience_ms, &status, &err);
     sandbox_release(&sandbox);
     if (status)
         return show_status(status);
     sandbox_undo_creation(new_name);
+    if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
+        *err.hint = '\0';
     return output_failure(&err);
 }

@@ -5,6 +5,7 @@
 
 // clang-format off
 static const struct verb verbs[] = {
+    {"snapshot", verb_snapshot},
     {"fork", verb_fork},
     {"image_import", image_import},
     {"image_export", image_export},

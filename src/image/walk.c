@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "front/progress.h"
+#include "image/extract.h"
 #include "placement/local.h"
 
 #include <dirent.h>

@@ -10,8 +10,6 @@
 
 #include <sys/stat.h>
 
-#define OPAQUE_ATTRIBUTE "user.overlay.opaque"
-
 /* A folder, file, symbolic link, named pipe or, as a character device, overlayfs's mark of a deletion. */
 struct walk_entry {
     const char *path;   /* as the sandbox sees it, without the first slash; empty for its root */
