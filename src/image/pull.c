@@ -1,0 +1,274 @@
+/* Brings an image's manifest and blobs from a registry into the store, checking every digest and size. */
+#include "image/pull.h"
+
+#include "base/text.h"
+#include "catalog/catalog.h"
+#include "front/output.h"
+#include "front/progress.h"
+#include "image/blob.h"
+#include "image/registry.h"
+#include "image/sources.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/statvfs.h>
+
+enum {
+    INDEX_DEPTH_MAX = 4,
+    BLOBS_MAX = CATALOG_LAYERS_MAX + 1
+};
+
+struct download {
+    const struct image_store *store;
+    const char *digest;
+    char *url;
+    struct blob_writer *writer; /* from the first byte on, so that waiting blobs hold no descriptor */
+};
+
+/* The blobs that the store lacks. */
+struct downloads {
+    struct download list[BLOBS_MAX];
+    struct transfer transfers[BLOBS_MAX];
+    size_t count;
+    uint64_t bytes;
+    struct progress progress;
+};
+
+static volatile sig_atomic_t interruption;
+
+static void on_signal(int number)
+{
+    interruption = number;
+}
+
+static void handle_signals(void (*handler)(int))
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    FOR_EACH(number, numbers)
+        if (signal(*number, handler) == SIG_IGN)
+            signal(*number, SIG_IGN);
+}
+
+static int on_tick(void *context, struct error *err)
+{
+    struct downloads *downloads = context;
+    uint64_t received = 0;
+    for (size_t i = 0; i < downloads->count; i++)
+        received += downloads->transfers[i].received;
+    if (downloads->bytes > 0)
+        progress_show(&downloads->progress, received, downloads->bytes);
+    return interruption ? fail(err, ERR_UNAVAILABLE, "interrupted") : 0;
+}
+
+static int read_descriptor(const json_t *descriptor, int64_t size_max, const char **digest, int64_t *size,
+                           struct error *err)
+{
+    *digest = json_get_string(descriptor, "digest", "");
+    *size = json_get_integer(descriptor, "size", -1);
+    if (digest_check(*digest, err) < 0)
+        return error_prefix(err, "the manifest");
+    if (*size < 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "the manifest gives no size for %s", *digest);
+    if (*size > size_max)
+        return fail(err, ERR_TOO_LARGE, "%s is larger than %" PRId64 " bytes", *digest, size_max);
+    return 0;
+}
+
+static int check_size(uint64_t received, uint64_t stated, struct error *err)
+{
+    if (received == stated)
+        return 0;
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "the server sent %" PRIu64 " bytes, and the stated size is %" PRIu64, received, stated);
+}
+
+/* `version` is a tag or a digest. A `size` of -1 is unknown. */
+static int store_manifest(const struct image_store *store, struct registry *registry, const char *version,
+                          int64_t size, char digest[DIGEST_SIZE], struct error *err)
+{
+    AUTO_BUF struct buf body = {0};
+    char announced[DIGEST_SIZE];
+    if (registry_get_manifest(registry, version, &body, announced, err) < 0)
+        return -1;
+    if (size >= 0 && check_size(body.length, (uint64_t)size, err) < 0)
+        return error_prefix(err, "the manifest");
+    AUTO_JSON json_t *document = json_loadb(buf_text(&body), body.length, 0, NULL);
+    if (!document) {
+        fail(err, ERR_UNAVAILABLE, "the answer is not a manifest");
+        return error_hint(err, "if the registry's API has a host of its own, name that host, or give it as "
+                               "`location` in registries.conf");
+    }
+    if (json_get_integer(document, "schemaVersion", 0) != 2)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the manifest is not of schema version 2, the only one supported");
+    struct blob_writer *writer = blob_begin(store, err);
+    if (!writer || blob_write(writer, body.data, body.length, err) < 0) {
+        blob_abandon(writer);
+        return -1;
+    }
+    const char *expected = strchr(version, ':') ? version : *announced ? announced : NULL;
+    return blob_commit(writer, expected, digest, err) < 0 ? error_prefix(err, "the manifest") : 0;
+}
+
+/* Follows indexes down to the manifest for this machine. */
+static json_t *find_manifest(const struct image_store *store, struct registry *registry,
+                             char digest[DIGEST_SIZE], struct error *err)
+{
+    const struct reference *image = registry->image;
+    const char *version = *image->digest ? image->digest : *image->tag ? image->tag : "latest";
+    int64_t size = -1;
+    AUTO_JSON json_t *document = NULL;
+    for (int depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
+        if (store_manifest(store, registry, version, size, digest, err) < 0)
+            return NULL;
+        json_decref(TAKE(document));
+        if (blob_read_json(store, digest, &document, err) < 0)
+            return NULL;
+        if (!json_object_get(document, "manifests"))
+            return TAKE(document);
+        const json_t *chosen = index_choose(document, err);
+        if (!chosen || read_descriptor(chosen, DOCUMENT_MAX, &version, &size, err) < 0)
+            return NULL;
+    }
+    fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", INDEX_DEPTH_MAX);
+    return NULL;
+}
+
+static int write_blob(struct transfer *transfer, const void *data, size_t length, struct error *err)
+{
+    struct download *download = transfer->context;
+    if (!download->writer && !(download->writer = blob_begin(download->store, err)))
+        return -1;
+    return blob_write(download->writer, data, length, err);
+}
+
+static int finish_blob(struct transfer *transfer, struct error *err)
+{
+    struct download *download = transfer->context;
+    char digest[DIGEST_SIZE];
+    if (check_size(transfer->received, transfer->limit, err) < 0 || write_blob(transfer, "", 0, err) < 0)
+        return -1;
+    return blob_commit(TAKE(download->writer), download->digest, digest, err);
+}
+
+static int plan_blob(const struct image_store *store, const struct registry *registry,
+                     const json_t *descriptor, int64_t size_max, struct downloads *downloads,
+                     struct error *err)
+{
+    const char *digest;
+    int64_t size;
+    if (read_descriptor(descriptor, size_max, &digest, &size, err) < 0)
+        return -1;
+    bool covered = blob_exists(store, digest);
+    for (size_t i = 0; i < downloads->count; i++)
+        covered |= streq(downloads->list[i].digest, digest);
+    if (covered)
+        return 0;
+    struct download *download = &downloads->list[downloads->count];
+    *download = (struct download){store, digest, registry_blob_url(registry, digest)};
+    downloads->transfers[downloads->count++] = (struct transfer){
+        .what = digest,
+        .url = download->url,
+        .limit = (uint64_t)size,
+        .write = write_blob,
+        .finish = finish_blob,
+        .context = download,
+    };
+    downloads->bytes += (uint64_t)size;
+    return 0;
+}
+
+static int plan_blobs(const struct image_store *store, const struct registry *registry,
+                      const json_t *manifest, struct downloads *downloads, struct error *err)
+{
+    const json_t *layers = json_object_get(manifest, "layers");
+    if (json_array_size(layers) > CATALOG_LAYERS_MAX)
+        return fail(err, ERR_TOO_LARGE, "it has more than %d layers", CATALOG_LAYERS_MAX);
+    if (plan_blob(store, registry, json_object_get(manifest, "config"), DOCUMENT_MAX, downloads, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(layers); i++)
+        if (plan_blob(store, registry, json_array_get(layers, i), BLOB_MAX, downloads, err) < 0)
+            return -1;
+    struct statvfs disk;
+    if (fstatvfs(store->dir_fd, &disk) == 0 && disk.f_blocks > 0 &&
+        downloads->bytes / disk.f_frsize > disk.f_bfree)
+        return fail(err, ERR_TOO_LARGE, "its layers take %" PRIu64 " MiB, more than is free in %s",
+                    downloads->bytes >> 20, store->state_root);
+    return 0;
+}
+
+static void downloads_finish(struct downloads *downloads)
+{
+    progress_clear(&downloads->progress);
+    for (size_t i = 0; i < downloads->count; i++) {
+        blob_abandon(downloads->list[i].writer);
+        free(downloads->list[i].url);
+        transfer_finish(&downloads->transfers[i]);
+    }
+}
+
+static int fetch_from(const struct image_store *store, const struct reference *source,
+                      char digest[DIGEST_SIZE], struct error *err)
+{
+    __attribute__((cleanup(downloads_finish))) struct downloads downloads = {0};
+    AUTO_REGISTRY struct registry registry;
+    registry_init(&registry, source);
+    registry.client.tick = on_tick;
+    registry.client.tick_context = &downloads;
+    AUTO_JSON json_t *manifest = find_manifest(store, &registry, digest, err);
+    if (!manifest || plan_blobs(store, &registry, manifest, &downloads, err) < 0)
+        return -1;
+    progress_init(&downloads.progress);
+    return registry_run(&registry, downloads.transfers, downloads.count, err);
+}
+
+/* The error has a line for each source, and the code and hint of the first that did not just lack the image.
+ */
+static int fetch(const struct image_store *store, const struct sources *sources, char digest[DIGEST_SIZE],
+                 struct error *err)
+{
+    AUTO_BUF struct buf lines = {0};
+    struct error telling = {.code = ERR_NOT_FOUND};
+    for (size_t i = 0; i < sources->count && !interruption; i++) {
+        if (fetch_from(store, &sources->list[i], digest, err) == 0)
+            return 0;
+        AUTO_FREE char *source = reference_format(&sources->list[i]);
+        buf_printf(&lines, "%s %s: %s", i == 0 ? "cannot pull" : "\n  nor", source, err->message);
+        if (telling.code == ERR_NOT_FOUND)
+            telling = *err;
+    }
+    /* Bad content is the fault of the registry, and not of the command line. */
+    fail(err, telling.code == ERR_INVALID_ARGUMENT ? ERR_UNAVAILABLE : telling.code, "%s", buf_text(&lines));
+    return error_hint(err, "%s", telling.hint);
+}
+
+static int pull(const char *given, json_t **record, struct error *err)
+{
+    struct reference wanted;
+    struct sources sources;
+    struct image_store store;
+    if (reference_parse(given, &wanted, err) < 0)
+        return -1;
+    AUTO_FREE char *name = catalog_name(given, err);
+    if (!name || sources_find(&wanted, &sources, err) < 0 || image_store_open(&store, err) < 0)
+        return -1;
+    char digest[DIGEST_SIZE];
+    handle_signals(on_signal);
+    int result = fetch(&store, &sources, digest, err);
+    handle_signals(SIG_DFL);
+    if (result == 0 && !interruption)
+        result = image_register(&store, name, digest, record, err);
+    image_store_close(&store);
+    if (interruption)
+        raise(interruption);
+    return result;
+}
+
+int image_pull(json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *record = NULL;
+    if (pull(json_get_string(arguments, "reference", ""), &record, &err) < 0)
+        return output_failure(&err);
+    return image_show(record);
+}

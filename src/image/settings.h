@@ -1,0 +1,18 @@
+/* Finding and reading the settings of Docker and of the containers tools. */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    SETTINGS_FILE_MAX = 4 << 20
+};
+
+/* A variable's value; NULL if it is unset or empty. */
+const char *settings_variable(const char *name);
+/*
+ * `relative` in the folder that `variable` names or, without that, in `in_home` under $HOME if that is not
+ * NULL. To be freed; NULL if there is no such folder.
+ */
+char *settings_path(const char *variable, const char *in_home, const char *relative);
+/* Gives NULL, and no error, if `path` is NULL, or the file is missing or blank. */
+int settings_read_json(const char *path, json_t **object, struct error *err);
