@@ -18,7 +18,7 @@ mounts:
 
 ENV: {A: "1", B: file, EMPTY: ""}
 ttl: 1h
-net: public
+net: Public
 deny: one.test
 embed-origins: [https://app.test]
 """
