@@ -1,5 +1,6 @@
 #include "api/config.h"
 
+#include "api/limits.h"
 #include "api/operations.h"
 #include "api/origin.h"
 #include "api/store.h"
@@ -136,6 +137,7 @@ static const struct setting {
     int (*add)(json_t *collection, char *text, struct error *err);
     unsigned needs;
     int (*parse)(const char *text, char **canonical, struct error *err); /* for a single text */
+    int (*parse_number)(const char *text, json_t **number, struct error *err);
 } settings[] = {
     {"template", "--template", NULL, "template", .needs = PROVIDES_IMAGES, .parse = parse_template},
     {"placement", "--on", NULL, "placement"},
@@ -155,9 +157,9 @@ static const struct setting {
     {"computer_file", NULL, NULL, "computer_file"},
     {"programs", NULL, NULL, "programs"},
     {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},
-    {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS},
-    {"cpus", "--cpus", "limits", "cpus", .needs = PROVIDES_LIMITS},
-    {"pids", "--pids", "limits", "pids", .needs = PROVIDES_LIMITS},
+    {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_memory},
+    {"cpus", "--cpus", "limits", "cpus", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_cpus},
+    {"pids", "--pids", "limits", "pids", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_pids},
 };
 
 static json_t *setting_in(const json_t *config, const struct setting *setting)
@@ -169,11 +171,13 @@ static json_t *setting_in(const json_t *config, const struct setting *setting)
 static int apply(const struct setting *setting, json_t *option, json_t *config, struct error *err)
 {
     AUTO_FREE char *canonical = NULL;
-    if (setting->parse && setting->parse(json_string_value(option), &canonical, err) < 0)
+    json_t *number = NULL;
+    if ((setting->parse && setting->parse(json_string_value(option), &canonical, err) < 0) ||
+        (setting->parse_number && setting->parse_number(json_string_value(option), &number, err) < 0))
         return error_prefix(err, "%s %s", setting->flag, json_string_value(option));
     AUTO_JSON json_t *value = setting->add ? setting->collection()
                               : canonical  ? json_string(canonical)
-                                           : json_incref(option);
+                                           : number ?: json_incref(option);
     for (size_t i = 0; setting->add && i < json_array_size(option); i++) {
         AUTO_FREE char *text = json_to_bytes(json_array_get(option, i));
         if (setting->add(value, text, err) < 0)

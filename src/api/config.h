@@ -5,7 +5,8 @@
  *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports,
  * allow, deny}, secrets (ids), embed_origins and public_url (all optional), throwaway (removed when it
  * stops), made_for (the service that it was made for, until another starts), computer and computer_file
- * (see computer_file.h), programs {APP: the hidden arguments of a built-in app}
+ * (see computer_file.h), programs {APP: the hidden arguments of a built-in app}, limits {memory (bytes),
+ * cpus, pids}
  */
 #pragma once
 

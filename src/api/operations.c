@@ -77,8 +77,8 @@ const struct param sandbox_options[] = {
     {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
     {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
     {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
-    {"cpus", PARAM_TEXT, "Limit CPU time; refused likewise", .placeholder = "N"},
-    {"pids", PARAM_TEXT, "Limit processes; refused likewise", .placeholder = "N"},
+    {"cpus", PARAM_TEXT, "Limit CPU time to that of N cores, such as 0.5; refused likewise", .placeholder = "N"},
+    {"pids", PARAM_TEXT, "Limit processes and threads; refused likewise", .placeholder = "N"},
     {0},
 };
 
@@ -123,6 +123,9 @@ const struct operation operations[] = {
             {"service", PARAM_TEXT, "Only this service; exec for detached commands", PARAM_POSITIONAL,
              .placeholder = "SERVICE"},
             {"follow", PARAM_BOOL, "Keep printing as more arrives", .letter = 'f'})},
+    {"pause", "pause", "Halt a sandbox's processes where they are", PARAMS(SANDBOX),
+     .details = "They keep their memory. Commands and tools are refused until `hutch resume`."},
+    {"resume", "resume", "Let a paused sandbox run on", PARAMS(SANDBOX)},
     {"stop", "stop", "End a sandbox's processes and keep its files", PARAMS(SANDBOX)},
     {"rm", "rm", "Stop a sandbox and delete its files",
      PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},

@@ -204,12 +204,13 @@ json_t *site_describe(const struct site *site, const char *state)
 {
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     const json_t *config = site->config;
-    return json_pack(
-        "{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:{}}", "name", site->name, "state", state,
-        "template", json_get_string(config, "template", ""), "placement",
-        json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
-        json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0), "mounts",
-        json_object_get(config, "mounts"), "network", json_object_get(config, "network"), "services");
+    return json_pack("{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name,
+                     "state", state, "template", json_get_string(config, "template", ""), "placement",
+                     json_get_string(config, "placement", ""), "control", "agent", "isolation",
+                     "artifacts_dir", json_text(artifacts), "created",
+                     (json_int_t)json_get_integer(config, "created", 0), "mounts",
+                     json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
+                     "limits", json_object_get(config, "limits"), "services");
 }
 
 static struct flock byte_lock(off_t byte)

@@ -11,6 +11,8 @@ int cli_start(json_t *arguments);
 int cli_ls(json_t *arguments);
 int cli_status(json_t *arguments);
 int cli_logs(json_t *arguments);
+int cli_pause(json_t *arguments);
+int cli_resume(json_t *arguments);
 int cli_stop(json_t *arguments);
 int cli_rm(json_t *arguments);
 int cli_browser_start(json_t *arguments);

@@ -79,12 +79,13 @@ static int run_true(struct mux *mux, struct findings *findings, struct error *er
                       "a sandbox takes its programs from this machine's /usr, which must be readable by all");
 }
 
-static int try_sandbox(const char *folder, struct findings *findings, struct error *err)
+static int try_sandbox(const char *folder, json_t *limits, struct findings *findings, struct error *err)
 {
     AUTO_FD int dir_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return fail_errno(err, "cannot open %s", folder);
-    AUTO_JSON json_t *config = json_pack("{s:s, s:s}", "name", "doctor", "template", "host");
+    AUTO_JSON json_t *config =
+        json_pack("{s:s, s:s, s:O*}", "name", "doctor", "template", "host", "limits", limits);
     const struct site site = {"doctor", folder, dir_fd, config};
     const struct placement *placement = placement_find("local", err);
     struct stream *stream;
@@ -97,7 +98,7 @@ static int try_sandbox(const char *folder, struct findings *findings, struct err
     return placement->kill(&site, result < 0 ? &later : err) < 0 ? -1 : result;
 }
 
-static int check_sandbox(struct findings *findings, struct error *err)
+static int try_in_new_folder(json_t *limits, struct findings *findings, struct error *err)
 {
     /* No keeper would clear this sandbox away, so an interrupt waits the few milliseconds that it takes. */
     sigset_t all, before;
@@ -107,11 +108,28 @@ static int check_sandbox(struct findings *findings, struct error *err)
     int result = mkdtemp(folder) ? 0 : fail_errno(err, "cannot create a folder in /tmp");
     if (result == 0) {
         struct error later;
-        result = try_sandbox(folder, findings, err);
+        result = try_sandbox(folder, limits, findings, err);
         result = remove_tree(AT_FDCWD, folder, result < 0 ? &later : err) < 0 ? -1 : result;
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static int check_sandbox(struct findings *findings, struct error *err)
+{
     buf_append_text(&findings->detail, "built one, ran a command in it and removed it");
+    return try_in_new_folder(NULL, findings, err);
+}
+
+static int check_limits(struct findings *findings, struct error *err)
+{
+    if (!findings->isolation)
+        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
+    AUTO_JSON json_t *limits = json_pack("{s:i, s:f, s:i}", "memory", 256 << 20, "cpus", 0.5, "pids", 64);
+    struct findings limited = {0};
+    int result = try_in_new_folder(limits, &limited, err);
+    json_decref(limited.isolation);
+    buf_append_text(&findings->detail, "ran a command under --memory, --cpus and --pids");
     return result;
 }
 
@@ -211,8 +229,9 @@ static const struct check {
     int (*run)(struct findings *findings, struct error *err);
     bool optional; /* sandboxes work without it */
 } checks[] = {
-    {"kernel", check_kernel},         {"sandbox", check_sandbox}, {"ids", check_ids, true},
-    {"network", check_network, true}, {"state", check_state},     {"chromium", check_browser, true},
+    {"kernel", check_kernel},          {"sandbox", check_sandbox},     {"ids", check_ids, true},
+    {"network", check_network, true},  {"limits", check_limits, true}, {"state", check_state},
+    {"chromium", check_browser, true},
 };
 
 static void print_row(const json_t *row)

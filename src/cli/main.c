@@ -12,6 +12,8 @@ static const struct verb verbs[] = {
     {"ls", cli_ls},
     {"status", cli_status},
     {"logs", cli_logs},
+    {"pause", cli_pause},
+    {"resume", cli_resume},
     {"stop", cli_stop},
     {"rm", cli_rm},
     {"doctor", cli_doctor},

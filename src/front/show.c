@@ -13,7 +13,7 @@ enum {
 static void print_state(const char *state, int width)
 {
     bool good = streq(state, "running") || streq(state, "ready");
-    bool resting = streq(state, "stopped") || streq(state, "starting");
+    bool resting = streq(state, "stopped") || streq(state, "starting") || streq(state, "paused");
     output_colour(good ? COLOUR_GREEN : resting ? COLOUR_DIM : COLOUR_RED);
     output_text("%-*s", width, state);
     output_colour(COLOUR_NONE);
@@ -39,6 +39,29 @@ static void print_isolation(json_t *isolation)
         print_row("", json_string_value(note));
 }
 
+static void print_resources(const json_t *usage, const json_t *limits)
+{
+    static const struct {
+        const char *label, *used, *limit, *used_format, *limit_format;
+        double used_unit, limit_unit;
+    } rows[] = {
+        {"memory", "memory", "memory", "%.0f MiB", "at most %.0f MiB", 1 << 20, 1 << 20},
+        {"cpu", "cpu_ms", "cpus", "%.1f s", "at most %g cores", 1000, 1},
+        {"processes", "pids", "pids", "%.0f", "at most %.0f", 1, 1},
+    };
+    FOR_EACH(row, rows) {
+        const json_t *used = json_object_get(usage, row->used), *limit = json_object_get(limits, row->limit);
+        AUTO_BUF struct buf text = {0};
+        if (used)
+            buf_printf(&text, row->used_format, json_number_value(used) / row->used_unit);
+        if (used && limit)
+            buf_append_text(&text, ", ");
+        if (limit)
+            buf_printf(&text, row->limit_format, json_number_value(limit) / row->limit_unit);
+        print_row(row->label, text.data);
+    }
+}
+
 static void print_service(const char *name, json_t *service)
 {
     output_text("%-*s", LABEL_WIDTH, name);
@@ -59,10 +82,12 @@ int show_status(json_t *status)
     output_text("%-*s", LABEL_WIDTH, "state");
     print_state(json_get_string(status, "state", ""), 0);
     putchar('\n');
+    print_row("paused by", json_get_string(status, "paused_by", NULL));
     static const char *const plain[] = {"detail", "template", "placement", "control"};
     FOR_EACH(key, plain)
         print_row(*key, json_get_string(status, *key, NULL));
     print_row("network", json_get_string(json_object_get(status, "network"), "mode", NULL));
+    print_resources(json_object_get(status, "usage"), json_object_get(status, "limits"));
     print_isolation(json_object_get(status, "isolation"));
     size_t index;
     json_t *item;

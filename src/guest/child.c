@@ -5,6 +5,8 @@
 #include "guest/child.h"
 
 #include "base/file.h"
+#include "guest/limits.h"
+#include "guest/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +54,7 @@ static void deliver(pid_t pid, int status)
         child_forget(child);
         if (child->exited)
             child->exited(child->context, status);
-    } else if (child->keep_running) {
+    } else if (child->keep_running && !pause_is_by_signals()) {
         kill(pid, SIGCONT);
     }
 }
@@ -89,7 +91,7 @@ bool child_any_left(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-static void keep_only(const int fds[CHILD_FDS])
+static void keep_only(const int fds[CHILD_FDS], int limit_fd)
 {
     int moved[CHILD_FDS];
     for (int i = 0; i < CHILD_FDS; i++)
@@ -100,7 +102,9 @@ static void keep_only(const int fds[CHILD_FDS])
         else if (dup2(moved[i], i) < 0)
             _exit(EXIT_FAILURE);
     }
-    closefrom(CHILD_FDS);
+    if (limit_fd >= 0 && dup3(limit_fd, CHILD_LIMIT_FD, O_CLOEXEC) < 0)
+        _exit(EXIT_FAILURE);
+    closefrom(limit_fd < 0 ? CHILD_FDS : CHILD_LIMIT_FD + 1);
 }
 
 /*
@@ -123,10 +127,12 @@ pid_t child_fork(const int fds[CHILD_FDS], struct error *err)
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t pid = fork();
     if (pid == 0) {
-        keep_only(fds);
+        keep_only(fds, limits_join_as_helper());
         raise_oom_score();
         return 0;
     }
+    if (pid > 0 && pause_is_by_signals())
+        kill(pid, SIGSTOP);
     if (pid < 0) {
         fail_errno(err, "cannot start a process");
         if (err->errnum == EAGAIN)

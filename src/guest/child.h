@@ -12,12 +12,14 @@ void child_reap_all(loop_fn *childless);
 bool child_any_left(void);
 
 enum {
-    CHILD_FDS = 4
+    CHILD_FDS = 4,
+    CHILD_LIMIT_FD = CHILD_FDS, /* for limits_join_as_program(); closes on exec */
 };
 
 /*
  * Like fork(). The child has every signal blocked, and no descriptors but `fds`, renumbered from 0; one
- * that is -1 stays closed. It is still privileged, and is ahead of PID 1 in the OOM killer's line.
+ * that is -1 stays closed. It is still privileged, is under the sandbox's limits, and is ahead of PID 1 in
+ * the OOM killer's line.
  */
 pid_t child_fork(const int fds[CHILD_FDS], struct error *err);
 

@@ -7,7 +7,9 @@
  */
 #include "base/text.h"
 #include "guest/direct.h"
+#include "guest/limits.h"
 #include "guest/loans.h"
+#include "guest/scope.h"
 #include "guest/server.h"
 #include "isolation/launch.h"
 #include "isolation/packet.h"
@@ -89,23 +91,27 @@ static _Noreturn void be_init(json_t *report)
         serve_failure(&err);
     for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    limits_restore(report);
     loans_listen(GUEST_FD_LOANS);
     guest_serve(&(struct guest_setup){
         .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
 }
 
-static _Noreturn void build(void)
+static _Noreturn void build(bool scoped)
 {
     struct error err;
     json_t *config = read_config(&err);
-    struct sandbox *sandbox = config ? sandbox_enter(config, &err) : NULL;
+    struct sandbox *sandbox =
+        config && limits_prepare(config, scoped, &err) == 0 ? sandbox_enter(config, &err) : NULL;
     json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
 #ifdef __SANITIZE_ADDRESS__
     if (report && root_is_image(config)) /* this build needs libraries that an image lacks */
         be_init(report);
 #endif
-    if (report)
+    if (report) {
+        limits_save(report);
         run_again_inside(report, &err);
+    }
     serve_failure(&err);
 }
 
@@ -119,8 +125,9 @@ static int clone_tree(const char *path, bool writable)
 
 int main(int argc, char **argv)
 {
-    if (argc == 1 && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
-        build();
+    bool scoped = argc == 2 && streq(argv[1], SCOPE_ARGUMENT);
+    if ((argc == 1 || scoped) && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
+        build(scoped);
     if (argc == 2 && streq(argv[1], "init") && getpid() == 1)
         be_init(NULL);
     if (argc == 4 && streq(argv[1], "clone"))

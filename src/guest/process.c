@@ -5,6 +5,7 @@
 #include "guest/process.h"
 
 #include "guest/child.h"
+#include "guest/limits.h"
 #include "guest/procfs.h"
 #include "guest/shepherd.h"
 
@@ -82,7 +83,7 @@ static void note_exit(struct process *process, int status)
     process->exit = (struct process_exit){
         .exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
         .status = status,
-        .out_of_memory = killed && !process->ending_since && procfs_oom_kills() > process->oom_kills,
+        .out_of_memory = killed && !process->ending_since && limits_oom_kills() > process->oom_kills,
     };
 }
 
@@ -206,7 +207,7 @@ struct process *process_start(const struct program *program, const int stdio[3],
         .shepherd = {.keep_running = true, .exited = on_shepherd_exit, .context = process},
         .orphan = {.exited = on_orphan_exit, .context = process},
         .report_fd = take_fd(&read_end),
-        .oom_kills = procfs_oom_kills(),
+        .oom_kills = limits_oom_kills(),
     };
     process->reports = watch_readable(process->report_fd, on_report, process);
     child_watch(&process->shepherd, pid);

@@ -8,10 +8,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/times.h>
 #include <unistd.h>
 
 struct task {
     pid_t pid, parent, session;
+    char state;
+    int64_t threads, ticks;
     enum {
         UNKNOWN,
         INSIDE,
@@ -24,25 +27,45 @@ struct tasks {
     size_t count;
 };
 
-/* The line is "PID (NAME) STATE PARENT GROUP SESSION ...", and NAME may hold anything. */
-static bool read_task(int proc_fd, const char *name, struct task *task)
+/* Fields of a stat file, counted from 1. */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_SESSION = 6,
+    FIELD_FIRST_TIME = 14, /* user and system, then the same for the children that it has reaped */
+    FIELD_LAST_TIME = 17,
+    FIELD_THREADS = 20,
+};
+
+static bool read_line(int folder_fd, pid_t pid, const char *file, char *line, size_t size)
 {
-    char path[32], line[256];
+    char path[32];
+    snprintf(path, sizeof(path), "%d/%s", (int)pid, file);
+    AUTO_FD int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, line, size - 1);
+    line[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+/* The line is "PID (NAME) STATE PARENT GROUP SESSION ...", and NAME may hold anything. */
+static bool read_task(int folder_fd, const char *name, struct task *task)
+{
+    char line[512];
     task->pid = (pid_t)strtol(name, NULL, 10);
-    if (task->pid <= 1)
+    if (task->pid <= 1 || !read_line(folder_fd, task->pid, "stat", line, sizeof(line)))
         return false;
-    snprintf(path, sizeof(path), "%d/stat", (int)task->pid);
-    AUTO_FD int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, line, sizeof(line) - 1);
-    if (length <= 0)
-        return false;
-    line[length] = '\0';
     char *at = strrchr(line, ')');
     if (!at || strlen(at) < strlen(") S "))
         return false;
-    task->parent = (pid_t)strtol(at + strlen(") S "), &at, 10);
-    strtol(at, &at, 10);
-    task->session = (pid_t)strtol(at, NULL, 10);
+    task->state = at[strlen(") ")];
+    at += strlen(") S ");
+    int64_t fields[FIELD_THREADS + 1];
+    for (int i = FIELD_PARENT; i <= FIELD_THREADS; i++)
+        fields[i] = strtoll(at, &at, 10);
+    task->parent = (pid_t)fields[FIELD_PARENT];
+    task->session = (pid_t)fields[FIELD_SESSION];
+    task->threads = fields[FIELD_THREADS];
+    for (int i = FIELD_FIRST_TIME; i <= FIELD_LAST_TIME; i++)
+        task->ticks += fields[i];
     return true;
 }
 
@@ -51,18 +74,19 @@ static int compare_pids(const void *a, const void *b)
     return ((const struct task *)a)->pid - ((const struct task *)b)->pid;
 }
 
-/* /proc lists processes in the order of their numbers. */
-static void read_tasks(struct buf *out)
+/* /proc lists processes in the order of their numbers. The result lies in `out`. */
+static struct tasks read_tasks(const char *folder, struct buf *out)
 {
-    DIR *proc = opendir("/proc");
+    DIR *proc = opendir(folder);
     if (!proc)
-        return;
+        return (struct tasks){0};
     for (struct dirent *entry; (entry = readdir(proc));) {
         struct task task = {0};
         if (read_task(dirfd(proc), entry->d_name, &task))
             buf_append(out, &task, sizeof(task));
     }
     closedir(proc);
+    return (struct tasks){(void *)out->data, out->length / sizeof(struct task)};
 }
 
 static struct task *parent_of(const struct tasks *tasks, const struct task *task)
@@ -85,8 +109,7 @@ static void settle(const struct tasks *tasks, struct task *task)
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number)
 {
     AUTO_BUF struct buf memory = {0};
-    read_tasks(&memory);
-    struct tasks tasks = {(void *)memory.data, memory.length / sizeof(struct task)};
+    struct tasks tasks = read_tasks("/proc", &memory);
     for (size_t i = 0; i < tasks.count; i++) {
         struct task *task = &tasks.items[i];
         if ((ancestor && task->parent == ancestor) || (session && task->session == session))
@@ -114,4 +137,82 @@ int64_t procfs_oom_kills(void)
     const char *line =
         file_read(AT_FDCWD, "/proc/vmstat", 1 << 20, &text, &err) < 0 ? NULL : strstr(buf_text(&text), label);
     return line ? strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+void procfs_list_stopped(struct buf *pids)
+{
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tasks("/proc", &memory);
+    for (size_t i = 0; i < tasks.count; i++)
+        if (tasks.items[i].state == 'T')
+            buf_append(pids, &tasks.items[i].pid, sizeof(pid_t));
+}
+
+/* The youngest go first, so that a shell does not wake to find its job stopped. */
+void procfs_continue_all_but(const struct buf *pids)
+{
+    const pid_t *spared = (void *)pids->data;
+    size_t left = pids->length / sizeof(pid_t);
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tasks("/proc", &memory);
+    for (size_t i = tasks.count; i-- > 0;) {
+        pid_t pid = tasks.items[i].pid;
+        while (left > 0 && spared[left - 1] > pid)
+            left--;
+        if (left == 0 || spared[left - 1] != pid)
+            kill(pid, SIGCONT);
+    }
+}
+
+static bool all_in(const struct tasks *tasks, const char *states)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        if (!strchr(states, tasks->items[i].state))
+            return false;
+    return true;
+}
+
+bool procfs_all_halted(bool or_in_kernel)
+{
+    const char *states = or_in_kernel ? "TtZXD" : "TtZX";
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tasks("/proc", &memory);
+    bool halted = all_in(&tasks, states);
+    for (size_t i = 0; halted && i < tasks.count; i++) {
+        if (tasks.items[i].threads == 1)
+            continue;
+        AUTO_FREE char *folder = xasprintf("/proc/%d/task", (int)tasks.items[i].pid);
+        AUTO_BUF struct buf more = {0};
+        struct tasks threads = read_tasks(folder, &more);
+        halted = all_in(&threads, states);
+    }
+    return halted;
+}
+
+/* The line is "SIZE RESIDENT SHARED ...", in pages. */
+static int64_t private_memory(int proc_fd, pid_t pid)
+{
+    char line[128], *at = line;
+    read_line(proc_fd, pid, "statm", line, sizeof(line));
+    at += strcspn(at, " ");
+    int64_t resident = strtoll(at, &at, 10);
+    return (resident - strtoll(at, NULL, 10)) * getpagesize();
+}
+
+struct procfs_usage procfs_usage(void)
+{
+    struct procfs_usage usage = {0};
+    struct tms own;
+    times(&own);
+    int64_t ticks = own.tms_cutime + own.tms_cstime;
+    AUTO_FD int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tasks("/proc", &memory);
+    for (size_t i = 0; i < tasks.count; i++) {
+        usage.threads += tasks.items[i].threads;
+        usage.memory += private_memory(proc_fd, tasks.items[i].pid);
+        ticks += tasks.items[i].ticks;
+    }
+    usage.cpu_ms = ticks * 1000 / sysconf(_SC_CLK_TCK);
+    return usage;
 }

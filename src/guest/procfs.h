@@ -1,6 +1,8 @@
 /* What the guest learns from /proc. */
 #pragma once
 
+#include "base/buf.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,3 +14,17 @@
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number);
 /* How many processes the kernel has killed for lack of memory since it booted. */
 int64_t procfs_oom_kills(void);
+
+/* Appends the pid_t of each stopped process, in order. */
+void procfs_list_stopped(struct buf *pids);
+/* Sends SIGCONT to all that are not in such a list. */
+void procfs_continue_all_but(const struct buf *pids);
+/* Whether every thread but ours is stopped or dead, or with `or_in_kernel` in an uninterruptible wait. */
+bool procfs_all_halted(bool or_in_kernel);
+
+struct procfs_usage {
+    int64_t threads, cpu_ms;
+    int64_t memory; /* resident and not backed by a file */
+};
+/* Of all processes but PID 1. The CPU time includes those that have ended. */
+struct procfs_usage procfs_usage(void);

@@ -6,7 +6,9 @@
 #include "guest/file_tools.h"
 #include "guest/files.h"
 #include "guest/keeper_link.h"
+#include "guest/limits.h"
 #include "guest/move.h"
+#include "guest/pause.h"
 #include "guest/program.h"
 #include "guest/requests.h"
 #include "guest/services.h"
@@ -34,8 +36,8 @@ static int hello_request(struct channel *channel, json_t *request, struct error 
 {
     if (program_set_shared_env(json_object_get(request, "env"), err) < 0)
         return -1;
-    channel_reply(channel,
-                  json_pack("{s:O*, s:o}", "isolation", guest.isolation, "services", services_describe()));
+    channel_reply(channel, json_pack("{s:O*, s:s*, s:o}", "isolation", guest.isolation, "paused_by",
+                                     pause_method(), "services", services_describe()));
     return 0;
 }
 
@@ -66,6 +68,8 @@ static int shutdown_request(struct channel *channel, json_t *request, struct err
         return fail(err, ERR_INTERNAL, "the guest is not the first process of a PID namespace");
     if (!child_any_left())
         leave(NULL);
+    if (pause_end(err) < 0)
+        return -1;
     if (!shutting_down) {
         services_expect_shutdown();
         kill(-1, SIGTERM);
@@ -95,6 +99,9 @@ static const struct {
     {"file_read", .take_over = file_tools_read},
     {"file_write", .take_over = file_tools_write},
     {"file_list", .take_over = file_tools_list},
+    {"pause", pause_request},
+    {"resume", resume_request},
+    {"usage", usage_request},
     {"shutdown", shutdown_request},
 };
 

@@ -3,6 +3,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/child.h"
+#include "guest/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,7 +86,8 @@ static int become_program(void *context)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execvp(launch->argv[0], launch->argv);
+    if (limits_join_as_program(CHILD_LIMIT_FD) == 0)
+        execvp(launch->argv[0], launch->argv);
     launch->exec_errno = errno;
     return EXIT_FAILURE;
 }

@@ -11,10 +11,15 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 /* Any folder would do that always exists, and that nothing below is taken from. */
 #define STAGE "/tmp"
+
+enum {
+    BYTES_PER_FILE = 8192 /* as tmpfs has by default; each file takes about 1 KiB beyond its size */
+};
 
 static const char *const folders[] = {"dev/pts", "dev/shm", &PROFILE_INSIDE[1]};
 
@@ -36,17 +41,22 @@ static const char *const devices[] = {
     "/sys/devices/system/cpu",
 };
 
-static const struct {
+/*
+ * Files in memory cannot be reclaimed, so the shares leave room for the command that deletes them. They
+ * are 32nds of the limit of memory, or without one of the machine's memory.
+ */
+static const struct filesystem {
     const char *path;
     const char *type;
     unsigned long flags;
     const char *options;
+    int share;
 } filesystems[] = {
     {"dev/pts", "devpts", MS_NOEXEC, "ptmxmode=0666,mode=0620"},
-    {"dev/shm", "tmpfs", MS_NODEV, "mode=1777"},
-    {"run", "tmpfs", MS_NODEV, "mode=0755"},
-    {"tmp", "tmpfs", MS_NODEV, "mode=1777"},
-    {"var/tmp", "tmpfs", MS_NODEV, "mode=1777"},
+    {"dev/shm", "tmpfs", MS_NODEV, "mode=1777", 8},
+    {"run", "tmpfs", MS_NODEV, "mode=0755", 1},
+    {"tmp", "tmpfs", MS_NODEV, "mode=1777", 12},
+    {"var/tmp", "tmpfs", MS_NODEV, "mode=1777", 2},
 };
 
 /* Parts of /proc that change the whole machine, or tell of the host's users and memory. */
@@ -115,13 +125,24 @@ int mounts_restrict(const char *path, unsigned attributes, struct error *err)
     return 0;
 }
 
+static int mount_filesystem(const struct filesystem *fs, const json_t *config)
+{
+    struct sysinfo machine = {0};
+    sysinfo(&machine);
+    long long memory = json_get_integer(json_object_get(config, "limits"), "memory",
+                                        (int64_t)machine.totalram * machine.mem_unit);
+    long long size = memory / 32 * fs->share;
+    AUTO_FREE char *sized =
+        xasprintf("%s,size=%lld,nr_inodes=%lld", fs->options, size, size / BYTES_PER_FILE);
+    return mount(fs->type, fs->path, fs->type, fs->flags | MS_NOSUID, fs->share ? sized : fs->options);
+}
+
 static int mount_own_filesystems(json_t *config, struct error *err)
 {
     /* An image has a writable /var/tmp of its own. */
     bool on_image = root_is_image(config);
     FOR_EACH(fs, filesystems)
-        if (!(on_image && streq(fs->path, "var/tmp")) &&
-            mount(fs->type, fs->path, fs->type, fs->flags | MS_NOSUID, fs->options) < 0)
+        if (!(on_image && streq(fs->path, "var/tmp")) && mount_filesystem(fs, config) < 0)
             return fail_errno(err, "cannot mount /%s", fs->path);
     if (make_folders(AT_FDCWD, "run/user", 0755, err) < 0)
         return -1;

@@ -9,6 +9,7 @@
 #include "keeper/ide.h"
 #include "keeper/keeper.h"
 #include "keeper/network.h"
+#include "keeper/pause.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
@@ -24,9 +25,12 @@ static void handle_ping(struct keeper *keeper, struct channel *client, json_t *a
     channel_reply(client, NULL);
 }
 
-static void handle_status(struct keeper *keeper, struct channel *client, json_t *arguments)
+static void handle_start_unless_paused(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    channel_reply(client, keeper_describe(keeper));
+    if (keeper_paused_by(keeper))
+        channel_reply(client, keeper_describe(keeper));
+    else
+        handle_start(keeper, client, arguments);
 }
 
 /* The client learns that the stop is complete when the holder's lock comes free. */
@@ -79,22 +83,25 @@ static const struct binding {
     keeper_handler *handler; /* NULL: the guest serves it as it is */
     enum moment moment;
     enum trust_stage trust; /* what the programs that it starts need of the sandbox's CAs */
+    bool while_paused;      /* it needs no process inside to run */
 } bindings[] = {
-    {"ping", handle_ping, ALWAYS},
-    {"stop", handle_stop, ALWAYS},
+    {"ping", handle_ping, ALWAYS, .while_paused = true},
+    {"stop", handle_stop, ALWAYS, .while_paused = true},
     {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
-    {"start", handle_start, .trust = TRUST_BROWSER},
-    {"status", handle_status},
+    {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
+    {"status", handle_status_with_usage, .while_paused = true},
+    {"pause", handle_pause, .while_paused = true},
+    {"resume", handle_resume, .while_paused = true},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
-    {"control", control_handle},
-    {"logs", NULL, WHEN_CONNECTED},
+    {"control", control_handle, .while_paused = true},
+    {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
-    {"net_allow", handle_net_allow},
-    {"net_deny", handle_net_deny},
-    {"net_rm", handle_net_rm},
-    {"net_log", handle_net_log},
-    {"secrets_changed", handle_secrets_changed},
+    {"net_allow", handle_net_allow, .while_paused = true},
+    {"net_deny", handle_net_deny, .while_paused = true},
+    {"net_rm", handle_net_rm, .while_paused = true},
+    {"net_log", handle_net_log, .while_paused = true},
+    {"secrets_changed", handle_secrets_changed, .while_paused = true},
     {"shell_exec", tool_shell_exec, .trust = TRUST_FILES},
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},
@@ -158,6 +165,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         channel_fail(channel, &err);
     } else if (operation_validate(operation, arguments, &err) < 0 ||
                (binding->moment != ALWAYS && keeper_refusal(keeper, &err)) ||
+               (!binding->while_paused && pause_refusal(keeper, &err)) ||
                ((operation->flags & OP_AGENT) && apps_refusal(&err))) {
         channel_fail(channel, &err);
     } else if (binding->moment == WHEN_GREETED && !clients.released) {

@@ -5,6 +5,7 @@
 #include "gateway/gateway.h"
 #include "keeper/apps.h"
 #include "keeper/keeper.h"
+#include "keeper/pause.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
 #include "secrets/grants.h"
@@ -87,8 +88,10 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         return;
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
-    services_restore(keeper, json_object_get(result, "services"));
-    apps_restore(keeper, json_object_get(result, "services"));
+    if (!pause_adopt(keeper, result)) {
+        services_restore(keeper, json_object_get(result, "services"));
+        apps_restore(keeper, json_object_get(result, "services"));
+    }
     if (json_get_bool(keeper->runtime, "stopping"))
         keeper_stop(keeper);
 }
@@ -189,5 +192,6 @@ void keeper_connect_guest(struct keeper *keeper)
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
-    trust_install(keeper);
+    if (!keeper_paused_by(keeper))
+        trust_install(keeper);
 }

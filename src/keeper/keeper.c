@@ -11,6 +11,7 @@
 #include "keeper/apps.h"
 #include "keeper/control.h"
 #include "keeper/launcher.h"
+#include "keeper/pause.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 
@@ -36,7 +37,12 @@ void keeper_save(struct keeper *keeper)
 
 json_t *keeper_describe(struct keeper *keeper)
 {
-    json_t *status = site_describe(&keeper->guest.site, keeper->guest.mux ? "running" : "unreachable");
+    const char *paused_by = keeper_paused_by(keeper);
+    json_t *status = site_describe(&keeper->guest.site, !keeper->guest.mux ? "unreachable"
+                                                        : paused_by        ? "paused"
+                                                                           : "running");
+    if (paused_by)
+        json_object_set_new(status, "paused_by", json_string(paused_by));
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
     json_object_set_new(status, "services", services_describe());
     apps_describe(status);
@@ -94,6 +100,7 @@ void keeper_stop(struct keeper *keeper)
         keeper_save(keeper);
     }
     timer_destroy(TAKE(expiry));
+    pause_lift(keeper);
     keeper_release_clients(keeper);
     apps_abandon();
     services_stop_all(on_services_stopped, keeper);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "catalog/catalog.h"
+#include "isolation/cgroup.h"
 #include "isolation/ids.h"
 #include "isolation/launch.h"
 #include "placement/profiles.h"
@@ -139,7 +140,7 @@ static int kill_all(const struct site *site, struct error *err)
         else if (kill_init(lock, init.l_pid, left, err) < 0)
             return -1;
     }
-    return 0;
+    return cgroups_remove(site->dir_fd, LOCAL_FOLDER "/" CGROUP_RECORD, err);
 }
 
 static int remove_own_folder(void *context, struct error *err)
@@ -196,7 +197,7 @@ static int open_profile(const struct site *site, const char *id, char **path, st
 
 const struct placement local_placement = {
     .name = "local",
-    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_IMAGES,
+    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES,
     .check = local_check,
     .launch = launch,
     .attach = attach,

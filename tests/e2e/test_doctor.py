@@ -77,7 +77,9 @@ def check(report, name):
 @pytest.mark.parametrize("ids", ["single", pytest.param("range", marks=pytest.mark.root)])
 def test_a_good_machine_passes_and_keeps_nothing(hutch, ids):
     report = hutch.json("doctor")
-    assert report["ok"] and {each["status"] for each in report["checks"]} == {"ok"}
+    # Whether limits can be had depends on the caller: see test_limits.py.
+    needed = [each for each in report["checks"] if each["name"] != "limits"]
+    assert report["ok"] and {each["status"] for each in needed} == {"ok"}
     assert report["isolation"]["ids"] == ids and ids in check(report, "ids")["detail"]
     assert platform.release() in check(report, "kernel")["detail"]
     assert str(hutch.home) in check(report, "state")["detail"]
@@ -85,8 +87,8 @@ def test_a_good_machine_passes_and_keeps_nothing(hutch, ids):
     assert not hutch.processes() and not hutch.home.exists()
 
     text = hutch.run("doctor").stdout
-    assert [line.split()[:2] for line in text.splitlines()] == [
-        ["ok", each["name"]] for each in report["checks"]
+    assert [line.split()[:2] for line in text.splitlines() if line[0] != " "] == [
+        [each["status"], each["name"]] for each in report["checks"]
     ]
 
 

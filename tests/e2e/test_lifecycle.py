@@ -52,8 +52,10 @@ def test_start_status_and_ls_describe_the_same_sandbox(hutch):
     }
     assert {key: started[key] for key in expected} == expected
     assert started["isolation"]["ids"] == "single"
-    assert hutch.json("status", "box") == started
-    assert hutch.json("ls") == [started]
+    (listed,) = hutch.json("ls")
+    for status in hutch.json("status", "box"), listed:
+        status.pop("usage", None)
+        assert status == started
 
 
 def test_start_without_a_name_makes_one_up(hutch):

@@ -1,0 +1,121 @@
+/*
+ * Neither way takes effect at once, so the answer waits until all have been seen to halt. SIGSTOP is sent
+ * again meanwhile, since a process that still runs can continue the others.
+ */
+#include "guest/pause.h"
+
+#include "guest/limits.h"
+#include "guest/procfs.h"
+#include "guest/services.h"
+
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    /* A thread that is still in the kernel by then may be waiting for a stopped one, as after vfork(). */
+    KERNEL_PATIENCE_MS = 1000,
+    HALT_MS = 10000,
+    LOOK_MAX_MS = 100,
+};
+
+static bool paused;
+static int64_t began;
+static struct buf stopped_before; /* the pids that the workload had stopped itself */
+static struct timer *look_again;
+
+static struct request {
+    struct request *next;
+    struct channel *channel; /* NULL if the keeper has left */
+} * waiting;
+
+const char *pause_method(void)
+{
+    return !paused ? NULL : limits_have_freezer() ? "freezer" : "signals";
+}
+
+bool pause_is_by_signals(void)
+{
+    return paused && !limits_have_freezer();
+}
+
+static void answer_all(const struct error *err)
+{
+    AUTO_JSON json_t *result = json_pack("{s:s*}", "paused_by", pause_method());
+    timer_destroy(TAKE(look_again));
+    while (waiting) {
+        AUTO_FREE struct request *request = waiting;
+        waiting = request->next;
+        if (request->channel)
+            channel_answer(request->channel, result, err);
+    }
+}
+
+int pause_end(struct error *err)
+{
+    if (!paused)
+        return 0;
+    if (!limits_have_freezer())
+        procfs_continue_all_but(&stopped_before);
+    else if (limits_freeze(false, err) < 0)
+        return -1;
+    paused = false;
+    buf_clear(&stopped_before);
+    struct error overtaken;
+    fail(&overtaken, ERR_UNAVAILABLE, "the sandbox was resumed or stopped before it had paused");
+    answer_all(&overtaken);
+    return 0;
+}
+
+static void look(void *context)
+{
+    int64_t elapsed = loop_now() - began;
+    if (!limits_have_freezer())
+        kill(-1, SIGSTOP);
+    if (limits_have_freezer() ? limits_frozen() : procfs_all_halted(elapsed > KERNEL_PATIENCE_MS)) {
+        answer_all(NULL);
+    } else if (elapsed > HALT_MS) {
+        struct error err;
+        fail(&err, ERR_TIMEOUT, "a process of the sandbox does not halt, so all go on running");
+        error_hint(&err, "try again, or stop the sandbox instead");
+        answer_all(&err);
+        pause_end(&err);
+    } else {
+        timer_start(look_again, MIN(1 + elapsed / 2, LOOK_MAX_MS));
+    }
+}
+
+static void on_abandoned(void *context, json_t *result, const struct error *err)
+{
+    struct request *request = context;
+    request->channel = NULL;
+}
+
+int pause_request(struct channel *channel, json_t *request, struct error *err)
+{
+    if (getpid() != 1) /* anywhere else, signalling every process would reach beyond the sandbox */
+        return fail(err, ERR_INTERNAL, "the guest is not the first process of a PID namespace");
+    if (!paused && !limits_have_freezer())
+        procfs_list_stopped(&stopped_before);
+    else if (!paused && limits_freeze(true, err) < 0)
+        return -1;
+    paused = true;
+    struct request *waiter = NEW(struct request);
+    *waiter = (struct request){waiting, channel};
+    waiting = waiter;
+    channel_watch(channel, NULL, on_abandoned, waiter);
+    if (!look_again) {
+        began = loop_now();
+        look_again = timer_new(look, NULL);
+        look(NULL);
+    }
+    return 0;
+}
+
+int resume_request(struct channel *channel, json_t *request, struct error *err)
+{
+    if (pause_end(err) < 0)
+        return -1;
+    channel_reply(channel, json_pack("{s:o}", "services", services_describe()));
+    return 0;
+}

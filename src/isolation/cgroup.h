@@ -1,0 +1,37 @@
+/*
+ * A sandbox's cgroups, v1 or v2, which lie below those of the process that makes them:
+ *
+ *   hutch-ID            memory, CPU, the freezer, and a wider limit of processes
+ *     helpers           what PID 1 forks: shepherds, and workers that move files
+ *     programs          the limit of processes
+ *
+ * PID 1 stays outside. The kernel refuses a fork past the limit but never a move, so a shepherd can
+ * start one more program however full `programs` is.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Lists the groups, so that whoever ends the sandbox can remove them. */
+#define CGROUP_RECORD "cgroups.json"
+
+struct cgroup_plan {
+    const json_t *limits;   /* of sandbox.json: memory (bytes), cpus, pids */
+    const char *membership; /* the text of /proc/self/cgroup */
+    const char *mounts;     /* the text of /proc/self/mountinfo */
+    const char *name;       /* of the new groups */
+    bool delegated;         /* the caller is alone in a scope that systemd made for it */
+    int dir_fd;             /* where the record goes */
+};
+
+/*
+ * Makes the groups, and gives the descriptors that PID 1 needs, which stay open across exec:
+ * {"helpers": [one to join for each hierarchy], "programs", "memory", "oom", "pids", "freeze", "frozen"}.
+ * All but the first are missing where they do not apply. After a failure, call cgroups_remove().
+ */
+int cgroups_create(const struct cgroup_plan *plan, json_t **fds, struct error *err);
+/* Removes the groups that `record` lists, once their processes have left, and then that, if it exists. */
+int cgroups_remove(int dir_fd, const char *record, struct error *err);
+
+/* The folder of the caller's group for a v1 controller, or with "" its v2 group. To be freed; or NULL. */
+char *cgroup_own_folder(const char *membership, const char *mounts, const char *controller);

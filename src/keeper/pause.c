@@ -1,0 +1,143 @@
+/* The state changes when a request is sent, since the guest serves all that follows it in order. */
+#include "keeper/pause.h"
+
+#include "base/text.h"
+#include "keeper/apps.h"
+#include "keeper/service.h"
+#include "keeper/trust.h"
+
+enum {
+    ANSWER_MS = 15000,
+    USAGE_MS = 500, /* `status` must answer even if the guest does not */
+};
+
+struct call {
+    struct keeper *keeper;
+    struct channel *client; /* NULL once it has left; the call goes on */
+    bool was_paused;
+    unsigned turn;
+};
+
+static unsigned turn; /* counts pauses and resumes, so that a late answer undoes no later one */
+static bool adoption_due;
+
+const char *keeper_paused_by(const struct keeper *keeper)
+{
+    return json_get_string(keeper->runtime, "paused_by", NULL);
+}
+
+/* `method` may come from the guest, so only its meaning is kept. */
+static void record(struct keeper *keeper, const char *method)
+{
+    if (method)
+        json_object_set_new(keeper->runtime, "paused_by",
+                            json_string(streq(method, "freezer") ? "freezer" : "signals"));
+    else if (json_object_del(keeper->runtime, "paused_by") < 0)
+        return;
+    keeper_save(keeper);
+}
+
+bool pause_refusal(const struct keeper *keeper, struct error *why)
+{
+    if (!keeper_paused_by(keeper))
+        return false;
+    fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" is paused", keeper->guest.site.name);
+    error_hint(why, "hutch resume %s", keeper->guest.site.name);
+    return true;
+}
+
+bool pause_adopt(struct keeper *keeper, const json_t *hello)
+{
+    bool expected = keeper_paused_by(keeper);
+    record(keeper, json_get_string(hello, "paused_by", NULL));
+    adoption_due = keeper_paused_by(keeper);
+    if (expected && !adoption_due)
+        trust_install(keeper);
+    return adoption_due;
+}
+
+void pause_lift(struct keeper *keeper)
+{
+    if (!keeper_paused_by(keeper))
+        return;
+    mux_call(keeper->guest.mux, json_pack("{s:s}", "op", "resume"), ANSWER_MS, NULL, NULL);
+    record(keeper, NULL);
+}
+
+static void on_client_left(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    call->client = NULL;
+}
+
+static void ask(struct keeper *keeper, struct channel *client, const char *op, int64_t milliseconds,
+                channel_done_fn *done)
+{
+    struct call *call = NEW(struct call);
+    *call = (struct call){keeper, client, keeper_paused_by(keeper), turn};
+    channel_watch(client, NULL, on_client_left, call);
+    mux_call(keeper->guest.mux, json_pack("{s:s}", "op", op), milliseconds, done, call);
+}
+
+/* Answers with `err`, or else with the status and one more member, whose value it steals. */
+static void finish(struct call *call, const struct error *err, const char *key, json_t *value)
+{
+    AUTO_JSON json_t *status = keeper_describe(call->keeper);
+    json_object_set_new(status, key, value);
+    struct error why;
+    if (call->client)
+        channel_answer(call->client, status, keeper_refusal(call->keeper, &why) ? &why : err);
+    free(call);
+}
+
+static void on_paused(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    if (call->turn == turn && !call->keeper->stopping) {
+        if (result)
+            record(call->keeper, json_get_string(result, "paused_by", ""));
+        else if (!adoption_due)
+            pause_lift(call->keeper);
+    }
+    finish(call, err, "was_paused", json_boolean(call->was_paused));
+}
+
+void handle_pause(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    turn++;
+    ask(keeper, client, "pause", ANSWER_MS, on_paused);
+    record(keeper, keeper_paused_by(keeper) ?: "signals");
+}
+
+static void on_resumed(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    if (result && adoption_due && !call->keeper->stopping) {
+        adoption_due = false;
+        trust_install(call->keeper);
+        services_restore(call->keeper, json_object_get(result, "services"));
+        apps_restore(call->keeper, json_object_get(result, "services"));
+    }
+    finish(call, err, "was_paused", json_boolean(call->was_paused));
+}
+
+void handle_resume(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    turn++;
+    ask(keeper, client, "resume", ANSWER_MS, on_resumed);
+    record(keeper, NULL);
+}
+
+static void on_usage(void *context, json_t *result, const struct error *err)
+{
+    static const char *const keys[] = {"memory", "cpu_ms", "pids"};
+    AUTO_JSON json_t *usage = json_object();
+    FOR_EACH(key, keys)
+        json_object_set_new(usage, *key, json_integer(json_get_integer(result, *key, 0)));
+    finish(context, NULL, "usage", result ? TAKE(usage) : NULL);
+}
+
+void handle_status_with_usage(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    ask(keeper, client, "usage", USAGE_MS, on_usage);
+}
