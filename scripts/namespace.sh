@@ -61,6 +61,8 @@ furnish_namespace() {
         echo "tester:$subordinate_ids" | cover /etc/subuid
         echo "tester:$subordinate_ids" | cover /etc/subgid
         cat /etc/group - <<<"tester:x:$ordinary_id:" | cover /etc/group
+    else
+        cover /etc/subuid </dev/null # They cannot be mapped from within this namespace.
     fi
     mkdir -p "$HUTCH_STAGE/tmp/checkout"
     (cd "$top" && cp -r --parents --no-preserve=mode "$@" "$HUTCH_STAGE/tmp/checkout")

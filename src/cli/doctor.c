@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "front/output.h"
 #include "io/mux.h"
+#include "isolation/ids.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -149,6 +150,14 @@ static int check_ids(struct findings *findings, struct error *err)
     return 0;
 }
 
+static int check_images(struct findings *findings, struct error *err)
+{
+    if (ids_for_images(err).kind == IDS_SINGLE)
+        return error_prefix(err, "new images get one user id, so sudo will not work in them");
+    buf_printf(&findings->detail, "new images get %d user ids, so sudo works in them", RANGE_SIZE);
+    return 0;
+}
+
 static int check_network(struct findings *findings, struct error *err)
 {
     if (!findings->isolation)
@@ -229,9 +238,9 @@ static const struct check {
     int (*run)(struct findings *findings, struct error *err);
     bool optional; /* sandboxes work without it */
 } checks[] = {
-    {"kernel", check_kernel},          {"sandbox", check_sandbox},     {"ids", check_ids, true},
-    {"network", check_network, true},  {"limits", check_limits, true}, {"state", check_state},
-    {"chromium", check_browser, true},
+    {"kernel", check_kernel},       {"sandbox", check_sandbox},        {"ids", check_ids, true},
+    {"images", check_images, true}, {"network", check_network, true},  {"limits", check_limits, true},
+    {"state", check_state},         {"chromium", check_browser, true},
 };
 
 static void print_row(const json_t *row)

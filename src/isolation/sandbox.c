@@ -270,9 +270,9 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
         diagnose_namespaces(err);
         return NULL;
     }
-    sandbox->direct_fd = redirect_install(&sandbox->no_direct);
-    if (sandbox->direct_fd >= 0)
-        fcntl(sandbox->direct_fd, F_SETFD, 0);
+    /* It must outlast the exec, before which the report takes the configuration's number. */
+    AUTO_FD int direct = redirect_install(&sandbox->no_direct);
+    sandbox->direct_fd = direct < 0 ? -1 : fcntl(direct, F_DUPFD, GUEST_FD_END);
     if (build_root(sandbox, &root, err) < 0)
         return NULL;
     for (size_t i = 0; i < sandbox->graft_count; i++)

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -31,6 +32,8 @@ def pytest_collection_modifyitems(items):
     """Root runs the tests marked `root`, and an ordinary user runs the others."""
     is_root = os.geteuid() == 0
     items[:] = [item for item in items if bool(item.get_closest_marker("root")) == is_root]
+    if "tester:" not in Path("/etc/subuid").read_text():
+        items[:] = [item for item in items if not item.get_closest_marker("subordinate")]
 
 
 @pytest.fixture

@@ -74,6 +74,7 @@ def check(report, name):
     return found
 
 
+@pytest.mark.subordinate
 @pytest.mark.parametrize("ids", ["single", pytest.param("range", marks=pytest.mark.root)])
 def test_a_good_machine_passes_and_keeps_nothing(hutch, ids):
     report = hutch.json("doctor")
