@@ -94,6 +94,8 @@ hutch_program(hutch-guest guest libexec/hutch STATIC)
 hutch_program(hutch-x11 x11 libexec/hutch STATIC)
 hutch_program(hutch-image image libexec/hutch DYNAMIC)
 hutch_program(hutch-nss nss libexec/hutch DYNAMIC)
+# It opens the sandbox's NSS, so it cannot be static, but an image need have no jansson.
+target_link_options(hutch-nss PRIVATE LINKER:--whole-archive,-l:libjansson.a,--no-whole-archive)
 
 # Only this module links OpenSSL, and only a keeper that has a secret opens it.
 add_library(hutch-tls MODULE src/tls/openssl/certificates.c src/tls/openssl/module.c)

@@ -107,6 +107,8 @@ void chromium_explain_failure(struct error *err)
 {
     if (strstr(err->message, "snap install chromium"))
         fail_snap(err);
+    else if (strstr(err->message, "error while loading shared libraries"))
+        error_hint(err, "install that library, or run `hutch image build browser` and use that --template");
     else if (!*err->hint)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
@@ -157,10 +159,11 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
         if (on_host)
             return lend(guest, on_host, &chromium->path, err);
     }
-    if (access("/snap/bin/chromium", F_OK) == 0)
+    bool on_image = runs_an_image(&guest->site);
+    if (!on_image && access("/snap/bin/chromium", F_OK) == 0)
         return fail_snap(err);
     const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";
     fail(err, ERR_NOT_FOUND, "%s is not installed", engine ? package : "Chromium");
-    return error_hint(err, "on Debian, run `sudo apt-get install %s`; elsewhere, " CHROMIUM_ALTERNATIVES,
-                      package);
+    hint_to_install(&guest->site, package, "browser", err);
+    return on_image ? -1 : error_hint(err, "on Debian, %s; elsewhere, " CHROMIUM_ALTERNATIVES, err->hint);
 }

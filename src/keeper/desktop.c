@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "keeper/browser.h"
 #include "keeper/display.h"
+#include "keeper/host_program.h"
 #include "keeper/paint.h"
 #include "tree/tree.h"
 
@@ -174,7 +175,7 @@ static int send_session(struct service *service, struct error *err)
     return length < 0 ? -1 : 0;
 }
 
-static int check_found(const json_t *paths, struct error *err)
+static int check_found(const struct service *service, const json_t *paths, struct error *err)
 {
     AUTO_BUF struct buf programs = {0};
     AUTO_BUF struct buf packages = {0};
@@ -187,14 +188,14 @@ static int check_found(const json_t *paths, struct error *err)
     if (programs.length == 0)
         return 0;
     fail(err, ERR_NOT_FOUND, "a desktop needs programs that are not installed: %s", buf_text(&programs));
-    return error_hint(err, "sudo apt-get install%s", buf_text(&packages));
+    return hint_to_install(&service->keeper->guest.site, buf_text(&packages) + 1, "desktop", err);
 }
 
 static void on_found(void *context, json_t *found, const struct error *err)
 {
     struct error failure;
-    if (may_go_on(context, err) &&
-        (check_found(json_object_get(found, "paths"), &failure) < 0 || send_session(context, &failure) < 0))
+    if (may_go_on(context, err) && (check_found(context, json_object_get(found, "paths"), &failure) < 0 ||
+                                    send_session(context, &failure) < 0))
         service_fail(context, &failure);
 }
 

@@ -7,6 +7,7 @@
 #include "computer/computer.h"
 #include "computer/x11_screen.h"
 #include "gateway/gateway.h"
+#include "keeper/host_program.h"
 
 enum {
     STEP_MS = 60000,
@@ -89,7 +90,7 @@ static int launch(struct service *service, json_t *program, struct error *err)
     const struct guest_link *guest = &service->keeper->guest;
     if (!json_is_string(program)) {
         fail(err, ERR_NOT_FOUND, "a display needs TigerVNC's Xvnc, which is not installed");
-        return error_hint(err, "sudo apt-get install " DISPLAY_PACKAGE);
+        return hint_to_install(&guest->site, DISPLAY_PACKAGE, "desktop", err);
     }
     AUTO_BUF struct buf script = {0};
     if (install_read("share/hutch/desktop/display.sh", SCRIPT_MAX, &script, err) < 0)

@@ -61,6 +61,35 @@ static bool is_redirectable(const struct site *site, const char *program)
     return false;
 }
 
+bool runs_an_image(const struct site *site)
+{
+    const json_t *image = json_object_get(site->config, "image");
+    return image && !json_get_bool(image, "host");
+}
+
+int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program, char **path,
+                     struct error *err)
+{
+    /* At its own path it could cover an image's files, or lie in a folder that agent may not enter. */
+    const char *under = runs_an_image(&guest->site) ? "/run/host" : "";
+    AUTO_FREE char *target = xasprintf("%s%s", under, folder);
+    if (guest->placement->lend_folder(&guest->site, folder, target, err) < 0)
+        return error_prefix(err, "cannot show %s to the sandbox", program);
+    *path = xasprintf("%s%s", under, program);
+    return 0;
+}
+
+int hint_to_install(const struct site *site, const char *packages, const char *kind, struct error *err)
+{
+    if (runs_an_image(site))
+        return error_hint(
+            err,
+            "run `hutch image build %s` and give a new sandbox that --template, or install in this one: %s",
+            kind, packages);
+    return error_hint(err, "sudo apt-get install %s; or run `hutch image build %s` and use that --template",
+                      packages, kind);
+}
+
 int host_program_lend(const struct guest_link *guest, const struct host_program *kind, const char *program,
                       char **path, struct error *err)
 {
@@ -85,8 +114,5 @@ int host_program_lend(const struct guest_link *guest, const struct host_program 
         fail(err, ERR_DENIED, "running %s would show the sandbox all of %s", real, folder);
         return error_hint(err, "keep %s in a folder of its own", kind->title);
     }
-    if (guest->placement->lend_folder(&guest->site, folder, err) < 0)
-        return error_prefix(err, "cannot show %s to the sandbox", real);
-    *path = TAKE(real);
-    return 0;
+    return host_folder_lend(guest, folder, real, path, err);
 }

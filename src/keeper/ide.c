@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#define PACKAGED "/usr/lib/code-server/bin/code-server"
 #define WAYS_TO_INSTALL \
     "install it from its makers' release or from conda-forge, and put it on PATH or set HUTCH_CODE_SERVER"
 
@@ -54,8 +55,10 @@ static int choose_program(const struct service *service, const json_t *found, ch
     if ((*path = json_to_bytes(json_array_get(json_object_get(found, "paths"), 0))))
         return 0;
     AUTO_FREE char *on_host = json_to_bytes(json_object_get(service->options, "host_program"));
+    /* Its makers' package puts a script there that calls the release by its full path. */
+    bool is_packaged = on_host && streq(on_host, "/usr/bin/code-server") && access(PACKAGED, X_OK) == 0;
     if (on_host && guest->placement->lend_folder)
-        return host_program_lend(guest, &kind, on_host, path, err);
+        return host_program_lend(guest, &kind, is_packaged ? PACKAGED : on_host, path, err);
     const char *named = json_get_string(service->options, "program", NULL);
     if (named)
         fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", named);

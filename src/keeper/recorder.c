@@ -100,7 +100,8 @@ static int keep_output(struct recorder *self, struct error *err)
         return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d%s%s", (int)self->exit_code,
                     self->complaint.length ? ": " : "", buf_text(&self->complaint));
     fail(err, ERR_NOT_FOUND, "--record-video needs ffmpeg, which is not installed");
-    return error_hint(err, "sudo apt-get install ffmpeg");
+    return error_hint(
+        err, "sudo apt-get install ffmpeg; for an image, add --package ffmpeg to `hutch image build`");
 }
 
 static void on_output(void *context)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keeper/host_program.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
@@ -41,12 +42,14 @@ static void import_for_browser(struct keeper *keeper)
     const struct guest_link *guest = &keeper->guest;
     AUTO_FREE char *folder = install_path("libexec/hutch");
     AUTO_FREE char *program = xasprintf("%s/hutch-nss", folder);
+    AUTO_FREE char *inside = NULL;
     struct error err;
     if (!keeper->stopping && guest->placement->lend_folder &&
-        guest->placement->lend_folder(&guest->site, folder, &err) < 0)
+        host_folder_lend(guest, folder, program, &inside, &err) < 0)
         log_line("%s", err.message);
     mux_call(guest->mux,
-             json_pack("{ss s[os] ss}", "op", "exec", "argv", json_bytes(program), EXTRA_INSIDE, "cwd", "/"),
+             json_pack("{ss s[os] ss}", "op", "exec", "argv", json_bytes(inside ?: program), EXTRA_INSIDE,
+                       "cwd", "/"),
              STEP_MS, on_imported, keeper);
 }
 
@@ -103,7 +106,7 @@ void trust_add_variables(const struct keeper *keeper, json_t *env)
             json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
         json_object_set_new(env, node,
                             json_string(cas_system_bundle_in(node) ? BUNDLE_INSIDE : EXTRA_INSIDE));
-    } else if (streq(json_get_string(keeper->guest.site.config, "template", ""), "host")) {
+    } else if (!runs_an_image(&keeper->guest.site)) {
         /* It shows the system's bundle at the same path, so nothing need be written. */
         FOR_EACH(name, bundle_variables)
             pass_system_bundle(*name, env);

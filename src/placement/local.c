@@ -160,14 +160,14 @@ static int remove_files(const struct site *site, struct error *err)
     return ids.kind == IDS_SUBORDINATE ? ids_run(&ids, remove_own_folder, (void *)site, err) : -1;
 }
 
-static int lend_folder(const struct site *site, const char *path, struct error *err)
+static int lend_folder(const struct site *site, const char *path, const char *target, struct error *err)
 {
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source)
         return fail_errno(err, "cannot find %s", path);
     if (local_check_source(site, source, err) < 0)
         return -1;
-    return local_lend(site, &(struct loan){.source = source, .target = path, .lock_fd = -1}, err);
+    return local_lend(site, &(struct loan){.source = source, .target = target, .lock_fd = -1}, err);
 }
 
 static int close_profile(const struct site *site, struct error *err)

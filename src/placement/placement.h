@@ -40,10 +40,10 @@ struct placement {
     int (*remove)(const struct site *site, struct error *err);
 
     /*
-     * Shows a folder of the machine that runs the sandbox inside the running sandbox, read-only, at the
-     * same path. It is there for every request sent afterwards. Repeating it changes nothing. May be NULL.
+     * Shows a folder of the machine that runs the sandbox inside the running sandbox, read-only, at
+     * `target`. It is there for every request sent afterwards. Repeating it changes nothing. May be NULL.
      */
-    int (*lend_folder)(const struct site *site, const char *path, struct error *err);
+    int (*lend_folder)(const struct site *site, const char *path, const char *target, struct error *err);
 
     /*
      * Makes the running sandbox the one user of a persistent profile, which is created if need be, and gives

@@ -7,7 +7,6 @@ import json
 import os
 import signal
 import socket
-import ssl
 import subprocess
 import threading
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import Response, Terminal, computers, read_until, wait_until
+from harness.authority import Authority
 
 VALUE = "s3cret-4f1c9a7e0b"
 PINS = [f"--add-host={name}.test:127.0.0.1" for name in ("api", "other", "unnamed")]
@@ -29,27 +29,6 @@ print(u.urlopen(u.Request(sys.argv[1], headers=headers)).read().decode(), end=""
 {headers: {authorization: "Bearer " + process.env.TOKEN}})
 .then(reply => reply.text()).then(text => process.stdout.write(text))' "$1" """,
 }
-
-
-class Authority:
-    """A CA, and a server's context with a certificate from it for api.test and other.test."""
-
-    def __init__(self, folder):
-        def issue(name, *options):
-            command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-            files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
-            subprocess.run(
-                [*command.split(), *files, *options], cwd=folder, check=True, capture_output=True
-            )
-
-        issue("ca", "-addext", "keyUsage=critical,keyCertSign")
-        names = "subjectAltName=DNS:api.test,DNS:other.test"
-        extensions = ["-addext", names, "-addext", "basicConstraints=CA:FALSE"]
-        issue("server", "-CA", "ca.pem", "-CAkey", "ca.key", *extensions)
-        self.file = folder / "ca.pem"
-        self.key = (folder / "ca.key").read_text()
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.tls.load_cert_chain(folder / "server.pem", folder / "server.key")
 
 
 @pytest.fixture(scope="module")
