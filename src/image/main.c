@@ -1,5 +1,6 @@
 /* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
 #include "front/front.h"
+#include "image/build.h"
 #include "image/manage.h"
 #include "image/pull.h"
 #include "image/snapshot.h"
@@ -9,6 +10,7 @@ static const struct verb verbs[] = {
     {"snapshot", verb_snapshot},
     {"fork", verb_fork},
     {"image_pull", image_pull},
+    {"image_build", image_build},
     {"image_import", image_import},
     {"image_export", image_export},
     {"image_ls", image_ls},

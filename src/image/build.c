@@ -1,0 +1,254 @@
+/*
+ * share/image/build.sh runs as root of a user namespace, or under fakechroot where there is only one id. It
+ * is PID 1 with mounts of its own, so no process or mount outlives an interrupted build. Its tar is
+ * compressed straight into a blob.
+ */
+#include "image/build.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "front/output.h"
+#include "image/build_log.h"
+#include "image/store.h"
+#include "isolation/etc.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SILENCE_MINUTES = 15,
+    CHUNK_SIZE = 64 << 10
+};
+
+static const char *const passed_variables[] = {"APT_CONFIG", "http_proxy", "https_proxy", "no_proxy"};
+
+struct build {
+    const struct image_store *store;
+    struct ids ids;
+    char **argv, **env;
+    char *digest; /* in memory shared with the child that fills it */
+};
+
+struct sink {
+    struct blob_writer *blob;
+    struct error *err;
+    bool failed; /* and `err` says why */
+};
+
+static int check_packages(const json_t *packages, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(packages); i++) {
+        const char *name = json_string_value(json_array_get(packages, i)), *end = name;
+        while (isalnum((unsigned char)*end) || (*end && end > name && strchr("+-.:=/~", *end)))
+            end++;
+        if (*end || end == name) {
+            fail(err, ERR_INVALID_ARGUMENT, "\"%s\" is not a package's name", name);
+            return error_hint(err, "give each its own --package, as NAME, NAME=VERSION or NAME/SUITE");
+        }
+    }
+    return 0;
+}
+
+static int choose_ids(struct ids *ids, struct error *err)
+{
+    if (access("/usr/bin/mmdebstrap", X_OK) < 0) {
+        fail(err, ERR_UNAVAILABLE, "mmdebstrap is not installed");
+        return error_hint(err, "sudo apt-get install mmdebstrap; on a system without apt, use `hutch image "
+                               "pull` or `hutch image import`");
+    }
+    struct error why;
+    *ids = ids_for_images(&why);
+    if (ids->kind != IDS_SINGLE ||
+        (access("/usr/bin/fakechroot", X_OK) == 0 && access("/usr/bin/fakeroot", X_OK) == 0))
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "it takes either subordinate ids or fakechroot, and %s", why.message);
+    return error_hint(err, "sudo apt-get install fakechroot fakeroot%s%s", *why.hint ? "; or better, " : "",
+                      why.hint);
+}
+
+static char **script_argv(const struct ids *ids, const char *kind, json_t *packages)
+{
+    AUTO_FREE char *script = install_path("share/hutch/image/build.sh");
+    AUTO_JSON json_t *words =
+        json_pack("[oss]", json_bytes(script), ids->kind == IDS_SINGLE ? "fakechroot" : "root", kind);
+    json_array_extend(words, packages);
+    return json_to_strv(words);
+}
+
+/* Packages' scripts get none of the caller's other variables, which may hold tokens. */
+static char **script_env(const char *scratch)
+{
+    char **env = xcalloc(COUNT(passed_variables) + 6, sizeof(*env)), **next = env;
+    *next++ = xstrdup("PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+    *next++ = xstrdup("LC_ALL=C.UTF-8");
+    *next++ = xasprintf("TMPDIR=%s", scratch);
+    *next++ = xasprintf("HUTCH_SUDOERS=%s", etc_text("image/sudoers"));
+    *next++ = xasprintf("HUTCH_APT_ONE_ID=%s", etc_text("image/apt.conf"));
+    FOR_EACH(name, passed_variables)
+        if (getenv(*name))
+            *next++ = xasprintf("%s=%s", *name, getenv(*name));
+    return env;
+}
+
+static int become_script(const struct build *build, int tar_fd, int log_fd)
+{
+    if (dup2(tar_fd, STDOUT_FILENO) < 0 || dup2(log_fd, STDERR_FILENO) < 0 || setsid() < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 || chdir("/") < 0)
+        return -1;
+    if (build->ids.kind == IDS_SUBORDINATE && (setgroups(0, NULL) < 0 || setgid(0) < 0 || setuid(0) < 0))
+        return -1;
+    /* A change of ids clears this. Had the parent died already, the first line of output would end us. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGPIPE, SIG_DFL);
+    umask(022);
+    closefrom(STDERR_FILENO + 1);
+    return execve(build->argv[0], build->argv, build->env);
+}
+
+static pid_t start_script(const struct build *build, int *tar_fd, int *log_fd, struct error *err)
+{
+    int tar[2] = {-1, -1}, log[2] = {-1, -1};
+    pid_t pid = -1;
+    if (pipe2(tar, O_CLOEXEC) < 0 || pipe2(log, O_CLOEXEC) < 0 ||
+        (pid = fork_into(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)) < 0)
+        fail_errno(err, "cannot start mmdebstrap in namespaces of its own");
+    if (pid == 0) {
+        become_script(build, tar[1], log[1]);
+        dprintf(log[1], "E: cannot run %s: %s\n", build->argv[0], strerror(errno));
+        _exit(EXIT_FAILURE);
+    }
+    close_fd(&tar[1]);
+    close_fd(&log[1]);
+    *tar_fd = tar[0];
+    *log_fd = log[0];
+    return pid;
+}
+
+static la_ssize_t on_compressed(struct archive *packer, void *context, const void *data, size_t length)
+{
+    struct sink *sink = context;
+    sink->failed = sink->failed || blob_write(sink->blob, data, length, sink->err) < 0;
+    return sink->failed ? -1 : (la_ssize_t)length;
+}
+
+static int fail_packing(struct archive *packer, const struct sink *sink)
+{
+    return sink->failed ? -1
+                        : fail(sink->err, ERR_INTERNAL, "cannot compress: %s", archive_error_string(packer));
+}
+
+static int open_packer(struct archive *packer, struct sink *sink)
+{
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_filetype(entry, AE_IFREG);
+    bool opened = archive_write_add_filter_zstd(packer) == ARCHIVE_OK &&
+                  archive_write_set_format_raw(packer) == ARCHIVE_OK &&
+                  archive_write_set_bytes_in_last_block(packer, 1) == ARCHIVE_OK &&
+                  archive_write_open(packer, sink, NULL, on_compressed, NULL) == ARCHIVE_OK &&
+                  archive_write_header(packer, entry) == ARCHIVE_OK;
+    archive_entry_free(entry);
+    return opened ? 0 : fail_packing(packer, sink);
+}
+
+/* Until both pipes have ended. */
+static int collect(int tar_fd, int log_fd, struct archive *packer, struct sink *sink, struct build_log *log)
+{
+    struct pollfd pipes[] = {{tar_fd, POLLIN}, {log_fd, POLLIN}};
+    char chunk[CHUNK_SIZE];
+    while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+        if (TEMP_FAILURE_RETRY(poll(pipes, COUNT(pipes), SILENCE_MINUTES * 60000)) <= 0)
+            return fail(sink->err, ERR_TIMEOUT, "mmdebstrap was silent for %d minutes", SILENCE_MINUTES);
+        FOR_EACH(one, pipes) {
+            if (!one->revents)
+                continue;
+            ssize_t length = TEMP_FAILURE_RETRY(read(one->fd, chunk, sizeof(chunk)));
+            if (length < 0)
+                return fail_errno(sink->err, "cannot read from mmdebstrap");
+            if (length == 0)
+                one->fd = -1;
+            else if (one->fd == log_fd)
+                build_log_feed(log, chunk, (size_t)length);
+            else if (archive_write_data(packer, chunk, (size_t)length) != length)
+                return fail_packing(packer, sink);
+        }
+    }
+    return archive_write_close(packer) == ARCHIVE_OK ? 0 : fail_packing(packer, sink);
+}
+
+static int run_script(const struct build *build, struct archive *packer, struct sink *sink)
+{
+    AUTO_FD int tar_fd = -1;
+    AUTO_FD int log_fd = -1;
+    pid_t pid = start_script(build, &tar_fd, &log_fd, sink->err);
+    if (pid < 0)
+        return -1;
+    struct build_log log = {0};
+    int result = collect(tar_fd, log_fd, packer, sink, &log), status = 0;
+    if (result < 0)
+        kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    if (result == 0 && status != 0)
+        result = build_log_explain(&log, status, sink->err);
+    build_log_finish(&log);
+    return result;
+}
+
+static int make_layer(void *context, struct error *err)
+{
+    const struct build *build = context;
+    struct sink sink = {blob_begin(build->store, err), err};
+    if (!sink.blob)
+        return -1;
+    struct archive *packer = archive_write_new();
+    bool made = open_packer(packer, &sink) == 0 && run_script(build, packer, &sink) == 0;
+    sink.failed = !made; /* so that flushing the packer keeps the first error */
+    archive_write_free(packer);
+    if (made)
+        return blob_commit(sink.blob, NULL, build->digest, err);
+    blob_abandon(sink.blob);
+    return -1;
+}
+
+static int build_image(const char *kind, json_t *packages, json_t **record, struct error *err)
+{
+    struct image_store store;
+    struct build build = {&store};
+    if (check_packages(packages, err) < 0 || choose_ids(&build.ids, err) < 0 ||
+        image_store_open(&store, err) < 0)
+        return -1;
+    AUTO_STRV char **argv = build.argv = script_argv(&build.ids, kind, packages);
+    AUTO_STRV char **env = build.env = script_env(store.scratch);
+    build.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (build.digest == MAP_FAILED)
+        abort(); /* as for any allocation */
+    int result = ids_run(&build.ids, make_layer, &build, err);
+    if (result == 0)
+        result = image_compose(&store, kind, &(struct composition){.layer = build.digest}, record, err);
+    munmap(build.digest, DIGEST_SIZE);
+    image_store_close(&store);
+    return result;
+}
+
+int image_build(json_t *arguments)
+{
+    const char *kind = json_get_string(arguments, "kind", "");
+    AUTO_JSON json_t *record = NULL;
+    struct error err;
+    if (build_image(kind, json_object_get(arguments, "package"), &record, &err) == 0)
+        return image_show(record);
+    error_prefix(&err, "cannot build \"%s\"", kind);
+    return output_failure(&err);
+}
