@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 enum {
     INDEX_DEPTH_MAX = 4,
@@ -35,17 +36,23 @@ struct downloads {
 };
 
 static volatile sig_atomic_t interruption;
+static pid_t puller;
 
+/* The children that unpack layers die at once. We stay to clean up, unless the signal comes again. */
 static void on_signal(int number)
 {
     interruption = number;
+    signal(number, SIG_DFL);
+    if (getpid() != puller)
+        raise(number);
 }
 
-static void handle_signals(void (*handler)(int))
+static void catch_signals(void)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    puller = getpid();
     FOR_EACH(number, numbers)
-        if (signal(*number, handler) == SIG_IGN)
+        if (signal(*number, on_signal) == SIG_IGN)
             signal(*number, SIG_IGN);
 }
 
@@ -253,9 +260,8 @@ static int pull(const char *given, json_t **record, struct error *err)
     if (!name || sources_find(&wanted, &sources, err) < 0 || image_store_open(&store, err) < 0)
         return -1;
     char digest[DIGEST_SIZE];
-    handle_signals(on_signal);
+    catch_signals();
     int result = fetch(&store, &sources, digest, err);
-    handle_signals(SIG_DFL);
     if (result == 0 && !interruption)
         result = image_register(&store, name, digest, record, err);
     image_store_close(&store);

@@ -235,6 +235,10 @@ static int after_broken_request(struct client *client, struct slot *slot, CURLco
     fail(err, code == CURLE_OPERATION_TIMEDOUT ? ERR_TIMEOUT : ERR_UNAVAILABLE, "%s",
          *slot->curl_message ? slot->curl_message : curl_easy_strerror(code));
     client->lacks_tls = code == CURLE_SSL_CONNECT_ERROR;
+    long proxy_status = 0;
+    curl_easy_getinfo(slot->easy, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+    if (proxy_status / 100 == 4)
+        return error_hint(err, "the proxy refused; check https_proxy and no_proxy");
     switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
         return error_hint(err, "to trust another CA, name its file in SSL_CERT_FILE");

@@ -296,8 +296,8 @@ def test_only_loopback_may_do_without_tls(hutch, home, mock, http_server, host_a
     assert not [request for request in plain.server.requests if request.method == "GET"]
 
     certificate, key = home / "ca.crt", home / "key"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=registry -addext".split()
-    request += [f"subjectAltName=IP:{host_address}", "-out", certificate, "-keyout", key]
+    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=registry"]
+    request += ["-addext", f"subjectAltName=IP:{host_address}", "-out", certificate, "-keyout", key]
     subprocess.run(request, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
