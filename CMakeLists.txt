@@ -77,7 +77,7 @@ hutch_library(egress http)
 hutch_library(tls io)
 hutch_library(secrets egress tls)
 hutch_library(nss base)
-hutch_library(recipe egress yaml)
+hutch_library(recipe secrets tree yaml)
 hutch_library(api placement egress secrets recipe)
 # wslay has no static archive, so the users of http/websocket.h link it, and the CLI does not.
 hutch_library(gateway http placement wslay)

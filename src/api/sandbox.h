@@ -18,6 +18,8 @@ struct sandbox_wish {
     json_t *options;      /* valid sandbox_options, among other members */
     const char *made_for; /* the service that asks, or NULL */
     bool throwaway;       /* remove it at sandbox_release(), or when this process dies */
+    /* Optional: told of the kits of a new sandbox, or of NULL, without waiting for their steps. */
+    void (*announce_kits)(const json_t *kits);
 };
 
 struct sandbox {

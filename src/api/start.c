@@ -1,5 +1,6 @@
 /* Creating a sandbox and spawning its holder. */
 #include "api/config.h"
+#include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
@@ -156,7 +157,11 @@ static int create(struct site *site, const struct sandbox_wish *wish, json_t *wa
     if (!streq(template, "host") && !json_object_get(site->config, "image") &&
         (image = adopt_image(site, template, err)) < 0)
         return -1;
-    return prepare(site, wish->name != NULL, err) ?: establish(site, wish->throwaway, err);
+    AUTO_KIT_PLAN struct kit_plan kits = {0};
+    if (kits_add(site, wish->options, &kits, err) < 0 || prepare(site, wish->name != NULL, err) < 0 ||
+        kits_store(site, &kits, err) < 0)
+        return -1;
+    return establish(site, wish->throwaway, err);
 }
 
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
@@ -170,7 +175,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
     if (site_load(&site, err) == 0) {
         if (!wish->name)
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
-        if (config_satisfies(site.config, wanted, err) < 0)
+        if (config_satisfies(site.config, wanted, err) < 0 || kits_satisfy(&site, wish->options, err) < 0)
             return -1;
         if (keeper_is_alive(&site) && !is_stopping(&site) &&
             (sandbox->keeper = client_connect_site(&site, err)))
@@ -181,8 +186,11 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
         return -1;
 
     sandbox->created = true;
-    if (create(&site, wish, wanted, err) == 0 && launch(&site, sandbox, wish->throwaway, err) == 0)
+    if (create(&site, wish, wanted, err) == 0 && launch(&site, sandbox, wish->throwaway, err) == 0) {
+        if (wish->announce_kits)
+            wish->announce_kits(json_object_get(site.config, "kits"));
         return 0;
+    }
     site_undo_creation(&site);
     return -1;
 }

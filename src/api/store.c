@@ -1,6 +1,7 @@
 #include "api/store.h"
 
 #include "api/config.h"
+#include "api/kits.h"
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -180,8 +181,8 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
     if (!placement || placement->remove(site, err) < 0)
         return -1;
     if (keep_folder) {
-        static const char *const files[] = {RUNTIME_FILE, KEEPER_LOG, JOURNAL_FILE, JOURNAL_OLDER_FILE,
-                                            IDENTITY_FILE};
+        static const char *const files[] = {RUNTIME_FILE,       KEEPER_LOG,    JOURNAL_FILE,
+                                            JOURNAL_OLDER_FILE, IDENTITY_FILE, KITS_FOLDER};
         FOR_EACH(file, files)
             if (remove_tree(site->dir_fd, *file, err) < 0)
                 return -1;
@@ -204,13 +205,15 @@ json_t *site_describe(const struct site *site, const char *state)
 {
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     const json_t *config = site->config;
-    return json_pack("{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name,
-                     "state", state, "template", json_get_string(config, "template", ""), "placement",
-                     json_get_string(config, "placement", ""), "control", "agent", "isolation",
-                     "artifacts_dir", json_text(artifacts), "created",
-                     (json_int_t)json_get_integer(config, "created", 0), "mounts",
-                     json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
-                     "limits", json_object_get(config, "limits"), "services");
+    json_t *status =
+        json_pack("{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name,
+                  "state", state, "template", json_get_string(config, "template", ""), "placement",
+                  json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
+                  json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0),
+                  "mounts", json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
+                  "limits", json_object_get(config, "limits"), "services");
+    kits_describe(config, status);
+    return status;
 }
 
 static struct flock byte_lock(off_t byte)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
+#include "front/show.h"
 #include "front/terminal.h"
 #include "io/relay.h"
 
@@ -278,9 +279,11 @@ int cli_run(json_t *arguments)
 {
     struct sandbox sandbox;
     struct error err;
-    if (sandbox_acquire(&sandbox,
-                        &(struct sandbox_wish){.prefix = "run", .options = arguments, .throwaway = true},
-                        &err) < 0)
+    if (sandbox_acquire(
+            &sandbox,
+            &(struct sandbox_wish){
+                .prefix = "run", .options = arguments, .throwaway = true, .announce_kits = show_kit_rules},
+            &err) < 0)
         return err.code == ERR_INVALID_ARGUMENT ? output_failure(&err) : hutch_failed(&err);
     AUTO_JSON json_t *own = params_select(operation_find("exec")->params, arguments, false);
     json_object_set_new(own, "name", json_string(sandbox.name));

@@ -1,5 +1,6 @@
 /* Starting, listing and stopping: sandboxes, and the services in them. */
 #include "api/computer_file.h"
+#include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/text.h"
@@ -24,7 +25,8 @@ static int64_t start_patience_ms(const char *name)
     AUTO_SITE struct site site = SITE_INIT;
     struct error ignored;
     bool known = site_open(&site, name, false, &ignored) == 0 && site_load(&site, &ignored) == 0;
-    return START_MS + (known ? computer_patience_ms(site.config) : 0);
+    return START_MS + (known ? computer_patience_ms(site.config) : 0) +
+           (json_object_get(site.config, "kits") ? KITS_SETUP_MS : 0);
 }
 
 /* Such a computer is kept, to give its reason to later calls. */
@@ -40,8 +42,8 @@ static int start(const char *operation, const char *service, json_t *arguments)
 {
     struct sandbox sandbox;
     struct error err;
-    struct sandbox_wish wish = {sandbox_name(arguments), service ?: "sandbox", arguments,
-                                .made_for = service};
+    struct sandbox_wish wish = {sandbox_name(arguments), service ?: "sandbox", arguments, .made_for = service,
+                                .announce_kits = show_kit_rules};
     if (sandbox_acquire(&sandbox, &wish, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *own = params_select(operation_find(operation)->params, arguments, false);

@@ -95,6 +95,12 @@ int show_status(json_t *status)
         output_text("%-*s%s at %s (%s)\n", LABEL_WIDTH, "mount", json_get_string(item, "source", ""),
                     json_get_string(item, "target", ""),
                     json_get_bool(item, "writable") ? "read-write" : "read-only");
+    json_array_foreach(json_object_get(status, "kits"), index, item) {
+        output_text("%-*s", LABEL_WIDTH, "kit");
+        show_kit(item);
+    }
+    if (json_object_get(status, "setup"))
+        print_service("setup", json_object_get(status, "setup"));
     if (json_object_get(status, "gateway_port"))
         output_text("%-*s127.0.0.1:%d\n", LABEL_WIDTH, "gateway",
                     (int)json_get_integer(status, "gateway_port", 0));

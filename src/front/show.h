@@ -5,3 +5,8 @@
 
 int show_status(json_t *status);
 int show_list(json_t *list);
+
+/* One of the kits in a status, from its name on. */
+void show_kit(const json_t *kit);
+/* Says on stderr which network rules the kits add. */
+void show_kit_rules(const json_t *kits);

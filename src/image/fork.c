@@ -1,6 +1,7 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
 #include "api/computer_file.h"
+#include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "catalog/catalog.h"
@@ -43,7 +44,8 @@ static int fill(const struct site *copy, void *context, struct error *err)
 {
     struct forking *forking = context;
     forking->copy = copy;
-    return still_during(forking->source, &(struct still_work){copy_files_as_owner, abandon, forking}, err);
+    return still_during(forking->source, &(struct still_work){copy_files_as_owner, abandon, forking}, err)
+               ?: kits_copy(forking->source->dir_fd, copy->dir_fd, err);
 }
 
 /* A persistent profile has one user at a time, and its logins were given to the source alone. */

@@ -8,6 +8,7 @@
 #include "keeper/control.h"
 #include "keeper/ide.h"
 #include "keeper/keeper.h"
+#include "keeper/kits.h"
 #include "keeper/network.h"
 #include "keeper/pause.h"
 #include "keeper/secrets.h"
@@ -170,7 +171,8 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         channel_fail(channel, &err);
     } else if (binding->moment == WHEN_GREETED && !clients.released) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
-    } else if (trust_defer(binding->trust, channel, request, on_request, NULL)) {
+    } else if (kits_defer(keeper, name, channel, request, on_request) ||
+               trust_defer(binding->trust, channel, request, on_request, NULL)) {
         return;
     } else if (binding->handler == keeper_call_tool) {
         if (apps_defer(channel, request, on_request, NULL))

@@ -5,6 +5,7 @@
 #include "gateway/gateway.h"
 #include "keeper/apps.h"
 #include "keeper/keeper.h"
+#include "keeper/kits.h"
 #include "keeper/pause.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
@@ -106,6 +107,7 @@ static void on_listening(void *context, json_t *result, const struct error *err)
 static void on_greeted(void *context, json_t *result, const struct error *err)
 {
     on_listening(context, result, err);
+    kits_set_up(context);
     keeper_release_clients(context);
 }
 
@@ -134,6 +136,7 @@ static json_t *environment(const struct keeper *keeper)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
     trust_add_variables(keeper, env);
     add_image_variables(keeper, env);
+    kits_add_variables(keeper, env);
     grants_add_variables(keeper->grants, env);
     json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
     services_add_variables(keeper, env);

@@ -10,6 +10,7 @@
 #include "gateway/gateway.h"
 #include "keeper/apps.h"
 #include "keeper/control.h"
+#include "keeper/kits.h"
 #include "keeper/launcher.h"
 #include "keeper/pause.h"
 #include "keeper/secrets.h"
@@ -46,6 +47,7 @@ json_t *keeper_describe(struct keeper *keeper)
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
     json_object_set_new(status, "services", services_describe());
     apps_describe(status);
+    kits_add_status(keeper, status);
     control_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
     if (keeper->gateway)
@@ -102,6 +104,7 @@ void keeper_stop(struct keeper *keeper)
     timer_destroy(TAKE(expiry));
     pause_lift(keeper);
     keeper_release_clients(keeper);
+    kits_cancel();
     apps_abandon();
     services_stop_all(on_services_stopped, keeper);
 }

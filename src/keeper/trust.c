@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/host_program.h"
+#include "keeper/kits.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
@@ -61,6 +62,7 @@ static void on_written(void *context, json_t *result, const struct error *err)
         return;
     trust.stage = TRUST_FILES;
     import_for_browser(context);
+    kits_set_up(context);
     waiters_resume(&trust.waiters);
 }
 
@@ -114,10 +116,15 @@ void trust_add_variables(const struct keeper *keeper, json_t *env)
     }
 }
 
+bool trust_has_reached(enum trust_stage stage)
+{
+    return trust.stage >= stage;
+}
+
 bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
                  void *context)
 {
-    if (trust.stage >= needed)
+    if (trust_has_reached(needed))
         return false;
     waiters_add(&trust.waiters, client, arguments, fn, context);
     return true;

@@ -13,6 +13,7 @@ enum trust_stage {
 /* Brings the sandbox up to date with grants_certificates(), in the background. A failure is logged. */
 void trust_install(struct keeper *keeper);
 void trust_add_variables(const struct keeper *keeper, json_t *env);
+bool trust_has_reached(enum trust_stage stage);
 /* False if that stage has been reached. Otherwise `fn` is called when it is worth asking again. */
 bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
                  void *context);

@@ -32,7 +32,7 @@ struct reader {
     size_t nodes, text;
 };
 
-static void clear(struct node *node) /* NOLINT(misc-no-recursion): within MAX_DEPTH */
+static void clear(struct node *node)
 {
     for (size_t i = 0; i < node->count; i++)
         clear(&node->children[i]);
@@ -85,7 +85,6 @@ static int charge(struct reader *reader, size_t text, int depth, struct error *e
                       MAX_NODES, MAX_TEXT >> 20);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): within MAX_DEPTH */
 static int copy_value(struct reader *reader, const struct node *from, struct node *to, int depth,
                       struct error *err)
 {
@@ -149,7 +148,6 @@ static int read_key(struct reader *reader, struct node *member, json_t *seen, st
 
 static int read_value(struct reader *reader, struct node *node, int depth, struct error *err);
 
-/* NOLINTNEXTLINE(misc-no-recursion): within MAX_DEPTH */
 static int read_children(struct reader *reader, struct node *node, int depth, struct error *err)
 {
     AUTO_JSON json_t *seen = json_object();
@@ -166,7 +164,6 @@ static int read_children(struct reader *reader, struct node *node, int depth, st
     return -1;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): within MAX_DEPTH */
 static int read_value(struct reader *reader, struct node *node, int depth, struct error *err)
 {
     const yaml_event_t *event = &reader->event;

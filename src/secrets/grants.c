@@ -149,6 +149,13 @@ void grants_add_variables(const struct grants *grants, json_t *env)
         add_git_login(grants, env);
 }
 
+void grants_add_alias(const struct grants *grants, const char *id, const char *variable, json_t *env)
+{
+    AUTO_FREE char *placeholder = placeholder_for(grants, id);
+    if (json_object_get(grants->secrets, id))
+        json_object_set_new(env, variable, json_string(placeholder));
+}
+
 char *grants_certificates(const struct grants *grants)
 {
     return xasprintf("%s%s", json_get_string(grants->identity, "ca_certificate", ""),

@@ -23,6 +23,8 @@ bool grants_cover(const struct grants *grants, const struct destination *destina
 void grants_apply(const struct grants *grants, const struct destination *destination,
                   struct http_head *request);
 void grants_add_variables(const struct grants *grants, json_t *env);
+/* Sets one more variable to a secret's placeholder, if the sandbox has that secret. */
+void grants_add_alias(const struct grants *grants, const char *id, const char *variable, json_t *env);
 
 /* As PEM, what programs inside should trust beyond the system's CAs: the host's extra ones, and our own. */
 char *grants_certificates(const struct grants *grants);

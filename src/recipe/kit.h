@@ -1,0 +1,33 @@
+/* Docker's mixin kits, schema 2, turned into settings and a list of steps. An agent may have written them. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/json.h"
+
+/* What the user chose. All is borrowed. */
+struct kit_request {
+    const json_t *paths;
+    json_t *arguments; /* NAME or KIT.NAME: value */
+    bool trusted;
+    bool read_only_root;
+    bool offline;
+    json_t *secrets; /* id: {hosts, header}, for those that the sandbox was granted */
+};
+
+/*
+ * A kit is {name, version, path, digest, env {NAME: VALUE}, allow, deny, ports [{port, name}], credentials
+ * [{secret, env}]}. The digest covers all that it does.
+ *
+ * A step is {label, request (to the guest), offset and size (of its input in `data`), once, unless_exists
+ * (a path), hint (for its failure)}.
+ */
+struct kit_plan {
+    json_t *kits;
+    json_t *steps; /* in the order in which they run */
+    struct buf data;
+};
+
+/* Fills a zeroed plan, which must be cleared after a failure too. */
+int kit_plan_build(struct kit_plan *plan, const struct kit_request *request, struct error *err);
+void kit_plan_clear(struct kit_plan *plan);
+#define AUTO_KIT_PLAN __attribute__((cleanup(kit_plan_clear)))
