@@ -21,6 +21,13 @@ install -m 644 "$HUTCH_IMAGE_ASSETS/persistent.sh" "$root/etc/profile.d/hutch.sh
 cat "$HUTCH_IMAGE_ASSETS/persistent.sh" "$root/etc/bash.bashrc" >"$root/tmp/bashrc"
 cat "$root/tmp/bashrc" >"$root/etc/bash.bashrc"
 
+# The tar sets later times back to the build's start, and fontconfig would then distrust its cache.
+if [ -x "$root/usr/bin/fc-cache" ]; then
+    chroot "$root" find /usr/share /usr/local/share -type d -path '*/fonts*' \
+        -exec touch -d 2020-01-01 {} +
+    chroot "$root" fc-cache --force --system-only
+fi
+
 # Mount points. mmdebstrap has filled two of them from the machine.
 for name in hostname hosts machine-id resolv.conf; do
     install -m 644 /dev/null "$root/etc/$name"

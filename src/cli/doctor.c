@@ -228,9 +228,8 @@ static int check_browser(struct findings *findings, struct error *err)
         fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program", named);
     else
         fail(err, ERR_NOT_FOUND, "no Chromium is installed, so sandboxes can have no browser");
-    return error_hint(
-        err,
-        "on Debian, run `sudo apt-get install chromium-headless-shell`; elsewhere, " CHROMIUM_ALTERNATIVES);
+    return error_hint(err, "on Debian, run `sudo apt-get install chromium-headless-shell` or `hutch image "
+                           "build browser`; elsewhere, " CHROMIUM_ALTERNATIVES);
 }
 
 static const struct check {
