@@ -39,16 +39,16 @@ node_packages() {
 
 # Fetches from the machine's apt sources, which are read afresh as its own lists may be old.
 download_mirror() {
-    local packages apt=(apt-get -qq -o "Dir::State=$1/apt" -o Dir::State::status=/dev/null
+    local wanted apt=(apt-get -qq -o "Dir::State=$1/apt" -o Dir::State::status=/dev/null
         -o "Dir::Cache=$1/apt" -o "Dir::Cache::Archives=$1" -o APT::Sandbox::User=root)
     echo "Downloading the packages of the base image into $1"
-    mapfile -t packages < <("$top/share/image/packages.sh" base)
+    mapfile -t wanted < <("$top/share/image/packages.sh" base)
     (
         umask 022
         # The tests install libutempter0, which is small and has a file whose group is not root.
         mkdir -p "$1/partial" "$1/apt/lists/partial" && cd "$1" && "${apt[@]}" update &&
             "${apt[@]}" install --download-only --no-install-recommends '?essential' apt libutempter0 \
-                "${packages[@]}" &&
+                "${wanted[@]}" &&
             rm -r apt partial lock && for file in *[%+~]*; do mv "$file" "${file//[%+~]/-}"; done &&
             dpkg-scanpackages . >Packages 2>/dev/null
     )

@@ -1,4 +1,4 @@
-"""`hutch image build`, from a mirror on loopback. Only one test builds to the end, as that is slow."""
+"""`hutch image build`, from a mirror on loopback. A whole build is slow, so there is only one."""
 
 import signal
 import threading
