@@ -30,9 +30,12 @@ static int copy_files(void *context, struct error *err)
     return duplicate_files(forking->source, forking->copy, &forking->ids, err);
 }
 
-static int copy_files_as_owner(void *context, struct error *err)
+static int copy_all(void *context, struct error *err)
 {
-    return ids_run(&((struct forking *)context)->ids, copy_files, context, err);
+    struct forking *forking = context;
+    /* The kits first: a step that they count as done must have its files in the copy. */
+    return kits_copy(forking->source->dir_fd, forking->copy->dir_fd, err)
+               ?: ids_run(&forking->ids, copy_files, forking, err);
 }
 
 static void abandon(void *context)
@@ -44,8 +47,7 @@ static int fill(const struct site *copy, void *context, struct error *err)
 {
     struct forking *forking = context;
     forking->copy = copy;
-    return still_during(forking->source, &(struct still_work){copy_files_as_owner, abandon, forking}, err)
-               ?: kits_copy(forking->source->dir_fd, copy->dir_fd, err);
+    return still_during(forking->source, &(struct still_work){copy_all, abandon, forking}, err);
 }
 
 /* A persistent profile has one user at a time, and its logins were given to the source alone. */

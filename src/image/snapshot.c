@@ -136,7 +136,7 @@ static int pack_entry(void *context, const struct walk_entry *entry, struct erro
     if (!*path)
         return 0;
     if (after_prefix(name, WHITEOUT_PREFIX)) {
-        fail(err, ERR_INVALID_ARGUMENT,
+        fail(err, ERR_UNAVAILABLE,
              "in an image, a name that begins with " WHITEOUT_PREFIX " stands for a deletion");
         return error_hint(err, "rename or delete it, or use `hutch fork`");
     }
