@@ -1,6 +1,7 @@
 """`hutch start -f`: options, apps, and what a file may do without --trust."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -110,6 +111,7 @@ def test_what_reaches_the_host_needs_trust(hutch, write):
         "embed_origin: https://a.test",
         "env: [HOME]",
         "env: {HOME: }",
+        "kit_args: [HOME]",
         "apps: [{name: a, command: env, env: [HOME]}]",
         "apps: [browser: {profile_id: work}]",
         "{screen: desktop, desktop: {shared_control: true}}",
@@ -120,6 +122,24 @@ def test_what_reaches_the_host_needs_trust(hutch, write):
         assert error["code"] == "denied" and ":1: " in error["message"], text
         assert "needs --trust" in error["message"], text
     assert [status["name"] for status in hutch.json("ls")] == ["other"]
+
+
+def test_a_kit_must_lie_beside_the_file_and_is_set_up_before_the_apps(hutch, write):
+    file = write(
+        "kits: [kit]\n"
+        "kit_args: {author: Ada}\n"
+        "apps:\n"
+        "  signer:\n"
+        "    command: cat ~/.notes-begun && echo by $NOTES_AUTHOR && sleep 600\n"
+        "    ready: {output: by Ada}"
+    )
+    kit, elsewhere = file.parent / "kit", EXAMPLES.parent / "kits" / "notes"
+    kit.symlink_to(elsewhere)
+    assert "outside the file's folder" in hutch.error("start", "-f", file)["message"]
+    kit.unlink()
+    shutil.copytree(elsewhere, kit)
+    hutch.run("start", "box", "-f", file)
+    assert "Begun on" in hutch.run("logs", "box", "signer").stdout
 
 
 def test_an_untrusted_rule_opens_only_public_addresses(internet, hutch, write):
