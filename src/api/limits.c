@@ -26,7 +26,8 @@ static double unit_size(const char *unit)
     if (!*unit || strcasecmp(unit, "b") == 0)
         return 1;
     const char *letter = strchr(letters, tolower((unsigned char)*unit++));
-    if (!letter || (*unit && strcasecmp(unit, "b") && strcasecmp(unit, "i") && strcasecmp(unit, "ib")))
+    unit += tolower((unsigned char)*unit) == 'i';
+    if (!letter || (*unit && strcasecmp(unit, "b") != 0))
         return 0;
     return (double)(1LL << (10 * (letter - letters + 1)));
 }

@@ -46,7 +46,7 @@ static void print_resources(const json_t *usage, const json_t *limits)
         double used_unit, limit_unit;
     } rows[] = {
         {"memory", "memory", "memory", "%.0f MiB", "at most %.0f MiB", 1 << 20, 1 << 20},
-        {"cpu", "cpu_ms", "cpus", "%.1f s", "at most %g cores", 1000, 1},
+        {"cpu", "cpu_ms", "cpus", "%.1f s", "at most %g CPU", 1000, 1},
         {"processes", "pids", "pids", "%.0f", "at most %.0f", 1, 1},
     };
     FOR_EACH(row, rows) {

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import processes, read_until, wait_until
+from harness.images import import_tiny
 
 MIB = 1 << 20
 LIMITS = ["--memory", "96M", "--cpus", "1.5", "--pids", "20"]
@@ -92,6 +93,14 @@ def test_files_in_memory_leave_room_to_delete_them(hutch):
         box.exec("dd", "if=/dev/zero", f"of={file}", "bs=1M", "count=100", status=1)
     assert 69 * MIB <= usage(box)["memory"] <= 96 * MIB
     box.exec("rm", *files)
+
+
+@pytest.mark.root
+def test_root_on_an_image_is_limited_too(hutch):
+    import_tiny(hutch)
+    options = ["--template", "tiny", "--user", "root", *LIMITS]
+    greedy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
+    assert "lack of memory" in hutch.run("run", *options, "--", *greedy, status=137).stderr
 
 
 @pytest.mark.root
