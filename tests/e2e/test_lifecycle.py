@@ -3,8 +3,8 @@
 import contextlib
 import os
 import random
-import shutil
 import resource
+import shutil
 import signal
 import time
 
