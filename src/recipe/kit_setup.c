@@ -50,7 +50,9 @@ static int read_install(struct kit *kit, const struct node *item, struct error *
         field_required(item, "command", &command, err) < 0 || read_user(item, &user, err) < 0)
         return -1;
     AUTO_FREE char *label = label_of(item, "install step");
-    json_t *request = json_pack("{ss s[sss] ss}", "op", "exec", "argv", "sh", "-c", command, "user", user);
+    /* Bash where there is one: kits count on "set -o pipefail", which an older dash lacks. */
+    json_t *request =
+        json_pack("{ss sb s[ss] ss}", "op", "exec", "shell", true, "argv", "-c", command, "user", user);
     json_t *step = kit_add_step(kit, STAGE_INSTALL, label, request, kit->data->length);
     if (kit->request->read_only_root)
         json_object_set_new(

@@ -34,7 +34,7 @@ def staged(name):
 environment: {{variables: {{WHO: {name}, KEPT: kit}}}}
 setup:
   install:
-    - command: echo install-{name} $(cat ~/{name}) $(ls) >> ~/order
+    - command: set -o pipefail; echo install-{name} $(cat ~/{name}) $(ls) >> ~/order
       user: agent
   files:
     - {{path: /home/agent/.config/{name}, content: "in ${{WORKDIR}}", mode: "0600"}}
