@@ -31,11 +31,14 @@ static int write_failed(const struct export_job *job, struct error *err)
     return fail(err, ERR_UNAVAILABLE, "cannot write the archive: %s", strerror(archive_errno(job->tar)));
 }
 
+/* Folders end in a slash. Entries are the caller's, as skopeo fails where it cannot restore their owner. */
 static int put_header(const struct export_job *job, const char *path, int64_t size, struct error *err)
 {
     struct archive_entry *entry = archive_entry_new();
     archive_entry_set_pathname(entry, path);
-    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_mode(entry, *basename(path) ? AE_IFREG | 0644 : AE_IFDIR | 0755);
+    archive_entry_set_uid(entry, geteuid());
+    archive_entry_set_gid(entry, getegid());
     archive_entry_set_size(entry, size);
     int status = archive_write_header(job->tar, entry);
     archive_entry_free(entry);
@@ -90,6 +93,8 @@ static int put_image(struct export_job *job, const json_t *record, struct error 
         return -1;
     id = manifest.is_docker ? converted : id;
     job->total = (uint64_t)manifest.size;
+    if (put_header(job, "blobs/", 0, err) < 0 || put_header(job, "blobs/sha256/", 0, err) < 0)
+        return -1;
     int64_t size = put_blob(job, id, err);
     if (size < 0 || put_blob(job, manifest.config_digest, err) < 0)
         return -1;

@@ -148,9 +148,9 @@ static int enter_folder(struct extraction *job, const char *path, struct error *
     job->folder_fd = reach_folder(job, path, err);
     if (job->folder_fd < 0)
         return -1;
+    job->folder = xstrdup(path);
     if (fstat(job->folder_fd, &info) < 0)
         return fail_errno(err, "cannot examine its folder");
-    job->folder = xstrdup(path);
     job->folder_time = info.st_mtim;
     return 0;
 }
