@@ -63,12 +63,18 @@ class Page:
 
 
 @pytest.fixture(scope="module", params=["shell", "full"])
-def page(request, module_hutch):
+def shared_page(request, module_hutch):
     with MockServer() as site:
         options = ["--engine", request.param, "--host-port", site.port]
         browser = Browser(module_hutch, request.param, *options)
         yield Page(browser, site)
         module_hutch.run("browser", "stop", browser.name)
+
+
+@pytest.fixture
+def page(shared_page):
+    shared_page.browser.reset_tabs()
+    return shared_page
 
 
 def test_outline_is_compact_and_keeps_its_refs(page):

@@ -66,7 +66,17 @@ def test_every_check_passes(computer):
 @on_one_kind
 def test_a_swallowed_event_fails_its_check(computer):
     swallow = "addEventListener('dblclick', (event) => event.stopImmediatePropagation(), true)"
-    with in_the_probes_page(computer, swallow):
+    # The checks that follow the next one would only repeat test_every_check_passes.
+    end_early = """Object.defineProperty(globalThis, "probe", {configurable: true, set(value) {
+        const { check } = value;
+        let ended = false;
+        value.check = (name, ...rest) => {
+            if (!ended) check(name, ...rest);
+            ended ||= name === "click: triple";
+        };
+        Object.defineProperty(globalThis, "probe", { value });
+    }})"""
+    with in_the_probes_page(computer, f"{swallow}; {end_early}"):
         result = computer.hutch.run("probe", computer.name, status=1, timeout=120)
     lines = result.stdout.splitlines()
     assert "FAIL  click: double" in lines, result
@@ -74,6 +84,7 @@ def test_a_swallowed_event_fails_its_check(computer):
     expected, got = (json.loads(line.partition(":")[2]) for line in lines[at + 1 : at + 3])
     assert [event["type"] for event in expected] == ["click", "click", "dblclick"]
     assert got == expected[:2]
+    assert "click: triple" in lines[at + 3]
     assert lines[-1] == f"{len(lines) - 4} passed, 1 failed"
 
 
