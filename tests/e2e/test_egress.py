@@ -3,7 +3,6 @@
 import hashlib
 import random
 import shutil
-import socket
 import ssl
 import subprocess
 
