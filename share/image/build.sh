@@ -18,6 +18,9 @@ HUTCH_APT_PATHS=$(apt-config shell sources Dir::Etc::SourceList/f source_parts D
     logins Dir::Etc::netrc/f login_parts Dir::Etc::netrcparts/d)
 export HUTCH_IMAGE_ASSETS HUTCH_IMAGE_PACKAGES HUTCH_APT_SETTINGS HUTCH_APT_PATHS
 
+# In a namespace with one id a real chown gives EINVAL, and fakeroot forgives only EPERM.
+export FAKEROOTDONTTRYCHOWN=1
+
 # With no suite it takes sources from stdin, which is empty: the first hook supplies and fetches them.
 # The package lists stay, so that `apt-get install` works at once.
 exec mmdebstrap --verbose --mode="$mode" --variant=apt --format=tar \

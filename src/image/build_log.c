@@ -11,7 +11,7 @@ enum {
     CAUSES_KEPT = 600
 };
 
-static const char *const cause_marks[] = {"E: ", "dpkg: error"};
+static const char *const cause_marks[] = {"E: ", "dpkg: error", "tar: "};
 /* mmdebstrap repeats a failure at each level on its way out. */
 static const char *const echoes[] = {"E: setup failed", "E: mmdebstrap failed", "E: command failed"};
 
