@@ -25,6 +25,9 @@ def run_area(name: str) -> None:
         finally:
             for sandbox in hutch_json("ls"):
                 hutch("rm", sandbox["name"], "--force")
+            # Their files can belong to subordinate ids.
+            for image in hutch_json("image", "ls"):
+                hutch("image", "rm", image["name"])
 
 
 def main() -> None:
