@@ -104,12 +104,12 @@ static _Noreturn void build(bool scoped)
     struct sandbox *sandbox =
         config && limits_prepare(config, scoped, &err) == 0 ? sandbox_enter(config, &err) : NULL;
     json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
-#ifdef __SANITIZE_ADDRESS__
-    if (report && root_is_image(config)) /* this build needs libraries that an image lacks */
-        be_init(report);
-#endif
     if (report) {
         limits_save(report);
+#ifdef __SANITIZE_ADDRESS__
+        if (root_is_image(config)) /* this build needs libraries that an image lacks */
+            be_init(report);
+#endif
         run_again_inside(report, &err);
     }
     serve_failure(&err);
