@@ -91,7 +91,7 @@ static const struct binding {
     {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
     {"status", handle_status_with_usage, .while_paused = true},
-    {"pause", handle_pause, .while_paused = true},
+    {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
     {"resume", handle_resume, .while_paused = true},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
     {"control", control_handle, .while_paused = true},

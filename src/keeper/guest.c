@@ -195,6 +195,5 @@ void keeper_connect_guest(struct keeper *keeper)
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
-    if (!keeper_paused_by(keeper))
-        trust_install(keeper);
+    trust_install(keeper);
 }

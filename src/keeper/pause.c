@@ -35,6 +35,7 @@ static void record(struct keeper *keeper, const char *method)
     else if (json_object_del(keeper->runtime, "paused_by") < 0)
         return;
     keeper_save(keeper);
+    trust_install(keeper); /* the CAs may have changed during a pause */
 }
 
 bool pause_refusal(const struct keeper *keeper, struct error *why)
@@ -48,11 +49,8 @@ bool pause_refusal(const struct keeper *keeper, struct error *why)
 
 bool pause_adopt(struct keeper *keeper, const json_t *hello)
 {
-    bool expected = keeper_paused_by(keeper);
     record(keeper, json_get_string(hello, "paused_by", NULL));
     adoption_due = keeper_paused_by(keeper);
-    if (expected && !adoption_due)
-        trust_install(keeper);
     return adoption_due;
 }
 
@@ -114,7 +112,6 @@ static void on_resumed(void *context, json_t *result, const struct error *err)
     struct call *call = context;
     if (result && adoption_due && !call->keeper->stopping) {
         adoption_due = false;
-        trust_install(call->keeper);
         services_restore(call->keeper, json_object_get(result, "services"));
         apps_restore(call->keeper, json_object_get(result, "services"));
     }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "keeper/host_program.h"
 #include "keeper/kits.h"
+#include "keeper/pause.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
@@ -80,7 +81,8 @@ static void write_inside(struct keeper *keeper, const char *path, const char *te
 void trust_install(struct keeper *keeper)
 {
     AUTO_FREE char *wanted = grants_certificates(keeper->grants);
-    if (keeper->stopping || trust.stage != TRUST_BROWSER || streq(wanted, trust.installed ?: ""))
+    if (keeper->stopping || keeper_paused_by(keeper) || trust.stage != TRUST_BROWSER ||
+        streq(wanted, trust.installed ?: ""))
         return;
     AUTO_BUF struct buf bundle = {0};
     cas_of_system(&bundle);

@@ -10,7 +10,10 @@ enum trust_stage {
     TRUST_BROWSER /* Chromium's database is up to date too */
 };
 
-/* Brings the sandbox up to date with grants_certificates(), in the background. A failure is logged. */
+/*
+ * Brings the sandbox up to date with grants_certificates(), in the background. A failure is logged. During a
+ * pause it does nothing, as that takes processes inside.
+ */
 void trust_install(struct keeper *keeper);
 void trust_add_variables(const struct keeper *keeper, json_t *env);
 bool trust_has_reached(enum trust_stage stage);

@@ -91,6 +91,16 @@ def test_a_process_that_was_stopped_before_stays_so(hutch, sandbox):
     assert processes.alive(process.pid) and ") T " in stat.read_text()
 
 
+def test_a_secret_that_is_set_during_a_pause_is_trusted_after_it(hutch, sandbox):
+    hutch.run("pause", "box")
+    secret = ["api", "--host=api.test", "--env=TOKEN", "--sandbox", "box"]
+    hutch.run("secret", "set", *secret, input="s3cret-77e1")
+    assert hutch.json("start", "box")["state"] == "paused"
+    hutch.run("resume", "box")
+    assert "BEGIN CERTIFICATE" in sandbox.sh("cat /run/user/1000/hutch/extra-cas.pem")
+    assert "cannot give" not in (sandbox.folder / "keeper.log").read_text()
+
+
 def test_a_browser_is_taken_up_at_the_resume_if_its_keeper_died_meanwhile(hutch):
     box = hutch.start("box")
     url = hutch.json("browser", "start", "--session-id", "box")["services"]["browser"]["cdp_url"]
