@@ -214,10 +214,14 @@ void apps_restore(struct keeper *keeper, const json_t *processes)
     json_array_foreach(apps.list, index, app)
         if (is_command(app) && json_object_get(processes, name_of(app)))
             take_news(app, json_object_get(processes, name_of(app)));
+}
+
+void apps_go_on(void)
+{
     if (!is_due())
         return;
     struct error err;
-    struct mux *self = client_connect_site(&keeper->guest.site, &err);
+    struct mux *self = client_connect_site(&apps.keeper->guest.site, &err);
     if (self)
         mux_call(self, client_request("apps_continue", NULL), CONTINUE_MS, on_continued, self);
     else

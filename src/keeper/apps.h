@@ -4,8 +4,10 @@
 #include "keeper/keeper.h"
 #include "keeper/waiters.h"
 
-/* Takes up the processes that the guest reports, and goes on with the apps that have yet to start. */
+/* Takes up the processes that the guest reports. */
 void apps_restore(struct keeper *keeper, const json_t *processes);
+/* Then, once the services are restored too: starts the apps that have yet to start. */
+void apps_go_on(void);
 /* The guest's service_changed. */
 void apps_process_changed(const json_t *news);
 /* The sandbox is stopping: those who wait for its apps get the reason. */

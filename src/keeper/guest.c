@@ -89,9 +89,10 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         return;
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
+    apps_restore(keeper, json_object_get(result, "services"));
     if (!pause_adopt(keeper, result)) {
         services_restore(keeper, json_object_get(result, "services"));
-        apps_restore(keeper, json_object_get(result, "services"));
+        apps_go_on();
     }
     if (json_get_bool(keeper->runtime, "stopping"))
         keeper_stop(keeper);

@@ -45,7 +45,8 @@ json_t *keeper_describe(struct keeper *keeper)
     if (paused_by)
         json_object_set_new(status, "paused_by", json_string(paused_by));
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
-    json_object_set_new(status, "services", services_describe());
+    json_object_set_new(status, "services",
+                        pause_defers_services() ? services_describe_recorded(keeper) : services_describe());
     apps_describe(status);
     kits_add_status(keeper, status);
     control_describe(keeper, status);

@@ -54,6 +54,11 @@ bool pause_adopt(struct keeper *keeper, const json_t *hello)
     return adoption_due;
 }
 
+bool pause_defers_services(void)
+{
+    return adoption_due;
+}
+
 void pause_lift(struct keeper *keeper)
 {
     if (!keeper_paused_by(keeper))
@@ -110,10 +115,11 @@ void handle_pause(struct keeper *keeper, struct channel *client, json_t *argumen
 static void on_resumed(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
-    if (result && adoption_due && !call->keeper->stopping) {
+    if (result && adoption_due && call->turn == turn && !call->keeper->stopping) {
         adoption_due = false;
+        record(call->keeper, NULL);
         services_restore(call->keeper, json_object_get(result, "services"));
-        apps_restore(call->keeper, json_object_get(result, "services"));
+        apps_go_on();
     }
     finish(call, err, "was_paused", json_boolean(call->was_paused));
 }
@@ -122,7 +128,8 @@ void handle_resume(struct keeper *keeper, struct channel *client, json_t *argume
 {
     turn++;
     ask(keeper, client, "resume", ANSWER_MS, on_resumed);
-    record(keeper, NULL);
+    if (!adoption_due) /* or a request could find no service, and start a second one */
+        record(keeper, NULL);
 }
 
 static void on_usage(void *context, json_t *result, const struct error *err)

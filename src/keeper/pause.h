@@ -15,5 +15,7 @@ bool pause_refusal(const struct keeper *keeper, struct error *why);
  * services and CAs are then taken up only when it is resumed.
  */
 bool pause_adopt(struct keeper *keeper, const json_t *hello);
+/* True from then until they have been. */
+bool pause_defers_services(void);
 /* Lets a paused sandbox run, so that its programs can save their work as it stops. */
 void pause_lift(struct keeper *keeper);

@@ -377,3 +377,17 @@ json_t *services_describe(void)
     }
     return all;
 }
+
+json_t *services_describe_recorded(const struct keeper *keeper)
+{
+    json_t *all = json_object();
+    FOR_EACH(kind, kinds) {
+        const json_t *record = json_object_get(json_object_get(keeper->runtime, "services"), (*kind)->name);
+        if (record && *kind != &display_service)
+            json_object_set_new(all, (*kind)->name,
+                                json_pack("{s:s, s:O*}", "status",
+                                          json_get_string(record, "status", "stopped"), "detail",
+                                          json_object_get(record, "detail")));
+    }
+    return all;
+}

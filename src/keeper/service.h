@@ -93,5 +93,7 @@ void services_process_changed(const char *process, const char *status, const cha
 /* Stops them all, then calls `fn`: at once if none is running. */
 void services_stop_all(loop_fn *fn, void *context);
 json_t *services_describe(void);
+/* Before services_restore(): how the last keeper left them, without their URLs. */
+json_t *services_describe_recorded(const struct keeper *keeper);
 /* Adds the `variables` of those that `runtime` records as up. */
 void services_add_variables(const struct keeper *keeper, json_t *env);

@@ -107,6 +107,8 @@ def test_a_browser_is_taken_up_at_the_resume_if_its_keeper_died_meanwhile(hutch)
     box.call("browser_evaluate", expression="window.kept = 5")
     hutch.run("pause", "box")
     kill_keeper(box)
+    assert box.status()["services"] == {"browser": {"status": "ready"}}
+    assert "browser" in hutch.run("status", "box").stdout
     hutch.run("resume", "box")
     assert box.call("browser_evaluate", expression="window.kept")["value"] == 5
     assert box.status()["services"]["browser"]["cdp_url"] == url
