@@ -9,6 +9,7 @@
 #include "api/computer_file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keeper/kits.h"
 
 enum {
     DETAIL_MAX = 900,
@@ -138,7 +139,7 @@ static void take_turn(void)
     while (current() && (has_status(current(), "ready") || has_status(current(), "stopped")))
         apps.turn++;
     const json_t *app = current();
-    if (keeper_refusal(apps.keeper, &err) || apps_refusal(&err)) {
+    if (keeper_refusal(apps.keeper, &err) || kits_refusal(apps.keeper, &err) || apps_refusal(&err)) {
         finish_round(&err);
     } else if (!app) {
         finish_round(NULL);

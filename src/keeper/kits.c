@@ -260,6 +260,16 @@ void kits_set_up(struct keeper *keeper)
     }
 }
 
+bool kits_refusal(const struct keeper *keeper, struct error *why)
+{
+    const json_t *failure = json_object_get(json_object_get(keeper->runtime, "setup"), "error");
+    if (!failure)
+        return false;
+    error_from_json(why, failure);
+    error_hint(why, "the sandbox is running: mend that with `hutch exec`, then stop it and start it again");
+    return true;
+}
+
 bool kits_defer(struct keeper *keeper, const char *operation, struct channel *client, json_t *request,
                 waiter_fn *fn)
 {
@@ -272,12 +282,9 @@ bool kits_defer(struct keeper *keeper, const char *operation, struct channel *cl
         waiters_add(&setup.waiters, client, request, fn, NULL);
         return true;
     }
-    const json_t *failure = json_object_get(json_object_get(keeper->runtime, "setup"), "error");
-    if (!failure || !streq(operation, "start"))
-        return false;
     struct error err;
-    error_from_json(&err, failure);
-    error_hint(&err, "the sandbox is running: mend that with `hutch exec`, then stop it and start it again");
+    if (!streq(operation, "start") || !kits_refusal(keeper, &err))
+        return false;
     channel_fail(client, &err);
     return true;
 }

@@ -9,6 +9,8 @@ void kits_set_up(struct keeper *keeper);
 /* False if `operation` can go ahead. Otherwise it has failed, or `fn` is called when the set-up is over. */
 bool kits_defer(struct keeper *keeper, const char *operation, struct channel *client, json_t *request,
                 waiter_fn *fn);
+/* True, with the reason, if this start's set-up has failed in a sandbox that stays up. */
+bool kits_refusal(const struct keeper *keeper, struct error *why);
 /* For a stop: gives up the present step, and lets those who wait go. */
 void kits_cancel(void);
 

@@ -100,12 +100,20 @@ def test_a_failed_install_gives_its_output_and_leaves_nothing(hutch, kit):
     assert hutch.json("ls") == []
 
 
-def test_a_startup_that_fails_later_does_not_lock_the_files_in(hutch, kit):
-    box = hutch.start("box", "--kit", kit("setup: {startup: [{command: [mkdir, made]}]}"))
+def test_a_startup_that_fails_later_keeps_apps_down_and_files_in_reach(hutch, kit, tmp_path):
+    path = kit("setup: {startup: [{command: [mkdir, made]}]}")
+    file = tmp_path / "computer.yaml"
+    file.write_text("apps: {web: {command: sleep 600}}")
+    box = hutch.start("box", "--kit", path, "-f", file)
     hutch.run("stop", "box")
     assert "File exists" in hutch.error("start", "box")["message"]
-    assert box.status()["setup"]["status"] == "failed"
-    assert box.sh("ls") == "made\n"
+    box.refusal("computer_screenshot")  # waits until the apps have had their turn
+    status = box.status()
+    assert (status["setup"]["status"], status["services"]["web"]["status"]) == ("failed", "stopped")
+
+    box.exec("rmdir", "made")
+    hutch.run("stop", "box")
+    assert hutch.json("start", "box")["services"]["web"]["status"] == "ready"
 
 
 def test_a_new_keeper_does_not_repeat_the_steps(hutch, kit):
