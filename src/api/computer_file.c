@@ -58,14 +58,14 @@ static int anchor_path(const struct reader *reader, bool is_mount, char **word, 
     return 0;
 }
 
-/* A kit's files are copied into the sandbox. What is handed on has no links left to change. */
+/* A kit's files are copied into the sandbox. What is handed on has no links, and is opened so. */
 static int confine_kit(const struct reader *reader, char **word, struct error *err)
 {
     AUTO_FREE char *folder = realpath(reader->folder, NULL);
     AUTO_FREE char *kit = folder ? realpath(*word, NULL) : NULL;
     if (!kit)
         return fail_errno(err, "cannot find the kit %s", *word);
-    const char *rest = after_prefix(kit, folder);
+    const char *rest = after_prefix(kit, streq(folder, "/") ? "" : folder);
     if (!rest || (*rest && *rest != '/')) {
         fail(err, ERR_DENIED, "the kit %s needs --trust: it lies outside the file's folder", kit);
         return error_hint(err, "name it with --kit, or read the file and add --trust");
@@ -179,6 +179,9 @@ static int apply(const char *path, const struct node *root, json_t *arguments, s
         return -1;
     if (!reader.trusted && json_object_get(options, "allow"))
         json_object_set_new(options, "public_only", json_copy(json_object_get(options, "allow")));
+    if (!reader.trusted && json_object_get(options, "kit"))
+        json_object_set_new(options, "untrusted_kits",
+                            json_pack("{sb}", "allow_is_fixed", json_object_get(arguments, "allow") != NULL));
     merge(arguments, options);
     return 0;
 }

@@ -2,6 +2,7 @@
  * A computer file, as arguments of `start`. An agent may have written it. Besides sandbox options it yields
  * "computer_file", its real path, and "computer": {screen, apps [{name, op, arguments}]}. The apps are in the
  * order of starting, and `op` is KIND_start for a built-in one, or else the guest's service_start.
+ * "untrusted_kits", {allow_is_fixed}, is there if the kits are the file's choice, made without --trust.
  */
 #pragma once
 

@@ -30,10 +30,15 @@ static int resolve(const struct site *site, const json_t *options, struct kit_pl
     AUTO_JSON json_t *secrets = json_object();
     add_secrets(secrets, site->state_root, NULL, json_object_get(config, "secrets"));
     add_secrets(secrets, site->state_root, site->name, own);
+    const json_t *from_file = json_object_get(options, "untrusted_kits");
     struct kit_request request = {
         .paths = json_object_get(options, "kit"),
         .arguments = json_object_get(options, "kit_arg"),
         .trusted = json_get_bool(options, "trust"),
+        .paths_are_real = from_file,
+        .allowed = json_get_bool(from_file, "allow_is_fixed")
+                       ? json_object_get(json_object_get(config, "network"), "allow")
+                       : NULL,
         .read_only_root = streq(json_get_string(config, "template", ""), "host") ||
                           json_get_bool(json_object_get(config, "image"), "host"),
         .offline = streq(json_get_string(json_object_get(config, "network"), "mode", ""), "none"),

@@ -6,6 +6,9 @@
 #include "recipe/trust.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     SPEC_MAX = 1 << 20,
@@ -84,6 +87,16 @@ static int read_environment(struct kit *kit, const struct node *spec, struct err
     return 0;
 }
 
+static int check_allowed(const json_t *allowed, const struct node *item, const char *rule, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(allowed); i++)
+        if (streq(json_string_value(json_array_get(allowed, i)) ?: "", rule))
+            return 0;
+    node_fail(item, err, "allow \"%s\" needs --trust: it goes beyond your --allow", rule);
+    err->code = ERR_DENIED;
+    return error_hint(err, "allow that too, or name the kit with --kit");
+}
+
 static int add_rule(struct kit *kit, const struct node *item, const char *list, struct error *err)
 {
     if (node_expect(item, NODE_SCALAR, err) < 0)
@@ -96,6 +109,9 @@ static int add_rule(struct kit *kit, const struct node *item, const char *list, 
         return error_prefix(err, "%s:%zu: %s \"%.300s\"", item->file, item->line, list, item->text);
     if (!kit->request->trusted && recipe_check_trust(list, rule.text, err) < 0)
         return error_prefix(err, "%s:%zu", item->file, item->line);
+    if (kit->request->allowed && streq(list, "allow") &&
+        check_allowed(kit->request->allowed, item, rule.text, err) < 0)
+        return -1;
     json_t *rules = json_object_get(kit->summary, list);
     if (json_array_size(rules) == RULES_MAX)
         return node_fail(item, err, "\"%s\" has more than %d rules", list, RULES_MAX);
@@ -184,7 +200,9 @@ static void add_digest(struct kit *kit)
 static int add_kit(json_t *kits, const struct kit *shared, const char *path, struct error *err)
 {
     AUTO_FREE char *absolute = realpath(path, NULL);
-    AUTO_FD int dir_fd = absolute ? open(absolute, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = shared->request->paths_are_real ? RESOLVE_NO_SYMLINKS : 0};
+    AUTO_FD int dir_fd = absolute ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;
     if (dir_fd < 0) {
         fail_errno(err, "cannot open kit %s", path);
         return error_hint(err, "a kit is a folder on this machine, with a spec.yaml in it");

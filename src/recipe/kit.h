@@ -9,6 +9,8 @@ struct kit_request {
     const json_t *paths;
     json_t *arguments; /* NAME or KIT.NAME: value */
     bool trusted;
+    bool paths_are_real;   /* they were judged with their links resolved, so none may have appeared since */
+    const json_t *allowed; /* unless NULL, the only allow rules that a kit may have */
     bool read_only_root;
     bool offline;
     json_t *secrets; /* id: {hosts, header}, for those that the sandbox was granted */

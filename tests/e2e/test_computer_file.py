@@ -142,6 +142,17 @@ def test_a_kit_must_lie_beside_the_file_and_is_set_up_before_the_apps(hutch, wri
     assert "Begun on" in hutch.run("logs", "box", "signer").stdout
 
 
+def test_the_files_kit_cannot_widen_the_callers_allowlist(hutch, write):
+    file = write("kit: .")
+    (file.parent / "spec.yaml").write_text(
+        "schemaVersion: '2'\nkind: mixin\nname: wide\npermissions: {network: {allow: [b.test]}}"
+    )
+    error = hutch.error("start", "-f", file, "--allow=a.test")
+    assert error["code"] == "denied" and 'spec.yaml:4: allow "b.test"' in error["message"]
+    status = hutch.json("start", "-f", file, "--allow=a.test", "--allow=B.test")
+    assert status["network"]["allow"] == ["a.test", "b.test"]
+
+
 def test_an_untrusted_rule_opens_only_public_addresses(internet, hutch, write):
     box = internet.start("-f", write("allow: [site.test, private.test]"))
     assert box.sh("curl -s http://site.test/") == "far"
