@@ -1,17 +1,16 @@
 /* Starting, listing and stopping: sandboxes, and the services in them. */
 #include "api/computer_file.h"
-#include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
 #include "front/show.h"
+#include "front/starting.h"
 
 #include <unistd.h>
 
 enum {
-    START_MS = 120000,
     SERVICE_STOP_MS = 60000
 };
 
@@ -20,24 +19,7 @@ static const char *sandbox_name(const json_t *arguments)
     return json_get_string(arguments, "name", NULL);
 }
 
-static int64_t start_patience_ms(const char *name)
-{
-    AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    bool known = site_open(&site, name, false, &ignored) == 0 && site_load(&site, &ignored) == 0;
-    return START_MS + (known ? computer_patience_ms(site.config) : 0) +
-           (json_object_get(site.config, "kits") ? KITS_SETUP_MS : 0);
-}
-
-/* Such a computer is kept, to give its reason to later calls. */
-static bool failed_for_good(const char *name)
-{
-    AUTO_JSON json_t *status = NULL;
-    struct error ignored;
-    return sandbox_status(name, &status, &ignored) == 0 && json_get_bool(status, "failed");
-}
-
-/* `service` is NULL for the bare sandbox. One that was made for this and did not come up is removed. */
+/* `service` is NULL for the bare sandbox. */
 static int start(const char *operation, const char *service, json_t *arguments)
 {
     struct sandbox sandbox;
@@ -47,18 +29,7 @@ static int start(const char *operation, const char *service, json_t *arguments)
     if (sandbox_acquire(&sandbox, &wish, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *own = params_select(operation_find(operation)->params, arguments, false);
-    AUTO_JSON json_t *status = NULL;
-    AUTO_FREE char *name = xstrdup(sandbox.name);
-    client_call(sandbox.keeper, client_request(operation, own), start_patience_ms(name), &status, &err);
-    sandbox_release(&sandbox);
-    if (status)
-        return show_status(status);
-    if (sandbox.created && !failed_for_good(name)) {
-        sandbox_undo_creation(name);
-        if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
-            *err.hint = '\0';
-    }
-    return output_failure(&err);
+    return starting_finish(&sandbox, operation, own);
 }
 
 void cli_add_browser_program(json_t *arguments)

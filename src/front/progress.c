@@ -1,6 +1,7 @@
 #include "front/progress.h"
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "io/loop.h"
 
 #include <stdio.h>
@@ -36,6 +37,16 @@ static int columns(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
 }
 
+/* A line that wraps could not be redrawn. No character is wider than its bytes are many. */
+static void draw(struct progress *progress, const char *line)
+{
+    int length = MIN((int)strcspn(line, "\t\r\n"), columns() - 1);
+    while (length > 0 && (line[length] & 0xc0) == 0x80)
+        length--;
+    fprintf(stderr, "\r%.*s\033[K", length, line);
+    progress->drawn = true;
+}
+
 void progress_init(struct progress *progress)
 {
     *progress = (struct progress){.enabled = isatty(STDERR_FILENO), .started_ms = loop_now()};
@@ -57,9 +68,17 @@ void progress_show(struct progress *progress, uint64_t bytes, uint64_t total)
     buf_append_text(&line, "  ");
     append_size(&line, (double)bytes * 1000 / (double)MAX(elapsed_ms, 1));
     buf_append_text(&line, "/s");
-    /* A line that wraps could not be redrawn. */
-    fprintf(stderr, "\r%.*s\033[K", columns() - 1, buf_text(&line));
-    progress->drawn = true;
+    draw(progress, buf_text(&line));
+}
+
+void progress_show_wait(struct progress *progress, const char *what)
+{
+    if (!progress->enabled)
+        return;
+    AUTO_FREE char *printable = text_printable(what);
+    AUTO_FREE char *line =
+        xasprintf("%llds  waiting for %s", (long long)(loop_now() - progress->started_ms) / 1000, printable);
+    draw(progress, line);
 }
 
 void progress_clear(struct progress *progress)

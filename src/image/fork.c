@@ -1,22 +1,15 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
-#include "api/computer_file.h"
 #include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "catalog/catalog.h"
 #include "front/output.h"
-#include "front/show.h"
+#include "front/starting.h"
 #include "image/duplicate.h"
 #include "image/snapshot.h"
 #include "image/still.h"
 #include "image/walk.h"
-
-#include <string.h>
-
-enum {
-    START_MS = 120000
-};
 
 struct forking {
     struct site *source;
@@ -61,8 +54,7 @@ static void forget_profiles(json_t *config)
     }
 }
 
-static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, int64_t *patience_ms,
-                       struct error *err)
+static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, struct error *err)
 {
     AUTO_SITE struct site source = SITE_INIT;
     struct forking forking = {&source};
@@ -74,7 +66,6 @@ static int create_copy(const char *name, const char *new_name, struct sandbox *s
     if (json_object_get(source.config, "image") && (images = catalog_hold(source.state_root, err)) < 0)
         return -1;
     forget_profiles(source.config);
-    *patience_ms = START_MS + computer_patience_ms(source.config);
     return sandbox_create_copy(sandbox, new_name, &(struct sandbox_copy){source.config, fill, &forking}, err);
 }
 
@@ -83,16 +74,7 @@ int verb_fork(json_t *arguments)
     const char *new_name = json_get_string(arguments, "new", "");
     struct sandbox sandbox;
     struct error err;
-    int64_t patience_ms;
-    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &patience_ms, &err) < 0)
+    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *status = NULL;
-    client_call(sandbox.keeper, client_request("start", NULL), patience_ms, &status, &err);
-    sandbox_release(&sandbox);
-    if (status)
-        return show_status(status);
-    sandbox_undo_creation(new_name);
-    if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
-        *err.hint = '\0';
-    return output_failure(&err);
+    return starting_finish(&sandbox, "start", NULL);
 }

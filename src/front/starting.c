@@ -1,0 +1,103 @@
+/* Waiting for a start. On a terminal, a slow one shows the kit's step or the app that it has come to. */
+#include "front/starting.h"
+
+#include "api/computer_file.h"
+#include "api/kits.h"
+#include "api/store.h"
+#include "base/text.h"
+#include "front/output.h"
+#include "front/progress.h"
+#include "front/show.h"
+
+enum {
+    START_MS = 120000,
+    LOOK_EVERY_MS = 1000,
+    LOOK_MS = 10000
+};
+
+struct waiting {
+    struct mux *keeper;
+    struct progress progress;
+    struct timer *timer;
+    struct channel *look;
+};
+
+static int64_t patience_ms(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error ignored;
+    if (site_open(&site, name, false, &ignored) < 0 || site_load(&site, &ignored) < 0)
+        return START_MS;
+    return START_MS + computer_patience_ms(site.config) +
+           (json_object_get(site.config, "kits") ? KITS_SETUP_MS : 0);
+}
+
+static bool is_starting(const json_t *part)
+{
+    return streq(json_get_string(part, "status", ""), "starting");
+}
+
+static const char *awaited(const json_t *status)
+{
+    const char *name;
+    json_t *service, *setup = json_object_get(status, "setup");
+    if (is_starting(setup))
+        return json_get_string(setup, "detail", "the kits");
+    json_object_foreach(json_object_get(status, "services"), name, service)
+        if (is_starting(service))
+            return name;
+    return "the sandbox";
+}
+
+static void on_status(void *context, json_t *status, const struct error *err)
+{
+    struct waiting *waiting = context;
+    waiting->look = NULL;
+    progress_show_wait(&waiting->progress, awaited(status));
+    timer_start(waiting->timer, LOOK_EVERY_MS);
+}
+
+static void look(void *context)
+{
+    struct waiting *waiting = context;
+    waiting->look = mux_call(waiting->keeper, client_request("status", NULL), LOOK_MS, on_status, waiting);
+}
+
+static json_t *await(const struct sandbox *sandbox, json_t *request, struct error *err)
+{
+    struct waiting waiting = {sandbox->keeper};
+    progress_init(&waiting.progress);
+    waiting.timer = timer_new(look, &waiting);
+    if (waiting.progress.enabled)
+        timer_start(waiting.timer, LOOK_EVERY_MS);
+    json_t *status = NULL;
+    client_call(sandbox->keeper, request, patience_ms(sandbox->name), &status, err);
+    channel_cancel(waiting.look);
+    timer_destroy(waiting.timer);
+    progress_clear(&waiting.progress);
+    return status;
+}
+
+/* Such a computer is kept, to give its reason to later calls. */
+static bool failed_for_good(const char *name)
+{
+    AUTO_JSON json_t *status = NULL;
+    struct error ignored;
+    return sandbox_status(name, &status, &ignored) == 0 && json_get_bool(status, "failed");
+}
+
+int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments)
+{
+    struct error err;
+    AUTO_FREE char *name = xstrdup(sandbox->name);
+    AUTO_JSON json_t *status = await(sandbox, client_request(operation, arguments), &err);
+    sandbox_release(sandbox);
+    if (status)
+        return show_status(status);
+    if (sandbox->created && !failed_for_good(name)) {
+        sandbox_undo_creation(name);
+        if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
+            *err.hint = '\0';
+    }
+    return output_failure(&err);
+}

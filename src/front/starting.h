@@ -1,0 +1,10 @@
+/* The last part of every command that starts a sandbox or a service in one. */
+#pragma once
+
+#include "api/sandbox.h"
+
+/*
+ * Calls `operation`, waits as long as the sandbox's kits and apps may take, and prints the status or the
+ * failure. It releases the sandbox, and removes a new one that did not come up. Returns the exit status.
+ */
+int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments);
