@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import Sandbox, wait_until
-from harness.images import import_tiny
+from harness.images import import_tiny, with_one_id
+from harness.terminal import Terminal
 
 HEAD = 'schemaVersion: "2"\nkind: mixin\nname: {}\n'
 EXAMPLE = Path(__file__).parents[2] / "examples/kits/notes"
@@ -82,12 +83,14 @@ def test_the_example_as_windows_saves_it(hutch, tmp_path):
     assert box.sh("cat notes/log.md") == "# Notes by Ada L.\nAda L.: hello\n"
 
 
-def test_install_steps_are_root_on_an_image(hutch, kit):
-    import_tiny(hutch)
-    path = kit("volumes: [{path: /data}]\nsetup: {install: [{command: id -u > /etc/who}]}")
-    script = "cat /etc/who; touch /data/x; stat -c %U /data"
+@pytest.mark.parametrize("limit", [None, with_one_id], ids=["several ids", "one id"])
+def test_install_steps_are_root_on_an_image(hutch, kit, limit):
+    import_tiny(hutch, preexec_fn=limit)
+    setup = "setup: {install: [{command: id -u > /etc/who}]}"
+    path = kit("volumes: [{path: /data}]\n" + setup, {"home/note": "noted\n"})
+    script = "cat /etc/who ~/note; touch /data/x; stat -c %U /data ~/note"
     result = hutch.run("run", "--template=tiny", "--kit", path, "--", "sh", "-c", script)
-    assert result.stdout == "0\nagent\n"
+    assert result.stdout == "0\nnoted\nagent\nagent\n"
 
 
 def test_a_failed_install_gives_its_output_and_leaves_nothing(hutch, kit):
@@ -126,11 +129,13 @@ def test_a_new_keeper_does_not_repeat_the_steps(hutch, kit):
 
 
 def test_a_set_up_that_hangs_is_shown_and_can_be_removed(hutch, kit):
-    path = kit("setup: {install: [{command: sleep 600, description: Wait}]}")
-    start = hutch.popen("start", "box", "--kit", path, stderr=subprocess.PIPE)
-    wait_until(lambda: "Wait" in str([one.get("setup") for one in hutch.json("ls")]), "the step")
-    hutch.run("rm", "box")
-    assert start.wait(30) == 1
+    path = kit(r'setup: {install: [{command: sleep 600, description: "Wait\e[2J"}]}')
+    with Terminal(hutch, "start", "box", "--kit", path, columns=120) as terminal:
+        shown = terminal.expect("(line 4)")
+        assert 'waiting for kit "tools": install step "Wait' in shown and "\x1b[2J" not in shown
+        assert "Wait" in hutch.json("ls")[0]["setup"]["detail"]
+        hutch.run("rm", "box")
+        assert terminal.wait() == 1
     assert hutch.json("ls") == []
 
 

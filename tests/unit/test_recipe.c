@@ -1,9 +1,15 @@
-/* The YAML reader, and the patterns of kits' arguments. */
+/* The YAML reader, the patterns of kits' arguments, and how a kit's folder is opened. */
 #include "seeded.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "recipe/kit.h"
 #include "recipe/pattern.h"
 #include "recipe/yaml.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 static const char sample[] = "a: &x [1, '', ~]\r\nB:\r\n  c: *x\r\n  d: |\r\n    two\r\n    lines\r\n---\r\n";
 
@@ -87,6 +93,21 @@ static void test_patterns(void **state)
         assert_int_equal(pattern_match(*pattern, "a", &matches, &err), -1);
 }
 
+static void test_a_judged_path_may_not_become_a_link(void **state)
+{
+    char folder[] = "/tmp/hutch-kit-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    AUTO_FREE char *link = xasprintf("%s/kit", folder);
+    assert_int_equal(symlink(".", link), 0);
+    AUTO_JSON json_t *paths = json_pack("[s]", link);
+    AUTO_KIT_PLAN struct kit_plan plan = {0};
+    struct error err, ignored;
+    int result = kit_plan_build(&plan, &(struct kit_request){.paths = paths, .paths_are_real = true}, &err);
+    remove_tree(AT_FDCWD, folder, &ignored);
+    assert_int_equal(result, -1);
+    assert_int_equal(err.errnum, ELOOP);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +115,7 @@ int main(void)
         cmocka_unit_test(test_refusals),
         cmocka_unit_test(test_damage_gives_a_tree_or_a_line),
         cmocka_unit_test(test_patterns),
+        cmocka_unit_test(test_a_judged_path_may_not_become_a_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
