@@ -16,7 +16,7 @@ enum {
 };
 
 struct waiting {
-    struct mux *keeper;
+    const struct sandbox *sandbox;
     struct progress progress;
     struct timer *timer;
     struct channel *look;
@@ -60,12 +60,13 @@ static void on_status(void *context, json_t *status, const struct error *err)
 static void look(void *context)
 {
     struct waiting *waiting = context;
-    waiting->look = mux_call(waiting->keeper, client_request("status", NULL), LOOK_MS, on_status, waiting);
+    json_t *request = json_pack("{ss ss}", "op", "status", "name", waiting->sandbox->name);
+    waiting->look = mux_call(waiting->sandbox->keeper, request, LOOK_MS, on_status, waiting);
 }
 
 static json_t *await(const struct sandbox *sandbox, json_t *request, struct error *err)
 {
-    struct waiting waiting = {sandbox->keeper};
+    struct waiting waiting = {sandbox};
     progress_init(&waiting.progress);
     waiting.timer = timer_new(look, &waiting);
     if (waiting.progress.enabled)
