@@ -91,8 +91,10 @@ static int add_account(const struct image *image, int etc, const char *name, con
     AUTO_FREE char *path = xasprintf("/etc/%s", name);
     AUTO_BUF struct buf table = {0}, changed = {0};
     AUTO_FD int fd = open_inside(image, path, O_RDONLY | O_NONBLOCK);
-    if (fd >= 0 && read_all(fd, path, ACCOUNTS_MAX, &table, err) < 0)
-        return error_prefix(err, "cannot add the user agent to the image");
+    /* Commands need no account, and only a sandbox that starts can be mended. */
+    struct error unusable;
+    if (fd >= 0 && read_all(fd, path, ACCOUNTS_MAX, &table, &unusable) < 0)
+        return 0;
     if (!accounts_add(table.length ? table.data : if_missing, line, &changed))
         return 0;
     /* By way of another name, so that a kill cannot lose the image's own accounts. */

@@ -139,6 +139,15 @@ def test_agent_comes_before_the_images_own_user(hutch):
     assert result.stdout == "agent\n1000\nkept\n"
 
 
+def test_a_sandbox_with_broken_accounts_starts_and_can_be_mended(hutch):
+    import_tiny(hutch)
+    box = hutch.start("box", "--template", "tiny")
+    box.sh("echo kept >work; rm /etc/passwd; mkdir /etc/passwd", flags=ROOT)
+    hutch.run("stop", "box")
+    hutch.start("box")
+    assert box.sh("cat work; rmdir /etc/passwd", flags=ROOT) == "kept\n"
+
+
 @pytest.mark.parametrize("ids", IDS)
 def test_links_in_an_image_lead_nowhere_on_the_host(hutch, tmp_path, ids):
     outside = tmp_path / "outside"
