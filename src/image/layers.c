@@ -53,14 +53,12 @@ struct unpacking {
     struct task tasks[CATALOG_LAYERS_MAX];
 };
 
+/* Unlike OCI's, the lowest is not the diff id, or an image with that layer higher up would find its folder.
+ */
 static void compute_chain_id(struct unpacking *job, size_t index)
 {
     struct task *task = &job->tasks[index];
-    if (index == 0) {
-        memcpy(task->chain_id, task->layer.diff_id, DIGEST_SIZE);
-        return;
-    }
-    AUTO_FREE char *text = xasprintf("%s %s", task[-1].chain_id, task->layer.diff_id);
+    AUTO_FREE char *text = xasprintf("%s %s", index > 0 ? task[-1].chain_id : "", task->layer.diff_id);
     EVP_MD_CTX *hash = digest_begin();
     EVP_DigestUpdate(hash, text, strlen(text));
     digest_end(hash, task->chain_id);

@@ -142,6 +142,7 @@ def test_layers_become_what_overlayfs_stacks(hutch):
     upper = tar_of(entry(name, "") for name in names)
     empty = tar_of([])
     files = oci_files(empty, lower, empty, upper, config={"Env": ["A=b=c", "odd"]})
+    add(hutch, "alone", upper)  # with nothing below, its /tmp gets another mode
     record = add(hutch, "stack", archive_of(files))
     assert record["env"] == {"A": "b=c"}
     _, middle, top = folders(hutch, record)
