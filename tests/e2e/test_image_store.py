@@ -160,6 +160,28 @@ def test_layers_become_what_overlayfs_stacks(hutch):
     assert add(hutch, "fresh", archive_of(oci_files(lower, fresh)))["layers"] == [sha(fresh)]
 
 
+def test_a_left_out_parent_hides_a_link_below_as_in_docker(hutch):
+    merged = tar_of([*busybox_entries(), entry("usr/lib/old", ""), symlink("lib", "usr/lib")])
+    add(hutch, "split", archive_of(oci_files(merged, tar_of([entry("lib/new", "")]))))
+    shown = hutch.run("run", "--template", "split", "--", "find", "/lib", "/usr/lib").stdout
+    assert shown.split() == ["/lib", "/lib/new", "/usr/lib", "/usr/lib/old"]
+
+
+def test_nested_indexes_lead_to_this_machines_image(hutch):
+    def nested(depth):
+        files = oci_files(NOTE)
+        absent = {"digest": f"sha256:{sha(b'')}", "platform": {"architecture": "mips"}}
+        for _ in range(depth):
+            inner = json.loads(files["index.json"])["manifests"]
+            index = json.dumps({"manifests": [absent, *inner]}).encode()
+            files[f"blobs/sha256/{sha(index)}"] = index
+            files["index.json"] = json.dumps({"manifests": [{"digest": f"sha256:{sha(index)}"}]})
+        return archive_of(files)
+
+    assert "nested more than 8 deep" in refusal(hutch, nested(8))
+    assert add(hutch, "nested", nested(7))["layers"] == [sha(NOTE)]
+
+
 def test_no_entry_reaches_outside_its_root(hutch, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
