@@ -15,9 +15,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define WHITEOUT ".wh."
 #define RESERVED ".wh..wh." /* AUFS's own files, which old images carry */
-#define OPAQUE_MARK ".wh..wh..opq"
 
 enum {
     ENTRIES_MAX = 10 * 1000 * 1000,

@@ -7,15 +7,13 @@
 #include "front/output.h"
 #include "image/still.h"
 #include "image/store.h"
+#include "image/tar_reader.h"
 #include "image/walk.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#define WHITEOUT_PREFIX ".wh."
-#define OPAQUE_NAME ".wh..wh..opq"
 
 enum {
     CHUNK_SIZE = 1 << 20
@@ -135,13 +133,12 @@ static int pack_entry(void *context, const struct walk_entry *entry, struct erro
     const char *path = entry->path, *name = basename(path);
     if (!*path)
         return 0;
-    if (after_prefix(name, WHITEOUT_PREFIX)) {
-        fail(err, ERR_UNAVAILABLE,
-             "in an image, a name that begins with " WHITEOUT_PREFIX " stands for a deletion");
+    if (after_prefix(name, WHITEOUT)) {
+        fail(err, ERR_UNAVAILABLE, "in an image, a name that begins with " WHITEOUT " stands for a deletion");
         return error_hint(err, "rename or delete it, or use `hutch fork`");
     }
     if (S_ISCHR(entry->info.st_mode)) {
-        AUTO_FREE char *mark = xasprintf("%.*s" WHITEOUT_PREFIX "%s", (int)(name - path), path, name);
+        AUTO_FREE char *mark = xasprintf("%.*s" WHITEOUT "%s", (int)(name - path), path, name);
         return write_mark(packing, mark, err);
     }
 
@@ -157,7 +154,7 @@ static int pack_entry(void *context, const struct walk_entry *entry, struct erro
         return write_file(packing, entry, err);
     if (write_header(packing, err) < 0)
         return -1;
-    AUTO_FREE char *mark = entry->opaque ? xasprintf("%s/" OPAQUE_NAME, path) : NULL;
+    AUTO_FREE char *mark = entry->opaque ? xasprintf("%s/" OPAQUE_MARK, path) : NULL;
     return mark ? write_mark(packing, mark, err) : 0;
 }
 

@@ -202,7 +202,8 @@ int tar_clean_path(const char *path, struct buf *clean, struct error *err)
         size_t length = strcspn(at, "/");
         if (length == 2 && after_prefix(at, ".."))
             return fail(err, ERR_INVALID_ARGUMENT, "\"..\" could lead outside the root");
-        if (length > NAME_MAX || clean->length + 1 + length >= PATH_MAX)
+        size_t longest = NAME_MAX + (after_prefix(at, WHITEOUT) ? strlen(WHITEOUT) : 0);
+        if (length > longest || clean->length + 1 + length >= PATH_MAX)
             return fail(err, ERR_TOO_LARGE, "a path may have %d bytes, and a name in it %d", PATH_MAX - 1,
                         NAME_MAX);
         if (length > 1 || *at != '.') {

@@ -7,6 +7,9 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#define WHITEOUT ".wh."
+#define OPAQUE_MARK ".wh..wh..opq"
+
 enum compression {
     COMPRESSION_NONE,
     COMPRESSION_GZIP,

@@ -139,7 +139,7 @@ def test_a_sparse_file_stays_sparse(hutch, tmp_path):
 def test_layers_become_what_overlayfs_stacks(hutch):
     lower = tar_of([entry("tmp", mode=0o1777), entry("gone", "x"), entry("old/file", "x")])
     names = [".wh.gone", "old/.wh..wh..opq", "tmp/new", ".wh.a", "a/kept", "b/kept", ".wh.b"]
-    upper = tar_of(entry(name, "") for name in names)
+    upper = tar_of(entry(name, "") for name in [*names, ".wh." + "n" * 255])
     empty = tar_of([])
     files = oci_files(empty, lower, empty, upper, config={"Env": ["A=b=c", "odd"]})
     add(hutch, "alone", upper)  # with nothing below, its /tmp gets another mode
@@ -148,6 +148,7 @@ def test_layers_become_what_overlayfs_stacks(hutch):
     _, middle, top = folders(hutch, record)
     assert middle.name == sha(empty)
     assert ((top / "gone").is_char_device(), (top / "gone").stat().st_rdev) == (True, 0)
+    assert (top / ("n" * 255)).is_char_device()
     assert [os.getxattr(top / name, "user.overlay.opaque") for name in ["old", "a", "b"]] == [
         b"y"
     ] * 3
