@@ -4,12 +4,15 @@
  *   lock                flock(): shared by all who read or add, and exclusive to delete what is unused
  *   names/FILE.json     a record: an image exists as long as this does
  *   blobs/HEX           manifests, configurations and layers as they came, by SHA-256
- *   layers/IDS/HEX/     a layer unpacked for overlayfs, by the SHA-256 of its uncompressed tar
- *   tmp/                work in progress
+ *   layers/IDS/HEX/     a layer unpacked for overlayfs, by the SHA-256 of its uncompressed tar; or, if
+ *                       that leaves out parent folders, by a digest that covers the layers below too
+ *   layers/IDS/stage-*  layers that are being unpacked
+ *   tmp/                other work in progress
  *
  * A record is {version, name, id (the manifest's digest), created, size (of its blobs), host, ids, env
  * {NAME: VALUE}, layers [HEX, lowest first]}. `ids` is the ids_name() that its layers were unpacked for. With
- * `host` it is a snapshot of a `host` sandbox, and only its /home/agent and /workspace are used.
+ * `host` it is a snapshot of a `host` sandbox, and only its /home/agent and /workspace are used. Any other
+ * image with one id has `why_one_id`, an error object.
  *
  * A sandbox's configuration has `image`: a copy of id, host, ids, env and layers. So its layers stay, and it
  * keeps them, whatever becomes of the name.
