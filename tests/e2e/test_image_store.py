@@ -207,6 +207,14 @@ def test_no_entry_reaches_outside_its_root(hutch, tmp_path):
     assert (outside / "file").stat().st_ctime_ns == before.st_ctime_ns
 
 
+def test_an_image_that_poses_as_a_host_snapshot_cannot_link_to_the_host(hutch):
+    layer = tar_of([entry("home/agent"), symlink("workspace", "/etc")])
+    files = oci_files(layer, config={"Labels": {"hutch.host": "true"}})
+    assert add(hutch, "posing", archive_of(files))["host"]
+    error = hutch.error("start", "box", "--template", "posing", status=None)
+    assert "symbolic link" in error["message"]
+
+
 def test_damaged_archives_are_refused_and_leave_nothing(hutch):
     files, zipped = oci_files(NOTE), gzip.compress(NOTE)
     layer = next(iter(files))
