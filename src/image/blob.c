@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -64,11 +65,18 @@ int blob_open(const struct image_store *store, const char *digest, int64_t *size
     return take_fd(&fd);
 }
 
-bool blob_exists(const struct image_store *store, const char *digest)
+bool blob_is_intact(const struct image_store *store, const char *digest)
 {
     struct error ignored;
     AUTO_FD int fd = blob_open(store, digest, NULL, &ignored);
-    return fd >= 0;
+    if (fd < 0)
+        return false;
+    EVP_MD_CTX *hash = digest_begin();
+    char block[64 << 10], actual[DIGEST_SIZE];
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)))) > 0;)
+        EVP_DigestUpdate(hash, block, (size_t)got);
+    digest_end(hash, actual);
+    return streq(actual, digest);
 }
 
 int blob_read_json(const struct image_store *store, const char *digest, json_t **document, struct error *err)

@@ -231,7 +231,12 @@ static int unpack_in_child(void *context, struct error *err)
 {
     struct unpacking *job = context;
     struct error ignored;
-    int result = run_workers(job, err) < 0 ? -1 : publish_all(job, err);
+    int result = run_workers(job, err);
+    /* A folder that has its name is trusted, so its files reach the disk first. */
+    if (result == 0 && job->bytes > 0)
+        result = image_store_flush(job->store, err);
+    if (result == 0)
+        result = publish_all(job, err);
     remove_tree(AT_FDCWD, job->stage, &ignored);
     return result;
 }

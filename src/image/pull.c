@@ -166,7 +166,7 @@ static int plan_blob(const struct image_store *store, const struct registry *reg
     int64_t size;
     if (read_descriptor(descriptor, size_max, &digest, &size, err) < 0)
         return -1;
-    bool covered = blob_exists(store, digest);
+    bool covered = blob_is_intact(store, digest);
     for (size_t i = 0; i < downloads->count; i++)
         covered |= streq(downloads->list[i].digest, digest);
     if (covered)

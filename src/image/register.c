@@ -63,7 +63,7 @@ static int write_record(const struct image_store *store, const char *name, const
                   host, "ids", ids, "env", environment_of(manifest.config), "layers", image->folders);
     if (image->ids.kind == IDS_SINGLE && !host)
         json_object_set_new(made, "why_one_id", error_to_json(&image->why_single));
-    if (json_write_file(store->dir_fd, path, made, false, err) < 0)
+    if (image_store_flush(store, err) < 0 || json_write_file(store->dir_fd, path, made, true, err) < 0)
         return -1;
     *record = TAKE(made);
     return 0;

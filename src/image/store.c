@@ -53,6 +53,13 @@ int image_store_open(struct image_store *store, struct error *err)
     return -1;
 }
 
+int image_store_flush(const struct image_store *store, struct error *err)
+{
+    if (syncfs(store->dir_fd) < 0)
+        return fail_errno(err, "cannot write to the image store in %s", store->state_root);
+    return 0;
+}
+
 static int remove_path(void *path, struct error *err)
 {
     return remove_tree(AT_FDCWD, path, err);

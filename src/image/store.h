@@ -23,10 +23,13 @@ struct image_store {
 int image_store_open(struct image_store *store, struct error *err);
 /* Deletes the scratch folder and, unless another command has the store open, all that nothing refers to. */
 void image_store_close(struct image_store *store);
+/* Puts all that was written on the disk. One syncfs() costs far less than an fsync() for each file. */
+int image_store_flush(const struct image_store *store, struct error *err);
 
 /* Accepts only "sha256:" and 64 lower-case hex digits. Functions that take a digest check it themselves. */
 int digest_check(const char *digest, struct error *err);
-bool blob_exists(const struct image_store *store, const char *digest);
+/* Reads all of it, as a power cut can tear a blob that no record names yet. */
+bool blob_is_intact(const struct image_store *store, const char *digest);
 int blob_read_json(const struct image_store *store, const char *digest, json_t **document, struct error *err);
 
 struct blob_writer;

@@ -264,6 +264,16 @@ def test_a_broken_download_resumes(hutch, mock):
     assert ranges == [None, "bytes=1000-", "bytes=1000-", "bytes=1500-"]
 
 
+def test_only_a_missing_or_torn_blob_is_fetched_again(hutch, mock):
+    mock.pull(hutch)
+    blob = hutch.home / "images/blobs" / mock.layer.split(":")[1]
+    blob.write_bytes(bytes(len(mock.data)))
+    mock.server.requests.clear()
+    mock.pull(hutch)
+    assert [r.path for r in mock.server.requests if "/blobs/" in r.path] == [mock.layer]
+    assert blob.read_bytes() == mock.data
+
+
 def test_layers_come_in_parallel(hutch, mock):
     blobs = [path for path in mock.routes if "/blobs/" in path and mock.id not in path]
     everyone = threading.Barrier(len(blobs), timeout=20)
