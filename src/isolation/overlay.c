@@ -13,15 +13,20 @@
 
 int overlay_prepare(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
 {
-    static const char *const own_folders[] = {"upper", "work"};
+    /* While `work` is agent's and `upper` empty, removing them takes no subordinate id. */
+    static const struct {
+        const char *name;
+        int owner;
+    } own_folders[] = {{"upper", 0}, {"work", AGENT_ID}};
     AUTO_FREE char *layers = json_to_bytes(json_object_get(config, LAUNCH_LAYERS));
     if (!layers)
         return fail(err, ERR_INTERNAL, "the guest was not told where the layers are");
     FOR_EACH(folder, own_folders) {
-        if (make_folders(AT_FDCWD, *folder, 0755, err) < 0)
+        unsigned owner = ids_to_disk(ids, folder->owner);
+        if (make_folders(AT_FDCWD, folder->name, 0755, err) < 0)
             return -1;
-        if (ids->kind != IDS_SINGLE && lchown(*folder, ids_to_disk(ids, 0), ids_to_disk(ids, 0)) < 0)
-            return fail_errno(err, "cannot give the sandbox's files to its root");
+        if (lchown(folder->name, owner, owner) < 0)
+            return fail_errno(err, "cannot give the sandbox its files");
     }
     /* No id of the range may pass through root's folders otherwise. Their parents keep other users out. */
     if (ids->kind == IDS_RANGE && (chmod(".", 0711) < 0 || chmod(layers, 0711) < 0))
