@@ -232,6 +232,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
                            json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
     json_object_del(site.config, "throwaway");
     json_object_del(site.config, "made_for");
+    json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
