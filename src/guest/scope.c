@@ -43,6 +43,26 @@ bool scope_is_needed(void)
                                                        cgroups.f_type == CGROUP2_SUPER_MAGIC));
 }
 
+static void exec_systemd_run(const json_t *config)
+{
+    AUTO_FREE char *title = xasprintf("--description=Hutch sandbox %s", json_get_string(config, "name", ""));
+    AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
+    const char *argv[12] = {"systemd-run", geteuid() == 0 ? "--system" : "--user",
+                            "--scope",     "--quiet",
+                            "--collect",   "--property=Delegate=yes",
+                            title};
+    const char **next = argv;
+    while (*next)
+        next++;
+    /* A scope's default TasksMax may lie below --pids, and once it is reached PID 1 cannot fork. */
+    if (json_object_get(json_object_get(config, "limits"), "pids"))
+        *next++ = "--property=TasksMax=infinity";
+    *next++ = "--";
+    *next++ = guest;
+    *next = SCOPE_ARGUMENT;
+    execvp(argv[0], (char *const *)argv);
+}
+
 static _Noreturn void run_in_scope(const json_t *config, int complaints)
 {
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -54,10 +74,7 @@ static _Noreturn void run_in_scope(const json_t *config, int complaints)
             close(fd);
         setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
         setenv("XDG_RUNTIME_DIR", xasprintf("/run/user/%u", (unsigned)geteuid()), 1);
-        execlp("systemd-run", "systemd-run", geteuid() == 0 ? "--system" : "--user", "--scope", "--quiet",
-               "--collect", "--property=Delegate=yes",
-               xasprintf("--description=Hutch sandbox %s", json_get_string(config, "name", "")), "--",
-               install_path(GUEST_PROGRAM), SCOPE_ARGUMENT, (char *)NULL);
+        exec_systemd_run(config);
     }
     perror("cannot run systemd-run");
     _exit(EXIT_FAILURE);

@@ -153,10 +153,12 @@ def test_under_systemd_the_guest_runs_in_a_scope_or_says_why_not(hutch, tmp_path
     asked = tmp_path / "asked"
     result = run(f'echo "$@" >{asked}; while [ "$1" != -- ]; do shift; done; shift; exec "$@"')
     assert result.returncode == 2 and "fork" in result.stderr, result.stderr
-    assert {"--scope", "--property=Delegate=yes"} <= set(asked.read_text().split())
+    needed = {"--scope", "--property=Delegate=yes", "--property=TasksMax=infinity"}
+    assert needed <= set(asked.read_text().split())
 
-    result = run("echo Failed to connect to bus >&2; exit 1")
-    assert result.returncode == 125 and "Failed to connect to bus" in result.stderr
+    complaint = "Failed to connect to bus: No such file or directory"
+    result = run(f"echo {complaint} >&2; exit 1")
+    assert result.returncode == 125 and complaint in result.stderr
 
 
 @pytest.mark.parametrize("status", ["warning", pytest.param("ok", marks=pytest.mark.root)])
