@@ -27,7 +27,7 @@ enum {
 
 static bool finished;
 static struct timer *farewell, *expiry;
-static struct watch *lease, *termination;
+static struct watch *lease, *termination, *hangup;
 
 void keeper_save(struct keeper *keeper)
 {
@@ -183,6 +183,7 @@ void keeper_run(struct keeper *keeper, const char *name)
         control_enforce(keeper);
         start_expiry(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
+        hangup = watch_signal(SIGHUP, on_stop_wanted, keeper);
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);

@@ -45,7 +45,8 @@ static int wait_for_keeper(pid_t keeper, const sigset_t *signals, bool *terminat
     for (;;) {
         if (*terminating)
             kill(keeper, SIGTERM);
-        *terminating |= sigwaitinfo(signals, NULL) == SIGTERM;
+        int received = sigwaitinfo(signals, NULL);
+        *terminating |= received == SIGTERM || received == SIGHUP;
         int status, keeper_status = -1;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             if (pid == keeper)
@@ -62,8 +63,10 @@ static int hold(struct keeper *keeper, const char *name)
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP); /* systemd ends a login session with both */
     sigprocmask(SIG_BLOCK, &signals, &before);
     sigaddset(&before, SIGTERM); /* until the keeper is ready for it */
+    sigaddset(&before, SIGHUP);
 
     for (int early_deaths = 0;; keeper->respawned = true) {
         int64_t born = loop_now();

@@ -305,6 +305,15 @@ def test_start_waits_for_a_stop_that_is_under_way(hutch):
     assert sandbox.sh("pgrep -c sleep || true") == "0\n"
 
 
+def test_the_hangup_that_ends_a_login_session_stops_the_sandbox(hutch):
+    sandbox = hutch.start("box")
+    for process in [*hutch.processes("hutch-holder"), *hutch.processes("hutch-keeper")]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGHUP)
+    wait_until(lambda: not hutch.processes("hutch-guest"), "the end of the guest")
+    wait_until(lambda: sandbox.status()["state"] == "stopped", "the stop")
+
+
 def test_a_stop_is_finished_by_the_next_keeper(hutch):
     sandbox, asked = slow_to_stop(hutch)
     keeper = sandbox.status()["keeper_pid"]
