@@ -9,18 +9,11 @@
 #include "egress/destination.h"
 #include "egress/egress.h"
 #include "egress/rule.h"
+#include "isolation/launch.h"
 #include "placement/placement.h"
 #include "secrets/store.h"
 
 #include <time.h>
-
-static bool has_item(const json_t *array, const json_t *item)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), item))
-            return true;
-    return false;
-}
 
 static bool strip_suffix(char *text, const char *suffix)
 {
@@ -64,14 +57,14 @@ static int add_mount(json_t *mounts, char *text, struct error *err)
     AUTO_FREE char *inside = tidy_target(target ?: *text == '/' ? text : source);
     AUTO_JSON json_t *mount = json_pack("{s:o, s:o, s:b}", "source", json_bytes(source), "target",
                                         json_bytes(inside), "writable", writable);
-    return has_item(mounts, mount) ? 0 : json_array_append(mounts, mount);
+    return json_array_has(mounts, mount) ? 0 : json_array_append(mounts, mount);
 }
 
 int config_check_inside_port(int port, struct error *err)
 {
-    if (port == EGRESS_PROXY_PORT || port == INSIDE_CDP_PORT)
-        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d and %d inside",
-                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT);
+    if (port == EGRESS_PROXY_PORT || port == INSIDE_CDP_PORT || port == INSIDE_BRIDGE_PORT)
+        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d, %d and %d inside",
+                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT, INSIDE_BRIDGE_PORT);
     return 0;
 }
 
@@ -81,7 +74,7 @@ static int add_host_port(json_t *ports, char *text, struct error *err)
     if (parse_integer(text, 1, 65535, &number, err) < 0 || config_check_inside_port((int)number, err) < 0)
         return -1;
     AUTO_JSON json_t *port = json_integer(number);
-    return has_item(ports, port) ? 0 : json_array_append(ports, port);
+    return json_array_has(ports, port) ? 0 : json_array_append(ports, port);
 }
 
 static int add_pin(json_t *hosts, char *text, struct error *err)
@@ -101,7 +94,7 @@ static int add_rule(json_t *rules, char *text, struct error *err)
     if (rule_parse(text, &rule, err) < 0)
         return -1;
     AUTO_JSON json_t *canonical = json_string(rule.text);
-    return has_item(rules, canonical) ? 0 : json_array_append(rules, canonical);
+    return json_array_has(rules, canonical) ? 0 : json_array_append(rules, canonical);
 }
 
 static int add_embed_origin(json_t *origins, char *text, struct error *err)
@@ -110,7 +103,7 @@ static int add_embed_origin(json_t *origins, char *text, struct error *err)
     if (origin_parse(text, &parsed, err) < 0)
         return -1;
     AUTO_JSON json_t *origin = json_string(parsed);
-    return has_item(origins, origin) ? 0 : json_array_append(origins, origin);
+    return json_array_has(origins, origin) ? 0 : json_array_append(origins, origin);
 }
 
 static int add_secret(json_t *ids, char *text, struct error *err)
@@ -120,7 +113,7 @@ static int add_secret(json_t *ids, char *text, struct error *err)
     if (!root || check_name(text, err) < 0 || secret_read(root, NULL, text, &secret, err) < 0)
         return -1;
     AUTO_JSON json_t *id = json_string(text);
-    return has_item(ids, id) ? 0 : json_array_append(ids, id);
+    return json_array_has(ids, id) ? 0 : json_array_append(ids, id);
 }
 
 static int parse_template(const char *text, char **canonical, struct error *err)
@@ -253,7 +246,7 @@ static char *difference(json_t *wanted, const json_t *have)
     }
     size_t index;
     json_array_foreach(wanted, index, item) {
-        if (!has_item(have, item)) {
+        if (!json_array_has(have, item)) {
             AUTO_FREE char *text = json_dumps(item, JSON_ENCODE_ANY);
             return xasprintf("it lacks %s", text);
         }

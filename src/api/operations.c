@@ -229,6 +229,25 @@ const struct operation operations[] = {
     {"secret_ls", "secret ls", "List secrets, without their values", NO_PARAMS},
     {"secret_rm", "secret rm", "Delete a secret, also for running sandboxes", PARAMS(SECRET)},
 
+    {"repo_setup", "repo setup", "Give this checkout a sandbox for a coding agent",
+     PARAMS({"agent", PARAM_TEXT, "codex, claude, gemini, opencode or shell (default: $HUTCH_AGENT, or codex)",
+             .placeholder = "NAME"},
+            {"clone", PARAM_BOOL, "Give it a private clone (the default, unless HUTCH_MODE=direct)"},
+            {"direct", PARAM_BOOL, "Mount this working tree read-write, .git included"},
+            {"stock_template", PARAM_BOOL, "Use the host template, whatever HUTCH_TEMPLATE says"},
+            {"aws_profile", PARAM_TEXT_LIST, "Let it use this profile of the host's AWS CLI", .placeholder = "NAME",
+             .max = 64},
+            {"replace", PARAM_BOOL, "Make a new sandbox in place of the one that exists"},
+            {"force", PARAM_BOOL, "With --replace: also if that loses work"},
+            {"no_token", PARAM_BOOL, "Do not ask for a GitHub token"}),
+     OP_CREATES, .group = "Repositories",
+     .details = "The repository is the one that the remote `origin` names. Repeating it reuses the sandbox.\n\n"
+                "  hutch repo setup --agent claude --aws-profile dev-readonly\n"
+                "  hutch repo run"},
+    {"repo_status", "repo status", "Show this checkout's sandbox, what it may use, and unfetched work", NO_PARAMS},
+    {"repo_remove", "repo remove", "Delete this checkout's sandbox, remote, token and settings",
+     PARAMS({"force", PARAM_BOOL, "Also if that loses changed files or unfetched commits", .letter = 'f'})},
+
     {"tools", "tools", "List the tools that an agent has, with their parameters",
      PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
      .group = "Agents"},

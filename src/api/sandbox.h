@@ -20,6 +20,9 @@ struct sandbox_wish {
     bool throwaway;       /* remove it at sandbox_release(), or when this process dies */
     /* Optional: told of the kits of a new sandbox, or of NULL, without waiting for their steps. */
     void (*announce_kits)(const json_t *kits);
+    json_t *fixed; /* optional: more members of the configuration, which an existing sandbox must have too */
+    json_t *secrets; /* optional: ids of shared secrets for a new one, which need not be stored yet */
+    bool existing;   /* resume it if need be, but do not create it */
 };
 
 struct sandbox {
@@ -35,6 +38,9 @@ struct sandbox {
  * built: requests queue behind that, and fail with its reason. On failure there is nothing to release.
  */
 int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err);
+
+/* Gives the refusals of sandbox_acquire(), and changes nothing. `anew` is as if the name were free. */
+int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err);
 
 struct sandbox_copy {
     const json_t *config; /* the source's */
@@ -55,7 +61,8 @@ void sandbox_release(struct sandbox *sandbox);
 
 int sandbox_stop(const char *name, struct error *err);
 int sandbox_remove(const char *name, bool force, struct error *err);
-/* Removes a sandbox whose first start failed, but not the secrets that were set for it. */
+int sandbox_remove_but_secrets(const char *name, struct error *err);
+/* That, for a sandbox whose first start failed. */
 void sandbox_undo_creation(const char *name);
 
 int sandbox_status(const char *name, json_t **status, struct error *err);

@@ -110,13 +110,19 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     return 0;
 }
 
-/* Refuses a new configuration that cannot work, and clears its folder. */
-static int prepare(const struct site *site, bool name_was_chosen, struct error *err)
+static int check_placement(const struct site *site, struct error *err)
 {
     struct site planned = *site;
     planned.dir_fd = -1;
     const struct placement *placement = site_placement(site, err);
-    if (!placement || placement->check(&planned, err) < 0)
+    return placement ? placement->check(&planned, err) : -1;
+}
+
+/* Refuses a new configuration that cannot work, and clears its folder. */
+static int prepare(const struct site *site, bool name_was_chosen, struct error *err)
+{
+    const struct placement *placement = site_placement(site, err);
+    if (!placement || check_placement(site, err) < 0)
         return -1;
     /* An interrupted removal may have left processes and files under a name that the user chose. */
     if (name_was_chosen &&
@@ -145,23 +151,67 @@ static int adopt_image(const struct site *site, const char *template, struct err
     return take_fd(&hold);
 }
 
-static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
+/* Gives `site` the whole configuration of a new sandbox. *image_fd is as from adopt_image(), or stays -1. */
+static int configure(struct site *site, const struct sandbox_wish *wish, json_t *wanted, int *image_fd,
+                     struct kit_plan *kits, struct error *err)
 {
     site->config = config_complete(site->name, wanted);
+    json_object_update(site->config, wish->fixed);
     if (wish->throwaway)
         json_object_set_new(site->config, "throwaway", json_true());
     if (wish->made_for)
         json_object_set_new(site->config, "made_for", json_string(wish->made_for));
+    if (json_array_size(wish->secrets) > 0) {
+        json_t *secrets = json_copy(wish->secrets);
+        json_array_extend(secrets, json_object_get(site->config, "secrets"));
+        json_object_set_new(site->config, "secrets", secrets);
+    }
     const char *template = json_get_string(site->config, "template", "host");
-    AUTO_FD int image = -1;
-    if (!streq(template, "host") && !json_object_get(site->config, "image") &&
-        (image = adopt_image(site, template, err)) < 0)
+    if (!streq(template, "host") && (*image_fd = adopt_image(site, template, err)) < 0)
         return -1;
+    return kits_add(site, wish->options, kits, err);
+}
+
+static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
+{
+    AUTO_FD int image = -1;
     AUTO_KIT_PLAN struct kit_plan kits = {0};
-    if (kits_add(site, wish->options, &kits, err) < 0 || prepare(site, wish->name != NULL, err) < 0 ||
+    if (configure(site, wish, wanted, &image, &kits, err) < 0 || prepare(site, wish->name != NULL, err) < 0 ||
         kits_store(site, &kits, err) < 0)
         return -1;
     return establish(site, wish->throwaway, err);
+}
+
+static int check_existing(const struct site *site, const struct sandbox_wish *wish, const json_t *wanted,
+                          struct error *err)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(wish->fixed, key, value) {
+        if (!json_equal(value, json_object_get(site->config, key))) {
+            fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and was not made for this %s", site->name,
+                 key);
+            return error_hint(err, "hutch rm %s", site->name);
+        }
+    }
+    return config_satisfies(site->config, wanted, err) ?: kits_satisfy(site, wish->options, err);
+}
+
+int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
+{
+    AUTO_JSON json_t *wanted = NULL;
+    AUTO_SITE struct site site = SITE_INIT;
+    if (config_from_options(wish->options, &wanted, err) < 0)
+        return -1;
+    if (site_open(&site, wish->name, false, err) == 0 && (anew || site_load(&site, err) == 0)) {
+        if (!anew)
+            return check_existing(&site, wish, wanted, err);
+    } else if (err->code != ERR_NOT_FOUND) {
+        return -1;
+    }
+    AUTO_FD int image = -1;
+    AUTO_KIT_PLAN struct kit_plan kits = {0};
+    return configure(&site, wish, wanted, &image, &kits, err) ?: check_placement(&site, err);
 }
 
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
@@ -169,20 +219,20 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
     AUTO_JSON json_t *wanted = NULL;
     AUTO_SITE struct site site = SITE_INIT;
     if (config_from_options(wish->options, &wanted, err) < 0 ||
-        site_open_locked(&site, sandbox->name, true, WAIT_SECONDS, err) < 0)
+        site_open_locked(&site, sandbox->name, !wish->existing, WAIT_SECONDS, err) < 0)
         return -1;
 
     if (site_load(&site, err) == 0) {
         if (!wish->name)
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
-        if (config_satisfies(site.config, wanted, err) < 0 || kits_satisfy(&site, wish->options, err) < 0)
+        if (check_existing(&site, wish, wanted, err) < 0)
             return -1;
         if (keeper_is_alive(&site) && !is_stopping(&site) &&
             (sandbox->keeper = client_connect_site(&site, err)))
             return 0;
         return launch(&site, sandbox, false, err);
     }
-    if (err->code != ERR_NOT_FOUND)
+    if (err->code != ERR_NOT_FOUND || wish->existing)
         return -1;
 
     sandbox->created = true;
@@ -191,7 +241,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             wish->announce_kits(json_object_get(site.config, "kits"));
         return 0;
     }
-    site_undo_creation(&site);
+    site_erase_but_secrets(&site, &(struct error){0});
     return -1;
 }
 
@@ -233,11 +283,12 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     json_object_del(site.config, "throwaway");
     json_object_del(site.config, "made_for");
     json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
+    json_object_del(site.config, "repository");
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
         establish(&site, false, err) < 0 || launch(&site, sandbox, false, err) < 0) {
-        site_undo_creation(&site);
+        site_erase_but_secrets(&site, &(struct error){0});
         return -1;
     }
     sandbox->name = xstrdup(name);

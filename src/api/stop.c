@@ -54,11 +54,17 @@ int sandbox_remove(const char *name, bool force, struct error *err)
     return end_processes(&site, force || !site.config, err) ?: site_erase(&site, false, err);
 }
 
-void sandbox_undo_creation(const char *name)
+int sandbox_remove_but_secrets(const char *name, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, err) < 0)
+        return -1;
+    site_load(&site, err); /* a damaged one goes too */
+    return end_processes(&site, true, err) ?: site_erase_but_secrets(&site, err);
+}
+
+void sandbox_undo_creation(const char *name)
+{
     struct error ignored;
-    if (site_open_locked(&site, name, false, WAIT_SECONDS, &ignored) == 0 &&
-        site_load(&site, &ignored) == 0 && end_processes(&site, true, &ignored) == 0)
-        site_undo_creation(&site);
+    sandbox_remove_but_secrets(name, &ignored);
 }

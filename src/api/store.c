@@ -1,5 +1,6 @@
 #include "api/store.h"
 
+#include "api/bridges.h"
 #include "api/config.h"
 #include "api/kits.h"
 #include "api/operations.h"
@@ -181,8 +182,8 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
     if (!placement || placement->remove(site, err) < 0)
         return -1;
     if (keep_folder) {
-        static const char *const files[] = {RUNTIME_FILE,       KEEPER_LOG,    JOURNAL_FILE,
-                                            JOURNAL_OLDER_FILE, IDENTITY_FILE, KITS_FOLDER};
+        static const char *const files[] = {RUNTIME_FILE,  KEEPER_LOG,  JOURNAL_FILE, JOURNAL_OLDER_FILE,
+                                            IDENTITY_FILE, KITS_FOLDER, BRIDGES_FILE};
         FOR_EACH(file, files)
             if (remove_tree(site->dir_fd, *file, err) < 0)
                 return -1;
@@ -194,11 +195,10 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
     return remove_tree(AT_FDCWD, path, err);
 }
 
-void site_undo_creation(const struct site *site)
+int site_erase_but_secrets(const struct site *site, struct error *err)
 {
-    struct error ignored;
     unlinkat(site->dir_fd, CONFIG_FILE, 0);
-    site_erase(site, false, &ignored);
+    return site_erase(site, false, err);
 }
 
 json_t *site_describe(const struct site *site, const char *state)

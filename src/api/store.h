@@ -36,8 +36,8 @@ const struct placement *site_placement(const struct site *site, struct error *er
 /* Deletes the files of a sandbox that is not running, but for its artifacts. The folder stays if
  * `keep_folder`. */
 int site_erase(const struct site *site, bool keep_folder, struct error *err);
-/* The same for one whose first start failed. The secrets that were set for it stay, for another try. */
-void site_undo_creation(const struct site *site);
+/* The same, but the secrets that were set for it stay for its successor, as after a failed first start. */
+int site_erase_but_secrets(const struct site *site, struct error *err);
 /* The object that `status` prints, without services. */
 json_t *site_describe(const struct site *site, const char *state);
 

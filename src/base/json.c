@@ -63,6 +63,14 @@ json_t *json_textn(const char *bytes, size_t length)
     return encode(bytes, length, false);
 }
 
+bool json_array_has(const json_t *array, const json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), item))
+            return true;
+    return false;
+}
+
 json_t *json_text(const char *text)
 {
     return encode(text, strlen(text), false);

@@ -15,6 +15,7 @@ int64_t json_as_integer(const json_t *value, int64_t otherwise);
 const char *json_get_string(const json_t *object, const char *key, const char *otherwise);
 int64_t json_get_integer(const json_t *object, const char *key, int64_t otherwise);
 bool json_get_bool(const json_t *object, const char *key);
+bool json_array_has(const json_t *array, const json_t *item);
 
 /* A string for people to read: bytes that are not UTF-8 become U+FFFD. */
 json_t *json_text(const char *text);

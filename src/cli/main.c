@@ -1,6 +1,7 @@
 /* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
 #include "cli/commands.h"
 #include "front/front.h"
+#include "repo/verbs.h"
 
 // clang-format off
 static const struct verb verbs[] = {
@@ -40,6 +41,9 @@ static const struct verb verbs[] = {
     {"secret_set", cli_secret_set},
     {"secret_ls", cli_secret_ls},
     {"secret_rm", cli_secret_rm},
+    {"repo_setup", repo_setup},
+    {"repo_status", repo_status},
+    {"repo_remove", repo_remove},
     {"screenshot", cli_screenshot},
     {"control", cli_control},
     {"call", cli_call},

@@ -64,7 +64,7 @@ static void look(void *context)
     waiting->look = mux_call(waiting->sandbox->keeper, request, LOOK_MS, on_status, waiting);
 }
 
-static json_t *await(const struct sandbox *sandbox, json_t *request, struct error *err)
+json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct error *err)
 {
     struct waiting waiting = {sandbox};
     progress_init(&waiting.progress);
@@ -91,7 +91,7 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
 {
     struct error err;
     AUTO_FREE char *name = xstrdup(sandbox->name);
-    AUTO_JSON json_t *status = await(sandbox, client_request(operation, arguments), &err);
+    AUTO_JSON json_t *status = starting_await(sandbox, client_request(operation, arguments), &err);
     sandbox_release(sandbox);
     if (status)
         return show_status(status);

@@ -3,8 +3,10 @@
 
 #include "api/sandbox.h"
 
+/* Sends `request`, which it steals, and waits as long as the sandbox's kits and apps may take. */
+json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct error *err);
 /*
- * Calls `operation`, waits as long as the sandbox's kits and apps may take, and prints the status or the
- * failure. It releases the sandbox, and removes a new one that did not come up. Returns the exit status.
+ * Does that for `operation`, and prints the status or the failure. It releases the sandbox, and removes a new
+ * one that did not come up. Returns the exit status.
  */
 int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments);

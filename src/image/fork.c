@@ -33,7 +33,7 @@ static int copy_all(void *context, struct error *err)
 
 static void abandon(void *context)
 {
-    site_undo_creation(((struct forking *)context)->copy);
+    site_erase_but_secrets(((struct forking *)context)->copy, &(struct error){0});
 }
 
 static int fill(const struct site *copy, void *context, struct error *err)

@@ -13,6 +13,11 @@
 /* Beside a sandbox.json's own members, if it has an `image`: the folder that holds the layers. */
 #define LAUNCH_LAYERS "layers_folder"
 
+/* Where `hutch-guest bridge` finds the keeper. */
+enum {
+    INSIDE_BRIDGE_PORT = 3130
+};
+
 enum {
     GUEST_FD_STREAM = 3, /* connected to the keeper */
     GUEST_FD_LISTEN,     /* where later keepers attach */

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "egress/egress.h"
 #include "gateway/gateway.h"
+#include "isolation/launch.h"
 #include "keeper/apps.h"
+#include "keeper/bridge.h"
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
@@ -45,6 +47,8 @@ static void accept_connection(struct keeper *keeper, struct channel *channel, js
         egress_serve_direct(keeper->egress, connection, json_get_string(request, "host", ""), (int)port);
     else if (streq(tag, "cdp"))
         gateway_serve_inside(keeper->gateway, connection);
+    else if (streq(tag, "bridge"))
+        bridge_serve(keeper, connection);
     else if (streq(tag, "host") && is_host_port(keeper, port))
         egress_serve_host_port(keeper->egress, connection, (int)port);
     else
@@ -158,6 +162,8 @@ static void greet(struct keeper *keeper)
     json_t *port;
     json_array_foreach(host_ports(keeper), index, port)
         listen_inside(keeper, json_integer_value(port), "host", on_listening);
+    if (json_object_get(keeper->guest.site.config, "repository"))
+        listen_inside(keeper, INSIDE_BRIDGE_PORT, "bridge", on_listening);
     listen_inside(keeper, INSIDE_CDP_PORT, "cdp", on_listening);
     listen_inside(keeper, EGRESS_PROXY_PORT, "proxy", on_greeted);
 }

@@ -9,6 +9,7 @@
 #include "egress/egress.h"
 #include "gateway/gateway.h"
 #include "keeper/apps.h"
+#include "keeper/bridge.h"
 #include "keeper/control.h"
 #include "keeper/kits.h"
 #include "keeper/launcher.h"
@@ -71,6 +72,7 @@ static void on_guest_ended(void *context, json_t *result, const struct error *wh
     struct error err;
     if (keeper->egress)
         egress_close_all(keeper->egress);
+    bridge_close_all();
     mux_destroy(TAKE(keeper->guest.mux));
     if (keeper->guest.placement &&
         (keeper->guest.placement->kill(site, &err) < 0 ||

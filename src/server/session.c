@@ -1,8 +1,6 @@
 #include "server/session.h"
 
-#include "api/config.h"
 #include "api/sandbox.h"
-#include "api/store.h"
 #include "base/text.h"
 
 #include <sys/queue.h>
@@ -31,16 +29,10 @@ struct session {
     TAILQ_HEAD(, session_call) waiting;
 };
 
-static int check_options(const json_t *options, struct error *err)
+static int check_options(json_t *options, struct error *err)
 {
-    AUTO_JSON json_t *wanted = NULL;
-    const char *root = store_root(err), *name = json_get_string(options, "name", NAME_PREFIX);
-    if (!root || check_profile_options(options, err) < 0 || config_from_options(options, &wanted, err) < 0)
-        return -1;
-    AUTO_JSON json_t *config = config_complete(name, wanted);
-    struct site planned = {.name = name, .state_root = root, .dir_fd = -1, .config = config};
-    const struct placement *placement = site_placement(&planned, err);
-    return placement ? placement->check(&planned, err) : -1;
+    const struct sandbox_wish wish = {json_get_string(options, "name", NAME_PREFIX), .options = options};
+    return check_profile_options(options, err) ?: sandbox_check(&wish, true, err);
 }
 
 struct session *session_create(json_t *options, struct error *err)

@@ -17,6 +17,7 @@ pytest.register_assert_rewrite("harness")
 from harness import Hutch, MockServer, processes, read_until  # noqa: E402
 from harness.browser import Browser  # noqa: E402
 from harness.node import CLIENTS  # noqa: E402
+from harness.repos import make_checkout  # noqa: E402
 
 
 def pytest_configure():
@@ -114,3 +115,9 @@ def internet(hutch, tmp_path):
             )
         finally:
             process.kill()
+
+
+@pytest.fixture
+def checkout(hutch, tmp_path):
+    """A git checkout of github.com/Acme/Widgets, for `hutch repo`."""
+    return make_checkout(hutch, tmp_path)

@@ -1,0 +1,155 @@
+/* A connection speaks our own protocol, and carries one call. All that arrives on it is hostile. */
+#include "keeper/bridge.h"
+
+#include "api/bridges.h"
+#include "base/process.h"
+#include "io/relay.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    CALLERS_MAX = 16,
+    REQUEST_MAX = 1024,
+    REQUEST_MS = 10000,
+    COMMAND_MS = 60 * 60 * 1000,
+};
+
+struct caller {
+    LIST_ENTRY(caller) link;
+    struct keeper *keeper;
+    struct mux *mux;
+    struct timer *deadline;
+    bool has_asked;
+    struct channel *channel; /* these four while the command runs */
+    pid_t pid;
+    int pid_fd;
+    struct watch *exit;
+};
+
+static LIST_HEAD(, caller) callers;
+static size_t caller_count;
+
+/* Its children go with it. Until it is reaped, its id cannot pass to another group. */
+static int reap(struct caller *caller)
+{
+    int status = 0;
+    kill(-caller->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(caller->pid, &status, 0));
+    caller->pid = 0;
+    watch_destroy(TAKE(caller->exit));
+    close_fd(&caller->pid_fd);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void dismiss(void *context)
+{
+    struct caller *caller = context;
+    struct error why;
+    fail(&why, ERR_UNAVAILABLE, "the host's command was ended");
+    if (caller->pid)
+        reap(caller);
+    if (caller->channel)
+        channel_fail(caller->channel, &why);
+    mux_destroy(caller->mux);
+    timer_destroy(caller->deadline);
+    LIST_REMOVE(caller, link);
+    caller_count--;
+    free(caller);
+}
+
+static void on_closed(void *context, const struct error *why)
+{
+    dismiss(context);
+}
+
+static void on_cancelled(void *context, json_t *result, const struct error *err)
+{
+    struct caller *caller = context;
+    caller->channel = NULL;
+    timer_start(caller->deadline, 0);
+}
+
+static void on_exit_of_command(void *context)
+{
+    struct caller *caller = context;
+    channel_reply(TAKE(caller->channel), json_pack("{s:i}", "exit_code", reap(caller)));
+}
+
+static int start(struct caller *caller, const json_t *command, struct channel *channel, struct error *err)
+{
+    AUTO_STRV char **argv = json_to_strv(json_object_get(command, "argv"));
+    AUTO_FREE char *cwd = json_to_bytes(json_object_get(command, "cwd"));
+    if (!argv || !*argv)
+        return fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
+    int main_pair[2] = {-1, -1}, error_pair[2] = {-1, -1};
+    const struct process process = {(const char *const *)argv, cwd, json_object_get(command, "env"), true};
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, main_pair) < 0 ||
+                        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, error_pair) < 0
+                    ? fail_errno(err, "cannot create a socket")
+                    : process_start(&process, (int[]){main_pair[1], main_pair[1], error_pair[1]}, err);
+    close_fd(&main_pair[1]);
+    close_fd(&error_pair[1]);
+    AUTO_FD int main_fd = main_pair[0];
+    AUTO_FD int error_fd = error_pair[0];
+    if (pid < 0)
+        return -1;
+    caller->pid = pid;
+    if ((caller->pid_fd = pidfd_open(pid, 0)) < 0) {
+        fail_errno(err, "cannot watch %s", *argv);
+        reap(caller);
+        return -1;
+    }
+    caller->exit = watch_readable(caller->pid_fd, on_exit_of_command, caller);
+    caller->channel = channel;
+    channel_watch(channel, NULL, on_cancelled, caller);
+    relay_start(channel_lane(channel, LANE_MAIN), stream_from_fd(take_fd(&main_fd)), NULL, NULL);
+    relay_start(channel_lane(channel, LANE_STDERR), stream_from_fd(take_fd(&error_fd)), NULL, NULL);
+    timer_start(caller->deadline, COMMAND_MS);
+    return 0;
+}
+
+static void on_request(void *context, struct channel *channel, json_t *request)
+{
+    struct caller *caller = context;
+    struct error err;
+    AUTO_JSON json_t *command = NULL;
+    if (caller->has_asked) {
+        timer_start(caller->deadline, 0);
+        fail(&err, ERR_DENIED, "a connection carries one call");
+        channel_fail(channel, &err);
+        return;
+    }
+    caller->has_asked = true;
+    if (bridges_find(&caller->keeper->guest.site, json_get_string(request, "op", ""), &command, &err) < 0 ||
+        start(caller, command, channel, &err) < 0)
+        channel_fail(channel, &err);
+}
+
+void bridge_serve(struct keeper *keeper, struct stream *connection)
+{
+    if (caller_count == CALLERS_MAX || keeper->stopping) {
+        stream_abort(connection);
+        return;
+    }
+    struct caller *caller = NEW(struct caller);
+    *caller = (struct caller){.keeper = keeper, .deadline = timer_new(dismiss, caller), .pid_fd = -1};
+    caller->mux =
+        mux_create(connection, &(struct mux_setup){MUX_CALLEE, REQUEST_MAX, on_request, on_closed, caller});
+    timer_start(caller->deadline, REQUEST_MS);
+    LIST_INSERT_HEAD(&callers, caller, link);
+    caller_count++;
+}
+
+void bridge_close_all(void)
+{
+    for (struct caller *caller = LIST_FIRST(&callers), *next; caller; caller = next) {
+        next = LIST_NEXT(caller, link);
+        dismiss(caller);
+    }
+}

@@ -1,0 +1,19 @@
+#include "repo/part.h"
+
+const struct repo_part *const repo_parts[] = {NULL};
+
+int repo_check_discard(const struct repo *repo, struct error *err)
+{
+    for (const struct repo_part *const *part = repo_parts; *part; part++)
+        if ((*part)->check_discard && (*part)->check_discard(repo, err) < 0)
+            return -1;
+    return 0;
+}
+
+int repo_dismantle(const struct repo *repo, struct error *err)
+{
+    for (const struct repo_part *const *part = repo_parts; *part; part++)
+        if ((*part)->remove && (*part)->remove(repo, err) < 0)
+            return -1;
+    return repo_forget(repo, err);
+}

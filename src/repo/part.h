@@ -1,0 +1,45 @@
+/*
+ * The parts of a repository sandbox. `repo setup` has every part plan, then makes or reuses the sandbox, and
+ * then has every part apply its plan. Any member may be NULL.
+ */
+#pragma once
+
+#include "repo/repo.h"
+
+struct plan {
+    const json_t *arguments; /* of `repo setup` */
+    const json_t *earlier;   /* the settings of the sandbox that is being reused, or NULL */
+    json_t *options;         /* sandbox_options, to add to */
+    json_t *secrets;         /* an array to add to: ids of shared secrets to grant, stored by now or not */
+    json_t *bridges;         /* an object to add to; see api/bridges.h */
+};
+
+struct repo_part {
+    /*
+     * Checks all that could refuse the set-up, and adds to the plan and to repo->settings, which are the new
+     * ones. It changes nothing else.
+     */
+    int (*plan)(struct repo *repo, struct plan *plan, struct error *err);
+    /* With the sandbox running. It may be repeated, also after an interruption, and must lose no work. */
+    int (*apply)(struct repo *repo, struct mux *keeper, struct error *err);
+    /* Before `repo run`: adds variables for the agent, or refuses. This is on a path that must be quick. */
+    int (*before_run)(const struct repo *repo, json_t *env, struct error *err);
+    /* Adds keys to `repo status`. `keeper` is NULL unless the sandbox is running. */
+    void (*describe)(const struct repo *repo, struct mux *keeper, json_t *status);
+    /* Puts those keys in words, for the row `label`: a new string, or array of strings. */
+    json_t *(*summarise)(const json_t *status);
+    const char *label;
+    /* Fails, naming the work, if deleting the sandbox would lose some. */
+    int (*check_discard)(const struct repo *repo, struct error *err);
+    /* Undoes what `apply` did on the host, once the sandbox is gone. */
+    int (*remove)(const struct repo *repo, struct error *err);
+};
+
+extern const struct repo_part repo_tree_part, repo_agent_part, repo_aws_part, repo_token_part;
+/* In that order, and ended by NULL. The token comes last, as planning it asks the user. */
+extern const struct repo_part *const repo_parts[];
+
+/* Asks every part. */
+int repo_check_discard(const struct repo *repo, struct error *err);
+/* Once the sandbox is gone: has every part remove its own, and deletes the settings. */
+int repo_dismantle(const struct repo *repo, struct error *err);

@@ -1,0 +1,247 @@
+#include "repo/repo.h"
+
+#include "api/store.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "repo/git.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+enum {
+    SETTINGS_VERSION = 1
+};
+
+static int open_settings_folder(bool create, struct error *err)
+{
+    const char *root = store_root(err);
+    AUTO_FREE char *path = root ? xasprintf("%s/repos", root) : NULL;
+    if (!path || (create && make_folders(AT_FDCWD, path, 0700, err) < 0))
+        return -1;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? fail_errno(err, "cannot open %s", path) : fd;
+}
+
+/* Leaves *settings NULL if there are none. */
+static int load_settings(const char *sandbox, json_t **settings, struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("%s.json", sandbox);
+    AUTO_FD int folder = open_settings_folder(false, err);
+    if (folder >= 0 && json_read_file(folder, name, SETTINGS_VERSION, settings, err) == 0)
+        return 0;
+    if (err->code == ERR_NOT_FOUND)
+        return 0;
+    return *err->hint
+               ? -1
+               : error_hint(err, "delete repos/%s in Hutch's state folder, then run: hutch repo setup", name);
+}
+
+int repo_save(const struct repo *repo, struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("%s.json", repo->sandbox);
+    AUTO_FD int folder = open_settings_folder(true, err);
+    json_object_set_new(repo->settings, "version", json_integer(SETTINGS_VERSION));
+    return folder < 0 ? -1 : json_write_file(folder, name, repo->settings, true, err);
+}
+
+int repo_forget(const struct repo *repo, struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("%s.json", repo->sandbox);
+    AUTO_FD int folder = open_settings_folder(true, err);
+    return folder < 0 ? -1 : remove_tree(folder, name, err);
+}
+
+static int find_checkout(struct repo *repo, struct error *err)
+{
+    AUTO_FREE char *answer = NULL;
+    if (git_run(NULL,
+                ARGV("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
+                     "--show-prefix"),
+                &answer, err) < 0) {
+        if (!strstr(err->message, "not a git repository") &&
+            !strstr(err->message, "must be run in a work tree"))
+            return -1;
+        fail(err, ERR_NOT_FOUND, "this folder is not in the working tree of a git repository");
+        return error_hint(err, "run `hutch repo` in a checkout");
+    }
+    char *rest = answer;
+    const char *root = strsep(&rest, "\n"), *git_dir = strsep(&rest, "\n");
+    if (!rest || strchr(rest, '\n'))
+        return fail(err, ERR_INVALID_ARGUMENT, "the path of this checkout has a line break in it");
+    repo->root = xstrdup(root);
+    repo->git_dir = xstrdup(git_dir);
+    repo->prefix = xstrdup(rest);
+    return 0;
+}
+
+/* An insteadOf rule may expand a short name, or lead from the real name to a local mirror. */
+static int read_origin(struct remote *remote, struct error *err)
+{
+    AUTO_FREE char *expanded = NULL;
+    AUTO_FREE char *written = NULL;
+    struct error ignored;
+    if (git_run(NULL, ARGV("remote", "get-url", "origin"), &expanded, err) < 0) {
+        if (!strstr(err->message, "No such remote"))
+            return -1;
+        fail(err, ERR_NOT_FOUND, "this checkout has no remote \"origin\", which is how Hutch knows it");
+        return error_hint(err, "git remote add origin https://github.com/OWNER/NAME");
+    }
+    if (remote_parse(expanded, remote, err) == 0 ||
+        (git_run(NULL, ARGV("config", "--get", "remote.origin.url"), &written, &ignored) == 0 &&
+         remote_parse(written, remote, &ignored) == 0))
+        return 0;
+    error_prefix(err, "the remote \"origin\" names no repository on GitHub");
+    return error_hint(err, "git remote set-url origin https://github.com/OWNER/NAME");
+}
+
+static bool is_this_checkout(const struct repo *repo, const json_t *settings)
+{
+    AUTO_FREE char *git_dir = json_to_bytes(json_object_get(settings, "git_dir"));
+    return git_dir && streq(git_dir, repo->git_dir);
+}
+
+/* The settings that were made in this checkout, under whatever origin; or NULL. */
+static json_t *find_stored(const struct repo *repo)
+{
+    struct error ignored;
+    AUTO_FD int folder = open_settings_folder(false, &ignored);
+    AUTO_FREE char *pattern = xasprintf("/proc/self/fd/%d/*.json", folder);
+    json_t *found = NULL;
+    glob_t files = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &files);
+    for (size_t i = 0; !found && i < files.gl_pathc; i++) {
+        AUTO_JSON json_t *settings = NULL;
+        if (json_read_file(AT_FDCWD, files.gl_pathv[i], SETTINGS_VERSION, &settings, &ignored) == 0 &&
+            is_this_checkout(repo, settings))
+            found = TAKE(settings);
+    }
+    globfree(&files);
+    return found;
+}
+
+static void take_names(struct repo *repo)
+{
+    free(repo->label);
+    free(repo->sandbox);
+    repo->label = remote_label(&repo->remote);
+    repo->sandbox = remote_sandbox_name(&repo->remote);
+}
+
+static int adopt_settings(struct repo *repo, json_t *settings, struct error *err)
+{
+    AUTO_FREE char *url = xasprintf("https://%s", json_get_string(settings, "repository", ""));
+    repo->settings = settings;
+    if (remote_parse(url, &repo->remote, err) < 0)
+        return fail(err, ERR_INTERNAL, "the settings in repos/ of Hutch's state folder name no repository");
+    take_names(repo);
+    return 0;
+}
+
+static int refuse_second_checkout(const struct repo *repo, struct error *err)
+{
+    const char *first = json_get_string(repo->settings, "root", "");
+    fail(err, ERR_ALREADY_EXISTS, "%s was set up from another checkout, %s", repo->label, first);
+    return error_hint(err,
+                      "work there or in a `git worktree` of it, or run `hutch repo remove` there. If that "
+                      "checkout has moved or gone, run `hutch repo remove` here");
+}
+
+static int open_by_origin(struct repo *repo, struct error *err)
+{
+    if (read_origin(&repo->remote, err) < 0)
+        return -1;
+    take_names(repo);
+    return load_settings(repo->sandbox, &repo->settings, err);
+}
+
+int repo_open(struct repo *repo, struct error *err)
+{
+    if (find_checkout(repo, err) < 0 || open_by_origin(repo, err) < 0)
+        return -1;
+    if (repo->settings && streq(json_get_string(repo->settings, "repository", ""), repo->label))
+        return is_this_checkout(repo, repo->settings) ? 0 : refuse_second_checkout(repo, err);
+    AUTO_JSON json_t *earlier = json_incref(repo->settings) ?: find_stored(repo);
+    if (!earlier)
+        return 0;
+    fail(err, ERR_ALREADY_EXISTS, "origin is now %s, but this checkout was set up for %s", repo->label,
+         json_get_string(earlier, "repository", ""));
+    return error_hint(err, "put origin back, or run `hutch repo remove` and then `hutch repo setup`");
+}
+
+static int not_set_up(const struct repo *repo, struct error *err)
+{
+    fail(err, ERR_NOT_FOUND, "%s has no sandbox yet", repo->label);
+    return error_hint(err, "hutch repo setup");
+}
+
+int repo_open_ready(struct repo *repo, struct error *err)
+{
+    if (repo_open(repo, err) < 0)
+        return -1;
+    if (!json_get_bool(repo->settings, "unfinished"))
+        return repo->settings ? 0 : not_set_up(repo, err);
+    fail(err, ERR_UNAVAILABLE, "the last set-up of %s did not finish", repo->label);
+    return error_hint(err, "hutch repo setup");
+}
+
+int repo_open_as_stored(struct repo *repo, struct error *err)
+{
+    if (find_checkout(repo, err) < 0)
+        return -1;
+    json_t *stored = find_stored(repo);
+    if (stored)
+        return adopt_settings(repo, stored, err);
+    if (open_by_origin(repo, err) < 0)
+        return -1;
+    if (!repo->settings)
+        return not_set_up(repo, err);
+    AUTO_FREE char *first = json_to_bytes(json_object_get(repo->settings, "git_dir"));
+    return first && access(first, F_OK) == 0 ? refuse_second_checkout(repo, err) : 0;
+}
+
+int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
+{
+    json_t *settings = NULL;
+    if (load_settings(sandbox, &settings, err) < 0)
+        return -1;
+    if (!settings)
+        return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" belongs to no repository", sandbox);
+    repo->root = json_to_bytes(json_object_get(settings, "root")) ?: xstrdup("");
+    repo->git_dir = json_to_bytes(json_object_get(settings, "git_dir")) ?: xstrdup("");
+    repo->prefix = xstrdup("");
+    return adopt_settings(repo, settings, err);
+}
+
+void repo_close(struct repo *repo)
+{
+    free(repo->label);
+    free(repo->sandbox);
+    free(repo->root);
+    free(repo->git_dir);
+    free(repo->prefix);
+    json_decref(repo->settings);
+    *repo = (struct repo){0};
+}
+
+bool repo_is_direct(const struct repo *repo)
+{
+    return streq(json_get_string(repo->settings, "mode", ""), "direct");
+}
+
+int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *err)
+{
+    AUTO_JSON json_t *fixed = json_pack("{s:s}", "repository", repo->label);
+    AUTO_JSON json_t *no_options = json_object();
+    const struct sandbox_wish wish = {repo->sandbox, .options = no_options, .fixed = fixed, .existing = true};
+    if (sandbox_acquire(sandbox, &wish, err) == 0)
+        return 0;
+    return err->code == ERR_NOT_FOUND ? error_hint(err, "hutch repo setup") : -1;
+}
+
+/* A direct mount keeps the host's path, as the links between worktrees are absolute. */
+char *repo_inside(const struct repo *repo)
+{
+    return repo_is_direct(repo) ? xstrdup(repo->root)
+                                : xasprintf("/workspace/%s", strrchr(repo->label, '/') + 1);
+}

@@ -1,0 +1,40 @@
+/*
+ * A checkout and its sandbox. Its settings are repos/SANDBOX.json in the state folder, and hold no
+ * credential: {version, repository, root, git_dir, agent, mode, template, kits, unfinished}, and what each
+ * part adds. The sandbox's configuration has `repository` too.
+ */
+#pragma once
+
+#include "api/sandbox.h"
+#include "base/process.h"
+#include "repo/remote.h"
+
+struct repo {
+    struct remote remote; /* from origin */
+    char *label;          /* HOST/OWNER/NAME, in lower case */
+    char *sandbox;
+    char *root;       /* the top of the working tree that we were called in */
+    char *git_dir;    /* the one that all its worktrees share; absolute and without links */
+    char *prefix;     /* the way from `root` to our working directory: "" or "a/b/" */
+    json_t *settings; /* NULL if it has not been set up */
+};
+
+/* From the working directory. Refuses a second checkout, and one that was set up for another origin. */
+int repo_open(struct repo *repo, struct error *err);
+/* The same, and it must have been set up. */
+int repo_open_ready(struct repo *repo, struct error *err);
+/* For a checkout whose origin may have changed or gone: `repo` is what it was set up as. */
+int repo_open_as_stored(struct repo *repo, struct error *err);
+/* The one that a sandbox belongs to, from any folder. Its checkout may be gone. */
+int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err);
+void repo_close(struct repo *repo);
+#define AUTO_REPO __attribute__((cleanup(repo_close)))
+
+int repo_save(const struct repo *repo, struct error *err);
+int repo_forget(const struct repo *repo, struct error *err);
+bool repo_is_direct(const struct repo *repo);
+
+/* Connects to the sandbox, which it resumes if need be and never creates. Release it afterwards. */
+int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *err);
+/* Where the repository is inside, to be freed. */
+char *repo_inside(const struct repo *repo);
