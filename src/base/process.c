@@ -151,3 +151,17 @@ int process_check(const char *what, const struct process_result *result, struct 
     return fail(err, ERR_UNAVAILABLE, "%s %s%s%.*s", what, how, said < end ? ": " : "", (int)(end - said),
                 said);
 }
+
+char *process_locate(const char *program)
+{
+    if (strchr(program, '/'))
+        return *program == '/' ? xstrdup(program) : realpath(program, NULL);
+    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
+    char *rest = folders;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, program);
+        if (*folder == '/' && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}

@@ -15,6 +15,9 @@ struct process {
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Where this process would find a program, to be freed; or NULL. Relative entries of PATH are not trusted. */
+char *process_locate(const char *program);
+
 /* It gets default signals, and only these descriptors as 0 to 2, with -1 for /dev/null. Returns its id. */
 pid_t process_start(const struct process *process, const int fds[3], struct error *err);
 

@@ -2,6 +2,7 @@
 #include "api/computer_file.h"
 #include "api/sandbox.h"
 #include "api/store.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
@@ -47,25 +48,10 @@ int cli_browser_start(json_t *arguments)
     return start("browser_start", "browser", arguments);
 }
 
-/* Where this process would find a program, to be freed; or NULL. Relative entries of PATH are not trusted. */
-static char *locate(const char *program)
-{
-    if (strchr(program, '/'))
-        return *program == '/' ? xstrdup(program) : realpath(program, NULL);
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
-    char *rest = folders;
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, program);
-        if (*folder == '/' && access(path, X_OK) == 0)
-            return TAKE(path);
-    }
-    return NULL;
-}
-
 static void add_ide_program(json_t *arguments)
 {
     const char *named = getenv("HUTCH_CODE_SERVER") ?: "";
-    AUTO_FREE char *on_host = locate(*named ? named : "code-server");
+    AUTO_FREE char *on_host = process_locate(*named ? named : "code-server");
     if (*named)
         json_object_set_new(arguments, "program",
                             json_bytes(on_host && strchr(named, '/') ? on_host : named));

@@ -3,7 +3,7 @@
 #include "api/chromium_places.h"
 #include "base/text.h"
 #include "egress/egress.h"
-#include "keeper/host_program.h"
+#include "placement/host_program.h"
 
 #include <unistd.h>
 

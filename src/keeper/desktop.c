@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "keeper/browser.h"
 #include "keeper/display.h"
-#include "keeper/host_program.h"
 #include "keeper/paint.h"
+#include "placement/host_program.h"
 #include "tree/tree.h"
 
 #include <sys/param.h>

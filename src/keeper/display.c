@@ -7,7 +7,7 @@
 #include "computer/computer.h"
 #include "computer/x11_screen.h"
 #include "gateway/gateway.h"
-#include "keeper/host_program.h"
+#include "placement/host_program.h"
 
 enum {
     STEP_MS = 60000,

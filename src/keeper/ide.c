@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "gateway/gateway.h"
-#include "keeper/host_program.h"
+#include "placement/host_program.h"
 
 #include <fcntl.h>
 #include <unistd.h>

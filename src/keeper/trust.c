@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "keeper/host_program.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
+#include "placement/host_program.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 

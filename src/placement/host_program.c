@@ -1,4 +1,4 @@
-#include "keeper/host_program.h"
+#include "placement/host_program.h"
 
 #include "base/text.h"
 
@@ -36,11 +36,8 @@ static bool sandbox_can_write(const struct site *site, const char *folder)
     return false;
 }
 
-/*
- * A workload that can write a folder on the way to the program could lead us, by a link, to any other. The
- * way includes the folders that each link's target passes through, which realpath() does not show.
- */
-static bool is_redirectable(const struct site *site, const char *program)
+/* The way includes the folders that each link's target passes through, which realpath() does not show. */
+bool host_program_is_redirectable(const struct site *site, const char *program)
 {
     AUTO_FREE char *way = xstrdup(program);
     for (size_t end = 0, links = 0; way[end];) {
@@ -103,7 +100,7 @@ int host_program_lend(const struct guest_link *guest, const struct host_program 
         fail(err, ERR_NOT_FOUND, "%s is not a program", program);
         return error_hint(err, "set %s to %s's own file, not to its folder", kind->variable, kind->title);
     }
-    if (is_redirectable(&guest->site, program)) {
+    if (host_program_is_redirectable(&guest->site, program)) {
         fail(err, ERR_DENIED, "the way to %s leads through a folder that the sandbox can write", program);
         return error_hint(err, "mount that folder read-only, or set %s to the path inside", kind->variable);
     }

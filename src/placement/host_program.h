@@ -1,4 +1,4 @@
-/* Running a service's program that is installed on the host, outside what the sandbox already sees. */
+/* Running a program that is installed on the host, outside what the sandbox already sees. */
 #pragma once
 
 #include "placement/link.h"
@@ -16,6 +16,9 @@ int host_program_lend(const struct guest_link *guest, const struct host_program 
 /* The same for a program of Hutch's own in `folder`, whose place needs no checks. */
 int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program, char **path,
                      struct error *err);
+
+/* A workload that can write a folder on the way to a program could lead us, by a link, to any other. */
+bool host_program_is_redirectable(const struct site *site, const char *program);
 
 /* Whether the sandbox has programs of its own, in place of the host's /usr. */
 bool runs_an_image(const struct site *site);

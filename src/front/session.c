@@ -1,0 +1,260 @@
+#include "front/session.h"
+
+#include "base/text.h"
+#include "front/output.h"
+#include "front/terminal.h"
+#include "io/relay.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    CAPTURE_MAX = 16 << 20, /* of each stream, for --json */
+    FIRST_CHECK_MS = 2000,
+    ANSWER_MS = 5000,
+};
+
+static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+
+struct output {
+    struct stream *lane, *local; /* `local` is NULL when capturing */
+    struct buf captured;
+    uint64_t size;
+};
+
+struct session {
+    struct mux *keeper;
+    struct channel *channel, *ping;
+    struct stream *input;
+    struct output outputs[LANE_COUNT];
+    struct signal_watch {
+        struct session *session;
+        struct watch *watch;
+        int number;
+    } watches[COUNT(signals)];
+    bool tty;
+    bool finished;
+    json_t *result;
+    struct error err; /* if it ended with no result */
+};
+
+static void capture(struct output *output)
+{
+    const char *data;
+    size_t length = stream_peek(output->lane, &data);
+    buf_append(&output->captured, data, MIN(length, CAPTURE_MAX - output->captured.length));
+    output->size += length;
+    stream_consume(output->lane, length);
+}
+
+static void on_change(void *context)
+{
+    struct session *session = context;
+    struct stream *to_command = session->outputs[LANE_MAIN].lane;
+    if (session->input && to_command) {
+        stream_move(session->input, to_command);
+        if (stream_ended(session->input))
+            stream_end(to_command);
+    }
+    bool drained = true;
+    FOR_EACH(output, session->outputs) {
+        if (output->lane && output->local && stream_gone(output->local))
+            stream_close(TAKE(output->lane)); /* so that the command gets SIGPIPE, as in any pipeline */
+        else if (output->lane && output->local)
+            stream_move(output->lane, output->local);
+        else if (output->lane)
+            capture(output);
+        drained &= (!output->lane || stream_ended(output->lane)) &&
+                   (!output->local || stream_queued(output->local) == 0);
+    }
+    session->finished |= !session->channel && drained;
+}
+
+static void on_done(void *context, json_t *result, const struct error *err)
+{
+    struct session *session = context;
+    session->channel = NULL;
+    session->result = json_incref(result);
+    if (err)
+        session->err = *err;
+    on_change(session);
+}
+
+static void on_pong(void *context, json_t *result, const struct error *err)
+{
+    struct session *session = context;
+    session->ping = NULL;
+    if (err && err->code == ERR_TIMEOUT && session->channel) {
+        channel_cancel(TAKE(session->channel));
+        session->err = *err;
+        session->finished = true;
+    }
+}
+
+/* A command may be silent for ever, but a keeper may not. */
+static void check_keeper(void *context)
+{
+    struct session *session = context;
+    if (!session->ping)
+        session->ping = mux_call(session->keeper, client_request("ping", NULL), ANSWER_MS, on_pong, session);
+}
+
+static void on_signal(void *context)
+{
+    struct signal_watch *watch = context;
+    struct session *session = watch->session;
+    int rows, columns;
+    if (watch->number == SIGWINCH) {
+        if (session->channel && session->tty && terminal_size(&rows, &columns))
+            channel_send(session->channel, json_pack("{s:i, s:i}", "rows", rows, "columns", columns));
+    } else if (session->channel) {
+        channel_send(session->channel, json_pack("{s:i}", "signal", watch->number));
+        check_keeper(session);
+    } else {
+        session->finished = true; /* only a slow reader was keeping us */
+    }
+}
+
+static void describe_terminal(json_t *request)
+{
+    int rows, columns;
+    if (terminal_size(&rows, &columns))
+        json_object_update_new(request, json_pack("{s:i, s:i}", "rows", rows, "columns", columns));
+    json_t *env = json_pack("{s:o}", "TERM", json_bytes(getenv("TERM") ?: "xterm"));
+    json_object_update(env, json_object_get(request, "env"));
+    json_object_set_new(request, "env", env);
+}
+
+static void watch_signals(struct session *session)
+{
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        struct sigaction inherited;
+        if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN &&
+            signals[i] == SIGHUP)
+            continue; /* nohup */
+        session->watches[i] = (struct signal_watch){
+            session, watch_signal(signals[i], on_signal, &session->watches[i]), signals[i]};
+    }
+}
+
+/* A reader that left is the pipeline's affair, but output lost to a full disk must not pass as success. */
+static void check_written(struct session *session, const struct stream *local)
+{
+    errno = local ? stream_write_errno(local) : 0;
+    if (errno == 0 || errno == EPIPE || errno == ECONNRESET)
+        return;
+    fail_errno(&session->err, "cannot write the command's output");
+    json_decref(TAKE(session->result));
+}
+
+/* The exit status can overtake the output, whose rest is lost if the keeper then ends. */
+static void check_received(struct session *session, const struct stream *lane)
+{
+    if (!session->result || !lane || !stream_error(lane))
+        return;
+    session->err = *stream_error(lane);
+    error_prefix(&session->err, "the command's output was cut short");
+    json_decref(TAKE(session->result));
+}
+
+static void converse(struct session *session, json_t *arguments)
+{
+    bool detached = json_get_bool(arguments, "detach");
+    json_t *request = client_request("exec", arguments);
+    session->tty = json_get_bool(arguments, "tty");
+    watch_signals(session);
+    if (session->tty)
+        describe_terminal(request);
+    if (session->tty && !detached)
+        terminal_make_raw();
+    session->channel = channel_open(session->keeper, request);
+    channel_watch(session->channel, NULL, on_done, session);
+    for (int lane = 0; lane < LANE_COUNT && !detached; lane++) {
+        struct output *output = &session->outputs[lane];
+        output->lane = channel_lane(session->channel, lane);
+        stream_watch(output->lane, on_change, session);
+        if (!output_is_json()) {
+            output->local = stream_from_shared_fds(-1, lane == LANE_MAIN ? STDOUT_FILENO : STDERR_FILENO);
+            stream_watch(output->local, on_change, session);
+        }
+    }
+    if (!detached) {
+        session->input = stream_from_shared_fds(STDIN_FILENO, -1);
+        stream_watch(session->input, on_change, session);
+    }
+    struct timer *first_check = timer_new(check_keeper, session);
+    timer_start(first_check, FIRST_CHECK_MS);
+
+    loop_until(&session->finished);
+
+    terminal_restore();
+    timer_destroy(first_check);
+    channel_cancel(session->ping);
+    stream_abort(session->input);
+    FOR_EACH(output, session->outputs) {
+        check_received(session, output->lane);
+        check_written(session, output->local);
+        stream_abort(output->lane);
+        stream_abort(output->local);
+    }
+    FOR_EACH(watch, session->watches)
+        watch_destroy(watch->watch);
+}
+
+int session_failure(const struct error *err)
+{
+    output_failure(err);
+    return EXIT_HUTCH_FAILED;
+}
+
+static void print_json(const struct session *session)
+{
+    static const char *const names[][3] = {{"stdout", "stdout_bytes", "stdout_truncated"},
+                                           {"stderr", "stderr_bytes", "stderr_truncated"}};
+    AUTO_JSON json_t *result = json_copy(session->result);
+    for (int lane = 0; lane < LANE_COUNT && !json_object_get(result, "pid"); lane++) {
+        const struct output *output = &session->outputs[lane];
+        json_object_set_new(result, names[lane][0],
+                            json_textn(output->captured.data, output->captured.length));
+        json_object_set_new(result, names[lane][1], json_integer((json_int_t)output->size));
+        json_object_set_new(result, names[lane][2], json_boolean(output->size > output->captured.length));
+    }
+    output_json(result);
+}
+
+static int report(const struct session *session)
+{
+    const json_t *result = session->result;
+    if (!result)
+        return session_failure(&session->err);
+    struct error note;
+    if (output_is_json()) {
+        print_json(session);
+    } else if (json_object_get(result, "error")) {
+        error_from_json(&note, json_object_get(result, "error"));
+        output_failure(&note);
+    } else if (json_get_bool(result, "timed_out") || json_get_bool(result, "out_of_memory")) {
+        fail(&note, ERR_TIMEOUT, "the command %s",
+             json_get_bool(result, "timed_out") ? "timed out" : "was killed for lack of memory");
+        output_failure(&note);
+    } else if (json_object_get(result, "pid")) {
+        printf("%lld\n", (long long)json_get_integer(result, "pid", 0));
+    }
+    return (
+        int)(json_get_integer(result, "exit_code", json_object_get(result, "pid") ? 0 : EXIT_HUTCH_FAILED) &
+             0xff);
+}
+
+int session_run(struct mux *keeper, json_t *arguments)
+{
+    struct session session = {.keeper = keeper};
+    converse(&session, arguments);
+    int status = report(&session);
+    json_decref(session.result);
+    FOR_EACH(output, session.outputs)
+        buf_clear(&output->captured);
+    return status;
+}
