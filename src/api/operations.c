@@ -18,7 +18,7 @@
 #define IMAGE \
     {"image", PARAM_TEXT, "The image's name", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
 #define SECRET \
-    {"id", PARAM_NAME, "github, anthropic, openai, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
+    {"id", PARAM_NAME, "github, anthropic, openai, gemini, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
      .placeholder = "ID"}, \
     {"sandbox", PARAM_NAME, "The one sandbox that has it (default: those started with --secret ID)", \
      .placeholder = "NAME"}
@@ -244,6 +244,11 @@ const struct operation operations[] = {
      .details = "The repository is the one that the remote `origin` names. Repeating it reuses the sandbox.\n\n"
                 "  hutch repo setup --agent claude --aws-profile dev-readonly\n"
                 "  hutch repo run"},
+    {"repo_run", "repo run", "Run the agent in this checkout's sandbox",
+     PARAMS({"argv", PARAM_TEXT_LIST, "The agent's arguments", PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "ARGS"}),
+     .details = "It starts the sandbox if need be. The exit status is as for `hutch run`.\n\n"
+                "  hutch repo run\n"
+                "  hutch repo run -- exec 'Fix the failing test'"},
     {"repo_status", "repo status", "Show this checkout's sandbox, what it may use, and unfetched work", NO_PARAMS},
     {"repo_remove", "repo remove", "Delete this checkout's sandbox, remote, token and settings",
      PARAMS({"force", PARAM_BOOL, "Also if that loses changed files or unfetched commits", .letter = 'f'})},

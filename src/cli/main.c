@@ -42,6 +42,7 @@ static const struct verb verbs[] = {
     {"secret_ls", cli_secret_ls},
     {"secret_rm", cli_secret_rm},
     {"repo_setup", repo_setup},
+    {"repo_run", repo_run},
     {"repo_status", repo_status},
     {"repo_remove", repo_remove},
     {"screenshot", cli_screenshot},

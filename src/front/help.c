@@ -59,13 +59,13 @@ static void print_params(FILE *out, const char *heading, const struct param *par
 static void print_usage(FILE *out, const struct operation *operation)
 {
     bool has_options = operation->flags & OP_CREATES;
-    const char *command = NULL;
+    const struct param *command = NULL;
     fprintf(out, "Usage: hutch %s", operation->command);
     for (const struct param *param = operation->params; param->name; param++) {
         AUTO_FREE char *label = param_label(param);
         bool required = param->flags & PARAM_REQUIRED;
         if (param->flags & PARAM_COMMAND)
-            command = param->placeholder;
+            command = param;
         else if (param->flags & PARAM_POSITIONAL)
             fprintf(out, required ? " %s" : " [%s]", label);
         else if (required)
@@ -75,7 +75,7 @@ static void print_usage(FILE *out, const struct operation *operation)
     }
     fputs(has_options ? " [OPTIONS]" : "", out);
     if (command)
-        fprintf(out, " -- %s...", command);
+        fprintf(out, command->flags & PARAM_REQUIRED ? " -- %s..." : " [-- %s...]", command->placeholder);
 }
 
 void help_command(FILE *out, const struct operation *operation)

@@ -4,6 +4,7 @@
 #include "repo/repo.h"
 
 int repo_setup(json_t *arguments);
+int repo_run(json_t *arguments);
 int repo_status(json_t *arguments);
 int repo_remove(json_t *arguments);
 

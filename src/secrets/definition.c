@@ -16,6 +16,7 @@ static const struct built_in {
      {"github.com", "api.github.com", "uploads.github.com", "raw.githubusercontent.com"}},
     {"anthropic", "x-api-key", {"ANTHROPIC_API_KEY"}, {"api.anthropic.com"}},
     {"openai", "Authorization", {"OPENAI_API_KEY"}, {"api.openai.com"}},
+    {"gemini", "x-goog-api-key", {"GEMINI_API_KEY"}, {"generativelanguage.googleapis.com"}},
 };
 
 /* These route or frame a request, or end at the proxy. */

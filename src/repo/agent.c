@@ -1,0 +1,146 @@
+#include "repo/agent.h"
+
+#include "api/store.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "placement/host_program.h"
+#include "repo/inside.h"
+#include "repo/install.h"
+#include "repo/part.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+
+enum {
+    AGENTS_VERSION = 1,
+    SCRIPT_MAX = 64 << 10,
+    FIND_MS = 60000,
+};
+
+static json_t *load_agent(const struct repo *repo, struct error *err)
+{
+    const char *name = json_get_string(repo->settings, "agent", "");
+    AUTO_FREE char *path = install_path("share/hutch/repo/agents.json");
+    AUTO_JSON json_t *file = NULL;
+    if (json_read_file(AT_FDCWD, path, AGENTS_VERSION, &file, err) < 0)
+        return NULL;
+    AUTO_BUF struct buf known = {0};
+    const char *key;
+    json_t *agent;
+    json_object_foreach(json_object_get(file, "agents"), key, agent) {
+        if (streq(key, name))
+            return json_incref(agent);
+        buf_printf(&known, "%s%s", known.length ? ", " : "", key);
+    }
+    fail(err, ERR_INVALID_ARGUMENT, "there is no agent \"%.100s\"", name);
+    error_hint(err, "--agent and HUTCH_AGENT take one of: %s", buf_text(&known));
+    return NULL;
+}
+
+static int sandbox_has(struct mux *keeper, const char *program, bool *has, struct error *err)
+{
+    AUTO_FREE char *answer = NULL;
+    if (inside_script(keeper, "agent-find.sh", ARGV(program), FIND_MS, &answer, err) < 0)
+        return -1;
+    *has = answer && streq(answer, "yes");
+    return 0;
+}
+
+static int not_installed(const struct repo *repo, const json_t *agent, struct error *err)
+{
+    const char *package = json_get_string(agent, "package", "");
+    fail(err, ERR_NOT_FOUND, "%s is neither in the sandbox nor on your PATH",
+         json_get_string(agent, "program", ""));
+    return error_hint(err,
+                      "run `npm install -g %s`, or for this sandbox alone: hutch exec %s -- npm install -g "
+                      "--prefix /home/agent/.local %s",
+                      package, repo->sandbox, package);
+}
+
+/* An image's own node comes first, as the host's may need libraries that the image lacks. */
+static int lend_node(const struct site *site, struct mux *keeper, const char *on_host, char **node,
+                     struct error *err)
+{
+    AUTO_FREE char *wanted = install_node(on_host);
+    bool has_own = false;
+    if (wanted && runs_an_image(site) && sandbox_has(keeper, "node", &has_own, err) < 0)
+        return -1;
+    return wanted && !has_own ? install_lend(site, wanted, node, err) : 0;
+}
+
+/* *program, and *node if the host's is needed, are what to run inside. The shell has neither. */
+static int provide(const struct repo *repo, const json_t *agent, struct mux *keeper, json_t *env,
+                   char **program, char **node, struct error *err)
+{
+    const char *name = json_get_string(agent, "program", NULL);
+    bool has_own = false;
+    if (!name)
+        return 0;
+    if (sandbox_has(keeper, name, &has_own, err) < 0)
+        return -1;
+    if (has_own) {
+        *program = xstrdup(name);
+        return 0;
+    }
+    AUTO_FREE char *on_host = process_locate(name);
+    if (!on_host)
+        return not_installed(repo, agent, err);
+    json_object_update(env, json_object_get(agent, "env_when_lent"));
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open(&site, repo->sandbox, false, err) < 0 || site_load(&site, err) < 0 ||
+        install_lend(&site, on_host, program, err) < 0)
+        return -1;
+    return lend_node(&site, keeper, on_host, node, err);
+}
+
+json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err)
+{
+    AUTO_JSON json_t *agent = load_agent(repo, err);
+    const char *prepare = json_get_string(agent, "prepare", NULL);
+    AUTO_FREE char *prepare_path = prepare ? xasprintf("share/hutch/repo/agents/%s", prepare) : NULL;
+    AUTO_BUF struct buf launcher = {0};
+    AUTO_BUF struct buf preparation = {0};
+    AUTO_FREE char *program = NULL;
+    AUTO_FREE char *node = NULL;
+    if (!agent || install_read("share/hutch/repo/agent-run.sh", SCRIPT_MAX, &launcher, err) < 0 ||
+        (prepare && install_read(prepare_path, SCRIPT_MAX, &preparation, err) < 0) ||
+        provide(repo, agent, keeper, env, &program, &node, err) < 0)
+        return NULL;
+    return json_pack("[s, s, o, s, o, o, o, o]", "/bin/sh", "-c", json_text(buf_text(&launcher)), "hutch",
+                     json_bytes(repo->prefix), json_text(buf_text(&preparation)),
+                     json_bytes(node ? dirname(node) : ""), json_bytes(program ?: ""));
+}
+
+/* The keys that a sandbox may use are fixed when it is made, and so its agent is too. */
+static int plan_agent(struct repo *repo, struct plan *plan, struct error *err)
+{
+    AUTO_JSON json_t *agent = load_agent(repo, err);
+    if (!agent)
+        return -1;
+    const char *name = json_get_string(repo->settings, "agent", "");
+    const char *earlier = json_get_string(plan->earlier, "agent", name);
+    if (!streq(name, earlier)) {
+        fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" was made for the agent %s, and %s needs a new one",
+             repo->sandbox, earlier, name);
+        return error_hint(err, "repeat the command with --replace");
+    }
+    json_array_extend(plan->secrets, json_object_get(agent, "secrets"));
+    return 0;
+}
+
+/* Only a warning, as the agent may yet be installed, here or in the sandbox that now exists. */
+static int warn_if_missing(struct repo *repo, struct mux *keeper, struct error *err)
+{
+    AUTO_JSON json_t *env = json_object();
+    struct error why;
+    AUTO_JSON json_t *command = agent_command(repo, keeper, env, &why);
+    if (command)
+        return 0;
+    AUTO_FREE char *text = xasprintf("%s%s%s", why.message, *why.hint ? "\nhint: " : "", why.hint);
+    AUTO_FREE char *printable = text_printable(text);
+    fprintf(stderr, "warning: %s\n", printable);
+    return 0;
+}
+
+const struct repo_part repo_agent_part = {.plan = plan_agent, .apply = warn_if_missing};

@@ -1,0 +1,14 @@
+/*
+ * The coding agents of share/hutch/repo/agents.json. Each has `program` (without it, the shell), `package`
+ * on npm, `secrets` to grant, `prepare` (a script of agents/, run in the shell that then becomes the agent)
+ * and `env_when_lent`, for the host's install, which cannot update itself.
+ */
+#pragma once
+
+#include "repo/repo.h"
+
+/*
+ * Makes the agent available in the running sandbox. Gives the command that runs it from the top of the
+ * repository, and adds to `env`. ERR_NOT_FOUND means that it is installed nowhere.
+ */
+json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err);

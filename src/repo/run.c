@@ -1,0 +1,46 @@
+/* `hutch repo run`. */
+#include "front/output.h"
+#include "front/session.h"
+#include "repo/agent.h"
+#include "repo/part.h"
+#include "repo/verbs.h"
+
+#include <unistd.h>
+
+enum {
+    EXIT_MISSING = 127
+};
+
+static int run_agent(const struct repo *repo, struct mux *keeper, json_t *arguments, json_t *env)
+{
+    struct error err;
+    AUTO_JSON json_t *argv = agent_command(repo, keeper, env, &err);
+    if (!argv) {
+        int status = session_failure(&err);
+        return err.code == ERR_NOT_FOUND ? EXIT_MISSING : status;
+    }
+    json_array_extend(argv, json_object_get(arguments, "argv"));
+    AUTO_FREE char *top = repo_inside(repo);
+    bool tty = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !output_is_json();
+    AUTO_JSON json_t *request = json_pack("{s:s, s:O, s:o, s:O, s:b}", "name", repo->sandbox, "argv", argv,
+                                          "cwd", json_bytes(top), "env", env, "tty", tty);
+    return session_run(keeper, request);
+}
+
+int repo_run(json_t *arguments)
+{
+    AUTO_REPO struct repo repo = {0};
+    AUTO_JSON json_t *env = json_object();
+    struct error err;
+    if (repo_open_ready(&repo, &err) < 0)
+        return session_failure(&err);
+    for (const struct repo_part *const *part = repo_parts; *part; part++)
+        if ((*part)->before_run && (*part)->before_run(&repo, env, &err) < 0)
+            return session_failure(&err);
+    struct sandbox sandbox;
+    if (repo_reach(&repo, &sandbox, &err) < 0)
+        return session_failure(&err);
+    int status = run_agent(&repo, sandbox.keeper, arguments, env);
+    sandbox_release(&sandbox);
+    return status;
+}
