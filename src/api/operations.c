@@ -249,6 +249,9 @@ const struct operation operations[] = {
      .details = "It starts the sandbox if need be. The exit status is as for `hutch run`.\n\n"
                 "  hutch repo run\n"
                 "  hutch repo run -- exec 'Fix the failing test'"},
+    {"repo_token", "repo token", "Give this checkout's sandbox a new GitHub token, for this repository alone", NO_PARAMS,
+     .details = "It opens GitHub's form for a fine-grained token that lasts $HUTCH_TOKEN_DAYS days (default: 30), and\n"
+                "reads the token from a hidden prompt or a pipe. The token never enters the sandbox."},
     {"repo_status", "repo status", "Show this checkout's sandbox, what it may use, and unfetched work", NO_PARAMS},
     {"repo_remove", "repo remove", "Delete this checkout's sandbox, remote, token and settings",
      PARAMS({"force", PARAM_BOOL, "Also if that loses changed files or unfetched commits", .letter = 'f'})},

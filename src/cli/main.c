@@ -43,6 +43,7 @@ static const struct verb verbs[] = {
     {"secret_rm", cli_secret_rm},
     {"repo_setup", repo_setup},
     {"repo_run", repo_run},
+    {"repo_token", repo_token},
     {"repo_status", repo_status},
     {"repo_remove", repo_remove},
     {"screenshot", cli_screenshot},

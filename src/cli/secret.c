@@ -1,75 +1,21 @@
 /* `hutch secret`. A value is never printed. */
-#include "api/client.h"
+#include "front/secret.h"
 #include "api/store.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
-#include "front/terminal.h"
 #include "secrets/definition.h"
 #include "secrets/store.h"
 
 #include <sys/param.h>
-#include <unistd.h>
-
-enum {
-    INPUT_MAX = SECRET_VALUE_MAX + 8, /* with a BOM and a line ending */
-    NOTIFY_MS = 15000,
-};
 
 static int read_value(const char *id, char **value, struct error *err)
 {
     AUTO_BUF struct buf input = {0};
     AUTO_FREE char *prompt = xasprintf("Value of secret %s (hidden): ", id);
-    int status = isatty(STDIN_FILENO) ? terminal_ask_hidden(prompt, INPUT_MAX, &input, err)
-                                      : read_all(STDIN_FILENO, "the value", INPUT_MAX, &input, err);
-    if (status < 0 && err->code != ERR_TOO_LARGE)
+    if (secret_ask(prompt, &input, err) < 0)
         return -1;
     return secret_parse_value(buf_text(&input), input.length, value, err);
-}
-
-static bool was_started_with(const struct site *site, const char *id)
-{
-    size_t index;
-    json_t *granted;
-    json_array_foreach(json_object_get(site->config, "secrets"), index, granted)
-        if (streq(json_string_value(granted) ?: "", id))
-            return true;
-    return false;
-}
-
-/* A sandbox that is not running reads the store when it starts. */
-static int notify(const char *name, const char *shared_id, struct error *err)
-{
-    AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    if (site_open(&site, name, false, &ignored) < 0 || site_load(&site, &ignored) < 0 ||
-        (shared_id && !was_started_with(&site, shared_id)))
-        return 0;
-    AUTO_CLIENT struct mux *keeper = client_connect_site(&site, &ignored);
-    if (!keeper || client_call(keeper, client_request("secrets_changed", NULL), NOTIFY_MS, NULL, err) == 0 ||
-        !keeper_is_alive(&site))
-        return 0;
-    error_prefix(err, "the change is stored, but sandbox \"%s\" did not take it up", name);
-    return *err->hint ? -1 : error_hint(err, "stop that sandbox and start it again");
-}
-
-static int notify_users(const char *sandbox, const char *id, struct error *err)
-{
-    if (sandbox)
-        return notify(sandbox, NULL, err);
-    AUTO_STRV char **names = NULL;
-    if (store_list(&names, err) < 0)
-        return -1;
-    int status = 0;
-    for (char **name = names; *name; name++) {
-        struct error problem;
-        if (notify(*name, id, &problem) < 0) {
-            *err = problem;
-            status = -1;
-        }
-    }
-    return status;
 }
 
 static json_t *describe(const char *sandbox, const char *id, const json_t *secret)
@@ -113,7 +59,7 @@ int cli_secret_set(json_t *arguments)
     if (secret_define(id, arguments, earlier, &secret, &err) < 0 || read_value(id, &value, &err) < 0)
         return output_failure(&err);
     json_object_set_new(secret, "value", json_bytes(value));
-    if (secret_write(root, sandbox, id, secret, &err) < 0 || notify_users(sandbox, id, &err) < 0)
+    if (secret_write(root, sandbox, id, secret, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
         return output_failure(&err);
 
     AUTO_JSON json_t *result = describe(sandbox, id, secret);
@@ -134,7 +80,7 @@ int cli_secret_rm(json_t *arguments)
     const char *id = json_get_string(arguments, "id", ""),
                *sandbox = json_get_string(arguments, "sandbox", NULL);
     const char *root = store_root(&err);
-    if (!root || secret_remove(root, sandbox, id, &err) < 0 || notify_users(sandbox, id, &err) < 0)
+    if (!root || secret_remove(root, sandbox, id, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:s?, s:s}", "id", id, "sandbox", sandbox, "state", "gone");
     if (output_is_json())

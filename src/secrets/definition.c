@@ -69,7 +69,7 @@ int secret_define(const char *id, const json_t *options, const json_t *earlier, 
                   struct error *err)
 {
     AUTO_JSON json_t *secret = defaults_for(id);
-    static const char *const inherited[] = {"hosts", "env", "header"};
+    static const char *const inherited[] = {"hosts", "env", "header", "repository"};
     FOR_EACH(key, inherited)
         if (json_object_get(earlier, *key))
             json_object_set(secret, *key, json_object_get(earlier, *key));

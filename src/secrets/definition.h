@@ -10,7 +10,8 @@ enum {
 
 /*
  * {"hosts", "env", "header"}, from the options "host", "env" and "header". What they leave out comes from
- * `earlier`, which may be NULL, and then from the built-in secret of that id.
+ * `earlier`, which may be NULL, and then from the built-in secret of that id. A "repository"
+ * (secrets/repository.h) is kept.
  */
 int secret_define(const char *id, const json_t *options, const json_t *earlier, json_t **definition,
                   struct error *err);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "secrets/definition.h"
 #include "secrets/extra_cas.h"
+#include "secrets/repository.h"
 #include "secrets/store.h"
 #include "secrets/substitute.h"
 #include "tls/tls.h"
@@ -120,19 +121,40 @@ void grants_apply(const struct grants *grants, const struct destination *destina
             continue;
         AUTO_FREE char *placeholder = placeholder_for(grants, id);
         AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
-        substitute_secret(request, json_get_string(secret, "header", ""), placeholder, value);
+        const char *header = json_get_string(secret, "header", "");
+        if (repository_admits(json_object_get(secret, "repository"), destination->host, request->target))
+            substitute_secret(request, header, placeholder, value);
+        else if (substitute_secret(request, header, placeholder, ""))
+            http_remove(request, header); /* a wrong password is refused even where none is needed */
     }
 }
 
 /* git reads no token from the environment, but it does read settings there. */
-static void add_git_login(const struct grants *grants, json_t *env)
+static void add_git_setting(json_t *env, int *count, const char *key, const char *value)
 {
+    AUTO_FREE char *key_name = xasprintf("GIT_CONFIG_KEY_%d", *count);
+    AUTO_FREE char *value_name = xasprintf("GIT_CONFIG_VALUE_%d", *count);
+    json_object_set_new(env, key_name, json_string(key));
+    json_object_set_new(env, value_name, json_string(value));
+    json_object_set_new(env, "GIT_CONFIG_COUNT", json_sprintf("%d", ++*count));
+}
+
+static void add_git_login(const struct grants *grants, const json_t *repository, json_t *env)
+{
+    const char *authority = json_get_string(repository, "authority", "github.com"), *spelling;
     AUTO_FREE char *placeholder = placeholder_for(grants, "github");
-    json_object_set_new(env, "GIT_CONFIG_COUNT", json_string("1"));
-    json_object_set_new(env, "GIT_CONFIG_KEY_0", json_string("credential.https://github.com.helper"));
-    json_object_set_new(
-        env, "GIT_CONFIG_VALUE_0",
-        json_sprintf("!f() { echo username=x-access-token; echo password=%s; }; f", placeholder));
+    AUTO_FREE char *key = xasprintf("credential.https://%s.helper", authority);
+    AUTO_FREE char *helper =
+        xasprintf("!f() { echo username=x-access-token; echo password=%s; }; f", placeholder);
+    int count = 0;
+    add_git_setting(env, &count, key, helper);
+    json_t *url;
+    json_object_foreach(json_object_get(repository, "rewrites"), spelling, url) {
+        AUTO_FREE char *rule = xasprintf("url.%s.insteadOf", json_string_value(url) ?: "");
+        add_git_setting(env, &count, rule, spelling);
+    }
+    if (!streq(authority, "github.com"))
+        json_object_set_new(env, "GH_HOST", json_string(authority));
 }
 
 void grants_add_variables(const struct grants *grants, json_t *env)
@@ -145,8 +167,10 @@ void grants_add_variables(const struct grants *grants, json_t *env)
         json_array_foreach(json_object_get(secret, "env"), index, variable)
             json_object_set_new(env, json_string_value(variable), json_string(placeholder));
     }
-    if (secret_covers(json_object_get(grants->secrets, "github"), &(struct destination){"github.com", 443}))
-        add_git_login(grants, env);
+    const json_t *github = json_object_get(grants->secrets, "github");
+    const json_t *repository = json_object_get(github, "repository");
+    if (repository || secret_covers(github, &(struct destination){"github.com", 443}))
+        add_git_login(grants, repository, env);
 }
 
 void grants_add_alias(const struct grants *grants, const char *id, const char *variable, json_t *env)

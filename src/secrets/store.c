@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -57,7 +58,8 @@ int secret_write(const char *root, const char *sandbox, const char *id, json_t *
 {
     AUTO_FREE char *folder = folder_of(root, sandbox);
     AUTO_FREE char *path = path_of(root, sandbox, id);
-    AUTO_JSON json_t *stored = json_pack("{s:i}", "version", SECRET_VERSION);
+    AUTO_JSON json_t *stored =
+        json_pack("{s:i, s:I}", "version", SECRET_VERSION, "stored_at", (json_int_t)time(NULL));
     json_object_update_missing(stored, secret);
     return make_folders(AT_FDCWD, folder, 0700, err) ?: json_write_file(AT_FDCWD, path, stored, true, err);
 }

@@ -1,7 +1,8 @@
 /*
  * Secrets on disk: secrets/ID.json for any sandbox that is started with --secret ID, and
- * secrets/sandboxes/NAME/ID.json for one sandbox. A secret is {"value", "hosts", "env", "header"}.
- * `root` is the state folder, `sandbox` is NULL for a shared secret, and names are valid.
+ * secrets/sandboxes/NAME/ID.json for one sandbox. A secret is {"value", "hosts", "env", "header"}, perhaps
+ * with "repository"; writing it adds "stored_at", in seconds since 1970. `root` is the state folder,
+ * `sandbox` is NULL for a shared secret, and names are valid.
  */
 #pragma once
 

@@ -86,12 +86,14 @@ static bool replace_in_basic(const char *text, const char *placeholder, const ch
     return true;
 }
 
-void substitute_secret(struct http_head *request, const char *header, const char *placeholder,
+bool substitute_secret(struct http_head *request, const char *header, const char *placeholder,
                        const char *value)
 {
     const char *text = http_get(request, header);
     AUTO_BUF struct buf changed = {0};
-    if (text && (replace_in_basic(text, placeholder, value, &changed) ||
-                 replace(text, strlen(text), placeholder, value, &changed)))
-        http_set(request, header, changed.data);
+    if (!text || !(replace_in_basic(text, placeholder, value, &changed) ||
+                   replace(text, strlen(text), placeholder, value, &changed)))
+        return false;
+    http_set(request, header, buf_text(&changed));
+    return true;
 }

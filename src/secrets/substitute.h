@@ -10,6 +10,9 @@
  */
 int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err);
 
-/* Replaces the first `placeholder` in the first header of that name, looking inside Basic credentials. */
-void substitute_secret(struct http_head *request, const char *header, const char *placeholder,
+/*
+ * Replaces the first `placeholder` in the first header of that name, looking inside Basic credentials.
+ * False if there is none.
+ */
+bool substitute_secret(struct http_head *request, const char *header, const char *placeholder,
                        const char *value);

@@ -1,0 +1,19 @@
+/* What GitHub expects of a repository's token: the form that makes one, its shape, and its hosts. No I/O. */
+#pragma once
+
+#include "base/json.h"
+#include "repo/remote.h"
+
+#include <time.h>
+
+enum {
+    GITHUB_DAYS_MAX = 366
+};
+
+/* The filled-in form, to be freed. */
+char *github_form_url(const struct remote *remote, int days, time_t now);
+/* The token in what was typed or piped, to be freed. If `optional`, a blank gives none. No error quotes it.
+ */
+int github_parse_token(const char *input, size_t length, bool optional, char **token, struct error *err);
+/* The secret, without its value. `url` is origin's, as it is written in the checkout. */
+json_t *github_define_secret(const struct remote *remote, const char *url);

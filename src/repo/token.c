@@ -1,0 +1,152 @@
+/* The repository's GitHub token, which is the sandbox's own secret "github", and `hutch repo token`. */
+#include "api/store.h"
+#include "base/text.h"
+#include "front/opener.h"
+#include "front/output.h"
+#include "front/secret.h"
+#include "repo/git.h"
+#include "repo/github.h"
+#include "repo/part.h"
+#include "repo/verbs.h"
+#include "secrets/store.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define SECRET_ID "github"
+
+enum {
+    DEFAULT_DAYS = 30,
+    DAY_SECONDS = 24 * 60 * 60
+};
+
+/* From `plan` to `apply`. It cannot wait in the settings, which are stored. */
+static char *planned_token;
+
+static int read_days(int *days, struct error *err)
+{
+    const char *text = getenv("HUTCH_TOKEN_DAYS");
+    int64_t number = DEFAULT_DAYS;
+    if (text && *text && parse_integer(text, 1, GITHUB_DAYS_MAX, &number, err) < 0)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "HUTCH_TOKEN_DAYS is \"%.100s\", and must be a number from 1 to %d", text,
+                    GITHUB_DAYS_MAX);
+    *days = (int)number;
+    return 0;
+}
+
+/* Whoever pipes a token in has no use for a browser. */
+static void show_form(const struct remote *remote, int days)
+{
+    AUTO_FREE char *url = github_form_url(remote, days, time(NULL));
+    bool opened = isatty(STDIN_FILENO) && opener_show(url);
+    fprintf(stderr,
+            "Make a fine-grained token with this form%s:\n\n  %s\n\n"
+            "1. Under \"Repository access\", choose \"Only select repositories\", and select only %s/%s.\n"
+            "2. Under \"Permissions\", tick read for Checks, Dependabot alerts and Secret scanning alerts.\n"
+            "3. Generate the token, and copy it.\n\n",
+            opened ? ", which is now open in your browser" : "", url, remote->owner, remote->name);
+}
+
+static int ask(const struct remote *remote, int days, bool optional, char **token, struct error *err)
+{
+    AUTO_BUF struct buf input = {0};
+    show_form(remote, days);
+    if (secret_ask(optional ? "Token (hidden; Enter keeps the present one): " : "Token (hidden): ", &input,
+                   err) < 0)
+        return -1;
+    if (github_parse_token(buf_text(&input), input.length, optional, token, err) == 0)
+        return 0;
+    return error_hint(err,
+                      "make a fine-grained token with the form, and paste it at a terminal or pipe it in");
+}
+
+/* Empty if it cannot be read, which leaves the usual spellings. */
+static char *origin_url(const struct repo *repo)
+{
+    struct error ignored;
+    char *url = NULL;
+    git_run(repo->root, ARGV("config", "--get", "remote.origin.url"), &url, &ignored);
+    return url ?: xstrdup("");
+}
+
+static int store(const struct repo *repo, const char *token, struct error *err)
+{
+    const char *root = store_root(err);
+    AUTO_FREE char *url = origin_url(repo);
+    AUTO_JSON json_t *secret = github_define_secret(&repo->remote, url);
+    json_object_set_new(secret, "value", json_string(token));
+    if (!root || secret_write(root, repo->sandbox, SECRET_ID, secret, err) < 0)
+        return -1;
+    return secret_announce(repo->sandbox, SECRET_ID, err);
+}
+
+/* In seconds, or -1 if there is no token. */
+static int64_t token_age(const struct repo *repo)
+{
+    struct error ignored;
+    const char *root = store_root(&ignored);
+    AUTO_JSON json_t *secret = NULL;
+    if (!root || secret_read(root, repo->sandbox, SECRET_ID, &secret, &ignored) < 0)
+        return -1;
+    int64_t now = time(NULL), stored_at = json_get_integer(secret, "stored_at", now);
+    return now - MIN(MAX(stored_at, 0), now);
+}
+
+static int plan_token(struct repo *repo, struct plan *plan, struct error *err)
+{
+    int days = 0;
+    if (read_days(&days, err) < 0)
+        return -1;
+    if (json_get_bool(plan->arguments, "no_token"))
+        return 0;
+    if (ask(&repo->remote, days, token_age(repo) >= 0, &planned_token, err) == 0)
+        return 0;
+    return error_hint(err, "%s, or add --no-token", err->hint);
+}
+
+static int apply_token(struct repo *repo, struct mux *keeper, struct error *err)
+{
+    AUTO_FREE char *token = TAKE(planned_token);
+    return token ? store(repo, token, err) : 0;
+}
+
+static void describe_token(const struct repo *repo, struct mux *keeper, json_t *status)
+{
+    int64_t age = token_age(repo);
+    json_object_set_new(status, "token_age_seconds", age < 0 ? json_null() : json_integer(age));
+}
+
+static json_t *summarise_token(const json_t *status)
+{
+    int64_t age = json_get_integer(status, "token_age_seconds", -1);
+    int days = (int)(age / DAY_SECONDS);
+    if (age < 0)
+        return json_string("none; `hutch repo token` sets one");
+    return days ? json_sprintf("%d day%s old", days, days == 1 ? "" : "s")
+                : json_string("less than a day old");
+}
+
+const struct repo_part repo_token_part = {.plan = plan_token,
+                                          .apply = apply_token,
+                                          .describe = describe_token,
+                                          .summarise = summarise_token,
+                                          .label = "token"};
+
+int repo_token(json_t *arguments)
+{
+    AUTO_REPO struct repo repo = {0};
+    AUTO_FREE char *token = NULL;
+    struct error err;
+    int days = 0;
+    if (repo_open_ready(&repo, &err) < 0 || read_days(&days, &err) < 0 ||
+        ask(&repo.remote, days, false, &token, &err) < 0 || store(&repo, token, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
+                                         repo.remote.name, "sandbox", repo.sandbox, "secret", SECRET_ID);
+    if (output_is_json())
+        return output_json(result);
+    output_text("set the token of %s for %s/%s\n", repo.sandbox, repo.remote.owner, repo.remote.name);
+    return 0;
+}

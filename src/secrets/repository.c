@@ -1,0 +1,74 @@
+#include "secrets/repository.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+#define LFS_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789/-_"
+
+static const char *const git_services[] = {"/info/refs", "/git-upload-pack", "/git-receive-pack"};
+static const char *const api_folders[] = {"/api/v3/", "/api/uploads/"};
+
+static const char *after_any_case(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool is_git_path(const char *repository, const char *path)
+{
+    const char *rest = after_any_case(path, repository);
+    if (!rest)
+        return false;
+    rest = after_any_case(rest, ".git") ?: rest;
+    FOR_EACH(service, git_services)
+        if (streq(rest, *service))
+            return true;
+    const char *lfs = after_prefix(rest, "/info/lfs/");
+    return lfs && !lfs[strspn(lfs, LFS_CHARACTERS)];
+}
+
+/* The next byte of a path, with %XX decoded. */
+static char take_decoded(const char **path)
+{
+    const char *at = (*path)++;
+    if (*at != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
+        return *at;
+    *path += 2;
+    return (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
+}
+
+/*
+ * Names of branches, labels and files come encoded, so encoding as such cannot be refused. What is refused is
+ * a segment that begins with "..", also for a server that takes a backslash for a slash or decodes twice.
+ */
+static bool may_climb(const char *path)
+{
+    static const char *const hazards[] = {"/..", "\\", "%2e", "%2f", "%5c", "%25"};
+    AUTO_FREE char *decoded = xcalloc(strlen(path) + 1, 1);
+    for (char *out = decoded; *path; out++) {
+        *out = take_decoded(&path);
+        if (iscntrl((unsigned char)*out))
+            return true;
+    }
+    FOR_EACH(hazard, hazards)
+        if (strcasestr(decoded, *hazard))
+            return true;
+    return false;
+}
+
+static bool is_api_path(const char *path)
+{
+    FOR_EACH(folder, api_folders)
+        if (after_prefix(path, *folder))
+            return !may_climb(path);
+    return streq(path, "/api/graphql");
+}
+
+bool repository_admits(const json_t *repository, const char *host, const char *target)
+{
+    if (!repository || !streq(host, json_get_string(repository, "host", host)))
+        return true;
+    AUTO_FREE char *path = xstrndup(target, strcspn(target, "?"));
+    return is_git_path(json_get_string(repository, "path", "/"), path) ||
+           (json_get_bool(repository, "has_api") && is_api_path(path));
+}
