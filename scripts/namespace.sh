@@ -53,6 +53,7 @@ cover() {
 furnish_namespace() {
     PATH=/tmp/prefix/bin:/tmp/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
     ip link set lo up
+    echo 443 >/proc/sys/net/ipv4/ip_unprivileged_port_start # For mocks of fixed https URLs.
     ip address add "$host_address/32" dev lo
     echo "nameserver 127.0.0.1" | cover /etc/resolv.conf
     echo "127.0.0.1 localhost $HOSTNAME" | cover /etc/hosts
