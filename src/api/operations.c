@@ -130,7 +130,7 @@ const struct operation operations[] = {
     {"resume", "resume", "Let a paused sandbox run on", PARAMS(SANDBOX)},
     {"stop", "stop", "End a sandbox's processes and keep its files", PARAMS(SANDBOX)},
     {"rm", "rm", "Stop a sandbox and delete its files",
-     PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made", .letter = 'f'})},
+     PARAMS(SANDBOX, {"force", PARAM_BOOL, "Also when it is hung or half made, or holds unfetched work", .letter = 'f'})},
 
     {"image_build", "image build", "Build an image from this machine's apt sources",
      PARAMS({"kind", PARAM_TEXT, "Tools for a shell; with Chromium; or with Xfce too", PARAM_REQUIRED | PARAM_POSITIONAL,
@@ -253,6 +253,8 @@ const struct operation operations[] = {
      .details = "It opens GitHub's form for a fine-grained token that lasts $HUTCH_TOKEN_DAYS days (default: 30), and\n"
                 "reads the token from a hidden prompt or a pipe. The token never enters the sandbox."},
     {"repo_status", "repo status", "Show this checkout's sandbox, what it may use, and unfetched work", NO_PARAMS},
+    {"repo_serve", "repo serve", "Serve a sandbox's branches to git; `git fetch sandbox-NAME` runs this",
+     PARAMS(SANDBOX)},
     {"repo_remove", "repo remove", "Delete this checkout's sandbox, remote, token and settings",
      PARAMS({"force", PARAM_BOOL, "Also if that loses changed files or unfetched commits", .letter = 'f'})},
 

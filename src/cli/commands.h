@@ -14,6 +14,7 @@ int cli_logs(json_t *arguments);
 int cli_pause(json_t *arguments);
 int cli_resume(json_t *arguments);
 int cli_stop(json_t *arguments);
+int cli_repo_serve(json_t *arguments);
 int cli_rm(json_t *arguments);
 int cli_browser_start(json_t *arguments);
 int cli_browser_list(json_t *arguments);

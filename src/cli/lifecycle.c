@@ -8,6 +8,7 @@
 #include "front/output.h"
 #include "front/show.h"
 #include "front/starting.h"
+#include "repo/part.h"
 
 #include <unistd.h>
 
@@ -155,10 +156,22 @@ int cli_stop(json_t *arguments)
     return report_stopped(arguments, "");
 }
 
+static int check_repository_work(const char *name, struct error *err)
+{
+    AUTO_REPO struct repo repo = {0};
+    if (sandbox_check_absent(name, err) == 0)
+        return 0;
+    if (repo_open_sandbox(&repo, name, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    return repo_check_discard(&repo, err);
+}
+
 int cli_rm(json_t *arguments)
 {
     struct error err;
-    if (sandbox_remove(sandbox_name(arguments), json_get_bool(arguments, "force"), &err) < 0)
+    bool force = json_get_bool(arguments, "force");
+    if ((!force && check_repository_work(sandbox_name(arguments), &err) < 0) ||
+        sandbox_remove(sandbox_name(arguments), force, &err) < 0)
         return output_failure(&err);
     return report_removed(sandbox_name(arguments));
 }

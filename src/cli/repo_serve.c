@@ -1,0 +1,21 @@
+/* `hutch repo serve`: the far end of the host's `git fetch sandbox-NAME`. */
+#include "cli/commands.h"
+#include "front/output.h"
+#include "repo/repo.h"
+
+int cli_repo_serve(json_t *arguments)
+{
+    AUTO_REPO struct repo repo = {0};
+    struct sandbox sandbox;
+    struct error err;
+    if (repo_open_sandbox(&repo, json_get_string(arguments, "name", ""), &err) < 0 ||
+        repo_reach(&repo, &sandbox, &err) < 0)
+        return output_failure(&err);
+    AUTO_FREE char *folder = repo_inside(&repo);
+    json_object_set_new(arguments, "argv",
+                        json_pack("[s, s, s, s, s, s, o]", "git", "-c", "uploadpack.hideRefs=refs", "-c",
+                                  "uploadpack.hideRefs=!refs/heads", "upload-pack", json_bytes(folder)));
+    int status = cli_exec(arguments);
+    sandbox_release(&sandbox);
+    return status;
+}

@@ -1,0 +1,160 @@
+/*
+ * Clone mode. Each side reads the other's repository only through git's pack protocol, served by a git on
+ * that other side: so no file of the host's .git enters, and the host's git never opens the agent's.
+ */
+#include "api/store.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "repo/git.h"
+#include "repo/inside.h"
+#include "repo/tree.h"
+
+#include <stdio.h>
+
+enum {
+    CLONE_MS = 60 * 60 * 1000
+};
+
+static int refuse(struct error *err, const char *cause, const char *detail, const char *way_out)
+{
+    fail(err, ERR_INVALID_ARGUMENT, "clone mode cannot copy this checkout: %s (%.*s)", cause,
+         (int)strcspn(detail, "\n"), detail);
+    return error_hint(err, "%s with --direct, which mounts the working tree as it is", way_out);
+}
+
+/* Refuses what would give a tree with holes in it. */
+static int check_source(const struct repo *repo, struct error *err)
+{
+    struct error ignored;
+    AUTO_FREE char *promisor = NULL;
+    AUTO_FREE char *index = NULL;
+    AUTO_FREE char *large = NULL;
+    if (git_run(repo->root,
+                ARGV("config", "--local", "--name-only", "--get-regexp",
+                     "^(extensions\\.partialclone|remote\\..*\\.promisor)$", "!^false$"),
+                &promisor, &ignored) == 0)
+        return refuse(err, "it is a partial clone", promisor, "use a clone made without --filter, or repeat");
+    if (git_run(repo->root, ARGV("rev-parse", "--verify", "--quiet", "HEAD"), NULL, &ignored) < 0)
+        return refuse(err, "its branch is empty", "no commits yet", "make a commit, or repeat");
+    if (git_run(repo->root, ARGV("ls-files", "--stage"), &index, err) < 0 ||
+        git_run(repo->root, ARGV("ls-files", ":(attr:filter=lfs)"), &large, err) < 0)
+        return -1;
+    const char *link = after_prefix(index, "160000 ") ?: strstr(index, "\n160000 ");
+    if (link)
+        return refuse(err, "it has a submodule", strchrnul(link, '\t') + 1, "repeat");
+    return *large ? refuse(err, "it has files in Git LFS", large, "repeat") : 0;
+}
+
+/* Version 2 of the protocol would give any object whose id is asked for, so it must stay at version 0. */
+static json_t *upload_pack_bridge(const char *folder)
+{
+    static const char *const settings[] = {
+        "uploadpack.hideRefs=refs",
+        "uploadpack.hideRefs=!refs/heads",
+        "uploadpack.hideRefs=!refs/tags",
+        "uploadpack.allowAnySHA1InWant=false",
+        "uploadpack.allowTipSHA1InWant=false",
+        "uploadpack.allowReachableSHA1InWant=false",
+    };
+    json_t *argv = json_pack("[s]", "git"), *env = json_deep_copy(git_environment());
+    FOR_EACH(setting, settings) {
+        json_array_append_new(argv, json_string("-c"));
+        json_array_append_new(argv, json_string(*setting));
+    }
+    json_array_append_new(argv, json_string("upload-pack"));
+    json_array_append_new(argv, json_bytes(folder));
+    json_object_set_new(env, "GIT_PROTOCOL", json_null());
+    return json_pack("{s:o, s:o}", "argv", argv, "env", env);
+}
+
+/* A linked worktree has a HEAD of its own, but may not last as long as the sandbox. */
+int clone_plan(const struct repo *repo, struct plan *plan, struct error *err)
+{
+    json_object_set_new(plan->bridges, "git", upload_pack_bridge(repo->git_dir));
+    json_object_set_new(plan->bridges, "git-worktree", upload_pack_bridge(repo->root));
+    return plan->earlier ? 0 : check_source(repo, err);
+}
+
+static void append_quoted(struct buf *command, const char *word)
+{
+    buf_append_text(command, "'");
+    for (; *word; word++)
+        buf_printf(command, *word == '\'' ? "%c\\''" : "%c", *word);
+    buf_append_text(command, "' ");
+}
+
+/* Git takes the URL for a path, and has the shell run `uploadpack` with it as the last argument. */
+static int add_remote(const struct repo *repo, struct error *err)
+{
+    const char *state = store_root(err);
+    if (!state)
+        return -1;
+    AUTO_FREE char *hutch = install_path("bin/hutch");
+    AUTO_FREE char *refspec = xasprintf("+refs/heads/*:refs/remotes/sandbox-%s/*", repo->sandbox);
+    AUTO_BUF struct buf command = {0};
+    buf_append_text(&command, "HUTCH_HOME=");
+    append_quoted(&command, state);
+    append_quoted(&command, hutch);
+    buf_append_text(&command, "repo serve");
+    const char *const settings[][2] = {
+        {"url", repo->sandbox},  {"fetch", refspec},     {"uploadpack", buf_text(&command)},
+        {"tagOpt", "--no-tags"}, {"pruneTags", "false"}, {"skipFetchAll", "true"},
+    };
+    FOR_EACH(setting, settings) {
+        AUTO_FREE char *key = xasprintf("remote.sandbox-%s.%s", repo->sandbox, (*setting)[0]);
+        if (git_run(repo->root, ARGV("config", "--replace-all", "--", key, (*setting)[1]), NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err)
+{
+    const struct remote *remote = &repo->remote;
+    AUTO_FREE char *folder = repo_inside(repo);
+    AUTO_FREE char *port = remote->https_port ? xasprintf(":%d", remote->https_port) : xstrdup("");
+    AUTO_FREE char *origin =
+        xasprintf("https://%s%s/%s/%s.git", remote->host, port, remote->owner, remote->name);
+    AUTO_FREE char *format = NULL;
+    AUTO_FREE char *branch = NULL;
+    if (git_run(repo->root, ARGV("rev-parse", "--show-object-format"), &format, err) < 0 ||
+        git_run(repo->root, ARGV("branch", "--show-current"), &branch, err) < 0 ||
+        inside_script(keeper, "clone.sh", ARGV(folder, origin, format, branch), CLONE_MS, NULL, err) < 0)
+        return -1;
+    return add_remote(repo, err);
+}
+
+/* Fetching is what allowed the sandbox to be deleted, so the fetched commits must outlive the remote. */
+static int keep_fetched(const struct repo *repo, const char *name, struct error *err)
+{
+    AUTO_FREE char *prefix = xasprintf("refs/remotes/%s/", name);
+    AUTO_FREE char *exclude = xasprintf("--exclude=%s*", prefix);
+    AUTO_FREE char *pattern = xasprintf("--glob=%s*", prefix);
+    AUTO_FREE char *unique = NULL;
+    AUTO_FREE char *tips = NULL;
+    if (git_run(repo->git_dir, ARGV("rev-list", pattern, "--not", exclude, "--all", "--"), &unique, err) <
+            0 ||
+        git_run(repo->git_dir, ARGV("for-each-ref", "--format=%(objectname) %(refname:lstrip=3)", prefix),
+                &tips, err) < 0)
+        return -1;
+    for (char *rest = tips, *branch; (branch = strsep(&rest, "\n"));) {
+        const char *commit = strsep(&branch, " ");
+        if (!branch || !strstr(unique, commit))
+            continue;
+        AUTO_FREE char *ref = xasprintf("refs/hutch/%s-%.12s", branch, commit);
+        AUTO_FREE char *shown = text_printable(ref);
+        if (git_run(repo->git_dir, ARGV("update-ref", ref, commit), NULL, err) < 0)
+            return -1;
+        fprintf(stderr, "hutch: fetched commits that none of your branches has are kept as %s\n", shown);
+    }
+    return 0;
+}
+
+int clone_remove_remote(const struct repo *repo, struct error *err)
+{
+    struct error ignored;
+    AUTO_FREE char *name = xasprintf("sandbox-%s", repo->sandbox);
+    if (git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, &ignored) < 0)
+        return 0;
+    return keep_fetched(repo, name, err) ?: git_run(repo->git_dir, ARGV("remote", "remove", name), NULL, err);
+}

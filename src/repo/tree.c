@@ -1,0 +1,124 @@
+/* The repository's files in the sandbox, in either mode. */
+#include "repo/tree.h"
+
+#include "base/text.h"
+#include "repo/git.h"
+#include "repo/inside.h"
+
+#include <stdio.h>
+
+enum {
+    IDENTITY_MS = 60000
+};
+
+static int plan_tree(struct repo *repo, struct plan *plan, struct error *err)
+{
+    return repo_is_direct(repo) ? direct_plan(repo, plan, err) : clone_plan(repo, plan, err);
+}
+
+static int apply(struct repo *repo, struct mux *keeper, struct error *err)
+{
+    AUTO_FREE char *name = NULL;
+    AUTO_FREE char *email = NULL;
+    AUTO_FREE char *answer = NULL;
+    if (git_run(repo->root, ARGV("config", "--default=", "--get", "user.name"), &name, err) < 0 ||
+        git_run(repo->root, ARGV("config", "--default=", "--get", "user.email"), &email, err) < 0 ||
+        inside_script(keeper, "identity.sh", ARGV(name, email), IDENTITY_MS, &answer, err) < 0)
+        return -1;
+    bool has_git = !streq(answer, "no git\n");
+    if (repo_is_direct(repo)) {
+        fputs("hutch: warning: in direct mode the agent can write .git, so hooks and settings that it leaves "
+              "there run as you when you next use git in this checkout\n",
+              stderr);
+        if (!has_git)
+            fputs("hutch: warning: the template has no git, so the agent cannot commit\n", stderr);
+        return 0;
+    }
+    if (has_git)
+        return clone_apply(repo, keeper, err);
+    fail(err, ERR_UNAVAILABLE, "the template \"%s\" has no git, which clone mode needs",
+         json_get_string(repo->settings, "template", ""));
+    return error_hint(err, "use a template that has it, a --kit that installs it, or --stock-template");
+}
+
+static int before_run(const struct repo *repo, json_t *env, struct error *err)
+{
+    return repo_is_direct(repo) ? direct_check_mounted(repo, err) : 0;
+}
+
+static void describe(const struct repo *repo, struct mux *keeper, json_t *status)
+{
+    struct error ignored;
+    json_t *work = NULL;
+    if (repo_is_direct(repo))
+        return;
+    if (keeper)
+        work_count(repo, keeper, &work, &ignored);
+    json_object_set_new(status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
+    json_object_set_new(status, "unfetched", work ?: json_null());
+}
+
+static json_t *summarise(const json_t *status)
+{
+    const json_t *work = json_object_get(status, "unfetched");
+    if (!work)
+        return NULL;
+    if (json_is_null(work))
+        return json_string(streq(json_get_string(status, "state", ""), "running")
+                               ? "unknown"
+                               : "unknown, as the sandbox is not running");
+    AUTO_FREE char *words = work_in_words(work);
+    if (json_get_integer(work, "commits", 0) > 0)
+        return json_sprintf("%s (git fetch %s)", words, json_get_string(status, "remote", ""));
+    return json_string(*words ? words : "none");
+}
+
+/* Only git inside may read the clone, so a stopped sandbox runs for as long as that takes. */
+static int count_even_if_stopped(const struct repo *repo, json_t **work, struct error *err)
+{
+    struct error ignored;
+    struct sandbox sandbox;
+    AUTO_JSON json_t *before = NULL;
+    if (sandbox_status(repo->sandbox, &before, err) < 0 || repo_reach(repo, &sandbox, err) < 0)
+        return -1;
+    int result = work_count(repo, sandbox.keeper, work, err);
+    sandbox_release(&sandbox);
+    if (streq(json_get_string(before, "state", ""), "stopped"))
+        sandbox_stop(repo->sandbox, &ignored);
+    return result;
+}
+
+static int check_discard(const struct repo *repo, struct error *err)
+{
+    AUTO_JSON json_t *work = NULL;
+    if (repo_is_direct(repo))
+        return 0;
+    if (count_even_if_stopped(repo, &work, err) < 0) {
+        error_prefix(err, "cannot tell whether sandbox \"%s\" holds unfetched work", repo->sandbox);
+        return error_hint(err, "look with `hutch shell %s`, or add --force to delete it anyway",
+                          repo->sandbox);
+    }
+    AUTO_FREE char *words = work_in_words(work);
+    if (!*words)
+        return 0;
+    fail(err, ERR_DENIED, "sandbox \"%s\" holds unfetched work: %s", repo->sandbox, words);
+    return error_hint(err,
+                      "commit it to a branch there and run `git fetch sandbox-%s`, or add --force to lose it",
+                      repo->sandbox);
+}
+
+static int remove_remote(const struct repo *repo, struct error *err)
+{
+    return repo_is_direct(repo) ? 0 : clone_remove_remote(repo, err);
+}
+
+const struct repo_part repo_tree_part = {
+    .plan = plan_tree,
+    .apply = apply,
+    .before_run = before_run,
+    .describe = describe,
+    .summarise = summarise,
+    .label = "unfetched",
+    .check_discard = check_discard,
+    .remove = remove_remote,
+};

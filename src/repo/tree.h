@@ -1,0 +1,19 @@
+/* The pieces of repo_tree_part: a private clone, a direct mount, and the work that only the sandbox has. */
+#pragma once
+
+#include "repo/part.h"
+
+int clone_plan(const struct repo *repo, struct plan *plan, struct error *err);
+/* Makes the clone if there is none, and the host's remote. */
+int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err);
+/* Removes that remote. Commits that only its branches hold get refs under refs/hutch/. */
+int clone_remove_remote(const struct repo *repo, struct error *err);
+
+int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
+/* Fails unless the working tree that we were called in is mounted. */
+int direct_check_mounted(const struct repo *repo, struct error *err);
+
+/* Of a clone: {files, stashes, commits}, as counts. */
+int work_count(const struct repo *repo, struct mux *keeper, json_t **work, struct error *err);
+/* "2 changed files, 1 stash", to be freed; "" for none. */
+char *work_in_words(const json_t *work);
