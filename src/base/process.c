@@ -19,6 +19,18 @@ enum {
     QUOTED_MAX = 600
 };
 
+static bool is_changed(const json_t *changes, const char *variable)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)changes, name, value) {
+        size_t length = strcspn(name, "*");
+        if (strncmp(variable, name, length) == 0 && (name[length] || variable[length] == '='))
+            return true;
+    }
+    return false;
+}
+
 static char **merge_environment(const json_t *changes)
 {
     size_t count = 0;
@@ -26,7 +38,7 @@ static char **merge_environment(const json_t *changes)
         count++;
     char **merged = xcalloc(count + json_object_size(changes) + 1, sizeof(char *)), **next = merged;
     for (char **variable = environ; *variable; variable++)
-        if (!json_object_getn(changes, *variable, strcspn(*variable, "=")))
+        if (!is_changed(changes, *variable))
             *next++ = xstrdup(*variable);
     const char *name;
     json_t *value;

@@ -9,7 +9,7 @@
 struct process {
     const char *const *argv; /* found on our PATH */
     const char *cwd;         /* NULL: ours */
-    const json_t *env;       /* laid over ours, where null removes a variable. May be NULL */
+    const json_t *env;       /* laid over ours, where null removes NAME, or all of PREFIX*. May be NULL */
     bool own_group;          /* it leads a process group, and so cannot read our terminal */
 };
 
