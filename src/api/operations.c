@@ -252,6 +252,7 @@ const struct operation operations[] = {
     {"repo_token", "repo token", "Give this checkout's sandbox a new GitHub token, for this repository alone", NO_PARAMS,
      .details = "It opens GitHub's form for a fine-grained token that lasts $HUTCH_TOKEN_DAYS days (default: 30), and\n"
                 "reads the token from a hidden prompt or a pipe. The token never enters the sandbox."},
+    {"repo_refresh", "repo refresh", "Renew the AWS credentials now, and show when each expires", NO_PARAMS},
     {"repo_status", "repo status", "Show this checkout's sandbox, what it may use, and unfetched work", NO_PARAMS},
     {"repo_serve", "repo serve", "Serve a sandbox's branches to git; `git fetch sandbox-NAME` runs this",
      PARAMS(SANDBOX)},

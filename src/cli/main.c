@@ -45,6 +45,7 @@ static const struct verb verbs[] = {
     {"repo_run", repo_run},
     {"repo_token", repo_token},
     {"repo_serve", cli_repo_serve},
+    {"repo_refresh", repo_refresh},
     {"repo_status", repo_status},
     {"repo_remove", repo_remove},
     {"screenshot", cli_screenshot},

@@ -4,6 +4,7 @@
 #include "api/bridges.h"
 #include "base/process.h"
 #include "io/relay.h"
+#include "keeper/credentials.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -14,7 +15,8 @@
 #include <unistd.h>
 
 enum {
-    CALLERS_MAX = 16,
+    CALLERS_MAX = 128,
+    COMMANDS_MAX = 16,
     REQUEST_MAX = 1024,
     REQUEST_MS = 10000,
     COMMAND_MS = 60 * 60 * 1000,
@@ -33,7 +35,7 @@ struct caller {
 };
 
 static LIST_HEAD(, caller) callers;
-static size_t caller_count;
+static size_t caller_count, command_count;
 
 /* Its children go with it. Until it is reaped, its id cannot pass to another group. */
 static int reap(struct caller *caller)
@@ -42,6 +44,7 @@ static int reap(struct caller *caller)
     kill(-caller->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(caller->pid, &status, 0));
     caller->pid = 0;
+    command_count--;
     watch_destroy(TAKE(caller->exit));
     close_fd(&caller->pid_fd);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -81,8 +84,16 @@ static void on_exit_of_command(void *context)
     channel_reply(TAKE(caller->channel), json_pack("{s:i}", "exit_code", reap(caller)));
 }
 
-static int start(struct caller *caller, const json_t *command, struct channel *channel, struct error *err)
+static int start(struct caller *caller, json_t *command, struct channel *channel, struct error *err)
 {
+    if (json_object_get(command, "credentials_failure")) {
+        timer_start(caller->deadline, COMMAND_MS);
+        credentials_serve(command, channel);
+        return 0;
+    }
+    if (command_count == COMMANDS_MAX)
+        return fail(err, ERR_UNAVAILABLE, "the host is already running %d commands for this sandbox",
+                    COMMANDS_MAX);
     AUTO_STRV char **argv = json_to_strv(json_object_get(command, "argv"));
     AUTO_FREE char *cwd = json_to_bytes(json_object_get(command, "cwd"));
     if (!argv || !*argv)
@@ -100,6 +111,7 @@ static int start(struct caller *caller, const json_t *command, struct channel *c
     if (pid < 0)
         return -1;
     caller->pid = pid;
+    command_count++;
     if ((caller->pid_fd = pidfd_open(pid, 0)) < 0) {
         fail_errno(err, "cannot watch %s", *argv);
         reap(caller);
@@ -148,6 +160,7 @@ void bridge_serve(struct keeper *keeper, struct stream *connection)
 
 void bridge_close_all(void)
 {
+    credentials_close_all();
     for (struct caller *caller = LIST_FIRST(&callers), *next; caller; caller = next) {
         next = LIST_NEXT(caller, link);
         dismiss(caller);

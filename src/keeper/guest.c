@@ -139,6 +139,8 @@ static json_t *environment(const struct keeper *keeper)
                             json_sprintf("ws://127.0.0.1:%d/cdp", INSIDE_CDP_PORT));
     FOR_EACH(name, proxies)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
+    if (json_object_get(keeper->guest.site.config, "repository"))
+        json_object_set_new(env, "AWS_EC2_METADATA_DISABLED", json_string("true"));
     trust_add_variables(keeper, env);
     add_image_variables(keeper, env);
     kits_add_variables(keeper, env);

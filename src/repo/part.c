@@ -1,6 +1,7 @@
 #include "repo/part.h"
 
-const struct repo_part *const repo_parts[] = {&repo_tree_part, &repo_agent_part, &repo_token_part, NULL};
+const struct repo_part *const repo_parts[] = {&repo_tree_part, &repo_agent_part, &repo_aws_part,
+                                              &repo_token_part, NULL};
 
 int repo_check_discard(const struct repo *repo, struct error *err)
 {

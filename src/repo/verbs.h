@@ -6,6 +6,7 @@
 int repo_setup(json_t *arguments);
 int repo_run(json_t *arguments);
 int repo_token(json_t *arguments);
+int repo_refresh(json_t *arguments);
 int repo_status(json_t *arguments);
 int repo_remove(json_t *arguments);
 

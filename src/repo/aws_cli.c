@@ -1,0 +1,172 @@
+#include "repo/aws_cli.h"
+
+#include "api/aws_credentials.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    AT_ONCE = 9,
+    CALL_MS = 120000,
+    EXIT_NO_PROGRAM = 127
+};
+
+/* These say where things are, and not who the user is. */
+static const struct {
+    const char *name;
+    bool is_path;
+    const char *in_home; /* the path that stands for it while it is not set */
+} carried[] = {
+    {"HOME", true},
+    {"AWS_CONFIG_FILE", true, ".aws/config"},
+    {"AWS_SHARED_CREDENTIALS_FILE", true, ".aws/credentials"},
+    {"AWS_CA_BUNDLE", true},
+    {"AWS_ENDPOINT_URL"},
+    {"AWS_ENDPOINT_URL_STS"},
+    {"AWS_ENDPOINT_URL_SSO"},
+    {"AWS_ENDPOINT_URL_SSO_OIDC"},
+};
+
+static bool is_under(const char *path, const char *folder)
+{
+    const char *rest = path ? after_prefix(path, folder) : NULL;
+    return rest && (!*rest || *rest == '/');
+}
+
+static bool agent_can_write(const struct repo *repo, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return repo_is_direct(repo) && (is_under(path, repo->root) || is_under(real, repo->root));
+}
+
+/* Without folders such as .venv/bin, where the agent could leave an `aws` for the host to run. */
+static json_t *trusted_search_path(const struct repo *repo)
+{
+    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
+    AUTO_BUF struct buf kept = {0};
+    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));)
+        if (*folder == '/' && !agent_can_write(repo, folder))
+            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
+    return json_bytes(kept.length ? kept.data : "/usr/bin:/bin");
+}
+
+static char *absolute(const char *path)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    if (after_prefix(path, "~/"))
+        return xasprintf("%s%s", getenv("HOME") ?: "", path + 1);
+    return *path == '/' || !here ? xstrdup(path) : xasprintf("%s/%s", here, path);
+}
+
+json_t *aws_cli_environment(const struct repo *repo, struct error *err)
+{
+    /* With instance metadata, a profile that lacks credentials would get those of the machine. */
+    AUTO_JSON json_t *env =
+        json_pack("{s:n, s:s, s:s, s:s, s:o}", "AWS_*", "AWS_EC2_METADATA_DISABLED", "true", "AWS_PAGER", "",
+                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", trusted_search_path(repo));
+    FOR_EACH(variable, carried) {
+        const char *set = getenv(variable->name) ?: "";
+        AUTO_FREE char *usual = variable->in_home ? xasprintf("~/%s", variable->in_home) : NULL;
+        const char *given = *set ? set : usual;
+        if (!given)
+            continue;
+        AUTO_FREE char *value = variable->is_path ? absolute(given) : xstrdup(given);
+        if (variable->is_path && agent_can_write(repo, value)) {
+            fail(err, ERR_DENIED, "the agent could change %s, which the host's AWS CLI obeys", value);
+            error_hint(err, "use --clone, or point %s outside the checkout", variable->name);
+            return NULL;
+        }
+        if (*set)
+            json_object_set_new(env, variable->name, json_bytes(value));
+    }
+    return TAKE(env);
+}
+
+json_t *aws_cli_argv(const char *const *words, const char *profile)
+{
+    json_t *argv = json_pack("[s, s]", "/usr/bin/env", "aws");
+    for (; *words; words++)
+        json_array_append_new(argv, json_string(*words));
+    json_array_append_new(argv, json_string("--profile"));
+    json_array_append_new(argv, json_string(profile));
+    return argv;
+}
+
+/* Its output goes to memory, where it can wait while we attend to the others. */
+struct child {
+    pid_t pid;
+    int output, errors;
+};
+
+static int start(const json_t *env, const struct aws_call *call, struct child *child, struct error *err)
+{
+    AUTO_JSON json_t *words = aws_cli_argv(call->words, call->profile);
+    if (call->region)
+        json_array_append_new(words, json_sprintf("--region=%s", call->region));
+    AUTO_STRV char **argv = json_to_strv(words);
+    *child = (struct child){-1, memfd_create("output", MFD_CLOEXEC), memfd_create("errors", MFD_CLOEXEC)};
+    if (child->output < 0 || child->errors < 0)
+        return fail_errno(err, "cannot run aws");
+    child->pid = process_start(&(struct process){(const char *const *)argv, "/", env},
+                               (int[]){-1, child->output, child->errors}, err);
+    return child->pid < 0 ? -1 : 0;
+}
+
+static int read_back(int fd, struct buf *text, struct error *err)
+{
+    lseek(fd, 0, SEEK_SET);
+    return read_all(fd, "the output of aws", AWS_OUTPUT_MAX, text, err);
+}
+
+static int await(struct child *child, struct aws_call *call, struct error *err)
+{
+    AUTO_FD int ended = pidfd_open(child->pid, 0);
+    int ready = ended < 0 ? -1 : (int)TEMP_FAILURE_RETRY(poll(&(struct pollfd){ended, POLLIN}, 1, CALL_MS));
+    if (ready < 0)
+        return fail_errno(err, "cannot wait for aws");
+    if (ready == 0)
+        return fail(err, ERR_TIMEOUT, "aws %s %s did not finish in time for profile \"%s\"", call->words[0],
+                    call->words[1], call->profile);
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &call->result.status, 0));
+    child->pid = -1;
+    if (call->result.status == W_EXITCODE(EXIT_NO_PROGRAM, 0)) {
+        fail(err, ERR_NOT_FOUND, "AWS profiles need the AWS CLI, and there is no `aws` on PATH");
+        return error_hint(err, "install version 2.9 or later of it");
+    }
+    return read_back(child->output, &call->result.output, err)
+               ?: read_back(child->errors, &call->result.errors, err);
+}
+
+static void dispose(struct child *child)
+{
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+    }
+    close_fd(&child->output);
+    close_fd(&child->errors);
+}
+
+int aws_cli_run(const json_t *env, struct aws_call *calls, size_t count, struct error *err)
+{
+    int result = 0;
+    for (size_t first = 0; first < count && result == 0; first += AT_ONCE) {
+        struct child children[AT_ONCE];
+        size_t started = 0;
+        for (; started < MIN(count - first, AT_ONCE) && result == 0; started++)
+            result = start(env, &calls[first + started], &children[started], err);
+        for (size_t i = 0; i < started; i++) {
+            result = result ?: await(&children[i], &calls[first + i], err);
+            dispose(&children[i]);
+        }
+    }
+    return result;
+}

@@ -1,0 +1,22 @@
+/* Running the host's AWS CLI, so that the profile alone decides whose credentials it uses. */
+#pragma once
+
+#include "repo/repo.h"
+
+/*
+ * The `env` of struct process for it, from our own: where the CLI and its files are, and no other AWS_*.
+ * It holds no credential. NULL if the sandbox could change those files.
+ */
+json_t *aws_cli_environment(const struct repo *repo, struct error *err);
+/* The argument vector of `aws WORDS... --profile PROFILE`, which is looked for on the PATH of that `env`. */
+json_t *aws_cli_argv(const char *const *words, const char *profile);
+
+struct aws_call {
+    const char *const *words;
+    const char *profile;
+    const char *region; /* may be NULL */
+    struct process_result result;
+};
+
+/* Several at a time, as each takes a second to start. Succeeds with any exit status. Clear the results. */
+int aws_cli_run(const json_t *env, struct aws_call *calls, size_t count, struct error *err);
