@@ -58,15 +58,22 @@ static int not_installed(const struct repo *repo, const json_t *agent, struct er
                       package, repo->sandbox, package);
 }
 
-/* An image's own node comes first, as the host's may need libraries that the image lacks. */
+/*
+ * An image's own node comes first, as the host's may need libraries that the image lacks. And the system's
+ * must not move its whole folder to the front of PATH.
+ */
 static int lend_node(const struct site *site, struct mux *keeper, const char *on_host, char **node,
                      struct error *err)
 {
     AUTO_FREE char *wanted = install_node(on_host);
+    AUTO_FREE char *real = wanted ? realpath(wanted, NULL) : NULL;
     bool has_own = false;
-    if (wanted && runs_an_image(site) && sandbox_has(keeper, "node", &has_own, err) < 0)
+    if (!real)
+        return 0;
+    if ((runs_an_image(site) || after_prefix(real, "/usr/")) &&
+        sandbox_has(keeper, "node", &has_own, err) < 0)
         return -1;
-    return wanted && !has_own ? install_lend(site, wanted, node, err) : 0;
+    return has_own ? 0 : install_lend(site, wanted, node, err);
 }
 
 /* *program, and *node if the host's is needed, are what to run inside. The shell has neither. */

@@ -5,9 +5,9 @@ import subprocess
 
 
 class Authority:
-    """A CA, and a server's context with a certificate from it for api.test and other.test."""
+    """A CA, and a server's context with a certificate from it for `hosts`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, hosts=("api.test", "other.test")):
         def issue(name, *options):
             command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
             files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
@@ -16,7 +16,7 @@ class Authority:
             )
 
         issue("ca", "-addext", "keyUsage=critical,keyCertSign")
-        names = "subjectAltName=DNS:api.test,DNS:other.test"
+        names = "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts)
         extensions = ["-addext", names, "-addext", "basicConstraints=CA:FALSE"]
         issue("server", "-CA", "ca.pem", "-CAkey", "ca.key", *extensions)
         self.file = folder / "ca.pem"
