@@ -10,6 +10,7 @@
 #include "repo/verbs.h"
 #include "secrets/store.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 
 enum {
     DEFAULT_DAYS = 30,
+    PIPE_SECONDS = 120, /* time to unlock a password manager */
     DAY_SECONDS = 24 * 60 * 60
 };
 
@@ -49,14 +51,22 @@ static void show_form(const struct remote *remote, int days)
             opened ? ", which is now open in your browser" : "", url, remote->owner, remote->name);
 }
 
+/* A script may leave us a pipe that nobody writes to. */
+static int await_pipe(struct error *err)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    if (isatty(input.fd) || poll(&input, 1, PIPE_SECONDS * 1000) != 0)
+        return 0;
+    return fail(err, ERR_TIMEOUT, "stdin is not a terminal, and no token came from it in %d s", PIPE_SECONDS);
+}
+
 static int ask(const struct remote *remote, int days, bool optional, char **token, struct error *err)
 {
     AUTO_BUF struct buf input = {0};
     show_form(remote, days);
-    if (secret_ask(optional ? "Token (hidden; Enter keeps the present one): " : "Token (hidden): ", &input,
-                   err) < 0)
-        return -1;
-    if (github_parse_token(buf_text(&input), input.length, optional, token, err) == 0)
+    const char *prompt = optional ? "Token (hidden; Enter keeps the present one): " : "Token (hidden): ";
+    if (await_pipe(err) == 0 && secret_ask(prompt, &input, err) == 0 &&
+        github_parse_token(buf_text(&input), input.length, optional, token, err) == 0)
         return 0;
     return error_hint(err,
                       "make a fine-grained token with the form, and paste it at a terminal or pipe it in");
