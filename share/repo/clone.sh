@@ -1,9 +1,50 @@
 #!/bin/sh
-# clone.sh FOLDER ORIGIN OBJECT-FORMAT BRANCH: clones the host's repository, unless that has been done.
-# An empty BRANCH stands for the caller's detached HEAD.
+# clone.sh FOLDER ORIGIN OBJECT-FORMAT BRANCH [SUBMODULE...]: clones the host's repository, unless that has
+# been done. An empty BRANCH stands for the caller's detached HEAD. A submodule comes after the one that
+# holds it, and the Nth has the bridge git-N.
 set -eu
 folder=$1 origin=$2 format=$3 branch=$4
+shift 4
 bridge="/.hutch/hutch-guest bridge"
+
+fetch() {
+    git -c fetch.unpackLimit=1 -c gc.auto=0 -c maintenance.auto=false \
+        fetch --quiet --update-shallow --no-recurse-submodules "$@"
+}
+
+check_out() {
+    git -c checkout.workers=0 checkout --quiet "$@" --
+}
+
+# begin BRIDGE: makes the working directory a repository with the host's branches and tags.
+begin() {
+    git init --quiet --object-format="$format"
+    git remote add host /host
+    git config remote.host.uploadpack "$bridge $1"
+    git config checkout.defaultRemote host
+    git config push.autoSetupRemote true
+    fetch --tags host
+}
+
+# fetch_head BRIDGE
+fetch_head() {
+    fetch --upload-pack="$bridge $1" host HEAD
+    git update-ref refs/remotes/host/HEAD FETCH_HEAD
+}
+
+# add_submodule PATH BRIDGE
+add_submodule() (
+    cd "./$1/.."
+    name=${1##*/}
+    commit=$(git rev-parse "HEAD:./$name")
+    cd "./$name"
+    begin "$2"
+    fetch_head "$2"
+    check_out --detach "$commit"
+    cd ..
+    git --literal-pathspecs submodule --quiet init -- "$name"
+    git --literal-pathspecs submodule --quiet sync -- "$name" # gives it its origin
+)
 
 [ ! -e "$folder/.git" ] || exit 0
 if [ -e "$folder" ]; then
@@ -14,25 +55,19 @@ fi
 # The clone gets its name once it is whole.
 draft=${folder%/*}/.hutch-clone
 rm -rf "$draft"
-git init --quiet --object-format="$format" "$draft"
+mkdir "$draft"
 cd "$draft"
+begin git
 git remote add origin "$origin"
-git remote add host /host
-git config remote.host.uploadpack "$bridge git"
-git config checkout.defaultRemote host
-git config push.autoSetupRemote true
-
-fetch() {
-    git -c fetch.unpackLimit=1 -c gc.auto=0 -c maintenance.auto=false fetch --quiet --update-shallow "$@"
-}
-
-fetch --tags host
 if [ -n "$branch" ]; then
-    set -- --no-track -B "$branch" "refs/remotes/host/$branch"
+    check_out --no-track -B "$branch" "refs/remotes/host/$branch"
 else
-    fetch --upload-pack="$bridge git-worktree" host HEAD
-    git update-ref refs/remotes/host/HEAD FETCH_HEAD
-    set -- --detach FETCH_HEAD
+    fetch_head git-worktree
+    check_out --detach FETCH_HEAD
 fi
-git -c checkout.workers=0 checkout --quiet "$@" --
+number=0
+for path; do
+    number=$((number + 1))
+    add_submodule "$path" "git-$number"
+done
 mv -T "$draft" "$folder"

@@ -13,7 +13,7 @@ changes=$(printf '%s\n' "$worktrees" | sed -n 's/^worktree //p' | while IFS= rea
         git -C "$tree" --no-optional-locks status --porcelain --untracked-files=normal --ignore-submodules=none ||
         exit
 done)
-stashes=$(git stash list --format=%H)
+stashes=$(git stash list --format=%H && git submodule --quiet foreach --recursive git stash list --format=%H)
 
 count() {
     printf '%s' "$1" | grep -c '' || true
@@ -22,3 +22,5 @@ count() {
 count "$changes"
 count "$stashes"
 git rev-list --max-count="$2" --exclude=refs/stash --exclude='refs/remotes/*' --all --not --remotes=host --
+# The host's remote does not reach submodules, so their commits are safe only once they have been pushed.
+git submodule --quiet foreach --recursive git rev-list --max-count="$2" HEAD --branches --not --remotes --tags --

@@ -15,36 +15,6 @@ enum {
     CLONE_MS = 60 * 60 * 1000
 };
 
-static int refuse(struct error *err, const char *cause, const char *detail, const char *way_out)
-{
-    fail(err, ERR_INVALID_ARGUMENT, "clone mode cannot copy this checkout: %s (%.*s)", cause,
-         (int)strcspn(detail, "\n"), detail);
-    return error_hint(err, "%s with --direct, which mounts the working tree as it is", way_out);
-}
-
-/* Refuses what would give a tree with holes in it. */
-static int check_source(const struct repo *repo, struct error *err)
-{
-    struct error ignored;
-    AUTO_FREE char *promisor = NULL;
-    AUTO_FREE char *index = NULL;
-    AUTO_FREE char *large = NULL;
-    if (git_run(repo->root,
-                ARGV("config", "--local", "--name-only", "--get-regexp",
-                     "^(extensions\\.partialclone|remote\\..*\\.promisor)$", "!^false$"),
-                &promisor, &ignored) == 0)
-        return refuse(err, "it is a partial clone", promisor, "use a clone made without --filter, or repeat");
-    if (git_run(repo->root, ARGV("rev-parse", "--verify", "--quiet", "HEAD"), NULL, &ignored) < 0)
-        return refuse(err, "its branch is empty", "no commits yet", "make a commit, or repeat");
-    if (git_run(repo->root, ARGV("ls-files", "--stage"), &index, err) < 0 ||
-        git_run(repo->root, ARGV("ls-files", ":(attr:filter=lfs)"), &large, err) < 0)
-        return -1;
-    const char *link = after_prefix(index, "160000 ") ?: strstr(index, "\n160000 ");
-    if (link)
-        return refuse(err, "it has a submodule", strchrnul(link, '\t') + 1, "repeat");
-    return *large ? refuse(err, "it has files in Git LFS", large, "repeat") : 0;
-}
-
 /* Version 2 of the protocol would give any object whose id is asked for, so it must stay at version 0. */
 static json_t *upload_pack_bridge(const char *folder)
 {
@@ -68,11 +38,21 @@ static json_t *upload_pack_bridge(const char *folder)
 }
 
 /* A linked worktree has a HEAD of its own, but may not last as long as the sandbox. */
-int clone_plan(const struct repo *repo, struct plan *plan, struct error *err)
+int clone_plan(struct repo *repo, struct plan *plan, struct error *err)
 {
+    if (!plan->earlier && source_check(repo, err) < 0)
+        return -1;
     json_object_set_new(plan->bridges, "git", upload_pack_bridge(repo->git_dir));
     json_object_set_new(plan->bridges, "git-worktree", upload_pack_bridge(repo->root));
-    return plan->earlier ? 0 : check_source(repo, err);
+    size_t index;
+    json_t *submodule;
+    json_array_foreach(json_object_get(repo->settings, "submodules"), index, submodule) {
+        AUTO_FREE char *name = xasprintf("git-%zu", index + 1);
+        AUTO_FREE char *git_dir = json_to_bytes(json_object_get(submodule, "git_dir"));
+        if (git_dir)
+            json_object_set_new(plan->bridges, name, upload_pack_bridge(git_dir));
+    }
+    return 0;
 }
 
 static void append_quoted(struct buf *command, const char *word)
@@ -118,8 +98,18 @@ int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err)
     AUTO_FREE char *format = NULL;
     AUTO_FREE char *branch = NULL;
     if (git_run(repo->root, ARGV("rev-parse", "--show-object-format"), &format, err) < 0 ||
-        git_run(repo->root, ARGV("branch", "--show-current"), &branch, err) < 0 ||
-        inside_script(keeper, "clone.sh", ARGV(folder, origin, format, branch), CLONE_MS, NULL, err) < 0)
+        git_run(repo->root, ARGV("branch", "--show-current"), &branch, err) < 0)
+        return -1;
+    AUTO_JSON json_t *words =
+        json_pack("[o, s, o, o]", json_bytes(folder), origin, json_bytes(format), json_bytes(branch));
+    size_t index;
+    json_t *submodule;
+    json_array_foreach(json_object_get(repo->settings, "submodules"), index, submodule)
+        json_array_append(words, json_object_get(submodule, "path"));
+    AUTO_STRV char **arguments = json_to_strv(words);
+    if (!arguments)
+        return fail(err, ERR_INTERNAL, "the stored list of submodules is damaged");
+    if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, NULL, err) < 0)
         return -1;
     return add_remote(repo, err);
 }

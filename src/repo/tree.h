@@ -3,7 +3,10 @@
 
 #include "repo/part.h"
 
-int clone_plan(const struct repo *repo, struct plan *plan, struct error *err);
+/* Refuses a checkout whose clone would have holes. Adds the setting `submodules`: [{path, commit, git_dir}].
+ */
+int source_check(struct repo *repo, struct error *err);
+int clone_plan(struct repo *repo, struct plan *plan, struct error *err);
 /* Makes the clone if there is none, and the host's remote. */
 int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err);
 /* Removes that remote. Commits that only its branches hold get refs under refs/hutch/. */
