@@ -3,6 +3,7 @@
 #include "api/aws_credentials.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "repo/tree.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,16 +36,10 @@ static const struct {
     {"AWS_ENDPOINT_URL_SSO_OIDC"},
 };
 
-static bool is_under(const char *path, const char *folder)
-{
-    const char *rest = path ? after_prefix(path, folder) : NULL;
-    return rest && (!*rest || *rest == '/');
-}
-
 static bool agent_can_write(const struct repo *repo, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
-    return repo_is_direct(repo) && (is_under(path, repo->root) || is_under(real, repo->root));
+    return direct_covers(repo, path) || (real && direct_covers(repo, real));
 }
 
 /* Without folders such as .venv/bin, where the agent could leave an `aws` for the host to run. */

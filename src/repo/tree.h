@@ -13,6 +13,8 @@ int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err);
 int clone_remove_remote(const struct repo *repo, struct error *err);
 
 int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
+/* Whether an absolute path lies in what direct mode mounts, once that is planned. Links are not followed. */
+bool direct_covers(const struct repo *repo, const char *path);
 /* Fails unless the working tree that we were called in is mounted. */
 int direct_check_mounted(const struct repo *repo, struct error *err);
 
