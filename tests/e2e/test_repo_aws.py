@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+
 from harness import Sandbox, read_until
 from harness.mock_server import Response
 
@@ -27,9 +28,9 @@ aws_secret_access_key = secret-of-keys
 aws_access_key_id = AKIALAPSED
 aws_secret_access_key = secret-of-lapsed
 """
-# Prints its key for each line of input. The library is the one within the AWS CLI.
+# Prints its key for each line of input.
 LONG_RUN = """
-import sys, awscli, botocore.session
+import sys, botocore.session
 credentials = botocore.session.Session(profile="dev").get_credentials()
 for line in sys.stdin:
     print(credentials.get_frozen_credentials().access_key, flush=True)
@@ -44,10 +45,11 @@ def identify(request):
 
 @pytest.fixture
 def aws(hutch, checkout, http_server, tmp_path):
-    """The host's profiles, and an `aws` that logs its calls and has the stand-in as its endpoint."""
+    """The host's profiles, and an `aws` that logs its calls and talks to the stand-in."""
     sts = http_server({"/": identify})
     session, log, wrapper = tmp_path / "session", tmp_path / "calls", tmp_path / "bin/aws"
-    assert (real := shutil.which("aws")), "the AWS CLI is not installed"
+    real = shutil.which("aws")
+    assert real, "the AWS CLI is not installed"
     wrapper.parent.mkdir()
     wrapper.write_text(
         f'#!/bin/sh\necho "$* $AWS_EC2_METADATA_DISABLED$AWS_ROLE_ARN" >>{log}\n'
@@ -85,12 +87,15 @@ def test_profiles_work_inside_and_renew(hutch, checkout, aws):
     result = checkout.repo("setup", *options, *profiles)
     assert re.findall(r'"(\S+)" has long-lived keys', result.stderr) == ["keys"]
     assert "dev-readonly -> dev, keys -> keys" in result.stdout
+    box = Sandbox(hutch, checkout.json("status")["sandbox"])
+    box.sh("printf '[profile own]' >>~/.aws/config")
+    hutch.run("stop", box.name)
     status = checkout.setup()
+    assert box.sh("grep '^.profile' ~/.aws/config").split()[1::2] == ["own]", "dev]", "keys]"]
     assert status["aws_profiles"] == [
         {"name": "dev", "host_profile": "dev-readonly", "region": "eu-west-2", "output": "text"},
         {"name": "keys", "host_profile": "keys", "region": "us-east-1", "output": "json"},
     ]
-    box = Sandbox(hutch, status["sandbox"])
     assert box.sh("env | grep ^AWS_") == "AWS_EC2_METADATA_DISABLED=true\n"
     box.exec(*BRIDGE, "aws-lapsed", status=125)
     identity = f"aws sts get-caller-identity --endpoint-url {aws.sts.url} --profile dev"
@@ -134,7 +139,9 @@ def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws):
     in_checkout = {"AWS_CONFIG_FILE": "aws.ini"}
     assert "could change" in refusal("keys", mode="--direct", env=in_checkout)
     assert aws.calls() == []
-    assert 'no AWS profile "absent"' in refusal("absent")
+    (checkout.path / "aws").symlink_to("/bin/true")
+    planted = {"PATH": f"{checkout.path}:{hutch.env['PATH']}"}
+    assert 'no AWS profile "absent"' in refusal("absent", mode="--direct", env=planted)
     assert re.search("ExpiredToken.*\naws sso login --profile lapsed$", refusal("lapsed"))
     assert not any("export" in call for call in aws.calls())
     assert hutch.json("ls") == []
