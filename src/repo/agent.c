@@ -146,7 +146,7 @@ static int warn_if_missing(struct repo *repo, struct mux *keeper, struct error *
         return 0;
     AUTO_FREE char *text = xasprintf("%s%s%s", why.message, *why.hint ? "\nhint: " : "", why.hint);
     AUTO_FREE char *printable = text_printable(text);
-    fprintf(stderr, "warning: %s\n", printable);
+    fprintf(stderr, "hutch: warning: %s\n", printable);
     return 0;
 }
 

@@ -64,8 +64,8 @@ def test_a_native_install_is_shown_alone_and_follows_upgrades(hutch, checkout):
 
     hutch.env["PATH"] = f"{folder}:{hutch.env['PATH']}"
     write_program(folder / "private", "")
-    for id in ("gemini", "openai"):
-        hutch.run("secret", "set", id, input=KEY)
+    for secret in ("gemini", "openai"):
+        hutch.run("secret", "set", secret, input=KEY)
     script = 'ls "${0%/*}"; test -w "$0" || echo "${GEMINI_API_KEY%-*}|$OPENAI_API_KEY"'
     for version in (1, 2):
         write_program(folder / "gemini", f"#!/bin/sh\necho {version}; {script}\n")
@@ -106,7 +106,7 @@ def events(*items):
 
 @pytest.fixture
 def model_api(hutch, http_server, tmp_path):
-    """Serves `routes` as the API's own host, and gives the server and the options that reach it."""
+    """Serves `routes` as the API's own host. Gives the server, and the options that reach it."""
 
     def serve(host, routes):
         ca = Authority(tmp_path, [host])
@@ -158,10 +158,11 @@ def test_codex_completes_a_turn(hutch, checkout, model_api):
 def test_claude_code_completes_a_turn(hutch, checkout, model_api):
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": "1", "role": "assistant", "model": "mock", "content": [], "usage": usage}
+    delta = {"type": "text_delta", "text": ANSWER}
     reply = events(
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": ANSWER}},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
         {"type": "message_stop"},
