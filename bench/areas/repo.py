@@ -30,7 +30,7 @@ def make_checkout(path: Path) -> None:
         timeout=DEADLINE_SECONDS,
     )
     timed("git", "-C", path, "remote", "add", "origin", "https://github.com/acme/large")
-    timed("git", "-C", path, "reset", "--hard")
+    timed("git", "-C", path, "reset", "--quiet", "--hard")
 
 
 def measure(scratch: Path) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""The files of a repository sandbox: the private clone, fetching both ways, direct mounts, and lost work."""
+"""The files of a repository sandbox: the clone, fetching both ways, mounts, and lost work."""
 
 from harness import Sandbox
 from harness.images import import_tiny
@@ -204,7 +204,8 @@ def test_direct_mode_mounts_the_worktrees_that_there_are(hutch, checkout, tmp_pa
     marker, private = tmp_path / "ran", tmp_path / "home"
     agent.sh(
         f"""cd {checkout.path}; echo '* filter=x' >.git/info/attributes
-        cp -r .git/worktrees/linked .git/worktrees/forged; echo {private}/.git >.git/worktrees/forged/gitdir
+        cp -r .git/worktrees/linked .git/worktrees/forged
+        echo {private}/.git >.git/worktrees/forged/gitdir
         for key in core.fsmonitor filter.x.clean diff.external core.pager; do
             git config $key 'touch {marker}; false'
         done"""
