@@ -46,7 +46,7 @@ def test_only_reachable_history_enters_a_clone(checkout):
     ]
     for name in hidden:
         agent.sh(f"git fetch host {name}", status=1)
-        request = f"0032want {name}\n"
+        request = f"0032want {name}\n0000"
         assert "not our ref" in agent.sh(
             "/.hutch/hutch-guest bridge git", input=request, status=128
         )
