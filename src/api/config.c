@@ -148,6 +148,9 @@ static const struct setting {
     {"embed_origin", "--embed-origin", NULL, "embed_origins", json_array, add_embed_origin},
     {"computer", "--file", NULL, "computer"},
     {"computer_file", NULL, NULL, "computer_file"},
+    {"lease_ms", NULL, NULL, "lease_ms"},
+    {"labels", NULL, NULL, "labels"},
+    {"served", NULL, NULL, "served"},
     {"programs", NULL, NULL, "programs"},
     {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},
     {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_memory},
@@ -220,11 +223,13 @@ json_t *config_complete(const char *name, json_t *wanted)
     return config;
 }
 
-int config_change_rules(int dir_fd, json_t *config, const char *action, const char *rule, struct error *err)
+int config_change_rules(int dir_fd, json_t *config, const char *action, const json_t *arguments,
+                        struct error *err)
 {
+    const char *rule = json_get_string(arguments, "rule", "");
     AUTO_JSON json_t *changed = json_deep_copy(config);
     json_t *network = json_object_get(changed, "network");
-    if (network_edit_rules(network, action, rule, err) < 0) {
+    if (network_edit_rules(network, action, rule, json_get_bool(arguments, "public_only"), err) < 0) {
         if (err->code == ERR_NOT_FOUND)
             error_hint(err, "hutch net ls %s", json_get_string(config, "name", ""));
         return -1;

@@ -77,6 +77,11 @@ const struct param sandbox_options[] = {
     {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses",
      PARAM_NOT_IN_FILE},
     {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
+    {"lease_ms", PARAM_DURATION, "Remove a new sandbox when it stops, or goes this long without `renew`",
+     PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
+    {"labels", PARAM_VARIABLES, "Names and values of your own, which its status shows", PARAM_HIDDEN | PARAM_FOR_PROGRAMS,
+     .max = 64 << 10},
+    {"served", PARAM_BOOL, "A server made it for a remote caller", PARAM_HIDDEN},
     {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
     {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
     {"cpus", PARAM_TEXT, "Limit CPU time to that of N cores, such as 0.5; refused likewise", .placeholder = "N"},
@@ -209,7 +214,8 @@ const struct operation operations[] = {
      .details = "  hutch exec work --detach -- python3 -m http.server 8000\n"
                 "  hutch port work 8000"},
 
-    {"net_allow", "net allow", "Let a sandbox connect to a host", PARAMS(SANDBOX, RULE), .group = "Network",
+    {"net_allow", "net allow", "Let a sandbox connect to a host",
+     PARAMS(SANDBOX, RULE, {"public_only", PARAM_BOOL, "The rule opens only public addresses", PARAM_HIDDEN}), .group = "Network",
      .details = "* is one label of a name, and ** any number. A private address takes a rule without a wildcard.\n\n"
                 "  hutch net allow work '**.github.com:443'"},
     {"net_deny", "net deny", "Refuse a host, whatever allows it, and cut its connections", PARAMS(SANDBOX, RULE)},
@@ -285,9 +291,36 @@ const struct operation operations[] = {
     {"probe", "probe", "Check that the screen, pointer and keyboard tools work on a computer", PARAMS(SANDBOX),
      .details = "It opens a test page in a new tab of the sandbox's browser, and closes it afterwards."},
 
+    {"serve", "serve", "Serve sandboxes over HTTP: REST, MCP, the E2B API and a dashboard",
+     PARAMS({"listen", PARAM_TEXT, "Where to listen", .placeholder = "ADDRESS:PORT", .fallback = "127.0.0.1:7800"},
+            {"tls_cert", PARAM_TEXT, "Serve HTTPS with this certificate chain (PEM)", .placeholder = "FILE"},
+            {"tls_key", PARAM_TEXT, "Its private key (default: in the same file)", .placeholder = "FILE"},
+            {"behind_tls_proxy", PARAM_BOOL, "A proxy does TLS, so plain HTTP may listen beyond loopback"},
+            {"allow_mount", PARAM_TEXT_LIST, "Let callers mount this folder; read-only unless :rw",
+             .placeholder = "DIR[:rw]", .max = 256},
+            {"allow_secret", PARAM_TEXT_LIST, "Let callers use this secret", .placeholder = "ID", .max = 256},
+            {"allow_host_port", PARAM_TEXT_LIST, "Let callers reach this port of the host", .placeholder = "PORT",
+             .max = 256},
+            {"allow_placement", PARAM_TEXT_LIST, "Let callers choose this placement", .flag = "allow-on",
+             .placeholder = "PLACEMENT", .max = 256},
+            {"allow_private", PARAM_BOOL, "Let callers reach private addresses and the host, and pin names"},
+            {"max_sandboxes", PARAM_INTEGER, "Make no sandbox while there are this many", .placeholder = "N",
+             .fallback = "256", .min = 1, .max = 100000},
+            {"max_connections", PARAM_INTEGER, "The most connections at once", .placeholder = "N", .fallback = "1024",
+             .min = 1, .max = 100000},
+            {"private", PARAM_BOOL, "Serve the program that started it, on a unix socket, until stdin ends"}),
+     OP_CREATES, .group = "Programs",
+     .details = "The key is $HUTCH_API_KEY, or else one that it makes and stores. The options of a sandbox apply to\n"
+                "all that it makes, but for two: --public-url is the server's own address, and --trust lets callers\n"
+                "do all that you can.\n\n"
+                "  hutch serve --memory 2G --allow-secret openai"},
+
     {"doctor", "doctor", "Check that this machine can run sandboxes, and say how to fix it", NO_PARAMS,
      .group = "Set-up"},
 
+    {"renew", NULL, "Extend a sandbox's lease",
+     PARAMS(SANDBOX, {"lease_ms", PARAM_DURATION, "How long from now (default: as at its creation)"},
+            {"suspend", PARAM_BOOL, "Let it stay until the next `renew`"})},
     {"ping", NULL, "Answer at once", NO_PARAMS},
     {"apps_continue", NULL, "Start the apps of a computer file, unless that has been done", NO_PARAMS},
     {"secrets_changed", NULL, "Read the sandbox's secrets again", NO_PARAMS},

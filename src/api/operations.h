@@ -29,9 +29,10 @@ enum param_type {
 enum {
     PARAM_REQUIRED = 1 << 0,
     PARAM_POSITIONAL = 1 << 1,
-    PARAM_COMMAND = 1 << 2,     /* a positional list that takes the rest of the command line */
-    PARAM_HIDDEN = 1 << 3,      /* filled in by the client, not by the user */
-    PARAM_NOT_IN_FILE = 1 << 4, /* a computer file has no key for it */
+    PARAM_COMMAND = 1 << 2,      /* a positional list that takes the rest of the command line */
+    PARAM_HIDDEN = 1 << 3,       /* filled in by the client, not by the user */
+    PARAM_NOT_IN_FILE = 1 << 4,  /* a computer file has no key for it */
+    PARAM_FOR_PROGRAMS = 1 << 5, /* hidden, but a part of the REST API */
 };
 
 enum {

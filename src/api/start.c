@@ -157,7 +157,7 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
 {
     site->config = config_complete(site->name, wanted);
     json_object_update(site->config, wish->fixed);
-    if (wish->throwaway)
+    if (wish->throwaway || json_object_get(wanted, "lease_ms"))
         json_object_set_new(site->config, "throwaway", json_true());
     if (wish->made_for)
         json_object_set_new(site->config, "made_for", json_string(wish->made_for));
@@ -179,7 +179,7 @@ static int create(struct site *site, const struct sandbox_wish *wish, json_t *wa
     if (configure(site, wish, wanted, &image, &kits, err) < 0 || prepare(site, wish->name != NULL, err) < 0 ||
         kits_store(site, &kits, err) < 0)
         return -1;
-    return establish(site, wish->throwaway, err);
+    return establish(site, json_get_bool(site->config, "throwaway"), err);
 }
 
 static int check_existing(const struct site *site, const struct sandbox_wish *wish, const json_t *wanted,
@@ -281,6 +281,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     json_object_update_new(site.config,
                            json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
     json_object_del(site.config, "throwaway");
+    json_object_del(site.config, "lease_ms");
     json_object_del(site.config, "made_for");
     json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
     json_object_del(site.config, "repository");

@@ -212,6 +212,7 @@ json_t *site_describe(const struct site *site, const char *state)
                   json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0),
                   "mounts", json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
                   "limits", json_object_get(config, "limits"), "services");
+    json_object_set(status, "labels", json_object_get(config, "labels"));
     kits_describe(config, status);
     return status;
 }

@@ -71,6 +71,22 @@ bool json_array_has(const json_t *array, const json_t *item)
     return false;
 }
 
+size_t json_count_values(const char *text, size_t length)
+{
+    size_t count = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < length; i++) {
+        char byte = text[i];
+        if (byte == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += byte == '\\';
+        else
+            count += byte == ',' || byte == '[' || byte == '{';
+    }
+    return count;
+}
+
 json_t *json_text(const char *text)
 {
     return encode(text, strlen(text), false);

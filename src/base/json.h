@@ -17,6 +17,13 @@ int64_t json_get_integer(const json_t *object, const char *key, int64_t otherwis
 bool json_get_bool(const json_t *object, const char *key);
 bool json_array_has(const json_t *array, const json_t *item);
 
+/* A parsed value takes far more memory than its text, so a cap of N bytes allows N / this many values. */
+enum {
+    JSON_BYTES_PER_VALUE = 32
+};
+/* At least as many as parsing would give. */
+size_t json_count_values(const char *text, size_t length);
+
 /* A string for people to read: bytes that are not UTF-8 become U+FFFD. */
 json_t *json_text(const char *text);
 json_t *json_textn(const char *bytes, size_t length);

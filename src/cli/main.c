@@ -62,6 +62,7 @@ static const struct verb verbs[] = {
     {"image_rm", .helper = "hutch-image"},
     {"snapshot", .helper = "hutch-image"},
     {"fork", .helper = "hutch-image"},
+    {"serve", .helper = "hutch-serve"},
     {0},
 };
 // clang-format on

@@ -1,7 +1,7 @@
 /* hutch mcp. */
 #include "cli/commands.h"
 #include "front/output.h"
-#include "server/mcp_stdio.h"
+#include "mcp/mcp_stdio.h"
 
 int cli_mcp(json_t *arguments)
 {

@@ -45,8 +45,7 @@ static int change(const char *action, json_t *arguments, struct error *err)
         site_load(&site, err) < 0)
         return -1;
     if (!keeper_is_alive(&site))
-        return config_change_rules(site.dir_fd, site.config, action, json_get_string(arguments, "rule", ""),
-                                   err);
+        return config_change_rules(site.dir_fd, site.config, action, arguments, err);
     AUTO_FREE char *operation = xasprintf("net_%s", action);
     AUTO_CLIENT struct mux *keeper = client_connect(site.name, err);
     return keeper ? client_call(keeper, client_request(operation, arguments), WAIT_SECONDS * 1000, NULL, err)

@@ -189,7 +189,19 @@ static bool take_from(json_t *list, const struct rule *rule)
     return false;
 }
 
-int network_edit_rules(json_t *network, const char *action, const char *text, struct error *err)
+static int add_to(json_t *network, const char *key, const struct rule *rule, struct error *err)
+{
+    if (!json_object_get(network, key))
+        json_object_set_new(network, key, json_array());
+    json_t *list = json_object_get(network, key);
+    take_from(list, rule);
+    if (json_array_size(list) >= RULES_MAX)
+        return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d %s rules", RULES_MAX, key);
+    return json_array_append_new(list, json_string(rule->text));
+}
+
+int network_edit_rules(json_t *network, const char *action, const char *text, bool public_only,
+                       struct error *err)
 {
     struct rule rule;
     if (rule_parse(text, &rule, err) < 0)
@@ -208,11 +220,7 @@ int network_edit_rules(json_t *network, const char *action, const char *text, st
     }
     if (streq(action, "allow"))
         take_from(json_object_get(network, "public_only"), &rule);
-    if (!json_object_get(network, action))
-        json_object_set_new(network, action, json_array());
-    json_t *list = json_object_get(network, action);
-    take_from(list, &rule);
-    if (json_array_size(list) >= RULES_MAX)
-        return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d %s rules", RULES_MAX, action);
-    return json_array_append_new(list, json_string(rule.text));
+    return add_to(network, action, &rule, err)
+               ?: public_only ? add_to(network, "public_only", &rule, err)
+                              : 0;
 }

@@ -27,4 +27,5 @@ bool rule_matches_address(const struct rule *rule, const struct address *address
 bool rule_is_specific(const struct rule *rule);
 
 /* Adds a rule to the list "allow" or "deny" of a sandbox's `network`, or with "rm" takes it from both. */
-int network_edit_rules(json_t *network, const char *action, const char *text, struct error *err);
+int network_edit_rules(json_t *network, const char *action, const char *text, bool public_only,
+                       struct error *err);

@@ -48,12 +48,27 @@ static int perform(const struct invocation *invocation, const struct verb *verbs
         help_command(stdout, invocation->operation);
         return 0;
     }
-    loop_accept_any_file();
-    for (const struct verb *verb = verbs; verb->operation; verb++)
-        if (streq(verb->operation, invocation->operation->name))
-            return verb->run ? verb->run(invocation->arguments) : hand_over(verb->helper, argv);
+    for (const struct verb *verb = verbs; verb->operation; verb++) {
+        if (!streq(verb->operation, invocation->operation->name))
+            continue;
+        if (!verb->many_descriptors)
+            loop_accept_any_file();
+        return verb->run ? verb->run(invocation->arguments) : hand_over(verb->helper, argv);
+    }
     fputs("This program is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);
     return EXIT_USAGE;
+}
+
+/* From the start of the file, which a helper reads again. */
+static int read_request(struct invocation *invocation, struct error *err)
+{
+    lseek(STDIN_FILENO, 0, SEEK_SET);
+    *invocation = (struct invocation){.arguments = json_loadf(stdin, JSON_ALLOW_NUL, NULL), .json = true};
+    invocation->operation = operation_find(json_get_string(invocation->arguments, "op", ""));
+    if (!invocation->operation)
+        return fail(err, ERR_INVALID_ARGUMENT, FRONT_PERFORM " is for `hutch serve`");
+    json_object_del(invocation->arguments, "op");
+    return operation_validate(invocation->operation, invocation->arguments, err);
 }
 
 int front_main(int argc, char **argv, const struct verb *verbs)
@@ -65,7 +80,9 @@ int front_main(int argc, char **argv, const struct verb *verbs)
 
     struct invocation invocation;
     struct error err;
-    int parsed = parse_command_line(argv + (argc > 0), &invocation, &err);
+    int parsed = argc == 2 && streq(argv[1], FRONT_PERFORM)
+                     ? read_request(&invocation, &err)
+                     : parse_command_line(argv + (argc > 0), &invocation, &err);
     if (invocation.json)
         output_use_json();
     int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation, verbs, argv);

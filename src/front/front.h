@@ -8,6 +8,10 @@ struct verb {
     int (*run)(json_t *arguments);
     /* Instead of `run`: a program in libexec/hutch that takes over, with the same command line. */
     const char *helper;
+    bool many_descriptors; /* it waits with epoll, and so not for a regular file */
 };
+
+/* As the only argument: stdin is a file with {"op": NAME} and the arguments, and the result is JSON. */
+#define FRONT_PERFORM "--perform"
 
 int front_main(int argc, char **argv, const struct verb *verbs);

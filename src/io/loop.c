@@ -70,6 +70,13 @@ void loop_until(const bool *done)
         loop_turn();
 }
 
+int64_t loop_wall_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
 int64_t loop_now(void)
 {
     struct timespec now;

@@ -17,6 +17,8 @@ void loop_turn(void);
 void loop_until(const bool *done);
 /* Monotonic milliseconds. */
 int64_t loop_now(void);
+/* Milliseconds since 1970, for moments that are stored. */
+int64_t loop_wall_clock(void);
 
 struct timer;
 struct timer *timer_new(loop_fn *fn, void *context);

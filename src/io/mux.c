@@ -8,7 +8,6 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    BYTES_PER_VALUE = 32,    /* of json_max */
     CONGESTED = 256 << 10,   /* lanes wait while this much is queued */
     BACKLOG_MAX = 192 << 20, /* a peer that asks and never reads is dropped */
 };
@@ -93,27 +92,10 @@ static struct lane *frame_lane(struct mux *mux)
     return channel ? lane_get(channel, mux->frame.lane) : NULL;
 }
 
-/* An upper bound. Three bytes of "{}," parse into some 200, so a limit on length alone is too weak. */
-static size_t count_values(const struct buf *json)
-{
-    size_t count = 1;
-    bool in_string = false;
-    for (size_t i = 0; i < json->length; i++) {
-        char byte = json->data[i];
-        if (byte == '"')
-            in_string = !in_string;
-        else if (in_string)
-            i += byte == '\\';
-        else
-            count += byte == ',' || byte == '[' || byte == '{';
-    }
-    return count;
-}
-
 static int check_values(const struct buf *json, size_t json_max, struct error *err)
 {
-    size_t values_max = json_max / BYTES_PER_VALUE;
-    if (json->length > values_max && count_values(json) > values_max)
+    size_t values_max = json_max / JSON_BYTES_PER_VALUE;
+    if (json->length > values_max && json_count_values(json->data, json->length) > values_max)
         return fail(err, ERR_TOO_LARGE, "a message has more than %zu values", values_max);
     return 0;
 }

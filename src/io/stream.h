@@ -22,6 +22,9 @@ struct stream *stream_from_fds(int input, int output);
 /* The same for descriptors that other processes share, such as stdin: they stay open and blocking. */
 struct stream *stream_from_shared_fds(int input, int output);
 
+/* Two streams in this process, each of which reads what the other writes. */
+void stream_pair(struct stream **one, struct stream **other);
+
 /* Sets the callback, and schedules a first one. */
 void stream_watch(struct stream *stream, loop_fn *fn, void *context);
 /* Schedules a callback, for an owner that is ready again for input that it left. */

@@ -11,7 +11,6 @@
 #include "gateway/gateway.h"
 
 #include <stdio.h>
-#include <time.h>
 
 static bool is_shared(const struct keeper *keeper)
 {
@@ -57,9 +56,7 @@ static int give(struct keeper *keeper, const char *viewer, struct error *err)
     if (viewer ? now.human && streq(now.viewer, viewer) : !now.human)
         return 0;
 
-    struct timespec clock;
-    clock_gettime(CLOCK_REALTIME, &clock);
-    json_int_t milliseconds = clock.tv_sec * 1000LL + clock.tv_nsec / 1000000;
+    json_int_t milliseconds = loop_wall_clock();
     AUTO_JSON json_t *record = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
                                       : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
     AUTO_JSON json_t *runtime = json_copy(keeper->runtime);

@@ -9,6 +9,7 @@
 #include "keeper/ide.h"
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
+#include "keeper/lease.h"
 #include "keeper/network.h"
 #include "keeper/pause.h"
 #include "keeper/secrets.h"
@@ -91,6 +92,7 @@ static const struct binding {
     {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
     {"status", handle_status_with_usage, .while_paused = true},
+    {"renew", handle_renew, WHEN_CONNECTED, .while_paused = true},
     {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
     {"resume", handle_resume, .while_paused = true},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
@@ -120,7 +122,7 @@ static struct {
     struct keeper *keeper;
     struct listener *listener;
     struct waiters early; /* requests that came before the greeting was answered */
-    bool released;
+    bool released, has_had_one;
     size_t count;
     loop_fn *drained;
     void *drained_context;
@@ -128,6 +130,7 @@ static struct {
 
 struct client {
     struct mux *mux;
+    bool is_first; /* the command that started the sandbox connects before anyone else can */
 };
 
 bool keeper_refusal(const struct keeper *keeper, struct error *why)
@@ -190,6 +193,8 @@ static void on_client_closed(void *context, const struct error *why)
 {
     struct client *client = context;
     mux_destroy(client->mux);
+    if (client->is_first)
+        lease_begin(clients.keeper);
     free(client);
     if (--clients.count == 0 && clients.drained)
         clients.drained(clients.drained_context);
@@ -206,6 +211,8 @@ static void on_connection(void *context, int fd)
     struct client *client = NEW(struct client);
     client->mux = mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, on_request,
                                                                      on_client_closed, client});
+    client->is_first = !clients.has_had_one;
+    clients.has_had_one = true;
     clients.count++;
 }
 

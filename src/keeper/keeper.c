@@ -13,12 +13,12 @@
 #include "keeper/control.h"
 #include "keeper/kits.h"
 #include "keeper/launcher.h"
+#include "keeper/lease.h"
 #include "keeper/pause.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -51,6 +51,7 @@ json_t *keeper_describe(struct keeper *keeper)
     apps_describe(status);
     kits_add_status(keeper, status);
     control_describe(keeper, status);
+    lease_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
     if (keeper->gateway)
         json_object_set_new(status, "gateway_port", json_integer(gateway_port(keeper->gateway)));
@@ -142,9 +143,7 @@ static void start_expiry(struct keeper *keeper)
     int64_t ttl = json_get_integer(keeper->guest.site.config, "ttl_ms", 0);
     if (ttl == 0)
         return;
-    struct timespec clock;
-    clock_gettime(CLOCK_REALTIME, &clock);
-    int64_t now = clock.tv_sec * 1000LL + clock.tv_nsec / 1000000;
+    int64_t now = loop_wall_clock();
     int64_t expires = json_get_integer(keeper->runtime, "expires_ms", now + ttl);
     json_object_set_new(keeper->runtime, "expires_ms", json_integer(expires));
     keeper_save(keeper);
@@ -184,6 +183,8 @@ void keeper_run(struct keeper *keeper, const char *name)
     if (!keeper->stopping) {
         control_enforce(keeper);
         start_expiry(keeper);
+        if (keeper->respawned)
+            lease_restore(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
         hangup = watch_signal(SIGHUP, on_stop_wanted, keeper);
         sigset_t none;

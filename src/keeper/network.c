@@ -7,8 +7,7 @@ static void change_rules(struct keeper *keeper, struct channel *client, const ch
 {
     const struct site *site = &keeper->guest.site;
     struct error err;
-    if (config_change_rules(site->dir_fd, site->config, action, json_get_string(arguments, "rule", ""),
-                            &err) < 0 ||
+    if (config_change_rules(site->dir_fd, site->config, action, arguments, &err) < 0 ||
         egress_set_policy(keeper->egress, json_object_get(site->config, "network"), &err) < 0)
         channel_fail(client, &err);
     else

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define TLS_MODULE_SYMBOL "hutch_tls_module_1" /* the number changes with the table */
+#define TLS_MODULE_SYMBOL "hutch_tls_module_2" /* the number changes with the table */
 
 struct tls_context;
 struct tls_session;
@@ -32,7 +32,12 @@ struct tls_module {
     struct tls_context *(*make_context)(const char *key, const char *certificate, const char *extra_cas,
                                         struct tls_problem *problem);
 
-    /* A session that poses as `host`, and one that verifies it. `host` is a name or an address. */
+    /* For a server with a certificate of its own, from two files. */
+    struct tls_context *(*load_identity)(const char *chain_path, const char *key_path,
+                                         struct tls_problem *problem);
+
+    /* A session that poses as `host` (NULL for that server), and one that verifies it: a name or an address.
+     */
     struct tls_session *(*accept)(struct tls_context *context, const char *host, struct tls_problem *problem);
     struct tls_session *(*connect)(struct tls_context *context, const char *host,
                                    struct tls_problem *problem);

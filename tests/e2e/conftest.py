@@ -18,6 +18,7 @@ from harness import Hutch, MockServer, processes, read_until  # noqa: E402
 from harness.browser import Browser  # noqa: E402
 from harness.node import CLIENTS  # noqa: E402
 from harness.repos import make_checkout  # noqa: E402
+from harness.server import Server  # noqa: E402
 
 
 def pytest_configure():
@@ -121,3 +122,10 @@ def internet(hutch, tmp_path):
 def checkout(hutch, tmp_path):
     """A git checkout of github.com/Acme/Widgets, for `hutch repo`."""
     return make_checkout(hutch, tmp_path)
+
+
+@pytest.fixture
+def server(hutch):
+    """`hutch serve` with the default options."""
+    with Server(hutch) as running:
+        yield running

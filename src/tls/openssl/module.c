@@ -17,7 +17,9 @@ struct tls_context {
 
 static bool explain(struct tls_problem *problem)
 {
-    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    unsigned long error = ERR_peek_error();
+    const char *reason =
+        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
     *problem = (struct tls_problem){0};
     snprintf(problem->text, sizeof(problem->text), "%s", reason ?: "OpenSSL gave no reason");
     ERR_clear_error();
@@ -123,6 +125,25 @@ static struct tls_context *make_context(const char *key, const char *certificate
     return NULL;
 }
 
+static struct tls_context *load_identity(const char *chain_path, const char *key_path,
+                                         struct tls_problem *problem)
+{
+    SSL_CTX *settings = settings_create(TLS_server_method());
+    struct tls_context *context = NULL;
+    if (settings)
+        SSL_CTX_set_default_passwd_cb_userdata(settings, (void *)""); /* or it would ask on the terminal */
+    if (settings && SSL_CTX_use_certificate_chain_file(settings, chain_path) &&
+        SSL_CTX_use_PrivateKey_file(settings, key_path, SSL_FILETYPE_PEM) &&
+        SSL_CTX_check_private_key(settings) && (context = calloc(1, sizeof(*context)))) {
+        SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
+        context->accepting = settings;
+        return context;
+    }
+    explain(problem);
+    SSL_CTX_free(settings);
+    return NULL;
+}
+
 /* Takes over `ssl`. */
 static struct tls_session *session_from(SSL *ssl, bool configured, struct tls_problem *problem)
 {
@@ -140,9 +161,10 @@ static struct tls_session *session_accept(struct tls_context *context, const cha
                                           struct tls_problem *problem)
 {
     X509 *certificate =
-        certificate_for_host(host, context->host_key, context->authority, context->authority_key);
-    SSL *ssl = certificate ? SSL_new(context->accepting) : NULL;
-    bool configured = ssl && SSL_use_cert_and_key(ssl, certificate, context->host_key, NULL, 1);
+        host ? certificate_for_host(host, context->host_key, context->authority, context->authority_key)
+             : NULL;
+    SSL *ssl = certificate || !host ? SSL_new(context->accepting) : NULL;
+    bool configured = ssl && (!host || SSL_use_cert_and_key(ssl, certificate, context->host_key, NULL, 1));
     X509_free(certificate);
     if (configured)
         SSL_set_accept_state(ssl);
@@ -234,6 +256,7 @@ static void session_end(struct tls_session *session)
 __attribute__((visibility("default"))) const struct tls_module table __asm__(TLS_MODULE_SYMBOL) = {
     .make_authority = make_authority,
     .make_context = make_context,
+    .load_identity = load_identity,
     .accept = session_accept,
     .connect = session_connect,
     .destroy = session_destroy,

@@ -2,7 +2,7 @@
  * A result becomes a block of JSON, then its long texts as they are, then its image. There is no
  * structuredContent: some clients give a model that in place of the blocks, with all the text escaped.
  */
-#include "server/mcp_tools.h"
+#include "mcp/mcp_tools.h"
 
 #include "api/schema.h"
 #include "base/buf.h"

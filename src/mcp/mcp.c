@@ -3,11 +3,11 @@
  * names its revision in `_meta`, and results say more about themselves. Nothing that we serve differs
  * among the older ones, so no revision is remembered and each request is answered in its own form.
  */
-#include "server/mcp.h"
+#include "mcp/mcp.h"
 
 #include "base/foreign_json.h"
 #include "base/text.h"
-#include "server/mcp_tools.h"
+#include "mcp/mcp_tools.h"
 
 #include <sys/queue.h>
 
@@ -227,7 +227,7 @@ static const struct {
     const char *name;
     void (*handle)(struct request *request, json_t *params);
 } methods[] = {
-    {"initialize", handle_initialize}, {"server/discover", handle_discover}, {"ping", handle_ping},
+    {"initialize", handle_initialize}, {"mcp/discover", handle_discover}, {"ping", handle_ping},
     {"tools/list", handle_list},       {"tools/call", handle_call},
 };
 

@@ -1,4 +1,4 @@
-#include "server/session.h"
+#include "mcp/session.h"
 
 #include "api/sandbox.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
-#include "server/mcp_stdio.h"
+#include "mcp/mcp_stdio.h"
 
 #include "base/text.h"
-#include "server/mcp.h"
+#include "mcp/mcp.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* MCP's stdio transport: a message a line. */
 #pragma once
 
-#include "server/session.h"
+#include "mcp/session.h"
 
 /* Serves stdin and stdout, turning the loop, until the client has gone. */
 void mcp_serve_stdio(struct session *session);

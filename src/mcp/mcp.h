@@ -1,7 +1,7 @@
 /* The Model Context Protocol for one client, apart from any transport: messages in, answers out. */
 #pragma once
 
-#include "server/session.h"
+#include "mcp/session.h"
 
 enum {
     MCP_MESSAGE_MAX = 32 << 20,

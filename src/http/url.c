@@ -1,0 +1,70 @@
+#include "http/url.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+char *url_decode(const char *text, size_t length, bool in_query)
+{
+    AUTO_FREE char *decoded = xcalloc(length + 1, 1);
+    for (size_t i = 0, out = 0; i < length; i++, out++) {
+        decoded[out] = (char)(in_query && text[i] == '+' ? ' ' : text[i]);
+        if (text[i] == '%') {
+            if (length - i < 3 || !isxdigit((unsigned char)text[i + 1]) ||
+                !isxdigit((unsigned char)text[i + 2]))
+                return NULL;
+            decoded[out] = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
+            i += 2;
+        }
+        if (!decoded[out])
+            return NULL;
+    }
+    return TAKE(decoded);
+}
+
+json_t *url_query_pairs(const char *target)
+{
+    AUTO_JSON json_t *pairs = json_array();
+    for (const char *at = strchrnul(target, '?'); *(at += strspn(at, "?&")); at += strcspn(at, "&")) {
+        size_t name_length = strcspn(at, "=&");
+        const char *rest = at + name_length + (at[name_length] == '=');
+        AUTO_FREE char *name = url_decode(at, name_length, true);
+        AUTO_FREE char *value = url_decode(rest, strcspn(rest, "&"), true);
+        if (!name || !value)
+            return NULL;
+        json_array_append_new(pairs, json_pack("[o, o]", json_bytes(name), json_bytes(value)));
+    }
+    return TAKE(pairs);
+}
+
+char *url_query(const char *target, const char *name)
+{
+    AUTO_JSON json_t *pairs = url_query_pairs(target);
+    size_t index;
+    json_t *pair;
+    json_array_foreach(pairs, index, pair)
+        if (streq(json_string_value(json_array_get(pair, 0)), name))
+            return json_to_bytes(json_array_get(pair, 1));
+    return NULL;
+}
+
+json_t *url_match(const char *pattern, const char *target)
+{
+    AUTO_JSON json_t *values = json_object();
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (*pattern++ != *target++)
+                return NULL;
+            continue;
+        }
+        size_t name_length = strcspn(++pattern, "+}");
+        size_t length = strcspn(target, pattern[name_length] == '+' ? "?" : "/?");
+        AUTO_FREE char *value = url_decode(target, length, false);
+        if (!value || !*value)
+            return NULL;
+        json_object_setn_new(values, pattern, name_length, json_bytes(value));
+        pattern = strchr(pattern, '}') + 1;
+        target += length;
+    }
+    return !*target || *target == '?' ? TAKE(values) : NULL;
+}

@@ -1,0 +1,47 @@
+/* Which part serves a request, and whether it needs the key. */
+#include "base/text.h"
+#include "http/url.h"
+#include "server/reply.h"
+#include "server/rest.h"
+#include "server/server.h"
+
+static bool health_serve(struct exchange *exchange)
+{
+    AUTO_JSON json_t *matched = url_match("/healthz", exchange_request(exchange)->target);
+    if (matched)
+        reply_bytes(exchange, 200, "text/plain", "ok\n", 3);
+    return matched;
+}
+
+/* Each returns whether it took the exchange. One that is `open` shows nothing, or checks a token of its own.
+ */
+// clang-format off
+static const struct {
+    bool (*serve)(struct exchange *exchange);
+    bool open;
+} parts[] = {
+    {health_serve, .open = true},
+    {openapi_serve, .open = true},
+    {rest_serve},
+};
+// clang-format on
+
+void serve_request(void *context, struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    bool admitted = key_admits(request);
+    FOR_EACH(part, parts)
+        if ((part->open || admitted) && part->serve(exchange))
+            return;
+    struct error err;
+    if (admitted) {
+        fail(&err, ERR_NOT_FOUND, "there is no %.20s %.*s", request->method,
+             (int)strcspn(request->target, "?"), request->target);
+        error_hint(&err, "/openapi.json lists the routes");
+    } else {
+        fail(&err, ERR_DENIED, "the API key is missing or wrong");
+        error_hint(&err, "send it as Authorization: Bearer KEY");
+    }
+    AUTO_JSON json_t *body = json_pack("{s:o}", "error", error_to_json(&err));
+    reply_json(exchange, admitted ? 404 : 401, body);
+}

@@ -1,0 +1,134 @@
+#include "server/listen.h"
+
+#include "api/origin.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "io/listener.h"
+#include "server/server.h"
+#include "tls/tls.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#define PRIVATE_SOCKET "api.sock"
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static struct listener *listener;
+static const struct tls_module *tls;
+static struct tls_context *identity;
+static char *private_folder;
+
+static void on_connection(void *context, int fd)
+{
+    struct stream *client = stream_from_fd(fd);
+    struct tls_session *session = identity ? tls->accept(identity, NULL, &(struct tls_problem){0}) : NULL;
+    if (identity && !session)
+        stream_abort(client);
+    else
+        http_server_accept(server.http, session ? tls_stream_create(tls, session, client) : client);
+}
+
+static int parse_address(const char *text, union address *address, char **host, struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    int64_t port;
+    *host = colon && colon > text ? xstrndup(text, (size_t)(colon - text)) : xstrdup("127.0.0.1");
+    AUTO_FREE char *bare = xstrndup(*host + (**host == '['), strcspn(*host + (**host == '['), "]"));
+    if (parse_integer(colon ? colon + 1 : text, 0, UINT16_MAX, &port, err) == 0) {
+        address->v4 = (struct sockaddr_in){AF_INET, htons((uint16_t)port)};
+        if (inet_pton(AF_INET, strcasecmp(*host, "localhost") == 0 ? "127.0.0.1" : *host,
+                      &address->v4.sin_addr) == 1)
+            return 0;
+        address->v6 = (struct sockaddr_in6){AF_INET6, htons((uint16_t)port)};
+        if (**host == '[' && inet_pton(AF_INET6, bare, &address->v6.sin6_addr) == 1)
+            return 0;
+    }
+    fail(err, ERR_INVALID_ARGUMENT, "--listen: \"%.100s\" is not an address and a port", text);
+    return error_hint(err, "write it like 127.0.0.1:7800 or [::1]:7800");
+}
+
+static bool is_loopback(const union address *address)
+{
+    return address->any.sa_family == AF_INET ? ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
+                                             : IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+static int load_identity(struct error *err)
+{
+    AUTO_FREE char *chain = json_to_bytes(json_object_get(server.options, "tls_cert"));
+    AUTO_FREE char *key = json_to_bytes(json_object_get(server.options, "tls_key"));
+    if (!chain)
+        return key ? fail(err, ERR_INVALID_ARGUMENT, "--tls-key needs a --tls-cert") : 0;
+    struct tls_problem problem;
+    if (!(tls = tls_module(err)))
+        return -1;
+    if ((identity = tls->load_identity(chain, key ?: chain, &problem)))
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "cannot use the certificate in %s with the key in %s: %s", chain,
+         key ?: chain, problem.text);
+    return error_hint(err, "both must be PEM, and the key must have no password");
+}
+
+static int check_exposure(const union address *address, const char *host, struct error *err)
+{
+    const char *public_url = json_get_string(server.options, "public_url", NULL);
+    if (public_url && origin_parse_public(public_url, &server.public_origin, err) < 0)
+        return error_prefix(err, "--public-url");
+    server.is_https = identity || json_get_bool(server.options, "behind_tls_proxy");
+    if (server.is_https || is_loopback(address))
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "plain HTTP on %s would show the key and every login to the network",
+         host);
+    return error_hint(err, "give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy does TLS");
+}
+
+int listen_on_network(json_t *facts, struct error *err)
+{
+    union address address;
+    AUTO_FREE char *host = NULL;
+    const char *text = json_get_string(server.options, "listen", "");
+    if (parse_address(text, &address, &host, err) < 0 || load_identity(err) < 0 ||
+        check_exposure(&address, host, err) < 0)
+        return -1;
+    /* Connections inherit keep-alive, with which the kernel notices a client that has vanished. */
+    AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (fd < 0 || bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &address.any, &(socklen_t){sizeof(address)}) < 0) {
+        fail_errno(err, "cannot listen on %s", text);
+        return error_hint(err, "choose another address or port with --listen");
+    }
+    server.port = ntohs(address.v4.sin_port); /* at the same place in both families */
+    listener = listener_create(take_fd(&fd), on_connection, NULL);
+    return json_object_set_new(facts, "url",
+                               json_sprintf("http%s://%s:%d", identity ? "s" : "", host, server.port));
+}
+
+int listen_privately(json_t *facts, struct error *err)
+{
+    char folder[] = "/tmp/hutch-sdk-XXXXXX";
+    if (!mkdtemp(folder))
+        return fail_errno(err, "cannot create a folder in /tmp");
+    private_folder = xstrdup(folder);
+    AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = unix_listen(dir_fd, PRIVATE_SOCKET, err);
+    if (fd < 0)
+        return -1;
+    listener = listener_create(fd, on_connection, NULL);
+    return json_object_set_new(facts, "socket", json_sprintf("%s/" PRIVATE_SOCKET, folder));
+}
+
+void listen_stop(void)
+{
+    if (listener)
+        listener_destroy(TAKE(listener));
+    if (private_folder)
+        remove_tree(AT_FDCWD, private_folder, &(struct error){0});
+}

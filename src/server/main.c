@@ -1,0 +1,9 @@
+/* hutch-serve: `hutch serve`, which needs libraries that `hutch` itself does not link. */
+#include "front/front.h"
+#include "server/server.h"
+
+int main(int argc, char **argv)
+{
+    static const struct verb verbs[] = {{"serve", serve_run, .many_descriptors = true}, {0}};
+    return front_main(argc, argv, verbs);
+}

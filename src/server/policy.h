@@ -1,0 +1,14 @@
+/*
+ * What a remote caller may have. The key opens sandboxes, and not the host: what reaches the host needs the
+ * operator's leave, also when it comes by way of a sandbox that the operator made.
+ */
+#pragma once
+
+#include "api/operations.h"
+
+/* Checks and resolves the --allow- options, once. */
+int policy_load(struct error *err);
+/* Checks a caller's valid arguments, then adds the operator's defaults and our own marks to them. */
+int policy_apply(const struct operation *operation, json_t *arguments, struct error *err);
+/* Whether callers may use this sandbox, beyond seeing that it exists. True of one that does not. */
+int policy_check_sandbox(const char *name, struct error *err);

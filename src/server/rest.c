@@ -1,0 +1,161 @@
+#include "server/rest.h"
+
+#include "base/text.h"
+#include "http/url.h"
+#include "server/perform.h"
+#include "server/policy.h"
+#include "server/reply.h"
+
+struct call {
+    struct exchange *exchange;
+    const struct route *route; /* NULL for a tool */
+    const struct operation *operation;
+    json_t *captured; /* from the path */
+    struct task *task;
+};
+
+const struct operation *route_operation(const struct route *route)
+{
+    return route->own ?: operation_find(route->operation);
+}
+
+static void call_destroy(void *context)
+{
+    struct call *call = context;
+    perform_cancel(call->task);
+    json_decref(call->captured);
+    free(call);
+}
+
+/* Whoever has a sandbox's links can use it. */
+static void present_status(json_t *status)
+{
+    static const char *const shown[] = {"name", "state", "template", "created", "usage", "control"};
+    struct error why;
+    if (!json_is_object(json_object_get(status, "services")) ||
+        policy_check_sandbox(json_get_string(status, "name", ""), &why) == 0)
+        return;
+    AUTO_JSON json_t *little = json_pack("{s:{}, s:o}", "services", "restricted", json_text(why.message));
+    FOR_EACH(key, shown)
+        json_object_set(little, *key, json_object_get(status, *key));
+    json_object_clear(status);
+    json_object_update(status, little);
+}
+
+void rest_present(const struct http_head *request, json_t *result)
+{
+    present_status(result);
+    for (size_t i = 0; i < json_array_size(result); i++)
+        present_status(json_array_get(result, i));
+}
+
+static void on_performed(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    call->task = NULL;
+    if (result && call->route)
+        rest_present(exchange_request(call->exchange), result);
+    if (result)
+        reply_json(call->exchange, 200, result);
+    else
+        reply_error(call->exchange, err);
+    call_destroy(call);
+}
+
+static int add_word(const struct operation *operation, const char *name, const json_t *value,
+                    json_t *arguments, struct error *err)
+{
+    const struct param *param = param_find(operation->params, name);
+    AUTO_FREE char *word = json_to_bytes(value);
+    /* On a command line, a variable with no value takes ours. */
+    if (!param || param->type == PARAM_VARIABLES)
+        return fail(err, ERR_INVALID_ARGUMENT, "%s has no parameter \"%.100s\" in a URL", operation->name,
+                    name);
+    if (param->type == PARAM_BOOL && !streq(word, "true") && !streq(word, "false"))
+        return fail(err, ERR_INVALID_ARGUMENT, "%s: expected true or false", name);
+    return param_parse(param, word, arguments, err) < 0 ? error_prefix(err, "%s", name) : 0;
+}
+
+static int add_from_url(const struct call *call, json_t *arguments, struct error *err)
+{
+    AUTO_JSON json_t *pairs = url_query_pairs(exchange_request(call->exchange)->target);
+    if (!pairs)
+        return fail(err, ERR_INVALID_ARGUMENT, "the query has a malformed escape");
+    size_t index;
+    json_t *item;
+    json_array_foreach(pairs, index, item)
+        if (add_word(call->operation, json_string_value(json_array_get(item, 0)), json_array_get(item, 1),
+                     arguments, err) < 0)
+            return -1;
+    const char *name;
+    json_object_foreach(call->captured, name, item)
+        if (call->route ? add_word(call->operation, name, item, arguments, err) < 0
+                        : json_object_set(arguments, name, item) < 0)
+            return -1;
+    return 0;
+}
+
+static int run(struct call *call, json_t *arguments, struct error *err)
+{
+    if (add_from_url(call, arguments, err) < 0)
+        return -1;
+    if (!call->route || !call->route->handle)
+        return (call->task = perform(call->operation->name, arguments, on_performed, call, err)) ? 0 : -1;
+    const char *name = json_get_string(arguments, "name", NULL);
+    if (operation_validate(call->operation, arguments, err) < 0 ||
+        (name && policy_check_sandbox(name, err) < 0))
+        return -1;
+    exchange_watch(call->exchange, NULL, NULL);
+    call->route->handle(call->exchange, arguments);
+    call_destroy(call);
+    return 0;
+}
+
+static void on_body(void *context, struct exchange *exchange, const struct buf *body, const struct error *why)
+{
+    struct error err = why ? *why : (struct error){0};
+    AUTO_JSON json_t *arguments = why ? NULL : request_json(body, &err);
+    if (!arguments || run(context, arguments, &err) < 0)
+        on_performed(context, NULL, &err);
+}
+
+static void begin(struct call found)
+{
+    struct call *call = NEW(struct call);
+    *call = found;
+    exchange_watch(call->exchange, call_destroy, call);
+    if (streq(exchange_request(call->exchange)->method, "POST") && !(call->route && call->route->takes))
+        exchange_collect(call->exchange, REQUEST_JSON_MAX, on_body, call);
+    else
+        on_body(call, call->exchange, &(struct buf){0}, NULL);
+}
+
+static bool serve_tool(struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    AUTO_JSON json_t *captured = url_match(REST_TOOLS "{tool}", request->target);
+    if (!captured || !streq(request->method, "POST"))
+        return false;
+    struct error err;
+    const struct operation *tool = tool_operation(json_get_string(captured, "tool", ""), &err);
+    json_object_del(captured, "tool");
+    if (tool)
+        begin((struct call){exchange, NULL, tool, TAKE(captured)});
+    else
+        reply_error(exchange, &err);
+    return true;
+}
+
+bool rest_serve(struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    for (const struct route *route = routes; route->method; route++) {
+        json_t *captured =
+            streq(route->method, request->method) ? url_match(route->path, request->target) : NULL;
+        if (captured) {
+            begin((struct call){exchange, route, route_operation(route), captured});
+            return true;
+        }
+    }
+    return serve_tool(exchange);
+}

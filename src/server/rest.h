@@ -1,0 +1,29 @@
+/* The REST API: routes to the operation table, and the few that stream. */
+#pragma once
+
+#include "api/operations.h"
+#include "http/server.h"
+
+struct route {
+    const char *method; /* NULL ends a table */
+    const char *path;   /* as url_match() takes it. What it captures are arguments */
+    const char *operation;
+    /* For a route that is no operation of the table: its name, summary and parameters. */
+    const struct operation *own;
+    /* With `own`: gets valid, borrowed arguments, of a sandbox that the caller may use, and answers. */
+    void (*handle)(struct exchange *exchange, json_t *arguments);
+    const char
+        *takes; /* the type of a body that `handle` reads itself. Else a POST has its arguments as JSON */
+    const char *gives; /* the type of the answer, if that is not JSON */
+};
+
+/* Each tool has a route too, at REST_TOOLS and its name. */
+extern const struct route routes[];
+#define REST_TOOLS "/v1/sandboxes/{name}/tools/"
+
+const struct operation *route_operation(const struct route *route);
+bool rest_serve(struct exchange *exchange);
+/* Fits a result, and the statuses in it, to this caller. */
+void rest_present(const struct http_head *request, json_t *result);
+/* openapi.c */
+bool openapi_serve(struct exchange *exchange);

@@ -1,0 +1,37 @@
+/* Operations that name the host's files or reach its network, such as `cp` and `image pull`, have no route.
+ */
+#include "server/rest.h"
+
+#define SANDBOX "/v1/sandboxes/{name}"
+
+// clang-format off
+const struct route routes[] = {
+    {"GET", "/v1/sandboxes", "ls"},
+    {"POST", "/v1/sandboxes", "start"},
+    {"POST", "/v1/browsers", "browser_start"},
+    {"POST", "/v1/desktops", "desktop_start"},
+    {"POST", "/v1/ides", "ide_start"},
+    {"GET", SANDBOX, "status"},
+    {"DELETE", SANDBOX, "rm"},
+    {"POST", SANDBOX "/stop", "stop"},
+    {"POST", SANDBOX "/pause", "pause"},
+    {"POST", SANDBOX "/resume", "resume"},
+    {"POST", SANDBOX "/renew", "renew"},
+    {"POST", SANDBOX "/fork", "fork"},
+    {"POST", SANDBOX "/snapshot", "snapshot"},
+    {"DELETE", SANDBOX "/browser", "browser_stop"},
+    {"DELETE", SANDBOX "/desktop", "desktop_stop"},
+    {"DELETE", SANDBOX "/ide", "ide_stop"},
+    {"POST", SANDBOX "/port", "port"},
+    {"POST", SANDBOX "/control", "control"},
+    {"GET", SANDBOX "/net", "net_ls"},
+    {"POST", SANDBOX "/net/allow", "net_allow"},
+    {"POST", SANDBOX "/net/deny", "net_deny"},
+    {"POST", SANDBOX "/net/rm", "net_rm"},
+    {"GET", "/v1/tools", "tools"},
+    {"GET", "/v1/profiles", "profile_ls"},
+    {"DELETE", "/v1/profiles/{id}", "profile_rm"},
+    {"GET", "/v1/images", "image_ls"},
+    {0},
+};
+// clang-format on
