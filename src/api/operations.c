@@ -324,6 +324,8 @@ const struct operation operations[] = {
     {"ping", NULL, "Answer at once", NO_PARAMS},
     {"apps_continue", NULL, "Start the apps of a computer file, unless that has been done", NO_PARAMS},
     {"secrets_changed", NULL, "Read the sandbox's secrets again", NO_PARAMS},
+    {"file_put", NULL, "Replace a file with all that arrives on the main lane", NULL},
+    {"file_get", NULL, "Send a whole file on the main lane", NULL},
     {"tree_put", NULL, "Write the file or tree that arrives on the main lane", NULL},
     {"tree_get", NULL, "Send a file or tree on the main lane", NULL},
     {0},

@@ -64,7 +64,8 @@ static int64_t copy_bytes(int from, int to, int64_t limit)
     return copied;
 }
 
-static int read_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+static int send_part(json_t *request, int64_t offset, int64_t limit, int stream_fd, json_t **result,
+                     struct error *err)
 {
     AUTO_FREE char *path = requested_path(request);
     struct stat info;
@@ -74,7 +75,6 @@ static int read_file(json_t *request, int stream_fd, json_t **result, struct err
     if (check_regular(path, &info, err) < 0)
         return -1;
 
-    int64_t offset = json_get_integer(request, "offset", 0), limit = json_get_integer(request, "limit", 0);
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &info) < 0 || (offset > 0 && lseek(fd, offset, SEEK_SET) < 0))
         return fail_errno(err, "cannot read %s", path);
@@ -89,6 +89,17 @@ static int read_file(json_t *request, int stream_fd, json_t **result, struct err
     *result = json_pack("{s:o, s:o*, s:b}", "path", json_bytes(path), "size",
                         more && size <= offset + sent ? NULL : json_integer(size), "more", more);
     return 0;
+}
+
+static int read_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    return send_part(request, json_get_integer(request, "offset", 0), json_get_integer(request, "limit", 0),
+                     stream_fd, result, err);
+}
+
+static int get_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    return send_part(request, 0, INT64_MAX, stream_fd, result, err);
 }
 
 /* The file that opening `path` would write to, which need not exist: a link is kept, not replaced. */
@@ -118,6 +129,7 @@ static int choose_mode(const char *path, mode_t *mode, struct error *err)
     return access(path, W_OK) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
 }
 
+/* With no `size` the content ends with the stream. */
 static int write_file(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request);
@@ -135,8 +147,9 @@ static int write_file(json_t *request, int stream_fd, json_t **result, struct er
     __attribute__((cleanup(draft_discard))) struct draft draft = {.fd = -1};
     if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
         return fail_errno(err, "cannot write %s", path);
-    int64_t size = json_get_integer(request, "size", 0), received = copy_bytes(stream_fd, draft.fd, size);
-    if (received >= 0 && received < size)
+    int64_t size = json_get_integer(request, "size", INT64_MAX),
+            received = copy_bytes(stream_fd, draft.fd, size);
+    if (received >= 0 && (size == INT64_MAX ? worker_is_abandoned(stream_fd) : received < size))
         return fail(err, ERR_UNAVAILABLE, "the content of %s was cut short", path);
     if (received < 0 || fchmod(draft.fd, mode) < 0 || draft_publish(&draft, name) < 0) {
         if (errno != EBUSY)
@@ -144,7 +157,7 @@ static int write_file(json_t *request, int stream_fd, json_t **result, struct er
         fail(err, ERR_DENIED, "%s is mounted by itself, so it cannot be replaced", path);
         return error_hint(err, "write into it with shell_exec: `cat >FILE`, with the content as stdin");
     }
-    *result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)size);
+    *result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)received);
     return 0;
 }
 
@@ -212,6 +225,11 @@ static int list_folder(json_t *request, int stream_fd, json_t **result, struct e
 void file_tools_read(struct channel *channel, json_t *request)
 {
     worker_start(channel, request, read_file);
+}
+
+void file_tools_get(struct channel *channel, json_t *request)
+{
+    worker_start(channel, request, get_file);
 }
 
 void file_tools_write(struct channel *channel, json_t *request)

@@ -124,6 +124,15 @@ int program_parse(struct program *program, const json_t *request, struct error *
     return 0;
 }
 
+int program_user_is_root(const json_t *request, bool *is_root, struct error *err)
+{
+    const struct user *user;
+    if (find_user(json_object_get(request, "user"), &user, err) < 0)
+        return -1;
+    *is_root = user->is_root;
+    return 0;
+}
+
 void program_clear(struct program *program)
 {
     strv_free(program->argv);

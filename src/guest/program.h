@@ -20,6 +20,9 @@ struct program {
 int program_parse(struct program *program, const json_t *request, struct error *err);
 void program_clear(struct program *program);
 
+/* Reads `user` alone. */
+int program_user_is_root(const json_t *request, bool *is_root, struct error *err);
+
 #define AUTO_PROGRAM __attribute__((cleanup(program_clear)))
 
 /* Replaces the variables that every later program gets. `env` may be NULL. */

@@ -98,6 +98,8 @@ static const struct {
     {"file_move", .take_over = move_request},
     {"file_read", .take_over = file_tools_read},
     {"file_write", .take_over = file_tools_write},
+    {"file_get", .take_over = file_tools_get},
+    {"file_put", .take_over = file_tools_write},
     {"file_list", .take_over = file_tools_list},
     {"pause", pause_request},
     {"resume", resume_request},

@@ -6,10 +6,11 @@
 
 #include "base/file.h"
 #include "guest/child.h"
+#include "guest/program.h"
 #include "io/relay.h"
-#include "isolation/isolation.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -37,12 +38,20 @@ static _Noreturn void run_child(json_t *request, worker_fn *fn)
 
     struct error err;
     json_t *result = NULL, *answer;
-    if (isolation_confine(&(struct confinement){0}, &err) < 0 || fn(request, STREAM_FD, &result, &err) < 0)
+    struct confinement confinement = {0};
+    if (program_user_is_root(request, &confinement.as_root, &err) < 0 ||
+        isolation_confine(&confinement, &err) < 0 || fn(request, STREAM_FD, &result, &err) < 0)
         answer = json_pack("{s:o}", "error", error_to_json(&err));
     else
         answer = json_pack("{s:o}", "result", result ? result : json_object());
     const char *text = json_dumps(answer, JSON_COMPACT);
     _exit(!text || write_all(ANSWER_FD, text, strlen(text)) < 0);
+}
+
+/* A lane's proper end only shuts the socket down for writing. All else closes it. */
+bool worker_is_abandoned(int stream_fd)
+{
+    return poll(&(struct pollfd){.fd = stream_fd}, 1, 0) != 0;
 }
 
 static void collect(struct worker *worker)

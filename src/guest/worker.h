@@ -1,6 +1,6 @@
 /*
- * Answering a request in a forked process that has only agent's rights, and that may block. Unlike an
- * errand, it has a byte stream and lasts for as long as the caller waits.
+ * Answering a request in a forked process that has only the rights of its `user` (agent by default),
+ * and that may block. Unlike an errand, it has a byte stream and lasts for as long as the caller waits.
  */
 #pragma once
 
@@ -12,6 +12,9 @@
  * for SIGKILL follows shortly. `*result` may be left NULL.
  */
 typedef int worker_fn(json_t *request, int stream_fd, json_t **result, struct error *err);
+
+/* For a worker whose stream has ended: whether it was broken off, or the call cancelled. */
+bool worker_is_abandoned(int stream_fd);
 
 /* Takes over the channel, and answers it with what `fn` gives. The lane may outlive a good answer. */
 void worker_start(struct channel *channel, json_t *request, worker_fn *fn);

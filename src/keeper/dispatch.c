@@ -98,6 +98,8 @@ static const struct binding {
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
     {"control", control_handle, .while_paused = true},
     {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
+    {"file_put"},
+    {"file_get"},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
     {"net_allow", handle_net_allow, .while_paused = true},

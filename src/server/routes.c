@@ -1,6 +1,7 @@
 /* Operations that name the host's files or reach its network, such as `cp` and `image pull`, have no route.
  */
 #include "server/rest.h"
+#include "server/rest_files.h"
 
 #define SANDBOX "/v1/sandboxes/{name}"
 
@@ -28,6 +29,12 @@ const struct route routes[] = {
     {"POST", SANDBOX "/net/allow", "net_allow"},
     {"POST", SANDBOX "/net/deny", "net_deny"},
     {"POST", SANDBOX "/net/rm", "net_rm"},
+    {"GET", SANDBOX "/net/log", NULL, &rest_net_log_operation, rest_net_log},
+    {"GET", SANDBOX "/logs", NULL, &rest_logs_operation, rest_logs, .gives = "text/plain"},
+    {"GET", SANDBOX "/files", NULL, &rest_download_operation, rest_download, .gives = OCTET_STREAM},
+    {"PUT", SANDBOX "/files", NULL, &rest_upload_operation, rest_upload, .takes = OCTET_STREAM},
+    {"GET", SANDBOX "/artifacts", NULL, &rest_artifacts_operation, rest_artifacts},
+    {"GET", SANDBOX "/artifacts/{path+}", NULL, &rest_artifact_operation, rest_artifact, .gives = OCTET_STREAM},
     {"GET", "/v1/tools", "tools"},
     {"GET", "/v1/profiles", "profile_ls"},
     {"DELETE", "/v1/profiles/{id}", "profile_rm"},

@@ -1,0 +1,159 @@
+/* A sandbox's artifacts, which are the only files of the host that callers can read. */
+#include "api/store.h"
+#include "base/text.h"
+#include "server/reply.h"
+#include "server/rest_files.h"
+#include "server/server.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    ENTRIES_MAX = 50000,
+    DEPTH_MAX = 8,
+    READ_SIZE = 64 << 10,
+};
+
+// clang-format off
+#define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
+const struct operation rest_artifacts_operation = {
+    "artifacts", NULL, "List downloads and recordings", PARAMS(SANDBOX)};
+const struct operation rest_artifact_operation = {
+    "artifact", NULL, "Read a download or a recording",
+    PARAMS(SANDBOX, {"path", PARAM_TEXT, "As the list gives it", PARAM_REQUIRED, .max = PATH_MAX})};
+// clang-format on
+
+/*
+ * Artifacts outlive their sandbox, and the policy cannot judge a sandbox that is gone. So only a trusted
+ * caller sees those that are older than the sandbox which now has the name.
+ */
+static char *find_folder(const json_t *arguments, int64_t *since, struct error *err)
+{
+    AUTO_SITE struct site site = {.dir_fd = -1, .name = json_get_string(arguments, "name", "")};
+    if (server.is_trusted ? !(site.state_root = store_root(err))
+                          : site_open(&site, site.name, false, err) < 0 || site_load(&site, err) < 0)
+        return NULL;
+    *since = json_get_integer(site.config, "created", 0) * 1000;
+    return store_artifacts_dir(&site);
+}
+
+static int64_t modified_ms(const struct stat *info)
+{
+    return info->st_mtim.tv_sec * 1000 + info->st_mtim.tv_nsec / 1000000;
+}
+
+static bool is_shown(const struct stat *info, int64_t since)
+{
+    return S_ISREG(info->st_mode) && modified_ms(info) >= since;
+}
+
+struct listing {
+    json_t *files;
+    int64_t since;
+    size_t seen;
+};
+
+static int is_visible(const struct dirent *entry)
+{
+    return *entry->d_name != '.';
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
+static void list_folder(struct listing *listing, const char *folder, size_t prefix_length, int depth)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_visible, alphasort);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        free(entries[i]);
+        struct stat info;
+        if (++listing->seen > ENTRIES_MAX || lstat(path, &info) < 0)
+            continue;
+        if (S_ISDIR(info.st_mode) && depth < DEPTH_MAX)
+            list_folder(listing, path, prefix_length, depth + 1);
+        else if (is_shown(&info, listing->since))
+            json_array_append_new(listing->files,
+                                  json_pack("{s:o, s:I, s:I}", "path", json_bytes(path + prefix_length),
+                                            "size", (json_int_t)info.st_size, "modified",
+                                            (json_int_t)modified_ms(&info)));
+    }
+}
+
+void rest_artifacts(struct exchange *exchange, json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *files = json_array();
+    struct listing listing = {files};
+    AUTO_FREE char *folder = find_folder(arguments, &listing.since, &err);
+    if (folder)
+        list_folder(&listing, folder, strlen(folder) + 1, 0);
+    if (listing.seen > ENTRIES_MAX)
+        fail(&err, ERR_TOO_LARGE, "there are over %d artifacts, which is too many to list", ENTRIES_MAX);
+    if (!folder || listing.seen > ENTRIES_MAX)
+        reply_error(exchange, &err);
+    else
+        reply_json(exchange, 200, files);
+}
+
+static int open_artifact(const json_t *arguments, struct error *err)
+{
+    int64_t since;
+    AUTO_FREE char *folder = find_folder(arguments, &since, err);
+    if (!folder)
+        return -1;
+    AUTO_FREE char *path = json_to_bytes(json_object_get(arguments, "path"));
+    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int fd = dir_fd < 0 ? -1 : (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
+    if (fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != EXDEV && errno != ELOOP)
+        return fail_errno(err, "cannot read the artifact \"%.200s\"", path);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0 || !is_shown(&info, since))
+        return fail(err, ERR_NOT_FOUND, "there is no artifact \"%.200s\"", path);
+    return take_fd(&fd);
+}
+
+struct sender {
+    int fd;
+    struct stream *response;
+};
+
+/* The loop cannot wait for a regular file, which is always ready. One read a turn keeps it fair. */
+static void send_more(void *context)
+{
+    struct sender *self = context;
+    if (stream_room(self->response) == 0 && !stream_gone(self->response))
+        return;
+    AUTO_FREE char *buffer = xmalloc(READ_SIZE);
+    ssize_t got = stream_gone(self->response) ? -1 : TEMP_FAILURE_RETRY(read(self->fd, buffer, READ_SIZE));
+    if (got > 0) {
+        stream_write(self->response, buffer, (size_t)got);
+        stream_wake(self->response);
+        return;
+    }
+    (got == 0 ? stream_close : stream_abort)(self->response);
+    close(self->fd);
+    free(self);
+}
+
+void rest_artifact(struct exchange *exchange, json_t *arguments)
+{
+    struct error err;
+    int fd = open_artifact(arguments, &err);
+    if (fd < 0) {
+        reply_error(exchange, &err);
+        return;
+    }
+    AUTO_HEAD struct http_head head = reply_head(200, OCTET_STREAM);
+    http_add(&head, "Content-Disposition", "attachment");
+    struct sender *self = NEW(struct sender);
+    *self = (struct sender){fd, exchange_begin(exchange, &head)};
+    stream_watch(self->response, send_more, self);
+}

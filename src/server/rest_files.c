@@ -1,0 +1,116 @@
+#include "server/rest_files.h"
+
+#include "server/perform.h"
+#include "server/reply.h"
+#include "server/transfer.h"
+
+#include <limits.h>
+
+// clang-format off
+#define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
+#define FILE_PARAMS \
+    PARAMS(SANDBOX, {"path", PARAM_TEXT, "Absolute, or from /workspace", PARAM_REQUIRED, .max = PATH_MAX}, \
+           {"user", PARAM_TEXT, "Act as agent (the default) or root"})
+
+const struct operation rest_download_operation = {"file_get", NULL, "Read a file of any size", FILE_PARAMS};
+const struct operation rest_upload_operation = {"file_put", NULL, "Replace a file with the body", FILE_PARAMS};
+const struct operation rest_logs_operation = {
+    "logs", NULL, "Show the output of services and detached commands",
+    PARAMS(SANDBOX, {"service", PARAM_TEXT, "Only this service; exec for detached commands"})};
+const struct operation rest_net_log_operation = {
+    "net_log", NULL, "Show the last connections that were allowed or denied",
+    PARAMS(SANDBOX, {"limit", PARAM_INTEGER, "How many", .fallback = "1000", .min = 1, .max = 100000})};
+// clang-format on
+
+struct pending {
+    struct exchange *exchange;
+    struct mux *keeper;
+    struct upload *upload;
+    struct task *task;
+    size_t limit;
+};
+
+static void pending_destroy(void *context)
+{
+    struct pending *self = context;
+    upload_cancel(self->upload);
+    perform_cancel(self->task);
+    mux_destroy(self->keeper);
+    free(self);
+}
+
+static struct pending *pending_create(struct exchange *exchange)
+{
+    struct pending *self = NEW(struct pending);
+    self->exchange = exchange;
+    exchange_watch(exchange, pending_destroy, self);
+    return self;
+}
+
+static void pending_answer(void *context, json_t *result, const struct error *err)
+{
+    struct pending *self = context;
+    self->upload = NULL;
+    self->task = NULL;
+    if (err)
+        reply_error(self->exchange, err);
+    else
+        reply_json(self->exchange, 200, result);
+    pending_destroy(self);
+}
+
+static struct mux *connect_or_refuse(struct exchange *exchange, const json_t *arguments)
+{
+    struct error err;
+    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper)
+        reply_error(exchange, &err);
+    return keeper;
+}
+
+void rest_download(struct exchange *exchange, json_t *arguments)
+{
+    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    if (keeper)
+        transfer_download(exchange, keeper, client_request("file_get", arguments), OCTET_STREAM, reply_error);
+}
+
+void rest_logs(struct exchange *exchange, json_t *arguments)
+{
+    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    if (keeper)
+        transfer_download(exchange, keeper, client_request("logs", arguments), "text/plain; charset=utf-8",
+                          reply_error);
+}
+
+void rest_upload(struct exchange *exchange, json_t *arguments)
+{
+    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    if (!keeper)
+        return;
+    struct pending *self = pending_create(exchange);
+    self->keeper = keeper;
+    self->upload = upload_start(keeper, client_request("file_put", arguments), exchange_body(exchange),
+                                pending_answer, self);
+}
+
+static void on_net_log(void *context, json_t *entries, const struct error *err)
+{
+    struct pending *self = context;
+    AUTO_JSON json_t *last = json_array();
+    size_t count = json_array_size(entries);
+    for (size_t i = count > self->limit ? count - self->limit : 0; i < count; i++)
+        json_array_append(last, json_array_get(entries, i));
+    pending_answer(self, last, err);
+}
+
+void rest_net_log(struct exchange *exchange, json_t *arguments)
+{
+    AUTO_JSON json_t *all = params_select(rest_net_log_operation.params, arguments, true);
+    struct pending *self = pending_create(exchange);
+    self->limit = (size_t)json_get_integer(all, "limit", 0);
+    json_object_del(all, "limit");
+    struct error err;
+    if (!(self->task = perform_own("net_log", all, on_net_log, self, &err)))
+        pending_answer(self, NULL, &err);
+}

@@ -1,0 +1,18 @@
+/* The routes that read and write files and logs. Each pair is a route's `own` and `handle`. */
+#pragma once
+
+#include "server/rest.h"
+
+#define OCTET_STREAM "application/octet-stream"
+
+extern const struct operation rest_download_operation, rest_upload_operation, rest_logs_operation,
+    rest_net_log_operation;
+void rest_download(struct exchange *exchange, json_t *arguments);
+void rest_upload(struct exchange *exchange, json_t *arguments);
+void rest_logs(struct exchange *exchange, json_t *arguments);
+void rest_net_log(struct exchange *exchange, json_t *arguments);
+
+/* rest_artifacts.c */
+extern const struct operation rest_artifacts_operation, rest_artifact_operation;
+void rest_artifacts(struct exchange *exchange, json_t *arguments);
+void rest_artifact(struct exchange *exchange, json_t *arguments);
