@@ -1,6 +1,7 @@
 /* Which part serves a request, and whether it needs the key. */
 #include "base/text.h"
 #include "http/url.h"
+#include "server/e2b.h"
 #include "server/reply.h"
 #include "server/rest.h"
 #include "server/server.h"
@@ -22,6 +23,7 @@ static const struct {
 } parts[] = {
     {health_serve, .open = true},
     {openapi_serve, .open = true},
+    {e2b_call_serve, .open = true},
     {rest_serve},
 };
 // clang-format on

@@ -1,0 +1,79 @@
+/*
+ * The E2B API. Its control plane wants the key. Calls into a sandbox, which E2B's `envd` would serve, want
+ * that sandbox's access token instead, and are the rows of e2b_methods[].
+ */
+#pragma once
+
+#include "io/mux.h"
+#include "server/reply.h"
+
+/* A link to agent's home. */
+#define E2B_HOME "/home/user"
+
+/* A call into a sandbox, admitted and connected. It lasts until it is answered, or the client leaves. */
+struct e2b_call {
+    struct exchange *exchange; /* NULL once a stream has begun. Its watch is the call's */
+    char *sandbox;
+    const char *user;   /* as the guest knows it: agent or root */
+    json_t *request;    /* the message; NULL for E2B_PLAIN */
+    int64_t timeout_ms; /* Connect-Timeout-Ms, or 0. The method enforces it */
+    struct mux *keeper;
+    struct stream *out; /* once a stream has begun. Send only while it has room */
+
+    /* The method may set these. */
+    struct channel *channel; /* cancelled when the call ends, so clear it in its done callback */
+    void *state;
+    void (*writable)(struct e2b_call *call); /* `out` may have room again */
+    void (*cleanup)(struct e2b_call *call);  /* the call is ending, for whatever reason */
+
+    /* e2b_call.c's own. */
+    const struct e2b_method *method;
+    struct timer *pulse;
+    json_t *pulse_message;
+    int64_t pulse_ms;
+    void (*answered)(struct e2b_call *call, json_t *result);
+};
+
+struct e2b_method {
+    const char *verb; /* NULL ends the table */
+    const char *path;
+    enum {
+        E2B_UNARY,
+        E2B_STREAM, /* one request, and many messages in answer */
+        E2B_PLAIN,  /* not Connect: the body is unclaimed, and the user is the query's `username` */
+    } kind;
+    void (*handle)(struct e2b_call *call);
+};
+extern const struct e2b_method e2b_methods[];
+
+/* Functions that take JSON to send steal it. These three end the call. */
+
+/* The answer to a unary or plain call, where NULL is {}; or, with NULL, the good end of a stream. */
+void e2b_reply(struct e2b_call *call, json_t *message);
+/* In the form that the call's kind has. ERR_UNAVAILABLE tells an SDK that the sandbox is not running. */
+void e2b_fail(struct e2b_call *call, const struct error *err);
+/* With no answer: for a plain method that has given the exchange up itself, or passed it on. */
+void e2b_release(struct e2b_call *call);
+
+/* A message of a stream. The first begins it. */
+void e2b_send(struct e2b_call *call, json_t *message);
+/* From now on, sends this whenever the stream has been quiet for as long as the client asked. */
+void e2b_keep_alive(struct e2b_call *call, json_t *message);
+/* Calls the keeper. A failure fails the call. `answered` borrows the result; NULL replies with {}. */
+void e2b_ask(struct e2b_call *call, json_t *request, int64_t milliseconds,
+             void (*answered)(struct e2b_call *call, json_t *result));
+
+/* The user's home, which is where commands and relative paths start. */
+const char *e2b_home(const struct e2b_call *call);
+/* The absolute form of a path that may be relative, begin with ~, or be empty or NULL. To be freed. */
+char *e2b_path(const struct e2b_call *call, const char *path);
+/* HOME, and PWD so that a shell keeps the name of `cwd`, under a command's `envs`, which may be NULL. */
+json_t *e2b_env(const struct e2b_call *call, const char *cwd, json_t *envs);
+
+/* A sandbox's access token, to be freed. It follows from the key, so it survives a restart. */
+char *e2b_token(const char *sandbox);
+/* {"code": STATUS, "message"}, as all but Connect calls fail. */
+void e2b_reply_error(struct exchange *exchange, int status, const struct error *err);
+
+/* The part of door.c for calls into a sandbox. */
+bool e2b_call_serve(struct exchange *exchange);

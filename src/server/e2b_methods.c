@@ -1,0 +1,37 @@
+/* What can be called in a sandbox. */
+#include "base/text.h"
+#include "server/e2b.h"
+
+enum {
+    HEALTH_MS = 10000
+};
+
+static void on_status(struct e2b_call *call, json_t *status)
+{
+    const char *state = json_get_string(status, "state", "");
+    if (streq(state, "running")) {
+        reply_bytes(call->exchange, 204, NULL, "", 0);
+        e2b_release(call);
+        return;
+    }
+    struct error err;
+    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is %s", call->sandbox, state);
+    e2b_fail(call, &err);
+}
+
+static void health(struct e2b_call *call)
+{
+    e2b_ask(call, json_pack("{s:s, s:s}", "op", "status", "name", call->sandbox), HEALTH_MS, on_status);
+}
+
+// clang-format off
+const struct e2b_method e2b_methods[] = {
+    /* Commands */
+
+    {"GET", "/health", E2B_PLAIN, health},
+
+    /* Files */
+
+    {0},
+};
+// clang-format on
