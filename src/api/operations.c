@@ -32,6 +32,13 @@
 #define COMMAND \
     {"argv", PARAM_TEXT_LIST, "The program and its arguments", \
      PARAM_REQUIRED | PARAM_POSITIONAL | PARAM_COMMAND, .placeholder = "CMD"}
+#define WHICH_COMMAND \
+    {"id", PARAM_TEXT, "The command", .max = 64}, \
+    {"pid", PARAM_INTEGER, "Or its process", .min = 0, .max = UINT32_MAX}, \
+    {"tag", PARAM_TEXT, "Or its tag", .max = 1024}
+#define TERMINAL_SIZE \
+    {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535}, \
+    {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535}
 #define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
 #define SHARED_CONTROL \
     {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over"}
@@ -108,9 +115,7 @@ const struct operation operations[] = {
      PARAMS(SANDBOX, COMMAND_OPTIONS, VARIABLES,
             {"detach", PARAM_BOOL, "Leave it running, with its output in `hutch logs`", .letter = 'd'},
             {"shell", PARAM_BOOL, "The command is the arguments of the sandbox's shell", PARAM_HIDDEN},
-            {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535},
-            {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535},
-            COMMAND),
+            TERMINAL_SIZE, COMMAND),
      .details = "Input, output and signals pass through. The exit status is as for `hutch run`.\n\n"
                 "  hutch exec work --timeout 30s -- sh -c 'ls | wc -l'"},
     {"shell", "shell", "Open an interactive shell in a sandbox",
@@ -321,6 +326,18 @@ const struct operation operations[] = {
     {"renew", NULL, "Extend a sandbox's lease",
      PARAMS(SANDBOX, {"lease_ms", PARAM_DURATION, "How long from now (default: as at its creation)"},
             {"suspend", PARAM_BOOL, "Let it stay until the next `renew`"})},
+    {"command_start", NULL, "Run a command that outlives this connection",
+     PARAMS(COMMAND_OPTIONS, VARIABLES, TERMINAL_SIZE, COMMAND,
+            {"shell", PARAM_BOOL, "The command is the arguments of the sandbox's shell"},
+            {"stdin", PARAM_BOOL, "Keep its input open"},
+            {"detach", PARAM_BOOL, "Let it go on if this call is cancelled"},
+            {"tag", PARAM_TEXT, "A name to find it by", .max = 1024})},
+    {"command_attach", NULL, "Follow a command's output from now on", PARAMS(WHICH_COMMAND)},
+    {"command_input", NULL, "Give a command what arrives on the main lane",
+     PARAMS(WHICH_COMMAND, {"end", PARAM_BOOL, "Then close its input"})},
+    {"command_control", NULL, "Signal a command, or resize its terminal",
+     PARAMS(WHICH_COMMAND, TERMINAL_SIZE, {"signal", PARAM_INTEGER, "The signal's number", .min = 1, .max = 64})},
+    {"command_list", NULL, "List the commands that command_start began", NO_PARAMS},
     {"ping", NULL, "Answer at once", NO_PARAMS},
     {"apps_continue", NULL, "Start the apps of a computer file, unless that has been done", NO_PARAMS},
     {"secrets_changed", NULL, "Read the sandbox's secrets again", NO_PARAMS},

@@ -35,7 +35,7 @@ struct exec {
     int terminal; /* the master, which `input` owns; or -1 */
     struct timer *timeout, *eof;
     int64_t eof_delay_ms;
-    bool detached, timed_out;
+    bool detached, announces, timed_out;
     json_t *result;
     struct error *failure;
 };
@@ -159,6 +159,8 @@ static void on_started(void *context, pid_t pid)
     struct exec *exec = context;
     if (exec->detached && exec->channel)
         channel_reply(TAKE(exec->channel), json_pack("{s:i}", "pid", (int)pid));
+    else if (exec->announces && exec->channel)
+        channel_send(exec->channel, json_pack("{s:i}", "pid", (int)pid));
 }
 
 static void on_exited(void *context, const struct process_exit *exit)
@@ -287,8 +289,10 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
         return -1;
 
     struct exec *exec = NEW(struct exec);
-    *exec = (struct exec){
-        .channel = channel, .terminal = on_terminal ? wiring.ours[0] : -1, .detached = detached};
+    *exec = (struct exec){.channel = channel,
+                          .terminal = on_terminal ? wiring.ours[0] : -1,
+                          .detached = detached,
+                          .announces = json_get_bool(request, "announce")};
     exec->process = process_start(&program, wiring.theirs, on_terminal, &events, exec, err);
     if (!exec->process) {
         destroy(exec);

@@ -5,6 +5,7 @@
 #include "computer/computer.h"
 #include "io/listener.h"
 #include "keeper/apps.h"
+#include "keeper/commands.h"
 #include "keeper/control.h"
 #include "keeper/ide.h"
 #include "keeper/keeper.h"
@@ -42,7 +43,7 @@ static void handle_stop(struct keeper *keeper, struct channel *client, json_t *a
     keeper_stop(keeper);
 }
 
-static void handle_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
+json_t *keeper_exec_request(json_t *arguments)
 {
     json_t *request = client_request("exec", arguments);
     json_object_del(request, "tty");
@@ -51,7 +52,12 @@ static void handle_exec(struct keeper *keeper, struct channel *client, json_t *a
                             json_pack("{s:I, s:I}", "rows",
                                       (json_int_t)json_get_integer(arguments, "rows", 24), "columns",
                                       (json_int_t)json_get_integer(arguments, "columns", 80)));
-    keeper_forward(keeper, client, request);
+    return request;
+}
+
+static void handle_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    keeper_forward(keeper, client, keeper_exec_request(arguments));
 }
 
 static void handle_browser_start(struct keeper *keeper, struct channel *client, json_t *arguments)
@@ -96,6 +102,11 @@ static const struct binding {
     {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
     {"resume", handle_resume, .while_paused = true},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
+    {"command_start", handle_command_start, WHEN_CONNECTED, TRUST_FILES},
+    {"command_attach", handle_command_attach, .while_paused = true},
+    {"command_input", handle_command_input},
+    {"command_control", handle_command_control},
+    {"command_list", handle_command_list, .while_paused = true},
     {"control", control_handle, .while_paused = true},
     {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
     {"file_put"},

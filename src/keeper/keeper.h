@@ -51,6 +51,9 @@ void keeper_release_clients(struct keeper *keeper);
 /* Calls `fn` once all clients have their answers and have left, which is at once if there are none. */
 void keeper_drain_clients(loop_fn *fn, void *context);
 
+/* The guest's `exec` request for the arguments of ours, which are borrowed. */
+json_t *keeper_exec_request(json_t *arguments);
+
 /* guest.c: attaches to the running guest, or launches one. */
 void keeper_connect_guest(struct keeper *keeper);
 /* Tells the guest again which variables its programs get. */

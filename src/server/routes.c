@@ -1,5 +1,6 @@
 /* Operations that name the host's files or reach its network, such as `cp` and `image pull`, have no route.
  */
+#include "server/exec.h"
 #include "server/rest.h"
 #include "server/rest_files.h"
 
@@ -25,6 +26,12 @@ const struct route routes[] = {
     {"DELETE", SANDBOX "/ide", "ide_stop"},
     {"POST", SANDBOX "/port", "port"},
     {"POST", SANDBOX "/control", "control"},
+    {"POST", SANDBOX "/exec", .own = &exec_start_operation, exec_start, .gives = EXEC_LINES},
+    {"GET", SANDBOX "/exec", .own = &exec_list_operation, exec_list},
+    {"GET", SANDBOX "/exec/{id}", .own = &exec_attach_operation, exec_attach, .gives = EXEC_LINES},
+    {"POST", SANDBOX "/exec/{id}/stdin", .own = &exec_stdin_operation, exec_stdin, "application/octet-stream"},
+    {"POST", SANDBOX "/exec/{id}/signal", .own = &exec_signal_operation, exec_control},
+    {"POST", SANDBOX "/exec/{id}/resize", .own = &exec_resize_operation, exec_control},
     {"GET", SANDBOX "/net", "net_ls"},
     {"POST", SANDBOX "/net/allow", "net_allow"},
     {"POST", SANDBOX "/net/deny", "net_deny"},

@@ -1,0 +1,28 @@
+/* Joins a request to a keeper's table of commands, for an API that says how things look on the wire. */
+#pragma once
+
+#include "base/json.h"
+#include "http/server.h"
+
+/* JSON is borrowed. Whatever gets the exchange gives it up. */
+struct command_format {
+    void (*refuse)(struct exchange *exchange, const struct error *err);
+    /* `command` has `id`, and perhaps `pid` and `tty`. Returns the answer's body. */
+    struct stream *(*begin)(struct exchange *exchange, json_t *command);
+    void (*output)(struct stream *body, const char *source, const char *base64);
+    /* With what `exec` answers, or `err`. */
+    void (*end)(struct stream *body, json_t *result, const struct error *err);
+    void (*keep_alive)(struct stream *body); /* needed only with `keep_alive_ms` */
+    const char *terminal;                    /* the `source` of a terminal's output */
+};
+
+/* Both take the exchange over, apply the policy and steal `request`. */
+
+/* Streams a command_start or a command_attach, which is cancelled if the client leaves. */
+void command_follow(struct exchange *exchange, const char *sandbox, json_t *request,
+                    const struct command_format *format, int64_t keep_alive_ms);
+
+typedef void command_answer_fn(struct exchange *exchange, json_t *result, const struct error *err);
+/* Any other call. It takes over `input`, which is NULL except for command_input. */
+void command_call(struct exchange *exchange, const char *sandbox, json_t *request, struct stream *input,
+                  command_answer_fn *answer);

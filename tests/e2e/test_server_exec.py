@@ -1,0 +1,106 @@
+"""Commands over REST: streams, input, terminals, and what ends them."""
+
+import base64
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness.server import Server
+from harness.waiting import wait_until
+
+EXEC = "/v1/sandboxes/box/exec"
+
+
+@pytest.fixture(scope="module")
+def api(module_hutch):
+    with Server(module_hutch) as server:
+        server.json("POST", "/v1/sandboxes", {"name": "box"})
+        yield server
+
+
+class Command:
+    def __init__(self, response):
+        assert response.status == 200, response.read()
+        self.response = response
+        self.first = json.loads(response.readline())
+        self.path = f"{EXEC}/{self.first['id']}"
+        self.output = {"stdout": bytearray(), "stderr": bytearray()}
+
+    def read(self):
+        line = json.loads(self.response.readline())
+        for name in self.output.keys() & line.keys():
+            self.output[name] += base64.b64decode(line.pop(name))
+        return line
+
+    def expect(self, text):
+        while text not in self.output["stdout"]:
+            assert not self.read(), self.output
+
+    def finish(self):
+        while not (last := self.read()):
+            pass
+        assert self.response.read() == b""
+        return last
+
+
+def start(api, **arguments):
+    return Command(api.open("POST", EXEC, arguments))
+
+
+def is_alive(api, command):
+    return start(api, command=f"kill -0 {command.first['pid']}").finish()["exit_code"] == 0
+
+
+def test_output_status_and_failures(api):
+    command = start(api, command="cat; echo $A $PWD; echo no >&2; exit 3", env={"A": "b"}, cwd="/tmp")
+    assert command.finish() == {"exit_code": 3}
+    assert command.output == {"stdout": b"b /tmp\n", "stderr": b"no\n"}
+    missing = start(api, argv=["no-such-program"]).finish()
+    assert missing["exit_code"] == 127 and "no-such-program" in missing["error"]["message"]
+    late = start(api, argv=["sleep", "300"], timeout_ms=50).finish()
+    assert late["exit_code"] == 124 and late["timed_out"]
+    assert "either" in api.error("POST", EXEC, {}, status=400)["message"]
+    assert "/nowhere" in api.error("POST", EXEC, {"argv": ["true"], "cwd": "/nowhere"}, status=404)["message"]
+    assert "no running command" in api.error("POST", command.path + "/stdin", b"x", status=404)["message"]
+
+
+def test_bulk_input_comes_back_past_a_stalled_reader(api):
+    stalled = start(api, argv=["yes"])
+    data = random.Random(1).randbytes(8 << 20)
+    command = start(api, argv=["cat"], stdin=True)
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(api.json, "POST", command.path + "/stdin?end=true", data)
+        assert command.finish() == {"exit_code": 0}
+        sent.result()
+    assert command.output["stdout"] == data
+    assert "closed" in api.error("POST", stalled.path + "/stdin", b"x", status=400)["message"]
+    stalled.response.close()
+    wait_until(lambda: not is_alive(api, stalled))
+
+
+def test_terminal_is_resized_and_signalled(api):
+    script = "stty size; read; stty size; read"
+    command = start(api, command=script, tty=True, rows=40, columns=120, stdin=True)
+    command.expect(b"40 120")
+    api.json("POST", command.path + "/resize", {"rows": 10, "columns": 50})
+    api.json("POST", command.path + "/stdin", b"\n")
+    command.expect(b"10 50")
+    api.json("POST", command.path + "/signal", {"signal": 9})
+    assert command.finish() == {"exit_code": 137, "signal": 9}
+
+
+def test_commands_outlive_the_server_and_a_detached_one_its_caller(api):
+    detached = start(api, argv=["cat"], stdin=True, detach=True, tag="detached")
+    detached.response.close()
+    plain = start(api, argv=["cat"], stdin=True, tag="plain")
+    api.kill()
+    api.start()
+    listed = {entry.get("tag"): entry["pid"] for entry in api.json("GET", EXEC)}
+    assert listed == {"detached": detached.first["pid"], "plain": plain.first["pid"]}
+    for command in detached, plain:
+        readers = [Command(api.open("GET", command.path)) for _ in range(2)]
+        api.json("POST", command.path + "/stdin?end=true", b"still here")
+        for reader in readers:
+            assert reader.finish() == {"exit_code": 0}
+            assert reader.output["stdout"] == b"still here"
