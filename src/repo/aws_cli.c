@@ -42,17 +42,6 @@ static bool agent_can_write(const struct repo *repo, const char *path)
     return direct_covers(repo, path) || (real && direct_covers(repo, real));
 }
 
-/* Without folders such as .venv/bin, where the agent could leave an `aws` for the host to run. */
-static json_t *trusted_search_path(const struct repo *repo)
-{
-    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
-    AUTO_BUF struct buf kept = {0};
-    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));)
-        if (*folder == '/' && !agent_can_write(repo, folder))
-            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
-    return json_bytes(kept.length ? kept.data : "/usr/bin:/bin");
-}
-
 static char *absolute(const char *path)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
@@ -63,10 +52,11 @@ static char *absolute(const char *path)
 
 json_t *aws_cli_environment(const struct repo *repo, struct error *err)
 {
+    AUTO_FREE char *search_path = direct_search_path(json_object_get(repo->settings, "mounted"));
     /* With instance metadata, a profile that lacks credentials would get those of the machine. */
     AUTO_JSON json_t *env =
         json_pack("{s:n, s:s, s:s, s:s, s:o}", "AWS_*", "AWS_EC2_METADATA_DISABLED", "true", "AWS_PAGER", "",
-                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", trusted_search_path(repo));
+                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", json_bytes(search_path));
     FOR_EACH(variable, carried) {
         const char *set = getenv(variable->name) ?: "";
         AUTO_FREE char *usual = variable->in_home ? xasprintf("~/%s", variable->in_home) : NULL;

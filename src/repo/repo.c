@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "repo/git.h"
+#include "repo/tree.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -52,8 +53,39 @@ int repo_forget(const struct repo *repo, struct error *err)
     return folder < 0 ? -1 : remove_tree(folder, name, err);
 }
 
+static json_t *load_all_settings(void)
+{
+    struct error ignored;
+    AUTO_FD int folder = open_settings_folder(false, &ignored);
+    AUTO_FREE char *pattern = xasprintf("/proc/self/fd/%d/*.json", folder);
+    json_t *all = json_array();
+    glob_t files = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        AUTO_JSON json_t *settings = NULL;
+        if (json_read_file(AT_FDCWD, files.gl_pathv[i], SETTINGS_VERSION, &settings, &ignored) == 0)
+            json_array_append(all, settings);
+    }
+    globfree(&files);
+    return all;
+}
+
+/* Which checkout we are in is not known until git has run, so those of all repositories count. */
+static void distrust_direct_mounts(void)
+{
+    AUTO_JSON json_t *all = load_all_settings();
+    AUTO_JSON json_t *mounted = json_array();
+    size_t index;
+    json_t *settings;
+    json_array_foreach(all, index, settings)
+        json_array_extend(mounted, json_object_get(settings, "mounted"));
+    AUTO_FREE char *path = direct_search_path(mounted);
+    setenv("PATH", path, 1);
+}
+
 static int find_checkout(struct repo *repo, struct error *err)
 {
+    distrust_direct_mounts();
     AUTO_FREE char *answer = NULL;
     if (git_run(NULL,
                 ARGV("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
@@ -104,20 +136,13 @@ static bool is_this_checkout(const struct repo *repo, const json_t *settings)
 /* The settings that were made in this checkout, under whatever origin; or NULL. */
 static json_t *find_stored(const struct repo *repo)
 {
-    struct error ignored;
-    AUTO_FD int folder = open_settings_folder(false, &ignored);
-    AUTO_FREE char *pattern = xasprintf("/proc/self/fd/%d/*.json", folder);
-    json_t *found = NULL;
-    glob_t files = {0};
-    glob(pattern, GLOB_NOSORT, NULL, &files);
-    for (size_t i = 0; !found && i < files.gl_pathc; i++) {
-        AUTO_JSON json_t *settings = NULL;
-        if (json_read_file(AT_FDCWD, files.gl_pathv[i], SETTINGS_VERSION, &settings, &ignored) == 0 &&
-            is_this_checkout(repo, settings))
-            found = TAKE(settings);
-    }
-    globfree(&files);
-    return found;
+    AUTO_JSON json_t *all = load_all_settings();
+    size_t index;
+    json_t *settings;
+    json_array_foreach(all, index, settings)
+        if (is_this_checkout(repo, settings))
+            return json_incref(settings);
+    return NULL;
 }
 
 static void take_names(struct repo *repo)
@@ -203,6 +228,7 @@ int repo_open_as_stored(struct repo *repo, struct error *err)
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
 {
     json_t *settings = NULL;
+    distrust_direct_mounts();
     if (load_settings(sandbox, &settings, err) < 0)
         return -1;
     if (!settings)

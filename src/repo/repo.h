@@ -19,6 +19,8 @@ struct repo {
     json_t *settings; /* NULL if it has not been set up */
 };
 
+/* Opening also takes off our PATH each folder where an agent in direct mode could leave a program. */
+
 /* From the working directory. Refuses a second checkout, and one that was set up for another origin. */
 int repo_open(struct repo *repo, struct error *err);
 /* The same, and it must have been set up. */

@@ -96,6 +96,8 @@ def test_an_install_that_the_sandbox_could_redirect_is_refused(hutch, checkout, 
     write_program(tmp_path / "private", "#!/bin/sh\n")
     put_on_path(hutch, checkout.path / "bin/gemini", tmp_path / "private")
     set_up(checkout, "gemini", "--direct")
+    checkout.repo("run", status=127)
+    put_on_path(hutch, tmp_path / "bin/gemini", checkout.path / "bin/gemini")
     assert "the sandbox can write" in checkout.repo("run", status=125).stderr
 
 

@@ -210,6 +210,10 @@ def test_direct_mode_mounts_the_worktrees_that_there_are(hutch, checkout, tmp_pa
             git config $key 'touch {marker}; false'
         done"""
     )
+    agent.sh(f"mkdir bin; printf '#!/bin/sh\\n: >{marker}' >bin/git; chmod +x bin/git")
+    (tmp_path / "alias").symlink_to(linked.path)
+    planted = {"PATH": f"bin:{linked.path}/bin:{tmp_path}/alias/bin:{hutch.env['PATH']}"}
+    assert linked.json("status", env=planted)["mode"] == "direct"
     assert "not mounted" in later.repo("run", "--", "-c", "true", status=125).stderr
     later.setup("--direct", "--replace")
     agent.sh(f"test -e {later.path}/README; test ! -e {private}/.gitconfig")
