@@ -57,19 +57,30 @@ static bool is_worktree(const struct repo *repo, const char *folder)
     return real && is_within(real, repo->git_dir);
 }
 
+/* No mount may lie within another, where the agent could put a link in its place. */
 static void cover(json_t *mounted, const char *path)
 {
-    if (!is_covered(mounted, path))
-        json_array_append_new(mounted, json_bytes(path));
+    if (is_covered(mounted, path))
+        return;
+    for (size_t i = json_array_size(mounted); i-- > 0;) {
+        AUTO_FREE char *folder = json_to_bytes(json_array_get(mounted, i));
+        if (is_within(folder, path))
+            json_array_remove(mounted, i);
+    }
+    json_array_append_new(mounted, json_bytes(path));
+}
+
+int direct_check_root(const struct repo *repo, struct error *err)
+{
+    if (is_worktree(repo, repo->root))
+        return 0;
+    fail(err, ERR_DENIED, "git names %s as the working tree, but that has no .git of this repository",
+         repo->root);
+    return error_hint(err, "check core.worktree in %s/config", repo->git_dir);
 }
 
 static int choose_folders(struct repo *repo, struct error *err)
 {
-    if (!is_worktree(repo, repo->root)) {
-        fail(err, ERR_DENIED, "git names %s as the working tree, but that has no .git of this repository",
-             repo->root);
-        return error_hint(err, "check core.worktree in %s/config", repo->git_dir);
-    }
     AUTO_FREE char *list = NULL;
     if (git_run(repo->root, ARGV("worktree", "list", "--porcelain"), &list, err) < 0)
         return -1;

@@ -11,7 +11,9 @@ const json_t *git_environment(void)
                                           "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"};
     static json_t *env;
     if (!env) {
-        env = json_pack("{s:s, s:s}", "GIT_TERMINAL_PROMPT", "0", "LC_ALL", "C");
+        /* Without a transport, a missing object cannot start a command that .git/config names. */
+        env =
+            json_pack("{s:s, s:s, s:s}", "GIT_TERMINAL_PROMPT", "0", "LC_ALL", "C", "GIT_ALLOW_PROTOCOL", "");
         FOR_EACH(name, removed)
             json_object_set_new(env, *name, json_null());
     }

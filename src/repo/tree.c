@@ -13,6 +13,8 @@ enum {
 
 static int plan_tree(struct repo *repo, struct plan *plan, struct error *err)
 {
+    if (direct_check_root(repo, err) < 0)
+        return -1;
     return repo_is_direct(repo) ? direct_plan(repo, plan, err) : clone_plan(repo, plan, err);
 }
 

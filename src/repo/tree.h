@@ -12,6 +12,8 @@ int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err);
 /* Removes that remote. Commits that only its branches hold get refs under refs/hutch/. */
 int clone_remove_remote(const struct repo *repo, struct error *err);
 
+/* For either mode: an earlier agent in direct mode may have pointed core.worktree at other files. */
+int direct_check_root(const struct repo *repo, struct error *err);
 int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
 /* Whether an absolute path lies in what direct mode mounts, once that is planned. Links are not followed. */
 bool direct_covers(const struct repo *repo, const char *path);

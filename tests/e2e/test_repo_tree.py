@@ -219,5 +219,8 @@ def test_direct_mode_mounts_the_worktrees_that_there_are(hutch, checkout, tmp_pa
     agent.sh(f"test -e {later.path}/README; test ! -e {private}/.gitconfig")
     agent.sh(f"git config core.worktree {tmp_path}")
     assert "core.worktree" in checkout.error(*SETUP, "--direct", "--replace")["hint"]
+    other = make_checkout(hutch, tmp_path, name="other")
+    agent.sh(f"git config core.worktree {other.path}")
+    assert "core.worktree" in checkout.error(*SETUP, "--clone", "--replace")["hint"]
     checkout.repo("remove")
     assert not marker.exists() and (linked.path / "new").exists()
