@@ -77,8 +77,14 @@ static int add_remote(const struct repo *repo, struct error *err)
     append_quoted(&command, hutch);
     buf_append_text(&command, "repo serve");
     const char *const settings[][2] = {
-        {"url", repo->sandbox},  {"fetch", refspec},     {"uploadpack", buf_text(&command)},
-        {"tagOpt", "--no-tags"}, {"pruneTags", "false"}, {"skipFetchAll", "true"},
+        {"url", repo->sandbox},
+        {"fetch", refspec},
+        {"uploadpack", buf_text(&command)},
+        {"tagOpt", "--no-tags"},
+        {"pruneTags", "false"},
+        {"skipFetchAll", "true"},
+        /* A push would go to a folder of that name in the checkout, and run the hooks committed there. */
+        {"receivepack", "echo 'hutch: run \"git fetch host\" in the sandbox instead' >&2; false"},
     };
     FOR_EACH(setting, settings) {
         AUTO_FREE char *key = xasprintf("remote.sandbox-%s.%s", repo->sandbox, (*setting)[0]);

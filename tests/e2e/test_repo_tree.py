@@ -83,6 +83,8 @@ def test_fetching_runs_nothing_of_the_agents_on_the_host(hutch, checkout, tmp_pa
     checkout.git("fetch", agent.remote)
     assert checkout.git("rev-parse", f"{agent.remote}/main") == head
     assert checkout.git("tag") == "mine"
+    checkout.git("init", "--quiet", "--bare", agent.name)
+    assert "git fetch host" in checkout.git("push", agent.remote, "main", status=128)
     assert "refs/hutch/main-" in checkout.repo("remove").stderr
     assert checkout.git("remote") == "origin" and not marker.exists()
     assert (
