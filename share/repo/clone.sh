@@ -41,6 +41,7 @@ add_submodule() (
     begin "$2"
     fetch_head "$2"
     check_out --detach "$commit"
+    git update-ref refs/remotes/recorded/HEAD HEAD # not the agent's work, even if only a tag leads to it
     cd ..
     git --literal-pathspecs submodule --quiet init -- "$name"
     git --literal-pathspecs submodule --quiet sync -- "$name" # gives it its origin

@@ -23,4 +23,4 @@ count "$changes"
 count "$stashes"
 git rev-list --max-count="$2" --exclude=refs/stash --exclude='refs/remotes/*' --all --not --remotes=host --
 # The host's remote does not reach submodules, so their commits are safe only once they have been pushed.
-git submodule --quiet foreach --recursive git rev-list --max-count="$2" HEAD --branches --not --remotes --tags --
+git submodule --quiet foreach --recursive git rev-list --max-count="$2" HEAD --branches --not --remotes --

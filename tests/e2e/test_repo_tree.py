@@ -1,5 +1,7 @@
 """The files of a repository sandbox: the clone, fetching both ways, mounts, and lost work."""
 
+from pathlib import Path
+
 from harness import Sandbox
 from harness.images import import_tiny
 from harness.repos import make_checkout
@@ -119,6 +121,8 @@ def test_work_is_not_lost_unless_forced(hutch, checkout):
     checkout.git("fetch", agent.remote, "side")
     checkout.git("update-ref", "-d", f"refs/remotes/{agent.remote}/side")
     assert "1 commit" in checkout.error("remove")["message"]
+    (Path(hutch.env["HUTCH_HOME"]) / f"repos/{agent.name}.json").unlink()
+    assert "cannot tell" in checkout.error(*SETUP, "--replace")["message"]
     checkout.setup("--replace", "--force")
     assert agent.sh("git branch --format='%(refname:short)'") == "main"
     hutch.run("rm", agent.name)
@@ -169,6 +173,7 @@ def test_submodules_come_from_the_host(hutch, checkout, tmp_path):
     assert agent.sh("git -C third*/lib remote get-url origin") == str(library.path)
     assert agent.status["unfetched"] == {"files": 0, "stashes": 0, "commits": 0}
     agent.sh(f"cd third*/lib/inner; git switch -qc work; {COMMIT}; git switch -q --detach HEAD^")
+    agent.sh("git -C third*/lib/inner tag v2 work")
     assert "1 commit" in checkout.error("remove")["message"]
 
     checkout.git("update-index", "--cacheinfo", f"160000,{'1' * 40},third party/lib")
