@@ -83,6 +83,25 @@ pid_t process_start(const struct process *process, const int fds[3], struct erro
     return problem ? fail_errno(err, "cannot run %s", process->argv[0]) : pid;
 }
 
+int process_wait(pid_t pid, const char *what, int timeout_ms, int *status, struct error *err)
+{
+    AUTO_FD int ended = pidfd_open(pid, 0);
+    int ready =
+        ended < 0 ? -1 : (int)TEMP_FAILURE_RETRY(poll(&(struct pollfd){ended, POLLIN}, 1, timeout_ms));
+    if (ready < 0)
+        return fail_errno(err, "cannot wait for %s", what);
+    if (ready == 0)
+        return fail(err, ERR_TIMEOUT, "%s did not finish in %d s", what, timeout_ms / 1000);
+    TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
+    return 0;
+}
+
+void process_kill(pid_t pid)
+{
+    kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
 void process_result_clear(struct process_result *result)
 {
     buf_clear(&result->output);

@@ -20,6 +20,10 @@ char *process_locate(const char *program);
 
 /* It gets default signals, and only these descriptors as 0 to 2, with -1 for /dev/null. Returns its id. */
 pid_t process_start(const struct process *process, const int fds[3], struct error *err);
+/* Reaps it once it has ended. On a failure, such as ERR_TIMEOUT, it is left running. */
+int process_wait(pid_t pid, const char *what, int timeout_ms, int *status, struct error *err);
+/* Kills and reaps it. */
+void process_kill(pid_t pid);
 
 /* Zero-initialise it. */
 struct process_result {

@@ -1,14 +1,7 @@
 #include "front/opener.h"
 
+#include "base/process.h"
 #include "base/text.h"
-
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     OPENER_MS = 1500
@@ -16,26 +9,13 @@ enum {
 
 static bool run_opener(char *const *argv)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    pid_t pid;
-    int problem = posix_spawnp(&pid, argv[0], &actions, &attributes, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (problem)
+    struct error ignored;
+    const struct process process = {(const char *const *)argv, .own_group = true};
+    pid_t pid = process_start(&process, (int[]){-1, -1, -1}, &ignored);
+    if (pid < 0)
         return false;
-    AUTO_FD int process = pidfd_open(pid, 0);
     int status = 0;
-    poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, OPENER_MS);
-    waitpid(pid, &status, WNOHANG);
+    process_wait(pid, argv[0], OPENER_MS, &status, &ignored);
     return status == 0;
 }
 

@@ -2,55 +2,35 @@
 
 #include "base/base64.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "image/settings.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    HELPER_SECONDS = 120, /* it may be asking for a passphrase */
+    HELPER_MS = 120000, /* it may be asking for a passphrase */
     HELPER_ANSWER_MAX = 1 << 20
 };
 
-static int await_helper(const char *program, pid_t pid, int *status, struct error *err)
-{
-    AUTO_FD int pidfd = pidfd_open(pid, 0);
-    bool ended = pidfd >= 0 && poll(&(struct pollfd){pidfd, POLLIN}, 1, HELPER_SECONDS * 1000) == 1;
-    if (!ended)
-        kill(pid, SIGKILL);
-    waitpid(pid, status, 0);
-    return ended ? 0 : fail(err, ERR_TIMEOUT, "%s gave no answer in %d s", program, HELPER_SECONDS);
-}
-
 /* Runs `PROGRAM get`, which reads a server's name and prints its login. */
-static int run_helper(char *program, const char *server, struct buf *answer, int *status, struct error *err)
+static int run_helper(const char *program, const char *server, struct buf *answer, int *status,
+                      struct error *err)
 {
     AUTO_FD int input = memfd_create("server", MFD_CLOEXEC);
     AUTO_FD int output = memfd_create("login", MFD_CLOEXEC);
     if (input < 0 || output < 0 || pwrite(input, server, strlen(server), 0) < 0)
         return fail_errno(err, "cannot prepare to run %s", program);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    pid_t pid;
-    int problem =
-        posix_spawnp(&pid, program, &actions, NULL, (char *[]){program, (char[]){"get"}, NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = problem;
-    if (problem)
-        return fail_errno(err, "cannot run %s", program);
-    if (await_helper(program, pid, status, err) < 0)
+    pid_t pid =
+        process_start(&(struct process){ARGV(program, "get")}, (int[]){input, output, STDERR_FILENO}, err);
+    if (pid < 0)
         return -1;
+    if (process_wait(pid, program, HELPER_MS, status, err) < 0) {
+        process_kill(pid);
+        return -1;
+    }
     lseek(output, 0, SEEK_SET);
     return read_all(output, program, HELPER_ANSWER_MAX, answer, err);
 }

@@ -5,12 +5,8 @@
 #include "base/text.h"
 #include "repo/tree.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -113,14 +109,10 @@ static int read_back(int fd, struct buf *text, struct error *err)
 
 static int await(struct child *child, struct aws_call *call, struct error *err)
 {
-    AUTO_FD int ended = pidfd_open(child->pid, 0);
-    int ready = ended < 0 ? -1 : (int)TEMP_FAILURE_RETRY(poll(&(struct pollfd){ended, POLLIN}, 1, CALL_MS));
-    if (ready < 0)
-        return fail_errno(err, "cannot wait for aws");
-    if (ready == 0)
-        return fail(err, ERR_TIMEOUT, "aws %s %s did not finish in time for profile \"%s\"", call->words[0],
-                    call->words[1], call->profile);
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &call->result.status, 0));
+    AUTO_FREE char *what =
+        xasprintf("aws %s %s for profile \"%s\"", call->words[0], call->words[1], call->profile);
+    if (process_wait(child->pid, what, CALL_MS, &call->result.status, err) < 0)
+        return -1;
     child->pid = -1;
     if (call->result.status == W_EXITCODE(EXIT_NO_PROGRAM, 0)) {
         fail(err, ERR_NOT_FOUND, "AWS profiles need the AWS CLI, and there is no `aws` on PATH");
@@ -132,10 +124,8 @@ static int await(struct child *child, struct aws_call *call, struct error *err)
 
 static void dispose(struct child *child)
 {
-    if (child->pid > 0) {
-        kill(child->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
-    }
+    if (child->pid > 0)
+        process_kill(child->pid);
     close_fd(&child->output);
     close_fd(&child->errors);
 }
