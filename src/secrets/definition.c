@@ -92,7 +92,7 @@ int secret_define(const char *id, const json_t *options, const json_t *earlier, 
 
     if (!json_object_get(secret, "hosts") || !json_object_get(secret, "env")) {
         fail(err, ERR_INVALID_ARGUMENT, "secret \"%s\" is not built in, so it needs --host and --env", id);
-        return error_hint(err, "github, anthropic and openai are built in; for others: "
+        return error_hint(err, "github, anthropic, openai and gemini are built in; for others: "
                                "hutch secret set ID --host api.example.com --env EXAMPLE_TOKEN");
     }
     *definition = TAKE(secret);
