@@ -7,10 +7,31 @@
 
 #define TOKEN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-static const char *const permissions[] = {
-    "metadata=read", "statuses=read",   "contents=write", "pull_requests=write",
-    "issues=write",  "workflows=write", "actions=write",  "security_events=write",
+/* The form's parameter, and its own words for it. */
+static const struct {
+    const char *key, *level, *title;
+} permissions[] = {
+    {"metadata", "read", "Metadata"},  {"statuses", "read", "Commit statuses"},
+    {"contents", "write", "Contents"}, {"pull_requests", "write", "Pull requests"},
+    {"issues", "write", "Issues"},     {"workflows", "write", "Workflows"},
+    {"actions", "write", "Actions"},   {"security_events", "write", "Code scanning alerts"},
 };
+
+char *github_list_permissions(const char *indent)
+{
+    struct buf list = {0};
+    const char *level = "";
+    FOR_EACH(permission, permissions) {
+        if (streq(level, permission->level))
+            buf_printf(&list, ", %s", permission->title);
+        else
+            buf_printf(&list, "%s%s%s for %s", *level ? "\n" : "", indent, permission->level,
+                       permission->title);
+        level = permission->level;
+    }
+    buf_append_text(&list, "\n");
+    return buf_take(&list);
+}
 
 static char *authority_of(const struct remote *remote)
 {
@@ -29,11 +50,11 @@ char *github_form_url(const struct remote *remote, int days, time_t now)
     buf_printf(&url, "&description=Hutch+sandbox+for+%s%%2F%s&target_name=%s&expires_in=%d", remote->owner,
                remote->name, remote->owner, days);
     FOR_EACH(permission, permissions)
-        buf_printf(&url, "&%s", *permission);
+        buf_printf(&url, "&%s=%s", permission->key, permission->level);
     return buf_take(&url);
 }
 
-int github_parse_token(const char *input, size_t length, bool optional, char **token, struct error *err)
+int github_parse_token(const char *input, size_t length, char **token, struct error *err)
 {
     if (length > SECRET_VALUE_MAX)
         return fail(err, ERR_TOO_LARGE, "the token is longer than %d bytes", SECRET_VALUE_MAX);
@@ -43,7 +64,7 @@ int github_parse_token(const char *input, size_t length, bool optional, char **t
     while (end > start && isspace((unsigned char)end[-1]))
         end--;
     if (start == end)
-        return optional ? 0 : fail(err, ERR_INVALID_ARGUMENT, "the token is empty");
+        return fail(err, ERR_INVALID_ARGUMENT, "the token is empty");
     if (after_prefix(start, "ghp_"))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "that is a classic token (ghp_), which cannot be limited to one repository");

@@ -42,13 +42,16 @@ static int read_days(int *days, struct error *err)
 static void show_form(const struct remote *remote, int days)
 {
     AUTO_FREE char *url = github_form_url(remote, days, time(NULL));
+    AUTO_FREE char *permissions = github_list_permissions("     ");
     bool opened = isatty(STDIN_FILENO) && opener_show(url);
     fprintf(stderr,
             "Make a fine-grained token with this form%s:\n\n  %s\n\n"
             "1. Under \"Repository access\", choose \"Only select repositories\", and select only %s/%s.\n"
             "2. Under \"Permissions\", tick read for Checks, Dependabot alerts and Secret scanning alerts.\n"
+            "   If the form is not filled in, also choose the owner %s, an expiry of %d day%s, and:\n%s"
             "3. Generate the token, and copy it.\n\n",
-            opened ? ", which is now open in your browser" : "", url, remote->owner, remote->name);
+            opened ? ", which is now open in your browser" : "", url, remote->owner, remote->name,
+            remote->owner, days, days == 1 ? "" : "s", permissions);
 }
 
 /* A script may leave us a pipe that nobody writes to. */
@@ -60,13 +63,12 @@ static int await_pipe(struct error *err)
     return fail(err, ERR_TIMEOUT, "stdin is not a terminal, and no token came from it in %d s", PIPE_SECONDS);
 }
 
-static int ask(const struct remote *remote, int days, bool optional, char **token, struct error *err)
+static int ask(const struct remote *remote, int days, char **token, struct error *err)
 {
     AUTO_BUF struct buf input = {0};
     show_form(remote, days);
-    const char *prompt = optional ? "Token (hidden; Enter keeps the present one): " : "Token (hidden): ";
-    if (await_pipe(err) == 0 && secret_ask(prompt, &input, err) == 0 &&
-        github_parse_token(buf_text(&input), input.length, optional, token, err) == 0)
+    if (await_pipe(err) == 0 && secret_ask("Token (hidden): ", &input, err) == 0 &&
+        github_parse_token(buf_text(&input), input.length, token, err) == 0)
         return 0;
     return error_hint(err,
                       "make a fine-grained token with the form, and paste it at a terminal or pipe it in");
@@ -111,9 +113,10 @@ static int plan_token(struct repo *repo, struct plan *plan, struct error *err)
         return -1;
     if (json_get_bool(plan->arguments, "no_token"))
         return 0;
-    if (ask(&repo->remote, days, token_age(repo) >= 0, &planned_token, err) == 0)
+    if (ask(&repo->remote, days, &planned_token, err) == 0)
         return 0;
-    return error_hint(err, "%s, or add --no-token", err->hint);
+    return error_hint(err, "%s, or add --no-token%s", err->hint,
+                      token_age(repo) >= 0 ? " to keep the present one" : "");
 }
 
 static int apply_token(struct repo *repo, struct mux *keeper, struct error *err)
@@ -151,7 +154,7 @@ int repo_token(json_t *arguments)
     struct error err;
     int days = 0;
     if (repo_open_ready(&repo, &err) < 0 || read_days(&days, &err) < 0 ||
-        ask(&repo.remote, days, false, &token, &err) < 0 || store(&repo, token, &err) < 0)
+        ask(&repo.remote, days, &token, &err) < 0 || store(&repo, token, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
                                          repo.remote.name, "sandbox", repo.sandbox, "secret", SECRET_ID);

@@ -132,6 +132,9 @@ def test_the_form_the_prompt_and_the_age(hutch, checkout, tmp_path, monkeypatch)
     assert f"{opened.readlink()}".replace("https:/", "https://") in said
     assert "select only Acme/Widgets" in said
     assert "Checks, Dependabot alerts and Secret scanning alerts" in said
+    assert "owner Acme, an expiry of 7 days" in said
+    assert "read for Metadata, Commit statuses" in said
+    assert "write for Contents, Pull requests, Issues, Workflows, Actions, Code scanning" in said
     form = form_in(said)[1]
     assert form.pop("name").startswith("hutch-Widgets-") and "Acme/Widgets" in form.pop(
         "description"
@@ -144,7 +147,8 @@ def test_the_form_the_prompt_and_the_age(hutch, checkout, tmp_path, monkeypatch)
     secret = json.loads(file.read_text())
     file.write_text(json.dumps(secret | {"stored_at": secret["stored_at"] - 3 * 86400 - 600}))
     assert "empty" in checkout.error("token", input="\n")["message"]
-    assert "3 days old" in checkout.repo(*SETUP).stdout
+    assert "--no-token to keep" in checkout.error(*SETUP, input="\n")["hint"]
+    assert "3 days old" in checkout.repo(*SETUP, "--no-token").stdout
     assert json.loads(file.read_text())["value"] == TOKEN
     assert checkout.json(*SETUP, input=NEWER)["token_age_seconds"] < 86400
     checkout.repo("remove")

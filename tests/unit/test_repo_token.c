@@ -121,8 +121,7 @@ static void only_fine_grained_tokens_pass(void **state)
     FOR_EACH(row, cases) {
         AUTO_FREE char *token = NULL;
         struct error err;
-        assert_int_equal(github_parse_token((*row)[0], strlen((*row)[0]), false, &token, &err),
-                         (*row)[1] ? 0 : -1);
+        assert_int_equal(github_parse_token((*row)[0], strlen((*row)[0]), &token, &err), (*row)[1] ? 0 : -1);
         assert_string_equal(token ?: "none", (*row)[1] ?: "none");
     }
 }
