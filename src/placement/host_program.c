@@ -55,7 +55,7 @@ bool host_program_is_redirectable(const struct site *site, const char *program)
         end = 0;
         links++;
     }
-    return false;
+    return sandbox_can_write(site, way);
 }
 
 bool runs_an_image(const struct site *site)

@@ -5,6 +5,7 @@
  */
 #include "api/aws_credentials.h"
 #include "api/bridges.h"
+#include "api/config.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "front/output.h"
@@ -184,7 +185,16 @@ static json_t *export_all(const struct repo *repo, struct error *err)
     return TAKE(profiles);
 }
 
-static int choose_profiles(struct repo *repo, const json_t *given, struct error *err)
+/* A sandbox that is reused keeps its mounts. One that is yet to be made has only a configuration. */
+static json_t *environment_for(const struct repo *repo, const struct plan *plan, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    int result = plan->earlier ? site_open(&site, repo->sandbox, false, err) ?: site_load(&site, err)
+                               : config_from_options(plan->options, &site.config, err);
+    return result < 0 ? NULL : aws_cli_environment(&site, err);
+}
+
+static int choose_profiles(struct repo *repo, const struct plan *plan, const json_t *given, struct error *err)
 {
     const struct question questions[] = {{ARGV("configure", "get", "region"), learn_preference},
                                          {ARGV("configure", "get", "output"), learn_preference}};
@@ -198,7 +208,7 @@ static int choose_profiles(struct repo *repo, const json_t *given, struct error 
     json_array_foreach(profiles, index, profile)
         FOR_EACH(preference, preferences)
             json_object_set_new(profile, preference->key, json_string(preference->otherwise));
-    AUTO_JSON json_t *env = aws_cli_environment(repo, err);
+    AUTO_JSON json_t *env = environment_for(repo, plan, err);
     if (!env || ask(env, profiles, questions, COUNT(questions), err) < 0)
         return -1;
     json_object_set_new(repo->settings, "aws", json_pack("{s:O, s:O}", "env", env, "profiles", profiles));
@@ -209,7 +219,7 @@ static int choose_profiles(struct repo *repo, const json_t *given, struct error 
 static int plan_profiles(struct repo *repo, struct plan *plan, struct error *err)
 {
     const json_t *given = json_object_get(plan->arguments, "aws_profile");
-    if (json_array_size(given) > 0 && choose_profiles(repo, given, err) < 0)
+    if (json_array_size(given) > 0 && choose_profiles(repo, plan, given, err) < 0)
         return -1;
     size_t index;
     json_t *profile;

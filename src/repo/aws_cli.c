@@ -3,7 +3,7 @@
 #include "api/aws_credentials.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "repo/tree.h"
+#include "placement/host_program.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -32,10 +32,17 @@ static const struct {
     {"AWS_ENDPOINT_URL_SSO_OIDC"},
 };
 
-static bool agent_can_write(const struct repo *repo, const char *path)
+/* Without folders such as .venv/bin, where the agent could leave an `aws` for the host to run. */
+static json_t *trusted_search_path(const struct site *site)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
-    return direct_covers(repo, path) || (real && direct_covers(repo, real));
+    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
+    AUTO_BUF struct buf kept = {0};
+    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *program = xasprintf("%s/aws", folder);
+        if (*folder == '/' && !host_program_is_redirectable(site, program))
+            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
+    }
+    return json_bytes(kept.length ? kept.data : "/usr/bin:/bin");
 }
 
 static char *absolute(const char *path)
@@ -46,13 +53,12 @@ static char *absolute(const char *path)
     return *path == '/' || !here ? xstrdup(path) : xasprintf("%s/%s", here, path);
 }
 
-json_t *aws_cli_environment(const struct repo *repo, struct error *err)
+json_t *aws_cli_environment(const struct site *site, struct error *err)
 {
-    AUTO_FREE char *search_path = direct_search_path(json_object_get(repo->settings, "mounted"));
     /* With instance metadata, a profile that lacks credentials would get those of the machine. */
     AUTO_JSON json_t *env =
         json_pack("{s:n, s:s, s:s, s:s, s:o}", "AWS_*", "AWS_EC2_METADATA_DISABLED", "true", "AWS_PAGER", "",
-                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", json_bytes(search_path));
+                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", trusted_search_path(site));
     FOR_EACH(variable, carried) {
         const char *set = getenv(variable->name) ?: "";
         AUTO_FREE char *usual = variable->in_home ? xasprintf("~/%s", variable->in_home) : NULL;
@@ -60,9 +66,10 @@ json_t *aws_cli_environment(const struct repo *repo, struct error *err)
         if (!given)
             continue;
         AUTO_FREE char *value = variable->is_path ? absolute(given) : xstrdup(given);
-        if (variable->is_path && agent_can_write(repo, value)) {
+        if (variable->is_path && host_program_is_redirectable(site, value)) {
             fail(err, ERR_DENIED, "the agent could change %s, which the host's AWS CLI obeys", value);
-            error_hint(err, "use --clone, or point %s outside the checkout", variable->name);
+            error_hint(err, "point %s outside the writable mounts, which with --direct include the checkout",
+                       variable->name);
             return NULL;
         }
         if (*set)

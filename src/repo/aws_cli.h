@@ -1,13 +1,14 @@
 /* Running the host's AWS CLI, so that the profile alone decides whose credentials it uses. */
 #pragma once
 
-#include "repo/repo.h"
+#include "api/store.h"
+#include "base/process.h"
 
 /*
  * The `env` of struct process for it, from our own: where the CLI and its files are, and no other AWS_*.
- * It holds no credential. NULL if the sandbox could change those files.
+ * It holds no credential. NULL if the mounts of `site` let the sandbox change those files.
  */
-json_t *aws_cli_environment(const struct repo *repo, struct error *err);
+json_t *aws_cli_environment(const struct site *site, struct error *err);
 /* The argument vector of `aws WORDS... --profile PROFILE`, which is looked for on the PATH of that `env`. */
 json_t *aws_cli_argv(const char *const *words, const char *profile);
 

@@ -96,14 +96,9 @@ static int choose_folders(struct repo *repo, struct error *err)
     return json_object_set_new(repo->settings, "mounted", mounted);
 }
 
-bool direct_covers(const struct repo *repo, const char *path)
-{
-    return is_covered(json_object_get(repo->settings, "mounted"), path);
-}
-
 int direct_check_mounted(const struct repo *repo, struct error *err)
 {
-    if (direct_covers(repo, repo->root))
+    if (is_covered(json_object_get(repo->settings, "mounted"), repo->root))
         return 0;
     fail(err, ERR_NOT_FOUND, "the worktree %s is not mounted in sandbox \"%s\"", repo->root, repo->sandbox);
     return error_hint(err, "mounts are fixed when a sandbox is made: hutch repo setup --direct --replace");

@@ -15,8 +15,6 @@ int clone_remove_remote(const struct repo *repo, struct error *err);
 /* For either mode: an earlier agent in direct mode may have pointed core.worktree at other files. */
 int direct_check_root(const struct repo *repo, struct error *err);
 int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
-/* Whether an absolute path lies in what direct mode mounts, once that is planned. Links are not followed. */
-bool direct_covers(const struct repo *repo, const char *path);
 /* Our PATH, to be freed, without relative folders or those, like .venv/bin, reached through `mounted`. */
 char *direct_search_path(const json_t *mounted);
 /* Fails unless the working tree that we were called in is mounted. */

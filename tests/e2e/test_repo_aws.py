@@ -127,7 +127,7 @@ def test_profiles_work_inside_and_renew(hutch, checkout, aws):
     assert subprocess.run(search, capture_output=True, timeout=60).stdout == b""
 
 
-def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws):
+def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws, tmp_path):
     def refusal(*names, mode="--clone", **options):
         flags = [f"--aws-profile={name}" for name in names]
         error = checkout.error("setup", "--agent", "shell", "--no-token", mode, *flags, **options)
@@ -138,9 +138,13 @@ def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws):
     assert "cannot be used" in refusal("a]\n[b")
     in_checkout = {"AWS_CONFIG_FILE": "aws.ini"}
     assert "could change" in refusal("keys", mode="--direct", env=in_checkout)
+    writable = f"--mount={checkout.path}:/mnt/work:rw"
+    assert "could change" in refusal("keys", mode=writable, env=in_checkout)
     assert aws.calls() == []
     (checkout.path / "aws").symlink_to("/bin/true")
-    planted = {"PATH": f"{checkout.path}:{hutch.env['PATH']}"}
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/aws").symlink_to(checkout.path / "aws")
+    planted = {"PATH": f"{checkout.path}:{tmp_path}/links:{hutch.env['PATH']}"}
     assert 'no AWS profile "absent"' in refusal("absent", mode="--direct", env=planted)
     assert re.search("ExpiredToken.*\naws sso login --profile lapsed$", refusal("lapsed"))
     assert not any("export" in call for call in aws.calls())
