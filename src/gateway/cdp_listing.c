@@ -13,7 +13,7 @@ static void rewrite_target(json_t *target, const char *base)
     const char *url = json_get_string(target, "webSocketDebuggerUrl", NULL);
     if (url)
         json_object_set_new(target, "webSocketDebuggerUrl",
-                            json_sprintf("ws://%s%s", base, strstr(url, "/devtools/page/") ?: ""));
+                            json_sprintf("%s%s", base, strstr(url, "/devtools/page/") ?: ""));
 }
 
 char *cdp_listing_rewrite(const char *body, size_t length, const char *base)

@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-/* Points each WebSocket URL at ws://BASE. To be freed; NULL if `body` is not JSON. */
+/* Points each WebSocket URL at `base`. To be freed; NULL if `body` is not JSON. */
 char *cdp_listing_rewrite(const char *body, size_t length, const char *base);

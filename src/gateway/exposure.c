@@ -20,10 +20,29 @@ void exposure_init(struct exposure *exposure, int port, const json_t *config)
     exposure->frame_ancestors = ancestors.data ? buf_take(&ancestors) : NULL;
 }
 
+struct exposure exposure_through_server(const struct exposure *own, const char *handle,
+                                        const char *https_host)
+{
+    char *origin = https_host ? xasprintf("https://%s", https_host) : NULL;
+    return (struct exposure){
+        .port = own->port,
+        .public_origin = origin,
+        .public_host = origin ? after_prefix(origin, "https://") : NULL,
+        .frame_ancestors = own->frame_ancestors ? xstrdup(own->frame_ancestors) : NULL,
+        .handle = handle ? xstrdup(handle) : NULL,
+    };
+}
+
+struct exposure exposure_copy(const struct exposure *exposure)
+{
+    return exposure_through_server(exposure, exposure->handle, exposure->public_host);
+}
+
 void exposure_finish(struct exposure *exposure)
 {
     free(exposure->public_origin);
     free(exposure->frame_ancestors);
+    free(exposure->handle);
 }
 
 char *exposure_origin(const struct exposure *exposure)
@@ -42,7 +61,9 @@ bool exposure_is_public_host(const struct exposure *exposure, const char *host)
 
 void exposure_add_page_headers(const struct exposure *exposure, struct http_head *response)
 {
-    AUTO_FREE char *policy = xasprintf("frame-ancestors %s", exposure->frame_ancestors ?: "'none'");
+    const char *allowed = exposure->frame_ancestors;
+    AUTO_FREE char *policy = exposure->handle ? xasprintf("frame-ancestors 'self' %s", allowed ?: "")
+                                              : xasprintf("frame-ancestors %s", allowed ?: "'none'");
     http_add(response, "Content-Security-Policy", policy);
     http_set(response, "Referrer-Policy", "no-referrer");
     http_set(response, "Cache-Control", "no-store");

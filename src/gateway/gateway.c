@@ -25,6 +25,7 @@ struct visitor {
     TAILQ_ENTRY(visitor) link;
     struct gateway *gateway;
     bool inside;
+    struct exposure exposure;
     struct stream *stream;
     struct http_reader *reader; /* NULL once refused */
     struct timer *deadline;
@@ -112,18 +113,28 @@ static const struct route *find_by_token(const struct gateway *gateway, const ch
     return NULL;
 }
 
+/* What the URLs of our WebSockets begin with, for a client that asked for `host`. To be freed. */
+static char *socket_root(const struct exposure *exposure, const char *host)
+{
+    if (!exposure->handle)
+        return xasprintf("ws://%s", host);
+    return xasprintf("%s://%s" EXPOSURE_LINK_PREFIX "%s", exposure->public_host ? "wss" : "ws",
+                     exposure->public_host ?: host, exposure->handle);
+}
+
 static int admit(struct visitor *visitor, const struct http_head *head, struct error *err)
 {
     struct gateway *gateway = visitor->gateway;
-    if (!visitor->inside && served_claims(&gateway->served.served, head)) {
-        if (served_route_serve(&gateway->served, visitor->stream, visitor->reader, err) < 0)
+    const struct exposure *exposure = &visitor->exposure;
+    if (!visitor->inside && served_claims(&(struct served){exposure}, head)) {
+        if (served_route_serve(&gateway->served, exposure, visitor->stream, visitor->reader, err) < 0)
             return -1;
         visitor->reader = NULL;
         return 0;
     }
     const struct route *route = find_route(head->target, visitor->inside);
-    if ((route && route->for_pages ? admission_check_page_source(&gateway->exposure, head, err)
-                                   : admission_check_source(head, err)) < 0)
+    if ((route && route->for_pages ? admission_check_page_source(exposure, head, err)
+                                   : admission_check_source(exposure, head, err)) < 0)
         return -1;
     if (!route) {
         fail(err, ERR_NOT_FOUND, "nothing is served at this path");
@@ -141,9 +152,10 @@ static int admit(struct visitor *visitor, const struct http_head *head, struct e
         }
         path += 1 + TOKEN_LENGTH;
     }
-    AUTO_FREE char *base =
-        xasprintf("%s%.*s", http_get(head, "Host"), (int)(path - head->target), head->target);
-    return route->serve(gateway, &(struct admitted){visitor->stream, head, base, path, visitor->inside}, err);
+    AUTO_FREE char *root = socket_root(exposure, http_get(head, "Host"));
+    AUTO_FREE char *base = xasprintf("%s%.*s", root, (int)(path - head->target), head->target);
+    return route->serve(
+        gateway, &(struct admitted){visitor->stream, head, base, path, visitor->inside, exposure}, err);
 }
 
 static void dismiss(void *context)
@@ -155,6 +167,7 @@ static void dismiss(void *context)
     stream_abort(visitor->stream);
     http_reader_destroy(visitor->reader);
     timer_destroy(visitor->deadline);
+    exposure_finish(&visitor->exposure);
     free(visitor);
 }
 
@@ -184,7 +197,8 @@ static void on_visitor_change(void *context)
     }
 }
 
-static void receive(struct gateway *gateway, struct stream *stream, bool inside)
+/* Takes over the stream and the exposure. */
+static void receive(struct gateway *gateway, struct stream *stream, bool inside, struct exposure exposure)
 {
     /* A real client sends its head at once, so the oldest visitor is the one to lose its place. */
     struct lobby *lobby = &gateway->lobbies[inside];
@@ -195,6 +209,7 @@ static void receive(struct gateway *gateway, struct stream *stream, bool inside)
     *visitor = (struct visitor){
         .gateway = gateway,
         .inside = inside,
+        .exposure = exposure,
         .stream = stream,
         .reader = http_reader_create(HTTP_REQUESTS),
         .deadline = timer_new(dismiss, visitor),
@@ -207,12 +222,19 @@ static void receive(struct gateway *gateway, struct stream *stream, bool inside)
 
 static void on_connection(void *context, int fd)
 {
-    receive(context, stream_from_fd(fd), false);
+    struct gateway *gateway = context;
+    receive(gateway, stream_from_fd(fd), false, exposure_copy(&gateway->exposure));
 }
 
 void gateway_serve_inside(struct gateway *gateway, struct stream *client)
 {
-    receive(gateway, client, true);
+    receive(gateway, client, true, exposure_copy(&gateway->exposure));
+}
+
+void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const char *handle,
+                           const char *https_host)
+{
+    receive(gateway, client, false, exposure_through_server(&gateway->exposure, handle, https_host));
 }
 
 struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
@@ -270,7 +292,7 @@ char *gateway_cdp_url(const struct gateway *gateway)
 
 void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context)
 {
-    gateway->viewer = viewer_route_create(&gateway->audience, &gateway->exposure, request, context);
+    gateway->viewer = viewer_route_create(&gateway->audience, request, context);
     gateway->vnc = vnc_door_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
 }
 

@@ -13,6 +13,10 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
 
+/* Takes over a connection that `hutch serve` passes on. See exposure_through_server(). */
+void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const char *handle,
+                           const char *https_host);
+
 int gateway_port(const struct gateway *gateway);
 
 /* Where the IDE's link leads, inside. */

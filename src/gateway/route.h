@@ -1,6 +1,7 @@
 /* What the gateway gives its routes. */
 #pragma once
 
+#include "gateway/exposure.h"
 #include "gateway/gateway.h"
 #include "http/head.h"
 
@@ -8,7 +9,8 @@
 struct admitted {
     struct stream *client; /* the head has been consumed */
     const struct http_head *head;
-    const char *base; /* HOST:PORT/ROUTE/TOKEN, as this client reaches it */
+    const char *base; /* the WebSocket URL up to and with the token, as this client reaches it */
     const char *path; /* the rest of the target: empty, or from a "/" or "?" on */
     bool inside;
+    const struct exposure *exposure;
 };

@@ -62,7 +62,10 @@ static bool identify(const struct served *served, const struct http_head *reques
     AUTO_FREE char *prefix = label_prefix((int)thing);
     const char *random = after_prefix(host, prefix);
     struct token name = derive(served, (int)thing, "name");
-    if (!random || !token_matches(&name, random, strcspn(random, ".")))
+    const char *handle = served->exposure->handle;
+    AUTO_FREE char *ending = handle ? xasprintf("-%s.", handle) : xstrdup(".");
+    if (!random || !token_matches(&name, random, strcspn(random, "-.")) ||
+        !after_prefix(random + TOKEN_LENGTH, ending))
         return false;
 
     int label = (int)strcspn(host, ".");

@@ -12,6 +12,7 @@ enum {
 
 struct connection {
     struct served_route *route;
+    struct exposure exposure;
     struct http_forward *forward;
     struct visit visit; /* of the current request */
     struct channel *dial;
@@ -26,10 +27,16 @@ int served_route_check_port(const struct served_route *route, int port, struct e
     return error_hint(err, "use the cdp_url that `hutch status` prints");
 }
 
-static int admit(const struct served_route *route, const struct http_head *request, struct visit *visit,
-                 struct error *err)
+static struct served served_at(const struct served_route *route, const struct exposure *exposure)
 {
-    if (served_admit(&route->served, request, visit, err) < 0)
+    return (struct served){exposure, route->served.secret, route->served.secret_size};
+}
+
+static int admit(const struct served_route *route, const struct exposure *exposure,
+                 const struct http_head *request, struct visit *visit, struct error *err)
+{
+    struct served served = served_at(route, exposure);
+    if (served_admit(&served, request, visit, err) < 0)
         return -1;
     return served_route_check_port(route, visit->thing, err);
 }
@@ -49,7 +56,8 @@ static void trade_token(struct connection *connection, const struct http_head *r
     AUTO_FREE char *location = served_clean_location(request->target);
     http_add(&response, "Location", location);
     http_add(&response, "Referrer-Policy", "no-referrer");
-    served_grant(&connection->route->served, &connection->visit, &response);
+    struct served served = served_at(connection->route, &connection->exposure);
+    served_grant(&served, &connection->visit, &response);
     http_forward_respond(connection->forward, &response);
 }
 
@@ -90,7 +98,7 @@ static void on_request(void *context, struct http_head *request)
     struct visit *visit = &connection->visit;
     int last_thing = visit->thing;
     struct error err;
-    if (admit(connection->route, request, visit, &err) < 0) {
+    if (admit(connection->route, &connection->exposure, request, visit, &err) < 0) {
         http_forward_refuse(connection->forward, error_http_status(err.code), &err);
         return;
     }
@@ -112,10 +120,10 @@ static void on_request(void *context, struct http_head *request)
 static void on_response(void *context, const struct http_head *request, struct http_head *response)
 {
     const struct connection *connection = context;
-    const struct served *served = &connection->route->served;
-    served_rewrite_response(served->exposure, &connection->visit, response);
+    struct served served = served_at(connection->route, &connection->exposure);
+    served_rewrite_response(served.exposure, &connection->visit, response);
     if (connection->visit.has_token && response->status >= 200)
-        served_grant(served, &connection->visit, response);
+        served_grant(&served, &connection->visit, response);
 }
 
 static void on_done(void *context)
@@ -124,16 +132,17 @@ static void on_done(void *context)
     connection->route->connections--;
     channel_cancel(connection->dial);
     stream_abort(connection->upstream);
+    exposure_finish(&connection->exposure);
     free(connection);
 }
 
-int served_route_serve(struct served_route *route, struct stream *client, struct http_reader *reader,
-                       struct error *err)
+int served_route_serve(struct served_route *route, const struct exposure *exposure, struct stream *client,
+                       struct http_reader *reader, struct error *err)
 {
     static const struct http_forward_hooks hooks = {on_request, on_response, on_done};
     /* Checked here as well, so that strangers never count against the cap. */
     struct visit visit;
-    if (admit(route, http_reader_head(reader), &visit, err) < 0)
+    if (admit(route, exposure, http_reader_head(reader), &visit, err) < 0)
         return -1;
     if (route->connections == CONNECTIONS_MAX)
         return fail(err, ERR_UNAVAILABLE, "%d connections to the IDE and ports are open already",
@@ -141,6 +150,7 @@ int served_route_serve(struct served_route *route, struct stream *client, struct
     route->connections++;
     struct connection *connection = NEW(struct connection);
     connection->route = route;
+    connection->exposure = exposure_copy(exposure);
     connection->forward = http_forward_start(client, reader, &hooks, connection);
     return 0;
 }

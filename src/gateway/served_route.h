@@ -13,7 +13,7 @@ struct served_route {
 };
 
 /* Takes over the client and its reader, which holds the first head, unless it fails. */
-int served_route_serve(struct served_route *route, struct stream *client, struct http_reader *reader,
-                       struct error *err);
+int served_route_serve(struct served_route *route, const struct exposure *exposure, struct stream *client,
+                       struct http_reader *reader, struct error *err);
 /* Fails for a port that is never served. */
 int served_route_check_port(const struct served_route *route, int port, struct error *err);

@@ -19,7 +19,6 @@ struct subscriber {
 
 struct viewer_route {
     struct audience *audience;
-    const struct exposure *exposure;
     control_request_fn *request;
     void *context;
     LIST_HEAD(, subscriber) subscribers;
@@ -123,14 +122,25 @@ static int serve_socket(struct viewer_route *route, const struct admitted *reque
     return 0;
 }
 
+/* The picture alone, for a client that speaks RFB over a WebSocket. It counts among the VNC clients. */
+static int serve_vnc(struct viewer_route *route, const struct admitted *request, struct error *err)
+{
+    struct websocket_key answer;
+    if (websocket_check_request(request->head, &answer, err) < 0 ||
+        audience_check_room(route->audience, PERSON_VNC, err) < 0)
+        return -1;
+    audience_seat_page(route->audience, &(struct person){PERSON_VNC}, request->client, &answer);
+    return 0;
+}
+
 /* The page's URLs are relative, so its own must end in a slash. */
-static void add_slash(const struct viewer_route *route, const struct admitted *request)
+static void add_slash(const struct admitted *request)
 {
     AUTO_FREE char *location = xasprintf("%s/", strrchr(request->base, '/') + 1);
     AUTO_HEAD struct http_head head = {.status = 307};
     AUTO_BUF struct buf out = {0};
     http_add(&head, "Location", location);
-    exposure_add_page_headers(route->exposure, &head);
+    exposure_add_page_headers(request->exposure, &head);
     http_response_write(&head, "", 0, &out);
     stream_write(request->client, out.data, out.length);
 }
@@ -142,20 +152,22 @@ int viewer_route_serve(struct viewer_route *route, const struct admitted *reques
     AUTO_FREE char *path = xstrndup(request->path, strcspn(request->path, "?"));
     if (streq(path, "/rfb") || streq(path, "/events"))
         return serve_socket(route, request, kind, streq(path, "/rfb"), err);
+    if (streq(path, "/vnc") && kind == PERSON_VIEWER)
+        return serve_vnc(route, request, err);
     if (!streq(method, "GET") && !streq(method, "HEAD"))
         return fail(err, ERR_INVALID_ARGUMENT, "the viewer's files take GET or HEAD");
     if (!*path)
-        add_slash(route, request);
-    else if (viewer_files_send(request->client, route->exposure, path + 1, streq(method, "HEAD"), err) < 0)
+        add_slash(request);
+    else if (viewer_files_send(request->client, request->exposure, path + 1, streq(method, "HEAD"), err) < 0)
         return -1;
     stream_close(request->client);
     return 0;
 }
 
-struct viewer_route *viewer_route_create(struct audience *audience, const struct exposure *exposure,
-                                         control_request_fn *request, void *context)
+struct viewer_route *viewer_route_create(struct audience *audience, control_request_fn *request,
+                                         void *context)
 {
     struct viewer_route *route = NEW(struct viewer_route);
-    *route = (struct viewer_route){audience, exposure, request, context};
+    *route = (struct viewer_route){audience, request, context};
     return route;
 }

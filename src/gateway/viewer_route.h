@@ -2,14 +2,13 @@
 #pragma once
 
 #include "gateway/audience.h"
-#include "gateway/exposure.h"
 #include "gateway/route.h"
 
 struct viewer_route;
 
 /* It lasts as long as the process, as must its arguments. */
-struct viewer_route *viewer_route_create(struct audience *audience, const struct exposure *exposure,
-                                         control_request_fn *request, void *context);
+struct viewer_route *viewer_route_create(struct audience *audience, control_request_fn *request,
+                                         void *context);
 /* Takes over the client's stream, unless it fails. */
 int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
                        struct error *err);

@@ -3,6 +3,7 @@
 #include "api/sandbox.h"
 #include "base/text.h"
 #include "computer/computer.h"
+#include "gateway/gateway.h"
 #include "io/listener.h"
 #include "keeper/apps.h"
 #include "keeper/commands.h"
@@ -58,6 +59,14 @@ json_t *keeper_exec_request(json_t *arguments)
 static void handle_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     keeper_forward(keeper, client, keeper_exec_request(arguments));
+}
+
+static void handle_gateway(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    gateway_serve_relayed(keeper->gateway, channel_lane(client, LANE_MAIN),
+                          json_get_string(arguments, "handle", ""),
+                          json_get_string(arguments, "https_host", NULL));
+    channel_reply(client, NULL);
 }
 
 static void handle_browser_start(struct keeper *keeper, struct channel *client, json_t *arguments)
@@ -125,6 +134,7 @@ static const struct binding {
     {"ide_start", handle_ide_start, .trust = TRUST_FILES},
     {"ide_stop", handle_ide_stop},
     {"port", handle_port},
+    {"gateway", handle_gateway, .while_paused = true},
     {"browser_start", handle_browser_start, .trust = TRUST_BROWSER},
     {"browser_stop", handle_browser_stop},
     {"desktop_start", handle_desktop_start, .trust = TRUST_BROWSER},

@@ -20,8 +20,8 @@ enum {
 };
 
 /* These help to see, mend or end a set-up that hangs. */
-static const char *const never_wait[] = {"ping",     "stop",   "status",  "logs",           "net_allow",
-                                         "net_deny", "net_rm", "net_log", "secrets_changed"};
+static const char *const never_wait[] = {"gateway",   "ping",     "stop",   "status",  "logs",
+                                         "net_allow", "net_deny", "net_rm", "net_log", "secrets_changed"};
 
 static struct {
     bool begun, over;

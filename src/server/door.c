@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "http/url.h"
 #include "server/e2b.h"
+#include "server/links.h"
 #include "server/reply.h"
 #include "server/rest.h"
 #include "server/server.h"
@@ -21,6 +22,7 @@ static const struct {
     bool (*serve)(struct exchange *exchange);
     bool open;
 } parts[] = {
+    {links_serve, .open = true}, /* first: a name that a sandbox's pages have must get nothing else */
     {health_serve, .open = true},
     {openapi_serve, .open = true},
     {e2b_call_serve, .open = true},

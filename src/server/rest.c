@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/url.h"
+#include "server/links.h"
 #include "server/perform.h"
 #include "server/policy.h"
 #include "server/reply.h"
@@ -45,8 +46,9 @@ static void present_status(json_t *status)
 void rest_present(const struct http_head *request, json_t *result)
 {
     present_status(result);
+    links_present_status(request, result);
     for (size_t i = 0; i < json_array_size(result); i++)
-        present_status(json_array_get(result, i));
+        rest_present(request, json_array_get(result, i));
 }
 
 static void on_performed(void *context, json_t *result, const struct error *err)
@@ -55,6 +57,9 @@ static void on_performed(void *context, json_t *result, const struct error *err)
     call->task = NULL;
     if (result && call->route)
         rest_present(exchange_request(call->exchange), result);
+    if (result && streq(call->operation->name, "port"))
+        links_present_port(exchange_request(call->exchange), json_get_string(call->captured, "name", ""),
+                           result);
     if (result)
         reply_json(call->exchange, 200, result);
     else

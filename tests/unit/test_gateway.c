@@ -53,7 +53,7 @@ static void only_loopback_sources_are_admitted(void **state)
         if (each->origin)
             http_add(&head, "origin", each->origin);
         struct error err;
-        assert_int_equal(admission_check_source(&head, &err) == 0, each->admitted);
+        assert_int_equal(admission_check_source(&(struct exposure){0}, &head, &err) == 0, each->admitted);
     }
 }
 
@@ -61,10 +61,10 @@ static void listings_point_only_at_the_gateway(void **state)
 {
     static const char body[] = "[{\"webSocketDebuggerUrl\":\"ws://elsewhere/devtools/page/A\","
                                "\"devtoolsFrontendUrl\":\"x\"},{\"webSocketDebuggerUrl\":\"ws://b/c\"},7]";
-    AUTO_FREE char *listing = cdp_listing_rewrite(body, strlen(body), "base");
+    AUTO_FREE char *listing = cdp_listing_rewrite(body, strlen(body), "ws://base");
     assert_string_equal(listing, "[{\"webSocketDebuggerUrl\":\"ws://base/devtools/page/A\"},"
                                  "{\"webSocketDebuggerUrl\":\"ws://base\"},7]");
-    assert_null(cdp_listing_rewrite("<html>", 6, "base"));
+    assert_null(cdp_listing_rewrite("<html>", 6, "ws://base"));
 }
 
 static void note_activation(void *context, const char *target_id)

@@ -161,7 +161,8 @@ class Rfb:
 
     def __init__(self, url, viewer=None, version=8, password=None):
         is_vnc = url.startswith("vnc:")
-        self.connection = Connection(url) if is_vnc else WebSocket(url, "rfb", viewer)
+        name = "" if url.startswith("ws:") else "rfb"
+        self.connection = Connection(url) if is_vnc else WebSocket(url, name, viewer)
         self.send, self.read, self.close = (
             self.connection.send,
             self.connection.read,

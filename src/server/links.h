@@ -1,0 +1,15 @@
+/*
+ * Sandboxes' links, through the server's one port. The server only finds the sandbox: its gateway judges
+ * Host, Origin and token, and is reached through the keeper's own socket, never by a port number.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "http/server.h"
+
+/* Points the links in a status, or in the result of `port`, at the server as this caller reaches it. */
+void links_present_status(const struct http_head *request, json_t *status);
+void links_present_port(const struct http_head *request, const char *sandbox, json_t *result);
+
+/* Takes every request to the name of an IDE or port, so it must come before all other parts. */
+bool links_serve(struct exchange *exchange);
