@@ -17,7 +17,6 @@ from harness.node import CLIENTS
 from harness.person import Tab, Viewer, own_browser
 from harness.rfb import COLOUR, PAGE, Recorder, Rfb, tap, tapped
 from harness.server import KEY, Server
-from harness.waiting import read_until
 
 WEB = "/v1/sandboxes/web"
 ECHO = """() => new Promise((resolve) => {
@@ -72,7 +71,8 @@ def upgrade(server, url, **headers):
     client = socket.create_connection(("127.0.0.1", server.port), timeout=30)
     with server.tls.wrap_socket(client, server_hostname="localhost") if server.tls else client as end:
         end.sendall(handshake(url, **headers))
-        return int(read_until(end, b"\r\n").split()[1])
+        with end.makefile("rb") as answer:
+            return int(answer.readline().split()[1])
 
 
 def use_pages(person, found):
@@ -118,10 +118,10 @@ def test_only_the_servers_own_pages_may_frame_the_viewer(front, person, http_ser
     url = links(front)["watch_url"]
     frame = f"<iframe width=900 height=650 src='{url}'></iframe>"
     with contextlib.closing(Viewer(person)) as tab:
-        tab.run("await page.goto(url)", url=f"{front.url}/healthz")
-        tab.run("await page.evaluate((html) => { document.body.innerHTML = html }, html)", html=frame)
-        wait_until(lambda: tab.run("return view.url()") == url, "the frame")
-        tab.await_screen()
+        own = f"{front.url}/framing"
+        script = "await page.route(url, (route) => route.fulfill({contentType: 'text/html', body}))"
+        tab.run(script, url=own, body=frame)
+        tab.open(own)
         tab.run("await page.goto(url)", url=http_server({"/": frame}).url)
         assert tab.run("return view.locator('#screen').count()") == 0
 
