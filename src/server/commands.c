@@ -2,14 +2,13 @@
 
 #include "base/base64.h"
 #include "io/relay.h"
-#include "server/perform.h"
 
 #include <sys/param.h>
 
 enum {
-    KEEPER_MS = 30000,
     START_MS = 10 * 60 * 1000, /* a start waits for the sandbox's kits */
     PIECE_MAX = 48 << 10,
+    HELD_MAX = 256 << 20, /* of all the input that waits here for commands to read it */
 };
 
 struct follower {
@@ -124,16 +123,11 @@ static void on_ended(void *context, json_t *result, const struct error *err)
         refuse(follower, &follower->failure);
 }
 
-void command_follow(struct exchange *exchange, const char *sandbox, json_t *request,
+void command_follow(struct exchange *exchange, struct mux *keeper, json_t *request,
                     const struct command_format *format, int64_t keep_alive_ms)
 {
     struct follower *follower = NEW(struct follower);
-    *follower = (struct follower){format, exchange, .keep_alive_ms = keep_alive_ms};
-    if (!(follower->keeper = perform_connect(sandbox, &follower->failure))) {
-        json_decref(request);
-        refuse(follower, &follower->failure);
-        return;
-    }
+    *follower = (struct follower){format, exchange, .keeper = keeper, .keep_alive_ms = keep_alive_ms};
     exchange_watch(exchange, follower_destroy, follower);
     follower->channel = channel_open(follower->keeper, request);
     channel_watch(follower->channel, on_announced, on_ended, follower);
@@ -149,7 +143,10 @@ struct call {
     struct mux *keeper;
     struct channel *channel;
     struct stream *input, *lane;
+    size_t held;
 };
+
+static size_t all_held;
 
 static void call_destroy(void *context)
 {
@@ -158,6 +155,7 @@ static void call_destroy(void *context)
     stream_abort(call->input);
     stream_abort(call->lane);
     mux_destroy(call->keeper);
+    all_held -= call->held;
     free(call);
 }
 
@@ -183,26 +181,40 @@ static void pass_input(void *context)
     }
 }
 
-void command_call(struct exchange *exchange, const char *sandbox, json_t *request, struct stream *input,
+static struct call *call_open(struct exchange *exchange, struct mux *keeper, json_t *request,
+                              command_answer_fn *answer)
+{
+    struct call *call = NEW(struct call);
+    *call = (struct call){exchange, answer, keeper, channel_open(keeper, request)};
+    exchange_watch(exchange, call_destroy, call);
+    channel_watch(call->channel, NULL, on_answered, call);
+    return call;
+}
+
+void command_call(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *answer)
+{
+    channel_deadline(call_open(exchange, keeper, request, answer)->channel, COMMAND_CALL_MS);
+}
+
+/* As on a pipe, input waits for as long as the command lives and leaves it unread. */
+void command_give(struct exchange *exchange, struct mux *keeper, json_t *request, const struct buf *bytes,
                   command_answer_fn *answer)
 {
-    struct error err;
-    struct call *call = NEW(struct call);
-    *call = (struct call){exchange, answer, perform_connect(sandbox, &err), .input = input};
-    if (!call->keeper) {
-        json_decref(request);
-        on_answered(call, NULL, &err);
-        return;
-    }
-    exchange_watch(exchange, call_destroy, call);
-    call->channel = channel_open(call->keeper, request);
-    channel_watch(call->channel, NULL, on_answered, call);
-    if (!input) {
-        channel_deadline(call->channel, KEEPER_MS);
-        return;
-    }
-    /* As on a pipe, input waits for as long as the command lives and leaves it unread. */
+    struct call *call = call_open(exchange, keeper, request, answer);
     call->lane = channel_lane(call->channel, LANE_MAIN);
-    stream_watch(call->lane, pass_input, call);
-    stream_watch(input, pass_input, call);
+    if (!bytes) {
+        call->input = exchange_body(exchange);
+        stream_watch(call->lane, pass_input, call);
+        stream_watch(call->input, pass_input, call);
+    } else if (all_held + bytes->length > HELD_MAX) {
+        struct error err;
+        fail(&err, ERR_TOO_LARGE, "%d MiB of input already waits for commands to read it", HELD_MAX >> 20);
+        answer(exchange, NULL, &err);
+        call_destroy(call);
+    } else {
+        call->held = bytes->length;
+        all_held += call->held;
+        stream_write(call->lane, buf_text(bytes), bytes->length);
+        stream_end(call->lane);
+    }
 }

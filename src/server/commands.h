@@ -3,6 +3,11 @@
 
 #include "base/json.h"
 #include "http/server.h"
+#include "io/mux.h"
+
+enum {
+    COMMAND_CALL_MS = 30000 /* for what the keeper answers at once */
+};
 
 /* JSON is borrowed. Whatever gets the exchange gives it up. */
 struct command_format {
@@ -16,13 +21,15 @@ struct command_format {
     const char *terminal;                    /* the `source` of a terminal's output */
 };
 
-/* Both take the exchange over, apply the policy and steal `request`. */
+/* Each of these takes over the exchange, `keeper` (from perform_connect()) and `request`. */
 
 /* Streams a command_start or a command_attach, which is cancelled if the client leaves. */
-void command_follow(struct exchange *exchange, const char *sandbox, json_t *request,
+void command_follow(struct exchange *exchange, struct mux *keeper, json_t *request,
                     const struct command_format *format, int64_t keep_alive_ms);
 
 typedef void command_answer_fn(struct exchange *exchange, json_t *result, const struct error *err);
-/* Any other call. It takes over `input`, which is NULL except for command_input. */
-void command_call(struct exchange *exchange, const char *sandbox, json_t *request, struct stream *input,
+/* A command_control or a command_list. */
+void command_call(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *answer);
+/* A command_input of these bytes; or, with NULL, of the request's unclaimed body. */
+void command_give(struct exchange *exchange, struct mux *keeper, json_t *request, const struct buf *bytes,
                   command_answer_fn *answer);

@@ -1,6 +1,7 @@
 /* What can be called in a sandbox. */
 #include "base/text.h"
 #include "server/e2b.h"
+#include "server/e2b_process.h"
 
 enum {
     HEALTH_MS = 10000
@@ -27,6 +28,13 @@ static void health(struct e2b_call *call)
 // clang-format off
 const struct e2b_method e2b_methods[] = {
     /* Commands */
+    {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start},
+    {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect},
+    {"POST", "/process.Process/List", E2B_UNARY, e2b_process_list},
+    {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update},
+    {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input},
+    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal},
+    {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin},
 
     {"GET", "/health", E2B_PLAIN, health},
 

@@ -4,6 +4,7 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "server/commands.h"
+#include "server/perform.h"
 #include "server/reply.h"
 
 // clang-format off
@@ -92,9 +93,14 @@ static json_t *request_for(const char *operation, json_t *arguments)
     return request;
 }
 
-static const char *sandbox_of(const json_t *arguments)
+/* Answers the request if it cannot. */
+static struct mux *reach(struct exchange *exchange, const json_t *arguments)
 {
-    return json_get_string(arguments, "name", "");
+    struct error err;
+    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper)
+        reply_error(exchange, &err);
+    return keeper;
 }
 
 void exec_start(struct exchange *exchange, json_t *arguments)
@@ -106,17 +112,22 @@ void exec_start(struct exchange *exchange, json_t *arguments)
         reply_error(exchange, &err);
         return;
     }
+    struct mux *keeper = reach(exchange, arguments);
+    if (!keeper)
+        return;
     json_t *request = request_for("command_start", arguments);
     if (command)
         json_object_update_new(request,
                                json_pack("{s:b, s:[s, s, O]}", "shell", true, "argv", "-c", "--", command));
     json_object_del(request, "command");
-    command_follow(exchange, sandbox_of(arguments), request, &lines, 0);
+    command_follow(exchange, keeper, request, &lines, 0);
 }
 
 void exec_attach(struct exchange *exchange, json_t *arguments)
 {
-    command_follow(exchange, sandbox_of(arguments), request_for("command_attach", arguments), &lines, 0);
+    struct mux *keeper = reach(exchange, arguments);
+    if (keeper)
+        command_follow(exchange, keeper, request_for("command_attach", arguments), &lines, 0);
 }
 
 static void answer(struct exchange *exchange, json_t *result, const struct error *err)
@@ -129,16 +140,21 @@ static void answer(struct exchange *exchange, json_t *result, const struct error
 
 void exec_list(struct exchange *exchange, json_t *arguments)
 {
-    command_call(exchange, sandbox_of(arguments), request_for("command_list", arguments), NULL, answer);
+    struct mux *keeper = reach(exchange, arguments);
+    if (keeper)
+        command_call(exchange, keeper, request_for("command_list", arguments), answer);
 }
 
 void exec_stdin(struct exchange *exchange, json_t *arguments)
 {
-    command_call(exchange, sandbox_of(arguments), request_for("command_input", arguments),
-                 exchange_body(exchange), answer);
+    struct mux *keeper = reach(exchange, arguments);
+    if (keeper)
+        command_give(exchange, keeper, request_for("command_input", arguments), NULL, answer);
 }
 
 void exec_control(struct exchange *exchange, json_t *arguments)
 {
-    command_call(exchange, sandbox_of(arguments), request_for("command_control", arguments), NULL, answer);
+    struct mux *keeper = reach(exchange, arguments);
+    if (keeper)
+        command_call(exchange, keeper, request_for("command_control", arguments), answer);
 }
