@@ -46,6 +46,3 @@ int cli_tools(json_t *arguments);
 int cli_mcp(json_t *arguments);
 int cli_probe(json_t *arguments);
 int cli_doctor(json_t *arguments);
-
-/* Passes the caller's HUTCH_CHROMIUM on, among the arguments of browser_start. */
-void cli_add_browser_program(json_t *arguments);

@@ -34,18 +34,9 @@ static int start(const char *operation, const char *service, json_t *arguments)
     return starting_finish(&sandbox, operation, own);
 }
 
-void cli_add_browser_program(json_t *arguments)
-{
-    const char *program = getenv("HUTCH_CHROMIUM");
-    AUTO_FREE char *absolute =
-        program && strchr(program, '/') && *program != '/' ? realpath(program, NULL) : NULL;
-    if (program && *program)
-        json_object_set_new(arguments, "program", json_bytes(absolute ?: program));
-}
-
 int cli_browser_start(json_t *arguments)
 {
-    cli_add_browser_program(arguments);
+    starting_add_browser_program(arguments);
     return start("browser_start", "browser", arguments);
 }
 
@@ -68,7 +59,7 @@ int cli_start(json_t *arguments)
         return output_failure(&err);
     if (file) {
         json_t *browser = json_object(), *ide = json_object();
-        cli_add_browser_program(browser);
+        starting_add_browser_program(browser);
         add_ide_program(ide);
         json_object_set_new(arguments, "programs",
                             json_pack("{sO so so}", "desktop", browser, "browser", browser, "ide", ide));
@@ -84,7 +75,7 @@ int cli_ide_start(json_t *arguments)
 
 int cli_desktop_start(json_t *arguments)
 {
-    cli_add_browser_program(arguments);
+    starting_add_browser_program(arguments);
     return start("desktop_start", "desktop", arguments);
 }
 

@@ -1,12 +1,13 @@
 /* hutch mcp. */
 #include "cli/commands.h"
 #include "front/output.h"
+#include "front/starting.h"
 #include "mcp/mcp_stdio.h"
 
 int cli_mcp(json_t *arguments)
 {
     struct error err;
-    cli_add_browser_program(arguments);
+    starting_add_browser_program(arguments);
     struct session *session = session_create(arguments, &err);
     if (!session)
         return output_failure(&err);

@@ -102,3 +102,12 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
     }
     return output_failure(&err);
 }
+
+void starting_add_browser_program(json_t *arguments)
+{
+    const char *program = getenv("HUTCH_CHROMIUM");
+    AUTO_FREE char *absolute =
+        program && strchr(program, '/') && *program != '/' ? realpath(program, NULL) : NULL;
+    if (program && *program)
+        json_object_set_new(arguments, "program", json_bytes(absolute ?: program));
+}

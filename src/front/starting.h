@@ -10,3 +10,5 @@ json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct er
  * one that did not come up. Returns the exit status.
  */
 int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments);
+/* Passes on HUTCH_CHROMIUM, which a keeper cannot see. */
+void starting_add_browser_program(json_t *arguments);

@@ -11,19 +11,11 @@
 
 #include <sys/queue.h>
 
-#define META "io.modelcontextprotocol/"
 #define LAST_WITH_HANDSHAKE "2025-11-25"
-
-enum rpc_code {
-    RPC_PARSE_ERROR = -32700,
-    RPC_INVALID_REQUEST = -32600,
-    RPC_METHOD_NOT_FOUND = -32601,
-    RPC_INVALID_PARAMS = -32602,
-    RPC_UNSUPPORTED_VERSION = -32022,
-};
 
 enum {
     RESULT_MAX = 9 << 20, /* the official clients hang up once 10 MiB are buffered */
+    VALUES_MAX = MCP_MESSAGE_MAX / JSON_BYTES_PER_VALUE,
     CACHE_MS = 60 * 60 * 1000,
 };
 
@@ -86,7 +78,7 @@ static int append_piece(const char *text, size_t length, void *buf)
     return 0;
 }
 
-/* These three steal the JSON that they are given. */
+/* These steal the JSON that they are given. */
 static void respond(const struct request *request, const char *member, json_t *value)
 {
     struct buf *answers = &request->delivery->answers;
@@ -97,10 +89,14 @@ static void respond(const struct request *request, const char *member, json_t *v
     json_dump_callback(response, append_piece, answers, JSON_COMPACT);
 }
 
+static json_t *rpc_error(enum rpc_code code, const char *message, json_t *data)
+{
+    return json_pack("{s:i, s:o, s:o*}", "code", code, "message", json_text(message), "data", data);
+}
+
 static void refuse(const struct request *request, enum rpc_code code, const char *message, json_t *data)
 {
-    respond(request, "error",
-            json_pack("{s:i, s:o, s:o*}", "code", code, "message", json_text(message), "data", data));
+    respond(request, "error", rpc_error(code, message, data));
 }
 
 static json_t *server_info(void)
@@ -112,7 +108,7 @@ static void reply(const struct request *request, json_t *result)
 {
     if (request->stateless)
         json_object_update_new(result, json_pack("{s:s, s:{s:o}}", "resultType", "complete", "_meta",
-                                                 META "serverInfo", server_info()));
+                                                 MCP_META "serverInfo", server_info()));
     respond(request, "result", result);
 }
 
@@ -131,11 +127,12 @@ static const struct revision *find_revision(const char *name)
     return NULL;
 }
 
-static json_t *revision_names(void)
+json_t *mcp_revisions(bool with_stateless)
 {
     json_t *names = json_array();
     FOR_EACH(revision, revisions)
-        json_array_append_new(names, json_string(revision->name));
+        if (with_stateless || !revision->stateless)
+            json_array_append_new(names, json_string(revision->name));
     return names;
 }
 
@@ -152,7 +149,7 @@ static void handle_initialize(struct request *request, json_t *params)
 static void handle_discover(struct request *request, json_t *params)
 {
     request->stateless = true;
-    reply_cacheable(request, json_pack("{s:o, s:{s:{}}, s:s}", "supportedVersions", revision_names(),
+    reply_cacheable(request, json_pack("{s:o, s:{s:{}}, s:s}", "supportedVersions", mcp_revisions(true),
                                        "capabilities", "tools", "instructions", instructions));
 }
 
@@ -227,23 +224,23 @@ static const struct {
     const char *name;
     void (*handle)(struct request *request, json_t *params);
 } methods[] = {
-    {"initialize", handle_initialize}, {"mcp/discover", handle_discover}, {"ping", handle_ping},
+    {"initialize", handle_initialize}, {"server/discover", handle_discover}, {"ping", handle_ping},
     {"tools/list", handle_list},       {"tools/call", handle_call},
 };
 
 static void take_request(struct request *request, const char *name, json_t *params)
 {
     const json_t *meta = json_object_get(params, "_meta");
-    const char *version = json_get_string(meta, META "protocolVersion", LAST_WITH_HANDSHAKE);
+    const char *version = json_get_string(meta, MCP_META "protocolVersion", LAST_WITH_HANDSHAKE);
     const struct revision *revision = find_revision(version);
     if (!revision) {
         refuse(request, RPC_UNSUPPORTED_VERSION, "this protocol version is not supported",
-               json_pack("{s:o, s:s}", "supported", revision_names(), "requested", version));
+               json_pack("{s:o, s:s}", "supported", mcp_revisions(true), "requested", version));
         return;
     }
     request->stateless = revision->stateless;
-    if (revision->stateless && !json_is_object(json_object_get(meta, META "clientCapabilities"))) {
-        refuse(request, RPC_INVALID_PARAMS, "_meta lacks " META "clientCapabilities", NULL);
+    if (revision->stateless && !json_is_object(json_object_get(meta, MCP_META "clientCapabilities"))) {
+        refuse(request, RPC_INVALID_PARAMS, "_meta lacks " MCP_META "clientCapabilities", NULL);
         return;
     }
     FOR_EACH(method, methods) {
@@ -286,40 +283,47 @@ static void take_message(struct request request, json_t *message)
         take_request(&request, method, params);
 }
 
-static void take_text(const struct request *request, const char *text, size_t length)
+json_t *mcp_parse(const char *text, size_t length, enum rpc_code *code, struct error *err)
 {
+    *code = RPC_INVALID_REQUEST;
+    if (length > MCP_MESSAGE_MAX) {
+        fail(err, ERR_TOO_LARGE, "a message of %zu bytes is over the limit of %d", length, MCP_MESSAGE_MAX);
+        return NULL;
+    }
+    if (json_count_values(text, length) > VALUES_MAX) {
+        fail(err, ERR_TOO_LARGE, "the message is over the limit of %d JSON values", VALUES_MAX);
+        return NULL;
+    }
     json_error_t problem;
     AUTO_JSON json_t *json =
         json_load_foreign(text, length) ?: json_loadb(text, length, JSON_DECODE_ANY, &problem);
     size_t count = json_array_size(json);
-    if (!json) {
-        AUTO_FREE char *message =
-            xasprintf("this is not JSON: %s, at byte %d", problem.text, problem.position);
-        refuse(request, RPC_PARSE_ERROR, message, NULL);
-    } else if (count > MCP_CALLS_MAX) {
-        AUTO_FREE char *message = xasprintf("a batch of %zu is over the limit of %d", count, MCP_CALLS_MAX);
-        refuse(request, RPC_INVALID_REQUEST, message, NULL);
-    } else if (count == 0) {
-        take_message(*request, json);
-    } else {
-        request->delivery->is_batch = true;
-        for (size_t i = 0; i < count; i++)
-            take_message(*request, json_array_get(json, i));
+    if (count > MCP_CALLS_MAX) {
+        fail(err, ERR_TOO_LARGE, "a batch of %zu is over the limit of %d", count, MCP_CALLS_MAX);
+        return NULL;
     }
+    if (!json) {
+        *code = RPC_PARSE_ERROR;
+        fail(err, ERR_INVALID_ARGUMENT, "this is not JSON: %s, at byte %d", problem.text, problem.position);
+    }
+    return TAKE(json);
 }
 
-void mcp_receive(struct mcp *mcp, const char *text, size_t length, mcp_answer_fn *fn, void *context)
+void mcp_receive(struct mcp *mcp, json_t *message, mcp_answer_fn *fn, void *context)
 {
     struct request request = {mcp, NEW(struct delivery)};
-    *request.delivery = (struct delivery){fn, context, .holds = 1};
-    if (length > MCP_MESSAGE_MAX) {
-        AUTO_FREE char *message =
-            xasprintf("a message of %zu bytes is over the limit of %d", length, MCP_MESSAGE_MAX);
-        refuse(&request, RPC_INVALID_REQUEST, message, NULL);
-    } else {
-        take_text(&request, text, length);
-    }
+    size_t count = json_array_size(message);
+    *request.delivery = (struct delivery){fn, context, .is_batch = count > 0, .holds = 1};
+    if (count == 0)
+        take_message(request, message);
+    for (size_t i = 0; i < count; i++)
+        take_message(request, json_array_get(message, i));
     release(request.delivery);
+}
+
+json_t *mcp_refusal(json_t *id, enum rpc_code code, const char *message, json_t *data)
+{
+    return json_pack("{s:s, s:O?, s:o}", "jsonrpc", "2.0", "id", id, "error", rpc_error(code, message, data));
 }
 
 size_t mcp_calls(const struct mcp *mcp)

@@ -26,13 +26,27 @@ static void on_answer(void *context, const char *answer)
     stream_wake(transport->stream);
 }
 
+static void take_line(struct transport *transport, const char *text, size_t length)
+{
+    struct error err;
+    enum rpc_code code;
+    AUTO_JSON json_t *message = mcp_parse(text, length, &code, &err);
+    if (message) {
+        mcp_receive(transport->mcp, message, on_answer, transport);
+        return;
+    }
+    AUTO_JSON json_t *refusal = mcp_refusal(NULL, code, err.message, NULL);
+    AUTO_FREE char *answer = json_dumps(refusal, JSON_COMPACT);
+    on_answer(transport, answer);
+}
+
 static void end_line(struct transport *transport)
 {
     const char *start = buf_text(&transport->line), *text = skip_bom(start);
     text += strspn(text, " \t\r\n");
     size_t length = transport->line_length - (size_t)(text - start);
     if (length > 0)
-        mcp_receive(transport->mcp, text, length, on_answer, transport);
+        take_line(transport, text, length);
     buf_clear(&transport->line);
     transport->line_length = 0;
 }

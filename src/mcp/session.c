@@ -22,6 +22,7 @@ struct session_call {
 
 struct session {
     json_t *options;
+    session_connect_fn *connect;
     struct sandbox sandbox; /* its name is NULL before the first call */
     bool has_browser;       /* one was started, whatever has become of it */
     bool on_desktop;
@@ -35,13 +36,24 @@ static int check_options(json_t *options, struct error *err)
     return check_profile_options(options, err) ?: sandbox_check(&wish, true, err);
 }
 
-struct session *session_create(json_t *options, struct error *err)
+static struct session *session_new(json_t *options, session_connect_fn *connect)
 {
-    if (check_options(options, err) < 0)
-        return NULL;
     struct session *session = NEW(struct session);
     session->options = json_incref(options);
+    session->connect = connect;
     TAILQ_INIT(&session->waiting);
+    return session;
+}
+
+struct session *session_create(json_t *options, struct error *err)
+{
+    return check_options(options, err) < 0 ? NULL : session_new(options, client_connect);
+}
+
+struct session *session_attach(const char *name, json_t *options, session_connect_fn *connect)
+{
+    struct session *session = session_new(options, connect);
+    session->sandbox = (struct sandbox){.name = xstrdup(name), .lease_fd = -1};
     return session;
 }
 
@@ -67,7 +79,7 @@ static int reach_keeper(struct session *session, struct error *err)
         return 0;
     mux_destroy(sandbox->keeper);
     session->has_browser = false;
-    sandbox->keeper = client_connect(sandbox->name, err);
+    sandbox->keeper = session->connect(sandbox->name, err);
     return sandbox->keeper ? 0 : -1;
 }
 

@@ -13,6 +13,9 @@ struct session_call;
  * the sandbox is a throwaway. Fails if no sandbox could be made with them.
  */
 struct session *session_create(json_t *options, struct error *err);
+/* Uses a sandbox that somebody else starts and removes, so no call on it blocks or turns the loop. */
+typedef struct mux *session_connect_fn(const char *name, struct error *err);
+struct session *session_attach(const char *name, json_t *options, session_connect_fn *connect);
 /* Its calls must be over. A throwaway sandbox is gone when this returns. */
 void session_destroy(struct session *session);
 

@@ -96,7 +96,7 @@ def test_both_handshakes_start_nothing(hutch):
     assert server.ask(message("ping", "p")) == {"jsonrpc": "2.0", "id": "p", "result": {}}
 
     meta = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {}}
-    found = server.ask(message("mcp/discover", 1, _meta=meta))["result"]
+    found = server.ask(message("server/discover", 1, _meta=meta))["result"]
     assert set(found["supportedVersions"]) == {*known, "2026-07-28"}
     listing = server.ask(message("tools/list", 2, _meta=meta))["result"]
     assert (listing["resultType"], listing["cacheScope"]) == ("complete", "private")
