@@ -108,6 +108,8 @@ set_target_properties(hutch-tls PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/hutch)
 install(TARGETS hutch-tls DESTINATION libexec/hutch)
 
+install(FILES packaging/hutch.service DESTINATION share/systemd/user)
+
 # Everything under share/ is installed as share/hutch/.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/share share/*)
 foreach(asset ${assets})

@@ -150,6 +150,7 @@ static const struct setting {
     {"computer_file", NULL, NULL, "computer_file"},
     {"lease_ms", NULL, NULL, "lease_ms"},
     {"labels", NULL, NULL, "labels"},
+    {"spare", NULL, NULL, "spare"},
     {"served", NULL, NULL, "served"},
     {"programs", NULL, NULL, "programs"},
     {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},

@@ -282,6 +282,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
                            json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
     json_object_del(site.config, "throwaway");
     json_object_del(site.config, "lease_ms");
+    json_object_del(site.config, "spare");
     json_object_del(site.config, "made_for");
     json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
     json_object_del(site.config, "repository");

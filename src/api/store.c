@@ -213,6 +213,7 @@ json_t *site_describe(const struct site *site, const char *state)
                   "mounts", json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
                   "limits", json_object_get(config, "limits"), "services");
     json_object_set(status, "labels", json_object_get(config, "labels"));
+    json_object_set(status, "spare", json_object_get(config, "spare"));
     kits_describe(config, status);
     return status;
 }

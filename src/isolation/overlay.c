@@ -77,10 +77,11 @@ int overlay_mount(struct overlay *overlay, const json_t *config, const struct id
         list_layers(json_object_get(json_object_get(config, "image"), "layers"), &lower, err) < 0 ||
         make_folders(AT_FDCWD, OVERLAY_ROOT, 0755, err) < 0)
         return -1;
-    /* Unless it is volatile, unmounting syncs the whole of the host's filesystem. */
+    /* Unless it is volatile, unmounting syncs the whole of the host's filesystem. A spare may yet last. */
+    bool is_volatile = json_get_bool(config, "throwaway") && !json_get_bool(config, "spare");
     AUTO_FREE char *options =
         xasprintf("lowerdir=%s,upperdir=own/upper,workdir=own/work,userxattr,index=off%s", buf_text(&lower),
-                  json_get_bool(config, "throwaway") ? ",volatile" : "");
+                  is_volatile ? ",volatile" : "");
     unsigned long flags = MS_NODEV | (ids->kind == IDS_SINGLE ? MS_NOSUID : 0);
     if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0)
         return 0;

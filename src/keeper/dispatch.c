@@ -17,6 +17,7 @@
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
+#include "keeper/spare.h"
 #include "keeper/tools.h"
 #include "keeper/trust.h"
 #include "keeper/waiters.h"
@@ -108,6 +109,8 @@ static const struct binding {
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
     {"status", handle_status_with_usage, .while_paused = true},
     {"renew", handle_renew, WHEN_CONNECTED, .while_paused = true},
+    {"spare_hold", handle_spare_hold},
+    {"spare_claim", handle_spare_claim},
     {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
     {"resume", handle_resume, .while_paused = true},
     {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},

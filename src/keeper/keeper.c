@@ -151,6 +151,13 @@ static void start_expiry(struct keeper *keeper)
     timer_start(expiry, expires - now);
 }
 
+void keeper_restart_expiry(struct keeper *keeper)
+{
+    timer_destroy(TAKE(expiry));
+    json_object_del(keeper->runtime, "expires_ms");
+    start_expiry(keeper);
+}
+
 static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
 {
     struct site *site = &keeper->guest.site;

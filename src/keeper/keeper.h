@@ -33,6 +33,8 @@ _Noreturn void keeper_run(struct keeper *keeper, const char *name);
 void keeper_stop(struct keeper *keeper);
 /* Stops because the sandbox cannot run, and gives callers the reason meanwhile. */
 void keeper_fail(struct keeper *keeper, const struct error *why);
+/* Counts the --ttl from now. */
+void keeper_restart_expiry(struct keeper *keeper);
 
 /* True, with the reason, once the sandbox takes no more work. */
 bool keeper_refusal(const struct keeper *keeper, struct error *why);

@@ -44,6 +44,17 @@ void lease_restore(struct keeper *keeper)
         end_at(keeper, json_get_integer(keeper->runtime, ENDS, loop_wall_clock() + length_ms(keeper)));
 }
 
+void lease_restart(struct keeper *keeper)
+{
+    end_at(keeper, length_ms(keeper) ? loop_wall_clock() + length_ms(keeper) : 0);
+}
+
+void lease_hold(struct keeper *keeper)
+{
+    lease_restart(keeper);
+    timer_stop(timer);
+}
+
 void lease_describe(const struct keeper *keeper, json_t *status)
 {
     if (length_ms(keeper))

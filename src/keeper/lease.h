@@ -7,5 +7,9 @@
 void lease_begin(struct keeper *keeper);
 /* In a keeper that follows a crashed one. */
 void lease_restore(struct keeper *keeper);
+/* It does not run out in this keeper's life, unless it is renewed. A keeper that follows lets it. */
+void lease_hold(struct keeper *keeper);
+/* Begins it anew from the configuration, which may now have none. */
+void lease_restart(struct keeper *keeper);
 void lease_describe(const struct keeper *keeper, json_t *status);
 keeper_handler handle_renew;

@@ -27,6 +27,8 @@ static const struct {
     {openapi_serve, .open = true},
     {e2b_call_serve, .open = true},
     {rest_serve},
+    {mcp_serve_http},
+    {metrics_serve},
 };
 // clang-format on
 

@@ -8,6 +8,7 @@
 #include "front/front.h"
 #include "server/leases.h"
 #include "server/policy.h"
+#include "server/pool.h"
 #include "server/server.h"
 
 #include <errno.h>
@@ -32,7 +33,7 @@ struct task {
     pid_t pid;
     int pid_fd, output_fd;
     struct watch *exit;
-    bool creates;
+    bool creates, is_pooled;
 };
 
 static size_t tasks, programs, creations;
@@ -59,7 +60,7 @@ static void finish(void *context, json_t *result, const struct error *err)
     struct task *task = context;
     channel_done_fn *done = task->done;
     void *done_context = task->context;
-    if (task->creates && result && server.is_private)
+    if ((task->creates || task->is_pooled) && result && server.is_private)
         leases_adopt(result);
     AUTO_JSON json_t *kept = json_incref(result);
     const struct error why = err ? *err : (struct error){0};
@@ -191,7 +192,14 @@ struct task *perform(const char *name, json_t *arguments, channel_done_fn *done,
     const struct operation *operation = operation_find(name);
     if (validate(operation, arguments, err) < 0 || policy_apply(operation, arguments, err) < 0)
         return NULL;
-    return perform_own(name, arguments, done, context, err);
+    struct spare *spare = pool_take(name, arguments);
+    if (!spare)
+        return perform_own(name, arguments, done, context, err);
+    struct task *task = NEW(struct task);
+    *task = (struct task){done, context, .pid_fd = -1, .output_fd = -1, .is_pooled = true};
+    tasks++;
+    pool_hand_out(spare, arguments, finish, task);
+    return task;
 }
 
 void perform_cancel(struct task *task)

@@ -159,13 +159,13 @@ static const char *find_privilege(const json_t *config)
 
 int policy_check_sandbox(const char *name, struct error *err)
 {
-    if (server.is_trusted)
-        return 0;
     AUTO_SITE struct site site = SITE_INIT;
     if ((site_open(&site, name, false, err) < 0 || site_load(&site, err) < 0) && err->code != ERR_NOT_FOUND)
-        return -1;
+        return server.is_trusted ? 0 : -1;
+    if (json_get_bool(site.config, "spare"))
+        return fail(err, ERR_DENIED, "sandbox \"%s\" waits in a pool, and is nobody's yet", name);
     /* It passed when it was made, so all that it has gained since, the operator gave it. */
-    if (json_get_bool(site.config, "served"))
+    if (server.is_trusted || json_get_bool(site.config, "served"))
         return 0;
     const char *privilege = site.config ? find_privilege(site.config) : NULL;
     AUTO_JSON json_t *own_secrets = secret_ids(site.state_root, name);
@@ -253,9 +253,6 @@ static int check_new_template(const char *name, struct error *err)
 
 static int check_call(const struct operation *operation, json_t *arguments, struct error *err)
 {
-    const char *name = json_get_string(arguments, "name", NULL);
-    if (name && !streq(operation->name, "status") && policy_check_sandbox(name, err) < 0)
-        return -1;
     if (operation->flags & OP_CREATES)
         return check_creation(arguments, err);
     if (streq(operation->name, "net_allow") || streq(operation->name, "net_rm"))
@@ -269,6 +266,9 @@ static int check_call(const struct operation *operation, json_t *arguments, stru
 
 int policy_apply(const struct operation *operation, json_t *arguments, struct error *err)
 {
+    const char *name = json_get_string(arguments, "name", NULL);
+    if (name && !streq(operation->name, "status") && policy_check_sandbox(name, err) < 0)
+        return -1;
     if (!server.is_trusted && check_call(operation, arguments, err) < 0)
         return -1;
     return operation->flags & OP_CREATES ? add_defaults(arguments, err) : 0;

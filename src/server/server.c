@@ -7,6 +7,7 @@
 #include "server/listen.h"
 #include "server/perform.h"
 #include "server/policy.h"
+#include "server/pool.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -41,7 +42,7 @@ static int configure(json_t *arguments, struct error *err)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     const struct sandbox_wish trial = {"serve", .options = server.defaults};
-    return sandbox_check(&trial, true, err) ?: policy_load(err);
+    return sandbox_check(&trial, true, err) ?: policy_load(err) ?: pools_begin(err);
 }
 
 static int open_doors(struct error *err)
@@ -91,6 +92,7 @@ int serve_run(json_t *arguments)
     loop_until(&stopping);
     watch_destroy(owner);
     listen_stop();
+    pools_end();
     wind_down();
     return 0;
 }

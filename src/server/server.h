@@ -20,6 +20,9 @@ extern struct server {
 int serve_run(json_t *arguments);
 /* door.c: hands each request to the part that claims it. */
 void serve_request(void *context, struct exchange *exchange);
+/* mcp_http.c and metrics.c: two of those parts. */
+bool mcp_serve_http(struct exchange *exchange);
+bool metrics_serve(struct exchange *exchange);
 
 /* key.c: HUTCH_API_KEY, which it takes out of the environment; else the stored key, made if need be. */
 int key_load(char **key, char **path, struct error *err);

@@ -1,0 +1,82 @@
+/* /metrics, in Prometheus's text format. It asks no sandbox, so a scrape is cheap. */
+#include "api/store.h"
+#include "base/text.h"
+#include "http/url.h"
+#include "server/perform.h"
+#include "server/pool.h"
+#include "server/reply.h"
+#include "server/server.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *member, *name, *help;
+} pool_metrics[] = {
+    {"size", "pool_size", "Spares that a pool should have."},
+    {"ready", "pool_ready", "Spares that can be handed out now."},
+    {"hits", "pool_hits_total", "Spares that were handed out."},
+    {"misses", "pool_misses_total", "Requests that fitted a pool, but had to wait for a start."},
+    {"failures", "pool_failures_total", "Spares that did not start, ended, or failed their check."},
+};
+
+static void declare(struct buf *out, const char *name, const char *help)
+{
+    buf_printf(out, "# HELP hutch_%s %s\n# TYPE hutch_%s %s\n", name, help, name,
+               strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void add_single(struct buf *out, const char *name, uint64_t value, const char *help)
+{
+    declare(out, name, help);
+    buf_printf(out, "hutch_%s %" PRIu64 "\n", name, value);
+}
+
+static void add_http(struct buf *out)
+{
+    const struct http_counts *counts = http_server_counts(server.http);
+    add_single(out, "http_connections", counts->connections, "Open connections.");
+    add_single(out, "http_refused_total", counts->refused, "Connections that were refused at the cap.");
+    declare(out, "http_responses_total", "Responses, by the class of their status.");
+    for (int digit = 1; digit <= 5; digit++)
+        buf_printf(out, "hutch_http_responses_total{class=\"%dxx\"} %" PRIu64 "\n", digit,
+                   counts->responses[digit]);
+}
+
+static void add_pools(struct buf *out)
+{
+    AUTO_JSON json_t *pools = pools_describe();
+    FOR_EACH(metric, pool_metrics) {
+        declare(out, metric->name, metric->help);
+        const char *kind;
+        json_t *pool;
+        json_object_foreach(pools, kind, pool)
+            buf_printf(out, "hutch_%s{kind=\"%s\"} %" PRId64 "\n", metric->name, kind,
+                       json_get_integer(pool, metric->member, 0));
+    }
+}
+
+bool metrics_serve(struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    AUTO_JSON json_t *matched = url_match("/metrics", request->target);
+    if (!matched || !streq(request->method, "GET"))
+        return false;
+    struct error err;
+    AUTO_STRV char **names = NULL;
+    if (store_list(&names, &err) < 0) {
+        reply_error(exchange, &err);
+        return true;
+    }
+    size_t count = 0;
+    while (names[count])
+        count++;
+    AUTO_BUF struct buf out = {0};
+    add_single(&out, "sandboxes", count, "Sandboxes in any state, spares included.");
+    add_single(&out, "sandboxes_max", (uint64_t)json_get_integer(server.options, "max_sandboxes", 0),
+               "The cap on those.");
+    add_single(&out, "operations", perform_count(), "Operations under way.");
+    add_http(&out);
+    add_pools(&out);
+    reply_bytes(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", out.data, out.length);
+    return true;
+}
