@@ -247,11 +247,12 @@ def test_the_browser_is_the_one_in_hutch_chromium(hutch):
     assert "/missing/chromium" in facts(server.call("computer_screenshot"))["error"]["message"]
 
 
-def test_a_call_too_large_for_the_keeper_ends_no_other(hutch):
+def test_a_call_with_too_many_values_ends_no_other(hutch):
     server = Server(hutch, "--engine", "shell")
     server.send(tool_call("slow", "shell_exec", command="until [ -e go ]; do sleep .05; done"))
-    result = server.call("computer_action", action={"path": [0] * 3_200_000})
-    assert facts(result)["error"]["code"] == "too_large"
+    error = server.ask(tool_call(1, "computer_action", action={"path": [0] * (1 << 20)}))["error"]
+    assert error["code"] == -32600
+    assert "JSON values" in error["message"]
     server.send(tool_call("go", "file_write", path="go", content=""))
     answers = {each["id"]: facts(each["result"]) for each in (server.receive(), server.receive())}
     assert answers["slow"]["exit_code"] == 0
