@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-static void stream_pair(struct stream **a, struct stream **b)
+static void socket_streams(struct stream **a, struct stream **b)
 {
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
@@ -80,8 +80,8 @@ static void a_relay_carries_both_ways(void **state)
 {
     for (int round = 0; round < 30; round++) {
         struct stream *left, *a, *b, *right;
-        stream_pair(&left, &a);
-        stream_pair(&b, &right);
+        socket_streams(&left, &a);
+        socket_streams(&b, &right);
         uint64_t moved[2] = {0};
         struct talker pair[2];
         relay_start(a, b, note_relayed, moved);
@@ -98,7 +98,7 @@ static void a_closed_stream_still_delivers(void **state)
 {
     struct stream *writer, *reader;
     struct talker talker;
-    stream_pair(&writer, &reader);
+    socket_streams(&writer, &reader);
     for (size_t i = 0; i < 1 << 20; i++)
         stream_write(writer, (char[]){pattern_at(i)}, 1);
     stream_close(writer);
@@ -170,7 +170,7 @@ static int connect_raw(void **state)
 {
     struct stream *theirs;
     memset(&world, 0, sizeof(world));
-    stream_pair(&world.raw, &theirs);
+    socket_streams(&world.raw, &theirs);
     world.callee = mux_create(theirs, &(struct mux_setup){MUX_CALLEE, 1000, on_request, on_closed});
     return 0;
 }
