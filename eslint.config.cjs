@@ -1,10 +1,12 @@
 // CommonJS, because only require() looks in NODE_PATH, where scripts/lint keeps these packages.
 const js = require("@eslint/js");
 const globals = require("globals");
+const typescript = require("typescript-eslint");
 
 module.exports = [
   { ignores: ["build/"] },
   js.configs.recommended,
+  ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   {
     rules: {
       eqeqeq: "error",

@@ -59,6 +59,22 @@ apt_mirror() {
     cached mirror "$top/share/image/packages/base.txt" download_mirror
 }
 
+install_python_tools() {
+    echo "Installing the packages of scripts/conda-tools.txt into $1"
+    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
+        --file "$top/scripts/conda-tools.txt")
+}
+
+# Prints a folder whose bin has a Python with the linters and the SDK's dependencies. Without
+# micromamba that is the active virtual environment, or else an empty one.
+python_folder() {
+    if command -v micromamba >/dev/null; then
+        cached conda "$top/scripts/conda-tools.txt" install_python_tools
+    else
+        mkdir -p "$cache/empty" && echo "${VIRTUAL_ENV:-$cache/empty}"
+    fi
+}
+
 install_code_server() {
     echo "Installing conda-forge's code-server into $1"
     (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \

@@ -100,5 +100,7 @@ void control_handle(struct keeper *keeper, struct channel *client, json_t *argum
     }
     json_t *result = json_pack("{ss}", "name", keeper->guest.site.name);
     control_describe(keeper, result);
+    json_object_set(result, "handed_back_ms",
+                    json_object_get(json_object_get(keeper->runtime, "control"), "returned_ms"));
     channel_reply(client, result);
 }

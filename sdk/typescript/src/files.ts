@@ -1,0 +1,56 @@
+/** A sandbox's files. A relative path starts at /workspace, and a write appears whole or not at all. */
+import { randomUUID } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { open, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+
+import type { Transport } from "./transport.js";
+import type { Listing } from "./types.js";
+
+export class Files {
+  readonly #transport: Transport;
+  readonly #sandbox: string;
+
+  /** @internal */
+  constructor(transport: Transport, sandboxPath: string) {
+    this.#transport = transport;
+    this.#sandbox = sandboxPath;
+  }
+
+  async read(path: string): Promise<string> {
+    return (await this.readBytes(path)).toString();
+  }
+
+  readBytes(path: string): Promise<Buffer> {
+    return this.#transport.read("GET", `${this.#sandbox}/files`, { path });
+  }
+
+  async write(path: string, content: string | Uint8Array): Promise<void> {
+    await this.#transport.read("PUT", `${this.#sandbox}/files`, { path }, content);
+  }
+
+  async upload(local: string, path: string): Promise<void> {
+    const content = (await open(local)).createReadStream();
+    try {
+      await this.#transport.read("PUT", `${this.#sandbox}/files`, { path }, content);
+    } finally {
+      content.destroy();
+    }
+  }
+
+  async download(path: string, local: string): Promise<void> {
+    const draft = join(dirname(local), `.hutch-${randomUUID()}`);
+    const response = await this.#transport.open("GET", `${this.#sandbox}/files`, { path });
+    try {
+      await pipeline(response, createWriteStream(draft, { flags: "wx" }));
+      await rename(draft, local);
+    } finally {
+      await rm(draft, { force: true });
+    }
+  }
+
+  list(path = "."): Promise<Listing> {
+    return this.#transport.call("POST", `${this.#sandbox}/tools/file_list`, { path });
+  }
+}

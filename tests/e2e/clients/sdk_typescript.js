@@ -1,0 +1,76 @@
+// Uses the installed TypeScript SDK. Usage: sdk_typescript.js SCENARIO [ARGUMENT...]
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { readFile, writeFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
+
+import { HumanHasControlError, Hutch, NotFoundError, TimeoutError } from "hutch";
+
+async function commandsAndFiles(box) {
+  const result = await box.exec("echo $myVar; echo no >&2; exit 3", { env: { myVar: "é" } });
+  assert.deepEqual([result.exitCode, result.stdout, result.stderr], [3, "é\n", "no\n"]);
+  const data = randomBytes(3 << 20);
+  assert.ok(data.equals((await box.exec(["cat"], { input: data })).stdoutBytes));
+  assert.equal((await box.exec(["true"], { input: data })).exitCode, 0);
+  assert.ok((await box.exec("sleep 300", { timeoutMs: 100 })).timedOut);
+  assert.match((await box.exec(["absent"])).stderr, /absent/);
+
+  const script = String.raw`printf 'a\360\237'; read x; printf '\230\200'; sleep 300`;
+  const running = await box.spawn(script, { stdin: true });
+  const outputs = running[Symbol.asyncIterator]();
+  assert.equal((await outputs.next()).value.text, "a");
+  await running.write("\n");
+  assert.equal((await outputs.next()).value.text, "😀");
+  await running.signal(15);
+  assert.equal((await running.wait()).exitCode, 143);
+
+  await box.files.write("a b/日本&?#.txt", "text\r\n");
+  assert.equal(await box.files.read("/workspace/a b/日本&?#.txt"), "text\r\n");
+  await writeFile("up", data);
+  await box.files.upload("up", "big");
+  await box.files.download("big", "down");
+  await assert.rejects(box.files.download("absent", "down"), NotFoundError);
+  assert.ok(data.equals(await readFile("down")));
+  assert.deepEqual((await box.files.list()).entries.map((entry) => entry.name), ["a b", "big"]);
+  await assert.rejects(box.call("file_list", { colour: 1 }), { code: "invalid_argument" });
+}
+
+async function everything() {
+  const hutch = new Hutch();
+  await commandsAndFiles(await hutch.sandboxes.create());
+  await hutch.sandboxes.create({ name: "kept", keep: true });
+  await (await hutch.sandboxes.connect("kept")).files.write("f", "1");
+
+  const session = await hutch.browsers.create({ engine: "shell", profile: { mode: "persistent", id: "work" } });
+  const page = await (await session.connectPlaywright()).contexts()[0].newPage();
+  await page.setContent("<button onclick='document.title = 42'>Go</button>");
+  await page.click("button");
+  assert.deepEqual(await session.call("browser_evaluate", { expression: "document.title" }), { value: "42" });
+  assert.deepEqual((await hutch.browsers.list()).map((status) => status.name), [session.sandboxId]);
+  await session.control("human");
+  await assert.rejects(session.screenshot(), HumanHasControlError);
+  await assert.rejects(session.waitForHandback({ timeoutMs: 50 }), TimeoutError);
+  let waiting = true;
+  const handedBack = session.waitForHandback({ timeoutMs: 60000 }).finally(() => (waiting = false));
+  while (waiting) for (const who of ["human", "agent"]) await session.control(who);
+  await handedBack;
+  assert.equal((await session.screenshot()).toString("latin1", 1, 4), "PNG");
+  await session.close();
+  assert.deepEqual((await hutch.profiles.list()).map((profile) => profile.id), ["work"]);
+  await hutch.profiles.remove("work");
+  await hutch.close();
+}
+
+async function linger(leaseMs) {
+  const box = await new Hutch().sandboxes.create({ name: "box", leaseMs: Number(leaseMs) });
+  console.log("ready");
+  for await (const line of createInterface(process.stdin)) process.stdout.write((await box.exec(line)).stdout);
+}
+
+async function desktop() {
+  const session = await new Hutch().desktops.create({ size: "800x600" });
+  assert.equal((await session.call("computer_screenshot")).image.width, 800);
+  assert.match(`${session.viewerUrl} ${session.displayUrl}`, /^http:.* vnc:/);
+}
+
+await { everything, linger, desktop }[process.argv[2]](...process.argv.slice(3));
