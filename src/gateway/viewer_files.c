@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "http/asset.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,15 +14,6 @@ enum {
 /* noVNC draws JPEG rectangles and the cursor from data: URLs. */
 static const char policy[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
                              "connect-src 'self'; base-uri 'none'; form-action 'none'";
-
-static const struct {
-    const char *extension, *type;
-} types[] = {
-    {".html", "text/html; charset=utf-8"},
-    {".js", "text/javascript; charset=utf-8"},
-    {".css", "text/css; charset=utf-8"},
-    {".svg", "image/svg+xml"},
-};
 
 static const char *novnc_folder(void)
 {
@@ -38,18 +30,6 @@ int viewer_files_check(struct error *err)
     return error_hint(err, "sudo apt-get install --no-install-recommends novnc");
 }
 
-/* NULL for a name that is not served. Nothing is unescaped, and no segment may begin with a dot. */
-static const char *type_of(const char *name)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
-    if (name[strspn(name, plain)] || *name == '.' || *name == '/' || strstr(name, "/."))
-        return NULL;
-    FOR_EACH(type, types)
-        if (streq(strrchr(name, '.') ?: "", type->extension))
-            return type->type;
-    return NULL;
-}
-
 static char *locate(const char *name)
 {
     if (after_prefix(name, "novnc/core/") || after_prefix(name, "novnc/vendor/"))
@@ -64,7 +44,7 @@ int viewer_files_send(struct stream *client, const struct exposure *exposure, co
     if (viewer_files_check(err) < 0)
         return -1;
     name = *name ? name : "index.html";
-    const char *type = type_of(name);
+    const char *type = asset_type(name);
     AUTO_FREE char *path = type ? locate(name) : NULL;
     AUTO_BUF struct buf body = {0};
     if (!path || file_read(AT_FDCWD, path, FILE_MAX, &body, err) < 0)

@@ -3,6 +3,7 @@
 #include "http/url.h"
 #include "server/e2b.h"
 #include "server/links.h"
+#include "server/dashboard.h"
 #include "server/reply.h"
 #include "server/rest.h"
 #include "server/server.h"
@@ -26,6 +27,7 @@ static const struct {
     {health_serve, .open = true},
     {openapi_serve, .open = true},
     {e2b_call_serve, .open = true},
+    {dashboard_serve, .open = true},
     {rest_serve},
     {mcp_serve_http},
     {metrics_serve},

@@ -3,6 +3,7 @@
 
 #include "api/sandbox.h"
 #include "front/output.h"
+#include "server/dashboard.h"
 #include "server/leases.h"
 #include "server/listen.h"
 #include "server/perform.h"
@@ -60,6 +61,7 @@ static int open_doors(struct error *err)
     } else {
         output_text("listening on %s\nthe key is in %s\n", json_get_string(facts, "url", ""),
                     key_file ?: "HUTCH_API_KEY");
+        dashboard_announce(json_get_string(facts, "url", ""));
     }
     fflush(stdout);
     return 0;
