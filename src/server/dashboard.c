@@ -58,7 +58,7 @@ static void send_file(struct exchange *exchange, const char *name)
         return;
     }
     AUTO_HEAD struct http_head head = reply_head(200, type);
-    http_add(&head, "Content-Security-Policy", policy);
+    http_set(&head, "Content-Security-Policy", policy);
     http_add(&head, "Cross-Origin-Opener-Policy", "same-origin");
     http_add(&head, "Referrer-Policy", "no-referrer");
     exchange_respond(exchange, &head, body.data, body.length);
