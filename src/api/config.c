@@ -151,6 +151,7 @@ static const struct setting {
     {"lease_ms", NULL, NULL, "lease_ms"},
     {"labels", NULL, NULL, "labels"},
     {"spare", NULL, NULL, "spare"},
+    {"e2b", NULL, NULL, "e2b"},
     {"served", NULL, NULL, "served"},
     {"programs", NULL, NULL, "programs"},
     {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},

@@ -47,6 +47,7 @@ struct sandbox_copy {
     /* Gives the new sandbox its files. It exists only once that has succeeded. */
     int (*fill)(const struct site *site, void *context, struct error *err);
     void *context;
+    int64_t lease_ms; /* or 0, for a copy that lasts */
 };
 
 /* Fails with ERR_ALREADY_EXISTS if the name is taken. It takes no lock, so creating may still fail. */

@@ -286,6 +286,9 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     json_object_del(site.config, "made_for");
     json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
     json_object_del(site.config, "repository");
+    if (copy->lease_ms)
+        json_object_update_new(
+            site.config, json_pack("{s:b, s:I}", "throwaway", true, "lease_ms", (json_int_t)copy->lease_ms));
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||

@@ -54,7 +54,8 @@ static void forget_profiles(json_t *config)
     }
 }
 
-static int create_copy(const char *name, const char *new_name, struct sandbox *sandbox, struct error *err)
+static int create_copy(const char *name, const char *new_name, int64_t lease_ms, struct sandbox *sandbox,
+                       struct error *err)
 {
     AUTO_SITE struct site source = SITE_INIT;
     struct forking forking = {&source};
@@ -66,7 +67,8 @@ static int create_copy(const char *name, const char *new_name, struct sandbox *s
     if (json_object_get(source.config, "image") && (images = catalog_hold(source.state_root, err)) < 0)
         return -1;
     forget_profiles(source.config);
-    return sandbox_create_copy(sandbox, new_name, &(struct sandbox_copy){source.config, fill, &forking}, err);
+    return sandbox_create_copy(sandbox, new_name,
+                               &(struct sandbox_copy){source.config, fill, &forking, lease_ms}, err);
 }
 
 int verb_fork(json_t *arguments)
@@ -74,7 +76,8 @@ int verb_fork(json_t *arguments)
     const char *new_name = json_get_string(arguments, "new", "");
     struct sandbox sandbox;
     struct error err;
-    if (create_copy(json_get_string(arguments, "name", ""), new_name, &sandbox, &err) < 0)
+    if (create_copy(json_get_string(arguments, "name", ""), new_name,
+                    json_get_integer(arguments, "lease_ms", 0), &sandbox, &err) < 0)
         return output_failure(&err);
     return starting_finish(&sandbox, "start", NULL);
 }

@@ -96,6 +96,8 @@ int root_build_host(json_t *config, struct root_facts *facts, struct error *err)
     FOR_EACH(link, links)
         if (symlink(link->content, link->path) < 0)
             return fail_errno(err, "cannot create /%s", link->path);
+    if (json_get_bool(config, "e2b") && symlink("agent", "home/user") < 0)
+        return fail_errno(err, "cannot create /home/user");
     FOR_EACH(path, system_folders)
         if (show_system_folder(*path, err) < 0)
             return -1;

@@ -127,6 +127,17 @@ static int add_agent(const struct image *image, int etc, struct error *err)
     return 0;
 }
 
+/* An image's own /home/user stays. */
+static int add_e2b_home(const struct image *image, struct error *err)
+{
+    AUTO_FD int homes = open_inside(image, "/home", O_PATH | O_DIRECTORY);
+    if (symlinkat("agent", homes, "user") < 0)
+        return errno == EEXIST ? 0 : fail_errno(err, "cannot create /home/user");
+    if (fchownat(homes, "user", AGENT_ID, AGENT_ID, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail_errno(err, "cannot give agent /home/user");
+    return 0;
+}
+
 static int allow_installing(const struct image *image, int etc, struct error *err)
 {
     if (image->root_id == AGENT_ID) {
@@ -193,6 +204,7 @@ int root_build_image(json_t *config, const struct ids *ids, struct root_facts *f
             return -1;
     AUTO_FD int etc = open_folder(&image, root, "/etc", image.root_id, err);
     if (etc < 0 || add_agent(&image, etc, err) < 0 || allow_installing(&image, etc, err) < 0 ||
+        (json_get_bool(config, "e2b") && add_e2b_home(&image, err) < 0) ||
         bind_generated_files(&image, etc, config, err) < 0)
         return -1;
     if (fchdir(root) < 0)

@@ -123,6 +123,7 @@ static const struct binding {
     {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
     {"file_put"},
     {"file_get"},
+    {"dial"},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
     {"net_allow", handle_net_allow, .while_paused = true},

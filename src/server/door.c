@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "http/url.h"
 #include "server/e2b.h"
+#include "server/e2b_access.h"
 #include "server/links.h"
 #include "server/dashboard.h"
 #include "server/reply.h"
@@ -23,11 +24,13 @@ static const struct {
     bool (*serve)(struct exchange *exchange);
     bool open;
 } parts[] = {
+    {e2b_ports_serve, .open = true},
     {links_serve, .open = true}, /* first: a name that a sandbox's pages have must get nothing else */
     {health_serve, .open = true},
     {openapi_serve, .open = true},
     {e2b_call_serve, .open = true},
     {dashboard_serve, .open = true},
+    {e2b_control_serve, .open = true},
     {rest_serve},
     {mcp_serve_http},
     {metrics_serve},

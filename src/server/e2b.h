@@ -70,10 +70,9 @@ char *e2b_path(const struct e2b_call *call, const char *path);
 /* HOME, and PWD so that a shell keeps the name of `cwd`, under a command's `envs`, which may be NULL. */
 json_t *e2b_env(const struct e2b_call *call, const char *cwd, json_t *envs);
 
-/* A sandbox's access token, to be freed. It follows from the key, so it survives a restart. */
-char *e2b_token(const char *sandbox);
 /* {"code": STATUS, "message"}, as all but Connect calls fail. */
 void e2b_reply_error(struct exchange *exchange, int status, const struct error *err);
 
-/* The part of door.c for calls into a sandbox. */
+/* The parts of door.c. Each checks its own credentials. */
+bool e2b_control_serve(struct exchange *exchange);
 bool e2b_call_serve(struct exchange *exchange);

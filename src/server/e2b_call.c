@@ -4,13 +4,11 @@
 #include "http/url.h"
 #include "server/connect.h"
 #include "server/e2b.h"
+#include "server/e2b_access.h"
 #include "server/perform.h"
 #include "server/server.h"
 
 #include <errno.h>
-#include <nettle/base16.h>
-#include <nettle/hmac.h>
-#include <nettle/memops.h>
 
 #define STREAM_TYPE "application/connect+json"
 
@@ -25,19 +23,6 @@ static const struct user {
     {"agent", "agent", E2B_HOME},
     {"root", "root", "/root"},
 };
-
-char *e2b_token(const char *sandbox)
-{
-    AUTO_FREE char *subject = xasprintf("e2b access %s", sandbox);
-    struct hmac_sha256_ctx hmac;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    hmac_sha256_set_key(&hmac, strlen(server.key), (const uint8_t *)server.key);
-    hmac_sha256_update(&hmac, strlen(subject), (const uint8_t *)subject);
-    hmac_sha256_digest(&hmac, sizeof(digest), digest);
-    char *token = xcalloc(BASE16_ENCODE_LENGTH(sizeof(digest)) + 1, 1);
-    base16_encode_update(token, sizeof(digest), digest);
-    return token;
-}
 
 const char *e2b_home(const struct e2b_call *call)
 {
@@ -185,18 +170,6 @@ void e2b_ask(struct e2b_call *call, json_t *request, int64_t milliseconds,
     call->channel = mux_call(call->keeper, request, milliseconds, on_answer, call);
 }
 
-static int check_token(struct e2b_call *call, const struct http_head *request, struct error *err)
-{
-    call->sandbox = xstrdup(http_get(request, "E2b-Sandbox-Id") ?: "");
-    const char *given = http_get(request, "X-Access-Token") ?: "";
-    AUTO_FREE char *token = e2b_token(call->sandbox);
-    if (strlen(given) == strlen(token) && memeql_sec(given, token, strlen(token)))
-        return 0;
-    fail(err, ERR_DENIED, "the sandbox's access token is missing or wrong");
-    err->errnum = EKEYREJECTED;
-    return error_hint(err, "connect to the sandbox again");
-}
-
 /* Connect calls name the user as Basic credentials with no password. */
 static char *named_user(const struct e2b_call *call, const struct http_head *request)
 {
@@ -299,7 +272,8 @@ bool e2b_call_serve(struct exchange *exchange)
     struct e2b_call *call = NEW(struct e2b_call);
     *call = (struct e2b_call){exchange, .method = method};
     exchange_watch(exchange, on_gone, call);
-    if (check_token(call, request, &err) < 0 || (method->verb && read_options(call, request, &err) < 0))
+    if (!(call->sandbox = e2b_admit(request, &err)) ||
+        (method->verb && read_options(call, request, &err) < 0))
         e2b_fail(call, &err);
     else if (method->kind == E2B_PLAIN || !method->verb)
         dispatch(call);

@@ -80,3 +80,15 @@ bool key_admits(const struct http_head *request)
            (strncasecmp(authorization, scheme, strlen(scheme)) == 0 &&
             key_matches(authorization + strlen(scheme)));
 }
+
+void key_remove(struct http_head *request)
+{
+    for (size_t i = request->header_count; i-- > 0;) {
+        const char *value = request->headers[i].value, *after_word = strchrnul(value, ' ');
+        if (!key_matches(value) && !key_matches(after_word + strspn(after_word, " ")))
+            continue;
+        AUTO_FREE char *name = xstrdup(request->headers[i].name);
+        http_remove(request, name);
+        i = request->header_count;
+    }
+}

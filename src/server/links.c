@@ -166,19 +166,6 @@ static struct mux *connect_by_handle(const char *handle, struct error *err)
     return NULL;
 }
 
-/* A client may send the key with every request. Other credentials are for the server inside. */
-static void remove_key(struct http_head *request)
-{
-    for (size_t i = request->header_count; i-- > 0;) {
-        const char *value = request->headers[i].value, *after_word = strchrnul(value, ' ');
-        if (!key_matches(value) && !key_matches(after_word + strspn(after_word, " ")))
-            continue;
-        AUTO_FREE char *name = xstrdup(request->headers[i].name);
-        http_remove(request, name);
-        i = request->header_count;
-    }
-}
-
 static void on_relayed(void *context, uint64_t sent, uint64_t received)
 {
     mux_destroy(context);
@@ -199,7 +186,7 @@ static void forward(struct exchange *exchange, const char *handle, const char *h
     stream_pair(&ours, &theirs);
     relay_start(channel_lane(mux_call(keeper, request, KEEPER_MS, NULL, NULL), LANE_MAIN), ours, on_relayed,
                 keeper);
-    remove_key(exchange_request(exchange));
+    key_remove(exchange_request(exchange));
     exchange_forward(exchange, theirs, NULL);
 }
 

@@ -98,7 +98,7 @@ static const char *const free_options[] = {
     "name",         "env",      "ttl_ms",       "lease_ms",     "labels",       "net",
     "deny",         "template", "memory",       "cpus",         "pids",         "live",
     "url",          "size",     "engine",       "profile_id",   "profile_mode", "shared_control",
-    "record_video", "folder",   "no_downloads", "embed_origin",
+    "record_video", "folder",   "no_downloads", "embed_origin", "e2b",
 };
 
 static int refuse(const char *what, const char *value, const char *leave, struct error *err)

@@ -30,3 +30,5 @@ int key_load(char **key, char **path, struct error *err);
 bool key_matches(const char *given);
 /* Whether the request has the key, as a bearer token or in X-API-Key. */
 bool key_admits(const struct http_head *request);
+/* Removes the headers that hold it, from a request for a sandbox. Other credentials stay. */
+void key_remove(struct http_head *request);

@@ -1,0 +1,428 @@
+/* E2B's control plane. Each route is a chain of our operations, which goes on if the caller leaves. */
+#include "base/text.h"
+#include "http/url.h"
+#include "server/e2b.h"
+#include "server/e2b_access.h"
+#include "server/e2b_shapes.h"
+#include "server/perform.h"
+#include "server/policy.h"
+#include "server/server.h"
+
+#include <errno.h>
+
+enum {
+    BODY_MAX = 1 << 20,
+    FORKS_MAX = 20,
+};
+
+struct job;
+typedef void step_fn(struct job *job, json_t *result);
+
+struct control_route {
+    const char *method, *path;
+    step_fn *begin;
+    bool looks; /* `begin` gets the status of the sandbox, which is running or paused */
+};
+
+struct job {
+    struct exchange *exchange; /* NULL once the caller has left */
+    const struct control_route *route;
+    char *id;
+    json_t *body;
+    json_t *list; /* forks that are made, or rule changes that are due */
+    int64_t lease_ms;
+    step_fn *next;
+    void (*failed)(struct job *job, const struct error *err);
+};
+
+static void job_destroy(struct job *job)
+{
+    json_decref(job->body);
+    json_decref(job->list);
+    free(job->id);
+    free(job);
+}
+
+static int status_of(const struct error *err)
+{
+    return err->errnum == ENOSYS ? 501 : error_http_status(err->code);
+}
+
+static void job_fail(struct job *job, const struct error *err)
+{
+    if (job->exchange)
+        e2b_reply_error(job->exchange, status_of(err), err);
+    job_destroy(job);
+}
+
+/* Steals `value`, which may be NULL. */
+static void job_reply(struct job *job, int status, json_t *value)
+{
+    if (job->exchange && value)
+        reply_json(job->exchange, status, value);
+    else if (job->exchange)
+        reply_bytes(job->exchange, status, NULL, "", 0);
+    json_decref(value);
+    job_destroy(job);
+}
+
+static void on_performed(void *context, json_t *result, const struct error *err)
+{
+    struct job *job = context;
+    if (result)
+        job->next(job, result);
+    else
+        job->failed(job, err);
+}
+
+/* Steals `arguments`, which may be NULL, and adds the job's sandbox to them. */
+static void job_run(struct job *job, const char *operation, json_t *arguments, step_fn *next)
+{
+    AUTO_JSON json_t *all = arguments ?: json_object();
+    if (job->id)
+        json_object_set_new(all, "name", json_string(job->id));
+    job->next = next;
+    struct error err;
+    if (!perform(operation, all, on_performed, job, &err))
+        job->failed(job, &err);
+}
+
+static void reply_nothing(struct job *job, json_t *result)
+{
+    job_reply(job, 204, NULL);
+}
+
+static json_t *describe_with_access(const struct job *job, const json_t *status)
+{
+    const char *id = json_get_string(status, "name", "");
+    AUTO_FREE char *token = e2b_token(id);
+    AUTO_FREE char *domain = job->exchange ? e2b_domain(exchange_request(job->exchange), id) : NULL;
+    json_t *sandbox = e2b_describe(status);
+    json_object_update_new(sandbox, json_pack("{s:s, s:s*}", "envdAccessToken", token, "domain", domain));
+    return sandbox;
+}
+
+static void reply_sandbox(struct job *job, json_t *status)
+{
+    job_reply(job, 200, describe_with_access(job, status));
+}
+
+static void reply_created(struct job *job, json_t *status)
+{
+    job_reply(job, 201, describe_with_access(job, status));
+}
+
+static bool is_paused(const json_t *status)
+{
+    return streq(json_get_string(status, "state", ""), "paused");
+}
+
+static void refuse_paused(struct job *job)
+{
+    struct error err;
+    fail(&err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is paused", job->id);
+    error_hint(&err, "connect to it to resume it");
+    job_fail(job, &err);
+}
+
+static json_t *lease_arguments(const struct job *job)
+{
+    return json_pack("{s:I}", "lease_ms", (json_int_t)job->lease_ms);
+}
+
+static void create(struct job *job, json_t *unused)
+{
+    struct error err;
+    json_t *arguments = e2b_start_arguments(job->body, &err);
+    job->id = e2b_new_id();
+    if (arguments)
+        job_run(job, "start", arguments, reply_created);
+    else
+        job_fail(job, &err);
+}
+
+static void reply_page(struct job *job, json_t *statuses)
+{
+    if (!job->exchange) {
+        job_destroy(job);
+        return;
+    }
+    struct error err;
+    const char *next;
+    AUTO_JSON json_t *page = e2b_page(statuses, exchange_request(job->exchange)->target, &next, &err);
+    if (!page) {
+        job_fail(job, &err);
+        return;
+    }
+    AUTO_HEAD struct http_head head = reply_head(200, "application/json");
+    if (next)
+        http_add(&head, "X-Next-Token", next);
+    AUTO_FREE char *text = json_dumps(page, JSON_COMPACT);
+    exchange_respond(job->exchange, &head, text, strlen(text));
+    job_destroy(job);
+}
+
+static void list(struct job *job, json_t *unused)
+{
+    job_run(job, "ls", NULL, reply_page);
+}
+
+static void kill_sandbox(struct job *job, json_t *unused)
+{
+    job_run(job, "rm", NULL, reply_nothing);
+}
+
+static void reply_metrics(struct job *job, json_t *status)
+{
+    job_reply(job, 200, e2b_metrics(status));
+}
+
+static void set_timeout(struct job *job, json_t *status)
+{
+    if (is_paused(status))
+        refuse_paused(job);
+    else
+        job_run(job, "renew", lease_arguments(job), reply_nothing);
+}
+
+static void suspend_lease(struct job *job, json_t *status)
+{
+    job_run(job, "renew", json_pack("{s:b}", "suspend", true), reply_nothing);
+}
+
+static int check_keeps_memory(const struct job *job, struct error *err)
+{
+    if (!json_is_false(json_object_get(job->body, "memory")))
+        return 0;
+    return e2b_unsupported(err, "pausing or resuming without memory", "fork() copies the files alone");
+}
+
+static void pause_sandbox(struct job *job, json_t *status)
+{
+    struct error err;
+    if (check_keeps_memory(job, &err) < 0)
+        job_fail(job, &err);
+    else if (is_paused(status))
+        refuse_paused(job);
+    else
+        job_run(job, "pause", NULL, suspend_lease);
+}
+
+static void reply_renewed(struct job *job, json_t *lease)
+{
+    job_run(job, "status", NULL, reply_sandbox);
+}
+
+static void resume(struct job *job, json_t *lease)
+{
+    job_run(job, "resume", NULL, reply_created);
+}
+
+/* It never shortens the time of a running sandbox. */
+static void connect_sandbox(struct job *job, json_t *status)
+{
+    struct error err;
+    if (is_paused(status) && check_keeps_memory(job, &err) < 0)
+        job_fail(job, &err);
+    else if (is_paused(status))
+        job_run(job, "renew", lease_arguments(job), resume);
+    else if (json_get_integer(status, "lease_ends_ms", 0) < loop_wall_clock() + job->lease_ms)
+        job_run(job, "renew", lease_arguments(job), reply_renewed);
+    else
+        reply_sandbox(job, status);
+}
+
+static step_fn on_forked;
+
+static int64_t forks_wanted(const struct job *job)
+{
+    return json_get_integer(job->body, "count", 1);
+}
+
+static void fork_next(struct job *job)
+{
+    if (!job->exchange || (int64_t)json_array_size(job->list) == forks_wanted(job)) {
+        job_reply(job, 201, TAKE(job->list));
+        return;
+    }
+    AUTO_FREE char *id = e2b_new_id();
+    job_run(job, "fork", json_pack("{s:s, s:I}", "new", id, "lease_ms", (json_int_t)job->lease_ms),
+            on_forked);
+}
+
+static void on_forked(struct job *job, json_t *status)
+{
+    json_array_append_new(job->list, json_pack("{s:o}", "sandbox", describe_with_access(job, status)));
+    fork_next(job);
+}
+
+static void on_fork_failed(struct job *job, const struct error *err)
+{
+    json_array_append_new(job->list, json_pack("{s:{s:i, s:o}}", "error", "code", status_of(err), "message",
+                                               json_text(err->message)));
+    fork_next(job);
+}
+
+static void fork_sandbox(struct job *job, json_t *status)
+{
+    if (forks_wanted(job) < 1 || forks_wanted(job) > FORKS_MAX) {
+        struct error err;
+        fail(&err, ERR_INVALID_ARGUMENT, "count: expected 1 to %d", FORKS_MAX);
+        job_fail(job, &err);
+        return;
+    }
+    job->list = json_array();
+    job->failed = on_fork_failed;
+    fork_next(job);
+}
+
+static void reply_snapshot(struct job *job, json_t *image)
+{
+    const char *name = json_get_string(image, "name", "");
+    job_reply(job, 201, json_pack("{s:s, s:[s]}", "snapshotID", name, "names", name));
+}
+
+static void snapshot(struct job *job, json_t *status)
+{
+    AUTO_FREE char *made_up = e2b_new_id();
+    const char *name = json_get_string(job->body, "name", made_up);
+    job_run(job, "snapshot", json_pack("{s:s}", "template", name), reply_snapshot);
+}
+
+static void change_next_rule(struct job *job, json_t *unused)
+{
+    AUTO_JSON json_t *change = json_incref(json_array_get(job->list, 0));
+    if (json_array_remove(job->list, 0) < 0)
+        reply_nothing(job, NULL);
+    else
+        job_run(job, json_string_value(json_array_get(change, 0)),
+                json_pack("{s:O}", "rule", json_array_get(change, 1)), change_next_rule);
+}
+
+static void update_network(struct job *job, json_t *status)
+{
+    struct error err;
+    if ((job->list = e2b_network_changes(json_object_get(status, "network"), job->body, &err)))
+        change_next_rule(job, NULL);
+    else
+        job_fail(job, &err);
+}
+
+// clang-format off
+static const struct control_route control_routes[] = {
+    {"POST", "/sandboxes", create},
+    {"GET", "/sandboxes", list},
+    {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
+    {"DELETE", "/sandboxes/{id}", kill_sandbox},
+    {"POST", "/sandboxes/{id}/connect", connect_sandbox, .looks = true},
+    {"POST", "/sandboxes/{id}/resume", connect_sandbox, .looks = true},
+    {"POST", "/sandboxes/{id}/timeout", set_timeout, .looks = true},
+    {"POST", "/sandboxes/{id}/pause", pause_sandbox, .looks = true},
+    {"POST", "/sandboxes/{id}/fork", fork_sandbox, .looks = true},
+    {"POST", "/sandboxes/{id}/snapshots", snapshot, .looks = true},
+    {"PUT", "/sandboxes/{id}/network", update_network, .looks = true},
+    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .looks = true},
+};
+
+/* The beginnings of all the control plane's paths, and what to do where no route serves one. */
+static const struct area {
+    const char *prefix, *hint;
+} areas[] = {
+    {"/sandboxes", ""},
+    {"/templates", "the operator manages templates with `hutch image`"},
+    {"/snapshots", "the operator lists them with `hutch image ls`"},
+    {"/volume", "the operator can give `hutch serve` --mount"},
+    {"/secrets", "the operator manages secrets with `hutch secret`"},
+};
+// clang-format on
+
+static void on_looked(struct job *job, json_t *status)
+{
+    const char *state = json_get_string(status, "state", "");
+    if (streq(state, "running") || is_paused(status)) {
+        job->route->begin(job, status);
+        return;
+    }
+    struct error err;
+    fail(&err, streq(state, "unreachable") ? ERR_UNAVAILABLE : ERR_NOT_FOUND, "sandbox \"%s\" is %s", job->id,
+         state);
+    job_fail(job, &err);
+}
+
+static void on_left(void *context)
+{
+    ((struct job *)context)->exchange = NULL;
+}
+
+static void on_left_early(void *context)
+{
+    job_destroy(context);
+}
+
+static int admit(struct job *job, const struct buf *body, struct error *err)
+{
+    if (!(job->body = request_json(body, err)) || e2b_lease(job->body, &job->lease_ms, err) < 0)
+        return -1;
+    if (job->id && !e2b_is_id(job->id))
+        return fail(err, ERR_NOT_FOUND, "there is no E2B sandbox \"%.100s\"", job->id);
+    return job->id ? policy_check_sandbox(job->id, err) : 0;
+}
+
+static void on_body(void *context, struct exchange *exchange, const struct buf *body, const struct error *why)
+{
+    struct job *job = context;
+    struct error err;
+    exchange_watch(exchange, on_left, job);
+    if (why || admit(job, body, &err) < 0)
+        job_fail(job, why ?: &err);
+    else if (job->route->looks)
+        job_run(job, "status", NULL, on_looked);
+    else
+        job->route->begin(job, NULL);
+}
+
+static bool begin_job(struct exchange *exchange, const char *path)
+{
+    FOR_EACH(route, control_routes) {
+        AUTO_JSON json_t *captured = url_match(route->path, path);
+        if (!captured || !streq(route->method, exchange_request(exchange)->method))
+            continue;
+        struct job *job = NEW(struct job);
+        *job =
+            (struct job){exchange, route, json_to_bytes(json_object_get(captured, "id")), .failed = job_fail};
+        exchange_watch(exchange, on_left_early, job);
+        exchange_collect(exchange, BODY_MAX, on_body, job);
+        return true;
+    }
+    return false;
+}
+
+static const struct area *find_area(const char *path)
+{
+    FOR_EACH(area, areas)
+        if (after_prefix(path, area->prefix))
+            return area;
+    return NULL;
+}
+
+bool e2b_control_serve(struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    const char *path =
+        after_prefix(request->target, "/v2") ?: after_prefix(request->target, "/v3") ?: request->target;
+    const struct area *area = find_area(path);
+    if (!area || server.is_private)
+        return false;
+    struct error err;
+    if (!key_admits(request)) {
+        fail(&err, ERR_DENIED, "the API key is missing or wrong");
+        error_hint(&err, "E2B_API_KEY must be the key of `hutch serve`");
+        e2b_reply_error(exchange, 401, &err);
+    } else if (!begin_job(exchange, path)) {
+        AUTO_FREE char *what = xasprintf("E2B's %.20s %.*s", request->method,
+                                         (int)strcspn(request->target, "?"), request->target);
+        e2b_unsupported(&err, what, area->hint);
+        e2b_reply_error(exchange, status_of(&err), &err);
+    }
+    return true;
+}
