@@ -18,7 +18,7 @@ BUILD_SECONDS = 900
 # crun refuses hybrid cgroups, and the default ulimits can be above those that a caller has.
 PODMAN_RUN = [
     *("--runtime=runc", "run", "--rm", "--network=none"),
-    *("--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024", "base", "true"),
+    *("--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024", "base"),
 ]
 BALLAST_FILES, BALLAST_BYTES = 50_000, 20_000
 
@@ -56,18 +56,27 @@ def run_on(template: str) -> float:
     return seconds
 
 
-def against_podman(scratch: Path) -> Iterator[Row]:
+def podman_with_base(scratch: Path) -> list[str] | None:
+    """The command of a podman that has `base` and can run it."""
     storage = [f"--root={scratch}/podman", f"--runroot={scratch}/run", f"--tmpdir={scratch}/tmp"]
     podman = [locate("podman"), *storage, "--storage-driver=overlay", "--events-backend=none"]
     hutch("image", "export", "base", scratch / "base.tar")
-    for step in (["load", "--input", f"{scratch}/base.tar"], PODMAN_RUN):
+    for step in (["load", "--input", f"{scratch}/base.tar"], [*PODMAN_RUN, "true"]):
         tried = subprocess.run(
             [*podman, *step], capture_output=True, text=True, timeout=BUILD_SECONDS, check=False
         )
         if tried.returncode != 0:
-            print(f"template: podman cannot run here: {tried.stderr.strip()}", file=sys.stderr)
-            return
-    ours, theirs = medians(lambda: run_on("base"), lambda: timed(*podman, *PODMAN_RUN), runs=15)
+            print(f"skipped, as podman cannot run here: {tried.stderr.strip()}", file=sys.stderr)
+            return None
+    return podman
+
+
+def against_podman(scratch: Path) -> Iterator[Row]:
+    if not (podman := podman_with_base(scratch)):
+        return
+    ours, theirs = medians(
+        lambda: run_on("base"), lambda: timed(*podman, *PODMAN_RUN, "true"), runs=15
+    )
     timed(*podman, "rmi", "--all")
     yield Ratio("hutch run --template base -- true", ours, theirs, "podman run", limit=0.066)
 

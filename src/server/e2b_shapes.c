@@ -207,6 +207,13 @@ static json_t *describe_rules(const json_t *rules)
     return shown;
 }
 
+/* E2B has no word for a sandbox that is slow to answer, and it must not drop out of a list. */
+static const char *state_of(const json_t *status)
+{
+    const char *state = json_get_string(status, "state", "");
+    return streq(state, "unreachable") ? "running" : state;
+}
+
 json_t *e2b_describe(const json_t *status)
 {
     const char *id = json_get_string(status, "name", ""), *template = json_get_string(status, "template", "");
@@ -219,7 +226,7 @@ json_t *e2b_describe(const json_t *status)
                        ?: loop_wall_clock() + json_get_integer(status, "lease_ms", 0);
     return json_pack("{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
                      streq(template, "host") ? DEFAULT_TEMPLATE : template, "clientID", "hutch",
-                     "envdVersion", ENVD_VERSION, "state", json_get_string(status, "state", ""), "startedAt",
+                     "envdVersion", ENVD_VERSION, "state", state_of(status), "startedAt",
                      timestamp(e2b_id_time(id)), "endAt", timestamp(ends), "cpuCount", cpu_count(status),
                      "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
                      json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
@@ -266,7 +273,7 @@ static bool has_label(const json_t *status, const json_t *pair)
 
 static bool passes(const struct filter *filter, const json_t *status)
 {
-    const char *id = json_get_string(status, "name", ""), *state = json_get_string(status, "state", "");
+    const char *id = json_get_string(status, "name", ""), *state = state_of(status);
     const char *template = json_get_string(status, "template", "");
     if (!e2b_is_id(id) || !(streq(state, "running") || streq(state, "paused")) ||
         !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
