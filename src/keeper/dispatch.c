@@ -157,7 +157,8 @@ static struct {
 
 struct client {
     struct mux *mux;
-    bool is_first; /* the command that started the sandbox connects before anyone else can */
+    bool is_first;   /* the command that started the sandbox connects before anyone else can */
+    bool is_awaited; /* it is in `count`, so a stop gives it time to read its last answer */
 };
 
 bool keeper_refusal(const struct keeper *keeper, struct error *why)
@@ -216,15 +217,31 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     }
 }
 
+static void cease_awaiting(struct client *client)
+{
+    if (!client->is_awaited)
+        return;
+    client->is_awaited = false;
+    if (--clients.count == 0 && clients.drained)
+        clients.drained(clients.drained_context);
+}
+
+/* A link's connection stays for as long as a page is open, which must not hold up a stop. */
+static void on_client_request(void *context, struct channel *channel, json_t *request)
+{
+    if (streq(json_get_string(request, "op", ""), "gateway") && !clients.drained)
+        cease_awaiting(context);
+    on_request(NULL, channel, request);
+}
+
 static void on_client_closed(void *context, const struct error *why)
 {
     struct client *client = context;
     mux_destroy(client->mux);
     if (client->is_first)
         lease_begin(clients.keeper);
+    cease_awaiting(client);
     free(client);
-    if (--clients.count == 0 && clients.drained)
-        clients.drained(clients.drained_context);
 }
 
 static void on_connection(void *context, int fd)
@@ -236,10 +253,12 @@ static void on_connection(void *context, int fd)
         return;
     }
     struct client *client = NEW(struct client);
-    client->mux = mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, on_request,
-                                                                     on_client_closed, client});
+    client->mux =
+        mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, on_client_request,
+                                                           on_client_closed, client});
     client->is_first = !clients.has_had_one;
     clients.has_had_one = true;
+    client->is_awaited = true;
     clients.count++;
 }
 
