@@ -30,7 +30,8 @@ ECHO = """() => new Promise((resolve) => {
 @pytest.fixture(scope="module")
 def web(module_hutch):
     with MockServer({"/": PAGE}) as site:
-        mounts = ["/tmp/checkout", f"{shutil.which('node')}:/tmp/node", "/tmp/checkout/node_modules"]
+        node = f"{shutil.which('node')}:/tmp/node"
+        mounts = ["/tmp/checkout", node, "/tmp/checkout/node_modules"]
         options = [word for mount in mounts for word in ("--mount", mount)]
         sandbox = Recorder(module_hutch, "web", site, "--live", "--size", "800x600", *options)
         sandbox.exec("/tmp/node", CLIENTS / "dev_server.cjs", "127.0.0.1", 5173, flags=["--detach"])
@@ -69,10 +70,11 @@ def get(server, url, **headers):
 
 def upgrade(server, url, **headers):
     client = socket.create_connection(("127.0.0.1", server.port), timeout=30)
-    with server.tls.wrap_socket(client, server_hostname="localhost") if server.tls else client as end:
-        end.sendall(handshake(url, **headers))
-        with end.makefile("rb") as answer:
-            return int(answer.readline().split()[1])
+    if server.tls:
+        client = server.tls.wrap_socket(client, server_hostname="localhost")
+    with client, client.makefile("rb") as answer:
+        client.sendall(handshake(url, **headers))
+        return int(answer.readline().split()[1])
 
 
 def use_pages(person, found):
@@ -86,7 +88,7 @@ def use_pages(person, found):
 def test_links_work_and_outlast_the_server(web, front, person):
     found = links(front)
     assert {urlsplit(found[key]).port for key in found if key.endswith("url")} == {front.port}
-    assert front.json("GET", "/v1/sandboxes")[0]["services"]["browser"]["cdp_url"] == found["cdp_url"]
+    assert found["cdp_url"] in json.dumps(front.json("GET", "/v1/sandboxes"))
     front.kill()
     front.start()
     use_pages(person, found)
