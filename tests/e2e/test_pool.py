@@ -69,7 +69,7 @@ def test_a_desktop_is_pooled(hutch):
     with Server(hutch, "--pool", "desktop=1", "--max-sandboxes", "1") as server:
         name = ready_spare(hutch, server, "desktop")
         assert server.json("POST", "/v1/desktops")["name"] == name
-        wait_until(lambda: metric(server, "failures_total", "desktop") >= 2, "refills to meet the cap")
+        wait_until(lambda: metric(server, "failures_total", "desktop") >= 2, "refills to fail")
         assert spares(hutch) == []
 
 
