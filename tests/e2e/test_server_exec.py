@@ -6,6 +6,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness.server import Server
 from harness.waiting import wait_until
 
@@ -53,7 +54,9 @@ def is_alive(api, command):
 
 
 def test_output_status_and_failures(api):
-    command = start(api, command="cat; echo $A $PWD; echo no >&2; exit 3", env={"A": "b"}, cwd="/tmp")
+    command = start(
+        api, command="cat; echo $A $PWD; echo no >&2; exit 3", env={"A": "b"}, cwd="/tmp"
+    )
     assert command.finish() == {"exit_code": 3}
     assert command.output == {"stdout": b"b /tmp\n", "stderr": b"no\n"}
     missing = start(api, argv=["no-such-program"]).finish()
@@ -61,8 +64,14 @@ def test_output_status_and_failures(api):
     late = start(api, argv=["sleep", "300"], timeout_ms=50).finish()
     assert late["exit_code"] == 124 and late["timed_out"]
     assert "either" in api.error("POST", EXEC, {}, status=400)["message"]
-    assert "/nowhere" in api.error("POST", EXEC, {"argv": ["true"], "cwd": "/nowhere"}, status=404)["message"]
-    assert "no running command" in api.error("POST", command.path + "/stdin", b"x", status=404)["message"]
+    assert (
+        "/nowhere"
+        in api.error("POST", EXEC, {"argv": ["true"], "cwd": "/nowhere"}, status=404)["message"]
+    )
+    assert (
+        "no running command"
+        in api.error("POST", command.path + "/stdin", b"x", status=404)["message"]
+    )
 
 
 def test_bulk_input_comes_back_past_a_stalled_reader(api):
