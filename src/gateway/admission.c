@@ -41,8 +41,8 @@ static bool is_loopback(const char *host)
 int admission_check_source(const struct exposure *exposure, const struct http_head *request,
                            struct error *err)
 {
-    const char *host = http_get(request, "Host");
-    bool is_https = host && exposure->handle && exposure_is_public_host(exposure, host);
+    const char *host = http_get(request, "Host") ?: "";
+    bool is_https = exposure->handle && exposure_is_public_host(exposure, host);
     if (http_count(request, "Host") != 1 || !(is_https || is_loopback(host)))
         return fail(err, ERR_DENIED, "the Host header must be 127.0.0.1, localhost or [::1]");
 
