@@ -110,8 +110,9 @@ static void on_lost(void *context, json_t *result, const struct error *why)
     if (spare->call)
         return; /* which fails too */
     struct error err;
-    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" ended while it waited", spare->name);
+    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" was lost while it waited", spare->name);
     take_out(pool, spare);
+    remove_sandbox(spare->name); /* if only its keeper crashed */
     spare_destroy(spare);
     note_failure(pool, &err);
 }

@@ -1,5 +1,8 @@
 """`hutch serve --pool`, and /metrics."""
 
+import os
+import signal
+
 import pytest
 
 from harness import wait_until
@@ -56,6 +59,10 @@ def test_each_spare_is_handed_out_once_and_the_rest_die_with_the_server(hutch):
 
 def test_an_unwell_spare_is_not_handed_out(hutch):
     with Server(hutch, "--pool", "browser=1") as server:
+        crashed = ready_spare(hutch, server)
+        os.kill(hutch.json("status", crashed)["keeper_pid"], signal.SIGKILL)
+        wait_until(lambda: crashed not in spares(hutch), "the spare to go", timeout=20)
+
         unwell = ready_spare(hutch, server)
         hutch.json("pause", unwell)
         status = server.json("POST", "/v1/browsers")
