@@ -87,7 +87,7 @@ hutch_library(mcp api)
 hutch_library(front api)
 hutch_library(repo front)
 hutch_library(cli repo mcp tree)
-hutch_library(server front mcp tree gateway wslay)
+hutch_library(server front mcp tree gateway wslay z)
 hutch_library(image front archive curl crypto tree z)
 
 hutch_program(hutch cli bin STATIC)

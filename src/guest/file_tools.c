@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/entry.h"
 #include "guest/worker.h"
 #include "tree/draft.h"
 #include "tree/tree.h"
@@ -147,6 +148,8 @@ static int write_file(json_t *request, int stream_fd, json_t **result, struct er
     __attribute__((cleanup(draft_discard))) struct draft draft = {.fd = -1};
     if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
         return fail_errno(err, "cannot write %s", path);
+    if (entry_set_metadata(draft.fd, json_object_get(request, "metadata"), err) < 0)
+        return -1;
     int64_t size = json_get_integer(request, "size", INT64_MAX),
             received = copy_bytes(stream_fd, draft.fd, size);
     if (received >= 0 && (size == INT64_MAX ? worker_is_abandoned(stream_fd) : received < size))

@@ -5,6 +5,7 @@
 #include "guest/child.h"
 #include "guest/file_tools.h"
 #include "guest/files.h"
+#include "guest/filesystem.h"
 #include "guest/keeper_link.h"
 #include "guest/limits.h"
 #include "guest/move.h"
@@ -101,6 +102,12 @@ static const struct {
     {"file_get", .take_over = file_tools_get},
     {"file_put", .take_over = file_tools_write},
     {"file_list", .take_over = file_tools_list},
+    {"file_stat", .take_over = filesystem_stat},
+    {"file_rename", .take_over = filesystem_rename},
+    {"file_remove", .take_over = filesystem_remove},
+    {"folder_make", .take_over = filesystem_make_folder},
+    {"folder_walk", .take_over = filesystem_walk},
+    {"folder_watch", .take_over = filesystem_watch},
     {"pause", pause_request},
     {"resume", resume_request},
     {"usage", usage_request},

@@ -54,6 +54,14 @@ bool worker_is_abandoned(int stream_fd)
     return poll(&(struct pollfd){.fd = stream_fd}, 1, 0) != 0;
 }
 
+int worker_send_line(int stream_fd, json_t *value, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
+    AUTO_FREE char *line = xasprintf("%s\n", text);
+    json_decref(value);
+    return write_all(stream_fd, line, strlen(line)) < 0 ? fail_errno(err, "the caller has left") : 0;
+}
+
 static void collect(struct worker *worker)
 {
     if (worker->relay || worker->output)

@@ -16,5 +16,8 @@ typedef int worker_fn(json_t *request, int stream_fd, json_t **result, struct er
 /* For a worker whose stream has ended: whether it was broken off, or the call cancelled. */
 bool worker_is_abandoned(int stream_fd);
 
+/* For a worker: writes an object, which it steals, as a line of JSON. */
+int worker_send_line(int stream_fd, json_t *value, struct error *err);
+
 /* Takes over the channel, and answers it with what `fn` gives. The lane may outlive a good answer. */
 void worker_start(struct channel *channel, json_t *request, worker_fn *fn);

@@ -21,6 +21,7 @@
 #include "keeper/tools.h"
 #include "keeper/trust.h"
 #include "keeper/waiters.h"
+#include "keeper/watchers.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -124,6 +125,15 @@ static const struct binding {
     {"file_put"},
     {"file_get"},
     {"dial"},
+    {"file_stat"},
+    {"file_rename"},
+    {"file_remove"},
+    {"folder_make"},
+    {"folder_walk"},
+    {"folder_watch"},
+    {"watcher_create", handle_watcher_create},
+    {"watcher_take", handle_watcher_take, .while_paused = true},
+    {"watcher_remove", handle_watcher_remove, .while_paused = true},
     {"tree_put", NULL, WHEN_CONNECTED},
     {"tree_get", NULL, WHEN_CONNECTED},
     {"net_allow", handle_net_allow, .while_paused = true},

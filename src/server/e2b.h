@@ -70,6 +70,8 @@ char *e2b_path(const struct e2b_call *call, const char *path);
 /* HOME, and PWD so that a shell keeps the name of `cwd`, under a command's `envs`, which may be NULL. */
 json_t *e2b_env(const struct e2b_call *call, const char *cwd, json_t *envs);
 
+/* The status with which a plain call fails. */
+int e2b_plain_status(const struct error *err);
 /* {"code": STATUS, "message"}, as all but Connect calls fail. */
 void e2b_reply_error(struct exchange *exchange, int status, const struct error *err);
 

@@ -130,7 +130,7 @@ void e2b_reply_error(struct exchange *exchange, int status, const struct error *
     reply_json(exchange, status, body);
 }
 
-static int plain_status(const struct error *err)
+int e2b_plain_status(const struct error *err)
 {
     if (err->errnum == EKEYREJECTED)
         return 401;
@@ -147,7 +147,7 @@ void e2b_fail(struct e2b_call *call, const struct error *err)
     else if (call->method->kind == E2B_UNARY)
         reply_json(TAKE(call->exchange), connect_error_status(err), body);
     else
-        e2b_reply_error(TAKE(call->exchange), plain_status(err), err);
+        e2b_reply_error(TAKE(call->exchange), e2b_plain_status(err), err);
     e2b_release(call);
 }
 

@@ -1,6 +1,7 @@
 /* What can be called in a sandbox. */
 #include "base/text.h"
 #include "server/e2b.h"
+#include "server/e2b_files.h"
 #include "server/e2b_process.h"
 
 enum {
@@ -39,6 +40,17 @@ const struct e2b_method e2b_methods[] = {
     {"GET", "/health", E2B_PLAIN, health},
 
     /* Files */
+    {"GET", "/files", E2B_PLAIN, e2b_download},
+    {"POST", "/files", E2B_PLAIN, e2b_upload},
+    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat},
+    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir},
+    {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move},
+    {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove},
+    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir},
+    {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher},
 
     {0},
 };

@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* It tells the SDKs which features to use: later ones add file metadata, and entries in watch events. */
-#define ENVD_VERSION "0.5.7"
+/* It tells the SDKs which features to use. */
+#define ENVD_VERSION "0.6.4"
 #define DEFAULT_TEMPLATE "base"
 #define EVERYWHERE "0.0.0.0/0"
 

@@ -27,4 +27,4 @@ struct upload;
 struct upload *upload_start(struct mux *keeper, json_t *request, struct stream *source, channel_done_fn *done,
                             void *context);
 /* No `done` follows. Accepts NULL. */
-void upload_cancel(struct upload *upload);
+void upload_cancel(struct upload *self);

@@ -47,7 +47,8 @@ def test_a_file_larger_than_any_json_body_goes_both_ways(served):
 def test_an_upload_that_is_cut_short_leaves_the_old_file(served):
     path = f"{BOX}/files?path=kept"
     served.json("PUT", path, b"old")
-    head = f"PUT {path} HTTP/1.1\r\nHost: x\r\nX-API-Key: {served.key}\r\nContent-Length: 9000000\r\n\r\n"
+    fields = f"Host: x\r\nX-API-Key: {served.key}\r\nContent-Length: 9000000"
+    head = f"PUT {path} HTTP/1.1\r\n{fields}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", served.port), timeout=60) as client:
         client.sendall(head.encode() + bytes(4000000))
         client.shutdown(socket.SHUT_WR)
@@ -75,12 +76,21 @@ def test_artifacts_are_downloads_and_nothing_outside_them_is(served):
     os.utime(folder / "predecessor", (1, 1))
 
     listed = served.json("GET", f"{BOX}/artifacts")
-    assert [(file["path"], file["size"]) for file in listed] == [("downloads/a page.html", len(page))]
+    assert [(file["path"], file["size"]) for file in listed] == [
+        ("downloads/a page.html", len(page))
+    ]
     with served.open("GET", f"{BOX}/artifacts/downloads/a%20page.html") as response:
         assert response.headers["Content-Type"] == "application/octet-stream"
         assert response.headers["Content-Disposition"] == "attachment"
         assert response.read() == page
-    for path in ["../outside", "%2e%2e%2foutside", "link", "downloads", "predecessor", folder.parent / "outside"]:
+    for path in [
+        "../outside",
+        "%2e%2e%2foutside",
+        "link",
+        "downloads",
+        "predecessor",
+        folder.parent / "outside",
+    ]:
         served.error("GET", f"{BOX}/artifacts/{path}", status=404)
 
 

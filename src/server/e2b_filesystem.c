@@ -1,0 +1,343 @@
+/* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt, never passed
+ * on. */
+#include "base/text.h"
+#include "server/e2b_files.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+enum {
+    QUICK_MS = 60000,
+    TREE_MS = 600000,          /* for what may touch a whole tree */
+    LINE_SIZE_MAX = 256 << 10, /* of one entry or event */
+    LISTING_MAX = 16 << 20,
+};
+
+static const struct file_type {
+    unsigned format;
+    const char *name;
+    char letter;
+} file_types[] = {
+    {S_IFREG, "FILE_TYPE_FILE", '-'},
+    {S_IFDIR, "FILE_TYPE_DIRECTORY", 'd'},
+    {S_IFLNK, "FILE_TYPE_SYMLINK", 'L'},
+};
+
+static const struct {
+    const char *ours, *theirs;
+} event_types[] = {
+    {"create", "EVENT_TYPE_CREATE"}, {"write", "EVENT_TYPE_WRITE"}, {"remove", "EVENT_TYPE_REMOVE"},
+    {"rename", "EVENT_TYPE_RENAME"}, {"chmod", "EVENT_TYPE_CHMOD"},
+};
+
+/* Protobuf's timestamps span the years 1 to 9999, and a client refuses the whole answer over any other. */
+static json_t *timestamp(int64_t milliseconds)
+{
+    time_t seconds = milliseconds / 1000;
+    struct tm parts;
+    char text[32];
+    if (milliseconds < 0 || !gmtime_r(&seconds, &parts) || parts.tm_year + 1900 > 9999 ||
+        !strftime(text, sizeof(text), "%FT%T", &parts))
+        return NULL;
+    return json_sprintf("%s.%03dZ", text, (int)(milliseconds % 1000));
+}
+
+static const char *account(const json_t *entry, const char *key)
+{
+    const char *name = json_get_string(entry, key, "");
+    return streq(name, "agent") ? "user" : name;
+}
+
+static json_t *strings_of(json_t *object)
+{
+    json_t *strings = json_is_object(object) ? json_object() : NULL, *value;
+    const char *key;
+    json_object_foreach(object, key, value)
+        if (json_is_string(value))
+            json_object_set(strings, key, value);
+    return strings;
+}
+
+static json_t *entry_info(const json_t *entry)
+{
+    if (!json_is_object(entry))
+        return NULL;
+    unsigned mode = (unsigned)json_get_integer(entry, "mode", 0);
+    const char *path = json_get_string(entry, "path", ""), *target = json_get_string(entry, "target", NULL);
+    struct file_type type = {.name = "FILE_TYPE_UNSPECIFIED", .letter = '?'};
+    FOR_EACH(known, file_types)
+        if (known->format == (mode & S_IFMT))
+            type = *known;
+    char permissions[] = "Lrwxrwxrwx";
+    if (!target) {
+        permissions[0] = type.letter;
+        for (unsigned bit = 0; bit < 9; bit++)
+            if (!(mode & (S_IRUSR >> bit)))
+                permissions[1 + bit] = '-';
+    }
+    return json_pack(
+        "{s:o, s:s, s:s, s:o, s:i, s:s, s:s, s:s, s:o*, s:s*, s:o*}", "name", e2b_file_name(path), "type",
+        type.name, "path", path, "size", json_sprintf("%lld", (long long)json_get_integer(entry, "size", 0)),
+        "mode", (int)(mode & ACCESSPERMS), "permissions", permissions, "owner", account(entry, "owner"),
+        "group", account(entry, "group"), "modifiedTime", timestamp(json_get_integer(entry, "modified", -1)),
+        "symlinkTarget", target, "metadata", strings_of(json_object_get(entry, "metadata")));
+}
+
+/* NULL for a line that is no change. */
+static json_t *filesystem_event(const json_t *line)
+{
+    FOR_EACH(type, event_types)
+        if (streq(type->ours, json_get_string(line, "type", "")))
+            return json_pack("{s:s, s:s, s:o*}", "name", json_get_string(line, "name", ""), "type",
+                             type->theirs, "entry", entry_info(json_object_get(line, "entry")));
+    return NULL;
+}
+
+/* Cut short at a NUL, a path would name another file. An empty one means the home, unless `is_required`. */
+static json_t *path_request(struct e2b_call *call, const char *op, const char *key, bool is_required)
+{
+    const json_t *value = json_object_get(call->request, key);
+    AUTO_FREE char *path = value ? json_to_bytes(value) : xstrdup("");
+    if (path && (*path || !is_required))
+        return e2b_file_request(call, op, path);
+    struct error err;
+    fail(&err, ERR_INVALID_ARGUMENT, "%s: expected a path", key);
+    e2b_fail(call, &err);
+    return NULL;
+}
+
+static void reply_entry(struct e2b_call *call, json_t *entry)
+{
+    e2b_reply(call, json_pack("{s:o}", "entry", entry_info(entry)));
+}
+
+void e2b_stat(struct e2b_call *call)
+{
+    json_t *request = path_request(call, "file_stat", "path", false);
+    if (request)
+        e2b_ask(call, request, QUICK_MS, reply_entry);
+}
+
+void e2b_make_dir(struct e2b_call *call)
+{
+    json_t *request = path_request(call, "folder_make", "path", false);
+    if (request)
+        e2b_ask(call, request, QUICK_MS, reply_entry);
+}
+
+void e2b_move(struct e2b_call *call)
+{
+    AUTO_JSON json_t *destination = path_request(call, "file_rename", "destination", true);
+    json_t *request = destination ? path_request(call, "file_rename", "source", true) : NULL;
+    if (!request)
+        return;
+    json_object_set(request, "to", json_object_get(destination, "path"));
+    e2b_ask(call, request, TREE_MS, reply_entry);
+}
+
+void e2b_remove(struct e2b_call *call)
+{
+    json_t *request = path_request(call, "file_remove", "path", true);
+    if (request)
+        e2b_ask(call, request, TREE_MS, NULL);
+}
+
+/* A request whose lane has lines of JSON. */
+struct lines {
+    struct stream *lane;
+    struct buf line, listing;
+    int (*take)(struct e2b_call *call, json_t *line, struct error *err);
+    void (*ended)(struct e2b_call *call);
+    struct timer *deadline;
+};
+
+static void lines_destroy(struct e2b_call *call)
+{
+    struct lines *self = call->state;
+    channel_cancel(TAKE(call->channel));
+    stream_abort(self->lane);
+    timer_destroy(self->deadline);
+    buf_clear(&self->line);
+    buf_clear(&self->listing);
+    free(self);
+}
+
+static int read_line(struct e2b_call *call, const char *data, size_t length, struct error *err)
+{
+    struct lines *self = call->state;
+    const char *end = memchr(data, '\n', length);
+    length = end ? (size_t)(end - data) + 1 : length;
+    if (self->line.length + length > LINE_SIZE_MAX)
+        return fail(err, ERR_TOO_LARGE, "a file's description is over %d bytes", LINE_SIZE_MAX);
+    buf_append(&self->line, data, length);
+    stream_consume(self->lane, length);
+    if (!end)
+        return 0;
+    AUTO_JSON json_t *line = json_loadb(self->line.data, self->line.length, JSON_ALLOW_NUL, NULL);
+    buf_clear(&self->line);
+    return self->take(call, line, err);
+}
+
+static void read_lines(struct e2b_call *call)
+{
+    struct lines *self = call->state;
+    const char *data;
+    struct error err;
+    for (size_t length;
+         (!call->out || stream_room(call->out) > 0) && (length = stream_peek(self->lane, &data));)
+        if (read_line(call, data, length, &err) < 0) {
+            e2b_fail(call, &err);
+            return;
+        }
+    if (call->channel || !stream_ended(self->lane))
+        return;
+    if (stream_error(self->lane)) {
+        err = *stream_error(self->lane);
+        e2b_fail(call, &err);
+    } else {
+        self->ended(call);
+    }
+}
+
+static void on_lane(void *call)
+{
+    read_lines(call);
+}
+
+static void on_lines_answered(void *context, json_t *result, const struct error *err)
+{
+    struct e2b_call *call = context;
+    call->channel = NULL;
+    if (err)
+        e2b_fail(call, err);
+    else
+        read_lines(call);
+}
+
+static void on_deadline(void *call)
+{
+    struct error err;
+    fail(&err, ERR_TIMEOUT, "the call's time is up");
+    e2b_fail(call, &err);
+}
+
+/* With 0 `milliseconds`, for as long as the client stays. */
+static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t milliseconds, struct lines plan)
+{
+    struct lines *self = NEW(struct lines);
+    *self = plan;
+    call->state = self;
+    call->cleanup = lines_destroy;
+    call->writable = read_lines;
+    call->channel = channel_open(call->keeper, request);
+    channel_watch(call->channel, NULL, on_lines_answered, call);
+    self->lane = channel_lane(call->channel, LANE_MAIN);
+    stream_watch(self->lane, on_lane, call);
+    self->deadline = timer_new(on_deadline, call);
+    if (milliseconds > 0)
+        timer_start(self->deadline, milliseconds);
+}
+
+/* A listing is kept as text, which takes a fraction of the memory. */
+static int take_entry(struct e2b_call *call, json_t *line, struct error *err)
+{
+    struct lines *self = call->state;
+    AUTO_JSON json_t *info = entry_info(line);
+    AUTO_FREE char *text = json_dumps(info, JSON_COMPACT);
+    if (text)
+        buf_printf(&self->listing, "%s%s", self->listing.length > 0 ? "," : "", text);
+    if (self->listing.length <= LISTING_MAX)
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "the listing is over %d MiB", LISTING_MAX >> 20);
+    return error_hint(err, "list with less depth, or run `find`");
+}
+
+static void reply_listing(struct e2b_call *call)
+{
+    struct lines *self = call->state;
+    AUTO_FREE char *text = xasprintf("{\"entries\":[%s]}", buf_text(&self->listing));
+    reply_bytes(call->exchange, 200, "application/json", text, strlen(text));
+    e2b_release(call);
+}
+
+void e2b_list_dir(struct e2b_call *call)
+{
+    json_t *request = path_request(call, "folder_walk", "path", false);
+    if (!request)
+        return;
+    json_object_set_new(request, "depth", json_integer(json_get_integer(call->request, "depth", 1)));
+    ask_for_lines(call, request, TREE_MS, (struct lines){.take = take_entry, .ended = reply_listing});
+}
+
+static json_t *watch_request(struct e2b_call *call, const char *op)
+{
+    json_t *request = path_request(call, op, "path", false);
+    if (request)
+        json_object_update_new(request,
+                               json_pack("{s:b, s:b}", "recursive", json_get_bool(call->request, "recursive"),
+                                         "entries", json_get_bool(call->request, "includeEntry")));
+    return request;
+}
+
+static int take_event(struct e2b_call *call, json_t *line, struct error *err)
+{
+    if (!call->out) {
+        e2b_send(call, json_pack("{s:{}}", "start"));
+        e2b_keep_alive(call, json_pack("{s:{}}", "keepalive"));
+    }
+    json_t *event = filesystem_event(line);
+    if (event)
+        e2b_send(call, json_pack("{s:o}", "filesystem", event));
+    return 0;
+}
+
+static void end_stream(struct e2b_call *call)
+{
+    e2b_reply(call, NULL);
+}
+
+void e2b_watch_dir(struct e2b_call *call)
+{
+    json_t *request = watch_request(call, "folder_watch");
+    if (request)
+        ask_for_lines(call, request, call->timeout_ms,
+                      (struct lines){.take = take_event, .ended = end_stream});
+}
+
+static void reply_watcher(struct e2b_call *call, json_t *result)
+{
+    e2b_reply(call, json_pack("{s:s}", "watcherId", json_get_string(result, "id", "")));
+}
+
+void e2b_create_watcher(struct e2b_call *call)
+{
+    json_t *request = watch_request(call, "watcher_create");
+    if (request)
+        e2b_ask(call, request, QUICK_MS, reply_watcher);
+}
+
+static json_t *watcher_request(const struct e2b_call *call, const char *op)
+{
+    return json_pack("{s:s, s:s}", "op", op, "id", json_get_string(call->request, "watcherId", ""));
+}
+
+static void reply_events(struct e2b_call *call, json_t *result)
+{
+    json_t *events = json_array();
+    for (const char *at = json_get_string(result, "lines", ""), *end; (end = strchr(at, '\n'));
+         at = end + 1) {
+        AUTO_JSON json_t *line = json_loadb(at, (size_t)(end - at), JSON_ALLOW_NUL, NULL);
+        json_array_append_new(events, filesystem_event(line));
+    }
+    e2b_reply(call, json_pack("{s:o}", "events", events));
+}
+
+void e2b_get_watcher_events(struct e2b_call *call)
+{
+    e2b_ask(call, watcher_request(call, "watcher_take"), QUICK_MS, reply_events);
+}
+
+void e2b_remove_watcher(struct e2b_call *call)
+{
+    e2b_ask(call, watcher_request(call, "watcher_remove"), QUICK_MS, NULL);
+}
