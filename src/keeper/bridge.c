@@ -7,10 +7,10 @@
 #include "keeper/credentials.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,16 +98,18 @@ static int start(struct caller *caller, json_t *command, struct channel *channel
     AUTO_FREE char *cwd = json_to_bytes(json_object_get(command, "cwd"));
     if (!argv || !*argv)
         return fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
-    int main_pair[2] = {-1, -1}, error_pair[2] = {-1, -1};
+    /* Not sockets: closing one with input unread resets it, which would pass for a break in the output. */
+    int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
     const struct process process = {(const char *const *)argv, cwd, json_object_get(command, "env"), true};
-    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, main_pair) < 0 ||
-                        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, error_pair) < 0
-                    ? fail_errno(err, "cannot create a socket")
-                    : process_start(&process, (int[]){main_pair[1], main_pair[1], error_pair[1]}, err);
-    close_fd(&main_pair[1]);
-    close_fd(&error_pair[1]);
-    AUTO_FD int main_fd = main_pair[0];
-    AUTO_FD int error_fd = error_pair[0];
+    pid_t pid = pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
+                    ? fail_errno(err, "cannot create a pipe")
+                    : process_start(&process, (int[]){input[0], output[1], errors[1]}, err);
+    close_fd(&input[0]);
+    close_fd(&output[1]);
+    close_fd(&errors[1]);
+    AUTO_FD int input_fd = input[1];
+    AUTO_FD int output_fd = output[0];
+    AUTO_FD int error_fd = errors[0];
     if (pid < 0)
         return -1;
     caller->pid = pid;
@@ -120,8 +122,9 @@ static int start(struct caller *caller, json_t *command, struct channel *channel
     caller->exit = watch_readable(caller->pid_fd, on_exit_of_command, caller);
     caller->channel = channel;
     channel_watch(channel, NULL, on_cancelled, caller);
-    relay_start(channel_lane(channel, LANE_MAIN), stream_from_fd(take_fd(&main_fd)), NULL, NULL);
-    relay_start(channel_lane(channel, LANE_STDERR), stream_from_fd(take_fd(&error_fd)), NULL, NULL);
+    relay_start(channel_lane(channel, LANE_MAIN), stream_from_fds(take_fd(&output_fd), take_fd(&input_fd)),
+                NULL, NULL);
+    relay_start(channel_lane(channel, LANE_STDERR), stream_from_fds(take_fd(&error_fd), -1), NULL, NULL);
     timer_start(caller->deadline, COMMAND_MS);
     return 0;
 }

@@ -104,6 +104,7 @@ def test_a_bridge_runs_only_its_own_command(hutch, checkout):
     box = Sandbox(hutch, NAME)
     bridges = {
         "echo": {"argv": ["sh", "-c", "cat; echo $A >&2; exit 3"], "env": {"A": "b"}},
+        "line": {"argv": ["sh", "-c", "read -r line; echo $line; exit 4"]},
         "wait": {"argv": ["sh", "-c", "tail -f /dev/null & wait"]},
     }
     (box.folder / "bridges.json").write_text(json.dumps({"version": 1, "bridges": bridges}))
@@ -111,6 +112,8 @@ def test_a_bridge_runs_only_its_own_command(hutch, checkout):
     data = bytes(range(256)) * 20000
     result = box.exec(*bridge, "echo", "; id", input=data, status=3)
     assert (result.stdout_bytes, result.stderr) == (data, "b\n")
+    for unread in ("b\n", "b\n" * 10000):
+        assert box.exec(*bridge, "line", input="a\n" + unread, status=4).stdout == "a\n"
     assert '"sh"' in box.exec(*bridge, "sh", status=125).stderr
 
     waiting = box.popen(*bridge, "wait")
