@@ -147,14 +147,24 @@ int cli_stop(json_t *arguments)
     return report_stopped(arguments, "");
 }
 
+static bool was_made_for_repository(const char *name)
+{
+    struct error ignored;
+    AUTO_SITE struct site site = SITE_INIT;
+    return site_open(&site, name, false, &ignored) == 0 && site_load(&site, &ignored) == 0 &&
+           json_get_string(site.config, "repository", NULL);
+}
+
 static int check_repository_work(const char *name, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
     if (sandbox_check_absent(name, err) == 0)
         return 0;
-    if (repo_open_sandbox(&repo, name, err) < 0)
-        return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return repo_check_discard(&repo, err);
+    if (repo_open_sandbox(&repo, name, err) == 0)
+        return repo_check_discard(&repo, err);
+    if (err->code != ERR_NOT_FOUND)
+        return -1;
+    return was_made_for_repository(name) ? repo_refuse_unknown_work(name, err) : 0;
 }
 
 int cli_rm(json_t *arguments)

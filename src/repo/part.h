@@ -43,3 +43,5 @@ extern const struct repo_part *const repo_parts[];
 int repo_check_discard(const struct repo *repo, struct error *err);
 /* Once the sandbox is gone: has every part remove its own, and deletes the settings. */
 int repo_dismantle(const struct repo *repo, struct error *err);
+/* Fails, for a repository's sandbox whose settings are gone. */
+int repo_refuse_unknown_work(const char *sandbox, struct error *err);

@@ -106,15 +106,6 @@ static int check_sandbox(const struct setup *setup, struct error *err)
     return -1;
 }
 
-static int check_replaceable(const struct repo *repo, struct error *err)
-{
-    if (repo->settings)
-        return repo_check_discard(repo, err);
-    fail(err, ERR_DENIED, "cannot tell whether sandbox \"%s\" holds unfetched work, as its settings are gone",
-         repo->sandbox);
-    return error_hint(err, "look with `hutch shell %s`, or add --force to delete it anyway", repo->sandbox);
-}
-
 static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
 {
     struct repo *repo = &setup->repo;
@@ -123,7 +114,7 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
         return -1;
     setup->exists = sandbox_check_absent(repo->sandbox, &ignored) < 0;
     setup->replace = setup->exists && json_get_bool(arguments, "replace");
-    if (setup->replace && !json_get_bool(arguments, "force") && check_replaceable(repo, err) < 0)
+    if (setup->replace && !json_get_bool(arguments, "force") && repo_check_discard(repo, err) < 0)
         return -1;
     setup->earlier = TAKE(repo->settings);
     setup->fixed = json_pack("{s:s}", "repository", repo->label);
