@@ -1,7 +1,7 @@
 #!/bin/sh
 # clone.sh FOLDER ORIGIN OBJECT-FORMAT BRANCH [SUBMODULE...]: clones the host's repository, unless that has
 # been done. An empty BRANCH stands for the caller's detached HEAD. A submodule comes after the one that
-# holds it, and the Nth has the bridge git-N.
+# holds it, and the Nth has the bridge git-N. Prints "cloned" if it made the clone.
 set -eu
 folder=$1 origin=$2 format=$3 branch=$4
 shift 4
@@ -16,9 +16,29 @@ check_out() {
     git -c checkout.workers=0 checkout --quiet "$@" --
 }
 
-# begin BRIDGE: makes the working directory a repository with the host's branches and tags.
-begin() {
+# Takes the objects with an index, in the form that host-pack.sh prints. A fetch would inflate and hash them
+# all to make its own; now it has only the refs left to bring.
+take_pack() (
+    cd .git/objects/pack
+    $bridge git-pack </dev/null >incoming
+    if [ ! -s incoming ]; then
+        rm incoming
+        exit
+    fi
+    tail -n 1 incoming | {
+        read -r name pack_size index_size
+        tail -c "+$((pack_size + 1))" incoming | head -c "$index_size" >"pack-$name.idx"
+        truncate -s "$pack_size" incoming
+        mv incoming "pack-$name.pack"
+    }
+)
+
+create() {
     git init --quiet --object-format="$format"
+}
+
+# connect BRIDGE: gives the repository the host's branches and tags.
+connect() {
     git remote add host /host
     git config remote.host.uploadpack "$bridge $1"
     git config checkout.defaultRemote host
@@ -38,7 +58,8 @@ add_submodule() (
     name=${1##*/}
     commit=$(git rev-parse "HEAD:./$name")
     cd "./$name"
-    begin "$2"
+    create
+    connect "$2"
     fetch_head "$2"
     check_out --detach "$commit"
     git update-ref refs/remotes/recorded/HEAD HEAD # not the agent's work, even if only a tag leads to it
@@ -58,7 +79,9 @@ draft=${folder%/*}/.hutch-clone
 rm -rf "$draft"
 mkdir "$draft"
 cd "$draft"
-begin git
+create
+take_pack
+connect git
 git remote add origin "$origin"
 if [ -n "$branch" ]; then
     check_out --no-track -B "$branch" "refs/remotes/host/$branch"
@@ -72,3 +95,4 @@ for path; do
     add_submodule "$path" "git-$number"
 done
 mv -T "$draft" "$folder"
+echo cloned

@@ -15,6 +15,14 @@ enum {
     CLONE_MS = 60 * 60 * 1000
 };
 
+static void append_quoted(struct buf *command, const char *word)
+{
+    buf_append_text(command, "'");
+    for (; *word; word++)
+        buf_printf(command, *word == '\'' ? "%c\\''" : "%c", *word);
+    buf_append_text(command, "' ");
+}
+
 /* Version 2 of the protocol would give any object whose id is asked for, so it must stay at version 0. */
 static json_t *upload_pack_bridge(const char *folder)
 {
@@ -31,17 +39,33 @@ static json_t *upload_pack_bridge(const char *folder)
         json_array_append_new(argv, json_string("-c"));
         json_array_append_new(argv, json_string(*setting));
     }
+    AUTO_FREE char *guard = install_path("share/hutch/repo/host-guard.sh");
+    AUTO_BUF struct buf hook = {0};
+    buf_append_text(&hook, "uploadpack.packObjectsHook=/bin/sh ");
+    append_quoted(&hook, guard);
+    json_array_append_new(argv, json_string("-c"));
+    json_array_append_new(argv, json_bytes(buf_text(&hook)));
     json_array_append_new(argv, json_string("upload-pack"));
     json_array_append_new(argv, json_bytes(folder));
     json_object_set_new(env, "GIT_PROTOCOL", json_null());
     return json_pack("{s:o, s:o}", "argv", argv, "env", env);
 }
 
+static json_t *pack_bridge(const struct repo *repo, const char *state)
+{
+    AUTO_FREE char *script = install_path("share/hutch/repo/host-pack.sh");
+    AUTO_FREE char *scratch = xasprintf("%s/sandboxes/%s/pack", state, repo->sandbox);
+    return json_pack("{s:[s, o, o], s:o, s:o}", "argv", "/bin/sh", json_bytes(script), json_bytes(scratch),
+                     "cwd", json_bytes(repo->git_dir), "env", json_deep_copy(git_environment()));
+}
+
 /* A linked worktree has a HEAD of its own, but may not last as long as the sandbox. */
 int clone_plan(struct repo *repo, struct plan *plan, struct error *err)
 {
-    if (!plan->earlier && source_check(repo, err) < 0)
+    const char *state = store_root(err);
+    if (!state || (!plan->earlier && source_check(repo, err) < 0))
         return -1;
+    json_object_set_new(plan->bridges, "git-pack", pack_bridge(repo, state));
     json_object_set_new(plan->bridges, "git", upload_pack_bridge(repo->git_dir));
     json_object_set_new(plan->bridges, "git-worktree", upload_pack_bridge(repo->root));
     size_t index;
@@ -53,14 +77,6 @@ int clone_plan(struct repo *repo, struct plan *plan, struct error *err)
             json_object_set_new(plan->bridges, name, upload_pack_bridge(git_dir));
     }
     return 0;
-}
-
-static void append_quoted(struct buf *command, const char *word)
-{
-    buf_append_text(command, "'");
-    for (; *word; word++)
-        buf_printf(command, *word == '\'' ? "%c\\''" : "%c", *word);
-    buf_append_text(command, "' ");
 }
 
 /* Git takes the URL for a path, and has the shell run `uploadpack` with it as the last argument. */
@@ -94,7 +110,7 @@ static int add_remote(const struct repo *repo, struct error *err)
     return 0;
 }
 
-int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err)
+int clone_apply(struct repo *repo, struct mux *keeper, struct error *err)
 {
     const struct remote *remote = &repo->remote;
     AUTO_FREE char *folder = repo_inside(repo);
@@ -115,8 +131,10 @@ int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err)
     AUTO_STRV char **arguments = json_to_strv(words);
     if (!arguments)
         return fail(err, ERR_INTERNAL, "the stored list of submodules is damaged");
-    if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, NULL, err) < 0)
+    AUTO_FREE char *answer = NULL;
+    if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, &answer, err) < 0)
         return -1;
+    repo->just_cloned = streq(answer, "cloned\n");
     return add_remote(repo, err);
 }
 

@@ -17,6 +17,7 @@ struct repo {
     char *git_dir;    /* the one that all its worktrees share; absolute and without links */
     char *prefix;     /* the way from `root` to our working directory: "" or "a/b/" */
     json_t *settings; /* NULL if it has not been set up */
+    bool just_cloned; /* by this process, so there is no work to look for */
 };
 
 /* Opening also takes off our PATH each folder where an agent in direct mode could leave a program. */

@@ -54,7 +54,9 @@ static void describe(const struct repo *repo, struct mux *keeper, json_t *status
     json_t *work = NULL;
     if (repo_is_direct(repo))
         return;
-    if (keeper)
+    if (repo->just_cloned)
+        work = json_pack("{s:i, s:i, s:i}", "files", 0, "stashes", 0, "commits", 0);
+    else if (keeper)
         work_count(repo, keeper, &work, &ignored);
     json_object_set_new(status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
     json_object_set_new(status, "unfetched", work ?: json_null());

@@ -8,7 +8,7 @@
 int source_check(struct repo *repo, struct error *err);
 int clone_plan(struct repo *repo, struct plan *plan, struct error *err);
 /* Makes the clone if there is none, and the host's remote. */
-int clone_apply(const struct repo *repo, struct mux *keeper, struct error *err);
+int clone_apply(struct repo *repo, struct mux *keeper, struct error *err);
 /* Removes that remote. Commits that only its branches hold get refs under refs/hutch/. */
 int clone_remove_remote(const struct repo *repo, struct error *err);
 

@@ -34,7 +34,9 @@ def test_only_reachable_history_enters_a_clone(checkout):
     (checkout.path / ".env").write_text("s3cret")
     (checkout.path / ".git/hooks/pre-commit").write_text("# s3cret")
     (checkout.path / "README").write_text("s3cret stashed")
-    checkout.git("stash")
+    checkout.git("stash", "--all")
+    (checkout.path / ".env").write_text("s3cret")
+    checkout.git("repack", "-adq")
     dangling = checkout.git("hash-object", "-w", ".env")
     hidden = [dangling, checkout.git("rev-parse", "stash")]
 
@@ -52,6 +54,14 @@ def test_only_reachable_history_enters_a_clone(checkout):
         assert "not our ref" in agent.sh(
             "/.hutch/hutch-guest bridge git", input=request, status=128
         )
+    # Git would send the stash's parents, which hold the index and the untracked files.
+    request = f"0032want {head}\n0035shallow {hidden[1]}\n0016deepen 2147483647\n00000009done\n"
+    refusal = agent.sh(
+        "/.hutch/hutch-guest bridge git 2>&1 >/tmp/answer", input=request, status=128
+    )
+    assert "gives only" in refusal and "PACK" not in agent.sh("tr -cd A-Z </tmp/answer")
+    agent.sh("git fsck --strict; git fetch -q --depth=1 host; git fetch -q --unshallow host")
+    assert not (agent.box.folder / "pack").exists()
     assert "s3cret" not in agent.sh("git cat-file --batch-all-objects --batch | tr -cd a-z0-9")
     agent.sh("grep -r s3cret /workspace ~", status=1)
     assert (
@@ -123,6 +133,7 @@ def test_work_is_not_lost_unless_forced(hutch, checkout):
     assert "1 commit" in checkout.error("remove")["message"]
     (Path(hutch.env["HUTCH_HOME"]) / f"repos/{agent.name}.json").unlink()
     assert "cannot tell" in checkout.error(*SETUP, "--replace")["message"]
+    assert "--force" in hutch.error("rm", agent.name)["hint"]
     checkout.setup("--replace", "--force")
     assert agent.sh("git branch --format='%(refname:short)'") == "main"
     hutch.run("rm", agent.name)
@@ -142,7 +153,7 @@ def test_a_detached_worktree_of_a_shallow_clone(checkout):
         "2",
         "third",
     ]
-    assert agent.status["unfetched"] == {"files": 0, "stashes": 0, "commits": 0}
+    assert linked.json("status")["unfetched"] == {"files": 0, "stashes": 0, "commits": 0}
 
     shallow.git("worktree", "remove", "../linked")
     work = agent.sh(f"git fetch -q host; git switch -qc work; {COMMIT}; git rev-parse HEAD")
@@ -171,7 +182,7 @@ def test_submodules_come_from_the_host(hutch, checkout, tmp_path):
         == "hello\nhello"
     )
     assert agent.sh("git -C third*/lib remote get-url origin") == str(library.path)
-    assert agent.status["unfetched"] == {"files": 0, "stashes": 0, "commits": 0}
+    assert checkout.json("status")["unfetched"] == {"files": 0, "stashes": 0, "commits": 0}
     agent.sh(f"cd third*/lib/inner; git switch -qc work; {COMMIT}; git switch -q --detach HEAD^")
     agent.sh("git -C third*/lib/inner tag v2 work")
     assert "1 commit" in checkout.error("remove")["message"]
