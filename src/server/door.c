@@ -24,8 +24,9 @@ static const struct {
     bool (*serve)(struct exchange *exchange);
     bool open;
 } parts[] = {
+    /* The first two take the names that a sandbox's pages have, which must get nothing else. */
     {e2b_ports_serve, .open = true},
-    {links_serve, .open = true}, /* first: a name that a sandbox's pages have must get nothing else */
+    {links_serve, .open = true},
     {health_serve, .open = true},
     {openapi_serve, .open = true},
     {e2b_call_serve, .open = true},

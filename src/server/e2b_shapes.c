@@ -279,7 +279,8 @@ static bool passes(const struct filter *filter, const json_t *status)
         !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
         (filter->template &&
          !streq(filter->template, streq(template, "host") ? DEFAULT_TEMPLATE : template)) ||
-        (filter->after_id && strcmp(id, filter->after_id) * (filter->ascending ? 1 : -1) <= 0))
+        (filter->after_id &&
+         (filter->ascending ? strcmp(id, filter->after_id) <= 0 : strcmp(id, filter->after_id) >= 0)))
         return false;
     for (size_t i = 0; i < json_array_size(filter->metadata); i++)
         if (!has_label(status, json_array_get(filter->metadata, i)))
