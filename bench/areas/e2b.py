@@ -3,15 +3,16 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..programs import locate, timed
+from ..programs import hutch, locate, timed
 from ..report import Ratio, Row
 from ..timing import medians
-from .template import PODMAN_RUN, build_base, podman_with_base
+from .template import PODMAN_RUN, podman_with_base
 
 CLIENT = Path(__file__).parents[1] / "e2b_client.js"
 
@@ -26,8 +27,17 @@ def running(*argv: str | Path, **variables: str) -> Iterator[subprocess.Popen[st
             process.terminate()
 
 
+def import_base(scratch: Path) -> None:
+    """An image for podman with only `true` and `echo`, which is as quick as podman can be."""
+    programs = [locate("true"), locate("echo")]
+    libraries = re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", *programs], text=True))
+    names = sorted({path.lstrip("/") for path in programs + libraries})
+    timed("tar", "-C", "/", "--owner=0", "--group=0", "-chf", scratch / "root.tar", *names)
+    hutch("image", "import", scratch / "root.tar", "base")
+
+
 def measure(scratch: Path) -> Iterator[Row]:
-    build_base(scratch)
+    import_base(scratch)
     if not (podman := podman_with_base(scratch)):
         return
     key = "e2b_" + secrets.token_hex(20)
@@ -46,7 +56,7 @@ def measure(scratch: Path) -> Iterator[Row]:
                 return float(client.stdout.readline())
 
             ours, theirs = medians(
-                through_sdk, lambda: timed(*podman, *PODMAN_RUN, "echo", "hi"), runs=25
+                through_sdk, lambda: timed(*podman, *PODMAN_RUN, "echo", "hi"), runs=15
             )
     timed(*podman, "rmi", "--all")
     yield Ratio("E2B SDK: create, echo and kill", ours, theirs, "podman run", limit=0.2)

@@ -8,22 +8,25 @@ enum {
     HEALTH_MS = 10000
 };
 
-static void on_status(struct e2b_call *call, json_t *status)
+/* A keeper that is on its way out refuses in its own words, and that too means "not running". */
+static void on_status(void *context, json_t *status, const struct error *why)
 {
-    const char *state = json_get_string(status, "state", "");
-    if (streq(state, "running")) {
+    struct e2b_call *call = context;
+    call->channel = NULL;
+    if (streq(json_get_string(status, "state", ""), "running")) {
         reply_bytes(call->exchange, 204, NULL, "", 0);
         e2b_release(call);
         return;
     }
     struct error err;
-    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is %s", call->sandbox, state);
-    e2b_fail(call, &err);
+    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is not running", call->sandbox);
+    e2b_fail(call, why && why->code == ERR_TIMEOUT ? why : &err);
 }
 
 static void health(struct e2b_call *call)
 {
-    e2b_ask(call, json_pack("{s:s, s:s}", "op", "status", "name", call->sandbox), HEALTH_MS, on_status);
+    json_t *request = json_pack("{s:s, s:s}", "op", "status", "name", call->sandbox);
+    call->channel = mux_call(call->keeper, request, HEALTH_MS, on_status, call);
 }
 
 // clang-format off
