@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+
 from harness.node import run_node
 from harness.server import Server
 from harness.waiting import wait_until

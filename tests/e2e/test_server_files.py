@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
+
 from harness.server import Server
 from harness.waiting import wait_until
 
