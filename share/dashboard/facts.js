@@ -2,14 +2,18 @@
 import { instantiate, keyedList, setText } from "./dom.js";
 import { bytes, date, pairs } from "./format.js";
 
-const LIMITS = { memory: (value) => `${bytes(value)} of memory`, cpus: (value) => `${value} CPU`, pids: (value) => `${value} threads` };
+const LIMITS = {
+  memory: (value) => `${bytes(value)} of memory`,
+  cpus: (value) => `${value} CPU`,
+  pids: (value) => `${value} threads`,
+};
 
 const describeService = ([name, { status, detail, video_error: videoError }]) =>
   [`${name}: ${status}`, detail, videoError].filter(Boolean).join(" · ");
 
 // Each gives a line, a list of lines, or nothing.
 const FACTS = {
-  Created: ({ created }) => created && date(created),
+  Created: ({ created }) => created && date(created * 1000),
   Template: ({ template }) => template,
   Placement: ({ placement }) => placement,
   Control: ({ control }) => (control === "human" ? "A person" : "The agent"),

@@ -7,7 +7,6 @@ export function bytes(count) {
   return `${value.toFixed(power && value < 10 ? 1 : 0)} ${units[power]}`;
 }
 
-export const date = (seconds) =>
-  new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const date = (ms) => new Date(ms).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export const pairs = (object) => Object.entries(object ?? {}).map(([name, value]) => `${name}=${value}`);

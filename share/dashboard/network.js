@@ -47,7 +47,8 @@ export function createNetwork(name) {
       update(entry) {
         const isDone = entry.time <= applied.get(entry.command);
         setState(row.verdict, entry.verdict);
-        setText(row.rule, [entry.rule, entry.error].filter(Boolean).join(": "));
+        setText(row.rule, entry.verdict === "denied" ? entry.rule : (entry.error ?? entry.rule));
+        row.rule.title = entry.error ?? "";
         setText(row.sent, entry.sent ? bytes(entry.sent) : "");
         setText(row.received, entry.received ? bytes(entry.received) : "");
         if (remedy) setText(row.allow, isDone ? remedy.done : remedy.offer);
@@ -63,5 +64,9 @@ export function createNetwork(name) {
     showRows(entries.filter(({ verdict }) => verdict === "denied" || !view.denied.checked));
   });
   view.denied.onchange = poller.now;
-  return { root: view.root, close: poller.stop, update: ({ network }) => setText(view.mode, MODES[network?.mode] ?? "") };
+  return {
+    root: view.root,
+    update: ({ network }) => setText(view.mode, MODES[network?.mode] ?? ""),
+    close: poller.stop,
+  };
 }

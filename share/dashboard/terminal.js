@@ -11,7 +11,8 @@ const OPTIONS = {
   scrollback: 5000,
   theme: { background: "#0e1117", foreground: "#e8ebf2", cursor: "#e08a3c", blue: "#6ea0ff" },
 };
-const MISSING = "The terminal needs xterm.js on the server: sudo npm install -g @xterm/xterm@6 @xterm/addon-fit";
+const MISSING =
+  "The terminal needs xterm.js on the server: sudo npm install -g --prefix /usr/local @xterm/xterm@6 @xterm/addon-fit";
 
 let library;
 
@@ -43,16 +44,16 @@ function forwardInput(terminal, path, fail) {
 }
 
 /** Returns the words for how the shell ended. */
-async function runShell(terminal, name, life) {
+async function runShell(terminal, name, shell) {
   const path = sandboxPath(name, "/exec");
   const { rows, cols: columns } = terminal;
   const wish = { command: COMMAND, tty: true, stdin: true, rows, columns, env: { TERM: "xterm-256color" } };
   let stopInput;
   try {
-    for await (const event of jsonLines(await request("POST", path, wish, life.signal))) {
+    for await (const event of jsonLines(await request("POST", path, wish, shell.signal))) {
       if (event.error) return event.error.message;
       if ("exit_code" in event) return `The shell ended with status ${event.exit_code}.`;
-      if ("id" in event) stopInput = forwardInput(terminal, `${path}/${event.id}`, (error) => life.abort(error));
+      if ("id" in event) stopInput = forwardInput(terminal, `${path}/${event.id}`, (error) => shell.abort(error));
       const output = event.stdout ?? event.stderr;
       // Waiting holds a flood back in the sandbox.
       if (output) await new Promise((resolve) => terminal.write(fromBase64(output), resolve));
@@ -65,7 +66,7 @@ async function runShell(terminal, name, life) {
 
 export function createTerminal(name) {
   const view = instantiate("terminal");
-  let life;
+  let life; // of the terminal, which outlasts its shell to show the last output
 
   async function open() {
     life?.abort();
