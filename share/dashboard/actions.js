@@ -14,18 +14,17 @@ async function remove(name) {
 }
 
 const post = (verb) => (name) => callSlowly("POST", sandboxPath(name, `/${verb}`));
-const create = (collection) => (name) => callSlowly("POST", collection, { name });
+const create = (collection, options) => (name) => callSlowly("POST", collection, { name, ...options });
 const stateIn = (...states) => ({ state }) => states.includes(state);
 
-const isDown = (service) => ["stopped", "failed"].includes(service?.status);
-const canRestart = (kind) => (sandbox) => isUsable(sandbox) && isDown(sandbox.services[kind]);
-const lacksIde = (sandbox) => isUsable(sandbox) && (!sandbox.services.ide || isDown(sandbox.services.ide));
+const isUp = (service) => ["starting", "ready"].includes(service?.status);
+const lacks = (...kinds) => (sandbox) => isUsable(sandbox) && !kinds.some((kind) => isUp(sandbox.services[kind]));
 
 // A card has only the `brief` ones.
 const ACTIONS = [
-  { label: "Start desktop", applies: canRestart("desktop"), run: create("desktops") },
-  { label: "Start browser", applies: canRestart("browser"), run: create("browsers") },
-  { label: "Start IDE", applies: lacksIde, run: create("ides") },
+  { label: "Start desktop", applies: lacks("desktop", "browser"), run: create("desktops") },
+  { label: "Start browser", applies: lacks("desktop", "browser"), run: create("browsers", { live: true }) },
+  { label: "Start IDE", applies: lacks("ide"), run: create("ides") },
   { label: "Pause", applies: stateIn("running"), run: post("pause") },
   { label: "Resume", applies: stateIn("paused"), run: post("resume"), brief: true },
   { label: "Start", applies: stateIn("stopped"), run: create("sandboxes"), brief: true },

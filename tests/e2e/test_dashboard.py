@@ -33,7 +33,9 @@ class Dashboard(Tab):
         self.run(script, selector=selector, text=text)
 
     def enter(self, line):
-        self.run("await page.keyboard.insertText(line); await page.keyboard.press('Enter')", line=line)
+        self.run(
+            "await page.keyboard.insertText(line); await page.keyboard.press('Enter')", line=line
+        )
 
 
 def card(name):
@@ -59,7 +61,8 @@ def page(person, server):
     tab.run(
         """state.faults = [];
         page.on('pageerror', error => state.faults.push(error.stack));
-        page.on('console', m => /Security Policy|Trusted/.test(m.text()) && state.faults.push(m.text()))"""
+        page.on('console', m =>
+            /Security Policy|Trusted/.test(m.text()) && state.faults.push(m.text()))"""
     )
     tab.visit(f"{server.url}/#key={KEY}")
     yield tab
@@ -92,7 +95,9 @@ def test_the_link_with_the_key_is_printed_only_on_a_terminal(module_hutch):
 
 def test_a_person_signs_in_then_makes_stops_and_removes_a_sandbox(page, server):
     page.press("Sign out")
-    assert KEY not in page.run("return page.url() + await page.evaluate('JSON.stringify(sessionStorage)')")
+    assert KEY not in page.run(
+        "return page.url() + await page.evaluate('JSON.stringify(sessionStorage)')"
+    )
     sign_in = "await page.getByLabel('API key').fill(key); await page.keyboard.press('Enter')"
     page.run(sign_in, key="wrong")
     page.await_text("#sign-in", "not this server's key")
@@ -120,7 +125,9 @@ def test_a_restricted_sandbox_shows_why_and_offers_nothing(page, module_hutch, t
     module_hutch.start("mine", "--mount", f"{tmp_path}:/data")
     page.follow("mine")
     page.await_text(".banner", "has a mount")
-    assert page.run("return page.locator('#detail :is(button, .tabs a)').allInnerTexts()") == ["Details"]
+    assert page.run("return page.locator('#detail :is(button, .tabs a)').allInnerTexts()") == [
+        "Details"
+    ]
 
 
 def test_the_terminal_and_the_allow_button(page, server, module_hutch):
