@@ -132,16 +132,16 @@ static const struct setting {
     int (*parse)(const char *text, char **canonical, struct error *err); /* for a single text */
     int (*parse_number)(const char *text, json_t **number, struct error *err);
 } settings[] = {
-    {"template", "--template", NULL, "template", .needs = PROVIDES_IMAGES, .parse = parse_template},
+    {"template", "--template", NULL, "template", .parse = parse_template},
     {"placement", "--on", NULL, "placement"},
     {"mount", "--mount", NULL, "mounts", json_array, add_mount, PROVIDES_MOUNTS},
     {"env", "--env", NULL, "env"},
     {"ttl_ms", "--ttl", NULL, "ttl_ms"},
     {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
-    {"net", "--net", "network", "mode"},
-    {"allow", "--allow", "network", "allow", json_array, add_rule},
+    {"net", "--net", "network", "mode", .needs = PROVIDES_POLICY},
+    {"allow", "--allow", "network", "allow", json_array, add_rule, PROVIDES_POLICY},
     {"public_only", NULL, "network", "public_only", json_array, add_rule},
-    {"deny", "--deny", "network", "deny", json_array, add_rule},
+    {"deny", "--deny", "network", "deny", json_array, add_rule, PROVIDES_POLICY},
     {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
     {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
     {"secret", "--secret", NULL, "secrets", json_array, add_secret},
@@ -193,6 +193,12 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
     const struct placement *placement = placement_find(json_get_string(options, "placement", "local"), err);
     if (!placement)
         return -1;
+    if (!streq(json_get_string(options, "template", "host"), "host") &&
+        !(placement->provides & (PROVIDES_IMAGES | PROVIDES_OWN_IMAGES))) {
+        fail(err, ERR_UNAVAILABLE, "the %s placement cannot run a --template: it has its own files",
+             placement->name);
+        return error_hint(err, "leave --template out");
+    }
 
     AUTO_JSON json_t *config = json_object();
     FOR_EACH(setting, settings) {

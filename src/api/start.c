@@ -167,7 +167,9 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
         json_object_set_new(site->config, "secrets", secrets);
     }
     const char *template = json_get_string(site->config, "template", "host");
-    if (!streq(template, "host") && (*image_fd = adopt_image(site, template, err)) < 0)
+    const struct placement *placement = site_placement(site, err);
+    if (placement && (placement->provides & PROVIDES_IMAGES) && !streq(template, "host") &&
+        (*image_fd = adopt_image(site, template, err)) < 0)
         return -1;
     return kits_add(site, wish->options, kits, err);
 }

@@ -2,6 +2,7 @@
 #include "api/config.h"
 #include "api/sandbox.h"
 #include "api/store.h"
+#include "placement/remote.h"
 
 #include <sys/resource.h>
 
@@ -54,8 +55,11 @@ static json_t *inquire(const struct site *site, size_t *pending)
         keeper = client_connect_site(site, &err);
     } else {
         const struct placement *placement = site_placement(site, &err);
-        if (placement && !placement->is_running(site))
-            return describe_stopped(site);
+        if (placement && !placement->is_running(site)) {
+            json_t *status = describe_stopped(site);
+            remote_describe(site, status);
+            return status;
+        }
         if (placement)
             fail(&err, ERR_UNAVAILABLE, "it runs without a keeper; `hutch start %s` gives it a new one",
                  site->name);
@@ -91,7 +95,11 @@ static bool is_abandoned(struct site *site)
     struct error err;
     bool unwanted =
         site_load(site, &err) == 0 ? json_get_bool(site->config, "throwaway") : err.code == ERR_NOT_FOUND;
-    return unwanted && !keeper_is_alive(site);
+    if (!unwanted || keeper_is_alive(site))
+        return false;
+    /* Clearing a remote one could take minutes, so it is listed, for its owner to remove. */
+    const struct placement *placement = site_placement(site, &err);
+    return !placement || !placement->transport;
 }
 
 static void sweep(const char *name)

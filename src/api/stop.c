@@ -1,6 +1,7 @@
 /* Stopping and removing a sandbox. */
 #include "api/sandbox.h"
 #include "api/store.h"
+#include "placement/remote.h"
 
 enum {
     WAIT_SECONDS = 30,
@@ -36,6 +37,19 @@ static int end_processes(const struct site *site, bool force, struct error *err)
     return placement ? placement->kill(site, err) : -1;
 }
 
+/* What is elsewhere goes first, while the configuration still says where. With `force`, it may stay there. */
+static int end_for_good(const struct site *site, bool force, struct error *err)
+{
+    const struct placement *placement = site_placement(site, err);
+    int ended = end_processes(site, force, err);
+    if (!placement || !placement->transport || keeper_is_alive(site))
+        return ended;
+    if ((ended ?: placement->remove(site, err)) < 0 && !force)
+        return error_hint(err, "try again, or leave it there with: hutch rm --force %s", site->name);
+    remote_forget(site);
+    return 0;
+}
+
 int sandbox_stop(const char *name, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
@@ -51,7 +65,7 @@ int sandbox_remove(const char *name, bool force, struct error *err)
         return force && err->code == ERR_NOT_FOUND ? 0 : -1;
     if (site_load(&site, err) < 0 && err->code != ERR_NOT_FOUND && !force)
         return -1;
-    return end_processes(&site, force || !site.config, err) ?: site_erase(&site, false, err);
+    return end_for_good(&site, force || !site.config, err) ?: site_erase(&site, false, err);
 }
 
 int sandbox_remove_but_secrets(const char *name, struct error *err)
@@ -60,7 +74,7 @@ int sandbox_remove_but_secrets(const char *name, struct error *err)
     if (site_open_locked(&site, name, false, WAIT_SECONDS, err) < 0)
         return -1;
     site_load(&site, err); /* a damaged one goes too */
-    return end_processes(&site, true, err) ?: site_erase_but_secrets(&site, err);
+    return end_for_good(&site, true, err) ?: site_erase_but_secrets(&site, err);
 }
 
 void sandbox_undo_creation(const char *name)

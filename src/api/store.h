@@ -7,13 +7,12 @@
  */
 #pragma once
 
+#include "base/state.h"
 #include "placement/placement.h"
 
 #define KEEPER_SOCKET "keeper.sock"
 #define KEEPER_LOG "keeper.log"
 
-/* $HUTCH_HOME, else $XDG_DATA_HOME/hutch, else ~/.local/share/hutch. Absolute; it need not exist yet. */
-const char *store_root(struct error *err);
 /* The names of the folders in sandboxes/, sorted. */
 int store_list(char ***names, struct error *err);
 char *store_artifacts_dir(const struct site *site);
@@ -32,7 +31,6 @@ void site_finish(struct site *site);
         .dir_fd = -1 \
     }
 
-const struct placement *site_placement(const struct site *site, struct error *err);
 /* Deletes the files of a sandbox that is not running, but for its artifacts. The folder stays if
  * `keep_folder`. */
 int site_erase(const struct site *site, bool keep_folder, struct error *err);

@@ -150,7 +150,7 @@ int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
     pid_t pid = deadline < 0 || timerfd_settime(deadline, 0, &when, NULL) < 0 ||
                         pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
                     ? fail_errno(err, "cannot run %s", process->argv[0])
-                    : process_start(process, (int[]){-1, output[1], errors[1]}, err);
+                    : process_start(process, (int[]){process->input_fd ?: -1, output[1], errors[1]}, err);
     close_fd(&output[1]);
     close_fd(&errors[1]);
     AUTO_FD int from_output = output[0];

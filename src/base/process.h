@@ -11,6 +11,7 @@ struct process {
     const char *cwd;         /* NULL: ours */
     const json_t *env;       /* laid over ours, where null removes NAME, or all of PREFIX*. May be NULL */
     bool own_group;          /* it leads a process group, and so cannot read our terminal */
+    int input_fd;            /* for process_run(): its stdin, or 0 for none */
 };
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -52,6 +52,14 @@ static bool is_control(uint32_t character)
            (character >= 0x7f && character < 0xa0) || reorders_text;
 }
 
+void shell_append_word(struct buf *command, const char *word)
+{
+    buf_append_text(command, "'");
+    for (; *word; word++)
+        buf_printf(command, *word == '\'' ? "%c\\''" : "%c", *word);
+    buf_append_text(command, "' ");
+}
+
 char *text_printable(const char *text)
 {
     struct buf out = {0};

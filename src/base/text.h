@@ -28,6 +28,9 @@ void utf8_append(struct buf *out, uint32_t character);
 /* A copy that is safe on a terminal: controls (but newline and tab) and invalid bytes become escapes. */
 char *text_printable(const char *text);
 
+/* Appends a word, quoted for a POSIX shell, and a space: for programs that take only a command line. */
+void shell_append_word(struct buf *command, const char *word);
+
 /* Decimal digits alone, within min..max. */
 int parse_integer(const char *text, int64_t min, int64_t max, int64_t *value, struct error *err);
 /* "500ms", "30s", "1.5m", "2h", "7d", "1h30m"; a bare number is seconds. From 1 ms to a year. */

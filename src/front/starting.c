@@ -11,6 +11,7 @@
 
 enum {
     START_MS = 120000,
+    REMOTE_MS = 15 * 60 * 1000, /* a cluster may have an image to pull */
     LOOK_EVERY_MS = 1000,
     LOOK_MS = 10000
 };
@@ -28,7 +29,8 @@ static int64_t patience_ms(const char *name)
     struct error ignored;
     if (site_open(&site, name, false, &ignored) < 0 || site_load(&site, &ignored) < 0)
         return START_MS;
-    return START_MS + computer_patience_ms(site.config) +
+    bool is_remote = !streq(json_get_string(site.config, "placement", ""), "local");
+    return START_MS + (is_remote ? REMOTE_MS : 0) + computer_patience_ms(site.config) +
            (json_object_get(site.config, "kits") ? KITS_SETUP_MS : 0);
 }
 

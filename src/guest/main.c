@@ -6,6 +6,7 @@
  * host's paths.
  */
 #include "base/text.h"
+#include "far/far.h"
 #include "guest/bridge.h"
 #include "guest/direct.h"
 #include "guest/limits.h"
@@ -133,6 +134,8 @@ int main(int argc, char **argv)
         be_init(NULL);
     if (argc >= 3 && streq(argv[1], "bridge")) /* git adds an argument of its own */
         return bridge_call(argv[2]);
+    if (argc == 5 && streq(argv[1], "far"))
+        return far_main(argv[2], argv[3], argv[4]);
     if (argc == 4 && streq(argv[1], "clone"))
         return clone_tree(argv[2], streq(argv[3], "rw"));
     fputs("hutch-guest is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);

@@ -33,6 +33,12 @@ struct mux *keeper_link(void)
     return keeper;
 }
 
+static int ping_request(struct channel *channel, json_t *request, struct error *err)
+{
+    channel_reply(channel, NULL);
+    return 0;
+}
+
 static int hello_request(struct channel *channel, json_t *request, struct error *err)
 {
     if (program_set_shared_env(json_object_get(request, "env"), err) < 0)
@@ -87,6 +93,7 @@ static const struct {
     void (*take_over)(struct channel *channel, json_t *request); /* instead: it answers even on failure */
 } requests[] = {
     {"hello", hello_request},
+    {"ping", ping_request},
     {"exec", exec_request},
     {"service_start", service_start_request},
     {"service_stop", service_stop_request},

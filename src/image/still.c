@@ -24,7 +24,14 @@ enum {
 
 int still_open(struct site *site, const char *name, struct error *err)
 {
-    return site_open_locked(site, name, false, LOCK_SECONDS, err) ?: site_load(site, err);
+    if (site_open_locked(site, name, false, LOCK_SECONDS, err) < 0 || site_load(site, err) < 0)
+        return -1;
+    const struct placement *placement = site_placement(site, err);
+    if (!placement || (placement->provides & PROVIDES_COPIES))
+        return placement ? 0 : -1;
+    fail(err, ERR_UNAVAILABLE, "the %s placement has no snapshots or forks: its files are elsewhere",
+         placement->name);
+    return error_hint(err, "copy them with `hutch cp`");
 }
 
 static int ask_keeper(const struct site *site, const char *operation, json_t **result, struct error *err)

@@ -14,6 +14,7 @@
 #include "keeper/lease.h"
 #include "keeper/network.h"
 #include "keeper/pause.h"
+#include "keeper/reach.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
@@ -109,7 +110,7 @@ static const struct binding {
     {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
     {"status", handle_status_with_usage, .while_paused = true},
-    {"renew", handle_renew, WHEN_CONNECTED, .while_paused = true},
+    {"renew", handle_renew, ALWAYS, .while_paused = true},
     {"spare_hold", handle_spare_hold},
     {"spare_claim", handle_spare_claim},
     {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
@@ -175,6 +176,9 @@ bool keeper_refusal(const struct keeper *keeper, struct error *why)
 {
     if (*keeper->failure.message) {
         *why = keeper->failure;
+    } else if (reach_problem() && !keeper->stopping) {
+        *why = *reach_problem();
+        return true;
     } else if (keeper->stopping) {
         fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
         error_hint(why, "hutch start %s", keeper->guest.site.name);
@@ -205,12 +209,15 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
         error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
         channel_fail(channel, &err);
+    } else if (streq(name, "status") && !keeper->stopping && (reach_problem() || keeper->cut_off)) {
+        channel_reply(channel, keeper_describe(keeper));
     } else if (operation_validate(operation, arguments, &err) < 0 ||
                (binding->moment != ALWAYS && keeper_refusal(keeper, &err)) ||
                (!binding->while_paused && pause_refusal(keeper, &err)) ||
                ((operation->flags & OP_AGENT) && apps_refusal(&err))) {
         channel_fail(channel, &err);
-    } else if (binding->moment == WHEN_GREETED && !clients.released) {
+    } else if (!clients.released && (binding->moment == WHEN_GREETED ||
+                                     (binding->moment == WHEN_CONNECTED && !keeper->guest.mux))) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
     } else if (kits_defer(keeper, name, channel, request, on_request) ||
                trust_defer(binding->trust, channel, request, on_request, NULL)) {
@@ -281,6 +288,11 @@ void keeper_serve_clients(struct keeper *keeper)
 void keeper_release_clients(struct keeper *keeper)
 {
     clients.released = true;
+    waiters_resume(&clients.early);
+}
+
+void keeper_refuse_clients(struct keeper *keeper)
+{
     waiters_resume(&clients.early);
 }
 

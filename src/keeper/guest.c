@@ -9,6 +9,7 @@
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
+#include "keeper/reach.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
 #include "secrets/grants.h"
@@ -77,6 +78,10 @@ static void on_request(void *context, struct channel *channel, json_t *request)
 static void on_closed(void *context, const struct error *why)
 {
     struct keeper *keeper = context;
+    if (keeper->guest.placement->transport) {
+        reach_lost(keeper, why);
+        return;
+    }
     mux_destroy(TAKE(keeper->guest.mux));
     struct error err = *why;
     error_prefix(&err, "sandbox \"%s\" has stopped", keeper->guest.site.name);
@@ -87,10 +92,14 @@ static void on_closed(void *context, const struct error *why)
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
-    if (err)
+    if (err && err->code == ERR_TIMEOUT && keeper->guest.placement->transport)
+        reach_lost(keeper, err);
+    else if (err)
         keeper_fail(keeper, err);
     if (keeper->stopping || !result)
         return;
+    if (keeper->guest.placement->transport)
+        reach_established(keeper);
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
     apps_restore(keeper, json_object_get(result, "services"));
@@ -112,6 +121,10 @@ static void on_listening(void *context, json_t *result, const struct error *err)
 static void on_greeted(void *context, json_t *result, const struct error *err)
 {
     on_listening(context, result, err);
+    if (((struct keeper *)context)->cut_off) {
+        keeper_refuse_clients(context);
+        return;
+    }
     kits_set_up(context);
     keeper_release_clients(context);
 }
@@ -170,16 +183,19 @@ static void greet(struct keeper *keeper)
     listen_inside(keeper, EGRESS_PROXY_PORT, "proxy", on_greeted);
 }
 
-static int reach(struct keeper *keeper, struct stream **stream, struct error *err)
+static void load_runtime(struct keeper *keeper)
+{
+    AUTO_JSON json_t *earlier = NULL;
+    json_read_file(keeper->guest.site.dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &earlier, &(struct error){0});
+    json_object_update(keeper->runtime, earlier);
+}
+
+static int reach_locally(struct keeper *keeper, struct stream **stream, struct error *err)
 {
     const struct placement *placement = keeper->guest.placement;
     const struct site *site = &keeper->guest.site;
     if (placement->attach(site, stream, err) == 0) {
-        json_t *earlier;
-        if (json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &earlier, err) == 0) {
-            json_object_update(keeper->runtime, earlier);
-            json_decref(earlier);
-        }
+        load_runtime(keeper);
         return 0;
     }
     if (err->code != ERR_NOT_FOUND)
@@ -193,16 +209,35 @@ static int reach(struct keeper *keeper, struct stream **stream, struct error *er
     return placement->launch(site, stream, err);
 }
 
-void keeper_connect_guest(struct keeper *keeper)
+static void converse(struct keeper *keeper, struct stream *stream)
 {
-    struct error err;
-    struct stream *stream;
-    if (reach(keeper, &stream, &err) < 0) {
-        keeper_fail(keeper, &err);
-        return;
-    }
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
     trust_install(keeper);
+}
+
+void keeper_attach(struct keeper *keeper)
+{
+    struct error err;
+    struct stream *stream;
+    if (keeper->guest.placement->attach(&keeper->guest.site, &stream, &err) < 0)
+        keeper_fail(keeper, &err);
+    else
+        converse(keeper, stream);
+}
+
+void keeper_connect_guest(struct keeper *keeper)
+{
+    struct error err;
+    struct stream *stream;
+    if (keeper->guest.placement->transport) {
+        if (keeper->guest.placement->is_running(&keeper->guest.site))
+            load_runtime(keeper);
+        reach_begin(keeper);
+    } else if (reach_locally(keeper, &stream, &err) < 0) {
+        keeper_fail(keeper, &err);
+    } else {
+        converse(keeper, stream);
+    }
 }

@@ -15,6 +15,7 @@
 #include "keeper/launcher.h"
 #include "keeper/lease.h"
 #include "keeper/pause.h"
+#include "keeper/reach.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
 
@@ -33,16 +34,20 @@ static struct watch *lease, *termination, *hangup;
 void keeper_save(struct keeper *keeper)
 {
     struct error err;
-    if (json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, keeper->runtime, false, &err) < 0)
+    if (!keeper->cut_off &&
+        json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, keeper->runtime, false, &err) < 0)
         log_line("%s", err.message);
 }
 
 json_t *keeper_describe(struct keeper *keeper)
 {
     const char *paused_by = keeper_paused_by(keeper);
-    json_t *status = site_describe(&keeper->guest.site, !keeper->guest.mux ? "unreachable"
-                                                        : paused_by        ? "paused"
-                                                                           : "running");
+    json_t *status =
+        site_describe(&keeper->guest.site, !keeper->isolation || !keeper->guest.mux ? "unreachable"
+                                           : paused_by                              ? "paused"
+                                                                                    : "running");
+    if (reach_problem())
+        json_object_set_new(status, "detail", json_text(reach_problem()->message));
     if (paused_by)
         json_object_set_new(status, "paused_by", json_string(paused_by));
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
@@ -100,6 +105,8 @@ void keeper_stop(struct keeper *keeper)
     if (keeper->stopping)
         return;
     keeper->stopping = true;
+    keeper->cut_off = false;
+    reach_cancel();
     watch_destroy(TAKE(lease));
     if (!keeper->failed && !keeper->leased) { /* so that a successor finishes the stop, if we die in it */
         json_object_set_new(keeper->runtime, "stopping", json_true());
@@ -115,7 +122,7 @@ void keeper_stop(struct keeper *keeper)
 
 void keeper_fail(struct keeper *keeper, const struct error *why)
 {
-    if (keeper->stopping)
+    if (keeper->stopping || keeper->cut_off)
         return;
     log_line("%s", why->message);
     keeper->failure = *why;
@@ -156,6 +163,15 @@ void keeper_restart_expiry(struct keeper *keeper)
     timer_destroy(TAKE(expiry));
     json_object_del(keeper->runtime, "expires_ms");
     start_expiry(keeper);
+}
+
+void keeper_forget_runtime(struct keeper *keeper)
+{
+    json_decref(keeper->runtime);
+    keeper->runtime = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
+    unlinkat(keeper->guest.site.dir_fd, RUNTIME_FILE, 0);
+    control_enforce(keeper);
+    keeper_restart_expiry(keeper);
 }
 
 static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)

@@ -12,7 +12,8 @@ struct keeper {
     json_t *runtime;         /* what a respawned keeper must know; see keeper_save() */
     json_t *isolation;       /* as the guest reported it; NULL before its first answer */
     bool stopping;
-    bool failed; /* the sandbox could not be built, or is lost: every request gets `failure` */
+    bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */
+    bool failed;  /* the sandbox could not be built, or is lost: every request gets `failure` */
     struct error failure;
 
     /* These belong to the holder, so they survive a crash of the keeper and change after a stop. */
@@ -41,6 +42,8 @@ bool keeper_refusal(const struct keeper *keeper, struct error *why);
 
 /* Writes `runtime` to runtime.json, which lasts as long as the guest. A failure is logged. */
 void keeper_save(struct keeper *keeper);
+/* For a guest that is new: drops what was recorded of the one before. */
+void keeper_forget_runtime(struct keeper *keeper);
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);
 
@@ -50,6 +53,8 @@ typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_
 /* dispatch.c: takes clients on the holder's socket. Their requests wait until keeper_release_clients(). */
 void keeper_serve_clients(struct keeper *keeper);
 void keeper_release_clients(struct keeper *keeper);
+/* Gives those that wait the reason why there is no guest. */
+void keeper_refuse_clients(struct keeper *keeper);
 /* Calls `fn` once all clients have their answers and have left, which is at once if there are none. */
 void keeper_drain_clients(loop_fn *fn, void *context);
 
@@ -58,6 +63,8 @@ json_t *keeper_exec_request(json_t *arguments);
 
 /* guest.c: attaches to the running guest, or launches one. */
 void keeper_connect_guest(struct keeper *keeper);
+/* For a remote one that is known to be running. */
+void keeper_attach(struct keeper *keeper);
 /* Tells the guest again which variables its programs get. */
 void keeper_update_environment(struct keeper *keeper);
 

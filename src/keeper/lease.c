@@ -64,8 +64,12 @@ void lease_describe(const struct keeper *keeper, json_t *status)
 
 void handle_renew(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
+    struct error err;
+    if (keeper->stopping && keeper_refusal(keeper, &err)) {
+        channel_fail(client, &err);
+        return;
+    }
     if (!length_ms(keeper)) {
-        struct error err;
         fail(&err, ERR_INVALID_ARGUMENT, "sandbox \"%s\" has no lease: it stays until it is removed",
              keeper->guest.site.name);
         channel_fail(client, &err);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/keeper.h"
+#include "keeper/reach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,9 +86,12 @@ static int hold(struct keeper *keeper, const char *name)
         if (status == 0)
             return 0;
         AUTO_FREE char *how = describe_wait_status(status);
-        log_line("the keeper %s", how);
+        bool was_cut_off = WIFEXITED(status) && WEXITSTATUS(status) == REACH_EXIT_AGAIN;
+        if (!was_cut_off)
+            log_line("the keeper %s", how);
         early_deaths = loop_now() - born < EARLY_DEATH_MS ? early_deaths + 1 : 0;
-        if (early_deaths > EARLY_CRASHES_MAX && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
+        if (early_deaths > EARLY_CRASHES_MAX && !was_cut_off &&
+            !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
             return 1;
         poll(NULL, 0, MIN(early_deaths * BACKOFF_STEP_MS, BACKOFF_MAX_MS));
     }
@@ -106,6 +110,8 @@ static void refuse_core_dumps(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 4 && streq(argv[1], REACH_ARGUMENT))
+        return reach_main(argv[2], streq(argv[3], "launch"));
     if (argc != 3 || fcntl(HOLDER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(HOLDER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("hutch-keeper is started by hutch, not by hand\n", stderr);

@@ -200,7 +200,7 @@ static void end_unasked(struct slot *slot, enum service_status status)
 void service_fail(struct service *service, const struct error *why)
 {
     struct slot *slot = (struct slot *)service;
-    if (!slot_is_up(slot))
+    if (!slot_is_up(slot) || service->keeper->cut_off)
         return;
     log_line("the %s failed: %s", service->kind->name, why->message);
     slot->failure = *why;

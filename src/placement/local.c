@@ -197,7 +197,8 @@ static int open_profile(const struct site *site, const char *id, char **path, st
 
 const struct placement local_placement = {
     .name = "local",
-    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES,
+    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES | PROVIDES_POLICY |
+                PROVIDES_COPIES,
     .check = local_check,
     .launch = launch,
     .attach = attach,

@@ -3,18 +3,31 @@
 
 #include "base/text.h"
 #include "placement/local.h"
+#include "placement/transport.h"
 
-static const struct placement *const placements[] = {&local_placement};
+// clang-format off
+static const struct placement *const placements[] = {
+    &local_placement,
+    &ssh_placement,
+    &exec_placement,
+};
+// clang-format on
 
-const struct placement *placement_find(const char *name, struct error *err)
+const struct placement *placement_find(const char *text, struct error *err)
 {
     AUTO_BUF struct buf known = {0};
     FOR_EACH(placement, placements) {
-        if (streq((*placement)->name, name))
+        const char *scheme = (*placement)->scheme;
+        if (scheme ? strncasecmp(text, scheme, strlen(scheme)) == 0 : streq(text, (*placement)->name))
             return *placement;
-        buf_printf(&known, "%s%s", known.length ? ", " : "", (*placement)->name);
+        buf_printf(&known, "%s%s", known.length ? ", " : "", (*placement)->usage ?: (*placement)->name);
     }
-    fail(err, ERR_INVALID_ARGUMENT, "there is no placement \"%s\"", name);
+    fail(err, ERR_INVALID_ARGUMENT, "there is no placement \"%s\"", text);
     error_hint(err, "--on takes: %s", buf_text(&known));
     return NULL;
+}
+
+const struct placement *site_placement(const struct site *site, struct error *err)
+{
+    return placement_find(json_get_string(site->config, "placement", "local"), err);
 }

@@ -20,11 +20,26 @@ enum {
     PROVIDES_NESTING = 1 << 1,
     PROVIDES_IMAGES = 1 << 2,
     PROVIDES_LIMITS = 1 << 3,
+    PROVIDES_OWN_IMAGES =
+        1 << 4,               /* --template names an image that the placement fetches, not one of our store */
+    PROVIDES_POLICY = 1 << 5, /* the proxy is the only way out, so the network's rules hold */
+    PROVIDES_COPIES = 1 << 6, /* its files are on this machine, for `snapshot` and `fork` */
+};
+
+enum fate {
+    FATE_RUNNING,
+    FATE_UNREACHABLE,
+    FATE_STOPPED,
+    FATE_GONE
 };
 
 struct placement {
     const char *name;
+    const char *scheme, *usage; /* how its --on begins, and its whole form; NULL if that is just `name` */
     unsigned provides;
+    /* If set, the guest is elsewhere. The calls below then take seconds, and remote.h stands in for `launch`.
+     */
+    const struct transport *transport;
 
     /* Refuses a configuration that cannot work here, before anything is created: dir_fd is -1. */
     int (*check)(const struct site *site, struct error *err);
@@ -55,5 +70,9 @@ struct placement {
     int (*close_profile)(const struct site *site, struct error *err);
 };
 
-/* `name` is what --on takes. */
-const struct placement *placement_find(const char *name, struct error *err);
+/* `text` is what --on takes. */
+const struct placement *placement_find(const char *text, struct error *err);
+const struct placement *site_placement(const struct site *site, struct error *err);
+/* The path of one of our static programs for a machine such as "aarch64", which may be hostile. To be freed.
+ */
+char *placement_program(const char *machine, const char *name, struct error *err);

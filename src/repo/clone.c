@@ -89,8 +89,8 @@ static int add_remote(const struct repo *repo, struct error *err)
     AUTO_FREE char *refspec = xasprintf("+refs/heads/*:refs/remotes/sandbox-%s/*", repo->sandbox);
     AUTO_BUF struct buf command = {0};
     buf_append_text(&command, "HUTCH_HOME=");
-    append_quoted(&command, state);
-    append_quoted(&command, hutch);
+    shell_append_word(&command, state);
+    shell_append_word(&command, hutch);
     buf_append_text(&command, "repo serve");
     const char *const settings[][2] = {
         {"url", repo->sandbox},

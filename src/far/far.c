@@ -1,0 +1,182 @@
+#include "far/far.h"
+
+#include "base/file.h"
+#include "base/state.h"
+#include "base/text.h"
+#include "io/mux.h"
+#include "io/relay.h"
+#include "placement/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define CONFIG_FILE "sandbox.json"
+
+enum {
+    CONFIG_VERSION = 1,
+    ANSWER_MAX = 1 << 20,
+    BUILD_MS = 60000
+};
+
+struct far {
+    const struct placement *placement;
+    struct site site;
+    char *folder;
+    json_t *request, *answer;
+};
+
+struct greeting {
+    bool done, failed;
+    struct error *err;
+};
+
+static void on_hello(void *context, json_t *result, const struct error *err)
+{
+    struct greeting *greeting = context;
+    greeting->done = true;
+    greeting->failed = err;
+    if (err)
+        *greeting->err = *err;
+}
+
+/* A guest that could not build the sandbox says so on its first stream alone. */
+static int await_build(struct stream *stream, struct error *err)
+{
+    struct greeting greeting = {.err = err};
+    struct mux *mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, ANSWER_MAX});
+    mux_call(mux, json_pack("{s:s}", "op", "hello"), BUILD_MS, on_hello, &greeting);
+    loop_until(&greeting.done);
+    mux_destroy(mux);
+    return greeting.failed ? -1 : 0;
+}
+
+static int open_folder(struct far *far, struct error *err)
+{
+    far->site.dir_fd = open(far->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return far->site.dir_fd < 0 ? fail_errno(err, "cannot open %s", far->folder) : 0;
+}
+
+static int launch(struct far *far, struct error *err)
+{
+    struct site *site = &far->site;
+    struct stream *stream;
+    site->config = json_incref(json_object_get(far->request, "config"));
+    site->name = json_get_string(site->config, "name", site->name);
+    struct site planned = *site;
+    planned.dir_fd = -1;
+    if (far->placement->check(&planned, err) < 0 || make_folders(AT_FDCWD, far->folder, 0700, err) < 0 ||
+        (site->dir_fd < 0 && open_folder(far, err) < 0) || far->placement->kill(site, err) < 0 ||
+        json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 ||
+        far->placement->launch(site, &stream, err) < 0)
+        return -1;
+    if (await_build(stream, err) == 0)
+        return 0;
+    far->placement->kill(site, &(struct error){0});
+    return -1;
+}
+
+static int probe(struct far *far, struct error *err)
+{
+    bool exists = far->site.dir_fd >= 0;
+    return json_object_update_new(far->answer, json_pack("{s:b, s:b}", "exists", exists, "running",
+                                                         exists && far->placement->is_running(&far->site)));
+}
+
+static int kill_all(struct far *far, struct error *err)
+{
+    return far->site.dir_fd < 0 ? 0 : far->placement->kill(&far->site, err);
+}
+
+static int remove_all(struct far *far, struct error *err)
+{
+    if (far->site.dir_fd < 0)
+        return 0;
+    return kill_all(far, err) ?: far->placement->remove(&far->site, err) ?: remove_tree(AT_FDCWD, far->folder, err);
+}
+
+static int open_profile(struct far *far, struct error *err)
+{
+    AUTO_FREE char *path = NULL;
+    if (far->placement->open_profile(&far->site, json_get_string(far->request, "profile", ""), &path, err) <
+        0)
+        return -1;
+    return json_object_set_new(far->answer, "path", json_bytes(path));
+}
+
+static int close_profile(struct far *far, struct error *err)
+{
+    return far->placement->close_profile(&far->site, err);
+}
+
+static const struct {
+    const char *name;
+    int (*run)(struct far *far, struct error *err);
+} operations[] = {
+    {"launch", launch},
+    {"probe", probe},
+    {"kill", kill_all},
+    {"remove", remove_all},
+    {"open_profile", open_profile},
+    {"close_profile", close_profile},
+};
+
+static void on_relay_done(void *context, uint64_t sent, uint64_t received)
+{
+    *(bool *)context = true;
+}
+
+static int attach(struct far *far)
+{
+    struct stream *guest;
+    bool done = false;
+    if (far->placement->attach(&far->site, &guest, &(struct error){0}) < 0)
+        return EXIT_FAILURE;
+    relay_start(stream_from_fds(STDIN_FILENO, STDOUT_FILENO), guest, on_relay_done, &done);
+    loop_until(&done);
+    return EXIT_SUCCESS;
+}
+
+/* Beside the state of any Hutch that this user runs here, whose profiles it shares. */
+static int find_place(struct far *far, const char *mode, const char *id, struct error *err)
+{
+    far->placement = &local_placement;
+    if (!streq(mode, "isolate"))
+        return fail(err, ERR_INTERNAL, "the guest knows no mode \"%s\"", mode);
+    if (!(far->site.state_root = store_root(err)))
+        return -1;
+    far->folder = xasprintf("%s/visitors/%s", far->site.state_root, id);
+    if (open_folder(far, err) < 0)
+        return err->errnum == ENOENT ? 0 : -1;
+    json_read_file(far->site.dir_fd, CONFIG_FILE, CONFIG_VERSION, &far->site.config, err);
+    far->site.name = json_get_string(far->site.config, "name", id);
+    return 0;
+}
+
+static int perform(struct far *far, const char *operation, struct error *err)
+{
+    /* Not every transport passes on the end of the input. */
+    far->request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!far->request)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "no request arrived: the command must attach stdin, as -i does");
+    FOR_EACH(known, operations)
+        if (streq(known->name, operation))
+            return known->run(far, err);
+    return fail(err, ERR_INTERNAL, "the guest knows no operation \"%s\"", operation);
+}
+
+int far_main(const char *mode, const char *id, const char *operation)
+{
+    static struct far far;
+    struct error err;
+    far = (struct far){.site = {id, .dir_fd = -1}, .answer = json_object()};
+    int found = find_place(&far, mode, id, &err);
+    if (streq(operation, "attach"))
+        return found < 0 ? EXIT_FAILURE : attach(&far);
+    if (found < 0 || perform(&far, operation, &err) < 0)
+        json_object_set_new(far.answer, "error", error_to_json(&err));
+    AUTO_FREE char *line = json_dumps(far.answer, JSON_COMPACT);
+    return printf("\n%s\n", line) < 0 || fflush(stdout) != 0;
+}

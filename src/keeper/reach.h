@@ -1,0 +1,25 @@
+/*
+ * Reaching a remote guest, and keeping it reached. When the stream drops, this keeper makes way for a new
+ * one, which tries again with backoff and then takes the services up as it would after a crash.
+ */
+#pragma once
+
+#include "keeper/keeper.h"
+
+/* As the first argument of hutch-keeper: the blocking part of an attempt, in a process of its own. */
+#define REACH_ARGUMENT "--reach"
+/* The exit status with which a keeper asks its holder for a successor. */
+enum {
+    REACH_EXIT_AGAIN = 75
+};
+
+int reach_main(const char *name, bool may_launch);
+
+/* Calls keeper_attach() once there is a guest. */
+void reach_begin(struct keeper *keeper);
+/* The guest has answered the greeting. */
+void reach_established(struct keeper *keeper);
+void reach_lost(struct keeper *keeper, const struct error *why);
+void reach_cancel(void);
+/* Why the last attempt failed, while there is no guest; else NULL. */
+const struct error *reach_problem(void);

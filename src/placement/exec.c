@@ -1,0 +1,24 @@
+/* --on exec:COMMAND. The shell reads COMMAND, which is the user's own, and our words only follow it as "$@".
+ */
+#include "base/text.h"
+#include "placement/transport.h"
+
+static int check(const struct site *site, struct error *err)
+{
+    const char *command = remote_address(site);
+    if (command[strspn(command, " \t")])
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "--on exec: names no command");
+    return error_hint(err, "give a prefix that runs what follows it, as in --on 'exec:docker exec -i NAME'");
+}
+
+static char **command(const struct site *site, const char *const *argv)
+{
+    AUTO_FREE char *script = xasprintf("%s \"$@\"", remote_address(site));
+    return remote_join(ARGV("/bin/sh", "-c", script, "hutch"), argv);
+}
+
+static const struct transport transport = {.check = check, .command = command};
+
+const struct placement exec_placement = {"exec", "exec:", "exec:COMMAND", .transport = &transport,
+                                         REMOTE_OPERATIONS};

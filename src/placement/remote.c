@@ -1,0 +1,236 @@
+/* A placement's operations, for all that have a transport. */
+#include "placement/remote.h"
+
+#include "base/text.h"
+#include "placement/remote_call.h"
+
+#include <signal.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define RECORD "remote.json"
+
+enum {
+    RECORD_VERSION = 1,
+    LAUNCH_MS = 90000,
+    STEP_MS = 20000,
+    REMOVE_MS = 5 * 60 * 1000,
+};
+
+static pid_t link_command;
+
+static const struct transport *transport_of(const struct site *site)
+{
+    return site_placement(site, &(struct error){0})->transport;
+}
+
+const char *remote_address(const struct site *site)
+{
+    return json_get_string(site->config, "placement", "") +
+           strlen(site_placement(site, &(struct error){0})->scheme);
+}
+
+char **remote_join(const char *const *prefix, const char *const *argv)
+{
+    AUTO_JSON json_t *words = json_from_strv((char *const *)prefix),
+                     *rest = json_from_strv((char *const *)argv);
+    json_array_extend(words, rest);
+    return json_to_strv(words);
+}
+
+static json_t *load(const struct site *site)
+{
+    json_t *record = NULL;
+    json_read_file(site->dir_fd, RECORD, RECORD_VERSION, &record, &(struct error){0});
+    return record;
+}
+
+static int note(const struct site *site, const char *id, const char *state, const char *detail,
+                struct error *err)
+{
+    AUTO_JSON json_t *record = json_pack("{s:i, s:s, s:s, s:o*}", "version", RECORD_VERSION, "id", id,
+                                         "state", state, "detail", detail ? json_text(detail) : NULL);
+    return json_write_file(site->dir_fd, RECORD, record, true, err);
+}
+
+static bool is_recorded_as(const struct site *site, const char *state)
+{
+    AUTO_JSON json_t *record = load(site);
+    return streq(json_get_string(record, "state", ""), state);
+}
+
+char *remote_id(const struct site *site)
+{
+    AUTO_JSON json_t *record = load(site);
+    return json_to_bytes(json_object_get(record, "id"));
+}
+
+void remote_forget(const struct site *site)
+{
+    unlinkat(site->dir_fd, RECORD, 0);
+}
+
+void remote_describe(const struct site *site, json_t *status)
+{
+    AUTO_JSON json_t *record = load(site);
+    json_object_set(status, "state", json_object_get(record, "state"));
+    json_object_set(status, "detail", json_object_get(record, "detail"));
+}
+
+bool remote_is_running(const struct site *site)
+{
+    return is_recorded_as(site, "running");
+}
+
+int remote_check(const struct site *site, struct error *err)
+{
+    return transport_of(site)->check(site, err);
+}
+
+/* Records an end, and words the error for the user. */
+static int report(const struct site *site, const char *id, enum fate fate, struct error *err)
+{
+    if (fate == FATE_STOPPED || fate == FATE_GONE)
+        note(site, id, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
+    if (fate == FATE_RUNNING)
+        return -1;
+    err->code = fate == FATE_GONE ? ERR_NOT_FOUND : ERR_UNAVAILABLE;
+    if (!*err->hint && fate != FATE_UNREACHABLE)
+        error_hint(err, "hutch %s %s", fate == FATE_GONE ? "rm" : "start", site->name);
+    return error_prefix(err, "sandbox \"%s\" %s", site->name,
+                        fate == FATE_GONE      ? "is gone"
+                        : fate == FATE_STOPPED ? "has stopped"
+                                               : "is unreachable");
+}
+
+static char *make_id(const struct site *site)
+{
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof(random), 0) < 0)
+        abort();
+    return xasprintf("%.40s-%012llx", site->name, (unsigned long long)(random >> 16));
+}
+
+int remote_launch(const struct site *site, struct error *err)
+{
+    const struct transport *transport = transport_of(site);
+    AUTO_JSON json_t *record = load(site);
+    AUTO_FREE char *id = remote_id(site) ?: make_id(site);
+    if (is_recorded_as(site, "gone")) { /* starting afresh would hide that its files were lost */
+        fail(err, ERR_NOT_FOUND, "%s", json_get_string(record, "detail", ""));
+        return report(site, id, FATE_GONE, err);
+    }
+    /* First, so that whatever an interruption leaves there is found again. */
+    if (note(site, id, "running", NULL, err) < 0)
+        return -1;
+    enum fate fate = FATE_RUNNING;
+    if ((!transport->create || transport->create(site, err) == 0) &&
+        remote_call(site, id, "launch", json_pack("{s:O}", "config", site->config), LAUNCH_MS, NULL, &fate,
+                    err) == 0)
+        return 0;
+    if (record && fate == FATE_GONE)
+        return report(site, id, fate, err);
+    if (!record && fate != FATE_RUNNING && !transport->create)
+        remote_forget(site); /* so that undoing this start does not wait for that place again */
+    else
+        note(site, id, "stopped", err->message, &(struct error){0});
+    return error_prefix(err, "%s", json_get_string(site->config, "placement", ""));
+}
+
+enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error *why)
+{
+    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    AUTO_JSON json_t *answer = NULL;
+    enum fate fate;
+    if (remote_call(site, id, "probe", NULL, timeout_ms, &answer, &fate, why) < 0) {
+        fate = fate == FATE_RUNNING ? FATE_UNREACHABLE : fate;
+    } else if (!json_get_bool(answer, "running")) {
+        fate = json_get_bool(answer, "exists") ? FATE_STOPPED : FATE_GONE;
+        fail(why, ERR_UNAVAILABLE, fate == FATE_GONE ? "nothing of it is left there" : "its guest has ended");
+    }
+    report(site, id, fate, why);
+    return fate;
+}
+
+void remote_hang_up(void)
+{
+    if (link_command <= 0)
+        return;
+    kill(-link_command, SIGKILL);
+    process_kill(link_command);
+    link_command = 0;
+}
+
+int remote_attach(const struct site *site, struct stream **stream, struct error *err)
+{
+    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    AUTO_STRV char **command = remote_command(site, id, "attach", err);
+    int pair[2];
+    if (!command)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(err, "cannot create a socket");
+    AUTO_FD int ours = pair[0];
+    AUTO_FD int theirs = pair[1];
+    remote_hang_up();
+    link_command = process_start(&(struct process){(const char *const *)command, .own_group = true},
+                                 (int[]){theirs, theirs, -1}, err);
+    if (link_command < 0)
+        return -1;
+    *stream = stream_from_fd(take_fd(&ours));
+    return 0;
+}
+
+/* What has stopped or gone with its place needs no ending. */
+int remote_kill(const struct site *site, struct error *err)
+{
+    AUTO_FREE char *id = remote_id(site);
+    enum fate fate;
+    remote_hang_up();
+    if (!remote_is_running(site))
+        return 0;
+    if (remote_call(site, id, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
+        return note(site, id, "stopped", NULL, err);
+    report(site, id, fate, err);
+    return fate == FATE_STOPPED || fate == FATE_GONE ? 0 : -1;
+}
+
+int remote_remove(const struct site *site, struct error *err)
+{
+    const struct transport *transport = transport_of(site);
+    AUTO_FREE char *id = remote_id(site);
+    enum fate fate = FATE_RUNNING;
+    if (!id)
+        return 0;
+    int result = transport->destroy ? transport->destroy(site, err)
+                 : is_recorded_as(site, "gone")
+                     ? 0
+                     : remote_call(site, id, "remove", NULL, REMOVE_MS, NULL, &fate, err);
+    if (result < 0 && fate != FATE_GONE && fate != FATE_STOPPED)
+        return report(site, id, fate, err);
+    remote_forget(site);
+    return 0;
+}
+
+static int call_running(const struct site *site, const char *operation, json_t *arguments, json_t **result,
+                        struct error *err)
+{
+    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    enum fate fate;
+    return remote_call(site, id, operation, arguments, STEP_MS, result, &fate, err);
+}
+
+int remote_open_profile(const struct site *site, const char *id, char **path, struct error *err)
+{
+    AUTO_JSON json_t *answer = NULL;
+    if (call_running(site, "open_profile", json_pack("{s:s}", "profile", id), &answer, err) < 0)
+        return -1;
+    *path = json_to_bytes(json_object_get(answer, "path"));
+    return *path ? 0 : fail(err, ERR_INTERNAL, "the guest gave no path for the profile");
+}
+
+int remote_close_profile(const struct site *site, struct error *err)
+{
+    return call_running(site, "close_profile", NULL, NULL, err);
+}

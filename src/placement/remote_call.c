@@ -1,0 +1,171 @@
+#include "placement/remote_call.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "io/loop.h"
+#include "isolation/launch.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    SCRIPT_MAX = 16 << 10,
+    GUEST_MAX = 256 << 20,
+    ANSWER_MAX = 1 << 20,
+    HASH_BYTES = 12,
+    INSTALL_MS = 5 * 60 * 1000,
+    EXPLAIN_MS = 10000,
+};
+
+char *placement_program(const char *machine, const char *name, struct error *err)
+{
+    struct utsname ours;
+    uname(&ours);
+    bool is_plain = *machine && !machine[strspn(machine, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+    AUTO_FREE char *relative = streq(machine, ours.machine) ? xasprintf("libexec/hutch/%s", name)
+                                                            : xasprintf("libexec/hutch/%s/%s", machine, name);
+    AUTO_FREE char *path = install_path(relative);
+    if (is_plain && access(path, R_OK) == 0)
+        return TAKE(path);
+    fail(err, ERR_UNAVAILABLE, "the other end is %.32s, and this Hutch has no %s for that architecture",
+         machine, name);
+    if (is_plain)
+        error_hint(err, "copy the one from a build for it to %s", path);
+    return NULL;
+}
+
+/* Of the guests for every architecture, as we do not know yet which it is there. */
+static const char *guests_hash(struct error *err)
+{
+    static char hex[BASE16_ENCODE_LENGTH(HASH_BYTES) + 1];
+    if (*hex)
+        return hex;
+    AUTO_FREE char *own = install_path(GUEST_PROGRAM);
+    AUTO_FREE char *others = install_path("libexec/hutch/*/hutch-guest");
+    glob_t guests = {0};
+    glob(own, GLOB_NOCHECK | GLOB_NOESCAPE, NULL, &guests);
+    glob(others, GLOB_APPEND | GLOB_NOESCAPE, NULL, &guests);
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < guests.gl_pathc; i++) {
+        AUTO_BUF struct buf content = {0};
+        result = file_read(AT_FDCWD, guests.gl_pathv[i], GUEST_MAX, &content, err);
+        sha256_update(&hash, content.length, (const uint8_t *)buf_text(&content));
+    }
+    globfree(&guests);
+    if (result < 0)
+        return NULL;
+    uint8_t digest[HASH_BYTES];
+    sha256_digest(&hash, sizeof(digest), digest);
+    base16_encode_update(hex, sizeof(digest), digest);
+    return hex;
+}
+
+static const struct transport *transport_of(const struct site *site)
+{
+    return site_placement(site, &(struct error){0})->transport;
+}
+
+static char **script_command(const struct site *site, const char *const *arguments, struct error *err)
+{
+    const struct transport *transport = transport_of(site);
+    const char *hash = guests_hash(err);
+    AUTO_BUF struct buf script = {0};
+    if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
+        return NULL;
+    AUTO_STRV char **argv = remote_join(
+        ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, transport->isolates ? "isolate" : "adopt"),
+        arguments);
+    return transport->command(site, (const char *const *)argv);
+}
+
+char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err)
+{
+    return script_command(site, ARGV("far", id, operation), err);
+}
+
+static int run(char **argv, int input_fd, int64_t timeout_ms, struct buf *output, struct error *err)
+{
+    AUTO_STRV char **command = argv;
+    AUTO_RESULT struct process_result result = {0};
+    const struct process process = {(const char *const *)command, .own_group = true, .input_fd = input_fd};
+    if (!command || process_run(&process, timeout_ms, ANSWER_MAX, &result, err) < 0 ||
+        process_check(*command, &result, err) < 0)
+        return -1;
+    buf_append(output, result.output.data, result.output.length);
+    return 0;
+}
+
+static int install(const struct site *site, const char *machine, struct error *err)
+{
+    AUTO_FREE char *path = placement_program(machine, "hutch-guest", err);
+    if (!path)
+        return -1;
+    AUTO_FD int guest = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = lseek(guest, 0, SEEK_END);
+    if (size < 0 || lseek(guest, 0, SEEK_SET) < 0)
+        return fail_errno(err, "cannot read %s", path);
+    AUTO_FREE char *bytes = xasprintf("%lld", (long long)size);
+    AUTO_BUF struct buf output = {0};
+    if (run(script_command(site, ARGV("install", bytes), err), guest, INSTALL_MS, &output, err) < 0)
+        return error_prefix(err, "cannot copy the guest there");
+    return 0;
+}
+
+/* The answer is the last line, as a login shell may have printed something first. */
+static json_t *ask(const struct site *site, const char *id, const char *operation, const json_t *request,
+                   int64_t timeout_ms, struct error *err)
+{
+    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    AUTO_FD int input = memfd_create("request", MFD_CLOEXEC);
+    if (input < 0 || write_all(input, text, strlen(text)) < 0 || write_all(input, "\n", 1) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0) {
+        fail_errno(err, "cannot pass the request on");
+        return NULL;
+    }
+    AUTO_BUF struct buf output = {0};
+    if (run(remote_command(site, id, operation, err), input, timeout_ms, &output, err) < 0)
+        return NULL;
+    const char *line = output.length > 1 ? memrchr(output.data, '\n', output.length - 1) : NULL;
+    json_t *answer = json_loads(line ?: buf_text(&output), 0, NULL);
+    if (!answer)
+        fail(err, ERR_UNAVAILABLE,
+             "the command did not run what it was given, or its stdout is not attached");
+    return answer;
+}
+
+int remote_call(const struct site *site, const char *id, const char *operation, json_t *arguments,
+                int64_t timeout_ms, json_t **result, enum fate *fate, struct error *err)
+{
+    const struct transport *transport = transport_of(site);
+    AUTO_JSON json_t *request = arguments ?: json_object();
+    AUTO_JSON json_t *answer = ask(site, id, operation, request, timeout_ms, err);
+    *fate = FATE_RUNNING;
+    if (json_object_get(answer, "missing")) {
+        if (install(site, json_get_string(answer, "missing", ""), err) < 0)
+            return -1;
+        json_decref(answer);
+        answer = ask(site, id, operation, request, timeout_ms, err);
+    }
+    if (!answer) {
+        err->code = ERR_UNAVAILABLE;
+        *fate = transport->explain ? transport->explain(site, MIN(timeout_ms, EXPLAIN_MS), err)
+                                   : FATE_UNREACHABLE;
+        return -1;
+    }
+    if (json_object_get(answer, "missing"))
+        return fail(err, ERR_UNAVAILABLE,
+                    "the guest was copied there, but cannot run: is the folder mounted noexec?");
+    if (json_object_get(answer, "error"))
+        return error_from_json(err, json_object_get(answer, "error"));
+    if (result)
+        *result = TAKE(answer);
+    return 0;
+}
