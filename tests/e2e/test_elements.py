@@ -12,6 +12,8 @@ import pytest
 from harness import MockServer, processes, wait_until
 from harness.browser import Browser, Cdp, Remote
 
+pytestmark = pytest.mark.once
+
 
 class Page:
     """The browser's active tab, showing HTML that a test serves."""

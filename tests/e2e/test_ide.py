@@ -14,6 +14,8 @@ from harness import MockServer, Sandbox, processes, wait_until
 from harness.forwarder import Forwarder, self_signed
 from harness.person import own_browser
 
+pytestmark = pytest.mark.once
+
 PROGRAM = "/tmp/code-server/bin/code-server"
 FOLDER = "/workspace/my project"
 

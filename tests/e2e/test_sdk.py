@@ -15,6 +15,8 @@ from harness import Sandbox, read_until, wait_until
 from harness.node import CLIENTS
 from harness.server import KEY, Server
 
+pytestmark = pytest.mark.once
+
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = "/tmp/python/bin/python"
 
