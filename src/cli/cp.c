@@ -184,7 +184,8 @@ static int copy_out(struct copy *copy, const char *sandbox, const char *source, 
     AUTO_FREE char *name = tree_source_name(path);
     copy->unpacker = unpacker_create(destination, name, &copy->tally);
     unpacker_withhold(copy->unpacker, S_IWOTH); /* the host has other users */
-    int result = transfer(copy, sandbox, json_pack("{s:s, s:o}", "op", "tree_get", "path", json_bytes(path)));
+    int result =
+        transfer(copy, sandbox, json_pack("{s:s, s:o}", "op", "tree_get", "path", json_bytes(source)));
     unpacker_destroy(copy->unpacker);
     return result;
 }

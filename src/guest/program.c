@@ -1,5 +1,6 @@
 #include "guest/program.h"
 
+#include "base/inside.h"
 #include "base/text.h"
 
 #include <unistd.h>
@@ -18,6 +19,8 @@ static json_t *shared_env;
 
 static int find_user(const json_t *value, const struct user **found, struct error *err)
 {
+    if (streq(json_string_value(value) ?: "", SERVICE_USER))
+        value = NULL;
     AUTO_FREE char *name = json_is_integer(value)          ? xasprintf("%lld", json_integer_value(value))
                            : !value || json_is_null(value) ? xstrdup(users[0].name)
                                                            : json_to_bytes(value);

@@ -15,9 +15,11 @@
 #include "guest/services.h"
 #include "guest/sockets.h"
 #include "io/listener.h"
+#include "tree/tree.h"
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
@@ -43,8 +45,12 @@ static int hello_request(struct channel *channel, json_t *request, struct error 
 {
     if (program_set_shared_env(json_object_get(request, "env"), err) < 0)
         return -1;
-    channel_reply(channel, json_pack("{s:O*, s:s*, s:o}", "isolation", guest.isolation, "paused_by",
-                                     pause_method(), "services", services_describe()));
+    struct utsname system;
+    uname(&system);
+    channel_reply(channel, json_pack("{s:O*, s:s*, s:o, s:s, s:o, s:o}", "isolation", guest.isolation,
+                                     "paused_by", pause_method(), "services", services_describe(), "machine",
+                                     system.machine, "workspace", json_bytes(tree_places.workspace),
+                                     "service_home", json_bytes(tree_places.home)));
     return 0;
 }
 

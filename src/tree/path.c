@@ -22,13 +22,15 @@ void path_cut(struct buf *path, size_t length)
     buf_commit(path, 0);
 }
 
+struct tree_places tree_places = {"/home/agent", "/workspace"};
+
 char *tree_sandbox_path(const char *path)
 {
     if (*path == '/')
         return xstrdup(path);
     if (streq(path, "~") || after_prefix(path, "~/"))
-        return xasprintf("/home/agent%s", path + 1);
-    return xasprintf("/workspace%s%s", *path ? "/" : "", path);
+        return xasprintf("%s%s", tree_places.home, path + 1);
+    return xasprintf("%s%s%s", tree_places.workspace, *path ? "/" : "", path);
 }
 
 char *tree_source_name(const char *source)

@@ -25,8 +25,11 @@ struct tree_tally {
     void *context;
 };
 
-/* The absolute form of a sandbox path: relative ones start at /workspace, `~` is agent's home. To be freed.
- */
+/* /home/agent and /workspace, unless an adopted guest has set those that it found. */
+extern struct tree_places {
+    const char *home, *workspace;
+} tree_places;
+/* The absolute form of a sandbox path: relative ones start at the workspace, `~` is the home. To be freed. */
 char *tree_sandbox_path(const char *path);
 /* The name that a copy of `source` gets inside a folder, to be freed. NULL if it means contents: "a/.". */
 char *tree_source_name(const char *source);
