@@ -90,6 +90,6 @@ def measure(scratch: Path) -> Iterator[Row]:
     session = scratch / "session"
     shutil.copytree(Path(locate("hutch")).parents[1] / "share/hutch/desktop/session", session)
     for file in (*session.rglob("*.xml"), *session.rglob("*.desktop")):
-        file.write_text(file.read_text().replace("/run/user/1000/desktop", str(session)))
+        file.write_text(file.read_text().replace("/tmp/.hutch/desktop", str(session)))
     ours, theirs = medians(hutch_start, lambda: bare_start(session), runs=21)
     yield Ratio("desktop start", ours, theirs, "the same programs bare", limit=1.15)

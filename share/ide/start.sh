@@ -19,6 +19,8 @@ if [ ! -e "$data/User/settings.json" ]; then
     printf %s "$2" >"$data/User/settings.json"
 fi
 
+mkdir -p "${3%/*}"
+
 # These would make it open a window in another instance, or listen elsewhere.
 unset VSCODE_IPC_HOOK_CLI PORT CODE_SERVER_HOST
 

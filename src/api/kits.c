@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/rule.h"
+#include "placement/host_program.h"
 #include "secrets/store.h"
 
 #include <errno.h>
@@ -84,6 +85,11 @@ int kits_add(const struct site *site, const json_t *options, struct kit_plan *pl
         return -1;
     if (json_array_size(plan->kits) == 0)
         return 0;
+    if (is_adopted(site)) {
+        fail(err, ERR_UNAVAILABLE,
+             "kits need the user agent and its folders, which a container or pod lacks");
+        return error_hint(err, "put what the kit installs into the image, or run it locally or over ssh");
+    }
     size_t index;
     json_t *kit;
     json_array_foreach(plan->kits, index, kit)

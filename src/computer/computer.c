@@ -31,9 +31,10 @@ const struct tool *tool_find(const char *name)
     return NULL;
 }
 
-struct computer *computer_create(void)
+struct computer *computer_create(const struct guest_link *guest)
 {
     struct computer *computer = NEW(struct computer);
+    computer->guest = guest;
     TAILQ_INIT(&computer->jobs);
     return computer;
 }

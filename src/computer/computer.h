@@ -3,6 +3,7 @@
 
 #include "computer/page.h"
 #include "io/mux.h"
+#include "placement/link.h"
 
 #include <sys/queue.h>
 
@@ -12,6 +13,7 @@ struct job;
 struct screen;
 
 struct computer {
+    const struct guest_link *guest;
     struct page *page;           /* NULL while no browser runs */
     struct downloads *downloads; /* the browser service's, set while there is a page */
     struct screen *tab_screen;   /* the page's active tab; NULL without a page */
@@ -37,7 +39,7 @@ struct tool {
     unsigned flags;
 };
 
-struct computer *computer_create(void);
+struct computer *computer_create(const struct guest_link *guest);
 /* Straight after page_connect(), so that no tab is missed. The page stays the caller's. */
 void computer_attach_page(struct computer *computer, struct page *page);
 /* Before page_close(). Calls that need the page fail with `why`. */

@@ -1,6 +1,7 @@
 #include "computer/download_copy.h"
 
 #include "base/file.h"
+#include "base/inside.h"
 #include "computer/download_name.h"
 #include "tree/record.h"
 #include "tree/tree.h"
@@ -111,7 +112,8 @@ struct download_copy *download_copy_start(struct mux *guest, const char *path, c
 {
     struct download_copy *copy = NEW(struct download_copy);
     *copy = (struct download_copy){
-        .stream = mux_dial(guest, json_pack("{ss ss}", "op", "tree_get", "path", path)),
+        .stream =
+            mux_dial(guest, json_pack("{ss ss ss}", "op", "tree_get", "path", path, "user", SERVICE_USER)),
         .stall = timer_new(on_stall, copy),
         .folder = xstrdup(folder),
         .name = xstrdup(name),

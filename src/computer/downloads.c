@@ -7,6 +7,7 @@
  */
 #include "computer/downloads.h"
 
+#include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "computer/download_copy.h"
@@ -15,7 +16,7 @@
 
 #include <unistd.h>
 
-#define FOLDER "/home/agent/Downloads"
+#define FOLDER "%s/Downloads" /* in the home of the browser's user */
 #define STAGING FOLDER "/.partial"
 #define LIST_FILE "downloads.json"
 
@@ -104,9 +105,14 @@ static void restage_all(struct downloads *self, enum stage from, enum stage to)
             set_stage(entry, to);
 }
 
-static char *path_inside(const json_t *entry)
+static const char *home(const struct downloads *self)
 {
-    return xasprintf(FOLDER "/%s", json_get_string(entry, "name", ""));
+    return self->setup.guest->service_home;
+}
+
+static char *path_inside(const struct downloads *self, const json_t *entry)
+{
+    return xasprintf(FOLDER "/%s", home(self), json_get_string(entry, "name", ""));
 }
 
 static void end_turn(struct downloads *self, enum stage stage, const char *what, const struct error *err)
@@ -133,7 +139,7 @@ static void on_copied(void *context, uint64_t bytes, const struct error *err)
 
 static void copy_out(struct downloads *self)
 {
-    AUTO_FREE char *path = path_inside(self->current);
+    AUTO_FREE char *path = path_inside(self, self->current);
     set_stage(self->current, COPYING);
     self->copy = download_copy_start(self->setup.guest->mux, path, self->host_folder,
                                      json_get_string(self->current, "name", ""), on_copied, self);
@@ -158,10 +164,11 @@ static channel_done_fn on_moved;
 
 static void move(struct downloads *self)
 {
-    AUTO_FREE char *from = xasprintf(STAGING "/%s", json_get_string(self->current, "id", ""));
-    AUTO_FREE char *to = path_inside(self->current);
+    AUTO_FREE char *from = xasprintf(STAGING "/%s", home(self), json_get_string(self->current, "id", ""));
+    AUTO_FREE char *to = path_inside(self, self->current);
     self->request =
-        mux_call(self->setup.guest->mux, json_pack("{ss ss ss}", "op", "file_move", "from", from, "to", to),
+        mux_call(self->setup.guest->mux,
+                 json_pack("{ss ss ss ss}", "op", "file_move", "user", SERVICE_USER, "from", from, "to", to),
                  STEP_MS, on_moved, self);
 }
 
@@ -207,10 +214,11 @@ static void look_at_unwatched(struct downloads *self)
             continue;
         }
         self->current = entry;
-        self->request = mux_call(self->setup.guest->mux,
-                                 json_pack("{ss s[sso] ss}", "op", "exec", "argv", "test", "-e",
-                                           json_sprintf(STAGING "/%s.crdownload", id), "cwd", "/"),
-                                 STEP_MS, on_looked, self);
+        self->request =
+            mux_call(self->setup.guest->mux,
+                     json_pack("{ss s[sso] ss}", "op", "exec", "argv", "test", "-e",
+                               json_sprintf(STAGING "/%s.crdownload", home(self), id), "cwd", "/"),
+                     STEP_MS, on_looked, self);
         return;
     }
 }
@@ -308,8 +316,9 @@ static void on_progress(void *context, const char *session, json_t *params)
 static void set_behaviour(struct downloads *self, const char *browser_context)
 {
     cdp_send(self->cdp, NULL, "Browser.setDownloadBehavior",
-             json_pack("{ss ss sb ss*}", "behavior", self->setup.blocked ? "deny" : "allowAndName",
-                       "downloadPath", STAGING, "eventsEnabled", true, "browserContextId", browser_context));
+             json_pack("{ss so sb ss*}", "behavior", self->setup.blocked ? "deny" : "allowAndName",
+                       "downloadPath", json_sprintf(STAGING, home(self)), "eventsEnabled", true,
+                       "browserContextId", browser_context));
 }
 
 /* No event tells of a new context, but nothing can be downloaded there before its first tab is let run. */
@@ -386,7 +395,7 @@ static void list_downloads(struct job *job)
     const char *id;
     json_object_foreach(job->computer->downloads->list, id, entry) {
         enum stage stage = stage_of(entry);
-        AUTO_FREE char *path = stage == COMPLETED ? path_inside(entry) : NULL;
+        AUTO_FREE char *path = stage == COMPLETED ? path_inside(job->computer->downloads, entry) : NULL;
         json_array_append_new(list,
                               json_pack("{ss ss? ss ss sI sO*}", "name", json_get_string(entry, "name", ""),
                                         "path", path, "url", json_get_string(entry, "url", ""), "state",

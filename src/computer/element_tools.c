@@ -165,7 +165,9 @@ static void run_upload(struct job *job)
     json_object_set_new(job->notes, "paths", paths);
     for (size_t i = 0; i < json_array_size(given); i++) {
         const char *path = json_string_value(json_array_get(given, i));
-        json_array_append_new(paths, json_sprintf("%s%s", *path == '/' ? "" : "/workspace/", path));
+        json_array_append_new(paths, *path == '/'
+                                         ? json_string(path)
+                                         : json_sprintf("%s/%s", job->computer->guest->workspace, path));
     }
     if (element_begin(job))
         element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE},

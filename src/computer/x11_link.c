@@ -1,17 +1,15 @@
 #include "computer/x11_link.h"
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "placement/own_program.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#define PATH_INSIDE "/run/user/1000/hutch-x11"
+#define PROGRAM "hutch-x11"
 
 enum {
-    PROGRAM_MAX = 64 << 20,
     ANSWER_MS = 60000,
     COMPLAINT_MAX = 600,
 };
@@ -148,10 +146,9 @@ static void on_uploaded(void *context, json_t *result, const struct error *err)
         fail_upload(link, err);
         return;
     }
-    link->channel =
-        channel_open(link->guest->mux, json_pack("{ss s[ssss] ss s{ss}}", "op", "exec", "argv", "/bin/sh",
-                                                 "-c", "/bin/chmod 700 \"$0\" && exec \"$0\"", PATH_INSIDE,
-                                                 "cwd", "/", "env", "DISPLAY", link->display));
+    json_t *request = own_program_request(PROGRAM, NULL);
+    json_object_set_new(request, "env", json_pack("{ss}", "DISPLAY", link->display));
+    link->channel = channel_open(link->guest->mux, request);
     channel_watch(link->channel, NULL, on_exited, link);
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         link->lanes[lane] = channel_lane(link->channel, lane);
@@ -163,20 +160,11 @@ static void on_uploaded(void *context, json_t *result, const struct error *err)
 /* Anew for each start, as the workload can delete or replace the copy. */
 static void upload(struct x11_link *link)
 {
-    AUTO_FREE char *path = install_path("libexec/hutch/hutch-x11");
-    AUTO_BUF struct buf program = {0};
     struct error err;
     link->needs_reset = false;
-    if (file_read(AT_FDCWD, path, PROGRAM_MAX, &program, &err) < 0) {
+    link->channel = own_program_send(link->guest, PROGRAM, on_uploaded, link, &err);
+    if (!link->channel)
         fail_upload(link, &err);
-        return;
-    }
-    json_t *request =
-        json_pack("{ss ss sI}", "op", "file_write", "path", PATH_INSIDE, "size", (json_int_t)program.length);
-    link->channel = mux_call(link->guest->mux, request, ANSWER_MS, on_uploaded, link);
-    struct stream *lane = channel_lane(link->channel, LANE_MAIN);
-    stream_write(lane, program.data, program.length);
-    stream_close(lane);
 }
 
 static void take_turn(void *context)

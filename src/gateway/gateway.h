@@ -1,6 +1,7 @@
 /* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
 #pragma once
 
+#include "base/inside.h"
 #include "gateway/control_state.h"
 #include "placement/link.h"
 
@@ -20,7 +21,7 @@ void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const
 int gateway_port(const struct gateway *gateway);
 
 /* Where the IDE's link leads, inside. */
-#define GATEWAY_IDE_SOCKET "/run/user/1000/ide.sock"
+#define GATEWAY_IDE_SOCKET INSIDE_RUNTIME "/ide.sock"
 
 /* Links to the IDE and to a server inside, to be freed. They hold until the sandbox stops. */
 char *gateway_ide_url(const struct gateway *gateway);

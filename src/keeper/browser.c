@@ -276,7 +276,7 @@ static void on_launched(void *context, json_t *result, const struct error *err)
         launch(browser, false);
     } else if (err) {
         failure = *err;
-        chromium_explain_failure(&failure);
+        chromium_explain_failure(&service->keeper->guest, &failure);
         service_fail(service, &failure);
     } else if (keep_endpoint(service->facts, url, &failure) < 0) {
         service_fail(service, &failure);
@@ -287,7 +287,7 @@ static void on_launched(void *context, json_t *result, const struct error *err)
 
 static void launch_first(struct service *service)
 {
-    launch(service->state, service->keeper->guest.placement->provides & PROVIDES_NESTING);
+    launch(service->state, true);
 }
 
 static void on_found(void *context, json_t *found, const struct error *err)

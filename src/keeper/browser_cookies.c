@@ -1,6 +1,7 @@
 #include "keeper/browser_cookies.h"
 
 #include "base/foreign_json.h"
+#include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -80,10 +81,10 @@ static void write_file(void *context, json_t *result, const struct error *err)
             json_array_append(cookies, cookie);
     AUTO_JSON json_t *record = json_pack("{si so}", "version", FILE_VERSION, "cookies", cookies);
     AUTO_FREE char *text = json_dumps(record, JSON_COMPACT);
-    errand->request = mux_call(
-        errand->guest->mux,
-        json_pack("{ss ss sI}", "op", "file_write", "path", errand->path, "size", (json_int_t)strlen(text)),
-        STEP_MS, finish, errand);
+    errand->request = mux_call(errand->guest->mux,
+                               json_pack("{ss ss ss sI}", "op", "file_write", "user", SERVICE_USER, "path",
+                                         errand->path, "size", (json_int_t)strlen(text)),
+                               STEP_MS, finish, errand);
     struct stream *lane = channel_lane(errand->request, LANE_MAIN);
     stream_write_text(lane, text);
     stream_close(lane);
@@ -154,8 +155,8 @@ struct cookie_errand *session_cookies_restore(const struct guest_link *guest, st
                                               const char *profile, cookie_errand_fn *done, void *context)
 {
     struct cookie_errand *errand = create(guest, cdp, profile, done, context);
-    errand->input = mux_dial(
-        guest->mux, json_pack("{ss ss si}", "op", "file_read", "path", errand->path, "limit", FILE_MAX));
+    errand->input = mux_dial(guest->mux, json_pack("{ss ss ss si}", "op", "file_read", "user", SERVICE_USER,
+                                                   "path", errand->path, "limit", FILE_MAX));
     stream_watch(errand->input, on_input, errand);
     return errand;
 }

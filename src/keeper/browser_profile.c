@@ -1,10 +1,11 @@
 #include "keeper/browser_profile.h"
 
+#include "base/inside.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 
-#define FRESH_PROFILES "/tmp/.hutch-browser"
+#define FRESH_PROFILES INSIDE_RUNTIME "/browser"
 
 enum {
     REMOVAL_MS = 60000
@@ -40,15 +41,16 @@ int browser_profile_open(struct service *service, struct error *err)
 
 static json_t *removal_request(const char *path)
 {
-    return json_pack("{ss s[sss] ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/");
+    return json_pack("{ss s[sss] ss ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/", "user",
+                     SERVICE_USER);
 }
 
 json_t *browser_profile_clearing(const struct service *service)
 {
     if (!browser_profile_is_persistent(service))
         return removal_request(FRESH_PROFILES);
-    return json_pack("{ss s[sssss] ss}", "op", "exec", "argv", "sh", "-c", CLEAR_PROFILE, "sh",
-                     json_get_string(service->facts, "profile", ""), "cwd", "/");
+    return json_pack("{ss s[sssss] ss ss}", "op", "exec", "argv", "sh", "-c", CLEAR_PROFILE, "sh",
+                     json_get_string(service->facts, "profile", ""), "cwd", "/", "user", SERVICE_USER);
 }
 
 int browser_profile_close(struct service *service, struct error *err)

@@ -100,15 +100,21 @@ static int fail_snap(struct error *err)
 bool chromium_could_not_nest(const struct error *err)
 {
     /* Without a user namespace it turns to its setuid helper, which is either missing or not setuid here. */
-    return strstr(err->message, "No usable sandbox") || strstr(err->message, "SUID sandbox helper");
+    return strstr(err->message, "No usable sandbox") || strstr(err->message, "SUID sandbox helper") ||
+           /* In a container that helper may be setuid, and still be denied its namespaces. */
+           strstr(err->message, "Failed to move to new namespace") ||
+           strstr(err->message, "The setuid sandbox is not running as root");
 }
 
-void chromium_explain_failure(struct error *err)
+void chromium_explain_failure(const struct guest_link *guest, struct error *err)
 {
     if (strstr(err->message, "snap install chromium"))
         fail_snap(err);
     else if (strstr(err->message, "error while loading shared libraries"))
-        error_hint(err, "install that library, or run `hutch image build browser` and use that --template");
+        error_hint(err,
+                   guest->placement->transport
+                       ? "install that library where the sandbox runs"
+                       : "install that library, or run `hutch image build browser` and use that --template");
     else if (!*err->hint)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
@@ -159,11 +165,11 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
         if (on_host)
             return lend(guest, on_host, &chromium->path, err);
     }
-    bool on_image = runs_an_image(&guest->site);
-    if (!on_image && access("/snap/bin/chromium", F_OK) == 0)
+    bool sees_host = !guest->placement->transport && !runs_an_image(&guest->site);
+    if (sees_host && access("/snap/bin/chromium", F_OK) == 0)
         return fail_snap(err);
     const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";
     fail(err, ERR_NOT_FOUND, "%s is not installed", engine ? package : "Chromium");
     hint_to_install(&guest->site, package, "browser", err);
-    return on_image ? -1 : error_hint(err, "on Debian, %s; elsewhere, " CHROMIUM_ALTERNATIVES, err->hint);
+    return !sees_host ? -1 : error_hint(err, "on Debian, %s; elsewhere, " CHROMIUM_ALTERNATIVES, err->hint);
 }

@@ -17,7 +17,7 @@ int chromium_choose(const struct guest_link *guest, const json_t *options, const
 /* Whether it failed to start because the host gave it no user namespace for its own sandbox. */
 bool chromium_could_not_nest(const struct error *err);
 /* Improves on the guest's account of a Chromium that did not start. */
-void chromium_explain_failure(struct error *err);
+void chromium_explain_failure(const struct guest_link *guest, struct error *err);
 
 enum chromium_window {
     WINDOW_NONE,

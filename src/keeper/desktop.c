@@ -6,6 +6,7 @@
 #include "keeper/desktop.h"
 
 #include "base/file.h"
+#include "base/inside.h"
 #include "base/text.h"
 #include "keeper/browser.h"
 #include "keeper/display.h"
@@ -15,7 +16,7 @@
 
 #include <sys/param.h>
 
-#define SESSION "/run/user/1000/desktop" /* its files name it too */
+#define SESSION INSIDE_RUNTIME "/desktop" /* its files name it too */
 
 enum {
     START_MS = 60000,
@@ -45,7 +46,7 @@ static const char *const parts[] = {"xfwm4", "xfdesktop", "xfce4-panel"};
 
 // clang-format off
 static const char *const variables[] = {
-    "DBUS_SESSION_BUS_ADDRESS", "unix:path=/run/user/1000/bus",
+    "DBUS_SESSION_BUS_ADDRESS", ("unix:path=" INSIDE_RUNTIME "/bus"),
     "XDG_CURRENT_DESKTOP", "XFCE",
     "XDG_SESSION_TYPE", "x11",
     "XDG_MENU_PREFIX", "xfce-",
@@ -164,7 +165,8 @@ static int send_session(struct service *service, struct error *err)
     struct packer *packer;
     if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    ask_guest(service, json_pack("{ss ss}", "op", "tree_put", "path", SESSION), on_session_sent);
+    ask_guest(service, json_pack("{ss ss ss}", "op", "tree_put", "path", SESSION, "user", SERVICE_USER),
+              on_session_sent);
     struct stream *lane = channel_lane(desktop->request, LANE_MAIN);
     char chunk[CHUNK_SIZE];
     ssize_t length;

@@ -9,6 +9,8 @@
 #include "gateway/gateway.h"
 #include "placement/host_program.h"
 
+#define COOKIE_FILE INSIDE_RUNTIME "/Xauthority"
+
 enum {
     STEP_MS = 60000,
     SCRIPT_MAX = 16384,
@@ -39,6 +41,18 @@ void display_describe(struct keeper *keeper, json_t *entry)
 {
     json_object_set(entry, "size", json_object_get(service_find("display")->options, "size"));
     gateway_describe_display(keeper->gateway, entry);
+}
+
+/* What Hutch did not build may have other users, and share its abstract sockets with other containers. */
+static bool wants_cookie(const struct keeper *keeper)
+{
+    return is_adopted(&keeper->guest.site);
+}
+
+void display_add_variables(const struct keeper *keeper, json_t *env)
+{
+    if (wants_cookie(keeper) && streq(json_get_string(env, "DISPLAY", ""), DISPLAY_NAME))
+        json_object_set_new(env, "XAUTHORITY", json_string(COOKIE_FILE));
 }
 
 struct size service_size(const struct service *service)
@@ -97,11 +111,13 @@ static int launch(struct service *service, json_t *program, struct error *err)
         return -1;
     json_t *argv = json_pack("[ssssOOss]", "/bin/sh", "-c", buf_text(&script), "display.sh", program,
                              json_object_get(service->options, "size"), guest->site.name, DISPLAY_RFB_SOCKET);
-    display->request = mux_call(guest->mux,
-                                json_pack("{ss ss ss so ss s[{ss}{ss}]}", "op", "service_start", "name",
-                                          "display", "label", "Xvnc", "argv", argv, "cwd", "/", "ready",
-                                          "socket", "/tmp/.X11-unix/X1", "socket", DISPLAY_RFB_SOCKET),
-                                STEP_MS, on_launched, service);
+    display->request =
+        mux_call(guest->mux,
+                 json_pack("{ss ss ss so ss s{ss} s[{ss}{ss}]}", "op", "service_start", "name", "display",
+                           "label", "Xvnc", "argv", argv, "cwd", "/", "env", "COOKIE_FILE",
+                           wants_cookie(service->keeper) ? COOKIE_FILE : "", "ready", "socket",
+                           "/tmp/.X11-unix/X1", "socket", DISPLAY_RFB_SOCKET),
+                 STEP_MS, on_launched, service);
     return 0;
 }
 

@@ -4,16 +4,19 @@
  */
 #pragma once
 
+#include "base/inside.h"
 #include "computer/picture.h"
 #include "keeper/service.h"
 
 #define DISPLAY_NAME ":1"
-#define DISPLAY_RFB_SOCKET "/run/user/1000/vnc.sock"
+#define DISPLAY_RFB_SOCKET INSIDE_RUNTIME "/vnc.sock"
 #define DISPLAY_PROGRAM "Xtigervnc"
 #define DISPLAY_PACKAGE "tigervnc-standalone-server"
 
 extern const struct service_kind display_service;
 
+/* Where the display wants a cookie, this tells programs where it is. */
+void display_add_variables(const struct keeper *keeper, json_t *env);
 /* The --size of the display, a browser or a desktop. */
 struct size service_size(const struct service *service);
 /* For a `start` that will use the display: takes over the size of its other user, or refuses another. */

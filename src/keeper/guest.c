@@ -6,6 +6,7 @@
 #include "isolation/launch.h"
 #include "keeper/apps.h"
 #include "keeper/bridge.h"
+#include "keeper/display.h"
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
@@ -13,7 +14,9 @@
 #include "keeper/service.h"
 #include "keeper/trust.h"
 #include "secrets/grants.h"
+#include "tree/tree.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -89,6 +92,15 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
+static void note_places(struct guest_link *guest, const json_t *hello)
+{
+    snprintf(guest->machine, sizeof(guest->machine), "%s", json_get_string(hello, "machine", ""));
+    snprintf(guest->workspace, sizeof(guest->workspace), "%s",
+             json_get_string(hello, "workspace", tree_places.workspace));
+    snprintf(guest->service_home, sizeof(guest->service_home), "%s",
+             json_get_string(hello, "service_home", tree_places.home));
+}
+
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -100,6 +112,7 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         return;
     if (keeper->guest.placement->transport)
         reach_established(keeper);
+    note_places(&keeper->guest, result);
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
     apps_restore(keeper, json_object_get(result, "services"));
@@ -160,6 +173,7 @@ static json_t *environment(const struct keeper *keeper)
     grants_add_variables(keeper->grants, env);
     json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
     services_add_variables(keeper, env);
+    display_add_variables(keeper, env);
     return env;
 }
 

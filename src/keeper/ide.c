@@ -64,6 +64,9 @@ static int choose_program(const struct service *service, const json_t *found, ch
         fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", named);
     else
         fail(err, ERR_NOT_FOUND, "code-server is not installed");
+    if (guest->placement->transport)
+        return error_hint(
+            err, "install its makers' release where the sandbox runs, with the program in /usr/local/bin");
     return error_hint(err, WAYS_TO_INSTALL);
 }
 
@@ -73,6 +76,13 @@ static int read_asset(const char *relative, struct buf *out, struct error *err)
     return install_read(relative, ASSET_MAX, out, err);
 }
 
+/* The option's default stands for the workspace, wherever that is. */
+static json_t *folder_of(const struct service *service)
+{
+    const char *folder = json_get_string(service->options, "folder", "");
+    return json_text(streq(folder, "/workspace") ? service->keeper->guest.workspace : folder);
+}
+
 static json_t *launch_request(const struct service *service, const char *program, struct error *err)
 {
     AUTO_BUF struct buf script = {0};
@@ -80,11 +90,11 @@ static json_t *launch_request(const struct service *service, const char *program
     if (read_asset("share/hutch/ide/start.sh", &script, err) < 0 ||
         read_asset("share/hutch/ide/settings.json", &settings, err) < 0)
         return NULL;
-    return json_pack("{ss ss ss s[ssosoos] sO s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
+    return json_pack("{ss ss ss s[ssosoos] so s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
                      "label", "code-server", "argv", "/bin/sh", "-c", json_text(buf_text(&script)), "ide",
                      json_bytes(program), json_text(buf_text(&settings)), GATEWAY_IDE_SOCKET, "cwd",
-                     json_object_get(service->options, "folder"), "ready", "http", "/healthz", "socket",
-                     GATEWAY_IDE_SOCKET, "restart", "never", "timeout_ms", LAUNCH_MS);
+                     folder_of(service), "ready", "http", "/healthz", "socket", GATEWAY_IDE_SOCKET, "restart",
+                     "never", "timeout_ms", LAUNCH_MS);
 }
 
 static void on_launched(void *context, json_t *result, const struct error *err)
@@ -142,7 +152,7 @@ static void describe(struct service *service, json_t *entry)
 {
     AUTO_FREE char *url = gateway_ide_url(service->keeper->gateway);
     json_object_set_new(entry, "url", json_string(url));
-    json_object_set(entry, "folder", json_object_get(service->options, "folder"));
+    json_object_set_new(entry, "folder", folder_of(service));
 }
 
 const struct service_kind ide_service = {

@@ -196,7 +196,7 @@ void keeper_run(struct keeper *keeper, const char *name)
 {
     struct error err;
     keeper->runtime = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
-    keeper->computer = computer_create();
+    keeper->computer = computer_create(&keeper->guest);
     keeper_serve_clients(keeper);
     if (open_sandbox(keeper, name, &err) < 0)
         keeper_fail(keeper, &err);

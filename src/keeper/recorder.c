@@ -2,11 +2,13 @@
 
 #include "api/store.h"
 #include "base/file.h"
+#include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "computer/computer.h"
 #include "computer/screen.h"
 #include "computer/screencast.h"
+#include "placement/host_program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +26,7 @@ enum {
 };
 
 struct recorder {
+    const struct guest_link *guest;
     char *path;
     int fd;
     uint64_t size;
@@ -100,6 +103,8 @@ static int keep_output(struct recorder *self, struct error *err)
         return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d%s%s", (int)self->exit_code,
                     self->complaint.length ? ": " : "", buf_text(&self->complaint));
     fail(err, ERR_NOT_FOUND, "--record-video needs ffmpeg, which is not installed");
+    if (self->guest->placement->transport)
+        return hint_to_install(&self->guest->site, "ffmpeg", "browser", err);
     return error_hint(
         err, "sudo apt-get install ffmpeg; for an image, add --package ffmpeg to `hutch image build`");
 }
@@ -156,11 +161,12 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
         return -1;
     bool headless = computer->screen == computer->tab_screen;
     struct size size = computer->screen->driver->size(computer->screen);
-    self->command = channel_open(keeper->guest.mux,
-                                 json_pack("{ss s[sssssooo] ss}", "op", "exec", "argv", "/bin/sh", "-c",
-                                           buf_text(&script), "record.sh", headless ? "frames" : "display",
-                                           json_sprintf("%d", size.width), json_sprintf("%d", size.height),
-                                           json_sprintf("%d", FRAMES_PER_SECOND), "cwd", "/"));
+    self->command =
+        channel_open(keeper->guest.mux,
+                     json_pack("{ss s[sssssooo] ss ss}", "op", "exec", "argv", "/bin/sh", "-c",
+                               buf_text(&script), "record.sh", headless ? "frames" : "display",
+                               json_sprintf("%d", size.width), json_sprintf("%d", size.height),
+                               json_sprintf("%d", FRAMES_PER_SECOND), "cwd", "/", "user", SERVICE_USER));
     channel_watch(self->command, NULL, on_exited, self);
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         self->lanes[lane] = channel_lane(self->command, lane);
@@ -174,8 +180,11 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
 struct recorder *recorder_start(struct service *service, recorder_begun_fn *begun, void *context)
 {
     struct recorder *self = NEW(struct recorder);
-    *self = (struct recorder){
-        .fd = -1, .deadline = timer_new(on_deadline, self), .begun = begun, .context = context};
+    *self = (struct recorder){.guest = &service->keeper->guest,
+                              .fd = -1,
+                              .deadline = timer_new(on_deadline, self),
+                              .begun = begun,
+                              .context = context};
     timer_start(self->deadline, BEGIN_MS);
     if (create_file(self, service, &self->why) < 0 || run_ffmpeg(self, service->keeper, &self->why) < 0)
         stop_working(self);

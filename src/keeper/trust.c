@@ -1,16 +1,18 @@
 #include "keeper/trust.h"
 
-#include "base/file.h"
+#include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
 #include "placement/host_program.h"
+#include "placement/own_program.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
-#define BUNDLE_INSIDE "/run/user/1000/hutch/ca-bundle.pem"
-#define EXTRA_INSIDE "/run/user/1000/hutch/extra-cas.pem"
+#define BUNDLE_INSIDE INSIDE_RUNTIME "/ca-bundle.pem"
+#define EXTRA_INSIDE INSIDE_RUNTIME "/extra-cas.pem"
+#define IMPORTER "hutch-nss"
 
 enum {
     STEP_MS = 30000
@@ -39,20 +41,21 @@ static void on_imported(void *context, json_t *result, const struct error *err)
     waiters_resume(&trust.waiters);
 }
 
+static void on_importer_sent(void *context, json_t *result, const struct error *err)
+{
+    struct keeper *keeper = context;
+    if (err)
+        on_imported(keeper, NULL, err);
+    else
+        mux_call(keeper->guest.mux, own_program_request(IMPORTER, EXTRA_INSIDE), STEP_MS, on_imported,
+                 keeper);
+}
+
 static void import_for_browser(struct keeper *keeper)
 {
-    const struct guest_link *guest = &keeper->guest;
-    AUTO_FREE char *folder = install_path("libexec/hutch");
-    AUTO_FREE char *program = xasprintf("%s/hutch-nss", folder);
-    AUTO_FREE char *inside = NULL;
     struct error err;
-    if (!keeper->stopping && guest->placement->lend_folder &&
-        host_folder_lend(guest, folder, program, &inside, &err) < 0)
-        log_line("%s", err.message);
-    mux_call(guest->mux,
-             json_pack("{ss s[os] ss}", "op", "exec", "argv", json_bytes(inside ?: program), EXTRA_INSIDE,
-                       "cwd", "/"),
-             STEP_MS, on_imported, keeper);
+    if (!own_program_send(&keeper->guest, IMPORTER, on_importer_sent, keeper, &err))
+        on_imported(keeper, NULL, &err);
 }
 
 static void on_written(void *context, json_t *result, const struct error *err)
@@ -69,8 +72,8 @@ static void on_written(void *context, json_t *result, const struct error *err)
 
 static void write_inside(struct keeper *keeper, const char *path, const char *text)
 {
-    json_t *request =
-        json_pack("{ss ss sI}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text));
+    json_t *request = json_pack("{ss ss ss sI}", "op", "file_write", "path", path, "user", SERVICE_USER,
+                                "size", (json_int_t)strlen(text));
     struct stream *content =
         channel_lane(mux_call(keeper->guest.mux, request, STEP_MS, on_written, keeper), LANE_MAIN);
     stream_write_text(content, text);
@@ -110,7 +113,7 @@ void trust_add_variables(const struct keeper *keeper, json_t *env)
             json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
         json_object_set_new(env, node,
                             json_string(cas_system_bundle_in(node) ? BUNDLE_INSIDE : EXTRA_INSIDE));
-    } else if (!runs_an_image(&keeper->guest.site)) {
+    } else if (!keeper->guest.placement->transport && !runs_an_image(&keeper->guest.site)) {
         /* It shows the system's bundle at the same path, so nothing need be written. */
         FOR_EACH(name, bundle_variables)
             pass_system_bundle(*name, env);

@@ -1,6 +1,7 @@
 #include "placement/host_program.h"
 
 #include "base/text.h"
+#include "placement/transport.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -58,14 +59,20 @@ bool host_program_is_redirectable(const struct site *site, const char *program)
     return sandbox_can_write(site, way);
 }
 
+bool is_adopted(const struct site *site)
+{
+    const struct transport *transport = site_placement(site, &(struct error){0})->transport;
+    return transport && !transport->isolates;
+}
+
 bool runs_an_image(const struct site *site)
 {
     const json_t *image = json_object_get(site->config, "image");
     return image && !json_get_bool(image, "host");
 }
 
-int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program, char **path,
-                     struct error *err)
+static int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program,
+                            char **path, struct error *err)
 {
     /* At its own path it could cover an image's files, or lie in a folder that agent may not enter. */
     const char *under = runs_an_image(&guest->site) ? "/run/host" : "";
@@ -78,6 +85,13 @@ int host_folder_lend(const struct guest_link *guest, const char *folder, const c
 
 int hint_to_install(const struct site *site, const char *packages, const char *kind, struct error *err)
 {
+    const struct placement *placement = site_placement(site, &(struct error){0});
+    if (placement->provides & PROVIDES_OWN_IMAGES)
+        return error_hint(
+            err, "use a --template that has them; on Debian, its recipe needs: apt-get install %s", packages);
+    if (placement->transport)
+        return error_hint(
+            err, "as root where the sandbox runs, install what Debian has in: apt-get install %s", packages);
     if (runs_an_image(site))
         return error_hint(
             err,

@@ -13,14 +13,13 @@ struct host_program {
 /* Lends the program's folder to the sandbox, read-only, and gives the program's path there, to be freed. */
 int host_program_lend(const struct guest_link *guest, const struct host_program *kind, const char *program,
                       char **path, struct error *err);
-/* The same for a program of Hutch's own in `folder`, whose place needs no checks. */
-int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program, char **path,
-                     struct error *err);
 
 /* A workload that can write a folder on the way to a program could lead us, by a link, to any other. */
 bool host_program_is_redirectable(const struct site *site, const char *program);
 
 /* Whether the sandbox has programs of its own, in place of the host's /usr. */
 bool runs_an_image(const struct site *site);
+/* Whether it is a container, pod or machine that the guest found, and did not build. */
+bool is_adopted(const struct site *site);
 /* The hint for missing programs: their Debian packages, and the words for `image build`. Returns -1. */
 int hint_to_install(const struct site *site, const char *packages, const char *kind, struct error *err);

@@ -4,8 +4,12 @@
 #include "io/mux.h"
 #include "placement/placement.h"
 
+#include <limits.h>
+
 struct guest_link {
     struct mux *mux; /* NULL while no guest is attached, in which case requests fail */
     const struct placement *placement;
     struct site site;
+    /* As the guest's `hello` gave them, which is before any service starts. */
+    char machine[32], workspace[PATH_MAX], service_home[PATH_MAX];
 };

@@ -97,7 +97,7 @@ def test_a_secret_that_is_set_during_a_pause_is_trusted_after_it(hutch, sandbox)
     hutch.run("secret", "set", *secret, input="s3cret-77e1")
     assert hutch.json("start", "box")["state"] == "paused"
     hutch.run("resume", "box")
-    assert "BEGIN CERTIFICATE" in sandbox.sh("cat /run/user/1000/hutch/extra-cas.pem")
+    assert "BEGIN CERTIFICATE" in sandbox.sh("cat /tmp/.hutch/extra-cas.pem")
     assert "cannot give" not in (sandbox.folder / "keeper.log").read_text()
 
 

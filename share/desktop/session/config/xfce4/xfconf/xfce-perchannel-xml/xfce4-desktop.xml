@@ -4,7 +4,7 @@
     <property name="screen0" type="empty">
       <property name="monitorVNC-0" type="empty">
         <property name="workspace0" type="empty">
-          <property name="last-image" type="string" value="/run/user/1000/desktop/data/wallpaper.svg"/>
+          <property name="last-image" type="string" value="/tmp/.hutch/desktop/data/wallpaper.svg"/>
           <property name="image-style" type="int" value="5"/>
           <property name="color-style" type="int" value="0"/>
           <!-- Black until the picture is drawn, which is how Hutch tells. -->

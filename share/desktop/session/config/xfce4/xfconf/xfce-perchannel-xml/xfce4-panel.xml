@@ -23,22 +23,22 @@
   <property name="plugins" type="empty">
     <property name="plugin-1" type="string" value="launcher">
       <property name="items" type="array">
-        <value type="string" value="/run/user/1000/desktop/data/applications/hutch-browser.desktop"/>
+        <value type="string" value="/tmp/.hutch/desktop/data/applications/hutch-browser.desktop"/>
       </property>
     </property>
     <property name="plugin-2" type="string" value="launcher">
       <property name="items" type="array">
-        <value type="string" value="/run/user/1000/desktop/data/applications/hutch-terminal.desktop"/>
+        <value type="string" value="/tmp/.hutch/desktop/data/applications/hutch-terminal.desktop"/>
       </property>
     </property>
     <property name="plugin-3" type="string" value="launcher">
       <property name="items" type="array">
-        <value type="string" value="/run/user/1000/desktop/data/applications/hutch-files.desktop"/>
+        <value type="string" value="/tmp/.hutch/desktop/data/applications/hutch-files.desktop"/>
       </property>
     </property>
     <property name="plugin-4" type="string" value="launcher">
       <property name="items" type="array">
-        <value type="string" value="/run/user/1000/desktop/data/applications/hutch-editor.desktop"/>
+        <value type="string" value="/tmp/.hutch/desktop/data/applications/hutch-editor.desktop"/>
       </property>
     </property>
     <property name="plugin-5" type="string" value="tasklist">
