@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/state.h"
 #include "base/text.h"
+#include "far/adopt.h"
 #include "io/mux.h"
 #include "io/relay.h"
 #include "placement/local.h"
@@ -80,8 +81,10 @@ static int launch(struct far *far, struct error *err)
 static int probe(struct far *far, struct error *err)
 {
     bool exists = far->site.dir_fd >= 0;
-    return json_object_update_new(far->answer, json_pack("{s:b, s:b}", "exists", exists, "running",
-                                                         exists && far->placement->is_running(&far->site)));
+    bool running = exists && far->placement->is_running(&far->site);
+    if (exists && !running) /* what a guest that was killed has left; nobody asks once it counts as stopped */
+        far->placement->kill(&far->site, err);
+    return json_object_update_new(far->answer, json_pack("{s:b, s:b}", "exists", exists, "running", running));
 }
 
 static int kill_all(struct far *far, struct error *err)
@@ -142,9 +145,11 @@ static int attach(struct far *far)
 static int find_place(struct far *far, const char *mode, const char *id, struct error *err)
 {
     far->placement = &local_placement;
-    if (!streq(mode, "isolate"))
-        return fail(err, ERR_INTERNAL, "the guest knows no mode \"%s\"", mode);
-    if (!(far->site.state_root = store_root(err)))
+    if (streq(mode, "adopt"))
+        far->placement = adopt_placement(id, &far->site.state_root, err);
+    else
+        far->site.state_root = store_root(err);
+    if (!far->site.state_root)
         return -1;
     far->folder = xasprintf("%s/visitors/%s", far->site.state_root, id);
     if (open_folder(far, err) < 0)

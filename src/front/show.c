@@ -28,7 +28,10 @@ static void print_row(const char *label, const char *text)
 static void print_isolation(json_t *isolation)
 {
     const char *ids = json_get_string(isolation, "ids", NULL);
-    if (ids)
+    if (ids && streq(ids, "adopted"))
+        output_text("%-*sthe place's own; commands run as %s, and services as %s\n", LABEL_WIDTH, "isolation",
+                    json_get_string(isolation, "user", "?"), json_get_string(isolation, "service_user", "?"));
+    else if (ids)
         output_text("%-*snamespaces%s, %s%s\n", LABEL_WIDTH, "isolation",
                     json_is_false(json_object_get(isolation, "seccomp")) ? "" : ", seccomp",
                     streq(ids, "single") ? "one user id" : "a range of user ids",

@@ -1,6 +1,7 @@
 /* Receives lent folders in PID 1. Only the host can reach the socket; the paths inside are the workload's. */
 #include "guest/loans.h"
 
+#include "guest/adopted.h"
 #include "io/loop.h"
 #include "isolation/packet.h"
 #include "isolation/tree.h"
@@ -24,7 +25,7 @@ static struct {
 static int withdraw(struct error *err)
 {
     /* Not lazily: a process that kept the folder open could go on writing behind its next user's back. */
-    if (locked.target && umount2(locked.target, UMOUNT_NOFOLLOW) < 0)
+    if (locked.target && !adopted() && umount2(locked.target, UMOUNT_NOFOLLOW) < 0)
         return errno == EBUSY ? fail(err, ERR_UNAVAILABLE, "a process still uses %s", locked.target)
                               : fail_errno(err, "cannot unmount %s", locked.target);
     free(TAKE(locked.target));

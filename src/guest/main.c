@@ -7,12 +7,14 @@
  */
 #include "base/text.h"
 #include "far/far.h"
+#include "guest/adopted.h"
 #include "guest/bridge.h"
 #include "guest/direct.h"
 #include "guest/limits.h"
 #include "guest/loans.h"
 #include "guest/scope.h"
 #include "guest/server.h"
+#include "isolation/adoption.h"
 #include "isolation/launch.h"
 #include "isolation/packet.h"
 #include "isolation/root.h"
@@ -85,18 +87,36 @@ static int resume_direct(json_t *report, struct error *err)
     return direct_start(fd, err);
 }
 
+static _Noreturn void serve(json_t *report)
+{
+    for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    loans_listen(GUEST_FD_LOANS);
+    guest_serve(&(struct guest_setup){
+        .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
+}
+
 static _Noreturn void be_init(json_t *report)
 {
     struct error err;
     if (!(report = report ?: read_config(&err)) || sandbox_resume(report, &err) < 0 ||
         resume_direct(report, &err) < 0)
         serve_failure(&err);
-    for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
     limits_restore(report);
-    loans_listen(GUEST_FD_LOANS);
-    guest_serve(&(struct guest_setup){
-        .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
+    serve(report);
+}
+
+static _Noreturn void adopt(const char *id)
+{
+    struct error err;
+    /* The transport's command would not end while we held its stderr. */
+    int log = open("guest.log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    dup2(log < 0 ? STDIN_FILENO : log, STDERR_FILENO);
+    close_fd(&log);
+    json_t *config = read_config(&err), *report = config ? adopted_begin(config, id, &err) : NULL;
+    if (!report)
+        serve_failure(&err);
+    serve(report);
 }
 
 static _Noreturn void build(bool scoped)
@@ -132,6 +152,8 @@ int main(int argc, char **argv)
         build(scoped);
     if (argc == 2 && streq(argv[1], "init") && getpid() == 1)
         be_init(NULL);
+    if (argc == 3 && streq(argv[1], ADOPTED_ARGUMENT) && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
+        adopt(argv[2]);
     if (argc >= 3 && streq(argv[1], "bridge")) /* git adds an argument of its own */
         return bridge_call(argv[2]);
     if (argc == 5 && streq(argv[1], "far"))

@@ -71,7 +71,7 @@ static void look(void *context)
 {
     int64_t elapsed = loop_now() - began;
     if (!limits_have_freezer())
-        kill(-1, SIGSTOP);
+        procfs_signal_all(SIGSTOP);
     if (limits_have_freezer() ? limits_frozen() : procfs_all_halted(elapsed > KERNEL_PATIENCE_MS)) {
         answer_all(NULL);
     } else if (elapsed > HALT_MS) {
@@ -93,8 +93,6 @@ static void on_abandoned(void *context, json_t *result, const struct error *err)
 
 int pause_request(struct channel *channel, json_t *request, struct error *err)
 {
-    if (getpid() != 1) /* anywhere else, signalling every process would reach beyond the sandbox */
-        return fail(err, ERR_INTERNAL, "the guest is not the first process of a PID namespace");
     if (!paused && !limits_have_freezer())
         procfs_list_stopped(&stopped_before);
     else if (!paused && limits_freeze(true, err) < 0)

@@ -2,7 +2,9 @@
 #include "guest/procfs.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "isolation/adoption.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,6 +16,7 @@
 struct task {
     pid_t pid, parent, session;
     char state;
+    bool is_helper; /* an adopted guest, or a fork of it */
     int64_t threads, ticks;
     enum {
         UNKNOWN,
@@ -25,6 +28,10 @@ struct task {
 struct tasks {
     struct task *items;
     size_t count;
+};
+
+enum {
+    STRINGS_MAX = 8 << 20
 };
 
 /* Fields of a stat file, counted from 1. */
@@ -106,27 +113,100 @@ static void settle(const struct tasks *tasks, struct task *task)
             task->place = INSIDE;
 }
 
+/* Drops all but those marked INSIDE and their descendants, and clears the marks. */
+static void keep_trees(struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        settle(tasks, &tasks->items[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < tasks->count; i++)
+        if (tasks->items[i].place == INSIDE) {
+            tasks->items[kept] = tasks->items[i];
+            tasks->items[kept++].place = UNKNOWN;
+        }
+    tasks->count = kept;
+}
+
+/* An adopted guest shares /proc with strangers. As a subreaper it stays the ancestor of its own. */
+static struct tasks read_own_tasks(struct buf *out)
+{
+    struct tasks tasks = read_tasks("/proc", out);
+    pid_t self = getpid();
+    if (self == 1)
+        return tasks;
+    for (size_t i = 0; i < tasks.count; i++)
+        if (tasks.items[i].parent == self)
+            tasks.items[i].place = INSIDE;
+    keep_trees(&tasks);
+    return tasks;
+}
+
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number)
 {
     AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = read_tasks("/proc", &memory);
+    struct tasks tasks = read_own_tasks(&memory);
     for (size_t i = 0; i < tasks.count; i++) {
         struct task *task = &tasks.items[i];
         if ((ancestor && task->parent == ancestor) || (session && task->session == session))
             task->place = INSIDE;
     }
-    size_t found = 0;
+    keep_trees(&tasks);
     for (size_t i = 0; i < tasks.count; i++) {
-        struct task *task = &tasks.items[i];
-        settle(&tasks, task);
-        if (task->place != INSIDE)
-            continue;
-        found++;
+        const struct task *task = &tasks.items[i];
         kill(task->pid, signal_number);
         if (signal_number == SIGTERM)
             kill(task->pid, SIGCONT); /* a stopped process could not act on it */
     }
-    return found;
+    return tasks.count;
+}
+
+void procfs_signal_all(int signal_number)
+{
+    if (getpid() == 1)
+        kill(-1, signal_number);
+    else
+        procfs_signal_tree(getpid(), 0, signal_number);
+}
+
+/* Whether a file of strings that end in NUL, such as a process's environ, has these in a row. */
+static bool lists(pid_t pid, const char *file, const char *const *strings)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", (int)pid, file);
+    AUTO_BUF struct buf text = {0}, wanted = {0};
+    buf_append(&text, "", 1);
+    buf_append(&wanted, "", 1);
+    for (; *strings; strings++)
+        buf_append(&wanted, *strings, strlen(*strings) + 1);
+    return file_read(AT_FDCWD, path, STRINGS_MAX, &text, &(struct error){0}) == 0 &&
+           memmem(text.data, text.length, wanted.data, wanted.length);
+}
+
+static size_t signal_living(const struct tasks *tasks, bool helpers, int signal_number)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tasks->count; i++) {
+        const struct task *task = &tasks->items[i];
+        if (task->is_helper == helpers && (task->state != 'Z' || task->threads > 1) && task->pid != getpid())
+            count += kill(task->pid, signal_number) == 0;
+    }
+    return count;
+}
+
+/* Helpers go last: they hold the trees together, and reap, which a container's PID 1 may never do. */
+size_t procfs_kill_adopted(const char *id)
+{
+    AUTO_FREE char *variable = xasprintf(ADOPTED_VARIABLE "=%s", id);
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tasks("/proc", &memory);
+    for (size_t i = 0; i < tasks.count; i++) {
+        struct task *task = &tasks.items[i];
+        task->is_helper = lists(task->pid, "cmdline", ARGV("hutch-guest", ADOPTED_ARGUMENT, id));
+        if (task->is_helper || lists(task->pid, "environ", ARGV(variable)))
+            task->place = INSIDE;
+    }
+    keep_trees(&tasks);
+    signal_living(&tasks, true, SIGCONT);
+    return signal_living(&tasks, false, SIGKILL) ?: signal_living(&tasks, true, SIGKILL);
 }
 
 int64_t procfs_oom_kills(void)
@@ -142,7 +222,7 @@ int64_t procfs_oom_kills(void)
 void procfs_list_stopped(struct buf *pids)
 {
     AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = read_tasks("/proc", &memory);
+    struct tasks tasks = read_own_tasks(&memory);
     for (size_t i = 0; i < tasks.count; i++)
         if (tasks.items[i].state == 'T')
             buf_append(pids, &tasks.items[i].pid, sizeof(pid_t));
@@ -154,7 +234,7 @@ void procfs_continue_all_but(const struct buf *pids)
     const pid_t *spared = (void *)pids->data;
     size_t left = pids->length / sizeof(pid_t);
     AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = read_tasks("/proc", &memory);
+    struct tasks tasks = read_own_tasks(&memory);
     for (size_t i = tasks.count; i-- > 0;) {
         pid_t pid = tasks.items[i].pid;
         while (left > 0 && spared[left - 1] > pid)
@@ -176,7 +256,7 @@ bool procfs_all_halted(bool or_in_kernel)
 {
     const char *states = or_in_kernel ? "TtZXD" : "TtZX";
     AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = read_tasks("/proc", &memory);
+    struct tasks tasks = read_own_tasks(&memory);
     bool halted = all_in(&tasks, states);
     for (size_t i = 0; halted && i < tasks.count; i++) {
         if (tasks.items[i].threads == 1)
@@ -207,7 +287,7 @@ struct procfs_usage procfs_usage(void)
     int64_t ticks = own.tms_cutime + own.tms_cstime;
     AUTO_FD int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = read_tasks("/proc", &memory);
+    struct tasks tasks = read_own_tasks(&memory);
     for (size_t i = 0; i < tasks.count; i++) {
         usage.threads += tasks.items[i].threads;
         usage.memory += private_memory(proc_fd, tasks.items[i].pid);

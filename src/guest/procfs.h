@@ -1,4 +1,4 @@
-/* What the guest learns from /proc. */
+/* What the guest learns from /proc. All but procfs_kill_adopted() see only its own descendants. */
 #pragma once
 
 #include "base/buf.h"
@@ -12,6 +12,14 @@
  * Returns how many there were, zombies included. What they fork meanwhile is missed.
  */
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number);
+/* Signals them all. Unless we are PID 1, what they fork meanwhile is missed. */
+void procfs_signal_all(int signal_number);
+/*
+ * From outside an adopted guest, which may be dead: one round of killing it and all that it started. Repeat
+ * it until it returns 0. What we have no right to signal is left.
+ */
+size_t procfs_kill_adopted(const char *id);
+
 /* How many processes the kernel has killed for lack of memory since it booted. */
 int64_t procfs_oom_kills(void);
 
@@ -26,5 +34,5 @@ struct procfs_usage {
     int64_t threads, cpu_ms;
     int64_t memory; /* resident and not backed by a file */
 };
-/* Of all processes but PID 1. The CPU time includes those that have ended. */
+/* Of all processes but us. The CPU time includes those that have ended. */
 struct procfs_usage procfs_usage(void);

@@ -2,35 +2,59 @@
 
 #include "base/inside.h"
 #include "base/text.h"
+#include "guest/adopted.h"
+#include "isolation/adoption.h"
+#include "tree/tree.h"
 
 #include <unistd.h>
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static const struct user {
-    const char *name, *id, *home;
-    bool is_root;
-} users[] = {
-    {"agent", "1000", "/home/agent", false},
-    {"root", "0", "/root", true},
+struct user {
+    const char *name, *home;
+    struct confinement confinement;
 };
 
 static json_t *shared_env;
 
-static int find_user(const json_t *value, const struct user **found, struct error *err)
+static struct user usual_user(void)
 {
-    if (streq(json_string_value(value) ?: "", SERVICE_USER))
-        value = NULL;
+    return (struct user){adopted() ? adopted()->user : "agent", tree_places.home};
+}
+
+static struct user service_user(void)
+{
+    if (adopted() && adopted()->service_home)
+        return (struct user){SERVICE_NAME, adopted()->service_home, {.demoted = true}};
+    return usual_user();
+}
+
+const char *program_service_home(void)
+{
+    return service_user().home;
+}
+
+/* In an adopted place, `agent` stands for its own user, who is also the only root that there can be. */
+static int find_user(const json_t *request, struct user *user, struct error *err)
+{
+    const json_t *value = json_object_get(request, "user");
+    bool is_service = streq(json_get_string(request, "op", ""), "service_start");
     AUTO_FREE char *name = json_is_integer(value)          ? xasprintf("%lld", json_integer_value(value))
-                           : !value || json_is_null(value) ? xstrdup(users[0].name)
-                                                           : json_to_bytes(value);
-    FOR_EACH(user, users)
-        if (name && (streq(name, user->name) || streq(name, user->id))) {
-            *found = user;
-            return 0;
-        }
-    fail(err, ERR_INVALID_ARGUMENT, "commands cannot run as the user \"%s\"", name ?: "");
-    return error_hint(err, "choose agent or root");
+                           : !value || json_is_null(value) ? xstrdup(is_service ? SERVICE_USER : "agent")
+                                                           : json_to_bytes(value) ?: xstrdup("");
+    bool is_root = streq(name, "root") || streq(name, "0");
+    *user = usual_user();
+    if (streq(name, SERVICE_USER)) {
+        *user = service_user();
+    } else if (is_root && !adopted()) {
+        *user = (struct user){"root", "/root", {.as_root = true}};
+    } else if (is_root ? geteuid() != 0
+                       : !streq(name, "agent") && !streq(name, "1000") && !streq(name, user->name)) {
+        fail(err, ERR_INVALID_ARGUMENT, "commands cannot run as the user \"%s\"", name);
+        return adopted() ? error_hint(err, "here they run only as %s: leave the user out", user->name)
+                         : error_hint(err, "choose agent or root");
+    }
+    return 0;
 }
 
 static int check_env(json_t *env, struct error *err)
@@ -54,12 +78,31 @@ static const char *best_shell(void)
     return access("/bin/bash", F_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
+/* Lays the place's own variables over ours. Those that name its user's things are of no use to another. */
+static void add_adopted_env(json_t *env, const struct user *user)
+{
+    static const char *const personal[] = {
+        "USER",           "LOGNAME",       "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME",
+        "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",  "TMPDIR"};
+    AUTO_JSON json_t *own = json_copy(adopted()->env);
+    json_object_del(own, "HOME");
+    FOR_EACH(name, personal)
+        if (user->confinement.demoted)
+            json_object_del(own, *name);
+    if (adopted()->service_home && !user->confinement.demoted)
+        json_object_del(env, "XDG_RUNTIME_DIR");
+    json_object_update(env, own);
+}
+
 static json_t *base_env(const struct user *user)
 {
-    json_t *env =
-        json_pack("{s:s, s:s, s:s, s:s, s:s+, s:s, s:s}", "HOME", user->home, "USER", user->name, "LOGNAME",
-                  user->name, "SHELL", best_shell(), "PATH", user->home, "/.local/bin:" SYSTEM_PATH, "LANG",
-                  "C.UTF-8", "XDG_RUNTIME_DIR", "/run/user/1000");
+    json_t *env = json_pack(
+        "{s:o, s:o, s:o, s:s, s:o, s:s, s:s}", "HOME", json_bytes(user->home), "USER", json_bytes(user->name),
+        "LOGNAME", json_bytes(user->name), "SHELL", best_shell(), "PATH",
+        adopted() ? json_string(SYSTEM_PATH) : json_sprintf("%s/.local/bin:" SYSTEM_PATH, user->home), "LANG",
+        "C.UTF-8", "XDG_RUNTIME_DIR", adopted() ? ADOPTED_USER_RUNTIME : "/run/user/1000");
+    if (adopted())
+        add_adopted_env(env, user);
     json_object_update(env, shared_env);
     return env;
 }
@@ -86,7 +129,8 @@ int program_set_shared_env(json_t *env, struct error *err)
 
 char *program_search_path(void)
 {
-    AUTO_JSON json_t *env = base_env(&users[0]);
+    struct user user = usual_user();
+    AUTO_JSON json_t *env = base_env(&user);
     return json_to_bytes(json_object_get(env, "PATH"));
 }
 
@@ -95,7 +139,7 @@ char *workspace_path(const json_t *value)
     AUTO_FREE char *path = json_to_bytes(value);
     if (!path || !*path)
         return NULL;
-    return *path == '/' ? TAKE(path) : xasprintf(WORKSPACE "/%s", path);
+    return *path == '/' ? TAKE(path) : xasprintf("%s/%s", tree_places.workspace, path);
 }
 
 int program_parse(struct program *program, const json_t *request, struct error *err)
@@ -108,31 +152,34 @@ int program_parse(struct program *program, const json_t *request, struct error *
         return fail(err, ERR_INVALID_ARGUMENT,
                     "argv must be a list of one or more strings with no NUL in them");
 
+    struct user user;
+    if (find_user(request, &user, err) < 0)
+        return -1;
+    const char *usual_cwd = user.confinement.demoted ? user.home : tree_places.workspace;
     const json_t *cwd = json_object_get(request, "cwd");
-    program->cwd = cwd && !json_is_null(cwd) ? workspace_path(cwd) : xstrdup(WORKSPACE);
+    program->cwd = cwd && !json_is_null(cwd) ? workspace_path(cwd) : xstrdup(usual_cwd);
     if (!program->cwd)
         return fail(err, ERR_INVALID_ARGUMENT, "the working directory must be a path");
 
-    const struct user *user = users;
     json_t *own_env = json_object_get(request, "env");
-    if (find_user(json_object_get(request, "user"), &user, err) < 0 || check_env(own_env, err) < 0)
+    if (check_env(own_env, err) < 0)
         return -1;
-    AUTO_JSON json_t *env = base_env(user);
+    AUTO_JSON json_t *env = base_env(&user);
     if (json_is_object(json_object_get(request, "tty")) && !json_object_get(env, "TERM"))
         json_object_set_new(env, "TERM", json_string("xterm-256color"));
     json_object_update(env, own_env);
     program->env = env_to_strv(env);
-    program->confinement =
-        (struct confinement){.as_root = user->is_root, .nested = json_get_bool(request, "nested")};
+    program->confinement = user.confinement;
+    program->confinement.nested = json_get_bool(request, "nested");
     return 0;
 }
 
-int program_user_is_root(const json_t *request, bool *is_root, struct error *err)
+int program_parse_user(const json_t *request, struct confinement *confinement, struct error *err)
 {
-    const struct user *user;
-    if (find_user(json_object_get(request, "user"), &user, err) < 0)
+    struct user user;
+    if (find_user(request, &user, err) < 0)
         return -1;
-    *is_root = user->is_root;
+    *confinement = user.confinement;
     return 0;
 }
 

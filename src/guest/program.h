@@ -4,8 +4,6 @@
 #include "base/json.h"
 #include "isolation/isolation.h"
 
-#define WORKSPACE "/workspace"
-
 enum {
     AGENT_ID = 1000
 };
@@ -21,7 +19,7 @@ int program_parse(struct program *program, const json_t *request, struct error *
 void program_clear(struct program *program);
 
 /* Reads `user` alone. */
-int program_user_is_root(const json_t *request, bool *is_root, struct error *err);
+int program_parse_user(const json_t *request, struct confinement *confinement, struct error *err);
 
 #define AUTO_PROGRAM __attribute__((cleanup(program_clear)))
 
@@ -29,6 +27,8 @@ int program_user_is_root(const json_t *request, bool *is_root, struct error *err
 int program_set_shared_env(json_t *env, struct error *err);
 /* The PATH of a command that sets none. To be freed. */
 char *program_search_path(void);
+
+const char *program_service_home(void);
 
 /* A path from a request, made absolute. To be freed. NULL unless `value` is a string with a path in it. */
 char *workspace_path(const json_t *value);

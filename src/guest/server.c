@@ -10,6 +10,7 @@
 #include "guest/limits.h"
 #include "guest/move.h"
 #include "guest/pause.h"
+#include "guest/procfs.h"
 #include "guest/program.h"
 #include "guest/requests.h"
 #include "guest/services.h"
@@ -24,11 +25,13 @@
 
 enum {
     DEFAULT_GRACE_MS = 2000,
+    KILL_AGAIN_MS = 20,
 };
 
 static struct guest_setup guest;
 static struct mux *keeper;
 static bool shutting_down;
+static struct timer *grace;
 
 struct mux *keeper_link(void)
 {
@@ -50,7 +53,7 @@ static int hello_request(struct channel *channel, json_t *request, struct error 
     channel_reply(channel, json_pack("{s:O*, s:s*, s:o, s:s, s:o, s:o}", "isolation", guest.isolation,
                                      "paused_by", pause_method(), "services", services_describe(), "machine",
                                      system.machine, "workspace", json_bytes(tree_places.workspace),
-                                     "service_home", json_bytes(tree_places.home)));
+                                     "service_home", json_bytes(program_service_home())));
     return 0;
 }
 
@@ -72,24 +75,24 @@ static void on_childless(void *context)
  */
 static void on_grace_over(void *context)
 {
-    kill(-1, SIGKILL);
+    procfs_signal_all(SIGKILL);
+    timer_start(grace, KILL_AGAIN_MS);
 }
 
 static int shutdown_request(struct channel *channel, json_t *request, struct error *err)
 {
-    if (getpid() != 1) /* anywhere else, signalling every process would reach beyond the sandbox */
-        return fail(err, ERR_INTERNAL, "the guest is not the first process of a PID namespace");
     if (!child_any_left())
         leave(NULL);
     if (pause_end(err) < 0)
         return -1;
     if (!shutting_down) {
+        grace = timer_new(on_grace_over, NULL);
         services_expect_shutdown();
-        kill(-1, SIGTERM);
-        kill(-1, SIGCONT);
+        procfs_signal_all(SIGTERM);
+        procfs_signal_all(SIGCONT);
     }
     shutting_down = true;
-    timer_start(timer_new(on_grace_over, NULL), json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
+    timer_start(grace, json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
     return 0;
 }
 

@@ -152,8 +152,8 @@ _Noreturn void shepherd_run(const struct program *program, bool on_terminal)
         give_up(0, &err);
     pid_t pid = start(program->argv, on_terminal);
     /* A terminal stays open, or its master would see an end while the program can still open /dev/tty. */
-    if (!on_terminal)
-        close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    for (int fd = STDIN_FILENO; !on_terminal && fd <= STDERR_FILENO; fd++)
+        close(fd);
 
     /* Report before reaping: if we are killed in between, PID 1 inherits the status. */
     for (siginfo_t info; TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL)) == 0;) {

@@ -1,5 +1,6 @@
 #include "guest/terminal.h"
 
+#include "guest/adopted.h"
 #include "guest/program.h"
 
 #include <errno.h>
@@ -14,11 +15,13 @@ int terminal_open(const json_t *size, bool for_root, int *master, int *slave, st
     *master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (*master < 0 || unlockpt(*master) < 0)
         return fail_errno(err, "cannot create a terminal");
-    *slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    /* Not every container's kernel has the ioctl, which spares a privileged guest from following a path. */
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    *slave = adopted() ? open(ptsname(*master) ?: "", flags) : ioctl(*master, TIOCGPTPEER, flags);
     if (*slave < 0)
         return fail_errno(err, "cannot open a new terminal");
     /* EINVAL: the sandbox has a single id, which owns the terminal already. */
-    if (!for_root && fchown(*slave, AGENT_ID, (gid_t)-1) < 0 && errno != EINVAL)
+    if (!for_root && !adopted() && fchown(*slave, AGENT_ID, (gid_t)-1) < 0 && errno != EINVAL)
         return fail_errno(err, "cannot give a terminal to agent");
 
     struct termios modes;

@@ -39,8 +39,8 @@ static _Noreturn void run_child(json_t *request, worker_fn *fn)
     struct error err;
     json_t *result = NULL, *answer;
     struct confinement confinement = {0};
-    if (program_user_is_root(request, &confinement.as_root, &err) < 0 ||
-        isolation_confine(&confinement, &err) < 0 || fn(request, STREAM_FD, &result, &err) < 0)
+    if (program_parse_user(request, &confinement, &err) < 0 || isolation_confine(&confinement, &err) < 0 ||
+        fn(request, STREAM_FD, &result, &err) < 0)
         answer = json_pack("{s:o}", "error", error_to_json(&err));
     else
         answer = json_pack("{s:o}", "result", result ? result : json_object());

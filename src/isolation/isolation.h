@@ -6,7 +6,11 @@
 struct confinement {
     bool as_root; /* appear as root instead of as agent */
     bool nested;  /* may create user namespaces, even if the sandbox has no --nested */
+    bool demoted; /* in an adopted place: run as SERVICE_ID */
 };
+
+/* From now on, isolation_confine() heeds `demoted` and nothing else. */
+void isolation_adopt(void);
 
 /*
  * Turns a freshly forked child of PID 1 into an unprivileged process of the workload, for good. Call it

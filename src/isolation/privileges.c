@@ -5,6 +5,7 @@
 #include "isolation/privileges.h"
 
 #include "base/text.h"
+#include "isolation/adoption.h"
 #include "isolation/filter.h"
 #include "isolation/ids.h"
 #include "isolation/isolation.h"
@@ -28,6 +29,7 @@
 static struct {
     bool many_ids;
     bool nested;
+    bool adopted;
 } sandbox;
 
 static int set_capabilities(uint64_t held, uint64_t inheritable, struct error *err)
@@ -94,8 +96,15 @@ static int become_mapped_root(struct error *err)
     return ids_map_self(0, AGENT_ID, AGENT_ID, err);
 }
 
+void isolation_adopt(void)
+{
+    sandbox.adopted = true;
+}
+
 int isolation_confine(const struct confinement *confinement, struct error *err)
 {
+    if (sandbox.adopted)
+        return confinement->demoted ? adoption_demote(err) : 0;
     bool mapped_root = confinement->as_root && !sandbox.many_ids;
     if (mapped_root && unshare(CLONE_NEWUSER) < 0)
         return fail_errno(err, "cannot create the user namespace in which to be root");

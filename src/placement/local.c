@@ -58,7 +58,7 @@ static int config_file(const struct site *site, struct error *err)
     return take_fd(&fd);
 }
 
-static int launch(const struct site *site, struct stream **stream, struct error *err)
+int local_start(const struct site *site, const char *const *argv, struct stream **stream, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -78,11 +78,15 @@ static int launch(const struct site *site, struct stream **stream, struct error 
                                    [GUEST_FD_LOANS] = loans,
                                    [GUEST_FD_LOCK] = lock,
                                    [GUEST_FD_CONFIG] = config};
-    const char *const argv[] = {"hutch-guest", NULL};
     if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
         return -1;
     *stream = stream_from_fd(take_fd(&ours));
     return 0;
+}
+
+static int launch(const struct site *site, struct stream **stream, struct error *err)
+{
+    return local_start(site, (const char *[]){"hutch-guest", NULL}, stream, err);
 }
 
 static int attach(const struct site *site, struct stream **stream, struct error *err)

@@ -22,6 +22,9 @@ int local_check_source(const struct site *site, const char *source, struct error
 int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
                 struct error *err);
 
+/* Spawns a guest with the descriptors of isolation/launch.h. */
+int local_start(const struct site *site, const char *const *argv, struct stream **stream, struct error *err);
+
 /* Returns the listening socket on which a guest takes loans. */
 int local_loans_listen(const struct site *site, struct error *err);
 
@@ -29,7 +32,8 @@ struct loan {
     const char *source;
     const char *target;
     bool writable;
-    int lock_fd; /* for the guest to keep open as long as it has the folder, or -1 */
+    int lock_fd;   /* for the guest to keep open as long as it has the folder, or -1 */
+    bool in_place; /* the guest sees `source` already, so only the lock is passed on */
 };
 
 /* Mounts a folder of the host in the running sandbox. */

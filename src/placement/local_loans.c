@@ -40,6 +40,10 @@ int local_loans_listen(const struct site *site, struct error *err)
 
 static int clone_source(const struct site *site, const struct loan *loan, struct error *err)
 {
+    if (loan->in_place) {
+        int fd = open(loan->source, O_PATH | O_CLOEXEC);
+        return fd < 0 ? fail_errno(err, "cannot open %s", loan->source) : fd;
+    }
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot create a socket");

@@ -1,0 +1,135 @@
+/* Its files, lock and sockets are those of the local placement. */
+#include "far/adopt.h"
+
+#include "base/file.h"
+#include "base/state.h"
+#include "base/text.h"
+#include "guest/procfs.h"
+#include "io/loop.h"
+#include "isolation/adoption.h"
+#include "placement/local.h"
+#include "placement/profiles.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    KILL_MS = 10000,
+    SWEEP_US = 5000,
+};
+
+static const char *instance;
+
+/* Whatever cannot work here, the guest finds out. */
+static int check(const struct site *site, struct error *err)
+{
+    return 0;
+}
+
+/* Lets the user of services pass through the folders from the state's root to the parent of `path`. */
+static int open_way(const struct site *site, const char *path, struct error *err)
+{
+    for (const char *end = path + strlen(site->state_root); end; end = strchr(end + 1, '/')) {
+        AUTO_FREE char *folder = xstrndup(path, (size_t)(end - path));
+        if (chmod(folder, 0711) < 0)
+            return fail_errno(err, "cannot let services through %s", folder);
+    }
+    return 0;
+}
+
+static json_t *environment(void)
+{
+    json_t *env = json_object();
+    for (char **pair = environ; *pair; pair++) {
+        const char *equals = strchr(*pair, '=');
+        if (equals && equals != *pair)
+            json_object_setn_new(env, *pair, (size_t)(equals - *pair), json_bytes(equals + 1));
+    }
+    return env;
+}
+
+static int launch(const struct site *site, struct stream **stream, struct error *err)
+{
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    AUTO_FREE char *home = xasprintf("%s/visitors/%s/home", site->state_root, instance);
+    AUTO_JSON json_t *config =
+        json_pack("{s:s, s:o, s:o, s:o}", "name", site->name, "environment", environment(), "cwd",
+                  json_bytes(cwd ?: "/"), "home", json_bytes(home));
+    if (adoption_can_demote() && open_way(site, home, err) < 0)
+        return -1;
+    struct site adopted = *site;
+    adopted.config = config;
+    return local_start(&adopted, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, instance, NULL}, stream,
+                       err);
+}
+
+static int kill_all(const struct site *site, struct error *err)
+{
+    for (int64_t deadline = loop_now() + KILL_MS; loop_now() < deadline; usleep(SWEEP_US))
+        if (procfs_kill_adopted(instance) == 0 && !local_placement.is_running(site)) {
+            adoption_clear_runtime();
+            return 0;
+        }
+    fail(err, ERR_TIMEOUT, "a process of the sandbox does not end");
+    return error_hint(err, "try again, or restart the container");
+}
+
+static int open_profile(const struct site *site, const char *id, char **path, struct error *err)
+{
+    AUTO_FREE char *data = NULL;
+    if (local_withdraw(site, err) < 0)
+        return -1;
+    AUTO_FD int lock = profile_claim(site->state_root, id, site->name, &data, err);
+    if (lock < 0)
+        return -1;
+    if (adoption_can_demote()) {
+        if (open_way(site, data, err) < 0)
+            return -1;
+        if (lchown(data, SERVICE_ID, SERVICE_ID) < 0)
+            return fail_errno(err, "cannot give profile \"%s\" to the user of services", id);
+    }
+    if (local_lend(site, &(struct loan){data, data, .lock_fd = lock, .in_place = true}, err) < 0)
+        return -1;
+    *path = TAKE(data);
+    return 0;
+}
+
+/* In a shared folder, another user may have taken the name first. */
+static bool make_own(const char *path)
+{
+    struct stat info;
+    return path && make_folders(AT_FDCWD, path, 0700, &(struct error){0}) == 0 && lstat(path, &info) == 0 &&
+           S_ISDIR(info.st_mode) && info.st_uid == geteuid() && access(path, W_OK) == 0;
+}
+
+/* Services could not reach a folder in root's home. */
+static const char *find_state_root(struct error *err)
+{
+    static const char *const shared[] = {"/var/tmp", "/tmp"};
+    const char *usual = geteuid() == 0 ? "/var/lib/hutch-guest" : store_root(err);
+    if (make_own(usual))
+        return usual;
+    FOR_EACH(folder, shared) {
+        AUTO_FREE char *path = xasprintf("%s/hutch-guest-%u", *folder, geteuid());
+        if (access(*folder, W_OK) == 0 && make_own(path))
+            return TAKE(path);
+    }
+    fail(err, ERR_UNAVAILABLE, "there is no writable folder for the sandbox's state in %s, /var/tmp or /tmp",
+         usual ?: "a home folder");
+    error_hint(err, "mount a volume or a tmpfs at one of them");
+    return NULL;
+}
+
+const struct placement *adopt_placement(const char *id, const char **state_root, struct error *err)
+{
+    static struct placement placement;
+    instance = id;
+    placement = local_placement;
+    placement.check = check;
+    placement.launch = launch;
+    placement.kill = kill_all;
+    placement.open_profile = open_profile;
+    *state_root = find_state_root(err);
+    return *state_root ? &placement : NULL;
+}

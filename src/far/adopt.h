@@ -1,0 +1,7 @@
+/* The placement of the mode `adopt`: a guest right here, as isolation/adoption.h describes. */
+#pragma once
+
+#include "placement/placement.h"
+
+/* Finds or makes the folder for state and profiles, and gives the placement of the sandbox with this ID. */
+const struct placement *adopt_placement(const char *id, const char **state_root, struct error *err);

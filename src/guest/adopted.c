@@ -1,0 +1,159 @@
+#include "guest/adopted.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "io/listener.h"
+#include "isolation/adoption.h"
+#include "isolation/isolation.h"
+#include "tree/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define CLAIM "\0hutch-sandbox"
+
+enum {
+    OWNER_MS = 2000,
+    OWNER_MAX = 128,
+};
+
+static struct adopted place;
+
+const struct adopted *adopted(void)
+{
+    return place.env ? &place : NULL;
+}
+
+/* With the /proc of another PID namespace, its numbers would have us signal strangers. */
+static int check_kernel(struct error *err)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid()) {
+        fail(err, ERR_UNAVAILABLE, "/proc there does not show the sandbox's own processes");
+        return error_hint(err, "mount a /proc for that PID namespace");
+    }
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0) {
+        fail_errno(err, "cannot keep track of processes there, as PR_SET_CHILD_SUBREAPER fails");
+        return error_hint(err, "allow prctl in the container's seccomp profile");
+    }
+    return 0;
+}
+
+static void tell_name(void *name, int fd)
+{
+    send(fd, name, strlen(name), MSG_NOSIGNAL);
+    close(fd);
+}
+
+/* An abstract socket belongs to the network namespace, as the inside ports do, and ends with its holder. */
+static int claim(const char *name, struct error *err)
+{
+    const struct sockaddr_un address = {AF_UNIX, CLAIM};
+    const socklen_t size = offsetof(struct sockaddr_un, sun_path) + sizeof(CLAIM) - 1;
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, size) == 0 && listen(fd, SOMAXCONN) == 0) {
+        listener_create(take_fd(&fd), tell_name, xstrdup(name));
+        return 0;
+    }
+    if (errno != EADDRINUSE)
+        return fail_errno(err, "cannot create a unix socket");
+    char owner[OWNER_MAX] = "";
+    if (connect(fd, (const struct sockaddr *)&address, size) < 0 ||
+        poll(&(struct pollfd){fd, POLLIN}, 1, OWNER_MS) <= 0 || read(fd, owner, sizeof(owner) - 1) <= 0)
+        snprintf(owner, sizeof(owner), "?");
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is running there, and there is room for only one", owner);
+    return error_hint(err, "run `hutch stop %s`, or use another container with a network of its own", owner);
+}
+
+/* A static program cannot use NSS. A user that the file lacks goes by its number. */
+static struct passwd own_account(void)
+{
+    FILE *file = fopen("/etc/passwd", "re");
+    const struct passwd *entry = NULL;
+    while (file && (entry = fgetpwent(file)) && entry->pw_uid != geteuid())
+        continue;
+    struct passwd account = {.pw_name = entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid()),
+                             .pw_dir = entry ? xstrdup(entry->pw_dir) : NULL};
+    if (file)
+        fclose(file);
+    return account;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return path && *path == '/' && stat(path, &info) == 0 && S_ISDIR(info.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Runtimes give / as the home and working directory of a user who has none. */
+static const char *usable_or(const char *path, const char *otherwise)
+{
+    return is_folder(path) && !streq(path, "/") && access(path, W_OK) == 0 ? path : otherwise;
+}
+
+static int choose_folders(const json_t *config, const json_t *env, struct error *err)
+{
+    static struct passwd account;
+    account = own_account();
+    const char *spare = json_to_bytes(json_object_get(config, "home"));
+    if (make_folders(AT_FDCWD, spare, 0700, err) < 0)
+        return -1;
+    if (adoption_can_demote()) {
+        if (lchown(spare, SERVICE_ID, SERVICE_ID) < 0)
+            return fail_errno(err, "cannot give %s to the user of services", spare);
+        place.service_home = spare;
+    }
+    place.user = account.pw_name;
+    tree_places.home =
+        usable_or(json_to_bytes(json_object_get(env, "HOME")), usable_or(account.pw_dir, spare));
+    mkdir(tree_places.workspace, 0755);
+    if (!is_folder(tree_places.workspace))
+        tree_places.workspace = usable_or(json_to_bytes(json_object_get(config, "cwd")), tree_places.home);
+    return 0;
+}
+
+static int make_runtime(struct error *err)
+{
+    if (adoption_take_runtime(err) < 0)
+        return -1;
+    if (mkdir(ADOPTED_USER_RUNTIME, 0700) < 0 ||
+        (place.service_home && (lchown(ADOPTED_USER_RUNTIME, SERVICE_ID, SERVICE_ID) < 0 ||
+                                lchown(INSIDE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0)))
+        return fail_errno(err, "cannot prepare " ADOPTED_USER_RUNTIME);
+    return 0;
+}
+
+static json_t *report(void)
+{
+    json_t *notes = json_pack("[s]", "Hutch adds no isolation here: commands can reach all that their user "
+                                     "can in this container or machine.");
+    if (geteuid() == 0 && !place.service_home)
+        json_array_append_new(notes, json_string("Services run as root, which cannot change users here."));
+    return json_pack("{s:s, s:[], s:b, s:b, s:b, s:o, s:o, s:o}", "ids", "adopted", "namespaces", "seccomp",
+                     false, "nested", false, "direct", false, "user", json_text(place.user), "service_user",
+                     json_text(place.service_home ? SERVICE_NAME : place.user), "notes", notes);
+}
+
+json_t *adopted_begin(const json_t *config, const char *id, struct error *err)
+{
+    static const char *const of_the_transport[] = {"PWD", "OLDPWD", "SHLVL", "_", "TERM"};
+    json_t *env = json_object_get(config, "environment");
+    umask(022);
+    if (check_kernel(err) < 0 || claim(json_get_string(config, "name", id), err) < 0 ||
+        choose_folders(config, env, err) < 0 || make_runtime(err) < 0)
+        return NULL;
+    FOR_EACH(name, of_the_transport)
+        json_object_del(env, *name);
+    json_object_set_new(env, ADOPTED_VARIABLE, json_bytes(id));
+    place.env = json_incref(env);
+    isolation_adopt();
+    return report();
+}

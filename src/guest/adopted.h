@@ -1,0 +1,20 @@
+/* The guest in a place that it did not build (see isolation/adoption.h): who it is there, and where. */
+#pragma once
+
+#include "base/inside.h"
+#include "base/json.h"
+
+struct adopted {
+    const char *user;
+    const char *service_home; /* NULL unless services run as SERVICE_ID */
+    json_t *env;              /* the place's own */
+};
+
+/* XDG_RUNTIME_DIR for whoever has no other. */
+#define ADOPTED_USER_RUNTIME INSIDE_RUNTIME "/run"
+
+/* NULL in a sandbox of our own making. */
+const struct adopted *adopted(void);
+
+/* Checks the place, claims it and makes its folders, setting `tree_places`. Returns the isolation report. */
+json_t *adopted_begin(const json_t *config, const char *id, struct error *err);
