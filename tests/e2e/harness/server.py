@@ -37,7 +37,7 @@ class Server:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
 
     def open(self, method, path, body=None, headers=None):
-        """Returns the response, to be read. A dict goes as JSON, and a header of None is left out."""
+        """Returns the response, to be read. A dict goes as JSON; a header of None is left out."""
         headers = {"Authorization": f"Bearer {self.key}", "Connection": "close"} | (headers or {})
         connection = self.connect()
         data = json.dumps(body) if isinstance(body, dict) else body
