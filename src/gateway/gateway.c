@@ -276,9 +276,14 @@ char *gateway_ide_url(const struct gateway *gateway)
     return served_url(&gateway->served.served, SERVED_IDE);
 }
 
+int gateway_check_port(const struct gateway *gateway, int port, struct error *err)
+{
+    return served_route_check_port(&gateway->served, port, err);
+}
+
 int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err)
 {
-    if (served_route_check_port(&gateway->served, port, err) < 0)
+    if (gateway_check_port(gateway, port, err) < 0)
         return -1;
     *url = served_url(&gateway->served.served, port);
     return 0;

@@ -22,6 +22,8 @@ int gateway_port(const struct gateway *gateway);
 /* Where the IDE's link leads, inside. */
 #define GATEWAY_IDE_SOCKET "/run/user/1000/ide.sock"
 
+/* Refuses the browser's debugging port, which would get round a person's control. */
+int gateway_check_port(const struct gateway *gateway, int port, struct error *err);
 /* Links to the IDE and to a server inside, to be freed. They hold until the sandbox stops. */
 char *gateway_ide_url(const struct gateway *gateway);
 int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err);

@@ -149,12 +149,17 @@ static void rewrite_location(const struct visit *visit, struct http_head *respon
     }
 }
 
-void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
-                             struct http_head *response)
+void served_confine_response(struct http_head *response)
 {
     FOR_EACH(name, dropped_from_responses)
         http_remove(response, *name);
     confine_cookies(response);
+}
+
+void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
+                             struct http_head *response)
+{
+    served_confine_response(response);
     rewrite_location(visit, response);
     /* Browsers enforce every policy, so the server's own can only narrow this. VS Code frames itself. */
     const char *allowed = exposure->frame_ancestors;

@@ -1,4 +1,5 @@
 /* Clients of the keeper, and which handler serves each operation. Only the sandbox's owner can connect. */
+#include "api/config.h"
 #include "api/operations.h"
 #include "api/sandbox.h"
 #include "base/text.h"
@@ -63,6 +64,16 @@ static void handle_exec(struct keeper *keeper, struct channel *client, json_t *a
     keeper_forward(keeper, client, keeper_exec_request(arguments));
 }
 
+static void handle_dial(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    int port = (int)json_get_integer(arguments, "port", 0);
+    struct error err;
+    if (config_check_inside_port(port, &err) < 0 || gateway_check_port(keeper->gateway, port, &err) < 0)
+        channel_fail(client, &err);
+    else
+        keeper_forward(keeper, client, client_request("dial", arguments));
+}
+
 static void handle_gateway(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     gateway_serve_relayed(keeper->gateway, channel_lane(client, LANE_MAIN),
@@ -124,7 +135,7 @@ static const struct binding {
     {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
     {"file_put"},
     {"file_get"},
-    {"dial"},
+    {"dial", handle_dial},
     {"file_stat"},
     {"file_rename"},
     {"file_remove"},
@@ -239,7 +250,8 @@ static void cease_awaiting(struct client *client)
 /* A link's connection stays for as long as a page is open, which must not hold up a stop. */
 static void on_client_request(void *context, struct channel *channel, json_t *request)
 {
-    if (streq(json_get_string(request, "op", ""), "gateway") && !clients.drained)
+    const char *name = json_get_string(request, "op", "");
+    if ((streq(name, "gateway") || streq(name, "dial")) && !clients.drained)
         cease_awaiting(context);
     on_request(NULL, channel, request);
 }

@@ -1,5 +1,6 @@
 /* The names that getHost() gives: PORT-ID.SECRET.localhost, each an origin of its own. */
 #include "base/text.h"
+#include "gateway/served_rewrite.h"
 #include "io/relay.h"
 #include "server/e2b.h"
 #include "server/e2b_access.h"
@@ -8,8 +9,6 @@
 
 enum {
     DIAL_MS = 30000,
-    OWN_PORT_FIRST = 3128, /* the proxy, CDP and bridges */
-    OWN_PORT_LAST = 3130,
 };
 
 char *e2b_domain(const struct http_head *request, const char *sandbox)
@@ -23,44 +22,106 @@ char *e2b_domain(const struct http_head *request, const char *sandbox)
     return xasprintf("%s.localhost%s", secret, port);
 }
 
+/* A request whose port is being dialled. */
+struct visitor {
+    struct exchange *exchange;
+    struct mux *keeper;
+    struct channel *dial;
+    struct stream *lane;
+};
+
+static void visitor_destroy(void *context)
+{
+    struct visitor *self = context;
+    channel_cancel(self->dial);
+    stream_abort(self->lane);
+    mux_destroy(self->keeper);
+    free(self);
+}
+
 static void on_relayed(void *context, uint64_t sent, uint64_t received)
 {
     mux_destroy(context);
 }
 
-static int forward(struct exchange *exchange, const char *port_text, const char *sandbox, const char *given,
-                   struct error *err)
+static void confine(const struct http_head *request, struct http_head *response)
 {
-    AUTO_FREE char *secret = e2b_secret("ports", sandbox);
+    served_confine_response(response);
+}
+
+static void on_dialled(void *context, json_t *result, const struct error *err)
+{
+    struct visitor *self = context;
+    self->dial = NULL;
+    if (err) {
+        bool is_refused = err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT;
+        e2b_reply_error(self->exchange, is_refused ? 403 : 502, err);
+    } else {
+        struct stream *ours, *theirs;
+        stream_pair(&ours, &theirs);
+        relay_start(TAKE(self->lane), ours, on_relayed, TAKE(self->keeper));
+        key_remove(exchange_request(self->exchange));
+        exchange_forward(self->exchange, theirs, confine);
+    }
+    visitor_destroy(self);
+}
+
+/*
+ * A page shows its name to every site that it links to or loads from. So only the sandbox's own pages, on
+ * any of its ports, may make requests; others may lead here by a link or a frame.
+ */
+static bool is_from_another_site(const struct http_head *request)
+{
+    const char *origin = http_get(request, "Origin"), *site = http_get(request, "Sec-Fetch-Site") ?: "none";
+    if (origin && !streq(origin, "null")) {
+        const char *name = after_prefix(origin, "http://") ?: after_prefix(origin, "https://") ?: "";
+        return !streq(name + strspn(name, "0123456789"), strchr(http_get(request, "Host"), '-'));
+    }
+    bool is_link =
+        streq(request->method, "GET") && streq(http_get(request, "Sec-Fetch-Mode") ?: "", "navigate");
+    return origin ? !streq(site, "same-origin") : streq(site, "cross-site") && !is_link;
+}
+
+/* The keeper knows which ports are Hutch's own, and the browser's. */
+static int dial(struct exchange *exchange, const char *port_text, const char *sandbox, struct error *err)
+{
     int64_t port;
-    if (!e2b_secret_matches(given, secret))
-        return fail(err, ERR_DENIED, "this host name is not one that getHost() gave");
     if (parse_integer(port_text, 1, UINT16_MAX, &port, err) < 0)
         return error_prefix(err, "the port");
-    if (port >= OWN_PORT_FIRST && port <= OWN_PORT_LAST)
-        return fail(err, ERR_DENIED, "port %s is Hutch's own", port_text);
     struct mux *keeper = perform_connect(sandbox, err);
     if (!keeper)
         return -1;
-    struct channel *dial =
-        mux_call(keeper, json_pack("{s:s, s:i}", "op", "dial", "port", (int)port), DIAL_MS, NULL, NULL);
-    struct stream *ours, *theirs;
-    stream_pair(&ours, &theirs);
-    relay_start(channel_lane(dial, LANE_MAIN), ours, on_relayed, keeper);
-    key_remove(exchange_request(exchange));
-    exchange_forward(exchange, theirs, NULL);
+    struct visitor *self = NEW(struct visitor);
+    json_t *request = json_pack("{s:s, s:i}", "op", "dial", "port", (int)port);
+    *self = (struct visitor){exchange, keeper, mux_call(keeper, request, DIAL_MS, on_dialled, self)};
+    self->lane = channel_lane(self->dial, LANE_MAIN);
+    exchange_watch(exchange, visitor_destroy, self);
+    return 0;
+}
+
+/* Under any domain but localhost, a page would share its site with the dashboard or with other sandboxes. */
+static int admit(const struct http_head *request, const char *sandbox, const char *given, const char *domain,
+                 struct error *err)
+{
+    AUTO_FREE char *secret = e2b_secret("ports", sandbox);
+    if (!e2b_secret_matches(given, secret) || !streq(domain ?: "", "localhost"))
+        return fail(err, ERR_DENIED, "this host name is not one that getHost() gave");
+    if (is_from_another_site(request))
+        return fail(err, ERR_DENIED, "requests from other web pages are refused");
     return 0;
 }
 
 bool e2b_ports_serve(struct exchange *exchange)
 {
-    AUTO_FREE char *host = xstrdup(http_get(exchange_request(exchange), "Host") ?: "");
+    const struct http_head *request = exchange_request(exchange);
+    AUTO_FREE char *host = xstrdup(http_get(request, "Host") ?: "");
     char *rest = host;
     const char *port = strsep(&rest, "-"), *sandbox = strsep(&rest, "."), *secret = strsep(&rest, ".");
     if (server.is_private || !secret || !e2b_is_id(sandbox))
         return false;
     struct error err;
-    if (forward(exchange, port, sandbox, secret, &err) < 0)
+    if (admit(request, sandbox, secret, strsep(&rest, ":"), &err) < 0 ||
+        dial(exchange, port, sandbox, &err) < 0)
         e2b_reply_error(exchange, error_http_status(err.code), &err);
     return true;
 }

@@ -26,6 +26,20 @@ def test_scenario(server, scenario):
     play(server, scenario)
 
 
+def test_a_host_name_does_not_lead_to_the_debugging_port(hutch, server):
+    made = server.json("POST", "/sandboxes", {}, 201)
+    name = made["sandboxID"]
+    server.json("POST", "/v1/browsers", {"name": name})
+    sockets = hutch.run("exec", name, "--", "cat", "/proc/net/tcp").stdout.splitlines()[1:]
+    listening = {int(row.split()[1][-4:], 16) for row in sockets if row.split()[3] == "0A"}
+    answers = [
+        server.json("GET", "/json", status=403, headers={"Host": f"{port}-{name}.{made['domain']}"})
+        for port in listening
+        if port > 3130
+    ]
+    assert any("debugging port" in answer["message"] for answer in answers)
+
+
 def test_an_image_gains_the_home(hutch, server):
     import_tiny(hutch)
     script = "echo hi >/home/user/note && cat /home/agent/note"

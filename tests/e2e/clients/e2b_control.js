@@ -11,10 +11,10 @@ const ids = async (options) => (await Sandbox.list(options).nextItems()).map((in
 const secondsLeft = async (sandbox) => ((await sandbox.getInfo()).endAt - Date.now()) / 1000;
 
 // The C library need not resolve *.localhost, so the name goes only into the header.
-function visit(host, path) {
+function visit(host, path, headers = {}) {
   const { hostname, port } = new URL(process.env.E2B_API_URL);
   return new Promise((resolve, reject) => {
-    request({ hostname, port, path, headers: { host } }, async (response) =>
+    request({ hostname, port, path, headers: { host, ...headers } }, async (response) =>
       resolve([response.statusCode, (await response.toArray()).join("")]),
     )
       .on("error", reject)
@@ -93,8 +93,16 @@ const scenarios = {
     const host = sandbox.getHost(8000);
     while ((await visit(host, "/healthz"))[0] === 502) await sleep(50);
     assert.deepEqual(await visit(host, "/healthz"), [200, "page\n"]);
-    for (const wrong of [host.replace(/\.\w+\./, ".guess."), sandbox.getHost(3129)])
-      assert.equal((await visit(wrong, "/healthz"))[0], 403);
+    const names = [host.replace(/\.\w+\./, ".guess."), host.replace("localhost", "box.test"), sandbox.getHost(3129)];
+    for (const wrong of names) assert.equal((await visit(wrong, "/healthz"))[0], 403);
+    for (const [headers, status] of [
+      [{ origin: `http://${sandbox.getHost(3000)}` }, 200],
+      [{ "sec-fetch-site": "cross-site", "sec-fetch-mode": "navigate" }, 200],
+      [{ "sec-fetch-site": "cross-site", "sec-fetch-mode": "no-cors" }, 403],
+      [{ origin: "https://other.test" }, 403],
+      [{ origin: "null" }, 403],
+    ])
+      assert.equal((await visit(host, "/healthz", headers))[0], status, JSON.stringify(headers));
 
     const signed = await sandbox.downloadUrl("healthz", { useSignatureExpiration: 600 });
     assert.equal(await (await fetch(signed)).text(), "page\n");
