@@ -105,9 +105,7 @@ static void on_announced(void *context, json_t *command)
     follower->on_terminal = json_get_bool(command, "tty");
     follower->body = follower->format->begin(TAKE(follower->exchange), command);
     stream_watch(follower->body, step, follower);
-    timer_stop(follower->timer);
-    if (follower->keep_alive_ms)
-        timer_start(follower->timer, follower->keep_alive_ms);
+    timer_start(follower->timer, follower->keep_alive_ms);
 }
 
 static void on_ended(void *context, json_t *result, const struct error *err)

@@ -17,8 +17,8 @@ struct command_format {
     void (*output)(struct stream *body, const char *source, const char *base64);
     /* With what `exec` answers, or `err`. */
     void (*end)(struct stream *body, json_t *result, const struct error *err);
-    void (*keep_alive)(struct stream *body); /* needed only with `keep_alive_ms` */
-    const char *terminal;                    /* the `source` of a terminal's output */
+    void (*keep_alive)(struct stream *body);
+    const char *terminal; /* the `source` of a terminal's output */
 };
 
 /* Each of these takes over the exchange, `keeper` (from perform_connect()) and `request`. */

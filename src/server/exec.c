@@ -7,6 +7,10 @@
 #include "server/perform.h"
 #include "server/reply.h"
 
+enum {
+    KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */
+};
+
 // clang-format off
 #define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
 #define COMMAND SANDBOX, {"id", PARAM_TEXT, "The command", PARAM_REQUIRED, .max = 64}
@@ -83,8 +87,13 @@ static void write_end(struct stream *body, json_t *result, const struct error *e
     write_line(body, err ? json_pack("{s:o}", "error", error_to_json(err)) : tidy_result(result));
 }
 
-static const struct command_format lines = {reply_error, begin, write_output, write_end,
-                                            .terminal = "stdout"};
+static void write_keep_alive(struct stream *body)
+{
+    write_line(body, json_object());
+}
+
+static const struct command_format lines = {reply_error,      begin,   write_output, write_end,
+                                            write_keep_alive, "stdout"};
 
 static json_t *request_for(const char *operation, json_t *arguments)
 {
@@ -120,14 +129,14 @@ void exec_start(struct exchange *exchange, json_t *arguments)
         json_object_update_new(request,
                                json_pack("{s:b, s:[s, s, O]}", "shell", true, "argv", "-c", "--", command));
     json_object_del(request, "command");
-    command_follow(exchange, keeper, request, &lines, 0);
+    command_follow(exchange, keeper, request, &lines, KEEP_ALIVE_MS);
 }
 
 void exec_attach(struct exchange *exchange, json_t *arguments)
 {
     struct mux *keeper = reach(exchange, arguments);
     if (keeper)
-        command_follow(exchange, keeper, request_for("command_attach", arguments), &lines, 0);
+        command_follow(exchange, keeper, request_for("command_attach", arguments), &lines, KEEP_ALIVE_MS);
 }
 
 static void answer(struct exchange *exchange, json_t *result, const struct error *err)
