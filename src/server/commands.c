@@ -7,6 +7,7 @@
 
 enum {
     START_MS = 10 * 60 * 1000, /* a start waits for the sandbox's kits */
+    UNREAD_MS = 10 * 60 * 1000,
     PIECE_MAX = 48 << 10,
     HELD_MAX = 256 << 20, /* of all the input that waits here for commands to read it */
 };
@@ -161,6 +162,11 @@ static void on_answered(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
     call->channel = NULL;
+    struct error unread;
+    if (call->input && err && err->code == ERR_TIMEOUT) {
+        fail(&unread, ERR_TIMEOUT, "the command read none of its input for %d s", UNREAD_MS / 1000);
+        err = &unread;
+    }
     call->answer(call->exchange, result, err);
     call_destroy(call);
 }
@@ -168,7 +174,8 @@ static void on_answered(void *context, json_t *result, const struct error *err)
 static void pass_input(void *context)
 {
     struct call *call = context;
-    stream_move(call->input, call->lane);
+    if (stream_move(call->input, call->lane) > 0)
+        channel_deadline(call->channel, UNREAD_MS);
     if (stream_ended(call->input) && stream_error(call->input)) {
         struct error err;
         fail(&err, ERR_INVALID_ARGUMENT, "the request's body was cut short");
@@ -194,7 +201,10 @@ void command_call(struct exchange *exchange, struct mux *keeper, json_t *request
     channel_deadline(call_open(exchange, keeper, request, answer)->channel, COMMAND_CALL_MS);
 }
 
-/* As on a pipe, input waits for as long as the command lives and leaves it unread. */
+/*
+ * As on a pipe, input waits while the command leaves it unread. A client's hanging up cannot be seen behind
+ * a body that we have not read, so that wait has a deadline.
+ */
 void command_give(struct exchange *exchange, struct mux *keeper, json_t *request, const struct buf *bytes,
                   command_answer_fn *answer)
 {
