@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    ANSWER_MAX = 8 << 20,
+    ANSWER_MAX = MUX_KEEPER_JSON_MAX,
     CLEAN_UP_MS = 2000,
     STREAM_FD = 0,
     ANSWER_FD = 3,
@@ -79,8 +79,10 @@ static void kill_process(void *context)
 
 static void send_answer(struct worker *worker)
 {
-    AUTO_JSON json_t *answer =
-        json_loadb(buf_text(&worker->answer), worker->answer.length, JSON_ALLOW_NUL, NULL);
+    const char *text = buf_text(&worker->answer);
+    size_t length = worker->answer.length;
+    bool fits = length <= ANSWER_MAX && json_count_values(text, length) <= ANSWER_MAX / JSON_BYTES_PER_VALUE;
+    AUTO_JSON json_t *answer = fits ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL;
     json_t *result = json_object_get(answer, "result"), *error = json_object_get(answer, "error");
     if (json_is_object(result)) {
         channel_reply(TAKE(worker->channel), json_incref(result));
@@ -89,7 +91,7 @@ static void send_answer(struct worker *worker)
     struct error err;
     if (error)
         error_from_json(&err, error);
-    else if (worker->answer.length > ANSWER_MAX)
+    else if (!fits)
         fail(&err, ERR_TOO_LARGE, "the answer is over the limit of %d bytes", ANSWER_MAX);
     else
         fail(&err, ERR_UNAVAILABLE, "the process that did the work in the sandbox was killed");

@@ -35,7 +35,8 @@ struct mux_setup {
 };
 
 enum {
-    MUX_GUEST_JSON_MAX = 16 << 20 /* a guest's json_max */
+    MUX_GUEST_JSON_MAX = 16 << 20, /* a guest's json_max */
+    MUX_KEEPER_JSON_MAX = 4 << 20, /* a keeper's for its guest, on which it hangs up over more */
 };
 
 /* Takes over the stream. */

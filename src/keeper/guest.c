@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 enum {
-    GUEST_JSON_MAX = 4 << 20,
     HELLO_MS = 30000
 };
 
@@ -201,7 +200,7 @@ void keeper_connect_guest(struct keeper *keeper)
         keeper_fail(keeper, &err);
         return;
     }
-    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
+    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
     trust_install(keeper);
