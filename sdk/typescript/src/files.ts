@@ -5,7 +5,7 @@ import { open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 
-import type { Transport } from "./transport.js";
+import { type Transport, unavailable } from "./transport.js";
 import type { Listing } from "./types.js";
 
 export class Files {
@@ -45,6 +45,9 @@ export class Files {
     try {
       await pipeline(response, createWriteStream(draft, { flags: "wx" }));
       await rename(draft, local);
+    } catch (error) {
+      const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";
+      throw isCut ? unavailable("the file was cut short", error) : error;
     } finally {
       await rm(draft, { force: true });
     }
