@@ -129,4 +129,5 @@ class Transport:
         await self._http.aclose()
         if self._server and self._server.stdin:
             self._server.stdin.close()
+            self._server.terminate()  # A forked child may hold the pipe open.
             await asyncio.to_thread(self._server.wait, FAREWELL_SECONDS)
