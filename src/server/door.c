@@ -1,10 +1,10 @@
 /* Which part serves a request, and whether it needs the key. */
 #include "base/text.h"
 #include "http/url.h"
+#include "server/dashboard.h"
 #include "server/e2b.h"
 #include "server/e2b_access.h"
 #include "server/links.h"
-#include "server/dashboard.h"
 #include "server/reply.h"
 #include "server/rest.h"
 #include "server/server.h"

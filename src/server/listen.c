@@ -90,7 +90,7 @@ static int check_exposure(const union address *address, const char *host, struct
 
 int listen_on_network(json_t *facts, struct error *err)
 {
-    union address address;
+    union address address = {0};
     AUTO_FREE char *host = NULL;
     const char *text = json_get_string(server.options, "listen", "");
     if (parse_address(text, &address, &host, err) < 0 || load_identity(err) < 0 ||

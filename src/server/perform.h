@@ -13,10 +13,10 @@ struct task;
  * For a caller: validates the arguments, which are borrowed and may be changed, and applies the policy and
  * the cap on sandboxes. `done` comes from the loop, with what `hutch --json` prints. NULL means `err`.
  */
-struct task *perform(const char *operation, json_t *arguments, channel_done_fn *done, void *context,
+struct task *perform(const char *name, json_t *arguments, channel_done_fn *done, void *context,
                      struct error *err);
 /* For the server's own ends: no policy applies. `done` may be NULL. */
-struct task *perform_own(const char *operation, json_t *arguments, channel_done_fn *done, void *context,
+struct task *perform_own(const char *name, json_t *arguments, channel_done_fn *done, void *context,
                          struct error *err);
 /* No `done` follows. A call to a keeper is cancelled; a `hutch` goes on. Accepts NULL. */
 void perform_cancel(struct task *task);
