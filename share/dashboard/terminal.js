@@ -12,7 +12,8 @@ const OPTIONS = {
   theme: { background: "#0e1117", foreground: "#e8ebf2", cursor: "#e08a3c", blue: "#6ea0ff" },
 };
 const MISSING =
-  "The terminal needs xterm.js on the server: sudo npm install -g --prefix /usr/local @xterm/xterm@6 @xterm/addon-fit";
+  "The terminal needs xterm.js. Run this as the server's user, then reload the page: " +
+  "npm install -g --prefix ~/.local @xterm/xterm@6 @xterm/addon-fit@0.11";
 
 let library;
 

@@ -34,13 +34,36 @@ static const struct {
     {"xterm/fit.mjs", "@xterm/addon-fit/lib/addon-fit.mjs"},
 };
 
+static bool has_xterm(const char *modules)
+{
+    FOR_EACH(file, xterm_files) {
+        AUTO_FREE char *path = xasprintf("%s/%s", modules, file->path);
+        if (access(path, R_OK) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* To be freed; or NULL. The user's folder is first, so that the page's advice also mends a broken install. */
+static char *locate_xterm(const char *path)
+{
+    const char *chosen = getenv("HUTCH_XTERM");
+    if (chosen && *chosen)
+        return xasprintf("%s/%s", chosen, path);
+    AUTO_FREE char *own = xasprintf("%s/.local/lib/node_modules", getenv("HOME") ?: "");
+    AUTO_FREE char *installed = install_path("lib/node_modules");
+    const char *folders[] = {own, installed, "/usr/local/lib/node_modules"};
+    FOR_EACH(folder, folders)
+        if (has_xterm(*folder))
+            return xasprintf("%s/%s", *folder, path);
+    return NULL;
+}
+
 static char *locate(const char *name)
 {
-    const char *modules = getenv("HUTCH_XTERM");
     FOR_EACH(file, xterm_files)
         if (streq(name, file->name))
-            return xasprintf("%s/%s", modules && *modules ? modules : "/usr/local/lib/node_modules",
-                             file->path);
+            return locate_xterm(file->path);
     AUTO_FREE char *relative =
         xasprintf("share/hutch/%s/%s", streq(name, "icon.svg") ? "viewer" : "dashboard", name);
     return install_path(relative);

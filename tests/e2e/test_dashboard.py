@@ -82,6 +82,16 @@ def test_its_files_need_no_key_and_are_all_that_is_open(server):
             assert response.status == 404
 
 
+def test_xterm_is_found_in_the_user_s_home_without_a_restart(hutch, tmp_path):
+    with Server(hutch, env={"HOME": str(tmp_path)}) as server:
+        for name in "xterm/lib/xterm.mjs", "xterm/css/xterm.css", "addon-fit/lib/addon-fit.mjs":
+            path = tmp_path / ".local/lib/node_modules/@xterm" / name
+            path.parent.mkdir(parents=True)
+            path.write_text(name)
+        with server.open("GET", "/dashboard/xterm/fit.mjs") as response:
+            assert response.read() == b"addon-fit/lib/addon-fit.mjs"
+
+
 def test_the_link_with_the_key_is_printed_only_on_a_terminal(module_hutch):
     serve = "serve", "--listen", "127.0.0.1:0"
     with Terminal(module_hutch, *serve) as terminal:
