@@ -21,8 +21,9 @@ async function create() {
     given.map(([name, value]) => [name, form.elements[name].type === "checkbox" || value.trim()]),
   );
   await callSlowly("POST", COLLECTIONS[kind], options);
+  // One who closed the dialog meanwhile may be in a terminal, which leaving its page would end.
+  if (dialog.root.open) location.hash = "";
   dialog.root.close();
-  location.hash = "";
   refresh();
 }
 
