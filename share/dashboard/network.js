@@ -26,6 +26,7 @@ export function createNetwork(name) {
   // For each command that was applied from here, the time of the last entry before that.
   const applied = new Map();
   let newest = "";
+  let shown = [];
 
   function createRow(first) {
     const row = instantiate("connection");
@@ -61,7 +62,10 @@ export function createNetwork(name) {
   const poller = followListing(view, sandboxPath(name, `/net/log?limit=${ENTRIES}`), (entries) => {
     entries.sort((a, b) => b.time.localeCompare(a.time));
     newest = entries[0]?.time;
-    showRows(entries.filter(({ verdict }) => verdict === "denied" || !view.denied.checked));
+    // Otherwise a sandbox could slide another host under a click on Allow.
+    const isAiming = view.rows.querySelector("button:hover:not([inert])");
+    if (!isAiming) shown = entries.filter(({ verdict }) => verdict === "denied" || !view.denied.checked);
+    showRows(shown);
   });
   view.denied.onchange = poller.now;
   return {

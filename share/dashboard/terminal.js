@@ -9,6 +9,7 @@ const OPTIONS = {
   lineHeight: 1.2,
   cursorBlink: true,
   scrollback: 5000,
+  linkHandler: { activate: (event, url) => followLink(url) },
   theme: { background: "#0e1117", foreground: "#e8ebf2", cursor: "#e08a3c", blue: "#6ea0ff" },
 };
 const MISSING =
@@ -24,6 +25,12 @@ function loadLibrary() {
   return Promise.all([import("./xterm/xterm.mjs"), import("./xterm/fit.mjs"), styled]).catch(() => {
     throw new Error(MISSING);
   });
+}
+
+/** xterm.js offers only http and https links. Its own handler would copy session storage, with the key, to the tab. */
+function followLink(url) {
+  const { href } = new URL(url);
+  if (confirm(`Open this link from the sandbox?\n\n${href}`)) window.open(href, "_blank", "noopener,noreferrer");
 }
 
 const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));

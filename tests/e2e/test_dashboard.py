@@ -155,7 +155,17 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
     page.follow("Network")
     page.await_text("tr:has([data-state=denied])", "blocked.example.com:80")
     assert module_hutch.run("exec", "work", "--", "cat", "size").stdout.split()[0] == str(rows)
-    page.press("Allow")
+    # With the pointer on the button, a newer denial does not take its place.
+    page.run("await page.getByRole('button', {name: 'Allow'}).hover()")
+    module_hutch.run("exec", "work", "--", "curl", "-s", "http://other.example.com")
+    page.run(
+        """await page.waitForResponse(async answer =>
+            answer.url().includes('/net/log') && (await answer.text()).includes('other.example'));
+        await page.waitForRequest('**/net/log*');
+        await page.mouse.down();
+        await page.mouse.up();
+        await page.mouse.move(0, 0)"""
+    )
     page.await_text("td", "Now allowed")
     assert "blocked.example.com" in str(server.json("GET", "/v1/sandboxes/work/net")["allow"])
 
@@ -171,6 +181,25 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
     page.follow("Terminal")
     page.await_text(".xterm-rows", "é42")
     page.run("await page.locator('.xterm').click()")
+
+    # A tab that a link opens gets no copy of the key, which would outlast signing out.
+    url = f"{server.url}/dashboard/views.css"
+    page.enter(rf"printf '\n\033]8;;{url}\007link%s\033]8;;\007\n' 42")
+    stored = page.run(
+        """page.once('dialog', dialog => dialog.accept());
+        const box = await page.locator('.xterm-rows > div', {hasText: 'link42'}).boundingBox();
+        await page.mouse.move(box.x + 20, box.y + box.height / 2);
+        await page.locator('.xterm-cursor-pointer').waitFor();
+        const opened = page.context().waitForEvent('page');
+        await page.mouse.down();
+        await page.mouse.up();
+        const tab = await opened;
+        await tab.waitForURL('**/views.css');
+        const stored = await tab.evaluate(() => sessionStorage.length);
+        await tab.close();
+        return stored"""
+    )
+    assert stored == 0
     page.enter("exit 7")
     page.await_text(".shell footer", "status 7")
 
