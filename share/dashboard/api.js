@@ -32,7 +32,7 @@ export async function request(method, path, body, signal = AbortSignal.timeout(A
   // A proxy's own error is not JSON.
   const { error } = await response.json().catch(() => ({}));
   const lines = error ? [error.message, error.hint] : [`The server answered ${response.status}.`];
-  throw new Error(lines.filter(Boolean).join("\n"));
+  throw Object.assign(new Error(lines.filter(Boolean).join("\n")), { status: response.status });
 }
 
 export const call = async (...args) => (await request(...args)).json();

@@ -40,7 +40,9 @@ function forwardInput(terminal, path, fail) {
   const typed = [];
   let queue = Promise.resolve();
   const send = (route, takeBody) => {
-    queue = queue.then(() => request("POST", `${path}/${route}`, takeBody())).catch(fail);
+    // A refusal means that the sandbox is paused, or that the shell has ended and its last output is on the way.
+    const onError = (error) => error.status || fail(error);
+    queue = queue.then(() => request("POST", `${path}/${route}`, takeBody())).catch(onError);
   };
   const type = (data) => typed.push(data) === 1 && send("stdin", () => new Blob(typed.splice(0)));
   const listeners = [

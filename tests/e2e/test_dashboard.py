@@ -200,6 +200,15 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
         return stored"""
     )
     assert stored == 0
+
+    # A key that the sandbox refuses does not end the shell.
+    server.json("POST", "/v1/sandboxes/work/pause")
+    page.run(
+        """const refusal = page.waitForResponse(it => it.url().endsWith('/stdin') && !it.ok());
+        await page.keyboard.press('x');
+        await refusal"""
+    )
+    server.json("POST", "/v1/sandboxes/work/resume")
     page.enter("exit 7")
     page.await_text(".shell footer", "status 7")
 
