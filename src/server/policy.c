@@ -18,6 +18,26 @@ static bool strip_mode(char *text)
     return writable;
 }
 
+/* A workload that can write above an allowed folder could put a link in its place. */
+static int check_none_below(const json_t *mounts, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        AUTO_FREE char *text = json_to_bytes(json_array_get(mounts, i));
+        AUTO_FREE char *outer = strip_mode(text) ? realpath(text, NULL) : NULL;
+        const char *source;
+        json_t *writable;
+        json_object_foreach(mountable, source, writable) {
+            const char *rest = outer ? after_prefix(source, outer) : NULL;
+            if (!rest || *rest != '/')
+                continue;
+            fail(err, ERR_INVALID_ARGUMENT, "--allow-mount: %s is in %s, which sandboxes can change", source,
+                 outer);
+            return error_hint(err, "leave one of the two out, or make the outer one read-only");
+        }
+    }
+    return 0;
+}
+
 int policy_load(struct error *err)
 {
     mountable = json_object();
@@ -31,7 +51,8 @@ int policy_load(struct error *err)
             return fail_errno(err, "--allow-mount: cannot find %s", text);
         json_object_set_new_nocheck(mountable, real, json_boolean(writable));
     }
-    return 0;
+    return check_none_below(json_object_get(server.options, "allow_mount"), err)
+               ?: check_none_below(json_object_get(server.defaults, "mount"), err);
 }
 
 /* The folder itself and nothing below it, where a workload could swap a link in after our check. */
@@ -47,12 +68,14 @@ static bool is_listed(const char *option, const char *value)
     return json_array_has(json_object_get(server.options, option), item);
 }
 
+/* By its real path alone: the start resolves it again, and a link on the way could have changed by then. */
 static bool allows_mount(const char *value)
 {
     AUTO_FREE char *source = xstrdup(value);
     bool writable = strip_mode(source);
-    AUTO_FREE char *real = realpath(source, NULL);
-    return real && may_mount(real, writable);
+    for (size_t end = strlen(source); end > 1 && source[end - 1] == '/';)
+        source[--end] = '\0';
+    return may_mount(source, writable);
 }
 
 static bool allows_secret(const char *id)
@@ -86,7 +109,7 @@ static const struct guarded {
     bool (*allows)(const char *value);
     const char *leave;
 } guarded_options[] = {
-    {"mount", allows_mount, "--allow-mount"},
+    {"mount", allows_mount, "--allow-mount (callers must give that folder's real path)"},
     {"secret", allows_secret, "--allow-secret"},
     {"host_port", allows_host_port, "--allow-host-port"},
     {"placement", allows_placement, "--allow-on"},

@@ -146,15 +146,20 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
 def test_the_operator_allows_and_fixes_options(hutch, tmp_path):
     (tmp_path / "f").write_text("shared")
     (tmp_path / "below").mkdir()
+    (tmp_path / "link").symlink_to(".")  # which a workload could point elsewhere after the check
+    refused = hutch.run("serve", "--allow-mount", f"{tmp_path}:rw", "--allow-mount", tmp_path / "below", check=False)
+    assert refused.returncode != 0 and "which sandboxes can change" in refused.stderr
     with Server(hutch, "--allow-mount", tmp_path, "--net", "none", "-e", "A=1") as server:
         for options in (
             {"mount": [f"{tmp_path}:/d:rw"]},
             {"mount": [f"{tmp_path}/below"]},
+            {"mount": [f"{tmp_path}/link:/d"]},
+            {"mount": [f"{tmp_path}/below/..:/d"]},
             {"net": "public"},
             {"allow": ["a.example"]},
         ):
             server.error("POST", "/v1/sandboxes", options, status=403)
-        options = {"name": "box", "mount": [f"{tmp_path}:/d"], "env": {"B": "2"}}
+        options = {"name": "box", "mount": [f"{tmp_path}/:/d"], "env": {"B": "2"}}
         assert server.json("POST", "/v1/sandboxes", options)["network"]["mode"] == "none"
         assert shell(server, "cat /d/f; echo $A$B") == "shared12\n"
 
