@@ -8,6 +8,10 @@
 #include "secrets/store.h"
 #include "server/server.h"
 
+enum {
+    OPTIONS_MAX = 1 << 20 /* they are stored, and every request for the sandbox parses them in our loop */
+};
+
 static json_t *mountable; /* {source: writable}, without links */
 
 static bool strip_mode(char *text)
@@ -177,6 +181,8 @@ static const char *find_privilege(const json_t *config)
         return "a pinned address";
     if (!allows_placement(json_get_string(config, "placement", "local")))
         return "another placement";
+    if (json_get_bool(config, "nested"))
+        return "nested namespaces";
     return json_object_get(config, "repository") ? "a repository" : NULL;
 }
 
@@ -240,6 +246,10 @@ static int check_creation(json_t *arguments, struct error *err)
 {
     const char *option;
     json_t *value;
+    if (json_dumpb(arguments, NULL, 0, JSON_COMPACT) > OPTIONS_MAX) {
+        fail(err, ERR_TOO_LARGE, "a sandbox's options are over %d bytes", OPTIONS_MAX);
+        return error_hint(err, "put large values in a file in the sandbox");
+    }
     json_object_foreach(arguments, option, value)
         if (check_option(option, value, err) < 0)
             return -1;

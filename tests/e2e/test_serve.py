@@ -126,6 +126,7 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
         {"program": "/bin/sh"},
     ):
         assert server.error("POST", "/v1/browsers", options, status=403)["code"] == "denied"
+    server.error("POST", "/v1/sandboxes", {"env": {f"V{i}": "x" * 65536 for i in range(17)}}, status=413)
     assert names(hutch) == []
 
     server.json("POST", "/v1/sandboxes", {"name": "box", "allow": ["a.example"]})
@@ -141,14 +142,16 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
     server.error("POST", "/v1/sandboxes/mine/fork", {"new": "copy"}, status=403)
     status = server.json("GET", "/v1/sandboxes/mine")
     assert "a mount" in status["restricted"] and str(tmp_path) not in str(status)
+    hutch.start("nest", "--nested")
+    assert "nested" in server.json("GET", "/v1/sandboxes/nest")["restricted"]
 
 
 def test_the_operator_allows_and_fixes_options(hutch, tmp_path):
     (tmp_path / "f").write_text("shared")
     (tmp_path / "below").mkdir()
     (tmp_path / "link").symlink_to(".")  # which a workload could point elsewhere after the check
-    refused = hutch.run("serve", "--allow-mount", f"{tmp_path}:rw", "--allow-mount", tmp_path / "below", check=False)
-    assert refused.returncode != 0 and "which sandboxes can change" in refused.stderr
+    nested = ["--allow-mount", f"{tmp_path}:rw", "--allow-mount", tmp_path / "below"]
+    assert "which sandboxes can change" in hutch.run("serve", *nested, status=2).stderr
     with Server(hutch, "--allow-mount", tmp_path, "--net", "none", "-e", "A=1") as server:
         for options in (
             {"mount": [f"{tmp_path}:/d:rw"]},
