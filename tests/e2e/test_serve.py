@@ -126,7 +126,8 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
         {"program": "/bin/sh"},
     ):
         assert server.error("POST", "/v1/browsers", options, status=403)["code"] == "denied"
-    server.error("POST", "/v1/sandboxes", {"env": {f"V{i}": "x" * 65536 for i in range(17)}}, status=413)
+    large = {f"V{i}": "x" * 65536 for i in range(17)}
+    server.error("POST", "/v1/sandboxes", {"env": large}, status=413)
     assert names(hutch) == []
 
     server.json("POST", "/v1/sandboxes", {"name": "box", "allow": ["a.example"]})
