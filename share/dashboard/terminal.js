@@ -9,10 +9,12 @@ const OPTIONS = {
   lineHeight: 1.2,
   cursorBlink: true,
   scrollback: 5000,
+  linkHandler: { activate: (event, url) => followLink(url) },
   theme: { background: "#0e1117", foreground: "#e8ebf2", cursor: "#e08a3c", blue: "#6ea0ff" },
 };
 const MISSING =
-  "The terminal needs xterm.js on the server: sudo npm install -g --prefix /usr/local @xterm/xterm@6 @xterm/addon-fit";
+  "The terminal needs xterm.js. Run this as the server's user, then reload the page: " +
+  "npm install -g --prefix ~/.local @xterm/xterm@6 @xterm/addon-fit@0.11";
 
 let library;
 
@@ -25,6 +27,12 @@ function loadLibrary() {
   });
 }
 
+/** xterm.js offers only http and https links. Its own handler would copy session storage, with the key, to the tab. */
+function followLink(url) {
+  const { href } = new URL(url);
+  if (confirm(`Open this link from the sandbox?\n\n${href}`)) window.open(href, "_blank", "noopener,noreferrer");
+}
+
 const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 
 /** Sends keys and sizes one request at a time, so that they arrive in order. Returns a function that ends it. */
@@ -32,7 +40,9 @@ function forwardInput(terminal, path, fail) {
   const typed = [];
   let queue = Promise.resolve();
   const send = (route, takeBody) => {
-    queue = queue.then(() => request("POST", `${path}/${route}`, takeBody())).catch(fail);
+    // A refusal means that the sandbox is paused, or that the shell has ended and its last output is on the way.
+    const onError = (error) => error.status || fail(error);
+    queue = queue.then(() => request("POST", `${path}/${route}`, takeBody())).catch(onError);
   };
   const type = (data) => typed.push(data) === 1 && send("stdin", () => new Blob(typed.splice(0)));
   const listeners = [

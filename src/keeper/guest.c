@@ -20,7 +20,6 @@
 #include <unistd.h>
 
 enum {
-    GUEST_JSON_MAX = 4 << 20,
     HELLO_MS = 30000
 };
 
@@ -225,7 +224,7 @@ static int reach_locally(struct keeper *keeper, struct stream **stream, struct e
 
 static void converse(struct keeper *keeper, struct stream *stream)
 {
-    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, GUEST_JSON_MAX, on_request,
+    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
     trust_install(keeper);

@@ -8,6 +8,10 @@
 #include "secrets/store.h"
 #include "server/server.h"
 
+enum {
+    OPTIONS_MAX = 1 << 20 /* they are stored, and every request for the sandbox parses them in our loop */
+};
+
 static json_t *mountable; /* {source: writable}, without links */
 
 static bool strip_mode(char *text)
@@ -16,6 +20,26 @@ static bool strip_mode(char *text)
     bool writable = mode && strcasecmp(mode, ":rw") == 0;
     text[strcspn(text, ":")] = '\0';
     return writable;
+}
+
+/* A workload that can write above an allowed folder could put a link in its place. */
+static int check_none_below(const json_t *mounts, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        AUTO_FREE char *text = json_to_bytes(json_array_get(mounts, i));
+        AUTO_FREE char *outer = strip_mode(text) ? realpath(text, NULL) : NULL;
+        const char *source;
+        json_t *writable;
+        json_object_foreach(mountable, source, writable) {
+            const char *rest = outer ? after_prefix(source, outer) : NULL;
+            if (!rest || *rest != '/')
+                continue;
+            fail(err, ERR_INVALID_ARGUMENT, "--allow-mount: %s is in %s, which sandboxes can change", source,
+                 outer);
+            return error_hint(err, "leave one of the two out, or make the outer one read-only");
+        }
+    }
+    return 0;
 }
 
 int policy_load(struct error *err)
@@ -31,7 +55,8 @@ int policy_load(struct error *err)
             return fail_errno(err, "--allow-mount: cannot find %s", text);
         json_object_set_new_nocheck(mountable, real, json_boolean(writable));
     }
-    return 0;
+    return check_none_below(json_object_get(server.options, "allow_mount"), err)
+               ?: check_none_below(json_object_get(server.defaults, "mount"), err);
 }
 
 /* The folder itself and nothing below it, where a workload could swap a link in after our check. */
@@ -47,12 +72,14 @@ static bool is_listed(const char *option, const char *value)
     return json_array_has(json_object_get(server.options, option), item);
 }
 
+/* By its real path alone: the start resolves it again, and a link on the way could have changed by then. */
 static bool allows_mount(const char *value)
 {
     AUTO_FREE char *source = xstrdup(value);
     bool writable = strip_mode(source);
-    AUTO_FREE char *real = realpath(source, NULL);
-    return real && may_mount(real, writable);
+    for (size_t end = strlen(source); end > 1 && source[end - 1] == '/';)
+        source[--end] = '\0';
+    return may_mount(source, writable);
 }
 
 static bool allows_secret(const char *id)
@@ -86,7 +113,7 @@ static const struct guarded {
     bool (*allows)(const char *value);
     const char *leave;
 } guarded_options[] = {
-    {"mount", allows_mount, "--allow-mount"},
+    {"mount", allows_mount, "--allow-mount (callers must give that folder's real path)"},
     {"secret", allows_secret, "--allow-secret"},
     {"host_port", allows_host_port, "--allow-host-port"},
     {"placement", allows_placement, "--allow-on"},
@@ -154,6 +181,8 @@ static const char *find_privilege(const json_t *config)
         return "a pinned address";
     if (!allows_placement(json_get_string(config, "placement", "local")))
         return "another placement";
+    if (json_get_bool(config, "nested"))
+        return "nested namespaces";
     return json_object_get(config, "repository") ? "a repository" : NULL;
 }
 
@@ -217,6 +246,10 @@ static int check_creation(json_t *arguments, struct error *err)
 {
     const char *option;
     json_t *value;
+    if (json_dumpb(arguments, NULL, 0, JSON_COMPACT) > OPTIONS_MAX) {
+        fail(err, ERR_TOO_LARGE, "a sandbox's options are over %d bytes", OPTIONS_MAX);
+        return error_hint(err, "put large values in a file in the sandbox");
+    }
     json_object_foreach(arguments, option, value)
         if (check_option(option, value, err) < 0)
             return -1;

@@ -82,6 +82,16 @@ def test_its_files_need_no_key_and_are_all_that_is_open(server):
             assert response.status == 404
 
 
+def test_xterm_is_found_in_the_user_s_home_without_a_restart(hutch, tmp_path):
+    with Server(hutch, env={"HOME": str(tmp_path)}) as server:
+        for name in "xterm/lib/xterm.mjs", "xterm/css/xterm.css", "addon-fit/lib/addon-fit.mjs":
+            path = tmp_path / ".local/lib/node_modules/@xterm" / name
+            path.parent.mkdir(parents=True)
+            path.write_text(name)
+        with server.open("GET", "/dashboard/xterm/fit.mjs") as response:
+            assert response.read() == b"addon-fit/lib/addon-fit.mjs"
+
+
 def test_the_link_with_the_key_is_printed_only_on_a_terminal(module_hutch):
     serve = "serve", "--listen", "127.0.0.1:0"
     with Terminal(module_hutch, *serve) as terminal:
@@ -145,7 +155,17 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
     page.follow("Network")
     page.await_text("tr:has([data-state=denied])", "blocked.example.com:80")
     assert module_hutch.run("exec", "work", "--", "cat", "size").stdout.split()[0] == str(rows)
-    page.press("Allow")
+    # With the pointer on the button, a newer denial does not take its place.
+    page.run("await page.getByRole('button', {name: 'Allow'}).hover()")
+    module_hutch.run("exec", "work", "--", "curl", "-s", "http://other.example.com")
+    page.run(
+        """await page.waitForResponse(async answer =>
+            answer.url().includes('/net/log') && (await answer.text()).includes('other.example'));
+        await page.waitForRequest('**/net/log*');
+        await page.mouse.down();
+        await page.mouse.up();
+        await page.mouse.move(0, 0)"""
+    )
     page.await_text("td", "Now allowed")
     assert "blocked.example.com" in str(server.json("GET", "/v1/sandboxes/work/net")["allow"])
 
@@ -161,6 +181,34 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
     page.follow("Terminal")
     page.await_text(".xterm-rows", "é42")
     page.run("await page.locator('.xterm').click()")
+
+    # A tab that a link opens gets no copy of the key, which would outlast signing out.
+    url = f"{server.url}/dashboard/views.css"
+    page.enter(rf"printf '\n\033]8;;{url}\007link%s\033]8;;\007\n' 42")
+    stored = page.run(
+        """page.once('dialog', dialog => dialog.accept());
+        const box = await page.locator('.xterm-rows > div', {hasText: 'link42'}).boundingBox();
+        await page.mouse.move(box.x + 20, box.y + box.height / 2);
+        await page.locator('.xterm-cursor-pointer').waitFor();
+        const opened = page.context().waitForEvent('page');
+        await page.mouse.down();
+        await page.mouse.up();
+        const tab = await opened;
+        await tab.waitForURL('**/views.css');
+        const stored = await tab.evaluate(() => sessionStorage.length);
+        await tab.close();
+        return stored"""
+    )
+    assert stored == 0
+
+    # A key that the sandbox refuses does not end the shell.
+    server.json("POST", "/v1/sandboxes/work/pause")
+    page.run(
+        """const refusal = page.waitForResponse(it => it.url().endsWith('/stdin') && !it.ok());
+        await page.keyboard.press('x');
+        await refusal"""
+    )
+    server.json("POST", "/v1/sandboxes/work/resume")
     page.enter("exit 7")
     page.await_text(".shell footer", "status 7")
 
