@@ -19,12 +19,24 @@ enum {
     SWEEP_US = 5000,
 };
 
-static const char *instance;
+/* The path of the sandbox's folder, whose name is its ID. To be freed. */
+static char *folder_of(const struct site *site, struct error *err)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", site->dir_fd);
+    char *path = realpath(link, NULL);
+    if (!path)
+        fail_errno(err, "cannot find the sandbox's folder through /proc");
+    return path;
+}
 
-/* Whatever cannot work here, the guest finds out. */
+/* With the /proc of another PID namespace, its numbers would have us signal strangers. */
 static int check(const struct site *site, struct error *err)
 {
-    return 0;
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "/proc is missing there, or shows the processes of another namespace");
+    return error_hint(err, "mount a /proc for that PID namespace");
 }
 
 /* Lets the user of services pass through the folders from the state's root to the parent of `path`. */
@@ -52,22 +64,28 @@ static json_t *environment(void)
 static int launch(const struct site *site, struct stream **stream, struct error *err)
 {
     AUTO_FREE char *cwd = getcwd(NULL, 0);
-    AUTO_FREE char *home = xasprintf("%s/visitors/%s/home", site->state_root, instance);
+    AUTO_FREE char *folder = folder_of(site, err);
+    if (!folder)
+        return -1;
+    AUTO_FREE char *inside = xasprintf("%s/", folder);
     AUTO_JSON json_t *config =
         json_pack("{s:s, s:o, s:o, s:o}", "name", site->name, "environment", environment(), "cwd",
-                  json_bytes(cwd ?: "/"), "home", json_bytes(home));
-    if (adoption_can_demote() && open_way(site, home, err) < 0)
+                  json_bytes(cwd ?: "/"), "folder", json_bytes(folder));
+    if (adoption_can_demote() && open_way(site, inside, err) < 0)
         return -1;
     struct site adopted = *site;
     adopted.config = config;
-    return local_start(&adopted, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, instance, NULL}, stream,
-                       err);
+    return local_start(&adopted, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, basename(folder), NULL},
+                       stream, err);
 }
 
 static int kill_all(const struct site *site, struct error *err)
 {
+    AUTO_FREE char *folder = check(site, err) == 0 ? folder_of(site, err) : NULL;
+    if (!folder)
+        return -1;
     for (int64_t deadline = loop_now() + KILL_MS; loop_now() < deadline; usleep(SWEEP_US))
-        if (procfs_kill_adopted(instance) == 0 && !local_placement.is_running(site)) {
+        if (procfs_kill_adopted(basename(folder)) == 0 && !local_placement.is_running(site)) {
             adoption_clear_runtime();
             return 0;
         }
@@ -95,12 +113,15 @@ static int open_profile(const struct site *site, const char *id, char **path, st
     return 0;
 }
 
-/* In a shared folder, another user may have taken the name first. */
-static bool make_own(const char *path)
+/* In a shared folder, another user may have taken the name first. Gives the path without links. */
+static char *make_own(const char *path)
 {
     struct stat info;
-    return path && make_folders(AT_FDCWD, path, 0700, &(struct error){0}) == 0 && lstat(path, &info) == 0 &&
-           S_ISDIR(info.st_mode) && info.st_uid == geteuid() && access(path, W_OK) == 0;
+    bool is_own = path &&
+                  make_folders(AT_FDCWD, path, geteuid() == 0 ? 0755 : 0700, &(struct error){0}) == 0 &&
+                  lstat(path, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
+                  access(path, W_OK) == 0;
+    return is_own ? realpath(path, NULL) : NULL;
 }
 
 /* Services could not reach a folder in root's home. */
@@ -108,28 +129,29 @@ static const char *find_state_root(struct error *err)
 {
     static const char *const shared[] = {"/var/tmp", "/tmp"};
     const char *usual = geteuid() == 0 ? "/var/lib/hutch-guest" : store_root(err);
-    if (make_own(usual))
-        return usual;
+    char *root = make_own(usual);
     FOR_EACH(folder, shared) {
         AUTO_FREE char *path = xasprintf("%s/hutch-guest-%u", *folder, geteuid());
-        if (access(*folder, W_OK) == 0 && make_own(path))
-            return TAKE(path);
+        if (!root && access(*folder, W_OK) == 0)
+            root = make_own(path);
     }
+    if (root)
+        return root;
     fail(err, ERR_UNAVAILABLE, "there is no writable folder for the sandbox's state in %s, /var/tmp or /tmp",
          usual ?: "a home folder");
     error_hint(err, "mount a volume or a tmpfs at one of them");
     return NULL;
 }
 
-const struct placement *adopt_placement(const char *id, const char **state_root, struct error *err)
+const struct placement *adopt_placement(const char **state_root, struct error *err)
 {
     static struct placement placement;
-    instance = id;
     placement = local_placement;
     placement.check = check;
     placement.launch = launch;
     placement.kill = kill_all;
     placement.open_profile = open_profile;
+    umask(022); /* services must get through the parents that root makes */
     *state_root = find_state_root(err);
     return *state_root ? &placement : NULL;
 }

@@ -3,5 +3,5 @@
 
 #include "placement/placement.h"
 
-/* Finds or makes the folder for state and profiles, and gives the placement of the sandbox with this ID. */
-const struct placement *adopt_placement(const char *id, const char **state_root, struct error *err);
+/* Finds or makes the folder for state and profiles, and gives the placement. */
+const struct placement *adopt_placement(const char **state_root, struct error *err);

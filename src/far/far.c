@@ -125,19 +125,31 @@ static const struct {
     {"close_profile", close_profile},
 };
 
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
+struct joint {
+    struct stream *keeper, *guest;
+    bool done;
+};
+
+/* A container engine passes on the end of our output only when we exit, so no half stays open. */
+static void carry(void *context)
 {
-    *(bool *)context = true;
+    struct joint *joint = context;
+    stream_move(joint->keeper, joint->guest);
+    stream_move(joint->guest, joint->keeper);
+    joint->done = stream_gone(joint->keeper) ||
+                  (stream_ended(joint->keeper) && stream_queued(joint->guest) == 0) ||
+                  (stream_ended(joint->guest) && stream_queued(joint->keeper) == 0);
 }
 
 static int attach(struct far *far)
 {
-    struct stream *guest;
-    bool done = false;
-    if (far->placement->attach(&far->site, &guest, &(struct error){0}) < 0)
+    static struct joint joint;
+    if (far->placement->attach(&far->site, &joint.guest, &(struct error){0}) < 0)
         return EXIT_FAILURE;
-    relay_start(stream_from_fds(STDIN_FILENO, STDOUT_FILENO), guest, on_relay_done, &done);
-    loop_until(&done);
+    joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
+    stream_watch(joint.keeper, carry, &joint);
+    stream_watch(joint.guest, carry, &joint);
+    loop_until(&joint.done);
     return EXIT_SUCCESS;
 }
 
@@ -146,7 +158,7 @@ static int find_place(struct far *far, const char *mode, const char *id, struct 
 {
     far->placement = &local_placement;
     if (streq(mode, "adopt"))
-        far->placement = adopt_placement(id, &far->site.state_root, err);
+        far->placement = adopt_placement(&far->site.state_root, err);
     else
         far->site.state_root = store_root(err);
     if (!far->site.state_root)

@@ -32,14 +32,8 @@ const struct adopted *adopted(void)
     return place.env ? &place : NULL;
 }
 
-/* With the /proc of another PID namespace, its numbers would have us signal strangers. */
-static int check_kernel(struct error *err)
+static int become_subreaper(struct error *err)
 {
-    char self[16] = "";
-    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid()) {
-        fail(err, ERR_UNAVAILABLE, "/proc there does not show the sandbox's own processes");
-        return error_hint(err, "mount a /proc for that PID namespace");
-    }
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0) {
         fail_errno(err, "cannot keep track of processes there, as PR_SET_CHILD_SUBREAPER fails");
         return error_hint(err, "allow prctl in the container's seccomp profile");
@@ -103,17 +97,20 @@ static int choose_folders(const json_t *config, const json_t *env, struct error 
 {
     static struct passwd account;
     account = own_account();
-    const char *spare = json_to_bytes(json_object_get(config, "home"));
-    if (make_folders(AT_FDCWD, spare, 0700, err) < 0)
+    AUTO_FREE char *folder = json_to_bytes(json_object_get(config, "folder"));
+    const char *spare_home = xasprintf("%s/home", folder);
+    if (make_folders(AT_FDCWD, spare_home, 0700, err) < 0)
         return -1;
     if (adoption_can_demote()) {
-        if (lchown(spare, SERVICE_ID, SERVICE_ID) < 0)
-            return fail_errno(err, "cannot give %s to the user of services", spare);
-        place.service_home = spare;
+        place.service_home = xasprintf("%s/services", folder);
+        if (make_folders(AT_FDCWD, place.service_home, 0700, err) < 0)
+            return -1;
+        if (lchown(place.service_home, SERVICE_ID, SERVICE_ID) < 0)
+            return fail_errno(err, "cannot give %s to the user of services", place.service_home);
     }
     place.user = account.pw_name;
     tree_places.home =
-        usable_or(json_to_bytes(json_object_get(env, "HOME")), usable_or(account.pw_dir, spare));
+        usable_or(json_to_bytes(json_object_get(env, "HOME")), usable_or(account.pw_dir, spare_home));
     mkdir(tree_places.workspace, 0755);
     if (!is_folder(tree_places.workspace))
         tree_places.workspace = usable_or(json_to_bytes(json_object_get(config, "cwd")), tree_places.home);
@@ -147,7 +144,7 @@ json_t *adopted_begin(const json_t *config, const char *id, struct error *err)
     static const char *const of_the_transport[] = {"PWD", "OLDPWD", "SHLVL", "_", "TERM"};
     json_t *env = json_object_get(config, "environment");
     umask(022);
-    if (check_kernel(err) < 0 || claim(json_get_string(config, "name", id), err) < 0 ||
+    if (become_subreaper(err) < 0 || claim(json_get_string(config, "name", id), err) < 0 ||
         choose_folders(config, env, err) < 0 || make_runtime(err) < 0)
         return NULL;
     FOR_EACH(name, of_the_transport)

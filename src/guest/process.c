@@ -4,6 +4,7 @@
  */
 #include "guest/process.h"
 
+#include "guest/adopted.h"
 #include "guest/child.h"
 #include "guest/limits.h"
 #include "guest/procfs.h"
@@ -42,7 +43,8 @@ struct process {
 
 static void destroy(struct process *process)
 {
-    child_kill(&process->shepherd);
+    /* Should an adopted guest be killed, the jobs that a command left are found by their shepherd. */
+    (adopted() ? child_forget : child_kill)(&process->shepherd);
     child_forget(&process->orphan);
     watch_destroy(process->reports);
     close_fd(&process->report_fd);

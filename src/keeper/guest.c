@@ -114,6 +114,11 @@ static void on_hello(void *context, json_t *result, const struct error *err)
     note_places(&keeper->guest, result);
     keeper->isolation = json_object();
     json_object_update(keeper->isolation, json_object_get(result, "isolation"));
+    if (!(keeper->guest.placement->provides & PROVIDES_POLICY))
+        json_array_append_new(
+            json_object_get(keeper->isolation, "notes"),
+            json_string("The place keeps its own network: programs can bypass the proxy, and "
+                        "whatever shares its loopback can use the proxy, secrets and browser."));
     apps_restore(keeper, json_object_get(result, "services"));
     if (!pause_adopt(keeper, result)) {
         services_restore(keeper, json_object_get(result, "services"));

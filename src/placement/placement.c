@@ -8,6 +8,8 @@
 // clang-format off
 static const struct placement *const placements[] = {
     &local_placement,
+    &docker_placement,
+    &podman_placement,
     &ssh_placement,
     &exec_placement,
 };

@@ -43,4 +43,5 @@ int remote_close_profile(const struct site *site, struct error *err);
     .check = remote_check, .attach = remote_attach, .is_running = remote_is_running, .kill = remote_kill, \
     .remove = remote_remove, .open_profile = remote_open_profile, .close_profile = remote_close_profile
 
+extern const struct placement docker_placement, podman_placement;
 extern const struct placement exec_placement, ssh_placement;
