@@ -39,6 +39,8 @@
 #define TERMINAL_SIZE \
     {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535}, \
     {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535}
+#define PROFILES_ON \
+    {"placement", PARAM_TEXT, "Where the profiles are (default: local)", .flag = "on", .placeholder = "PLACEMENT"}
 #define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
 #define SHARED_CONTROL \
     {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over"}
@@ -180,9 +182,9 @@ const struct operation operations[] = {
     {"browser_list", "browser list", "List the sandboxes that have a browser", NO_PARAMS},
     {"browser_stop", "browser stop", "Stop a browser, and remove a sandbox that was made only for it",
      PARAMS(SANDBOX)},
-    {"profile_ls", "profile ls", "List persistent profiles, and who uses them", NO_PARAMS},
+    {"profile_ls", "profile ls", "List persistent profiles, and who uses them", PARAMS(PROFILES_ON)},
     {"profile_rm", "profile rm", "Delete a persistent profile, with its cookies and logins",
-     PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID"})},
+     PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID"}, PROFILES_ON)},
     {"screenshot", "screenshot", "Save a picture of the screen",
      PARAMS(SANDBOX,
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',

@@ -1,12 +1,15 @@
 /* `hutch profile`. */
-#include "api/store.h"
 #include "cli/commands.h"
 #include "front/output.h"
-#include "placement/profiles.h"
+#include "placement/profiles_on.h"
 
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
+
+enum {
+    COLUMN_MAX = 64
+};
 
 static void print_profile(const json_t *profile, int width)
 {
@@ -23,8 +26,7 @@ int cli_profile_ls(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *profiles = NULL;
-    const char *root = store_root(&err);
-    if (!root || profile_list(root, &profiles, &err) < 0)
+    if (profile_list_on(json_get_string(arguments, "placement", "local"), &profiles, &err) < 0)
         return output_failure(&err);
     if (output_is_json())
         return output_json(profiles);
@@ -32,7 +34,7 @@ int cli_profile_ls(json_t *arguments)
     json_t *profile;
     int width = 2;
     json_array_foreach(profiles, index, profile)
-        width = MAX(width, (int)strlen(json_get_string(profile, "id", "")));
+        width = MAX(width, (int)strnlen(json_get_string(profile, "id", ""), COLUMN_MAX));
     output_colour(COLOUR_BOLD);
     output_text("%-*s  %-18s%s\n", width, "ID", "LAST STARTED", "IN USE BY");
     output_colour(COLOUR_NONE);
@@ -44,8 +46,8 @@ int cli_profile_ls(json_t *arguments)
 int cli_profile_rm(json_t *arguments)
 {
     struct error err;
-    const char *root = store_root(&err), *id = json_get_string(arguments, "id", "");
-    if (!root || profile_remove(root, id, &err) < 0)
+    const char *id = json_get_string(arguments, "id", "");
+    if (profile_remove_on(json_get_string(arguments, "placement", "local"), id, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "id", id, "state", "gone");
     if (output_is_json())

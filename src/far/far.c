@@ -7,6 +7,7 @@
 #include "io/mux.h"
 #include "io/relay.h"
 #include "placement/local.h"
+#include "placement/profiles.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,6 +114,19 @@ static int close_profile(struct far *far, struct error *err)
     return far->placement->close_profile(&far->site, err);
 }
 
+static int list_profiles(struct far *far, struct error *err)
+{
+    json_t *profiles;
+    if (profile_list(far->site.state_root, &profiles, err) < 0)
+        return -1;
+    return json_object_set_new(far->answer, "profiles", profiles);
+}
+
+static int remove_profile(struct far *far, struct error *err)
+{
+    return profile_remove(far->site.state_root, json_get_string(far->request, "profile", ""), err);
+}
+
 static const struct {
     const char *name;
     int (*run)(struct far *far, struct error *err);
@@ -123,6 +137,8 @@ static const struct {
     {"remove", remove_all},
     {"open_profile", open_profile},
     {"close_profile", close_profile},
+    {"list_profiles", list_profiles},
+    {"remove_profile", remove_profile},
 };
 
 struct joint {

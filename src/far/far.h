@@ -7,6 +7,8 @@
  *   probe                     {exists, running}
  *   kill, remove, close_profile
  *   open_profile {profile}    {path}
+ *   list_profiles             {profiles}
+ *   remove_profile {profile}
  *   attach                    no JSON: stdin and stdout become the stream to the guest
  */
 #pragma once

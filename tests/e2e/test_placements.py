@@ -52,7 +52,7 @@ def box(request, site, tmp_path_factory):
 @pytest.fixture(scope="module")
 def desktop(box, site):
     """The sandbox, with a desktop and a browser that shows the site."""
-    box.hutch.run("desktop", "start", "--session-id", box.name, timeout=120)
+    box.hutch.run("desktop", "start", "--session-id", box.name, "--profile-id=work", timeout=120)
     box.hutch.run("browser", "start", "--session-id", box.name, "--url", site.url, timeout=120)
     return box
 
@@ -120,6 +120,24 @@ def test_a_download_begun_over_cdp_comes_back(desktop, site):
     kept = Path(desktop.status()["artifacts_dir"], "downloads/data.bin")
     is_same = kept.read_bytes() == desktop.exec("cat", download["path"]).stdout_bytes == DATA
     assert is_same
+
+
+def test_commands_find_the_display_and_in_a_container_need_its_cookie(desktop):
+    assert desktop.sh("xdotool getdisplaygeometry") == "1280 800\n"
+    bare = desktop.exec("env", "-u", "XAUTHORITY", "xdotool", "getdisplaygeometry", status=None)
+    is_adopted = desktop.status()["isolation"]["ids"] == "adopted"
+    assert ("Authorization required" in bare.stderr) == is_adopted, bare
+
+
+def test_the_profile_is_listed_where_it_lives(desktop):
+    on = desktop.status()["placement"]
+    if on.startswith("k8s:"):
+        refusal = desktop.hutch.error("profile", "ls", "--on", on, status=2)
+        assert "belongs to its sandbox" in refusal["message"]
+        return
+    listed = desktop.hutch.json("profile", "ls", "--on", on)
+    assert [(each["id"], each["in_use_by"]) for each in listed] == [("work", desktop.name)]
+    assert desktop.name in desktop.hutch.error("profile", "rm", "work", "--on", on)["message"]
 
 
 def test_the_desktop_passes_the_probe(desktop):
