@@ -6,11 +6,11 @@ set -eu
 program=$(readlink -f "$1")
 
 # conda-forge's launcher expects its prefix to be active, for node.
-[ ! -x "${program%/*}/node" ] || PATH=${program%/*}:$PATH
-# That node looks for this file at its path on the host, and ends if it may not, as under an image's /root.
-openssl_settings=${program%/*/*}/ssl/openssl.cnf
-if [ "${program#/run/host/}" != "$program" ] && [ -f "$openssl_settings" ]; then
-    export OPENSSL_CONF="${OPENSSL_CONF:-$openssl_settings}"
+if [ -x "${program%/*}/node" ]; then
+    PATH=${program%/*}:$PATH
+    # That node looks for this file where it was installed, and ends if it may not, as under /root.
+    openssl_settings=${program%/*/*}/ssl/openssl.cnf
+    [ ! -f "$openssl_settings" ] || export OPENSSL_CONF="${OPENSSL_CONF:-$openssl_settings}"
 fi
 
 data=$HOME/.local/share/code-server

@@ -91,7 +91,7 @@ int hint_to_install(const struct site *site, const char *packages, const char *k
             err, "use a --template that has them; on Debian, its recipe needs: apt-get install %s", packages);
     if (placement->transport)
         return error_hint(
-            err, "as root where the sandbox runs, install what Debian has in: apt-get install %s", packages);
+            err, "install them where the sandbox runs; on Debian, as root: apt-get install %s", packages);
     if (runs_an_image(site))
         return error_hint(
             err,
