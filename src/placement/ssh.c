@@ -2,27 +2,176 @@
 #include "base/text.h"
 #include "placement/transport.h"
 
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+enum {
+    SETTINGS_MS = 5000,
+    SETTINGS_MAX = 1 << 20,
+};
+
+/*
+ * No prompt, no terminal and no forwarding. It may use a ControlMaster but never becomes one, as hanging up
+ * would then end the user's other sessions.
+ */
+#define FIXED_OPTIONS                                                                                      \
+    "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oTunnel=no", "-oControlMaster=no", \
+        "-oPermitLocalCommand=no", "-oRemoteCommand=none"
+
+/*
+ * Options for when `ssh -G` shows that line. Always giving them would override the user's own timeouts, and
+ * the later ones are unknown to some versions.
+ */
+static const struct {
+    const char *line, *option;
+} adjustments[] = {
+    {"\nconnecttimeout none\n", "-oConnectTimeout=15"},
+    {"\nserveraliveinterval 0\n", "-oServerAliveInterval=15"},
+    {"\ngssapidelegatecredentials yes\n", "-oGSSAPIDelegateCredentials=no"},
+    {"\nsessiontype none\n", "-oSessionType=default"},
+    {"\nstdinnull yes\n", "-oStdinNull=no"},
+    {"\nforkafterauthentication yes\n", "-oForkAfterAuthentication=no"},
+};
+
+static const struct {
+    const char *said, *hint;
+} remedies[] = {
+    {"has changed and you have requested strict", "its host key has changed: find out why, with"},
+    {"Host key verification failed", "check its host key and accept it, by connecting once with"},
+    {"Permission denied (",
+     "Hutch cannot ask for a password: add a key with ssh-add, or hold a ControlMaster "
+     "connection open. Try"},
+    {"Could not resolve hostname", "check the name and your ssh configuration, with"},
+};
+
+struct address {
+    char *text; /* what the others point into */
+    const char *user, *host, *port;
+};
+
+static void address_clear(struct address *address)
+{
+    free(address->text);
+}
+#define AUTO_ADDRESS __attribute__((cleanup(address_clear)))
+
+/* ssh puts the user and the host into the shell commands of ProxyCommand and Match. */
+static bool is_plain(const char *word, const char *allowed)
+{
+    return *word && *word != '-' && !word[strspn(word, allowed)];
+}
+
+static bool parse(const struct site *site, struct address *address)
+{
+    char *rest = address->text = xstrdup(remote_address(site));
+    char *at = strrchr(rest, '@');
+    if (at) {
+        *at = '\0';
+        address->user = rest;
+        rest = at + 1;
+    }
+    bool is_bracketed = *rest == '[';
+    address->host = rest + is_bracketed;
+    rest += strcspn(rest, is_bracketed ? "]" : ":");
+    if (is_bracketed && !*rest)
+        return false;
+    if (is_bracketed)
+        *rest++ = '\0';
+    if (*rest == ':') {
+        *rest = '\0';
+        address->port = rest + 1;
+    }
+    int64_t port;
+    return !*rest && is_plain(address->host, ALPHANUMERIC "._-+:%") &&
+           (!address->user || is_plain(address->user, ALPHANUMERIC "._-+:@")) &&
+           (!address->port || parse_integer(address->port, 1, UINT16_MAX, &port, &(struct error){0}) == 0);
+}
+
 static int check(const struct site *site, struct error *err)
 {
-    const char *address = remote_address(site);
-    if (*address && *address != '-' && !address[strcspn(address, " \t\r\n/")])
+    AUTO_ADDRESS struct address address = {0};
+    if (!parse(site, &address)) {
+        fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [USER@]HOST[:PORT]", remote_address(site));
+        return error_hint(err, "write it like ssh://me@server.example.com, or ssh://[2001:db8::1]:2222");
+    }
+    AUTO_FREE char *program = process_locate("ssh");
+    if (program)
         return 0;
-    fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [USER@]HOST[:PORT]", address);
-    return error_hint(err, "write it like --on ssh://me@server.example.com");
+    fail(err, ERR_UNAVAILABLE, "ssh is not installed");
+    return error_hint(err, "sudo apt-get install openssh-client");
 }
 
-/* ssh hands its words to the login shell as one line. */
+static char **destination(const struct site *site)
+{
+    AUTO_ADDRESS struct address address = {0};
+    AUTO_JSON json_t *words = json_array();
+    parse(site, &address);
+    if (address.user)
+        json_array_append_new(words, json_sprintf("-l%s", address.user));
+    if (address.port)
+        json_array_append_new(words, json_sprintf("-p%s", address.port));
+    json_array_append_new(words, json_string("--"));
+    json_array_append_new(words, json_bytes(address.host));
+    return json_to_strv(words);
+}
+
+/* If ssh cannot show its settings, the real command fails too, and tells why. */
+static char **options(const char *const *target)
+{
+    AUTO_STRV char **query = remote_join(ARGV("ssh", "-G"), target);
+    AUTO_RESULT struct process_result settings = {0};
+    process_run(&(struct process){(const char *const *)query, .own_group = true}, SETTINGS_MS, SETTINGS_MAX,
+                &settings, &(struct error){0});
+    AUTO_JSON json_t *words = json_from_strv((char *const *)ARGV("ssh", FIXED_OPTIONS));
+    FOR_EACH(adjustment, adjustments)
+        if (strstr(buf_text(&settings.output), adjustment->line))
+            json_array_append_new(words, json_string(adjustment->option));
+    AUTO_STRV char **chosen = json_to_strv(words);
+    return remote_join((const char *const *)chosen, target);
+}
+
+/*
+ * The login shell gets one line, and sh, csh and fish agree on little but single quotes around plain text.
+ * So the real command travels as a format for printf, with all else in octal.
+ */
+static char *login_line(const char *const *argv)
+{
+    AUTO_BUF struct buf words = {0}, format = {0};
+    for (; *argv; argv++)
+        shell_append_word(&words, *argv);
+    for (const unsigned char *c = (const unsigned char *)buf_text(&words); *c; c++)
+        buf_printf(&format, *c < ' ' || *c > '~' || strchr("'\\!%", *c) ? "\\%03o" : "%c", *c);
+    return xasprintf("exec /bin/sh -c 'eval \"$(printf \"$0\")\"' 'exec %s'", buf_text(&format));
+}
+
 static char **command(const struct site *site, const char *const *argv)
 {
-    AUTO_FREE char *destination = xasprintf("ssh://%s", remote_address(site));
-    AUTO_BUF struct buf line = {0};
-    for (; *argv; argv++)
-        shell_append_word(&line, *argv);
-    return remote_join(ARGV("ssh", "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "--"),
-                       ARGV(destination, buf_text(&line)));
+    AUTO_STRV char **target = destination(site);
+    AUTO_STRV char **prefix = options((const char *const *)target);
+    AUTO_FREE char *line = login_line(argv);
+    return remote_join((const char *const *)prefix, ARGV(line));
 }
 
-static const struct transport transport = {.isolates = true, .check = check, .command = command};
+/* Only the guest's own answer can show that a sandbox has stopped or gone. */
+static enum fate explain(const struct site *site, int64_t timeout_ms, struct error *why)
+{
+    char *kept = why->message; /* ssh ends its lines with CRLF */
+    for (const char *c = why->message; *c; c++)
+        if (*c != '\r')
+            *kept++ = *c;
+    *kept = '\0';
+    const char *hint = "see whether you can log in, with";
+    FOR_EACH(remedy, remedies) {
+        if (strstr(why->message, remedy->said)) {
+            hint = remedy->hint;
+            break;
+        }
+    }
+    error_hint(why, "%s: ssh ssh://%s", hint, remote_address(site));
+    return FATE_UNREACHABLE;
+}
+
+static const struct transport transport = {
+    .isolates = true, .check = check, .command = command, .explain = explain};
 
 const struct placement ssh_placement = {"ssh",
                                         "ssh://",
