@@ -9,12 +9,15 @@
 #include "placement/local.h"
 #include "placement/profiles.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CONFIG_FILE "sandbox.json"
+#define LOG_FILE "guest.log"
 
 enum {
     CONFIG_VERSION = 1,
@@ -60,6 +63,45 @@ static int open_folder(struct far *far, struct error *err)
     return far->site.dir_fd < 0 ? fail_errno(err, "cannot open %s", far->folder) : 0;
 }
 
+/* A pool's spare may have been claimed since, as a sandbox that lasts. */
+static bool is_abandoned(const struct placement *placement, struct site *site)
+{
+    struct stat launched;
+    return fstatat(site->dir_fd, CONFIG_FILE, &launched, 0) == 0 &&
+           loop_wall_clock() - launched.st_mtime * 1000 > FAR_ABANDONED_MS &&
+           json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, &(struct error){0}) ==
+               0 &&
+           json_get_bool(site->config, "throwaway") && !json_get_bool(site->config, "spare") &&
+           !placement->is_running(site);
+}
+
+/* A throwaway sandbox that ended by itself could not delete its own files. */
+static void clear_abandoned(const struct far *far)
+{
+    struct error ignored;
+    AUTO_FREE char *path = xasprintf("%s/visitors", far->site.state_root);
+    DIR *visitors = opendir(path);
+    if (!visitors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(visitors));) {
+        AUTO_FD int folder =
+            openat(dirfd(visitors), entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        struct site site = {entry->d_name, far->site.state_root, folder};
+        if (*entry->d_name != '.' && is_abandoned(far->placement, &site) &&
+            far->placement->kill(&site, &ignored) == 0 && far->placement->remove(&site, &ignored) == 0)
+            remove_tree(dirfd(visitors), entry->d_name, &ignored);
+        json_decref(site.config);
+    }
+    closedir(visitors);
+}
+
+/* The guest inherits our stderr, and the transport's command would not end while that stayed open. */
+static int open_log(const struct site *site, struct error *err)
+{
+    AUTO_FD int log = openat(site->dir_fd, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return log < 0 || dup2(log, STDERR_FILENO) < 0 ? fail_errno(err, "cannot open " LOG_FILE) : 0;
+}
+
 static int launch(struct far *far, struct error *err)
 {
     struct site *site = &far->site;
@@ -70,11 +112,13 @@ static int launch(struct far *far, struct error *err)
     planned.dir_fd = -1;
     if (far->placement->check(&planned, err) < 0 || make_folders(AT_FDCWD, far->folder, 0700, err) < 0 ||
         (site->dir_fd < 0 && open_folder(far, err) < 0) || far->placement->kill(site, err) < 0 ||
-        json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 ||
+        json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 || open_log(site, err) < 0 ||
         far->placement->launch(site, &stream, err) < 0)
         return -1;
-    if (await_build(stream, err) == 0)
+    if (await_build(stream, err) == 0) {
+        clear_abandoned(far);
         return 0;
+    }
     far->placement->kill(site, &(struct error){0});
     return -1;
 }
@@ -160,7 +204,8 @@ static void carry(void *context)
 static int attach(struct far *far)
 {
     static struct joint joint;
-    if (far->placement->attach(&far->site, &joint.guest, &(struct error){0}) < 0)
+    if (far->placement->attach(&far->site, &joint.guest, &(struct error){0}) < 0 ||
+        write_all(STDOUT_FILENO, FAR_MARK, strlen(FAR_MARK)) < 0)
         return EXIT_FAILURE;
     joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
     stream_watch(joint.keeper, carry, &joint);

@@ -26,22 +26,20 @@
 enum {
     DEFAULT_GRACE_MS = 2000,
     KILL_AGAIN_MS = 20,
+    KEEPER_SILENCE_MS = 60000,
+    RECHECK_MS = 1000,
 };
 
 static struct guest_setup guest;
 static struct mux *keeper;
 static bool shutting_down;
 static struct timer *grace;
+static struct timer *patience;
+static int64_t last_ping;
 
 struct mux *keeper_link(void)
 {
     return keeper;
-}
-
-static int ping_request(struct channel *channel, json_t *request, struct error *err)
-{
-    channel_reply(channel, NULL);
-    return 0;
 }
 
 static int hello_request(struct channel *channel, json_t *request, struct error *err)
@@ -93,6 +91,26 @@ static int shutdown_request(struct channel *channel, json_t *request, struct err
     }
     shutting_down = true;
     timer_start(grace, json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
+    return 0;
+}
+
+/* A keeper that is still there ends the sandbox itself, and in better order. */
+static void on_patience_over(void *context)
+{
+    if ((keeper && loop_now() - last_ping < KEEPER_SILENCE_MS) ||
+        shutdown_request(NULL, NULL, &(struct error){0}) < 0)
+        timer_start(patience, RECHECK_MS);
+}
+
+static int ping_request(struct channel *channel, json_t *request, struct error *err)
+{
+    int64_t end_ms = json_get_integer(request, "end_ms", 0);
+    last_ping = loop_now();
+    patience = patience ?: timer_new(on_patience_over, NULL);
+    timer_stop(patience);
+    if (end_ms > 0)
+        timer_start(patience, end_ms);
+    channel_reply(channel, NULL);
     return 0;
 }
 

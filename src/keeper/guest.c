@@ -242,7 +242,7 @@ void keeper_attach(struct keeper *keeper)
     if (keeper->guest.placement->attach(&keeper->guest.site, &stream, &err) < 0)
         keeper_fail(keeper, &err);
     else
-        converse(keeper, stream);
+        reach_await_stream(keeper, stream, converse);
 }
 
 void keeper_connect_guest(struct keeper *keeper)

@@ -2,6 +2,8 @@
 
 #include "io/loop.h"
 
+#include <sys/param.h>
+
 #define ENDS "lease_ends_ms" /* in the runtime: since 1970, or 0 while the lease is suspended */
 
 static struct timer *timer;
@@ -53,6 +55,14 @@ void lease_hold(struct keeper *keeper)
 {
     lease_restart(keeper);
     timer_stop(timer);
+}
+
+int64_t lease_left_ms(const struct keeper *keeper)
+{
+    if (!length_ms(keeper))
+        return 0;
+    int64_t now = loop_wall_clock(), ends = json_get_integer(keeper->runtime, ENDS, now + length_ms(keeper));
+    return ends ? MAX(ends - now, 0) : -1;
 }
 
 void lease_describe(const struct keeper *keeper, json_t *status)

@@ -11,5 +11,7 @@ void lease_restore(struct keeper *keeper);
 void lease_hold(struct keeper *keeper);
 /* Begins it anew from the configuration, which may now have none. */
 void lease_restart(struct keeper *keeper);
+/* The milliseconds left: 0 without a lease, and -1 while it is suspended. */
+int64_t lease_left_ms(const struct keeper *keeper);
 void lease_describe(const struct keeper *keeper, json_t *status);
 keeper_handler handle_renew;

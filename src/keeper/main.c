@@ -111,7 +111,7 @@ static void refuse_core_dumps(void)
 int main(int argc, char **argv)
 {
     if (argc == 4 && streq(argv[1], REACH_ARGUMENT))
-        return reach_main(argv[2], streq(argv[3], "launch"));
+        return reach_main(argv[2], argv[3]);
     if (argc != 3 || fcntl(HOLDER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(HOLDER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("hutch-keeper is started by hutch, not by hand\n", stderr);

@@ -4,6 +4,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/text.h"
+#include "far/far.h"
+#include "keeper/lease.h"
 #include "placement/remote.h"
 
 #include <fcntl.h>
@@ -16,8 +19,10 @@ enum {
     LAST_PROBE_MS = 4000, /* callers wait for this one, to learn why their calls ended */
     BACKOFF_MIN_MS = 250,
     BACKOFF_MAX_MS = 15000,
-    HEARTBEAT_MS = 15000,
-    SILENCE_MS = 30000,
+    STREAM_MS = 30000,
+    PREAMBLE_MAX = 1 << 20,
+    HEARTBEAT_MS = 10000,
+    SILENCE_MS = 20000,
     FAREWELL_MS = 100,
 };
 
@@ -32,22 +37,27 @@ static struct {
     pid_t attempt;
     int outcome_fd;
     struct watch *watch;
-    struct timer *timer; /* for the next attempt, or the next heartbeat */
+    struct timer *timer;   /* for the next attempt, the stream's beginning, or the next heartbeat */
+    struct stream *stream; /* until FAR_MARK has come */
+    size_t mark_seen;
+    void (*ready)(struct keeper *keeper, struct stream *stream);
+    struct stream_tally tally;
+    uint64_t consumed_at_beat;
     int64_t backoff_ms;
     bool has_problem, is_established;
     struct error problem;
 } reach = {.outcome_fd = -1};
 
-int reach_main(const char *name, bool may_launch)
+int reach_main(const char *name, const char *goal)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct outcome outcome = {FATE_STOPPED};
     if (site_open(&site, name, false, &outcome.why) == 0 && site_load(&site, &outcome.why) == 0) {
         fail(&outcome.why, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", name);
-        if (site_placement(&site, &outcome.why)->is_running(&site))
+        if (!streq(goal, "replace") && site_placement(&site, &outcome.why)->is_running(&site))
             outcome.fate = remote_probe(&site, PROBE_MS, &outcome.why);
         outcome.launched =
-            outcome.fate == FATE_STOPPED && may_launch && remote_launch(&site, &outcome.why) == 0;
+            outcome.fate == FATE_STOPPED && !streq(goal, "attach") && remote_launch(&site, &outcome.why) == 0;
     }
     return write_all(STDOUT_FILENO, &outcome, sizeof(outcome)) < 0;
 }
@@ -69,6 +79,7 @@ static void end_attempt(void)
 void reach_cancel(void)
 {
     end_attempt();
+    stream_abort(TAKE(reach.stream));
     timer_destroy(TAKE(reach.timer));
 }
 
@@ -122,7 +133,9 @@ static void attempt(void *context)
     struct error err;
     int ends[2] = {-1, -1};
     AUTO_FREE char *program = install_path("libexec/hutch/hutch-keeper");
-    const char *goal = keeper->respawned || reach.has_problem ? "attach" : "launch";
+    const char *goal = keeper->respawned || reach.has_problem       ? "attach"
+                       : json_get_bool(keeper->runtime, "stopping") ? "replace"
+                                                                    : "launch";
     const struct process process = {ARGV(program, REACH_ARGUMENT, keeper->guest.site.name, goal)};
     reach.attempt = pipe2(ends, O_CLOEXEC) < 0
                         ? fail_errno(&err, "cannot create a pipe")
@@ -139,7 +152,60 @@ static void attempt(void *context)
 
 void reach_begin(struct keeper *keeper)
 {
+    /* A stop or a --ttl that never got through is carried out by the next start, which begins afresh. */
+    if (!keeper->respawned &&
+        json_get_integer(keeper->runtime, "expires_ms", INT64_MAX) <= loop_wall_clock()) {
+        json_object_del(keeper->runtime, "expires_ms");
+        json_object_set_new(keeper->runtime, "stopping", json_true());
+    }
     attempt(keeper);
+}
+
+static void on_no_stream(void *context)
+{
+    struct error why;
+    fail(&why, ERR_UNAVAILABLE, "nothing came from the guest");
+    reach_cancel();
+    reach_lost(context, &why);
+}
+
+static void on_preamble(void *context)
+{
+    const char *data;
+    size_t length = stream_peek(reach.stream, &data), used = 0;
+    for (; used < length && FAR_MARK[reach.mark_seen]; used++)
+        reach.mark_seen = data[used] == FAR_MARK[reach.mark_seen] ? reach.mark_seen + 1
+                                                                  : (size_t)(data[used] == FAR_MARK[0]);
+    stream_consume(reach.stream, used);
+    if (!FAR_MARK[reach.mark_seen]) {
+        timer_destroy(TAKE(reach.timer));
+        reach.ready(context, TAKE(reach.stream));
+    } else if (stream_ending(reach.stream) || reach.tally.consumed > PREAMBLE_MAX) {
+        on_no_stream(context);
+    }
+}
+
+void reach_await_stream(struct keeper *keeper, struct stream *stream,
+                        void (*ready)(struct keeper *keeper, struct stream *stream))
+{
+    reach.has_problem = false; /* callers now wait for the greeting */
+    reach.stream = stream;
+    reach.ready = ready;
+    stream_count(stream, &reach.tally);
+    stream_watch(stream, on_preamble, keeper);
+    after(keeper, STREAM_MS, on_no_stream);
+}
+
+/* When the guest should end by itself, if it hears no more from us; or 0 for never. */
+static int64_t patience_ms(const struct keeper *keeper)
+{
+    int64_t limit = INT64_MAX, lease_ms = lease_left_ms(keeper);
+    if (json_get_bool(keeper->guest.site.config, "throwaway") && lease_ms >= 0)
+        limit = MAX(lease_ms, FAR_ABANDONED_MS);
+    json_t *expires = json_object_get(keeper->runtime, "expires_ms");
+    if (expires)
+        limit = MIN(limit, MAX(json_integer_value(expires) - loop_wall_clock(), 1));
+    return limit == INT64_MAX ? 0 : limit;
 }
 
 static void beat(void *context);
@@ -149,7 +215,8 @@ static void on_heartbeat(void *context, json_t *result, const struct error *err)
     struct keeper *keeper = context;
     if (keeper->stopping || keeper->cut_off)
         return;
-    if (err && err->code == ERR_TIMEOUT)
+    /* On a slow link, the answer may just be queued behind data. */
+    if (err && err->code == ERR_TIMEOUT && reach.tally.consumed == reach.consumed_at_beat)
         reach_lost(keeper, err);
     else
         after(keeper, HEARTBEAT_MS, beat);
@@ -159,14 +226,16 @@ static void on_heartbeat(void *context, json_t *result, const struct error *err)
 static void beat(void *context)
 {
     struct keeper *keeper = context;
-    mux_call(keeper->guest.mux, json_pack("{s:s}", "op", "ping"), SILENCE_MS, on_heartbeat, keeper);
+    reach.consumed_at_beat = reach.tally.consumed;
+    mux_call(keeper->guest.mux,
+             json_pack("{s:s, s:I}", "op", "ping", "end_ms", (json_int_t)patience_ms(keeper)), SILENCE_MS,
+             on_heartbeat, keeper);
 }
 
 void reach_established(struct keeper *keeper)
 {
-    reach.has_problem = false;
     reach.is_established = true;
-    after(keeper, HEARTBEAT_MS, beat);
+    beat(keeper);
 }
 
 static void make_way(void *context)
@@ -188,8 +257,7 @@ void reach_lost(struct keeper *keeper, const struct error *why)
     if (fate == FATE_RUNNING && !reach.is_established && !keeper->respawned) {
         err = *why;
         error_prefix(&err, "the stream to sandbox \"%s\" does not work", site->name);
-        error_hint(&err,
-                   "the command that reaches it must pass bytes on unchanged, and print nothing itself");
+        error_hint(&err, "the command that reaches it must pass bytes on unchanged");
         fate = FATE_STOPPED;
     }
     if (fate == FATE_STOPPED || fate == FATE_GONE) {

@@ -13,10 +13,14 @@ enum {
     REACH_EXIT_AGAIN = 75
 };
 
-int reach_main(const char *name, bool may_launch);
+/* `goal` is "attach"; "launch", unless a guest runs; or "replace", which launches in any case. */
+int reach_main(const char *name, const char *goal);
 
 /* Calls keeper_attach() once there is a guest. */
 void reach_begin(struct keeper *keeper);
+/* Takes the stream that `attach` gave, and hands it to `ready` once the guest's part of it begins. */
+void reach_await_stream(struct keeper *keeper, struct stream *stream,
+                        void (*ready)(struct keeper *keeper, struct stream *stream));
 /* The guest has answered the greeting. */
 void reach_established(struct keeper *keeper);
 void reach_lost(struct keeper *keeper, const struct error *why);
