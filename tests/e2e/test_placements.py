@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Hutch, MockServer, Response, Terminal, on_local, on_podman, wait_until
+from harness import Hutch, MockServer, Response, Terminal, on_local, on_ssh, on_podman, wait_until
 from harness.authority import Authority
 from harness.browser import Cdp
 from harness.computers import Computer
@@ -18,6 +18,7 @@ pytestmark = pytest.mark.once
 # Each is a context manager like on_local.placed.
 PLACEMENTS = [
     pytest.param(on_local.placed, id="local"),
+    pytest.param(on_ssh.placed, id="ssh"),
     pytest.param(on_podman.placed, id="podman", marks=pytest.mark.subordinate),
 ]
 SECRET = "s3cret-4f1c9a7e0b"
