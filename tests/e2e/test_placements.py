@@ -146,3 +146,10 @@ def test_the_desktop_passes_the_probe(desktop):
     assert "checks" in report, report
     assert [check for check in report["checks"] if not check["passed"]] == []
     assert report["ok"]
+
+
+def test_a_kit_is_refused_where_hutch_did_not_build_the_sandbox(hutch, tmp_path):
+    (tmp_path / "spec.yaml").write_text('schemaVersion: "2"\nkind: mixin\nname: kit\n')
+    refusal = hutch.error("start", "box", "--on", "exec:false", "--kit", tmp_path)
+    assert "kits need the user agent" in refusal["message"]
+    assert hutch.json("ls") == []
