@@ -90,8 +90,8 @@ int hint_to_install(const struct site *site, const char *packages, const char *k
         return error_hint(
             err, "use a --template that has them; on Debian, its recipe needs: apt-get install %s", packages);
     if (placement->transport)
-        return error_hint(
-            err, "install them where the sandbox runs; on Debian, as root: apt-get install %s", packages);
+        return error_hint(err, "install them where the sandbox runs; on Debian, as root: apt-get install %s",
+                          packages);
     if (runs_an_image(site))
         return error_hint(
             err,
