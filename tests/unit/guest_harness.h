@@ -31,6 +31,10 @@ int isolation_confine(const struct confinement *confinement, struct error *err)
     return 0;
 }
 
+void isolation_adopt(void)
+{
+}
+
 static void must(bool worked, const char *what)
 {
     if (worked)
