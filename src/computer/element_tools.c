@@ -2,10 +2,12 @@
 
 #include "computer/aftermath.h"
 #include "computer/element.h"
+#include "placement/host_program.h"
 
 enum {
     CHOOSER_MS = 3000,
     CHOOSER_POLL_MS = 10,
+    OFFER_MS = 60000,
 };
 
 static void finish(struct job *job, json_t *unused)
@@ -154,6 +156,30 @@ static void on_trial_input(struct job *job, json_t *input)
     give_files(job, on_trial_filled);
 }
 
+static void try_files(struct job *job)
+{
+    if (element_begin(job))
+        element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE},
+                     on_trial_input);
+}
+
+static void on_offered(void *context, json_t *result, const struct error *err)
+{
+    struct job *job = context;
+    job_resumed(job);
+    if (err) {
+        job_fail(job, err);
+        return;
+    }
+    json_object_set(job->notes, "paths", json_object_get(result, "paths"));
+    try_files(job);
+}
+
+static void cancel_offer(void *channel)
+{
+    channel_cancel(channel);
+}
+
 static void run_upload(struct job *job)
 {
     const json_t *given = json_object_get(job->arguments, "paths");
@@ -169,9 +195,13 @@ static void run_upload(struct job *job)
                                          ? json_string(path)
                                          : json_sprintf("%s/%s", job->computer->guest->workspace, path));
     }
-    if (element_begin(job))
-        element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE},
-                     on_trial_input);
+    const struct guest_link *guest = job->computer->guest;
+    if (is_adopted(&guest->site)) /* the browser may run as a user who cannot read them */
+        job_await(job, cancel_offer,
+                  mux_call(guest->mux, json_pack("{ss sO}", "op", "file_offer", "paths", paths), OFFER_MS,
+                           on_offered, job));
+    else
+        try_files(job);
 }
 
 const struct tool element_tools[] = {

@@ -93,6 +93,18 @@ static const char *usable_or(const char *path, const char *otherwise)
     return is_folder(path) && !streq(path, "/") && access(path, W_OK) == 0 ? path : otherwise;
 }
 
+static int make_service_folders(const char *folder, struct error *err)
+{
+    place.service_home = xasprintf("%s/services", folder);
+    place.offers = xasprintf("%s/offers", folder);
+    if (make_folders(AT_FDCWD, place.service_home, 0700, err) < 0 ||
+        remove_tree(AT_FDCWD, place.offers, err) < 0 || make_folders(AT_FDCWD, place.offers, 0711, err) < 0)
+        return -1;
+    if (lchown(place.service_home, SERVICE_ID, SERVICE_ID) < 0)
+        return fail_errno(err, "cannot give %s to the user of services", place.service_home);
+    return 0;
+}
+
 static int choose_folders(const json_t *config, const json_t *env, struct error *err)
 {
     static struct passwd account;
@@ -101,13 +113,8 @@ static int choose_folders(const json_t *config, const json_t *env, struct error 
     const char *spare_home = xasprintf("%s/home", folder);
     if (make_folders(AT_FDCWD, spare_home, 0700, err) < 0)
         return -1;
-    if (adoption_can_demote()) {
-        place.service_home = xasprintf("%s/services", folder);
-        if (make_folders(AT_FDCWD, place.service_home, 0700, err) < 0)
-            return -1;
-        if (lchown(place.service_home, SERVICE_ID, SERVICE_ID) < 0)
-            return fail_errno(err, "cannot give %s to the user of services", place.service_home);
-    }
+    if (adoption_can_demote() && make_service_folders(folder, err) < 0)
+        return -1;
     place.user = account.pw_name;
     tree_places.home =
         usable_or(json_to_bytes(json_object_get(env, "HOME")), usable_or(account.pw_dir, spare_home));

@@ -7,6 +7,7 @@
 struct adopted {
     const char *user;
     const char *service_home; /* NULL unless services run as SERVICE_ID */
+    const char *offers;       /* likewise: a folder for copies of files that they cannot read */
     json_t *env;              /* the place's own */
 };
 

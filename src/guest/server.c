@@ -9,6 +9,7 @@
 #include "guest/keeper_link.h"
 #include "guest/limits.h"
 #include "guest/move.h"
+#include "guest/offer.h"
 #include "guest/pause.h"
 #include "guest/procfs.h"
 #include "guest/program.h"
@@ -131,6 +132,7 @@ static const struct {
     {"tree_put", .take_over = files_tree_put},
     {"tree_get", .take_over = files_tree_get},
     {"file_move", .take_over = move_request},
+    {"file_offer", .take_over = offer_request},
     {"file_read", .take_over = file_tools_read},
     {"file_write", .take_over = file_tools_write},
     {"file_get", .take_over = file_tools_get},

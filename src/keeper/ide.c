@@ -90,11 +90,12 @@ static json_t *launch_request(const struct service *service, const char *program
     if (read_asset("share/hutch/ide/start.sh", &script, err) < 0 ||
         read_asset("share/hutch/ide/settings.json", &settings, err) < 0)
         return NULL;
-    return json_pack("{ss ss ss s[ssosoos] so s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
-                     "label", "code-server", "argv", "/bin/sh", "-c", json_text(buf_text(&script)), "ide",
-                     json_bytes(program), json_text(buf_text(&settings)), GATEWAY_IDE_SOCKET, "cwd",
-                     folder_of(service), "ready", "http", "/healthz", "socket", GATEWAY_IDE_SOCKET, "restart",
-                     "never", "timeout_ms", LAUNCH_MS);
+    /* Unlike other services it runs as commands do, as it edits their files. */
+    return json_pack("{ss ss ss ss s[ssosoos] so s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
+                     "user", "agent", "label", "code-server", "argv", "/bin/sh", "-c",
+                     json_text(buf_text(&script)), "ide", json_bytes(program), json_text(buf_text(&settings)),
+                     GATEWAY_IDE_SOCKET, "cwd", folder_of(service), "ready", "http", "/healthz", "socket",
+                     GATEWAY_IDE_SOCKET, "restart", "never", "timeout_ms", LAUNCH_MS);
 }
 
 static void on_launched(void *context, json_t *result, const struct error *err)

@@ -44,7 +44,7 @@ static int check(const struct site *site, struct error *err)
     return error_hint(err, "install it, or name another command with --on exec:COMMAND");
 }
 
-/* Podman looks for its detach keys even without a terminal, and would find them in our bytes. */
+/* Podman looks for its detach keys even without a terminal, and could find them in our bytes. */
 static char **command(const struct site *site, const char *const *argv)
 {
     const char *name = remote_address(site);

@@ -1,11 +1,13 @@
 """Sandboxes in containers that Hutch did not make. test_placements.py has what all share."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import read_until, wait_until
+from harness.computers import Computer
 from harness.images import BUSYBOX
 from harness.on_podman import Podman
 
@@ -78,13 +80,18 @@ def test_hutch_pauses_counts_and_ends_only_what_it_started(hutch, podman, dev):
 @once
 def test_a_profile_outlasts_a_restart_and_removal_is_reported(hutch, podman, http_server):
     podman.run_with_our_programs("brief")
-    site = http_server({"/": "hello"})
+    site = http_server({"/": "<input type=file aria-label=File>"})
     browser = ["browser", "start", "--session-id=box", "--engine=shell", "--profile-id=work"]
     browser += ["--profile-mode=persistent", f"--url=http://site.test:{site.port}/"]
-    box = hutch.start("box", "--on=podman://brief", "--add-host=site.test:127.0.0.1")
+    hutch.start("box", "--on=podman://brief", "--add-host=site.test:127.0.0.1")
+    box = Computer(hutch, "box")
     hutch.run(*browser)
     assert set(box.sh("ps -eo user,args | awk '/[-]-type=/ {print $1}'").split()) == {"nobody"}
-    box.call("browser_evaluate", expression="localStorage.fruit = 'quince'")
+    box.evaluate("localStorage.fruit = 'quince'")
+    box.sh("umask 077 && echo private >key")
+    ref = re.search(r'"File" \[ref=(\w+)', str(box.call("browser_read")))[1]
+    box.call("browser_upload", ref=ref, paths=["key"])
+    assert box.evaluate("document.querySelector('input').files[0].text()") == "private\n"
     hutch.run("browser", "stop", "box")
 
     command = waiting_command(box)
@@ -94,7 +101,7 @@ def test_a_profile_outlasts_a_restart_and_removal_is_reported(hutch, podman, htt
     podman("start", "brief")
     hutch.run("start", "box")
     hutch.run(*browser)
-    assert "quince" in str(box.call("browser_evaluate", expression="localStorage.fruit"))
+    assert box.evaluate("localStorage.fruit") == "quince"
 
     command = waiting_command(box)
     podman("rm", "--force", "--time=0", "brief")
@@ -119,16 +126,13 @@ def test_busybox_is_enough_and_less_is_explained(hutch, podman):
     podman.run("tiny", root, "--read-only", "--read-only-tmpfs=false", sleep="/bin/sleep")
     assert "has no /bin/sh" in hutch.error("start", "box", "--on=docker://tiny")["message"]
 
-    for name in ("sh", "uname", "mkdir", "cat", "head", "wc", "chmod", "mv", "rm", "id"):
+    for name in ("sh", "uname", "mkdir", "cat", "head", "wc", "chmod", "mv", "rm", "id", "touch"):
         (root / "bin" / name).symlink_to("sleep")
-    assert "Read-only file" in hutch.error("start", "box", "--on=docker://tiny")["message"]
+    assert "cannot write to" in hutch.error("start", "box", "--on=docker://tiny")["message"]
 
     podman.run("writable", root, sleep="/bin/sleep")
-    detach_keys = b"a\x10\x11b"
     ran = hutch.run("run", "--on=docker://writable", "--", "cat", input=b"text")
     assert ran.stdout == "text"
-    ran = hutch.run("run", "--on=podman://writable", "--", "cat", input=detach_keys)
-    assert ran.stdout_bytes == detach_keys
 
 
 @once

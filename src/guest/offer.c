@@ -1,0 +1,61 @@
+/* The copies are made in a worker, in folders that services can pass through but not change. */
+#include "guest/offer.h"
+
+#include "guest/adopted.h"
+#include "guest/worker.h"
+#include "isolation/adoption.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STEP_BYTES = 1 << 30
+};
+
+static int copy(int source, const char *path, json_t *paths, size_t index, struct error *err)
+{
+    AUTO_FREE char *folder = xasprintf("%s/XXXXXX", adopted()->offers);
+    if (!mkdtemp(folder) || chmod(folder, 0711) < 0)
+        return fail_errno(err, "cannot make a folder in %s", adopted()->offers);
+    AUTO_FREE char *target = xasprintf("%s/%s", folder, basename(path));
+    AUTO_FD int fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    ssize_t sent = fd < 0 ? -1 : 1;
+    while (sent > 0)
+        sent = sendfile(fd, source, NULL, STEP_BYTES);
+    if (sent < 0 || fchown(fd, SERVICE_ID, SERVICE_ID) < 0)
+        return fail_errno(err, "cannot copy %s for the user of services", path);
+    return json_array_set_new(paths, index, json_bytes(target));
+}
+
+/* What is not a readable file keeps its path, and the service says what is wrong with it. */
+static int offer(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    json_t *paths = json_object_get(request, "paths");
+    *result = json_pack("{s:O*}", "paths", paths);
+    if (!adopted() || !adopted()->service_home)
+        return 0;
+    /* access() answers for the real ids. */
+    if (setgroups(0, NULL) < 0 || setresgid(SERVICE_ID, (gid_t)-1, (gid_t)-1) < 0 ||
+        setresuid(SERVICE_ID, (uid_t)-1, (uid_t)-1) < 0)
+        return fail_errno(err, "cannot act for the user of services");
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        AUTO_FREE char *path = json_to_bytes(json_array_get(paths, i));
+        if (!path || access(path, R_OK) == 0)
+            continue;
+        struct stat info;
+        AUTO_FD int source = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (source >= 0 && fstat(source, &info) == 0 && S_ISREG(info.st_mode) &&
+            copy(source, path, paths, i, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void offer_request(struct channel *channel, json_t *request)
+{
+    worker_start(channel, request, offer);
+}
