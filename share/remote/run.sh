@@ -13,21 +13,41 @@ clear_old() {
     find "$cache"/????????????????????????-* -prune -type d -mtime +7 -exec rm -rf {} + 2>/dev/null
 }
 
+# Makes the draft. Each of several installs at once renames a whole file into place.
+can_run_here() {
+    draft=$folder/draft.$$
+    mkdir -p "$folder" && touch "$draft" && chmod 755 "$draft" && [ -x "$draft" ] && return
+    rm -f "$draft"
+    return 1
+}
+
 # A machine has other users, so there only the home folder will do.
-for cache in "${XDG_CACHE_HOME:-$HOME/.cache}/hutch" /var/tmp/.hutch-cache /tmp/.hutch-cache; do
+home=${XDG_CACHE_HOME:-$HOME/.cache}/hutch
+for cache in "$home" /var/tmp /tmp; do
+    if [ "$cache" != "$home" ]; then
+        cache=$cache/.hutch-cache-$(id -u)
+        [ "$action" = far ] || mkdir "$cache" 2>/dev/null
+        if [ -h "$cache" ] || [ ! -O "$cache" ]; then continue; fi # Another user may have put it there.
+    fi
     folder=$cache/$hash-$machine/libexec/hutch
     if [ "$action" = far ] && [ -x "$folder/hutch-guest" ]; then
         [ "$2" != attach ] || touch -c "$cache/$hash-$machine" 2>/dev/null
         exec "$folder/hutch-guest" far "$mode" "$@"
-    elif [ "$action" = install ] && mkdir -p "$folder" && [ -w "$folder" ]; then
+    elif [ "$action" = install ] && can_run_here 2>/dev/null; then
         clear_old
-        draft=$folder/draft.$$ # Each of several installs at once renames a whole file into place.
-        cat >"$draft" && [ "$(wc -c <"$draft")" -eq "$1" ] && chmod 755 "$draft" &&
-            mv -f "$draft" "$folder/hutch-guest" && exit
+        cat >"$draft" && [ "$(wc -c <"$draft")" -eq "$1" ] && mv -f "$draft" "$folder/hutch-guest" && exit
         rm -f "$draft"
         exit 1
     fi
     [ "$mode" = adopt ] || break
 done
-[ "$action" = far ] || { echo "cannot write to $cache" >&2 && exit 1; }
+
+# Podman loses the output of a command that leaves its input unread.
+if [ "$action" = install ]; then
+    head -c "$1" >/dev/null
+    [ "$mode" != adopt ] || home="$home, /var/tmp or /tmp"
+    echo "cannot write to $home, or run programs from there" >&2
+    exit 1
+fi
+[ "$2" = attach ] || read -r _
 printf '\n{"missing": "%s"}\n' "$machine"

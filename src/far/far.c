@@ -234,8 +234,6 @@ static int find_place(struct far *far, const char *mode, const char *id, struct 
 
 static int perform(struct far *far, const char *operation, struct error *err)
 {
-    /* Not every transport passes on the end of the input. */
-    far->request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
     if (!far->request)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "no request arrived: the command must attach stdin, as -i does");
@@ -253,6 +251,10 @@ int far_main(const char *mode, const char *id, const char *operation)
     int found = find_place(&far, mode, id, &err);
     if (streq(operation, "attach"))
         return found < 0 ? EXIT_FAILURE : attach(&far);
+    /* Not every transport passes on the end of the input, and podman loses our answer if any is left unread.
+     */
+    far.request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
+    getchar();
     if (found < 0 || perform(&far, operation, &err) < 0)
         json_object_set_new(far.answer, "error", error_to_json(&err));
     AUTO_FREE char *line = json_dumps(far.answer, JSON_COMPACT);
