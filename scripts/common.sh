@@ -93,3 +93,18 @@ code_server_folder() {
         mkdir -p "$cache/empty" && echo "$cache/empty"
     fi
 }
+
+install_kubernetes() {
+    echo "Installing the packages of scripts/conda-kubernetes.txt into $1"
+    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
+        --file "$top/scripts/conda-kubernetes.txt")
+}
+
+# Prints a folder whose bin has Kubernetes and etcd, or else an empty one, for those on PATH to be used.
+kubernetes_folder() {
+    if command -v micromamba >/dev/null; then
+        cached kubernetes "$top/scripts/conda-kubernetes.txt" install_kubernetes
+    else
+        mkdir -p "$cache/empty" && echo "$cache/empty"
+    fi
+}

@@ -138,6 +138,7 @@ static const struct setting {
     {"env", "--env", NULL, "env"},
     {"ttl_ms", "--ttl", NULL, "ttl_ms"},
     {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
+    {"runtime_class", "--runtime-class", NULL, "runtime_class", .needs = PROVIDES_RUNTIME_CLASS},
     {"net", "--net", "network", "mode", .needs = PROVIDES_POLICY},
     {"allow", "--allow", "network", "allow", json_array, add_rule, PROVIDES_POLICY},
     {"public_only", NULL, "network", "public_only", json_array, add_rule},

@@ -81,6 +81,8 @@ const struct param sandbox_options[] = {
     {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
      .placeholder = "URL"},
     {"template", PARAM_TEXT, "An image or snapshot of `hutch image ls` (default: host, this machine's /usr)", .placeholder = "REF"},
+    {"runtime_class", PARAM_TEXT, "On Kubernetes, the pod's RuntimeClass, such as one for gVisor or Kata",
+     .placeholder = "NAME"},
     {"kit", PARAM_TEXT_LIST, "Set it up with a mixin kit: a folder with a spec.yaml", .placeholder = "PATH", .max = 64},
     {"kit_arg", PARAM_VARIABLES, "Give the kits an argument; KIT.NAME gives it to one", .placeholder = "NAME=VALUE"},
     {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses",

@@ -11,6 +11,7 @@
 #include "keeper/kits.h"
 #include "keeper/pause.h"
 #include "keeper/reach.h"
+#include "placement/transport.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
 #include "secrets/grants.h"
@@ -119,6 +120,9 @@ static void on_hello(void *context, json_t *result, const struct error *err)
             json_object_get(keeper->isolation, "notes"),
             json_string("The place keeps its own network: programs can bypass the proxy, and "
                         "whatever shares its loopback can use the proxy, secrets and browser."));
+    const struct transport *transport = keeper->guest.placement->transport;
+    if (transport && transport->describe)
+        transport->describe(&keeper->guest.site, keeper->isolation);
     apps_restore(keeper, json_object_get(result, "services"));
     if (!pause_adopt(keeper, result)) {
         services_restore(keeper, json_object_get(result, "services"));

@@ -11,6 +11,7 @@ static const struct placement *const placements[] = {
     &docker_placement,
     &podman_placement,
     &ssh_placement,
+    &kubernetes_placement,
     &exec_placement,
 };
 // clang-format on

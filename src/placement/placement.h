@@ -24,6 +24,7 @@ enum {
         1 << 4,               /* --template names an image that the placement fetches, not one of our store */
     PROVIDES_POLICY = 1 << 5, /* the proxy is the only way out, so the network's rules hold */
     PROVIDES_COPIES = 1 << 6, /* its files are on this machine, for `snapshot` and `fork` */
+    PROVIDES_RUNTIME_CLASS = 1 << 7,
 };
 
 enum fate {

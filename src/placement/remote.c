@@ -125,8 +125,11 @@ int remote_launch(const struct site *site, struct error *err)
     if (note(site, id, "running", NULL, err) < 0)
         return -1;
     enum fate fate = FATE_RUNNING;
-    if ((!transport->create || transport->create(site, err) == 0) &&
-        remote_call(site, id, "launch", json_pack("{s:O}", "config", site->config), LAUNCH_MS, NULL, &fate,
+    if (!record && transport->create && transport->create(site, err) < 0) {
+        remote_forget(site);
+        return error_prefix(err, "%s", json_get_string(site->config, "placement", ""));
+    }
+    if (remote_call(site, id, "launch", json_pack("{s:O}", "config", site->config), LAUNCH_MS, NULL, &fate,
                     err) == 0)
         return 0;
     if (record && fate == FATE_GONE)

@@ -18,9 +18,11 @@ struct transport {
      * gone or just unreachable, and may give a better reason. It must not take longer than `timeout_ms`.
      */
     enum fate (*explain)(const struct site *site, int64_t timeout_ms, struct error *why);
-    /* Optional. Makes the place before each launch, unless it exists; and deletes it, if it does. */
+    /* Optional. Makes the place before the first launch, or leaves nothing; and deletes it, if it exists. */
     int (*create)(const struct site *site, struct error *err);
     int (*destroy)(const struct site *site, struct error *err);
+    /* Optional. Corrects the `isolation` that the guest reports with what cannot be seen from inside. */
+    void (*describe)(const struct site *site, json_t *isolation);
 };
 
 /* What follows the scheme in the sandbox's --on. */
@@ -44,4 +46,4 @@ int remote_close_profile(const struct site *site, struct error *err);
     .remove = remote_remove, .open_profile = remote_open_profile, .close_profile = remote_close_profile
 
 extern const struct placement docker_placement, podman_placement;
-extern const struct placement exec_placement, ssh_placement;
+extern const struct placement exec_placement, kubernetes_placement, ssh_placement;

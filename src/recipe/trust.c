@@ -56,6 +56,7 @@ static const struct judgement {
     {"env", has_value, "takes its value from your environment"},
     {"kit_arg", has_value, "takes its value from your environment"},
     {"shared_control", is_off, "lets the agent act while a person is at the screen"},
+    {"runtime_class", NULL, "chooses how the cluster isolates the sandbox"},
     {"template", always},
     {"kit", always},
     {"ttl_ms", always},

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import Hutch, MockServer, Response, Terminal, on_local, on_ssh, on_podman, wait_until
+from harness import (
+    Hutch,
+    MockServer,
+    Response,
+    Terminal,
+    on_kubernetes,
+    on_local,
+    on_podman,
+    on_ssh,
+    wait_until,
+)
 from harness.authority import Authority
 from harness.browser import Cdp
 from harness.computers import Computer
@@ -20,6 +30,7 @@ PLACEMENTS = [
     pytest.param(on_local.placed, id="local"),
     pytest.param(on_ssh.placed, id="ssh"),
     pytest.param(on_podman.placed, id="podman", marks=pytest.mark.subordinate),
+    pytest.param(on_kubernetes.placed, id="kubernetes", marks=pytest.mark.root),
 ]
 SECRET = "s3cret-4f1c9a7e0b"
 DATA = random.Random(9).randbytes(1 << 20)

@@ -20,6 +20,7 @@ export interface SandboxOptions {
   pids?: number;
   nested?: boolean;
   placement?: string;
+  runtimeClass?: string;
   embedOrigin?: string[];
   ttlMs?: number;
   /** How long it outlives a program that has died, or lost its server. */

@@ -94,6 +94,10 @@ class Hutch:
         """The live processes started since this runner was made, inside sandboxes too."""
         return processes.descendants(name=name, excluding=self._earlier)
 
+    def disregard(self, pid):
+        """Lets a process and those below it outlast this runner."""
+        self._earlier.add(pid)
+
     def peak_memory(self):
         """The highest peak of resident bytes among Hutch's own live processes."""
         own = [process for process in self.processes() if process.name.startswith("hutch")]

@@ -23,6 +23,7 @@ class SandboxOptions(TypedDict, total=False):
     pids: int
     nested: bool
     placement: str
+    runtime_class: str
     embed_origin: list[str]
     ttl_ms: int
     lease_ms: int
