@@ -32,7 +32,7 @@ def run_area(name: str) -> None:
 
 def main() -> None:
     known = [module.name for module in pkgutil.iter_modules(areas.__path__)]
-    chosen = sys.argv[1:] or known
+    chosen = sys.argv[1:] or [name for name in known if name != "kubernetes"]  # See bench/run.
     if unknown := set(chosen) - set(known):
         sys.exit(f"there is no area {', '.join(unknown)}; choose from {', '.join(known)}")
     cores, load = os.cpu_count(), os.getloadavg()[0]

@@ -21,7 +21,7 @@ enum {
     OUTPUT_MAX = 4 << 20,
     REQUEST_MS = 30000,
     DELETE_MS = 60000,
-    SCHEDULE_MS = 10000, /* for pods that are ending to make room */
+    SCHEDULE_MS = 5000, /* for pods that are ending to make room */
     START_MS = 5 * 60 * 1000,
     POLL_MIN_MS = 400,
     POLL_MAX_MS = 3000,

@@ -132,8 +132,12 @@ enum pod_state pod_judge(const json_t *pod, struct error *why)
     const json_t *container = NULL;
     FOR_EACH(list, container_lists) {
         container = json_array_get(json_object_get(status, list->status), 0);
-        if ((cause = find_failure(container)))
-            return because(POD_FAILING, "its container does not run", cause, why);
+        if (!(cause = find_failure(container)))
+            continue;
+        long long code = json_get_integer(cause, "exitCode", 0);
+        AUTO_FREE char *what = code ? xasprintf("its container ended with status %lld", code)
+                                    : xstrdup("its container does not run");
+        return because(POD_FAILING, what, cause, why);
     }
     if (json_object_get(json_object_get(container, "state"), "running"))
         return POD_RUNNING;

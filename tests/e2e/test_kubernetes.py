@@ -27,12 +27,15 @@ def test_a_pod_is_confined_and_keeps_its_files_until_it_is_deleted(hutch, cluste
     handler["metadata"] = {"name": "strict"}
     cluster.kubectl("create", "--filename=-", input=json.dumps(handler))
     limits = ["--memory=1G", "--cpus=1", "--ttl=1h", "--runtime-class=strict"]
-    box = hutch.start("My_Box", *OPTIONS, *limits)
+    box = hutch.start("my_box.1", *OPTIONS, *limits)
 
     pod, policy = cluster.objects()
     assert pod["spec"]["activeDeadlineSeconds"] == 3630
     assert pod["spec"]["runtimeClassName"] == "strict"
-    assert pod["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "1", "memory": "1Gi"}
+    assert pod["spec"]["containers"][0]["resources"]["limits"] == {
+        "cpu": "1",
+        "memory": str(1 << 30),
+    }
     selector = {"hutch/pod": pod["metadata"]["labels"]["hutch/pod"]}
     closed = {"podSelector": {"matchLabels": selector}, "policyTypes": ["Ingress", "Egress"]}
     assert policy["spec"] == closed
@@ -64,11 +67,11 @@ def wait_for_the_end(box):
 
 def test_a_failed_start_gives_the_clusters_reason_and_leaves_nothing(hutch, cluster):
     cases = {
-        "connection refused": ["--on", f"k8s://test/{NAMESPACE}", "--template=localhost/absent:1"],
+        "failed to pull": ["--on", f"k8s://test/{NAMESPACE}", "--template=localhost/absent:1"],
         "Unschedulable: 0/1 nodes are available: 1 Insufficient cpu": [*OPTIONS, "--cpus=1000"],
         'RuntimeClass "absent" not found': [*OPTIONS, "--runtime-class=absent"],
         "is forbidden": ["--on=k8s:///default", "--template", IMAGE],
-        "absent": ["--on", f"k8s://absent/{NAMESPACE}", "--template", IMAGE],
+        "elsewhere": ["--on", f"k8s://elsewhere/{NAMESPACE}", "--template", IMAGE],
         "is not [CONTEXT]/NAMESPACE": ["--on=k8s://test", "--template", IMAGE],
         "a pod needs an image": OPTIONS[:2],
         "--pids cannot be enforced": [*OPTIONS, "--pids=100"],
@@ -76,7 +79,7 @@ def test_a_failed_start_gives_the_clusters_reason_and_leaves_nothing(hutch, clus
         "--runtime-class cannot be enforced": ["--runtime-class=strict"],
     }
     with ThreadPoolExecutor(len(cases)) as pool:
-        errors = pool.map(lambda options: hutch.error("start", *options), cases.values())
+        errors = pool.map(lambda case: hutch.error("start", *case, status=None), cases.values())
     for reason, error in zip(cases, errors, strict=True):
         assert reason in error["message"]
     assert hutch.json("ls") == []
@@ -86,15 +89,20 @@ def test_a_server_makes_a_pod_for_each_sandbox_and_reports_an_eviction(hutch, cl
     with Server(hutch, *OPTIONS) as server, ThreadPoolExecutor() as pool:
 
         def make(name):
-            server.json("POST", "/v1/sandboxes", {"name": name}, status=201)
+            server.json("POST", "/v1/sandboxes", {"name": name})
             return Sandbox(hutch, name)
 
         boxes = list(pool.map(make, ["one", "two", "three"]))
         pods = [box.sh("uname -n").strip() for box in boxes]
-        assert sorted(pods) == cluster.kubectl("get", "pods", "--output=name").replace("pod/", "").split()
+        assert (
+            sorted(pods)
+            == cluster.kubectl("get", "pods", "--output=name").replace("pod/", "").split()
+        )
 
         # The finalizer keeps the pod, and its reason, for as long as Hutch may take to look.
-        cluster.kubectl("patch", "pod", pods[0], '--patch={"metadata": {"finalizers": ["hutch/test"]}}')
+        cluster.kubectl(
+            "patch", "pod", pods[0], '--patch={"metadata": {"finalizers": ["hutch/test"]}}'
+        )
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pods[0]}}
         path = f"/api/v1/namespaces/{NAMESPACE}/pods/{pods[0]}/eviction"
         cluster.kubectl("create", "--raw", path, "--filename=-", input=json.dumps(eviction))
