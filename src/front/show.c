@@ -29,8 +29,9 @@ static void print_isolation(json_t *isolation)
 {
     const char *ids = json_get_string(isolation, "ids", NULL);
     if (ids && streq(ids, "adopted"))
-        output_text("%-*sthe place's own; commands run as %s, and services as %s\n", LABEL_WIDTH, "isolation",
-                    json_get_string(isolation, "user", "?"), json_get_string(isolation, "service_user", "?"));
+        output_text("%-*sthe place's own; commands and the IDE run as %s, other services as %s\n",
+                    LABEL_WIDTH, "isolation", json_get_string(isolation, "user", "?"),
+                    json_get_string(isolation, "service_user", "?"));
     else if (ids)
         output_text("%-*snamespaces%s, %s%s\n", LABEL_WIDTH, "isolation",
                     json_is_false(json_object_get(isolation, "seccomp")) ? "" : ", seccomp",

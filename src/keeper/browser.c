@@ -455,9 +455,9 @@ static void describe(struct service *service, json_t *entry)
     if (browser_profile_is_persistent(service))
         json_object_set(entry, "profile_id", json_object_get(service->options, "profile_id"));
     if (!json_get_bool(service->facts, "sandboxed"))
-        json_object_set_new(
-            entry, "detail",
-            json_string("Chromium runs with --no-sandbox, because this host forbids nested user namespaces"));
+        json_object_set_new(entry, "detail",
+                            json_string("Chromium runs with --no-sandbox, because this host forbids nested "
+                                        "user namespaces or something else that its sandbox needs"));
 }
 
 const struct service_kind browser_service = {

@@ -103,7 +103,10 @@ bool chromium_could_not_nest(const struct error *err)
     return strstr(err->message, "No usable sandbox") || strstr(err->message, "SUID sandbox helper") ||
            /* In a container that helper may be setuid, and still be denied its namespaces. */
            strstr(err->message, "Failed to move to new namespace") ||
-           strstr(err->message, "The setuid sandbox is not running as root");
+           strstr(err->message, "The setuid sandbox is not running as root") ||
+           /* A container that dropped its capabilities leaves it root, or forbids chroot. */
+           strstr(err->message, "Running as root without --no-sandbox") ||
+           strstr(err->message, "sys_chroot(");
 }
 
 void chromium_explain_failure(const struct guest_link *guest, struct error *err)

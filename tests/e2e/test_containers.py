@@ -114,6 +114,8 @@ def test_a_prefix_reaches_an_ordinary_user_with_no_home(hutch, podman):
     podman.run_with_our_programs("plain", "--user=4321", "--cap-drop=all")
     box = hutch.start("box", "--on", "exec:podman exec -i --detach-keys= plain")
     assert box.sh("touch here ~/there && id -u") == "4321\n"
+    started = hutch.json("browser", "start", "--session-id=box", "--engine=shell")
+    assert started["services"]["browser"]["status"] == "ready"
     assert "run only as" in box.exec("true", flags=["--user=root"], status=None).stderr
 
 
