@@ -77,7 +77,8 @@ class Podman:
 
     def __exit__(self, *_):
         self("rm", "--all", "--force", "--time=0")
-        self("unshare", "find", self.folder, "!", "-user", "root", "-prune", "-exec", "rm", "-rf", "{}", "+")
+        of_other_ids = ["find", self.folder, "!", "-user", "root", "-prune"]
+        self("unshare", *of_other_ids, "-exec", "rm", "-rf", "{}", "+")
         # The process that holds podman's user namespace.
         os.kill(int((self.folder / "run/libpod/tmp/pause.pid").read_text()), signal.SIGKILL)
 
