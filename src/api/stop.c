@@ -21,7 +21,13 @@ static int ask_to_stop(const struct site *site, bool force, struct error *err)
         return error_hint(err, "hutch rm --force %s", site->name);
     }
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
-    client_call(keeper, client_request("stop", arguments), PING_MS, NULL, err);
+    /* One that has lost its link may just have made way for a successor. */
+    if (client_call(keeper, client_request("stop", arguments), PING_MS, NULL, err) < 0 &&
+        err->code != ERR_TIMEOUT) {
+        mux_destroy(keeper);
+        keeper = client_connect_site(site, err);
+        client_call(keeper, client_request("stop", arguments), PING_MS, NULL, err);
+    }
     mux_destroy(TAKE(keeper));
     AUTO_FD int lock = keeper_lock_take(site, force ? FORCED_WAIT_SECONDS : WAIT_SECONDS, err);
     /* A throwaway sandbox takes its folder with it. */

@@ -47,10 +47,14 @@ static void on_hello(void *context, json_t *result, const struct error *err)
 }
 
 /* A guest that could not build the sandbox says so on its first stream alone. */
-static int await_build(struct stream *stream, struct error *err)
+static int await_build(struct stream *stream, const json_t *config, struct error *err)
 {
     struct greeting greeting = {.err = err};
     struct mux *mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, ANSWER_MAX});
+    /* In case no keeper ever attaches. */
+    json_int_t end_ms =
+        json_get_integer(config, "ttl_ms", 0) ?: json_get_bool(config, "throwaway") * FAR_ABANDONED_MS;
+    mux_call(mux, json_pack("{s:s, s:I}", "op", "ping", "end_ms", end_ms), BUILD_MS, NULL, NULL);
     mux_call(mux, json_pack("{s:s}", "op", "hello"), BUILD_MS, on_hello, &greeting);
     loop_until(&greeting.done);
     mux_destroy(mux);
@@ -115,7 +119,7 @@ static int launch(struct far *far, struct error *err)
         json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 || open_log(site, err) < 0 ||
         far->placement->launch(site, &stream, err) < 0)
         return -1;
-    if (await_build(stream, err) == 0) {
+    if (await_build(stream, site->config, err) == 0) {
         clear_abandoned(far);
         return 0;
     }
