@@ -119,27 +119,36 @@ def test_the_ttl_holds_there_without_a_keeper_and_abandoned_files_are_cleared(hu
     assert visits(far, "lasting")
 
 
-@pytest.mark.parametrize("shell", ["tcsh", "fish"])
-def test_the_login_shell_may_print_and_the_users_forwarding_stays_off(hutch, far, shell):
+@pytest.mark.parametrize(("shell", "host"), [("tcsh", "far"), ("fish", "[::1]")])
+def test_the_login_shell_may_print_and_the_users_forwarding_stays_off(hutch, far, shell, host):
     forwarding = "ForwardAgent yes\nRemoteForward 7001 127.0.0.1:1\nRequestTTY force\n"
     far.configure(
-        client=forwarding + "RemoteCommand false\nSessionType none\nControlMaster yes\n",
+        client=forwarding + "RemoteCommand false\nSessionType none\nHost ::1\nHostName ::1\n",
         profile="printf 'Welcome\\n\\001hutch'; echo tired >&2",
         shell=shell,
     )
-    box = hutch.start(shell, "--on", f"ssh://{getpass.getuser()}@far:{far.port}")
+    box = hutch.start(shell, "--on", f"ssh://{getpass.getuser()}@{host}:{far.port}")
     assert box.exec("cat", input=bytes(range(256))).stdout_bytes == bytes(range(256))
     assert far.run("ss", "-Hlntu") == ""
     hutch.run("rm", shell)
 
 
-def test_an_ipv6_address_and_a_jump_host(hutch, far):
-    far.configure(client="Host ::1\nHostName ::1\nHost behind\nProxyJump far\n")
-    result = hutch.run("run", "--on", f"ssh://[::1]:{far.port}", "--", "echo", "six")
-    assert result.stdout == "six\n"
+def test_a_jump_host_leads_to_a_machine_that_only_it_reaches(hutch, far):
+    far.configure(client="Host behind\nProxyJump far\n")
+    with far.inner_server(2222):
+        assert hutch.run("run", "--on", "ssh://behind:2222", "--", "echo", "hi").stdout == "hi\n"
     assert not visits(far, "run")
-    # Nothing listens behind the jump host, which only that host can have found out.
-    assert "stdio forwarding failed" in hutch.error("start", "--on", "ssh://behind")["message"]
+
+
+def test_an_open_master_serves_where_no_key_does(hutch, far):
+    shared = f"ControlPath {far.folder}/master\nControlMaster auto\n"
+    far.configure(client=shared)
+    command = [far.folder / "bin/ssh", "far", "echo open; cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as master:
+        read_until(master.stdout, b"open\n")
+        far.configure(client=shared + "PubkeyAuthentication no\n")
+        assert hutch.run("run", *ON, "--", "echo", "hi").stdout == "hi\n"
+        assert master.communicate(b"still there", timeout=40)[0] == b"still there"
 
 
 def test_errors_name_the_cause_and_leave_nothing(hutch, far):

@@ -75,9 +75,19 @@ class Sshd:
         finally:
             self._is_cut = False
 
+    @contextlib.contextmanager
+    def inner_server(self, port):
+        """Another sshd, on a loopback port that only this machine can reach."""
+        options = ["-De", f"-oListenAddress=127.0.0.1:{port}", "-oPidFile=none"]
+        with subprocess.Popen([*self._sshd, *options], stderr=subprocess.PIPE) as server:
+            try:
+                read_until(server.stderr, b"Server listening")
+                yield
+            finally:
+                server.kill()
+
     def _serve(self):
-        sshd = ["/usr/sbin/sshd", "-i", "-f", self.folder / "sshd_config"]
-        sshd += ["-E", self.folder / "log"]
+        sshd = [*self._sshd, "-i", "-E", self.folder / "log"]
         with contextlib.suppress(OSError):
             while True:
                 connection = self._listener.accept()[0]
@@ -85,20 +95,19 @@ class Sshd:
                     if self._is_cut:
                         connection.close()
                         continue
-                    process = subprocess.Popen(
-                        [*self._enter, *sshd], stdin=connection, stdout=connection
-                    )
+                    process = subprocess.Popen(sshd, stdin=connection, stdout=connection)
                     self._sessions.append((connection, process))
 
     def __enter__(self):
+        script = "ip link set lo up && echo ready && exec cat"
         self._namespace = subprocess.Popen(
-            ["unshare", "--map-current-user", "--keep-caps", "--net", "sh", "-c"]
-            + ["ip link set lo up && echo ready && exec cat"],
+            ["unshare", "--map-current-user", "--keep-caps", "--net", "sh", "-c", script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
         read_until(self._namespace.stdout, b"ready\n")
         self._enter = ["nsenter", f"-t{self._namespace.pid}", "-U", "-n", "--preserve-credentials"]
+        self._sshd = [*self._enter, "/usr/sbin/sshd", "-f", self.folder / "sshd_config"]
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
         return self
@@ -114,7 +123,7 @@ class Sshd:
 
 @contextlib.contextmanager
 def machine(hutch, folder):
-    """An Sshd that `hutch` reaches as ssh://far. Its sandboxes are removed while it still answers."""
+    """An Sshd that `hutch` reaches as ssh://far. Its sandboxes go while it still answers."""
     with Sshd(folder) as sshd:
         hutch.env["PATH"] = sshd.path
         try:
