@@ -22,8 +22,10 @@ static void starts_from_a_clean_state(void **state)
 
 static void layers_the_environment(void **state)
 {
-    expect("{'op':'hello', 'env':{'OLD':'1'}}", NULL, "{'isolation':{}, 'services':{}}");
-    expect("{'op':'hello', 'env':{'A':'1', 'B':'1', 'LANG':'C'}}", NULL, "{'isolation':{}, 'services':{}}");
+    AUTO_CALL *first = ask("{'op':'hello', 'env':{'OLD':'1'}}", NULL);
+    AUTO_CALL *second = ask("{'op':'hello', 'env':{'A':'1', 'B':'1', 'LANG':'C'}}", NULL);
+    assert_json(json_object_get(first->result, "isolation"), "{}");
+    assert_string_equal(json_get_string(second->result, "workspace", ""), "/workspace");
     AUTO_CALL *call = ask("{'op':'exec', 'env':{'B':'\\udbff\\udeff'}}", "echo $OLD$A $B $LANG $USER $HOME");
     assert_string_equal(output_of(call), "1 \xff C agent /home/agent\n");
 }
