@@ -55,6 +55,7 @@ def test_a_pod_is_confined_and_keeps_its_files_until_it_is_deleted(hutch, cluste
     cluster.kubectl("delete", "pod", isolation["pod"], "--wait=false")
     _, errors = command.communicate(timeout=60)
     assert command.returncode == 125, errors
+    assert b"is gone: its pod was deleted" in errors or b"unreachable" in errors
     status = wait_for_the_end(box)
     assert (status["state"], status["detail"]) == ("gone", "its pod was deleted")
     assert "is gone: its pod was deleted" in hutch.error("start", box.name)["message"]
