@@ -21,14 +21,16 @@ enum {
     BYTES_PER_FILE = 8192 /* as tmpfs has by default; each file takes about 1 KiB beyond its size */
 };
 
-static const char *const folders[] = {"dev/pts", "dev/shm", &PROFILE_INSIDE[1]};
-
-static const struct {
-    const char *path;
-    const char *content;
-} links[] = {
-    {"dev/fd", "/proc/self/fd"},       {"dev/stdin", "/proc/self/fd/0"}, {"dev/stdout", "/proc/self/fd/1"},
-    {"dev/stderr", "/proc/self/fd/2"}, {"dev/ptmx", "pts/ptmx"},
+static const struct skeleton_entry skeleton[] = {
+    {"dev/pts"},
+    {"dev/shm"},
+    {&PROFILE_INSIDE[1]},
+    {"dev/fd", "/proc/self/fd"},
+    {"dev/stdin", "/proc/self/fd/0"},
+    {"dev/stdout", "/proc/self/fd/1"},
+    {"dev/stderr", "/proc/self/fd/2"},
+    {"dev/ptmx", "pts/ptmx"},
+    {0},
 };
 
 static const char *const devices[] = {
@@ -103,14 +105,21 @@ int mounts_show(const char *path, struct error *err)
     return 0;
 }
 
+int mounts_create(const struct skeleton_entry *entries, struct error *err)
+{
+    for (const struct skeleton_entry *entry = entries; entry->path; entry++) {
+        if (entry->link && symlink(entry->link, entry->path) < 0)
+            return fail_errno(err, "cannot create /%s", entry->path);
+        if (!entry->link && make_folders(AT_FDCWD, entry->path, 0755, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int mounts_add_devices(struct error *err)
 {
-    FOR_EACH(folder, folders)
-        if (make_folders(AT_FDCWD, *folder, 0755, err) < 0)
-            return -1;
-    FOR_EACH(link, links)
-        if (symlink(link->content, link->path) < 0)
-            return fail_errno(err, "cannot create /%s", link->path);
+    if (mounts_create(skeleton, err) < 0)
+        return -1;
     FOR_EACH(path, devices)
         if (mounts_show(*path, err) < 0)
             return -1;

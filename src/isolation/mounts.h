@@ -8,6 +8,12 @@
 
 /* Mounts an empty tmpfs, in a mount namespace that shares nothing, and makes it the working directory. */
 int mounts_begin(struct error *err);
+struct skeleton_entry {
+    const char *path; /* NULL ends a list */
+    const char *link; /* what it leads to, or NULL for a folder */
+};
+
+int mounts_create(const struct skeleton_entry *entries, struct error *err);
 /* Binds a path of the host at the same place, if the host has it. */
 int mounts_show(const char *path, struct error *err);
 /* Fills dev, sys and .hutch. */

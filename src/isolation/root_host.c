@@ -14,17 +14,21 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-static const char *const folders[] = {"etc", "home/agent", "mnt",     "opt",      "proc",
-                                      "run", "tmp",        "var/tmp", "workspace"};
-
-static const struct {
-    const char *path;
-    const char *content;
-} links[] = {
+static const struct skeleton_entry skeleton[] = {
+    {"etc"},
+    {"home/agent"},
+    {"mnt"},
+    {"opt"},
+    {"proc"},
+    {"run"},
+    {"tmp"},
+    {"var/tmp"},
+    {"workspace"},
     {"etc/localtime", "/usr/share/zoneinfo/Etc/UTC"},
     {"etc/mtab", "../proc/self/mounts"},
     {"etc/os-release", "../usr/lib/os-release"},
     {"var/run", "../run"},
+    {0},
 };
 
 /* Links into /usr on most systems, and folders on the rest. */
@@ -88,14 +92,8 @@ static int show_versioned_settings(struct error *err)
 
 int root_build_host(json_t *config, struct root_facts *facts, struct error *err)
 {
-    if (mounts_begin(err) < 0)
+    if (mounts_begin(err) < 0 || mounts_create(skeleton, err) < 0)
         return -1;
-    FOR_EACH(folder, folders)
-        if (make_folders(AT_FDCWD, *folder, 0755, err) < 0)
-            return -1;
-    FOR_EACH(link, links)
-        if (symlink(link->content, link->path) < 0)
-            return fail_errno(err, "cannot create /%s", link->path);
     if (json_get_bool(config, "e2b") && symlink("agent", "home/user") < 0)
         return fail_errno(err, "cannot create /home/user");
     FOR_EACH(path, system_folders)

@@ -6,6 +6,7 @@
 #include "server/commands.h"
 #include "server/perform.h"
 #include "server/reply.h"
+#include "server/rest.h"
 
 enum {
     KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */
@@ -103,15 +104,6 @@ static json_t *request_for(const char *operation, json_t *arguments)
 }
 
 /* Answers the request if it cannot. */
-static struct mux *reach(struct exchange *exchange, const json_t *arguments)
-{
-    struct error err;
-    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
-    if (!keeper)
-        reply_error(exchange, &err);
-    return keeper;
-}
-
 void exec_start(struct exchange *exchange, json_t *arguments)
 {
     json_t *command = json_object_get(arguments, "command");
@@ -121,7 +113,7 @@ void exec_start(struct exchange *exchange, json_t *arguments)
         reply_error(exchange, &err);
         return;
     }
-    struct mux *keeper = reach(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (!keeper)
         return;
     json_t *request = request_for("command_start", arguments);
@@ -134,7 +126,7 @@ void exec_start(struct exchange *exchange, json_t *arguments)
 
 void exec_attach(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = reach(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         command_follow(exchange, keeper, request_for("command_attach", arguments), &lines, KEEP_ALIVE_MS);
 }
@@ -149,21 +141,21 @@ static void answer(struct exchange *exchange, json_t *result, const struct error
 
 void exec_list(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = reach(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         command_call(exchange, keeper, request_for("command_list", arguments), answer);
 }
 
 void exec_stdin(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = reach(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         command_give(exchange, keeper, request_for("command_input", arguments), NULL, answer);
 }
 
 void exec_control(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = reach(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         command_call(exchange, keeper, request_for("command_control", arguments), answer);
 }

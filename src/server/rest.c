@@ -20,6 +20,15 @@ const struct operation *route_operation(const struct route *route)
     return route->own ?: operation_find(route->operation);
 }
 
+struct mux *rest_connect(struct exchange *exchange, const json_t *arguments)
+{
+    struct error err;
+    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
+    if (!keeper)
+        reply_error(exchange, &err);
+    return keeper;
+}
+
 static void call_destroy(void *context)
 {
     struct call *call = context;

@@ -3,6 +3,7 @@
 
 #include "api/operations.h"
 #include "http/server.h"
+#include "io/mux.h"
 
 struct route {
     const char *method; /* NULL ends a table */
@@ -23,6 +24,8 @@ extern const struct route routes[];
 
 const struct operation *route_operation(const struct route *route);
 bool rest_serve(struct exchange *exchange);
+/* For a `handle`: the keeper of the sandbox that the arguments name, or NULL once it has answered why not. */
+struct mux *rest_connect(struct exchange *exchange, const json_t *arguments);
 /* Fits a result, and the statuses in it, to this caller. */
 void rest_present(const struct http_head *request, json_t *result);
 /* openapi.c */

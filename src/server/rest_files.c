@@ -2,6 +2,7 @@
 
 #include "server/perform.h"
 #include "server/reply.h"
+#include "server/rest.h"
 #include "server/transfer.h"
 
 #include <limits.h>
@@ -59,25 +60,16 @@ static void pending_answer(void *context, json_t *result, const struct error *er
     pending_destroy(self);
 }
 
-static struct mux *connect_or_refuse(struct exchange *exchange, const json_t *arguments)
-{
-    struct error err;
-    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
-    if (!keeper)
-        reply_error(exchange, &err);
-    return keeper;
-}
-
 void rest_download(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         transfer_download(exchange, keeper, client_request("file_get", arguments), OCTET_STREAM, reply_error);
 }
 
 void rest_logs(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (keeper)
         transfer_download(exchange, keeper, client_request("logs", arguments), "text/plain; charset=utf-8",
                           reply_error);
@@ -85,7 +77,7 @@ void rest_logs(struct exchange *exchange, json_t *arguments)
 
 void rest_upload(struct exchange *exchange, json_t *arguments)
 {
-    struct mux *keeper = connect_or_refuse(exchange, arguments);
+    struct mux *keeper = rest_connect(exchange, arguments);
     if (!keeper)
         return;
     struct pending *self = pending_create(exchange);
