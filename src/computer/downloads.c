@@ -216,7 +216,7 @@ static void look_at_unwatched(struct downloads *self)
         self->current = entry;
         self->request =
             mux_call(self->setup.guest->mux,
-                     json_pack("{ss s[sso] ss}", "op", "exec", "argv", "test", "-e",
+                     json_pack("{ss ss s[sso] ss}", "op", "exec", "user", SERVICE_USER, "argv", "test", "-e",
                                json_sprintf(STAGING "/%s.crdownload", home(self), id), "cwd", "/"),
                      STEP_MS, on_looked, self);
         return;

@@ -128,10 +128,9 @@ static int make_runtime(struct error *err)
 {
     if (adoption_take_runtime(err) < 0)
         return -1;
-    if (mkdir(ADOPTED_USER_RUNTIME, 0700) < 0 ||
-        (place.service_home && (lchown(ADOPTED_USER_RUNTIME, SERVICE_ID, SERVICE_ID) < 0 ||
-                                lchown(INSIDE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0)))
-        return fail_errno(err, "cannot prepare " ADOPTED_USER_RUNTIME);
+    if (mkdir(SERVICE_RUNTIME, 0700) < 0 ||
+        (place.service_home && lchown(SERVICE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0))
+        return fail_errno(err, "cannot prepare " SERVICE_RUNTIME);
     return 0;
 }
 

@@ -11,9 +11,6 @@ struct adopted {
     json_t *env;              /* the place's own */
 };
 
-/* XDG_RUNTIME_DIR for whoever has no other. */
-#define ADOPTED_USER_RUNTIME INSIDE_RUNTIME "/run"
-
 /* NULL in a sandbox of our own making. */
 const struct adopted *adopted(void);
 

@@ -100,7 +100,7 @@ static json_t *base_env(const struct user *user)
         "{s:o, s:o, s:o, s:s, s:o, s:s, s:s}", "HOME", json_bytes(user->home), "USER", json_bytes(user->name),
         "LOGNAME", json_bytes(user->name), "SHELL", best_shell(), "PATH",
         adopted() ? json_string(SYSTEM_PATH) : json_sprintf("%s/.local/bin:" SYSTEM_PATH, user->home), "LANG",
-        "C.UTF-8", "XDG_RUNTIME_DIR", adopted() ? ADOPTED_USER_RUNTIME : "/run/user/1000");
+        "C.UTF-8", "XDG_RUNTIME_DIR", adopted() ? SERVICE_RUNTIME : "/run/user/1000");
     if (adopted())
         add_adopted_env(env, user);
     json_object_update(env, shared_env);

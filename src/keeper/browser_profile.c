@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define FRESH_PROFILES INSIDE_RUNTIME "/browser"
+#define FRESH_PROFILES SERVICE_RUNTIME "/browser"
 
 enum {
     REMOVAL_MS = 60000

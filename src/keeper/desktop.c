@@ -46,7 +46,7 @@ static const char *const parts[] = {"xfwm4", "xfdesktop", "xfce4-panel"};
 
 // clang-format off
 static const char *const variables[] = {
-    "DBUS_SESSION_BUS_ADDRESS", ("unix:path=" INSIDE_RUNTIME "/bus"),
+    "DBUS_SESSION_BUS_ADDRESS", ("unix:path=" SERVICE_RUNTIME "/bus"),
     "XDG_CURRENT_DESKTOP", "XFCE",
     "XDG_SESSION_TYPE", "x11",
     "XDG_MENU_PREFIX", "xfce-",
@@ -151,10 +151,20 @@ static void start_bus(struct service *service)
               on_part_started);
 }
 
-static void on_session_sent(void *context, json_t *result, const struct error *err)
+static void on_session_fitted(void *context, json_t *result, const struct error *err)
 {
     if (may_go_on(context, err))
         service_await_display(context, start_bus);
+}
+
+static void on_session_sent(void *context, json_t *result, const struct error *err)
+{
+    struct service *service = context;
+    if (!is_adopted(&service->keeper->guest.site))
+        on_session_fitted(service, result, err);
+    else if (may_go_on(service, err))
+        ask_guest(service, json_pack("{ss s[s]}", "op", "exec", "argv", SESSION "/bin/fit-launchers"),
+                  on_session_fitted);
 }
 
 static int send_session(struct service *service, struct error *err)
@@ -165,8 +175,7 @@ static int send_session(struct service *service, struct error *err)
     struct packer *packer;
     if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    ask_guest(service, json_pack("{ss ss ss}", "op", "tree_put", "path", SESSION, "user", SERVICE_USER),
-              on_session_sent);
+    ask_guest(service, json_pack("{ss ss}", "op", "tree_put", "path", SESSION), on_session_sent);
     struct stream *lane = channel_lane(desktop->request, LANE_MAIN);
     char chunk[CHUNK_SIZE];
     ssize_t length;

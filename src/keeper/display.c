@@ -9,7 +9,7 @@
 #include "gateway/gateway.h"
 #include "placement/host_program.h"
 
-#define COOKIE_FILE INSIDE_RUNTIME "/Xauthority"
+#define COOKIE_FILE SERVICE_RUNTIME "/Xauthority"
 
 enum {
     STEP_MS = 60000,

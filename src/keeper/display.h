@@ -9,7 +9,7 @@
 #include "keeper/service.h"
 
 #define DISPLAY_NAME ":1"
-#define DISPLAY_RFB_SOCKET INSIDE_RUNTIME "/vnc.sock"
+#define DISPLAY_RFB_SOCKET SERVICE_RUNTIME "/vnc.sock"
 #define DISPLAY_PROGRAM "Xtigervnc"
 #define DISPLAY_PACKAGE "tigervnc-standalone-server"
 

@@ -72,8 +72,8 @@ static void on_written(void *context, json_t *result, const struct error *err)
 
 static void write_inside(struct keeper *keeper, const char *path, const char *text)
 {
-    json_t *request = json_pack("{ss ss ss sI}", "op", "file_write", "path", path, "user", SERVICE_USER,
-                                "size", (json_int_t)strlen(text));
+    json_t *request =
+        json_pack("{ss ss sI}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text));
     struct stream *content =
         channel_lane(mux_call(keeper->guest.mux, request, STEP_MS, on_written, keeper), LANE_MAIN);
     stream_write_text(content, text);

@@ -226,7 +226,7 @@ def test_each_start_has_a_fresh_profile(hutch, site):
             cdp.evaluate("document.cookie = 'a=1; max-age=999'; localStorage.a = 1")
         hutch.run("browser", "stop", "web")
         assert hutch.error("screenshot", "web", "-o", os.devnull)["code"] == "unavailable"
-    wait_until(lambda: not sandbox.sh("ls /tmp/.hutch/browser"), "the profile to go")
+    wait_until(lambda: not sandbox.sh("ls /tmp/.hutch/run/browser"), "the profile to go")
 
 
 def test_stop_closes_it_before_any_signal(hutch, tmp_path):

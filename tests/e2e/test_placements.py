@@ -141,6 +141,11 @@ def test_commands_find_the_display_and_in_a_container_need_its_cookie(desktop):
     assert ("Authorization required" in bare.stderr) == is_adopted, bare
 
 
+def test_services_own_nothing_that_commands_run_or_trust(desktop):
+    assert desktop.sh('find /tmp/.hutch -path /tmp/.hutch/run -prune -o ! -uid "$(id -u)" -print') == ""
+    desktop.sh('test -O "$BROWSER" && test -O "$SSL_CERT_FILE"')
+
+
 def test_the_profile_is_listed_where_it_lives(desktop):
     on = desktop.status()["placement"]
     if on.startswith("k8s:"):
