@@ -4,6 +4,7 @@
  */
 #include "gateway/audience.h"
 
+#include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/rfb_filter.h"
@@ -83,8 +84,8 @@ static void dial_display(struct seat *seat)
     AUTO_BUF struct buf greeting = {0};
     rfb_greet_display(&greeting);
     seat->filter = rfb_filter_create(seat->person.kind == PERSON_WATCHER, &greeting);
-    seat->display =
-        mux_dial(audience->guest->mux, json_pack("{ss ss}", "op", "dial", "path", audience->socket));
+    seat->display = mux_dial(audience->guest->mux, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER,
+                                                             "path", audience->socket));
     stream_watch(seat->display, on_change, seat);
     send_to_display(seat, &greeting);
     set_driving(seat, audience_lets_drive(audience, &seat->person));

@@ -28,11 +28,12 @@ union one_fd {
     char space[CMSG_SPACE(sizeof(int))];
 };
 
-static _Noreturn void run(errand_fn *fn, const json_t *arguments)
+static _Noreturn void run(errand_fn *fn, const json_t *arguments, bool demoted)
 {
     struct error err;
     struct errand_result result = {.fd = -1};
-    bool failed = isolation_confine(&(struct confinement){0}, &err) < 0 || fn(arguments, &result, &err) < 0;
+    bool failed = isolation_confine(&(struct confinement){.demoted = demoted}, &err) < 0 ||
+                  fn(arguments, &result, &err) < 0;
     json_t *answer = failed ? json_pack("{s:o}", "error", error_to_json(&err))
                             : json_pack("{s:o*}", "result", result.json);
     char *text = json_dumps(answer, JSON_COMPACT);
@@ -97,8 +98,8 @@ static void on_deadline(void *context)
     complete(context, NULL, &err);
 }
 
-struct errand *errand_start(errand_fn *fn, const json_t *arguments, errand_done_fn *done, void *context,
-                            struct error *err)
+struct errand *errand_start(errand_fn *fn, const json_t *arguments, bool demoted, errand_done_fn *done,
+                            void *context, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
@@ -111,7 +112,7 @@ struct errand *errand_start(errand_fn *fn, const json_t *arguments, errand_done_
     if (pid < 0)
         return NULL;
     if (pid == 0)
-        run(fn, arguments);
+        run(fn, arguments, demoted);
 
     struct errand *errand = NEW(struct errand);
     *errand = (struct errand){

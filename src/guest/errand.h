@@ -18,7 +18,8 @@ typedef int errand_fn(const json_t *arguments, struct errand_result *result, str
 /* The errand is over. Unless `err` is set there is a result, which is borrowed; its `fd` may be taken. */
 typedef void errand_done_fn(void *context, struct errand_result *result, const struct error *err);
 
-struct errand *errand_start(errand_fn *fn, const json_t *arguments, errand_done_fn *done, void *context,
-                            struct error *err);
+/* If `demoted`, it runs as services do in an adopted place, so a link of theirs gains them nothing. */
+struct errand *errand_start(errand_fn *fn, const json_t *arguments, bool demoted, errand_done_fn *done,
+                            void *context, struct error *err);
 /* Accepts NULL. */
 void errand_cancel(struct errand *errand);

@@ -66,7 +66,7 @@ int find_request(struct channel *channel, json_t *request, struct error *err)
     if (!names || json_array_size(programs) > PROGRAMS_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "programs must be a list of at most %d names", PROGRAMS_MAX);
     AUTO_FREE struct search *search = NEW(struct search);
-    *search = (struct search){channel, errand_start(locate_all, programs, on_located, search, err)};
+    *search = (struct search){channel, errand_start(locate_all, programs, false, on_located, search, err)};
     if (!search->errand)
         return -1;
     channel_watch(channel, NULL, on_abandoned, TAKE(search));

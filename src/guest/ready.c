@@ -222,7 +222,8 @@ static void on_probed(void *context, struct errand_result *result, const struct 
 static void try_probe(struct ready *ready)
 {
     struct error err;
-    ready->errand = errand_start(kind_of(current(ready))->probe, current(ready), on_probed, ready, &err);
+    ready->errand = errand_start(kind_of(current(ready))->probe, current(ready),
+                                 ready->program->confinement.demoted, on_probed, ready, &err);
     if (!ready->errand)
         miss(ready, &err);
 }

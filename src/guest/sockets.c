@@ -195,11 +195,14 @@ static void on_dial_abandoned(void *context, json_t *result, const struct error 
 int dial_request(struct channel *channel, json_t *request, struct error *err)
 {
     const json_t *path = json_object_get(request, "path");
+    struct confinement user;
+    if (program_parse_user(request, &user, err) < 0)
+        return -1;
     struct dial *dial = NEW(struct dial);
     dial->channel = channel;
     dial->fd = -1;
     if (path)
-        dial->errand = errand_start(connect_errand, path, on_errand_done, dial, err);
+        dial->errand = errand_start(connect_errand, path, user.demoted, on_errand_done, dial, err);
     if (path ? !dial->errand : sockets_parse_port(request, &dial->port, err) < 0) {
         dial_destroy(dial);
         return -1;

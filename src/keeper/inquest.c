@@ -41,11 +41,11 @@ static void on_rfb(void *context)
 struct inquest *inquest_start(struct mux *guest, loop_fn *fn, void *context)
 {
     struct inquest *inquest = NEW(struct inquest);
-    *inquest = (struct inquest){
-        .rfb = mux_dial(guest, json_pack("{ss ss}", "op", "dial", "path", DISPLAY_RFB_SOCKET)),
-        .deadline = timer_new(finish, inquest),
-        .fn = fn,
-        .context = context};
+    *inquest = (struct inquest){.rfb = mux_dial(guest, json_pack("{ss ss ss}", "op", "dial", "user",
+                                                                 SERVICE_USER, "path", DISPLAY_RFB_SOCKET)),
+                                .deadline = timer_new(finish, inquest),
+                                .fn = fn,
+                                .context = context};
     stream_watch(inquest->rfb, on_rfb, inquest);
     timer_start(inquest->deadline, PATIENCE_MS);
     return inquest;

@@ -97,7 +97,8 @@ static void dial(struct paint *paint)
                                   "\0\0\0\0\40\30\0\1\0\377\0\377\0\377\20\10\0\0\0\0";
     paint->greeted = false;
     buf_clear(&paint->input);
-    paint->rfb = mux_dial(paint->guest, json_pack("{ss ss}", "op", "dial", "path", DISPLAY_RFB_SOCKET));
+    paint->rfb = mux_dial(paint->guest, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER, "path",
+                                                  DISPLAY_RFB_SOCKET));
     stream_write(paint->rfb, opening, sizeof(opening) - 1);
     stream_watch(paint->rfb, on_rfb, paint);
 }
