@@ -31,6 +31,19 @@ static int copy(int source, const char *path, json_t *paths, size_t index, struc
     return json_array_set_new(paths, index, json_bytes(target));
 }
 
+/* Whether services have no say in where `path` leads, as they would with a link in place of a download. */
+static bool is_beyond_services(const char *path)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xstrndup(path, (size_t)(end - path));
+        struct stat info;
+        if (lstat(part, &info) < 0 || info.st_uid == SERVICE_ID)
+            return false;
+    }
+    return true;
+}
+
 /* What is not a readable file keeps its path, and the service says what is wrong with it. */
 static int offer(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
@@ -44,7 +57,7 @@ static int offer(json_t *request, int stream_fd, json_t **result, struct error *
         return fail_errno(err, "cannot act for the user of services");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         AUTO_FREE char *path = json_to_bytes(json_array_get(paths, i));
-        if (!path || access(path, R_OK) == 0)
+        if (!path || access(path, R_OK) == 0 || !is_beyond_services(path))
             continue;
         struct stat info;
         AUTO_FD int source = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

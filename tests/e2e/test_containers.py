@@ -92,6 +92,9 @@ def test_a_profile_outlasts_a_restart_and_removal_is_reported(hutch, podman, htt
     ref = re.search(r'"File" \[ref=(\w+)', str(box.call("browser_read")))[1]
     box.call("browser_upload", ref=ref, paths=["key"])
     assert box.evaluate("document.querySelector('input').files[0].text()") == "private\n"
+    box.sh("ln -s $PWD/key /tmp/bait && chown -h nobody /tmp/bait")
+    box.refusal("browser_upload", ref=ref, paths=["/tmp/bait"])
+    assert box.sh("find /var/lib/hutch-guest -name bait") == ""
     hutch.run("browser", "stop", "box")
 
     command = waiting_command(box)
