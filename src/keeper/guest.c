@@ -11,9 +11,9 @@
 #include "keeper/kits.h"
 #include "keeper/pause.h"
 #include "keeper/reach.h"
-#include "placement/transport.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
+#include "placement/transport.h"
 #include "secrets/grants.h"
 #include "tree/tree.h"
 
@@ -92,13 +92,18 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
+/* Cut short, it could end within a character, and no request could be made of it. */
+static void note_text(char *out, size_t size, const json_t *hello, const char *key, const char *otherwise)
+{
+    const char *text = json_get_string(hello, key, otherwise);
+    snprintf(out, size, "%s", strlen(text) < size ? text : otherwise);
+}
+
 static void note_places(struct guest_link *guest, const json_t *hello)
 {
-    snprintf(guest->machine, sizeof(guest->machine), "%s", json_get_string(hello, "machine", ""));
-    snprintf(guest->workspace, sizeof(guest->workspace), "%s",
-             json_get_string(hello, "workspace", tree_places.workspace));
-    snprintf(guest->service_home, sizeof(guest->service_home), "%s",
-             json_get_string(hello, "service_home", tree_places.home));
+    note_text(guest->machine, sizeof(guest->machine), hello, "machine", "");
+    note_text(guest->workspace, sizeof(guest->workspace), hello, "workspace", tree_places.workspace);
+    note_text(guest->service_home, sizeof(guest->service_home), hello, "service_home", tree_places.home);
 }
 
 static void on_hello(void *context, json_t *result, const struct error *err)
