@@ -294,7 +294,9 @@ static int check_call(const struct operation *operation, json_t *arguments, stru
         return policy_check_sandbox(json_get_string(arguments, "new", ""), err);
     if (streq(operation->name, "snapshot"))
         return check_new_template(json_get_string(arguments, "template", ""), err);
-    return 0;
+    /* The profile operations take one, and a placement can be any command of the host. */
+    json_t *placement = json_object_get(arguments, "placement");
+    return placement ? check_option("placement", placement, err) : 0;
 }
 
 int policy_apply(const struct operation *operation, json_t *arguments, struct error *err)

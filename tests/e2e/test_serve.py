@@ -7,6 +7,7 @@ import socket
 import ssl
 import stat
 import subprocess
+import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -221,3 +222,12 @@ def test_caps(hutch):
 @pytest.mark.parametrize("address", ["nowhere", "1.2.3:80", "127.0.0.1:70000"])
 def test_a_bad_address_is_named(hutch, address):
     assert address in hutch.error("serve", "--listen", address, status=2)["message"]
+
+
+def test_a_caller_cannot_choose_where_profiles_are(hutch, tmp_path):
+    query = urllib.parse.urlencode({"placement": f"exec:touch {tmp_path}/ran; true"})
+    with Server(hutch) as server:
+        for method, path in (("GET", "/v1/profiles"), ("DELETE", "/v1/profiles/work")):
+            error = server.error(method, f"{path}?{query}", status=403)
+            assert "--allow-on" in error["hint"]
+    assert not (tmp_path / "ran").exists()
