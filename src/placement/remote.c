@@ -112,6 +112,17 @@ static char *make_id(const struct site *site)
     return xasprintf("%.40s-%012llx", site->name, (unsigned long long)(random >> 16));
 }
 
+/* Only what the guest builds the sandbox from. The rest names the user's files, secrets and network. */
+static json_t *launch_request(const json_t *config)
+{
+    static const char *const needed[] = {"version", "name",      "limits", "nested",
+                                         "ttl_ms",  "throwaway", "spare",  "e2b"};
+    json_t *told = json_object();
+    FOR_EACH(key, needed)
+        json_object_set(told, *key, json_object_get(config, *key));
+    return json_pack("{s:o}", "config", told);
+}
+
 int remote_launch(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
@@ -129,8 +140,7 @@ int remote_launch(const struct site *site, struct error *err)
         remote_forget(site);
         return error_prefix(err, "%s", json_get_string(site->config, "placement", ""));
     }
-    if (remote_call(site, id, "launch", json_pack("{s:O}", "config", site->config), LAUNCH_MS, NULL, &fate,
-                    err) == 0)
+    if (remote_call(site, id, "launch", launch_request(site->config), LAUNCH_MS, NULL, &fate, err) == 0)
         return 0;
     if (record && fate == FATE_GONE)
         return report(site, id, fate, err);

@@ -77,7 +77,9 @@ def test_work_goes_on_while_the_link_is_cut_and_all_comes_back_at_the_same_urls(
 
 
 def test_a_stop_that_did_not_get_through_says_so_and_the_next_start_carries_it_out(hutch, far):
-    box = hutch.start("stop", *ON)
+    box = hutch.start("stop", *ON, "--add-host=private.test:127.0.0.1")
+    told = json.loads((visits(far, "stop")[0] / "sandbox.json").read_text())
+    assert told == {"version": 1, "name": "stop", "nested": False}
     box.sh("echo kept >file")
     sleeper = start_sleeper(hutch, box)
     with far.cut():
