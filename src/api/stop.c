@@ -2,6 +2,7 @@
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "placement/remote.h"
+#include "placement/transport.h"
 
 enum {
     WAIT_SECONDS = 30,
@@ -50,6 +51,9 @@ static int end_for_good(const struct site *site, bool force, struct error *err)
     int ended = end_processes(site, force, err);
     if (!placement || !placement->transport || keeper_is_alive(site))
         return ended;
+    /* Deleting a place ends all in it, and must not depend on the guest, which the workload can break. */
+    if (placement->transport->destroy)
+        ended = 0;
     if ((ended ?: placement->remove(site, err)) < 0 && !force)
         return error_hint(err, "try again, or leave it there with: hutch rm --force %s", site->name);
     remote_forget(site);

@@ -140,14 +140,17 @@ void site_finish(struct site *site)
 
 int site_erase(const struct site *site, bool keep_folder, struct error *err)
 {
-    /* First, so that no later sandbox inherits them. Those set for one that is yet to be made stay. */
+    const struct placement *placement = site_placement(site, err);
+    /* Only the configuration says where the rest is, so it stays if that cannot be removed. */
+    if (placement && placement->transport && placement->remove(site, err) < 0)
+        return -1;
+    /* Early, so that no later sandbox inherits them. Those set for one that is yet to be made stay. */
     if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) == 0 &&
         secrets_remove_all(site->state_root, site->name, err) < 0)
         return -1;
     /* With its configuration gone the sandbox no longer exists, wherever this is interrupted. */
     if (unlinkat(site->dir_fd, CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot remove sandbox \"%s\"", site->name);
-    const struct placement *placement = site_placement(site, err);
     if (!placement || placement->remove(site, err) < 0)
         return -1;
     if (keep_folder) {

@@ -203,6 +203,9 @@ int remote_kill(const struct site *site, struct error *err)
     remote_hang_up();
     if (!remote_is_running(site))
         return 0;
+    /* Nothing in it is to be kept, and the workload cannot keep its place from being deleted. */
+    if (transport_of(site)->destroy && json_get_bool(site->config, "throwaway"))
+        return remote_remove(site, err);
     if (remote_call(site, id, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
         return note(site, id, "stopped", NULL, err);
     report(site, id, fate, err);

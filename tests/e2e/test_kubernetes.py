@@ -10,6 +10,7 @@ from harness.on_kubernetes import IMAGE, NAMESPACE, OPTIONS, placed, the_cluster
 from harness.server import Server
 
 pytestmark = [pytest.mark.root, pytest.mark.once]
+BREAK_THE_GUEST = "cd ~/.cache/hutch/*/libexec/hutch && ln -sf /bin/false hutch-guest"
 
 
 @pytest.fixture
@@ -111,3 +112,9 @@ def test_a_server_makes_a_pod_for_each_sandbox_and_reports_an_eviction(hutch, cl
         cluster.kubectl("patch", "pod", pods[0], '--patch={"metadata": {"finalizers": null}}')
         assert "EvictionByEvictionAPI" in detail
         assert boxes[1].status()["state"] == "running"
+        boxes[1].sh(BREAK_THE_GUEST)
+
+
+def test_a_throwaway_pod_goes_without_its_guests_help(hutch, cluster):
+    hutch.run("run", *OPTIONS, "--", "sh", "-c", BREAK_THE_GUEST)
+    assert cluster.objects() == []
