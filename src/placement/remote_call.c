@@ -19,7 +19,7 @@ enum {
     GUEST_MAX = 256 << 20,
     ANSWER_MAX = 1 << 20,
     HASH_BYTES = 12,
-    INSTALL_MS = 5 * 60 * 1000,
+    INSTALL_PATIENCE = 3, /* times the call's own limit: the other end can ask for a copy at any call */
     EXPLAIN_MS = 10000,
 };
 
@@ -103,7 +103,7 @@ static int run(char **argv, int input_fd, int64_t timeout_ms, struct buf *output
     return 0;
 }
 
-static int install(const struct site *site, const char *machine, struct error *err)
+static int install(const struct site *site, const char *machine, int64_t timeout_ms, struct error *err)
 {
     AUTO_FREE char *path = placement_program(machine, "hutch-guest", err);
     if (!path)
@@ -114,7 +114,8 @@ static int install(const struct site *site, const char *machine, struct error *e
         return fail_errno(err, "cannot read %s", path);
     AUTO_FREE char *bytes = xasprintf("%lld", (long long)size);
     AUTO_BUF struct buf output = {0};
-    if (run(script_command(site, ARGV("install", bytes), err), guest, INSTALL_MS, &output, err) < 0)
+    if (run(script_command(site, ARGV("install", bytes), err), guest, INSTALL_PATIENCE * timeout_ms, &output,
+            err) < 0)
         return error_prefix(err, "cannot copy the guest there");
     return 0;
 }
@@ -149,7 +150,7 @@ int remote_call(const struct site *site, const char *id, const char *operation, 
     AUTO_JSON json_t *answer = ask(site, id, operation, request, timeout_ms, err);
     *fate = FATE_RUNNING;
     if (json_object_get(answer, "missing")) {
-        if (install(site, json_get_string(answer, "missing", ""), err) < 0)
+        if (install(site, json_get_string(answer, "missing", ""), timeout_ms, err) < 0)
             return -1;
         json_decref(answer);
         answer = ask(site, id, operation, request, timeout_ms, err);
