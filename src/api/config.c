@@ -236,6 +236,13 @@ int config_change_rules(int dir_fd, json_t *config, const char *action, const js
                         struct error *err)
 {
     const char *rule = json_get_string(arguments, "rule", "");
+    const struct placement *placement = placement_find(json_get_string(config, "placement", "local"), err);
+    if (!placement)
+        return -1;
+    if (!(placement->provides & PROVIDES_POLICY)) {
+        fail(err, ERR_UNAVAILABLE, "network rules cannot be enforced by the %s placement", placement->name);
+        return error_hint(err, "it keeps its own network: restrict that instead");
+    }
     AUTO_JSON json_t *changed = json_deep_copy(config);
     json_t *network = json_object_get(changed, "network");
     if (network_edit_rules(network, action, rule, json_get_bool(arguments, "public_only"), err) < 0) {

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/journal.h"
+#include "placement/host_program.h"
 #include "secrets/grants.h"
 #include "secrets/store.h"
 
@@ -177,13 +178,16 @@ json_t *site_describe(const struct site *site, const char *state)
 {
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     const json_t *config = site->config;
-    json_t *status =
-        json_pack("{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name,
-                  "state", state, "template", json_get_string(config, "template", ""), "placement",
-                  json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
-                  json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0),
-                  "mounts", json_object_get(config, "mounts"), "network", json_object_get(config, "network"),
-                  "limits", json_object_get(config, "limits"), "services");
+    const struct placement *placement = site_placement(site, &(struct error){0});
+    /* A container that Hutch did not make runs neither the host's files nor an image that we know. */
+    bool has_template = !placement || !is_adopted(site) || (placement->provides & PROVIDES_OWN_IMAGES);
+    json_t *status = json_pack(
+        "{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name, "state",
+        state, "template", has_template ? json_get_string(config, "template", "") : "", "placement",
+        json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
+        json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0), "mounts",
+        json_object_get(config, "mounts"), "network", json_object_get(config, "network"), "limits",
+        json_object_get(config, "limits"), "services");
     json_object_set(status, "labels", json_object_get(config, "labels"));
     json_object_set(status, "spare", json_object_get(config, "spare"));
     kits_describe(config, status);

@@ -21,7 +21,7 @@ static void print_state(const char *state, int width)
 
 static void print_row(const char *label, const char *text)
 {
-    if (text)
+    if (text && *text)
         output_text("%-*s%s\n", LABEL_WIDTH, label, text);
 }
 
@@ -130,7 +130,8 @@ int show_list(json_t *list)
     json_array_foreach(list, index, status) {
         output_text("%-*s  ", width, json_get_string(status, "name", ""));
         print_state(json_get_string(status, "state", ""), 13);
-        output_text("%-9s", json_get_string(status, "template", ""));
+        const char *template = json_get_string(status, "template", "");
+        output_text("%-9s", *template ? template : "-");
         const char *name, *separator = " ";
         json_t *service;
         json_object_foreach(json_object_get(status, "services"), name, service) {

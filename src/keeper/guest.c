@@ -106,6 +106,25 @@ static void note_places(struct guest_link *guest, const json_t *hello)
     note_text(guest->service_home, sizeof(guest->service_home), hello, "service_home", tree_places.home);
 }
 
+/* Where the workload can replace the guest, that must not be able to claim more than we know to hold. */
+static json_t *judge_isolation(const struct guest_link *guest, json_t *claimed)
+{
+    const struct transport *transport = guest->placement->transport;
+    json_t *isolation = json_object();
+    json_object_update(isolation, claimed);
+    if (!transport || transport->isolates)
+        return isolation;
+    json_t *notes = json_array();
+    json_array_extend(notes, json_object_get(claimed, "notes"));
+    if (!(guest->placement->provides & PROVIDES_POLICY))
+        json_array_append_new(
+            notes, json_string("The place keeps its own network: programs can bypass the proxy, and "
+                               "whatever shares its loopback can use the proxy, secrets and browser."));
+    json_object_update_new(isolation, json_pack("{s:s, s:[], s:b, s:o}", "ids", "adopted", "namespaces",
+                                                "seccomp", false, "notes", notes));
+    return isolation;
+}
+
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -118,13 +137,7 @@ static void on_hello(void *context, json_t *result, const struct error *err)
     if (keeper->guest.placement->transport)
         reach_established(keeper);
     note_places(&keeper->guest, result);
-    keeper->isolation = json_object();
-    json_object_update(keeper->isolation, json_object_get(result, "isolation"));
-    if (!(keeper->guest.placement->provides & PROVIDES_POLICY))
-        json_array_append_new(
-            json_object_get(keeper->isolation, "notes"),
-            json_string("The place keeps its own network: programs can bypass the proxy, and "
-                        "whatever shares its loopback can use the proxy, secrets and browser."));
+    keeper->isolation = judge_isolation(&keeper->guest, json_object_get(result, "isolation"));
     const struct transport *transport = keeper->guest.placement->transport;
     if (transport && transport->describe)
         transport->describe(&keeper->guest.site, keeper->isolation);

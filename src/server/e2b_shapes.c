@@ -214,9 +214,15 @@ static const char *state_of(const json_t *status)
     return streq(state, "unreachable") ? "running" : state;
 }
 
+static const char *template_of(const json_t *status)
+{
+    const char *template = json_get_string(status, "template", "");
+    return !*template || streq(template, "host") ? DEFAULT_TEMPLATE : template;
+}
+
 json_t *e2b_describe(const json_t *status)
 {
-    const char *id = json_get_string(status, "name", ""), *template = json_get_string(status, "template", "");
+    const char *id = json_get_string(status, "name", "");
     const json_t *network = json_object_get(status, "network");
     bool is_open = (streq(json_get_string(network, "mode", ""), "public") ||
                     has_text(json_object_get(network, "allow"), "**")) &&
@@ -225,14 +231,14 @@ json_t *e2b_describe(const json_t *status)
     int64_t ends = json_get_integer(status, "lease_ends_ms", 0)
                        ?: loop_wall_clock() + json_get_integer(status, "lease_ms", 0);
     return json_pack("{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
-                     streq(template, "host") ? DEFAULT_TEMPLATE : template, "clientID", "hutch",
-                     "envdVersion", ENVD_VERSION, "state", state_of(status), "startedAt",
-                     timestamp(e2b_id_time(id)), "endAt", timestamp(ends), "cpuCount", cpu_count(status),
-                     "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
-                     json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
-                     is_open, "network", "allowOut", describe_rules(json_object_get(network, "allow")),
-                     "denyOut", describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout",
-                     "kill", "autoResume", false);
+                     template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state",
+                     state_of(status), "startedAt", timestamp(e2b_id_time(id)), "endAt", timestamp(ends),
+                     "cpuCount", cpu_count(status), "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0,
+                     "metadata", json_incref(json_object_get(status, "labels")) ?: json_object(),
+                     "allowInternetAccess", is_open, "network", "allowOut",
+                     describe_rules(json_object_get(network, "allow")), "denyOut",
+                     describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout", "kill",
+                     "autoResume", false);
 }
 
 json_t *e2b_metrics(const json_t *status)
@@ -274,11 +280,9 @@ static bool has_label(const json_t *status, const json_t *pair)
 static bool passes(const struct filter *filter, const json_t *status)
 {
     const char *id = json_get_string(status, "name", ""), *state = state_of(status);
-    const char *template = json_get_string(status, "template", "");
     if (!e2b_is_id(id) || !(streq(state, "running") || streq(state, "paused")) ||
         !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
-        (filter->template &&
-         !streq(filter->template, streq(template, "host") ? DEFAULT_TEMPLATE : template)) ||
+        (filter->template && !streq(filter->template, template_of(status))) ||
         (filter->after_id &&
          (filter->ascending ? strcmp(id, filter->after_id) <= 0 : strcmp(id, filter->after_id) >= 0)))
         return false;

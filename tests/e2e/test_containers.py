@@ -64,6 +64,8 @@ def test_hutch_pauses_counts_and_ends_only_what_it_started(hutch, podman, dev):
     assert status["usage"]["pids"] == 3  # with their shepherd
     assert status["isolation"]["namespaces"] == []
     assert "its own network" in " ".join(status["isolation"]["notes"])
+    assert status["template"] == ""
+    assert "cannot be enforced" in hutch.error("net", "deny", "box", "example.test")["message"]
 
     refusal = hutch.error("start", "second", "--on", dev)
     assert 'sandbox "box" is running there' in refusal["message"]
