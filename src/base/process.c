@@ -141,6 +141,33 @@ static int collect(const char *name, struct pollfd *waits, size_t limit, struct 
     }
 }
 
+static volatile sig_atomic_t awaited; /* as kill() takes it, or 0 */
+
+static void end_with_awaited(int number)
+{
+    if (awaited)
+        kill(awaited, SIGKILL);
+    _exit(128 + number);
+}
+
+void process_end_runs_on_term(void)
+{
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_with_awaited}, NULL);
+}
+
+static pid_t start_awaited(const struct process *process, const int fds[3], struct error *err)
+{
+    sigset_t term, before;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(SIG_BLOCK, &term, &before);
+    pid_t pid = process_start(process, fds, err);
+    if (pid > 0)
+        awaited = process->own_group ? -pid : pid;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
 int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                 struct process_result *result, struct error *err)
 {
@@ -150,7 +177,7 @@ int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
     pid_t pid = deadline < 0 || timerfd_settime(deadline, 0, &when, NULL) < 0 ||
                         pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
                     ? fail_errno(err, "cannot run %s", process->argv[0])
-                    : process_start(process, (int[]){process->input_fd ?: -1, output[1], errors[1]}, err);
+                    : start_awaited(process, (int[]){process->input_fd ?: -1, output[1], errors[1]}, err);
     close_fd(&output[1]);
     close_fd(&errors[1]);
     AUTO_FD int from_output = output[0];
@@ -164,6 +191,7 @@ int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                             : collect(process->argv[0], waits, limit, result, err);
     if (outcome < 0)
         kill(process->own_group ? -pid : pid, SIGKILL);
+    awaited = 0;
     TEMP_FAILURE_RETRY(waitpid(pid, &result->status, 0));
     return outcome;
 }

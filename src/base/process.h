@@ -39,5 +39,7 @@ void process_result_clear(struct process_result *result);
  */
 int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                 struct process_result *result, struct error *err);
+/* From now on, SIGTERM ends this process together with the program that process_run() is waiting for. */
+void process_end_runs_on_term(void);
 /* Fails, with the end of what the program said on stderr, unless the status is 0. */
 int process_check(const char *what, const struct process_result *result, struct error *err);

@@ -24,6 +24,7 @@ enum {
     HEARTBEAT_MS = 10000,
     SILENCE_MS = 20000,
     FAREWELL_MS = 100,
+    CANCEL_MS = 2000,
 };
 
 /* Small enough for one write to a pipe. */
@@ -52,6 +53,7 @@ int reach_main(const char *name, const char *goal)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct outcome outcome = {FATE_STOPPED};
+    process_end_runs_on_term();
     if (site_open(&site, name, false, &outcome.why) == 0 && site_load(&site, &outcome.why) == 0) {
         fail(&outcome.why, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", name);
         if (!streq(goal, "replace") && site_placement(&site, &outcome.why)->is_running(&site))
@@ -71,8 +73,12 @@ static void end_attempt(void)
 {
     watch_destroy(TAKE(reach.watch));
     close_fd(&reach.outcome_fd);
-    if (reach.attempt > 0)
-        process_kill(reach.attempt);
+    /* It takes its ssh or kubectl along, which could otherwise make a sandbox after we have removed it. */
+    if (reach.attempt > 0) {
+        kill(reach.attempt, SIGTERM);
+        if (process_wait(reach.attempt, "the attempt", CANCEL_MS, NULL, &(struct error){0}) < 0)
+            process_kill(reach.attempt);
+    }
     reach.attempt = 0;
 }
 

@@ -153,6 +153,15 @@ def test_an_open_master_serves_where_no_key_does(hutch, far):
         assert master.communicate(b"still there", timeout=40)[0] == b"still there"
 
 
+def test_a_launch_that_is_called_off_leaves_no_command_running(hutch, tmp_path):
+    stall = f"exec:mkdir {tmp_path}/first && exec tail -f /dev/null; false"
+    command = [hutch.program, "start", "stalled", "--on", stall]
+    with subprocess.Popen(command, env=hutch.env, stderr=subprocess.DEVNULL):
+        [stalled] = wait_until(lambda: hutch.processes("tail"), "the launch")
+        hutch.run("rm", "stalled", "--force")
+    wait_until(lambda: not processes.alive(stalled.pid), "its end")
+
+
 def test_errors_name_the_cause_and_leave_nothing(hutch, far):
     for address in ("", "-oProxyCommand=x", "a b", "far:0", "far:x", "[::1", "::1", "$(x)@far"):
         error = hutch.error("start", "bad", "--on", f"ssh://{address}", status=None)
