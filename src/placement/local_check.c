@@ -1,6 +1,7 @@
 /* Which mounts the local placement refuses. */
 #include "placement/local.h"
 
+#include "base/inside.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -27,8 +28,9 @@ static const struct {
     const char *path;
     bool closed;
 } reserved_targets[] = {
-    {"/proc", true}, {"/sys", true},  {"/dev", true},   {"/.hutch", true},
-    {"/usr", false}, {"/etc", false}, {"/home", false}, {"/run/user/1000", false},
+    {"/proc", true},        {"/sys", true},  {"/dev", true},   {"/.hutch", true},
+    {"/usr", false},        {"/etc", false}, {"/home", false}, {"/run/user/1000", false},
+    {INSIDE_RUNTIME, true},
 };
 
 /* Whether `path` is `folder` or lies below it. */

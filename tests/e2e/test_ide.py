@@ -111,7 +111,7 @@ def test_a_file_is_edited_through_a_forwarded_port(ide, browser, tripwire):
     assert not select.select([tripwire], [], [], 0)[0]
 
     search = (
-        "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /run/user -type f -exec cat {} +"
+        "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ /tmp/.hutch -type f -exec cat {} +"
     )
     findable = ide.sh(search, status=None) + ide.hutch.run("logs", ide.name).stdout
     assert "code-server" in findable and ide.url[-32:] not in findable
