@@ -40,7 +40,11 @@ def running(*command, **options):
         try:
             yield process
         finally:
+            # Xvnc needs TERM to remove its lock, but the viewer's handler for it can deadlock.
             process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            process.kill()
 
 
 def test_tigervnc_sees_the_screen_and_drives_only_with_control(live, url, tmp_path):
