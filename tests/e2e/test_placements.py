@@ -142,7 +142,10 @@ def test_commands_find_the_display_and_in_a_container_need_its_cookie(desktop):
 
 
 def test_services_own_nothing_that_commands_run_or_trust(desktop):
-    assert desktop.sh('find /tmp/.hutch -path /tmp/.hutch/run -prune -o ! -uid "$(id -u)" -print') == ""
+    assert (
+        desktop.sh('find /tmp/.hutch -path /tmp/.hutch/run -prune -o ! -uid "$(id -u)" -print')
+        == ""
+    )
     desktop.sh('test -O "$BROWSER" && test -O "$SSL_CERT_FILE"')
 
 
