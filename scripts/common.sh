@@ -10,8 +10,8 @@ die() {
     exit 1
 }
 
-# cached NAME KEY_FILE FILL: prints a folder that FILL has filled, once for each content of
-# KEY_FILE. Every checkout of this user shares it.
+# cached NAME KEY_FILE FILL: prints a folder that `FILL FOLDER KEY_FILE` has filled, once for each
+# content of KEY_FILE. Every checkout of this user shares it.
 cached() {
     local dir
     dir=$cache/$1-$(sha256sum <"$2" | cut -c1-16)
@@ -20,7 +20,7 @@ cached() {
         flock --wait 600 9 || die "another process has held $dir.lock for ten minutes"
         [ ! -e "$dir/.complete" ] || exit 0
         rm -rf "$dir"
-        "$3" "$dir" >&2 9>&- || die "could not fill $dir"
+        "$3" "$dir" "$2" >&2 9>&- || die "could not fill $dir"
         touch "$dir/.complete"
     ) 9>"$dir.lock" || return
     echo "$dir"
@@ -59,33 +59,26 @@ apt_mirror() {
     cached mirror "$top/share/image/packages/base.txt" download_mirror
 }
 
-install_python_tools() {
-    echo "Installing the packages of scripts/conda-tools.txt into $1"
-    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
-        --file "$top/scripts/conda-tools.txt")
+install_conda_packages() {
+    echo "Installing the packages of ${2#"$top"/} into $1"
+    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge --file "$2")
 }
 
 # Prints a folder whose bin has a Python with the linters and the SDK's dependencies. Without
 # micromamba that is the active virtual environment, or else an empty one.
 python_folder() {
     if command -v micromamba >/dev/null; then
-        cached conda "$top/scripts/conda-tools.txt" install_python_tools
+        cached conda "$top/scripts/conda-tools.txt" install_conda_packages
     else
         mkdir -p "$cache/empty" && echo "${VIRTUAL_ENV:-$cache/empty}"
     fi
-}
-
-install_code_server() {
-    echo "Installing conda-forge's code-server into $1"
-    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
-        --file "$top/scripts/conda-code-server.txt")
 }
 
 # Prints a folder that holds bin/code-server and all that it needs, or else an empty one.
 code_server_folder() {
     local program
     if command -v micromamba >/dev/null; then
-        cached code-server "$top/scripts/conda-code-server.txt" install_code_server
+        cached code-server "$top/scripts/conda-code-server.txt" install_conda_packages
     elif program=$(command -v "${HUTCH_CODE_SERVER:-code-server}"); then
         dirname "$(dirname "$(realpath "$program")")"
     else
@@ -94,16 +87,10 @@ code_server_folder() {
     fi
 }
 
-install_kubernetes() {
-    echo "Installing the packages of scripts/conda-kubernetes.txt into $1"
-    (umask 022 && micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
-        --file "$top/scripts/conda-kubernetes.txt")
-}
-
 # Prints a folder whose bin has Kubernetes and etcd, or else an empty one, for those on PATH to be used.
 kubernetes_folder() {
     if command -v micromamba >/dev/null; then
-        cached kubernetes "$top/scripts/conda-kubernetes.txt" install_kubernetes
+        cached kubernetes "$top/scripts/conda-kubernetes.txt" install_conda_packages
     else
         mkdir -p "$cache/empty" && echo "$cache/empty"
     fi

@@ -2,9 +2,8 @@
 #include "api/config.h"
 #include "api/sandbox.h"
 #include "api/store.h"
+#include "base/file.h"
 #include "placement/remote.h"
-
-#include <sys/resource.h>
 
 enum {
     ANSWER_MS = 1500
@@ -118,9 +117,7 @@ int sandbox_list(json_t **list, struct error *err)
     AUTO_STRV char **names = NULL;
     if (store_list(&names, err) < 0)
         return -1;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_file_limit();
 
     *list = json_array();
     size_t pending = 0;

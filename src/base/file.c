@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -56,6 +57,13 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
     fail_errno(err, "cannot write %s", name);
     unlinkat(dir_fd, temporary, 0);
     return -1;
+}
+
+void raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 int make_folders(int dir_fd, const char *path, mode_t mode, struct error *err)

@@ -17,6 +17,9 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struc
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
                  struct error *err);
 
+/* Raises the soft limit on open files to the hard one. */
+void raise_file_limit(void);
+
 /* Creates a folder and its missing parents. */
 int make_folders(int dir_fd, const char *path, mode_t mode, struct error *err);
 /*

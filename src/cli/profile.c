@@ -5,7 +5,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 enum {
     COLUMN_MAX = 64
@@ -13,12 +12,8 @@ enum {
 
 static void print_profile(const json_t *profile, int width)
 {
-    char when[32] = "";
-    time_t last_used = json_get_integer(profile, "last_used", 0);
-    struct tm local;
-    if (last_used > 0 && localtime_r(&last_used, &local))
-        strftime(when, sizeof(when), "%F %R", &local);
-    output_text("%-*s  %-18s%s\n", width, json_get_string(profile, "id", ""), when,
+    struct time_text when = output_format_time(json_get_integer(profile, "last_used", 0));
+    output_text("%-*s  %-18s%s\n", width, json_get_string(profile, "id", ""), when.text,
                 json_get_string(profile, "detail", json_get_string(profile, "in_use_by", "-")));
 }
 

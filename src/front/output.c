@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 static bool as_json;
@@ -73,4 +74,13 @@ void output_text(const char *format, ...)
         abort();
     AUTO_FREE char *printable = text_printable(text);
     fputs(printable, stdout);
+}
+
+struct time_text output_format_time(int64_t seconds)
+{
+    struct time_text when = {""};
+    struct tm local;
+    if (seconds > 0 && localtime_r(&(time_t){seconds}, &local))
+        strftime(when.text, sizeof(when.text), "%F %R", &local);
+    return when;
 }

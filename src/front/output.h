@@ -18,6 +18,11 @@ int output_failure(const struct error *err);
 /* Prints to stdout with controls escaped, so the arguments may be hostile. */
 void output_text(const char *format, ...) PRINTF(1);
 
+/* Seconds since 1970 as a local date and time, for a table. Empty for 0. */
+struct time_text {
+    char text[32];
+} output_format_time(int64_t seconds);
+
 enum colour {
     COLOUR_NONE = 0,
     COLOUR_BOLD = 1,

@@ -1,6 +1,7 @@
 /* The stream to the keeper, the table of its requests, `hello` and `shutdown`. */
 #include "guest/server.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "guest/child.h"
 #include "guest/file_tools.h"
@@ -20,7 +21,6 @@
 #include "tree/tree.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -197,10 +197,7 @@ static void attach(void *context, int fd)
 _Noreturn void guest_serve(const struct guest_setup *setup)
 {
     guest = *setup;
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+    raise_file_limit();
 
     child_reap_all(on_childless);
     attach(NULL, guest.stream_fd);

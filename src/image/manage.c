@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char *short_id(const json_t *record)
@@ -42,14 +41,10 @@ int image_show(json_t *record)
 
 static void print_row(const json_t *record, int width)
 {
-    char when[32] = "";
-    time_t created = json_get_integer(record, "created", 0);
-    struct tm local;
-    if (created > 0 && localtime_r(&created, &local))
-        strftime(when, sizeof(when), "%F %R", &local);
+    struct time_text when = output_format_time(json_get_integer(record, "created", 0));
     AUTO_FREE char *size = size_of(record);
     output_text("%-*s  %-12.12s  %10s  %-16s", width, json_get_string(record, "name", ""), short_id(record),
-                size, when);
+                size, when.text);
     const json_t *why = json_object_get(record, "why_one_id");
     if (why)
         output_text("  one id: %s", json_get_string(why, "message", ""));

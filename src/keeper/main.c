@@ -5,6 +5,7 @@
  */
 #include "api/sandbox.h"
 #include "api/store.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "keeper/keeper.h"
@@ -121,9 +122,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, "hutch-holder");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     refuse_core_dumps();
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_file_limit();
 
     static struct keeper keeper;
     keeper.leased = fcntl(HOLDER_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;

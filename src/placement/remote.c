@@ -20,11 +20,6 @@ enum {
 
 static pid_t link_command;
 
-static const struct transport *transport_of(const struct site *site)
-{
-    return site_placement(site, &(struct error){0})->transport;
-}
-
 const char *remote_address(const struct site *site)
 {
     return json_get_string(site->config, "placement", "") +

@@ -68,7 +68,7 @@ static const char *guests_hash(struct error *err)
     return hex;
 }
 
-static const struct transport *transport_of(const struct site *site)
+const struct transport *transport_of(const struct site *site)
 {
     return site_placement(site, &(struct error){0})->transport;
 }

@@ -3,6 +3,7 @@
 
 #include "placement/transport.h"
 
+const struct transport *transport_of(const struct site *site);
 /* The host's command that runs `hutch-guest far` there with these last arguments. */
 char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err);
 /*

@@ -2,6 +2,7 @@
 #include "server/server.h"
 
 #include "api/sandbox.h"
+#include "base/file.h"
 #include "front/output.h"
 #include "server/dashboard.h"
 #include "server/leases.h"
@@ -13,7 +14,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -39,9 +39,7 @@ static int configure(json_t *arguments, struct error *err)
     json_object_del(server.defaults, "trust");
     server.http = http_server_create((size_t)json_get_integer(server.options, "max_connections", 0),
                                      serve_request, NULL);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_file_limit();
     const struct sandbox_wish trial = {"serve", .options = server.defaults};
     return sandbox_check(&trial, true, err) ?: policy_load(err) ?: pools_begin(err);
 }

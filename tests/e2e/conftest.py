@@ -130,3 +130,11 @@ def server(hutch):
     """`hutch serve` with the default options."""
     with Server(hutch) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def served(module_hutch):
+    """One such server for a module, with a sandbox called box."""
+    with Server(module_hutch) as running:
+        running.json("POST", "/v1/sandboxes", {"name": "box"})
+        yield running

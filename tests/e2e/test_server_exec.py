@@ -5,19 +5,9 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from harness.server import Server
 from harness.waiting import wait_until
 
 EXEC = "/v1/sandboxes/box/exec"
-
-
-@pytest.fixture(scope="module")
-def api(module_hutch):
-    with Server(module_hutch) as server:
-        server.json("POST", "/v1/sandboxes", {"name": "box"})
-        yield server
 
 
 class Command:
@@ -45,71 +35,71 @@ class Command:
         return last
 
 
-def start(api, **arguments):
-    return Command(api.open("POST", EXEC, arguments))
+def start(served, **arguments):
+    return Command(served.open("POST", EXEC, arguments))
 
 
-def is_alive(api, command):
-    return start(api, command=f"kill -0 {command.first['pid']}").finish()["exit_code"] == 0
+def is_alive(served, command):
+    return start(served, command=f"kill -0 {command.first['pid']}").finish()["exit_code"] == 0
 
 
-def test_output_status_and_failures(api):
+def test_output_status_and_failures(served):
     command = start(
-        api, command="cat; echo $A $PWD; echo no >&2; exit 3", env={"A": "b"}, cwd="/tmp"
+        served, command="cat; echo $A $PWD; echo no >&2; exit 3", env={"A": "b"}, cwd="/tmp"
     )
     assert command.finish() == {"exit_code": 3}
     assert command.output == {"stdout": b"b /tmp\n", "stderr": b"no\n"}
-    missing = start(api, argv=["no-such-program"]).finish()
+    missing = start(served, argv=["no-such-program"]).finish()
     assert missing["exit_code"] == 127 and "no-such-program" in missing["error"]["message"]
-    late = start(api, argv=["sleep", "300"], timeout_ms=50).finish()
+    late = start(served, argv=["sleep", "300"], timeout_ms=50).finish()
     assert late["exit_code"] == 124 and late["timed_out"]
-    assert "either" in api.error("POST", EXEC, {}, status=400)["message"]
+    assert "either" in served.error("POST", EXEC, {}, status=400)["message"]
     assert (
         "/nowhere"
-        in api.error("POST", EXEC, {"argv": ["true"], "cwd": "/nowhere"}, status=404)["message"]
+        in served.error("POST", EXEC, {"argv": ["true"], "cwd": "/nowhere"}, status=404)["message"]
     )
     assert (
         "no running command"
-        in api.error("POST", command.path + "/stdin", b"x", status=404)["message"]
+        in served.error("POST", command.path + "/stdin", b"x", status=404)["message"]
     )
 
 
-def test_bulk_input_comes_back_past_a_stalled_reader(api):
-    stalled = start(api, argv=["yes"])
+def test_bulk_input_comes_back_past_a_stalled_reader(served):
+    stalled = start(served, argv=["yes"])
     data = random.Random(1).randbytes(8 << 20)
-    command = start(api, argv=["cat"], stdin=True)
+    command = start(served, argv=["cat"], stdin=True)
     with ThreadPoolExecutor() as pool:
-        sent = pool.submit(api.json, "POST", command.path + "/stdin?end=true", data)
+        sent = pool.submit(served.json, "POST", command.path + "/stdin?end=true", data)
         assert command.finish() == {"exit_code": 0}
         sent.result()
     assert command.output["stdout"] == data
-    assert "closed" in api.error("POST", stalled.path + "/stdin", b"x", status=400)["message"]
+    assert "closed" in served.error("POST", stalled.path + "/stdin", b"x", status=400)["message"]
     stalled.response.close()
-    wait_until(lambda: not is_alive(api, stalled))
+    wait_until(lambda: not is_alive(served, stalled))
 
 
-def test_terminal_is_resized_and_signalled(api):
+def test_terminal_is_resized_and_signalled(served):
     script = "stty size; read; stty size; read"
-    command = start(api, command=script, tty=True, rows=40, columns=120, stdin=True)
+    command = start(served, command=script, tty=True, rows=40, columns=120, stdin=True)
     command.expect(b"40 120")
-    api.json("POST", command.path + "/resize", {"rows": 10, "columns": 50})
-    api.json("POST", command.path + "/stdin", b"\n")
+    served.json("POST", command.path + "/resize", {"rows": 10, "columns": 50})
+    served.json("POST", command.path + "/stdin", b"\n")
     command.expect(b"10 50")
-    api.json("POST", command.path + "/signal", {"signal": 9})
+    served.json("POST", command.path + "/signal", {"signal": 9})
     assert command.finish() == {"exit_code": 137, "signal": 9}
 
 
-def test_commands_outlive_the_server_and_a_detached_one_its_caller(api):
-    detached = start(api, argv=["cat"], stdin=True, detach=True, tag="detached")
+def test_commands_outlive_the_server_and_a_detached_one_its_caller(served):
+    detached = start(served, argv=["cat"], stdin=True, detach=True, tag="detached")
     detached.response.close()
-    plain = start(api, argv=["cat"], stdin=True, tag="plain")
-    api.kill()
-    api.start()
-    listed = {entry.get("tag"): entry["pid"] for entry in api.json("GET", EXEC)}
+    plain = start(served, argv=["cat"], stdin=True, tag="plain")
+    served.kill()
+    served.start()
+    listed = {entry.get("tag"): entry["pid"] for entry in served.json("GET", EXEC)}
     assert listed == {"detached": detached.first["pid"], "plain": plain.first["pid"]}
     for command in detached, plain:
-        readers = [Command(api.open("GET", command.path)) for _ in range(2)]
-        api.json("POST", command.path + "/stdin?end=true", b"still here")
+        readers = [Command(served.open("GET", command.path)) for _ in range(2)]
+        served.json("POST", command.path + "/stdin?end=true", b"still here")
         for reader in readers:
             assert reader.finish() == {"exit_code": 0}
             assert reader.output["stdout"] == b"still here"

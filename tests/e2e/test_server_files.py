@@ -7,19 +7,9 @@ import random
 import socket
 from pathlib import Path
 
-import pytest
-
-from harness.server import Server
 from harness.waiting import wait_until
 
 BOX = "/v1/sandboxes/box"
-
-
-@pytest.fixture(scope="module")
-def served(module_hutch):
-    with Server(module_hutch) as server:
-        server.json("POST", "/v1/sandboxes", {"name": "box"})
-        yield server
 
 
 def shell(server, command):
