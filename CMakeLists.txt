@@ -15,21 +15,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include_directories(src ${CMAKE_BINARY_DIR}/generated)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 HUTCH_VERSION="${PROJECT_VERSION}")
-add_compile_options(
-  -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef -Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes
-  -Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-nonliteral
-  -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
-  -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
-add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now,-z,noexecstack)
-if(HUTCH_WERROR)
-  add_compile_options(-Werror)
-endif()
-if(HUTCH_SANITIZE)
-  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
-else()
-  add_compile_definitions(_FORTIFY_SOURCE=2)
-endif()
+include(cmake/flags.cmake)
 
 # Each folder of src/ is a static library. It may call only the libraries named after it here.
 function(hutch_library name)
@@ -110,7 +96,7 @@ set_target_properties(hutch-tls PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/hutch)
 install(TARGETS hutch-tls DESTINATION libexec/hutch)
 
-install(FILES packaging/hutch.service DESTINATION share/systemd/user)
+include(packaging/install.cmake)
 
 # Everything under share/ is installed as share/hutch/.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/share share/*)
@@ -122,12 +108,5 @@ if(assets)
 endif()
 
 if(HUTCH_TESTS)
-  file(GLOB tests CONFIGURE_DEPENDS tests/unit/test_*.c)
-  foreach(source ${tests})
-    get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE image server cli keeper guest x11 cmocka)
-    target_link_options(${name} PRIVATE LINKER:--no-as-needed) # wslay may come before libhttp
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
-  endforeach()
+  include(tests/tests.cmake)
 endif()
