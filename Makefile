@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install test lint bench demo clean
+.PHONY: all install deb test lint fuzz soak bench demo clean
 .NOTPARALLEL:
 
 all:
@@ -11,6 +11,10 @@ all:
 install: all
 	cmake --install build --prefix "$(PREFIX)"
 
+deb:
+	@scripts/install-packages build deb
+	@scripts/deb
+
 test:
 	@scripts/install-packages build browser desktop test
 	@scripts/test
@@ -18,6 +22,15 @@ test:
 lint:
 	@scripts/install-packages build lint
 	@scripts/lint $(FILES)
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@scripts/fuzz $(ONLY)
+
+soak:
+	@scripts/install-packages build browser soak
+	@scripts/build build
+	@tests/soak/run $(ONLY)
 
 bench:
 	@scripts/install-packages build browser desktop bench
