@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(hutch VERSION 0.1.0 LANGUAGES C)
 
 option(HUTCH_SANITIZE "Build with ASan and UBSan, which links every program dynamically" OFF)
+option(HUTCH_FUZZ "Build the fuzz targets with libFuzzer; needs clang and HUTCH_SANITIZE" OFF)
 option(HUTCH_TESTS "Build the unit tests" OFF)
 option(HUTCH_WERROR "Treat warnings as errors" OFF)
 
@@ -107,6 +108,6 @@ if(assets)
   install(DIRECTORY share/ DESTINATION share/hutch USE_SOURCE_PERMISSIONS)
 endif()
 
-if(HUTCH_TESTS)
+if(HUTCH_TESTS OR HUTCH_FUZZ)
   include(tests/tests.cmake)
 endif()

@@ -25,3 +25,8 @@ else()
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
     -fno-strict-overflow -fno-strict-aliasing -fno-delete-null-pointer-checks)
 endif()
+
+if(HUTCH_FUZZ)
+  # clang 14 calls a variable unused if only its cleanup attribute reads it.
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-unused-variable)
+endif()

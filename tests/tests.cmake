@@ -1,10 +1,28 @@
 # The test programs that are written in C.
 
-file(GLOB tests CONFIGURE_DEPENDS tests/unit/test_*.c)
-foreach(source ${tests})
+function(hutch_test_program source)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE image server cli keeper guest x11 cmocka)
+  target_link_libraries(${name} PRIVATE ${ARGN} image server cli keeper guest x11)
   target_link_options(${name} PRIVATE LINKER:--no-as-needed) # wslay may come before libhttp
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+endfunction()
+
+if(HUTCH_TESTS)
+  file(GLOB tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${tests})
+    hutch_test_program(${source} cmocka)
+  endforeach()
+endif()
+
+# A fuzz target gets its main() from libFuzzer, or else from replay.c.
+if(HUTCH_FUZZ)
+  set(fuzz_driver -fsanitize=fuzzer)
+else()
+  add_library(replay OBJECT tests/fuzz/replay.c)
+  set(fuzz_driver replay)
+endif()
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+foreach(source ${fuzz_targets})
+  hutch_test_program(${source} ${fuzz_driver})
 endforeach()
