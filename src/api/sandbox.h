@@ -5,13 +5,6 @@
 
 #include <sys/types.h>
 
-/* What a holder finds open when it starts. The lease is open only for a throwaway sandbox. */
-enum {
-    HOLDER_LISTEN_FD = 3,
-    HOLDER_LOCK_FD,
-    HOLDER_LEASE_FD
-};
-
 struct sandbox_wish {
     const char *name;     /* NULL makes one up */
     const char *prefix;   /* of a made-up name */

@@ -1,5 +1,6 @@
-/* Creating a sandbox and spawning its holder. */
+/* Creating a sandbox, or finding it, and reaching its keeper. */
 #include "api/config.h"
+#include "api/holder.h"
 #include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"
@@ -10,8 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/random.h>
 #include <sys/wait.h>
@@ -28,49 +27,6 @@ static char *make_up_name(const char *prefix)
     if (getrandom(&number, sizeof(number), 0) < 0)
         abort();
     return xasprintf("%s-%08x", prefix, number);
-}
-
-static int spawn_holder(const struct site *site, const int fds[3], pid_t *pid, struct error *err)
-{
-    AUTO_FREE char *program = install_path("libexec/hutch/hutch-keeper");
-    AUTO_FD int log = openat(site->dir_fd, KEEPER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log < 0)
-        return fail_errno(err, "cannot open the log of sandbox \"%s\"", site->name);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    /* By way of higher numbers, since a descriptor may now be where another one belongs. */
-    int count = fds[2] < 0 ? 2 : 3, spare = HOLDER_LEASE_FD + 1;
-    for (int i = 0; i < count; i++)
-        spare = fds[i] < spare ? spare : fds[i] + 1;
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(&actions, fds[i], spare + i);
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(&actions, spare + i, HOLDER_LISTEN_FD + i);
-    posix_spawn_file_actions_addclosefrom_np(&actions, HOLDER_LISTEN_FD + count);
-
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    char *argv[] = {program, (char *)site->state_root, (char *)site->name, NULL};
-    int problem = posix_spawn(pid, program, &actions, &attributes, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (problem == 0)
-        return 0;
-    errno = problem;
-    fail_errno(err, "cannot run %s", program);
-    return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
 }
 
 /* True from the beginning of a stop until the next start. */
@@ -103,7 +59,7 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
         return fail_errno(err, "cannot create a pipe");
     AUTO_FD int theirs = lease[0];
     AUTO_FD int ours = lease[1];
-    if (spawn_holder(site, (int[]){listener, lock, theirs}, &sandbox->holder, err) < 0)
+    if ((sandbox->holder = holder_spawn(site, listener, lock, theirs, err)) < 0)
         return -1;
     sandbox->lease_fd = take_fd(&ours);
     sandbox->keeper = client_from_fd(take_fd(&connection));

@@ -89,10 +89,11 @@ static int try_sandbox(const char *folder, json_t *limits, struct findings *find
         json_pack("{s:s, s:s, s:O*}", "name", "doctor", "template", "host", "limits", limits);
     const struct site site = {"doctor", folder, dir_fd, config};
     const struct placement *placement = placement_find("local", err);
-    struct stream *stream;
-    if (!placement || placement->launch(&site, &stream, err) < 0)
+    int guest = placement ? placement->launch(&site, err) : -1;
+    if (guest < 0)
         return -1;
-    struct mux *mux = mux_create(stream, &(struct mux_setup){.side = MUX_CALLER, .json_max = ANSWER_MAX});
+    struct mux *mux =
+        mux_create(stream_from_fd(guest), &(struct mux_setup){.side = MUX_CALLER, .json_max = ANSWER_MAX});
     int result = run_true(mux, findings, err);
     mux_destroy(mux);
     struct error later;

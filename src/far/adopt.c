@@ -61,7 +61,7 @@ static json_t *environment(void)
     return env;
 }
 
-static int launch(const struct site *site, struct stream **stream, struct error *err)
+static int launch(const struct site *site, struct error *err)
 {
     AUTO_FREE char *cwd = getcwd(NULL, 0);
     AUTO_FREE char *folder = folder_of(site, err);
@@ -76,7 +76,7 @@ static int launch(const struct site *site, struct stream **stream, struct error 
     struct site adopted = *site;
     adopted.config = config;
     return local_start(&adopted, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, basename(folder), NULL},
-                       stream, err);
+                       err);
 }
 
 static int kill_all(const struct site *site, struct error *err)

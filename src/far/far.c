@@ -109,17 +109,18 @@ static int open_log(const struct site *site, struct error *err)
 static int launch(struct far *far, struct error *err)
 {
     struct site *site = &far->site;
-    struct stream *stream;
     site->config = json_incref(json_object_get(far->request, "config"));
     site->name = json_get_string(site->config, "name", site->name);
     struct site planned = *site;
     planned.dir_fd = -1;
     if (far->placement->check(&planned, err) < 0 || make_folders(AT_FDCWD, far->folder, 0700, err) < 0 ||
         (site->dir_fd < 0 && open_folder(far, err) < 0) || far->placement->kill(site, err) < 0 ||
-        json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 || open_log(site, err) < 0 ||
-        far->placement->launch(site, &stream, err) < 0)
+        json_write_file(site->dir_fd, CONFIG_FILE, site->config, false, err) < 0 || open_log(site, err) < 0)
         return -1;
-    if (await_build(stream, site->config, err) == 0) {
+    int guest = far->placement->launch(site, err);
+    if (guest < 0)
+        return -1;
+    if (await_build(stream_from_fd(guest), site->config, err) == 0) {
         clear_abandoned(far);
         return 0;
     }

@@ -232,21 +232,20 @@ static void load_runtime(struct keeper *keeper)
 
 static int reach_locally(struct keeper *keeper, struct stream **stream, struct error *err)
 {
-    const struct placement *placement = keeper->guest.placement;
     const struct site *site = &keeper->guest.site;
-    if (placement->attach(site, stream, err) == 0) {
+    if (keeper->guest_fd >= 0) {
+        *stream = stream_from_fd(take_fd(&keeper->guest_fd));
+        return 0;
+    }
+    if (keeper->guest.placement->attach(site, stream, err) == 0) {
         load_runtime(keeper);
         return 0;
     }
     if (err->code != ERR_NOT_FOUND)
         return -1;
     /* Starting afresh would hide that everything inside was lost. */
-    if (keeper->respawned) {
-        fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", site->name);
-        return error_hint(err, "hutch start %s", site->name);
-    }
-    unlinkat(site->dir_fd, RUNTIME_FILE, 0);
-    return placement->launch(site, stream, err);
+    fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", site->name);
+    return error_hint(err, "hutch start %s", site->name);
 }
 
 static void converse(struct keeper *keeper, struct stream *stream)

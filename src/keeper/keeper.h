@@ -1,6 +1,7 @@
 /* One sandbox's keeper: what its parts share. There is one in each keeper process. */
 #pragma once
 
+#include "api/holder.h"
 #include "placement/link.h"
 
 enum {
@@ -19,6 +20,7 @@ struct keeper {
     /* These belong to the holder, so they survive a crash of the keeper and change after a stop. */
     uint8_t secret[KEEPER_SECRET_SIZE]; /* every token is derived from it; never stored */
     int gateway_fd, vnc_fd;             /* listening on 127.0.0.1 */
+    int guest_fd;                       /* for the first keeper, the stream of a new local guest; or -1 */
     bool leased;                        /* a client holds the other end of HOLDER_LEASE_FD */
     bool respawned;                     /* an earlier keeper of this holder died */
 

@@ -3,7 +3,6 @@
  * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
  * the ports of its URLs.
  */
-#include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -20,7 +19,6 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,16 +43,16 @@ static int listen_on_loopback(void)
 static int wait_for_keeper(pid_t keeper, const sigset_t *signals, bool *terminating)
 {
     for (;;) {
-        if (*terminating)
-            kill(keeper, SIGTERM);
-        int received = sigwaitinfo(signals, NULL);
-        *terminating |= received == SIGTERM || received == SIGHUP;
         int status, keeper_status = -1;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             if (pid == keeper)
                 keeper_status = status;
         if (keeper_status != -1)
             return keeper_status;
+        if (*terminating)
+            kill(keeper, SIGTERM);
+        int received = sigwaitinfo(signals, NULL);
+        *terminating |= received == SIGTERM || received == SIGHUP;
     }
 }
 
@@ -79,6 +77,7 @@ static int hold(struct keeper *keeper, const char *name)
             sigprocmask(SIG_SETMASK, &before, NULL);
             keeper_run(keeper, name);
         }
+        close_fd(&keeper->guest_fd);
         if (pid < 0) {
             log_line("cannot fork the keeper: %s", strerror(errno));
             return 1;
@@ -98,17 +97,6 @@ static int hold(struct keeper *keeper, const char *name)
     }
 }
 
-/*
- * A dump would put secrets, tokens and the CA's key on disk. Linux ignores a limit of 0 when dumps are piped
- * to a collector, but takes 1 as a refusal, and no dump fits in a file of that size.
- */
-static void refuse_core_dumps(void)
-{
-    struct rlimit core;
-    if (getrlimit(RLIMIT_CORE, &core) == 0)
-        setrlimit(RLIMIT_CORE, &(struct rlimit){MIN(core.rlim_max, 1), core.rlim_max});
-}
-
 int main(int argc, char **argv)
 {
     if (argc == 4 && streq(argv[1], REACH_ARGUMENT))
@@ -120,12 +108,11 @@ int main(int argc, char **argv)
     }
     keeper_lock_sign(HOLDER_LOCK_FD, ROLE_HOLDER);
     prctl(PR_SET_NAME, "hutch-holder");
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    refuse_core_dumps();
     raise_file_limit();
 
     static struct keeper keeper;
     keeper.leased = fcntl(HOLDER_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;
+    keeper.guest_fd = fcntl(HOLDER_GUEST_FD, F_SETFD, FD_CLOEXEC) == 0 ? HOLDER_GUEST_FD : -1;
     keeper.gateway_fd = listen_on_loopback();
     keeper.vnc_fd = listen_on_loopback();
     if (keeper.gateway_fd < 0 || keeper.vnc_fd < 0 ||

@@ -58,7 +58,7 @@ static int config_file(const struct site *site, struct error *err)
     return take_fd(&fd);
 }
 
-int local_start(const struct site *site, const char *const *argv, struct stream **stream, struct error *err)
+int local_start(const struct site *site, const char *const *argv, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -80,13 +80,12 @@ int local_start(const struct site *site, const char *const *argv, struct stream 
                                    [GUEST_FD_CONFIG] = config};
     if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
         return -1;
-    *stream = stream_from_fd(take_fd(&ours));
-    return 0;
+    return take_fd(&ours);
 }
 
-static int launch(const struct site *site, struct stream **stream, struct error *err)
+static int launch(const struct site *site, struct error *err)
 {
-    return local_start(site, (const char *[]){"hutch-guest", NULL}, stream, err);
+    return local_start(site, (const char *[]){"hutch-guest", NULL}, err);
 }
 
 static int attach(const struct site *site, struct stream **stream, struct error *err)

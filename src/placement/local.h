@@ -22,8 +22,8 @@ int local_check_source(const struct site *site, const char *source, struct error
 int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
                 struct error *err);
 
-/* Spawns a guest with the descriptors of isolation/launch.h. */
-int local_start(const struct site *site, const char *const *argv, struct stream **stream, struct error *err);
+/* Spawns a guest with the descriptors of isolation/launch.h, and returns the socket of its stream. */
+int local_start(const struct site *site, const char *const *argv, struct error *err);
 
 /* Returns the listening socket on which a guest takes loans. */
 int local_loans_listen(const struct site *site, struct error *err);

@@ -44,8 +44,8 @@ struct placement {
 
     /* Refuses a configuration that cannot work here, before anything is created: dir_fd is -1. */
     int (*check)(const struct site *site, struct error *err);
-    /* Starts a guest, without waiting for it. If it cannot build the sandbox, its answers say why. */
-    int (*launch)(const struct site *site, struct stream **stream, struct error *err);
+    /* Starts a guest and returns its socket, at once. If it cannot build the sandbox, its answers say why. */
+    int (*launch)(const struct site *site, struct error *err);
     /* Reaches the guest that is already running. ERR_NOT_FOUND means that there is none. */
     int (*attach)(const struct site *site, struct stream **stream, struct error *err);
     bool (*is_running)(const struct site *site);

@@ -1,0 +1,76 @@
+/*
+ * The holder's process launches the guest before it runs hutch-keeper. So the sandbox is built while the
+ * keeper loads, the holder inherits the guest to reap, and no keeper needs the privileges that a launch
+ * takes.
+ */
+#include "api/holder.h"
+
+#include "api/config.h"
+#include "api/store.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/spawn.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct holder {
+    const struct site *site;
+    const struct placement *to_launch; /* or NULL */
+    int fds[HOLDER_FD_END];
+    bool launched;
+};
+
+/*
+ * A dump would put secrets, tokens and the CA's key on disk. Linux ignores a limit of 0 when dumps are piped
+ * to a collector, but takes 1 as a refusal, and no dump fits in a file of that size.
+ */
+static void refuse_core_dumps(void)
+{
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){MIN(core.rlim_max, 1), core.rlim_max});
+}
+
+static int prepare(void *context, struct error *err)
+{
+    struct holder *holder = context;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    refuse_core_dumps();
+    if (!holder->to_launch)
+        return 0;
+    if (dup2(holder->fds[STDERR_FILENO], STDERR_FILENO) < 0)
+        return fail_errno(err, "cannot give the guest its log");
+    unlinkat(holder->site->dir_fd, RUNTIME_FILE, 0); /* it tells of an earlier guest */
+    holder->fds[HOLDER_GUEST_FD] = holder->to_launch->launch(holder->site, err);
+    holder->launched = holder->fds[HOLDER_GUEST_FD] >= 0;
+    return holder->launched ? 0 : -1;
+}
+
+pid_t holder_spawn(const struct site *site, int listen_fd, int lock_fd, int lease_fd, struct error *err)
+{
+    const struct placement *placement = site_placement(site, err);
+    if (!placement)
+        return -1;
+    AUTO_FD int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_FD int log = openat(site->dir_fd, KEEPER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (null < 0 || log < 0)
+        return fail_errno(err, "cannot open the log of sandbox \"%s\"", site->name);
+
+    AUTO_FREE char *program = install_path("libexec/hutch/hutch-keeper");
+    struct holder holder = {site,
+                            placement->transport || placement->is_running(site) ? NULL : placement,
+                            {null, log, log, listen_fd, lock_fd, lease_fd, -1}};
+    pid_t pid =
+        spawn_program(&(struct spawn){program, ARGV(program, site->state_root, site->name), environ,
+                                      holder.fds, HOLDER_FD_END, .prepare = prepare, .context = &holder},
+                      err);
+    if (pid >= 0 || (holder.to_launch && !holder.launched))
+        return pid;
+    if (holder.launched)
+        placement->kill(site, &(struct error){0});
+    return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
+}

@@ -1,0 +1,27 @@
+/* Starting one of Hutch's own long-lived programs. process.h runs the host's. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct spawn {
+    const char *program;
+    const char *const *argv;
+    char *const *env;
+    int *fds; /* as for keep_descriptors() */
+    int fd_count;
+    bool orphan; /* it is nobody's child, or the nearest subreaper's, and leaves the caller nothing to reap */
+    /*
+     * Optional. It runs in the new process, before `fds` are put in place, and may change them. It shares the
+     * caller's memory, but not its descriptors, so it must leave no trace of them there.
+     */
+    int (*prepare)(void *context, struct error *err);
+    void *context;
+};
+
+/* The program gets default signals and a session of its own. Returns its id, or for an orphan 0. */
+pid_t spawn_program(const struct spawn *spawn, struct error *err);
+
+/* Makes fds[i] descriptor i, or closes that for -1, and closes all from `count` on. It overwrites `fds`. */
+int keep_descriptors(int *fds, int count);
