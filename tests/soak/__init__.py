@@ -1,0 +1,1 @@
+"""The soak test, which tests/soak/run starts. See docs/soak.md."""
