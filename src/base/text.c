@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <strings.h>
@@ -9,6 +10,19 @@ const char *after_prefix(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(path, folder);
+    return rest && (!*rest || *rest == '/' || streq(folder, "/"));
+}
+
+char *text_lower(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text;
 }
 
 size_t utf8_decode(const char *bytes, size_t length, uint32_t *character)

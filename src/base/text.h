@@ -15,6 +15,17 @@ static inline bool streq(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL if `text` does not begin with it. */
 const char *after_prefix(const char *text, const char *prefix);
 
+/* Whether `path` is `folder` or lies below it, going by the text alone. "/" holds every absolute path. */
+bool path_is_within(const char *path, const char *folder);
+
+static inline bool is_dot_or_dot_dot(const char *name)
+{
+    return streq(name, ".") || streq(name, "..");
+}
+
+/* Turns ASCII capitals into small letters, in place. Returns `text`. */
+char *text_lower(char *text);
+
 /* Editors on Windows begin a file with a byte order mark. */
 static inline const char *skip_bom(const char *text)
 {

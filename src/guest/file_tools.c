@@ -204,7 +204,7 @@ static int list_folder(json_t *request, int stream_fd, json_t **result, struct e
     struct first_names first = {0};
     json_int_t total = 0;
     for (struct dirent *entry; errno = 0, (entry = readdir(folder));) {
-        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+        if (is_dot_or_dot_dot(entry->d_name))
             continue;
         if (first.count == COUNT(first.names))
             keep_first(&first);

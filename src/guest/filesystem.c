@@ -2,6 +2,7 @@
 #include "guest/filesystem.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "guest/entry.h"
 #include "guest/worker.h"
 #include "tree/tree.h"
@@ -128,10 +129,7 @@ static int move_by_copying(const char *from, const char *to, bool is_link, struc
 static bool lies_within(const char *folder, const char *source)
 {
     char inner[PATH_MAX], outer[PATH_MAX];
-    if (!realpath(folder, inner) || !realpath(source, outer))
-        return false;
-    size_t length = strlen(outer);
-    return length == 1 || (strncmp(inner, outer, length) == 0 && (!inner[length] || inner[length] == '/'));
+    return realpath(folder, inner) && realpath(source, outer) && path_is_within(inner, outer);
 }
 
 static int rename_path(json_t *request, int stream_fd, json_t **result, struct error *err)

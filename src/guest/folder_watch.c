@@ -102,8 +102,7 @@ static void forget_tree(struct watcher *self, const char *path)
     void *next;
     json_object_foreach_safe(self->folders, next, key, value) {
         AUTO_FREE char *folder = json_to_bytes(value);
-        const char *rest = after_prefix(folder, path);
-        if (rest && (!*rest || *rest == '/')) {
+        if (path_is_within(folder, path)) {
             inotify_rm_watch(self->fd, (int)strtol(key, NULL, 10));
             json_object_del(self->folders, key);
         }

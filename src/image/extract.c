@@ -156,7 +156,7 @@ static int enter_folder(struct extraction *job, const char *path, struct error *
 /* A whiteout hides only what lies in the layers below, wherever it stands in the tar. */
 static int add_whiteout(const struct extraction *job, const char *name, struct error *err)
 {
-    if (!*name || streq(name, ".") || streq(name, ".."))
+    if (!*name || is_dot_or_dot_dot(name))
         return fail(err, ERR_INVALID_ARGUMENT, "it is a whiteout that names no file");
     int result = mknodat(job->folder_fd, name, S_IFCHR, 0);
     if (result == 0)

@@ -85,11 +85,9 @@ static bool is_of_root_filesystem(const char *path)
 {
     static const char *const tops[] = {"bin", "boot", "dev",  "etc", "home",
                                        "lib", "opt",  "sbin", "usr", "var"};
-    FOR_EACH(top, tops) {
-        const char *rest = after_prefix(path, *top);
-        if (rest && (!*rest || *rest == '/'))
+    FOR_EACH(top, tops)
+        if (path_is_within(path, *top))
             return true;
-    }
     return false;
 }
 

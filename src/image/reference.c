@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <regex.h>
 
 #define LABEL "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
@@ -30,8 +29,7 @@ static int set_part(char part[REFERENCE_PART_SIZE], const char *what, const char
 
 static int set_host(struct reference *reference, char *host, struct error *err)
 {
-    for (char *at = host; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    text_lower(host);
     if (set_part(reference->host, "a host with an optional port",
                  "^(" LABEL "(\\." LABEL ")*|\\[[0-9a-f:]+\\])(:[0-9]+)?$", host, err) < 0)
         return -1;

@@ -113,18 +113,12 @@ static int write_file(struct packing *packing, const struct walk_entry *file, st
     return write_range(packing, file->fd, done, file->info.st_size, true, err);
 }
 
-static bool is_within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return rest && (!*rest || *rest == '/');
-}
-
 /* With one id all is the agent's on disk. An exported snapshot must not give it the system's files. */
 static unsigned owner_in_layer(const struct ids *ids, const char *path, unsigned owner)
 {
     if (ids->kind != IDS_SINGLE)
         return ids_from_disk(ids, owner);
-    return is_within(path, "home/agent") || is_within(path, "workspace") ? AGENT_ID : 0;
+    return path_is_within(path, "home/agent") || path_is_within(path, "workspace") ? AGENT_ID : 0;
 }
 
 static int pack_entry(void *context, const struct walk_entry *entry, struct error *err)

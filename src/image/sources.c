@@ -88,8 +88,7 @@ static const char *after_registry_prefix(const char *name, const char *prefix)
         size_t host = strcspn(name, "/"), suffix = strlen(prefix + 1);
         return host > suffix && after_prefix(name + host - suffix, prefix + 1) ? name + host : NULL;
     }
-    const char *rest = after_prefix(name, prefix);
-    return rest && (!*rest || *rest == '/') ? rest : NULL;
+    return path_is_within(name, prefix) ? name + strlen(prefix) : NULL;
 }
 
 static bool mirror_serves(const json_t *registry, const json_t *mirror, const struct reference *wanted)

@@ -144,7 +144,7 @@ static void count_bytes(struct walk *walk, const struct stat *info)
 
 static int is_child(const struct dirent *entry)
 {
-    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+    return !is_dot_or_dot_dot(entry->d_name);
 }
 
 static int walk_name(struct walk *walk, int dir_fd, const char *name, struct walk_entry entry,

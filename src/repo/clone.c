@@ -15,14 +15,6 @@ enum {
     CLONE_MS = 60 * 60 * 1000
 };
 
-static void append_quoted(struct buf *command, const char *word)
-{
-    buf_append_text(command, "'");
-    for (; *word; word++)
-        buf_printf(command, *word == '\'' ? "%c\\''" : "%c", *word);
-    buf_append_text(command, "' ");
-}
-
 /* Version 2 of the protocol would give any object whose id is asked for, so it must stay at version 0. */
 static json_t *upload_pack_bridge(const char *folder)
 {
@@ -42,7 +34,7 @@ static json_t *upload_pack_bridge(const char *folder)
     AUTO_FREE char *guard = install_path("share/hutch/repo/host-guard.sh");
     AUTO_BUF struct buf hook = {0};
     buf_append_text(&hook, "uploadpack.packObjectsHook=/bin/sh ");
-    append_quoted(&hook, guard);
+    shell_append_word(&hook, guard);
     json_array_append_new(argv, json_string("-c"));
     json_array_append_new(argv, json_bytes(buf_text(&hook)));
     json_array_append_new(argv, json_string("upload-pack"));

@@ -6,17 +6,11 @@
 #include "repo/git.h"
 #include "repo/tree.h"
 
-static bool is_within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return rest && (!*rest || *rest == '/');
-}
-
 static bool is_covered(const json_t *mounted, const char *path)
 {
     for (size_t i = 0; i < json_array_size(mounted); i++) {
         AUTO_FREE char *folder = json_to_bytes(json_array_get(mounted, i));
-        if (folder && is_within(path, folder))
+        if (folder && path_is_within(path, folder))
             return true;
     }
     return false;
@@ -54,7 +48,7 @@ static bool is_worktree(const struct repo *repo, const char *folder)
     if (git_run(NULL, ARGV("rev-parse", "--resolve-git-dir", link), &target, &ignored) < 0)
         return false;
     AUTO_FREE char *real = realpath(target, NULL);
-    return real && is_within(real, repo->git_dir);
+    return real && path_is_within(real, repo->git_dir);
 }
 
 /* No mount may lie within another, where the agent could put a link in its place. */
@@ -64,7 +58,7 @@ static void cover(json_t *mounted, const char *path)
         return;
     for (size_t i = json_array_size(mounted); i-- > 0;) {
         AUTO_FREE char *folder = json_to_bytes(json_array_get(mounted, i));
-        if (is_within(folder, path))
+        if (path_is_within(folder, path))
             json_array_remove(mounted, i);
     }
     json_array_append_new(mounted, json_bytes(path));

@@ -19,13 +19,6 @@ static const char *const schemes[] = {"https", "http", "ssh", "git", "git+ssh", 
 /* Other names of github.com; the first is for ssh on port 443. */
 static const char *const github_aliases[] = {"ssh.github.com", "www.github.com"};
 
-static char *to_lower(char *text)
-{
-    for (char *at = text; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return text;
-}
-
 static bool take_part(char *part, size_t size, const char *text)
 {
     return text && *text && !text[strspn(text, ALPHANUMERIC "._-")] && text[strspn(text, ".")] &&
@@ -35,7 +28,7 @@ static bool take_part(char *part, size_t size, const char *text)
 static int parse_authority(char *authority, bool is_https, struct remote *remote, struct error *err)
 {
     char *user_end = strrchr(authority, '@'), *port = user_end ? user_end + 1 : authority;
-    char *host = to_lower(strsep(&port, ":"));
+    char *host = text_lower(strsep(&port, ":"));
     int64_t number = 443;
     if (*host && host[strlen(host) - 1] == '.')
         host[strlen(host) - 1] = '\0';
@@ -88,7 +81,7 @@ int remote_parse(const char *url, struct remote *remote, struct error *err)
 
 char *remote_label(const struct remote *remote)
 {
-    return to_lower(xasprintf("%s/%s/%s", remote->host, remote->owner, remote->name));
+    return text_lower(xasprintf("%s/%s/%s", remote->host, remote->owner, remote->name));
 }
 
 char *remote_sandbox_name(const struct remote *remote)

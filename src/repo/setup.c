@@ -9,8 +9,6 @@
 #include "repo/part.h"
 #include "repo/verbs.h"
 
-#include <ctype.h>
-
 struct setup {
     struct repo repo;
     struct plan plan;
@@ -40,9 +38,7 @@ static void choose(struct setup *setup, const char *key, const char *flag, const
 
 static const char *lower_setting(json_t *settings, const char *key)
 {
-    AUTO_FREE char *text = xstrdup(json_get_string(settings, key, ""));
-    for (char *at = text; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    AUTO_FREE char *text = text_lower(xstrdup(json_get_string(settings, key, "")));
     json_object_set_new(settings, key, json_string(text));
     return json_get_string(settings, key, "");
 }

@@ -7,8 +7,6 @@
 #include "server/gunzip.h"
 #include "server/transfer.h"
 
-#include <ctype.h>
-
 #define METADATA_HEADER "X-Metadata-"
 
 enum {
@@ -169,9 +167,7 @@ static json_t *read_metadata(const struct http_head *request)
         const struct http_header *header = &request->headers[i];
         if (strncasecmp(header->name, METADATA_HEADER, strlen(METADATA_HEADER)) != 0)
             continue;
-        AUTO_FREE char *key = xstrdup(header->name + strlen(METADATA_HEADER));
-        for (char *at = key; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
+        AUTO_FREE char *key = text_lower(xstrdup(header->name + strlen(METADATA_HEADER)));
         if (*key && !json_object_get(metadata, key))
             json_object_set_new(metadata, key, json_text(header->value));
     }

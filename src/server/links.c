@@ -11,7 +11,6 @@
 #include "server/perform.h"
 #include "server/server.h"
 
-#include <ctype.h>
 #include <nettle/memops.h>
 
 #define HEX_DIGITS "0123456789abcdef"
@@ -33,9 +32,7 @@ static struct token handle_of(const char *sandbox)
 /* The Host header in lower case, or the server's own address if it is unfit for a URL. To be freed. */
 static char *host_of(const struct http_head *request)
 {
-    AUTO_FREE char *host = xstrdup(http_get(request, "Host") ?: "");
-    for (char *at = host; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    AUTO_FREE char *host = text_lower(xstrdup(http_get(request, "Host") ?: ""));
     size_t length = strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]");
     return length > 0 && length <= HOST_MAX && !host[length] ? TAKE(host)
                                                              : xasprintf("127.0.0.1:%d", server.port);

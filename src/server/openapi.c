@@ -6,7 +6,6 @@
 #include "server/reply.h"
 #include "server/rest.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 
 static json_t *content(const char *type, json_t *schema)
@@ -66,12 +65,10 @@ static void add_route(json_t *paths, const struct route *route)
 {
     const struct operation *operation = route_operation(route);
     AUTO_FREE char *path = xstrdup(route->path);
-    AUTO_FREE char *method = xstrdup(route->method);
+    AUTO_FREE char *method = text_lower(xstrdup(route->method));
     char *plus = strchr(path, '+');
     if (plus)
         memmove(plus, plus + 1, strlen(plus));
-    for (char *at = method; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
 
     bool has_body = streq(route->method, "POST") && !route->takes;
     AUTO_JSON json_t *schema = arguments_schema(operation);
