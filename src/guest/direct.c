@@ -1,7 +1,7 @@
 #include "guest/direct.h"
 
 #include "guest/dns.h"
-#include "guest/sockets.h"
+#include "guest/listen.h"
 #include "io/loop.h"
 
 #include <arpa/inet.h>
@@ -53,6 +53,6 @@ int direct_start(int listen_fd, struct error *err)
         return fail_errno(err, "cannot start the sandbox's resolver");
     resolver_fd = take_fd(&fd);
     watch_readable(resolver_fd, on_queries, NULL);
-    sockets_forward(listen_fd, describe_connection);
+    listen_forward(listen_fd, describe_connection);
     return 0;
 }

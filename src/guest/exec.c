@@ -293,7 +293,7 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
                           .terminal = on_terminal ? wiring.ours[0] : -1,
                           .detached = detached,
                           .announces = json_get_bool(request, "announce")};
-    exec->process = process_start(&program, wiring.theirs, on_terminal, &events, exec, err);
+    exec->process = process_launch(&program, wiring.theirs, on_terminal, &events, exec, err);
     if (!exec->process) {
         destroy(exec);
         return -1;

@@ -1,10 +1,8 @@
-/* All but the entry points here run in a worker, which exits afterwards. */
-#include "guest/file_tools.h"
-
+/* The guest's half of the file tools: reading, replacing and listing. */
 #include "base/file.h"
 #include "base/text.h"
 #include "guest/entry.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 #include "tree/draft.h"
 #include "tree/tree.h"
 
@@ -92,13 +90,13 @@ static int send_part(json_t *request, int64_t offset, int64_t limit, int stream_
     return 0;
 }
 
-static int read_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_read_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     return send_part(request, json_get_integer(request, "offset", 0), json_get_integer(request, "limit", 0),
                      stream_fd, result, err);
 }
 
-static int get_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_get_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     return send_part(request, 0, INT64_MAX, stream_fd, result, err);
 }
@@ -131,7 +129,7 @@ static int choose_mode(const char *path, mode_t *mode, struct error *err)
 }
 
 /* With no `size` the content ends with the stream. */
-static int write_file(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_write_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request);
     AUTO_FREE char *target = follow_links(path);
@@ -195,7 +193,7 @@ static json_t *describe_entry(int dir_fd, const char *name)
                      has_target ? json_bytes(target) : NULL);
 }
 
-static int list_folder(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_list_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request);
     DIR *folder = opendir(path);
@@ -223,24 +221,4 @@ static int list_folder(json_t *request, int stream_fd, json_t **result, struct e
         *result = json_pack("{s:o, s:I, s:b, s:O}", "path", json_bytes(path), "total", total, "truncated",
                             total > ENTRIES_MAX, "entries", entries);
     return status;
-}
-
-void file_tools_read(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, read_file);
-}
-
-void file_tools_get(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, get_file);
-}
-
-void file_tools_write(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, write_file);
-}
-
-void file_tools_list(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, list_folder);
 }

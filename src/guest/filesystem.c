@@ -1,10 +1,8 @@
-/* All but the entry points here run in a worker, which exits afterwards. */
-#include "guest/filesystem.h"
-
+/* Files and folders as wholes: describing, making, renaming and removing them. */
 #include "base/file.h"
 #include "base/text.h"
 #include "guest/entry.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 #include "tree/tree.h"
 
 #include <errno.h>
@@ -44,13 +42,13 @@ static int describe(const char *path, json_t **result, struct error *err)
     return fail_errno(err, "cannot find %s", path);
 }
 
-static int stat_path(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_stat_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = filesystem_path(request, "path");
     return describe(path, result, err);
 }
 
-static int make_folder(json_t *request, int stream_fd, json_t **result, struct error *err)
+int folder_make_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = filesystem_path(request, "path");
     struct stat info;
@@ -72,7 +70,7 @@ static int remove_path(const char *path, struct error *err)
     return remove_tree(dir_fd, name, err);
 }
 
-static int remove_requested(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_remove_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = filesystem_path(request, "path");
     return remove_path(path, err);
@@ -132,7 +130,7 @@ static bool lies_within(const char *folder, const char *source)
     return realpath(folder, inner) && realpath(source, outer) && path_is_within(inner, outer);
 }
 
-static int rename_path(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_rename_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *from = filesystem_path(request, "path");
     AUTO_FREE char *to = filesystem_path(request, "to");
@@ -156,33 +154,8 @@ static int send_entry(void *stream_fd, const char *path, bool is_folder, struct 
     return entry ? worker_send_line(*(int *)stream_fd, entry, err) : 0;
 }
 
-static int walk_folder(json_t *request, int stream_fd, json_t **result, struct error *err)
+int folder_walk_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = filesystem_path(request, "path");
     return entry_walk(path, json_get_integer(request, "depth", 1), send_entry, &stream_fd, err);
-}
-
-void filesystem_stat(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, stat_path);
-}
-
-void filesystem_make_folder(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, make_folder);
-}
-
-void filesystem_rename(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, rename_path);
-}
-
-void filesystem_remove(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, remove_requested);
-}
-
-void filesystem_walk(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, walk_folder);
 }

@@ -1,8 +1,7 @@
 /* Reports the changes in a folder, a line of JSON each, from a worker that lasts until its caller leaves. */
 #include "base/text.h"
 #include "guest/entry.h"
-#include "guest/filesystem.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -166,7 +165,7 @@ static int follow(struct watcher *self, struct error *err)
     return 0;
 }
 
-static int watch_folder(json_t *request, int stream_fd, json_t **result, struct error *err)
+int folder_watch_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *root = filesystem_path(request, "path");
     AUTO_JSON json_t *folders = json_object();
@@ -184,9 +183,4 @@ static int watch_folder(json_t *request, int stream_fd, json_t **result, struct 
         worker_send_line(stream_fd, json_pack("{s:s}", "type", "start"), err) < 0)
         return -1;
     return follow(&self, err);
-}
-
-void filesystem_watch(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, watch_folder);
 }

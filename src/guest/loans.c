@@ -2,13 +2,13 @@
 #include "guest/loans.h"
 
 #include "guest/adopted.h"
+#include "io/listener.h"
 #include "io/loop.h"
 #include "isolation/packet.h"
 #include "isolation/tree.h"
 
 #include <errno.h>
 #include <sys/mount.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 struct lender {
@@ -71,18 +71,13 @@ static void on_loan(void *context)
     free(lender);
 }
 
-static void on_connection(void *context)
+static void on_connection(void *context, int fd)
 {
-    int fd = accept4(*(int *)context, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0)
-        return;
     struct lender *lender = NEW(struct lender);
     *lender = (struct lender){fd, watch_readable(fd, on_loan, lender)};
 }
 
 void loans_listen(int listen_fd)
 {
-    static int fd;
-    fd = listen_fd;
-    watch_readable(fd, on_connection, &fd);
+    listener_create(listen_fd, on_connection, NULL);
 }

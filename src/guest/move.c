@@ -1,14 +1,12 @@
-/* The rename runs in a worker, as agent. */
-#include "guest/move.h"
-
+/* `file_move`: renames a file without replacing another. */
 #include "base/file.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 
-static int move(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_move_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *from = json_to_bytes(json_object_get(request, "from"));
     AUTO_FREE char *to = json_to_bytes(json_object_get(request, "to"));
@@ -20,9 +18,4 @@ static int move(json_t *request, int stream_fd, json_t **result, struct error *e
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)
         return fail_errno(err, "cannot move %s to %s", from, to);
     return 0;
-}
-
-void move_request(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, move);
 }

@@ -1,8 +1,9 @@
-/* The copies are made in a worker, in folders that services can pass through but not change. */
-#include "guest/offer.h"
-
+/*
+ * `file_offer`: making commands' files readable for services, where those run as another user. The copies
+ * are in folders that services can pass through but not change.
+ */
 #include "guest/adopted.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 #include "isolation/adoption.h"
 
 #include <fcntl.h>
@@ -45,7 +46,7 @@ static bool is_beyond_services(const char *path)
 }
 
 /* What is not a readable file keeps its path, and the service says what is wrong with it. */
-static int offer(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_offer_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     json_t *paths = json_object_get(request, "paths");
     *result = json_pack("{s:O*}", "paths", paths);
@@ -66,9 +67,4 @@ static int offer(json_t *request, int stream_fd, json_t **result, struct error *
             return -1;
     }
     return 0;
-}
-
-void offer_request(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, offer);
 }

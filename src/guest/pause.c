@@ -114,6 +114,6 @@ int resume_request(struct channel *channel, json_t *request, struct error *err)
 {
     if (pause_end(err) < 0)
         return -1;
-    channel_reply(channel, json_pack("{s:o}", "services", services_describe()));
+    channel_reply(channel, json_pack("{s:o}", "services", services_report()));
     return 0;
 }

@@ -186,8 +186,8 @@ static void on_sweep(void *context)
     tell(process);
 }
 
-struct process *process_start(const struct program *program, const int stdio[3], bool on_terminal,
-                              const struct process_events *events, void *context, struct error *err)
+struct process *process_launch(const struct program *program, const int stdio[3], bool on_terminal,
+                               const struct process_events *events, void *context, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0) {

@@ -22,8 +22,8 @@ struct process_events {
 };
 
 /* `stdio` stays the caller's. With -1 as its first, the program reads /dev/null. */
-struct process *process_start(const struct program *program, const int stdio[3], bool on_terminal,
-                              const struct process_events *events, void *context, struct error *err);
+struct process *process_launch(const struct program *program, const int stdio[3], bool on_terminal,
+                               const struct process_events *events, void *context, struct error *err);
 /* To the program's process group. */
 void process_signal(struct process *process, int signal_number);
 /* Ends the whole tree: TERM, a short grace, then KILL. `gone` follows within a deadline. */

@@ -4,10 +4,6 @@
 #include "base/json.h"
 #include "isolation/isolation.h"
 
-enum {
-    AGENT_ID = 1000
-};
-
 struct program {
     char **argv, **env;
     char *cwd;

@@ -3,10 +3,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/dial.h"
 #include "guest/errand.h"
 #include "guest/logs.h"
 #include "guest/process.h"
-#include "guest/sockets.h"
 #include "io/loop.h"
 
 #include <sys/param.h>
@@ -39,8 +39,8 @@ struct ready {
 static int connect_for(const json_t *check, struct error *err)
 {
     AUTO_FREE char *path = workspace_path(json_object_get(check, "socket"));
-    return path ? sockets_connect_path(path, err)
-                : sockets_connect_port((int)json_get_integer(check, "port", 0), err);
+    return path ? dial_connect_path(path, err)
+                : dial_connect_port((int)json_get_integer(check, "port", 0), err);
 }
 
 static int probe_connection(const json_t *check, struct errand_result *result, struct error *err)
@@ -84,7 +84,7 @@ static bool has_port(const json_t *check, const char *key)
 {
     int port;
     struct error err;
-    return sockets_parse_port(check, &port, &err) == 0;
+    return dial_parse_port(check, &port, &err) == 0;
 }
 
 static bool has_argv(const json_t *check, const char *key)
@@ -265,7 +265,7 @@ static void try_command(struct ready *ready)
     AUTO_FD int ours = -1;
     AUTO_FD int theirs = -1;
     if (process_pipe(&ours, &theirs, &err) == 0)
-        ready->command = process_start(&program, (int[]){-1, theirs, theirs}, false, &events, ready, &err);
+        ready->command = process_launch(&program, (int[]){-1, theirs, theirs}, false, &events, ready, &err);
     if (ready->command)
         ready->command_output = feed_create(NULL, take_fd(&ours), NULL, NULL);
     else

@@ -4,19 +4,15 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "guest/child.h"
-#include "guest/file_tools.h"
-#include "guest/files.h"
-#include "guest/filesystem.h"
+#include "guest/file_requests.h"
 #include "guest/keeper_link.h"
 #include "guest/limits.h"
-#include "guest/move.h"
-#include "guest/offer.h"
+#include "guest/listen.h"
 #include "guest/pause.h"
 #include "guest/procfs.h"
 #include "guest/program.h"
 #include "guest/requests.h"
 #include "guest/services.h"
-#include "guest/sockets.h"
 #include "io/listener.h"
 #include "tree/tree.h"
 
@@ -50,7 +46,7 @@ static int hello_request(struct channel *channel, json_t *request, struct error 
     struct utsname system;
     uname(&system);
     channel_reply(channel, json_pack("{s:O*, s:s*, s:o, s:s, s:o, s:o}", "isolation", guest.isolation,
-                                     "paused_by", pause_method(), "services", services_describe(), "machine",
+                                     "paused_by", pause_method(), "services", services_report(), "machine",
                                      system.machine, "workspace", json_bytes(tree_places.workspace),
                                      "service_home", json_bytes(program_service_home())));
     return 0;
@@ -118,7 +114,7 @@ static int ping_request(struct channel *channel, json_t *request, struct error *
 static const struct {
     const char *op;
     int (*handle)(struct channel *channel, json_t *request, struct error *err);
-    void (*take_over)(struct channel *channel, json_t *request); /* instead: it answers even on failure */
+    worker_fn *work; /* instead */
 } requests[] = {
     {"hello", hello_request},
     {"ping", ping_request},
@@ -129,21 +125,21 @@ static const struct {
     {"dial", dial_request},
     {"listen", listen_request},
     {"find", find_request},
-    {"tree_put", .take_over = files_tree_put},
-    {"tree_get", .take_over = files_tree_get},
-    {"file_move", .take_over = move_request},
-    {"file_offer", .take_over = offer_request},
-    {"file_read", .take_over = file_tools_read},
-    {"file_write", .take_over = file_tools_write},
-    {"file_get", .take_over = file_tools_get},
-    {"file_put", .take_over = file_tools_write},
-    {"file_list", .take_over = file_tools_list},
-    {"file_stat", .take_over = filesystem_stat},
-    {"file_rename", .take_over = filesystem_rename},
-    {"file_remove", .take_over = filesystem_remove},
-    {"folder_make", .take_over = filesystem_make_folder},
-    {"folder_walk", .take_over = filesystem_walk},
-    {"folder_watch", .take_over = filesystem_watch},
+    {"tree_put", .work = tree_put_work},
+    {"tree_get", .work = tree_get_work},
+    {"file_move", .work = file_move_work},
+    {"file_offer", .work = file_offer_work},
+    {"file_read", .work = file_read_work},
+    {"file_write", .work = file_write_work},
+    {"file_get", .work = file_get_work},
+    {"file_put", .work = file_write_work},
+    {"file_list", .work = file_list_work},
+    {"file_stat", .work = file_stat_work},
+    {"file_rename", .work = file_rename_work},
+    {"file_remove", .work = file_remove_work},
+    {"folder_make", .work = folder_make_work},
+    {"folder_walk", .work = folder_walk_work},
+    {"folder_watch", .work = folder_watch_work},
     {"pause", pause_request},
     {"resume", resume_request},
     {"usage", usage_request},
@@ -160,7 +156,7 @@ static int dispatch(struct channel *channel, json_t *request, struct error *err)
             continue;
         if (row->handle)
             return row->handle(channel, request, err);
-        row->take_over(channel, request);
+        worker_start(channel, request, row->work);
         return 0;
     }
     fail(err, ERR_INVALID_ARGUMENT, "the guest knows no request \"%s\"", op);
@@ -181,7 +177,7 @@ static void on_closed(void *context, const struct error *why)
     if (guest.failure)
         _exit(EXIT_FAILURE);
     mux_destroy(TAKE(keeper));
-    sockets_keeper_changed();
+    listen_keeper_changed();
     if (guest.listen_fd < 0) /* no keeper can ever come */
         leave(NULL);
 }
@@ -191,7 +187,7 @@ static void attach(void *context, int fd)
     static const struct mux_setup setup = {MUX_CALLEE, MUX_GUEST_JSON_MAX, on_request, on_closed};
     mux_destroy(keeper);
     keeper = mux_create(stream_from_fd(fd), &setup);
-    sockets_keeper_changed();
+    listen_keeper_changed();
 }
 
 _Noreturn void guest_serve(const struct guest_setup *setup)

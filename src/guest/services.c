@@ -254,7 +254,7 @@ static void launch(struct service *service)
     service->launch_due = false;
     if (process_pipe(&ours, &theirs, &err) == 0)
         service->process =
-            process_start(&service->program, (int[]){-1, theirs, theirs}, false, &events, service, &err);
+            process_launch(&service->program, (int[]){-1, theirs, theirs}, false, &events, service, &err);
     if (!service->process) {
         run_over(service, FAILED, err.message, &err, false);
         return;
@@ -458,7 +458,7 @@ int service_stop_request(struct channel *channel, json_t *request, struct error 
     return 0;
 }
 
-json_t *services_describe(void)
+json_t *services_report(void)
 {
     json_t *all = json_object();
     struct service *service;

@@ -4,6 +4,6 @@
 #include "base/json.h"
 
 /* Name to {status, detail, captures}. */
-json_t *services_describe(void);
+json_t *services_report(void);
 /* The sandbox is stopping: from now on, a service that ends was asked to. */
 void services_expect_shutdown(void);

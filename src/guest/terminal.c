@@ -1,7 +1,7 @@
 #include "guest/terminal.h"
 
 #include "guest/adopted.h"
-#include "guest/program.h"
+#include "isolation/ids.h"
 
 #include <errno.h>
 #include <fcntl.h>

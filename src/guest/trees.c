@@ -1,8 +1,6 @@
-/* All but the entry points here run in a worker, which exits afterwards. */
-#include "guest/files.h"
-
+/* The guest's half of `hutch cp`: a tree on the main lane, in either direction. */
 #include "base/file.h"
-#include "guest/worker.h"
+#include "guest/file_requests.h"
 #include "tree/tree.h"
 
 #include <errno.h>
@@ -35,7 +33,7 @@ static int receive_tree(struct unpacker *unpacker, int stream_fd, struct error *
     return 0;
 }
 
-static int put_tree(json_t *request, int stream_fd, json_t **result, struct error *err)
+int tree_put_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request, err);
     if (!path)
@@ -58,7 +56,7 @@ static int send_tree(struct packer *packer, int stream_fd, struct error *err)
     return (int)length;
 }
 
-static int get_tree(json_t *request, int stream_fd, json_t **result, struct error *err)
+int tree_get_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request, err);
     struct tree_tally tally = {0};
@@ -68,14 +66,4 @@ static int get_tree(json_t *request, int stream_fd, json_t **result, struct erro
     int status = send_tree(packer, stream_fd, err);
     packer_destroy(packer);
     return status;
-}
-
-void files_tree_put(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, put_tree);
-}
-
-void files_tree_get(struct channel *channel, json_t *request)
-{
-    worker_start(channel, request, get_tree);
 }

@@ -1,24 +1,19 @@
-/* `dial` and `listen`. */
-#include "guest/sockets.h"
+/* `dial`, and the connections of ready checks. */
+#include "guest/dial.h"
 
 #include "guest/errand.h"
-#include "guest/keeper_link.h"
 #include "guest/program.h"
 #include "guest/requests.h"
-#include "io/listener.h"
 #include "io/relay.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 enum {
-    ACCEPTED_MAX = 2048,
     CONNECT_MS = 10000,
 };
 
@@ -32,14 +27,6 @@ struct dial {
     struct error first_failure;
 };
 
-struct port {
-    SLIST_ENTRY(port) link;
-    int number;
-    json_t *tag;
-    sockets_describe_fn *describe; /* instead of those two */
-    struct listener *listener;
-};
-
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;
@@ -48,8 +35,6 @@ union address {
 };
 
 static const int families[] = {AF_INET, AF_INET6};
-static SLIST_HEAD(, port) ports;
-static long accepted;
 
 static union address loopback(int family, int port)
 {
@@ -73,7 +58,7 @@ static int fail_to_connect(int port, struct error *err)
     return error_hint(err, "check that a server inside listens on 127.0.0.1 or ::1 at that port");
 }
 
-int sockets_parse_port(const json_t *object, int *port, struct error *err)
+int dial_parse_port(const json_t *object, int *port, struct error *err)
 {
     int64_t number = json_get_integer(object, "port", 0);
     if (number < 1 || number > UINT16_MAX)
@@ -82,7 +67,7 @@ int sockets_parse_port(const json_t *object, int *port, struct error *err)
     return 0;
 }
 
-int sockets_connect_port(int port, struct error *err)
+int dial_connect_port(int port, struct error *err)
 {
     FOR_EACH(family, families) {
         int fd = open_connection(loopback(*family, port), 0);
@@ -94,7 +79,7 @@ int sockets_connect_port(int port, struct error *err)
     return -1;
 }
 
-int sockets_connect_path(const char *path, struct error *err)
+int dial_connect_path(const char *path, struct error *err)
 {
     union address address = {.local.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof(address.local.sun_path))
@@ -173,7 +158,7 @@ static int connect_errand(const json_t *value, struct errand_result *result, str
     AUTO_FREE char *path = workspace_path(value);
     if (!path)
         return fail(err, ERR_INVALID_ARGUMENT, "path must be the path of a socket");
-    result->fd = sockets_connect_path(path, err);
+    result->fd = dial_connect_path(path, err);
     return result->fd < 0 ? -1 : 0;
 }
 
@@ -203,7 +188,7 @@ int dial_request(struct channel *channel, json_t *request, struct error *err)
     dial->fd = -1;
     if (path)
         dial->errand = errand_start(connect_errand, path, user.demoted, on_errand_done, dial, err);
-    if (path ? !dial->errand : sockets_parse_port(request, &dial->port, err) < 0) {
+    if (path ? !dial->errand : dial_parse_port(request, &dial->port, err) < 0) {
         dial_destroy(dial);
         return -1;
     }
@@ -213,79 +198,5 @@ int dial_request(struct channel *channel, json_t *request, struct error *err)
         timer_start(dial->deadline, CONNECT_MS);
         try_next_family(dial);
     }
-    return 0;
-}
-
-/* Connections that are not accepted wait in the backlog. Half of our descriptors are kept for other work. */
-static void regulate_listeners(void)
-{
-    bool accepting = keeper_link() && accepted < MIN(ACCEPTED_MAX, sysconf(_SC_OPEN_MAX) / 2);
-    struct port *port;
-    SLIST_FOREACH(port, &ports, link)
-    listener_enable(port->listener, accepting);
-}
-
-void sockets_keeper_changed(void)
-{
-    regulate_listeners();
-}
-
-static void on_connection_over(void *context, uint64_t sent, uint64_t received)
-{
-    accepted--;
-    regulate_listeners();
-}
-
-static void on_connection(void *context, int fd)
-{
-    const struct port *port = context;
-    json_t *request = port->describe ? port->describe(fd)
-                                     : json_pack("{s:s, s:i, s:O*}", "op", "accept", "port", port->number,
-                                                 "tag", port->tag);
-    if (!request) {
-        stream_abort(stream_from_fd(fd));
-        return;
-    }
-    relay_start(stream_from_fd(fd), mux_dial(keeper_link(), request), on_connection_over, NULL);
-    accepted++;
-    regulate_listeners();
-}
-
-static void add_port(int listen_fd, struct port settings)
-{
-    struct port *port = NEW(struct port);
-    *port = settings;
-    port->listener = listener_create(listen_fd, on_connection, port);
-    SLIST_INSERT_HEAD(&ports, port, link);
-    regulate_listeners();
-}
-
-void sockets_forward(int listen_fd, sockets_describe_fn *describe)
-{
-    add_port(listen_fd, (struct port){.describe = describe});
-}
-
-static int open_port(int number, json_t *tag, struct error *err)
-{
-    struct port *port;
-    SLIST_FOREACH(port, &ports, link)
-    if (port->number == number)
-        return 0;
-    union address address = loopback(AF_INET, number);
-    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, &address.any, sizeof(address.v4)) < 0 || listen(fd, SOMAXCONN) < 0)
-        return fail_errno(err, "cannot listen on port %d in the sandbox", number);
-    add_port(take_fd(&fd), (struct port){.number = number, .tag = json_incref(tag)});
-    return 0;
-}
-
-int listen_request(struct channel *channel, json_t *request, struct error *err)
-{
-    int number = 0;
-    if (sockets_parse_port(request, &number, err) < 0 ||
-        open_port(number, json_object_get(request, "tag"), err) < 0)
-        return -1;
-    channel_reply(channel, NULL);
     return 0;
 }
