@@ -13,7 +13,6 @@ struct errand {
     struct channel *channel;
     struct stream *lanes[LANE_COUNT];
     struct buf *outputs[LANE_COUNT];
-    size_t limit;
     int status;
     bool failed, finished;
     struct error *err;
@@ -29,9 +28,8 @@ static void on_change(void *context)
         buf_append(errand->outputs[i], data, length);
         stream_consume(errand->lanes[i], length);
         drained &= stream_ended(errand->lanes[i]);
-        if (errand->outputs[i]->length > errand->limit) {
-            fail(errand->err, ERR_TOO_LARGE, "a command in the sandbox printed over %zu bytes",
-                 errand->limit);
+        if (errand->outputs[i]->length > OUTPUT_MAX) {
+            fail(errand->err, ERR_TOO_LARGE, "a command in the sandbox printed over %d bytes", OUTPUT_MAX);
             errand->failed = true;
         }
     }
@@ -58,19 +56,19 @@ static void on_deadline(void *context)
     errand->failed = errand->finished = true;
 }
 
-int inside_run(struct mux *keeper, json_t *request, const char *input, int64_t timeout_ms, size_t limit,
-               struct process_result *result, struct error *err)
+/* `request` is the arguments of `exec`, without the name, and is stolen. Succeeds with any exit status. */
+static int run(struct mux *keeper, json_t *request, int64_t timeout_ms, struct process_result *result,
+               struct error *err)
 {
     /* The keeper has one sandbox, and only validates the name. */
     json_object_update_new(request, json_pack("{s:s, s:s}", "op", "exec", "name", "repo"));
     struct errand errand = {channel_open(keeper, request), .outputs = {&result->output, &result->errors},
-                            .limit = limit, .err = err};
+                            .err = err};
     channel_watch(errand.channel, NULL, on_done, &errand);
     for (int i = 0; i < LANE_COUNT; i++) {
         errand.lanes[i] = channel_lane(errand.channel, i);
         stream_watch(errand.lanes[i], on_change, &errand);
     }
-    stream_write_text(errand.lanes[LANE_MAIN], input ?: "");
     stream_end(errand.lanes[LANE_MAIN]);
     struct timer *deadline = timer_new(on_deadline, &errand);
     timer_start(deadline, timeout_ms);
@@ -100,8 +98,7 @@ int inside_script(struct mux *keeper, const char *script, const char *const *arg
     for (; *arguments; arguments++)
         json_array_append_new(argv, json_bytes(*arguments));
     AUTO_RESULT struct process_result result = {0};
-    if (inside_run(keeper, json_pack("{s:o}", "argv", argv), NULL, timeout_ms, OUTPUT_MAX, &result, err) <
-            0 ||
+    if (run(keeper, json_pack("{s:o}", "argv", argv), timeout_ms, &result, err) < 0 ||
         process_check(script, &result, err) < 0)
         return -1;
     if (output)

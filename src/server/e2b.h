@@ -59,12 +59,14 @@ void e2b_release(struct e2b_call *call);
 void e2b_send(struct e2b_call *call, json_t *message);
 /* From now on, sends this whenever the stream has been quiet for as long as the client asked. */
 void e2b_keep_alive(struct e2b_call *call, json_t *message);
+/* For a method that has taken the exchange from its call: begins a stream, and writes to one. */
+struct stream *e2b_open_stream(struct exchange *exchange);
+void e2b_write_envelope(struct stream *body, uint8_t flags, json_t *stolen);
+
 /* Calls the keeper. A failure fails the call. `answered` borrows the result; NULL replies with {}. */
 void e2b_ask(struct e2b_call *call, json_t *request, int64_t milliseconds,
              void (*answered)(struct e2b_call *call, json_t *result));
 
-/* The user's home, which is where commands and relative paths start. */
-const char *e2b_home(const struct e2b_call *call);
 /* The absolute form of a path that may be relative, begin with ~, or be empty or NULL. To be freed. */
 char *e2b_path(const struct e2b_call *call, const char *path);
 /* HOME, and PWD so that a shell keeps the name of `cwd`, under a command's `envs`, which may be NULL. */

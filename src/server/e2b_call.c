@@ -10,8 +10,6 @@
 
 #include <errno.h>
 
-#define STREAM_TYPE "application/connect+json"
-
 enum {
     PULSE_SECONDS_MAX = 50,
 };
@@ -24,7 +22,8 @@ static const struct user {
     {"root", "root", "/root"},
 };
 
-const char *e2b_home(const struct e2b_call *call)
+/* Where commands and relative paths start. */
+static const char *e2b_home(const struct e2b_call *call)
 {
     FOR_EACH(user, users)
         if (streq(user->ours, call->user))
@@ -77,17 +76,27 @@ static void on_out(void *context)
         call->writable(call);
 }
 
+struct stream *e2b_open_stream(struct exchange *exchange)
+{
+    AUTO_HEAD struct http_head head = reply_head(200, "application/connect+json");
+    return exchange_begin(exchange, &head);
+}
+
+void e2b_write_envelope(struct stream *body, uint8_t flags, json_t *stolen)
+{
+    AUTO_JSON json_t *message = stolen;
+    AUTO_BUF struct buf envelope = {0};
+    connect_wrap(&envelope, flags, message);
+    stream_write(body, envelope.data, envelope.length);
+}
+
 static void send_envelope(struct e2b_call *call, uint8_t flags, json_t *message)
 {
     if (!call->out) {
-        AUTO_HEAD struct http_head head = reply_head(200, STREAM_TYPE);
-        call->out = exchange_begin(TAKE(call->exchange), &head);
+        call->out = e2b_open_stream(TAKE(call->exchange));
         stream_watch(call->out, on_out, call);
     }
-    AUTO_BUF struct buf envelope = {0};
-    connect_wrap(&envelope, flags, message);
-    json_decref(message);
-    stream_write(call->out, envelope.data, envelope.length);
+    e2b_write_envelope(call->out, flags, message);
     if (call->pulse)
         timer_start(call->pulse, call->pulse_ms);
 }

@@ -2,9 +2,9 @@
  * on. */
 #include "base/text.h"
 #include "server/e2b_files.h"
+#include "server/e2b_shapes.h"
 
 #include <sys/stat.h>
-#include <time.h>
 
 enum {
     QUICK_MS = 60000,
@@ -29,18 +29,6 @@ static const struct {
     {"create", "EVENT_TYPE_CREATE"}, {"write", "EVENT_TYPE_WRITE"}, {"remove", "EVENT_TYPE_REMOVE"},
     {"rename", "EVENT_TYPE_RENAME"}, {"chmod", "EVENT_TYPE_CHMOD"},
 };
-
-/* Protobuf's timestamps span the years 1 to 9999, and a client refuses the whole answer over any other. */
-static json_t *timestamp(int64_t milliseconds)
-{
-    time_t seconds = milliseconds / 1000;
-    struct tm parts;
-    char text[32];
-    if (milliseconds < 0 || !gmtime_r(&seconds, &parts) || parts.tm_year + 1900 > 9999 ||
-        !strftime(text, sizeof(text), "%FT%T", &parts))
-        return NULL;
-    return json_sprintf("%s.%03dZ", text, (int)(milliseconds % 1000));
-}
 
 static const char *account(const json_t *entry, const char *key)
 {
@@ -75,12 +63,13 @@ static json_t *entry_info(const json_t *entry)
             if (!(mode & (S_IRUSR >> bit)))
                 permissions[1 + bit] = '-';
     }
-    return json_pack(
-        "{s:o, s:s, s:s, s:o, s:i, s:s, s:s, s:s, s:o*, s:s*, s:o*}", "name", e2b_file_name(path), "type",
-        type.name, "path", path, "size", json_sprintf("%lld", (long long)json_get_integer(entry, "size", 0)),
-        "mode", (int)(mode & ACCESSPERMS), "permissions", permissions, "owner", account(entry, "owner"),
-        "group", account(entry, "group"), "modifiedTime", timestamp(json_get_integer(entry, "modified", -1)),
-        "symlinkTarget", target, "metadata", strings_of(json_object_get(entry, "metadata")));
+    return json_pack("{s:o, s:s, s:s, s:o, s:i, s:s, s:s, s:s, s:o*, s:s*, s:o*}", "name",
+                     e2b_file_name(path), "type", type.name, "path", path, "size",
+                     json_sprintf("%lld", (long long)json_get_integer(entry, "size", 0)), "mode",
+                     (int)(mode & ACCESSPERMS), "permissions", permissions, "owner", account(entry, "owner"),
+                     "group", account(entry, "group"), "modifiedTime",
+                     e2b_timestamp(json_get_integer(entry, "modified", -1)), "symlinkTarget", target,
+                     "metadata", strings_of(json_object_get(entry, "metadata")));
 }
 
 /* NULL for a line that is no change. */

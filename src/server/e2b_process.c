@@ -9,33 +9,19 @@
 #include <ctype.h>
 #include <signal.h>
 
-static void write_envelope(struct stream *body, uint8_t flags, json_t *stolen)
-{
-    AUTO_JSON json_t *message = stolen;
-    AUTO_BUF struct buf envelope = {0};
-    connect_wrap(&envelope, flags, message);
-    stream_write(body, envelope.data, envelope.length);
-}
-
 static void write_event(struct stream *body, const char *kind, json_t *stolen)
 {
-    write_envelope(body, CONNECT_MESSAGE, json_pack("{s:{s:o}}", "event", kind, stolen));
+    e2b_write_envelope(body, CONNECT_MESSAGE, json_pack("{s:{s:o}}", "event", kind, stolen));
 }
 
 static void write_failure(struct stream *body, const struct error *err)
 {
-    write_envelope(body, CONNECT_END, json_pack("{s:o}", "error", connect_error(err)));
-}
-
-static struct stream *open_body(struct exchange *exchange)
-{
-    AUTO_HEAD struct http_head head = reply_head(200, "application/connect+json");
-    return exchange_begin(exchange, &head);
+    e2b_write_envelope(body, CONNECT_END, json_pack("{s:o}", "error", connect_error(err)));
 }
 
 static void refuse(struct exchange *exchange, const struct error *err)
 {
-    struct stream *body = open_body(exchange);
+    struct stream *body = e2b_open_stream(exchange);
     write_failure(body, err);
     stream_close(body);
 }
@@ -51,7 +37,7 @@ static void refuse_start(struct exchange *exchange, const struct error *err)
 
 static struct stream *begin(struct exchange *exchange, json_t *command)
 {
-    struct stream *body = open_body(exchange);
+    struct stream *body = e2b_open_stream(exchange);
     write_event(body, "start", json_pack("{s:O*}", "pid", json_object_get(command, "pid")));
     return body;
 }
@@ -94,7 +80,7 @@ static void write_end(struct stream *body, json_t *result, const struct error *e
     write_event(body, "end",
                 json_pack("{s:i, s:b, s:O, s:O*}", "exitCode", exit_code, "exited", !signal_number, "status",
                           status, "error", exit_code ? status : NULL));
-    write_envelope(body, CONNECT_END, json_object());
+    e2b_write_envelope(body, CONNECT_END, json_object());
 }
 
 static const struct command_format start_format = {refuse_start,     begin, write_output, write_end,

@@ -176,12 +176,14 @@ json_t *e2b_network_changes(const json_t *network, const json_t *body, struct er
     return changes;
 }
 
-static json_t *timestamp(int64_t milliseconds)
+json_t *e2b_timestamp(int64_t milliseconds)
 {
-    char text[32] = "";
-    struct tm utc;
-    if (gmtime_r(&(time_t){milliseconds / 1000}, &utc))
-        strftime(text, sizeof(text), "%FT%T", &utc);
+    time_t seconds = milliseconds / 1000;
+    struct tm parts;
+    char text[32];
+    if (milliseconds < 0 || !gmtime_r(&seconds, &parts) || parts.tm_year + 1900 > 9999 ||
+        !strftime(text, sizeof(text), "%FT%T", &parts))
+        return NULL;
     return json_sprintf("%s.%03dZ", text, (int)(milliseconds % 1000));
 }
 
@@ -232,13 +234,13 @@ json_t *e2b_describe(const json_t *status)
                        ?: loop_wall_clock() + json_get_integer(status, "lease_ms", 0);
     return json_pack("{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
                      template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state",
-                     state_of(status), "startedAt", timestamp(e2b_id_time(id)), "endAt", timestamp(ends),
-                     "cpuCount", cpu_count(status), "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0,
-                     "metadata", json_incref(json_object_get(status, "labels")) ?: json_object(),
-                     "allowInternetAccess", is_open, "network", "allowOut",
-                     describe_rules(json_object_get(network, "allow")), "denyOut",
-                     describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout", "kill",
-                     "autoResume", false);
+                     state_of(status), "startedAt", e2b_timestamp(e2b_id_time(id)), "endAt",
+                     e2b_timestamp(ends), "cpuCount", cpu_count(status), "memoryMB",
+                     memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
+                     json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
+                     is_open, "network", "allowOut", describe_rules(json_object_get(network, "allow")),
+                     "denyOut", describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout",
+                     "kill", "autoResume", false);
 }
 
 json_t *e2b_metrics(const json_t *status)
@@ -248,7 +250,7 @@ json_t *e2b_metrics(const json_t *status)
         return json_array();
     int64_t now = loop_wall_clock(), age = now - e2b_id_time(json_get_string(status, "name", ""));
     double share = (double)json_get_integer(usage, "cpu_ms", 0) / (double)((age ?: 1) * cpu_count(status));
-    return json_pack("[{so sI sI sf sI sI si si si}]", "timestamp", timestamp(now), "timestampUnix",
+    return json_pack("[{so sI sI sf sI sI si si si}]", "timestamp", e2b_timestamp(now), "timestampUnix",
                      (json_int_t)now / 1000, "cpuCount", cpu_count(status), "cpuUsedPct", 100 * share,
                      "memUsed", (json_int_t)json_get_integer(usage, "memory", 0), "memTotal",
                      memory_size(status), "memCache", 0, "diskUsed", 0, "diskTotal", 0);

@@ -13,14 +13,13 @@ enum {
 };
 
 // clang-format off
-#define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
-#define COMMAND SANDBOX, {"id", PARAM_TEXT, "The command", PARAM_REQUIRED, .max = 64}
+#define COMMAND REST_SANDBOX, {"id", PARAM_TEXT, "The command", PARAM_REQUIRED, .max = 64}
 #define SIZE(flags) \
     {"rows", PARAM_INTEGER, "The terminal's height", flags, .min = 1, .max = 65535}, \
     {"columns", PARAM_INTEGER, "The terminal's width", flags, .min = 1, .max = 65535}
 
 const struct operation exec_start_operation = {"exec", NULL, "Run a command, and stream its output",
-    PARAMS(SANDBOX,
+    PARAMS(REST_SANDBOX,
            {"argv", PARAM_TEXT_LIST, "The program and its arguments"},
            {"command", PARAM_TEXT, "Or a command for the shell"},
            {"env", PARAM_VARIABLES, "Variables to set"},
@@ -32,7 +31,7 @@ const struct operation exec_start_operation = {"exec", NULL, "Run a command, and
            {"stdin", PARAM_BOOL, "Keep its input open"},
            {"detach", PARAM_BOOL, "Let it go on when the caller hangs up"},
            {"tag", PARAM_TEXT, "A label of your own, which the list shows", .max = 1024})};
-const struct operation exec_list_operation = {"exec_list", NULL, "List the running commands", PARAMS(SANDBOX)};
+const struct operation exec_list_operation = {"exec_list", NULL, "List the running commands", PARAMS(REST_SANDBOX)};
 const struct operation exec_attach_operation = {"exec_attach", NULL, "Stream a command's output from now on",
     PARAMS(COMMAND)};
 const struct operation exec_stdin_operation = {"exec_stdin", NULL, "Give the body to a command as input",
@@ -103,7 +102,6 @@ static json_t *request_for(const char *operation, json_t *arguments)
     return request;
 }
 
-/* Answers the request if it cannot. */
 void exec_start(struct exchange *exchange, json_t *arguments)
 {
     json_t *command = json_object_get(arguments, "command");

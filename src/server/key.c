@@ -67,7 +67,8 @@ int key_load(char **key, char **path, struct error *err)
     return take_key(buf_text(&text), *path, key, err);
 }
 
-bool key_matches(const char *given)
+/* In constant time. `given` may be NULL. */
+static bool key_matches(const char *given)
 {
     return given && strlen(given) == strlen(server.key) && memeql_sec(given, server.key, strlen(given));
 }

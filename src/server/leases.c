@@ -47,26 +47,26 @@ static void renew(void *context)
         on_renewed(lease, NULL, &err);
 }
 
-void leases_adopt(const json_t *status)
-{
-    int64_t ms = json_get_integer(status, "lease_ms", 0);
-    if (ms == 0)
-        return;
-    leases_forget(json_get_string(status, "name", ""));
-    struct lease *lease = NEW(struct lease);
-    *lease =
-        (struct lease){.name = xstrdup(json_get_string(status, "name", "")), ms, timer_new(renew, lease)};
-    LIST_INSERT_HEAD(&leases, lease, link);
-    timer_start(lease->timer, ms / RENEWALS_PER_LEASE);
-}
-
-void leases_forget(const char *name)
+static void forget_named(const char *name)
 {
     struct lease *lease = LIST_FIRST(&leases);
     while (lease && !streq(lease->name, name))
         lease = LIST_NEXT(lease, link);
     if (lease)
         forget(lease);
+}
+
+void leases_adopt(const json_t *status)
+{
+    int64_t ms = json_get_integer(status, "lease_ms", 0);
+    if (ms == 0)
+        return;
+    forget_named(json_get_string(status, "name", ""));
+    struct lease *lease = NEW(struct lease);
+    *lease =
+        (struct lease){.name = xstrdup(json_get_string(status, "name", "")), ms, timer_new(renew, lease)};
+    LIST_INSERT_HEAD(&leases, lease, link);
+    timer_start(lease->timer, ms / RENEWALS_PER_LEASE);
 }
 
 /* By way of the lease, which a sandbox that has since taken the name does not have. */

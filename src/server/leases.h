@@ -5,6 +5,5 @@
 
 /* Takes the sandbox that this status describes, if it has a lease. */
 void leases_adopt(const json_t *status);
-void leases_forget(const char *name);
 /* Begins to remove them all. perform_count() tells when that is over. */
 void leases_end(void);

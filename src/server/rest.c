@@ -52,7 +52,8 @@ static void present_status(json_t *status)
     json_object_update(status, little);
 }
 
-void rest_present(const struct http_head *request, json_t *result)
+/* Fits a result, and the statuses in it, to this caller. */
+static void rest_present(const struct http_head *request, json_t *result)
 {
     present_status(result);
     links_present_status(request, result);

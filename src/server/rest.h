@@ -18,6 +18,11 @@ struct route {
     const char *gives; /* the type of the answer, if that is not JSON */
 };
 
+// clang-format off
+/* The first parameter of most `own` operations. */
+#define REST_SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
+// clang-format on
+
 /* Each tool has a route too, at REST_TOOLS and its name. */
 extern const struct route routes[];
 #define REST_TOOLS "/v1/sandboxes/{name}/tools/"
@@ -26,7 +31,5 @@ const struct operation *route_operation(const struct route *route);
 bool rest_serve(struct exchange *exchange);
 /* For a `handle`: the keeper of the sandbox that the arguments name, or NULL once it has answered why not. */
 struct mux *rest_connect(struct exchange *exchange, const json_t *arguments);
-/* Fits a result, and the statuses in it, to this caller. */
-void rest_present(const struct http_head *request, json_t *result);
 /* openapi.c */
 bool openapi_serve(struct exchange *exchange);

@@ -21,12 +21,11 @@ enum {
 };
 
 // clang-format off
-#define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
 const struct operation rest_artifacts_operation = {
-    "artifacts", NULL, "List downloads and recordings", PARAMS(SANDBOX)};
+    "artifacts", NULL, "List downloads and recordings", PARAMS(REST_SANDBOX)};
 const struct operation rest_artifact_operation = {
     "artifact", NULL, "Read a download or a recording",
-    PARAMS(SANDBOX, {"path", PARAM_TEXT, "As the list gives it", PARAM_REQUIRED, .max = PATH_MAX})};
+    PARAMS(REST_SANDBOX, {"path", PARAM_TEXT, "As the list gives it", PARAM_REQUIRED, .max = PATH_MAX})};
 // clang-format on
 
 /*

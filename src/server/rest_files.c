@@ -8,19 +8,18 @@
 #include <limits.h>
 
 // clang-format off
-#define SANDBOX {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED}
 #define FILE_PARAMS \
-    PARAMS(SANDBOX, {"path", PARAM_TEXT, "Absolute, or from /workspace", PARAM_REQUIRED, .max = PATH_MAX}, \
+    PARAMS(REST_SANDBOX, {"path", PARAM_TEXT, "Absolute, or from /workspace", PARAM_REQUIRED, .max = PATH_MAX}, \
            {"user", PARAM_TEXT, "Act as agent (the default) or root"})
 
 const struct operation rest_download_operation = {"file_get", NULL, "Read a file of any size", FILE_PARAMS};
 const struct operation rest_upload_operation = {"file_put", NULL, "Replace a file with the body", FILE_PARAMS};
 const struct operation rest_logs_operation = {
     "logs", NULL, "Show the output of services and detached commands",
-    PARAMS(SANDBOX, {"service", PARAM_TEXT, "Only this service; exec for detached commands"})};
+    PARAMS(REST_SANDBOX, {"service", PARAM_TEXT, "Only this service; exec for detached commands"})};
 const struct operation rest_net_log_operation = {
     "net_log", NULL, "Show the last connections that were allowed or denied",
-    PARAMS(SANDBOX, {"limit", PARAM_INTEGER, "How many", .fallback = "1000", .min = 1, .max = 100000})};
+    PARAMS(REST_SANDBOX, {"limit", PARAM_INTEGER, "How many", .fallback = "1000", .min = 1, .max = 100000})};
 // clang-format on
 
 struct pending {
