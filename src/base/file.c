@@ -46,19 +46,6 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struc
     return fd < 0 ? fail_errno(err, "cannot open %s", path) : read_all(fd, path, limit, out, err);
 }
 
-int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
-                 struct error *err)
-{
-    AUTO_FREE char *temporary = xasprintf("%s.%d.tmp", name, (int)getpid());
-    AUTO_FD int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd >= 0 && write_all(fd, data, length) == 0 && (!durable || fdatasync(fd) == 0) &&
-        renameat(dir_fd, temporary, dir_fd, name) == 0)
-        return 0;
-    fail_errno(err, "cannot write %s", name);
-    unlinkat(dir_fd, temporary, 0);
-    return -1;
-}
-
 void raise_file_limit(void)
 {
     struct rlimit files;

@@ -16,6 +16,10 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struc
 /* Writes a 0600 file and renames it into place. `durable` makes it survive a power cut too. */
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
                  struct error *err);
+/* Deletes such a file, in a way that survives a power cut. A missing one is ERR_NOT_FOUND. */
+int file_remove(int dir_fd, const char *name, struct error *err);
+/* Deletes what killed callers of file_replace() left in a folder. Both of those do so too, in theirs. */
+void clear_dead_drafts(int dir_fd, const char *folder);
 
 /* Raises the soft limit on open files to the hard one. */
 void raise_file_limit(void);

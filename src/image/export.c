@@ -171,7 +171,7 @@ int image_export(json_t *arguments)
         fail(&err, ERR_INVALID_ARGUMENT, "the archive and --json cannot both go to stdout");
         return output_failure(&err);
     }
-    if (image_store_open(&store, &err) < 0)
+    if (image_store_visit(&store, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *record = NULL;
     int result = catalog_read(store.state_root, json_get_string(arguments, "image", ""), &record, &err);

@@ -1,15 +1,14 @@
 /* `hutch image ls` and `rm`, and how an image is shown. */
 #include "image/manage.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "front/output.h"
 #include "front/progress.h"
 #include "image/inventory.h"
 
-#include <errno.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 static const char *short_id(const json_t *record)
 {
@@ -60,7 +59,7 @@ int image_ls(json_t *arguments)
     struct error err;
     struct image_store store;
     AUTO_JSON json_t *records = NULL;
-    int result = image_store_open(&store, &err) < 0 ? -1 : inventory_images(&store, &records, &err);
+    int result = image_store_visit(&store, &err) < 0 ? -1 : inventory_images(&store, &records, &err);
     image_store_close(&store);
     if (result < 0)
         return output_failure(&err);
@@ -108,8 +107,9 @@ static int remove_record(const struct image_store *store, const char *name, stru
     if (record && check_unused(name, json_get_string(record, "id", ""), err) < 0)
         return -1;
     AUTO_FREE char *path = catalog_record_path(name);
-    if (unlinkat(store->dir_fd, path, 0) < 0 && errno != ENOENT)
-        return fail_errno(err, "cannot remove image \"%s\"", name);
+    /* The removal is on the disk before the layers go, so that no power cut leaves a record without them. */
+    if (file_remove(store->dir_fd, path, err) < 0 && err->code != ERR_NOT_FOUND)
+        return error_prefix(err, "image \"%s\"", name);
     return 0;
 }
 
@@ -118,7 +118,7 @@ int image_rm(json_t *arguments)
     struct error err;
     struct image_store store;
     AUTO_FREE char *name = catalog_name(json_get_string(arguments, "image", ""), &err);
-    if (!name || image_store_open(&store, &err) < 0)
+    if (!name || image_store_visit(&store, &err) < 0)
         return output_failure(&err);
     int result = remove_record(&store, name, &err);
     image_store_close(&store);

@@ -27,27 +27,42 @@ static int open_folders(struct image_store *store, struct error *err)
     FOR_EACH(folder, folders)
         if (make_folders(store->dir_fd, *folder, 0755, err) < 0)
             return error_prefix(err, "%s", path);
-    store->scratch = xasprintf("%s/tmp/XXXXXX", path);
-    store->scratch_fd =
-        mkdtemp(store->scratch) ? open(store->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    return store->scratch_fd < 0 ? fail_errno(err, "cannot create a folder in %s/tmp", path) : 0;
+    return 0;
+}
+
+static int make_scratch(struct image_store *store, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER "/tmp/XXXXXX", store->state_root);
+    if (!mkdtemp(path))
+        return fail_errno(err, "cannot create a folder in %s/" CATALOG_FOLDER "/tmp", store->state_root);
+    store->scratch = TAKE(path);
+    return 0;
 }
 
 static void release(struct image_store *store)
 {
-    close_fd(&store->scratch_fd);
     close_fd(&store->dir_fd);
     close_fd(&store->lock_fd);
     free(TAKE(store->scratch));
 }
 
-int image_store_open(struct image_store *store, struct error *err)
+int image_store_visit(struct image_store *store, struct error *err)
 {
-    *store = (struct image_store){store_root(err), .dir_fd = -1, .lock_fd = -1, .scratch_fd = -1};
+    *store = (struct image_store){store_root(err), .dir_fd = -1, .lock_fd = -1};
     if (!store->state_root)
         return -1;
     store->lock_fd = catalog_hold(store->state_root, err);
     if (store->lock_fd >= 0 && open_folders(store, err) == 0)
+        return 0;
+    release(store);
+    return -1;
+}
+
+int image_store_open(struct image_store *store, struct error *err)
+{
+    if (image_store_visit(store, err) < 0)
+        return -1;
+    if (make_scratch(store, err) == 0)
         return 0;
     release(store);
     return -1;
@@ -151,7 +166,7 @@ static void condemn(const struct image_store *store, const json_t *used, struct 
     {
         if (json_object_get(used, path))
             continue;
-        AUTO_FREE char *aside = xasprintf("%.*s.%s", (int)strcspn(path, "."), path, basename(store->scratch));
+        AUTO_FREE char *aside = xasprintf("%.*s.%d", (int)strcspn(path, "."), path, (int)getpid());
         if (renameat(store->dir_fd, path, store->dir_fd, aside) == 0)
             buf_append(doomed, aside, strlen(aside) + 1);
     }
@@ -161,8 +176,10 @@ void image_store_close(struct image_store *store)
 {
     if (store->lock_fd < 0)
         return;
-    AUTO_FREE char *scratch = xasprintf("tmp/%s", basename(store->scratch));
-    discard(store, scratch);
+    AUTO_FREE char *scratch = store->scratch ? xasprintf("tmp/%s", basename(store->scratch)) : NULL;
+    if (scratch)
+        discard(store, scratch);
+    clear_dead_drafts(store->dir_fd, "names");
     if (flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0) {
         AUTO_BUF struct buf doomed = {0};
         AUTO_JSON json_t *used = find_used(store);

@@ -50,7 +50,7 @@ int repo_forget(const struct repo *repo, struct error *err)
 {
     AUTO_FREE char *name = xasprintf("%s.json", repo->sandbox);
     AUTO_FD int folder = open_settings_folder(true, err);
-    return folder < 0 ? -1 : remove_tree(folder, name, err);
+    return folder < 0 || (file_remove(folder, name, err) < 0 && err->code != ERR_NOT_FOUND) ? -1 : 0;
 }
 
 static json_t *load_all_settings(void)

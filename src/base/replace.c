@@ -1,0 +1,104 @@
+/*
+ * Changing a stored file in one step. Its next version is a draft beside it, NAME.NUMBER.tmp, which the
+ * writer keeps locked. So a draft that nobody has locked is one whose writer was killed.
+ */
+#include "base/file.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DRAFT_SUFFIX ".tmp"
+
+enum {
+    DRAFT_TRIES = 8
+};
+
+static int is_draft(const struct dirent *entry)
+{
+    return streq(strrchr(entry->d_name, '.') ?: "", DRAFT_SUFFIX);
+}
+
+void clear_dead_drafts(int dir_fd, const char *folder)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(dir_fd, folder, &entries, is_draft, NULL);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(dir_fd, path, 0);
+        free(entries[i]);
+    }
+}
+
+static char *folder_of(const char *name)
+{
+    AUTO_FREE char *copy = xstrdup(name);
+    return xstrdup(dirname(copy));
+}
+
+/* Until its folder is flushed, a power cut can undo a rename or a removal. Some filesystems cannot flush one.
+ */
+static int flush_folder(int dir_fd, const char *folder)
+{
+    AUTO_FD int fd = openat(dir_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL) ? 0 : -1;
+}
+
+/* Returns a descriptor, or -1 with errno set. *draft is to be freed either way. */
+static int open_draft(int dir_fd, const char *name, char **draft)
+{
+    for (int tries = 0; tries < DRAFT_TRIES; tries++) {
+        unsigned number;
+        if (TEMP_FAILURE_RETRY(getrandom(&number, sizeof(number), 0)) < 0)
+            return -1;
+        free(*draft);
+        *draft = xasprintf("%s.%u" DRAFT_SUFFIX, name, number);
+        AUTO_FD int fd = openat(dir_fd, *draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return -1;
+        /* Before we had the lock, somebody may have taken it for a dead one. */
+        struct stat info;
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &info) == 0 && info.st_nlink > 0)
+            return take_fd(&fd);
+        int errnum = errno;
+        unlinkat(dir_fd, *draft, 0);
+        errno = errnum;
+    }
+    return -1;
+}
+
+int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
+                 struct error *err)
+{
+    AUTO_FREE char *folder = folder_of(name);
+    AUTO_FREE char *draft = NULL;
+    clear_dead_drafts(dir_fd, folder);
+    AUTO_FD int fd = open_draft(dir_fd, name, &draft);
+    if (fd < 0)
+        return fail_errno(err, "cannot write %s", name);
+    if (write_all(fd, data, length) < 0 || (durable && fdatasync(fd) < 0) ||
+        renameat(dir_fd, draft, dir_fd, name) < 0) {
+        fail_errno(err, "cannot write %s", name);
+        unlinkat(dir_fd, draft, 0);
+        return -1;
+    }
+    return durable && flush_folder(dir_fd, folder) < 0 ? fail_errno(err, "cannot flush %s", name) : 0;
+}
+
+int file_remove(int dir_fd, const char *name, struct error *err)
+{
+    AUTO_FREE char *folder = folder_of(name);
+    clear_dead_drafts(dir_fd, folder);
+    if (unlinkat(dir_fd, name, 0) < 0 || flush_folder(dir_fd, folder) < 0)
+        return fail_errno(err, "cannot remove %s", name);
+    return 0;
+}
