@@ -72,3 +72,10 @@ int client_call(struct mux *keeper, json_t *request, int64_t milliseconds, json_
         json_decref(call.result);
     return 0;
 }
+
+int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,
+               json_t **result, struct error *err)
+{
+    AUTO_CLIENT struct mux *keeper = client_connect(name, err);
+    return keeper ? client_call(keeper, client_request(operation, arguments), milliseconds, result, err) : -1;
+}

@@ -19,6 +19,9 @@ json_t *client_request(const char *operation, json_t *arguments);
 /* Turns the loop until the answer is in. Steals `request`; `result` may be NULL. */
 int client_call(struct mux *keeper, json_t *request, int64_t milliseconds, json_t **result,
                 struct error *err);
+/* Connects to a running sandbox for that one call. */
+int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,
+               json_t **result, struct error *err);
 
 static inline void cleanup_client(struct mux **keeper)
 {

@@ -39,6 +39,13 @@ static char *tidy_target(const char *path)
     return tidy.length > 0 ? buf_take(&tidy) : xstrdup("/");
 }
 
+/* Steals `item`. */
+static int add_once(json_t *array, json_t *item)
+{
+    AUTO_JSON json_t *stolen = item;
+    return json_array_has(array, stolen) ? 0 : json_array_append(array, stolen);
+}
+
 static int add_mount(json_t *mounts, char *text, struct error *err)
 {
     bool writable = strip_suffix(text, ":rw");
@@ -55,9 +62,8 @@ static int add_mount(json_t *mounts, char *text, struct error *err)
     if (!source)
         return fail_errno(err, "cannot find %s", text);
     AUTO_FREE char *inside = tidy_target(target ?: *text == '/' ? text : source);
-    AUTO_JSON json_t *mount = json_pack("{s:o, s:o, s:b}", "source", json_bytes(source), "target",
-                                        json_bytes(inside), "writable", writable);
-    return json_array_has(mounts, mount) ? 0 : json_array_append(mounts, mount);
+    return add_once(mounts, json_pack("{s:o, s:o, s:b}", "source", json_bytes(source), "target",
+                                      json_bytes(inside), "writable", writable));
 }
 
 int config_check_inside_port(int port, struct error *err)
@@ -73,8 +79,7 @@ static int add_host_port(json_t *ports, char *text, struct error *err)
     int64_t number;
     if (parse_integer(text, 1, 65535, &number, err) < 0 || config_check_inside_port((int)number, err) < 0)
         return -1;
-    AUTO_JSON json_t *port = json_integer(number);
-    return json_array_has(ports, port) ? 0 : json_array_append(ports, port);
+    return add_once(ports, json_integer(number));
 }
 
 static int add_pin(json_t *hosts, char *text, struct error *err)
@@ -93,8 +98,7 @@ static int add_rule(json_t *rules, char *text, struct error *err)
     struct rule rule;
     if (rule_parse(text, &rule, err) < 0)
         return -1;
-    AUTO_JSON json_t *canonical = json_string(rule.text);
-    return json_array_has(rules, canonical) ? 0 : json_array_append(rules, canonical);
+    return add_once(rules, json_string(rule.text));
 }
 
 static int add_embed_origin(json_t *origins, char *text, struct error *err)
@@ -102,8 +106,7 @@ static int add_embed_origin(json_t *origins, char *text, struct error *err)
     AUTO_FREE char *parsed = NULL;
     if (origin_parse(text, &parsed, err) < 0)
         return -1;
-    AUTO_JSON json_t *origin = json_string(parsed);
-    return json_array_has(origins, origin) ? 0 : json_array_append(origins, origin);
+    return add_once(origins, json_string(parsed));
 }
 
 static int add_secret(json_t *ids, char *text, struct error *err)
@@ -112,8 +115,7 @@ static int add_secret(json_t *ids, char *text, struct error *err)
     AUTO_JSON json_t *secret = NULL;
     if (!root || check_name(text, err) < 0 || secret_read(root, NULL, text, &secret, err) < 0)
         return -1;
-    AUTO_JSON json_t *id = json_string(text);
-    return json_array_has(ids, id) ? 0 : json_array_append(ids, id);
+    return add_once(ids, json_string(text));
 }
 
 static int parse_template(const char *text, char **canonical, struct error *err)

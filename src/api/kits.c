@@ -54,10 +54,7 @@ static bool add_rule(json_t *network, const char *name, json_t *rule)
     if (!json_object_get(network, name))
         json_object_set_new(network, name, json_array());
     json_t *list = json_object_get(network, name);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), rule))
-            return false;
-    return json_array_append(list, rule) == 0;
+    return !json_array_has(list, rule) && json_array_append(list, rule) == 0;
 }
 
 static int add_settings(json_t *network, const json_t *kit, bool trusted, struct error *err)

@@ -60,5 +60,5 @@ int sandbox_remove_but_secrets(const char *name, struct error *err);
 void sandbox_undo_creation(const char *name);
 
 int sandbox_status(const char *name, json_t **status, struct error *err);
-/* The status of each, within 2 s however many are hung. Clears away what killed commands left behind. */
+/* The status of each. Hung ones add 1.5 s, however many. Clears away what killed commands left behind. */
 int sandbox_list(json_t **list, struct error *err);

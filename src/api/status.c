@@ -5,26 +5,62 @@
 #include "base/file.h"
 #include "placement/remote.h"
 
+#include <sys/queue.h>
+
 enum {
-    ANSWER_MS = 1500
+    SILENCE_MS = 1500
+};
+
+/*
+ * The keepers that have yet to answer. They are given up after a silence, and not at a deadline, as the last
+ * of thousands may be late only because it shares the machine with the others.
+ */
+struct survey {
+    LIST_HEAD(, inquiry) pending;
+    struct timer *silence;
 };
 
 struct inquiry {
+    LIST_ENTRY(inquiry) link;
+    struct survey *survey;
     json_t *status; /* what the folder tells, until the keeper tells better */
     struct mux *keeper;
-    size_t *pending;
+    struct channel *channel;
 };
 
 static void on_status(void *context, json_t *result, const struct error *err)
 {
     struct inquiry *inquiry = context;
-    if (result)
+    if (result) {
         json_object_update(inquiry->status, result);
-    else
+        timer_start(inquiry->survey->silence, SILENCE_MS);
+    } else {
         json_object_set_new(inquiry->status, "detail", json_text(err->message));
+    }
     mux_destroy(inquiry->keeper);
-    --*inquiry->pending;
+    LIST_REMOVE(inquiry, link);
     free(inquiry);
+}
+
+static void on_silence(void *context)
+{
+    struct survey *survey = context;
+    struct error err;
+    fail(&err, ERR_TIMEOUT, "the sandbox did not answer within %.3g s", SILENCE_MS / 1000.0);
+    for (struct inquiry *inquiry = LIST_FIRST(&survey->pending), *next; inquiry; inquiry = next) {
+        next = LIST_NEXT(inquiry, link);
+        channel_cancel(inquiry->channel);
+        on_status(inquiry, NULL, &err);
+    }
+}
+
+static void await_answers(struct survey *survey)
+{
+    survey->silence = timer_new(on_silence, survey);
+    timer_start(survey->silence, SILENCE_MS);
+    while (!LIST_EMPTY(&survey->pending))
+        loop_turn();
+    timer_destroy(survey->silence);
 }
 
 static json_t *describe_stopped(const struct site *site)
@@ -45,8 +81,8 @@ static json_t *describe_stopped(const struct site *site)
     return status;
 }
 
-/* The result is complete once *pending has dropped to 0. */
-static json_t *inquire(const struct site *site, size_t *pending)
+/* The result is complete after await_answers(). */
+static json_t *inquire(const struct site *site, struct survey *survey)
 {
     struct error err;
     struct mux *keeper = NULL;
@@ -69,22 +105,21 @@ static json_t *inquire(const struct site *site, size_t *pending)
         return status;
     }
     struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){status, keeper, pending};
-    ++*pending;
-    mux_call(keeper, json_pack("{s:s, s:s}", "op", "status", "name", site->name), ANSWER_MS, on_status,
-             inquiry);
+    *inquiry = (struct inquiry){.survey = survey, .status = status, .keeper = keeper};
+    LIST_INSERT_HEAD(&survey->pending, inquiry, link);
+    inquiry->channel = channel_open(keeper, json_pack("{s:s, s:s}", "op", "status", "name", site->name));
+    channel_watch(inquiry->channel, NULL, on_status, inquiry);
     return status;
 }
 
 int sandbox_status(const char *name, json_t **status, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, name, false, err) < 0 || site_load(&site, err) < 0)
+    if (site_read(&site, name, err) < 0)
         return -1;
-    size_t pending = 0;
-    *status = inquire(&site, &pending);
-    while (pending > 0)
-        loop_turn();
+    struct survey survey = {0};
+    *status = inquire(&site, &survey);
+    await_answers(&survey);
     return 0;
 }
 
@@ -120,23 +155,23 @@ int sandbox_list(json_t **list, struct error *err)
     raise_file_limit();
 
     *list = json_array();
-    size_t pending = 0;
+    struct survey survey = {0};
     for (char **name = names; *name; name++) {
         AUTO_SITE struct site site = SITE_INIT;
         struct error problem;
         if (site_open(&site, *name, false, &problem) < 0)
             continue;
+        clear_dead_drafts(site.dir_fd, ".");
         if (is_abandoned(&site)) {
             sweep(*name);
         } else if (site.config || site_load(&site, &problem) == 0) {
-            json_array_append_new(*list, inquire(&site, &pending));
+            json_array_append_new(*list, inquire(&site, &survey));
         } else if (problem.code != ERR_NOT_FOUND) {
             json_t *damaged = site_describe(&site, "unreachable");
             json_object_set_new(damaged, "detail", json_text(problem.message));
             json_array_append_new(*list, damaged);
         }
     }
-    while (pending > 0)
-        loop_turn();
+    await_answers(&survey);
     return 0;
 }

@@ -1,14 +1,11 @@
 #include "api/store.h"
 
-#include "api/bridges.h"
 #include "api/config.h"
 #include "api/kits.h"
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "egress/journal.h"
 #include "placement/host_program.h"
-#include "secrets/grants.h"
 #include "secrets/store.h"
 
 #include <dirent.h>
@@ -133,10 +130,32 @@ int site_load(struct site *site, struct error *err)
     return error_prefix(err, "sandbox \"%s\"", site->name);
 }
 
+int site_read(struct site *site, const char *name, struct error *err)
+{
+    return site_open(site, name, false, err) < 0 ? -1 : site_load(site, err);
+}
+
 void site_finish(struct site *site)
 {
     close_fd(&site->dir_fd);
     json_decref(TAKE(site->config));
+}
+
+static int is_own_entry(const struct dirent *entry)
+{
+    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+}
+
+static int empty_folder(const struct site *site, struct error *err)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(site->dir_fd, ".", &entries, is_own_entry, NULL);
+    int result = count < 0 ? fail_errno(err, "cannot list the folder of sandbox \"%s\"", site->name) : 0;
+    for (int i = 0; i < count; i++) {
+        result = result ?: remove_tree(site->dir_fd, entries[i]->d_name, err);
+        free(entries[i]);
+    }
+    return result;
 }
 
 int site_erase(const struct site *site, bool keep_folder, struct error *err)
@@ -154,14 +173,8 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
         return fail_errno(err, "cannot remove sandbox \"%s\"", site->name);
     if (!placement || placement->remove(site, err) < 0)
         return -1;
-    if (keep_folder) {
-        static const char *const files[] = {RUNTIME_FILE,  KEEPER_LOG,  JOURNAL_FILE, JOURNAL_OLDER_FILE,
-                                            IDENTITY_FILE, KITS_FOLDER, BRIDGES_FILE};
-        FOR_EACH(file, files)
-            if (remove_tree(site->dir_fd, *file, err) < 0)
-                return -1;
-        return 0;
-    }
+    if (keep_folder)
+        return empty_folder(site, err);
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
     rmdir(artifacts);
     AUTO_FREE char *path = site_path(site);

@@ -24,6 +24,8 @@ int site_open_locked(struct site *site, const char *name, bool create, unsigned 
                      struct error *err);
 /* ERR_NOT_FOUND means that the folder is only what an interrupted start or removal left behind. */
 int site_load(struct site *site, struct error *err);
+/* site_open() of a sandbox that exists, and site_load(). */
+int site_read(struct site *site, const char *name, struct error *err);
 void site_finish(struct site *site);
 #define AUTO_SITE __attribute__((cleanup(site_finish)))
 #define SITE_INIT    \

@@ -35,9 +35,8 @@ int cli_call(json_t *arguments)
     if (!tool || read_arguments(json_object_get(arguments, "arguments"), &given, &err) < 0 ||
         operation_validate(tool, given, &err) < 0)
         return output_failure(&err);
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
-    if (!keeper ||
-        client_call(keeper, client_request(tool->name, given), tool_patience_ms(given), &result, &err) < 0)
+    const char *name = json_get_string(arguments, "name", "");
+    if (client_ask(name, tool->name, given, tool_patience_ms(given), &result, &err) < 0)
         return output_failure(&err);
     return output_json(result);
 }

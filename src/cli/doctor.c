@@ -1,11 +1,11 @@
 /* `hutch doctor`: whether this machine can run sandboxes, found out by running one. */
 #include "api/chromium_places.h"
+#include "api/client.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
-#include "io/mux.h"
 #include "isolation/ids.h"
 
 #include <errno.h>
@@ -38,28 +38,11 @@ static int check_kernel(struct findings *findings, struct error *err)
     return 0;
 }
 
-struct answer {
-    bool done;
-    json_t *result;
-    struct error *err;
-};
-
-static void on_answer(void *context, json_t *result, const struct error *err)
-{
-    struct answer *answer = context;
-    answer->done = true;
-    if (err)
-        *answer->err = *err;
-    else
-        answer->result = json_incref(result);
-}
-
 static json_t *ask(struct mux *mux, json_t *request, struct error *err)
 {
-    struct answer answer = {.err = err};
-    mux_call(mux, request, TRIAL_TIMEOUT_MS, on_answer, &answer);
-    loop_until(&answer.done);
-    return answer.result;
+    json_t *result = NULL;
+    client_call(mux, request, TRIAL_TIMEOUT_MS, &result, err);
+    return result;
 }
 
 static int run_true(struct mux *mux, struct findings *findings, struct error *err)

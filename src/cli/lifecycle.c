@@ -151,8 +151,7 @@ static bool was_made_for_repository(const char *name)
 {
     struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
-    return site_open(&site, name, false, &ignored) == 0 && site_load(&site, &ignored) == 0 &&
-           json_get_string(site.config, "repository", NULL);
+    return site_read(&site, name, &ignored) == 0 && json_get_string(site.config, "repository", NULL);
 }
 
 static int check_repository_work(const char *name, struct error *err)
@@ -181,7 +180,7 @@ static int stop_service(const char *service, json_t *arguments)
 {
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, sandbox_name(arguments), false, &err) < 0 || site_load(&site, &err) < 0)
+    if (site_read(&site, sandbox_name(arguments), &err) < 0)
         return output_failure(&err);
     /* What a person made on a desktop or in an IDE is in the sandbox's files. */
     if (streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service))

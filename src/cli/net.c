@@ -14,8 +14,7 @@ int cli_net_ls(json_t *arguments)
 {
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, json_get_string(arguments, "name", ""), false, &err) < 0 ||
-        site_load(&site, &err) < 0)
+    if (site_read(&site, json_get_string(arguments, "name", ""), &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *network = json_pack("{s[] s[]}", "allow", "deny");
     json_object_update(network, json_object_get(site.config, "network"));
@@ -47,9 +46,7 @@ static int change(const char *action, json_t *arguments, struct error *err)
     if (!keeper_is_alive(&site))
         return config_change_rules(site.dir_fd, site.config, action, arguments, err);
     AUTO_FREE char *operation = xasprintf("net_%s", action);
-    AUTO_CLIENT struct mux *keeper = client_connect(site.name, err);
-    return keeper ? client_call(keeper, client_request(operation, arguments), WAIT_SECONDS * 1000, NULL, err)
-                  : -1;
+    return client_ask(site.name, operation, arguments, WAIT_SECONDS * 1000, NULL, err);
 }
 
 static int change_and_list(const char *action, json_t *arguments)

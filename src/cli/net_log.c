@@ -129,8 +129,7 @@ int cli_net_log(json_t *arguments)
 {
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, json_get_string(arguments, "name", ""), false, &err) < 0 ||
-        site_load(&site, &err) < 0)
+    if (site_read(&site, json_get_string(arguments, "name", ""), &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *answer = ask_for_open(&site, arguments);
     AUTO_JSON json_t *entries = json_array();

@@ -12,8 +12,7 @@ static int change(const char *operation, const char *done, json_t *arguments)
     struct error err;
     const char *name = json_get_string(arguments, "name", "");
     AUTO_JSON json_t *status = NULL;
-    AUTO_CLIENT struct mux *keeper = client_connect(name, &err);
-    if (!keeper || client_call(keeper, client_request(operation, arguments), ANSWER_MS, &status, &err) < 0)
+    if (client_ask(name, operation, arguments, ANSWER_MS, &status, &err) < 0)
         return output_failure(&err);
     if (output_is_json())
         return output_json(status);

@@ -11,8 +11,7 @@ int cli_port(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *result = NULL;
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", NULL), &err);
-    if (!keeper || client_call(keeper, client_request("port", arguments), ANSWER_MS, &result, &err) < 0)
+    if (client_ask(json_get_string(arguments, "name", ""), "port", arguments, ANSWER_MS, &result, &err) < 0)
         return output_failure(&err);
     if (output_is_json())
         return output_json(result);

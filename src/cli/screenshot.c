@@ -41,11 +41,10 @@ int cli_screenshot(json_t *arguments)
         error_hint(&err, "name a file: -o page.png");
         return output_failure(&err);
     }
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    const char *name = json_get_string(arguments, "name", "");
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf picture = {0};
-    if (!keeper ||
-        client_call(keeper, client_request("computer_screenshot", NULL), CAPTURE_MS, &result, &err) < 0)
+    if (client_ask(name, "computer_screenshot", NULL, CAPTURE_MS, &result, &err) < 0)
         return output_failure(&err);
     json_t *image = json_object_get(result, "image");
     if (decode(image, &picture, &err) < 0 || save(path, &picture, &err) < 0)

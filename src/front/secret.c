@@ -23,12 +23,8 @@ int secret_ask(const char *prompt, struct buf *input, struct error *err)
 
 static bool was_started_with(const struct site *site, const char *id)
 {
-    size_t index;
-    json_t *granted;
-    json_array_foreach(json_object_get(site->config, "secrets"), index, granted)
-        if (streq(json_string_value(granted) ?: "", id))
-            return true;
-    return false;
+    AUTO_JSON json_t *wanted = json_string(id);
+    return json_array_has(json_object_get(site->config, "secrets"), wanted);
 }
 
 /* A sandbox that is not running reads the store when it starts. */
@@ -36,8 +32,7 @@ static int notify(const char *name, const char *shared_id, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct error ignored;
-    if (site_open(&site, name, false, &ignored) < 0 || site_load(&site, &ignored) < 0 ||
-        (shared_id && !was_started_with(&site, shared_id)))
+    if (site_read(&site, name, &ignored) < 0 || (shared_id && !was_started_with(&site, shared_id)))
         return 0;
     AUTO_CLIENT struct mux *keeper = client_connect_site(&site, &ignored);
     if (!keeper || client_call(keeper, client_request("secrets_changed", NULL), NOTIFY_MS, NULL, err) == 0 ||

@@ -27,7 +27,7 @@ static int64_t patience_ms(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct error ignored;
-    if (site_open(&site, name, false, &ignored) < 0 || site_load(&site, &ignored) < 0)
+    if (site_read(&site, name, &ignored) < 0)
         return START_MS;
     bool is_remote = !streq(json_get_string(site.config, "placement", ""), "local");
     return START_MS + (is_remote ? REMOTE_MS : 0) + computer_patience_ms(site.config) +
