@@ -120,6 +120,8 @@ class World:
 
     def renew(self):
         """Starts again from nothing, so that one fault is not reported in every later step."""
+        for draft in self.hutch.home.glob("**/*.tmp"):
+            draft.unlink()
         self.__exit__()
         self.__enter__()
 

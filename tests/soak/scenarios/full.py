@@ -57,4 +57,6 @@ def run(trial):
                     break
             else:
                 trial.fault(f"{kind.__name__} never worked, however many {resource}")
-    trial.notes.append(f"{outcomes[False]} commands refused for lack of room, {outcomes[True]} worked")
+    trial.notes.append(
+        f"{outcomes[False]} commands refused for lack of room, {outcomes[True]} worked"
+    )

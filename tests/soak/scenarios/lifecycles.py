@@ -28,7 +28,9 @@ class Lives:
     def throwaway(self, name, random, *options):
         status = random.randrange(100)
         command = ["sh", "-c", f"sleep 600 >&- 2>&- & cat; exit {status}"]
-        result = self.hutch.run("run", *self.limits, *options, "--", *command, input=name, status=status)
+        result = self.hutch.run(
+            "run", *self.limits, *options, "--", *command, input=name, status=status
+        )
         expect(result.stdout, name)
 
     def throwaway_on_image(self, name, random):
