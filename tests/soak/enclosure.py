@@ -39,7 +39,7 @@ def _has_no_children():
 
 
 def run(trial, scenario):
-    """Returns the scenario's notes and its number of faults. Nothing that it leaked outlasts the call."""
+    """Returns its notes and its number of faults. No process or cgroup outlasts the call."""
     processes.adopt_orphans()
     with cgroups.private_groups() as groups, tempfile.TemporaryFile("w+") as report:
         if (worker := os.fork()) == 0:

@@ -1,4 +1,4 @@
-"""Each command that writes, in a state folder that has no room, then more and more until it works."""
+"""Each command that writes, with no room in the state folder, then more until it works."""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""SIGKILL at a random moment of each command that writes, for each process that has a part in it."""
+"""SIGKILL at a random moment of each command that writes, for each process with a part in it."""
 
 import itertools
 import json
@@ -118,7 +118,8 @@ def run(trial):
                         hits["all" if len(roles) > 2 else "+".join(roles)] += 1
                         survived, misses = survived + acknowledged, 0
                         break
+    shares = ", ".join(f"{number} {who}" for who, number in hits.most_common())
     trial.notes += [
-        f"{hits.total()} kills mid-command ({', '.join(f'{n} {who}' for who, n in hits.most_common())})",
+        f"{hits.total()} kills mid-command ({shares})",
         f"{survived} commands succeeded regardless",
     ]
