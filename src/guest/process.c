@@ -9,6 +9,7 @@
 #include "guest/limits.h"
 #include "guest/procfs.h"
 #include "guest/shepherd.h"
+#include "guest/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -221,7 +222,7 @@ void process_signal(struct process *process, int signal_number)
     if (!process->pid)
         sigaddset(&process->early_signals, signal_number);
     else if (!process->exited)
-        kill(-process->pid, signal_number);
+        task_signal_group(process->pid, process->shepherd.pid, signal_number);
 }
 
 void process_end(struct process *process)
