@@ -5,7 +5,8 @@ import { open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 
-import { type Transport, unavailable } from "./transport.js";
+import { errorFrom } from "./errors.js";
+import { MAX_BYTES, type Transport, unavailable } from "./transport.js";
 import type { Listing } from "./types.js";
 
 export class Files {
@@ -18,12 +19,25 @@ export class Files {
     this.#sandbox = sandboxPath;
   }
 
-  async read(path: string): Promise<string> {
-    return (await this.readBytes(path)).toString();
+  async read(path: string, options?: { maxBytes?: number }): Promise<string> {
+    return (await this.readBytes(path, options)).toString();
   }
 
-  readBytes(path: string): Promise<Buffer> {
-    return this.#transport.read("GET", `${this.#sandbox}/files`, { path });
+  async readBytes(path: string, { maxBytes = MAX_BYTES } = {}): Promise<Buffer> {
+    const response = await this.#transport.open("GET", `${this.#sandbox}/files`, { path });
+    const chunks: Buffer[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of response as AsyncIterable<Buffer>) {
+        if ((size += chunk.length) > maxBytes) break;
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw unavailable("the file was cut short", error);
+    }
+    if (size <= maxBytes) return Buffer.concat(chunks);
+    const hint = "download it, or raise maxBytes";
+    throw errorFrom({ code: "too_large", message: `${path} is over ${maxBytes} bytes`, hint });
   }
 
   async write(path: string, content: string | Uint8Array): Promise<void> {

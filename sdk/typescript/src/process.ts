@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 
 import { type ErrorBody, errorFrom } from "./errors.js";
-import { type Transport, unavailable } from "./transport.js";
+import { MAX_BYTES, type Transport, unavailable } from "./transport.js";
 
 const STREAMS = ["stdout", "stderr"] as const;
 
@@ -95,10 +95,19 @@ export class Process implements AsyncIterable<Output> {
     }
   }
 
-  /** Waits for the end. The result has the output that iterating has not taken. */
-  async wait(onOutput?: (output: Output) => void): Promise<ExecResult> {
+  /**
+   * Waits for the end. The result has the output that iterating has not taken. Past `maxBytes` of that, it closes
+   * the command and throws a TooLargeError.
+   */
+  async wait(onOutput?: (output: Output) => void, { maxBytes = MAX_BYTES } = {}): Promise<ExecResult> {
     const kept = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+    let size = 0;
     for await (const output of this) {
+      if ((size += output.data.length) > maxBytes) {
+        this.close();
+        const hint = "iterate over spawn(), send the output to a file, or raise maxBytes";
+        throw errorFrom({ code: "too_large", message: `the command printed over ${maxBytes} bytes`, hint });
+      }
       kept[output.stream].push(output.data);
       onOutput?.(output);
     }

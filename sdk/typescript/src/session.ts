@@ -88,9 +88,13 @@ export class Session {
   /** Runs a command to its end. An exit status other than 0 is no exception. */
   async exec(
     command: string | string[],
-    options: CommandOptions & { input?: string | Uint8Array; onOutput?: (output: Output) => void } = {},
+    options: CommandOptions & {
+      input?: string | Uint8Array;
+      onOutput?: (output: Output) => void;
+      maxBytes?: number;
+    } = {},
   ): Promise<ExecResult> {
-    const { input, onOutput, ...rest } = options;
+    const { input, onOutput, maxBytes, ...rest } = options;
     const running = await this.spawn(command, { ...rest, stdin: input !== undefined });
     const feed = async () => {
       try {
@@ -101,7 +105,7 @@ export class Session {
       }
     };
     try {
-      return (await Promise.all([running.wait(onOutput), feed()]))[0];
+      return (await Promise.all([running.wait(onOutput, { maxBytes }), feed()]))[0];
     } finally {
       running.close();
     }

@@ -12,6 +12,9 @@ import { type ErrorBody, errorFrom } from "./errors.js";
 /** Below the time for which the server keeps an idle connection. */
 const IDLE_MS = 30_000;
 
+/** Of a command's output or a file that is held in memory. The sandbox chooses how much there is. */
+export const MAX_BYTES = 256 << 20;
+
 export type Content = string | Uint8Array | Readable;
 
 export function pathOf(collection: string, name: string): string {

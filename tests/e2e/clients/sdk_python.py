@@ -49,6 +49,12 @@ def commands_and_files(box):
     assert Path("down").read_bytes() == data
     assert "colour" in str(refusal(hutch.InvalidArgumentError, box.call, "file_list", colour=1))
 
+    assert box.exec(["cat", "big"], max_bytes=len(data)).stdout_bytes == data
+    assert box.files.read_bytes("big", max_bytes=len(data)) == data
+    refusal(hutch.TooLargeError, box.files.read, "big", max_bytes=len(data) - 1)
+    refusal(hutch.TooLargeError, box.exec, "cat big; echo >&2", max_bytes=len(data))
+    refusal(hutch.TooLargeError, box.exec, ["yes"], input=data, max_bytes=1000)
+
 
 def blocking():
     with Hutch() as client:

@@ -24,6 +24,14 @@ async function commandsAndFiles(box) {
   await running.signal(15);
   assert.equal((await running.wait()).exitCode, 143);
 
+  const [maxBytes, tooLarge] = [data.length, { code: "too_large" }];
+  await box.files.write("/tmp/data", data);
+  assert.ok(data.equals((await box.exec("cat /tmp/data", { maxBytes })).stdoutBytes));
+  assert.ok(data.equals(await box.files.readBytes("/tmp/data", { maxBytes })));
+  await assert.rejects(box.files.read("/tmp/data", { maxBytes: maxBytes - 1 }), tooLarge);
+  await assert.rejects(box.exec("cat /tmp/data; echo >&2", { maxBytes }), tooLarge);
+  await assert.rejects(box.exec(["yes"], { input: data, maxBytes: 1000 }), tooLarge);
+
   await box.files.write("a b/日本&?#.txt", "text\r\n");
   assert.equal(await box.files.read("/workspace/a b/日本&?#.txt"), "text\r\n");
   await writeFile("up", data);

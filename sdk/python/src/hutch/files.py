@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from .transport import Transport, network_errors
+from .errors import TooLargeError
+from .transport import MAX_BYTES, Transport, network_errors
 
 CHUNK_BYTES = 1 << 20
 
@@ -18,11 +19,21 @@ class AsyncFiles:
         self._transport, self._sandbox = transport, sandbox_path
         self._path = f"{sandbox_path}/files"
 
-    async def read(self, path: str) -> str:
-        return (await self.read_bytes(path)).decode()
+    async def read(self, path: str, *, max_bytes: int = MAX_BYTES) -> str:
+        return (await self.read_bytes(path, max_bytes=max_bytes)).decode()
 
-    async def read_bytes(self, path: str) -> bytes:
-        return await self._transport.read("GET", self._path, {"path": path})
+    async def read_bytes(self, path: str, *, max_bytes: int = MAX_BYTES) -> bytes:
+        content = bytearray()
+        response = await self._transport.open("GET", self._path, {"path": path})
+        async with contextlib.aclosing(response):
+            with network_errors():
+                async for chunk in response.aiter_bytes():
+                    if len(content) + len(chunk) > max_bytes:
+                        raise TooLargeError(
+                            f"{path} is over {max_bytes} bytes", "download it, or raise max_bytes"
+                        )
+                    content += chunk
+        return bytes(content)
 
     async def write(self, path: str, content: str | bytes) -> None:
         data = content.encode() if isinstance(content, str) else content

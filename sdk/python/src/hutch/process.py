@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 import httpx
 
-from .errors import UnavailableError, error_from
-from .transport import Transport, network_errors
+from .errors import TooLargeError, UnavailableError, error_from
+from .transport import MAX_BYTES, Transport, network_errors
 
 Stream = Literal["stdout", "stderr"]
 STREAMS: tuple[Stream, Stream] = ("stdout", "stderr")
@@ -93,11 +93,20 @@ class AsyncProcess:
                     return Output(name, data, self._decoders[name].decode(data))
         raise StopAsyncIteration
 
-    async def wait(self) -> ExecResult:
-        """Waits for the end. The result has the output that iterating has not taken."""
+    async def wait(self, *, max_bytes: int = MAX_BYTES) -> ExecResult:
+        """Waits for the end. The result has the output that iterating has not taken.
+
+        Past `max_bytes` of that, it closes the command and raises TooLargeError.
+        """
         kept = {name: bytearray() for name in STREAMS}
         async for output in self:
             kept[output.stream] += output.data
+            if sum(map(len, kept.values())) > max_bytes:
+                await self.close()
+                raise TooLargeError(
+                    f"the command printed over {max_bytes} bytes",
+                    "iterate over spawn(), send the output to a file, or raise max_bytes",
+                )
         assert self._end
         return ExecResult(
             self._end["exit_code"],

@@ -12,7 +12,7 @@ from .files import AsyncFiles
 from .lease import Lease
 from .options import ExecOptions
 from .process import AsyncProcess, ExecResult
-from .transport import Transport, path_of
+from .transport import MAX_BYTES, Transport, path_of
 
 if TYPE_CHECKING:
     import playwright.async_api
@@ -90,12 +90,13 @@ class AsyncSandbox(Links):
         command: str | Sequence[str],
         *,
         input: str | bytes | None = None,
+        max_bytes: int = MAX_BYTES,
         **options: Unpack[ExecOptions],
     ) -> ExecResult:
         """Runs a command to its end. An exit status other than 0 is no exception."""
         async with await self.spawn(command, stdin=input is not None, **options) as process:
             if input is None:
-                return await process.wait()
+                return await process.wait(max_bytes=max_bytes)
 
             async def feed() -> None:
                 with contextlib.suppress(
@@ -103,7 +104,7 @@ class AsyncSandbox(Links):
                 ):  # It may not read it all.
                     await process.write(input, end=True)
 
-            return (await asyncio.gather(process.wait(), feed()))[0]
+            return (await asyncio.gather(process.wait(max_bytes=max_bytes), feed()))[0]
 
     async def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
         """Calls one of `hutch tools`."""

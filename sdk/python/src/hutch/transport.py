@@ -18,6 +18,8 @@ TIMEOUT = httpx.Timeout(None, connect=30)
 # Below the time for which the server keeps an idle connection.
 LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=30)
 FAREWELL_SECONDS = 40
+# Of a command's output or a file that is held in memory. The sandbox chooses how much there is.
+MAX_BYTES = 256 << 20
 
 
 def path_of(collection: str, name: str) -> str:
