@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,6 +97,8 @@ static int add_member(struct import *job, struct tar_reader *reader, const char 
 {
     /* `docker save` writes a repeated layer as a link from its folder to ../OTHER/layer.tar. */
     const char *target = archive_entry_hardlink(entry) ?: archive_entry_symlink(entry);
+    if (target && strlen(target) >= PATH_MAX)
+        return fail(err, ERR_TOO_LARGE, "the link %.300s has a target of over %d bytes", path, PATH_MAX - 1);
     if (target)
         json_object_set_new(job->links, path,
                             json_string(after_prefix(target, "../") ?: after_prefix(target, "./") ?: target));

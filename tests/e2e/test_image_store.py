@@ -230,6 +230,7 @@ def test_damaged_archives_are_refused_and_leave_nothing(hutch):
         (archive_of(oci_files(NOTE, rootfs=lying)), "the configuration says"),
         (archive_of(oci_files(NOTE, rootfs=lying, compress=bytes)), "the configuration says"),
         (archive_of(oci_files(NOTE, architecture="mips")), "is for linux/mips"),
+        (tar_of([symlink("layer.tar", "x" * 4096)]), "a target of over 4095 bytes"),
         (archive_of(oci_files(*[NOTE] * 257)), "at most 256 layers"),
     ]:
         assert cause in refusal(hutch, archive)
