@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "placement/host_program.h"
+#include "repo/search_path.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -32,19 +33,6 @@ static const struct {
     {"AWS_ENDPOINT_URL_SSO_OIDC"},
 };
 
-/* Without folders such as .venv/bin, where the agent could leave an `aws` for the host to run. */
-static json_t *trusted_search_path(const struct site *site)
-{
-    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
-    AUTO_BUF struct buf kept = {0};
-    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *program = xasprintf("%s/aws", folder);
-        if (*folder == '/' && !host_program_is_redirectable(site, program))
-            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
-    }
-    return json_bytes(kept.length ? kept.data : "/usr/bin:/bin");
-}
-
 static char *absolute(const char *path)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
@@ -53,12 +41,30 @@ static char *absolute(const char *path)
     return *path == '/' || !here ? xstrdup(path) : xasprintf("%s/%s", here, path);
 }
 
+/*
+ * The CLI is Python, often behind a shell script. These variables make either load code, and one that names a
+ * folder above a writable mount is as bad as one within, so none is passed on.
+ */
+static void keep_code_out(const struct site *site, json_t *env)
+{
+    static const char *const loaders[] = {
+        "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPLATLIBDIR", "PYTHONPYCACHEPREFIX",
+        "BASH_ENV",   "LD_*"};
+    FOR_EACH(name, loaders)
+        json_object_set_new(env, *name, json_null());
+    AUTO_FREE char *own_packages = absolute("~/.local/lib");
+    if (host_program_is_redirectable(site, own_packages))
+        json_object_set_new(env, "PYTHONNOUSERSITE", json_string("1"));
+}
+
 json_t *aws_cli_environment(const struct site *site, struct error *err)
 {
+    AUTO_FREE char *path = search_path_for(site, "aws");
     /* With instance metadata, a profile that lacks credentials would get those of the machine. */
     AUTO_JSON json_t *env =
         json_pack("{s:n, s:s, s:s, s:s, s:o}", "AWS_*", "AWS_EC2_METADATA_DISABLED", "true", "AWS_PAGER", "",
-                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", trusted_search_path(site));
+                  "AWS_CLI_AUTO_PROMPT", "off", "PATH", json_bytes(path));
+    keep_code_out(site, env);
     FOR_EACH(variable, carried) {
         const char *set = getenv(variable->name) ?: "";
         AUTO_FREE char *usual = variable->in_home ? xasprintf("~/%s", variable->in_home) : NULL;

@@ -143,9 +143,12 @@ static int keep_fetched(const struct repo *repo, const char *name, struct error 
         git_run(repo->git_dir, ARGV("for-each-ref", "--format=%(objectname) %(refname:lstrip=3)", prefix),
                 &tips, err) < 0)
         return -1;
+    AUTO_JSON json_t *is_unique = json_object();
+    for (char *rest = unique, *commit; (commit = strsep(&rest, "\n"));)
+        json_object_set_new(is_unique, commit, json_true());
     for (char *rest = tips, *branch; (branch = strsep(&rest, "\n"));) {
         const char *commit = strsep(&branch, " ");
-        if (!branch || !strstr(unique, commit))
+        if (!branch || !json_object_get(is_unique, commit))
             continue;
         AUTO_FREE char *ref = xasprintf("refs/hutch/%s-%.12s", branch, commit);
         AUTO_FREE char *shown = text_printable(ref);

@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "repo/git.h"
+#include "repo/search_path.h"
 #include "repo/tree.h"
 
 static bool is_covered(const json_t *mounted, const char *path)
@@ -16,27 +17,14 @@ static bool is_covered(const json_t *mounted, const char *path)
     return false;
 }
 
-/* Each step counts, as a link in a mount may lead out of it now and elsewhere later. */
-static bool leads_through(const json_t *mounted, const char *path)
-{
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        AUTO_FREE char *step = xstrndup(path, (size_t)(end - path));
-        AUTO_FREE char *real = realpath(step, NULL);
-        if (is_covered(mounted, real ?: step))
-            return true;
-    }
-    return false;
-}
-
 char *direct_search_path(const json_t *mounted)
 {
-    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
-    AUTO_BUF struct buf kept = {0};
-    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));)
-        if (*folder == '/' && (json_array_size(mounted) == 0 || !leads_through(mounted, folder)))
-            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
-    return xstrdup(kept.length ? kept.data : "/usr/bin:/bin");
+    AUTO_JSON json_t *config = json_pack("{s:[]}", "mounts");
+    for (size_t i = 0; i < json_array_size(mounted); i++)
+        json_array_append_new(
+            json_object_get(config, "mounts"),
+            json_pack("{s:O, s:b}", "source", json_array_get(mounted, i), "writable", true));
+    return search_path_for(&(struct site){.config = config}, "git");
 }
 
 /* Whether the folder's own .git leads here, which nobody can arrange without writing to that folder. */

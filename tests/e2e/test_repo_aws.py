@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -127,6 +128,19 @@ def test_profiles_work_inside_and_renew(hutch, checkout, aws):
     assert all(call.endswith(" true") for call in aws.calls())
     search = ["grep", "-rl", "--devices=skip", "secret-of-", hutch.home]
     assert subprocess.run(search, capture_output=True, timeout=60).stdout == b""
+
+
+def test_the_hosts_cli_loads_no_code_from_a_writable_mount(hutch, checkout, aws, tmp_path):
+    ran, local = tmp_path / "ran", tmp_path / "home/.local"
+    ask = ["/usr/bin/python3", "-m", "site", "--user-site"]
+    own = Path(subprocess.run(ask, env=hutch.env, capture_output=True, text=True).stdout.strip())
+    own.mkdir(parents=True)
+    for path in checkout.path / "sitecustomize.py", own / "usercustomize.py":
+        path.write_text(f"open('{ran}', 'a').write(__file__)")
+    hutch.env["PYTHONPATH"] = str(checkout.path)
+    status = checkout.setup("--direct", "--aws-profile=keys", f"--mount={local}:/mnt/local:rw")
+    assert "AKIAKEYS" in Sandbox(hutch, status["sandbox"]).exec(*BRIDGE, "aws-keys").stdout
+    assert not ran.exists(), ran.read_text()
 
 
 def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws, tmp_path):

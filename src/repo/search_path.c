@@ -1,0 +1,17 @@
+#include "repo/search_path.h"
+
+#include "base/text.h"
+#include "placement/host_program.h"
+
+char *search_path_for(const struct site *site, const char *program)
+{
+    bool has_mounts = json_array_size(json_object_get(site->config, "mounts")) > 0;
+    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
+    AUTO_BUF struct buf kept = {0};
+    for (char *rest = all, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, program);
+        if (*folder == '/' && !(has_mounts && host_program_is_redirectable(site, path)))
+            buf_printf(&kept, "%s%s", kept.length ? ":" : "", folder);
+    }
+    return xstrdup(kept.length ? kept.data : "/usr/bin:/bin");
+}
