@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -42,6 +43,29 @@ char *catalog_record_path(const char *name)
     for (char *slash = strchr(path, '/'); (slash = strchr(slash + 1, '/'));)
         *slash = '+';
     return path;
+}
+
+static int is_record(const struct dirent *entry)
+{
+    return streq(strrchr(entry->d_name, '.') ?: "", ".json");
+}
+
+int catalog_list(const char *state_root, char ***names, struct error *err)
+{
+    AUTO_FREE char *folder = xasprintf("%s/" CATALOG_FOLDER "/names", state_root);
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_record, alphasort);
+    if (count < 0)
+        return fail_errno(err, "cannot list the images");
+    *names = xcalloc((size_t)count + 1, sizeof(char *));
+    for (int i = 0; i < count; i++) {
+        char *name = xstrndup(entries[i]->d_name, strlen(entries[i]->d_name) - strlen(".json"));
+        for (char *plus = name; (plus = strchr(plus, '+'));)
+            *plus = '/';
+        (*names)[i] = name;
+        free(entries[i]);
+    }
+    return 0;
 }
 
 int catalog_hold(const char *state_root, struct error *err)

@@ -33,6 +33,8 @@ enum {
 char *catalog_name(const char *given, struct error *err);
 /* Where that name's record is, relative to CATALOG_FOLDER. To be freed. */
 char *catalog_record_path(const char *name);
+/* The names that have a record, sorted. They come from the folder unchecked. */
+int catalog_list(const char *state_root, char ***names, struct error *err);
 /* Creates the store if need be, and returns a descriptor that holds its lock, shared. */
 int catalog_hold(const char *state_root, struct error *err);
 /* ERR_NOT_FOUND comes with a hint on how to get the image. */

@@ -1,5 +1,7 @@
 /* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
+#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/complete.h"
 #include "front/front.h"
 #include "repo/verbs.h"
 
@@ -69,5 +71,7 @@ static const struct verb verbs[] = {
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && streq(argv[1], COMPLETE_OPTION))
+        return cli_complete(argv + 2);
     return front_main(argc, argv, verbs);
 }

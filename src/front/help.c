@@ -33,6 +33,18 @@ void help_overview(FILE *out, const char *family)
           out);
 }
 
+char *help_param_synopsis(const struct param *param)
+{
+    AUTO_FREE char *label = param_label(param);
+    struct buf text = {0};
+    if (param->letter)
+        buf_printf(&text, "-%c, ", param->letter);
+    buf_append_text(&text, label);
+    if (!(param->flags & PARAM_POSITIONAL) && param->type != PARAM_BOOL)
+        buf_printf(&text, " %s", param->placeholder ?: param->choices);
+    return buf_take(&text);
+}
+
 static void print_params(FILE *out, const char *heading, const struct param *params, unsigned kind)
 {
     for (const struct param *param = params; param->name; param++) {
@@ -40,48 +52,46 @@ static void print_params(FILE *out, const char *heading, const struct param *par
             continue;
         if (heading)
             fprintf(out, "\n%s:\n", TAKE(heading));
-        AUTO_FREE char *label = param_label(param);
-        AUTO_BUF struct buf left = {0};
-        if (param->letter)
-            buf_printf(&left, "-%c, ", param->letter);
-        buf_append_text(&left, label);
-        if (!(param->flags & PARAM_POSITIONAL) && param->type != PARAM_BOOL)
-            buf_printf(&left, " %s", param->placeholder ?: param->choices);
-        if (left.length + 2 > OPTION_COLUMN)
-            buf_printf(&left, "\n  %*s", OPTION_COLUMN, "");
-        fprintf(out, "  %-*s%s", OPTION_COLUMN, left.data, param->summary);
+        AUTO_FREE char *left = help_param_synopsis(param);
+        if (strlen(left) + 2 > OPTION_COLUMN)
+            fprintf(out, "  %s\n  %*s%s", left, OPTION_COLUMN, "", param->summary);
+        else
+            fprintf(out, "  %-*s%s", OPTION_COLUMN, left, param->summary);
         if (param->fallback)
             fprintf(out, " (default: %s)", param->fallback);
         fputc('\n', out);
     }
 }
 
-static void print_usage(FILE *out, const struct operation *operation)
+char *help_synopsis(const struct operation *operation)
 {
     bool has_options = operation->flags & OP_CREATES;
     const struct param *command = NULL;
-    fprintf(out, "Usage: hutch %s", operation->command);
+    struct buf text = {0};
+    buf_printf(&text, "hutch %s", operation->command);
     for (const struct param *param = operation->params; param->name; param++) {
         AUTO_FREE char *label = param_label(param);
         bool required = param->flags & PARAM_REQUIRED;
         if (param->flags & PARAM_COMMAND)
             command = param;
         else if (param->flags & PARAM_POSITIONAL)
-            fprintf(out, required ? " %s" : " [%s]", label);
+            buf_printf(&text, required ? " %s" : " [%s]", label);
         else if (required)
-            fprintf(out, " %s %s", label, param->placeholder);
-        else
+            buf_printf(&text, " %s %s", label, param->placeholder);
+        else if (!(param->flags & PARAM_HIDDEN))
             has_options = true;
     }
-    fputs(has_options ? " [OPTIONS]" : "", out);
+    buf_append_text(&text, has_options ? " [OPTIONS]" : "");
     if (command)
-        fprintf(out, command->flags & PARAM_REQUIRED ? " -- %s..." : " [-- %s...]", command->placeholder);
+        buf_printf(&text, command->flags & PARAM_REQUIRED ? " -- %s..." : " [-- %s...]",
+                   command->placeholder);
+    return buf_take(&text);
 }
 
 void help_command(FILE *out, const struct operation *operation)
 {
-    print_usage(out, operation);
-    fprintf(out, "\n\n%s.\n", operation->summary);
+    AUTO_FREE char *synopsis = help_synopsis(operation);
+    fprintf(out, "Usage: %s\n\n%s.\n", synopsis, operation->summary);
     if (operation->details)
         fprintf(out, "\n%s\n", operation->details);
     print_params(out, "Arguments", operation->params, PARAM_POSITIONAL);

@@ -41,7 +41,7 @@ static bool take_global(const char *word, struct invocation *invocation)
     return flag;
 }
 
-static const struct operation *find_command(const char *command)
+const struct operation *parse_find_command(const char *command)
 {
     for (const struct operation *operation = operations; operation->name; operation++)
         if (operation->command && streq(operation->command, command))
@@ -89,7 +89,7 @@ static int parse_command(char *const **words, struct invocation *invocation, str
             invocation->help = true;
         else if (!invocation->family && is_family(word))
             invocation->family = word;
-        else if (!(invocation->operation = find_command(command)))
+        else if (!(invocation->operation = parse_find_command(command)))
             return unknown_command(command, invocation->family, err);
     }
     return 0;
@@ -112,12 +112,27 @@ static const struct param *find_option(const struct operation *operation, const 
     return NULL;
 }
 
+/* Of "--name=VALUE" or "-nVALUE". To be freed. `*value` is NULL if the word has none. */
+static char *split_option(const char *word, const char **value)
+{
+    char *label = xstrndup(word, word[1] == '-' ? strcspn(word, "=") : 2);
+    const char *rest = word + strlen(label);
+    *value = *rest ? rest + (*rest == '=') : NULL;
+    return label;
+}
+
+const struct param *parse_find_option(const struct operation *operation, const char *word, const char **value)
+{
+    *value = NULL;
+    AUTO_FREE char *label = *word == '-' ? split_option(word, value) : NULL;
+    return label ? find_option(operation, label, &(struct guess){0}) : NULL;
+}
+
 /* Takes --name VALUE, --name=VALUE, -n VALUE or -nVALUE, and leaves *words at the last word used. */
 static int parse_option(char *const **words, struct invocation *invocation, struct error *err)
 {
-    const char *word = **words;
-    AUTO_FREE char *label = xstrndup(word, word[1] == '-' ? strcspn(word, "=") : 2);
-    const char *rest = word + strlen(label), *value = *rest ? rest + (*rest == '=') : NULL;
+    const char *value;
+    AUTO_FREE char *label = split_option(**words, &value);
     struct guess guess = {0};
     const struct param *param = find_option(invocation->operation, label, &guess);
     if (!param) {

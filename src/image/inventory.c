@@ -1,40 +1,26 @@
 #include "image/inventory.h"
 
 #include "api/store.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
-
-#include <dirent.h>
 
 static json_t *unreadable(const char *name, const struct error *problem)
 {
     return json_pack("{s:o, s:o}", "name", json_text(name), "detail", json_text(problem->message));
 }
 
-static int is_record(const struct dirent *entry)
-{
-    return streq(strrchr(entry->d_name, '.') ?: "", ".json");
-}
-
 int inventory_images(const struct image_store *store, json_t **records, struct error *err)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(store->dir_fd, "names", &entries, is_record, alphasort);
-    if (count < 0)
-        return fail_errno(err, "cannot list the images");
+    AUTO_STRV char **names = NULL;
+    if (catalog_list(store->state_root, &names, err) < 0)
+        return -1;
     *records = json_array();
-    for (int i = 0; i < count; i++) {
-        char *name = entries[i]->d_name;
-        name[strlen(name) - strlen(".json")] = '\0';
-        for (char *plus = name; (plus = strchr(plus, '+'));)
-            *plus = '/';
+    for (char **name = names; *name; name++) {
         json_t *record;
         struct error problem;
-        if (catalog_read(store->state_root, name, &record, &problem) == 0)
+        if (catalog_read(store->state_root, *name, &record, &problem) == 0)
             json_array_append_new(*records, record);
         else if (problem.code != ERR_NOT_FOUND)
-            json_array_append_new(*records, unreadable(name, &problem));
-        free(entries[i]);
+            json_array_append_new(*records, unreadable(*name, &problem));
     }
     return 0;
 }
