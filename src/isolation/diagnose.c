@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static bool first_word_is(const char *path, const char *word)
 {
@@ -54,12 +55,15 @@ static int explain_limit(struct error *err)
 static int explain_apparmor(struct error *err)
 {
     AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
-    AUTO_FREE char *profile = install_path("share/hutch/apparmor/hutch-guest");
+    AUTO_FREE char *setup = install_path("share/hutch/apparmor/setup.sh");
     name_cause(err, "AppArmor lets only programs with a profile use user namespaces, and Hutch has none");
+    if (access(setup, F_OK) == 0)
+        return error_hint(err, "sudo '%s' install", setup);
+    /* At the other end of a remote placement, the guest is all there is. */
     return error_hint(err,
-                      "sed 's|/usr/" GUEST_PROGRAM "|%s|' '%s' | sudo tee /etc/apparmor.d/hutch-guest && "
-                      "sudo apparmor_parser -r /etc/apparmor.d/hutch-guest",
-                      guest, profile);
+                      "there, run: echo 'abi <abi/4.0>, profile \"%s\" flags=(unconfined) { userns, }' | "
+                      "sudo tee /etc/apparmor.d/hutch-visitor | sudo apparmor_parser -r",
+                      guest);
 }
 
 int diagnose_namespaces(struct error *err)

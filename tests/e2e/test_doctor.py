@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,7 @@ BROKEN_MACHINES = {
     "apparmor": (
         REFUSING.format(setting="apparmor_restrict_unprivileged_userns", value=1),
         "AppArmor",
-        "apparmor_parser -r",
+        "apparmor/setup.sh' install",
     ),
     "seccomp": (
         f"exec {sys.executable} -c '{FILTERED}' {CLONE} \"$@\"",
@@ -109,12 +110,20 @@ def test_doctor_and_start_name_the_cause_and_the_remedy(hutch, tmp_path, machine
 
 def test_the_apparmor_remedy_is_a_profile_for_this_install(hutch, tmp_path):
     _, report = on_machine(hutch, tmp_path, BROKEN_MACHINES["apparmor"][0], "doctor")
-    making = report["error"]["hint"].partition(" | sudo ")[0]
-    profile = subprocess.run(
-        ["sh", "-c", making], capture_output=True, text=True, check=True
-    ).stdout
-    guest = hutch.program.resolve().parent.parent / "libexec/hutch/hutch-guest"
-    assert f'profile hutch-guest "{guest}" ' in profile and "userns," in profile
+    sudo, setup, action = shlex.split(report["error"]["hint"])
+    assert (sudo, action) == ("sudo", "install")
+    profile = subprocess.check_output([setup, "print"], text=True)
+    programs = hutch.program.resolve().parents[1] / "libexec/hutch"
+    name = ".".join(programs.parts[1:])
+    assert f'profile {name} "{programs}/hutch-{{guest,image}}" ' in profile
+    assert "userns," in profile
+
+
+def test_a_guest_without_the_rest_of_an_install_gives_the_profile_itself(hutch, tmp_path):
+    prefix = hutch.program.resolve().parents[1]
+    script = f"mount -t tmpfs none {prefix}/share\n" + BROKEN_MACHINES["apparmor"][0]
+    _, report = on_machine(hutch, tmp_path, script, "doctor")
+    assert f'profile "{prefix}/libexec/hutch/hutch-guest" ' in report["error"]["hint"]
 
 
 def test_an_unusable_state_folder_fails(hutch):
