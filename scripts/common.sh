@@ -10,6 +10,19 @@ die() {
     exit 1
 }
 
+# Prints what `uname -m` calls one of Debian's architectures.
+machine_of() {
+    case $1 in
+    amd64) echo x86_64 ;;
+    arm64) echo aarch64 ;;
+    *) die "Hutch is built for amd64 or arm64, not for '$1'" ;;
+    esac
+}
+
+other_architecture() {
+    if [ "$1" = amd64 ]; then echo arm64; else echo amd64; fi
+}
+
 # cached NAME KEY_FILE FILL: prints a folder that `FILL FOLDER KEY_FILE` has filled, once for each
 # content of KEY_FILE. Every checkout of this user shares it.
 cached() {
@@ -26,7 +39,26 @@ cached() {
     echo "$dir"
 }
 
+has_new_node() {
+    command -v node >/dev/null && printf '%s\n' v20.19 "$(node --version)" | sort --check=quiet --version-sort
+}
+
+# Prints the path of Node, which has npm beside it. Debian 12 and Ubuntu 24.04 have one that is too old.
+node_program() {
+    local folder
+    if ! has_new_node && command -v micromamba >/dev/null; then
+        folder=$(cached nodejs "$top/scripts/conda-node.txt" install_conda_packages) && echo "$folder/bin/node"
+    else
+        has_new_node || echo "What needs Node 20.19 or later will fail: install it or micromamba" >&2
+        command -v node || die "node is not installed" "install Node 20.19 or later, or micromamba"
+    fi
+}
+
 install_node_packages() {
+    local node
+    node=$(node_program) || return
+    local PATH=${node%/*}:$PATH
+    command -v npm >/dev/null || die "npm is not installed" "install Node 20.19 or later with npm, or micromamba"
     echo "Installing the packages of package-lock.json into $1"
     mkdir "$1" && cp "$top"/package{,-lock}.json "$1" &&
         (umask 022 && cd "$1" && npm ci --ignore-scripts --no-audit --no-fund)
@@ -37,19 +69,26 @@ node_packages() {
     cached node "$top/package-lock.json" install_node_packages
 }
 
-# Fetches from the machine's apt sources, which are read afresh as its own lists may be old.
+# private_apt DIR ARGUMENTS...: apt-get on the machine's sources, for any user, as if nothing were
+# installed. It keeps lists of its own in DIR, as the machine's may be old, and downloads to DIR/archives.
+private_apt() {
+    mkdir -p "$1/lists/partial" "$1/archives/partial" &&
+        apt-get -qq -o "Dir::State=$1" -o Dir::State::status=/dev/null -o "Dir::Cache=$1" \
+            -o APT::Sandbox::User=root "${@:2}"
+}
+
 download_mirror() {
-    local wanted apt=(apt-get -qq -o "Dir::State=$1/apt" -o Dir::State::status=/dev/null
-        -o "Dir::Cache=$1/apt" -o "Dir::Cache::Archives=$1" -o APT::Sandbox::User=root)
+    local wanted
     echo "Downloading the packages of the base image into $1"
     mapfile -t wanted < <("$top/share/image/packages.sh" base)
     (
         umask 022
         # The tests install libutempter0, which is small and has a file whose group is not root.
-        mkdir -p "$1/partial" "$1/apt/lists/partial" && cd "$1" && "${apt[@]}" update &&
-            "${apt[@]}" install --download-only --no-install-recommends '?essential' apt libutempter0 \
+        private_apt "$1/apt" update &&
+            private_apt "$1/apt" install --download-only --no-install-recommends '?essential' apt libutempter0 \
                 "${wanted[@]}" &&
-            rm -r apt partial lock && for file in *[%+~]*; do mv "$file" "${file//[%+~]/-}"; done &&
+            cd "$1" && mv apt/archives/*.deb . && rm -r apt &&
+            for file in *[%+~]*; do mv "$file" "${file//[%+~]/-}"; done &&
             dpkg-scanpackages . >Packages 2>/dev/null
     )
 }

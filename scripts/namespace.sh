@@ -43,6 +43,16 @@ share() {
     mount --bind "$1" "$target"
 }
 
+# share_node PROGRAM: shows it as /tmp/bin/node. conda's needs the rest of its folder, and would look
+# for OpenSSL's settings where it was installed, which another user cannot reach.
+share_node() {
+    [[ $1 = "$cache"/* ]] || { share "$1" bin/node && return; }
+    share "${1%/bin/node}" node
+    printf '#!/bin/sh\nOPENSSL_CONF=/dev/null exec /tmp/node/bin/node "$@"\n' |
+        install -D /dev/stdin "$HUTCH_STAGE/tmp/bin/node"
+    ln -s ../node/bin/npm "$HUTCH_STAGE/tmp/bin/npm"
+}
+
 # cover FILE: shows standard input in place of FILE.
 cover() {
     cat >"$HUTCH_STAGE/${1##*/}"

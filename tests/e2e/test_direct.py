@@ -5,7 +5,6 @@ import ipaddress
 import json
 import os
 import platform
-import shutil
 import signal
 import subprocess
 import sys
@@ -85,13 +84,12 @@ def get(sandbox, host, port=80):
 
 
 def test_clients_reach_names_and_addresses(internet):
-    node = os.path.realpath(shutil.which("node"))
-    sandbox = internet.start("--mount", f"{node}:/opt/node")
+    sandbox = internet.start()
     fetch = "fetch(process.argv[1]).then(reply => reply.text()).then(console.log)"
     urlopen = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())"
     for host in ["site.test", "11.0.0.2"]:
         url = f"http://{host}/"
-        assert sandbox.exec("env", "-i", "/opt/node", "-e", fetch, url).stdout == "far\n"
+        assert sandbox.exec("env", "-i", "/usr/bin/node", "-e", fetch, url).stdout == "far\n"
         assert python(sandbox, urlopen, url) == "far\n"
     for host in ["site.test", "SITE.test.", "six.test", "11.0.0.2", "::ffff:11.0.0.2"]:
         assert get(sandbox, host) == "far", host

@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import shutil
 import ssl
 import subprocess
 
@@ -94,7 +93,6 @@ def test_https_is_verified_end_to_end(pinned, http_server, tmp_path):
 
 def test_websockets_work_from_node(hutch):
     mounts = {
-        shutil.which("node"): "node",
         CLIENTS / "websocket-echo.cjs": "echo.cjs",
         CLIENTS.parents[2] / "node_modules/ws": "node_modules/ws",
     }
@@ -105,7 +103,7 @@ def test_websockets_work_from_node(hutch):
         try:
             port = int(read_until(server.stdout, b"\n"))
             for mode in ("connect", "upgrade"):
-                client = ["/opt/client/node", "/opt/client/echo.cjs", mode]
+                client = ["node", "/opt/client/echo.cjs", mode]
                 assert sandbox.exec(*client, f"ws://site.test:{port}/").stdout == "same\n"
         finally:
             server.kill()
