@@ -1,23 +1,39 @@
 # A front for CMake and the scripts; docs/development.md describes each target.
 
 PREFIX ?= /usr/local
+# Not from the environment, where other toolchains set these names.
+ARCH =
+CROSS =
 
-.PHONY: all install deb test lint fuzz soak bench demo clean
+.PHONY: all install deb test test-cross test-package test-source lint fuzz soak bench demo clean
 .NOTPARALLEL:
 
 all:
 	@scripts/build build
 
 install: all
-	cmake --install build --prefix "$(PREFIX)"
+	cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 deb:
-	@scripts/install-packages build deb
-	@scripts/deb
+	@scripts/install-packages build deb $(if $(filter no,$(CROSS)),,cross)
+	@ARCH="$(ARCH)" CROSS="$(CROSS)" scripts/deb
 
 test:
+	@scripts/check-tools
 	@scripts/install-packages build browser desktop test
 	@scripts/test
+
+test-cross:
+	@scripts/install-packages build cross
+	@tests/package/cross
+
+test-package: deb
+	@scripts/install-packages clean-root
+	@tests/package/run deb "$$(ls -t build/hutch_*.deb | head -n 1)"
+
+test-source:
+	@scripts/install-packages clean-root
+	@tests/package/run source
 
 lint:
 	@scripts/install-packages build lint
