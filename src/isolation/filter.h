@@ -8,6 +8,7 @@ enum filter {
     FILTER_NO_NESTING, /* refuses user namespaces and mounts */
     FILTER_NO_SETID,   /* refuses setuid and setgid modes, and file capabilities */
     FILTER_FAKE_IDS,   /* changes of owner and of user succeed without effect */
+    FILTER_KEEPER,     /* the keeper's own allow-list, on the host */
 };
 
 /* Needs no_new_privs or CAP_SYS_ADMIN. */

@@ -16,8 +16,9 @@ add_executable(generate-filters ${here}/seccomp/generate.c)
 target_link_libraries(generate-filters PRIVATE seccomp)
 add_custom_command(
   OUTPUT ${out}/filters.inc
-  COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
-          $<TARGET_FILE:generate-filters> ${here}/seccomp/allowed.txt ${out}/filters.inc
-  DEPENDS generate-filters ${here}/seccomp/allowed.txt)
+  COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0 ${CMAKE_CROSSCOMPILING_EMULATOR}
+          $<TARGET_FILE:generate-filters> ${here}/seccomp/allowed.txt ${here}/seccomp/keeper.txt
+          ${out}/filters.inc
+  DEPENDS generate-filters ${here}/seccomp/allowed.txt ${here}/seccomp/keeper.txt)
 add_custom_target(filters DEPENDS ${out}/filters.inc)
 add_dependencies(isolation filters)

@@ -11,10 +11,12 @@
 #include "keeper/apps.h"
 #include "keeper/bridge.h"
 #include "keeper/control.h"
+#include "keeper/deputy.h"
 #include "keeper/kits.h"
 #include "keeper/launcher.h"
 #include "keeper/lease.h"
 #include "keeper/pause.h"
+#include "keeper/privileges.h"
 #include "keeper/reach.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
@@ -74,15 +76,12 @@ static void on_finished(void *context)
 static void on_guest_ended(void *context, json_t *result, const struct error *why)
 {
     struct keeper *keeper = context;
-    const struct site *site = &keeper->guest.site;
     struct error err;
     if (keeper->egress)
         egress_close_all(keeper->egress);
     bridge_close_all();
     mux_destroy(TAKE(keeper->guest.mux));
-    if (keeper->guest.placement &&
-        (keeper->guest.placement->kill(site, &err) < 0 ||
-         (json_get_bool(site->config, "throwaway") && site_erase(site, false, &err) < 0)))
+    if (keeper->guest.placement && deputy_end(&keeper->guest.site, &err) < 0)
         log_line("%s", err.message);
     farewell = timer_new(on_finished, NULL);
     timer_start(farewell, FAREWELL_MS);
@@ -177,9 +176,16 @@ void keeper_forget_runtime(struct keeper *keeper)
 static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
 {
     struct site *site = &keeper->guest.site;
-    if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0 ||
-        !(keeper->guest.placement = site_placement(site, err)))
+    /* The holder has read it, unless that failed; but an earlier keeper may have changed it since. */
+    if (keeper->respawned || !site->config) {
+        site_finish(site);
+        if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0)
+            return -1;
+    }
+    const struct placement *placement = site_placement(site, err);
+    if (!placement)
         return -1;
+    keeper->guest.placement = deputy_placement(placement);
     if (keeper->failed) {
         *err = keeper->failure;
         return -1;
@@ -204,6 +210,8 @@ void keeper_run(struct keeper *keeper, const char *name)
         keeper_connect_guest(keeper);
 
     if (!keeper->stopping) {
+        if (keeper->guest.mux) /* a remote guest is yet to be reached */
+            privileges_confine_keeper(&keeper->guest.site);
         control_enforce(keeper);
         start_expiry(keeper);
         if (keeper->respawned)

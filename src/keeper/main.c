@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keeper/deputy.h"
 #include "keeper/keeper.h"
+#include "keeper/privileges.h"
 #include "keeper/reach.h"
 
 #include <errno.h>
@@ -19,6 +21,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,9 +42,11 @@ static int listen_on_loopback(void)
     return take_fd(&fd);
 }
 
-/* Reaps orphans too, and passes on a request to end. The signals are blocked. */
-static int wait_for_keeper(pid_t keeper, const sigset_t *signals, bool *terminating)
+/* Runs its errands, reaps orphans too, and passes on a request to end. */
+static int wait_for_keeper(pid_t keeper, const struct site *site, int signal_fd, int errand_fd,
+                           bool *terminating)
 {
+    struct pollfd waits[] = {{signal_fd, POLLIN}, {errand_fd, POLLIN}};
     for (;;) {
         int status, keeper_status = -1;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
@@ -51,8 +56,12 @@ static int wait_for_keeper(pid_t keeper, const sigset_t *signals, bool *terminat
             return keeper_status;
         if (*terminating)
             kill(keeper, SIGTERM);
-        int received = sigwaitinfo(signals, NULL);
-        *terminating |= received == SIGTERM || received == SIGHUP;
+        poll(waits, COUNT(waits), -1);
+        if (waits[1].revents && !deputy_serve(errand_fd, site))
+            waits[1].fd = -1;
+        struct signalfd_siginfo received;
+        if (waits[0].revents && read(signal_fd, &received, sizeof(received)) > 0)
+            *terminating |= received.ssi_signo != SIGCHLD;
     }
 }
 
@@ -67,11 +76,17 @@ static int hold(struct keeper *keeper, const char *name)
     sigprocmask(SIG_BLOCK, &signals, &before);
     sigaddset(&before, SIGTERM); /* until the keeper is ready for it */
     sigaddset(&before, SIGHUP);
+    int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
     for (int early_deaths = 0;; keeper->respawned = true) {
         int64_t born = loop_now();
-        pid_t pid = fork();
+        int errands[2];
+        bool can_fork = signal_fd >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, errands) == 0;
+        pid_t pid = can_fork ? fork() : -1;
         if (pid == 0) {
+            close(signal_fd);
+            close(errands[0]);
+            deputy_connect(errands[1]);
             prctl(PR_SET_NAME, "hutch-keeper");
             keeper_lock_sign(HOLDER_LOCK_FD, ROLE_KEEPER);
             sigprocmask(SIG_SETMASK, &before, NULL);
@@ -82,7 +97,9 @@ static int hold(struct keeper *keeper, const char *name)
             log_line("cannot fork the keeper: %s", strerror(errno));
             return 1;
         }
-        int status = wait_for_keeper(pid, &signals, &terminating);
+        close(errands[1]);
+        int status = wait_for_keeper(pid, &keeper->guest.site, signal_fd, errands[0], &terminating);
+        close(errands[0]);
         if (status == 0)
             return 0;
         AUTO_FREE char *how = describe_wait_status(status);
@@ -108,6 +125,7 @@ int main(int argc, char **argv)
     }
     keeper_lock_sign(HOLDER_LOCK_FD, ROLE_HOLDER);
     prctl(PR_SET_NAME, "hutch-holder");
+    privileges_hide_memory();
     raise_file_limit();
 
     static struct keeper keeper;
@@ -121,5 +139,8 @@ int main(int argc, char **argv)
         fail_errno(&keeper.failure, "cannot open a port on 127.0.0.1");
         keeper.failed = true;
     }
+    struct error ignored; /* the keeper tries again, and reports it */
+    if (site_open(&keeper.guest.site, argv[2], false, &ignored) == 0)
+        site_load(&keeper.guest.site, &ignored);
     return hold(&keeper, argv[2]);
 }

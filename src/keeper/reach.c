@@ -6,7 +6,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "far/far.h"
+#include "keeper/deputy.h"
 #include "keeper/lease.h"
+#include "keeper/privileges.h"
 #include "placement/remote.h"
 
 #include <fcntl.h>
@@ -16,7 +18,6 @@
 
 enum {
     PROBE_MS = 20000,
-    LAST_PROBE_MS = 4000, /* callers wait for this one, to learn why their calls ended */
     BACKOFF_MIN_MS = 250,
     BACKOFF_MAX_MS = 15000,
     STREAM_MS = 30000,
@@ -194,6 +195,7 @@ static void on_preamble(void *context)
 void reach_await_stream(struct keeper *keeper, struct stream *stream,
                         void (*ready)(struct keeper *keeper, struct stream *stream))
 {
+    privileges_confine_keeper(&keeper->guest.site);
     reach.has_problem = false; /* callers now wait for the greeting */
     reach.stream = stream;
     reach.ready = ready;
@@ -258,7 +260,7 @@ void reach_lost(struct keeper *keeper, const struct error *why)
     if (keeper->stopping || keeper->cut_off)
         return;
     keeper->cut_off = true;
-    enum fate fate = remote_probe(site, LAST_PROBE_MS, &err);
+    enum fate fate = deputy_probe(site, &err);
     /* A guest that is there but cannot be talked to would have us go round for ever. */
     if (fate == FATE_RUNNING && !reach.is_established && !keeper->respawned) {
         err = *why;

@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -354,7 +355,7 @@ def test_an_install_can_be_moved_and_linked_to(hutch, tmp_path):
     hutch.program.symlink_to(prefix / "bin/hutch")
     sandbox = hutch.start("box")
     assert sandbox.sh("echo fine") == "fine\n"
-    keeper = os.readlink(f"/proc/{sandbox.status()['keeper_pid']}/exe")
+    keeper = Path(f"/proc/{sandbox.status()['keeper_pid']}/cmdline").read_text()
     assert keeper.startswith(f"{prefix}/")
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Response, Terminal, computers, read_until, wait_until
+from harness import Response, Terminal, computers, processes, read_until, wait_until
 from harness.authority import Authority
 
 VALUE = "s3cret-4f1c9a7e0b"
@@ -168,7 +168,7 @@ def test_who_gets_a_secret_and_its_placeholder(hutch, box):
     assert hutch.start("box").sh("echo $TOKEN") == placeholder
     assert hutch.run("run", "--secret=api", "--", "printenv", "TOKEN").stdout != placeholder
 
-    plain = hutch.start("plain")
+    plain = hutch.start("plain", preexec_fn=processes.be_inspectable)
     assert plain.sh("echo $TOKEN$SSL_CERT_FILE") == "\n"
     assert "libssl" not in Path(f"/proc/{plain.status()['keeper_pid']}/maps").read_text()
     set_secret(hutch, "--sandbox=plain")
@@ -375,7 +375,7 @@ def test_extra_cas_are_trusted_without_their_keys(hutch, ca, api, tmp_path, vari
     file.write_text(f"\ufeff{ca.file.read_text()}{ca.key}", newline="\r\n")
     (tmp_path / "0123abcd.0").symlink_to(file)
     env = {variable: tmp_path if variable == "SSL_CERT_DIR" else file}
-    box = hutch.start("box", *PINS, env=env)
+    box = hutch.start("box", *PINS, env=env, preexec_fn=processes.be_inspectable)
     for name, script in FETCHERS.items():
         assert box.sh(script, api.url) == "hello.", name
     assert "PRIVATE" not in box.sh('cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS"')

@@ -30,10 +30,6 @@ def test_a_sandbox_lives_through_rest_and_outlives_the_server(hutch, server):
     options = {"name": "box", "env": {"A": "é"}, "labels": {"job": "7"}}
     assert server.json("POST", "/v1/sandboxes", options)["labels"] == {"job": "7"}
     assert shell(server, "echo $A; echo kept > /tmp/f") == "é\n"
-    assert (
-        KEY.encode()
-        not in Path(f"/proc/{hutch.json('status', 'box')['keeper_pid']}/environ").read_bytes()
-    )
     server.kill()
     server.start()
     assert shell(server, "cat /tmp/f") == "kept\n"

@@ -1,5 +1,5 @@
 /*
- * Usage: generate ALLOWED OUTPUT
+ * Usage: generate ALLOWED KEEPER OUTPUT
  *
  * Compiles the seccomp filters for this architecture into the rows of filter.c's table. It runs at build
  * time, so that a sandbox neither links libseccomp nor waits for it.
@@ -158,6 +158,24 @@ static scmp_filter_ctx fake_ids(void)
     return filter;
 }
 
+static scmp_filter_ctx keeper_exceptions(void)
+{
+    scmp_filter_ctx filter = exceptions();
+    answer_if(filter, EPERM, "clone", HAS_BITS(0, CLONE_NEWUSER));
+    return filter;
+}
+
+static scmp_filter_ctx keeper_allow_list(const char *path)
+{
+    scmp_filter_ctx filter = allow_list(path);
+#ifdef __SANITIZE_ADDRESS__
+    /* The search for leaks lists the threads, and halts them. */
+    add_rule(filter, SCMP_ACT_ALLOW, "getdents", 0, NULL);
+    add_rule(filter, SCMP_ACT_ALLOW, "ptrace", 0, NULL);
+#endif
+    return filter;
+}
+
 /* Compiles and releases the filter. What the program so far would allow goes on to the new part. */
 static void append(struct program *program, scmp_filter_ctx filter)
 {
@@ -191,15 +209,19 @@ static void print_row(const char *name, scmp_filter_ctx first, scmp_filter_ctx s
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        errx(2, "usage: generate ALLOWED OUTPUT");
-    if (!freopen(argv[2], "w", stdout))
-        err(1, "%s", argv[2]);
+    if (argc != 4)
+        errx(2, "usage: generate ALLOWED KEEPER OUTPUT");
+    if (!freopen(argv[3], "w", stdout))
+        err(1, "%s", argv[3]);
+    /* Otherwise libseccomp asks the kernel that builds, or an emulator, whether it can kill a process. */
+    if (seccomp_api_set(3) < 0)
+        errx(1, "libseccomp is older than 2.4");
     print_row("FILTER_BASE", exceptions(), allow_list(argv[1]));
     print_row("FILTER_NO_NESTING", no_nesting(), NULL);
     print_row("FILTER_NO_SETID", no_setid(), NULL);
     print_row("FILTER_FAKE_IDS", fake_ids(), NULL);
+    print_row("FILTER_KEEPER", keeper_exceptions(), keeper_allow_list(argv[2]));
     if (fclose(stdout) != 0)
-        err(1, "%s", argv[2]);
+        err(1, "%s", argv[3]);
     return 0;
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
+CLONE_NEWUSER = 0x10000000
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ def adopt_orphans():
     """Keeps daemons below this worker, which tells them from those of parallel workers."""
     if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def be_inspectable():
+    """A preexec_fn. A keeper is not dumpable, but the owner of its user namespace can look in."""
+    user, group = os.geteuid(), os.getegid()
+    assert ctypes.CDLL(None).unshare(CLONE_NEWUSER) == 0
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"0 {user} 1")
+    Path("/proc/self/gid_map").write_text(f"0 {group} 1")
 
 
 def find(pid):

@@ -1,0 +1,12 @@
+/* What the holder and the keeper give up, and when. docs/security.md has the effects and their limits. */
+#pragma once
+
+#include "placement/placement.h"
+
+/* The holder, first of all, and so each keeper: no tracing or reading by the user's other processes. */
+void privileges_hide_memory(void);
+/*
+ * The keeper, once it has started its guest or the command that leads there, and before it reads a byte from
+ * it. What it still needs done goes through deputy.h. A stage that the kernel refuses is logged.
+ */
+void privileges_confine_keeper(const struct site *site);

@@ -1,0 +1,82 @@
+"""What the keeper gives up, as the kernel reports it, and what its holder still does for it."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import processes, wait_until
+from harness.server import KEY
+
+DAC_OVERRIDE, DAC_READ_SEARCH = 1 << 1, 1 << 2
+CALLERS = ["user", pytest.param("root", marks=pytest.mark.root)]
+
+
+def facts(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def capabilities(pid):
+    sets = {name: int(value, 16) for name, value in facts(pid).items() if name.startswith("Cap")}
+    if os.geteuid() != 0:
+        del sets["CapBnd"]  # Only root can shrink it.
+    return sets
+
+
+def assert_confined(pid, kept):
+    ours, theirs = facts(os.getpid()), facts(pid)
+    assert theirs["NoNewPrivs"] == "1"
+    assert int(theirs["Seccomp_filters"]) == int(ours["Seccomp_filters"]) + 1
+    sets = capabilities(pid)
+    assert (sets.pop("CapInh"), sets.pop("CapAmb")) == (0, 0)
+    assert set(sets.values()) == {kept if os.geteuid() == 0 else 0}
+
+
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not processes.alive(pid), "the process to end")
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_keeper_and_its_successor_are_confined(sandbox, caller):
+    first = sandbox.status()["keeper_pid"]
+    assert_confined(first, DAC_READ_SEARCH)
+    kill(first)
+    assert_confined(sandbox.status()["keeper_pid"], DAC_READ_SEARCH)
+    assert "less confined" not in (sandbox.folder / "keeper.log").read_text()
+
+
+@pytest.mark.root
+def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch):
+    (hutch.home / "artifacts").mkdir(parents=True)
+    os.chown(hutch.home / "artifacts", 65100, 65100)
+    assert_confined(hutch.start("box").status()["keeper_pid"], DAC_READ_SEARCH | DAC_OVERRIDE)
+
+
+def test_no_other_process_of_the_user_can_look_into_the_keeper_or_its_holder(hutch, sandbox):
+    [holder] = hutch.processes("hutch-holder")
+    for pid in holder.pid, sandbox.status()["keeper_pid"]:
+        for file in "mem", "environ", "maps":
+            with pytest.raises(PermissionError):
+                Path(f"/proc/{pid}/{file}").read_bytes()
+
+
+@pytest.mark.root
+def test_a_keeper_does_not_inherit_the_servers_key(hutch, server):
+    server.json("POST", "/v1/sandboxes", {"name": "box"})
+    variables = Path(f"/proc/{hutch.json('status', 'box')['keeper_pid']}/environ").read_bytes()
+    assert b"HUTCH_HOME=" in variables and KEY.encode() not in variables
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_keeper_that_has_lost_its_holder_still_ends_its_sandbox(hutch, caller):
+    box = hutch.start("box")
+    [holder] = hutch.processes("hutch-holder")
+    keeper = box.status()["keeper_pid"]
+    kill(holder.pid)
+    assert box.sh("echo alive") == "alive\n"
+    os.kill(keeper, signal.SIGTERM)
+    wait_until(lambda: not hutch.processes(), "the sandbox to end")
+    assert box.status()["state"] == "stopped"
