@@ -1,29 +1,13 @@
 #include "computer/document.h"
 
-#include "base/file.h"
-#include "base/text.h"
-
-enum {
-    SCRIPT_MAX = 1 << 20
-};
-
-static int append_script(struct buf *out, const char *name, struct error *err)
-{
-    AUTO_FREE char *relative = xasprintf("share/hutch/page/%s.js", name);
-    return install_read(relative, SCRIPT_MAX, out, err);
-}
-
 /* Each file is one function. The whole is sent with every call, so that no document needs setting up. */
-static int compose(struct buf *out, const char *script, struct error *err)
+static json_t *compose(struct job *job, const char *name)
 {
-    buf_append_text(out, "(method, ...rest) => (");
-    if (append_script(out, script, err) < 0)
-        return -1;
-    buf_append_text(out, ")((");
-    if (append_script(out, "dom", err) < 0)
-        return -1;
-    buf_append_text(out, ")())[method](...rest)");
-    return 0;
+    AUTO_JSON json_t *script = job_page_script(job, name);
+    AUTO_JSON json_t *dom = script ? job_page_script(job, "dom") : NULL;
+    return dom ? json_pack("s++++", "(method, ...rest) => (", json_string_value(script), ")((",
+                           json_string_value(dom), ")())[method](...rest)")
+               : NULL;
 }
 
 static json_t *handle_group(const struct job *job)
@@ -86,16 +70,13 @@ static void send_in_world(struct job *job, json_t *document, const char *method,
 void document_call(struct job *job, json_t *document, struct script_call call, job_step *next)
 {
     AUTO_JSON json_t *request = call.request ?: json_object();
-    AUTO_BUF struct buf source = {0};
-    struct error err;
-    if (compose(&source, call.script, &err) < 0) {
-        job_fail(job, &err);
+    json_t *source = compose(job, call.script);
+    if (!source)
         return;
-    }
     json_t *arguments = json_pack("[{ss} {sO}]", "value", call.method, "value", request);
     if (call.handle)
         json_array_append_new(arguments, json_pack("{ss}", "objectId", call.handle));
-    json_t *params = json_pack("{so so sb sb}", "functionDeclaration", json_text(source.data), "arguments",
+    json_t *params = json_pack("{so so sb sb}", "functionDeclaration", source, "arguments",
                                arguments, "awaitPromise", true, "returnByValue", call.answer == ANSWER_VALUE);
     if (call.answer == ANSWER_NODES)
         json_object_set_new(params, "serializationOptions",

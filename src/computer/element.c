@@ -9,7 +9,6 @@
 #include "computer/aftermath.h"
 #include "computer/input.h"
 #include "computer/refs.h"
-#include "computer/tabs.h"
 
 enum {
     PATIENCE_MS = 1000,

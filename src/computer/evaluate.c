@@ -4,7 +4,6 @@
 #include "base/foreign_json.h"
 #include "base/text.h"
 #include "computer/console_message.h"
-#include "computer/tabs.h"
 
 enum {
     VALUE_MAX = 4 << 20
@@ -106,7 +105,7 @@ static void on_evaluated(struct job *job, json_t *result)
             job_finish(job, json_pack("{sO?}", "value", value));
         return;
     }
-    json_t *script = job_page_script(job, "plain_value.js");
+    json_t *script = job_page_script(job, "plain_value");
     if (script)
         run_script(job, "Runtime.callFunctionOn",
                    json_pack("{ss so s[{si}]}", "objectId", object, "functionDeclaration", script,

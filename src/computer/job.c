@@ -1,6 +1,7 @@
 #include "computer/job.h"
 
 #include "computer/dialog.h"
+#include "computer/page_script.h"
 #include "computer/screenshot.h"
 
 #include <stdarg.h>
@@ -96,6 +97,24 @@ void job_refuse(struct job *job, enum error_code code, const char *format, ...)
     vsnprintf(err.message, sizeof(err.message), format, arguments);
     va_end(arguments);
     job_fail(job, &err);
+}
+
+const struct tab *job_live_tab(struct job *job)
+{
+    struct error err;
+    const struct tab *tab = page_live_tab(job->computer->page, &err);
+    if (!tab)
+        job_fail(job, &err);
+    return tab;
+}
+
+json_t *job_page_script(struct job *job, const char *name)
+{
+    struct error err;
+    json_t *script = page_script(name, &err);
+    if (!script)
+        job_fail(job, &err);
+    return script;
 }
 
 static void on_timer(void *context)

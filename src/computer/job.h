@@ -38,6 +38,10 @@ void job_finish(struct job *job, json_t *result);
 void job_fail(struct job *job, const struct error *err);
 void job_refuse(struct job *job, enum error_code code, const char *format, ...) PRINTF(3);
 
+/* These two fail the job, and return NULL, if there is no such thing. */
+const struct tab *job_live_tab(struct job *job);
+json_t *job_page_script(struct job *job, const char *name);
+
 void job_sleep(struct job *job, int64_t milliseconds, job_step *next);
 /* A CDP call, with a 30 s deadline. Its failure fails the job. */
 void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);

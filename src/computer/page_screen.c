@@ -8,10 +8,10 @@
  */
 #include "computer/page_screen.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "computer/page_capture.h"
 #include "computer/page_events.h"
+#include "computer/page_script.h"
 
 #include <stdio.h>
 
@@ -19,7 +19,6 @@ enum {
     ANSWER_MS = 30000,
     FRAME_MS = 1000,
     IN_FLIGHT_MAX = 32, /* which is also how many events may still arrive after a cancellation */
-    SCRIPT_MAX = 4096,
 };
 
 struct page_screen {
@@ -140,10 +139,10 @@ static void send_text(struct performance *performance)
 
 static int await_frame(struct performance *performance, struct error *err)
 {
-    AUTO_BUF struct buf script = {0};
-    if (install_read("share/hutch/computer/next_frame.js", SCRIPT_MAX, &script, err) < 0)
+    json_t *script = page_script("next_frame", err);
+    if (!script)
         return -1;
-    json_t *params = json_pack("{so sb}", "expression", json_text(buf_text(&script)), "awaitPromise", true);
+    json_t *params = json_pack("{so sb}", "expression", script, "awaitPromise", true);
     /* The page may navigate, or draw nothing. */
     call(performance, "Runtime.evaluate", params, FRAME_MS)->may_fail = true;
     performance->needs_frame = false;

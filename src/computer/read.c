@@ -10,7 +10,6 @@
 #include "computer/excerpt.h"
 #include "computer/frames.h"
 #include "computer/refs.h"
-#include "computer/tabs.h"
 
 enum {
     ANSWER_BYTES = 40000,

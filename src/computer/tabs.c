@@ -1,37 +1,15 @@
 /* A job's notes hold the id of the tab that it works on, as "tab". */
 #include "computer/tabs.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "computer/page_load.h"
 
 enum {
-    SCRIPT_MAX = 1 << 20,
     DESCRIBE_MS = 2000, /* a page that is busy for longer is described by what the browser knows of it */
     CLOSE_MS = 10000,
 };
 
-const struct tab *job_live_tab(struct job *job)
-{
-    struct error err;
-    const struct tab *tab = page_live_tab(job->computer->page, &err);
-    if (!tab)
-        job_fail(job, &err);
-    return tab;
-}
-
-json_t *job_page_script(struct job *job, const char *name)
-{
-    AUTO_FREE char *relative = xasprintf("share/hutch/page/%s", name);
-    AUTO_BUF struct buf text = {0};
-    struct error err;
-    if (install_read(relative, SCRIPT_MAX, &text, &err) < 0) {
-        job_fail(job, &err);
-        return NULL;
-    }
-    return json_text(buf_text(&text));
-}
-
+/* Without one, it ends the job. */
 static const struct tab *own_tab(struct job *job)
 {
     const struct tab *tab = page_find_tab(job->computer->page, json_get_string(job->notes, "tab", NULL));
@@ -105,7 +83,7 @@ static void on_navigated(void *context, const struct error *err)
 {
     struct job *job = context;
     const struct tab *tab = resume_after_load(job, err) ? own_tab(job) : NULL;
-    json_t *script = tab ? job_page_script(job, "whereabouts.js") : NULL;
+    json_t *script = tab ? job_page_script(job, "whereabouts") : NULL;
     if (script)
         job_await_cdp(job, cdp_call(page_cdp(job->computer->page), tab->session, "Runtime.evaluate",
                                     json_pack("{so sb}", "expression", script, "returnByValue", true),
@@ -115,8 +93,8 @@ static void on_navigated(void *context, const struct error *err)
 /* The dialog is the old page's, which asks whether to leave, or the new one's. */
 static void on_dialog_while_navigating(struct job *job, json_t *dialog)
 {
-    const struct tab *tab = own_tab(job);
     const struct load_outcome *outcome = job->state;
+    const struct tab *tab = own_tab(job);
     if (tab)
         job_finish(job, json_pack("{ss ss so? sO}", "url", tab->url, "title", tab->title, "status",
                                   outcome && outcome->status ? json_integer(outcome->status) : NULL, "dialog",
