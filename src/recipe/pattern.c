@@ -1,128 +1,268 @@
-/* Translates to a POSIX extended expression. regcomp() unrolls repetitions, so their size is counted first.
+/*
+ * A pattern becomes a list of steps, and all ways through them are followed at once, so a match takes time
+ * in proportion to the steps times the text. regcomp() takes exponential time over as little as (()*){20}.
  */
 #include "recipe/pattern.h"
 
 #include "base/text.h"
 
 #include <ctype.h>
-#include <regex.h>
+#include <limits.h>
 #include <sys/param.h>
 
 enum {
     DEPTH_MAX = 8,
-    UNROLLED_MAX = 1000,
+    STEPS_MAX = 5000, /* with repetitions written out */
+    REPEATS_MAX = 1000,
+    UNBOUNDED = -1,
 };
 
-static const char *class_of(char letter)
+struct step {
+    enum {
+        STEP_BYTE,
+        STEP_FORK, /* goes on to the next step, and also by `offset` */
+        STEP_JUMP,
+        STEP_AT_START,
+        STEP_AT_END,
+    } kind;
+    int offset;                    /* relative, so that steps can be copied */
+    uint8_t bytes[256 / CHAR_BIT]; /* the set that it takes */
+};
+
+struct program {
+    const char *at; /* in the pattern */
+    struct step steps[STEPS_MAX];
+    int count;
+    int made; /* with those that were dropped again */
+};
+
+static int is_word(int byte)
 {
-    return letter == 'd' ? "0-9" : letter == 'w' ? "[:alnum:]_" : letter == 's' ? "[:space:]" : NULL;
+    return isalnum(byte) || byte == '_';
 }
 
-/* In POSIX a backslash is plain between brackets, but any character can be written as [.c.] there. */
-static const char *copy_brackets(const char *at, struct buf *out)
+static const struct class
 {
-    const char *first = at + 1 + (at[1] == '^');
-    buf_append(out, at, (size_t)(first - at));
-    for (at = first; *at != ']' || at == first; at++) {
-        const char *named_end = after_prefix(at, "[:") ? strstr(at, ":]") : NULL;
-        if (!*at)
-            return NULL;
-        if (named_end) {
-            buf_append(out, at, (size_t)(named_end + 2 - at));
-            at = named_end + 1;
-        } else if (*at == '\\' && class_of(at[1])) {
-            buf_append_text(out, class_of(*++at));
-        } else if (*at == '\\' || *at == '[') {
-            at += *at == '\\';
-            if (!ispunct((unsigned char)*at))
-                return NULL;
-            buf_printf(out, "[.%c.]", *at);
-        } else {
-            buf_append(out, at, 1);
-        }
+    const char *name;
+    int (*has)(int byte);
+    char letter; /* after a backslash */
+} classes[] = {
+    {"[:digit:]", isdigit, 'd'}, {"[:word:]", is_word, 'w'}, {"[:space:]", isspace, 's'},
+    {"[:alnum:]", isalnum},      {"[:alpha:]", isalpha},     {"[:blank:]", isblank},
+    {"[:cntrl:]", iscntrl},      {"[:graph:]", isgraph},     {"[:lower:]", islower},
+    {"[:print:]", isprint},      {"[:punct:]", ispunct},     {"[:upper:]", isupper},
+    {"[:xdigit:]", isxdigit},
+};
+
+static bool take(struct program *program, const char *token)
+{
+    const char *rest = after_prefix(program->at, token);
+    program->at = rest ?: program->at;
+    return rest != NULL;
+}
+
+static bool add(struct program *program, struct step step)
+{
+    if (program->made == STEPS_MAX)
+        return false;
+    program->made++;
+    program->steps[program->count++] = step;
+    return true;
+}
+
+/* Adds \d, \D or, if `named`, [:digit:] to the set, if such a thing comes next. */
+static bool take_class(struct program *program, bool named, struct step *step)
+{
+    FOR_EACH(class, classes) {
+        bool opposite = class->letter && take(program, (char[]){'\\', (char)toupper(class->letter), 0});
+        if (!opposite && !(class->letter && take(program, (char[]){'\\', class->letter, 0})) &&
+            !(named && take(program, class->name)))
+            continue;
+        for (int byte = 0; byte <= UCHAR_MAX; byte++)
+            if (!class->has(byte) == opposite)
+                setbit(step->bytes, byte);
+        return true;
     }
-    buf_append_text(out, "]");
-    return at + 1;
+    return false;
 }
 
-/* Each of these returns what follows, or NULL. */
-static const char *copy_atom(const char *at, struct buf *out)
+/* A byte that stands for itself, or -1. Only punctuation can be escaped. */
+static int take_byte(struct program *program)
 {
-    if (*at == '[')
-        return copy_brackets(at, out);
-    if (*at != '\\') {
-        buf_append(out, at, 1);
-        return at + 1;
+    bool escaped = take(program, "\\");
+    unsigned char byte = (unsigned char)*program->at;
+    if (!byte || (escaped && !ispunct(byte)))
+        return -1;
+    program->at++;
+    return byte;
+}
+
+static bool read_brackets(struct program *program, struct step *step)
+{
+    bool opposite = take(program, "^");
+    do {
+        if (take_class(program, true, step))
+            continue;
+        int first = after_prefix(program->at, "[:") ? -1 : take_byte(program);
+        int last = !after_prefix(program->at, "-]") && take(program, "-") ? take_byte(program) : first;
+        if (first < 0 || last < first)
+            return false;
+        for (int byte = first; byte <= last; byte++)
+            setbit(step->bytes, byte);
+    } while (!take(program, "]"));
+    FOR_EACH(bits, step->bytes)
+        *bits ^= opposite ? UCHAR_MAX : 0;
+    return true;
+}
+
+static bool read_choice(struct program *program, int depth);
+
+static bool read_atom(struct program *program, int depth)
+{
+    struct step step = {STEP_BYTE};
+    if (take(program, "(?:") || take(program, "("))
+        return depth < DEPTH_MAX && read_choice(program, depth + 1) && take(program, ")");
+    if (take(program, "["))
+        return read_brackets(program, &step) && add(program, step);
+    if (take(program, ".")) {
+        memset(step.bytes, UCHAR_MAX, sizeof(step.bytes));
+    } else if (!take_class(program, false, &step)) {
+        int byte = strchr("*+?{", *program->at) ? -1 : take_byte(program);
+        if (byte < 0)
+            return false;
+        setbit(step.bytes, byte);
     }
-    const char *class = class_of((char)tolower((unsigned char)at[1]));
-    if (class)
-        buf_printf(out, "[%s%s]", isupper((unsigned char)at[1]) ? "^" : "", class);
-    else if (ispunct((unsigned char)at[1]))
-        buf_printf(out, "[[.%c.]]", at[1]);
-    else
-        return NULL;
-    return at + 2;
+    return add(program, step);
 }
 
-static const char *copy_repetition(const char *at, struct buf *out, size_t *copies)
+static int take_number(struct program *program, int otherwise)
 {
-    char *end = (char *)at;
-    *copies = *at == '+' ? 2 : 1;
-    if (*at == '{') {
-        size_t least = strtoul(at + 1, &end, 10);
-        size_t most = *end == ',' ? strtoul(end + 1, &end, 10) : least;
-        if (*end != '}' || MAX(least, most) > UNROLLED_MAX)
-            return NULL;
-        *copies = MAX(least + 1, most);
+    if (!isdigit((unsigned char)*program->at))
+        return otherwise;
+    unsigned long number = strtoul(program->at, (char **)&program->at, 10);
+    return (int)MIN(number, REPEATS_MAX + 1);
+}
+
+static bool read_bounds(struct program *program, int *least, int *most)
+{
+    if (!take(program, "{")) {
+        *least = *program->at == '+';
+        *most = *program->at++ == '?' ? 1 : UNBOUNDED;
+        return true;
     }
-    buf_append(out, at, (size_t)(++end - at));
-    return end + (*end == '?'); /* laziness changes nothing in a match of the whole */
+    bool is_empty = *program->at == '}';
+    *least = take_number(program, 0);
+    *most = take(program, ",") ? take_number(program, UNBOUNDED) : *least;
+    return !is_empty && take(program, "}") && MAX(*least, *most) <= REPEATS_MAX &&
+           (*most == UNBOUNDED || *least <= *most);
 }
 
-static bool translate(const char *at, struct buf *out)
+/* Applies any repetition that comes next to the steps from `start` on. */
+static bool read_repetition(struct program *program, int start)
 {
-    size_t sizes[DEPTH_MAX + 1] = {0}, depth = 0, last = 0;
-    while (at && *at && sizes[depth] <= UNROLLED_MAX) {
-        if (*at == '(') {
-            if (depth == DEPTH_MAX)
+    int least, most, length = program->count - start;
+    if (!*program->at || !strchr("*+?{", *program->at))
+        return true;
+    if (!read_bounds(program, &least, &most))
+        return false;
+    take(program, "?"); /* laziness changes nothing in a match of the whole */
+
+    size_t size = (size_t)length * sizeof(struct step);
+    AUTO_FREE struct step *body = memcpy(xmalloc(size), program->steps + start, size);
+    bool loops = most == UNBOUNDED;
+    program->count = start;
+    for (int copy = 0; copy < (loops ? least + 1 : most); copy++) {
+        if (copy >= least && !add(program, (struct step){STEP_FORK, 1 + length + loops}))
+            return false;
+        for (int i = 0; i < length; i++)
+            if (!add(program, body[i]))
                 return false;
-            sizes[++depth] = 1;
-            last = 0;
-            buf_append_text(out, "(");
-            at = after_prefix(at, "(?:") ?: at + 1;
-        } else if (*at == ')') {
-            if (depth == 0)
-                return false;
-            last = sizes[depth--];
-            sizes[depth] += last;
-            buf_append(out, at++, 1);
-        } else if (strchr("*+?{", *at)) {
-            size_t copies;
-            at = last ? copy_repetition(at, out, &copies) : NULL;
-            sizes[depth] += at ? last * (copies - 1) : 0;
-            last = 0;
-        } else {
-            last = !strchr("|^$", *at);
-            sizes[depth]++;
-            at = copy_atom(at, out);
-        }
     }
-    return at && depth == 0 && sizes[0] <= UNROLLED_MAX;
+    return !loops || add(program, (struct step){STEP_JUMP, -1 - length});
+}
+
+static bool read_sequence(struct program *program, int depth)
+{
+    bool good = true;
+    while (good && !strchr("|)", *program->at)) {
+        int start = program->count;
+        if (take(program, "^"))
+            good = add(program, (struct step){STEP_AT_START});
+        else if (take(program, "$"))
+            good = add(program, (struct step){STEP_AT_END});
+        else
+            good = read_atom(program, depth) && read_repetition(program, start);
+    }
+    return good;
+}
+
+/* Each branch begins with a fork to the next one, and ends with a jump to the next one's end. */
+static bool read_choice(struct program *program, int depth)
+{
+    for (int jump = -1;;) {
+        int fork = program->count;
+        if (!add(program, (struct step){STEP_FORK, 1}) || !read_sequence(program, depth))
+            return false;
+        if (jump >= 0)
+            program->steps[jump].offset = program->count - jump;
+        if (!take(program, "|"))
+            return true;
+        jump = program->count;
+        if (!add(program, (struct step){STEP_JUMP}))
+            return false;
+        program->steps[fork].offset = program->count - fork;
+    }
+}
+
+/* The steps that are reached at one place in the text. Index `count` of the program is its end. */
+struct front {
+    int indexes[STEPS_MAX + 1], count;
+    bool has[STEPS_MAX + 1];
+};
+
+static void reach(struct front *front, int index)
+{
+    if (!front->has[index])
+        front->indexes[front->count++] = index;
+    front->has[index] = true;
+}
+
+static bool run(const struct program *program, const char *text)
+{
+    AUTO_FREE struct front *fronts = xcalloc(2, sizeof(struct front));
+    reach(&fronts[0], 0);
+    for (size_t at = 0;; at++) {
+        struct front *now = &fronts[at % 2], *next = &fronts[(at + 1) % 2];
+        unsigned char byte = (unsigned char)text[at];
+        for (int i = 0; i < now->count; i++) {
+            int index = now->indexes[i];
+            const struct step *step = &program->steps[index];
+            if (index == program->count)
+                continue;
+            if (step->kind == STEP_BYTE && isset(step->bytes, byte))
+                reach(next, index + 1);
+            if (step->kind == STEP_FORK || step->kind == STEP_JUMP)
+                reach(now, index + step->offset);
+            if (step->kind == STEP_FORK || (step->kind == STEP_AT_START && at == 0) ||
+                (step->kind == STEP_AT_END && !byte))
+                reach(now, index + 1);
+        }
+        if (!byte)
+            return now->has[program->count];
+        while (now->count > 0)
+            now->has[now->indexes[--now->count]] = false;
+    }
 }
 
 int pattern_match(const char *pattern, const char *text, bool *matches, struct error *err)
 {
-    AUTO_BUF struct buf posix = {0};
-    regex_t compiled;
-    buf_append_text(&posix, "^(");
-    bool translated = translate(pattern, &posix);
-    buf_append_text(&posix, ")$");
-    if (!translated || regcomp(&compiled, posix.data, REG_EXTENDED | REG_NOSUB) != 0) {
+    AUTO_FREE struct program *program = NEW(struct program);
+    program->at = pattern;
+    if (!read_choice(program, 0) || *program->at) {
         fail(err, ERR_INVALID_ARGUMENT,
              "the pattern is malformed, too large, or has syntax that Hutch lacks");
         return error_hint(err, "use POSIX extended syntax, \\d, \\w, \\s and (?:...)");
     }
-    *matches = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
+    *matches = run(program, text);
     return 0;
 }

@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* Whether the whole of `text` matches. Fails for syntax that POSIX cannot express, or a costly pattern. */
+/* Whether the whole of `text` matches. Fails for syntax that it lacks, or a pattern that is too large. */
 int pattern_match(const char *pattern, const char *text, bool *matches, struct error *err);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <unistd.h>
 
 static const char sample[] = "a: &x [1, '', ~]\r\nB:\r\n  c: *x\r\n  d: |\r\n    two\r\n    lines\r\n---\r\n";
@@ -78,6 +79,9 @@ static void test_patterns(void **state)
         {"[\\w\\-\\]]{1,3}", "a-]", "\\"},
         {"[[:upper:]]\\S*?", "A.b", "A b"},
         {"[^/]+", "a", "a/b"},
+        {"[]a-]\\.{2,}", "-..", "b.."},
+        {"(()*){100}", "", "a"},
+        {"((a*)*|b*){200}c", "aabbac", "aabba"},
     };
     struct error err;
     bool matches;
@@ -87,10 +91,45 @@ static void test_patterns(void **state)
         assert_int_equal(pattern_match(one->pattern, one->bad, &matches, &err), 0);
         assert_false(matches);
     }
-    static const char *const refused[] = {"(a{900}){900}", "(a)\\1", "a)|(b", "a**",
-                                          "(?i)a",         "[a",     "a\\",   "a{"};
+    static const char *const refused[] = {"(a{900}){900}", "(a)\\1", "a)|(b",  "a**",   "(?i)a",       "[a",
+                                          "a\\",           "a{",     "a{2,1}", "[b-a]", "[[:other:]]", "^*"};
     FOR_EACH(pattern, refused)
         assert_int_equal(pattern_match(*pattern, "a", &matches, &err), -1);
+}
+
+static void append_random_pattern(struct buf *out, int depth)
+{
+    static const char *const atoms[] = {"a", "b", ".", "[^a]", "[a-b]"};
+    static const char *const repetitions[] = {"", "", "", "*", "+", "?", "{2}", "{0,2}", "{1,}", "|"};
+    for (uint32_t left = 1 + random_below(3); left > 0; left--) {
+        bool is_group = depth < 2 && random_below(4) == 0;
+        buf_append_text(out, is_group ? "(" : atoms[random_below(COUNT(atoms))]);
+        if (is_group)
+            append_random_pattern(out, depth + 1);
+        buf_printf(out, "%s%s", is_group ? ")" : "", repetitions[random_below(COUNT(repetitions))]);
+    }
+}
+
+static void test_patterns_match_as_in_the_c_library(void **state)
+{
+    for (int round = 0; round < 300; round++) {
+        AUTO_BUF struct buf pattern = {0};
+        append_random_pattern(&pattern, 0);
+        AUTO_FREE char *whole = xasprintf("^(%s)$", pattern.data);
+        regex_t theirs;
+        assert_int_equal(regcomp(&theirs, whole, REG_EXTENDED | REG_NOSUB), 0);
+        for (int tries = 0; tries < 8; tries++) {
+            char text[8] = "";
+            for (uint32_t i = random_below(sizeof(text)); i-- > 0;)
+                text[i] = "abc"[random_below(3)];
+            struct error err;
+            bool matches;
+            assert_int_equal(pattern_match(pattern.data, text, &matches, &err), 0);
+            if (matches != (regexec(&theirs, text, 0, NULL, 0) == 0))
+                fail_msg("%s on \"%s\"", pattern.data, text);
+        }
+        regfree(&theirs);
+    }
 }
 
 static void test_a_judged_path_may_not_become_a_link(void **state)
@@ -115,6 +154,7 @@ int main(void)
         cmocka_unit_test(test_refusals),
         cmocka_unit_test(test_damage_gives_a_tree_or_a_line),
         cmocka_unit_test(test_patterns),
+        cmocka_unit_test(test_patterns_match_as_in_the_c_library),
         cmocka_unit_test(test_a_judged_path_may_not_become_a_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
