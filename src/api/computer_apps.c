@@ -70,8 +70,7 @@ static json_t *read_argv(const struct node *node, struct error *err)
         return NULL;
     }
     AUTO_JSON json_t *argv = json_array();
-    FOR_EACH_CHILD(item, node)
-    {
+    FOR_EACH_CHILD(item, node) {
         if (node_expect(item, NODE_SCALAR, err) < 0)
             return NULL;
         json_array_append_new(argv, json_bytes(item->text));
@@ -90,8 +89,7 @@ static json_t *read_map(struct reader *reader, const struct node *map, const str
     if (node_expect(map, NODE_MAP, err) < 0)
         return NULL;
     AUTO_JSON json_t *values = json_object();
-    FOR_EACH_CHILD(node, map)
-    {
+    FOR_EACH_CHILD(node, map) {
         const struct param *param = key_param(params, node);
         if (!param) {
             key_fail_unknown(node, params, NULL, err);
@@ -241,8 +239,8 @@ static int add_all(struct reader *reader, const struct node *apps, struct error 
     if (apps->count > APPS_MAX)
         return node_fail(apps, err, "a computer can have at most %d apps", APPS_MAX);
     FOR_EACH_CHILD(node, apps)
-    if ((apps->kind == NODE_MAP ? add_named(reader, node, err) : add_item(reader, node, err)) < 0)
-        return -1;
+        if ((apps->kind == NODE_MAP ? add_named(reader, node, err) : add_item(reader, node, err)) < 0)
+            return -1;
     return 0;
 }
 

@@ -122,8 +122,7 @@ static int check_name_is_ours(const struct node *node, const char *name, const j
 static int read_options(struct reader *reader, const struct node *root, const struct node **own,
                         json_t *options, struct error *err)
 {
-    FOR_EACH_CHILD(node, root)
-    {
+    FOR_EACH_CHILD(node, root) {
         const struct param *params = key_param(own_keys, node) ? own_keys : sandbox_options;
         const struct param *param = key_param(params, node);
         if (!param)

@@ -75,8 +75,7 @@ static int read_environment(struct kit *kit, const struct node *spec, struct err
         return 0;
     if (node_expect(variables, NODE_MAP, err) < 0)
         return -1;
-    FOR_EACH_CHILD(variable, variables)
-    {
+    FOR_EACH_CHILD(variable, variables) {
         if (!is_identifier(variable->key, ""))
             return node_fail(variable, err, "\"%s\" cannot be the name of a variable", variable->key);
         if (variable->kind != NODE_NULL && node_expect(variable, NODE_SCALAR, err) < 0)

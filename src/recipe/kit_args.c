@@ -18,8 +18,7 @@ static int check_value(const struct node *argument, const char *value, struct er
     if (choices && pattern)
         return node_fail(pattern, err, "\"%s\" cannot have both \"enum\" and \"pattern\"", argument->key);
     if (choices) {
-        FOR_EACH_CHILD(choice, choices)
-        {
+        FOR_EACH_CHILD(choice, choices) {
             accepted |= streq(choice->text, value);
             buf_printf(&expected, "%s%s", expected.length ? ", " : "be one of ", choice->text);
         }
@@ -127,8 +126,8 @@ int kit_apply_arguments(struct kit *kit, struct node *spec, struct error *err)
         if (node_expect(arguments, NODE_MAP, err) < 0)
             return -1;
         FOR_EACH_CHILD(argument, arguments)
-        if (settle(kit, argument, err) < 0)
-            return -1;
+            if (settle(kit, argument, err) < 0)
+                return -1;
     }
     size_t room = SPEC_TEXT_MAX;
     return substitute_tree(kit, spec, arguments, &room, err);

@@ -86,8 +86,8 @@ static int read_credential(struct kit *kit, const struct node *item, struct erro
     const struct node *injections = field(key, "inject");
     if (secret && injections)
         FOR_EACH_CHILD(injection, injections)
-    if (check_granted(injection, id, secret, err) < 0)
-        return -1;
+            if (check_granted(injection, id, secret, err) < 0)
+                return -1;
     return json_array_append_new(json_object_get(kit->summary, "credentials"),
                                  json_pack("{ss ss}", "secret", id, "env", variable));
 }

@@ -50,8 +50,8 @@ int field_each(struct kit *kit, const struct node *map, const char *key, kit_rea
     if (node_expect(list, NODE_LIST, err) < 0)
         return -1;
     FOR_EACH_CHILD(item, list)
-    if (reader(kit, item, err) < 0)
-        return -1;
+        if (reader(kit, item, err) < 0)
+            return -1;
     return 0;
 }
 

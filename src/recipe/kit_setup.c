@@ -75,7 +75,7 @@ static int read_startup(struct kit *kit, const struct node *item, struct error *
         return node_fail(item, err, "\"command\" is missing or empty");
     json_t *argv = json_array();
     FOR_EACH_CHILD(word, command)
-    json_array_append_new(argv, json_string(word->text));
+        json_array_append_new(argv, json_string(word->text));
     AUTO_FREE char *label = label_of(item, "startup step");
     json_t *request =
         json_pack("{ss so ss sb}", "op", "exec", "argv", argv, "user", user, "detach", background);

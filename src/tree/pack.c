@@ -135,7 +135,7 @@ static int pack_entry(struct packer *packer, int dir_fd, const char *name, struc
 static int continue_folder(struct packer *packer, struct error *err)
 {
     DIR *entries = packer->folders[packer->depth - 1].entries;
-    path_cut(&packer->path, packer->folders[packer->depth - 1].path_length);
+    buf_truncate(&packer->path, packer->folders[packer->depth - 1].path_length);
     errno = 0;
     const struct dirent *entry = readdir(entries);
     if (!entry && errno)

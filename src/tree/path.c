@@ -16,12 +16,6 @@ void path_append(struct buf *path, const char *name)
     buf_append_text(path, name);
 }
 
-void path_cut(struct buf *path, size_t length)
-{
-    path->length = length;
-    buf_commit(path, 0);
-}
-
 struct tree_places tree_places = {"/home/agent", "/workspace"};
 
 char *tree_sandbox_path(const char *path)

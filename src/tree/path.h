@@ -5,6 +5,5 @@
 
 /* One component that names an entry of a folder: no slash or NUL, and not "", "." or "..". */
 bool path_is_name(const char *name, size_t length);
-/* Adds a component to a path that is kept for messages. path_cut() goes back to an earlier length. */
+/* Adds a component to a path that is kept for messages. */
 void path_append(struct buf *path, const char *name);
-void path_cut(struct buf *path, size_t length);

@@ -154,7 +154,7 @@ static int leave_folder(struct unpacker *self)
 {
     struct folder *folder = &self->folders[self->depth--];
     AUTO_FD int fd = folder->fd;
-    path_cut(&self->path, folder->path_length);
+    buf_truncate(&self->path, folder->path_length);
     if (folder->created)
         return set_mode_and_time(self, fd, &folder->record);
     return folder->shut_mode ? fchmod(fd, folder->shut_mode & ALLPERMS) : 0;
@@ -222,7 +222,7 @@ static int make_link(struct unpacker *self, const struct record *record, const c
 
 static int add_entry(struct unpacker *self, const struct record *record, const char *name, struct error *err)
 {
-    path_cut(&self->path, current(self)->path_length);
+    buf_truncate(&self->path, current(self)->path_length);
     if (!streq(name, "."))
         path_append(&self->path, name);
     switch (record->kind) {
