@@ -65,6 +65,11 @@ static const char *repair_number(struct buf *out, const char *start, const char 
     return at;
 }
 
+bool json_has_too_many_values(const char *text, size_t length)
+{
+    return length >= FOREIGN_VALUES_MAX && json_count_values(text, length) > FOREIGN_VALUES_MAX;
+}
+
 json_t *json_load_foreign(const char *text, size_t length)
 {
     json_t *json = json_loadb(text, length, JSON_ALLOW_NUL, NULL);

@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 enum {
-    PARSED_MAX = 16 << 20,  /* a parsed value takes many times the size of its text */
+    PARSED_MAX = 16 << 20,
     BACKLOG_MAX = 64 << 20, /* of calls that the browser has not read */
 };
 
@@ -105,6 +105,12 @@ void cdp_send(struct cdp *cdp, const char *session, const char *method, json_t *
     send_call(cdp, session, method, params);
 }
 
+json_t *cdp_auto_attach_params(const char *type, bool hold)
+{
+    return json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", hold, "flatten",
+                     true, "filter", "type", type);
+}
+
 struct cdp_call *cdp_call(struct cdp *cdp, const char *session, const char *method, json_t *params,
                           int64_t milliseconds, cdp_done_fn *done, void *context)
 {
@@ -185,6 +191,11 @@ static json_t *read_image(const char *after_id)
     return json_pack("{s{so}}", "result", "data", json_stringn_nocheck(data, length));
 }
 
+static bool is_too_large(const struct websocket_message *message)
+{
+    return message->length > PARSED_MAX || json_has_too_many_values(message->data, message->length);
+}
+
 static void receive_answer(struct cdp *cdp, const struct websocket_message *message, const char *id_text)
 {
     char *after_id;
@@ -196,7 +207,8 @@ static void receive_answer(struct cdp *cdp, const struct websocket_message *mess
         return;
 
     AUTO_JSON json_t *answer = read_image(after_id);
-    if (!answer && message->length <= PARSED_MAX)
+    bool too_large = !answer && is_too_large(message);
+    if (!answer && !too_large)
         answer = json_load_foreign(message->data, message->length);
     json_t *result = json_object_get(answer, "result");
     if (json_is_object(result)) {
@@ -204,9 +216,9 @@ static void receive_answer(struct cdp *cdp, const struct websocket_message *mess
         return;
     }
     struct error err;
-    if (message->length > PARSED_MAX)
-        fail(&err, ERR_TOO_LARGE, "the browser's answer to %s is over %d MiB", call->method,
-             PARSED_MAX >> 20);
+    if (too_large)
+        fail(&err, ERR_TOO_LARGE, "the browser's answer to %s is over %d MiB or %d values", call->method,
+             PARSED_MAX >> 20, FOREIGN_VALUES_MAX);
     else
         fail(&err, ERR_UNAVAILABLE, "%s failed: %s", call->method,
              json_get_string(json_object_get(answer, "error"), "message", "the answer is unreadable"));
@@ -221,7 +233,7 @@ static void receive_event(struct cdp *cdp, const struct websocket_message *messa
         const char *rest = each->fn && !cdp->closed ? after_prefix(method, each->method) : NULL;
         if (!rest || *rest != '"')
             continue;
-        if (!event && !(event = json_load_foreign(message->data, message->length)))
+        if (!event && (is_too_large(message) || !(event = json_load_foreign(message->data, message->length))))
             return;
         each->fn(each->context, json_get_string(event, "sessionId", NULL), json_object_get(event, "params"));
     }
@@ -248,7 +260,7 @@ static void on_message(void *context, const struct websocket_message *message)
     cdp->dispatching = true;
     if ((rest = after_prefix(message->data, "{\"id\":")))
         receive_answer(cdp, message, rest);
-    else if ((rest = after_prefix(message->data, "{\"method\":\"")) && message->length <= PARSED_MAX)
+    else if ((rest = after_prefix(message->data, "{\"method\":\"")))
         receive_event(cdp, message, rest);
     cdp->dispatching = false;
     sweep(cdp);

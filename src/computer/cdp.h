@@ -34,8 +34,8 @@ void cdp_destroy(struct cdp *cdp);
 
 /*
  * Calls reach the browser in order. `params` may be NULL. A call fails with ERR_TIMEOUT, with ERR_NOT_FOUND
- * if its session ends, with ERR_TOO_LARGE for an answer past 16 MiB (128 MiB for an image), or with
- * ERR_UNAVAILABLE and the browser's own words.
+ * if its session ends, with ERR_TOO_LARGE for an answer past 16 MiB (128 MiB for an image) or
+ * FOREIGN_VALUES_MAX, or with ERR_UNAVAILABLE and the browser's own words.
  */
 struct cdp_call *cdp_call(struct cdp *cdp, const char *session, const char *method, json_t *params,
                           int64_t milliseconds, cdp_done_fn *done, void *context);
@@ -43,6 +43,8 @@ struct cdp_call *cdp_call(struct cdp *cdp, const char *session, const char *meth
 void cdp_cancel(struct cdp_call *call);
 /* A call whose answer does not matter. */
 void cdp_send(struct cdp *cdp, const char *session, const char *method, json_t *params);
+/* The parameters of Target.setAutoAttach for targets of one type. With `hold`, each waits to be let run. */
+json_t *cdp_auto_attach_params(const char *type, bool hold);
 
 /* One event, from every session. `method` must outlive the subscription. Earlier subscribers hear first. */
 struct cdp_subscription *cdp_subscribe(struct cdp *cdp, const char *method, cdp_event_fn *fn, void *context);

@@ -32,11 +32,9 @@ static json_t *empty_log(void)
     return json_pack("{s[] si}", "messages", "dropped", 0);
 }
 
-static int64_t count_dropped(json_t *log)
+static void count_dropped(json_t *log)
 {
-    int64_t dropped = json_get_integer(log, "dropped", 0) + 1;
-    json_integer_set(json_object_get(log, "dropped"), dropped);
-    return dropped;
+    json_integer_set(json_object_get(log, "dropped"), json_get_integer(log, "dropped", 0) + 1);
 }
 
 static const char *tab_of(const struct console *console, const char *session)
@@ -44,17 +42,35 @@ static const char *tab_of(const struct console *console, const char *session)
     return session ? json_get_string(console->sessions, session, NULL) : NULL;
 }
 
+/* Drops the oldest message if the log has more than its share. */
+static bool drop_excess(const struct console *console, json_t *log)
+{
+    json_t *messages = json_object_get(log, "messages");
+    size_t count = json_array_size(messages);
+    if (count <= MESSAGES_MAX && count * json_object_size(console->logs) <= MESSAGES_SHARED)
+        return false;
+    json_array_remove(messages, 0);
+    count_dropped(log);
+    return true;
+}
+
+/* The others' shares get smaller. */
+static void add_log(struct console *console, const char *tab)
+{
+    json_object_set_new(console->logs, tab, empty_log());
+    const char *other;
+    json_t *log;
+    json_object_foreach(console->logs, other, log)
+        while (drop_excess(console, log))
+            continue;
+}
+
 static void record(struct console *console, const char *session, json_t *message)
 {
     json_t *log = json_object_get(console->logs, tab_of(console, session));
-    json_t *messages = json_object_get(log, "messages");
-    json_array_append_new(messages, message);
-    size_t count = json_array_size(messages);
-    if (count <= MESSAGES_MAX && count * json_object_size(console->logs) <= MESSAGES_SHARED)
-        return;
-    json_array_remove(messages, 0);
+    json_array_append_new(json_object_get(log, "messages"), message);
     /* The page keeps each logged object alive for us until told otherwise. */
-    if (count_dropped(log) % MESSAGES_MAX == 0)
+    if (drop_excess(console, log) && json_get_integer(log, "dropped", 0) % MESSAGES_MAX == 0)
         cdp_send(console->cdp, session, "Runtime.releaseObjectGroup",
                  json_pack("{ss}", "objectGroup", "console"));
 }
@@ -94,9 +110,7 @@ static void on_log(void *context, const char *session, json_t *params)
 
 static void attach_to_all(struct console *console, const char *session, const char *type)
 {
-    cdp_send(console->cdp, session, "Target.setAutoAttach",
-             json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", false, "flatten",
-                       true, "filter", "type", type));
+    cdp_send(console->cdp, session, "Target.setAutoAttach", cdp_auto_attach_params(type, false));
 }
 
 static void on_attached(void *context, const char *parent, json_t *params)
@@ -112,7 +126,7 @@ static void on_attached(void *context, const char *parent, json_t *params)
     if (!json_object_get(console->logs, tab)) {
         if (json_object_size(console->logs) >= SESSIONS_MAX)
             return;
-        json_object_set_new(console->logs, tab, empty_log());
+        add_log(console, tab);
     } else if (console->broke) { /* a replay would repeat what we have, and what broke the connection */
         clear_page(console, session);
     }

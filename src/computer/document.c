@@ -76,8 +76,8 @@ void document_call(struct job *job, json_t *document, struct script_call call, j
     json_t *arguments = json_pack("[{ss} {sO}]", "value", call.method, "value", request);
     if (call.handle)
         json_array_append_new(arguments, json_pack("{ss}", "objectId", call.handle));
-    json_t *params = json_pack("{so so sb sb}", "functionDeclaration", source, "arguments",
-                               arguments, "awaitPromise", true, "returnByValue", call.answer == ANSWER_VALUE);
+    json_t *params = json_pack("{so so sb sb}", "functionDeclaration", source, "arguments", arguments,
+                               "awaitPromise", true, "returnByValue", call.answer == ANSWER_VALUE);
     if (call.answer == ANSWER_NODES)
         json_object_set_new(params, "serializationOptions",
                             json_pack("{ss si}", "serialization", "deep", "maxDepth", 2));

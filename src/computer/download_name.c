@@ -2,9 +2,13 @@
 
 #include "base/text.h"
 
+#include <sys/param.h>
+#include <unistd.h>
+
 enum {
     STEM_MAX = 200,
-    EXTENSION_MAX = 20
+    EXTENSION_MAX = 20,
+    STRIDE_MAX = 1 << 20, /* a page could take the names at every power of two */
 };
 
 static const struct {
@@ -36,7 +40,7 @@ static void append_clean(struct buf *out, const char *text, size_t length, size_
     }
 }
 
-char *download_name(const char *suggested, int copy)
+char *download_name(const char *suggested, int64_t copy)
 {
     /* A leading dot would hide the file, and a dash would make it an option. */
     const char *stem = suggested + strspn(suggested, ".- "), *end = stem + strlen(stem);
@@ -51,7 +55,28 @@ char *download_name(const char *suggested, int copy)
     if (name.length == 0)
         buf_append_text(&name, "download");
     if (copy > 0)
-        buf_printf(&name, " (%d)", copy);
+        buf_printf(&name, " (%lld)", (long long)copy);
     append_clean(&name, extension, (size_t)(end - extension), SIZE_MAX);
     return buf_take(&name);
+}
+
+static bool is_taken(const char *folder, const char *suggested, int64_t copy)
+{
+    AUTO_FREE char *name = download_name(suggested, copy), *path = xasprintf("%s/%s", folder, name);
+    return access(path, F_OK) == 0;
+}
+
+/* A page can give any number of downloads one name, so they are not tried one by one. */
+int64_t download_free_copy(const char *folder, const char *suggested, int64_t least)
+{
+    int64_t taken = least - 1, vacant = least;
+    for (int64_t stride = 1; is_taken(folder, suggested, vacant); stride = MIN(2 * stride, STRIDE_MAX)) {
+        taken = vacant;
+        vacant += stride;
+    }
+    while (vacant - taken > 1) {
+        int64_t middle = taken + (vacant - taken) / 2;
+        *(is_taken(folder, suggested, middle) ? &taken : &vacant) = middle;
+    }
+    return vacant;
 }

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "computer/download_copy.h"
 #include "computer/download_name.h"
+#include "computer/excerpt.h"
 #include "computer/job.h"
 
 #include <unistd.h>
@@ -52,10 +53,12 @@ struct downloads {
     struct cdp *cdp; /* NULL while detached */
     struct cdp_subscription *subscriptions[2];
     struct timer *turn, *deadline;
+    struct timer *saving; /* a burst of events is stored once */
 
     /* The download whose turn it is. */
     json_t *current;
-    int number, clashes;
+    int64_t number; /* the least that its name may yet get */
+    int clashes;
     struct channel *request;
     struct download_copy *copy;
 
@@ -76,9 +79,11 @@ static void set_stage(json_t *entry, enum stage stage)
     json_object_set_new(entry, "stage", json_string(stage_names[stage]));
 }
 
-static void save(const struct downloads *self)
+static void save(void *context)
 {
+    struct downloads *self = context;
     struct error err;
+    timer_stop(self->saving);
     AUTO_JSON json_t *record = json_pack("{si sO}", "version", LIST_VERSION, "downloads", self->list);
     if (json_write_file(self->setup.guest->site.dir_fd, LIST_FILE, record, false, &err) < 0)
         log_line("%s", err.message);
@@ -148,16 +153,12 @@ static void copy_out(struct downloads *self)
 /* Passes over the names that the host has, so that both copies get the same one. */
 static void choose_name(struct downloads *self)
 {
-    for (;;) {
-        AUTO_FREE char *name = download_name(json_get_string(self->current, "suggested", ""), self->number++);
-        AUTO_FREE char *path = xasprintf("%s/%s", self->host_folder, name);
-        if (access(path, F_OK) < 0) {
-            json_object_set_new(self->current, "name", json_string(name));
-            set_stage(self->current, MOVING);
-            save(self);
-            return;
-        }
-    }
+    const char *suggested = json_get_string(self->current, "suggested", "");
+    self->number = download_free_copy(self->host_folder, suggested, self->number);
+    AUTO_FREE char *name = download_name(suggested, self->number++);
+    json_object_set_new(self->current, "name", json_string(name));
+    set_stage(self->current, MOVING);
+    save(self);
 }
 
 static channel_done_fn on_moved;
@@ -230,6 +231,7 @@ static void destroy(void *context)
         log_line("gave up copying downloads to the host after %d s", FINISH_MS / 1000);
     channel_cancel(self->request);
     download_copy_cancel(self->copy);
+    timer_destroy(self->saving);
     timer_destroy(self->turn);
     timer_destroy(self->deadline);
     json_decref(self->list);
@@ -267,12 +269,6 @@ static bool make_room(struct downloads *self)
     return oldest && json_object_del(self->list, json_get_string(oldest, "id", "")) == 0;
 }
 
-static json_t *bounded_text(const json_t *params, const char *key)
-{
-    const char *text = json_get_string(params, key, "");
-    return json_textn(text, strnlen(text, TEXT_MAX));
-}
-
 static void on_begin(void *context, const char *session, json_t *params)
 {
     struct downloads *self = context;
@@ -288,12 +284,12 @@ static void on_begin(void *context, const char *session, json_t *params)
         return;
     AUTO_FREE char *name = download_name(json_get_string(params, "suggestedFilename", ""), 0);
     json_t *entry = json_pack("{ss ss ss so si}", "id", id, "suggested", name, "name", name, "url",
-                              bounded_text(params, "url"), "bytes", 0);
+                              excerpt_of_member(params, "url", TEXT_MAX), "bytes", 0);
     set_stage(entry, self->setup.blocked ? CANCELED : RECEIVING);
     if (self->setup.blocked)
         json_object_set_new(entry, "detail", json_string("the browser was started with --no-downloads"));
     json_object_set_new(self->list, id, entry);
-    save(self);
+    timer_start(self->saving, 0);
 }
 
 static void on_progress(void *context, const char *session, json_t *params)
@@ -308,7 +304,7 @@ static void on_progress(void *context, const char *session, json_t *params)
     if (streq(state, "inProgress"))
         return;
     set_stage(entry, streq(state, "completed") ? RECEIVED : CANCELED);
-    save(self);
+    timer_start(self->saving, 0);
     timer_start(self->turn, 0);
 }
 
@@ -371,6 +367,7 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
         .host_folder = xasprintf("%s/downloads", setup->artifacts_dir),
         .turn = timer_new(on_turn, self),
         .deadline = timer_new(destroy, self),
+        .saving = timer_new(save, self),
     };
     if (!setup->resume)
         unlinkat(setup->guest->site.dir_fd, LIST_FILE, 0);

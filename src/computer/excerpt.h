@@ -1,4 +1,4 @@
-/* Cutting a long text into answers of a size that a model can read. */
+/* Cutting long texts that a page has chosen. */
 #pragma once
 
 #include "base/json.h"
@@ -8,3 +8,5 @@
  * line where it can, and else between characters. It adds next_offset, size, and a last line that says so.
  */
 json_t *excerpt(const char *text, size_t size, size_t offset, size_t limit);
+/* A new string with at most `limit` bytes of an object's member. It is empty if that is not a string. */
+json_t *excerpt_of_member(const json_t *object, const char *key, size_t limit);

@@ -15,9 +15,7 @@ struct frames {
 
 static void attach_children(struct cdp *cdp, const char *session)
 {
-    cdp_send(cdp, session, "Target.setAutoAttach",
-             json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true, "flatten",
-                       true, "filter", "type", "iframe"));
+    cdp_send(cdp, session, "Target.setAutoAttach", cdp_auto_attach_params("iframe", true));
 }
 
 static void on_tab(void *context, enum tab_event event, const struct tab *tab)

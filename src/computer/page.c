@@ -2,6 +2,7 @@
 #include "computer/page.h"
 
 #include "base/text.h"
+#include "computer/excerpt.h"
 
 #include <stdio.h>
 
@@ -14,6 +15,8 @@ enum {
 
 struct tracked_tab {
     struct tab tab;
+    struct page *page;
+    struct cdp_call *finding_window;
     uint64_t activated; /* the tab with the highest is active */
     bool hidden;        /* on a display, by its own account */
 };
@@ -156,12 +159,13 @@ void page_note_shown(struct page *page, const struct tab *tab, bool shown)
 
 static void on_window_found(void *context, json_t *result, const struct error *err)
 {
-    struct page *page = context;
+    struct tracked_tab *tracked = context;
+    const struct page *page = tracked->page;
+    tracked->finding_window = NULL;
     if (!err)
         cdp_send(page->cdp, NULL, "Browser.setContentsSize",
                  json_pack("{sO* si si}", "windowId", json_object_get(result, "windowId"), "width",
                            page->setup.size.width, "height", page->setup.size.height));
-    page_unref(page);
 }
 
 /*
@@ -176,8 +180,11 @@ static void hold_size(struct page *page, const struct tab *tab)
     cdp_send(page->cdp, tab->session, "Emulation.setDeviceMetricsOverride",
              json_pack("{si si si si si sb}", "width", size.width, "height", size.height, "screenWidth",
                        size.width, "screenHeight", size.height, "deviceScaleFactor", 1, "mobile", false));
-    cdp_call(page->cdp, NULL, "Browser.getWindowForTarget", json_pack("{ss}", "targetId", tab->id), ATTACH_MS,
-             on_window_found, page_ref(page));
+    struct tracked_tab *tracked = (struct tracked_tab *)tab;
+    if (!tracked->finding_window)
+        tracked->finding_window =
+            cdp_call(page->cdp, NULL, "Browser.getWindowForTarget", json_pack("{ss}", "targetId", tab->id),
+                     ATTACH_MS, on_window_found, tracked);
 }
 
 void page_restore_size(struct page *page, const struct tab *tab)
@@ -189,8 +196,7 @@ void page_restore_size(struct page *page, const struct tab *tab)
 
 static json_t *cut_text(const json_t *info, const char *key)
 {
-    const char *text = json_get_string(info, key, "");
-    return json_textn(text, strnlen(text, TEXT_MAX));
+    return excerpt_of_member(info, key, TEXT_MAX);
 }
 
 static void keep_text(char **kept, const json_t *info, const char *key)
@@ -208,6 +214,7 @@ static void describe_tab(struct tab *tab, const json_t *info)
 
 static void free_tab(struct tracked_tab *tracked)
 {
+    cdp_cancel(tracked->finding_window);
     free(tracked->tab.url);
     free(tracked->tab.title);
     json_decref(tracked->tab.dialog);
@@ -229,7 +236,7 @@ static struct tab *add_tab(struct page *page, const char *session, const json_t 
     const struct tab *opener = page_find_tab(page, json_get_string(info, "openerId", NULL));
     tab.family = opener && json_get_bool(info, "canAccessOpener") ? opener->family : page->families++;
     struct tracked_tab *tracked = page->tabs[page->tab_count++] = NEW(struct tracked_tab);
-    tracked->tab = tab;
+    *tracked = (struct tracked_tab){tab, page};
     return &tracked->tab;
 }
 
@@ -370,9 +377,7 @@ struct page *page_connect(const char *path, const struct page_setup *setup)
     cdp_subscribe(page->cdp, "Page.frameStoppedLoading", on_loaded, page);
     cdp_send(page->cdp, NULL, "Target.setDiscoverTargets",
              json_pack("{sb s[{ss}]}", "discover", true, "filter", "type", "page"));
-    page->attaching = cdp_call(page->cdp, NULL, "Target.setAutoAttach",
-                               json_pack("{sb sb sb s[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart",
-                                         true, "flatten", true, "filter", "type", "page"),
+    page->attaching = cdp_call(page->cdp, NULL, "Target.setAutoAttach", cdp_auto_attach_params("page", true),
                                ATTACH_MS, on_attached, page);
     return page;
 }

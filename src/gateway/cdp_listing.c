@@ -18,7 +18,8 @@ static void rewrite_target(json_t *target, const char *base)
 
 char *cdp_listing_rewrite(const char *body, size_t length, const char *base)
 {
-    AUTO_JSON json_t *listing = json_load_foreign(body, length);
+    AUTO_JSON json_t *listing =
+        json_has_too_many_values(body, length) ? NULL : json_load_foreign(body, length);
     if (!listing)
         return NULL;
     rewrite_target(listing, base);
