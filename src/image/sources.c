@@ -88,7 +88,8 @@ static const char *after_registry_prefix(const char *name, const char *prefix)
         size_t host = strcspn(name, "/"), suffix = strlen(prefix + 1);
         return host > suffix && after_prefix(name + host - suffix, prefix + 1) ? name + host : NULL;
     }
-    return path_is_within(name, prefix) ? name + strlen(prefix) : NULL;
+    const char *rest = after_prefix(name, prefix);
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
 static bool mirror_serves(const json_t *registry, const json_t *mirror, const struct reference *wanted)
