@@ -122,7 +122,8 @@ def test_commands_use_verbs_and_flags_that_the_program_knows(program):
 def test_a_wrong_command_would_be_noticed(program, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
-        "```sh\nhutch exec box -w src -- ls --all  # --fine\ntrue | hutch secret set a --hots b\n```\n"
+        "```sh\nhutch exec box -w src -- ls --all  # --fine\n"
+        "true | hutch secret set a --hots b\n```\n"
         "Then `hutch browser launch`, or `hutch stop box\n--force`.\n"
     )
     verdicts = [program.unknown(words) for words in commands(page)]
