@@ -83,6 +83,34 @@ static inline char *exact_copy(struct bytes bytes)
     return memcpy(xmalloc(bytes.length), bytes.data, bytes.length);
 }
 
+/* A copy with `value` for each `mark`, for what a seed cannot know or the fuzzer cannot guess. */
+static inline struct buf replaced(struct bytes input, const char *mark, const char *value)
+{
+    struct buf out = {0};
+    while (input.length > 0) {
+        struct bytes before = take_until(&input, mark);
+        buf_append(&out, before.data, before.length);
+        if (input.data > before.data + before.length)
+            buf_append_text(&out, value);
+    }
+    return out;
+}
+
+/* Lets a small input reach large caps: "~*~", a byte N and a byte B become N * 512 of B, at most twice. */
+static inline struct buf stretched(struct bytes input)
+{
+    struct buf out = {0};
+    for (int i = 0; i < 2; i++) {
+        struct bytes before = take_until(&input, "~*~");
+        buf_append(&out, before.data, before.length);
+        size_t length = take_byte(&input) * 512;
+        memset(buf_reserve(&out, length), take_byte(&input), length);
+        buf_commit(&out, length);
+    }
+    buf_append(&out, input.data, input.length);
+    return out;
+}
+
 enum feeding {
     WHOLE,
     IN_PIECES
@@ -95,6 +123,14 @@ static inline struct bytes take_piece(struct bytes *input, enum feeding feeding)
         return take_bytes(input, input->length);
     uint32_t mixed = ((uint32_t)input->length + (uint8_t)*input->data) * 2654435761U;
     return take_bytes(input, 1 + (mixed >> 8) % (mixed >> 31 ? 3 : 8 + input->length / 4));
+}
+
+/* `run` returns an account of what happened, which must not depend on how the input is cut. */
+static inline void require_same_in_pieces(struct buf (*run)(struct bytes, enum feeding), struct bytes input)
+{
+    AUTO_BUF struct buf whole = run(input, WHOLE);
+    AUTO_BUF struct buf in_pieces = run(input, IN_PIECES);
+    REQUIRE(same_bytes(bytes_of(&whole), bytes_of(&in_pieces)));
 }
 
 static inline void do_nothing(void *context)
