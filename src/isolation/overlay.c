@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 int overlay_prepare(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
@@ -70,6 +72,19 @@ static int list_layers(const json_t *layers, struct buf *list, struct error *err
     return make_folders(AT_FDCWD, "empty", 0755, err);
 }
 
+/* If it cannot make its own folder in `work`, as on a full disk, overlayfs mounts read-only without a word.
+ */
+static int check_writable(struct error *err)
+{
+    struct statfs root;
+    if (statfs(OVERLAY_ROOT, &root) < 0 || !(root.f_flags & ST_RDONLY))
+        return 0;
+    if (mkdir("own/work/work", 0) < 0 && errno != EEXIST)
+        return fail_errno(err, "overlayfs cannot write to the sandbox's folder");
+    fail(err, ERR_UNAVAILABLE, "overlayfs cannot write to the sandbox's folder");
+    return error_hint(err, "if its disk has room, the kernel's log has the reason");
+}
+
 int overlay_mount(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
 {
     AUTO_BUF struct buf lower = {0};
@@ -84,7 +99,7 @@ int overlay_mount(struct overlay *overlay, const json_t *config, const struct id
                   is_volatile ? ",volatile" : "");
     unsigned long flags = MS_NODEV | (ids->kind == IDS_SINGLE ? MS_NOSUID : 0);
     if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0)
-        return 0;
+        return check_writable(err);
     fail_errno(err, "cannot mount \"%s\" with overlayfs", json_get_string(config, "template", ""));
     if (err->errnum == ENOENT)
         return error_hint(err, "one of its layers is missing from the store: pull, import or build it again");
