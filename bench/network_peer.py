@@ -25,12 +25,13 @@ def answer(connection: socket.socket, size: int) -> None:
 
 
 def server() -> None:
-    """The last part of a request's path is how many bytes it wants. With 0, it is kept open."""
+    """A request's path ends in how many bytes it wants. With 0, it stays open till one wants more."""
     listener, held = listen(), []
     while True:
         connection = listener.accept()[0]
         size = int(connection.recv(4096).split()[1].rpartition(b"/")[2])
         if size:
+            held.clear()
             answer(connection, size)
         else:
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n")

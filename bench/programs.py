@@ -39,7 +39,7 @@ def timed(program: str, *args: str | Path) -> float:
     if not has_ended:
         os.kill(pid, signal.SIGKILL)
     if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
-        sys.exit(f"{program} {' '.join(map(str, args))} failed with status {status}")
+        sys.exit(f"{program} {' '.join(map(str, args)):.200} failed with status {status}")
     return seconds
 
 

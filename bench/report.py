@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-LAYOUT = "{:<40} {:>11} {:>11}  {:<15} {:>7} {:>10}  {}"
+LAYOUT = "{:<42} {:>11} {:>11}  {:<15} {:>7} {:>10}  {}"
 HEADER = LAYOUT.format("Work", "Hutch", "Baseline", "", "Ratio", "At most", "").rstrip()
 
 

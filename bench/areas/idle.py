@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..processes import counter, named
-from ..programs import hutch
+from ..programs import hutch, timed
 from ..report import Amount, Row
 
 SANDBOXES = 200
@@ -32,7 +32,8 @@ def pss_kib(process: Path) -> int:
 
 def measure(scratch: Path) -> Iterator[Row]:
     for number in range(SANDBOXES):
-        hutch("start", f"idle-{number}")
+        # A keeper is not dumpable, so only the owner of its user namespace can read its PSS.
+        timed("unshare", "--map-root-user", "hutch", "start", f"idle-{number}")
         hutch("exec", f"idle-{number}", "--", "true")
     time.sleep(SETTLE_SECONDS)
     processes = named("hutch")
