@@ -137,6 +137,16 @@ static void printable_text_has_no_controls(void **state)
     }
 }
 
+static void a_path_is_within_whole_folders_only(void **state)
+{
+    assert_true(path_is_within("/a/b", "/a/b"));
+    assert_true(path_is_within("/a/b/c", "/a/b"));
+    assert_true(path_is_within("/a", "/"));
+    assert_false(path_is_within("/a/bc", "/a/b"));
+    assert_false(path_is_within("/a", "/a/b"));
+    assert_false(path_is_within("a", "/"));
+}
+
 static void parses_numbers_as_people_type_them(void **state)
 {
     static const struct {
@@ -227,6 +237,7 @@ int main(void)
         cmocka_unit_test(utf8_agrees_with_libc),
         cmocka_unit_test(json_carries_any_bytes),
         cmocka_unit_test(printable_text_has_no_controls),
+        cmocka_unit_test(a_path_is_within_whole_folders_only),
         cmocka_unit_test(parses_numbers_as_people_type_them),
         cmocka_unit_test(remove_tree_clears_only_its_tree),
     };
