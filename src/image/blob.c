@@ -1,4 +1,3 @@
-/* Blobs: files that are named by their SHA-256, and get that name only once they are whole. */
 #include "image/blob.h"
 
 #include "base/file.h"

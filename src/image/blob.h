@@ -1,9 +1,14 @@
-/* More of blobs, for the store's own files. The rest is in store.h. */
+/* Blobs: files that are named by their SHA-256, and get that name only once they are whole. */
 #pragma once
 
 #include "image/store.h"
 
 #include <openssl/types.h>
+
+enum {
+    DIGEST_SIZE = sizeof("sha256:") + 64,
+    DOCUMENT_MAX = 4 << 20 /* of an index, a manifest or a configuration */
+};
 
 #define BLOB_MAX (128ULL << 30) /* as it comes, and once decompressed */
 
@@ -21,3 +26,18 @@ void digest_end(EVP_MD_CTX *hash, char digest[DIGEST_SIZE]);
 int blob_open(const struct image_store *store, const char *digest, int64_t *size, struct error *err);
 int blob_put_json(const struct image_store *store, const json_t *document, char digest[DIGEST_SIZE],
                   struct error *err);
+
+/* Accepts only "sha256:" and 64 lower-case hex digits. Functions that take a digest check it themselves. */
+int digest_check(const char *digest, struct error *err);
+/* Reads all of it, as a power cut can tear a blob that no record names yet. */
+bool blob_is_intact(const struct image_store *store, const char *digest);
+int blob_read_json(const struct image_store *store, const char *digest, json_t **document, struct error *err);
+
+struct blob_writer;
+struct blob_writer *blob_begin(const struct image_store *store, struct error *err);
+int blob_write(struct blob_writer *writer, const void *data, size_t length, struct error *err);
+/* Stores the blob, unless `expected` is set and is not its digest. Frees the writer either way. */
+int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE],
+                struct error *err);
+/* Accepts NULL. */
+void blob_abandon(struct blob_writer *writer);

@@ -3,13 +3,13 @@
  * is PID 1 with mounts of its own, so no process or mount outlives an interrupted build. Its tar is
  * compressed straight into a blob.
  */
-#include "image/build.h"
-
 #include "base/file.h"
 #include "base/text.h"
 #include "front/output.h"
+#include "image/blob.h"
 #include "image/build_log.h"
-#include "image/store.h"
+#include "image/register.h"
+#include "image/verbs.h"
 #include "isolation/etc.h"
 
 #include <archive.h>

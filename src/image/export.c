@@ -3,8 +3,8 @@
 #include "front/output.h"
 #include "front/progress.h"
 #include "image/blob.h"
-#include "image/manage.h"
 #include "image/manifest.h"
+#include "image/verbs.h"
 #include "tree/draft.h"
 
 #include <archive.h>

@@ -7,8 +7,8 @@
 #include "front/output.h"
 #include "front/starting.h"
 #include "image/duplicate.h"
-#include "image/snapshot.h"
 #include "image/still.h"
+#include "image/verbs.h"
 #include "image/walk.h"
 
 struct forking {

@@ -7,9 +7,10 @@
 #include "front/output.h"
 #include "front/progress.h"
 #include "image/blob.h"
-#include "image/manage.h"
 #include "image/manifest.h"
+#include "image/register.h"
 #include "image/tar_reader.h"
+#include "image/verbs.h"
 #include "io/loop.h"
 
 #include <errno.h>

@@ -1,9 +1,6 @@
 /* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
 #include "front/front.h"
-#include "image/build.h"
-#include "image/manage.h"
-#include "image/pull.h"
-#include "image/snapshot.h"
+#include "image/verbs.h"
 
 // clang-format off
 static const struct verb verbs[] = {

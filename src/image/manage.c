@@ -1,12 +1,11 @@
 /* `hutch image ls` and `rm`, and how an image is shown. */
-#include "image/manage.h"
-
 #include "base/file.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "front/output.h"
 #include "front/progress.h"
 #include "image/inventory.h"
+#include "image/verbs.h"
 
 #include <sys/param.h>
 

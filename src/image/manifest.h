@@ -1,4 +1,4 @@
-/* OCI's documents: indexes, manifests and configurations. index_choose() is in store.h. */
+/* OCI's documents: indexes, manifests and configurations. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -27,5 +27,9 @@ int manifest_add_layer(struct manifest *manifest, const char *blob, struct error
 /* Stores an OCI manifest that names `config_digest` and the layers. */
 int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],
                    struct error *err);
+/* The descriptor of the manifest for this machine in a multi-arch index, borrowed. The error lists the rest.
+ */
+const json_t *index_choose(const json_t *index, struct error *err);
+
 /* This machine's, as OCI spells it. */
 const char *oci_architecture(void);

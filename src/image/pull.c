@@ -1,13 +1,14 @@
 /* Brings an image's manifest and blobs from a registry into the store, checking every digest and size. */
-#include "image/pull.h"
-
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "front/output.h"
 #include "front/progress.h"
 #include "image/blob.h"
+#include "image/manifest.h"
+#include "image/register.h"
 #include "image/registry.h"
 #include "image/sources.h"
+#include "image/verbs.h"
 
 #include <inttypes.h>
 #include <signal.h>

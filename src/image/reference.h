@@ -1,7 +1,7 @@
 /* References to images in registries: [HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST]. No I/O. */
 #pragma once
 
-#include "image/store.h"
+#include "image/blob.h"
 
 enum {
     REFERENCE_PART_SIZE = 256

@@ -1,4 +1,5 @@
-/* From blobs to an image with a name. */
+#include "image/register.h"
+
 #include "base/text.h"
 #include "image/blob.h"
 #include "image/manifest.h"

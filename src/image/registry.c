@@ -65,7 +65,7 @@ static int fetch_token(struct registry *registry, const json_t *challenge, struc
     const char *realm = json_get_string(challenge, "realm", "");
     AUTO_FREE char *query =
         posts ? NULL : xasprintf("%s%c%s", realm, strchr(realm, '?') ? '&' : '?', fields.data);
-    AUTO_CLIENT struct client service = {
+    AUTO_HTTP_CLIENT struct client service = {
         .host = registry->image->host,
         .authorization = login->user ? basic_authorization(login) : NULL,
         .tick = registry->client.tick,

@@ -1,13 +1,13 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
-#include "image/snapshot.h"
-
 #include "api/store.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "front/output.h"
+#include "image/blob.h"
+#include "image/register.h"
 #include "image/still.h"
-#include "image/store.h"
 #include "image/tar_reader.h"
+#include "image/verbs.h"
 #include "image/walk.h"
 
 #include <archive.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "image/store.h"
+#include "image/blob.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -48,4 +48,4 @@ void transfer_finish(struct transfer *transfer);
 void client_finish(struct client *client);
 
 #define AUTO_TRANSFER __attribute__((cleanup(transfer_finish)))
-#define AUTO_CLIENT __attribute__((cleanup(client_finish)))
+#define AUTO_HTTP_CLIENT __attribute__((cleanup(client_finish)))
