@@ -5,6 +5,14 @@ function(hutch_test_program source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN} image server cli keeper guest x11)
   target_link_options(${name} PRIVATE LINKER:--no-as-needed) # wslay may come before libhttp
+  # A program that defines __wrap_NAME() gets the calls that other files make of NAME().
+  file(READ ${source} text)
+  string(REGEX MATCHALL "__wrap_[a-z0-9_]+" wrapped "${text}")
+  list(TRANSFORM wrapped REPLACE "__wrap_" "LINKER:--wrap=")
+  target_link_options(${name} PRIVATE ${wrapped})
+  if(wrapped)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  endif()
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 endfunction()
 
