@@ -19,7 +19,8 @@
 
 enum {
     LOCK_SECONDS = 120, /* other copies of the same sandbox take turns */
-    KEEPER_MS = 30000
+    KEEPER_MS = 30000,
+    RESUME_TRIES = 4
 };
 
 int still_open(struct site *site, const char *name, struct error *err)
@@ -38,20 +39,26 @@ static int ask_keeper(const struct site *site, const char *operation, json_t **r
 {
     AUTO_CLIENT struct mux *keeper = client_connect_site(site, err);
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
-    if (keeper && client_call(keeper, client_request(operation, arguments), KEEPER_MS, result, err) == 0)
-        return 0;
-    return error_prefix(err, "cannot %s sandbox \"%s\"", operation, site->name);
+    return keeper ? client_call(keeper, client_request(operation, arguments), KEEPER_MS, result, err) : -1;
+}
+
+static int pause_by_keeper(const struct site *site, bool *must_resume, struct error *err)
+{
+    AUTO_JSON json_t *before = NULL, *after = NULL;
+    if (ask_keeper(site, "status", &before, err) < 0)
+        return -1;
+    int result = ask_keeper(site, "pause", &after, err);
+    /* A keeper that is late, or that died before it could answer, may have paused it all the same. */
+    *must_resume = result == 0 ? !json_get_bool(after, "was_paused") : !json_object_get(before, "paused_by");
+    return result;
 }
 
 static int hold(const struct site *site, bool *must_resume, struct error *err)
 {
-    if (keeper_is_alive(site)) {
-        AUTO_JSON json_t *status = NULL;
-        int result = ask_keeper(site, "pause", &status, err);
-        /* A keeper that is late may yet pause it. */
-        *must_resume = result == 0 ? !json_get_bool(status, "was_paused") : err->code == ERR_TIMEOUT;
-        return result;
-    }
+    if (keeper_is_alive(site))
+        return pause_by_keeper(site, must_resume, err) < 0
+                   ? error_prefix(err, "cannot pause sandbox \"%s\"", site->name)
+                   : 0;
     const struct placement *placement = site_placement(site, err);
     if (!placement)
         return -1;
@@ -61,11 +68,32 @@ static int hold(const struct site *site, bool *must_resume, struct error *err)
     return error_hint(err, "hutch start %s", site->name);
 }
 
+/* A guest that has lost its keeper would stay paused. One that has ended, as at its --ttl, needs nothing. */
+static int resume_without_keeper(const struct site *site, struct error *err)
+{
+    const struct placement *placement = site_placement(site, err);
+    struct stream *stream;
+    if (!placement || placement->attach(site, &stream, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    AUTO_CLIENT struct mux *guest =
+        mux_create(stream, &(struct mux_setup){.side = MUX_CALLER, .json_max = MUX_KEEPER_JSON_MAX});
+    return client_call(guest, client_request("resume", NULL), KEEPER_MS, NULL, err);
+}
+
+/* After a keeper's death there is soon either a successor to ask, or a free lock. */
 static int release(const struct site *site, struct error *err)
 {
-    /* Its --ttl may have stopped it meanwhile. */
-    if (ask_keeper(site, "resume", NULL, err) == 0 || !keeper_is_alive(site))
-        return 0;
+    for (int tries = 0; tries < RESUME_TRIES; tries++) {
+        if (ask_keeper(site, "resume", NULL, err) == 0)
+            return 0;
+        struct error why; /* a throwaway sandbox that ends takes its lock with it */
+        AUTO_FD int lock = keeper_lock_take(site, 1, &why);
+        if (lock >= 0 ? resume_without_keeper(site, err) == 0 : why.code == ERR_NOT_FOUND)
+            return 0;
+        if (err->code == ERR_TIMEOUT)
+            break;
+    }
+    error_prefix(err, "cannot resume sandbox \"%s\"", site->name);
     return error_hint(err, "hutch resume %s", site->name);
 }
 

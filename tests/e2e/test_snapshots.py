@@ -195,6 +195,22 @@ def test_a_killed_copy_leaves_nothing_and_the_source_runs(hutch, verb):
     assert source.sh("echo alive") == "alive\n"
 
 
+@pytest.mark.parametrize("victims", [["keeper"], ["holder", "keeper"]], ids="+".join)
+def test_the_source_runs_on_if_its_keeper_dies_in_the_pause(hutch, victims):
+    source = hutch.start("source")
+    (guest,) = hutch.processes("hutch-guest")
+    os.kill(guest.pid, signal.SIGSTOP)
+    command = hutch.popen("snapshot", "source", "new")
+    runtime = source.folder / "runtime.json"
+    wait_until(lambda: runtime.exists() and "paused_by" in runtime.read_text(), "the request")
+    for victim in victims:
+        os.kill(hutch.processes(f"hutch-{victim}")[0].pid, signal.SIGKILL)
+    os.kill(guest.pid, signal.SIGCONT)
+    assert command.wait(60) == 1
+    assert hutch.json("start", "source")["state"] == "running"
+    assert source.sh("echo alive") == "alive\n"
+
+
 def test_refusals_name_the_cause_and_change_nothing(hutch):
     source = hutch.start("source")
     hutch.start("taken").sh("echo mine >file")
