@@ -84,8 +84,8 @@ int key_read(const struct param *param, const struct node *node, key_filter_fn *
         AUTO_FREE char *word = word_of(param, item, pairs, err);
         if (!word)
             return -1;
-        for (char *at = word; param->choices && *at; at++)
-            *at = (char)tolower((unsigned char)*at);
+        if (param->choices)
+            text_lower(word);
         if (filter && filter(context, param, item, &word, err) < 0)
             return key_locate(item, err);
         if (param_parse(param, word, values, err) < 0) {

@@ -83,7 +83,7 @@ int kit_open(const struct kit *kit, const char *path, int *fd, struct error *err
 
 static int is_entry(const struct dirent *entry)
 {
-    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+    return !is_dot_or_dot_dot(entry->d_name);
 }
 
 static int list_folder(const struct kit *kit, int fd, const char *path, char ***names, struct error *err)

@@ -98,20 +98,14 @@ static int read_place(const struct node *item, const char **path, unsigned *mode
     return 0;
 }
 
-static bool is_within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return rest && (!*rest || *rest == '/');
-}
-
 static bool is_agents(const char *path)
 {
-    return is_within(path, KIT_HOME) || is_within(path, KIT_WORKSPACE);
+    return path_is_within(path, KIT_HOME) || path_is_within(path, KIT_WORKSPACE);
 }
 
 static bool is_temporary(const char *path)
 {
-    return is_within(path, "/tmp") || is_within(path, "/run") || is_within(path, "/dev");
+    return path_is_within(path, "/tmp") || path_is_within(path, "/run") || path_is_within(path, "/dev");
 }
 
 static int refuse_read_only(const struct node *item, const char *path, struct error *err)
@@ -195,7 +189,7 @@ int kit_read_instructions(struct kit *kit, const struct node *spec, struct error
         field_text(instructions, "filename", &filename, err) < 0 ||
         field_text(instructions, "content", &content, err) < 0)
         return -1;
-    if (strchr(filename, '/') || streq(filename, ".") || streq(filename, ".."))
+    if (strchr(filename, '/') || is_dot_or_dot_dot(filename))
         return node_fail(field(instructions, "filename"), err,
                          "\"filename\" must be a name, such as AGENTS.md");
     if (!*content)

@@ -67,9 +67,14 @@ static int advance(struct reader *reader, struct error *err)
         for (size_t i = 0; i < parser->problem_offset; i++)
             here.line += reader->bytes[i] == '\n';
     if (!parser->context)
-        return node_fail(&here, err, "not valid YAML: %s", parser->problem ?: "out of memory");
-    return node_fail(&here, err, "not valid YAML: %s %s from line %zu", parser->problem, parser->context,
-                     parser->context_mark.line + 1);
+        node_fail(&here, err, "not valid YAML: %s", parser->problem ?: "out of memory");
+    else
+        node_fail(&here, err, "not valid YAML: %s %s from line %zu", parser->problem, parser->context,
+                  parser->context_mark.line + 1);
+    if (parser->error == YAML_READER_ERROR || parser->error == YAML_MEMORY_ERROR)
+        return -1;
+    return error_hint(err, "indent with spaces and not tabs, put a plain space after each colon, and quote a "
+                           "value that begins with * or holds \": \"");
 }
 
 static int charge(struct reader *reader, size_t text, int depth, struct error *err)

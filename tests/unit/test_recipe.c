@@ -43,6 +43,9 @@ static void test_refusals(void **state)
     assert_refused("a: &x [*x]", "no anchor");
     assert_refused("a: \"\\0\"", "NUL");
     assert_refused("a: 1\nb: \xff", "f:2: not valid YAML");
+    struct error err;
+    assert_null(yaml_parse("f", "a:\n\tb: 1", 8, &err));
+    assert_non_null(strstr(err.hint, "not tabs"));
     AUTO_BUF struct buf deep = {0};
     AUTO_BUF struct buf doubling = {0};
     buf_append_text(&doubling, "- &a0 x\n");
