@@ -102,20 +102,20 @@ int secret_define(const char *id, const json_t *options, const json_t *earlier, 
 int secret_parse_value(const char *input, size_t length, char **value, struct error *err)
 {
     const char *start = length >= 3 ? skip_bom(input) : input, *end = input + length;
-    if (end > start && end[-1] == '\n')
-        end -= end - start > 1 && end[-2] == '\r' ? 2 : 1;
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    while (start < end && isspace((unsigned char)*start))
+        start++;
     if (end - start > SECRET_VALUE_MAX)
         return fail(err, ERR_TOO_LARGE, "the value is longer than %d bytes", SECRET_VALUE_MAX);
-    bool blank = true;
     for (const char *at = start; at < end; at++) {
         if ((unsigned char)*at < ' ' || *at == 0x7f) {
             fail(err, ERR_INVALID_ARGUMENT, "the value has a line break or control character at byte %td",
                  at - input + 1);
             return error_hint(err, "it must be one line of UTF-8 or ASCII, as it travels in a header");
         }
-        blank &= *at == ' ';
     }
-    if (blank) {
+    if (start == end) {
         fail(err, ERR_INVALID_ARGUMENT, "the value is empty");
         return error_hint(err, "pipe it in, or run the command on a terminal to be asked for it");
     }

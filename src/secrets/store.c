@@ -4,10 +4,8 @@
 #include "base/text.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     SECRET_VERSION = 1
@@ -67,9 +65,9 @@ int secret_write(const char *root, const char *sandbox, const char *id, json_t *
 int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err)
 {
     AUTO_FREE char *path = path_of(root, sandbox, id);
-    if (unlink(path) == 0)
+    if (file_remove(AT_FDCWD, path, err) == 0)
         return 0;
-    return errno == ENOENT ? no_such_secret(sandbox, id, err) : fail_errno(err, "cannot remove %s", path);
+    return err->code == ERR_NOT_FOUND ? no_such_secret(sandbox, id, err) : -1;
 }
 
 int secrets_remove_all(const char *root, const char *sandbox, struct error *err)
@@ -97,6 +95,7 @@ static json_t *stems(const char *folder, const char *suffix)
 json_t *secret_ids(const char *root, const char *sandbox)
 {
     AUTO_FREE char *folder = folder_of(root, sandbox);
+    clear_dead_drafts(AT_FDCWD, folder); /* each holds a value that no listing shows */
     return stems(folder, ".json");
 }
 

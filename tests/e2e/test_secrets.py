@@ -109,7 +109,7 @@ def stored(hutch, name="api"):
 
 
 def test_values_are_stored_privately_and_never_printed(hutch):
-    said = hutch.run("secret", "set", "github", input=f"\ufeff{VALUE}\r\n").stdout
+    said = hutch.run("secret", "set", "github", input=f"\ufeff {VALUE} \r\n\r\n").stdout
     assert stored(hutch, "github")["value"] == VALUE
     assert stored(hutch, "github")["version"] == 1
     assert (hutch.home / "secrets/github.json").stat().st_mode & 0o777 == 0o600

@@ -130,10 +130,17 @@ static void hosts_match_whole(void **state)
 static void values_are_one_line(void **state)
 {
     static const char *const cases[][2] = {
-        {"v", "v"}, {"v\n", "v"}, {"\xef\xbb\xbfv w\r\n", "v w"},
-        {""},       {"\n"},       {" \r\n"},
-        {"v\n\n"},  {"v\r"},      {"\xef\xbb\xbf"},
-        {"v\t"},    {"v\x7f"},
+        {"v", "v"},
+        {"v\n", "v"},
+        {"\xef\xbb\xbfv w\r\n", "v w"},
+        {""},
+        {"\n"},
+        {" \r\n"},
+        {" v \n\n", "v"},
+        {"v\rw"},
+        {"\xef\xbb\xbf"},
+        {"v\tw"},
+        {"v\x7f"},
     };
     FOR_EACH(row, cases) {
         AUTO_FREE char *value = NULL;
