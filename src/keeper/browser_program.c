@@ -21,6 +21,8 @@ static const char *const flags[] = {
     "--force-color-profile=srgb",
     "--mute-audio",
     "--disable-gpu", /* a sandbox has none, and looking for one slows the start */
+    /* A capture takes the next frame as it is drawn, without waiting for it to be shown too. */
+    "--enable-features=CDPScreenshotNewSurface",
 
     /* No traffic but that of pages. */
     "--allow-browser-signin=false",

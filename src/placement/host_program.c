@@ -12,16 +12,10 @@ enum {
     LINKS_MAX = 40 /* as in the kernel */
 };
 
-static bool lies_within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return streq(folder, "/") || (rest && (*rest == '/' || !*rest));
-}
-
 static bool holds_home(const char *folder)
 {
     AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
-    return lies_within(home ?: "/", folder);
+    return path_is_within(home ?: "/", folder);
 }
 
 static bool sandbox_can_write(const struct site *site, const char *folder)
@@ -31,7 +25,7 @@ static bool sandbox_can_write(const struct site *site, const char *folder)
     json_t *mount;
     json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
         AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
-        if (real && source && json_get_bool(mount, "writable") && lies_within(real, source))
+        if (real && source && json_get_bool(mount, "writable") && path_is_within(real, source))
             return true;
     }
     return false;
