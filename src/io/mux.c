@@ -8,8 +8,10 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    CONGESTED = 256 << 10,   /* lanes wait while this much is queued */
-    BACKLOG_MAX = 192 << 20, /* a peer that asks and never reads is dropped */
+    CONGESTED = 256 << 10,      /* lanes wait while this much is queued */
+    BACKLOG_MAX = 192 << 20,    /* a peer that never reads is dropped */
+    UNREAD_ANSWERS_MAX = 65536, /* and much sooner if it goes on asking */
+    ANSWER_MIN = 24,            /* bytes, with its channel's CLOSE */
 };
 
 void mux_send(struct mux *mux, struct frame frame, const void *payload)
@@ -46,11 +48,6 @@ bool mux_congested(const struct mux *mux)
 bool mux_is_open(const struct mux *mux)
 {
     return mux && mux->stream && !stream_ending(mux->stream) && !stream_gone(mux->stream);
-}
-
-bool mux_flushed(const struct mux *mux)
-{
-    return !mux || !mux->stream || stream_queued(mux->stream) == 0;
 }
 
 struct channel *mux_find(struct mux *mux, uint32_t id)
@@ -115,6 +112,11 @@ int mux_send_request(struct mux *mux, uint32_t channel, json_t *request, struct 
     return 0;
 }
 
+static int stopped_reading(struct error *err)
+{
+    return fail(err, ERR_UNAVAILABLE, "the other side has stopped reading");
+}
+
 static int dispatch(struct mux *mux, struct error *err)
 {
     const struct frame *frame = &mux->frame;
@@ -133,6 +135,9 @@ static int dispatch(struct mux *mux, struct error *err)
     if (frame->type == FRAME_OPEN) {
         if (channel || frame->channel % 2 == mux->next_id % 2)
             return fail(err, ERR_UNAVAILABLE, "the other side opened channel %u out of turn", frame->channel);
+        mux->unread_answers = MIN(mux->unread_answers + 1, stream_queued(mux->stream) / ANSWER_MIN);
+        if (mux->unread_answers > UNREAD_ANSWERS_MAX)
+            return stopped_reading(err);
         channel_accept(mux, frame->channel, json);
     } else if (frame->type > FRAME_DATA) {
         struct lane *lane = frame_lane(mux);
@@ -227,7 +232,7 @@ static void on_change(void *context)
     if (result == 0 && stream_ended(mux->stream))
         result = lost(&err);
     if (result == 0 && stream_queued(mux->stream) > BACKLOG_MAX)
-        result = fail(&err, ERR_UNAVAILABLE, "the other side has stopped reading");
+        result = stopped_reading(&err);
     if (result < 0) {
         shut(mux, &err, false);
         if (mux->setup.closed)

@@ -45,8 +45,6 @@ struct mux *mux_create(struct stream *stream, const struct mux_setup *setup);
 void mux_destroy(struct mux *mux);
 /* False once the stream has ended, even before `closed` says so. Accepts NULL. */
 bool mux_is_open(const struct mux *mux);
-/* Everything written so far has left this process. */
-bool mux_flushed(const struct mux *mux);
 
 /*
  * The end of a channel, after which its pointer is invalid. The opener gets `result`, an object, or `err`.

@@ -39,8 +39,9 @@ struct mux {
     LIST_HEAD(, channel) buckets[MUX_BUCKETS];
     uint32_t next_id;
     size_t peer_channels;
-    size_t extra_window; /* granted to lanes beyond their first window */
-    bool lanes_waiting;  /* for the stream to drain */
+    size_t unread_answers; /* about how many of ours are still queued */
+    size_t extra_window;   /* granted to lanes beyond their first window */
+    bool lanes_waiting;    /* for the stream to drain */
     bool version_seen, dispatching, destroyed;
 
     struct frame frame; /* being read */
