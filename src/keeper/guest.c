@@ -7,18 +7,14 @@
 #include "keeper/apps.h"
 #include "keeper/bridge.h"
 #include "keeper/display.h"
+#include "keeper/greeting.h"
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
 #include "keeper/reach.h"
 #include "keeper/service.h"
 #include "keeper/trust.h"
-#include "placement/transport.h"
 #include "secrets/grants.h"
-#include "tree/tree.h"
-
-#include <stdio.h>
-#include <unistd.h>
 
 enum {
     HELLO_MS = 30000
@@ -92,39 +88,6 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
-/* Cut short, it could end within a character, and no request could be made of it. */
-static void note_text(char *out, size_t size, const json_t *hello, const char *key, const char *otherwise)
-{
-    const char *text = json_get_string(hello, key, otherwise);
-    snprintf(out, size, "%s", strlen(text) < size ? text : otherwise);
-}
-
-static void note_places(struct guest_link *guest, const json_t *hello)
-{
-    note_text(guest->machine, sizeof(guest->machine), hello, "machine", "");
-    note_text(guest->workspace, sizeof(guest->workspace), hello, "workspace", tree_places.workspace);
-    note_text(guest->service_home, sizeof(guest->service_home), hello, "service_home", tree_places.home);
-}
-
-/* Where the workload can replace the guest, that must not be able to claim more than we know to hold. */
-static json_t *judge_isolation(const struct guest_link *guest, json_t *claimed)
-{
-    const struct transport *transport = guest->placement->transport;
-    json_t *isolation = json_object();
-    json_object_update(isolation, claimed);
-    if (!transport || transport->isolates)
-        return isolation;
-    json_t *notes = json_array();
-    json_array_extend(notes, json_object_get(claimed, "notes"));
-    if (!(guest->placement->provides & PROVIDES_POLICY))
-        json_array_append_new(
-            notes, json_string("The place keeps its own network: programs can bypass the proxy, and "
-                               "whatever shares its loopback can use the proxy, secrets and browser."));
-    json_object_update_new(isolation, json_pack("{s:s, s:[], s:b, s:o}", "ids", "adopted", "namespaces",
-                                                "seccomp", false, "notes", notes));
-    return isolation;
-}
-
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -136,11 +99,8 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         return;
     if (keeper->guest.placement->transport)
         reach_established(keeper);
-    note_places(&keeper->guest, result);
-    keeper->isolation = judge_isolation(&keeper->guest, json_object_get(result, "isolation"));
-    const struct transport *transport = keeper->guest.placement->transport;
-    if (transport && transport->describe)
-        transport->describe(&keeper->guest.site, keeper->isolation);
+    greeting_note_places(&keeper->guest, result);
+    keeper->isolation = greeting_isolation(&keeper->guest, result);
     apps_restore(keeper, json_object_get(result, "services"));
     if (!pause_adopt(keeper, result)) {
         services_restore(keeper, json_object_get(result, "services"));

@@ -1,0 +1,9 @@
+/* What the keeper believes of the guest's answer to `hello`. */
+#pragma once
+
+#include "placement/link.h"
+
+/* Fills the link's machine, workspace and service_home. */
+void greeting_note_places(struct guest_link *guest, const json_t *hello);
+/* The `isolation` of `status`: small, of known shape, and no more than the placement can have. */
+json_t *greeting_isolation(const struct guest_link *guest, const json_t *hello);
