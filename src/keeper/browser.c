@@ -31,7 +31,6 @@ struct browser {
     struct service *service;
     struct size size;
     struct chromium chromium;
-    struct channel *request; /* to the guest */
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
@@ -235,17 +234,7 @@ static int keep_endpoint(json_t *facts, const char *url, struct error *err)
     return 0;
 }
 
-static void ask_guest(struct browser *browser, json_t *request, channel_done_fn *done)
-{
-    /* After a stop has been sent to the guest, nothing more may be started there. */
-    if (browser->service->status != SERVICE_STARTING) {
-        json_decref(request);
-        return;
-    }
-    browser->request = mux_call(browser->service->keeper->guest.mux, request, STEP_MS, done, browser);
-}
-
-static channel_done_fn on_launched;
+static service_answer_fn on_launched;
 
 static void launch(struct browser *browser, bool sandboxed)
 {
@@ -257,19 +246,17 @@ static void launch(struct browser *browser, bool sandboxed)
     json_t *argv = chromium_argv(&browser->chromium, json_get_string(facts, "profile", NULL), window,
                                  browser->size, sandboxed);
     /* Chromium aborts when its session bus goes, and it may outlive a desktop. */
-    ask_guest(browser,
-              json_pack("{ss ss so s[{ss}] ss sb si sb s{ss}}", "op", "service_start", "name", "browser",
-                        "argv", argv, "ready", "output", "DevTools listening on ", "restart", "never",
-                        "nested", sandboxed, "timeout_ms", LAUNCH_MS, "wrapped", true, "env",
-                        "DBUS_SESSION_BUS_ADDRESS", "disabled:"),
-              on_launched);
+    service_ask(browser->service,
+                json_pack("{ss ss so s[{ss}] ss sb si sb s{ss}}", "op", "service_start", "name", "browser",
+                          "argv", argv, "ready", "output", "DevTools listening on ", "restart", "never",
+                          "nested", sandboxed, "timeout_ms", LAUNCH_MS, "wrapped", true, "env",
+                          "DBUS_SESSION_BUS_ADDRESS", "disabled:"),
+                STEP_MS, on_launched);
 }
 
-static void on_launched(void *context, json_t *result, const struct error *err)
+static void on_launched(struct service *service, json_t *result, const struct error *err)
 {
-    struct browser *browser = context;
-    struct service *service = browser->service;
-    browser->request = NULL;
+    struct browser *browser = service->state;
     const char *url = json_string_value(json_array_get(json_object_get(result, "captures"), 0)) ?: "";
     struct error failure;
     if (err && chromium_could_not_nest(err) && json_get_bool(service->facts, "sandboxed")) {
@@ -290,12 +277,10 @@ static void launch_first(struct service *service)
     launch(service->state, true);
 }
 
-static void on_found(void *context, json_t *found, const struct error *err)
+static void on_found(struct service *service, json_t *found, const struct error *err)
 {
-    struct browser *browser = context;
-    struct service *service = browser->service;
+    struct browser *browser = service->state;
     const struct guest_link *guest = &service->keeper->guest;
-    browser->request = NULL;
     struct error failure;
     if (err || chromium_choose(guest, service->options, found, &browser->chromium, &failure) < 0) {
         service_fail(service, err ?: &failure);
@@ -308,10 +293,9 @@ static void on_found(void *context, json_t *found, const struct error *err)
         launch_first(service);
 }
 
-static void on_cleared(void *context, json_t *result, const struct error *err)
+static void on_cleared(struct service *service, json_t *result, const struct error *err)
 {
-    struct browser *browser = context;
-    ask_guest(browser, chromium_find_request(browser->service->options), on_found);
+    service_ask(service, chromium_find_request(service->options), STEP_MS, on_found);
 }
 
 static struct browser *create(struct service *service)
@@ -386,10 +370,12 @@ static void start(struct service *service)
         json_object_set_new(service->options, "engine", json_string("full"));
     open_downloads(service, false);
     struct error err;
-    if (browser_profile_open(service, &err) < 0)
+    if (browser_profile_open(service, &err) < 0) {
         service_fail(service, &err);
-    else
-        ask_guest(create(service), browser_profile_clearing(service), on_cleared);
+        return;
+    }
+    create(service);
+    service_ask(service, browser_profile_clearing(service), STEP_MS, on_cleared);
 }
 
 static void adopt(struct service *service)
@@ -420,7 +406,6 @@ static void release(struct service *service)
         fail(&why, ERR_UNAVAILABLE, "the browser was stopped");
     error_hint(&why, "hutch browser start --session-id %s", service->keeper->guest.site.name);
     gateway_set_browser(service->keeper->gateway, NULL);
-    channel_cancel(browser->request);
     cdp_cancel(browser->first_layout);
     paint_cancel(browser->paint);
     cookie_errand_cancel(browser->cookies);

@@ -34,7 +34,10 @@ int browser_profile_open(struct service *service, struct error *err)
         path = xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
     else if (guest->placement->open_profile(&guest->site, id, &path, err) < 0)
         return -1;
-    json_object_update_new(service->facts, json_pack("{ss ss}", "profile", path, "profile_mode",
+    json_t *text = json_string(path);
+    if (!text)
+        return fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8: %s", id, path);
+    json_object_update_new(service->facts, json_pack("{so ss}", "profile", text, "profile_mode",
                                                      id ? "persistent" : "ephemeral"));
     return 0;
 }

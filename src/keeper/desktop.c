@@ -59,7 +59,6 @@ static const char *const variables[] = {
 // clang-format on
 
 struct desktop {
-    struct channel *request; /* to the guest */
     size_t parts_started;
     struct paint *paint;
     struct timer *deadline;
@@ -90,22 +89,6 @@ static void on_deadline(void *context)
     service_fail(service, &err);
 }
 
-/* Takes the guest's answer. After a stop has been sent there, nothing more may be started. */
-static bool may_go_on(struct service *service, const struct error *err)
-{
-    struct desktop *desktop = service->state;
-    desktop->request = NULL;
-    if (err)
-        service_fail(service, err);
-    return service->status == SERVICE_STARTING;
-}
-
-static void ask_guest(struct service *service, json_t *request, channel_done_fn *done)
-{
-    struct desktop *desktop = service->state;
-    desktop->request = mux_call(service->keeper->guest.mux, request, START_MS, done, service);
-}
-
 static void await_paint(struct service *service)
 {
     struct desktop *desktop = service->state;
@@ -121,11 +104,12 @@ static void await_paint(struct service *service)
 
 static void start_part(struct service *service, size_t index);
 
-static void on_part_started(void *context, json_t *result, const struct error *err)
+static void on_part_started(struct service *service, json_t *result, const struct error *err)
 {
-    struct service *service = context;
     struct desktop *desktop = service->state;
-    if (may_go_on(service, err))
+    if (err)
+        service_fail(service, err);
+    else
         start_part(service, desktop->parts_started++);
 }
 
@@ -135,48 +119,48 @@ static void start_part(struct service *service, size_t index)
     if (index == COUNT(parts))
         await_paint(service);
     else
-        ask_guest(service,
-                  json_pack("{ss ss+ s[ss] ss}", "op", "service_start", "name", "desktop.", parts[index],
-                            "argv", parts[index], "--sm-client-disable", "restart", "always"),
-                  on_part_started);
+        service_ask(service,
+                    json_pack("{ss ss+ s[ss] ss}", "op", "service_start", "name", "desktop.", parts[index],
+                              "argv", parts[index], "--sm-client-disable", "restart", "always"),
+                    START_MS, on_part_started);
 }
 
 static void start_bus(struct service *service)
 {
     static const char script[] = SESSION "/bin/session-bus";
-    ask_guest(service,
-              json_pack("{ss ss ss s[s] s[{ss}{s[ss] sb}]}", "op", "service_start", "name", "desktop.bus",
-                        "label", "dbus-daemon", "argv", script, "ready", "output", "guid=", "command", script,
-                        "check", "final", true),
-              on_part_started);
+    service_ask(service,
+                json_pack("{ss ss ss s[s] s[{ss}{s[ss] sb}]}", "op", "service_start", "name", "desktop.bus",
+                          "label", "dbus-daemon", "argv", script, "ready", "output", "guid=", "command",
+                          script, "check", "final", true),
+                START_MS, on_part_started);
 }
 
-static void on_session_fitted(void *context, json_t *result, const struct error *err)
+static void on_session_fitted(struct service *service, json_t *result, const struct error *err)
 {
-    if (may_go_on(context, err))
-        service_await_display(context, start_bus);
+    if (err)
+        service_fail(service, err);
+    else
+        service_await_display(service, start_bus);
 }
 
-static void on_session_sent(void *context, json_t *result, const struct error *err)
+static void on_session_sent(struct service *service, json_t *result, const struct error *err)
 {
-    struct service *service = context;
-    if (!is_adopted(&service->keeper->guest.site))
+    if (err || !is_adopted(&service->keeper->guest.site))
         on_session_fitted(service, result, err);
-    else if (may_go_on(service, err))
-        ask_guest(service, json_pack("{ss s[s]}", "op", "exec", "argv", SESSION "/bin/fit-launchers"),
-                  on_session_fitted);
+    else
+        service_ask(service, json_pack("{ss s[s]}", "op", "exec", "argv", SESSION "/bin/fit-launchers"),
+                    START_MS, on_session_fitted);
 }
 
 static int send_session(struct service *service, struct error *err)
 {
-    struct desktop *desktop = service->state;
     AUTO_FREE char *path = install_path("share/hutch/desktop/session");
     struct tree_tally tally = {0};
     struct packer *packer;
     if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    ask_guest(service, json_pack("{ss ss}", "op", "tree_put", "path", SESSION), on_session_sent);
-    struct stream *lane = channel_lane(desktop->request, LANE_MAIN);
+    json_t *request = json_pack("{ss ss}", "op", "tree_put", "path", SESSION);
+    struct stream *lane = channel_lane(service_ask(service, request, START_MS, on_session_sent), LANE_MAIN);
     char chunk[CHUNK_SIZE];
     ssize_t length;
     while ((length = packer_read(packer, chunk, sizeof(chunk), err)) > 0)
@@ -202,12 +186,12 @@ static int check_found(const struct service *service, const json_t *paths, struc
     return hint_to_install(&service->keeper->guest.site, buf_text(&packages) + 1, "desktop", err);
 }
 
-static void on_found(void *context, json_t *found, const struct error *err)
+static void on_found(struct service *service, json_t *found, const struct error *err)
 {
     struct error failure;
-    if (may_go_on(context, err) && (check_found(context, json_object_get(found, "paths"), &failure) < 0 ||
-                                    send_session(context, &failure) < 0))
-        service_fail(context, &failure);
+    if (err || check_found(service, json_object_get(found, "paths"), &failure) < 0 ||
+        send_session(service, &failure) < 0)
+        service_fail(service, err ?: &failure);
 }
 
 static struct desktop *create(struct service *service)
@@ -224,7 +208,7 @@ static void start(struct service *service)
     json_t *programs = json_array();
     FOR_EACH(need, needs)
         json_array_append_new(programs, json_string(need->program));
-    ask_guest(service, json_pack("{ss so}", "op", "find", "programs", programs), on_found);
+    service_ask(service, json_pack("{ss so}", "op", "find", "programs", programs), START_MS, on_found);
 }
 
 static void adopt(struct service *service)
@@ -253,7 +237,6 @@ static int settle(const struct keeper *keeper, json_t *arguments, struct error *
 static void release(struct service *service)
 {
     AUTO_FREE struct desktop *desktop = TAKE(service->state);
-    channel_cancel(desktop->request);
     paint_cancel(desktop->paint);
     timer_destroy(desktop->deadline);
 }

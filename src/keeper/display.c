@@ -16,27 +16,6 @@ enum {
     SCRIPT_MAX = 16384,
 };
 
-struct display {
-    struct channel *request; /* to the guest */
-    bool announced;
-};
-
-/* The display has become ready, or a respawned keeper has found it so. Its users hear of it afterwards. */
-static void display_arrived(struct service *service)
-{
-    struct keeper *keeper = service->keeper;
-    computer_attach_display(keeper->computer,
-                            x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
-    gateway_set_display(keeper->gateway, DISPLAY_RFB_SOCKET);
-}
-
-/* Follows each display_arrived(). `why` is for the calls that are cut short. */
-static void display_left(struct service *service, const struct error *why)
-{
-    gateway_set_display(service->keeper->gateway, NULL);
-    computer_detach_display(service->keeper->computer, why);
-}
-
 void display_describe(struct keeper *keeper, json_t *entry)
 {
     json_object_set(entry, "size", json_object_get(service_find("display")->options, "size"));
@@ -77,21 +56,19 @@ int display_settle_size(const struct keeper *keeper, const char *kind, json_t *a
     return error_hint(err, "leave --size out, or first run: hutch %s stop %s", other->kind->name, sandbox);
 }
 
+/* Also for a respawned keeper that has found it running. Its users hear of it afterwards. */
 static void become_ready(struct service *service)
 {
-    struct display *display = service->state;
-    if (service->status != SERVICE_STARTING)
-        return;
-    display->announced = true;
-    display_arrived(service);
+    struct keeper *keeper = service->keeper;
+    service->state = service; /* there is nothing to keep, but something to release */
+    computer_attach_display(keeper->computer,
+                            x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
+    gateway_set_display(keeper->gateway, DISPLAY_RFB_SOCKET);
     service_ready(service);
 }
 
-static void on_launched(void *context, json_t *result, const struct error *err)
+static void on_launched(struct service *service, json_t *result, const struct error *err)
 {
-    struct service *service = context;
-    struct display *display = service->state;
-    display->request = NULL;
     if (err)
         service_fail(service, err);
     else
@@ -100,7 +77,6 @@ static void on_launched(void *context, json_t *result, const struct error *err)
 
 static int launch(struct service *service, json_t *program, struct error *err)
 {
-    struct display *display = service->state;
     const struct guest_link *guest = &service->keeper->guest;
     if (!json_is_string(program)) {
         fail(err, ERR_NOT_FOUND, "a display needs TigerVNC's Xvnc, which is not installed");
@@ -111,59 +87,43 @@ static int launch(struct service *service, json_t *program, struct error *err)
         return -1;
     json_t *argv = json_pack("[ssssOOss]", "/bin/sh", "-c", buf_text(&script), "display.sh", program,
                              json_object_get(service->options, "size"), guest->site.name, DISPLAY_RFB_SOCKET);
-    display->request =
-        mux_call(guest->mux,
-                 json_pack("{ss ss ss so ss s{ss} s[{ss}{ss}]}", "op", "service_start", "name", "display",
-                           "label", "Xvnc", "argv", argv, "cwd", "/", "env", "COOKIE_FILE",
-                           wants_cookie(service->keeper) ? COOKIE_FILE : "", "ready", "socket",
-                           "/tmp/.X11-unix/X1", "socket", DISPLAY_RFB_SOCKET),
-                 STEP_MS, on_launched, service);
+    service_ask(service,
+                json_pack("{ss ss ss so ss s{ss} s[{ss}{ss}]}", "op", "service_start", "name", "display",
+                          "label", "Xvnc", "argv", argv, "cwd", "/", "env", "COOKIE_FILE",
+                          wants_cookie(service->keeper) ? COOKIE_FILE : "", "ready", "socket",
+                          "/tmp/.X11-unix/X1", "socket", DISPLAY_RFB_SOCKET),
+                STEP_MS, on_launched);
     return 0;
 }
 
-static void on_found(void *context, json_t *found, const struct error *err)
+static void on_found(struct service *service, json_t *found, const struct error *err)
 {
-    struct service *service = context;
-    struct display *display = service->state;
     struct error failure;
-    display->request = NULL;
-    if (service->status != SERVICE_STARTING)
-        return;
     if (err || launch(service, json_array_get(json_object_get(found, "paths"), 0), &failure) < 0)
         service_fail(service, err ?: &failure);
 }
 
 static void start(struct service *service)
 {
-    struct display *display = service->state = NEW(struct display);
-    display->request = mux_call(service->keeper->guest.mux,
-                                json_pack("{ss s[s]}", "op", "find", "programs", DISPLAY_PROGRAM), STEP_MS,
-                                on_found, service);
-}
-
-static void adopt(struct service *service)
-{
-    service->state = NEW(struct display);
-    become_ready(service);
+    service_ask(service, json_pack("{ss s[s]}", "op", "find", "programs", DISPLAY_PROGRAM), STEP_MS,
+                on_found);
 }
 
 static void release(struct service *service)
 {
-    AUTO_FREE struct display *display = TAKE(service->state);
-    struct error why;
+    struct error why; /* for the calls that are cut short */
     if (service->detail)
         fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
     else
         fail(&why, ERR_UNAVAILABLE, "the display was stopped");
-    channel_cancel(display->request);
-    if (display->announced)
-        display_left(service, &why);
+    gateway_set_display(service->keeper->gateway, NULL);
+    computer_detach_display(service->keeper->computer, &why);
 }
 
 const struct service_kind display_service = {
     .name = "display",
     .variables = (const char *const[]){"DISPLAY", DISPLAY_NAME, NULL},
     .start = start,
-    .adopt = adopt,
+    .adopt = become_ready,
     .release = release,
 };

@@ -21,10 +21,6 @@ enum {
     ASSET_MAX = 64 << 10,
 };
 
-struct ide {
-    struct channel *request; /* to the guest */
-};
-
 /* How code-server is installed: where the program lies in its folder, and a file that proves the layout. */
 static const struct layout {
     const char *program, *proof;
@@ -98,11 +94,8 @@ static json_t *launch_request(const struct service *service, const char *program
                      GATEWAY_IDE_SOCKET, "restart", "never", "timeout_ms", LAUNCH_MS);
 }
 
-static void on_launched(void *context, json_t *result, const struct error *err)
+static void on_launched(struct service *service, json_t *result, const struct error *err)
 {
-    struct service *service = context;
-    struct ide *ide = service->state;
-    ide->request = NULL;
     if (!err) {
         service_ready(service);
         return;
@@ -115,13 +108,8 @@ static void on_launched(void *context, json_t *result, const struct error *err)
     service_fail(service, &failure);
 }
 
-static void on_found(void *context, json_t *found, const struct error *err)
+static void on_found(struct service *service, json_t *found, const struct error *err)
 {
-    struct service *service = context;
-    struct ide *ide = service->state;
-    ide->request = NULL;
-    if (service->status != SERVICE_STARTING) /* a stop has been sent, which nothing may follow */
-        return;
     struct error failure;
     AUTO_FREE char *program = NULL;
     json_t *request = NULL;
@@ -129,24 +117,13 @@ static void on_found(void *context, json_t *found, const struct error *err)
         !(request = launch_request(service, program, &failure)))
         service_fail(service, err ?: &failure);
     else
-        ide->request =
-            mux_call(service->keeper->guest.mux, request, LAUNCH_MS + FIND_MS, on_launched, service);
+        service_ask(service, request, LAUNCH_MS + FIND_MS, on_launched);
 }
 
 static void start(struct service *service)
 {
-    struct ide *ide = service->state = NEW(struct ide);
     const char *program = json_get_string(service->options, "program", "code-server");
-    ide->request =
-        mux_call(service->keeper->guest.mux, json_pack("{ss s[s]}", "op", "find", "programs", program),
-                 FIND_MS, on_found, service);
-}
-
-static void release(struct service *service)
-{
-    struct ide *ide = service->state;
-    channel_cancel(ide->request);
-    free(ide);
+    service_ask(service, json_pack("{ss s[s]}", "op", "find", "programs", program), FIND_MS, on_found);
 }
 
 static void describe(struct service *service, json_t *entry)
@@ -160,7 +137,6 @@ const struct service_kind ide_service = {
     .name = "ide",
     .start = start,
     .adopt = service_ready,
-    .release = release,
     .describe = describe,
 };
 

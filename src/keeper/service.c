@@ -88,9 +88,31 @@ static void check_all_stopped(void)
         TAKE(all_stopped)(all_stopped_context);
 }
 
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct slot *slot = context;
+    slot->request = NULL;
+    if (slot->service.status == SERVICE_STARTING)
+        slot->answered(&slot->service, result, err);
+}
+
+struct channel *service_ask(struct service *service, json_t *request, int64_t milliseconds,
+                            service_answer_fn *fn)
+{
+    struct slot *slot = (struct slot *)service;
+    if (service->status != SERVICE_STARTING) {
+        json_decref(request);
+        return NULL;
+    }
+    slot->answered = fn;
+    slot->request = mux_call(service->keeper->guest.mux, request, milliseconds, on_answer, slot);
+    return slot->request;
+}
+
 static void release(void *context)
 {
     struct slot *slot = context;
+    channel_cancel(TAKE(slot->request));
     timer_destroy(TAKE(slot->prompt_release));
     if (slot->service.state)
         slot->service.kind->release(&slot->service);

@@ -43,7 +43,7 @@ struct service_kind {
     void (*farewell)(struct service *service);
     int farewell_ms;
     /*
-     * Cancels all that is pending and frees `state`, if that is set. Called from the loop: straight after a
+     * If `state` is set: cancels all that is pending, and frees it. Called from the loop: straight after a
      * failure, so that no call is left waiting, or once a stop has ended the processes.
      */
     void (*release)(struct service *service);
@@ -55,6 +55,14 @@ struct service_kind {
     /* Adds URLs and the like to the entry of a ready service in `status`. */
     void (*describe)(struct service *service, json_t *entry);
 };
+
+/*
+ * One step of a start: a request to the guest, which it steals. Nothing may follow a stop, so once the
+ * service is no longer starting, no request is sent (the result is NULL) and no answer is passed on.
+ */
+typedef void service_answer_fn(struct service *service, json_t *result, const struct error *err);
+struct channel *service_ask(struct service *service, json_t *request, int64_t milliseconds,
+                            service_answer_fn *fn);
 
 /* With `err`, something could not be given back: `stop` reports it, and the next one tries again. */
 void service_tidied(struct service *service, const struct error *err);

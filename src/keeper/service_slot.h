@@ -12,6 +12,8 @@ struct slot {
     bool adopted;        /* from an earlier keeper */
     bool processes_gone; /* of the wind-down that is under way */
     struct recorder *recorder;
+    struct channel *request; /* of service_ask(), whose answer goes to `answered` */
+    service_answer_fn *answered;
     struct error leftover; /* why it is untidy */
     struct timer *prompt_release;
     struct error failure;
