@@ -129,10 +129,7 @@ static void add_block(char type, const char *mode, const char *path, const char 
     memset(header + 148, ' ', 8);
     header[156] = type;
     snprintf(header + 157, 100, "%s", target);
-    memcpy(header + 257,
-           "ustar\0"
-           "00",
-           8);
+    memset(stpcpy(header + 257, "ustar") + 1, '0', 2); /* and its version */
     unsigned sum = 0;
     FOR_EACH(byte, header)
         sum += (uint8_t)*byte;
@@ -159,6 +156,8 @@ static void entry(const char *rest)
 
 static int check_entry(const char *path, const struct stat *info, int type, struct FTW *place)
 {
+    if (type == FTW_NS) /* in a folder that only root could enter */
+        return 0;
     REQUIRE(!S_ISBLK(info->st_mode) && (!S_ISCHR(info->st_mode) || info->st_rdev == 0));
     REQUIRE(S_ISDIR(info->st_mode) || !(info->st_mode & (S_ISUID | S_ISGID)));
     return 0;

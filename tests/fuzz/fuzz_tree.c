@@ -83,6 +83,8 @@ static size_t root_length;
 /* A sum, as folders may be listed in any order. */
 static int add_to_fingerprint(const char *path, const struct stat *info, int type, struct FTW *place)
 {
+    if (type == FTW_NS) /* in a folder that only root could enter */
+        return 0;
     REQUIRE(!(info->st_mode & (S_ISUID | S_ISGID)));
     buf_truncate(&description, 0);
     buf_printf(&description, "%s %o %lld", path + root_length, info->st_mode,
