@@ -25,8 +25,9 @@ def answer(connection: socket.socket, size: int) -> None:
 
 
 def server() -> None:
-    """A request's path ends in how many bytes it wants. With 0, it stays open till one wants more."""
-    listener, held = listen(), []
+    """A path ends in how many bytes it wants. With 0, it stays open till one wants more."""
+    listener = listen()
+    held: list[socket.socket] = []
     while True:
         connection = listener.accept()[0]
         size = int(connection.recv(4096).split()[1].rpartition(b"/")[2])
