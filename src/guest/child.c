@@ -5,12 +5,14 @@
 #include "guest/child.h"
 
 #include "base/file.h"
+#include "base/spawn.h"
 #include "guest/limits.h"
 #include "guest/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,18 +95,11 @@ bool child_any_left(void)
 
 static void keep_only(const int fds[CHILD_FDS], int limit_fd)
 {
-    int moved[CHILD_FDS];
-    for (int i = 0; i < CHILD_FDS; i++)
-        moved[i] = fds[i] < 0 || fds[i] >= CHILD_FDS ? fds[i] : fcntl(fds[i], F_DUPFD, CHILD_FDS);
-    for (int i = 0; i < CHILD_FDS; i++) {
-        if (fds[i] < 0)
-            close(i);
-        else if (dup2(moved[i], i) < 0)
-            _exit(EXIT_FAILURE);
-    }
-    if (limit_fd >= 0 && dup3(limit_fd, CHILD_LIMIT_FD, O_CLOEXEC) < 0)
+    int all[CHILD_LIMIT_FD + 1] = {[CHILD_LIMIT_FD] = limit_fd};
+    memcpy(all, fds, CHILD_FDS * sizeof(*fds));
+    if (keep_descriptors(all, COUNT(all)) < 0 ||
+        (limit_fd >= 0 && fcntl(CHILD_LIMIT_FD, F_SETFD, FD_CLOEXEC) < 0))
         _exit(EXIT_FAILURE);
-    closefrom(limit_fd < 0 ? CHILD_FDS : CHILD_LIMIT_FD + 1);
 }
 
 /*

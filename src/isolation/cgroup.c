@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "isolation/ids.h"
 #include "isolation/launch.h"
 
 #include <errno.h>
@@ -28,10 +29,7 @@ struct group {
 static int set(const char *folder, const char *file, const char *value, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, file);
-    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || write_all(fd, value, strlen(value)) < 0)
-        return fail_errno(err, "cannot write %s to %s", value, path);
-    return 0;
+    return write_setting(path, value, err);
 }
 
 static int set_number(const char *folder, const char *file, int64_t value, struct error *err)

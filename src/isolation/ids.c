@@ -23,7 +23,7 @@ int write_setting(const char *path, const char *value, struct error *err)
 {
     AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || write(fd, value, strlen(value)) < 0)
-        return fail_errno(err, "cannot write %s", path);
+        return fail_errno(err, "cannot write %s to %s", value, path);
     return 0;
 }
 
@@ -91,7 +91,7 @@ static int write_map(const char *process, const char *file, unsigned inside, uns
                      struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", process, file);
-    AUTO_FREE char *line = xasprintf("%u %u %u\n", inside, outside, count);
+    AUTO_FREE char *line = xasprintf("%u %u %u", inside, outside, count);
     return write_setting(path, line, err);
 }
 

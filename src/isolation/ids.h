@@ -55,5 +55,5 @@ int ids_owner_namespace(uid_t uid, gid_t gid, struct error *err);
 
 /* fork(), into the new namespaces that `flags` name. */
 pid_t fork_into(unsigned long flags);
-/* Writes a file of /proc in one call, as the kernel wants. */
+/* Writes a file of /proc or of a cgroup in one call, as the kernel wants. */
 int write_setting(const char *path, const char *value, struct error *err);
