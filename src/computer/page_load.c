@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "computer/typed_url.h"
-#include "http/forward.h"
+#include "http/respond.h"
 
 enum {
     DOCUMENT_MS = 30000,

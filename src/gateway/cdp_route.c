@@ -9,7 +9,7 @@
 #include "gateway/cdp_listing.h"
 #include "gateway/cdp_traffic.h"
 #include "http/await.h"
-#include "http/forward.h"
+#include "http/respond.h"
 #include "http/websocket.h"
 
 #include <sys/queue.h>

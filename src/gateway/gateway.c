@@ -9,7 +9,7 @@
 #include "gateway/viewer_route.h"
 #include "gateway/vnc_door.h"
 #include "http/await.h"
-#include "http/forward.h"
+#include "http/respond.h"
 #include "io/listener.h"
 
 #include <netinet/in.h>

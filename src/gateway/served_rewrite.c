@@ -1,7 +1,7 @@
 #include "gateway/served_rewrite.h"
 
 #include "base/text.h"
-#include "http/forward.h"
+#include "http/respond.h"
 
 #include <ctype.h>
 #include <strings.h>

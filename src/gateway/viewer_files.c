@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "http/asset.h"
+#include "http/respond.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -54,8 +55,6 @@ int viewer_files_send(struct stream *client, const struct exposure *exposure, co
     http_add(&head, "Content-Type", type);
     http_add(&head, "Content-Security-Policy", policy);
     exposure_add_page_headers(exposure, &head);
-    AUTO_BUF struct buf out = {0};
-    http_response_write(&head, head_only ? NULL : buf_text(&body), body.length, &out);
-    stream_write(client, out.data, out.length);
+    http_respond_with(client, &head, head_only ? NULL : buf_text(&body), body.length);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gateway/viewer_files.h"
+#include "http/respond.h"
 
 enum {
     ACTION_MAX = 1024,
@@ -138,11 +139,9 @@ static void add_slash(const struct admitted *request)
 {
     AUTO_FREE char *location = xasprintf("%s/", strrchr(request->base, '/') + 1);
     AUTO_HEAD struct http_head head = {.status = 307};
-    AUTO_BUF struct buf out = {0};
     http_add(&head, "Location", location);
     exposure_add_page_headers(request->exposure, &head);
-    http_response_write(&head, "", 0, &out);
-    stream_write(request->client, out.data, out.length);
+    http_respond_with(request->client, &head, NULL, 0);
 }
 
 int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,

@@ -47,36 +47,12 @@ struct http_forward {
     struct relay *relay;
 };
 
-static void write_error(struct stream *client, const char *method, int status, const struct error *why)
-{
-    AUTO_FREE char *raw = xasprintf("hutch: %s\n%s%s%s", why->message, *why->hint ? "hint: " : "", why->hint,
-                                    *why->hint ? "\n" : "");
-    AUTO_FREE char *text = text_printable(raw);
-    AUTO_HEAD struct http_head head = {.status = status};
-    AUTO_BUF struct buf out = {0};
-    /* Clients throw away the body of a failed CONNECT, but many show its status line. */
-    if (streq(method, "CONNECT"))
-        head.reason = xasprintf("%s (%.*s)", http_reason(status), (int)strcspn(text, "\r\n"), text);
-    http_add(&head, "Content-Type", "text/plain; charset=utf-8");
-    AUTO_FREE char *message = text_printable(why->message);
-    http_add(&head, HTTP_ERROR_HEADER, message);
-    http_add(&head, "Cache-Control", "no-store");
-    http_add(&head, "X-Content-Type-Options", "nosniff");
-    http_response_write(&head, streq(method, "HEAD") ? NULL : text, strlen(text), &out);
-    stream_write(client, out.data, out.length);
-}
-
-void http_respond_error(struct stream *client, int status, const struct error *why)
-{
-    write_error(client, "", status, why);
-}
-
 /* Ends the connection in the middle of things, with an explanation if it is not too late for one. */
 static void give_up(struct http_forward *forward, int status, const struct error *why)
 {
     stream_abort(TAKE(forward->upstream));
     if (!forward->exchange.responding)
-        write_error(forward->client, forward->request ? forward->request->method : "", status, why);
+        http_refuse(forward->client, forward->request ? forward->request->method : "", status, why);
     else if (forward->exchange.ends_by_close)
         stream_abort(TAKE(forward->client));
     forward->state = FINISHED;
@@ -153,16 +129,10 @@ static struct http_piece read_piece(struct http_reader *reader, struct stream *f
     return piece;
 }
 
-static bool is_quiet(const struct stream *stream)
-{
-    const char *data;
-    return stream_peek(stream, &data) == 0 && !stream_ending(stream) && !stream_gone(stream);
-}
-
 static void read_head(struct http_forward *forward)
 {
     /* What a server sends unasked must never pass for the next response. */
-    if (forward->upstream && !is_quiet(forward->upstream)) {
+    if (forward->upstream && !stream_quiet(forward->upstream)) {
         stream_close(TAKE(forward->upstream));
         if (forward->hooks->one_upstream) {
             forward->state = FINISHED;
@@ -414,9 +384,7 @@ struct stream *http_forward_open_tunnel(struct http_forward *forward)
 void http_forward_respond(struct http_forward *forward, struct http_head *response)
 {
     assert(forward->state == ASKING_OWNER);
-    AUTO_BUF struct buf out = {0};
-    http_response_write(response, NULL, 0, &out);
-    stream_write(forward->client, out.data, out.length);
+    http_respond_with(forward->client, response, NULL, 0);
     forward->state = FINISHED;
     stream_wake(forward->client);
 }

@@ -6,10 +6,7 @@
 #pragma once
 
 #include "http/reader.h"
-#include "io/stream.h"
-
-/* Marks an error as ours rather than the site's, and holds its message. */
-#define HTTP_ERROR_HEADER "Hutch-Error"
+#include "http/respond.h"
 
 struct http_forward;
 
@@ -43,8 +40,5 @@ void http_forward_send(struct http_forward *forward, struct stream *upstream);
 struct stream *http_forward_open_tunnel(struct http_forward *forward);
 /* Answers with a head that has no body, and ends the connection. */
 void http_forward_respond(struct http_forward *forward, struct http_head *response);
-/* Answers with the error's message and hint as plain text, and ends the connection. */
+/* Answers as http_refuse() does, and ends the connection. */
 void http_forward_refuse(struct http_forward *forward, int status, const struct error *why);
-
-/* The same answer, for a client that has no forwarder. The caller then closes the stream. */
-void http_respond_error(struct stream *client, int status, const struct error *why);

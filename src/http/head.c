@@ -1,9 +1,7 @@
 #include "http/head.h"
 
 #include "http/reader.h"
-#include "io/stream.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -120,7 +118,12 @@ void http_remove(struct http_head *head, const char *name)
             remove_at(head, i);
 }
 
-static bool is_hop_by_hop(const struct http_header *header, const char *listed)
+static int compare_names(const void *one, const void *other)
+{
+    return strcasecmp(*(char *const *)one, *(char *const *)other);
+}
+
+static bool is_hop_by_hop(const struct http_header *header, char *const *listed, size_t count)
 {
     FOR_EACH(name, end_to_end)
         if (is_named(header, *name))
@@ -128,17 +131,24 @@ static bool is_hop_by_hop(const struct http_header *header, const char *listed)
     FOR_EACH(name, hop_by_hop)
         if (is_named(header, *name))
             return true;
-    return list_has(listed, header->name);
+    return bsearch(&header->name, listed, count, sizeof(*listed), compare_names);
 }
 
+/* The names in Connection are sorted, as a sender can give thousands of them and hundreds of headers. */
 void http_remove_hop_by_hop(struct http_head *head)
 {
-    AUTO_BUF struct buf listed = {0};
+    AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < head->header_count; i++)
         if (is_named(&head->headers[i], "Connection"))
-            buf_printf(&listed, "%s,", head->headers[i].value);
+            buf_printf(&list, "%s,", head->headers[i].value);
+    AUTO_FREE char **listed = xcalloc(list.length / 2, sizeof(*listed));
+    size_t count = 0;
+    for (char *rest = list.data, *name; (name = strsep(&rest, ", \t"));)
+        if (*name)
+            listed[count++] = name;
+    qsort(listed, count, sizeof(*listed), compare_names);
     for (size_t i = head->header_count; i-- > 0;)
-        if (is_hop_by_hop(&head->headers[i], buf_text(&listed)))
+        if (is_hop_by_hop(&head->headers[i], listed, count))
             remove_at(head, i);
 }
 
@@ -151,32 +161,4 @@ void http_head_write(const struct http_head *head, struct buf *out)
     for (size_t i = 0; i < head->header_count; i++)
         buf_printf(out, "%s: %s\r\n", head->headers[i].name, head->headers[i].value);
     buf_append_text(out, "\r\n");
-}
-
-void http_response_write(struct http_head *head, const void *body, size_t length, struct buf *out)
-{
-    char digits[24];
-    snprintf(digits, sizeof(digits), "%zu", length);
-    http_set(head, "Content-Length", digits);
-    http_set(head, "Connection", "close");
-    http_head_write(head, out);
-    if (body)
-        buf_append(out, body, length);
-}
-
-void http_respond(struct stream *stream, int status, const char *content_type, const void *body,
-                  size_t length)
-{
-    AUTO_HEAD struct http_head head = {.status = status};
-    AUTO_BUF struct buf out = {0};
-    http_add(&head, "Content-Type", content_type);
-    http_add(&head, "Cache-Control", "no-store");
-    http_add(&head, "X-Content-Type-Options", "nosniff");
-    http_response_write(&head, body, length, &out);
-    stream_write(stream, out.data, out.length);
-}
-
-void http_respond_text(struct stream *stream, int status, const char *text)
-{
-    http_respond(stream, status, "text/plain; charset=utf-8", text, strlen(text));
 }

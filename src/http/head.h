@@ -55,15 +55,3 @@ void http_remove_hop_by_hop(struct http_head *head);
 
 /* Appends the head as HTTP/1.1, with its final blank line. */
 void http_head_write(const struct http_head *head, struct buf *out);
-
-/*
- * Appends a whole response that announces the end of its connection. `head` gives the status and any
- * headers; the length is added. With `body` NULL only the head is written, as a HEAD request needs.
- */
-void http_response_write(struct http_head *head, const void *body, size_t length, struct buf *out);
-
-struct stream;
-/* Sends such a response, marked as not to be cached or sniffed. The caller then closes the stream. */
-void http_respond(struct stream *stream, int status, const char *content_type, const void *body,
-                  size_t length);
-void http_respond_text(struct stream *stream, int status, const char *text);

@@ -208,6 +208,11 @@ bool stream_gone(const struct stream *stream)
     return stream->output_gone;
 }
 
+bool stream_quiet(const struct stream *stream)
+{
+    return stream->input.length == 0 && !stream->input_ended && !stream->output_gone;
+}
+
 void stream_end(struct stream *stream)
 {
     stream->ending = true;

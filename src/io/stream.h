@@ -51,6 +51,8 @@ size_t stream_room(const struct stream *stream);
 size_t stream_queued(const struct stream *stream);
 /* The other side takes no more output; what is written is dropped. */
 bool stream_gone(const struct stream *stream);
+/* Open both ways, with no input waiting. */
+bool stream_quiet(const struct stream *stream);
 /* The errno of the write to a descriptor that made it so, or 0. */
 int stream_write_errno(const struct stream *stream);
 /* Ends the output, once what is queued has gone. */
