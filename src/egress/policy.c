@@ -54,9 +54,11 @@ static int read_rules(struct rules *rules, const json_t *list, struct error *err
 
 static void mark_public_only(struct rules *rules, const json_t *list)
 {
+    AUTO_JSON json_t *listed = json_object();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_object_set_new(listed, json_string_value(json_array_get(list, i)) ?: "", json_true());
     for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        for (size_t i = 0; i < json_array_size(list); i++)
-            rule->public_only |= streq(json_string_value(json_array_get(list, i)) ?: "", rule->text);
+        rule->public_only = json_object_get(listed, rule->text);
 }
 
 struct policy *policy_create(const char *sandbox, const json_t *network, struct error *err)

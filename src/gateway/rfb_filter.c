@@ -1,6 +1,7 @@
-/* RFB has no framing but each message's own layout, so a message that is not in the table cannot be skipped.
- */
+/* RFB has no framing but each message's own layout, so one that is not in the table cannot be skipped. */
 #include "gateway/rfb_filter.h"
+
+#include "gateway/rfb_numbers.h"
 
 #include <nettle/macros.h>
 #include <stdint.h>
@@ -52,17 +53,6 @@ struct rfb_filter {
     uint8_t pointer[6];     /* the last pointer message that was passed */
     bool clipboard_offered; /* and not yet provided */
 };
-
-static void put_16(struct buf *out, size_t value)
-{
-    buf_append(out, (uint8_t[]){(uint8_t)(value >> 8), (uint8_t)value}, 2);
-}
-
-static void put_32(struct buf *out, uint32_t value)
-{
-    put_16(out, value >> 16);
-    put_16(out, value);
-}
 
 static void put_clipboard_head(struct buf *out, uint32_t length, uint32_t flags)
 {

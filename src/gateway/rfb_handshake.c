@@ -1,6 +1,7 @@
 #include "gateway/rfb_handshake.h"
 
-#include <arpa/inet.h>
+#include "gateway/rfb_numbers.h"
+
 #include <ctype.h>
 #include <nettle/des.h>
 #include <nettle/memops.h>
@@ -13,11 +14,6 @@ enum {
     SECURITY_NONE = 1,
     SECURITY_PASSWORD = 2
 };
-
-static void put_32(struct buf *out, size_t value)
-{
-    buf_append(out, &(uint32_t){htonl((uint32_t)value)}, 4);
-}
 
 static uint8_t security(const struct rfb_handshake *handshake)
 {

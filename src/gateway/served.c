@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -53,9 +52,7 @@ static bool identify(const struct served *served, const struct http_head *reques
 {
     if (!served_claims(served, request))
         return false;
-    AUTO_FREE char *host = xstrdup(http_get(request, "Host"));
-    for (char *at = host; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    AUTO_FREE char *host = text_lower(xstrdup(http_get(request, "Host")));
     long thing = *host == 'p' ? strtol(host + 1, NULL, 10) : SERVED_IDE;
     if (thing < 0 || thing > UINT16_MAX)
         return false;
