@@ -11,6 +11,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Parts an input that has several, such as the turns of two peers. */
+#define NEXT_PART "\n==\n"
+
 /* An invariant. Breaking it is a finding. */
 #define REQUIRE(condition)                                                            \
     do {                                                                              \

@@ -6,9 +6,6 @@
 
 #include <nettle/macros.h>
 
-/* In the input, this gives the client control or takes it away. */
-#define TOGGLE "\n==\n"
-
 enum {
     CAPABILITIES = 1 << 24,
     PROVIDE = 1 << 28,
@@ -124,7 +121,7 @@ static void hear(struct display *display, struct buf *out, bool may_be_input)
     buf_clear(out);
 }
 
-/* Returns all that the display heard. */
+/* The client has control for every other part of the input. Returns all that the display heard. */
 static struct buf filter_all(struct bytes input, bool watcher, enum feeding feeding)
 {
     struct display display = {watcher};
@@ -136,7 +133,7 @@ static struct buf filter_all(struct bytes input, bool watcher, enum feeding feed
     for (bool has_control = true; input.length > 0 && result == 0; has_control = !has_control) {
         rfb_filter_set_control(filter, has_control, &out);
         hear(&display, &out, !watcher);
-        for (struct bytes part = take_until(&input, TOGGLE); part.length > 0 && result == 0;) {
+        for (struct bytes part = take_until(&input, NEXT_PART); part.length > 0 && result == 0;) {
             struct bytes piece = take_piece(&part, feeding);
             AUTO_FREE char *copy = exact_copy(piece);
             result = rfb_filter_feed(filter, copy, piece.length, &out, &err);
