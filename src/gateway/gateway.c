@@ -184,8 +184,9 @@ static void on_visitor_change(void *context)
             dismiss(visitor);
             return;
         }
+        const char *method = got > 0 ? http_reader_head(visitor->reader)->method : "";
+        http_refuse(visitor->stream, method, error_http_status(err.code), &err);
         http_reader_destroy(TAKE(visitor->reader));
-        http_respond_error(visitor->stream, error_http_status(err.code), &err);
         stream_end(visitor->stream);
     }
     /* It stays in the lobby until it hangs up, so that refused connections are capped as well. */

@@ -339,7 +339,8 @@ static bool read_head(struct exchange *exchange)
     }
     if (piece.event == HTTP_READ_HEAD)
         fail(&err, ERR_INVALID_ARGUMENT, "the request must be for a path");
-    http_respond_error(exchange->client, err.code == ERR_TOO_LARGE ? 431 : 400, &err);
+    const char *method = piece.event == HTTP_READ_HEAD ? exchange_request(exchange)->method : "";
+    http_refuse(exchange->client, method, err.code == ERR_TOO_LARGE ? 431 : 400, &err);
     return false;
 }
 
