@@ -84,8 +84,8 @@ void websocket_write_response(struct stream *stream, const struct websocket_key 
     stream_write_text(stream, response);
 }
 
-static void write_message(struct stream *stream, enum websocket_role sender,
-                          const struct websocket_message *message)
+void websocket_write(struct stream *stream, enum websocket_role sender,
+                     const struct websocket_message *message)
 {
     AUTO_BUF struct buf frame = {0};
     websocket_encode(&frame, sender, message);
@@ -98,7 +98,7 @@ void websocket_send(struct websocket *websocket, enum websocket_kind kind, const
     if (websocket->handshake)
         websocket_encode(&websocket->early, websocket->role, &message);
     else
-        write_message(websocket->stream, websocket->role, &message);
+        websocket_write(websocket->stream, websocket->role, &message);
     websocket->draining = websocket_queued(websocket) > 0;
 }
 

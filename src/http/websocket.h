@@ -17,6 +17,9 @@ int websocket_check_response(const struct http_head *response, const struct webs
 /* Checks a client's handshake, and gives the answer that websocket_write_response() needs. */
 int websocket_check_request(const struct http_head *request, struct websocket_key *answer, struct error *err);
 void websocket_write_response(struct stream *stream, const struct websocket_key *answer);
+/* Writes one message, for an owner that keeps the stream to itself. */
+void websocket_write(struct stream *stream, enum websocket_role sender,
+                     const struct websocket_message *message);
 
 struct websocket;
 
