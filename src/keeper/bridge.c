@@ -2,14 +2,11 @@
 #include "keeper/bridge.h"
 
 #include "api/bridges.h"
-#include "base/process.h"
 #include "io/relay.h"
 #include "keeper/credentials.h"
+#include "keeper/host_command.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,25 +25,17 @@ struct caller {
     struct mux *mux;
     struct timer *deadline;
     bool has_asked;
-    struct channel *channel; /* these four while the command runs */
-    pid_t pid;
-    int pid_fd;
-    struct watch *exit;
+    struct channel *channel; /* these two while the command runs */
+    struct host_command *command;
 };
 
 static LIST_HEAD(, caller) callers;
 static size_t caller_count, command_count;
 
-/* Its children go with it. Until it is reaped, its id cannot pass to another group. */
 static int reap(struct caller *caller)
 {
-    int status = 0;
-    kill(-caller->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(caller->pid, &status, 0));
-    caller->pid = 0;
+    int status = host_command_end(TAKE(caller->command));
     command_count--;
-    watch_destroy(TAKE(caller->exit));
-    close_fd(&caller->pid_fd);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -55,7 +44,7 @@ static void dismiss(void *context)
     struct caller *caller = context;
     struct error why;
     fail(&why, ERR_UNAVAILABLE, "the host's command was ended");
-    if (caller->pid)
+    if (caller->command)
         reap(caller);
     if (caller->channel)
         channel_fail(caller->channel, &why);
@@ -94,32 +83,22 @@ static int start(struct caller *caller, json_t *command, struct channel *channel
     if (command_count == COMMANDS_MAX)
         return fail(err, ERR_UNAVAILABLE, "the host is already running %d commands for this sandbox",
                     COMMANDS_MAX);
-    AUTO_STRV char **argv = json_to_strv(json_object_get(command, "argv"));
-    AUTO_FREE char *cwd = json_to_bytes(json_object_get(command, "cwd"));
-    if (!argv || !*argv)
-        return fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
     /* Not sockets: closing one with input unread resets it, which would pass for a break in the output. */
     int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
-    const struct process process = {(const char *const *)argv, cwd, json_object_get(command, "env"), true};
-    pid_t pid = pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
-                    ? fail_errno(err, "cannot create a pipe")
-                    : process_start(&process, (int[]){input[0], output[1], errors[1]}, err);
+    if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0)
+        fail_errno(err, "cannot create a pipe");
+    else
+        caller->command = host_command_start(command, (int[]){input[0], output[1], errors[1]},
+                                             on_exit_of_command, caller, err);
     close_fd(&input[0]);
     close_fd(&output[1]);
     close_fd(&errors[1]);
     AUTO_FD int input_fd = input[1];
     AUTO_FD int output_fd = output[0];
     AUTO_FD int error_fd = errors[0];
-    if (pid < 0)
+    if (!caller->command)
         return -1;
-    caller->pid = pid;
     command_count++;
-    if ((caller->pid_fd = pidfd_open(pid, 0)) < 0) {
-        fail_errno(err, "cannot watch %s", *argv);
-        reap(caller);
-        return -1;
-    }
-    caller->exit = watch_readable(caller->pid_fd, on_exit_of_command, caller);
     caller->channel = channel;
     channel_watch(channel, NULL, on_cancelled, caller);
     relay_start(channel_lane(channel, LANE_MAIN), stream_from_fds(take_fd(&output_fd), take_fd(&input_fd)),
@@ -153,7 +132,7 @@ void bridge_serve(struct keeper *keeper, struct stream *connection)
         return;
     }
     struct caller *caller = NEW(struct caller);
-    *caller = (struct caller){.keeper = keeper, .deadline = timer_new(dismiss, caller), .pid_fd = -1};
+    *caller = (struct caller){.keeper = keeper, .deadline = timer_new(dismiss, caller)};
     caller->mux =
         mux_create(connection, &(struct mux_setup){MUX_CALLEE, REQUEST_MAX, on_request, on_closed, caller});
     timer_start(caller->deadline, REQUEST_MS);

@@ -400,10 +400,7 @@ static void release(struct service *service)
 {
     struct browser *browser = TAKE(service->state);
     struct error why;
-    if (service->detail)
-        fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
-    else
-        fail(&why, ERR_UNAVAILABLE, "the browser was stopped");
+    service_why_ended(service, &why);
     error_hint(&why, "hutch browser start --session-id %s", service->keeper->guest.site.name);
     gateway_set_browser(service->keeper->gateway, NULL);
     cdp_cancel(browser->first_layout);

@@ -2,14 +2,10 @@
 
 #include "api/aws_credentials.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "keeper/host_command.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/queue.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -29,9 +25,8 @@ struct fetch {
     LIST_HEAD(, waiter) waiters;
     json_t *command;
     struct timer *end;
-    pid_t pid;
-    int pid_fd, output_fd;
-    struct watch *exit;
+    struct host_command *running;
+    int output_fd;
     struct buf answer;
     time_t good_until; /* by the wall clock, as timers stand still while the machine sleeps */
 };
@@ -63,22 +58,11 @@ static void answer_waiters(struct fetch *fetch)
     LIST_INIT(&fetch->waiters);
 }
 
-static int reap(struct fetch *fetch)
-{
-    int status = 0;
-    kill(-fetch->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(fetch->pid, &status, 0));
-    fetch->pid = 0;
-    watch_destroy(TAKE(fetch->exit));
-    close_fd(&fetch->pid_fd);
-    return status;
-}
-
 static void discard(void *context)
 {
     struct fetch *fetch = context;
-    if (fetch->pid > 0)
-        reap(fetch);
+    if (fetch->running)
+        host_command_end(fetch->running);
     answer_waiters(fetch);
     LIST_REMOVE(fetch, link);
     close_fd(&fetch->output_fd);
@@ -93,7 +77,7 @@ static void on_exit_of_command(void *context)
     struct fetch *fetch = context;
     struct aws_credentials credentials;
     struct error ignored;
-    if (reap(fetch) != 0 || lseek(fetch->output_fd, 0, SEEK_SET) < 0 ||
+    if (host_command_end(TAKE(fetch->running)) != 0 || lseek(fetch->output_fd, 0, SEEK_SET) < 0 ||
         read_all(fetch->output_fd, "the credentials", AWS_OUTPUT_MAX, &fetch->answer, &ignored) < 0 ||
         aws_credentials_parse(buf_text(&fetch->answer), &credentials, &ignored) < 0) {
         buf_clear(&fetch->answer);
@@ -110,19 +94,12 @@ static void on_exit_of_command(void *context)
 
 static int start(struct fetch *fetch, struct error *err)
 {
-    AUTO_STRV char **argv = json_to_strv(json_object_get(fetch->command, "argv"));
-    AUTO_FREE char *cwd = json_to_bytes(json_object_get(fetch->command, "cwd"));
-    if (!argv || !*argv)
-        return fail(err, ERR_INTERNAL, "the bridge has no command");
     if ((fetch->output_fd = memfd_create("credentials", MFD_CLOEXEC)) < 0)
-        return fail_errno(err, "cannot run %s", *argv);
-    const struct process process = {(const char *const *)argv, cwd, json_object_get(fetch->command, "env"),
-                                    true};
-    if ((fetch->pid = process_start(&process, (int[]){-1, fetch->output_fd, -1}, err)) < 0)
+        return fail_errno(err, "cannot make room for the credentials");
+    fetch->running =
+        host_command_start(fetch->command, (int[]){-1, fetch->output_fd, -1}, on_exit_of_command, fetch, err);
+    if (!fetch->running)
         return -1;
-    if ((fetch->pid_fd = pidfd_open(fetch->pid, 0)) < 0)
-        return fail_errno(err, "cannot watch %s", *argv);
-    fetch->exit = watch_readable(fetch->pid_fd, on_exit_of_command, fetch);
     timer_start(fetch->end, COMMAND_MS);
     return 0;
 }
@@ -131,12 +108,12 @@ static struct fetch *find_or_start(json_t *command, struct error *err)
 {
     struct fetch *fetch;
     LIST_FOREACH(fetch, &fetches, link) {
-        if (json_equal(fetch->command, command) && (fetch->pid || time(NULL) < fetch->good_until))
+        if (json_equal(fetch->command, command) && (fetch->running || time(NULL) < fetch->good_until))
             return fetch;
     }
     fetch = NEW(struct fetch);
-    *fetch = (struct fetch){
-        .command = json_incref(command), .end = timer_new(discard, fetch), .pid_fd = -1, .output_fd = -1};
+    *fetch =
+        (struct fetch){.command = json_incref(command), .end = timer_new(discard, fetch), .output_fd = -1};
     LIST_INSERT_HEAD(&fetches, fetch, link);
     if (start(fetch, err) == 0)
         return fetch;
@@ -158,7 +135,7 @@ void credentials_serve(json_t *command, struct channel *channel)
     struct fetch *fetch = find_or_start(command, &err);
     if (!fetch) {
         channel_fail(channel, &err);
-    } else if (!fetch->pid) {
+    } else if (!fetch->running) {
         answer(fetch, channel);
     } else {
         struct waiter *waiter = NEW(struct waiter);

@@ -9,7 +9,6 @@
 #include "keeper/apps.h"
 #include "keeper/commands.h"
 #include "keeper/control.h"
-#include "keeper/ide.h"
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/lease.h"
@@ -75,6 +74,17 @@ static void handle_dial(struct keeper *keeper, struct channel *client, json_t *a
         keeper_forward(keeper, client, client_request("dial", arguments));
 }
 
+static void handle_port(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    int port = (int)json_get_integer(arguments, "port", 0);
+    struct error err;
+    AUTO_FREE char *url = NULL;
+    if (config_check_inside_port(port, &err) < 0 || gateway_port_url(keeper->gateway, port, &url, &err) < 0)
+        channel_fail(client, &err);
+    else
+        channel_reply(client, json_pack("{ss}", "url", url));
+}
+
 static void handle_gateway(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     gateway_serve_relayed(keeper->gateway, channel_lane(client, LANE_MAIN),
@@ -101,6 +111,16 @@ static void handle_desktop_start(struct keeper *keeper, struct channel *client, 
 static void handle_desktop_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     service_stop("desktop", client);
+}
+
+static void handle_ide_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_start(keeper, "ide", client, arguments);
+}
+
+static void handle_ide_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    service_stop("ide", client);
 }
 
 enum moment {

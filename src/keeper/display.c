@@ -111,11 +111,8 @@ static void start(struct service *service)
 
 static void release(struct service *service)
 {
-    struct error why; /* for the calls that are cut short */
-    if (service->detail)
-        fail(&why, ERR_COMPUTER_FAILED, "%s", service->detail);
-    else
-        fail(&why, ERR_UNAVAILABLE, "the display was stopped");
+    struct error why;
+    service_why_ended(service, &why);
     gateway_set_display(service->keeper->gateway, NULL);
     computer_detach_display(service->keeper->computer, &why);
 }

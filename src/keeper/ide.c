@@ -2,7 +2,6 @@
  */
 #include "keeper/ide.h"
 
-#include "api/config.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "gateway/gateway.h"
@@ -139,24 +138,3 @@ const struct service_kind ide_service = {
     .adopt = service_ready,
     .describe = describe,
 };
-
-void handle_ide_start(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_start(keeper, "ide", client, arguments);
-}
-
-void handle_ide_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_stop("ide", client);
-}
-
-void handle_port(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    int port = (int)json_get_integer(arguments, "port", 0);
-    struct error err;
-    AUTO_FREE char *url = NULL;
-    if (config_check_inside_port(port, &err) < 0 || gateway_port_url(keeper->gateway, port, &url, &err) < 0)
-        channel_fail(client, &err);
-    else
-        channel_reply(client, json_pack("{ss}", "url", url));
-}

@@ -4,5 +4,3 @@
 #include "keeper/service.h"
 
 extern const struct service_kind ide_service;
-
-keeper_handler handle_ide_start, handle_ide_stop, handle_port;

@@ -61,6 +61,14 @@ bool service_is_live(const struct service *service)
     return json_get_bool(service->facts, "live");
 }
 
+void service_why_ended(const struct service *service, struct error *why)
+{
+    if (service->detail)
+        fail(why, ERR_COMPUTER_FAILED, "%s", service->detail);
+    else
+        fail(why, ERR_UNAVAILABLE, "the %s was stopped", service->kind->name);
+}
+
 static void review_display(void);
 
 void slot_set_status(struct slot *slot, enum service_status status)

@@ -78,6 +78,8 @@ void service_fail(struct service *service, const struct error *why);
 typedef void service_ready_fn(struct service *service, struct channel *client, json_t *arguments);
 void service_when_ready(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments,
                         service_ready_fn *fn);
+/* For `release`: what to tell the calls that are cut short. */
+void service_why_ended(const struct service *service, struct error *why);
 struct service *service_find(const char *name);
 /* Stops it, if it is up, with nobody to answer. */
 void service_halt(struct service *service);
