@@ -268,6 +268,22 @@ def test_lies_in_the_greeting(hutch, guest, host):
         hutch.run("stop", "box")
 
 
+def test_lies_to_a_keeper_that_takes_services_up_again(hutch, guest, host):
+    running = {name: {"status": "ready", "detail": "why"} for name in ("browser", "ide", "ide.x")}
+    hello = ANSWERS["hello"] | {"services": running, "paused_by": "freezer"}
+    box = guest.start("--on", guest.remote)
+    for seed in range(ROUNDS):
+        for service in "browser", "ide":
+            hutch.run(service, "start", "--session-id", "box")
+        twist = Liar(seed, host).twist
+        guest.handlers = dict.fromkeys(["hello", "resume"], lambda c, t=twist: c.finish(t(hello)))
+        count = len(guest.links)
+        guest.link.hang_up()
+        guest.await_link(count + 1)
+        assert_clear(hutch.run("resume", "box"))
+        assert box.status()["state"] == "running"
+
+
 def test_one_guests_greeting_cannot_spoil_the_list_of_all(hutch, guest):
     claims = {"ids": "single", "pod": "mine", "notes": ["x" * 5000] * 500, "deep": "HERE"}
     hello = json.dumps({"isolation": claims}).replace('"HERE"', "[" * 2046 + "]" * 2046)
@@ -487,7 +503,7 @@ def test_hanging_up_at_each_stage_fails_the_call(hutch, guest, tmp_path):
         channel.link.send(frame(RESULT, channel.number, {"exit_code": 0})[:-3])
         channel.link.hang_up()
 
-    browser = ["browser", "start", "--session-id", "box"]
+    browser, desktop = ([name, "start", "--session-id", "box"] for name in ("browser", "desktop"))
     stages = [
         ("hello", ["start", "box"]),
         ("listen", ["start", "box"]),
@@ -495,6 +511,8 @@ def test_hanging_up_at_each_stage_fails_the_call(hutch, guest, tmp_path):
         ("tree_get", ["cp", "box:f", tmp_path / "taken"]),
         ("pause", ["pause", "box"]),
         *[(operation, browser) for operation in ("exec", "find", "service_start", "dial")],
+        *[(operation, desktop) for operation in ("find", "tree_put", "service_start", "dial")],
+        ("service_start", ["ide", "start", "--session-id", "box"]),
     ]
     for operation, command in stages:
         guest.handlers = {}
