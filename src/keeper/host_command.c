@@ -21,8 +21,11 @@ struct host_command *host_command_start(const json_t *bridge, const int fds[3], 
     AUTO_STRV char **argv = json_to_strv(json_object_get(bridge, "argv"));
     AUTO_FREE char *cwd = json_to_bytes(json_object_get(bridge, "cwd"));
     const struct process process = {(const char *const *)argv, cwd, json_object_get(bridge, "env"), true};
-    pid_t pid = argv && *argv ? process_start(&process, fds, err)
-                              : fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
+    if (!argv || !*argv) {
+        fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
+        return NULL;
+    }
+    pid_t pid = process_start(&process, fds, err);
     if (pid < 0)
         return NULL;
     struct host_command *command = NEW(struct host_command);

@@ -303,7 +303,9 @@ def test_lies_in_its_own_requests(hutch, guest, host, tmp_path):
     keeper = Keeper(box)
     liar = Liar(0, host)
     news = {"status": "failed", "detail": "why", "captures": [], "restarting": False, "final": True}
-    requests = [{"op": "service_changed", "name": name} | news for name in ("app", "ide", "display")]
+    requests = [
+        {"op": "service_changed", "name": name} | news for name in ("app", "ide", "display")
+    ]
     for tag in "proxy", "direct", "cdp", "bridge", "host":
         requests.append({"op": "accept", "tag": tag, "port": 80, "host": "site.test"})
     hutch.run("ide", "start", "--session-id", "box")

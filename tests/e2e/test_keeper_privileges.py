@@ -1,5 +1,6 @@
 """What the keeper gives up, as the kernel reports it, and what its holder still does for it."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -8,8 +9,9 @@ import pytest
 
 from harness import processes, wait_until
 from harness.server import KEY
+from harness.stand_in import StandIn
 
-DAC_OVERRIDE, DAC_READ_SEARCH = 1 << 1, 1 << 2
+DAC_OVERRIDE, DAC_READ_SEARCH, KILL = 1 << 1, 1 << 2, 1 << 5
 CALLERS = ["user", pytest.param("root", marks=pytest.mark.root)]
 
 
@@ -46,6 +48,17 @@ def test_a_keeper_and_its_successor_are_confined(sandbox, caller):
     kill(first)
     assert_confined(sandbox.status()["keeper_pid"], DAC_READ_SEARCH)
     assert "less confined" not in (sandbox.folder / "keeper.log").read_text()
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_remote_sandboxs_keeper_is_confined_and_its_command_is_not(hutch, caller):
+    with contextlib.closing(StandIn(hutch)) as guest:
+        keeper = hutch.start("box", "--on", guest.remote).status()["keeper_pid"]
+        assert_confined(keeper, DAC_READ_SEARCH | KILL)
+        [command] = processes.descendants(keeper)
+        for fact in "NoNewPrivs", "Seccomp_filters", "CapEff":
+            assert facts(command.pid)[fact] == facts(os.getpid())[fact]
+        hutch.run("rm", "box")
 
 
 @pytest.mark.root

@@ -113,7 +113,9 @@ class Chromium:
                 size = head[1] & 127
                 size = int.from_bytes(reader.read(2)) if size == 126 else size
                 mask = reader.read(4)
-                self.serve(json.loads(bytes(b ^ mask[i % 4] for i, b in enumerate(reader.read(size)))))
+                self.serve(
+                    json.loads(bytes(b ^ mask[i % 4] for i, b in enumerate(reader.read(size))))
+                )
 
     def serve(self, call):
         if call["method"] == "Target.setAutoAttach" and "sessionId" not in call:
