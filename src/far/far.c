@@ -4,8 +4,8 @@
 #include "base/state.h"
 #include "base/text.h"
 #include "far/adopt.h"
+#include "far/attach.h"
 #include "io/mux.h"
-#include "io/relay.h"
 #include "placement/local.h"
 #include "placement/profiles.h"
 
@@ -190,35 +190,6 @@ static const struct {
     {"remove_profile", remove_profile},
 };
 
-struct joint {
-    struct stream *keeper, *guest;
-    bool done;
-};
-
-/* A container engine passes on the end of our output only when we exit, so no half stays open. */
-static void carry(void *context)
-{
-    struct joint *joint = context;
-    stream_move(joint->keeper, joint->guest);
-    stream_move(joint->guest, joint->keeper);
-    joint->done = stream_gone(joint->keeper) ||
-                  (stream_ended(joint->keeper) && stream_queued(joint->guest) == 0) ||
-                  (stream_ended(joint->guest) && stream_queued(joint->keeper) == 0);
-}
-
-static int attach(struct far *far)
-{
-    static struct joint joint;
-    if (far->placement->attach(&far->site, &joint.guest, &(struct error){0}) < 0 ||
-        write_all(STDOUT_FILENO, FAR_MARK, strlen(FAR_MARK)) < 0)
-        return EXIT_FAILURE;
-    joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
-    stream_watch(joint.keeper, carry, &joint);
-    stream_watch(joint.guest, carry, &joint);
-    loop_until(&joint.done);
-    return EXIT_SUCCESS;
-}
-
 /* Beside the state of any Hutch that this user runs here, whose profiles it shares. */
 static int find_place(struct far *far, const char *mode, const char *id, struct error *err)
 {
@@ -255,7 +226,7 @@ int far_main(const char *mode, const char *id, const char *operation)
     far = (struct far){.site = {id, .dir_fd = -1}, .answer = json_object()};
     int found = find_place(&far, mode, id, &err);
     if (streq(operation, "attach"))
-        return found < 0 ? EXIT_FAILURE : attach(&far);
+        return found < 0 ? EXIT_FAILURE : far_attach(far.placement, &far.site);
     /* Not every transport passes on the end of the input, and podman loses our answer if any is left unread.
      */
     far.request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);

@@ -61,7 +61,7 @@ static int check(const struct site *site, struct error *err)
 static char *name_of(const struct site *site)
 {
     AUTO_FREE char *id = remote_id(site);
-    return pod_name(id ?: "none");
+    return pod_name(id);
 }
 
 /* No --request-timeout: with it, a kubectl that runs in a pod does not use that pod's account. */

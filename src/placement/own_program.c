@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/inside.h"
+#include "placement/machines.h"
 
 #include <fcntl.h>
 
@@ -13,7 +14,7 @@ enum {
 struct channel *own_program_send(const struct guest_link *guest, const char *name, channel_done_fn *done,
                                  void *context, struct error *err)
 {
-    AUTO_FREE char *path = placement_program(guest->machine, name, err);
+    AUTO_FREE char *path = machine_program(guest->machine, name, err);
     AUTO_BUF struct buf program = {0};
     if (!path || file_read(AT_FDCWD, path, PROGRAM_MAX, &program, err) < 0)
         return NULL;

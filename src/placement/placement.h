@@ -74,6 +74,3 @@ struct placement {
 /* `text` is what --on takes. */
 const struct placement *placement_find(const char *text, struct error *err);
 const struct placement *site_placement(const struct site *site, struct error *err);
-/* The path of one of our static programs for a machine such as "aarch64", which may be hostile. To be freed.
- */
-char *placement_program(const char *machine, const char *name, struct error *err);

@@ -55,10 +55,15 @@ static bool is_recorded_as(const struct site *site, const char *state)
     return streq(json_get_string(record, "state", ""), state);
 }
 
-char *remote_id(const struct site *site)
+static char *recorded_id(const struct site *site)
 {
     AUTO_JSON json_t *record = load(site);
     return json_to_bytes(json_object_get(record, "id"));
+}
+
+char *remote_id(const struct site *site)
+{
+    return recorded_id(site) ?: xstrdup("none");
 }
 
 void remote_forget(const struct site *site)
@@ -122,7 +127,7 @@ int remote_launch(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
     AUTO_JSON json_t *record = load(site);
-    AUTO_FREE char *id = remote_id(site) ?: make_id(site);
+    AUTO_FREE char *id = recorded_id(site) ?: make_id(site);
     if (is_recorded_as(site, "gone")) { /* starting afresh would hide that its files were lost */
         fail(err, ERR_NOT_FOUND, "%s", json_get_string(record, "detail", ""));
         return report(site, id, FATE_GONE, err);
@@ -148,7 +153,7 @@ int remote_launch(const struct site *site, struct error *err)
 
 enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error *why)
 {
-    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    AUTO_FREE char *id = remote_id(site);
     AUTO_JSON json_t *answer = NULL;
     enum fate fate;
     if (remote_call(site, id, "probe", NULL, timeout_ms, &answer, &fate, why) < 0) {
@@ -172,7 +177,7 @@ void remote_hang_up(void)
 
 int remote_attach(const struct site *site, struct stream **stream, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    AUTO_FREE char *id = remote_id(site);
     AUTO_STRV char **command = remote_command(site, id, "attach", err);
     int pair[2];
     if (!command)
@@ -210,7 +215,7 @@ int remote_kill(const struct site *site, struct error *err)
 int remote_remove(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
-    AUTO_FREE char *id = remote_id(site);
+    AUTO_FREE char *id = recorded_id(site);
     enum fate fate = FATE_RUNNING;
     if (!id)
         return 0;
@@ -227,7 +232,7 @@ int remote_remove(const struct site *site, struct error *err)
 static int call_running(const struct site *site, const char *operation, json_t *arguments, json_t **result,
                         struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site) ?: xstrdup("none");
+    AUTO_FREE char *id = remote_id(site);
     enum fate fate;
     return remote_call(site, id, operation, arguments, STEP_MS, result, &fate, err);
 }

@@ -3,70 +3,19 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "io/loop.h"
-#include "isolation/launch.h"
+#include "placement/machines.h"
 
 #include <fcntl.h>
-#include <glob.h>
-#include <nettle/base16.h>
-#include <nettle/sha2.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
     SCRIPT_MAX = 16 << 10,
-    GUEST_MAX = 256 << 20,
     ANSWER_MAX = 1 << 20,
-    HASH_BYTES = 12,
     INSTALL_PATIENCE = 3, /* times the call's own limit: the other end can ask for a copy at any call */
     EXPLAIN_MS = 10000,
 };
-
-char *placement_program(const char *machine, const char *name, struct error *err)
-{
-    struct utsname ours;
-    uname(&ours);
-    bool is_plain = *machine && !machine[strspn(machine, "abcdefghijklmnopqrstuvwxyz0123456789_")];
-    AUTO_FREE char *relative = streq(machine, ours.machine) ? xasprintf("libexec/hutch/%s", name)
-                                                            : xasprintf("libexec/hutch/%s/%s", machine, name);
-    AUTO_FREE char *path = install_path(relative);
-    if (is_plain && access(path, R_OK) == 0)
-        return TAKE(path);
-    fail(err, ERR_UNAVAILABLE, "the other end is %.32s, and this Hutch has no %s for that architecture",
-         machine, name);
-    if (is_plain)
-        error_hint(err, "copy the one from a build for it to %s", path);
-    return NULL;
-}
-
-/* Of the guests for every architecture, as we do not know yet which it is there. */
-static const char *guests_hash(struct error *err)
-{
-    static char hex[BASE16_ENCODE_LENGTH(HASH_BYTES) + 1];
-    if (*hex)
-        return hex;
-    AUTO_FREE char *own = install_path(GUEST_PROGRAM);
-    AUTO_FREE char *others = install_path("libexec/hutch/*/hutch-guest");
-    glob_t guests = {0};
-    glob(own, GLOB_NOCHECK | GLOB_NOESCAPE, NULL, &guests);
-    glob(others, GLOB_APPEND | GLOB_NOESCAPE, NULL, &guests);
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    int result = 0;
-    for (size_t i = 0; result == 0 && i < guests.gl_pathc; i++) {
-        AUTO_BUF struct buf content = {0};
-        result = file_read(AT_FDCWD, guests.gl_pathv[i], GUEST_MAX, &content, err);
-        sha256_update(&hash, content.length, (const uint8_t *)buf_text(&content));
-    }
-    globfree(&guests);
-    if (result < 0)
-        return NULL;
-    uint8_t digest[HASH_BYTES];
-    sha256_digest(&hash, sizeof(digest), digest);
-    base16_encode_update(hex, sizeof(digest), digest);
-    return hex;
-}
 
 const struct transport *transport_of(const struct site *site)
 {
@@ -76,7 +25,7 @@ const struct transport *transport_of(const struct site *site)
 static char **script_command(const struct site *site, const char *const *arguments, struct error *err)
 {
     const struct transport *transport = transport_of(site);
-    const char *hash = guests_hash(err);
+    const char *hash = machine_guests_hash(err);
     AUTO_BUF struct buf script = {0};
     if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
         return NULL;
@@ -105,7 +54,7 @@ static int run(char **argv, int input_fd, int64_t timeout_ms, struct buf *output
 
 static int install(const struct site *site, const char *machine, int64_t timeout_ms, struct error *err)
 {
-    AUTO_FREE char *path = placement_program(machine, "hutch-guest", err);
+    AUTO_FREE char *path = machine_program(machine, "hutch-guest", err);
     if (!path)
         return -1;
     AUTO_FD int guest = open(path, O_RDONLY | O_CLOEXEC);

@@ -27,7 +27,7 @@ struct transport {
 
 /* What follows the scheme in the sandbox's --on. */
 const char *remote_address(const struct site *site);
-/* Its name over there, which no other sandbox of any user has: NAME-RANDOM. NULL before its first launch. */
+/* Its name over there, which no other sandbox of any user has: NAME-RANDOM. "none" before its launch. */
 char *remote_id(const struct site *site);
 /* `prefix` and then `argv`, copied: for `command`. */
 char **remote_join(const char *const *prefix, const char *const *argv);

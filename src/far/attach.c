@@ -1,0 +1,38 @@
+#include "far/attach.h"
+
+#include "base/file.h"
+#include "far/far.h"
+#include "io/loop.h"
+#include "io/relay.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct joint {
+    struct stream *keeper, *guest;
+    bool done;
+};
+
+/* A container engine passes on the end of our output only when we exit, so no half stays open. */
+static void carry(void *context)
+{
+    struct joint *joint = context;
+    stream_move(joint->keeper, joint->guest);
+    stream_move(joint->guest, joint->keeper);
+    joint->done = stream_gone(joint->keeper) ||
+                  (stream_ended(joint->keeper) && stream_queued(joint->guest) == 0) ||
+                  (stream_ended(joint->guest) && stream_queued(joint->keeper) == 0);
+}
+
+int far_attach(const struct placement *placement, const struct site *site)
+{
+    static struct joint joint;
+    if (placement->attach(site, &joint.guest, &(struct error){0}) < 0 ||
+        write_all(STDOUT_FILENO, FAR_MARK, strlen(FAR_MARK)) < 0)
+        return EXIT_FAILURE;
+    joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
+    stream_watch(joint.keeper, carry, &joint);
+    stream_watch(joint.guest, carry, &joint);
+    loop_until(&joint.done);
+    return EXIT_SUCCESS;
+}
