@@ -151,6 +151,13 @@ def test_bad_heads_get_an_answer(browser, head, status):
         assert answer.readline().split()[1] == status
 
 
+def test_a_refused_head_request_gets_no_body(browser):
+    with connect(browser) as connection, connection.makefile("rb") as answer:
+        connection.sendall(b"HEAD /nothing HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        head, body = answer.read().split(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"404", b"")
+
+
 def test_large_and_fragmented_messages_cross(browser):
     text = "0123456789" * 1_000_000
     with Cdp(browser.cdp_url) as cdp:
