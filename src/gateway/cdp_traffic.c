@@ -232,6 +232,8 @@ static void advance(struct position *at, const char *data, size_t length)
         at->payload_left = whole == 2 ? size : 0;
         for (size_t i = 2; i < whole; i++)
             at->payload_left = at->payload_left << 8 | at->header[i];
+        if (at->header[1] & 0x80) /* a mask, which the decoder refuses only once it has come */
+            at->payload_left = UINT64_MAX;
         if ((at->header[0] & 0x0f) < WEBSOCKET_CLOSE)
             at->continues = !(at->header[0] & 0x80);
         at->header_length = 0;
