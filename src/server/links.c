@@ -173,8 +173,9 @@ static void forward(struct exchange *exchange, const char *handle, const char *h
     struct error err;
     struct mux *keeper = connect_by_handle(handle, &err);
     if (!keeper) {
+        AUTO_FREE char *method = xstrdup(exchange_request(exchange)->method);
         struct stream *client = exchange_take(exchange);
-        http_respond_error(client, error_http_status(err.code), &err);
+        http_refuse(client, method, error_http_status(err.code), &err);
         stream_close(client);
         return;
     }

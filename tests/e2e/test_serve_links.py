@@ -141,6 +141,10 @@ def test_the_gateway_still_judges_host_origin_and_token(front):
     assert get(front, found["url"], Origin=front.url)[0] == 403
     for path in "/link/", "/link/web/cdp", f"/link/{'0' * 20}/cdp":
         assert get(front, front.url + path)[0] == 404
+    with socket.create_connection(("127.0.0.1", front.port), 30) as raw, raw.makefile("rb") as got:
+        raw.sendall(b"HEAD /link/web/cdp HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        head, body = got.read().split(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"404", b"")
 
 
 def test_a_sandboxs_pages_and_the_api_never_share_a_name(web, front):
