@@ -20,6 +20,8 @@ enum {
     HELLO_MS = 30000
 };
 
+static size_t answers_due; /* to the greeting */
+
 static json_t *host_ports(const struct keeper *keeper)
 {
     return json_object_get(json_object_get(keeper->guest.site.config, "network"), "host_ports");
@@ -88,6 +90,34 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
+static void take_hello(struct keeper *keeper, const json_t *hello)
+{
+    if (keeper->guest.placement->transport)
+        reach_established(keeper);
+    greeting_note_places(&keeper->guest, hello);
+    keeper->isolation = greeting_isolation(&keeper->guest, hello);
+    apps_restore(keeper, json_object_get(hello, "services"));
+    if (!pause_adopt(keeper, hello)) {
+        services_restore(keeper, json_object_get(hello, "services"));
+        apps_go_on();
+    }
+    if (json_get_bool(keeper->runtime, "stopping"))
+        keeper_stop(keeper);
+}
+
+/* Clients wait for all the answers to the greeting, in whatever order the guest gives them. */
+static void count_answer(struct keeper *keeper)
+{
+    if (--answers_due > 0)
+        return;
+    if (keeper->cut_off) {
+        keeper_refuse_clients(keeper);
+        return;
+    }
+    kits_set_up(keeper);
+    keeper_release_clients(keeper);
+}
+
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -95,43 +125,23 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         reach_lost(keeper, err);
     else if (err)
         keeper_fail(keeper, err);
-    if (keeper->stopping || !result)
-        return;
-    if (keeper->guest.placement->transport)
-        reach_established(keeper);
-    greeting_note_places(&keeper->guest, result);
-    keeper->isolation = greeting_isolation(&keeper->guest, result);
-    apps_restore(keeper, json_object_get(result, "services"));
-    if (!pause_adopt(keeper, result)) {
-        services_restore(keeper, json_object_get(result, "services"));
-        apps_go_on();
-    }
-    if (json_get_bool(keeper->runtime, "stopping"))
-        keeper_stop(keeper);
+    else if (!keeper->stopping)
+        take_hello(keeper, result);
+    count_answer(keeper);
 }
 
 static void on_listening(void *context, json_t *result, const struct error *err)
 {
     if (err)
         keeper_fail(context, err);
+    count_answer(context);
 }
 
-/* The last answer of the greeting. */
-static void on_greeted(void *context, json_t *result, const struct error *err)
+static void listen_inside(struct keeper *keeper, json_int_t port, const char *tag)
 {
-    on_listening(context, result, err);
-    if (((struct keeper *)context)->cut_off) {
-        keeper_refuse_clients(context);
-        return;
-    }
-    kits_set_up(context);
-    keeper_release_clients(context);
-}
-
-static void listen_inside(struct keeper *keeper, json_int_t port, const char *tag, channel_done_fn *done)
-{
+    answers_due++;
     mux_call(keeper->guest.mux, json_pack("{s:s, s:I, s:s}", "op", "listen", "port", port, "tag", tag),
-             HELLO_MS, done, keeper);
+             HELLO_MS, on_listening, keeper);
 }
 
 /* An image's HOME is for the user that it would have run as. */
@@ -171,16 +181,17 @@ void keeper_update_environment(struct keeper *keeper)
 
 static void greet(struct keeper *keeper)
 {
+    answers_due++;
     mux_call(keeper->guest.mux, json_pack("{s:s, s:o}", "op", "hello", "env", environment(keeper)), HELLO_MS,
              on_hello, keeper);
     size_t index;
     json_t *port;
     json_array_foreach(host_ports(keeper), index, port)
-        listen_inside(keeper, json_integer_value(port), "host", on_listening);
+        listen_inside(keeper, json_integer_value(port), "host");
     if (json_object_get(keeper->guest.site.config, "repository"))
-        listen_inside(keeper, INSIDE_BRIDGE_PORT, "bridge", on_listening);
-    listen_inside(keeper, INSIDE_CDP_PORT, "cdp", on_listening);
-    listen_inside(keeper, EGRESS_PROXY_PORT, "proxy", on_greeted);
+        listen_inside(keeper, INSIDE_BRIDGE_PORT, "bridge");
+    listen_inside(keeper, INSIDE_CDP_PORT, "cdp");
+    listen_inside(keeper, EGRESS_PROXY_PORT, "proxy");
 }
 
 static void load_runtime(struct keeper *keeper)

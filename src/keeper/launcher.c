@@ -3,7 +3,7 @@
 
 #include "api/client.h"
 #include "base/text.h"
-#include "http/forward.h"
+#include "http/respond.h"
 #include "keeper/browser.h"
 #include "keeper/desktop.h"
 

@@ -110,12 +110,6 @@ static int intercept(struct tunnel *tunnel, struct error *err)
     return 0;
 }
 
-static bool is_silent(const struct stream *stream)
-{
-    const char *data;
-    return stream_peek(stream, &data) == 0 && !stream_ending(stream) && !stream_gone(stream);
-}
-
 static void on_first_bytes(void *context)
 {
     /* A handshake record of version 3.x and any length, whose first message is a ClientHello. */
@@ -128,7 +122,7 @@ static void on_first_bytes(void *context)
         matched++;
     tunnel->is_tls = matched == COUNT(hello);
     if (!tunnel->is_tls && matched == length && !stream_ending(tunnel->client) &&
-        !stream_gone(tunnel->client) && is_silent(tunnel->upstream))
+        !stream_gone(tunnel->client) && stream_quiet(tunnel->upstream))
         return;
 
     struct error err;

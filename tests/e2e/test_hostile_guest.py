@@ -268,6 +268,17 @@ def test_lies_in_the_greeting(hutch, guest, host):
         hutch.run("stop", "box")
 
 
+def test_a_greeting_that_is_answered_out_of_order_is_waited_for(hutch, guest):
+    held = []
+    guest.handlers["hello"] = held.append
+    start = hutch.popen("start", "box", "--json")
+    wait_until(lambda: held and b'"tag":"proxy"' in guest.heard, "the whole greeting")
+    for _ in range(2):
+        guest.link.catch_up()
+    guest.answer(held[0])
+    assert json.loads(start.communicate(timeout=40)[0])["state"] == "running"
+
+
 def test_lies_to_a_keeper_that_takes_services_up_again(hutch, guest, host):
     running = {name: {"status": "ready", "detail": "why"} for name in ("browser", "ide", "ide.x")}
     hello = ANSWERS["hello"] | {"services": running, "paused_by": "freezer"}
