@@ -87,8 +87,6 @@ char *param_label(const struct param *param);
 
 /* Checks an object of arguments, and drops those that are null. An error names the parameter. */
 int operation_validate(const struct operation *operation, json_t *arguments, struct error *err);
-/* Checks one value. The error does not name the parameter. */
-int param_validate(const struct param *param, const json_t *value, struct error *err);
 /* Sets or extends `arguments[param->name]` from a word as a person types it. */
 int param_parse(const struct param *param, const char *word, json_t *arguments, struct error *err);
 /* A new object with those of `arguments` that `params` lists, and the defaults of the others if asked. */

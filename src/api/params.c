@@ -184,7 +184,8 @@ static int check_text_or_list(const struct param *param, const json_t *value, st
     return json_is_array(value) ? check_text_list(&bounded, value, err) : check_text(&bounded, value, err);
 }
 
-int param_validate(const struct param *param, const json_t *value, struct error *err)
+/* Checks one value. The error does not name the parameter. */
+static int param_validate(const struct param *param, const json_t *value, struct error *err)
 {
     int width, height;
     switch (param->type) {
