@@ -70,7 +70,8 @@ class Program:
             return []  # A family of verbs, such as `hutch image`.
         if not verb and words[0].islower() and not words[0].startswith("-"):
             return words[:2]
-        known = ["--help", *re.findall(r"(?<![\w-])--?\w[\w-]*", self.help(verb))]
+        known = ["--help"] if verb else ["--help", "--complete"]  # The help leaves these out.
+        known += re.findall(r"(?<![\w-])--?\w[\w-]*", self.help(verb))
         flags = [word.partition("=")[0] for word in words if re.match(r"--?\w", word)]
         return [flag for flag in flags if flag not in known]
 
