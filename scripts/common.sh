@@ -72,8 +72,8 @@ node_packages() {
 # private_apt DIR ARGUMENTS...: apt-get on the machine's sources, for any user, as if nothing were
 # installed. It keeps lists of its own in DIR, as the machine's may be old, and downloads to DIR/archives.
 private_apt() {
-    mkdir -p "$1/lists/partial" "$1/archives/partial" &&
-        apt-get -qq -o "Dir::State=$1" -o Dir::State::status=/dev/null -o "Dir::Cache=$1" \
+    mkdir -p "$1/lists/partial" "$1/archives/partial" && touch "$1/status" &&
+        apt-get -qq -o "Dir::State=$1" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1" \
             -o APT::Sandbox::User=root "${@:2}"
 }
 
