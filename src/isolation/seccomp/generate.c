@@ -10,8 +10,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -23,6 +26,14 @@
 /* The kernel ignores the upper half of an int argument, so a rule must too. */
 #define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value)
 #define HAS_BITS(index, bits) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, bits, bits)
+
+enum {
+    CALLS_END = 1024
+};
+
+struct calls {
+    bool allowed[CALLS_END + 1]; /* the last stands for all higher numbers */
+};
 
 struct program {
     struct sock_filter code[BPF_MAXINSNS];
@@ -40,16 +51,23 @@ static const struct {
     {"removexattrat", 466},
 };
 
-static void add_rule(scmp_filter_ctx filter, uint32_t action, const char *call, unsigned count,
-                     const struct scmp_arg_cmp *conditions)
+/* Negative if only other architectures have the call. */
+static int call_number(const char *call)
 {
     int number = seccomp_syscall_resolve_name(call);
     FOR_EACH(recent, recent_calls)
         if (strcmp(recent->name, call) == 0)
             number = recent->number;
-    if (number == __NR_SCMP_ERROR)
+    if (number == __NR_SCMP_ERROR || number >= CALLS_END)
         errx(1, "unknown system call %s", call);
-    if (number < 0) /* only other architectures have it */
+    return number;
+}
+
+static void add_rule(scmp_filter_ctx filter, uint32_t action, const char *call, unsigned count,
+                     const struct scmp_arg_cmp *conditions)
+{
+    int number = call_number(call);
+    if (number < 0)
         return;
     int result = seccomp_rule_add_array(filter, action, number, count, conditions);
     if (result < 0)
@@ -66,35 +84,37 @@ static void answer_if(scmp_filter_ctx filter, int errnum, const char *call, stru
     add_rule(filter, SCMP_ACT_ERRNO(errnum), call, 1, &condition);
 }
 
-static scmp_filter_ctx new_filter(uint32_t otherwise)
+static scmp_filter_ctx new_filter(void)
 {
-    scmp_filter_ctx filter = seccomp_init(otherwise);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         errx(1, "cannot start a filter");
     return filter;
 }
 
-static scmp_filter_ctx allow_list(const char *path)
+static void allow(struct calls *calls, const char *call)
 {
-    scmp_filter_ctx filter = new_filter(SCMP_ACT_ERRNO(ENOSYS));
-    /* A binary tree: the kernel runs the filter for every call number when it is loaded. */
-    if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0)
-        errx(1, "libseccomp is older than 2.5");
+    int number = call_number(call);
+    if (number >= 0)
+        calls->allowed[number] = true;
+}
+
+static void read_calls(const char *path, struct calls *calls)
+{
     FILE *list = fopen(path, "re");
     if (!list)
         err(1, "%s", path);
     for (char line[256]; fgets(line, sizeof(line), list);)
         for (char *name = strtok(line, " \r\n"); name && *name != '#'; name = strtok(NULL, " \r\n"))
-            add_rule(filter, SCMP_ACT_ALLOW, name, 0, NULL);
+            allow(calls, name);
     fclose(list);
-    return filter;
 }
 
 /* Uses of allowed calls that are refused all the same. */
 static scmp_filter_ctx exceptions(void)
 {
     static const char *const socket_calls[] = {"socket", "socketpair"};
-    scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = new_filter();
     answer_if(filter, EPERM, "ioctl", INT_IS(1, TIOCSTI));
     answer_if(filter, EPERM, "ioctl", INT_IS(1, TIOCLINUX));
     FOR_EACH(call, socket_calls) {
@@ -111,7 +131,7 @@ static scmp_filter_ctx no_nesting(void)
     static const char *const calls[] = {"fsconfig",   "fsmount",       "fsopen",     "fspick",
                                         "mount",      "mount_setattr", "move_mount", "open_tree",
                                         "pivot_root", "setns",         "umount2"};
-    scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = new_filter();
     answer_if(filter, EPERM, "clone", HAS_BITS(0, CLONE_NEWUSER));
     answer_if(filter, EPERM, "unshare", HAS_BITS(0, CLONE_NEWUSER));
     FOR_EACH(call, calls)
@@ -131,7 +151,7 @@ static scmp_filter_ctx no_setid(void)
     static const unsigned creating[] = {O_CREAT, O_TMPFILE & ~O_DIRECTORY};
     static const char *const attribute_calls[] = {"setxattr", "lsetxattr", "fsetxattr", "setxattrat"};
 
-    scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = new_filter();
     FOR_EACH(call, calls) {
         FOR_EACH(bit, bits) {
             FOR_EACH(flag, creating) {
@@ -152,7 +172,7 @@ static scmp_filter_ctx fake_ids(void)
     static const char *const calls[] = {"chown",     "fchown",    "fchownat", "lchown",
                                         "setgid",    "setgroups", "setregid", "setresgid",
                                         "setresuid", "setreuid",  "setuid"};
-    scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = new_filter();
     FOR_EACH(call, calls)
         answer(filter, 0, *call);
     return filter;
@@ -165,42 +185,69 @@ static scmp_filter_ctx keeper_exceptions(void)
     return filter;
 }
 
-static scmp_filter_ctx keeper_allow_list(const char *path)
+static void compile(struct program *program, scmp_filter_ctx filter)
 {
-    scmp_filter_ctx filter = allow_list(path);
-#ifdef __SANITIZE_ADDRESS__
-    /* The search for leaks lists the threads, and halts them. */
-    add_rule(filter, SCMP_ACT_ALLOW, "getdents", 0, NULL);
-    add_rule(filter, SCMP_ACT_ALLOW, "ptrace", 0, NULL);
-#endif
-    return filter;
-}
-
-/* Compiles and releases the filter. What the program so far would allow goes on to the new part. */
-static void append(struct program *program, scmp_filter_ctx filter)
-{
-    for (size_t i = 0; i < program->length; i++)
-        if (program->code[i].code == (BPF_RET | BPF_K) && program->code[i].k == SCMP_ACT_ALLOW)
-            program->code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, program->length - i - 1);
-
     int fd = memfd_create("filter", MFD_CLOEXEC);
     if (fd < 0 || seccomp_export_bpf(filter, fd) < 0)
         errx(1, "cannot compile a filter");
-    size_t room = (COUNT(program->code) - program->length) * sizeof(struct sock_filter);
-    ssize_t size = pread(fd, program->code + program->length, room, 0);
-    if (size <= 0 || (size_t)size == room)
+    ssize_t size = pread(fd, program->code, sizeof(program->code), 0);
+    if (size <= 0 || (size_t)size == sizeof(program->code))
         errx(1, "a filter is empty or too long");
-    program->length += (size_t)size / sizeof(struct sock_filter);
+    program->length = (size_t)size / sizeof(struct sock_filter);
     close(fd);
     seccomp_release(filter);
 }
 
-static void print_row(const char *name, scmp_filter_ctx first, scmp_filter_ctx second)
+static void emit(struct program *program, struct sock_filter step)
 {
-    struct program program = {0};
-    append(&program, first);
-    if (second)
-        append(&program, second);
+    if (program->length == COUNT(program->code))
+        errx(1, "a filter is too long");
+    program->code[program->length++] = step;
+}
+
+/* A binary search among `count` runs of numbers, which begin at `starts`. */
+static void emit_search(struct program *program, const struct calls *calls, const unsigned *starts,
+                        size_t count)
+{
+    if (count == 1) {
+        emit(program,
+             (struct sock_filter)BPF_STMT(BPF_RET | BPF_K,
+                                          calls->allowed[*starts] ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(ENOSYS)));
+        return;
+    }
+    size_t lower = count / 2, lower_length = 2 * lower - 1;
+    if (lower_length > UINT8_MAX)
+        errx(1, "an allow-list has too many gaps");
+    emit(program, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, starts[lower], lower_length, 0));
+    emit_search(program, calls, starts, lower);
+    emit_search(program, calls, starts + lower, count - lower);
+}
+
+/*
+ * What the program so far would allow must also be among `calls`. libseccomp would compare each number, and
+ * the kernel compiles the filter at every start, so this compares only where the answer changes.
+ */
+static void append_allow_list(struct program *program, const struct calls *calls)
+{
+    for (size_t i = 0; i < program->length; i++)
+        if (program->code[i].code == (BPF_RET | BPF_K) && program->code[i].k == SCMP_ACT_ALLOW)
+            program->code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, program->length - i - 1);
+    unsigned starts[COUNT(calls->allowed)];
+    size_t count = 0;
+    for (unsigned number = 0; number < COUNT(calls->allowed); number++)
+        if (number == 0 || calls->allowed[number] != calls->allowed[number - 1])
+            starts[count++] = number;
+    emit(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    emit_search(program, calls, starts, count);
+}
+
+/* `rules` also shuts out other architectures. Without `calls`, all else is allowed. */
+static void print_row(const char *name, scmp_filter_ctx rules, const struct calls *calls)
+{
+    struct program program;
+    compile(&program, rules);
+    if (calls)
+        append_allow_list(&program, calls);
     printf("[%s] = {%zu, (struct sock_filter[]){\n", name, program.length);
     for (const struct sock_filter *step = program.code; step < program.code + program.length; step++)
         printf("    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k);
@@ -216,11 +263,19 @@ int main(int argc, char **argv)
     /* Otherwise libseccomp asks the kernel that builds, or an emulator, whether it can kill a process. */
     if (seccomp_api_set(3) < 0)
         errx(1, "libseccomp is older than 2.4");
-    print_row("FILTER_BASE", exceptions(), allow_list(argv[1]));
+    struct calls workload = {0}, keeper = {0};
+    read_calls(argv[1], &workload);
+    read_calls(argv[2], &keeper);
+#ifdef __SANITIZE_ADDRESS__
+    /* The search for leaks lists the threads, and halts them. */
+    allow(&keeper, "getdents");
+    allow(&keeper, "ptrace");
+#endif
+    print_row("FILTER_BASE", exceptions(), &workload);
     print_row("FILTER_NO_NESTING", no_nesting(), NULL);
     print_row("FILTER_NO_SETID", no_setid(), NULL);
     print_row("FILTER_FAKE_IDS", fake_ids(), NULL);
-    print_row("FILTER_KEEPER", keeper_exceptions(), keeper_allow_list(argv[2]));
+    print_row("FILTER_KEEPER", keeper_exceptions(), &keeper);
     if (fclose(stdout) != 0)
         err(1, "%s", argv[3]);
     return 0;
