@@ -34,7 +34,8 @@ hutch browser stop work
 
 echo "== a desktop"
 hutch desktop start --session-id work
-hutch call work browser_navigate '{"url": "http://127.0.0.1:8000/"}' | has Packaged
+hutch browser start --session-id work --url http://127.0.0.1:8000/
+hutch call work browser_read | has Packaged
 hutch screenshot work -o package-desktop.png
 
 echo "== MCP"
