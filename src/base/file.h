@@ -18,7 +18,10 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
                  struct error *err);
 /* Deletes such a file, in a way that survives a power cut. A missing one is ERR_NOT_FOUND. */
 int file_remove(int dir_fd, const char *name, struct error *err);
-/* Deletes what killed callers of file_replace() left in a folder. Both of those do so too, in theirs. */
+/*
+ * Deletes what killed callers of file_replace() left in a folder that holds only Hutch's files. The two above
+ * do so for their one file, as the user may keep others beside it.
+ */
 void clear_dead_drafts(int dir_fd, const char *folder);
 
 /* Raises the soft limit on open files to the hard one. */

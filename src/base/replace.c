@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -21,22 +22,47 @@ enum {
     DRAFT_TRIES = 8
 };
 
-static int is_draft(const struct dirent *entry)
+/* The length of NAME in NAME.NUMBER.tmp, or 0 for any other name. */
+static size_t stem_length(const char *name)
 {
-    return streq(strrchr(entry->d_name, '.') ?: "", DRAFT_SUFFIX);
+    const char *suffix = strrchr(name, '.'), *number = suffix;
+    if (!suffix || !streq(suffix, DRAFT_SUFFIX))
+        return 0;
+    while (number > name && isdigit((unsigned char)number[-1]))
+        number--;
+    return number < suffix && number > name && number[-1] == '.' ? (size_t)(number - 1 - name) : 0;
 }
 
-void clear_dead_drafts(int dir_fd, const char *folder)
+static int is_draft(const struct dirent *entry)
+{
+    return stem_length(entry->d_name) > 0;
+}
+
+/* Those of the file `stem`, or with NULL of any. */
+static void clear_drafts_of(int dir_fd, const char *folder, const char *stem)
 {
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandirat(dir_fd, folder, &entries, is_draft, NULL);
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        AUTO_FREE struct dirent *entry = entries[i];
+        if (stem && (stem_length(entry->d_name) != strlen(stem) || !after_prefix(entry->d_name, stem)))
+            continue;
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
         AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
             unlinkat(dir_fd, path, 0);
-        free(entries[i]);
     }
+}
+
+void clear_dead_drafts(int dir_fd, const char *folder)
+{
+    clear_drafts_of(dir_fd, folder, NULL);
+}
+
+static const char *last_part(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    return slash ? slash + 1 : name;
 }
 
 static char *folder_of(const char *name)
@@ -45,8 +71,7 @@ static char *folder_of(const char *name)
     return xstrdup(dirname(copy));
 }
 
-/* Until its folder is flushed, a power cut can undo a rename or a removal. Some filesystems cannot flush one.
- */
+/* A power cut can undo a rename or a removal until this is done. Some filesystems cannot do it. */
 static int flush_folder(int dir_fd, const char *folder)
 {
     AUTO_FD int fd = openat(dir_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -81,7 +106,7 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 {
     AUTO_FREE char *folder = folder_of(name);
     AUTO_FREE char *draft = NULL;
-    clear_dead_drafts(dir_fd, folder);
+    clear_drafts_of(dir_fd, folder, last_part(name));
     AUTO_FD int fd = open_draft(dir_fd, name, &draft);
     if (fd < 0)
         return fail_errno(err, "cannot write %s", name);
@@ -97,7 +122,7 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 int file_remove(int dir_fd, const char *name, struct error *err)
 {
     AUTO_FREE char *folder = folder_of(name);
-    clear_dead_drafts(dir_fd, folder);
+    clear_drafts_of(dir_fd, folder, last_part(name));
     if (unlinkat(dir_fd, name, 0) < 0 || flush_folder(dir_fd, folder) < 0)
         return fail_errno(err, "cannot remove %s", name);
     return 0;

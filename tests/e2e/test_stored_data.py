@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness.images import import_tiny
+from harness.server import Server
 
 
 def drafts(hutch):
@@ -50,6 +51,16 @@ def test_a_draft_stays_for_as_long_as_its_writer_lives(hutch):
         assert len(drafts(hutch)) == 1
     hutch.run("image", "ls")
     assert drafts(hutch) == []
+
+
+def test_the_users_own_files_are_not_taken_for_drafts(hutch):
+    (hutch.home / "secrets").mkdir(parents=True)
+    names = ["notes.tmp", "taxes.2024.tmp", "api-key.old.tmp", "secrets/notes.tmp", "secrets/v1.tmp"]
+    for name in [*names, "api-key.7.tmp"]:
+        (hutch.home / name).touch()
+    hutch.run("secret", "ls")
+    with Server(hutch, env={"HUTCH_API_KEY": ""}):
+        assert set(drafts(hutch)) == {hutch.home / name for name in names}
 
 
 def test_a_sandbox_inherits_nothing_from_an_interrupted_rm(hutch, sandbox):
