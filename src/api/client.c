@@ -1,5 +1,6 @@
 #include "api/client.h"
 
+#include "api/keeper_lock.h"
 #include "api/store.h"
 #include "base/file.h"
 

@@ -1,6 +1,7 @@
 /* Creating a sandbox, or finding it, and reaching its keeper. */
 #include "api/config.h"
 #include "api/holder.h"
+#include "api/keeper_lock.h"
 #include "api/kits.h"
 #include "api/sandbox.h"
 #include "api/store.h"

@@ -1,5 +1,6 @@
 /* Asking sandboxes how they are, all at once. */
 #include "api/config.h"
+#include "api/keeper_lock.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"

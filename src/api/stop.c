@@ -1,4 +1,5 @@
 /* Stopping and removing a sandbox. */
+#include "api/keeper_lock.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "placement/remote.h"

@@ -11,13 +11,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define LOCK_FILE "lock"
 
 static int is_sandbox_entry(const struct dirent *entry)
 {
@@ -82,17 +78,6 @@ int site_open(struct site *site, const char *name, bool create, struct error *er
     return 0;
 }
 
-static void on_alarm(int signal_number)
-{
-}
-
-/* Makes the next blocking call fail with EINTR after this long. alarm(0) ends it. */
-static void interrupt_after(unsigned seconds)
-{
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
-    alarm(seconds);
-}
-
 int site_open_locked(struct site *site, const char *name, bool create, unsigned wait_seconds,
                      struct error *err)
 {
@@ -143,7 +128,7 @@ void site_finish(struct site *site)
 
 static int is_own_entry(const struct dirent *entry)
 {
-    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+    return !is_dot_or_dot_dot(entry->d_name);
 }
 
 static int empty_folder(const struct site *site, struct error *err)
@@ -205,64 +190,4 @@ json_t *site_describe(const struct site *site, const char *state)
     json_object_set(status, "spare", json_object_get(config, "spare"));
     kits_describe(config, status);
     return status;
-}
-
-static struct flock byte_lock(off_t byte)
-{
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-}
-
-bool keeper_is_alive(const struct site *site)
-{
-    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-    struct flock lock = byte_lock(0);
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err)
-{
-    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail_errno(err, "cannot lock sandbox \"%s\"", site->name);
-    struct flock lock = byte_lock(0);
-    int result = fcntl(fd, F_OFD_SETLK, &lock);
-    if (result < 0 && wait_seconds > 0) {
-        interrupt_after(wait_seconds);
-        result = fcntl(fd, F_OFD_SETLKW, &lock);
-        alarm(0);
-    }
-    if (result == 0)
-        return take_fd(&fd);
-    fail(err, ERR_TIMEOUT, "the keeper of sandbox \"%s\" did not end within %u s", site->name, wait_seconds);
-    return error_hint(err, "hutch rm --force %s", site->name);
-}
-
-void keeper_lock_sign(int lock_fd, enum keeper_role role)
-{
-    struct flock lock = byte_lock(role);
-    fcntl(lock_fd, F_SETLK, &lock);
-}
-
-static pid_t signer(int lock_fd, enum keeper_role role)
-{
-    struct flock lock = byte_lock(role);
-    return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
-}
-
-int keeper_kill(const struct site *site, struct error *err)
-{
-    /* A process that was only just forked has not signed yet, so look more than once. */
-    for (int attempt = 0; keeper_is_alive(site); attempt++) {
-        AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-        for (enum keeper_role role = ROLE_HOLDER; role <= ROLE_KEEPER; role++) {
-            pid_t pid = signer(fd, role);
-            AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
-            if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
-                pidfd_send_signal(process, SIGKILL, NULL, 0);
-        }
-        AUTO_FD int lock = keeper_lock_take(site, 1, err);
-        if (lock < 0 && attempt == 5)
-            return error_hint(err, "it may be running in another PID namespace");
-    }
-    return 0;
 }

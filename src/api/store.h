@@ -1,9 +1,6 @@
 /*
- * The state folder. Each sandbox has sandboxes/NAME/, and two locks say what is happening to it:
- *
- * - A command that starts, stops or removes the sandbox holds flock() on the folder.
- * - Its holder and keeper share a lock on the file "lock" for as long as either lives. Each also locks a
- *   byte of its own there, which lets the kernel tell us its pid. No pid is ever stored.
+ * The state folder. Each sandbox has sandboxes/NAME/, and a command that starts, stops or removes it holds
+ * flock() on that folder. keeper_lock.h tells whether it is running.
  */
 #pragma once
 
@@ -40,16 +37,3 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err);
 int site_erase_but_secrets(const struct site *site, struct error *err);
 /* The object that `status` prints, without services. */
 json_t *site_describe(const struct site *site, const char *state);
-
-enum keeper_role {
-    ROLE_HOLDER = 1,
-    ROLE_KEEPER
-};
-
-bool keeper_is_alive(const struct site *site);
-/* Waits until no holder or keeper lives, and returns a descriptor that holds their lock. */
-int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);
-/* For the holder and the keeper themselves, with that descriptor. */
-void keeper_lock_sign(int lock_fd, enum keeper_role role);
-/* Kills the holder and the keeper, and returns once they are gone. */
-int keeper_kill(const struct site *site, struct error *err);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -44,6 +45,16 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buf *out, struc
 {
     AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return fd < 0 ? fail_errno(err, "cannot open %s", path) : read_all(fd, path, limit, out, err);
+}
+
+static void on_alarm(int signal_number)
+{
+}
+
+void interrupt_after(unsigned seconds)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    alarm(seconds);
 }
 
 void raise_file_limit(void)

@@ -24,6 +24,9 @@ int file_remove(int dir_fd, const char *name, struct error *err);
  */
 void clear_dead_drafts(int dir_fd, const char *folder);
 
+/* Makes the next blocking call, such as for a lock, fail with EINTR after this long. alarm(0) ends it. */
+void interrupt_after(unsigned seconds);
+
 /* Raises the soft limit on open files to the hard one. */
 void raise_file_limit(void);
 

@@ -1,6 +1,7 @@
 /* hutch net allow, deny, rm and ls. */
 #include "api/client.h"
 #include "api/config.h"
+#include "api/keeper_lock.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "cli/commands.h"

@@ -1,6 +1,7 @@
 #include "front/secret.h"
 
 #include "api/client.h"
+#include "api/keeper_lock.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"

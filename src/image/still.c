@@ -8,6 +8,7 @@
 
 #include "api/client.h"
 #include "api/config.h"
+#include "api/keeper_lock.h"
 #include "api/store.h"
 
 #include <errno.h>

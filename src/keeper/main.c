@@ -3,6 +3,7 @@
  * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
  * the ports of its URLs.
  */
+#include "api/keeper_lock.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/log.h"
