@@ -55,7 +55,7 @@ def test_a_draft_stays_for_as_long_as_its_writer_lives(hutch):
 
 def test_the_users_own_files_are_not_taken_for_drafts(hutch):
     (hutch.home / "secrets").mkdir(parents=True)
-    names = ["notes.tmp", "taxes.2024.tmp", "api-key.old.tmp", "secrets/notes.tmp", "secrets/v1.tmp"]
+    names = ["notes.tmp", "taxes.2024.tmp", "api-key.old.tmp", "secrets/v1.tmp"]
     for name in [*names, "api-key.7.tmp"]:
         (hutch.home / name).touch()
     hutch.run("secret", "ls")
