@@ -244,7 +244,7 @@ def test_lies_in_answers_to_the_server(hutch, guest, host):
             return response.status
 
     with Server(hutch) as server:
-        assert {each[1]: call(*each) for each in calls} == {each[1]: 200 for each in calls}
+        assert [each[:2] for each in calls if call(*each) != 200] == []
         for seed in range(5 * ROUNDS):
             Liar(seed, host).take_over(guest)
             for each in calls:
