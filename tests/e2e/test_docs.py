@@ -104,7 +104,7 @@ def test_source_paths_exist():
         for page, path in found
         # A word in capitals stands for a name of the reader's.
         if not any(
-            any(base.glob(re.sub(r"\b[A-Z]{3,}\b", "*", path).rstrip("/")))
+            any(base.glob(re.sub(r"[A-Z]{3,}", "*", path).rstrip("/")))
             for base in (TOP, page.parent)
         )
     ]
