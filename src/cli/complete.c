@@ -75,7 +75,8 @@ static void offer_secrets(const struct typed *typed)
     size_t index;
     json_t *id;
     json_array_foreach(ids, index, id)
-        offer(typed, json_string_value(id), NULL);
+        if (check_name(json_string_value(id), &(struct error){0}) == 0)
+            offer(typed, json_string_value(id), NULL);
 }
 
 static void offer_tools(const struct typed *typed)

@@ -57,6 +57,8 @@ def stocked(module_hutch):
     names.mkdir(parents=True)
     for name in ("acme+tool:v1", "a$(touch ran)", "a\nb"):
         (names / f"{name}.json").touch()
+    for name in ("g$(touch ran)", "g\nh"):
+        (module_hutch.home / "secrets" / f"{name}.json").touch()
     strays = [module_hutch.home / "sandboxes" / name for name in ("wo$(touch ran)", "wo\nx")]
     for stray in strays:
         stray.mkdir()
