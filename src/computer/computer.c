@@ -57,12 +57,12 @@ void computer_attach_page(struct computer *computer, struct page *page)
     computer->refs = refs_create(arc4random());
 }
 
-/* Fails the jobs that have all of `flags`. */
-static void fail_jobs(struct computer *computer, unsigned flags, const struct error *why)
+/* Fails those that need the page, or with `all`, every one. */
+static void fail_jobs(struct computer *computer, bool all, const struct error *why)
 {
     for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        if ((job->tool->flags & flags) == flags)
+        if (all || (job->tool->flags & TOOL_BROWSER) || job->began_on_tab)
             job_fail(job, why);
     }
 }
@@ -74,14 +74,14 @@ void computer_attach_display(struct computer *computer, struct screen *screen)
 
 void computer_detach_display(struct computer *computer, const struct error *why)
 {
-    fail_jobs(computer, 0, why);
+    fail_jobs(computer, true, why);
     computer->screen->driver->destroy(computer->screen);
     computer->screen = computer->tab_screen;
 }
 
 void computer_detach_page(struct computer *computer, const struct error *why)
 {
-    fail_jobs(computer, computer->screen == computer->tab_screen ? 0 : TOOL_BROWSER, why);
+    fail_jobs(computer, computer->screen == computer->tab_screen, why);
     if (computer->screen == computer->tab_screen)
         computer->screen = NULL;
     if (computer->tab_screen)
@@ -107,7 +107,7 @@ void computer_lock_out(struct computer *computer)
     struct error why;
     fail_for_human(&why);
     computer->locked_out = true;
-    fail_jobs(computer, 0, &why);
+    fail_jobs(computer, true, &why);
     /* On a display, the tab only has a copy of the keys that are held. */
     let_go(computer->screen);
     hide_console(computer);

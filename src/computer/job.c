@@ -16,6 +16,7 @@ static void begin(struct job *job, json_t *result)
 {
     const json_t *dialog = job->tool->flags & TOOL_DESPITE_DIALOG ? NULL : dialog_in_the_way(job);
     job->running = true;
+    job->began_on_tab = job->computer->screen == job->computer->tab_screen;
     if (dialog)
         dialog_refuse(job, dialog);
     else

@@ -24,6 +24,7 @@ struct job {
     TAILQ_ENTRY(job) link;
     struct channel *client;
     bool started, running; /* it has had its turn; its first step has run */
+    bool began_on_tab;     /* as the screen, which a display may have become since */
     json_t *result;        /* while the screenshot that goes with it is taken */
     job_step *next;
     struct timer *timer;
