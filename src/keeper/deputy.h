@@ -8,7 +8,7 @@
 
 /*
  * In the holder: carries out the request that waits on `fd`, a SEQPACKET socket, for `site`, which it read
- * before any guest ran. False once the keeper has hung up.
+ * before any keeper ran. False once the keeper has hung up.
  */
 bool deputy_serve(int fd, const struct site *site);
 

@@ -1,5 +1,6 @@
 #include "keeper/privileges.h"
 
+#include "api/store.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -89,13 +90,21 @@ static int confine_writes(const struct site *site, struct error *err)
     return 0;
 }
 
+static bool is_another_users(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_uid != geteuid();
+}
+
 static uint64_t needed_capabilities(const struct site *site)
 {
     /* Hutch's install, its state and a browser may lie in another user's home. */
     uint64_t needed = BIT(CAP_DAC_READ_SEARCH);
     AUTO_FREE char *artifacts = artifacts_root(site);
-    struct stat info;
-    if (stat(artifacts, &info) < 0 || info.st_uid != geteuid())
+    AUTO_FREE char *own = store_artifacts_dir(site);
+    AUTO_FREE char *downloads = xasprintf("%s/downloads", own);
+    if (access(artifacts, F_OK) < 0 || is_another_users(artifacts) || is_another_users(own) ||
+        is_another_users(downloads))
         needed |= BIT(CAP_DAC_OVERRIDE);
     /* The command that carries the stream may have become another user. */
     const struct placement *placement = site_placement(site, &(struct error){0});

@@ -133,11 +133,23 @@ static void on_exited(void *context, json_t *result, const struct error *err)
     }
 }
 
+/* What a keeper may write was settled when it began: see privileges.h. */
+static int explain_refusal(const struct site *site, struct error *err)
+{
+    if (err->errnum != EACCES)
+        return -1;
+    return error_hint(err,
+                      "no link may lead out of %s/artifacts; if that folder was replaced or given away, "
+                      "run `hutch stop %s` and start it again",
+                      site->state_root, site->name);
+}
+
 static int create_file(struct recorder *self, const struct service *service, struct error *err)
 {
-    AUTO_FREE char *folder = store_artifacts_dir(&service->keeper->guest.site);
+    const struct site *site = &service->keeper->guest.site;
+    AUTO_FREE char *folder = store_artifacts_dir(site);
     if (make_folders(AT_FDCWD, folder, 0700, err) < 0)
-        return -1;
+        return explain_refusal(site, err);
     for (time_t moment = time(NULL);; moment++) {
         char stamp[32];
         strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime(&moment));
@@ -146,8 +158,10 @@ static int create_file(struct recorder *self, const struct service *service, str
         self->fd = open(self->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (self->fd >= 0)
             return 0;
-        if (errno != EEXIST)
-            return fail_errno(err, "cannot create %s", self->path);
+        if (errno != EEXIST) {
+            fail_errno(err, "cannot create %s", self->path);
+            return explain_refusal(site, err);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -62,9 +63,10 @@ def test_a_remote_sandboxs_keeper_is_confined_and_its_command_is_not(hutch, call
 
 
 @pytest.mark.root
-def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch):
-    (hutch.home / "artifacts").mkdir(parents=True)
-    os.chown(hutch.home / "artifacts", 65100, 65100)
+@pytest.mark.parametrize("folder", ["artifacts", "artifacts/box", "artifacts/box/downloads"])
+def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch, folder):
+    (hutch.home / folder).mkdir(parents=True)
+    os.chown(hutch.home / folder, 65100, 65100)
     assert_confined(hutch.start("box").status()["keeper_pid"], DAC_READ_SEARCH | DAC_OVERRIDE)
 
 
@@ -93,3 +95,10 @@ def test_a_keeper_that_has_lost_its_holder_still_ends_its_sandbox(hutch, caller)
     os.kill(keeper, signal.SIGTERM)
     wait_until(lambda: not hutch.processes(), "the sandbox to end")
     assert box.status()["state"] == "stopped"
+
+
+def test_a_keeper_says_why_it_cannot_write_to_a_new_artifacts_folder(hutch, sandbox):
+    shutil.rmtree(hutch.home / "artifacts")
+    error = hutch.error("browser", "start", "--session-id", sandbox.name, "--record-video")
+    assert "Permission denied" in error["message"]
+    assert "was replaced" in error["hint"] and f"hutch stop {sandbox.name}" in error["hint"]
