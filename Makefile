@@ -19,7 +19,6 @@ deb:
 	@ARCH="$(ARCH)" CROSS="$(CROSS)" scripts/deb
 
 test:
-	@scripts/check-tools
 	@scripts/install-packages build browser desktop test
 	@scripts/test
 

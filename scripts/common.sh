@@ -49,8 +49,7 @@ node_program() {
     if ! has_new_node && command -v micromamba >/dev/null; then
         folder=$(cached nodejs "$top/scripts/conda-node.txt" install_conda_packages) && echo "$folder/bin/node"
     else
-        has_new_node || echo "What needs Node 20.19 or later will fail: install it or micromamba" >&2
-        command -v node || die "node is not installed" "install Node 20.19 or later, or micromamba"
+        command -v node || die "node is not installed" "scripts/install-packages test"
     fi
 }
 
@@ -58,10 +57,10 @@ install_node_packages() {
     local node
     node=$(node_program) || return
     local PATH=${node%/*}:$PATH
-    command -v npm >/dev/null || die "npm is not installed" "install Node 20.19 or later with npm, or micromamba"
+    command -v npm >/dev/null || die "npm is not installed" "scripts/install-packages test"
     echo "Installing the packages of package-lock.json into $1"
     mkdir "$1" && cp "$top"/package{,-lock}.json "$1" &&
-        (umask 022 && cd "$1" && npm ci --ignore-scripts --no-audit --no-fund)
+        (umask 022 && cd "$1" && npm ci --loglevel=error --ignore-scripts --no-audit --no-fund)
 }
 
 # Prints the folder that holds node_modules.
@@ -121,7 +120,6 @@ code_server_folder() {
     elif program=$(command -v "${HUTCH_CODE_SERVER:-code-server}"); then
         dirname "$(dirname "$(realpath "$program")")"
     else
-        echo "What needs code-server will fail: install it or micromamba, or set HUTCH_CODE_SERVER" >&2
         mkdir -p "$cache/empty" && echo "$cache/empty"
     fi
 }
@@ -133,4 +131,17 @@ kubernetes_folder() {
     else
         mkdir -p "$cache/empty" && echo "$cache/empty"
     fi
+}
+
+# Prints those of the tools above whose tests are to be skipped. In CI there are none: the tests fail.
+lacking_tools() {
+    local lacking=()
+    if [ -z "${CI-}" ] && ! command -v micromamba >/dev/null; then
+        has_new_node || lacking+=(node-20)
+        [ -e "$(code_server_folder)/bin/code-server" ] || lacking+=(code-server)
+        "$(python_folder)/bin/python" -c 'import httpx, pip, playwright, setuptools' 2>/dev/null ||
+            lacking+=(python-packages)
+        [ "$EUID" != 0 ] || command -v kubelet >/dev/null || lacking+=(kubernetes)
+    fi
+    echo "${lacking[*]}"
 }

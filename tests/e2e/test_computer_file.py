@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Sandbox, processes, wait_until
+from harness.tools import code_server
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "computers"
 
@@ -222,7 +223,7 @@ def test_the_site_example(hutch):
 
 
 def test_the_workstation_example(hutch):
-    env = {"HUTCH_CODE_SERVER": "/tmp/code-server/bin/code-server"}
+    env = {"HUTCH_CODE_SERVER": code_server()}
     file = EXAMPLES / "workstation.yaml"
     status = hutch.json("start", "-f", file, "--trust", env=env, timeout=180)
     assert statuses(status) == {"desktop": "ready", "editor": "ready", "ide": "ready"}

@@ -13,10 +13,10 @@ import pytest
 from harness import MockServer, Sandbox, processes, wait_until
 from harness.forwarder import Forwarder, self_signed
 from harness.person import own_browser
+from harness.tools import code_server
 
 pytestmark = pytest.mark.once
 
-PROGRAM = "/tmp/code-server/bin/code-server"
 FOLDER = "/workspace/my project"
 
 
@@ -53,7 +53,7 @@ def ide(module_hutch, embedder, tripwire):
     sandbox = module_hutch.start("work", *options)
     assert sandbox.sh("echo $https_proxy") == f"http://127.0.0.1:{port}\n"
     sandbox.sh('mkdir "$1" && cd "$1" && echo draft >note.txt && echo "# Big" >page.md', FOLDER)
-    return Ide(module_hutch, "work", "--folder", FOLDER, env={"HUTCH_CODE_SERVER": PROGRAM})
+    return Ide(module_hutch, "work", "--folder", FOLDER, env={"HUTCH_CODE_SERVER": code_server()})
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +143,7 @@ def test_it_works_in_an_allowed_frame_and_in_no_other(ide, browser, embedder, ht
 def test_a_second_ide_behind_tls_shares_the_browser(module_hutch, ide, browser, tmp_path):
     with Forwarder(tls=self_signed(tmp_path)) as proxy:
         public = f"box.example.com:{proxy.port}"
-        on_path = {"PATH": f"{os.environ['PATH']}:{os.path.dirname(PROGRAM)}"}
+        on_path = {"PATH": f"{os.environ['PATH']}:{os.path.dirname(code_server())}"}
         far = Ide(module_hutch, "far", "--public-url", f"https://{public}", env=on_path)
         proxy.target = far.started["gateway_port"]
         assert far.url.startswith("https://ide-") and f".{public}/?" in far.url
@@ -183,7 +183,7 @@ def test_it_outlives_the_keeper_and_returns_after_a_stop(module_hutch, ide):
 
     module_hutch.run("ide", "stop", "work")
     assert "hutch ide start --session-id work" in ide.curl("/")
-    Ide(module_hutch, "work", "--folder", FOLDER, env={"HUTCH_CODE_SERVER": PROGRAM})
+    Ide(module_hutch, "work", "--folder", FOLDER, env={"HUTCH_CODE_SERVER": code_server()})
     assert "status" in json.loads(ide.curl("/healthz"))
 
 
@@ -193,14 +193,15 @@ def test_it_outlives_the_keeper_and_returns_after_a_stop(module_hutch, ide):
         ("no-such-server", [], "no-such-server", "HUTCH_CODE_SERVER"),
         ("/tmp/nowhere/code-server", [], "/tmp/nowhere/code-server", "HUTCH_CODE_SERVER"),
         ("/bin/false", [], "exited with status 1", "HUTCH_CODE_SERVER"),
-        (PROGRAM, ["--folder", "missing"], "missing", "--folder"),
-        (PROGRAM, ["--folder", "/etc/passwd"], "/etc/passwd", "--folder"),
-        (PROGRAM, ["--mount", "/tmp/code-server:/opt/x:rw"], "sandbox can write", "read-only"),
+        (None, ["--folder", "missing"], "missing", "--folder"),
+        (None, ["--folder", "/etc/passwd"], "/etc/passwd", "--folder"),
+        (None, ["--mount", "/tmp/code-server:/opt/x:rw"], "sandbox can write", "read-only"),
     ],
 )
 def test_a_failed_start_names_the_way_out(module_hutch, program, options, message, hint):
     start = ("ide", "start", "--session-id", "bad", *options)
-    error = module_hutch.error(*start, env={"HUTCH_CODE_SERVER": program}, status=None)
+    env = {"HUTCH_CODE_SERVER": program or code_server()}
+    error = module_hutch.error(*start, env=env, status=None)
     assert message in error["message"] and hint in error["hint"]
     assert "bad" not in [each["name"] for each in module_hutch.json("ls")]
 
@@ -222,5 +223,5 @@ def test_a_link_that_the_sandbox_can_change_is_not_followed(module_hutch, tmp_pa
 
 @pytest.mark.root
 def test_root_can_start_it(hutch):
-    ide = Ide(hutch, "work", env={"HUTCH_CODE_SERVER": PROGRAM})
+    ide = Ide(hutch, "work", env={"HUTCH_CODE_SERVER": code_server()})
     assert "status" in json.loads(ide.curl("/healthz"))

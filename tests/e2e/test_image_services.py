@@ -10,6 +10,7 @@ from PIL import Image
 from harness import computers
 from harness.authority import Authority
 from harness.images import entry, import_tiny, symlink, tar_of
+from harness.tools import code_server
 
 SETTINGS = ["alternatives", "chromium", "chromium.d", "dbus-1", "fonts", "ld.so.cache", "xdg"]
 ON_IMAGE = ["--template", "full", "--mount", "/usr:/mnt/usr"]
@@ -58,7 +59,7 @@ def test_a_desktop_on_an_image_is_drawn(hutch, image):
 
 
 def test_the_hosts_code_server_runs_on_an_image(hutch, image):
-    hutch.env["HUTCH_CODE_SERVER"] = "/tmp/code-server/bin/code-server"
+    hutch.env["HUTCH_CODE_SERVER"] = code_server()
     started = hutch.json("ide", "start", "--session-id", "work", "--net", "none", *ON_IMAGE)
     url = started["services"]["ide"]["url"].replace("/?", "/healthz?")
     assert "lastHeartbeat" in subprocess.check_output(["curl", "-sS", url], text=True, timeout=30)

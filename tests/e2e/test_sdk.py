@@ -14,6 +14,7 @@ import pytest
 from harness import Sandbox, read_until, wait_until
 from harness.node import CLIENTS
 from harness.server import KEY, Server
+from harness.tools import needs
 
 pytestmark = pytest.mark.once
 
@@ -29,6 +30,7 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
+    needs("python-packages")
     folder = tmp_path_factory.mktemp("python")
     source = shutil.copytree(CHECKOUT / "sdk/python", folder / "source")
     pip = [PYTHON, "-m", "pip", "--disable-pip-version-check"]

@@ -4,10 +4,14 @@ import json
 import subprocess
 from pathlib import Path
 
+from .tools import needs
+
 CLIENTS = Path(__file__).parent.parent / "clients"
 
 
 def node_command(script, *args):
+    if script.startswith(("e2b_", "mcp_")):
+        needs("node-20")
     return ["node", str(CLIENTS / script), *map(str, args)]
 
 

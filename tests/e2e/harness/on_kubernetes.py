@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from . import processes
+from .tools import needs
 from .waiting import read_until
 
 NAMESPACE = "hutch-sandboxes"
@@ -22,6 +23,7 @@ class Cluster:
     """`env` lets a program of the tests' network use it, as the account of packaging/kubernetes."""
 
     def __init__(self):
+        needs("kubernetes")
         folder = Path(tempfile.mkdtemp())
         path = f"/tmp/kubernetes/bin:{os.environ['PATH']}"
         self._admin = folder / "admin"
