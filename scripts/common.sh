@@ -135,13 +135,13 @@ kubernetes_folder() {
 
 # Prints those of the tools above whose tests are to be skipped. In CI there are none: the tests fail.
 lacking_tools() {
-    local lacking=()
+    local tools=()
     if [ -z "${CI-}" ] && ! command -v micromamba >/dev/null; then
-        has_new_node || lacking+=(node-20)
-        [ -e "$(code_server_folder)/bin/code-server" ] || lacking+=(code-server)
+        has_new_node || tools+=(node-20)
+        [ -e "$(code_server_folder)/bin/code-server" ] || tools+=(code-server)
         "$(python_folder)/bin/python" -c 'import httpx, pip, playwright, setuptools' 2>/dev/null ||
-            lacking+=(python-packages)
-        [ "$EUID" != 0 ] || command -v kubelet >/dev/null || lacking+=(kubernetes)
+            tools+=(python-packages)
+        [ "$EUID" != 0 ] || command -v kubelet >/dev/null || tools+=(kubernetes)
     fi
-    echo "${lacking[*]}"
+    echo "${tools[*]}"
 }
