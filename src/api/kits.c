@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/rule.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 #include "secrets/store.h"
 
 #include <errno.h>

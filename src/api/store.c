@@ -5,7 +5,7 @@
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 #include "secrets/store.h"
 
 #include <dirent.h>

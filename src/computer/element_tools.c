@@ -2,7 +2,7 @@
 
 #include "computer/aftermath.h"
 #include "computer/element.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 
 enum {
     CHOOSER_MS = 3000,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "egress/egress.h"
 #include "placement/host_program.h"
+#include "placement/system.h"
 
 #include <unistd.h>
 

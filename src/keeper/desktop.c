@@ -11,7 +11,7 @@
 #include "keeper/browser.h"
 #include "keeper/display.h"
 #include "keeper/paint.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 #include "tree/tree.h"
 
 #include <sys/param.h>

@@ -7,7 +7,7 @@
 #include "computer/computer.h"
 #include "computer/x11_screen.h"
 #include "gateway/gateway.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 
 #define COOKIE_FILE SERVICE_RUNTIME "/Xauthority"
 

@@ -8,7 +8,7 @@
 #include "computer/computer.h"
 #include "computer/screen.h"
 #include "computer/screencast.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

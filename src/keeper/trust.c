@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "keeper/kits.h"
 #include "keeper/pause.h"
-#include "placement/host_program.h"
 #include "placement/own_program.h"
+#include "placement/system.h"
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 

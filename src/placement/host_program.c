@@ -1,7 +1,7 @@
 #include "placement/host_program.h"
 
 #include "base/text.h"
-#include "placement/transport.h"
+#include "placement/system.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -53,18 +53,6 @@ bool host_program_is_redirectable(const struct site *site, const char *program)
     return sandbox_can_write(site, way);
 }
 
-bool is_adopted(const struct site *site)
-{
-    const struct transport *transport = site_placement(site, &(struct error){0})->transport;
-    return transport && !transport->isolates;
-}
-
-bool runs_an_image(const struct site *site)
-{
-    const json_t *image = json_object_get(site->config, "image");
-    return image && !json_get_bool(image, "host");
-}
-
 static int host_folder_lend(const struct guest_link *guest, const char *folder, const char *program,
                             char **path, struct error *err)
 {
@@ -75,24 +63,6 @@ static int host_folder_lend(const struct guest_link *guest, const char *folder, 
         return error_prefix(err, "cannot show %s to the sandbox", program);
     *path = xasprintf("%s%s", under, program);
     return 0;
-}
-
-int hint_to_install(const struct site *site, const char *packages, const char *kind, struct error *err)
-{
-    const struct placement *placement = site_placement(site, &(struct error){0});
-    if (placement->provides & PROVIDES_OWN_IMAGES)
-        return error_hint(
-            err, "use a --template that has them; on Debian, its recipe needs: apt-get install %s", packages);
-    if (placement->transport)
-        return error_hint(err, "install them where the sandbox runs; on Debian, as root: apt-get install %s",
-                          packages);
-    if (runs_an_image(site))
-        return error_hint(
-            err,
-            "run `hutch image build %s` and give a new sandbox that --template, or install in this one: %s",
-            kind, packages);
-    return error_hint(err, "sudo apt-get install %s; or run `hutch image build %s` and use that --template",
-                      packages, kind);
 }
 
 int host_program_lend(const struct guest_link *guest, const struct host_program *kind, const char *program,

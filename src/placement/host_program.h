@@ -16,10 +16,3 @@ int host_program_lend(const struct guest_link *guest, const struct host_program 
 
 /* A workload that can write a folder on the way to a program could lead us, by a link, to any other. */
 bool host_program_is_redirectable(const struct site *site, const char *program);
-
-/* Whether the sandbox has programs of its own, in place of the host's /usr. */
-bool runs_an_image(const struct site *site);
-/* Whether it is a container, pod or machine that the guest found, and did not build. */
-bool is_adopted(const struct site *site);
-/* The hint for missing programs: their Debian packages, and the words for `image build`. Returns -1. */
-int hint_to_install(const struct site *site, const char *packages, const char *kind, struct error *err);

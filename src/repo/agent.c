@@ -3,7 +3,7 @@
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "placement/host_program.h"
+#include "placement/system.h"
 #include "repo/inside.h"
 #include "repo/install.h"
 #include "repo/part.h"

@@ -3,6 +3,7 @@
 #include "api/store.h"
 #include "base/text.h"
 #include "placement/host_program.h"
+#include "placement/system.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
