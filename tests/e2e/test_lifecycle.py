@@ -361,6 +361,7 @@ def test_an_install_can_be_moved_and_linked_to(hutch, tmp_path):
 
 def test_the_keeper_dumps_no_core_whatever_its_caller_allows(hutch):
     _, most = resource.getrlimit(resource.RLIMIT_CORE)
+    hutch.env["ASAN_OPTIONS"] += ":disable_coredump=0"  # Or ASan would set a limit of its own.
     box = hutch.start(
         "box", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most))
     )
