@@ -157,13 +157,3 @@ int kits_copy(int from_dir_fd, int to_dir_fd, struct error *err)
             return fail_errno(err, "cannot copy %s", *file);
     return 0;
 }
-
-void kits_describe(const json_t *config, json_t *status)
-{
-    json_t *kits = json_deep_copy(json_object_get(config, "kits")), *kit;
-    size_t index;
-    json_array_foreach(kits, index, kit)
-        json_object_del(kit, "env");
-    if (kits)
-        json_object_set_new(status, "kits", kits);
-}

@@ -25,5 +25,3 @@ int kits_store(const struct site *site, const struct kit_plan *plan, struct erro
 int kits_satisfy(const struct site *site, const json_t *options, struct error *err);
 /* Gives a copy of a sandbox the original's steps, and the record of those that have run. */
 int kits_copy(int from_dir_fd, int to_dir_fd, struct error *err);
-/* Adds "kits", if there are any, without their variables, whose values may be private. */
-void kits_describe(const json_t *config, json_t *status);

@@ -172,6 +172,17 @@ int site_erase_but_secrets(const struct site *site, struct error *err)
     return site_erase(site, false, err);
 }
 
+/* Without their variables, whose values may be private. */
+static void describe_kits(const json_t *config, json_t *status)
+{
+    json_t *kits = json_deep_copy(json_object_get(config, "kits")), *kit;
+    size_t index;
+    json_array_foreach(kits, index, kit)
+        json_object_del(kit, "env");
+    if (kits)
+        json_object_set_new(status, "kits", kits);
+}
+
 json_t *site_describe(const struct site *site, const char *state)
 {
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
@@ -188,6 +199,6 @@ json_t *site_describe(const struct site *site, const char *state)
         json_object_get(config, "limits"), "services");
     json_object_set(status, "labels", json_object_get(config, "labels"));
     json_object_set(status, "spare", json_object_get(config, "spare"));
-    kits_describe(config, status);
+    describe_kits(config, status);
     return status;
 }
