@@ -78,7 +78,12 @@ def test_a_copy_has_the_same_files_and_then_diverges(hutch, copy, caller):
 
 @both_ways
 @pytest.mark.parametrize(
-    "ids", ["one", "subordinate", pytest.param("range", marks=pytest.mark.root)]
+    "ids",
+    [
+        "one",
+        pytest.param("subordinate", marks=pytest.mark.subordinate),
+        pytest.param("range", marks=pytest.mark.root),
+    ],
 )
 def test_a_copy_on_an_image_keeps_deletions_and_owners(hutch, copy, ids):
     import_tiny(hutch, extra=IMAGE_FILES, preexec_fn=with_one_id if ids == "one" else None)
