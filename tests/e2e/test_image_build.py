@@ -50,6 +50,7 @@ def assert_nothing_stored(hutch):
     assert not list(hutch.home.glob("images/tmp/*")) + list(hutch.home.glob("images/blobs/*"))
 
 
+@pytest.mark.subordinate
 @pytest.mark.timeout(900)
 def test_a_built_image_installs_packages_in_one_sandbox_alone(hutch, apt, tmp_path):
     built = hutch.run("image", "build", "base", "--json", timeout=800)

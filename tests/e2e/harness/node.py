@@ -10,7 +10,7 @@ CLIENTS = Path(__file__).parent.parent / "clients"
 
 
 def node_command(script, *args):
-    if script.startswith(("e2b_", "mcp_")):
+    if script.startswith("e2b_"):
         needs("node-20")
     return ["node", str(CLIENTS / script), *map(str, args)]
 
