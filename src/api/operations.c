@@ -17,6 +17,7 @@
      PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE"}
 #define IMAGE \
     {"image", PARAM_TEXT, "The image's name", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
+#define REPLACE_IMAGE {"force", PARAM_BOOL, "Replace an image that has this name", .letter = 'f'}
 #define SECRET \
     {"id", PARAM_NAME, "github, anthropic, openai, gemini, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
      .placeholder = "ID"}, \
@@ -88,7 +89,9 @@ const struct param sandbox_options[] = {
     {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses",
      PARAM_NOT_IN_FILE},
     {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
-    {"lease_ms", PARAM_DURATION, "Remove a new sandbox when it stops, or goes this long without `renew`",
+    {"lease_ms", PARAM_DURATION, "Remove a new sandbox once it goes this long without `renew`",
+     PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
+    {"keep_work", PARAM_BOOL, "At the end of its lease, stop and keep it if files were left in it",
      PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
     {"labels", PARAM_VARIABLES, "Names and values of your own, which its status shows", PARAM_HIDDEN | PARAM_FOR_PROGRAMS,
      .max = 64 << 10},
@@ -151,23 +154,27 @@ const struct operation operations[] = {
     {"image_build", "image build", "Build an image from this machine's apt sources",
      PARAMS({"kind", PARAM_TEXT, "Tools for a shell; with Chromium; or with Xfce too", PARAM_REQUIRED | PARAM_POSITIONAL,
              .placeholder = "base|browser|desktop", .choices = "base|browser|desktop"},
-            {"package", PARAM_TEXT_LIST, "Also install this package", .placeholder = "P", .max = 1024}),
+            {"package", PARAM_TEXT_LIST, "Also install this package", .placeholder = "P", .max = 1024},
+            REPLACE_IMAGE),
      .group = "Images"},
     {"image_pull", "image pull", "Fetch an image from a registry",
      PARAMS({"reference", PARAM_TEXT, "REGISTRY/NAME[:TAG][@DIGEST]", PARAM_REQUIRED | PARAM_POSITIONAL,
-             .placeholder = "REF"})},
+             .placeholder = "REF"},
+            {"force", PARAM_BOOL, "Replace an image of this name that came from elsewhere", .letter = 'f'})},
     {"image_import", "image import", "Add an OCI or `docker save` archive, or a root filesystem tarball",
      PARAMS({"file", PARAM_TEXT, "The archive, or - for stdin", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
-            IMAGE)},
+            IMAGE, REPLACE_IMAGE)},
     {"image_export", "image export", "Write an image as an OCI archive",
      PARAMS(IMAGE,
-            {"file", PARAM_TEXT, "The archive, or - for stdout", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"})},
+            {"file", PARAM_TEXT, "The archive, or - for stdout", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
+            {"force", PARAM_BOOL, "Replace a file that has this name", .letter = 'f'})},
     {"image_ls", "image ls", "List images and snapshots", NO_PARAMS},
     {"image_rm", "image rm", "Delete an image, and the layers that nothing else uses", PARAMS(IMAGE)},
     {"snapshot", "snapshot", "Make a template of a sandbox's files",
      PARAMS(SANDBOX,
             {"template", PARAM_TEXT, "Its name, for --template", PARAM_REQUIRED | PARAM_POSITIONAL,
-             .placeholder = "TEMPLATE"})},
+             .placeholder = "TEMPLATE"},
+            REPLACE_IMAGE)},
     {"fork", "fork", "Start a new sandbox with a copy of another's files and options",
      PARAMS(SANDBOX, {"new", PARAM_NAME, "The copy", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NEW"},
             {"lease_ms", PARAM_DURATION, "Give the copy a lease", PARAM_HIDDEN | PARAM_FOR_PROGRAMS})},
