@@ -391,9 +391,10 @@ static void close_chromium(void *context)
     cdp_send(page_cdp(browser->page), NULL, "Browser.close", NULL);
 }
 
-static void farewell(struct service *service)
+static int64_t farewell(struct service *service, int64_t grace_ms)
 {
     after_cookies(service->state, session_cookies_save, close_chromium);
+    return FAREWELL_MS;
 }
 
 static void release(struct service *service)
@@ -450,7 +451,6 @@ const struct service_kind browser_service = {
     .adopt = adopt,
     .may_quit = may_quit,
     .farewell = farewell,
-    .farewell_ms = FAREWELL_MS,
     .release = release,
     .tidy = tidy,
     .describe = describe,

@@ -1,16 +1,28 @@
 /*
- * The state is the member "control" of `runtime`, and nothing else: {"human", "viewer", "returned_ms"}.
- * It is on disk before it takes effect, so that a keeper's crash cannot hand a person's screen to the agent.
+ * The state is the member "control" of `runtime`: {"human", "viewer", "returned_ms"}. A full disk must not
+ * prevent a takeover, nor a keeper's crash undo one, so a copy is kept in memory that the holder shares.
  */
 #include "keeper/control.h"
 
-#include "api/config.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "computer/computer.h"
 #include "gateway/gateway.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+
+enum {
+    COPY_SIZE = 256
+};
+
+static char *copy; /* the record as JSON, or empty; NULL if there was no memory for it */
+
+void control_reserve(void)
+{
+    void *memory = mmap(NULL, COPY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    copy = memory == MAP_FAILED ? NULL : memory;
+}
 
 static bool is_shared(const struct keeper *keeper)
 {
@@ -59,11 +71,10 @@ static int give(struct keeper *keeper, const char *viewer, struct error *err)
     json_int_t milliseconds = loop_wall_clock();
     AUTO_JSON json_t *record = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
                                       : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
-    AUTO_JSON json_t *runtime = json_copy(keeper->runtime);
-    json_object_set(runtime, "control", record);
-    if (json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, runtime, false, err) < 0)
-        return error_prefix(err, "control of sandbox \"%s\" has not changed", name);
+    if (copy)
+        copy[json_dumpb(record, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
     json_object_set(keeper->runtime, "control", record);
+    keeper_save(keeper);
     apply(keeper);
     return 0;
 }
@@ -77,6 +88,8 @@ void control_on_request(void *context, const char *viewer)
 
 void control_enforce(struct keeper *keeper)
 {
+    if (copy && *copy)
+        json_object_set_new(keeper->runtime, "control", json_loads(copy, 0, NULL));
     if (is_shared(keeper))
         control_on_request(keeper, NULL);
     apply(keeper);

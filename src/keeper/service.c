@@ -16,7 +16,8 @@
 #include "keeper/service_slot.h"
 
 enum {
-    STOP_MS = 15000
+    STOP_MS = 15000,
+    DEFAULT_GRACE_MS = 10000,
 };
 
 /* In the order of restoring: each comes after those that it may stand on. */
@@ -27,7 +28,9 @@ static const char *const status_names[] = {"stopped", "starting", "ready", "fail
 
 static struct slot slots[COUNT(kinds)];
 static struct slot *const display = &slots[0];
-static loop_fn *all_stopped;
+static struct service_report screen_report, other_report;
+static int64_t grace_ms = DEFAULT_GRACE_MS;
+static services_stopped_fn *all_stopped;
 static void *all_stopped_context;
 
 struct slot *slot_find(const char *name)
@@ -87,13 +90,44 @@ void slot_set_status(struct slot *slot, enum service_status status)
     waiters_resume(&slot->waiters);
 }
 
+static bool has_screen(const struct slot *slot)
+{
+    return slot->service.kind != &ide_service;
+}
+
+struct service_report *slot_report(const struct slot *slot)
+{
+    return has_screen(slot) ? &screen_report : &other_report;
+}
+
+void slot_begin_report(const struct slot *slot)
+{
+    if (!slot_unsettled(slot))
+        service_report_clear(slot_report(slot));
+}
+
+void service_note_ended(struct service *service, const char *text)
+{
+    log_line("the stop of the %s ended %s", service->kind->name, text);
+    service_report_add_ended(slot_report((struct slot *)service), text);
+}
+
+void service_note_unsaved(struct service *service, const struct error *err)
+{
+    log_line("%s", err->message);
+    service_report_add_failure(slot_report((struct slot *)service), err);
+}
+
 static void check_all_stopped(void)
 {
     FOR_EACH(slot, slots)
         if (slot->winding_down)
             return;
-    if (all_stopped)
-        TAKE(all_stopped)(all_stopped_context);
+    if (!all_stopped)
+        return;
+    service_report_merge(&screen_report, &other_report);
+    AUTO_JSON json_t *report = service_report_to_json(&screen_report);
+    TAKE(all_stopped)(all_stopped_context, report);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
@@ -155,6 +189,10 @@ static void tidy_when_quiet(struct slot *slot)
 static void on_processes_gone(void *context, json_t *result, const struct error *err)
 {
     struct slot *slot = context;
+    const json_t *killed = json_object_get(result, "ended");
+    for (size_t i = 0; i < json_array_size(killed); i++)
+        service_report_add_ended(slot_report(slot), json_string_value(json_array_get(killed, i)) ?: "");
+    slot->service.overstayed = slot->farewell_ends > 0 && loop_now() >= slot->farewell_ends;
     slot->processes_gone = true;
     tidy_when_quiet(slot);
 }
@@ -166,19 +204,24 @@ static void on_recording_finished(void *context)
     tidy_when_quiet(slot);
 }
 
-static void wind_down(struct slot *slot, enum service_status status, int wait_ms)
+/* The processes get `wait_ms` before TERM. Those of a service with no farewell then get the grace, before
+ * KILL. */
+static void wind_down(struct slot *slot, enum service_status status, int64_t wait_ms)
 {
     struct service *service = &slot->service;
+    bool has_work = status == SERVICE_STOPPED && !service->kind->farewell && slot != display;
+    json_t *request =
+        json_pack("{ss ss sI so*}", "op", "service_stop", "name", service->kind->name, "wait_ms",
+                  (json_int_t)wait_ms, "grace_ms", has_work ? json_integer(grace_ms) : NULL);
+    slot->farewell_ends = wait_ms > 0 ? loop_now() + wait_ms : 0;
     slot->winding_down = true;
     slot->processes_gone = false;
     slot->on_display = NULL;
     inquest_cancel(TAKE(slot->inquest));
     if (slot->recorder)
         recorder_finish(slot->recorder, on_recording_finished);
-    mux_call(
-        service->keeper->guest.mux,
-        json_pack("{s:s, s:s, s:i}", "op", "service_stop", "name", service->kind->name, "wait_ms", wait_ms),
-        wait_ms + STOP_MS, on_processes_gone, slot);
+    mux_call(service->keeper->guest.mux, request, (has_work ? grace_ms : wait_ms) + STOP_MS,
+             on_processes_gone, slot);
     slot_set_status(slot, status);
 }
 
@@ -186,9 +229,7 @@ void slot_begin_stop(struct slot *slot)
 {
     const struct service_kind *kind = slot->service.kind;
     bool gently = kind->farewell && (slot->service.status == SERVICE_READY || slot->recorder);
-    wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell_ms : 0);
-    if (gently)
-        kind->farewell(&slot->service);
+    wind_down(slot, SERVICE_STOPPED, gently ? kind->farewell(&slot->service, grace_ms) : 0);
 }
 
 void service_halt(struct service *service)
@@ -281,11 +322,6 @@ void service_await_display(struct service *service, void (*fn)(struct service *s
     review_display();
 }
 
-static bool has_screen(const struct slot *slot)
-{
-    return slot->service.kind != &ide_service;
-}
-
 struct slot *slot_unsettled(const struct slot *slot)
 {
     FOR_EACH(other, slots)
@@ -366,8 +402,11 @@ void services_restore(struct keeper *keeper, const json_t *processes)
     review_display();
 }
 
-void services_stop_all(loop_fn *fn, void *context)
+void services_stop(int64_t grace, services_stopped_fn *fn, void *context)
 {
+    grace_ms = grace;
+    FOR_EACH(kind, kinds)
+        slot_begin_report(slot_find((*kind)->name));
     FOR_EACH(slot, slots)
         if (slot_is_up(slot) && slot != display)
             slot_begin_stop(slot);
@@ -375,6 +414,19 @@ void services_stop_all(loop_fn *fn, void *context)
     all_stopped = fn;
     all_stopped_context = context;
     check_all_stopped();
+}
+
+static loop_fn *plain_stopped;
+
+static void on_all_stopped(void *context, json_t *report)
+{
+    plain_stopped(context);
+}
+
+void services_stop_all(loop_fn *fn, void *context)
+{
+    plain_stopped = fn;
+    services_stop(DEFAULT_GRACE_MS, on_all_stopped, context);
 }
 
 void services_add_variables(const struct keeper *keeper, json_t *env)

@@ -22,6 +22,7 @@ struct service {
     json_t *options;    /* the arguments of the `start` that made it */
     json_t *facts;      /* an object of the kind's own, stored by service_ready() for a later keeper */
     void *state;        /* the kind's own, between `start` or `adopt` and `release` */
+    bool overstayed;    /* for `tidy`: it was asked to end by itself, and had to be signalled */
 };
 
 struct service_kind {
@@ -39,9 +40,9 @@ struct service_kind {
     void (*adopt)(struct service *service);
     /* Optional. Whether it is just `stopped` when its program exits with 0, unasked. */
     bool (*may_quit)(const struct service *service);
-    /* Optional. Asks a ready service to end by itself; its processes get `farewell_ms` before any signal. */
-    void (*farewell)(struct service *service);
-    int farewell_ms;
+    /* Optional. Asks a ready service to end by itself. Returns how long its processes get before any signal.
+     */
+    int64_t (*farewell)(struct service *service, int64_t grace_ms);
     /*
      * If `state` is set: cancels all that is pending, and frees it. Called from the loop: straight after a
      * failure, so that no call is left waiting, or once a stop has ended the processes.
@@ -66,6 +67,9 @@ struct channel *service_ask(struct service *service, json_t *request, int64_t mi
 
 /* With `err`, something could not be given back: `stop` reports it, and the next one tries again. */
 void service_tidied(struct service *service, const struct error *err);
+/* While it is being stopped, for whoever asked: what was cut short, and what could not be saved. */
+void service_note_ended(struct service *service, const char *text);
+void service_note_unsaved(struct service *service, const struct error *err);
 void service_ready(struct service *service);
 /* For good: its processes are stopped, and only a new `start` replaces it. Ignored while it is being stopped.
  */
@@ -92,7 +96,7 @@ bool service_is_live(const struct service *service);
 /* Starts the display if need be, and calls `fn` once it is ready, unless the service has ended by then. */
 void service_await_display(struct service *service, void (*fn)(struct service *service));
 
-/* The operations KIND_start and KIND_stop. */
+/* The operations KIND_start and KIND_stop. A stop answers {"ended"}, or fails if something was not saved. */
 void service_start(struct keeper *keeper, const char *name, struct channel *client, json_t *arguments);
 void service_stop(const char *name, struct channel *client);
 
@@ -100,7 +104,11 @@ void service_stop(const char *name, struct channel *client);
 void services_restore(struct keeper *keeper, const json_t *processes);
 /* The guest says that one of its processes has ended, or is ready again. */
 void services_process_changed(const char *process, const char *status, const char *detail);
-/* Stops them all, then calls `fn`: at once if none is running. */
+/* `report` is borrowed: {"ended": [what was cut short]}, with "error" if something could not be saved. */
+typedef void services_stopped_fn(void *context, json_t *report);
+/* Stops them all, with `grace_ms` for work under way, then calls `fn`: at once if none is running. */
+void services_stop(int64_t grace_ms, services_stopped_fn *fn, void *context);
+void services_stop_all(loop_fn *fn, void *context);
 void services_stop_all(loop_fn *fn, void *context);
 json_t *services_describe(void);
 /* Before services_restore(): how the last keeper left them, without their URLs. */

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "keeper/service_slot.h"
 
+#include <stdio.h>
+
 static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
 {
     const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
@@ -140,18 +142,32 @@ void service_start(struct keeper *keeper, const char *name, struct channel *clie
     answer_start(slot, client, arguments);
 }
 
+static void fail_stop(struct channel *client, struct error err, const json_t *ended)
+{
+    size_t length = strlen(err.message);
+    for (size_t i = 0; i < json_array_size(ended) && length < sizeof(err.message); i++)
+        length += (size_t)snprintf(err.message + length, sizeof(err.message) - length, "%s %s",
+                                   i == 0 ? "; the stop also ended" : ",",
+                                   json_string_value(json_array_get(ended, i)));
+    channel_fail(client, &err);
+}
+
 static void answer_stop(void *context, struct channel *client, json_t *arguments)
 {
     struct slot *slot = context;
+    const struct service_report *report = slot_report(slot);
     if (slot_unsettled(slot))
         waiters_add(&slot_unsettled(slot)->waiters, client, arguments, answer_stop, slot);
+    else if (report->failed || slot->untidy)
+        fail_stop(client, report->failed ? report->failure : slot->leftover, report->ended);
     else
-        channel_answer(client, NULL, slot->untidy ? &slot->leftover : NULL);
+        channel_reply(client, service_report_to_json(report));
 }
 
 void service_stop(const char *name, struct channel *client)
 {
     struct slot *slot = slot_find(name);
+    slot_begin_report(slot);
     if (slot_is_up(slot) || (slot->untidy && !slot->winding_down))
         slot_begin_stop(slot);
     else if (slot->service.status == SERVICE_FAILED)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keeper/service.h"
+#include "keeper/service_report.h"
 #include "keeper/waiters.h"
 
 struct slot {
@@ -9,8 +10,9 @@ struct slot {
     bool known;        /* started at least once */
     bool winding_down; /* until its processes are gone, and the kind has tidied up */
     bool untidy;
-    bool adopted;        /* from an earlier keeper */
-    bool processes_gone; /* of the wind-down that is under way */
+    bool adopted;          /* from an earlier keeper */
+    bool processes_gone;   /* of the wind-down that is under way */
+    int64_t farewell_ends; /* by loop_now(), or 0 if it was not asked to end by itself */
     struct recorder *recorder;
     struct channel *request; /* of service_ask(), whose answer goes to `answered` */
     service_answer_fn *answered;
@@ -30,3 +32,7 @@ void slot_begin_stop(struct slot *slot);
 void slot_begin_start(struct slot *slot, struct keeper *keeper, json_t *options);
 /* What a start or a stop of `slot` must wait for. The screen has one owner, so its services go in turn. */
 struct slot *slot_unsettled(const struct slot *slot);
+/* The services of the screen share one, as the stop of one may stop others. */
+struct service_report *slot_report(const struct slot *slot);
+/* For a stop that has been asked for: forgets earlier ones, unless it joins one that is under way. */
+void slot_begin_report(const struct slot *slot);
