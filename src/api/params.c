@@ -258,6 +258,12 @@ static json_t *member(json_t *arguments, const char *name, json_t *(*make)(void)
     return json_object_get(arguments, name);
 }
 
+static bool has_other_value(const json_t *object, const char *name, const json_t *value)
+{
+    const json_t *earlier = json_object_get(object, name);
+    return earlier && !json_is_null(earlier) && !json_equal(earlier, value);
+}
+
 static int parse_variable(const char *word, json_t *variables, struct error *err)
 {
     AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
@@ -266,7 +272,10 @@ static int parse_variable(const char *word, json_t *variables, struct error *err
         fail(err, ERR_INVALID_ARGUMENT, "\"%s\" has no value, and is not set in your environment", name);
         return error_hint(err, "write it as %s=VALUE", name);
     }
-    if (!*name || json_object_set_new(variables, name, json_bytes(value)) < 0)
+    AUTO_JSON json_t *text = json_bytes(value);
+    if (has_other_value(variables, name, text))
+        return fail(err, ERR_INVALID_ARGUMENT, "%s is given twice, with different values", name);
+    if (!*name || json_object_set(variables, name, text) < 0)
         return fail(err, ERR_INVALID_ARGUMENT, "\"%s\" is not the name of a variable", name);
     return 0;
 }
@@ -294,6 +303,8 @@ int param_parse(const struct param *param, const char *word, json_t *arguments, 
     default:
         value = json_bytes(word);
     }
+    if (has_other_value(arguments, param->name, value))
+        return fail(err, ERR_INVALID_ARGUMENT, "it is given twice, with different values");
     return param_validate(param, value, err) ?: json_object_set(arguments, param->name, value);
 }
 

@@ -87,9 +87,5 @@ int front_main(int argc, char **argv, const struct verb *verbs)
         output_use_json();
     int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation, verbs, argv);
     json_decref(invocation.arguments);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0) {
-        perror("hutch: cannot write the result");
-        return EXIT_FAILURE;
-    }
-    return status;
+    return output_flush() < 0 && status == 0 ? EXIT_FAILURE : status;
 }

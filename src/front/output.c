@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -74,6 +75,18 @@ void output_text(const char *format, ...)
         abort();
     AUTO_FREE char *printable = text_printable(text);
     fputs(printable, stdout);
+}
+
+int output_flush(void)
+{
+    /* After an earlier write that failed, errno may be another call's. */
+    bool failed_now = fflush(stdout) != 0;
+    if (!ferror(stdout))
+        return 0;
+    fprintf(stderr, "hutch: cannot write the result%s%s\n", failed_now ? ": " : "",
+            failed_now ? strerror(errno) : "");
+    clearerr(stdout);
+    return -1;
 }
 
 struct time_text output_format_time(int64_t seconds)

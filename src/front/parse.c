@@ -92,6 +92,8 @@ static int parse_command(char *const **words, struct invocation *invocation, str
         else if (!(invocation->operation = parse_find_command(command)))
             return unknown_command(command, invocation->family, err);
     }
+    if (invocation->version && (invocation->operation || invocation->family))
+        return fail(err, ERR_INVALID_ARGUMENT, "--version takes no command");
     return 0;
 }
 
@@ -158,7 +160,7 @@ static const struct param *next_positional(const struct invocation *invocation)
 {
     for (const struct param *param = invocation->operation->params; param->name; param++)
         if ((param->flags & PARAM_POSITIONAL) &&
-            ((param->flags & PARAM_COMMAND) || !json_object_get(invocation->arguments, param->name)))
+            (param->type == PARAM_TEXT_LIST || !json_object_get(invocation->arguments, param->name)))
             return param;
     return NULL;
 }
