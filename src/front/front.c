@@ -87,5 +87,5 @@ int front_main(int argc, char **argv, const struct verb *verbs)
         output_use_json();
     int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation, verbs, argv);
     json_decref(invocation.arguments);
-    return output_flush() < 0 && status == 0 ? EXIT_FAILURE : status;
+    return output_check_written() < 0 && status == 0 ? EXIT_FAILURE : status;
 }

@@ -77,7 +77,7 @@ void output_text(const char *format, ...)
     fputs(printable, stdout);
 }
 
-int output_flush(void)
+int output_check_written(void)
 {
     /* After an earlier write that failed, errno may be another call's. */
     bool failed_now = fflush(stdout) != 0;

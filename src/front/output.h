@@ -18,7 +18,7 @@ int output_failure(const struct error *err);
 /* Prints to stdout with controls escaped, so the arguments may be hostile. */
 void output_text(const char *format, ...) PRINTF(1);
 /* Returns -1, and says so on stderr, if anything printed since the last call could not be written. */
-int output_flush(void);
+int output_check_written(void);
 
 /* Seconds since 1970 as a local date and time, for a table. Empty for 0. */
 struct time_text {
