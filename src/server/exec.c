@@ -102,12 +102,21 @@ static json_t *request_for(const char *operation, json_t *arguments)
     return request;
 }
 
+static int check_start(const json_t *arguments, struct error *err)
+{
+    if (!json_object_get(arguments, "command") == !json_object_get(arguments, "argv"))
+        return fail(err, ERR_INVALID_ARGUMENT, "exec needs either \"argv\" or \"command\"");
+    if (!json_get_bool(arguments, "tty") &&
+        (json_object_get(arguments, "rows") || json_object_get(arguments, "columns")))
+        return fail(err, ERR_INVALID_ARGUMENT, "\"rows\" and \"columns\" need \"tty\"");
+    return 0;
+}
+
 void exec_start(struct exchange *exchange, json_t *arguments)
 {
     json_t *command = json_object_get(arguments, "command");
-    if (!command == !json_object_get(arguments, "argv")) {
-        struct error err;
-        fail(&err, ERR_INVALID_ARGUMENT, "exec needs either \"argv\" or \"command\"");
+    struct error err;
+    if (check_start(arguments, &err) < 0) {
         reply_error(exchange, &err);
         return;
     }

@@ -13,12 +13,6 @@ static json_t *content(const char *type, json_t *schema)
     return json_pack("{s:{s:o*}}", type, "schema", schema);
 }
 
-static bool is_hidden(const struct operation *operation, const char *name)
-{
-    const struct param *param = param_find(operation->params, name) ?: param_find(sandbox_options, name);
-    return param && (param->flags & PARAM_HIDDEN) && !(param->flags & PARAM_FOR_PROGRAMS);
-}
-
 static json_t *arguments_schema(const struct operation *operation)
 {
     json_t *schema = schema_of_operation(operation), *properties = json_object_get(schema, "properties");
@@ -30,7 +24,7 @@ static json_t *arguments_schema(const struct operation *operation)
     json_t *value;
     void *next;
     json_object_foreach_safe(properties, next, name, value)
-        if (is_hidden(operation, name))
+        if (rest_hides(operation, name))
             json_object_del(properties, name);
     return schema;
 }

@@ -4,6 +4,7 @@
 #include "api/store.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "placement/placement.h"
 #include "recipe/trust.h"
 #include "secrets/store.h"
 #include "server/server.h"
@@ -42,8 +43,49 @@ static int check_none_below(const json_t *mounts, struct error *err)
     return 0;
 }
 
+static int check_allowed_mount(const char *text, struct error *err)
+{
+    const char *mode = strchr(text, ':');
+    if (!mode || strcasecmp(mode, ":rw") == 0 || strcasecmp(mode, ":ro") == 0)
+        return 0;
+    return fail(err, ERR_INVALID_ARGUMENT, "expected DIR[:ro|:rw]; callers choose the path inside");
+}
+
+static int check_allowed_port(const char *text, struct error *err)
+{
+    return parse_integer(text, 1, UINT16_MAX, &(int64_t){0}, err);
+}
+
+static int check_allowed_placement(const char *text, struct error *err)
+{
+    return placement_find(text, err) ? 0 : -1;
+}
+
+/* A value that no caller could give would allow nothing. */
+static int check_allowed_values(struct error *err)
+{
+    static const struct {
+        const char *option, *flag;
+        int (*check)(const char *text, struct error *err);
+    } lists[] = {
+        {"allow_mount", "--allow-mount", check_allowed_mount},
+        {"allow_secret", "--allow-secret", check_name},
+        {"allow_host_port", "--allow-host-port", check_allowed_port},
+        {"allow_placement", "--allow-on", check_allowed_placement},
+    };
+    size_t index;
+    json_t *item;
+    FOR_EACH(list, lists)
+        json_array_foreach(json_object_get(server.options, list->option), index, item)
+            if (list->check(json_string_value(item), err) < 0)
+                return error_prefix(err, "%s %s", list->flag, json_string_value(item));
+    return 0;
+}
+
 int policy_load(struct error *err)
 {
+    if (check_allowed_values(err) < 0)
+        return -1;
     mountable = json_object();
     size_t index;
     json_t *item;
@@ -53,7 +95,8 @@ int policy_load(struct error *err)
         AUTO_FREE char *real = realpath(text, NULL);
         if (!real)
             return fail_errno(err, "--allow-mount: cannot find %s", text);
-        json_object_set_new_nocheck(mountable, real, json_boolean(writable));
+        json_object_set_new_nocheck(mountable, real,
+                                    json_boolean(writable || json_get_bool(mountable, real)));
     }
     return check_none_below(json_object_get(server.options, "allow_mount"), err)
                ?: check_none_below(json_object_get(server.defaults, "mount"), err);
@@ -108,30 +151,46 @@ static bool allows_rule(const char *rule)
     return allows_private(rule) || recipe_check_trust("allow", rule, &(struct error){0}) == 0;
 }
 
+#define SERVE_WITH "the operator can allow it: hutch serve "
+
 static const struct guarded {
     const char *option;
-    bool (*allows)(const char *value);
-    const char *leave;
+    bool (*allows)(const char *value); /* NULL: never */
+    const char *hint;                  /* the narrowest way to have it */
 } guarded_options[] = {
-    {"mount", allows_mount, "--allow-mount (callers must give that folder's real path)"},
-    {"secret", allows_secret, "--allow-secret"},
-    {"host_port", allows_host_port, "--allow-host-port"},
-    {"placement", allows_placement, "--allow-on"},
-    {"add_host", allows_private, "--allow-private"},
-    {"allow", allows_rule, "--allow-private"},
+    {"mount", allows_mount, SERVE_WITH "--allow-mount DIR (callers must give that folder's real path)"},
+    {"secret", allows_secret, SERVE_WITH "--allow-secret ID"},
+    {"host_port", allows_host_port, SERVE_WITH "--allow-host-port PORT"},
+    {"placement", allows_placement, SERVE_WITH "--allow-on PLACEMENT"},
+    {"add_host", allows_private, "the operator can pin that one name: hutch serve --add-host NAME:IP"},
+    {"allow", allows_rule, "the operator can give a sandbox that one rule: hutch net allow NAME RULE"},
+    {"kit", NULL, "the operator can give every sandbox that kit: hutch serve --kit PATH"},
+    {"kit_arg", NULL, "the operator can give it: hutch serve --kit PATH --kit-arg NAME=VALUE"},
+    {"nested", NULL, "the operator can give it to every sandbox: hutch serve --nested"},
+    {"runtime_class", NULL, "the operator can choose it: hutch serve --runtime-class NAME"},
+    {"file", NULL, "the operator can start that sandbox: hutch start -f FILE"},
 };
 
 static const char *const free_options[] = {
-    "name",         "env",      "ttl_ms",       "lease_ms",     "labels",       "net",
-    "deny",         "template", "memory",       "cpus",         "pids",         "live",
-    "url",          "size",     "engine",       "profile_id",   "profile_mode", "shared_control",
-    "record_video", "folder",   "no_downloads", "embed_origin", "e2b",
+    "name",         "env",        "ttl_ms",       "lease_ms",       "labels",       "net",    "deny",
+    "template",     "memory",     "cpus",         "pids",           "live",         "url",    "size",
+    "engine",       "profile_id", "profile_mode", "shared_control", "record_video", "folder", "no_downloads",
+    "embed_origin", "e2b",        "keep_work",    "must_be_new",
 };
 
-static int refuse(const char *what, const char *value, const char *leave, struct error *err)
+static const struct guarded *find_guard(const char *option)
 {
-    fail(err, ERR_DENIED, "a remote caller cannot use %s%s%.300s", what, value ? " " : "", value ?: "");
-    return error_hint(err, "the operator can allow it: hutch serve %s", leave);
+    FOR_EACH(guard, guarded_options)
+        if (streq(guard->option, option))
+            return guard;
+    return NULL;
+}
+
+static int refuse(const char *option, const char *value, struct error *err)
+{
+    const struct guarded *guard = find_guard(option);
+    fail(err, ERR_DENIED, "a remote caller cannot use %s%s%.300s", option, value ? " " : "", value ?: "");
+    return error_hint(err, "%s", guard ? guard->hint : "leave it out");
 }
 
 static int check_option(const char *option, json_t *value, struct error *err)
@@ -141,49 +200,56 @@ static int check_option(const char *option, json_t *value, struct error *err)
     FOR_EACH(known, free_options)
         if (streq(*known, option))
             return 0;
-    FOR_EACH(rule, guarded_options) {
-        if (!streq(rule->option, option))
-            continue;
-        AUTO_JSON json_t *items = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
-        for (size_t i = 0; i < json_array_size(items); i++) {
-            AUTO_FREE char *text = json_to_bytes(json_array_get(items, i));
-            if (!rule->allows(text))
-                return refuse(option, text, rule->leave, err);
-        }
-        return 0;
+    const struct guarded *guard = find_guard(option);
+    if (!guard || !guard->allows)
+        return refuse(option, NULL, err);
+    AUTO_JSON json_t *items = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        AUTO_FREE char *text = json_to_bytes(json_array_get(items, i));
+        if (!guard->allows(text))
+            return refuse(option, text, err);
     }
-    return refuse(option, NULL, "--trust", err);
+    return 0;
 }
 
-/* The option in a stored configuration that a caller could not have given, or NULL. */
-static const char *find_privilege(const json_t *config)
+/* `option` is the one whose --allow- would open the sandbox, or NULL. */
+static int refuse_sandbox(const char *name, const char *privilege, const char *option, struct error *err)
+{
+    fail(err, ERR_DENIED, "sandbox \"%s\" has %s, which remote callers may not use", name, privilege);
+    return error_hint(err, "%s",
+                      option ? find_guard(option)->hint
+                             : "use another sandbox; its owner can use this one with `hutch`");
+}
+
+/* Refuses a stored configuration that has what a caller could not have given. */
+static int check_privileges(const char *name, const json_t *config, struct error *err)
 {
     const json_t *network = json_object_get(config, "network");
     size_t index;
     json_t *item;
+    if (json_object_get(config, "repository"))
+        return refuse_sandbox(name, "a repository", NULL, err);
     json_array_foreach(json_object_get(config, "mounts"), index, item) {
         AUTO_FREE char *source = json_to_bytes(json_object_get(item, "source"));
         if (!source || !may_mount(source, json_get_bool(item, "writable")))
-            return "a mount";
+            return refuse_sandbox(name, "a mount", "mount", err);
     }
     json_array_foreach(json_object_get(config, "secrets"), index, item)
         if (!allows_secret(json_string_value(item) ?: ""))
-            return "a secret";
+            return refuse_sandbox(name, "a secret", "secret", err);
     json_array_foreach(json_object_get(network, "host_ports"), index, item) {
         AUTO_FREE char *port = json_dumps(item, JSON_ENCODE_ANY);
         if (!allows_host_port(port))
-            return "a port of the host";
+            return refuse_sandbox(name, "a port of the host", "host_port", err);
     }
     json_array_foreach(json_object_get(network, "allow"), index, item)
         if (!allows_rule(json_string_value(item) ?: ""))
-            return "a private address";
+            return refuse_sandbox(name, "a private address", NULL, err);
     if (json_object_size(json_object_get(network, "hosts")) > 0 && !allows_private(NULL))
-        return "a pinned address";
+        return refuse_sandbox(name, "a pinned address", NULL, err);
     if (!allows_placement(json_get_string(config, "placement", "local")))
-        return "another placement";
-    if (json_get_bool(config, "nested"))
-        return "nested namespaces";
-    return json_object_get(config, "repository") ? "a repository" : NULL;
+        return refuse_sandbox(name, "another placement", "placement", err);
+    return json_get_bool(config, "nested") ? refuse_sandbox(name, "nested namespaces", NULL, err) : 0;
 }
 
 int policy_check_sandbox(const char *name, struct error *err)
@@ -196,14 +262,10 @@ int policy_check_sandbox(const char *name, struct error *err)
     /* It passed when it was made, so all that it has gained since, the operator gave it. */
     if (server.is_trusted || json_get_bool(site.config, "served"))
         return 0;
-    const char *privilege = site.config ? find_privilege(site.config) : NULL;
     AUTO_JSON json_t *own_secrets = secret_ids(site.state_root, name);
     if (json_array_size(own_secrets) > 0)
-        privilege = "a secret of its own";
-    if (!privilege)
-        return 0;
-    fail(err, ERR_DENIED, "sandbox \"%s\" has %s, which remote callers may not use", name, privilege);
-    return error_hint(err, "the operator can allow it: see `hutch serve --help`");
+        return refuse_sandbox(name, "a secret of its own", NULL, err);
+    return site.config ? check_privileges(name, site.config, err) : 0;
 }
 
 static bool network_is_fixed(void)
@@ -223,6 +285,17 @@ static int refuse_fixed(const char *what, struct error *err)
     return fail(err, ERR_DENIED, "the operator of this server has fixed %s for every sandbox", what);
 }
 
+static int add_default_variables(json_t *given, json_t *defaults, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_update_missing(given, defaults);
+    json_object_foreach(defaults, name, value)
+        if (!server.is_trusted && !json_equal(json_object_get(given, name), value))
+            return refuse_fixed(name, err);
+    return 0;
+}
+
 /* Lists and variables add up. Of other options, a caller may choose only the template. */
 static int add_defaults(json_t *arguments, struct error *err)
 {
@@ -234,9 +307,10 @@ static int add_defaults(json_t *arguments, struct error *err)
             json_object_set_new(arguments, option, json_deep_copy(value));
         else if (json_is_array(given))
             json_array_extend(given, value);
-        else if (json_is_object(given))
-            json_object_update(given, value);
-        else if (!json_equal(given, value) && !streq(option, "template") && !server.is_trusted)
+        else if (json_is_object(given) && add_default_variables(given, value, err) < 0)
+            return -1;
+        else if (!json_is_object(given) && !json_equal(given, value) && !streq(option, "template") &&
+                 !server.is_trusted)
             return refuse_fixed(option, err);
     }
     return 0;
@@ -262,15 +336,41 @@ static int check_creation(json_t *arguments, struct error *err)
     return json_object_set_new(arguments, "served", json_true());
 }
 
-static int check_rule_change(const char *operation, json_t *arguments, struct error *err)
+static int check_rule_removal(struct error *err)
 {
-    const char *rule = json_get_string(arguments, "rule", "");
-    if (streq(operation, "net_rm"))
-        return network_is_fixed() ? refuse_fixed("the network's rules", err) : 0;
+    return network_is_fixed() ? refuse_fixed("the network's rules", err) : 0;
+}
+
+static int check_new_rule(const char *rule, struct error *err)
+{
     if (reach_is_fixed())
         return refuse_fixed("what can be reached", err);
-    if (!allows_rule(rule))
-        return refuse("the rule", rule, "--allow-private", err);
+    return allows_rule(rule) ? 0 : refuse("allow", rule, err);
+}
+
+/* As the removals and additions that would have the same effect. */
+static int check_rule_replacement(const json_t *arguments, struct error *err)
+{
+    static const char *const lists[] = {"allow", "deny"};
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_read(&site, json_get_string(arguments, "name", ""), err) < 0)
+        return -1;
+    const json_t *network = json_object_get(site.config, "network");
+    size_t index;
+    json_t *rule;
+    FOR_EACH(list, lists)
+        json_array_foreach(json_object_get(network, *list), index, rule)
+            if (!json_array_has(json_object_get(arguments, *list), rule) && check_rule_removal(err) < 0)
+                return -1;
+    json_array_foreach(json_object_get(arguments, "allow"), index, rule)
+        if (!json_array_has(json_object_get(network, "allow"), rule) &&
+            check_new_rule(json_string_value(rule), err) < 0)
+            return -1;
+    return 0;
+}
+
+static int mark_public_only(json_t *arguments)
+{
     return json_object_set_new(arguments, "public_only", json_boolean(!allows_private(NULL)));
 }
 
@@ -288,8 +388,17 @@ static int check_call(const struct operation *operation, json_t *arguments, stru
 {
     if (operation->flags & OP_CREATES)
         return check_creation(arguments, err);
-    if (streq(operation->name, "net_allow") || streq(operation->name, "net_rm"))
-        return check_rule_change(operation->name, arguments, err);
+    if (streq(operation->name, "net_allow"))
+        return check_new_rule(json_get_string(arguments, "rule", ""), err) ?: mark_public_only(arguments);
+    if (streq(operation->name, "net_set"))
+        return check_rule_replacement(arguments, err) ?: mark_public_only(arguments);
+    if (streq(operation->name, "net_rm"))
+        return check_rule_removal(err);
+    if (streq(operation->name, "prune")) {
+        fail(err, ERR_DENIED,
+             "a remote caller cannot use prune, which reaches sandboxes that are closed to callers");
+        return error_hint(err, "the operator can see what it would delete: hutch prune");
+    }
     if (streq(operation->name, "fork"))
         return policy_check_sandbox(json_get_string(arguments, "new", ""), err);
     if (streq(operation->name, "snapshot"))

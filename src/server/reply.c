@@ -52,3 +52,18 @@ json_t *request_json(const struct buf *body, struct error *err)
          object ? "" : problem.text);
     return NULL;
 }
+
+int request_check_headers(const struct http_head *request, bool takes_gzip, struct error *err)
+{
+    /* Answering a GET in full is always right. A write that passed over one of these would not be. */
+    static const char *const conditions[] = {"Content-Range", "If-Match", "If-None-Match",
+                                             "If-Unmodified-Since"};
+    FOR_EACH(name, conditions)
+        if (http_get(request, *name) && !streq(request->method, "GET"))
+            return fail(err, ERR_INVALID_ARGUMENT, "Hutch does not support the header %s", *name);
+    const char *encoding = http_get(request, "Content-Encoding") ?: "identity";
+    if (strcasecmp(encoding, "identity") == 0 || (takes_gzip && strcasecmp(encoding, "gzip") == 0))
+        return 0;
+    return fail(err, ERR_INVALID_ARGUMENT, "Content-Encoding must be %sabsent",
+                takes_gzip ? "gzip, or " : "");
+}

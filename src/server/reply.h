@@ -18,3 +18,5 @@ void reply_error(struct exchange *exchange, const struct error *err);
 
 /* The object in a body from exchange_collect(). An empty body is an empty object. */
 json_t *request_json(const struct buf *body, struct error *err);
+/* Refuses headers that would change what a request does, and that we do not act on. */
+int request_check_headers(const struct http_head *request, bool takes_gzip, struct error *err);

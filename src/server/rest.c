@@ -20,6 +20,12 @@ const struct operation *route_operation(const struct route *route)
     return route->own ?: operation_find(route->operation);
 }
 
+bool rest_hides(const struct operation *operation, const char *name)
+{
+    const struct param *param = param_find(operation->params, name) ?: param_find(sandbox_options, name);
+    return param && (param->flags & PARAM_HIDDEN) && !(param->flags & PARAM_FOR_PROGRAMS);
+}
+
 struct mux *rest_connect(struct exchange *exchange, const json_t *arguments)
 {
     struct error err;
@@ -80,7 +86,10 @@ static void on_performed(void *context, json_t *result, const struct error *err)
 static int add_word(const struct operation *operation, const char *name, const json_t *value,
                     json_t *arguments, struct error *err)
 {
+    static const struct param tools_sandbox[] = {REST_SANDBOX, {0}};
     const struct param *param = param_find(operation->params, name);
+    if (!param && (operation->flags & OP_AGENT))
+        param = param_find(tools_sandbox, name);
     AUTO_FREE char *word = json_to_bytes(value);
     /* On a command line, a variable with no value takes ours. */
     if (!param || param->type == PARAM_VARIABLES)
@@ -104,15 +113,25 @@ static int add_from_url(const struct call *call, json_t *arguments, struct error
             return -1;
     const char *name;
     json_object_foreach(call->captured, name, item)
-        if (call->route ? add_word(call->operation, name, item, arguments, err) < 0
-                        : json_object_set(arguments, name, item) < 0)
+        if (add_word(call->operation, name, item, arguments, err) < 0)
             return -1;
+    return 0;
+}
+
+static int check_none_hidden(const struct operation *operation, json_t *arguments, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(arguments, name, value)
+        if (rest_hides(operation, name))
+            return fail(err, ERR_INVALID_ARGUMENT, "%s has no parameter \"%s\"", operation->name, name);
     return 0;
 }
 
 static int run(struct call *call, json_t *arguments, struct error *err)
 {
-    if (add_from_url(call, arguments, err) < 0)
+    if (request_check_headers(exchange_request(call->exchange), false, err) < 0 ||
+        add_from_url(call, arguments, err) < 0 || check_none_hidden(call->operation, arguments, err) < 0)
         return -1;
     if (!call->route || !call->route->handle)
         return (call->task = perform(call->operation->name, arguments, on_performed, call, err)) ? 0 : -1;
@@ -139,7 +158,7 @@ static void begin(struct call found)
     struct call *call = NEW(struct call);
     *call = found;
     exchange_watch(call->exchange, call_destroy, call);
-    if (streq(exchange_request(call->exchange)->method, "POST") && !(call->route && call->route->takes))
+    if (exchange_request(call->exchange)->framing != HTTP_BODY_NONE && !(call->route && call->route->takes))
         exchange_collect(call->exchange, REQUEST_JSON_MAX, on_body, call);
     else
         on_body(call, call->exchange, &(struct buf){0}, NULL);

@@ -27,12 +27,30 @@ static void set_flag(void *flag)
     *(bool *)flag = true;
 }
 
+/* A private server has no address, and its one caller may do all that the user may. */
+static int check_private_options(const json_t *arguments, struct error *err)
+{
+    static const char *const unused[] = {
+        "listen",      "tls_cert",     "tls_key",         "behind_tls_proxy", "public_url",   "max_sandboxes",
+        "allow_mount", "allow_secret", "allow_host_port", "allow_placement",  "allow_private"};
+    FOR_EACH(name, unused) {
+        if (!json_object_get(arguments, *name))
+            continue;
+        AUTO_FREE char *label = param_label(param_find(operation_find("serve")->params, *name)
+                                                ?: param_find(sandbox_options, *name));
+        return fail(err, ERR_INVALID_ARGUMENT, "%s has no effect with --private", label);
+    }
+    return 0;
+}
+
 static int configure(json_t *arguments, struct error *err)
 {
     server.options = params_select(operation_find("serve")->params, arguments, true);
     server.defaults = params_select(sandbox_options, arguments, false);
     server.is_private = json_get_bool(arguments, "private");
     server.is_trusted = server.is_private || json_get_bool(arguments, "trust");
+    if (server.is_private && check_private_options(arguments, err) < 0)
+        return -1;
     /* These two are the server's own. */
     json_object_set(server.options, "public_url", json_object_get(arguments, "public_url"));
     json_object_del(server.defaults, "public_url");
@@ -61,7 +79,6 @@ static int open_doors(struct error *err)
                     key_file ?: "HUTCH_API_KEY");
         dashboard_announce(json_get_string(facts, "url", ""));
     }
-    fflush(stdout);
     return 0;
 }
 
@@ -87,6 +104,9 @@ int serve_run(json_t *arguments)
         listen_stop();
         return output_failure(&err);
     }
+    /* Whoever started it may be waiting to learn its address. */
+    stopping = output_check_written() < 0;
+    int status = stopping ? EXIT_FAILURE : 0;
     /* The program that started a private server holds the other end of its input. */
     struct watch *owner = server.is_private ? watch_readable(STDIN_FILENO, set_flag, &stopping) : NULL;
     loop_until(&stopping);
@@ -94,5 +114,5 @@ int serve_run(json_t *arguments)
     listen_stop();
     pools_end();
     wind_down();
-    return 0;
+    return status;
 }

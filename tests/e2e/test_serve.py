@@ -120,9 +120,11 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
         {"name": "waiting"},
         {"nested": True},
         {"trust": True},
-        {"program": "/bin/sh"},
     ):
-        assert server.error("POST", "/v1/browsers", options, status=403)["code"] == "denied"
+        error = server.error("POST", "/v1/browsers", options, status=403)
+        assert error["code"] == "denied"
+        assert "--trust" not in error["hint"] and "--allow-private" not in error["hint"]
+    server.error("POST", "/v1/browsers", {"program": "/bin/sh"}, status=400)
     large = {f"V{i}": "x" * 65536 for i in range(17)}
     server.error("POST", "/v1/sandboxes", {"env": large}, status=413)
     assert names(hutch) == []
@@ -130,14 +132,16 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
     server.json("POST", "/v1/sandboxes", {"name": "box", "allow": ["a.example"]})
     server.error("POST", f"{BOX}/net/allow", {"rule": "127.0.0.1"}, status=403)
     server.error("POST", f"{BOX}/fork", {"new": "waiting"}, status=403)
-    rules = server.json("POST", f"{BOX}/net/allow", {"rule": "b.example", "public_only": False})
+    server.error("POST", f"{BOX}/net/allow", {"rule": "b.example", "public_only": False}, status=400)
+    rules = server.json("POST", f"{BOX}/net/allow", {"rule": "b.example"})
     assert rules["public_only"] == rules["allow"] == ["a.example", "b.example"]
     server.json("POST", f"{BOX}/snapshot", {"template": "t"})
     server.error("POST", f"{BOX}/snapshot", {"template": "t:latest"}, status=409)
 
     hutch.start("mine", "--mount", tmp_path)
     server.error("POST", "/v1/sandboxes/mine/tools/shell_exec", {"command": "id"}, status=403)
-    server.error("POST", "/v1/sandboxes/mine/fork", {"new": "copy"}, status=403)
+    error = server.error("POST", "/v1/sandboxes/mine/fork", {"new": "copy"}, status=403)
+    assert "--allow-mount" in error["hint"]
     status = server.json("GET", "/v1/sandboxes/mine")
     assert "a mount" in status["restricted"] and str(tmp_path) not in str(status)
     hutch.start("nest", "--nested")
@@ -157,6 +161,7 @@ def test_the_operator_allows_and_fixes_options(hutch, tmp_path):
             {"mount": [f"{tmp_path}/link:/d"]},
             {"mount": [f"{tmp_path}/below/..:/d"]},
             {"net": "public"},
+            {"env": {"A": "2"}},
             {"allow": ["a.example"]},
         ):
             server.error("POST", "/v1/sandboxes", options, status=403)

@@ -116,7 +116,7 @@ const scenarios = {
     await assert.rejects(Sandbox.create({ lifecycle: { onTimeout: "pause" } }), /not support pausing on timeout/);
     await assert.rejects(Template.exists("any"), /not support.*hutch image/);
     const network = { denyOut: [ALL_TRAFFIC], allowOut: ["10.0.0.0/8"] };
-    await assert.rejects(Sandbox.create({ network }), /--allow-private/);
+    await assert.rejects(Sandbox.create({ network }), /hutch net allow/);
     assert.equal(await Sandbox.kill("box"), false);
     assert.deepEqual(await ids(), []);
   },
