@@ -2,6 +2,7 @@
 
 #include "base/inside.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "guest/adopted.h"
 #include "isolation/adoption.h"
 #include "tree/tree.h"
@@ -162,7 +163,7 @@ int program_parse(struct program *program, const json_t *request, struct error *
         return fail(err, ERR_INVALID_ARGUMENT, "the working directory must be a path");
 
     json_t *own_env = json_object_get(request, "env");
-    if (check_env(own_env, err) < 0)
+    if (check_env(own_env, err) < 0 || variables_check_size(own_env, err) < 0)
         return -1;
     AUTO_JSON json_t *env = base_env(&user);
     if (json_is_object(json_object_get(request, "tty")) && !json_object_get(env, "TERM"))
