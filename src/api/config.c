@@ -5,6 +5,7 @@
 #include "api/origin.h"
 #include "api/store.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "catalog/catalog.h"
 #include "egress/destination.h"
 #include "egress/egress.h"
@@ -152,7 +153,8 @@ static const struct setting {
     {"computer", "--file", NULL, "computer"},
     {"computer_file", NULL, NULL, "computer_file"},
     {"lease_ms", NULL, NULL, "lease_ms"},
-    {"labels", NULL, NULL, "labels"},
+    {"keep_work", NULL, NULL, "keep_work"},
+    {"labels", "labels", NULL, "labels"},
     {"spare", NULL, NULL, "spare"},
     {"e2b", NULL, NULL, "e2b"},
     {"served", NULL, NULL, "served"},
@@ -218,7 +220,29 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
         fail(err, ERR_INVALID_ARGUMENT, "with --net none, no --allow rule can ever match");
         return error_hint(err, "leave --net out, and only what --allow names can be reached");
     }
+    if (config_check_variables(config, err) < 0)
+        return -1;
     *wanted = TAKE(config);
+    return 0;
+}
+
+int config_check_variables(const json_t *config, struct error *err)
+{
+    size_t index;
+    json_t *part;
+    AUTO_JSON json_t *env = json_object();
+    json_object_update(env, json_object_get(json_object_get(config, "image"), "env"));
+    json_array_foreach(json_object_get(config, "kits"), index, part)
+        json_object_update(env, json_object_get(part, "env"));
+    json_object_update(env, json_object_get(config, "env"));
+    if (variables_check_size(env, err) < 0)
+        return -1;
+    json_array_foreach(json_object_get(json_object_get(config, "computer"), "apps"), index, part) {
+        AUTO_JSON json_t *of_app = json_copy(env);
+        json_object_update(of_app, json_object_get(part, "env"));
+        if (variables_check_size(of_app, err) < 0)
+            return error_prefix(err, "app \"%s\"", json_get_string(part, "name", ""));
+    }
     return 0;
 }
 
@@ -281,6 +305,22 @@ static char *difference(json_t *wanted, const json_t *have)
     return xasprintf("it has %s, not %s", old ?: "none", new);
 }
 
+int config_hint_at_change(const json_t *config, const char *flag, struct error *err)
+{
+    const char *name = json_get_string(config, "name", "");
+    if (streq(flag, "--allow") || streq(flag, "--deny"))
+        return error_hint(err, "leave %s out, and add the rule with: hutch net %s %s RULE", flag, flag + 2, name);
+    const struct placement *placement = placement_find(json_get_string(config, "placement", ""), &(struct error){0});
+    bool can_snapshot = placement && (placement->provides & PROVIDES_COPIES) && !streq(flag, "--template") &&
+                        !streq(flag, "--on");
+    if (!can_snapshot)
+        return error_hint(err, "leave %s out, or choose another name; `hutch cp` copies files out and in", flag);
+    return error_hint(err,
+                      "leave %s out, or choose another name. To take the files along, run `hutch snapshot %s "
+                      "TEMPLATE`, and start the new one with --template TEMPLATE",
+                      flag, name);
+}
+
 int config_satisfies(const json_t *config, const json_t *wanted, struct error *err)
 {
     const char *name = json_get_string(config, "name", "");
@@ -290,8 +330,7 @@ int config_satisfies(const json_t *config, const json_t *wanted, struct error *e
         if (what) {
             fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another %s: %s", name, setting->flag,
                  what);
-            return error_hint(err, "leave %s out, choose another name, or first run: hutch rm %s",
-                              setting->flag, name);
+            return config_hint_at_change(config, setting->flag, err);
         }
     }
     return 0;

@@ -2,11 +2,13 @@
  * A sandbox's configuration, stored as sandbox.json:
  *
  *   version, name, created (seconds since 1970), template, placement, nested, ttl_ms (optional),
- *   mounts [{source, target, writable}], env {NAME: VALUE}, network {mode, hosts {NAME: IP}, host_ports,
- * allow, deny}, secrets (ids), embed_origins and public_url (all optional), throwaway (removed when it
- * stops), made_for (the service that it was made for, until another starts), computer and computer_file
- * (see computer_file.h), programs {APP: the hidden arguments of a built-in app}, limits {memory (bytes),
- * cpus, pids}
+ *   mounts [{source, target, writable}], env {NAME: VALUE},
+ *   network {mode, hosts {NAME: IP}, host_ports, allow, deny},
+ *   secrets (ids), embed_origins and public_url (all optional),
+ *   throwaway, lease_ms, keep_work and kept (see lease.h), created_ms, artifacts (its folder's name there),
+ *   made_for (the service that it was made for, until another starts),
+ *   computer and computer_file (see computer_file.h), programs {APP: the hidden arguments of a built-in app},
+ *   limits {memory (bytes), cpus, pids}
  */
 #pragma once
 
@@ -29,6 +31,8 @@ int config_check_inside_port(int port, struct error *err);
 
 /* The part of a configuration that `options` (valid sandbox_options, among other members) ask for. */
 int config_from_options(const json_t *options, json_t **wanted, struct error *err);
+/* Refuses variables, from the image, the kits, the options and the apps, that no program could be given. */
+int config_check_variables(const json_t *config, struct error *err);
 /* A whole configuration: `wanted`, and defaults for the rest. */
 json_t *config_complete(const char *name, json_t *wanted);
 /* Does network_edit_rules() with an operation's arguments. `config` changes only once it is stored. */
@@ -36,3 +40,5 @@ int config_change_rules(int dir_fd, json_t *config, const char *action, const js
                         struct error *err);
 /* Fails with already_exists, naming the difference, unless `config` has all that is wanted. */
 int config_satisfies(const json_t *config, const json_t *wanted, struct error *err);
+/* The hint for that error: how to get what `flag` asks for without losing the sandbox's files. Returns -1. */
+int config_hint_at_change(const json_t *config, const char *flag, struct error *err);

@@ -138,7 +138,7 @@ int kits_satisfy(const struct site *site, const json_t *options, struct error *e
             continue;
         fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another --kit: %s \"%s\"", site->name,
              digest ? "it has other files or arguments for" : "it lacks", name);
-        return error_hint(err, "leave --kit out, choose another name, or first run: hutch rm %s", site->name);
+        return config_hint_at_change(site->config, "--kit", err);
     }
     return 0;
 }

@@ -51,7 +51,7 @@ int adoption_take_runtime(struct error *err)
     if (mkdir(INSIDE_RUNTIME, 0711) < 0) {
         fail_errno(err, "cannot create " INSIDE_RUNTIME);
         return error_hint(err, err->errnum == EEXIST
-                                   ? "stop the sandbox that shares this /tmp, or remove the folder"
+                                   ? "stop the sandbox that shares this /tmp, or move the folder aside"
                                    : "a sandbox needs a writable /tmp, such as `--tmpfs /tmp:exec` gives");
     }
     int lock = open(RUNTIME_LOCK, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -85,6 +85,17 @@ static int check_writable(struct error *err)
     return error_hint(err, "if its disk has room, the kernel's log has the reason");
 }
 
+/* The kernel refuses folders that were once mounted volatile, until this mark has gone. */
+static bool clear_volatile_mark(void)
+{
+    static const char mark[] = "own/work/work/incompat/volatile";
+    int errnum = errno;
+    bool cleared = faccessat(AT_FDCWD, mark, F_OK, AT_EACCESS) == 0 && remove_tree(AT_FDCWD, mark, &(struct error){0}) == 0 &&
+                   rmdir("own/work/work/incompat") == 0;
+    errno = errnum;
+    return cleared;
+}
+
 int overlay_mount(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
 {
     AUTO_BUF struct buf lower = {0};
@@ -98,7 +109,8 @@ int overlay_mount(struct overlay *overlay, const json_t *config, const struct id
         xasprintf("lowerdir=%s,upperdir=own/upper,workdir=own/work,userxattr,index=off%s", buf_text(&lower),
                   is_volatile ? ",volatile" : "");
     unsigned long flags = MS_NODEV | (ids->kind == IDS_SINGLE ? MS_NOSUID : 0);
-    if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0)
+    if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0 ||
+        (clear_volatile_mark() && mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0))
         return check_writable(err);
     fail_errno(err, "cannot mount \"%s\" with overlayfs", json_get_string(config, "template", ""));
     if (err->errnum == ENOENT)

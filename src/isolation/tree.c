@@ -46,8 +46,7 @@ static int check_no_links(int tree_fd, const char *source, struct error *err)
         cloned.st_dev == meant.st_dev && cloned.st_ino == meant.st_ino)
         return 0;
     fail(err, ERR_DENIED, "cannot mount %s: a part of that path has become a symbolic link", source);
-    return error_hint(err, "a sandbox may have put the link there: put the folder back, or make the sandbox "
-                           "again with the path that you mean");
+    return error_hint(err, "a sandbox may have put the link there: put the folder back in its place");
 }
 
 int tree_clone(const char *source, unsigned flags, struct error *err)
@@ -139,7 +138,7 @@ int tree_graft(int tree_fd, const char *target, struct error *err)
             error_prefix(err, "cannot mount at %s in the sandbox", target);
             return error_hint(
                 err, "choose another place, as in --mount FOLDER:/mnt/data; or, if a stopped sandbox left "
-                     "something in the way, delete that from sandboxes/NAME/local in Hutch's state folder");
+                     "something in the way, move that aside in sandboxes/NAME/local in Hutch's state folder");
         }
     }
     if (move_mount(tree_fd, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)

@@ -75,7 +75,7 @@ int local_check_source(const struct site *site, const char *source, struct error
     struct stat info;
     if (stat(source, &info) < 0) {
         fail_errno(err, "cannot mount %s", source);
-        return error_hint(err, "create it, or make the sandbox again without this mount");
+        return error_hint(err, "create it, even if it stays empty");
     }
     if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) {
         fail(err, ERR_DENIED, "cannot mount %s: it is neither a folder nor a plain file", source);

@@ -71,9 +71,9 @@ json_t *pod_manifest(const char *name, const json_t *config, struct error *err)
         json_object_update_recursive(json_array_get(json_object_get(spec, list->spec), 0), common);
     json_object_set(spec, "runtimeClassName", json_object_get(config, "runtime_class"));
 
-    /* A deadline cannot be put off, and a spare's --ttl starts again when it is handed out. */
-    int64_t ttl_ms = json_get_integer(config, "ttl_ms", 0) * (json_object_get(config, "spare") ? 2 : 1);
-    if (ttl_ms)
+    /* The deadline takes the pod's files, so it is not for a sandbox that lasts, as a spare yet may. */
+    int64_t ttl_ms = json_get_integer(config, "ttl_ms", 0);
+    if (ttl_ms && json_get_bool(config, "throwaway") && !json_get_bool(config, "spare"))
         json_object_set_new(spec, "activeDeadlineSeconds",
                             json_integer((ttl_ms + 999) / 1000 + DEADLINE_GRACE_SECONDS));
     return pod;

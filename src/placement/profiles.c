@@ -97,7 +97,7 @@ int profile_claim(const char *state_root, const char *id, const char *sandbox, c
         return -1;
     if (note_use(dir_fd, sandbox, err) < 0 || make_folders(dir_fd, DATA, 0700, err) < 0) {
         if (!*err->hint)
-            error_hint(err, "repair it in %s, or run: hutch profile rm %s", path, id);
+            error_hint(err, "repair it in %s, or use another --profile-id", path);
         return error_prefix(err, "profile \"%s\"", id);
     }
     *data = xasprintf("%s/" DATA, path);

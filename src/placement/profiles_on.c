@@ -15,7 +15,7 @@ static int call(const struct placement *placement, const char *on, const char *o
     if (placement->transport->create) {
         fail(err, ERR_INVALID_ARGUMENT, "on the %s placement, a profile belongs to its sandbox",
              placement->name);
-        return error_hint(err, "`hutch rm` deletes both");
+        return error_hint(err, "it lasts as long as that does: `hutch ls` lists the sandboxes");
     }
     AUTO_JSON json_t *config = json_pack("{s:s}", "placement", on);
     const struct site site = {"profiles", store_root(err), -1, config};

@@ -31,7 +31,7 @@ def test_a_pod_is_confined_and_keeps_its_files_until_it_is_deleted(hutch, cluste
     box = hutch.start("my_box.1", *OPTIONS, *limits)
 
     pod, policy = cluster.objects()
-    assert pod["spec"]["activeDeadlineSeconds"] == 3630
+    assert "activeDeadlineSeconds" not in pod["spec"]  # it would take the files
     assert pod["spec"]["runtimeClassName"] == "strict"
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {
         "cpu": "1",
