@@ -24,7 +24,7 @@ const struct operation tools[] = {
          PARAMS({"region", PARAM_REGION, "Only this part of the screen: [x0, y0, x1, y1]"},
                 {"max_width", PARAM_INTEGER, "Scale the picture down to this width", .min = 16, .max = 16384},
                 {"format", PARAM_TEXT, "The picture's format", .choices = "png|jpeg", .fallback = "png"},
-                {"quality", PARAM_INTEGER, "The quality of a JPEG", .fallback = "80", .min = 1, .max = 100},
+                {"quality", PARAM_INTEGER, "Only with the format jpeg: its quality (default: 80)", .min = 1, .max = 100},
                 FRAME)),
     TOOL("computer_click", "Click at a point, or where the pointer is",
          PARAMS(POINT(0), BUTTON, {"count", PARAM_INTEGER, "2 for a double click", .fallback = "1", .min = 1, .max = 10},

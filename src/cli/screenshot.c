@@ -5,8 +5,11 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
+#include "tree/draft.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -22,10 +25,31 @@ static int decode(const json_t *image, struct buf *out, struct error *err)
     return 0;
 }
 
+/* Keeps the mode of the file that it replaces, and any link to it. Returns -1 with errno set. */
+static int replace(const char *path, mode_t mode, const struct buf *picture)
+{
+    AUTO_FREE char *real = realpath(path, NULL) ?: xstrdup(path);
+    const char *slash = strrchr(real, '/'), *name = slash ? slash + 1 : real;
+    AUTO_FREE char *folder = slash ? xstrndup(real, (size_t)(name - real)) : xstrdup(".");
+    AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct draft draft;
+    if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
+        return -1;
+    fchmod(draft.fd, mode); /* some filesystems have no modes */
+    int result = write_all(draft.fd, picture->data, picture->length) < 0 ? -1 : draft_publish(&draft, name);
+    draft_discard(&draft);
+    return result;
+}
+
 static int save(const char *path, const struct buf *picture, struct error *err)
 {
-    AUTO_FD int fd =
-        streq(path, "-") ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat old = {.st_mode = S_IFREG | (0666 & ~mask)};
+    stat(path, &old);
+    if (!streq(path, "-") && S_ISREG(old.st_mode))
+        return replace(path, old.st_mode & 0777, picture) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
+    AUTO_FD int fd = streq(path, "-") ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || write_all(fd, picture->data, picture->length) < 0)
         return fail_errno(err, "cannot write %s", path);
     return 0;
@@ -57,5 +81,7 @@ int cli_screenshot(json_t *arguments)
     if (!to_stdout)
         output_text("saved %s (%dx%d)\n", path, (int)json_get_integer(image, "width", 0),
                     (int)json_get_integer(image, "height", 0));
+    if (json_object_get(image, "detail")) /* the keeper's own words */
+        fprintf(stderr, "hutch: %s\n", json_get_string(image, "detail", ""));
     return 0;
 }

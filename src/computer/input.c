@@ -69,7 +69,12 @@ static void answer(const struct run *run)
 static void on_performed(void *context, const struct error *err)
 {
     struct run *run = context;
+    const struct computer *computer = run->job->computer;
     job_resumed(run->job);
+    if (computer->page && run->screen != computer->tab_screen && run->plan.batch.count > 0) {
+        page_showing(computer->page)->changes++;
+        page_showing(computer->page)->had_input = true;
+    }
     if (err) {
         undo(run);
         job_fail(run->job, err);

@@ -1,5 +1,6 @@
 #include "computer/job.h"
 
+#include "api/operations.h"
 #include "computer/dialog.h"
 #include "computer/page_script.h"
 #include "computer/screenshot.h"
@@ -62,6 +63,9 @@ static void destroy(struct job *job)
 
 void job_finish(struct job *job, json_t *result)
 {
+    if (job->computer->page && (job->tool->flags & TOOL_BROWSER) && !job->result &&
+        !(operation_find(job->tool->name)->flags & OP_READ_ONLY))
+        page_showing(job->computer->page)->changes++;
     result = result ?: json_object();
     if (dialog_in_the_way(job))
         json_object_set(result, "dialog", dialog_in_the_way(job));

@@ -18,7 +18,6 @@ struct tracked_tab {
     struct page *page;
     struct cdp_call *finding_window;
     uint64_t activated; /* the tab with the highest is active */
-    bool hidden;        /* on a display, by its own account */
 };
 
 struct observer {
@@ -37,6 +36,7 @@ struct page {
     size_t tab_count;
     uint64_t activations;
     unsigned families;
+    struct page_showing showing;
     struct observer *observers;
     size_t observer_count;
 };
@@ -49,6 +49,17 @@ struct cdp *page_cdp(const struct page *page)
 struct size page_size(const struct page *page)
 {
     return page->setup.size;
+}
+
+struct page_showing *page_showing(struct page *page)
+{
+    return &page->showing;
+}
+
+static void note_new_picture(struct page *page)
+{
+    page->showing.changes++;
+    page->showing.stalled = false;
 }
 
 const struct error *page_failure(const struct page *page)
@@ -131,12 +142,14 @@ static void announce(struct page *page, enum tab_event event, const struct tab *
 static void mark_active(struct page *page, const struct tab *tab)
 {
     ((struct tracked_tab *)tab)->activated = ++page->activations;
+    note_new_picture(page);
     announce(page, TAB_ACTIVATED, tab);
 }
 
 void page_activate(struct page *page, const struct tab *tab)
 {
     cdp_send(page->cdp, tab->session, "Page.bringToFront", NULL);
+    ((struct tab *)tab)->hidden = false;
     mark_active(page, tab);
 }
 
@@ -148,10 +161,10 @@ static void presume_active(struct page *page, const struct tab *tab)
 
 void page_note_shown(struct page *page, const struct tab *tab, bool shown)
 {
-    ((struct tracked_tab *)tab)->hidden = !shown;
+    ((struct tab *)tab)->hidden = !shown;
     const struct tracked_tab *front = shown ? (const struct tracked_tab *)tab : NULL;
     for (size_t i = 0; !shown && i < page->tab_count; i++)
-        if (!page->tabs[i]->hidden && (!front || page->tabs[i]->activated > front->activated))
+        if (!page->tabs[i]->tab.hidden && (!front || page->tabs[i]->activated > front->activated))
             front = page->tabs[i];
     if (front && &front->tab != page_active_tab(page))
         mark_active(page, &front->tab);
@@ -328,6 +341,8 @@ static void set_loading(struct page *page, const json_t *params, int64_t since)
     struct tab *tab = (struct tab *)page_find_tab(page, json_get_string(params, "frameId", NULL));
     if (tab)
         tab->loading_since = since;
+    if (tab && tab == page_active_tab(page))
+        note_new_picture(page);
 }
 
 static void on_loading(void *context, const char *session, json_t *params)

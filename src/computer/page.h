@@ -19,6 +19,7 @@ struct tab {
     char context[64];      /* the browser context's id */
     char *url, *title;     /* hostile; `url` is empty until something has been loaded */
     bool crashed;          /* its renderer died, and answers no call until the tab loads a page again */
+    bool hidden;           /* on a display, by its own account */
     int64_t loading_since; /* by loop_now(), or 0 if its main frame is not loading */
     json_t *dialog;        /* {"type", "message", "default"} while one is open */
     unsigned family;       /* shared by a tab and the popups that can script it */
@@ -65,6 +66,15 @@ void page_crash_error(struct error *err);
 const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab);
 /* Takes a tab's URL and title from a TargetInfo. */
 void page_update_tab(struct page *page, const json_t *info);
+
+/* How far a display lags behind the active tab. See page_paint.h. */
+struct page_showing {
+    uint64_t changes; /* counts what may have changed the picture: loads, selected tabs, and tools' actions */
+    uint64_t shown;   /* the last of those that is known to be on the display */
+    bool stalled;     /* the last wait for this tab's document was given up */
+    bool had_input;   /* the display has, since its last capture */
+};
+struct page_showing *page_showing(struct page *page);
 
 /* Makes a tab the active one, and brings it to the front: a hidden tab does not paint. */
 void page_activate(struct page *page, const struct tab *tab);

@@ -4,12 +4,12 @@
  */
 #include "computer/page_capture.h"
 
-#include <sys/param.h>
+#include "computer/page_paint.h"
+
+#define NO_TAB "nothing was painted: no tab is open, so the picture is white"
 
 enum {
-    PAINT_MS = 3000,
     PAINT_WITHOUT_URL_MS = 1000,
-    LOAD_MS = 3000,
     RETRY_MS = 10,
 };
 
@@ -34,23 +34,23 @@ static void destroy(struct screen_operation *operation)
     free(capture);
 }
 
-static void finish(struct capture *capture, json_t *data, struct size size)
+static void finish(struct capture *capture, struct captured picture)
 {
-    capture->done(capture->context, data, size, NULL);
+    capture->done(capture->context, picture, NULL);
     destroy(&capture->operation);
 }
 
 static void give_up(struct capture *capture, const struct error *err)
 {
-    capture->done(capture->context, NULL, (struct size){0}, err);
+    capture->done(capture->context, (struct captured){0}, err);
     destroy(&capture->operation);
 }
 
-static void finish_white(struct capture *capture)
+static void finish_white(struct capture *capture, const char *why)
 {
     AUTO_FREE char *white = picture_white(capture->request.format, capture->request.frame.size);
     AUTO_JSON json_t *data = json_string(white);
-    finish(capture, data, capture->request.frame.size);
+    finish(capture, (struct captured){data, capture->request.frame.size, why});
 }
 
 static void on_picture(struct capture *capture, json_t *data)
@@ -61,11 +61,11 @@ static void on_picture(struct capture *capture, json_t *data)
     /* Chromium scales in single precision, so it may round half a pixel the other way. */
     int slack = wanted.width < frame->area.width;
     if (got.width == wanted.width && abs(got.height - wanted.height) <= slack) {
-        finish(capture, data, got);
+        finish(capture, (struct captured){data, got});
         return;
     }
     if (!capture->resized) {
-        capture->deadline = loop_now() + PAINT_MS;
+        capture->deadline = loop_now() + PAGE_PAINT_MS;
     } else if (loop_now() >= capture->deadline) {
         struct error err;
         fail(&err, ERR_UNAVAILABLE, "the tab stays at %dx%d instead of %dx%d", got.width, got.height,
@@ -81,17 +81,9 @@ static void on_picture(struct capture *capture, json_t *data)
     timer_start(capture->next_try, 0);
 }
 
-/* Input may have set off a load, which is given a while to finish. */
-static bool is_too_early(const struct capture *capture)
-{
-    const struct tab *tab = page_active_tab(capture->page);
-    return capture->request.after_input && tab && tab->loading_since > 0 &&
-           loop_now() < MIN(tab->loading_since, capture->started) + LOAD_MS;
-}
-
 static void try_later(struct capture *capture)
 {
-    capture->deadline = loop_now() + PAINT_MS;
+    capture->deadline = loop_now() + PAGE_PAINT_MS;
     timer_start(capture->next_try, RETRY_MS);
 }
 
@@ -99,14 +91,14 @@ static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct capture *capture = context;
     capture->call = NULL;
-    if (is_too_early(capture))
+    if (page_is_too_early(capture->page, capture->started))
         try_later(capture);
     else if (!err)
         on_picture(capture, json_object_get(result, "data"));
     else if (page_failure(capture->page))
         give_up(capture, err);
     else if (err->code == ERR_TIMEOUT)
-        finish_white(capture);
+        finish_white(capture, UNPAINTED_TAB ", so the picture is white");
     else if (loop_now() < capture->deadline)
         timer_start(capture->next_try, RETRY_MS);
     else
@@ -115,7 +107,7 @@ static void on_answer(void *context, json_t *result, const struct error *err)
 
 static int patience(const struct tab *tab)
 {
-    return *tab->url ? PAINT_MS : PAINT_WITHOUT_URL_MS;
+    return *tab->url ? PAGE_PAINT_MS : PAINT_WITHOUT_URL_MS;
 }
 
 /* `clip` is stolen, and may be NULL. */
@@ -139,7 +131,7 @@ static void on_metrics(void *context, json_t *result, const struct error *err)
     if (err) {
         on_answer(capture, NULL, err);
     } else if (!tab) {
-        finish_white(capture);
+        finish_white(capture, NO_TAB);
     } else {
         const struct frame *frame = &capture->request.frame;
         const json_t *viewport = json_object_get(result, "cssVisualViewport");
@@ -172,12 +164,12 @@ static void try_capture(void *context)
     if (page_failure(page)) {
         give_up(capture, page_failure(page));
     } else if (!tab) {
-        finish_white(capture);
+        finish_white(capture, NO_TAB);
     } else if (tab->crashed) {
         struct error err;
         page_crash_error(&err);
         give_up(capture, &err);
-    } else if (is_too_early(capture)) {
+    } else if (page_is_too_early(capture->page, capture->started)) {
         try_later(capture);
     } else {
         start_capture(capture, tab);
@@ -194,7 +186,7 @@ struct screen_operation *page_capture(struct page *page, const struct capture_re
         .page = page_ref(page),
         .next_try = timer_new(try_capture, capture),
         .started = loop_now(),
-        .deadline = loop_now() + PAINT_MS,
+        .deadline = loop_now() + PAGE_PAINT_MS,
         .done = done,
         .context = context,
     };

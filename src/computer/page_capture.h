@@ -4,6 +4,7 @@
 #include "computer/page.h"
 #include "computer/screen.h"
 
-/* The picture is white with no tab open, or if the tab paints nothing within 3 s (1 s with no URL). */
+/* The picture is white, and says why, with no tab open, or if the tab paints nothing within 3 s (1 s with no
+ * URL). */
 struct screen_operation *page_capture(struct page *page, const struct capture_request *request,
                                       screen_captured_fn *done, void *context);

@@ -22,8 +22,16 @@ struct capture_request {
     bool after_input; /* first give what the last input set off a moment to show */
 };
 
-/* Either `data`, a borrowed JSON string of base64, and its true `size`, or `err`. */
-typedef void screen_captured_fn(void *context, json_t *data, struct size size, const struct error *err);
+struct captured {
+    json_t *data;          /* a borrowed string of base64 */
+    struct size size;      /* its true one */
+    const char *unpainted; /* why it does not show the page, or NULL */
+};
+
+#define UNPAINTED_TAB "nothing was painted in time: the tab is busy in a script, or still waits for its page"
+
+/* Either `picture` or `err`. */
+typedef void screen_captured_fn(void *context, struct captured picture, const struct error *err);
 /* `err` is NULL once every event has been handled. */
 typedef void screen_performed_fn(void *context, const struct error *err);
 

@@ -1,7 +1,12 @@
 #include "computer/screenshot.h"
 
 #include "base/text.h"
+#include "computer/display_capture.h"
 #include "computer/screen.h"
+
+enum {
+    DEFAULT_QUALITY = 80
+};
 
 struct shot {
     struct job *job;
@@ -9,23 +14,24 @@ struct shot {
     struct screen_operation *operation;
 };
 
-static json_t *describe(const struct capture_request *request, json_t *data, struct size size)
+static json_t *describe(const struct capture_request *request, struct captured picture)
 {
     struct frame frame = request->frame;
-    frame.size = size;
-    return json_pack("{s{sO ss+ si si so}}", "image", "data", data, "mime_type", "image/",
-                     picture_format_name(request->format), "width", size.width, "height", size.height,
-                     "frame_id", frame_id(&frame));
+    frame.size = picture.size;
+    return json_pack("{s{sO ss+ si si so so* ss*}}", "image", "data", picture.data, "mime_type", "image/",
+                     picture_format_name(request->format), "width", frame.size.width, "height",
+                     frame.size.height, "frame_id", frame_id(&frame), "painted",
+                     picture.unpainted ? json_false() : NULL, "detail", picture.unpainted);
 }
 
-static void on_captured(void *context, json_t *data, struct size size, const struct error *err)
+static void on_captured(void *context, struct captured picture, const struct error *err)
 {
     AUTO_FREE struct shot *shot = context;
     job_resumed(shot->job);
     if (err)
         job_fail(shot->job, err);
     else
-        job_finish(shot->job, describe(&shot->request, data, size));
+        job_finish(shot->job, describe(&shot->request, picture));
 }
 
 static void cancel_shot(void *pending)
@@ -36,10 +42,14 @@ static void cancel_shot(void *pending)
 
 static void take(struct job *job, struct capture_request request)
 {
-    struct screen *screen = job->computer->screen;
+    const struct computer *computer = job->computer;
+    struct screen *screen = computer->screen;
     struct shot *shot = NEW(struct shot);
     *shot = (struct shot){job, request};
-    shot->operation = screen->driver->capture(screen, &shot->request, on_captured, shot);
+    if (computer->page && screen != computer->tab_screen)
+        shot->operation = display_capture(screen, computer->page, &shot->request, on_captured, shot);
+    else
+        shot->operation = screen->driver->capture(screen, &shot->request, on_captured, shot);
     job_await(job, cancel_shot, shot);
 }
 
@@ -61,13 +71,15 @@ static void run_screenshot(struct job *job)
     struct size screen = job->computer->screen->driver->size(job->computer->screen);
     struct capture_request request = {
         .format = streq(json_get_string(arguments, "format", ""), "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
-        .quality = (int)json_get_integer(arguments, "quality", 0),
+        .quality = (int)json_get_integer(arguments, "quality", DEFAULT_QUALITY),
     };
     struct frame within;
     struct error err;
-    if (frame_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
-        frame_select(screen, &within, json_object_get(arguments, "region"),
-                     (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
+    if (request.format != PICTURE_JPEG && json_object_get(arguments, "quality"))
+        job_refuse(job, ERR_INVALID_ARGUMENT, "quality goes only with the format jpeg");
+    else if (frame_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
+             frame_select(screen, &within, json_object_get(arguments, "region"),
+                          (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
         job_fail(job, &err);
     else
         take(job, request);

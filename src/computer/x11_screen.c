@@ -13,7 +13,6 @@
 enum {
     PICTURE_MAX = 45 << 20, /* as base64, it must fit in an answer to a client */
     PICTURE_OVERHEAD = 65536,
-    DEFAULT_QUALITY = 80,
     WHEEL_UP = 4,
     WHEEL_DOWN,
     WHEEL_LEFT,
@@ -71,7 +70,7 @@ static void on_captured(void *context, const struct x11_answer *answer, const ch
     if (answer)
         take_note(capture->screen, answer);
     if (err || !answer) {
-        capture->done(capture->context, NULL, capture->size, err);
+        capture->done(capture->context, (struct captured){0}, err);
         return;
     }
     AUTO_BUF struct buf base64 = {0};
@@ -80,11 +79,11 @@ static void on_captured(void *context, const struct x11_answer *answer, const ch
     if (picture_read_size(capture->format, buf_text(&base64), &size) && size.width == capture->size.width &&
         size.height == capture->size.height) {
         AUTO_JSON json_t *data = json_stringn_nocheck(base64.data, base64.length);
-        capture->done(capture->context, data, size, NULL);
+        capture->done(capture->context, (struct captured){data, size}, NULL);
     } else {
         struct error damaged;
         fail(&damaged, ERR_COMPUTER_FAILED, "the X11 driver sent a damaged picture");
-        capture->done(capture->context, NULL, capture->size, &damaged);
+        capture->done(capture->context, (struct captured){0}, &damaged);
     }
 }
 
@@ -97,8 +96,7 @@ static struct screen_operation *start_capture(struct screen *base, const struct 
         X11_CAPTURE,
         .capture = {frame->origin.x, frame->origin.y, frame->area.width, frame->area.height,
                     frame->size.width, frame->size.height,
-                    wanted->format == PICTURE_JPEG ? wanted->quality ?: DEFAULT_QUALITY : 0,
-                    wanted->after_input},
+                    wanted->format == PICTURE_JPEG ? wanted->quality : 0, wanted->after_input},
     };
     size_t most = MIN((size_t)frame->size.width * frame->size.height * 4 + PICTURE_OVERHEAD, PICTURE_MAX);
     struct capture *capture = NEW(struct capture);

@@ -10,6 +10,7 @@
 #include "computer/computer.h"
 #include "computer/downloads.h"
 #include "computer/page_load.h"
+#include "computer/page_paint.h"
 #include "gateway/gateway.h"
 #include "keeper/browser_cookies.h"
 #include "keeper/browser_profile.h"
@@ -34,6 +35,7 @@ struct browser {
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
+    struct page_paint *frame;
     struct paint *paint;
     struct cookie_errand *cookies;
     bool prepared, opened, lost;
@@ -106,6 +108,25 @@ static void on_first_layout(void *context, json_t *result, const struct error *e
     become_ready(browser, err);
 }
 
+/* A page that is busy in a script has loaded all the same, and a screenshot says that it paints nothing. */
+static void on_page_shown(void *context, bool painted)
+{
+    struct browser *browser = context;
+    browser->frame = NULL;
+    page_showing(browser->page)->stalled = false;
+    become_ready(browser, NULL);
+}
+
+static void on_loaded_on_display(void *context, const struct error *err)
+{
+    struct browser *browser = context;
+    browser->load = NULL;
+    if (err)
+        become_ready(browser, err);
+    else
+        browser->frame = page_paint_await(browser->page, PAGE_PAINT_MS, on_page_shown, browser);
+}
+
 static void on_painted(void *context)
 {
     struct browser *browser = context;
@@ -113,20 +134,18 @@ static void on_painted(void *context)
     const char *url = json_get_string(browser->service->options, "url", NULL);
     browser->paint = NULL;
     if (url && tab)
-        browser->load = page_load(browser->page, tab, url, become_ready, browser);
+        browser->load = page_load(browser->page, tab, url, on_loaded_on_display, browser);
     else
         become_ready(browser, NULL);
 }
 
 /* The page has been drawn, so what shows at the top of the display is no other program's window. */
-static void on_first_frame(void *context, json_t *result, const struct error *err)
+static void on_first_frame(void *context, bool painted)
 {
     struct browser *browser = context;
     struct paint_sign title = {0, TAB_STRIP_ROW, browser->size.width, PAINT_DETAILED};
-    browser->first_layout = NULL;
-    if (err)
-        become_ready(browser, err);
-    else
+    browser->frame = NULL;
+    if (painted) /* otherwise the start's own deadline has come */
         browser->paint = paint_await(browser->service->keeper->guest.mux, &title, 1, on_painted, browser);
 }
 
@@ -139,9 +158,7 @@ static void open_first_page(struct browser *browser)
     browser->opened = true;
     const char *url = json_get_string(browser->service->options, "url", NULL);
     if (service_is_live(browser->service))
-        browser->first_layout = cdp_call(page_cdp(browser->page), tab->session, "Page.captureScreenshot",
-                                         json_pack("{ss sb}", "format", "jpeg", "optimizeForSpeed", true),
-                                         STEP_MS, on_first_frame, browser);
+        browser->frame = page_paint_await(browser->page, STEP_MS, on_first_frame, browser);
     else if (url)
         browser->load = page_load(browser->page, tab, url, become_ready, browser);
     else
@@ -405,6 +422,7 @@ static void release(struct service *service)
     error_hint(&why, "hutch browser start --session-id %s", service->keeper->guest.site.name);
     gateway_set_browser(service->keeper->gateway, NULL);
     cdp_cancel(browser->first_layout);
+    page_paint_cancel(browser->frame);
     paint_cancel(browser->paint);
     cookie_errand_cancel(browser->cookies);
     load_cancel(browser->load);

@@ -22,8 +22,6 @@ static const char *const flags[] = {
     "--force-color-profile=srgb",
     "--mute-audio",
     "--disable-gpu", /* a sandbox has none, and looking for one slows the start */
-    /* A capture takes the next frame as it is drawn, without waiting for it to be shown too. */
-    "--enable-features=CDPScreenshotNewSurface",
 
     /* No traffic but that of pages. */
     "--allow-browser-signin=false",
@@ -50,7 +48,9 @@ static const char *const flags[] = {
 #define ON_DISPLAY "--ozone-platform=x11", "--test-type", "--disable-infobars", "--disable-smooth-scrolling"
 
 static const char *const *const window_flags[] = {
-    [WINDOW_NONE] = (const char *const[]){"--headless", NULL},
+    /* A capture takes the next frame as it is drawn. On a display it waits until that is shown: see
+       page_paint.c. */
+    [WINDOW_NONE] = (const char *const[]){"--headless", "--enable-features=CDPScreenshotNewSurface", NULL},
     [WINDOW_ALONE] = (const char *const[]){ON_DISPLAY, "--window-position=0,0", NULL},
     [WINDOW_MANAGED] = (const char *const[]){ON_DISPLAY, "--start-maximized", NULL},
 };
