@@ -11,11 +11,16 @@ int cli_repo_serve(json_t *arguments)
     if (repo_open_sandbox(&repo, json_get_string(arguments, "name", ""), &err) < 0 ||
         repo_reach(&repo, &sandbox, &err) < 0)
         return output_failure(&err);
-    AUTO_FREE char *folder = repo_inside(&repo);
+    AUTO_FREE char *folder = NULL;
+    int found = repo_find_clone(&repo, sandbox.keeper, &folder, &err);
+    if (found == 0 && !*folder)
+        found = fail(&err, ERR_NOT_FOUND, "sandbox \"%s\" has no clone of its own", repo.sandbox);
+    /* Only branches are offered, but a commit that is on none can be asked for by its id. */
     json_object_set_new(arguments, "argv",
-                        json_pack("[s, s, s, s, s, s, o]", "git", "-c", "uploadpack.hideRefs=refs", "-c",
-                                  "uploadpack.hideRefs=!refs/heads", "upload-pack", json_bytes(folder)));
-    int status = cli_exec(arguments);
+                        json_pack("[s, s, s, s, s, s, s, s, o]", "git", "-c", "uploadpack.hideRefs=refs", "-c",
+                                  "uploadpack.hideRefs=!refs/heads", "-c", "uploadpack.allowAnySHA1InWant=true",
+                                  "upload-pack", json_bytes(folder ?: "")));
+    int status = found < 0 ? output_failure(&err) : cli_exec(arguments);
     sandbox_release(&sandbox);
     return status;
 }

@@ -90,18 +90,41 @@ static int run(struct mux *keeper, json_t *request, int64_t timeout_ms, struct p
 int inside_script(struct mux *keeper, const char *script, const char *const *arguments, int64_t timeout_ms,
                   char **output, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("share/hutch/repo/%s", script);
+    return inside_scripts(keeper, ARGV(script), arguments, timeout_ms, output, err);
+}
+
+int inside_scripts(struct mux *keeper, const char *const *scripts, const char *const *arguments,
+                   int64_t timeout_ms, char **output, struct error *err)
+{
+    const char *script = "";
     AUTO_BUF struct buf text = {0};
-    if (install_read(path, SCRIPT_MAX, &text, err) < 0)
-        return -1;
+    for (; *scripts; scripts++) {
+        script = *scripts;
+        AUTO_FREE char *path = xasprintf("share/hutch/repo/%s", script);
+        if (install_read(path, SCRIPT_MAX, &text, err) < 0)
+            return -1;
+    }
     json_t *argv = json_pack("[s, s, o, s]", "/bin/sh", "-c", json_text(buf_text(&text)), script);
     for (; *arguments; arguments++)
         json_array_append_new(argv, json_bytes(*arguments));
     AUTO_RESULT struct process_result result = {0};
-    if (run(keeper, json_pack("{s:o}", "argv", argv), timeout_ms, &result, err) < 0 ||
+    if (run(keeper, json_pack("{s:o, s:s}", "argv", argv, "cwd", "/"), timeout_ms, &result, err) < 0 ||
         process_check(script, &result, err) < 0)
         return -1;
     if (output)
         *output = buf_take(&result.output);
     return 0;
+}
+
+char *inside_mounts(const struct site *site)
+{
+    struct buf targets = {0};
+    buf_append_text(&targets, "\n");
+    size_t index;
+    json_t *mount;
+    json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
+        AUTO_FREE char *target = json_to_bytes(json_object_get(mount, "target"));
+        buf_printf(&targets, "%s\n", target ?: "");
+    }
+    return buf_take(&targets);
 }

@@ -29,8 +29,6 @@ struct repo_part {
     /* Puts those keys in words, for the row `label`: a new string, or array of strings. */
     json_t *(*summarise)(const json_t *status);
     const char *label;
-    /* Fails, naming the work, if deleting the sandbox would lose some. */
-    int (*check_discard)(const struct repo *repo, struct error *err);
     /* Undoes what `apply` did on the host, once the sandbox is gone. */
     int (*remove)(const struct repo *repo, struct error *err);
 };
@@ -39,9 +37,8 @@ extern const struct repo_part repo_tree_part, repo_agent_part, repo_aws_part, re
 /* In that order, and ended by NULL. The token comes last, as planning it asks the user. */
 extern const struct repo_part *const repo_parts[];
 
-/* Asks every part. */
-int repo_check_discard(const struct repo *repo, struct error *err);
 /* Once the sandbox is gone: has every part remove its own, and deletes the settings. */
 int repo_dismantle(const struct repo *repo, struct error *err);
-/* Fails, for a repository's sandbox whose settings are gone. */
+
+int repo_check_discard(const struct repo *repo, struct error *err);
 int repo_refuse_unknown_work(const char *sandbox, struct error *err);

@@ -3,7 +3,9 @@
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "placement/system.h"
 #include "repo/git.h"
+#include "repo/inside.h"
 #include "repo/tree.h"
 
 #include <fcntl.h>
@@ -11,7 +13,8 @@
 #include <unistd.h>
 
 enum {
-    SETTINGS_VERSION = 1
+    SETTINGS_VERSION = 1,
+    FIND_MS = 60000
 };
 
 static int open_settings_folder(bool create, struct error *err)
@@ -227,16 +230,29 @@ int repo_open_as_stored(struct repo *repo, struct error *err)
 
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
 {
+    struct error ignored;
+    AUTO_SITE struct site site = SITE_INIT;
     json_t *settings = NULL;
+    site_read(&site, sandbox, &ignored);
+    const char *original = json_get_string(site.config, "forked_repository", NULL);
+    repo->is_fork = original != NULL;
     distrust_direct_mounts();
-    if (load_settings(sandbox, &settings, err) < 0)
+    if (load_settings(original ?: sandbox, &settings, err) < 0)
         return -1;
-    if (!settings)
+    if (settings) {
+        repo->root = json_to_bytes(json_object_get(settings, "root")) ?: xstrdup("");
+        repo->git_dir = json_to_bytes(json_object_get(settings, "git_dir")) ?: xstrdup("");
+        repo->prefix = xstrdup("");
+        if (adopt_settings(repo, settings, err) < 0)
+            return -1;
+    } else if (original) {
+        find_checkout(repo, &ignored);
+    } else {
         return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" belongs to no repository", sandbox);
-    repo->root = json_to_bytes(json_object_get(settings, "root")) ?: xstrdup("");
-    repo->git_dir = json_to_bytes(json_object_get(settings, "git_dir")) ?: xstrdup("");
-    repo->prefix = xstrdup("");
-    return adopt_settings(repo, settings, err);
+    }
+    free(repo->sandbox);
+    repo->sandbox = xstrdup(sandbox);
+    return 0;
 }
 
 void repo_close(struct repo *repo)
@@ -257,7 +273,7 @@ bool repo_is_direct(const struct repo *repo)
 
 int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *err)
 {
-    AUTO_JSON json_t *fixed = json_pack("{s:s}", "repository", repo->label);
+    AUTO_JSON json_t *fixed = repo->is_fork ? NULL : json_pack("{s:s}", "repository", repo->label);
     AUTO_JSON json_t *no_options = json_object();
     const struct sandbox_wish wish = {repo->sandbox, .options = no_options, .fixed = fixed, .existing = true};
     if (sandbox_acquire(sandbox, &wish, err) == 0)
@@ -270,4 +286,18 @@ char *repo_inside(const struct repo *repo)
 {
     return repo_is_direct(repo) ? xstrdup(repo->root)
                                 : xasprintf("/workspace/%s", strrchr(repo->label, '/') + 1);
+}
+
+/* The original of a fork may have changed its mode since, or gone. */
+int repo_find_clone(const struct repo *repo, struct mux *keeper, char **folder, struct error *err)
+{
+    if (repo->is_fork && (!repo->settings || repo_is_direct(repo)))
+        return inside_script(keeper, "clone-find.sh", ARGV(NULL), FIND_MS, folder, err);
+    *folder = repo_is_direct(repo) ? xstrdup("") : repo_inside(repo);
+    return 0;
+}
+
+bool repo_shares_files(const struct site *site)
+{
+    return is_adopted(site) && !(site_placement(site, &(struct error){0})->provides & PROVIDES_OWN_IMAGES);
 }

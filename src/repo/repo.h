@@ -17,6 +17,7 @@ struct repo {
     char *git_dir;    /* the one that all its worktrees share; absolute and without links */
     char *prefix;     /* the way from `root` to our working directory: "" or "a/b/" */
     json_t *settings; /* NULL if it has not been set up */
+    bool is_fork;     /* `sandbox` is a fork of the repository's; see repo_open_sandbox() */
     bool just_cloned; /* by this process, so there is no work to look for */
 };
 
@@ -28,7 +29,10 @@ int repo_open(struct repo *repo, struct error *err);
 int repo_open_ready(struct repo *repo, struct error *err);
 /* For a checkout whose origin may have changed or gone: `repo` is what it was set up as. */
 int repo_open_as_stored(struct repo *repo, struct error *err);
-/* The one that a sandbox belongs to, from any folder. Its checkout may be gone. */
+/*
+ * The one that a sandbox belongs to, or was forked from, from any folder. Its checkout may be gone. A fork may
+ * outlast the settings too: it then has only `sandbox` and, if we are in a checkout, that one's paths.
+ */
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err);
 void repo_close(struct repo *repo);
 #define AUTO_REPO __attribute__((cleanup(repo_close)))
@@ -41,3 +45,7 @@ bool repo_is_direct(const struct repo *repo);
 int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *err);
 /* Where the repository is inside, to be freed. */
 char *repo_inside(const struct repo *repo);
+/* Where the private clone is or should be, to be freed; "" if the sandbox has none. */
+int repo_find_clone(const struct repo *repo, struct mux *keeper, char **folder, struct error *err);
+/* Whether the sandbox's files are those of a container that was there before it, and that outlasts it. */
+bool repo_shares_files(const struct site *site);

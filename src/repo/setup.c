@@ -8,6 +8,7 @@
 #include "front/starting.h"
 #include "repo/part.h"
 #include "repo/verbs.h"
+#include "repo/work.h"
 
 struct setup {
     struct repo repo;
@@ -110,7 +111,7 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
         return -1;
     setup->exists = sandbox_check_absent(repo->sandbox, &ignored) < 0;
     setup->replace = setup->exists && json_get_bool(arguments, "replace");
-    if (setup->replace && !json_get_bool(arguments, "force") && repo_check_discard(repo, err) < 0)
+    if (setup->replace && !json_get_bool(arguments, "force") && work_check_saved(repo, false, err) < 0)
         return -1;
     setup->earlier = TAKE(repo->settings);
     setup->fixed = json_pack("{s:s}", "repository", repo->label);
@@ -144,7 +145,7 @@ static int apply(struct setup *setup, const struct sandbox *sandbox, struct erro
         bridges_write(&site, setup->plan.bridges, err) < 0)
         return -1;
     AUTO_JSON json_t *status = starting_await(sandbox, client_request("start", NULL), err);
-    if (!status)
+    if (!status || (sandbox->created && work_record_given(repo->sandbox, sandbox->keeper, err) < 0))
         return -1;
     for (const struct repo_part *const *part = repo_parts; *part; part++)
         if ((*part)->apply && (*part)->apply(repo, sandbox->keeper, err) < 0)

@@ -4,6 +4,7 @@
 #include "front/output.h"
 #include "repo/part.h"
 #include "repo/verbs.h"
+#include "repo/work.h"
 #include "secrets/store.h"
 
 /* The sandbox's own, and the shared ones that it was granted and that are stored. */
@@ -82,7 +83,7 @@ int repo_remove(json_t *arguments)
         return output_failure(&err);
     bool may_hold_work =
         !json_get_bool(arguments, "force") && sandbox_check_absent(repo.sandbox, &ignored) < 0;
-    if ((may_hold_work && repo_check_discard(&repo, &err) < 0) ||
+    if ((may_hold_work && work_check_saved(&repo, true, &err) < 0) ||
         sandbox_remove(repo.sandbox, true, &err) < 0 ||
         secrets_remove_all(store_root(&err), repo.sandbox, &err) < 0 || repo_dismantle(&repo, &err) < 0)
         return output_failure(&err);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "repo/git.h"
 #include "repo/inside.h"
+#include "repo/work.h"
 
 #include <stdio.h>
 
@@ -51,15 +52,12 @@ static int before_run(const struct repo *repo, json_t *env, struct error *err)
 static void describe(const struct repo *repo, struct mux *keeper, json_t *status)
 {
     struct error ignored;
-    json_t *work = NULL;
+    AUTO_JSON json_t *work = NULL;
     if (repo_is_direct(repo))
         return;
-    if (repo->just_cloned)
-        work = json_pack("{s:i, s:i, s:i}", "files", 0, "stashes", 0, "commits", 0);
-    else if (keeper)
-        work_count(repo, keeper, &work, &ignored);
+    bool is_known = repo->just_cloned || (keeper && work_find(repo, keeper, true, &work, &ignored) == 0);
     json_object_set_new(status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
-    json_object_set_new(status, "unfetched", work ?: json_null());
+    json_object_set_new(status, "unfetched", is_known ? work_count(work) : json_null());
 }
 
 static json_t *summarise(const json_t *status)
@@ -71,44 +69,10 @@ static json_t *summarise(const json_t *status)
         return json_string(streq(json_get_string(status, "state", ""), "running")
                                ? "unknown"
                                : "unknown, as the sandbox is not running");
-    AUTO_FREE char *words = work_in_words(work);
+    AUTO_FREE char *words = work_in_words(work, NULL);
     if (json_get_integer(work, "commits", 0) > 0)
         return json_sprintf("%s (git fetch %s)", words, json_get_string(status, "remote", ""));
     return json_string(*words ? words : "none");
-}
-
-/* Only git inside may read the clone, so a stopped sandbox runs for as long as that takes. */
-static int count_even_if_stopped(const struct repo *repo, json_t **work, struct error *err)
-{
-    struct error ignored;
-    struct sandbox sandbox;
-    AUTO_JSON json_t *before = NULL;
-    if (sandbox_status(repo->sandbox, &before, err) < 0 || repo_reach(repo, &sandbox, err) < 0)
-        return -1;
-    int result = work_count(repo, sandbox.keeper, work, err);
-    sandbox_release(&sandbox);
-    if (streq(json_get_string(before, "state", ""), "stopped"))
-        sandbox_stop(repo->sandbox, &ignored);
-    return result;
-}
-
-static int check_discard(const struct repo *repo, struct error *err)
-{
-    AUTO_JSON json_t *work = NULL;
-    if (repo_is_direct(repo))
-        return 0;
-    if (count_even_if_stopped(repo, &work, err) < 0) {
-        error_prefix(err, "cannot tell whether sandbox \"%s\" holds unfetched work", repo->sandbox);
-        return error_hint(err, "look with `hutch shell %s`, or add --force to delete it anyway",
-                          repo->sandbox);
-    }
-    AUTO_FREE char *words = work_in_words(work);
-    if (!*words)
-        return 0;
-    fail(err, ERR_DENIED, "sandbox \"%s\" holds unfetched work: %s", repo->sandbox, words);
-    return error_hint(err,
-                      "commit it to a branch there and run `git fetch sandbox-%s`, or add --force to lose it",
-                      repo->sandbox);
 }
 
 static int remove_remote(const struct repo *repo, struct error *err)
@@ -123,6 +87,5 @@ const struct repo_part repo_tree_part = {
     .describe = describe,
     .summarise = summarise,
     .label = "unfetched",
-    .check_discard = check_discard,
     .remove = remove_remote,
 };

@@ -19,8 +19,3 @@ int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
 char *direct_search_path(const json_t *mounted);
 /* Fails unless the working tree that we were called in is mounted. */
 int direct_check_mounted(const struct repo *repo, struct error *err);
-
-/* Of a clone: {files, stashes, commits}, as counts. */
-int work_count(const struct repo *repo, struct mux *keeper, json_t **work, struct error *err);
-/* "2 changed files, 1 stash", to be freed; "" for none. */
-char *work_in_words(const json_t *work);

@@ -2,26 +2,8 @@
 
 from pathlib import Path
 
-from harness import Sandbox
 from harness.images import import_tiny
-from harness.repos import make_checkout
-
-SETUP = ["setup", "--agent", "shell", "--no-token"]
-COMMIT = "git commit --quiet --allow-empty -m Work"
-
-
-class Agent:
-    """Sets a checkout up, and runs scripts in the repository inside."""
-
-    def __init__(self, checkout, *options):
-        self.status = checkout.setup(*options)
-        self.name = self.status["sandbox"]
-        self.remote = f"sandbox-{self.name}"
-        self.box = Sandbox(checkout.hutch, self.name)
-
-    def sh(self, script, **options):
-        command = ["sh", "-ec", f'cd "$1"; {script}', "sh", self.status["path"]]
-        return self.box.exec(*command, **options).stdout.strip()
+from harness.repos import COMMIT, SETUP, Agent, make_checkout
 
 
 def test_only_reachable_history_enters_a_clone(checkout):

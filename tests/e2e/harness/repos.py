@@ -1,8 +1,13 @@
 """Checkouts for the tests of `hutch repo`."""
 
+import json
 import subprocess
 
+from .runner import Sandbox
+
 ORIGIN = "https://github.com/Acme/Widgets.git"
+SETUP = ["setup", "--agent", "shell", "--no-token"]
+COMMIT = "git commit --quiet --allow-empty -m Work"
 
 
 class Checkout:
@@ -58,3 +63,26 @@ def make_checkout(hutch, folder, origin=ORIGIN, name="widgets"):
     checkout.git("remote", "add", "origin", origin)
     checkout.commit({"README": "hello\n", "src/main.c": "int main;\n"}, "Begin")
     return checkout
+
+
+class Agent:
+    """Sets a checkout up, and runs scripts in the repository inside."""
+
+    def __init__(self, checkout, *options):
+        self.status = checkout.setup(*options)
+        self.name = self.status["sandbox"]
+        self.remote = f"sandbox-{self.name}"
+        self.box = Sandbox(checkout.hutch, self.name)
+
+    def sh(self, script, **options):
+        command = ["sh", "-ec", f'cd "$1"; {script}', "sh", self.status["path"]]
+        return self.box.exec(*command, **options).stdout.strip()
+
+
+def make_kit(folder, spec, files=None):
+    """`spec` has the members beside the kit's name, which is the folder's."""
+    head = {"schemaVersion": "2", "kind": "mixin", "name": folder.name}
+    for name, text in ({"spec.yaml": json.dumps(head | spec)} | (files or {})).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
