@@ -50,7 +50,12 @@ static int judge_option(void *context, const struct param *param, const struct n
                         struct error *err)
 {
     const struct reader *reader = context;
-    return reader->trusted ? 0 : recipe_check_trust(param->name, *word, err);
+    if (reader->trusted || recipe_check_trust(param->name, *word, err) == 0)
+        return 0;
+    return error_hint(
+        err, "an agent may have edited the file. If you want this, take it out of the file, and %s",
+        param->type == PARAM_VARIABLES ? "give the sandbox that variable with --env"
+                                       : "give it to `hutch browser start` or `hutch desktop start`");
 }
 
 /* All else about a command stays inside the sandbox. */
@@ -198,6 +203,8 @@ static int add_command(struct reader *reader, const char *key, const struct node
         node_fail(map, err, "this app needs a %s", name ? "command" : "name");
         return error_hint(err, "only browser and ide are built in");
     }
+    if (key && !streq(key, name))
+        return node_fail(map, err, "this app has two names, \"%.100s\" and \"%s\"", key, name);
     if (check_app_name(map, name, err) < 0)
         return -1;
     AUTO_JSON json_t *arguments = params_select(command_keys, values, true);

@@ -67,8 +67,8 @@ static int confine_kit(const struct reader *reader, char **word, struct error *e
         return fail_errno(err, "cannot find the kit %s", *word);
     const char *rest = after_prefix(kit, streq(folder, "/") ? "" : folder);
     if (!rest || (*rest && *rest != '/')) {
-        fail(err, ERR_DENIED, "the kit %s needs --trust: it lies outside the file's folder", kit);
-        return error_hint(err, "name it with --kit, or read the file and add --trust");
+        fail(err, ERR_DENIED, "a file cannot ask for the kit %s: it lies outside the file's folder", kit);
+        return error_hint(err, "if you want it, name it with --kit");
     }
     free(*word);
     *word = TAKE(kit);
@@ -84,13 +84,28 @@ static int try_alone(const struct param *param, const char *word, struct error *
                                                       : config_from_options(options, &wanted, err);
 }
 
+static int check_trust(const struct param *param, const char *word, struct error *err)
+{
+    AUTO_FREE char *flag = param_label(param);
+    if (recipe_check_trust(param->name, word, err) == 0)
+        return 0;
+    return error_hint(err, "an agent may have edited the file. If you want this, give it yourself with %s",
+                      flag);
+}
+
 static int admit(void *context, const struct param *param, const struct node *node, char **word,
                  struct error *err)
 {
     const struct reader *reader = context;
     if (is_overridden(reader, param))
         return 0;
-    if (!reader->trusted && recipe_check_trust(param->name, *word, err) < 0)
+    /* The command line has the value that the file leaves out, and merge() keeps that one. */
+    if (param->type == PARAM_VARIABLES &&
+        json_object_get(json_object_get(reader->arguments, param->name), *word)) {
+        AUTO_FREE char *name = *word;
+        *word = xasprintf("%s=", name);
+    }
+    if (!reader->trusted && check_trust(param, *word, err) < 0)
         return -1;
     bool is_mount = streq(param->name, "mount"), is_kit = streq(param->name, "kit");
     if ((is_mount || is_kit) && anchor_path(reader, is_mount, word, err) < 0)
@@ -113,15 +128,16 @@ static int check_name_is_ours(const struct node *node, const char *name, const j
     if (exists ? json_equal(json_object_get(site.config, "computer_file"), file)
                : json_array_size(secrets) == 0)
         return 0;
-    fail(err, ERR_DENIED, "name \"%s\" needs --trust: %s", name,
+    fail(err, ERR_DENIED, "a file cannot ask for the name \"%s\": %s", name,
          exists ? "that sandbox was not made from this file" : "a secret is set for it");
-    error_hint(err, "give the name on the command line, or read the file and add --trust");
+    error_hint(err, "give a name on the command line: that one if you mean it, or another");
     return key_locate(node, err);
 }
 
 static int read_options(struct reader *reader, const struct node *root, const struct node **own,
                         json_t *options, struct error *err)
 {
+    bool has_allow_key = false;
     FOR_EACH_CHILD(node, root) {
         const struct param *params = key_param(own_keys, node) ? own_keys : sandbox_options;
         const struct param *param = key_param(params, node);
@@ -135,7 +151,12 @@ static int read_options(struct reader *reader, const struct node *root, const st
             return -1;
         else if (is_overridden(reader, param))
             json_object_del(options, param->name);
+        else
+            has_allow_key |= streq(param->name, "allow");
     }
+    /* An allowlist with nothing on it is still one. */
+    if (has_allow_key && !json_object_get(options, "allow") && !json_object_get(options, "net"))
+        json_object_set_new(options, "net", json_string("allowlist"));
     return 0;
 }
 

@@ -86,14 +86,16 @@ static int read_environment(struct kit *kit, const struct node *spec, struct err
     return 0;
 }
 
-static int check_allowed(const json_t *allowed, const struct node *item, const char *rule, struct error *err)
+/* Whether a kit may have an allow rule. One that the user gave too is the user's. */
+static int check_allowed(const struct kit_request *request, const char *rule, struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(allowed); i++)
-        if (streq(json_string_value(json_array_get(allowed, i)) ?: "", rule))
-            return 0;
-    node_fail(item, err, "allow \"%s\" needs --trust: it goes beyond your --allow", rule);
-    err->code = ERR_DENIED;
-    return error_hint(err, "allow that too, or name the kit with --kit");
+    AUTO_JSON json_t *text = json_string(rule);
+    if (request->allowed && !json_array_has(request->allowed, text))
+        fail(err, ERR_DENIED, "allow \"%s\" goes beyond your --allow", rule);
+    else if (request->trusted || json_array_has(request->own_rules, text) ||
+             recipe_check_trust("allow", rule, err) == 0)
+        return 0;
+    return error_hint(err, "if the kit should reach that, add --allow '%s'", rule);
 }
 
 static int add_rule(struct kit *kit, const struct node *item, const char *list, struct error *err)
@@ -106,11 +108,8 @@ static int add_rule(struct kit *kit, const struct node *item, const char *list, 
     struct rule rule;
     if (rule_parse(text, &rule, err) < 0)
         return error_prefix(err, "%s:%zu: %s \"%.300s\"", item->file, item->line, list, item->text);
-    if (!kit->request->trusted && recipe_check_trust(list, rule.text, err) < 0)
+    if (streq(list, "allow") && check_allowed(kit->request, rule.text, err) < 0)
         return error_prefix(err, "%s:%zu", item->file, item->line);
-    if (kit->request->allowed && streq(list, "allow") &&
-        check_allowed(kit->request->allowed, item, rule.text, err) < 0)
-        return -1;
     json_t *rules = json_object_get(kit->summary, list);
     if (json_array_size(rules) == RULES_MAX)
         return node_fail(item, err, "\"%s\" has more than %d rules", list, RULES_MAX);

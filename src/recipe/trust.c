@@ -85,6 +85,5 @@ int recipe_check_trust(const char *option, const char *value, struct error *err)
             return 0;
         danger = judgement->danger;
     }
-    fail(err, ERR_DENIED, "%s \"%.300s\" needs --trust: it %s", option, value, danger);
-    return error_hint(err, "an agent may have edited the file: read it, then add --trust");
+    return fail(err, ERR_DENIED, "a file cannot ask for %s \"%.300s\": it %s", option, value, danger);
 }

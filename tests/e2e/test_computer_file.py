@@ -84,6 +84,8 @@ def test_mistakes_name_their_line(hutch, write):
         ("screen: page\napps:\n- browser: {live: true}", 3, "headless"),
         ("apps:\n- browser:\n    program: /bin/sh", 3, 'unknown key "program"'),
         ("apps:\n- name: web", 2, "needs a command"),
+        ("apps:\n  web: {name: api, command: x}", 2, "two names"),
+        ("env: [A=1, A=2]", 1, "A is given twice"),
         ("apps:\n  display: {command: x}", 2, "kept for"),
         ("apps:\n  web:\n    command: x\n    restart: often", 4, "often"),
         ("apps:\n  web:\n    command: x\n    ready:\n    - {http: /}", 5, "a port or a socket"),
@@ -121,8 +123,23 @@ def test_what_reaches_the_host_needs_trust(hutch, write):
     ]:
         error = hutch.error("start", "-f", write(text))
         assert error["code"] == "denied" and ":1: " in error["message"], text
-        assert "needs --trust" in error["message"], text
+        assert error["hint"] and "--trust" not in error["message"] + error["hint"], text
     assert [status["name"] for status in hutch.json("ls")] == ["other"]
+
+
+def test_the_hint_gives_one_thing_without_trusting_the_file(hutch, write, tmp_path):
+    file = write("name: box\nenv: [WORD]\nmount: /etc:/data")
+    mount = ["--mount", f"{tmp_path}:/data"]
+    assert "--env" in hutch.error("start", "-f", file, *mount)["hint"]
+    assert "--mount" in hutch.error("start", "-f", file, "--env", "WORD=hi")["hint"]
+    status = hutch.json("start", "-f", file, *mount, "--env", "WORD=hi")
+    assert [mount["source"] for mount in status["mounts"]] == [str(tmp_path)]
+    assert Sandbox(hutch, "box").sh("echo $WORD") == "hi\n"
+
+
+@pytest.mark.parametrize("text", ["allow: []", "allow:\n# - a.test"])
+def test_an_empty_allowlist_allows_nothing(hutch, write, text):
+    assert hutch.json("start", "-f", write(text))["network"]["mode"] == "allowlist"
 
 
 def test_a_kit_must_lie_beside_the_file_and_is_set_up_before_the_apps(hutch, write):
