@@ -30,7 +30,7 @@ struct mux *client_connect(const char *name, struct error *err)
         return keeper;
     if (!refused && keeper_is_alive(&site)) {
         error_prefix(err, "sandbox \"%s\" is unreachable", name);
-        error_hint(err, "hutch rm --force %s", name);
+        error_hint(err, "`hutch stop %s` keeps its files; then start it again", name);
     } else {
         fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" is stopped", name);
         error_hint(err, "hutch start %s", name);

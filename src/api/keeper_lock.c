@@ -36,7 +36,7 @@ int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct erro
     if (result == 0)
         return take_fd(&fd);
     fail(err, ERR_TIMEOUT, "the keeper of sandbox \"%s\" did not end within %u s", site->name, wait_seconds);
-    return error_hint(err, "hutch rm --force %s", site->name);
+    return error_hint(err, "hutch stop %s", site->name);
 }
 
 void keeper_lock_sign(int lock_fd, enum keeper_role role)
@@ -51,17 +51,27 @@ static pid_t signer(int lock_fd, enum keeper_role role)
     return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
 }
 
+static void signal_both(const struct site *site, int signal_number)
+{
+    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
+    for (enum keeper_role role = ROLE_HOLDER; role <= ROLE_KEEPER; role++) {
+        pid_t pid = signer(fd, role);
+        AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
+        if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
+            pidfd_send_signal(process, signal_number, NULL, 0);
+    }
+}
+
+void keeper_wake(const struct site *site)
+{
+    signal_both(site, SIGCONT);
+}
+
 int keeper_kill(const struct site *site, struct error *err)
 {
     /* A process that was only just forked has not signed yet, so look more than once. */
     for (int attempt = 0; keeper_is_alive(site); attempt++) {
-        AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-        for (enum keeper_role role = ROLE_HOLDER; role <= ROLE_KEEPER; role++) {
-            pid_t pid = signer(fd, role);
-            AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
-            if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
-                pidfd_send_signal(process, SIGKILL, NULL, 0);
-        }
+        signal_both(site, SIGKILL);
         AUTO_FD int lock = keeper_lock_take(site, 1, err);
         if (lock < 0 && attempt == 5)
             return error_hint(err, "it may be running in another PID namespace");

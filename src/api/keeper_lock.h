@@ -16,5 +16,7 @@ bool keeper_is_alive(const struct site *site);
 int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);
 /* For the holder and the keeper themselves, with that descriptor. */
 void keeper_lock_sign(int lock_fd, enum keeper_role role);
+/* Lets the holder and the keeper run on, in case a signal has stopped them. */
+void keeper_wake(const struct site *site);
 /* Kills the holder and the keeper, and returns once they are gone. */
 int keeper_kill(const struct site *site, struct error *err);

@@ -3,6 +3,7 @@
 #include "api/holder.h"
 #include "api/keeper_lock.h"
 #include "api/kits.h"
+#include "api/lease.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
@@ -22,7 +23,7 @@ enum {
     WAIT_SECONDS = 30
 };
 
-static char *make_up_name(const char *prefix)
+char *sandbox_make_up_name(const char *prefix)
 {
     uint32_t number = 0;
     if (getrandom(&number, sizeof(number), 0) < 0)
@@ -46,7 +47,7 @@ static int finish_stop(const struct site *site, struct error *err)
 }
 
 /* We bind the socket and connect to it ourselves, so there is no moment of readiness to wait for. */
-static int launch(const struct site *site, struct sandbox *sandbox, bool throwaway, struct error *err)
+static int launch(const struct site *site, struct sandbox *sandbox, bool tied, struct error *err)
 {
     AUTO_FD int lock = keeper_lock_take(site, WAIT_SECONDS, err);
     AUTO_FD int listener = lock < 0 ? -1 : unix_listen(site->dir_fd, KEEPER_SOCKET, err);
@@ -56,7 +57,7 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     if (is_stopping(site) && finish_stop(site, err) < 0)
         return -1;
     int lease[2] = {-1, -1};
-    if (throwaway && pipe2(lease, O_CLOEXEC) < 0)
+    if (tied && pipe2(lease, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
     AUTO_FD int theirs = lease[0];
     AUTO_FD int ours = lease[1];
@@ -65,6 +66,16 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool throwaw
     sandbox->lease_fd = take_fd(&ours);
     sandbox->keeper = client_from_fd(take_fd(&connection));
     return 0;
+}
+
+void sandbox_revive(const struct site *site)
+{
+    struct error ignored;
+    struct sandbox sandbox = {.lease_fd = -1};
+    const struct placement *placement = site_placement(site, &ignored);
+    if (placement && !placement->transport && !keeper_is_alive(site) && placement->is_running(site) &&
+        !is_stopping(site) && launch(site, &sandbox, false, &ignored) == 0)
+        mux_destroy(sandbox.keeper);
 }
 
 static int check_placement(const struct site *site, struct error *err)
@@ -89,10 +100,13 @@ static int prepare(const struct site *site, bool name_was_chosen, struct error *
 }
 
 /* From here on the sandbox exists. */
-static int establish(const struct site *site, bool throwaway, struct error *err)
+static int establish(const struct site *site, struct error *err)
 {
-    AUTO_FREE char *artifacts = store_artifacts_dir(site);
-    if (!throwaway && make_folders(AT_FDCWD, artifacts, 0700, err) < 0)
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the clock of files' times */
+    json_object_set_new(site->config, "created_ms", json_integer(now.tv_sec * 1000 + now.tv_nsec / 1000000));
+    bool throwaway = json_get_bool(site->config, "throwaway");
+    if (!throwaway && store_make_artifacts_dir(site, err) < 0)
         return -1;
     return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !throwaway, err);
 }
@@ -114,8 +128,12 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
 {
     site->config = config_complete(site->name, wanted);
     json_object_update(site->config, wish->fixed);
-    if (wish->throwaway || json_object_get(wanted, "lease_ms"))
+    if (wish->throwaway || json_get_bool(wanted, "spare"))
         json_object_set_new(site->config, "throwaway", json_true());
+    if (json_get_bool(wanted, "keep_work") && !json_object_get(wanted, "lease_ms"))
+        return fail(err, ERR_INVALID_ARGUMENT, "keep_work is for the end of a lease, so it needs lease_ms");
+    if (wish->tied)
+        json_object_set_new(site->config, "keep_work", json_true());
     if (wish->made_for)
         json_object_set_new(site->config, "made_for", json_string(wish->made_for));
     if (json_array_size(wish->secrets) > 0) {
@@ -128,7 +146,7 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
     if (placement && (placement->provides & PROVIDES_IMAGES) && !streq(template, "host") &&
         (*image_fd = adopt_image(site, template, err)) < 0)
         return -1;
-    return kits_add(site, wish->options, kits, err);
+    return kits_add(site, wish->options, kits, err) ?: config_check_variables(site->config, err);
 }
 
 static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
@@ -136,9 +154,29 @@ static int create(struct site *site, const struct sandbox_wish *wish, json_t *wa
     AUTO_FD int image = -1;
     AUTO_KIT_PLAN struct kit_plan kits = {0};
     if (configure(site, wish, wanted, &image, &kits, err) < 0 || prepare(site, wish->name != NULL, err) < 0 ||
-        kits_store(site, &kits, err) < 0)
+        (wish->amend && wish->amend(site, &kits, wish->context, err) < 0) || kits_store(site, &kits, err) < 0)
         return -1;
-    return establish(site, json_get_bool(site->config, "throwaway"), err);
+    return establish(site, err);
+}
+
+static int check_absent(const struct site *site, struct error *err)
+{
+    if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) < 0)
+        return 0;
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" already exists", site->name);
+    return error_hint(err, "choose another name");
+}
+
+/* A lease with keep_work is a default that nobody chose, so it need not hold for a sandbox that exists. */
+static int check_same(const struct site *site, const json_t *wanted, const char *key, struct error *err)
+{
+    json_t *value = json_object_get(wanted, key);
+    if (!value || json_equal(value, json_object_get(site->config, key)) ||
+        (streq(key, "lease_ms") && json_get_bool(wanted, "keep_work")))
+        return 0;
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and does not have that value of %s", site->name,
+         key);
+    return error_hint(err, "leave %s out, or choose another name", key);
 }
 
 static int check_existing(const struct site *site, const struct sandbox_wish *wish, const json_t *wanted,
@@ -146,11 +184,16 @@ static int check_existing(const struct site *site, const struct sandbox_wish *wi
 {
     const char *key;
     json_t *value;
+    if ((json_get_bool(wish->options, "must_be_new") && check_absent(site, err) < 0) ||
+        check_same(site, wanted, "lease_ms", err) < 0 || check_same(site, wanted, "labels", err) < 0)
+        return -1;
     json_object_foreach(wish->fixed, key, value) {
         if (!json_equal(value, json_object_get(site->config, key))) {
             fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and was not made for this %s", site->name,
                  key);
-            return error_hint(err, "hutch rm %s", site->name);
+            return error_hint(err,
+                              "`hutch fork %s NEW` saves its files under another name, after which it can go",
+                              site->name);
         }
     }
     return config_satisfies(site->config, wanted, err) ?: kits_satisfy(site, wish->options, err);
@@ -173,6 +216,14 @@ int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
     return configure(&site, wish, wanted, &image, &kits, err) ?: check_placement(&site, err);
 }
 
+static int claim_running(struct sandbox *sandbox, struct error *err)
+{
+    if (client_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, err) == 0)
+        return 0;
+    mux_destroy(TAKE(sandbox->keeper));
+    return -1;
+}
+
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
 {
     AUTO_JSON json_t *wanted = NULL;
@@ -182,20 +233,26 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
         return -1;
 
     if (site_load(&site, err) == 0) {
-        if (!wish->name)
+        if (!wish->name || wish->tied)
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
         if (check_existing(&site, wish, wanted, err) < 0)
             return -1;
         if (keeper_is_alive(&site) && !is_stopping(&site) &&
             (sandbox->keeper = client_connect_site(&site, err)))
-            return 0;
+            return site_is_kept(&site) ? claim_running(sandbox, err) : 0;
+        /* One that is stopping to be kept counts as such only once its keeper has gone. */
+        close_fd(&(int){keeper_lock_take(&site, WAIT_SECONDS, err)});
+        if (site_is_kept(&site) && site_claim(&site, wanted, err) < 0)
+            return -1;
         return launch(&site, sandbox, false, err);
     }
     if (err->code != ERR_NOT_FOUND || wish->existing)
         return -1;
 
     sandbox->created = true;
-    if (create(&site, wish, wanted, err) == 0 && launch(&site, sandbox, wish->throwaway, err) == 0) {
+    sandbox->throwaway = wish->throwaway;
+    if (create(&site, wish, wanted, err) == 0 &&
+        launch(&site, sandbox, wish->throwaway || wish->tied, err) == 0) {
         if (wish->announce_kits)
             wish->announce_kits(json_object_get(site.config, "kits"));
         return 0;
@@ -206,20 +263,12 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
 
 int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
 {
-    *sandbox = (struct sandbox){.name = wish->name ? xstrdup(wish->name) : make_up_name(wish->prefix),
+    *sandbox = (struct sandbox){.name = wish->name ? xstrdup(wish->name) : sandbox_make_up_name(wish->prefix),
                                 .lease_fd = -1};
     if (acquire(sandbox, wish, err) == 0)
         return 0;
     free(TAKE(sandbox->name));
     return -1;
-}
-
-static int check_absent(const struct site *site, struct error *err)
-{
-    if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) < 0)
-        return 0;
-    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" already exists", site->name);
-    return error_hint(err, "choose another name, or first run: hutch rm %s", site->name);
 }
 
 int sandbox_check_absent(const char *name, struct error *err)
@@ -239,19 +288,19 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     site.config = json_deep_copy(copy->config);
     json_object_update_new(site.config,
                            json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
-    json_object_del(site.config, "throwaway");
-    json_object_del(site.config, "lease_ms");
-    json_object_del(site.config, "spare");
-    json_object_del(site.config, "made_for");
-    json_object_del(site.config, "computer_file"); /* or that file could resume the copy by its name */
-    json_object_del(site.config, "repository");
+    json_object_set(site.config, "forked_repository", json_object_get(site.config, "repository"));
+    /* With computer_file, that file could resume the copy by its name. */
+    static const char *const of_the_source[] = {"throwaway", "lease_ms",      "keep_work",
+                                                "kept",      "spare",         "made_for",
+                                                "artifacts", "computer_file", "repository"};
+    FOR_EACH(key, of_the_source)
+        json_object_del(site.config, *key);
     if (copy->lease_ms)
-        json_object_update_new(
-            site.config, json_pack("{s:b, s:I}", "throwaway", true, "lease_ms", (json_int_t)copy->lease_ms));
+        json_object_set_new(site.config, "lease_ms", json_integer(copy->lease_ms));
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
-        establish(&site, false, err) < 0 || launch(&site, sandbox, false, err) < 0) {
+        establish(&site, err) < 0 || launch(&site, sandbox, false, err) < 0) {
         site_erase_but_secrets(&site, &(struct error){0});
         return -1;
     }
@@ -266,12 +315,15 @@ void sandbox_release(struct sandbox *sandbox)
         AUTO_FD int holder = pidfd_open(sandbox->holder, 0);
         close_fd(&sandbox->lease_fd);
         int status = -1;
-        if (TEMP_FAILURE_RETRY(
-                poll(&(struct pollfd){.fd = holder, .events = POLLIN}, 1, WAIT_SECONDS * 1000)) > 0)
+        bool holder_has_ended = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = holder, .events = POLLIN}, 1,
+                                                        WAIT_SECONDS * 1000)) > 0;
+        if (holder_has_ended)
             waitpid(sandbox->holder, &status, 0);
         struct error ignored;
-        if (status != 0)
+        if (status != 0 && sandbox->throwaway)
             sandbox_remove(sandbox->name, true, &ignored);
+        else if (status != 0 && holder_has_ended)
+            sandbox_stop(sandbox->name, &ignored);
     }
     free(TAKE(sandbox->name));
 }

@@ -1,6 +1,7 @@
 /* Asking sandboxes how they are, all at once. */
 #include "api/config.h"
 #include "api/keeper_lock.h"
+#include "api/lease.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
@@ -124,12 +125,15 @@ int sandbox_status(const char *name, json_t **status, struct error *err)
     return 0;
 }
 
-/* Nobody will come back for a folder with no configuration, or a throwaway sandbox with no keeper. */
+/* Nobody will come back for a folder with no configuration, or for a sandbox with no keeper whose time is up.
+ */
 static bool is_abandoned(struct site *site)
 {
     struct error err;
-    bool unwanted =
-        site_load(site, &err) == 0 ? json_get_bool(site->config, "throwaway") : err.code == ERR_NOT_FOUND;
+    bool unwanted = site_load(site, &err) < 0
+                        ? err.code == ERR_NOT_FOUND
+                        : json_get_bool(site->config, "throwaway") ||
+                              (lease_is_over(site) && !json_get_bool(site->config, "keep_work"));
     if (!unwanted || keeper_is_alive(site))
         return false;
     /* Clearing a remote one could take minutes, so it is listed, for its owner to remove. */
@@ -146,6 +150,15 @@ static void sweep(const char *name)
     const struct placement *placement = site_placement(&site, &ignored);
     if (placement && placement->kill(&site, &ignored) == 0)
         site_erase(&site, false, &ignored);
+}
+
+/* A stopped sandbox whose lease has no recorded end, as after a power cut, gets a whole one from now. */
+static void begin_lease(const struct site *site)
+{
+    if (!lease_length_ms(site) || lease_read_end(site) != LEASE_NOT_BEGUN || keeper_is_alive(site))
+        return;
+    AUTO_JSON json_t *result = NULL;
+    lease_renew_stopped(site->name, NULL, &result, &(struct error){0});
 }
 
 int sandbox_list(json_t **list, struct error *err)
@@ -166,6 +179,7 @@ int sandbox_list(json_t **list, struct error *err)
         if (is_abandoned(&site)) {
             sweep(*name);
         } else if (site.config || site_load(&site, &problem) == 0) {
+            begin_lease(&site);
             json_array_append_new(*list, inquire(&site, &survey));
         } else if (problem.code != ERR_NOT_FOUND) {
             json_t *damaged = site_describe(&site, "unreachable");

@@ -1,5 +1,6 @@
 /* Stopping and removing a sandbox. */
 #include "api/keeper_lock.h"
+#include "api/lease.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "placement/remote.h"
@@ -7,49 +8,66 @@
 
 enum {
     WAIT_SECONDS = 30,
+    LET_GO_SECONDS = 150, /* for the keeper to save what was left, and then stop */
     PING_MS = 5000,
     FORCED_PING_MS = 500,
-    FORCED_WAIT_SECONDS = 10
+    REMOVAL_GRACE_MS = 2000, /* for a profile and mounted folders, which outlast the sandbox */
+    TIDYING_MS = 30000,      /* what a stop may take beyond the grace of its services and of its commands */
 };
 
-static int ask_to_stop(const struct site *site, bool force, struct error *err)
+struct ending {
+    int64_t grace_ms, ping_ms;
+    json_t *report; /* the keeper's answer to `stop`, or ours in its place */
+};
+
+static int call_stop(const struct site *site, struct ending *ending, struct error *err)
 {
     AUTO_CLIENT struct mux *keeper = client_connect_site(site, err);
-    /* Only silence matters here: a keeper that drops the connection is already on its way out. */
-    if (keeper &&
-        client_call(keeper, client_request("ping", NULL), force ? FORCED_PING_MS : PING_MS, NULL, err) < 0 &&
-        err->code == ERR_TIMEOUT) {
-        fail(err, ERR_TIMEOUT, "the keeper of sandbox \"%s\" does not answer", site->name);
-        return error_hint(err, "hutch rm --force %s", site->name);
-    }
+    if (client_call(keeper, client_request("ping", NULL), ending->ping_ms, NULL, err) < 0)
+        return -1;
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
-    /* One that has lost its link may just have made way for a successor. */
-    if (client_call(keeper, client_request("stop", arguments), PING_MS, NULL, err) < 0 &&
-        err->code != ERR_TIMEOUT) {
-        mux_destroy(keeper);
-        keeper = client_connect_site(site, err);
-        client_call(keeper, client_request("stop", arguments), PING_MS, NULL, err);
-    }
-    mux_destroy(TAKE(keeper));
-    AUTO_FD int lock = keeper_lock_take(site, force ? FORCED_WAIT_SECONDS : WAIT_SECONDS, err);
+    if (ending->grace_ms != STOP_GRACE_MS)
+        json_object_set_new(arguments, "timeout_ms", json_integer(ending->grace_ms));
+    return client_call(keeper, client_request("stop", arguments), 2 * ending->grace_ms + TIDYING_MS,
+                       &ending->report, err);
+}
+
+static int ask_to_stop(const struct site *site, struct ending *ending, struct error *err)
+{
+    keeper_wake(site);
+    /*
+     * Only silence matters. A keeper that drops the connection is on its way out, though if it has lost its
+     * link it makes way for a successor.
+     */
+    for (int tries = 0; tries < 2 && call_stop(site, ending, err) < 0; tries++)
+        if (err->code == ERR_TIMEOUT)
+            return -1;
+    AUTO_FD int lock = keeper_lock_take(site, WAIT_SECONDS, err);
     /* A throwaway sandbox takes its folder with it. */
     return lock >= 0 || err->code == ERR_NOT_FOUND ? 0 : -1;
 }
 
-static int end_processes(const struct site *site, bool force, struct error *err)
+static int end_processes(const struct site *site, struct ending *ending, struct error *err)
 {
-    if (keeper_is_alive(site) && ask_to_stop(site, force, err) < 0 && (!force || keeper_kill(site, err) < 0))
+    bool is_hung = keeper_is_alive(site) && ask_to_stop(site, ending, err) < 0;
+    if (is_hung && keeper_kill(site, err) < 0)
+        return -1;
+    const struct placement *placement = site_placement(site, err);
+    if (!placement)
         return -1;
     /* A guest outlives a keeper that was killed. */
-    const struct placement *placement = site_placement(site, err);
-    return placement ? placement->kill(site, err) : -1;
+    if (!ending->report && placement->is_running(site))
+        ending->report = json_pack("{s:[s]}", "ended", "all that ran, as its keeper did not answer");
+    return placement->kill(site, err);
 }
 
 /* What is elsewhere goes first, while the configuration still says where. With `force`, it may stay there. */
 static int end_for_good(const struct site *site, bool force, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);
-    int ended = end_processes(site, force, err);
+    struct ending ending = {REMOVAL_GRACE_MS, force ? FORCED_PING_MS : PING_MS};
+    int ended = end_processes(site, &ending, err);
+    json_decref(ending.report);
     if (!placement || !placement->transport || keeper_is_alive(site))
         return ended;
     /* Deleting a place ends all in it, and must not depend on the guest, which the workload can break. */
@@ -61,12 +79,34 @@ static int end_for_good(const struct site *site, bool force, struct error *err)
     return 0;
 }
 
-int sandbox_stop(const char *name, struct error *err)
+int sandbox_stop_within(const char *name, int64_t grace_ms, json_t **ended, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open_locked(&site, name, false, WAIT_SECONDS, err) < 0 || site_load(&site, err) < 0)
         return -1;
-    return end_processes(&site, false, err);
+    sandbox_revive(&site);
+    struct ending ending = {grace_ms, PING_MS};
+    int result = end_processes(&site, &ending, err);
+    AUTO_JSON json_t *report = ending.report;
+    if (result < 0)
+        return -1;
+    if (json_object_get(report, "unsaved")) {
+        error_from_json(err, json_object_get(report, "unsaved"));
+        return error_prefix(err, "sandbox \"%s\" has stopped, but not all was saved", name);
+    }
+    *ended = json_incref(json_object_get(report, "ended")) ?: json_array();
+    return 0;
+}
+
+int sandbox_stop(const char *name, struct error *err)
+{
+    AUTO_JSON json_t *ended = NULL;
+    return sandbox_stop_within(name, STOP_GRACE_MS, &ended, err);
+}
+
+int site_remove(const struct site *site, bool force, struct error *err)
+{
+    return end_for_good(site, force || !site->config, err) ?: site_erase(site, false, err);
 }
 
 int sandbox_remove(const char *name, bool force, struct error *err)
@@ -76,7 +116,35 @@ int sandbox_remove(const char *name, bool force, struct error *err)
         return force && err->code == ERR_NOT_FOUND ? 0 : -1;
     if (site_load(&site, err) < 0 && err->code != ERR_NOT_FOUND && !force)
         return -1;
-    return end_for_good(&site, force || !site.config, err) ?: site_erase(&site, false, err);
+    return site_remove(&site, force, err);
+}
+
+int sandbox_renew(const char *name, json_t *arguments, json_t **result, struct error *err)
+{
+    if (client_ask(name, "renew", arguments, WAIT_SECONDS * 1000L, result, err) == 0)
+        return 0;
+    return err->code == ERR_UNAVAILABLE ? lease_renew_stopped(name, arguments, result, err) : -1;
+}
+
+int sandbox_end_lease(const char *name, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, err) < 0 || site_load(&site, err) < 0)
+        return -1;
+    AUTO_JSON json_t *now = json_pack("{s:s, s:i}", "name", name, "lease_ms", 1);
+    int64_t end_ms = 0;
+    if (lease_wanted_end(&site, now, &end_ms, err) < 0)
+        return -1;
+    /* A keeper that refuses is already on its way out. */
+    if (client_ask(name, "renew", now, WAIT_SECONDS * 1000L, NULL, err) < 0 && err->code == ERR_TIMEOUT)
+        return -1;
+    close_fd(&(int){keeper_lock_take(&site, LET_GO_SECONDS, err)});
+    if (keeper_is_alive(&site))
+        return -1;
+    if (sandbox_check_absent(name, err) == 0)
+        return 0;
+    return json_get_bool(site.config, "keep_work") ? lease_store_end(&site, end_ms - 1, true, err)
+                                                   : site_remove(&site, false, err);
 }
 
 int sandbox_remove_but_secrets(const char *name, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "api/config.h"
 #include "api/kits.h"
+#include "api/lease.h"
 #include "api/operations.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -41,7 +42,21 @@ int store_list(char ***names, struct error *err)
 
 char *store_artifacts_dir(const struct site *site)
 {
-    return xasprintf("%s/artifacts/%s", site->state_root, site->name);
+    int64_t number = json_get_integer(site->config, "artifacts", 1);
+    return number > 1 ? xasprintf("%s/artifacts/%s" ARTIFACTS_MARK "%lld", site->state_root, site->name,
+                                  (long long)number)
+                      : xasprintf("%s/artifacts/%s", site->state_root, site->name);
+}
+
+int store_make_artifacts_dir(const struct site *site, struct error *err)
+{
+    for (int64_t number = 2;; number++) {
+        AUTO_FREE char *path = store_artifacts_dir(site);
+        /* An empty folder is nobody's. Any other failure is for make_folders() to report. */
+        if (rmdir(path) == 0 || (errno != ENOTEMPTY && errno != EEXIST))
+            return make_folders(AT_FDCWD, path, 0700, err);
+        json_object_set_new(site->config, "artifacts", json_integer(number));
+    }
 }
 
 static char *site_path(const struct site *site)
@@ -103,15 +118,28 @@ int site_open_locked(struct site *site, const char *name, bool create, unsigned 
     }
 }
 
+/* Hutch 0.1 stored leased sandboxes and those of `hutch mcp` as throwaway ones. */
+static void migrate(const struct site *site)
+{
+    if (!json_get_bool(site->config, "throwaway") || json_get_bool(site->config, "spare"))
+        return;
+    if (after_prefix(site->name, "mcp-"))
+        json_object_set_new(site->config, "keep_work", json_true());
+    if (after_prefix(site->name, "mcp-") || lease_length_ms(site))
+        json_object_del(site->config, "throwaway");
+}
+
 int site_load(struct site *site, struct error *err)
 {
-    if (json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, err) == 0)
+    if (json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, err) == 0) {
+        migrate(site);
         return 0;
+    }
     if (err->code == ERR_NOT_FOUND)
         return no_such_sandbox(site->name, err);
     if (!*err->hint)
-        error_hint(err, "repair it in %s/sandboxes/%s, or run: hutch rm --force %s", site->state_root,
-                   site->name, site->name);
+        error_hint(err, "repair it in %s/sandboxes/%s, where the sandbox's files are too", site->state_root,
+                   site->name);
     return error_prefix(err, "sandbox \"%s\"", site->name);
 }
 
@@ -199,6 +227,10 @@ json_t *site_describe(const struct site *site, const char *state)
         json_object_get(config, "limits"), "services");
     json_object_set(status, "labels", json_object_get(config, "labels"));
     json_object_set(status, "spare", json_object_get(config, "spare"));
+    if (site_is_kept(site))
+        json_object_set_new(status, "kept", json_true());
+    else
+        lease_add_status(site, lease_read_end(site), status);
     describe_kits(config, status);
     return status;
 }

@@ -8,11 +8,15 @@
 #include "placement/placement.h"
 
 #define KEEPER_SOCKET "keeper.sock"
+#define ARTIFACTS_MARK "+" /* which no name has */
 #define KEEPER_LOG "keeper.log"
 
 /* The names of the folders in sandboxes/, sorted. */
 int store_list(char ***names, struct error *err);
+/* artifacts/NAME, or NAME+2 and so on where an earlier sandbox of that name has left some. To be freed. */
 char *store_artifacts_dir(const struct site *site);
+/* Chooses and makes that folder for a new sandbox, and notes the choice in its configuration. */
+int store_make_artifacts_dir(const struct site *site, struct error *err);
 
 /* Opens a sandbox's folder into `site`, without its configuration. `name` must outlive it. */
 int site_open(struct site *site, const char *name, bool create, struct error *err);

@@ -91,7 +91,7 @@ static const struct {
     const char *key;
     void (*offer)(const struct typed *typed);
 } sources[] = {
-    {"name", offer_sandboxes}, {"sandbox", offer_sandboxes},
+    {"name", offer_sandboxes}, {"more", offer_sandboxes}, {"sandbox", offer_sandboxes},
     {"SRC", offer_sides_of_copy}, {"DST", offer_sides_of_copy},
     {"image", offer_images}, {"template", offer_templates},
     {"secret", offer_secrets}, {"allow_secret", offer_secrets},
@@ -182,7 +182,7 @@ static void complete_arguments(const struct operation *operation, char *const *w
             awaited = param && param->type != PARAM_BOOL && !value ? param : NULL;
         } else if (!next->name || (next->flags & PARAM_COMMAND)) {
             return; /* too many words, or those of a program in the sandbox */
-        } else {
+        } else if (next->type != PARAM_TEXT_LIST) {
             next = positional_from(next + 1);
         }
     }

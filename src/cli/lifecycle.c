@@ -1,20 +1,14 @@
-/* Starting, listing and stopping: sandboxes, and the services in them. */
+/* Starting and listing: sandboxes, and the services in them. */
 #include "api/computer_file.h"
 #include "api/sandbox.h"
-#include "api/store.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
 #include "front/show.h"
 #include "front/starting.h"
-#include "repo/part.h"
 
 #include <unistd.h>
-
-enum {
-    SERVICE_STOP_MS = 60000
-};
 
 static const char *sandbox_name(const json_t *arguments)
 {
@@ -117,96 +111,4 @@ int cli_status(json_t *arguments)
     AUTO_JSON json_t *status = NULL;
     return sandbox_status(sandbox_name(arguments), &status, &err) < 0 ? output_failure(&err)
                                                                       : show_status(status);
-}
-
-static int report_stopped(json_t *arguments, const char *what)
-{
-    if (output_is_json())
-        return cli_status(arguments);
-    output_text("stopped %s%s\n", what, sandbox_name(arguments));
-    return 0;
-}
-
-static int report_removed(const char *name)
-{
-    AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "name", name, "state", "gone");
-    if (output_is_json())
-        return output_json(result);
-    output_text("removed %s\n", name);
-    return 0;
-}
-
-int cli_stop(json_t *arguments)
-{
-    struct error err;
-    AUTO_SITE struct site site = SITE_INIT;
-    if (sandbox_stop(sandbox_name(arguments), &err) < 0)
-        return output_failure(&err);
-    if (site_open(&site, sandbox_name(arguments), false, &err) < 0) /* it was a throwaway */
-        return report_removed(sandbox_name(arguments));
-    return report_stopped(arguments, "");
-}
-
-static bool was_made_for_repository(const char *name)
-{
-    struct error ignored;
-    AUTO_SITE struct site site = SITE_INIT;
-    return site_read(&site, name, &ignored) == 0 && json_get_string(site.config, "repository", NULL);
-}
-
-static int check_repository_work(const char *name, struct error *err)
-{
-    AUTO_REPO struct repo repo = {0};
-    if (sandbox_check_absent(name, err) == 0)
-        return 0;
-    if (repo_open_sandbox(&repo, name, err) == 0)
-        return repo_check_discard(&repo, err);
-    if (err->code != ERR_NOT_FOUND)
-        return -1;
-    return was_made_for_repository(name) ? repo_refuse_unknown_work(name, err) : 0;
-}
-
-int cli_rm(json_t *arguments)
-{
-    struct error err;
-    bool force = json_get_bool(arguments, "force");
-    if ((!force && check_repository_work(sandbox_name(arguments), &err) < 0) ||
-        sandbox_remove(sandbox_name(arguments), force, &err) < 0)
-        return output_failure(&err);
-    return report_removed(sandbox_name(arguments));
-}
-
-static int stop_service(const char *service, json_t *arguments)
-{
-    struct error err;
-    AUTO_SITE struct site site = SITE_INIT;
-    if (site_read(&site, sandbox_name(arguments), &err) < 0)
-        return output_failure(&err);
-    /* What a person made on a desktop or in an IDE is in the sandbox's files. */
-    if (streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service))
-        return cli_rm(arguments);
-
-    AUTO_FREE char *operation = xasprintf("%s_stop", service);
-    AUTO_CLIENT struct mux *keeper = client_connect(site.name, &err);
-    const struct placement *placement = site_placement(&site, &err);
-    if (keeper ? client_call(keeper, client_request(operation, arguments), SERVICE_STOP_MS, NULL, &err) < 0
-               : !placement || placement->is_running(&site))
-        return output_failure(&err);
-    AUTO_FREE char *what = xasprintf("the %s in ", service);
-    return report_stopped(arguments, what);
-}
-
-int cli_ide_stop(json_t *arguments)
-{
-    return stop_service("ide", arguments);
-}
-
-int cli_desktop_stop(json_t *arguments)
-{
-    return stop_service("desktop", arguments);
-}
-
-int cli_browser_stop(json_t *arguments)
-{
-    return stop_service("browser", arguments);
 }

@@ -1,8 +1,11 @@
 /* hutch mcp. */
+#include "api/sandbox.h"
 #include "cli/commands.h"
 #include "front/output.h"
 #include "front/starting.h"
 #include "mcp/mcp_stdio.h"
+
+#include <stdio.h>
 
 int cli_mcp(json_t *arguments)
 {
@@ -12,6 +15,13 @@ int cli_mcp(json_t *arguments)
     if (!session)
         return output_failure(&err);
     mcp_serve_stdio(session);
+    AUTO_FREE char *name = session_is_tied(session) ? xstrdup(session_name(session)) : NULL;
     session_destroy(session);
+    if (name && sandbox_check_absent(name, &err) < 0)
+        fprintf(
+            stderr,
+            "hutch: kept sandbox %s, with its files. `hutch start %s` or `hutch mcp %s` brings it back, and "
+            "`hutch prune` offers to clear it\n",
+            name, name, name);
     return 0;
 }

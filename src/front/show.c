@@ -66,6 +66,26 @@ static void print_resources(const json_t *usage, const json_t *limits)
     }
 }
 
+static void print_caps(const json_t *caps)
+{
+    static const struct {
+        const char *key, *before, *after;
+        int64_t unit;
+    } parts[] = {
+        {"processes", "", " processes", 1},
+        {"memory_folders", "", " MiB in memory folders", 1 << 20},
+        {"system_v_memory", "", " MiB of System V memory", 1 << 20},
+        {"oom_score_adj", "OOM score +", "", 1},
+        {"nice", "commands at nice +", "", 1},
+    };
+    AUTO_BUF struct buf text = {0};
+    FOR_EACH(part, parts)
+        if (json_object_get(caps, part->key))
+            buf_printf(&text, "%s%s%lld%s", text.length ? ", " : "", part->before,
+                       (long long)(json_get_integer(caps, part->key, 0) / part->unit), part->after);
+    print_row("caps", text.data);
+}
+
 static void print_service(const char *name, json_t *service)
 {
     output_text("%-*s", LABEL_WIDTH, name);
@@ -86,12 +106,17 @@ int show_status(json_t *status)
     output_text("%-*s", LABEL_WIDTH, "state");
     print_state(json_get_string(status, "state", ""), 0);
     putchar('\n');
+    if (json_get_bool(status, "kept"))
+        print_row("kept", "for what was left in it, until `hutch prune`; `hutch start` makes it yours");
+    if (json_get_integer(status, "lease_ends_ms", 0) > 0)
+        print_row("lease ends", output_format_time(json_get_integer(status, "lease_ends_ms", 0) / 1000).text);
     print_row("paused by", json_get_string(status, "paused_by", NULL));
     static const char *const plain[] = {"detail", "template", "placement", "control"};
     FOR_EACH(key, plain)
         print_row(*key, json_get_string(status, *key, NULL));
     print_row("network", json_get_string(json_object_get(status, "network"), "mode", NULL));
     print_resources(json_object_get(status, "usage"), json_object_get(status, "limits"));
+    print_caps(json_object_get(json_object_get(status, "isolation"), "caps"));
     print_isolation(json_object_get(status, "isolation"));
     size_t index;
     json_t *item;
@@ -138,7 +163,7 @@ int show_list(json_t *list)
             output_text("%s%s (%s)", separator, name, json_get_string(service, "status", ""));
             separator = ", ";
         }
-        putchar('\n');
+        output_text("%s\n", json_get_bool(status, "kept") ? " [kept]" : "");
     }
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "guest/child.h"
 #include "guest/file_requests.h"
 #include "guest/keeper_link.h"
+#include "guest/leftovers.h"
 #include "guest/limits.h"
 #include "guest/listen.h"
 #include "guest/pause.h"
@@ -21,7 +22,7 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_GRACE_MS = 2000,
+    DEFAULT_GRACE_MS = 10000,
     KILL_AGAIN_MS = 20,
     KEEPER_SILENCE_MS = 60000,
     RECHECK_MS = 1000,
@@ -29,7 +30,9 @@ enum {
 
 static struct guest_setup guest;
 static struct mux *keeper;
-static bool shutting_down;
+static bool shutting_down, is_shut_down;
+static json_t *killed; /* the names of the programs that outlasted the grace */
+static struct channel *shutdown_call;
 static struct timer *grace;
 static struct timer *patience;
 static int64_t last_ping;
@@ -58,10 +61,16 @@ static _Noreturn void leave(void *context)
     _exit(EXIT_SUCCESS);
 }
 
+/* A keeper that has asked for the shutdown may yet ask what was left. We leave when it hangs up. */
 static void on_childless(void *context)
 {
-    if (shutting_down)
+    if (!shutting_down || is_shut_down)
+        return;
+    if (!shutdown_call)
         leave(NULL);
+    is_shut_down = true;
+    timer_stop(grace);
+    channel_reply(TAKE(shutdown_call), json_pack("{s:O*}", "killed", killed));
 }
 
 /*
@@ -70,13 +79,20 @@ static void on_childless(void *context)
  */
 static void on_grace_over(void *context)
 {
+    killed = killed ?: leftovers_programs();
     procfs_signal_all(SIGKILL);
     timer_start(grace, KILL_AGAIN_MS);
 }
 
+static void on_shutdown_abandoned(void *context, json_t *result, const struct error *err)
+{
+    if (shutdown_call == context)
+        shutdown_call = NULL;
+}
+
 static int shutdown_request(struct channel *channel, json_t *request, struct error *err)
 {
-    if (!child_any_left())
+    if (is_shut_down)
         leave(NULL);
     if (pause_end(err) < 0)
         return -1;
@@ -87,7 +103,11 @@ static int shutdown_request(struct channel *channel, json_t *request, struct err
         procfs_signal_all(SIGCONT);
     }
     shutting_down = true;
+    if (channel)
+        channel_watch(shutdown_call = channel, NULL, on_shutdown_abandoned, channel);
     timer_start(grace, json_get_integer(request, "grace_ms", DEFAULT_GRACE_MS));
+    if (!child_any_left())
+        on_childless(NULL);
     return 0;
 }
 
@@ -101,13 +121,15 @@ static void on_patience_over(void *context)
 
 static int ping_request(struct channel *channel, json_t *request, struct error *err)
 {
+    channel_reply(channel, NULL);
+    if (!json_object_get(request, "end_ms"))
+        return 0;
     int64_t end_ms = json_get_integer(request, "end_ms", 0);
     last_ping = loop_now();
     patience = patience ?: timer_new(on_patience_over, NULL);
     timer_stop(patience);
     if (end_ms > 0)
         timer_start(patience, end_ms);
-    channel_reply(channel, NULL);
     return 0;
 }
 
@@ -143,13 +165,14 @@ static const struct {
     {"pause", pause_request},
     {"resume", resume_request},
     {"usage", usage_request},
+    {"leftovers", leftovers_request},
     {"shutdown", shutdown_request},
 };
 
 static int dispatch(struct channel *channel, json_t *request, struct error *err)
 {
     const char *op = json_get_string(request, "op", "");
-    if (shutting_down && !streq(op, "shutdown"))
+    if (shutting_down && !streq(op, "shutdown") && !(is_shut_down && streq(op, "leftovers")))
         return fail(err, ERR_UNAVAILABLE, "the sandbox is stopping");
     FOR_EACH(row, requests) {
         if (!streq(row->op, op))
@@ -178,7 +201,7 @@ static void on_closed(void *context, const struct error *why)
         _exit(EXIT_FAILURE);
     mux_destroy(TAKE(keeper));
     listen_keeper_changed();
-    if (guest.listen_fd < 0) /* no keeper can ever come */
+    if (guest.listen_fd < 0 || is_shut_down) /* no keeper can ever come, or has need to */
         leave(NULL);
 }
 

@@ -58,6 +58,7 @@ static int take_profile(const struct placement *placement, const struct site *si
 
 static int discard(const struct placement *placement, const struct site *site, struct error *err)
 {
+    json_object_set_new(site->config, "throwaway", json_true()); /* a placement then takes the shortest way */
     if (placement->kill(site, err) < 0)
         return -1;
     /* newuidmap serves only a dumpable process, and the tokens in our memory now open nothing. */
@@ -88,7 +89,8 @@ static int perform(const struct site *site, const struct request *request, struc
         json_object_del(site->config, "throwaway"); /* a spare that was claimed since we read it */
         return placement->kill(site, err);
     case ERRAND_DISCARD:
-        if (json_get_bool(site->config, "throwaway"))
+        if (json_get_bool(site->config, "throwaway") || json_get_bool(site->config, "keep_work") ||
+            json_object_get(site->config, "lease_ms"))
             return discard(placement, site, err);
         break;
     }
@@ -169,9 +171,8 @@ enum fate deputy_probe(const struct site *site, struct error *why)
     return fate < 0 ? FATE_UNREACHABLE : (enum fate)fate;
 }
 
-int deputy_end(const struct site *site, struct error *err)
+int deputy_end(const struct site *site, bool removes, struct error *err)
 {
     remote_hang_up(); /* that command is our child */
-    enum errand errand = json_get_bool(site->config, "throwaway") ? ERRAND_DISCARD : ERRAND_STOP;
-    return ask(site, &(struct request){errand}, &(struct answer){0}, err);
+    return ask(site, &(struct request){removes ? ERRAND_DISCARD : ERRAND_STOP}, &(struct answer){0}, err);
 }

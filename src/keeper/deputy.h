@@ -18,5 +18,5 @@ void deputy_connect(int fd);
 const struct placement *deputy_placement(const struct placement *placement);
 /* As remote_probe(), but briefly: callers wait for it, to learn why their calls ended. */
 enum fate deputy_probe(const struct site *site, struct error *why);
-/* Ends the sandbox's processes, and removes it if it is a throwaway one. */
-int deputy_end(const struct site *site, struct error *err);
+/* Ends the sandbox's processes, and may remove one that was not made to stay (see api/lease.h). */
+int deputy_end(const struct site *site, bool removes, struct error *err);

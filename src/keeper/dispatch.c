@@ -12,6 +12,7 @@
 #include "keeper/keeper.h"
 #include "keeper/kits.h"
 #include "keeper/lease.h"
+#include "keeper/leftovers.h"
 #include "keeper/network.h"
 #include "keeper/pause.h"
 #include "keeper/reach.h"
@@ -19,6 +20,7 @@
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
 #include "keeper/spare.h"
+#include "keeper/stop.h"
 #include "keeper/tools.h"
 #include "keeper/trust.h"
 #include "keeper/waiters.h"
@@ -38,13 +40,6 @@ static void handle_start_unless_paused(struct keeper *keeper, struct channel *cl
         channel_reply(client, keeper_describe(keeper));
     else
         handle_start(keeper, client, arguments);
-}
-
-/* The client learns that the stop is complete when the holder's lock comes free. */
-static void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    channel_reply(client, NULL);
-    keeper_stop(keeper);
 }
 
 json_t *keeper_exec_request(json_t *arguments)
@@ -142,6 +137,8 @@ static const struct binding {
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
     {"status", handle_status_with_usage, .while_paused = true},
     {"renew", handle_renew, ALWAYS, .while_paused = true},
+    {"release", handle_release},
+    {"claim", handle_claim, ALWAYS, .while_paused = true},
     {"spare_hold", handle_spare_hold},
     {"spare_claim", handle_spare_claim},
     {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
@@ -236,6 +233,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     json_object_del(arguments, "op");
 
     struct error err;
+    keeper->uses += binding && !binding->while_paused && !keeper->stopping;
     if (!operation || !binding) {
         fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
         error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");

@@ -13,6 +13,7 @@
 #include "keeper/pause.h"
 #include "keeper/reach.h"
 #include "keeper/service.h"
+#include "keeper/stop.h"
 #include "keeper/trust.h"
 #include "secrets/grants.h"
 

@@ -1,4 +1,4 @@
-/* The keeper's life: from the sandbox's start to its stop. */
+/* The keeper's life, from the sandbox's start until it stops. */
 #include "keeper/keeper.h"
 
 #include "api/config.h"
@@ -9,7 +9,6 @@
 #include "egress/egress.h"
 #include "gateway/gateway.h"
 #include "keeper/apps.h"
-#include "keeper/bridge.h"
 #include "keeper/control.h"
 #include "keeper/deputy.h"
 #include "keeper/kits.h"
@@ -20,17 +19,12 @@
 #include "keeper/reach.h"
 #include "keeper/secrets.h"
 #include "keeper/service.h"
+#include "keeper/stop.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-enum {
-    GRACE_MS = 2000,    /* between TERM and KILL for what still runs at a stop */
-    FAREWELL_MS = 1000, /* for clients to read their last answers */
-};
-
-static bool finished;
-static struct timer *farewell, *expiry;
+static struct timer *expiry;
 static struct watch *lease, *termination, *hangup;
 
 void keeper_save(struct keeper *keeper)
@@ -68,57 +62,6 @@ json_t *keeper_describe(struct keeper *keeper)
     return status;
 }
 
-static void on_finished(void *context)
-{
-    finished = true;
-}
-
-static void on_guest_ended(void *context, json_t *result, const struct error *why)
-{
-    struct keeper *keeper = context;
-    struct error err;
-    if (keeper->egress)
-        egress_close_all(keeper->egress);
-    bridge_close_all();
-    mux_destroy(TAKE(keeper->guest.mux));
-    if (keeper->guest.placement && deputy_end(&keeper->guest.site, &err) < 0)
-        log_line("%s", err.message);
-    farewell = timer_new(on_finished, NULL);
-    timer_start(farewell, FAREWELL_MS);
-    keeper_drain_clients(on_finished, NULL);
-}
-
-static void on_services_stopped(void *context)
-{
-    struct keeper *keeper = context;
-    /* The files of a throwaway sandbox are about to go, so its processes have nothing to save. */
-    if (keeper->failed || json_get_bool(keeper->guest.site.config, "throwaway"))
-        on_guest_ended(keeper, NULL, NULL);
-    else
-        mux_call(keeper->guest.mux, json_pack("{s:s, s:i}", "op", "shutdown", "grace_ms", GRACE_MS),
-                 GRACE_MS + 1000, on_guest_ended, keeper);
-}
-
-void keeper_stop(struct keeper *keeper)
-{
-    if (keeper->stopping)
-        return;
-    keeper->stopping = true;
-    keeper->cut_off = false;
-    reach_cancel();
-    watch_destroy(TAKE(lease));
-    if (!keeper->failed && !keeper->leased) { /* so that a successor finishes the stop, if we die in it */
-        json_object_set_new(keeper->runtime, "stopping", json_true());
-        keeper_save(keeper);
-    }
-    timer_destroy(TAKE(expiry));
-    pause_lift(keeper);
-    keeper_release_clients(keeper);
-    kits_cancel();
-    apps_abandon();
-    services_stop_all(on_services_stopped, keeper);
-}
-
 void keeper_fail(struct keeper *keeper, const struct error *why)
 {
     if (keeper->stopping || keeper->cut_off)
@@ -134,10 +77,18 @@ static void on_stop_wanted(void *context)
     keeper_stop(context);
 }
 
+static void on_creator_gone(void *context)
+{
+    watch_destroy(TAKE(lease));
+    keeper_let_go(context);
+}
+
 static void on_expired(void *context)
 {
     struct error err;
     struct keeper *keeper = context;
+    if (keeper->stopping)
+        return;
     fail(&err, ERR_TIMEOUT, "sandbox \"%s\" has reached its --ttl", keeper->guest.site.name);
     keeper->failure = err;
     keeper_stop(keeper);
@@ -222,8 +173,8 @@ void keeper_run(struct keeper *keeper, const char *name)
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
         if (keeper->leased)
-            lease = watch_readable(HOLDER_LEASE_FD, on_stop_wanted, keeper);
+            lease = watch_readable(HOLDER_LEASE_FD, on_creator_gone, keeper);
     }
-    loop_until(&finished);
+    loop_until(&keeper->finished);
     exit(0);
 }

@@ -12,7 +12,9 @@ struct keeper {
     struct guest_link guest; /* guest.site has the sandbox's name, folder and configuration */
     json_t *runtime;         /* what a respawned keeper must know; see keeper_save() */
     json_t *isolation;       /* as the guest reported it; NULL before its first answer */
-    bool stopping;
+    uint64_t uses;           /* counts the calls that may have changed something inside */
+    bool stopping, finished;
+    bool let_go;  /* it stops because its lease has ended, or its creator has gone */
     bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */
     bool failed;  /* the sandbox could not be built, or is lost: every request gets `failure` */
     struct error failure;
@@ -32,8 +34,6 @@ struct keeper {
 
 /* The keeper's whole life, in a child of the holder. It exits with 0 once the sandbox has stopped. */
 _Noreturn void keeper_run(struct keeper *keeper, const char *name);
-/* Begins an orderly stop: services, then the guest, then this process. */
-void keeper_stop(struct keeper *keeper);
 /* Stops because the sandbox cannot run, and gives callers the reason meanwhile. */
 void keeper_fail(struct keeper *keeper, const struct error *why);
 /* Counts the --ttl from now. */

@@ -1,54 +1,67 @@
 #include "keeper/lease.h"
 
+#include "api/lease.h"
+#include "base/log.h"
 #include "io/loop.h"
+#include "keeper/stop.h"
 
 #include <sys/param.h>
 
-#define ENDS "lease_ends_ms" /* in the runtime: since 1970, or 0 while the lease is suspended */
-
 static struct timer *timer;
+static int64_t end_ms = LEASE_NOT_BEGUN;
 
-static int64_t length_ms(const struct keeper *keeper)
+static int64_t full_term(const struct keeper *keeper)
 {
-    return json_get_integer(keeper->guest.site.config, "lease_ms", 0);
+    return loop_wall_clock() + lease_length_ms(&keeper->guest.site);
 }
 
 static void on_expired(void *context)
 {
     struct keeper *keeper = context;
-    if (!keeper->stopping)
-        fail(&keeper->failure, ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out",
-             keeper->guest.site.name);
-    keeper_stop(keeper);
+    if (keeper->stopping) /* the next `ls` or `prune` sees that it is over */
+        return;
+    fail(&keeper->failure, ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out", keeper->guest.site.name);
+    keeper_let_go(keeper);
 }
 
-static void end_at(struct keeper *keeper, int64_t moment_ms)
+static int end_at(struct keeper *keeper, int64_t moment_ms, bool durable, struct error *err)
 {
     timer = timer ?: timer_new(on_expired, keeper);
     timer_stop(timer);
-    if (keeper->stopping)
-        return;
-    json_object_set_new(keeper->runtime, ENDS, json_integer(moment_ms));
-    keeper_save(keeper);
-    if (moment_ms)
-        timer_start(timer, moment_ms - loop_wall_clock());
+    end_ms = moment_ms;
+    if (!lease_length_ms(&keeper->guest.site))
+        return 0;
+    if (end_ms != LEASE_SUSPENDED)
+        timer_start(timer, end_ms - loop_wall_clock());
+    return lease_store_end(&keeper->guest.site, end_ms, durable, err);
+}
+
+/* A record that a power cut loses only makes the lease begin again. */
+static void begin_with_end(struct keeper *keeper, int64_t moment_ms)
+{
+    struct error err;
+    if (end_at(keeper, moment_ms, false, &err) < 0)
+        log_line("%s", err.message);
 }
 
 void lease_begin(struct keeper *keeper)
 {
-    if (length_ms(keeper) && !timer)
-        end_at(keeper, loop_wall_clock() + length_ms(keeper));
+    if (!lease_length_ms(&keeper->guest.site) || timer || keeper->stopping)
+        return;
+    int64_t stored = lease_read_end(&keeper->guest.site);
+    begin_with_end(keeper, stored == LEASE_SUSPENDED ? stored : MAX(stored, full_term(keeper)));
 }
 
 void lease_restore(struct keeper *keeper)
 {
-    if (length_ms(keeper))
-        end_at(keeper, json_get_integer(keeper->runtime, ENDS, loop_wall_clock() + length_ms(keeper)));
+    int64_t stored = lease_read_end(&keeper->guest.site);
+    if (lease_length_ms(&keeper->guest.site))
+        begin_with_end(keeper, stored == LEASE_NOT_BEGUN ? full_term(keeper) : stored);
 }
 
 void lease_restart(struct keeper *keeper)
 {
-    end_at(keeper, length_ms(keeper) ? loop_wall_clock() + length_ms(keeper) : 0);
+    begin_with_end(keeper, full_term(keeper));
 }
 
 void lease_hold(struct keeper *keeper)
@@ -59,34 +72,27 @@ void lease_hold(struct keeper *keeper)
 
 int64_t lease_left_ms(const struct keeper *keeper)
 {
-    if (!length_ms(keeper))
-        return 0;
-    int64_t now = loop_wall_clock(), ends = json_get_integer(keeper->runtime, ENDS, now + length_ms(keeper));
-    return ends ? MAX(ends - now, 0) : -1;
+    int64_t length_ms = lease_length_ms(&keeper->guest.site);
+    if (!length_ms || end_ms == LEASE_NOT_BEGUN)
+        return length_ms;
+    return end_ms == LEASE_SUSPENDED ? -1 : MAX(end_ms - loop_wall_clock(), 0);
 }
 
 void lease_describe(const struct keeper *keeper, json_t *status)
 {
-    if (length_ms(keeper))
-        json_object_update_new(status, json_pack("{s:I, s:O*}", "lease_ms", (json_int_t)length_ms(keeper),
-                                                 ENDS, json_object_get(keeper->runtime, ENDS)));
+    lease_add_status(&keeper->guest.site, end_ms, status);
 }
 
 void handle_renew(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     struct error err;
-    if (keeper->stopping && keeper_refusal(keeper, &err)) {
+    int64_t wanted = 0;
+    if ((keeper->let_go && keeper_refusal(keeper, &err)) ||
+        lease_wanted_end(&keeper->guest.site, arguments, &wanted, &err) < 0 ||
+        end_at(keeper, wanted, true, &err) < 0) {
         channel_fail(client, &err);
         return;
     }
-    if (!length_ms(keeper)) {
-        fail(&err, ERR_INVALID_ARGUMENT, "sandbox \"%s\" has no lease: it stays until it is removed",
-             keeper->guest.site.name);
-        channel_fail(client, &err);
-        return;
-    }
-    int64_t from_now = json_get_integer(arguments, "lease_ms", length_ms(keeper));
-    end_at(keeper, json_get_bool(arguments, "suspend") ? 0 : loop_wall_clock() + from_now);
     json_t *result = json_object();
     lease_describe(keeper, result);
     channel_reply(client, result);

@@ -1,9 +1,12 @@
-/* A sandbox with `lease_ms` is removed unless its lease is renewed: for owners that no pipe can reach. */
+/* The clock of a lease (see api/lease.h), for owners that no pipe can reach. */
 #pragma once
 
 #include "keeper/keeper.h"
 
-/* Once the command that made the sandbox has its answer, so that a slow start costs none of the lease. */
+/*
+ * Once the command that started the sandbox has its answer, so that a slow start costs none of the lease.
+ * What a stopped sandbox had left of a longer one still holds.
+ */
 void lease_begin(struct keeper *keeper);
 /* In a keeper that follows a crashed one. */
 void lease_restore(struct keeper *keeper);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keeper/control.h"
 #include "keeper/deputy.h"
 #include "keeper/keeper.h"
 #include "keeper/privileges.h"
@@ -143,5 +144,6 @@ int main(int argc, char **argv)
     struct error ignored; /* the keeper tries again, and reports it */
     if (site_open(&keeper.guest.site, argv[2], false, &ignored) == 0)
         site_load(&keeper.guest.site, &ignored);
+    control_reserve();
     return hold(&keeper, argv[2]);
 }

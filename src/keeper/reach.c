@@ -105,7 +105,7 @@ static void try_later(struct keeper *keeper, const struct error *why)
         log_line("%s", why->message);
     reach.problem = *why;
     reach.has_problem = true;
-    error_hint(&reach.problem, "Hutch keeps trying, and work inside goes on; to give up: hutch rm --force %s",
+    error_hint(&reach.problem, "Hutch keeps trying, and work inside goes on; see `hutch status %s`",
                keeper->guest.site.name);
     reach.backoff_ms = MIN(MAX(2 * reach.backoff_ms, BACKOFF_MIN_MS), BACKOFF_MAX_MS);
     after(keeper, reach.backoff_ms, attempt);
@@ -208,7 +208,7 @@ void reach_await_stream(struct keeper *keeper, struct stream *stream,
 static int64_t patience_ms(const struct keeper *keeper)
 {
     int64_t limit = INT64_MAX, lease_ms = lease_left_ms(keeper);
-    if (json_get_bool(keeper->guest.site.config, "throwaway") && lease_ms >= 0)
+    if ((keeper->leased || json_object_get(keeper->guest.site.config, "lease_ms")) && lease_ms >= 0)
         limit = MAX(lease_ms, FAR_ABANDONED_MS);
     json_t *expires = json_object_get(keeper->runtime, "expires_ms");
     if (expires)

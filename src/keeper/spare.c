@@ -4,6 +4,7 @@
 #include "api/store.h"
 #include "base/file.h"
 #include "keeper/lease.h"
+#include "keeper/stop.h"
 
 #include <fcntl.h>
 #include <time.h>
@@ -37,8 +38,7 @@ static void settle(json_t *config, json_t *arguments)
 {
     json_object_del(config, "spare");
     json_object_del(config, "lease_ms");
-    if (!json_object_get(arguments, "lease_ms"))
-        json_object_del(config, "throwaway");
+    json_object_del(config, "throwaway");
     json_object_update(config, arguments);
     json_object_set_new(config, "created", json_integer(time(NULL)));
 }
@@ -48,10 +48,9 @@ static int claim(const struct site *site, json_t *arguments, struct error *err)
 {
     AUTO_JSON json_t *config = json_copy(site->config);
     settle(config, arguments);
-    bool lasts = !json_get_bool(config, "throwaway");
     AUTO_FREE char *artifacts = store_artifacts_dir(site);
-    if ((lasts && make_folders(AT_FDCWD, artifacts, 0700, err) < 0) ||
-        json_write_file(site->dir_fd, CONFIG_FILE, config, lasts, err) < 0)
+    if (make_folders(AT_FDCWD, artifacts, 0700, err) < 0 ||
+        json_write_file(site->dir_fd, CONFIG_FILE, config, true, err) < 0)
         return -1;
     settle(site->config, arguments);
     return 0;

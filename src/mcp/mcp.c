@@ -112,10 +112,11 @@ static void reply(const struct request *request, json_t *result)
     respond(request, "result", result);
 }
 
-static void reply_cacheable(const struct request *request, json_t *result)
+static void reply_cacheable(const struct request *request, int milliseconds, json_t *result)
 {
     if (request->stateless)
-        json_object_update_new(result, json_pack("{s:i, s:s}", "ttlMs", CACHE_MS, "cacheScope", "private"));
+        json_object_update_new(result,
+                               json_pack("{s:i, s:s}", "ttlMs", milliseconds, "cacheScope", "private"));
     reply(request, result);
 }
 
@@ -136,21 +137,45 @@ json_t *mcp_revisions(bool with_stateless)
     return names;
 }
 
+static json_t *instruct(const struct request *request)
+{
+    const struct session *session = request->mcp->session;
+    const char *name = session_name(session);
+    AUTO_BUF struct buf text = {0};
+    buf_append_text(&text, instructions);
+    if (*name)
+        buf_printf(&text, " The sandbox is called %s. Keep work in /workspace: /tmp is in memory.", name);
+    if (session_is_tied(session))
+        buf_printf(
+            &text,
+            " It is new, and stops when this connection ends. If you leave files in it, it is kept, and a "
+            "person can bring it back with `hutch start %s` or serve it with `hutch mcp %s`.",
+            name, name);
+    AUTO_JSON json_t *earlier = session_is_tied(session) ? session_list_kept() : NULL;
+    for (size_t i = 0; i < json_array_size(earlier); i++)
+        buf_printf(&text, "%s%s%s",
+                   i ? ", " : " Files of earlier connections are not here, but were kept in ",
+                   json_string_value(json_array_get(earlier, i)),
+                   i + 1 == json_array_size(earlier) ? " (newest first)." : "");
+    return json_text(buf_text(&text));
+}
+
 static void handle_initialize(struct request *request, json_t *params)
 {
     const struct revision *wanted = find_revision(json_get_string(params, "protocolVersion", ""));
     request->stateless = false;
     reply(request,
-          json_pack("{s:s, s:{s:{}}, s:o, s:s}", "protocolVersion",
+          json_pack("{s:s, s:{s:{}}, s:o, s:o}", "protocolVersion",
                     wanted && !wanted->stateless ? wanted->name : LAST_WITH_HANDSHAKE, "capabilities",
-                    "tools", "serverInfo", server_info(), "instructions", instructions));
+                    "tools", "serverInfo", server_info(), "instructions", instruct(request)));
 }
 
 static void handle_discover(struct request *request, json_t *params)
 {
     request->stateless = true;
-    reply_cacheable(request, json_pack("{s:o, s:{s:{}}, s:s}", "supportedVersions", mcp_revisions(true),
-                                       "capabilities", "tools", "instructions", instructions));
+    reply_cacheable(request, 0,
+                    json_pack("{s:o, s:{s:{}}, s:o}", "supportedVersions", mcp_revisions(true),
+                              "capabilities", "tools", "instructions", instruct(request)));
 }
 
 static void handle_ping(struct request *request, json_t *params)
@@ -160,7 +185,7 @@ static void handle_ping(struct request *request, json_t *params)
 
 static void handle_list(struct request *request, json_t *params)
 {
-    reply_cacheable(request, json_pack("{s:o}", "tools", mcp_tool_list()));
+    reply_cacheable(request, CACHE_MS, json_pack("{s:o}", "tools", mcp_tool_list()));
 }
 
 static void end_call(struct call *call)

@@ -1,6 +1,8 @@
 #include "mcp/session.h"
 
+#include "api/lease.h"
 #include "api/sandbox.h"
+#include "api/store.h"
 #include "base/text.h"
 
 #include <sys/queue.h>
@@ -8,7 +10,8 @@
 #define NAME_PREFIX "mcp"
 
 enum {
-    START_MS = 120000
+    START_MS = 120000,
+    KEPT_NAMED_MAX = 3
 };
 
 struct session_call {
@@ -22,6 +25,7 @@ struct session_call {
 
 struct session {
     json_t *options;
+    char *made_up; /* the name of the sandbox to make, if the options give none */
     session_connect_fn *connect;
     struct sandbox sandbox; /* its name is NULL before the first call */
     bool has_browser;       /* one was started, whatever has become of it */
@@ -47,7 +51,12 @@ static struct session *session_new(json_t *options, session_connect_fn *connect)
 
 struct session *session_create(json_t *options, struct error *err)
 {
-    return check_options(options, err) < 0 ? NULL : session_new(options, client_connect);
+    if (check_options(options, err) < 0)
+        return NULL;
+    struct session *session = session_new(options, client_connect);
+    if (!json_object_get(options, "name"))
+        session->made_up = sandbox_make_up_name(NAME_PREFIX);
+    return session;
 }
 
 struct session *session_attach(const char *name, json_t *options, session_connect_fn *connect)
@@ -57,12 +66,48 @@ struct session *session_attach(const char *name, json_t *options, session_connec
     return session;
 }
 
+const char *session_name(const struct session *session)
+{
+    return session->sandbox.name ?: session->made_up ?: json_get_string(session->options, "name", "");
+}
+
+bool session_is_tied(const struct session *session)
+{
+    return session->made_up;
+}
+
+json_t *session_list_kept(void)
+{
+    struct error ignored;
+    AUTO_STRV char **names = NULL;
+    AUTO_JSON json_t *times = json_array();
+    json_t *kept = json_array();
+    if (store_list(&names, &ignored) < 0)
+        return kept;
+    for (char **name = names; *name; name++) {
+        AUTO_SITE struct site site = SITE_INIT;
+        if (!after_prefix(*name, NAME_PREFIX "-") || site_read(&site, *name, &ignored) < 0 ||
+            !site_is_kept(&site) || json_get_bool(site.config, "served"))
+            continue;
+        int64_t created = json_get_integer(site.config, "created", 0);
+        size_t place = 0;
+        while (place < json_array_size(times) && json_integer_value(json_array_get(times, place)) > created)
+            place++;
+        json_array_insert_new(times, place, json_integer(created));
+        json_array_insert_new(kept, place, json_string(*name));
+        json_array_remove(times, KEPT_NAMED_MAX);
+        json_array_remove(kept, KEPT_NAMED_MAX);
+    }
+    return kept;
+}
+
 void session_destroy(struct session *session)
 {
     channel_cancel(session->preparation);
     if (session->sandbox.name)
         sandbox_release(&session->sandbox);
     json_decref(session->options);
+    free(session->made_up);
     free(session);
 }
 
@@ -71,8 +116,8 @@ static int reach_keeper(struct session *session, struct error *err)
 {
     struct sandbox *sandbox = &session->sandbox;
     if (!sandbox->name) {
-        const char *name = json_get_string(session->options, "name", NULL);
-        struct sandbox_wish wish = {name, NAME_PREFIX, session->options, .throwaway = !name};
+        struct sandbox_wish wish = {session_name(session), .options = session->options,
+                                    .tied = session_is_tied(session)};
         return sandbox_acquire(sandbox, &wish, err);
     }
     if (mux_is_open(sandbox->keeper))

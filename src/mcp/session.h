@@ -10,13 +10,18 @@ struct session_call;
 
 /*
  * `options` are valid parameters of browser_start and sandbox_options, and stay borrowed. Without a "name",
- * the sandbox is a throwaway. Fails if no sandbox could be made with them.
+ * the sandbox is a new one, tied to the session. Fails if no sandbox could be made with them.
  */
 struct session *session_create(json_t *options, struct error *err);
 /* Uses a sandbox that somebody else starts and removes, so no call on it blocks or turns the loop. */
 typedef struct mux *session_connect_fn(const char *name, struct error *err);
 struct session *session_attach(const char *name, json_t *options, session_connect_fn *connect);
-/* Its calls must be over. A throwaway sandbox is gone when this returns. */
+/* The sandbox that it uses, or will. */
+const char *session_name(const struct session *session);
+bool session_is_tied(const struct session *session);
+/* The names of the newest few sandboxes that were kept from such sessions. */
+json_t *session_list_kept(void);
+/* Its calls must be over. A tied sandbox is gone when this returns, or stopped and kept. */
 void session_destroy(struct session *session);
 
 /*

@@ -83,7 +83,8 @@ def test_an_official_client_completes_a_task(hutch, http_server, library, engine
     assert image.keys() == {"width", "height", "frame_id"}
     assert (block["type"], block["mimeType"]) == ("image", "image/png")
     assert Picture(base64.b64decode(block["data"])).size == (800, 600)
-    wait_until(lambda: hutch.json("ls") == [], "the sandbox to go")
+    (kept,) = wait_until(lambda: [each for each in hutch.json("ls") if each.get("kept")], "its end")
+    assert kept["name"] in seen["instructions"] or library == "client"
 
 
 def test_both_handshakes_start_nothing(hutch):
@@ -142,6 +143,7 @@ def test_output_is_plain_text_and_errors_are_results(hutch):
     server.call("shell_exec", command="head -c 2000000 /dev/zero | tr '\\0' '\\1' >controls")
     result = server.call("file_read", path="controls", limit=2000000)
     assert facts(result)["error"]["code"] == "too_large"
+    server.call("shell_exec", command="rm controls")
     server.close()
     assert hutch.json("ls") == []
 
@@ -177,6 +179,52 @@ def test_a_slow_call_blocks_no_other_and_can_be_cancelled(hutch):
     server.send(message("notifications/cancelled", requestId="slow"))
     wait_until(lambda: not hutch.processes("sleep"), "the command to end")
     server.close()
+
+
+@pytest.mark.parametrize("ending", ["close", "kill"])
+def test_files_outlast_the_client_and_the_next_run_is_told(hutch, ending):
+    def instructions(server):
+        return server.ask(message("initialize", 0))["result"]["instructions"]
+
+    server = Server(hutch)
+    told = instructions(server)
+    server.call("file_write", path="notes.txt", content="a day's work")
+    server.call("file_write", path="/tmp/out/draft.txt", content="in memory")
+    (name,) = [each["name"] for each in hutch.json("ls")]
+    assert f"hutch start {name}" in told
+    if ending == "close":
+        server.close()
+        assert f"kept sandbox {name}" in server.process.stderr.read().decode()
+    else:
+        server.process.kill()
+    box = Sandbox(hutch, name)
+    wait_until(lambda: box.status()["state"] == "stopped", "the sandbox to stop")
+    assert box.status()["kept"]
+    assert name in instructions(Server(hutch))
+
+    again = Server(hutch, name)
+    read = again.call("shell_exec", command="cat notes.txt ~/rescued-*/tmp/out/draft.txt")
+    assert read["content"][1]["text"] == "stdout:\na day's workin memory"
+    assert "kept" not in box.status()
+
+
+def test_what_a_program_saves_as_the_client_goes_is_kept(hutch):
+    server = Server(hutch)
+    saver = "trap 'echo late >saved; exit' TERM; while :; do sleep 99 & wait; done"
+    server.call("shell_exec", command=f'setsid sh -c "{saver}" >/dev/null 2>&1 &')
+    wait_until(lambda: hutch.processes("sleep"), "the program")
+    server.close()
+    (kept,) = hutch.json("ls")
+    assert hutch.start(kept["name"]).sh("cat saved") == "late\n"
+
+
+def test_a_stop_keeps_the_sandbox_of_a_connected_client(hutch):
+    server = Server(hutch)
+    server.call("file_write", path="notes.txt", content="mine")
+    (name,) = [each["name"] for each in hutch.json("ls")]
+    assert hutch.json("stop", name)["state"] == "stopped"
+    server.close()
+    assert hutch.start(name).sh("cat notes.txt") == "mine"
 
 
 def test_sigkill_leaves_nothing(hutch):

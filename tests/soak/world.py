@@ -189,7 +189,7 @@ class World:
     def snapshot(self):
         self.drop_extra()
         self.perform(self.cp())
-        return Operation(["snapshot", "box", "tiny"], "box", {"image tiny": self.read("box")})
+        return Operation(["snapshot", "box", "tiny", "--force"], "box", {"image tiny": self.read("box")})
 
     def fork(self):
         self.drop_extra()
@@ -198,7 +198,7 @@ class World:
     def image_import(self):
         self.drop_extra()
         data = self._data()
-        args = ["image", "import", self._input(tiny_image(data)), "tiny"]
+        args = ["image", "import", self._input(tiny_image(data)), "tiny", "--force"]
         return Operation(args, changes={"image tiny": listing(data)})
 
     def image_rm(self):

@@ -1,0 +1,148 @@
+/* Stopping and removing sandboxes, their leases, and stopping the services in them. */
+#include "api/sandbox.h"
+#include "api/store.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "front/output.h"
+#include "repo/work.h"
+
+enum {
+    SERVICE_STOP_MS = 60000
+};
+
+static json_t *describe_removed(const char *name)
+{
+    return json_pack("{s:s, s:s}", "name", name, "state", "gone");
+}
+
+static void print_lines(const char *label, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        output_text("  %s %s\n", label, json_string_value(json_array_get(lines, i)) ?: "?");
+}
+
+/* `facts` are `ended`, and for a sandbox that outlives its browser `left`. */
+static int report_stopped(const char *name, const char *what, json_t *facts)
+{
+    struct error err;
+    AUTO_JSON json_t *status = NULL;
+    /* The sandbox of a `run` ends with it, and an untouched one with its browser. */
+    bool is_gone = sandbox_check_absent(name, &err) == 0;
+    if (output_is_json()) {
+        if (is_gone)
+            status = describe_removed(name);
+        else if (sandbox_status(name, &status, &err) < 0)
+            return output_failure(&err);
+        json_object_update(status, facts);
+        return output_json(status);
+    }
+    output_text("%s %s%s\n", is_gone ? "removed" : "stopped", is_gone ? "" : what, name);
+    print_lines("had to end", json_object_get(facts, "ended"));
+    if (json_array_size(json_object_get(facts, "left")) > 0) {
+        output_text("kept %s, with its files\n", name);
+        print_lines("it holds", json_object_get(facts, "left"));
+        output_text("`hutch start %s` makes it yours; otherwise `hutch prune` offers to clear it\n", name);
+    }
+    return 0;
+}
+
+int cli_stop(json_t *arguments)
+{
+    struct error err;
+    const char *name = json_get_string(arguments, "name", NULL);
+    json_t *ended;
+    if (sandbox_stop_within(name, json_get_integer(arguments, "timeout_ms", STOP_GRACE_MS), &ended, &err) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *facts = json_pack("{s:o}", "ended", ended);
+    return report_stopped(name, "", facts);
+}
+
+/* Each name is tried, whatever became of the others. */
+int cli_rm(json_t *arguments)
+{
+    bool force = json_get_bool(arguments, "force");
+    AUTO_JSON json_t *names = json_pack("[O]", json_object_get(arguments, "name")), *results = json_array();
+    json_array_extend(names, json_object_get(arguments, "more"));
+    int status = 0;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        struct error err;
+        if ((force || repo_check_removal(name, &err) == 0) && sandbox_remove(name, force, &err) == 0) {
+            json_array_append_new(results, describe_removed(name));
+            if (!output_is_json())
+                output_text("removed %s\n", name);
+        } else if (output_is_json() && json_array_size(names) > 1) {
+            json_array_append_new(results,
+                                  json_pack("{s:s, s:o}", "name", name, "error", error_to_json(&err)));
+            status = EXIT_FAILURE;
+        } else {
+            status = output_failure(&err);
+        }
+    }
+    if (!output_is_json() || json_array_size(results) == 0)
+        return status;
+    return output_json(json_array_size(names) > 1 ? results : json_array_get(results, 0)) ?: status;
+}
+
+/* Removes a sandbox that was made for the browser, unless anything was left in it. */
+static int release(const char *name, json_t *facts, struct error *err)
+{
+    AUTO_JSON json_t *result = NULL;
+    if (client_ask(name, "release", NULL, SERVICE_STOP_MS, &result, err) < 0)
+        return error_prefix(err, "the browser has stopped, and sandbox \"%s\" stays", name);
+    json_t *left = json_object_get(result, "left");
+    return json_array_size(left) > 0 ? json_object_set(facts, "left", left)
+                                     : sandbox_remove(name, false, err);
+}
+
+static int stop_service(const char *service, json_t *arguments)
+{
+    struct error err;
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_read(&site, json_get_string(arguments, "name", NULL), &err) < 0)
+        return output_failure(&err);
+    AUTO_FREE char *operation = xasprintf("%s_stop", service);
+    AUTO_JSON json_t *result = NULL;
+    const struct placement *placement = site_placement(&site, &err);
+    if (!placement || (client_ask(site.name, operation, arguments, SERVICE_STOP_MS, &result, &err) < 0 &&
+                       placement->is_running(&site)))
+        return output_failure(&err);
+    AUTO_JSON json_t *facts =
+        json_pack("{s:o}", "ended", json_incref(json_object_get(result, "ended")) ?: json_array());
+    if (result && streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service) &&
+        release(site.name, facts, &err) < 0)
+        return output_failure(&err);
+    AUTO_FREE char *what = xasprintf("the %s in ", service);
+    return report_stopped(site.name, what, facts);
+}
+
+int cli_renew(json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *result = NULL;
+    if (sandbox_renew(json_get_string(arguments, "name", NULL), arguments, &result, &err) < 0)
+        return output_failure(&err);
+    return output_json(result);
+}
+
+int cli_lease_end(json_t *arguments)
+{
+    struct error err;
+    const char *name = json_get_string(arguments, "name", NULL);
+    return sandbox_end_lease(name, &err) < 0 ? output_failure(&err) : report_stopped(name, "", NULL);
+}
+
+int cli_ide_stop(json_t *arguments)
+{
+    return stop_service("ide", arguments);
+}
+
+int cli_desktop_stop(json_t *arguments)
+{
+    return stop_service("desktop", arguments);
+}
+
+int cli_browser_stop(json_t *arguments)
+{
+    return stop_service("browser", arguments);
+}

@@ -1,0 +1,223 @@
+/*
+ * The search for files enters only folders that have changed since the sandbox was made. That finds all:
+ * the sandbox's own filesystems are new throughout, and overlayfs copies up every folder above a change.
+ * Whatever cannot be read counts as left, so that doubt keeps a sandbox.
+ */
+#include "guest/leftovers.h"
+
+#include "base/file.h"
+#include "base/inside.h"
+#include "base/text.h"
+#include "guest/file_requests.h"
+#include "guest/tasks.h"
+#include "tree/tree.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+
+#define RESCUED "rescued" /* in the home */
+
+enum {
+    NAMED_MAX = 8,
+    DEPTH_MAX = 64
+};
+
+/* What Hutch and its browser make. A pattern that ends in a slash is for the folder alone, not its content.
+ */
+static const char *const own_paths[] = {
+    "/etc/passwd",
+    "/etc/group",
+    "/etc/sudoers.d/hutch",
+    "/etc/apt/apt.conf.d/hutch-one-id",
+    "/home/user",
+    INSIDE_RUNTIME,
+    "/tmp/.X11-unix",
+    "/tmp/.X*-lock",
+    "/tmp/*org.chromium.*",
+    "/tmp/*com.google.Chrome.*",
+    "/var/cache/fontconfig",
+    "~/.cache/",
+    "~/.cache/chromium",
+    "~/.cache/dconf",
+    "~/.cache/fontconfig",
+    "~/.cache/google-chrome",
+    "~/.cache/mesa_shader_cache*",
+    "~/.config/",
+    "~/.config/chromium/Crash Reports",
+    "~/.config/google-chrome/Crash Reports",
+    "~/.dbus",
+    "~/.local/",
+    "~/.local/share/",
+    "~/.local/share/pki",
+    "~/.pki",
+    "~/Downloads/",
+    "~/Downloads/.partial",
+};
+
+static const char *const memory_folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
+
+struct search {
+    int64_t made_ms, set_up_ms; /* what changed between the two is the kits' */
+    const json_t *mounts;       /* the host's folders, which outlast the sandbox */
+    json_t *found;
+};
+
+json_t *leftovers_programs(void)
+{
+    AUTO_BUF struct buf table = {0};
+    struct tasks tasks = tasks_read_own(&table);
+    json_t *names = json_array();
+    for (size_t i = 0; i < tasks.count && json_array_size(names) < NAMED_MAX; i++) {
+        AUTO_FREE char *path = xasprintf("/proc/%d/comm", (int)tasks.items[i].pid);
+        AUTO_BUF struct buf line = {0};
+        if ((tasks.items[i].state == 'Z' && tasks.items[i].threads <= 1) ||
+            file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
+            continue;
+        AUTO_JSON json_t *name = json_textn(buf_text(&line), strcspn(buf_text(&line), "\n"));
+        if (!after_prefix(json_string_value(name), "hutch-") && !json_array_has(names, name))
+            json_array_append(names, name);
+    }
+    return names;
+}
+
+static bool is_own(const char *path, const char *suffix)
+{
+    const char *home = tree_places.home;
+    AUTO_FREE char *text = path_is_within(path, home) ? xasprintf("~%s%s", path + strlen(home), suffix)
+                                                      : xasprintf("%s%s", path, suffix);
+    FOR_EACH(pattern, own_paths)
+        if (fnmatch(*pattern, text, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* Each of these is searched by itself. */
+static bool is_top(const char *path)
+{
+    FOR_EACH(folder, memory_folders)
+        if (streq(path, *folder))
+            return true;
+    return streq(path, "/") || streq(path, tree_places.home) || streq(path, tree_places.workspace);
+}
+
+static bool is_worth_a_look(const struct search *search, const char *path)
+{
+    size_t index;
+    json_t *mount;
+    json_array_foreach(search->mounts, index, mount) {
+        AUTO_FREE char *target = json_to_bytes(mount);
+        if (target && path_is_within(path, target))
+            return false;
+    }
+    return json_array_size(search->found) < NAMED_MAX && !is_own(path, "");
+}
+
+static int is_entry(const struct dirent *entry)
+{
+    return !is_dot_or_dot_dot(entry->d_name);
+}
+
+static char *join(const char *folder, const char *name)
+{
+    return xasprintf("%s/%s", streq(folder, "/") ? "" : folder, name);
+}
+
+static void look_at(const struct search *search, const char *path, int depth)
+{
+    struct statx info;
+    if (!is_worth_a_look(search, path))
+        return;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_CTIME, &info) < 0) {
+        if (errno != ENOENT)
+            json_array_append_new(search->found, json_text(path));
+        return;
+    }
+    int64_t changed_ms = info.stx_ctime.tv_sec * 1000 + info.stx_ctime.tv_nsec / 1000000;
+    if (depth > 0 && (changed_ms < search->made_ms || (info.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
+        return;
+    bool counts = changed_ms >= search->set_up_ms && (S_ISREG(info.stx_mode) || S_ISLNK(info.stx_mode));
+    if (S_ISDIR(info.stx_mode)) {
+        AUTO_FREE struct dirent **entries = NULL;
+        int count = depth < DEPTH_MAX ? scandir(path, &entries, is_entry, alphasort) : -1;
+        for (int i = 0; i < count; i++) {
+            AUTO_FREE struct dirent *entry = entries[i];
+            AUTO_FREE char *below = join(path, entry->d_name);
+            if (!is_top(below))
+                look_at(search, below, depth + 1);
+        }
+        counts =
+            count < 0 || (count == 0 && depth > 0 && changed_ms >= search->set_up_ms && !is_own(path, "/"));
+    }
+    if (counts)
+        json_array_append_new(search->found, json_text(path));
+}
+
+static void search_top(const struct search *search, const char *path)
+{
+    struct statvfs filesystem;
+    if (statvfs(path, &filesystem) < 0 || !(filesystem.f_flag & ST_RDONLY))
+        look_at(search, path, 0);
+}
+
+/* A stop would lose what is in this folder, so what was left there moves into the home. */
+static int rescue(struct search search, const char *folder, struct error *err)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_entry, alphasort), status = 0;
+    AUTO_FREE char *shelter = NULL;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *entry = entries[i];
+        AUTO_FREE char *path = join(folder, entry->d_name);
+        AUTO_JSON json_t *found = search.found = json_array();
+        look_at(&search, path, 1);
+        if (json_array_size(found) == 0)
+            continue;
+        shelter = shelter ?: xasprintf("%s/" RESCUED "-%lld", tree_places.home, (long long)time(NULL));
+        AUTO_FREE char *to = xasprintf("%s%s", shelter, path);
+        AUTO_JSON json_t *move = json_pack("{s:o, s:o}", "path", json_bytes(path), "to", json_bytes(to));
+        AUTO_JSON json_t *moved = NULL;
+        status |= file_rename_work(move, -1, &moved, err);
+    }
+    return status;
+}
+
+/* The keeper's clock may differ from ours, and its request may have been slow: the earlier reading is safe.
+ */
+static int64_t moment(const json_t *request, const char *key)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t behind_ms = json_get_integer(request, "now_ms", 0) - (now.tv_sec * 1000 + now.tv_nsec / 1000000);
+    return json_get_integer(request, key, 0) - MAX(behind_ms, 0);
+}
+
+static int search_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+{
+    const struct search search = {moment(request, "made_ms"), moment(request, "set_up_ms"),
+                                  json_object_get(request, "mounts"), json_array()};
+    *result =
+        json_pack("{s:O, s:o}", "programs", json_object_get(request, "programs"), "files", search.found);
+    FOR_EACH(folder, memory_folders)
+        if (json_get_bool(request, "rescue") && rescue(search, *folder, err) < 0)
+            json_object_set_new(*result, "lost", json_text(err->message));
+    search_top(&search, tree_places.workspace);
+    if (!streq(tree_places.home, tree_places.workspace))
+        search_top(&search, tree_places.home);
+    FOR_EACH(folder, memory_folders)
+        search_top(&search, *folder);
+    search_top(&search, "/");
+    return 0;
+}
+
+int leftovers_request(struct channel *channel, json_t *request, struct error *err)
+{
+    json_object_set_new(request, "programs", leftovers_programs());
+    worker_start(channel, request, search_work);
+    return 0;
+}

@@ -1,0 +1,129 @@
+#include "keeper/leftovers.h"
+
+#include "api/config.h"
+#include "api/kits.h"
+#include "api/lease.h"
+#include "base/log.h"
+#include "keeper/stop.h"
+#include "secrets/store.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+enum {
+    SEARCH_MS = 10000,
+    RESCUE_MS = 60000,
+    NAMES_MAX = 8,
+    NAME_LENGTH_MAX = 256,
+};
+
+struct search {
+    struct keeper *keeper;
+    uint64_t uses;
+    channel_done_fn *done;
+    void *context;
+};
+
+void leftovers_add_names(json_t *lines, const char *before, const json_t *names, const char *after)
+{
+    for (size_t i = 0; i < MIN(json_array_size(names), NAMES_MAX); i++) {
+        const char *name = json_string_value(json_array_get(names, i)) ?: "?";
+        AUTO_FREE char *line = xasprintf("%s%.*s%s", before, NAME_LENGTH_MAX, name, after);
+        json_array_append_new(lines, json_text(line));
+    }
+}
+
+static void on_searched(void *context, json_t *found, const struct error *err)
+{
+    AUTO_FREE struct search *search = context;
+    const struct site *site = &search->keeper->guest.site;
+    json_t *left = json_array();
+    AUTO_JSON json_t *result = json_pack("{s:o, s:O*}", "left", left, "lost", json_object_get(found, "lost"));
+    AUTO_JSON json_t *secrets = secret_ids(site->state_root, site->name);
+    leftovers_add_names(left, "", json_object_get(found, "files"), "");
+    leftovers_add_names(left, "the running program ", json_object_get(found, "programs"), "");
+    leftovers_add_names(left, "the secret ", secrets, "");
+    if (err)
+        log_line("cannot tell what was left in the sandbox: %s", err->message);
+    if (json_array_size(left) == 0 && (err || search->uses != search->keeper->uses))
+        json_array_append_new(left, json_string(err ? "what could not be searched" : "what a call is doing"));
+    search->done(search->context, result, NULL);
+}
+
+/* When the last of the kits' steps had run for the first time. */
+static int64_t set_up_ms(const struct site *site, int64_t made_ms)
+{
+    struct stat info;
+    if (fstatat(site->dir_fd, KITS_FOLDER "/" KITS_PROGRESS, &info, 0) < 0)
+        return made_ms;
+    return info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
+}
+
+void leftovers_find(struct keeper *keeper, bool rescue, channel_done_fn *done, void *context)
+{
+    const struct site *site = &keeper->guest.site;
+    json_t *targets = json_array(), *mount;
+    size_t index;
+    json_array_foreach(json_object_get(site->config, "mounts"), index, mount)
+        json_array_append(targets, json_object_get(mount, "target"));
+    json_int_t made_ms =
+        json_get_integer(site->config, "created_ms", json_get_integer(site->config, "created", 0) * 1000);
+    struct search *search = NEW(struct search);
+    *search = (struct search){keeper, keeper->uses, done, context};
+    mux_call(keeper->guest.mux,
+             json_pack("{s:s, s:I, s:I, s:I, s:o, s:b}", "op", "leftovers", "made_ms", made_ms, "set_up_ms",
+                       (json_int_t)set_up_ms(site, made_ms), "now_ms", (json_int_t)loop_wall_clock(),
+                       "mounts", targets, "rescue", rescue),
+             rescue ? RESCUE_MS : SEARCH_MS, on_searched, search);
+}
+
+struct release {
+    struct keeper *keeper;
+    struct channel *client; /* NULL once it has left */
+};
+
+static void on_client_left(void *context, json_t *result, const struct error *err)
+{
+    struct release *release = context;
+    release->client = NULL;
+}
+
+static void on_release_searched(void *context, json_t *result, const struct error *unused)
+{
+    AUTO_FREE struct release *release = context;
+    const struct site *site = &release->keeper->guest.site;
+    struct error err;
+    if (!release->client)
+        return;
+    if (keeper_refusal(release->keeper, &err)) {
+        channel_fail(release->client, &err);
+        return;
+    }
+    bool is_untouched = json_array_size(json_object_get(result, "left")) == 0;
+    /* One with a lease still has that end to come. Without the mark, it only stays out of `prune`. */
+    if (!is_untouched && !lease_length_ms(site)) {
+        json_object_set_new(site->config, "kept", json_true());
+        if (json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, &err) < 0) {
+            json_object_del(site->config, "kept");
+            log_line("%s", err.message);
+        }
+    }
+    channel_reply(release->client, json_incref(result));
+    if (is_untouched)
+        keeper_stop(release->keeper);
+}
+
+void handle_release(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    struct release *release = NEW(struct release);
+    *release = (struct release){keeper, client};
+    channel_watch(client, NULL, on_client_left, release);
+    leftovers_find(keeper, false, on_release_searched, release);
+}
+
+void handle_claim(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    struct error err;
+    int result = site_is_kept(&keeper->guest.site) ? site_claim(&keeper->guest.site, NULL, &err) : 0;
+    channel_answer(client, NULL, result < 0 ? &err : NULL);
+}

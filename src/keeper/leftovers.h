@@ -1,0 +1,17 @@
+/* Asking the guest whether anybody has left anything in the sandbox. */
+#pragma once
+
+#include "keeper/keeper.h"
+
+/*
+ * Gives {"left": [texts]}, which is empty only if the sandbox is known to be untouched. With `rescue`, what a
+ * stop would lose first moves into the home, and "lost" says why if it could not. `done` gets no error.
+ */
+void leftovers_find(struct keeper *keeper, bool rescue, channel_done_fn *done, void *context);
+/* Appends a line for each of the first few names in a list, which may be a guest's. */
+void leftovers_add_names(json_t *lines, const char *before, const json_t *names, const char *after);
+
+/* After `browser stop`, in a sandbox made for it: stops it if it is untouched, and else marks it as kept. */
+keeper_handler handle_release;
+/* Somebody has started a kept sandbox. */
+keeper_handler handle_claim;

@@ -1,0 +1,134 @@
+#include "keeper/stop.h"
+
+#include "api/sandbox.h"
+#include "base/log.h"
+#include "egress/egress.h"
+#include "keeper/apps.h"
+#include "keeper/bridge.h"
+#include "keeper/deputy.h"
+#include "keeper/kits.h"
+#include "keeper/leftovers.h"
+#include "keeper/pause.h"
+#include "keeper/reach.h"
+#include "keeper/service.h"
+#include "keeper/waiters.h"
+
+enum {
+    ANSWER_MS = 2000,   /* for the guest to say that the grace is over */
+    FAREWELL_MS = 1000, /* for clients to read their last answers */
+};
+
+static struct {
+    int64_t grace_ms; /* between TERM and KILL */
+    bool removes, is_done;
+    json_t *ended;
+    struct error unsaved; /* if it has a message */
+    struct waiters callers;
+    struct timer *farewell;
+} stop = {.grace_ms = STOP_GRACE_MS};
+
+static void on_finished(void *context)
+{
+    struct keeper *keeper = context;
+    keeper->finished = true;
+}
+
+static void answer(void *context, struct channel *client, json_t *arguments)
+{
+    AUTO_JSON json_t *result = json_pack("{s:O}", "ended", stop.ended);
+    if (*stop.unsaved.message)
+        json_object_set_new(result, "unsaved", error_to_json(&stop.unsaved));
+    channel_reply(client, TAKE(result));
+}
+
+static void finish(struct keeper *keeper)
+{
+    struct error err;
+    if (keeper->egress)
+        egress_close_all(keeper->egress);
+    bridge_close_all();
+    mux_destroy(TAKE(keeper->guest.mux));
+    if (keeper->guest.placement && deputy_end(&keeper->guest.site, stop.removes, &err) < 0)
+        log_line("%s", err.message);
+    stop.is_done = true;
+    waiters_resume(&stop.callers);
+    stop.farewell = timer_new(on_finished, keeper);
+    timer_start(stop.farewell, FAREWELL_MS);
+    keeper_drain_clients(on_finished, keeper);
+}
+
+static void on_searched(void *context, json_t *result, const struct error *err)
+{
+    stop.removes = json_array_size(json_object_get(result, "left")) == 0;
+    if (json_object_get(result, "lost"))
+        log_line("a file in memory is lost: %.1000s", json_get_string(result, "lost", ""));
+    finish(context);
+}
+
+static void on_programs_ended(void *context, json_t *result, const struct error *err)
+{
+    struct keeper *keeper = context;
+    leftovers_add_names(stop.ended, "the program ", json_object_get(result, "killed"),
+                        ", which did not end in time");
+    if (err && err->code == ERR_TIMEOUT)
+        json_array_append_new(stop.ended, json_string("all that ran, as the sandbox did not answer"));
+    if (result && keeper->let_go)
+        leftovers_find(keeper, true, on_searched, keeper);
+    else
+        finish(keeper);
+}
+
+static void on_services_stopped(void *context, json_t *report)
+{
+    struct keeper *keeper = context;
+    json_array_extend(stop.ended, json_object_get(report, "ended"));
+    if (json_object_get(report, "error"))
+        error_from_json(&stop.unsaved, json_object_get(report, "error"));
+    /* If its files are about to go, its processes have nothing to save. */
+    if (keeper->failed || stop.removes)
+        finish(keeper);
+    else
+        mux_call(keeper->guest.mux,
+                 json_pack("{s:s, s:I}", "op", "shutdown", "grace_ms", (json_int_t)stop.grace_ms),
+                 stop.grace_ms + ANSWER_MS, on_programs_ended, keeper);
+}
+
+void keeper_stop(struct keeper *keeper)
+{
+    if (keeper->stopping)
+        return;
+    const json_t *config = keeper->guest.site.config;
+    keeper->stopping = true;
+    keeper->cut_off = false;
+    stop.ended = json_array();
+    stop.removes =
+        json_get_bool(config, "throwaway") || (keeper->let_go && !json_get_bool(config, "keep_work"));
+    reach_cancel();
+    if (!keeper->failed && !keeper->let_go) { /* so that a successor finishes the stop, if we die in it */
+        json_object_set_new(keeper->runtime, "stopping", json_true());
+        keeper_save(keeper);
+    }
+    pause_lift(keeper);
+    keeper_release_clients(keeper);
+    kits_cancel();
+    apps_abandon();
+    services_stop(stop.grace_ms, on_services_stopped, keeper);
+}
+
+/* A successor needs no record of this: the pipe stays closed, and the lease over. */
+void keeper_let_go(struct keeper *keeper)
+{
+    keeper->let_go |= !keeper->stopping;
+    keeper_stop(keeper);
+}
+
+void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    if (stop.is_done) {
+        answer(NULL, client, NULL);
+        return;
+    }
+    stop.grace_ms = json_get_integer(arguments, "timeout_ms", stop.grace_ms);
+    waiters_add(&stop.callers, client, arguments, answer, NULL);
+    keeper_stop(keeper);
+}
