@@ -1,7 +1,9 @@
 #include "base/log.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,6 +13,53 @@
 enum {
     LOG_MAX = 1 << 20
 };
+
+struct stamp {
+    char text[32];
+};
+
+/* The lines that could not be written, since the last that was. */
+static struct {
+    size_t lines;
+    struct stamp since;
+    int errnum;
+} gap;
+
+static struct stamp stamp_now(void)
+{
+    struct stamp stamp;
+    time_t now = time(NULL);
+    strftime(stamp.text, sizeof(stamp.text), "%FT%TZ", gmtime(&now));
+    return stamp;
+}
+
+static int write_line(const char *text)
+{
+    AUTO_FREE char *line = xasprintf("%s%s %s\n", gap.lines ? "\n" : "", stamp_now().text, text);
+    return write_all(STDERR_FILENO, line, strlen(line));
+}
+
+/* It begins with a line break, as the first of the lost lines may be there in part. */
+static void mark_gap(void)
+{
+    if (gap.lines == 0)
+        return;
+    AUTO_FREE char *text = xasprintf("gap: %zu lines since %s could not be written: %s", gap.lines,
+                                     gap.since.text, strerror(gap.errnum));
+    if (write_line(text) == 0)
+        gap.lines = 0;
+}
+
+static void widen_gap(void)
+{
+    if (gap.lines++ > 0)
+        return;
+    bool is_first = gap.errnum == 0;
+    gap.errnum = errno;
+    gap.since = stamp_now();
+    if (is_first)
+        atexit(mark_gap);
+}
 
 void log_line(const char *format, ...)
 {
@@ -23,11 +72,13 @@ void log_line(const char *format, ...)
         *newline = ' ';
 
     struct stat info;
-    if (fstat(STDERR_FILENO, &info) == 0 && info.st_size > LOG_MAX && ftruncate(STDERR_FILENO, 0) < 0)
+    if (fstat(STDERR_FILENO, &info) == 0 && info.st_size > LOG_MAX &&
+        (ftruncate(STDERR_FILENO, 0) < 0 || write_line("gap: the log passed 1 MiB, and starts over") < 0)) {
+        widen_gap();
         return;
-    char stamp[32];
-    time_t now = time(NULL);
-    strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime(&now));
+    }
+    mark_gap();
     AUTO_FREE char *printable = text_printable(message);
-    dprintf(STDERR_FILENO, "%s %s\n", stamp, printable);
+    if (gap.lines > 0 || write_line(printable) < 0)
+        widen_gap();
 }

@@ -1,7 +1,7 @@
 /* hutch net allow, deny, rm and ls. */
 #include "api/client.h"
-#include "api/config.h"
 #include "api/keeper_lock.h"
+#include "api/rules.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -44,8 +44,10 @@ static int change(const char *action, json_t *arguments, struct error *err)
     if (site_open_locked(&site, json_get_string(arguments, "name", ""), false, WAIT_SECONDS, err) < 0 ||
         site_load(&site, err) < 0)
         return -1;
+    AUTO_JSON json_t *changed = NULL;
     if (!keeper_is_alive(&site))
-        return config_change_rules(site.dir_fd, site.config, action, arguments, err);
+        return rules_change(site.config, action, arguments, &changed, err)
+                   ?: rules_store(site.dir_fd, changed, err);
     AUTO_FREE char *operation = xasprintf("net_%s", action);
     return client_ask(site.name, operation, arguments, WAIT_SECONDS * 1000, NULL, err);
 }

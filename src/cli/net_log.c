@@ -1,6 +1,7 @@
 /* hutch net log: the files of ended connections, then those that the keeper still has open. */
 #include "api/client.h"
 #include "api/config.h"
+#include "api/keeper_lock.h"
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -29,6 +30,11 @@ static void print_entry(const json_t *entry)
     const char *error = json_get_string(entry, "error", NULL);
     bool denied = streq(json_get_string(entry, "verdict", ""), "denied");
     output_text("%.19sZ ", json_get_string(entry, "time", ""));
+    if (json_object_get(entry, "lost")) {
+        output_text("gap     %lld connections could not be logged: %s\n",
+                    (long long)json_get_integer(entry, "lost", 0), error ?: "");
+        return;
+    }
     output_colour(denied ? COLOUR_RED : COLOUR_GREEN);
     output_text("%-7s ", json_get_string(entry, "verdict", ""));
     output_colour(COLOUR_NONE);
@@ -77,8 +83,9 @@ static json_t *ask_for_open(const struct site *site, json_t *arguments)
     struct error ignored;
     AUTO_CLIENT struct mux *keeper = client_connect_site(site, &ignored);
     json_t *result = NULL;
-    if (keeper)
-        client_call(keeper, client_request("net_log", arguments), ANSWER_MS, &result, &ignored);
+    if (keeper && client_call(keeper, client_request("net_log", arguments), ANSWER_MS, &result, &ignored) < 0 &&
+        keeper_is_alive(site))
+        fputs("hutch: the sandbox's keeper does not answer, so open connections are not listed\n", stderr);
     return result;
 }
 

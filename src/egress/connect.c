@@ -6,11 +6,13 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 
 enum {
     HEAD_START_MS = 250,
     CONNECT_MS = 20 * 1000,
     KEEPALIVE_IDLE_S = 300,
+    DESCRIPTORS_KEPT = 128,
 };
 
 struct attempt {
@@ -90,6 +92,21 @@ static void on_connected(void *context)
     report(race, stream_from_fd(fd), (size_t)(attempt - race->attempts), 0);
 }
 
+/*
+ * The keeper needs descriptors to hear and store a deny rule or a stop, however many connections a sandbox
+ * opens. The kernel gives out the lowest free number, so refusing the highest ones keeps those free.
+ */
+static int open_socket(int family)
+{
+    AUTO_FD int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct rlimit files;
+    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &files) == 0 && (rlim_t)fd + DESCRIPTORS_KEPT >= files.rlim_cur) {
+        errno = EMFILE;
+        return -1;
+    }
+    return take_fd(&fd);
+}
+
 static void on_next(void *context)
 {
     struct race *race = context;
@@ -97,7 +114,7 @@ static void on_next(void *context)
         struct attempt *attempt = &race->attempts[race->started];
         union socket_address to;
         socklen_t size = address_to_socket(&race->addresses.items[race->started++], race->port, &to);
-        AUTO_FD int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        AUTO_FD int fd = open_socket(to.any.sa_family);
         if (fd < 0 || (connect(fd, &to.any, size) < 0 && errno != EINPROGRESS)) {
             note_failure(race, errno);
             continue;

@@ -352,6 +352,7 @@ void egress_close_all(struct egress *egress)
         next = LIST_NEXT(connection, link);
         connection_destroy(connection);
     }
+    journal_mark_gap(&egress->journal);
 }
 
 struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err)

@@ -9,6 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    RETRY_MS = 1000
+};
+
 static int make_room(struct journal *journal, size_t length)
 {
     for (;;) {
@@ -27,18 +31,51 @@ static int make_room(struct journal *journal, size_t length)
     }
 }
 
-void journal_append(struct journal *journal, json_t *entry)
+/* Returns 0 or an errno. */
+static int write_entry(struct journal *journal, const json_t *entry)
 {
     AUTO_FREE char *text = json_dumps(entry, JSON_COMPACT);
     AUTO_FREE char *line = xasprintf("%s\n", text);
-    json_decref(entry);
     size_t length = strlen(line);
     if (make_room(journal, length) == 0 && write_all(journal->fd, line, length) == 0) {
         journal->size += length;
-        return;
+        return 0;
     }
-    log_line("cannot write %s: %s", JOURNAL_FILE, strerror(errno));
+    int errnum = errno;
     /* Half a line would spoil the next one too. */
     if (journal->fd >= 0 && ftruncate(journal->fd, (off_t)journal->size) < 0)
         close_fd(&journal->fd);
+    return errnum;
+}
+
+void journal_mark_gap(struct journal *journal)
+{
+    if (!journal->gap || write_entry(journal, journal->gap) != 0)
+        return;
+    log_line("%s can be written again", JOURNAL_FILE);
+    json_decref(TAKE(journal->gap));
+    timer_destroy(TAKE(journal->retry));
+}
+
+static void on_retry(void *context)
+{
+    struct journal *journal = context;
+    timer_start(journal->retry, RETRY_MS);
+    journal_mark_gap(journal);
+}
+
+void journal_append(struct journal *journal, json_t *entry)
+{
+    AUTO_JSON json_t *stolen = entry;
+    journal_mark_gap(journal);
+    int errnum = journal->gap ? 0 : write_entry(journal, stolen);
+    if (errnum) {
+        log_line("cannot write %s: %s", JOURNAL_FILE, strerror(errnum));
+        journal->gap = json_pack("{ss ss ss}", "time", json_get_string(stolen, "time", ""), "verdict", "gap",
+                                 "error", strerror(errnum));
+        journal->retry = timer_new(on_retry, journal);
+        timer_start(journal->retry, RETRY_MS);
+    }
+    if (journal->gap)
+        json_object_set_new(journal->gap, "lost", json_integer(json_get_integer(journal->gap, "lost", 0) + 1));
 }

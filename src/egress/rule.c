@@ -224,3 +224,25 @@ int network_edit_rules(json_t *network, const char *action, const char *text, bo
                ?: public_only ? add_to(network, "public_only", &rule, err)
                               : 0;
 }
+
+int network_set_rules(json_t *network, const json_t *arguments, struct error *err)
+{
+    static const char *const lists[] = {"allow", "deny"};
+    AUTO_JSON json_t *old = json_copy(network);
+    json_object_update_new(network, json_pack("{s[] s[] s[]}", "allow", "deny", "public_only"));
+    size_t index;
+    json_t *text;
+    FOR_EACH(list, lists)
+        json_array_foreach(json_object_get(arguments, *list), index, text) {
+            struct rule rule;
+            if (rule_parse(json_string_value(text) ?: "", &rule, err) < 0)
+                return -1;
+            AUTO_JSON json_t *canonical = json_string(rule.text);
+            bool public_only = json_array_has(json_object_get(old, "allow"), canonical)
+                                   ? json_array_has(json_object_get(old, "public_only"), canonical)
+                                   : json_get_bool(arguments, "public_only");
+            if (network_edit_rules(network, *list, rule.text, public_only && streq(*list, "allow"), err) < 0)
+                return -1;
+        }
+    return 0;
+}

@@ -29,3 +29,8 @@ bool rule_is_specific(const struct rule *rule);
 /* Adds a rule to the list "allow" or "deny" of a sandbox's `network`, or with "rm" takes it from both. */
 int network_edit_rules(json_t *network, const char *action, const char *text, bool public_only,
                        struct error *err);
+/*
+ * Replaces both lists with the "allow" and "deny" of `arguments`, whose "public_only" applies to the allow
+ * rules that are new. After a failure, `network` is of no use.
+ */
+int network_set_rules(json_t *network, const json_t *arguments, struct error *err);

@@ -5,6 +5,9 @@ struct relay {
     uint64_t moved[2];
     relay_fn *done;
     void *context;
+    relay_filter_fn *filter;
+    void *filter_context;
+    bool refused; /* by the filter */
 };
 
 size_t stream_move(struct stream *from, struct stream *to)
@@ -19,26 +22,46 @@ size_t stream_move(struct stream *from, struct stream *to)
     return length;
 }
 
+static size_t move_filtered(struct relay *relay, struct stream *from, struct stream *to)
+{
+    const char *data;
+    size_t length = stream_peek(from, &data);
+    if (relay->refused || stream_gone(to) || (length > 0 && stream_room(to) == 0))
+        return 0;
+    AUTO_BUF struct buf out = {0};
+    bool last = stream_ending(from) && !stream_error(from);
+    relay->refused = !relay->filter(relay->filter_context, data, length, last, &out);
+    stream_write(to, out.data, out.length);
+    stream_consume(from, length);
+    return length;
+}
+
 static void on_change(void *context)
 {
     struct relay *relay = context;
     bool finished[2], broken[2];
     for (int i = 0; i < 2; i++) {
         struct stream *from = relay->ends[i], *to = relay->ends[!i];
-        relay->moved[i] += stream_move(from, to);
-        broken[i] = stream_ended(from) && stream_error(from);
-        if (stream_ended(from) && !broken[i])
+        bool filtered = i == 1 && relay->filter;
+        relay->moved[i] += filtered ? move_filtered(relay, from, to) : stream_move(from, to);
+        broken[i] = (stream_ended(from) && stream_error(from)) || (filtered && relay->refused);
+        if (stream_ended(from) && !broken[i]) {
+            stream_set_closure(to, stream_closure(from));
             stream_end(to);
+        }
         /* What came before a break is delivered first. */
-        finished[i] = stream_gone(to) || (stream_ended(from) && stream_queued(to) == 0);
+        finished[i] = stream_gone(to) || ((stream_ended(from) || broken[i]) && stream_queued(to) == 0);
     }
     if (!(finished[0] && (finished[1] || broken[0])) && !(finished[1] && broken[1]))
         return;
 
     struct relay last = *relay;
     free(relay);
-    for (int i = 0; i < 2; i++)
-        (broken[!i] ? stream_abort : stream_close)(last.ends[i]);
+    for (int i = 0; i < 2; i++) {
+        if (broken[!i])
+            stream_set_closure(last.ends[i], STREAM_BROKEN);
+        stream_close(last.ends[i]);
+    }
     if (last.done)
         last.done(last.context, last.moved[0], last.moved[1]);
 }
@@ -50,6 +73,12 @@ struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, vo
     stream_watch(a, on_change, relay);
     stream_watch(b, on_change, relay);
     return relay;
+}
+
+void relay_filter(struct relay *relay, relay_filter_fn *filter, void *context)
+{
+    relay->filter = filter;
+    relay->filter_context = context;
 }
 
 void relay_cancel(struct relay *relay)

@@ -1,6 +1,7 @@
 /* Joining two streams. */
 #pragma once
 
+#include "base/buf.h"
 #include "io/stream.h"
 
 #include <stdint.h>
@@ -13,6 +14,10 @@ typedef void relay_fn(void *context, uint64_t a_to_b, uint64_t b_to_a);
  * nothing more can flow it closes them, frees itself and calls `done`, which may be NULL.
  */
 struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context);
+/* Appends what is to be passed on for `data`. `last` says that no more follows. False breaks the relay. */
+typedef bool relay_filter_fn(void *context, const char *data, size_t length, bool last, struct buf *out);
+/* Puts all that flows from `b` to `a` through a filter. */
+void relay_filter(struct relay *relay, relay_filter_fn *filter, void *context);
 /* Aborts both streams, without calling `done`. Accepts NULL. */
 void relay_cancel(struct relay *relay);
 

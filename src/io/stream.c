@@ -50,8 +50,9 @@ static void on_give_up(void *context)
 static void wind_down(struct stream *stream)
 {
     bool sent = stream->output.length == 0;
-    if (sent && (!stream->backend->lingers || stream->input_ended || stream->output_gone)) {
-        destroy(stream, false);
+    bool breaks = stream->closure == STREAM_BROKEN;
+    if (sent && (breaks || !stream->backend->lingers || stream->input_ended || stream->output_gone)) {
+        destroy(stream, breaks);
         return;
     }
     stream_consume(stream, stream->input.length);
@@ -186,7 +187,7 @@ void stream_flush(struct stream *stream)
         timer_destroy(TAKE(stream->give_up));
         stream_wake(stream);
     }
-    if (stream->ending && stream->output.length == 0 && !stream->end_sent) {
+    if (stream->ending && stream->output.length == 0 && !stream->end_sent && stream->closure != STREAM_BROKEN) {
         stream->end_sent = true;
         stream->backend->end(stream);
     }
@@ -218,6 +219,16 @@ void stream_end(struct stream *stream)
     stream->ending = true;
     if (stream->output.length == 0)
         stream_flush(stream);
+}
+
+enum stream_closure stream_closure(const struct stream *stream)
+{
+    return stream->error ? STREAM_BROKEN : stream->input_unannounced ? STREAM_UNANNOUNCED : STREAM_ORDERLY;
+}
+
+void stream_set_closure(struct stream *stream, enum stream_closure closure)
+{
+    stream->closure = closure;
 }
 
 void stream_count(struct stream *stream, struct stream_tally *tally)

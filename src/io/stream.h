@@ -58,6 +58,17 @@ int stream_write_errno(const struct stream *stream);
 /* Ends the output, once what is queued has gone. */
 void stream_end(struct stream *stream);
 
+/* How one direction of a stream came to its end. */
+enum stream_closure {
+    STREAM_ORDERLY,
+    STREAM_UNANNOUNCED, /* the connection under TLS was closed without a close_notify */
+    STREAM_BROKEN,
+};
+/* Of the input. Orderly while that is open. */
+enum stream_closure stream_closure(const struct stream *stream);
+/* Says how the output is to end, once what is queued has gone. A break takes stream_close(). */
+void stream_set_closure(struct stream *stream, enum stream_closure closure);
+
 struct stream_tally {
     uint64_t written, consumed;
 };

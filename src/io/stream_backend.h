@@ -28,6 +28,8 @@ struct stream {
     struct error *error;
     struct stream_tally *tally;
     bool input_ended, output_gone, ending, end_sent, closed, wake_pending;
+    bool input_unannounced;
+    enum stream_closure closure; /* of the output */
     struct timer *wake, *give_up;
     loop_fn *fn;
     void *context;

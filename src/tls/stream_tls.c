@@ -51,7 +51,6 @@ static void report(struct tls_stream *tls, const struct tls_problem *problem)
     break_off(tls, &err);
 }
 
-/* Many peers close without TLS's own goodbye, so that counts as an end in good order. */
 static void end_input(struct tls_stream *tls, const struct error *why)
 {
     if (tls->established) {
@@ -91,6 +90,8 @@ static bool receive(struct tls_stream *tls)
         stream_consume(tls->transport, length);
         return true;
     } else if (stream_ended(tls->transport)) {
+        /* Many peers close without TLS's own goodbye, so that is no error. */
+        tls->stream.input_unannounced = true;
         end_input(tls, stream_error(tls->transport));
     }
     return false;
@@ -151,7 +152,7 @@ static void on_consumed(struct stream *stream, size_t length)
 static void end_output(struct stream *stream)
 {
     struct tls_stream *tls = (struct tls_stream *)stream;
-    if (tls->established && !tls->broken) {
+    if (tls->established && !tls->broken && stream->closure == STREAM_ORDERLY) {
         tls->module->end(tls->session);
         pass_output(tls);
     }
@@ -167,7 +168,11 @@ static void on_unwanted(struct stream *stream)
 static void destroy(struct stream *stream, bool aborted)
 {
     struct tls_stream *tls = (struct tls_stream *)stream;
-    (aborted ? stream_abort : stream_close)(tls->transport);
+    /* A break that the owner asked for comes after all that it wrote, which the transport may still hold. */
+    bool breaks_later = stream->closure == STREAM_BROKEN && stream->closed;
+    if (breaks_later)
+        stream_set_closure(tls->transport, STREAM_BROKEN);
+    (aborted && !breaks_later ? stream_abort : stream_close)(tls->transport);
     tls->module->destroy(tls->session);
     timer_destroy(tls->deadline);
     free(tls);
