@@ -34,16 +34,33 @@ int draft_open(struct draft *draft, int dir_fd)
     return draft->fd < 0 ? -1 : 0;
 }
 
+/* Before Linux 6.10, AT_EMPTY_PATH needs a capability. */
+static int link_unnamed(const struct draft *draft, const char *name)
+{
+    char self[32];
+    snprintf(self, sizeof(self), "/proc/self/fd/%d", draft->fd);
+    return linkat(AT_FDCWD, self, draft->dir_fd, name, AT_SYMLINK_FOLLOW);
+}
+
+int draft_publish_new(struct draft *draft, const char *name)
+{
+    if (!draft->temporary[0])
+        return link_unnamed(draft, name) < 0 ? -1 : close(take_fd(&draft->fd));
+    if (close(take_fd(&draft->fd)) < 0)
+        return -1;
+    /* FAT has no links, and NFS no flags for a rename. */
+    if (renameat2(draft->dir_fd, draft->temporary, draft->dir_fd, name, RENAME_NOREPLACE) == 0)
+        return 0;
+    return errno == EINVAL ? linkat(draft->dir_fd, draft->temporary, draft->dir_fd, name, 0) : -1;
+}
+
 int draft_publish(struct draft *draft, const char *name)
 {
     if (!draft->temporary[0]) {
-        /* Before Linux 6.10, AT_EMPTY_PATH needs a capability. A link cannot replace, as a rename can. */
-        char self[32];
-        snprintf(self, sizeof(self), "/proc/self/fd/%d", draft->fd);
-        if (linkat(AT_FDCWD, self, draft->dir_fd, name, AT_SYMLINK_FOLLOW) == 0)
+        if (link_unnamed(draft, name) == 0)
             return close(take_fd(&draft->fd));
-        if (errno != EEXIST ||
-            linkat(AT_FDCWD, self, draft->dir_fd, choose_temporary(draft), AT_SYMLINK_FOLLOW) < 0)
+        /* A link cannot replace, as a rename can. */
+        if (errno != EEXIST || link_unnamed(draft, choose_temporary(draft)) < 0)
             return -1;
     }
     /* Network filesystems report a full disk only on closing. */

@@ -16,6 +16,8 @@ struct draft {
 int draft_open(struct draft *draft, int dir_fd);
 /* Replaces any file or link of that name. */
 int draft_publish(struct draft *draft, const char *name);
+/* Fails with EEXIST instead. */
+int draft_publish_new(struct draft *draft, const char *name);
 /* Does nothing to a draft that was published. */
 void draft_discard(struct draft *draft);
 
