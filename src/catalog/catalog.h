@@ -2,6 +2,7 @@
  * Reading the image store, which is `images` in the state folder. Only hutch-image writes there.
  *
  *   lock                flock(): shared by all who read or add, and exclusive to delete what is unused
+ *   names/              flock(): exclusive, to check that a name is free and write its record
  *   names/FILE.json     a record: an image exists as long as this does
  *   blobs/HEX           manifests, configurations and layers as they came, by SHA-256
  *   layers/IDS/HEX/     a layer unpacked for overlayfs, by the SHA-256 of its uncompressed tar; or, if
@@ -12,7 +13,8 @@
  * A record is {version, name, id (the manifest's digest), created, size (of its blobs), host, ids, env
  * {NAME: VALUE}, layers [HEX, lowest first]}. `ids` is the ids_name() that its layers were unpacked for. With
  * `host` it is a snapshot of a `host` sandbox, and only its /home/agent and /workspace are used. Any other
- * image with one id has `why_one_id`, an error object.
+ * image with one id has `why_one_id`, an error object. A pulled one has `source`, a full reference, and
+ * `mirror` if it was served from there instead.
  *
  * A sandbox's configuration has `image`: a copy of id, host, ids, env and layers. So its layers stay, and it
  * keeps them, whatever becomes of the name.

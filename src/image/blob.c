@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "image/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,7 @@ struct blob_writer {
     char *path;
     int fd;
     uint64_t size;
+    struct room room;
     EVP_MD_CTX *hash;
 };
 
@@ -43,6 +45,13 @@ void digest_end(EVP_MD_CTX *hash, char digest[DIGEST_SIZE])
     char *at = stpcpy(digest, "sha256:");
     FOR_EACH(byte, sum)
         at += snprintf(at, sizeof("ff"), "%02x", *byte);
+}
+
+void digest_of_text(const char *text, char digest[DIGEST_SIZE])
+{
+    EVP_MD_CTX *hash = digest_begin();
+    EVP_DigestUpdate(hash, text, strlen(text));
+    digest_end(hash, digest);
 }
 
 static char *blob_path(const char *digest)
@@ -101,7 +110,8 @@ struct blob_writer *blob_begin(const struct image_store *store, struct error *er
         return NULL;
     }
     struct blob_writer *writer = NEW(struct blob_writer);
-    *writer = (struct blob_writer){.store = store, .path = TAKE(path), .fd = fd, .hash = digest_begin()};
+    *writer = (struct blob_writer){
+        .store = store, .path = TAKE(path), .fd = fd, .room = {fd}, .hash = digest_begin()};
     return writer;
 }
 
@@ -110,6 +120,8 @@ int blob_write(struct blob_writer *writer, const void *data, size_t length, stru
     writer->size += length;
     if (writer->size > BLOB_MAX)
         return fail(err, ERR_TOO_LARGE, "a layer may have at most %llu GiB", BLOB_MAX >> 30);
+    if (room_take(&writer->room, length, err) < 0)
+        return error_prefix(err, "cannot write to the image store in %s", writer->store->state_root);
     if (write_all(writer->fd, data, length) < 0)
         return fail_errno(err, "cannot write to the image store in %s", writer->store->state_root);
     EVP_DigestUpdate(writer->hash, data, length);
@@ -122,7 +134,10 @@ static int publish(struct blob_writer *writer, const char *expected, const char 
         return fail(err, ERR_INVALID_ARGUMENT, "the content of %.80s is damaged: its digest is %s", expected,
                     digest);
     AUTO_FREE char *path = blob_path(digest);
-    if (renameat(AT_FDCWD, writer->path, writer->store->dir_fd, path) < 0)
+    int dir_fd = writer->store->dir_fd;
+    /* A blob of that name may be an image's, which a power cut must not tear. Or one has torn it already. */
+    if (renameat2(AT_FDCWD, writer->path, dir_fd, path, RENAME_NOREPLACE) < 0 &&
+        (errno != EEXIST || fdatasync(writer->fd) < 0 || renameat(AT_FDCWD, writer->path, dir_fd, path) < 0))
         return fail_errno(err, "cannot store the blob %s", digest);
     free(TAKE(writer->path));
     return 0;

@@ -21,6 +21,7 @@ static inline const char *digest_hex(const char *digest)
 EVP_MD_CTX *digest_begin(void);
 /* Frees the hash. */
 void digest_end(EVP_MD_CTX *hash, char digest[DIGEST_SIZE]);
+void digest_of_text(const char *text, char digest[DIGEST_SIZE]);
 
 /* Returns a descriptor. `size` may be NULL. */
 int blob_open(const struct image_store *store, const char *digest, int64_t *size, struct error *err);

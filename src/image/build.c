@@ -222,21 +222,21 @@ static int make_layer(void *context, struct error *err)
     return -1;
 }
 
-static int build_image(const char *kind, json_t *packages, json_t **record, struct error *err)
+static int build_image(const struct naming *naming, json_t *packages, json_t **record, struct error *err)
 {
     struct image_store store;
     struct build build = {&store};
     if (check_packages(packages, err) < 0 || choose_ids(&build.ids, err) < 0 ||
         image_store_open(&store, err) < 0)
         return -1;
-    AUTO_STRV char **argv = build.argv = script_argv(&build.ids, kind, packages);
+    AUTO_STRV char **argv = build.argv = script_argv(&build.ids, naming->name, packages);
     AUTO_STRV char **env = build.env = script_env(store.scratch);
     build.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (build.digest == MAP_FAILED)
         abort(); /* as for any allocation */
-    int result = ids_run(&build.ids, make_layer, &build, err);
+    int result = naming_check(&store, naming, err) ?: ids_run(&build.ids, make_layer, &build, err);
     if (result == 0)
-        result = image_compose(&store, kind, &(struct composition){.layer = build.digest}, record, err);
+        result = image_compose(&store, naming, &(struct composition){.layer = build.digest}, record, err);
     munmap(build.digest, DIGEST_SIZE);
     image_store_close(&store);
     return result;
@@ -247,7 +247,8 @@ int image_build(json_t *arguments)
     const char *kind = json_get_string(arguments, "kind", "");
     AUTO_JSON json_t *record = NULL;
     struct error err;
-    if (build_image(kind, json_object_get(arguments, "package"), &record, &err) == 0)
+    struct naming naming = {kind, json_get_bool(arguments, "force")};
+    if (build_image(&naming, json_object_get(arguments, "package"), &record, &err) == 0)
         return image_show(record);
     error_prefix(&err, "cannot build \"%s\"", kind);
     return output_failure(&err);

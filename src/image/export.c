@@ -83,19 +83,32 @@ static int64_t put_blob(struct export_job *job, const char *digest, struct error
     return size;
 }
 
+/* The same for an OCI manifest in place of Docker's. It is not stored, as the disk may be full. */
+static int64_t put_converted(const struct export_job *job, const struct manifest *manifest,
+                             char digest[DIGEST_SIZE], struct error *err)
+{
+    AUTO_JSON json_t *document = manifest_document(job->store, manifest, err);
+    if (!document)
+        return -1;
+    AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);
+    digest_of_text(text, digest);
+    AUTO_JSON json_t *path = path_of(digest);
+    return put_json(job, json_string_value(path), document, err) < 0 ? -1 : (int64_t)strlen(text);
+}
+
 static int put_image(struct export_job *job, const json_t *record, struct error *err)
 {
     const char *id = json_get_string(record, "id", ""), *name = json_get_string(record, "name", "");
     AUTO_MANIFEST struct manifest manifest = {0};
     char converted[DIGEST_SIZE];
-    if (manifest_read(job->store, id, &manifest, err) < 0 ||
-        (manifest.is_docker && manifest_write(job->store, &manifest, converted, err) < 0))
+    if (manifest_read(job->store, id, &manifest, err) < 0)
         return -1;
-    id = manifest.is_docker ? converted : id;
     job->total = (uint64_t)manifest.size;
     if (put_header(job, "blobs/", 0, err) < 0 || put_header(job, "blobs/sha256/", 0, err) < 0)
         return -1;
-    int64_t size = put_blob(job, id, err);
+    int64_t size =
+        manifest.is_docker ? put_converted(job, &manifest, converted, err) : put_blob(job, id, err);
+    id = manifest.is_docker ? converted : id;
     if (size < 0 || put_blob(job, manifest.config_digest, err) < 0)
         return -1;
     AUTO_JSON json_t *paths = json_array();
@@ -138,12 +151,21 @@ static int export_to(const struct image_store *store, const json_t *record, int 
     return result;
 }
 
+static int refuse_to_replace(const char *given, struct error *err)
+{
+    fail(err, ERR_ALREADY_EXISTS, "%s exists already, and is not replaced without --force", given);
+    return error_hint(err, "name another file");
+}
+
 /* A regular file is replaced only by a whole archive. Pipes and devices are written as they are. */
-static int export_file(const struct image_store *store, const json_t *record, const char *given,
+static int export_file(const struct image_store *store, const json_t *record, const char *given, bool force,
                        struct error *err)
 {
     struct stat info;
-    if (stat(given, &info) == 0 && !S_ISREG(info.st_mode)) {
+    bool exists = stat(given, &info) == 0;
+    if (exists && !force && (S_ISREG(info.st_mode) || S_ISBLK(info.st_mode)))
+        return refuse_to_replace(given, err);
+    if (exists && !S_ISREG(info.st_mode)) {
         AUTO_FD int fd = open(given, O_WRONLY | O_CLOEXEC | O_NOCTTY);
         return fd < 0 ? fail_errno(err, "cannot write %s", given) : export_to(store, record, fd, err);
     }
@@ -155,8 +177,9 @@ static int export_file(const struct image_store *store, const json_t *record, co
     if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
         return fail_errno(err, "cannot write %s", given);
     int result = export_to(store, record, draft.fd, err);
-    if (result == 0 && draft_publish(&draft, name) < 0)
-        result = fail_errno(err, "cannot write %s", given);
+    if (result == 0 &&
+        (fdatasync(draft.fd) < 0 || (force ? draft_publish : draft_publish_new)(&draft, name) < 0))
+        result = errno == EEXIST ? refuse_to_replace(given, err) : fail_errno(err, "cannot write %s", given);
     draft_discard(&draft);
     return result;
 }
@@ -176,8 +199,8 @@ int image_export(json_t *arguments)
     AUTO_JSON json_t *record = NULL;
     int result = catalog_read(store.state_root, json_get_string(arguments, "image", ""), &record, &err);
     if (result == 0)
-        result =
-            piped ? export_to(&store, record, STDOUT_FILENO, &err) : export_file(&store, record, file, &err);
+        result = piped ? export_to(&store, record, STDOUT_FILENO, &err)
+                       : export_file(&store, record, file, json_get_bool(arguments, "force"), &err);
     image_store_close(&store);
     if (result < 0)
         return output_failure(&err);

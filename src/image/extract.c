@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "image/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +19,7 @@
 #define RESERVED ".wh..wh." /* AUFS's own files, which old images carry */
 
 enum {
-    ENTRIES_MAX = 10 * 1000 * 1000,
+    IMPLIED_MAX = 1000 * 1000,
     IMPLIED_BYTES_MAX = 64 << 20,
     RESOLVE_TRIES = 1000,
     FOLDER_MODE = 0755
@@ -92,7 +93,7 @@ static int imply_folder(struct extraction *job, int dir_fd, const char *path, co
         return fail(err, ERR_INVALID_ARGUMENT, "%.300s is not a folder of this layer, nor a link to one",
                     path);
     job->implied_bytes += strlen(path) + 1;
-    if (job->implied_bytes > IMPLIED_BYTES_MAX || json_object_size(job->implied) >= ENTRIES_MAX / 10)
+    if (job->implied_bytes > IMPLIED_BYTES_MAX || json_object_size(job->implied) >= IMPLIED_MAX)
         return fail(err, ERR_TOO_LARGE, "too many folders have no entry of their own");
     if (make_folder(dir_fd, name) < 0 || give_to_root(job, dir_fd, name) < 0 ||
         fchmodat(dir_fd, name, FOLDER_MODE, 0) < 0)
@@ -276,11 +277,11 @@ static int add_entries(struct extraction *job, struct error *err)
     AUTO_BUF struct buf path = {0};
     struct archive_entry *entry;
     int more;
-    for (size_t count = 0; (more = tar_next(job->reader, &entry, err)) > 0; count++) {
-        if (count == ENTRIES_MAX)
-            return fail(err, ERR_TOO_LARGE, "a layer may have at most %d entries", ENTRIES_MAX);
+    struct room room = {job->root_fd};
+    while ((more = tar_next(job->reader, &entry, err)) > 0) {
         const char *given = archive_entry_pathname(entry) ?: "";
-        if (tar_clean_path(given, &path, err) < 0 || add_entry(job, buf_text(&path), entry, err) < 0)
+        if (tar_clean_path(given, &path, err) < 0 || room_take(&room, tar_disk_size(entry), err) < 0 ||
+            add_entry(job, buf_text(&path), entry, err) < 0)
             return error_prefix(err, "the entry %.300s", given);
     }
     return more;

@@ -11,6 +11,8 @@
 #include "image/verbs.h"
 #include "image/walk.h"
 
+#include <unistd.h>
+
 struct forking {
     struct site *source;
     const struct site *copy;
@@ -40,7 +42,11 @@ static int fill(const struct site *copy, void *context, struct error *err)
 {
     struct forking *forking = context;
     forking->copy = copy;
-    return still_during(forking->source, &(struct still_work){copy_all, abandon, forking}, err);
+    if (still_during(forking->source, &(struct still_work){copy_all, abandon, forking}, err) < 0)
+        return -1;
+    /* The copy exists once its configuration is written, which comes next. The source need not wait for this.
+     */
+    return syncfs(copy->dir_fd) < 0 ? fail_errno(err, "cannot write the copy to the disk") : 0;
 }
 
 /* A persistent profile has one user at a time, and its logins were given to the source alone. */

@@ -9,6 +9,7 @@
 #include "image/blob.h"
 #include "image/manifest.h"
 #include "image/register.h"
+#include "image/room.h"
 #include "image/tar_reader.h"
 #include "image/verbs.h"
 #include "io/loop.h"
@@ -28,7 +29,7 @@ enum {
 
 struct import {
     const struct image_store *store;
-    const char *name;
+    struct naming naming;
     int fd;
     uint64_t size;
     _Atomic uint64_t position;
@@ -46,7 +47,7 @@ static void draw(struct import *job)
     progress_show(&job->progress, job->position, job->size);
 }
 
-/* Stores the rest of a file or pipe. */
+/* Stores the rest of the file. */
 static int store_bytes(struct import *job, char digest[DIGEST_SIZE], struct error *err)
 {
     struct blob_writer *writer = blob_begin(job->store, err);
@@ -114,25 +115,56 @@ static int add_member(struct import *job, struct tar_reader *reader, const char 
     return 0;
 }
 
-/* Fills `members`, or leaves it empty for what is plainly a root filesystem. */
-static int read_members(struct import *job, struct error *err)
+/*
+ * Fills `members`, or leaves it empty for what is plainly a root filesystem. With `to_end` it reads all of
+ * that too, which refuses what is no archive, or too large, as soon as that shows.
+ */
+static int read_members(struct import *job, struct tar_reader *reader, bool to_end, struct error *err)
 {
-    AUTO_TAR struct tar_reader *reader = tar_open(job->fd, false, &job->position, err);
     AUTO_BUF struct buf path = {0};
+    struct room room = {job->store->dir_fd};
     struct archive_entry *entry;
-    int more = -1, count = 0;
-    while (reader && (more = tar_next(reader, &entry, err)) > 0) {
+    bool is_root = false;
+    int more, count = 0;
+    for (; (more = tar_next(reader, &entry, err)) > 0; draw(job)) {
         const char *given = archive_entry_pathname(entry) ?: "";
-        if (tar_clean_path(given, &path, err) < 0)
+        if (tar_clean_path(given, &path, err) < 0 || room_take(&room, tar_disk_size(entry), err) < 0)
             return error_prefix(err, "the entry %.300s", given);
-        if (++count > MEMBERS_MAX || is_of_root_filesystem(buf_text(&path)))
-            return json_object_clear(job->members);
-        if (add_member(job, reader, buf_text(&path), entry, err) < 0)
+        is_root |= ++count > MEMBERS_MAX || is_of_root_filesystem(buf_text(&path));
+        if (is_root)
+            json_object_clear(job->members);
+        if (is_root && !to_end)
+            return 0;
+        if (!is_root && add_member(job, reader, buf_text(&path), entry, err) < 0)
             return -1;
     }
     if (more == 0 && count == 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "the archive is empty");
+        return fail(err, ERR_INVALID_ARGUMENT, "the archive is empty, or begins with zeros");
     return more < 0 ? -1 : tar_finish(reader, NULL, err);
+}
+
+/* The layer must be uncompressed whole for xz and bzip2, so such a file is checked to its end first. */
+static int read_file(struct import *job, struct error *err)
+{
+    AUTO_TAR struct tar_reader *reader = tar_open(job->fd, false, &job->position, err);
+    return reader ? read_members(job, reader, compression_of(job->fd) == COMPRESSION_OTHER, err) : -1;
+}
+
+/* A root filesystem is read twice, which a pipe cannot be. So it becomes a blob, which takes its place. */
+static int read_stream(struct import *job, char digest[DIGEST_SIZE], struct error *err)
+{
+    struct blob_writer *copy = blob_begin(job->store, err);
+    AUTO_TAR struct tar_reader *reader = copy ? tar_open_stream(job->fd, copy, &job->position, err) : NULL;
+    if (!reader || read_members(job, reader, true, err) < 0) {
+        blob_abandon(copy);
+        return -1;
+    }
+    if (blob_commit(copy, NULL, digest, err) < 0)
+        return -1;
+    close_fd(&job->fd);
+    job->size = job->position;
+    job->fd = blob_open(job->store, digest, NULL, err);
+    return job->fd < 0 ? -1 : 0;
 }
 
 /* The digest of a file of the archive, borrowed. */
@@ -176,7 +208,7 @@ static const json_t *choose_image(const struct import *job, const json_t *images
         AUTO_JSON json_t *tags = tags_of(image);
         json_array_foreach(tags, j, tag) {
             AUTO_FREE char *name = catalog_name(json_string_value(tag) ?: "", err);
-            if (name && streq(name, job->name))
+            if (name && streq(name, job->naming.name))
                 return image;
             if (name)
                 buf_printf(&all, " %s", name);
@@ -185,7 +217,7 @@ static const json_t *choose_image(const struct import *job, const json_t *images
     if (first && alike)
         return first;
     fail(err, ERR_INVALID_ARGUMENT, "the archive holds %zu images, and none is named \"%s\"",
-         json_array_size(images), job->name);
+         json_array_size(images), job->naming.name);
     if (all.length > 0)
         error_hint(err, "give one of these as the name:%s", buf_text(&all));
     return NULL;
@@ -209,7 +241,7 @@ static int import_oci(const struct import *job, json_t **record, struct error *e
         if (read_member(job, path, &index, err) < 0)
             return -1;
         if (!json_object_get(index, "manifests"))
-            return image_register(job->store, job->name, digest, record, err);
+            return image_register(job->store, &job->naming, digest, record, err);
         chosen = index_choose(index, err);
     }
     return chosen ? fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", NESTING_MAX) : -1;
@@ -237,7 +269,7 @@ static int import_docker(const struct import *job, const json_t *images, json_t 
     char digest[DIGEST_SIZE];
     if (manifest_write(job->store, &manifest, digest, err) < 0)
         return -1;
-    return image_register(job->store, job->name, digest, record, err);
+    return image_register(job->store, &job->naming, digest, record, err);
 }
 
 /* `digest` is set if the file is a blob already. */
@@ -253,7 +285,7 @@ static int import_root(struct import *job, char digest[DIGEST_SIZE], json_t **re
             return -1;
     }
     progress_clear(&job->progress);
-    return image_compose(job->store, job->name, &(struct composition){.layer = digest}, record, err);
+    return image_compose(job->store, &job->naming, &(struct composition){.layer = digest}, record, err);
 }
 
 static int import_file(struct import *job, json_t **record, struct error *err)
@@ -265,17 +297,11 @@ static int import_file(struct import *job, json_t **record, struct error *err)
     if (S_ISDIR(info.st_mode) || isatty(job->fd)) {
         fail(err, ERR_INVALID_ARGUMENT, "it is a %s, not an archive",
              S_ISDIR(info.st_mode) ? "folder" : "terminal");
-        return error_hint(err, "tar -C FOLDER -c . | hutch image import - %s", job->name);
-    }
-    /* A root filesystem is read twice, which a pipe cannot be. */
-    if (!S_ISREG(info.st_mode)) {
-        if (store_bytes(job, digest, err) < 0)
-            return -1;
-        close_fd(&job->fd);
-        job->fd = blob_open(job->store, digest, &info.st_size, err);
+        return error_hint(err, "tar -C FOLDER -c . | hutch image import - %s", job->naming.name);
     }
     job->size = (uint64_t)info.st_size;
-    if (job->fd < 0 || read_members(job, err) < 0)
+    if (naming_check(job->store, &job->naming, err) < 0 ||
+        (S_ISREG(info.st_mode) ? read_file(job, err) : read_stream(job, digest, err)) < 0)
         return -1;
     progress_clear(&job->progress);
     if (json_object_get(job->members, "oci-layout"))
@@ -297,7 +323,11 @@ int image_import(json_t *arguments)
     if (!name || image_store_open(&store, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *members = json_object(), *links = json_object(), *record = NULL;
-    struct import job = {&store, name, .members = members, .links = links, .drawn_ms = loop_now()};
+    struct import job = {&store,
+                         {name, json_get_bool(arguments, "force")},
+                         .members = members,
+                         .links = links,
+                         .drawn_ms = loop_now()};
     progress_init(&job.progress);
     bool piped = streq(file, "-");
     job.fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);

@@ -14,7 +14,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -59,9 +58,7 @@ static void compute_chain_id(struct unpacking *job, size_t index)
 {
     struct task *task = &job->tasks[index];
     AUTO_FREE char *text = xasprintf("%s %s", index > 0 ? task[-1].chain_id : "", task->layer.diff_id);
-    EVP_MD_CTX *hash = digest_begin();
-    EVP_DigestUpdate(hash, text, strlen(text));
-    digest_end(hash, task->chain_id);
+    digest_of_text(text, task->chain_id);
 }
 
 static int check_diff_id(struct layer *layer, const char *actual, struct error *err)

@@ -21,18 +21,29 @@ static char *size_of(const json_t *record)
     return buf_take(&text);
 }
 
+static void print_source(const json_t *record)
+{
+    if (json_object_get(record, "source"))
+        output_text("  from %s", json_get_string(record, "source", ""));
+    if (json_object_get(record, "mirror"))
+        output_text(" through %s", json_get_string(record, "mirror", ""));
+}
+
 int image_show(json_t *record)
 {
     if (output_is_json())
         return output_json(record);
     AUTO_FREE char *size = size_of(record);
-    output_text("%s  %.12s  %s\n", json_get_string(record, "name", ""), short_id(record), size);
+    output_text("%s  %.12s  %s", json_get_string(record, "name", ""), short_id(record), size);
+    print_source(record);
+    output_text("\n");
     const json_t *why = json_object_get(record, "why_one_id");
     if (why) {
         output_text("It has one id, so sudo will not work in it (`exec --user root` will): %s\n",
                     json_get_string(why, "message", ""));
         if (*json_get_string(why, "hint", ""))
-            output_text("hint: %s; then add the image again\n", json_get_string(why, "hint", ""));
+            output_text("hint: %s; images that you add after that get more\n",
+                        json_get_string(why, "hint", ""));
     }
     return 0;
 }
@@ -43,6 +54,7 @@ static void print_row(const json_t *record, int width)
     AUTO_FREE char *size = size_of(record);
     output_text("%-*s  %-12.12s  %10s  %-16s", width, json_get_string(record, "name", ""), short_id(record),
                 size, when.text);
+    print_source(record);
     const json_t *why = json_object_get(record, "why_one_id");
     if (why)
         output_text("  one id: %s", json_get_string(why, "message", ""));
@@ -91,7 +103,7 @@ static int check_unused(const char *name, const char *id, struct error *err)
         if (template && streq(template, name) &&
             streq(json_get_string(json_object_get(config, "image"), "id", ""), id)) {
             fail(err, ERR_DENIED, "image \"%s\" is in use by sandbox \"%s\"", name, sandbox);
-            return error_hint(err, "hutch rm %s", sandbox);
+            return error_hint(err, "an image stays for as long as a sandbox that was made from it");
         }
     }
     return 0;

@@ -165,17 +165,22 @@ static json_t *describe(const struct image_store *store, const char *digest, con
                      "size", (json_int_t)size);
 }
 
-int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],
-                   struct error *err)
+json_t *manifest_document(const struct image_store *store, const struct manifest *manifest, struct error *err)
 {
     AUTO_JSON json_t *layers = json_array();
     for (size_t i = 0; i < manifest->count; i++)
         if (json_array_append_new(layers, describe(store, manifest->layers[i].blob, OCI_LAYER_TYPE, err)) < 0)
-            return -1;
+            return NULL;
     json_t *config = describe(store, manifest->config_digest, OCI_CONFIG_TYPE, err);
     if (!config)
-        return -1;
-    AUTO_JSON json_t *document = json_pack("{s:i, s:s, s:o, s:O}", "schemaVersion", 2, "mediaType",
-                                           OCI_MANIFEST_TYPE, "config", config, "layers", layers);
-    return blob_put_json(store, document, digest, err);
+        return NULL;
+    return json_pack("{s:i, s:s, s:o, s:O}", "schemaVersion", 2, "mediaType", OCI_MANIFEST_TYPE, "config",
+                     config, "layers", layers);
+}
+
+int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],
+                   struct error *err)
+{
+    AUTO_JSON json_t *document = manifest_document(store, manifest, err);
+    return document ? blob_put_json(store, document, digest, err) : -1;
 }

@@ -24,7 +24,10 @@ void manifest_finish(struct manifest *manifest);
 
 /* Puts a blob on top, with no diff id yet. */
 int manifest_add_layer(struct manifest *manifest, const char *blob, struct error *err);
-/* Stores an OCI manifest that names `config_digest` and the layers. */
+/* An OCI manifest that names `config_digest` and the layers. */
+json_t *manifest_document(const struct image_store *store, const struct manifest *manifest,
+                          struct error *err);
+/* Stores that. */
 int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],
                    struct error *err);
 /* The descriptor of the manifest for this machine in a multi-arch index, borrowed. The error lists the rest.

@@ -7,12 +7,13 @@
 #include "image/manifest.h"
 #include "image/register.h"
 #include "image/registry.h"
+#include "image/room.h"
 #include "image/sources.h"
 #include "image/verbs.h"
 
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/statvfs.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -123,7 +124,7 @@ static json_t *find_manifest(const struct image_store *store, struct registry *r
                              char digest[DIGEST_SIZE], struct error *err)
 {
     const struct reference *image = registry->image;
-    const char *version = *image->digest ? image->digest : *image->tag ? image->tag : "latest";
+    const char *version = *image->digest ? image->digest : image->tag;
     int64_t size = -1;
     AUTO_JSON json_t *document = NULL;
     for (int depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
@@ -197,11 +198,8 @@ static int plan_blobs(const struct image_store *store, const struct registry *re
     for (size_t i = 0; i < json_array_size(layers); i++)
         if (plan_blob(store, registry, json_array_get(layers, i), BLOB_MAX, downloads, err) < 0)
             return -1;
-    struct statvfs disk;
-    if (fstatvfs(store->dir_fd, &disk) == 0 && disk.f_blocks > 0 &&
-        downloads->bytes / disk.f_frsize > disk.f_bfree)
-        return fail(err, ERR_TOO_LARGE, "its layers take %" PRIu64 " MiB, more than is free in %s",
-                    downloads->bytes >> 20, store->state_root);
+    if (room_take(&(struct room){store->dir_fd}, downloads->bytes, err) < 0)
+        return error_prefix(err, "cannot store its layers in %s", store->state_root);
     return 0;
 }
 
@@ -215,56 +213,82 @@ static void downloads_finish(struct downloads *downloads)
     }
 }
 
-static int fetch_from(const struct image_store *store, const struct reference *source,
-                      char digest[DIGEST_SIZE], struct error *err)
+static int pull_from(const struct image_store *store, struct registry *registry, const struct naming *naming,
+                     json_t **record, struct error *err)
 {
+    char digest[DIGEST_SIZE];
     __attribute__((cleanup(downloads_finish))) struct downloads downloads = {0};
-    AUTO_REGISTRY struct registry registry;
-    registry_init(&registry, source);
-    registry.client.tick = on_tick;
-    registry.client.tick_context = &downloads;
-    AUTO_JSON json_t *manifest = find_manifest(store, &registry, digest, err);
-    if (!manifest || plan_blobs(store, &registry, manifest, &downloads, err) < 0)
+    registry->client.tick = on_tick;
+    registry->client.tick_context = &downloads;
+    AUTO_JSON json_t *manifest = find_manifest(store, registry, digest, err);
+    if (!manifest || naming_check(store, naming, err) < 0 ||
+        plan_blobs(store, registry, manifest, &downloads, err) < 0)
         return -1;
     progress_init(&downloads.progress);
-    return registry_run(&registry, downloads.transfers, downloads.count, err);
+    if (registry_run(registry, downloads.transfers, downloads.count, err) < 0 || on_tick(&downloads, err) < 0)
+        return -1;
+    progress_clear(&downloads.progress);
+    return image_register(store, naming, digest, record, err);
 }
 
-/* The error has a line for each source, and the code and hint of the first that did not just lack the image.
+/*
+ * Another registry's image of the same name is another image, and perhaps a stranger's. So the search goes on
+ * to it only if every place so far has said that it has none. After any other failure, only what stands for
+ * the same registry may still be asked, and nothing once a login has been refused.
  */
-static int fetch(const struct image_store *store, const struct sources *sources, char digest[DIGEST_SIZE],
-                 struct error *err)
+static bool may_ask_same_registry(const struct source *source, enum registry_failure failure,
+                                  const struct error *err)
+{
+    return failure == REGISTRY_HIDES_IT ||
+           (failure == REGISTRY_FAILED && source->is_mirror && err->code != ERR_ALREADY_EXISTS);
+}
+
+/* The error has a line for each place asked, and the code and hint of the last that did not just lack it. */
+static int search(const struct image_store *store, const struct sources *sources, const char *name,
+                  bool force, json_t **record, struct error *err)
 {
     AUTO_BUF struct buf lines = {0};
     struct error telling = {.code = ERR_NOT_FOUND};
+    const struct source *doubted = NULL;
     for (size_t i = 0; i < sources->count && !interruption; i++) {
-        if (fetch_from(store, &sources->list[i], digest, err) == 0)
+        const struct source *source = &sources->list[i];
+        if (doubted && source->registry != doubted->registry)
+            break;
+        AUTO_FREE char *location = reference_format(&source->location);
+        AUTO_FREE char *origin = reference_format(&source->origin);
+        AUTO_REGISTRY struct registry registry;
+        registry_init(&registry, &source->location);
+        struct naming naming = {name, force, origin, source->is_mirror ? location : NULL};
+        if (pull_from(store, &registry, &naming, record, err) == 0)
             return 0;
-        AUTO_FREE char *source = reference_format(&sources->list[i]);
-        buf_printf(&lines, "%s %s: %s", i == 0 ? "cannot pull" : "\n  nor", source, err->message);
-        if (telling.code == ERR_NOT_FOUND)
-            telling = *err;
+        buf_printf(&lines, "%s %s: %s", i == 0 ? "cannot pull" : "\n  nor", location, err->message);
+        enum registry_failure failure = registry_failure_of(&registry, err);
+        if (failure == REGISTRY_LACKS_IT)
+            continue;
+        telling = *err;
+        doubted = source;
+        if (!may_ask_same_registry(source, failure, err))
+            break;
     }
     /* Bad content is the fault of the registry, and not of the command line. */
     fail(err, telling.code == ERR_INVALID_ARGUMENT ? ERR_UNAVAILABLE : telling.code, "%s", buf_text(&lines));
     return error_hint(err, "%s", telling.hint);
 }
 
-static int pull(const char *given, json_t **record, struct error *err)
+static int pull(const char *given, bool force, json_t **record, struct error *err)
 {
     struct reference wanted;
     struct sources sources;
     struct image_store store;
     if (reference_parse(given, &wanted, err) < 0)
         return -1;
+    if (!*wanted.tag && !*wanted.digest)
+        snprintf(wanted.tag, sizeof(wanted.tag), "latest");
     AUTO_FREE char *name = catalog_name(given, err);
     if (!name || sources_find(&wanted, &sources, err) < 0 || image_store_open(&store, err) < 0)
         return -1;
-    char digest[DIGEST_SIZE];
     catch_signals();
-    int result = fetch(&store, &sources, digest, err);
-    if (result == 0 && !interruption)
-        result = image_register(&store, name, digest, record, err);
+    int result = search(&store, &sources, name, force, record, err);
     image_store_close(&store);
     if (interruption)
         raise(interruption);
@@ -275,7 +299,8 @@ int image_pull(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *record = NULL;
-    if (pull(json_get_string(arguments, "reference", ""), &record, &err) < 0)
+    if (pull(json_get_string(arguments, "reference", ""), json_get_bool(arguments, "force"), &record, &err) <
+        0)
         return output_failure(&err);
     return image_show(record);
 }

@@ -50,36 +50,37 @@ static int unpack(const struct image_store *store, struct manifest *manifest, co
     return layers_unpack(store, &image->ids, manifest->layers, manifest->count, &image->folders, err);
 }
 
-static int write_record(const struct image_store *store, const char *name, const char *digest,
+static int write_record(const struct image_store *store, const struct naming *naming, const char *digest,
                         const struct unpacked *image, json_t **record, struct error *err)
 {
     AUTO_MANIFEST struct manifest manifest = {0};
     if (manifest_read(store, digest, &manifest, err) < 0)
         return -1;
-    AUTO_FREE char *ids = ids_name(&image->ids), *path = catalog_record_path(name);
+    AUTO_FREE char *ids = ids_name(&image->ids);
     bool host = is_of_host(manifest.config);
-    AUTO_JSON json_t *made =
-        json_pack("{s:i, s:s, s:s, s:I, s:I, s:b, s:s, s:o, s:O}", "version", CATALOG_VERSION, "name", name,
-                  "id", digest, "created", (json_int_t)time(NULL), "size", (json_int_t)manifest.size, "host",
-                  host, "ids", ids, "env", environment_of(manifest.config), "layers", image->folders);
+    AUTO_JSON json_t *made = json_pack(
+        "{s:i, s:s, s:s, s:I, s:I, s:b, s:s, s:o, s:O}", "version", CATALOG_VERSION, "name", naming->name,
+        "id", digest, "created", (json_int_t)time(NULL), "size", (json_int_t)manifest.size, "host", host,
+        "ids", ids, "env", environment_of(manifest.config), "layers", image->folders);
     if (image->ids.kind == IDS_SINGLE && !host)
         json_object_set_new(made, "why_one_id", error_to_json(&image->why_single));
-    if (image_store_flush(store, err) < 0 || json_write_file(store->dir_fd, path, made, true, err) < 0)
+    json_object_update_new(made,
+                           json_pack("{s:s*, s:s*}", "source", naming->source, "mirror", naming->mirror));
+    if (image_store_flush(store, err) < 0 || naming_commit(store, naming, made, err) < 0)
         return -1;
     *record = TAKE(made);
     return 0;
 }
 
-int image_register(const struct image_store *store, const char *name, const char *manifest_digest,
+int image_register(const struct image_store *store, const struct naming *naming, const char *manifest_digest,
                    json_t **record, struct error *err)
 {
-    AUTO_FREE char *clean = catalog_name(name, err);
     AUTO_MANIFEST struct manifest manifest = {0};
     __attribute__((cleanup(unpacked_finish))) struct unpacked image = {0};
-    if (!clean || manifest_read(store, manifest_digest, &manifest, err) < 0 ||
+    if (manifest_read(store, manifest_digest, &manifest, err) < 0 ||
         unpack(store, &manifest, NULL, &image, err) < 0)
         return -1;
-    return write_record(store, clean, manifest_digest, &image, record, err);
+    return write_record(store, naming, manifest_digest, &image, record, err);
 }
 
 static json_t *new_config(bool host)
@@ -99,13 +100,12 @@ static int write_config(const struct image_store *store, struct manifest *manife
     return blob_put_json(store, manifest->config, manifest->config_digest, err);
 }
 
-int image_compose(const struct image_store *store, const char *name, const struct composition *composition,
-                  json_t **record, struct error *err)
+int image_compose(const struct image_store *store, const struct naming *naming,
+                  const struct composition *composition, json_t **record, struct error *err)
 {
-    AUTO_FREE char *clean = catalog_name(name, err);
     AUTO_MANIFEST struct manifest manifest = {0};
     const json_t *base = composition->base;
-    if (!clean || (base && manifest_read(store, json_get_string(base, "id", ""), &manifest, err) < 0))
+    if (base && manifest_read(store, json_get_string(base, "id", ""), &manifest, err) < 0)
         return -1;
     if (!base)
         manifest.config = new_config(composition->host);
@@ -117,5 +117,5 @@ int image_compose(const struct image_store *store, const char *name, const struc
     char digest[DIGEST_SIZE];
     if (write_config(store, &manifest, err) < 0 || manifest_write(store, &manifest, digest, err) < 0)
         return -1;
-    return write_record(store, clean, digest, &image, record, err);
+    return write_record(store, naming, digest, &image, record, err);
 }

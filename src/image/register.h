@@ -1,13 +1,13 @@
 /* From blobs to an image with a name. */
 #pragma once
 
-#include "image/store.h"
+#include "image/naming.h"
 
 /*
  * Names the image whose OCI or Docker manifest, configuration and layers are blobs by now. It unpacks the
  * layers that the store lacks, checks them against the configuration, and gives the record.
  */
-int image_register(const struct image_store *store, const char *name, const char *manifest_digest,
+int image_register(const struct image_store *store, const struct naming *naming, const char *manifest_digest,
                    json_t **record, struct error *err);
 
 struct composition {
@@ -18,5 +18,5 @@ struct composition {
 };
 
 /* Writes a configuration and a manifest for a layer of our own making, then does image_register(). */
-int image_compose(const struct image_store *store, const char *name, const struct composition *composition,
-                  json_t **record, struct error *err);
+int image_compose(const struct image_store *store, const struct naming *naming,
+                  const struct composition *composition, json_t **record, struct error *err);

@@ -92,8 +92,11 @@ static int authorize(struct client *client, const json_t *challenges, struct err
     registry->login_sought = true;
     free(TAKE(client->authorization));
     const json_t *bearer = json_object_get(challenges, "bearer");
-    if (bearer)
-        return fetch_token(registry, bearer, err);
+    if (bearer) {
+        registry->token_failed = fetch_token(registry, bearer, err) < 0;
+        registry->has_token = !registry->token_failed;
+        return registry->has_token ? 0 : -1;
+    }
     if (!json_object_get(challenges, "basic") || !registry->login.user)
         return -1;
     client->authorization = basic_authorization(&registry->login);
@@ -127,6 +130,15 @@ int registry_run(struct registry *registry, struct transfer *transfers, size_t c
                       host);
 }
 
+enum registry_failure registry_failure_of(const struct registry *registry, const struct error *err)
+{
+    bool about_name = !registry->has_manifest && !registry->token_failed && !err->errnum;
+    if (err->code == ERR_DENIED)
+        return about_name && registry->has_token && !registry->login_broken ? REGISTRY_HIDES_IT
+                                                                            : REGISTRY_REFUSES_US;
+    return err->code == ERR_NOT_FOUND && about_name ? REGISTRY_LACKS_IT : REGISTRY_FAILED;
+}
+
 static char *url_of(const struct registry *registry, const char *kind, const char *version)
 {
     return xasprintf("%s://%s/v2/%s/%s/%s", registry->plain_http ? "http" : "https", registry->image->host,
@@ -153,6 +165,7 @@ int registry_get_manifest(struct registry *registry, const char *version, struct
         registry->plain_http = true;
         return registry_get_manifest(registry, version, out, digest, err);
     }
+    registry->has_manifest = true;
     buf_append(out, buf_text(&transfer.body), transfer.body.length);
     struct error other_algorithm;
     *digest = '\0';

@@ -10,6 +10,9 @@ struct registry {
     const struct reference *image;
     bool plain_http;
     bool login_sought, login_broken;
+    bool has_token;    /* the token service took our login, or did without one */
+    bool token_failed; /* it did not */
+    bool has_manifest;
     struct login login;
     struct error login_problem;
 };
@@ -25,6 +28,15 @@ void registry_finish(struct registry *registry);
  */
 int registry_get_manifest(struct registry *registry, const char *version, struct buf *out,
                           char digest[DIGEST_SIZE], struct error *err);
+enum registry_failure {
+    REGISTRY_LACKS_IT,
+    REGISTRY_HIDES_IT, /* it refuses its own token, which is how many say that there is no such repository */
+    REGISTRY_REFUSES_US,
+    REGISTRY_FAILED
+};
+
+/* What an error from this registry, or from what it sent, says about the image. */
+enum registry_failure registry_failure_of(const struct registry *registry, const struct error *err);
 /* To be freed. */
 char *registry_blob_url(const struct registry *registry, const char *digest);
 /* transfers_run(), with a hint if the login is at fault. */

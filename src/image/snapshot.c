@@ -129,7 +129,7 @@ static int pack_entry(void *context, const struct walk_entry *entry, struct erro
         return 0;
     if (after_prefix(name, WHITEOUT)) {
         fail(err, ERR_UNAVAILABLE, "in an image, a name that begins with " WHITEOUT " stands for a deletion");
-        return error_hint(err, "rename or delete it, or use `hutch fork`");
+        return error_hint(err, "rename it, or use `hutch fork`");
     }
     if (S_ISCHR(entry->info.st_mode)) {
         AUTO_FREE char *mark = xasprintf("%.*s" WHITEOUT "%s", (int)(name - path), path, name);
@@ -201,11 +201,11 @@ static void abandon(void *context)
     image_store_close(((struct snapshot *)context)->store);
 }
 
-static int take(struct site *site, struct image_store *store, const char *name, json_t **record,
+static int take(struct site *site, struct image_store *store, const struct naming *naming, json_t **record,
                 struct error *err)
 {
     struct snapshot snapshot = {site, store};
-    if (walk_ids(site, &snapshot.ids, err) < 0)
+    if (naming_check(store, naming, err) < 0 || walk_ids(site, &snapshot.ids, err) < 0)
         return -1;
     snapshot.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (snapshot.digest == MAP_FAILED)
@@ -216,7 +216,7 @@ static int take(struct site *site, struct image_store *store, const char *name, 
     const json_t *image = json_object_get(site->config, "image");
     if (result == 0)
         result =
-            image_compose(store, name, &(struct composition){snapshot.digest, image, !image}, record, err);
+            image_compose(store, naming, &(struct composition){snapshot.digest, image, !image}, record, err);
     munmap(snapshot.digest, DIGEST_SIZE);
     return result;
 }
@@ -231,7 +231,8 @@ int verb_snapshot(json_t *arguments)
         image_store_open(&store, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *record = NULL;
-    int result = take(&site, &store, name, &record, &err);
+    int result =
+        take(&site, &store, &(struct naming){name, json_get_bool(arguments, "force")}, &record, &err);
     image_store_close(&store);
     return result < 0 ? output_failure(&err) : image_show(record);
 }

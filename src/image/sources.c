@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SYSTEM_CONF "/etc/containers/registries.conf"
+#define DOCKER_HUB "docker.io" /* what Docker's mirrors stand for */
 
 struct search {
     const struct reference *wanted;
@@ -17,6 +18,8 @@ struct search {
     json_t *aliases;    /* short name: full name */
     json_t *registries; /* prefix: its [[registry]] table */
     json_t *hosts;      /* for short names without an alias */
+    size_t registry;    /* counts those that are searched */
+    const char *origin; /* HOST/REPOSITORY, if all that is added now is a mirror of that */
 };
 
 /* What a file sets replaces what earlier ones did. */
@@ -69,13 +72,18 @@ static int read_confs(struct search *search, struct error *err)
     return own && first != own ? read_drop_ins(search, own, err) : 0;
 }
 
-static int add(struct search *search, const char *location, const char *rest, struct error *err)
+/* Both are HOST/REPOSITORY. */
+static int add(struct search *search, const char *name, const char *origin, struct error *err)
 {
-    AUTO_FREE char *name = xasprintf("%s%s", location, rest);
     struct sources *sources = search->sources;
     if (sources->count == SOURCES_MAX)
         return fail(err, ERR_TOO_LARGE, "the settings give more than %d places to look in", SOURCES_MAX);
-    if (reference_move(search->wanted, name, &sources->list[sources->count], err) < 0)
+    struct source *source = &sources->list[sources->count];
+    origin = search->origin ?: origin;
+    *source = (struct source){.is_mirror = !streq(name, origin), .registry = search->registry};
+    if (reference_move(search->wanted, origin, &source->origin, err) < 0)
+        return error_prefix(err, "the registry settings lead to \"%s\"", origin);
+    if (reference_move(search->wanted, name, &source->location, err) < 0)
         return error_prefix(err, "the registry settings lead to \"%s\"", name);
     sources->count++;
     return 0;
@@ -109,19 +117,21 @@ static int add_full_name(struct search *search, const char *name, struct error *
         if (strlen(prefix) > strlen(longest) && after_registry_prefix(name, prefix))
             longest = prefix;
     if (!*longest)
-        return add(search, name, "", err);
+        return add(search, name, name, err);
     table = json_object_get(search->registries, longest);
     if (json_get_bool(table, "blocked"))
         return fail(err, ERR_DENIED, "registries.conf blocks %s", longest);
     const char *rest = after_registry_prefix(name, longest);
+    const char *location = json_get_string(table, "location", "");
+    AUTO_FREE char *origin = *location ? xasprintf("%s%s", location, rest) : xstrdup(name);
     size_t i;
     json_t *mirror;
-    json_array_foreach(json_object_get(table, "mirror"), i, mirror)
-        if (mirror_serves(table, mirror, search->wanted) &&
-            add(search, json_get_string(mirror, "location", ""), rest, err) < 0)
+    json_array_foreach(json_object_get(table, "mirror"), i, mirror) {
+        AUTO_FREE char *mirrored = xasprintf("%s%s", json_get_string(mirror, "location", ""), rest);
+        if (mirror_serves(table, mirror, search->wanted) && add(search, mirrored, origin, err) < 0)
             return -1;
-    const char *location = json_get_string(table, "location", "");
-    return *location ? add(search, location, rest, err) : add(search, name, "", err);
+    }
+    return add(search, origin, origin, err);
 }
 
 /* `place` is HOST[/NAMESPACE], or that as a URL. */
@@ -143,6 +153,7 @@ static const char *implied_namespace(const struct search *search)
 
 static int add_searched(struct search *search, const char *place, struct error *err)
 {
+    search->registry++;
     if (add_under(search, place, "", err) < 0)
         return -1;
     return *implied_namespace(search) ? add_under(search, place, implied_namespace(search), err) : 0;
@@ -155,10 +166,15 @@ static int add_docker_mirrors(struct search *search, struct error *err)
     AUTO_JSON json_t *daemon = NULL;
     if (access(path, R_OK) == 0 && settings_read_json(path, &daemon, err) < 0)
         return -1;
+    AUTO_FREE char *origin =
+        xasprintf(DOCKER_HUB "/%s%s", implied_namespace(search), search->wanted->repository);
+    struct search mirrors = *search;
+    mirrors.registry++;
+    mirrors.origin = origin;
     size_t i;
     json_t *mirror;
     json_array_foreach(json_object_get(daemon, "registry-mirrors"), i, mirror)
-        if (add_under(search, json_string_value(mirror) ?: "", implied_namespace(search), err) < 0)
+        if (add_under(&mirrors, json_string_value(mirror) ?: "", implied_namespace(search), err) < 0)
             return -1;
     return 0;
 }

@@ -7,9 +7,16 @@ enum {
     SOURCES_MAX = 32
 };
 
-/* At least one, in the order to try them. Each has a host. */
+struct source {
+    struct reference location; /* whom to ask; it has a host */
+    struct reference origin;   /* whose image that is: the same, but for a mirror */
+    bool is_mirror;
+    size_t registry; /* the same for all that one registry's name led to: its mirrors, and library/NAME */
+};
+
+/* At least one, in the order to try them. */
 struct sources {
-    struct reference list[SOURCES_MAX];
+    struct source list[SOURCES_MAX];
     size_t count;
 };
 

@@ -161,9 +161,8 @@ static void condemn(const struct image_store *store, const json_t *used, struct 
     list_folder(store, "blobs", &paths);
     list_folder(store, "layers", &kinds);
     FOR_EACH_PATH(kind, kinds)
-    list_folder(store, kind, &paths);
-    FOR_EACH_PATH(path, paths)
-    {
+        list_folder(store, kind, &paths);
+    FOR_EACH_PATH(path, paths) {
         if (json_object_get(used, path))
             continue;
         AUTO_FREE char *aside = xasprintf("%.*s.%d", (int)strcspn(path, "."), path, (int)getpid());
@@ -188,7 +187,7 @@ void image_store_close(struct image_store *store)
             condemn(store, used, &doomed);
         flock(store->lock_fd, LOCK_SH);
         FOR_EACH_PATH(path, doomed)
-        discard(store, path);
+            discard(store, path);
     }
     release(store);
 }

@@ -1,4 +1,4 @@
-/* Reads a file that holds a tar, perhaps compressed. */
+/* Reads a tar, perhaps compressed, and refuses one that does not end or that expands beyond reason. */
 #pragma once
 
 #include "base/buf.h"
@@ -25,6 +25,9 @@ struct tar_reader;
  * the file has been read. With `hashed`, tar_finish() can give a digest.
  */
 struct tar_reader *tar_open(int fd, bool hashed, _Atomic uint64_t *position, struct error *err);
+/* The same for a pipe or device, from where it stands. `copy` gets each byte as it is read. */
+struct tar_reader *tar_open_stream(int fd, struct blob_writer *copy, _Atomic uint64_t *position,
+                                   struct error *err);
 void tar_close(struct tar_reader **reader);
 #define AUTO_TAR __attribute__((cleanup(tar_close)))
 
@@ -37,6 +40,9 @@ int tar_data(struct tar_reader *reader, const void **data, size_t *length, int64
 int tar_bytes(struct tar_reader *reader, const void **data, size_t *length, struct error *err);
 /* Reads what follows the last entry, checksums included, and gives the digest of the uncompressed tar. */
 int tar_finish(struct tar_reader *reader, char digest[DIGEST_SIZE], struct error *err);
+
+/* About what the entry takes once it is unpacked. */
+uint64_t tar_disk_size(struct archive_entry *entry);
 
 /*
  * Sets `clean` to an entry's path without empty and "." components, so the root is "". Refuses "..", and a

@@ -309,7 +309,7 @@ def test_a_sandbox_keeps_its_image(hutch):
     box = hutch.start("box", "--template", "tiny")
     hutch.run("stop", "box")
     assert 'in use by sandbox "box"' in hutch.error("image", "rm", "tiny:latest")["message"]
-    add(hutch, "tiny", NOTE)
+    hutch.run("image", "import", "-", "tiny", "--force", input=NOTE)
     hutch.run("start", "box")
     assert box.exec("cat", "/etc/note").stdout == "old"
     hutch.run("rm", "box")

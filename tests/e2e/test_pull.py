@@ -119,6 +119,9 @@ def test_images_of_a_real_registry_run(hutch, home):
             script = "cat /which; test ! -e /gone"
             run = hutch.run("run", "--template", f"{host}/{name}", "--", "sh", "-c", script)
             assert run.stdout == "ours"
+        exported = hutch.run("image", "export", f"{host}/docker", "-").stdout_bytes
+        again = hutch.json("image", "import", "-", "again", input=exported)
+        assert again["layers"] == hutch.json("image", "pull", f"{host}/docker")["layers"]
         assert "s390x" in hutch.error("image", "pull", f"{host}/foreign")["message"]
         assert hutch.error("image", "pull", f"{host}/team/multi:2")["code"] == "not_found"
     assert len(list(hutch.home.glob("images/layers/*/*"))) == 2
@@ -348,3 +351,93 @@ def test_short_names_and_mirrors_follow_the_machines_settings(hutch, home, mock,
     assert hutch.error("image", "pull", "localhost:1/older/app")["code"] == "denied"
     write(conf, "\n\nunqualified-search-registries = oops")
     assert f"{conf}: line 3" in hutch.error("image", "pull", "app", status=2)["message"]
+
+
+def search(home, *registries, more=""):
+    hosts = [registry.host for registry in registries]
+    conf = f"unqualified-search-registries = {hosts}\n{more}"
+    write(home / ".config/containers/registries.conf", conf)
+
+
+def mirrored(registry, mirror):
+    return f'[[registry]]\nlocation = "{registry.host}"\n[[registry.mirror]]\nlocation = "{mirror.host}"'
+
+
+def challenge(kind):
+    return Response(status=401, headers={"WWW-Authenticate": kind})
+
+
+def test_only_a_missing_name_leads_to_the_next_registry(hutch, home, mock, http_server):
+    first, service = MockRegistry(http_server()), http_server({"/token": '{"token": "t"}'})
+    search(home, first, mock)
+    write(home / ".docker/config.json", {"auths": {first.host: {"auth": LOGIN}}})
+    foreign = first.blobs.add_index(first.blobs.add_image([], architecture="s390x"))
+    hollow = first.blobs.add_index(first.blobs.add_image([entry("other")]))
+    for path, answer, words in [
+        (first.manifest, challenge("Basic"), "HTTP 401"),
+        (first.manifest, challenge(f'Bearer realm="{service.url}/token"'), "HTTP 401"),
+        (first.manifest, challenge(f'Bearer realm="{service.url}/gone"'), "token service"),
+        (first.manifest, Response(status=403), "HTTP 403"),
+        (first.manifest, Response(status=503, headers={"Retry-After": "600"}), "HTTP 503"),
+        (first.manifest, "<html>", "not a manifest"),
+        (first.manifest, first.blobs[foreign["digest"]], "s390x"),
+        (first.manifest, first.blobs[hollow["digest"]], "HTTP 404"),
+        (first.layer, Response(status=404), "HTTP 404"),
+    ]:
+        good, first.routes[path] = first.routes[path], answer
+        assert words in hutch.error("image", "pull", "team/app")["message"]
+        assert (mock.server.requests, stored(hutch)) == ([], [])
+        first.routes[path] = good
+
+    del first.routes[first.manifest]
+    assert f"from {mock.name}:latest" in hutch.run("image", "pull", "team/app").stdout
+    assert f"from {mock.name}:latest" in hutch.run("image", "ls").stdout
+
+
+def test_a_mirror_stands_only_for_its_own_registry(hutch, home, mock, http_server):
+    mirror, other = MockRegistry(http_server()), MockRegistry(http_server())
+    search(home, mock, other, more=mirrored(mock, mirror))
+    record = hutch.json("image", "pull", "team/app")
+    assert (record["source"], record["mirror"]) == (f"{mock.name}:latest", f"{mirror.name}:latest")
+    assert f"through {mirror.name}" in hutch.run("image", "ls").stdout
+
+    mirror.routes[mirror.manifest] = challenge("Basic")
+    assert hutch.error("image", "pull", "team/app")["code"] == "denied"
+    assert mock.server.requests == []
+
+    mirror.routes[mirror.manifest] = Response(status=503, headers={"Retry-After": "600"})
+    assert "mirror" not in hutch.json("image", "pull", "team/app")
+    del mock.routes[mock.manifest]
+    assert "HTTP 503" in hutch.error("image", "pull", "team/app")["message"]
+    assert other.server.requests == []
+
+
+def test_a_registry_that_hides_missing_names_is_still_asked_for_its_library(
+    hutch, mock, http_server
+):
+    service = http_server({"/token": '{"token": "t"}'})
+    for path in list(mock.routes):
+        mock.routes[path.replace("/team/", "/library/")] = mock.routes[path]
+    mock.routes["/v2/app/manifests/latest"] = challenge(f'Bearer realm="{service.url}/token"')
+    env = {"HUTCH_REGISTRY": mock.host}
+    assert hutch.json("image", "pull", "app", env=env)["source"].endswith("/library/app:latest")
+    service.routes["/token"] = Response(status=401)
+    assert hutch.error("image", "pull", "app", env=env)["code"] == "denied"
+
+
+def test_a_pull_replaces_only_what_came_from_the_same_source(hutch, home, mock, http_server):
+    search(home, mock)
+    hutch.run("image", "import", "-", "team/app", input=tar_of([entry("etc")]))
+    assert hutch.error("image", "pull", "team/app")["code"] == "already_exists"
+    assert [request.path for request in mock.server.requests] == [mock.manifest]
+    hutch.run("image", "pull", "team/app", "--force")
+
+    newer = mock.blobs.add_image([entry("newer", "")])["digest"]
+    mock.routes |= {f"/v2/team/app/blobs/{digest}": data for digest, data in mock.blobs.items()}
+    mock.routes[mock.manifest] = mock.blobs[newer]
+    assert hutch.json("image", "pull", "team/app:latest")["id"] == newer
+
+    search(home, MockRegistry(http_server()), mock)
+    error = hutch.error("image", "pull", "team/app")
+    assert (error["code"], f"from {mock.name}" in error["message"]) == ("already_exists", True)
+    assert [image["id"] for image in hutch.json("image", "ls")] == [newer]

@@ -45,10 +45,11 @@ def busybox_entries():
     ]
 
 
-def import_tiny(hutch, name="tiny", extra=(), **options):
+def import_tiny(hutch, name="tiny", extra=(), force=False, **options):
     """Imports BusyBox and the `extra` entries as a root filesystem."""
     archive = tar_of([*busybox_entries(), *extra])
-    return hutch.json("image", "import", "-", name, input=archive, **options)
+    flags = ["--force"] if force else []
+    return hutch.json("image", "import", "-", name, *flags, input=archive, **options)
 
 
 def with_one_id():
