@@ -23,6 +23,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
         }                                                                             \
     } while (0)
 
+struct expectation {
+    const char *seed, *condition, *file;
+    int line;
+    bool met;
+};
+
+/*
+ * Invariants hold for a parser that refuses everything too. This says what valid input must lead to: a replay
+ * of the seed with that name fails unless it comes here, at least once with the condition true. The linker
+ * gathers these for replay.c.
+ */
+#define EXPECT(seed, condition)                                                                          \
+    do {                                                                                                 \
+        static struct expectation expectation = {seed, #condition, __FILE__, __LINE__};                  \
+        __attribute__((section("expectations"), used)) static struct expectation *listed = &expectation; \
+        expectation.met |= (bool)(condition);                                                            \
+    } while (0)
+
 /* What is left of an input. */
 struct bytes {
     const char *data;
