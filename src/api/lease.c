@@ -92,14 +92,18 @@ int lease_renew_stopped(const char *name, const json_t *arguments, json_t **resu
 
 int site_claim(const struct site *site, const json_t *wanted, struct error *err)
 {
-    static const char *const of_its_end[] = {"kept", "made_for", "keep_work", "lease_ms"};
-    FOR_EACH(key, of_its_end)
-        json_object_del(site->config, *key);
-    if (json_get_bool(wanted, "keep_work") && json_object_get(wanted, "lease_ms"))
-        json_object_update_new(site->config, json_pack("{s:b, s:O}", "keep_work", true, "lease_ms",
-                                                       json_object_get(wanted, "lease_ms")));
+    bool is_kept = site_is_kept(site);
+    json_object_del(site->config, "made_for");
+    if (is_kept) {
+        bool is_leased = json_get_bool(wanted, "keep_work") && json_object_get(wanted, "lease_ms");
+        static const char *const of_its_end[] = {"kept", "keep_work", "lease_ms"};
+        FOR_EACH(key, of_its_end)
+            if (!is_leased || json_object_set(site->config, *key, json_object_get(wanted, *key)) < 0)
+                json_object_del(site->config, *key);
+    }
     if (json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, err) < 0)
         return -1;
-    unlinkat(site->dir_fd, LEASE_FILE, 0);
+    if (is_kept)
+        unlinkat(site->dir_fd, LEASE_FILE, 0);
     return 0;
 }

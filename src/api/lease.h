@@ -36,5 +36,8 @@ bool site_is_kept(const struct site *site);
 /* `renew`, for a sandbox that is stopped. It never waits. */
 int lease_renew_stopped(const char *name, const json_t *arguments, json_t **result, struct error *err);
 
-/* Makes a kept sandbox one that stays, or with lease_ms and keep_work in `wanted` leases it anew. */
+/*
+ * Somebody has asked for the sandbox by name, so no service's stop ends it. A kept one now stays, or with
+ * lease_ms and keep_work in `wanted` is leased anew.
+ */
 int site_claim(const struct site *site, const json_t *wanted, struct error *err);

@@ -237,12 +237,13 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
         if (check_existing(&site, wish, wanted, err) < 0)
             return -1;
+        bool outgrows_service = !wish->made_for && json_object_get(site.config, "made_for");
         if (keeper_is_alive(&site) && !is_stopping(&site) &&
             (sandbox->keeper = client_connect_site(&site, err)))
-            return site_is_kept(&site) ? claim_running(sandbox, err) : 0;
+            return outgrows_service || site_is_kept(&site) ? claim_running(sandbox, err) : 0;
         /* One that is stopping to be kept counts as such only once its keeper has gone. */
         close_fd(&(int){keeper_lock_take(&site, WAIT_SECONDS, err)});
-        if (site_is_kept(&site) && site_claim(&site, wanted, err) < 0)
+        if ((outgrows_service || site_is_kept(&site)) && site_claim(&site, wanted, err) < 0)
             return -1;
         return launch(&site, sandbox, false, err);
     }

@@ -74,7 +74,10 @@ static int end_for_good(const struct site *site, bool force, struct error *err)
     if (placement->transport->destroy)
         ended = 0;
     if ((ended ?: placement->remove(site, err)) < 0 && !force)
-        return error_hint(err, "try again, or leave it there with: hutch rm --force %s", site->name);
+        return error_hint(
+            err,
+            "try again once it can be reached; if it never will be, `hutch rm --force %s` forgets it here",
+            site->name);
     remote_forget(site);
     return 0;
 }

@@ -124,6 +124,6 @@ void handle_release(struct keeper *keeper, struct channel *client, json_t *argum
 void handle_claim(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     struct error err;
-    int result = site_is_kept(&keeper->guest.site) ? site_claim(&keeper->guest.site, NULL, &err) : 0;
+    int result = site_claim(&keeper->guest.site, NULL, &err);
     channel_answer(client, NULL, result < 0 ? &err : NULL);
 }

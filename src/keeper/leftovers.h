@@ -13,5 +13,5 @@ void leftovers_add_names(json_t *lines, const char *before, const json_t *names,
 
 /* After `browser stop`, in a sandbox made for it: stops it if it is untouched, and else marks it as kept. */
 keeper_handler handle_release;
-/* Somebody has started a kept sandbox. */
+/* site_claim(), for a sandbox that runs. */
 keeper_handler handle_claim;

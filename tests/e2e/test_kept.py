@@ -100,6 +100,14 @@ def test_browser_stop_keeps_a_sandbox_in_which_a_program_runs(hutch):
     assert hutch.processes("sleep")
 
 
+@pytest.mark.once
+def test_a_sandbox_that_was_started_by_name_outlasts_its_browser(hutch):
+    hutch.run("browser", "start", "--session-id", "web")
+    hutch.run("start", "web")
+    assert hutch.run("browser", "stop", "web").stdout == "stopped the browser in web\n"
+    assert hutch.json("prune")["sandboxes"] == []
+
+
 @pytest.mark.parametrize("ending", ["stop", "SIGTERM", "power cut", "ttl"])
 @pytest.mark.parametrize("template", ["host", "tiny"])
 def test_a_leased_sandbox_outlasts_a_stop(hutch, ending, template):
