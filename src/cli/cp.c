@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
@@ -15,6 +16,7 @@ enum {
     TICK_MS = 200,
     STALLED_SECONDS = 120,
     SKIPS_SHOWN = 100,
+    FAILURES_SHOWN = 1000,
 };
 
 struct copy {
@@ -30,6 +32,9 @@ struct copy {
     struct timer *tick;
     int idle_ticks; /* not the clock, so that time spent suspended is no stall */
 
+    int64_t left_out; /* entries that failed, while the copy went on */
+    struct error first_failure;
+
     bool failed;
     struct error err;
     int signal_number;
@@ -41,16 +46,31 @@ struct interrupt {
     struct watch *watch;
 };
 
-static void on_skip(void *context, const char *path, const char *what)
+/* A name may hold anything. */
+static void print_line(struct copy *copy, const char *text)
 {
-    struct copy *copy = context;
-    if (copy->tally.skipped > SKIPS_SHOWN)
-        return;
-    AUTO_FREE char *printable = text_printable(path);
+    AUTO_FREE char *printable = text_printable(text);
     for (char *newline = printable; (newline = strchr(newline, '\n'));)
         *newline = '?';
     progress_clear(&copy->progress);
-    fprintf(stderr, "hutch: skipped %s (%s)\n", printable, what);
+    fprintf(stderr, "hutch: %s\n", printable);
+}
+
+static void on_skip(void *context, const char *path, const char *what)
+{
+    struct copy *copy = context;
+    AUTO_FREE char *line = xasprintf("skipped %s (%s)", path, what);
+    if (copy->tally.skipped <= SKIPS_SHOWN)
+        print_line(copy, line);
+}
+
+static void on_failure(void *context, const struct error *why)
+{
+    struct copy *copy = context;
+    if (copy->left_out++ == 0)
+        copy->first_failure = *why;
+    if (copy->left_out <= FAILURES_SHOWN)
+        print_line(copy, why->message);
 }
 
 static int send_some(struct copy *copy)
@@ -94,6 +114,15 @@ static void on_answer(void *context, json_t *result, const struct error *err)
         copy->err = *err;
         copy->failed = true;
     }
+    size_t index;
+    json_t *failure;
+    json_array_foreach(json_object_get(result, "failures"), index, failure) {
+        struct error why;
+        error_from_json(&why, failure);
+        on_failure(copy, &why);
+    }
+    if (copy->left_out > 0)
+        copy->left_out = MAX(copy->left_out, json_get_integer(result, "failed", 0));
 }
 
 static void on_tick(void *context)
@@ -148,6 +177,7 @@ static int transfer(struct copy *copy, const char *sandbox, json_t *request)
         json_decref(request);
         return -1;
     }
+    json_object_set_new(request, "keep_going", json_true());
     copy->channel = channel_open(mux, request);
     channel_watch(copy->channel, NULL, on_answer, copy);
     copy->lane = channel_lane(copy->channel, LANE_MAIN);
@@ -169,6 +199,7 @@ static int copy_in(struct copy *copy, const char *source, const char *sandbox, c
 {
     if (packer_create(source, &copy->tally, &copy->packer, &copy->err) < 0)
         return -1;
+    packer_keep_going(copy->packer);
     AUTO_FREE char *buffer = copy->buffer = xmalloc(BUFFER_SIZE);
     AUTO_FREE char *name = tree_source_name(source);
     int result = transfer(copy, sandbox,
@@ -210,10 +241,22 @@ static int usage_failure(const char *problem)
     return EXIT_USAGE;
 }
 
-static int report(const struct tree_tally *tally)
+static int report_failures(const struct copy *copy)
 {
+    struct error err = copy->first_failure;
+    error_prefix(&err, "the copy lacks %jd %s, and the rest has arrived", (intmax_t)copy->left_out,
+                 copy->left_out == 1 ? "entry" : "entries");
+    output_failure(&err);
+    return EXIT_FAILURE;
+}
+
+static int report(const struct copy *copy)
+{
+    const struct tree_tally *tally = &copy->tally;
     if (tally->skipped > SKIPS_SHOWN)
         fprintf(stderr, "hutch: skipped %ju more\n", (uintmax_t)(tally->skipped - SKIPS_SHOWN));
+    if (copy->left_out > 0)
+        return report_failures(copy);
     AUTO_JSON json_t *result = json_pack("{s:I, s:I, s:I}", "files", (json_int_t)tally->files, "bytes",
                                          (json_int_t)tally->bytes, "skipped", (json_int_t)tally->skipped);
     return output_is_json() ? output_json(result) : 0;
@@ -230,9 +273,9 @@ int cli_cp(json_t *arguments)
         return usage_failure(from ? "both paths are in a sandbox" : "neither path is in a sandbox");
 
     signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes an error that names the file */
-    struct copy copy = {.tally = {.on_skip = on_skip, .context = &copy}};
+    struct copy copy = {.tally = {.on_skip = on_skip, .on_failure = on_failure, .context = &copy}};
     int result = to ? copy_in(&copy, source, destination, to) : copy_out(&copy, source, from, destination);
     if (copy.signal_number)
         raise(copy.signal_number); /* so that a calling shell stops too */
-    return result < 0 ? output_failure(&copy.err) : report(&copy.tally);
+    return result < 0 ? output_failure(&copy.err) : report(&copy);
 }

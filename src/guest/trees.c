@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 enum {
-    BUFFER_SIZE = 128 << 10
+    BUFFER_SIZE = 128 << 10,
+    FAILURES_MAX = 1000,
 };
 
 static char *requested_path(json_t *request, struct error *err)
@@ -33,6 +34,14 @@ static int receive_tree(struct unpacker *unpacker, int stream_fd, struct error *
     return 0;
 }
 
+static void note_failure(void *answer, const struct error *why)
+{
+    json_t *failures = json_object_get(answer, "failures");
+    if (json_array_size(failures) < FAILURES_MAX)
+        json_array_append_new(failures, error_to_json(why));
+    json_object_set_new(answer, "failed", json_integer(json_get_integer(answer, "failed", 0) + 1));
+}
+
 int tree_put_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
     AUTO_FREE char *path = requested_path(request, err);
@@ -40,6 +49,10 @@ int tree_put_work(json_t *request, int stream_fd, json_t **result, struct error 
         return -1;
     AUTO_FREE char *name = json_to_bytes(json_object_get(request, "name"));
     struct tree_tally tally = {0};
+    if (json_get_bool(request, "keep_going")) {
+        tally.on_failure = note_failure;
+        tally.context = *result = json_pack("{s:[]}", "failures");
+    }
     struct unpacker *unpacker = unpacker_create(path, name, &tally);
     int status = receive_tree(unpacker, stream_fd, err);
     unpacker_destroy(unpacker);
@@ -63,6 +76,8 @@ int tree_get_work(json_t *request, int stream_fd, json_t **result, struct error 
     struct packer *packer;
     if (!path || packer_create(path, &tally, &packer, err) < 0)
         return -1;
+    if (json_get_bool(request, "keep_going"))
+        packer_keep_going(packer);
     int status = send_tree(packer, stream_fd, err);
     packer_destroy(packer);
     return status;

@@ -26,7 +26,7 @@ struct packer {
     int file; /* being read, or -1 */
     uint64_t file_size, file_sent;
     struct stat top;
-    bool started, ended;
+    bool keeps_going, started, ended;
     char *out; /* where the next record goes, during packer_read() */
 };
 
@@ -132,14 +132,25 @@ static int pack_entry(struct packer *packer, int dir_fd, const char *name, struc
     return 0;
 }
 
+/* Puts `err` into the stream in place of an entry, if the copy is to go on. */
+static int pack_failure(struct packer *packer, const struct error *err)
+{
+    if (!packer->keeps_going || packer->depth == 0)
+        return -1;
+    size_t length = strlen(err->message);
+    emit(packer, (struct record){.kind = RECORD_FAILED, .mode = err->code, .size = length});
+    packer->out = mempcpy(packer->out, err->message, length);
+    return 0;
+}
+
 static int continue_folder(struct packer *packer, struct error *err)
 {
     DIR *entries = packer->folders[packer->depth - 1].entries;
     buf_truncate(&packer->path, packer->folders[packer->depth - 1].path_length);
     errno = 0;
     const struct dirent *entry = readdir(entries);
-    if (!entry && errno)
-        return cannot_read(packer, err);
+    if (!entry && errno && cannot_read(packer, err) < 0 && pack_failure(packer, err) < 0)
+        return -1;
     if (!entry) {
         closedir(entries);
         packer->depth--;
@@ -149,7 +160,7 @@ static int continue_folder(struct packer *packer, struct error *err)
         if (pack_entry(packer, dirfd(entries), entry->d_name, err) == 0)
             return 0;
         if (err->errnum != ENOENT)
-            return -1;
+            return pack_failure(packer, err);
         pack_skipped(packer, entry->d_name, 0);
     }
     return 0;
@@ -162,8 +173,6 @@ static int continue_file(struct packer *packer, size_t room, struct error *err)
     ssize_t got = 0;
     if (wanted > 0)
         got = TEMP_FAILURE_RETRY(read(packer->file, packer->out + sizeof(struct record), wanted));
-    if (got < 0)
-        return cannot_read(packer, err);
     if (got > 0) {
         emit(packer, (struct record){.kind = RECORD_DATA, .size = (uint64_t)got});
         packer->out += got;
@@ -173,11 +182,14 @@ static int continue_file(struct packer *packer, size_t room, struct error *err)
     }
     /* Files in /sys hold less than they claim, but unlike a file that was cut, they go on claiming it. */
     struct stat info;
-    if (packer->file_sent < packer->file_size &&
+    int status = got < 0 ? cannot_read(packer, err) : 0;
+    if (status == 0 && packer->file_sent < packer->file_size &&
         (fstat(packer->file, &info) < 0 || (uint64_t)info.st_size != packer->file_size))
-        return changed(packer, err);
+        status = changed(packer, err);
+    if (status < 0 && pack_failure(packer, err) < 0)
+        return -1;
     close_fd(&packer->file);
-    packer->tally->files++;
+    packer->tally->files += status == 0;
     emit(packer, (struct record){.kind = RECORD_LEAVE});
     return 0;
 }
@@ -206,6 +218,11 @@ int packer_create(const char *source, struct tree_tally *tally, struct packer **
     tally->total_bytes = self->file_size;
     *packer = self;
     return 0;
+}
+
+void packer_keep_going(struct packer *packer)
+{
+    packer->keeps_going = true;
 }
 
 ssize_t packer_read(struct packer *packer, char *buffer, size_t capacity, struct error *err)

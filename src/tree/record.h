@@ -11,6 +11,8 @@ enum record_kind {
     RECORD_LINK,    /* a target of `size` bytes follows the name */
     RECORD_SKIPPED, /* `mode` has the entry's type, or 0 if it vanished */
     RECORD_END,
+    /* A message of `size` bytes follows, and `mode` is its error_code. Within a file, that is dropped. */
+    RECORD_FAILED,
 };
 
 /* On the wire, little-endian, and followed by the name. The top entry has none. */

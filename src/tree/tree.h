@@ -22,6 +22,9 @@ struct tree_tally {
     uint64_t total_bytes; /* known only when the source is one file, else 0 */
     /* Optional: told of each entry that cannot be copied. `path` may be hostile; `what` is "a socket". */
     void (*on_skip)(void *context, const char *path, const char *what);
+    /* Optional, for an unpacker: it goes on past each entry that either side fails on, and tells of it here.
+     */
+    void (*on_failure)(void *context, const struct error *why);
     void *context;
 };
 
@@ -40,6 +43,8 @@ char *tree_source_name(const char *source);
  */
 struct packer;
 int packer_create(const char *source, struct tree_tally *tally, struct packer **packer, struct error *err);
+/* An entry below the top that cannot be read is then left out, and the stream says why. */
+void packer_keep_going(struct packer *packer);
 /* Fills a buffer of at least TREE_BUFFER_MIN bytes. Returns the count, 0 after the end, or -1. */
 ssize_t packer_read(struct packer *packer, char *buffer, size_t capacity, struct error *err);
 void packer_destroy(struct packer *packer);

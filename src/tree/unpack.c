@@ -37,6 +37,7 @@ struct unpacker {
     /* The first holds the top entry, and is not part of the copy. */
     struct folder folders[1 + TREE_DEPTH_MAX];
     size_t depth;
+    size_t dropping; /* how many LEAVE records end the file or folder that has failed */
     bool started, finished;
 
     struct draft draft;
@@ -44,7 +45,8 @@ struct unpacker {
     char file_name[NAME_MAX + 1];
     uint64_t file_written, data_left;
 
-    char pending[sizeof(struct record) + NAME_MAX + PATH_MAX]; /* a record, its name and a link's target */
+    char pending[sizeof(struct record) + NAME_MAX +
+                 PATH_MAX]; /* a record, its name and a link's target or a message */
     size_t pending_length;
 };
 
@@ -67,6 +69,25 @@ static int in_the_way(struct unpacker *self, const char *ours, mode_t theirs, st
     fail(err, ERR_ALREADY_EXISTS, "cannot put %s at %s, which is %s", ours, buf_text(&self->path), what);
     return error_hint(err,
                       "a copy replaces only a file or link with a file or link: choose another destination");
+}
+
+/* For a failure that concerns one entry below the top: reports it, and drops the rest of that entry. */
+static int go_on(struct unpacker *self, bool has_rest, const struct error *err)
+{
+    if (!self->tally->on_failure || self->depth == 0)
+        return -1;
+    self->tally->on_failure(self->tally->context, err);
+    draft_discard(&self->draft);
+    self->dropping = has_rest;
+    return 0;
+}
+
+/* The same for a failure of ours. A full disk or a broken stream would only fail again. */
+static int go_on_if_possible(struct unpacker *self, bool has_rest, const struct error *err)
+{
+    bool concerns_one =
+        err->code == ERR_ALREADY_EXISTS || (err->errnum && err->errnum != ENOSPC && err->errnum != EDQUOT);
+    return concerns_one ? go_on(self, has_rest, err) : -1;
 }
 
 static struct folder *current(struct unpacker *self)
@@ -199,8 +220,10 @@ static int continue_file(struct unpacker *self, const struct record *record, str
     if (record->kind != RECORD_LEAVE)
         return malformed(err, "an unfinished file");
     if (set_mode_and_time(self, self->draft.fd, &self->file) < 0 ||
-        draft_publish(&self->draft, self->file_name) < 0)
-        return cannot_write(self, err);
+        draft_publish(&self->draft, self->file_name) < 0) {
+        cannot_write(self, err);
+        return go_on_if_possible(self, false, err);
+    }
     self->tally->files++;
     return 0;
 }
@@ -240,13 +263,37 @@ static int add_entry(struct unpacker *self, const struct record *record, const c
     }
 }
 
+static int take_failure(struct unpacker *self, const struct record *record, struct error *err)
+{
+    enum error_code code = record->mode <= ERR_UNAVAILABLE ? record->mode : ERR_UNAVAILABLE;
+    fail(err, code, "%.*s", (int)record->size, self->pending + sizeof(*record) + record->name_length);
+    return go_on(self, self->draft.fd >= 0, err);
+}
+
+static bool has_content(const struct record *record)
+{
+    return record->kind == RECORD_FOLDER || record->kind == RECORD_FILE;
+}
+
+static int drop(struct unpacker *self, const struct record *record)
+{
+    self->dropping += has_content(record);
+    self->dropping -= record->kind == RECORD_LEAVE;
+    self->data_left = record->kind == RECORD_DATA ? record->size : 0;
+    return 0;
+}
+
 static int apply(struct unpacker *self, const struct record *record, struct error *err)
 {
+    if (self->dropping > 0)
+        return drop(self, record);
+    if (record->kind == RECORD_FAILED)
+        return take_failure(self, record, err);
     if (self->draft.fd >= 0)
         return continue_file(self, record, err);
     if (!self->started) {
         self->started = true;
-        if ((record->kind != RECORD_FOLDER && record->kind != RECORD_FILE) || record->name_length > 0)
+        if (!has_content(record) || record->name_length > 0)
             return malformed(err, "it does not begin with a file or folder");
         if (open_destination(self, record->kind == RECORD_FOLDER, err) < 0)
             return -1;
@@ -263,7 +310,7 @@ static int apply(struct unpacker *self, const struct record *record, struct erro
     *(char *)mempcpy(name, self->pending + sizeof(*record), record->name_length) = '\0';
     if (!path_is_name(name, record->name_length))
         return malformed(err, "an entry without a proper name");
-    return add_entry(self, record, name, err);
+    return add_entry(self, record, name, err) < 0 ? go_on_if_possible(self, has_content(record), err) : 0;
 }
 
 /* Moves input into `pending` until that holds `wanted` bytes, and says whether it does. */
@@ -287,7 +334,7 @@ static int take_record(struct unpacker *self, const char **data, const char *end
         return 0;
     memcpy(&record, self->pending, sizeof(record));
     record = record_swap(record);
-    uint64_t target_length = record.kind == RECORD_LINK ? record.size : 0;
+    uint64_t target_length = record.kind == RECORD_LINK || record.kind == RECORD_FAILED ? record.size : 0;
     if (target_length >= PATH_MAX || record.mtime_nanoseconds >= 1000000000)
         return malformed(err, "a number out of range");
     if (!gather(self, sizeof(record) + record.name_length + target_length, data, end))
@@ -299,8 +346,11 @@ static int take_record(struct unpacker *self, const char **data, const char *end
 static int take_data(struct unpacker *self, const char **data, const char *end, struct error *err)
 {
     size_t length = MIN(self->data_left, (size_t)(end - *data));
-    if (write_all(self->draft.fd, *data, length) < 0)
-        return cannot_write(self, err);
+    if (!self->dropping && write_all(self->draft.fd, *data, length) < 0) {
+        cannot_write(self, err);
+        if (go_on_if_possible(self, true, err) < 0)
+            return -1;
+    }
     *data += length;
     self->data_left -= length;
     self->file_written += length;
