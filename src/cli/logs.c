@@ -39,6 +39,8 @@ static void on_change(void *context)
         fwrite(data, 1, length, stdout);
     else if (reader->held.length < HELD_MAX)
         buf_append(&reader->held, data, length);
+    else if (!reader->failed)
+        reader->failed = fail(&reader->err, ERR_TOO_LARGE, "the log is over %d MiB", HELD_MAX >> 20) < 0;
     stream_consume(reader->lane, length);
     if (!output_is_json())
         print_lines(&reader->held, stream_ended(reader->lane));
@@ -50,7 +52,7 @@ static void on_done(void *context, json_t *result, const struct error *err)
 {
     struct reader *reader = context;
     reader->answered = true;
-    reader->failed = err;
+    reader->failed |= err != NULL;
     if (err)
         reader->err = *err;
     on_change(reader);

@@ -204,16 +204,22 @@ void feed_release(struct feed *feed)
 /* Where the oldest whole line starts; or the oldest byte, if one line fills the ring. */
 static uint64_t oldest(const struct log *log)
 {
-    if (log->written <= RING_SIZE)
-        return 0;
     for (uint64_t at = log->written - RING_SIZE; at + 1 < log->written; at++)
         if (log->ring[at % RING_SIZE] == '\n')
             return at + 1;
     return log->written - RING_SIZE;
 }
 
-static void send_from(const struct log *log, uint64_t position, struct stream *lane)
+/* Sends what is left from `position` on, after a line that marks any gap. */
+static void catch_up(const struct log *log, uint64_t position, struct stream *lane)
 {
+    if (log->written - position > RING_SIZE) {
+        uint64_t resume = oldest(log);
+        AUTO_FREE char *notice =
+            xasprintf("%s[%" PRIu64 " bytes skipped]\n", position ? "\n" : "", resume - position);
+        stream_write_text(lane, notice);
+        position = resume;
+    }
     while (position < log->written) {
         size_t at = position % RING_SIZE, part = MIN(log->written - position, RING_SIZE - at);
         stream_write(lane, log->ring + at, part);
@@ -239,13 +245,7 @@ static void on_follower_change(void *context)
     }
     if (stream_room(follower->lane) == 0)
         return;
-    if (log->written - follower->position > RING_SIZE) {
-        uint64_t resume = oldest(log);
-        AUTO_FREE char *notice = xasprintf("\n[%" PRIu64 " bytes skipped]\n", resume - follower->position);
-        stream_write_text(follower->lane, notice);
-        follower->position = resume;
-    }
-    send_from(log, follower->position, follower->lane);
+    catch_up(log, follower->position, follower->lane);
     follower->position = log->written;
 }
 
@@ -273,7 +273,7 @@ int logs_request(struct channel *channel, json_t *request, struct error *err)
         return fail_unknown(name, err);
 
     struct stream *lane = channel_lane(channel, LANE_MAIN);
-    send_from(log, oldest(log), lane);
+    catch_up(log, 0, lane);
     if (!json_get_bool(request, "follow")) {
         stream_close(lane);
         channel_reply(channel, NULL);

@@ -176,9 +176,11 @@ static void a_slow_follower_skips(void **state)
     assert_in_range(follower->output[LANE_MAIN].length, 1, 1 << 20);
 
     AUTO_CALL *recent = ask("{'op':'logs', 'service':'web'}", NULL);
-    size_t first = strtoul(output_of(recent), NULL, 10);
-    assert_int_equal(recent->output[LANE_MAIN].length,
-                     (300001 - first) * strlen("123456\n") + strlen("end\n"));
+    const char *kept = strstr(output_of(recent), " bytes skipped]\n");
+    assert_non_null(kept);
+    kept += strlen(" bytes skipped]\n");
+    size_t first = strtoul(kept, NULL, 10);
+    assert_int_equal(strlen(kept), (300001 - first) * strlen("123456\n") + strlen("end\n"));
 }
 
 int main(int argc, char **argv)
