@@ -6,6 +6,7 @@
 #include "isolation/cgroup.h"
 #include "isolation/ids.h"
 #include "isolation/launch.h"
+#include "placement/mount_points.h"
 #include "placement/profiles.h"
 
 #include <errno.h>
@@ -85,7 +86,7 @@ int local_start(const struct site *site, const char *const *argv, struct error *
 
 static int launch(const struct site *site, struct error *err)
 {
-    return local_start(site, (const char *[]){"hutch-guest", NULL}, err);
+    return mount_points_claim(site, err) ?: local_start(site, (const char *[]){"hutch-guest", NULL}, err);
 }
 
 static int attach(const struct site *site, struct stream **stream, struct error *err)
@@ -143,6 +144,8 @@ static int kill_all(const struct site *site, struct error *err)
         else if (kill_init(lock, init.l_pid, left, err) < 0)
             return -1;
     }
+    /* A stop must work on a full disk too. The record then stays, for the next one. */
+    mount_points_release(site, &(struct error){0});
     return cgroups_remove(site->dir_fd, LOCAL_FOLDER "/" CGROUP_RECORD, err);
 }
 

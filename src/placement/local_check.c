@@ -33,13 +33,6 @@ static const struct {
     {INSIDE_RUNTIME, true},
 };
 
-/* Whether `path` is `folder` or lies below it. */
-static bool within(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-    return rest && (*rest == '\0' || *rest == '/' || streq(folder, "/"));
-}
-
 /* realpath(), for a path whose end may not exist yet. */
 static char *resolve_existing_part(const char *path)
 {
@@ -65,11 +58,11 @@ static int refuse_source(const char *source, const char *path, const char *holds
 int local_check_source(const struct site *site, const char *source, struct error *err)
 {
     FOR_EACH(rule, forbidden_sources)
-        if ((within(source, rule->path) || within(rule->path, source)) &&
-            !(rule->except && within(source, rule->except)))
+        if ((path_is_within(source, rule->path) || path_is_within(rule->path, source)) &&
+            !(rule->except && path_is_within(source, rule->except)))
             return refuse_source(source, rule->path, rule->holds, err);
     AUTO_FREE char *state = resolve_existing_part(site->state_root);
-    if (within(source, state) || within(state, source))
+    if (path_is_within(source, state) || path_is_within(state, source))
         return refuse_source(source, state, "Hutch's state and every sandbox's tokens", err);
 
     struct stat info;
@@ -109,7 +102,7 @@ static int check_target(const char *given, char **taken, struct error *err)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "a mount needs an absolute path of ordinary length without \"..\", unlike %s", given);
     FOR_EACH(rule, reserved_targets)
-        if (within(rule->path, target) || (rule->closed && within(target, rule->path)))
+        if (path_is_within(rule->path, target) || (rule->closed && path_is_within(target, rule->path)))
             return fail(err, ERR_INVALID_ARGUMENT, "cannot mount at %s: the sandbox needs its own %s", target,
                         rule->path);
     for (; *taken; taken++)
@@ -123,7 +116,7 @@ static int check_target(const char *given, char **taken, struct error *err)
 static int check_state_is_hidden(const struct site *site, struct error *err)
 {
     AUTO_FREE char *state = resolve_existing_part(site->state_root);
-    if (!within(state, "/usr"))
+    if (!path_is_within(state, "/usr"))
         return 0;
     fail(err, ERR_DENIED, "Hutch's state and secrets are in %s, and every sandbox can read /usr", state);
     return error_hint(err, "set HUTCH_HOME to a folder outside /usr");
