@@ -35,7 +35,8 @@ struct process {
     struct timer *sweep;
     pid_t pid;
     sigset_t early_signals; /* asked for before `pid` was known */
-    int64_t oom_kills, ending_since;
+    int64_t oom_kills, ending_since, grace_ms;
+    json_t *ended; /* where to name what has to be killed, or NULL */
     struct error *failure;
     struct process_exit exit;
     bool started, exited, gone;
@@ -50,6 +51,7 @@ static void destroy(struct process *process)
     watch_destroy(process->reports);
     close_fd(&process->report_fd);
     timer_destroy(process->sweep);
+    json_decref(process->ended);
     free(process->failure);
     free(process);
 }
@@ -176,13 +178,18 @@ static void on_sweep(void *context)
     if (process->gone)
         return;
     int64_t elapsed = loop_now() - process->ending_since;
-    size_t left = signal_tree(process, elapsed < GRACE_MS ? 0 : SIGKILL);
-    if ((left == 0 && !process->shepherd.pid) || elapsed > UNKILLABLE_MS) {
+    int64_t grace_left = process->grace_ms - elapsed;
+    if (grace_left <= 0 && process->ended) {
+        procfs_name_tree(process->shepherd.pid, process->shepherd.pid ? 0 : process->pid, process->ended);
+        json_decref(TAKE(process->ended));
+    }
+    size_t left = signal_tree(process, grace_left > 0 ? 0 : SIGKILL);
+    if ((left == 0 && !process->shepherd.pid) || -grace_left > UNKILLABLE_MS) {
         note_exit(process, W_EXITCODE(0, SIGKILL));
         process->gone = true;
     } else {
         /* A live shepherd tells us by exiting, so there is nothing to look for during the grace. */
-        timer_start(process->sweep, process->shepherd.pid ? MAX(GRACE_MS - elapsed, SWEEP_MS) : SWEEP_MS);
+        timer_start(process->sweep, process->shepherd.pid ? MAX(grace_left, SWEEP_MS) : SWEEP_MS);
     }
     tell(process);
 }
@@ -211,6 +218,7 @@ struct process *process_launch(const struct program *program, const int stdio[3]
         .orphan = {.exited = on_orphan_exit, .context = process},
         .report_fd = take_fd(&read_end),
         .oom_kills = limits_oom_kills(),
+        .grace_ms = GRACE_MS,
     };
     process->reports = watch_readable(process->report_fd, on_report, process);
     child_watch(&process->shepherd, pid);
@@ -236,6 +244,13 @@ void process_end(struct process *process)
         process_signal(process, SIGTERM);
     process->sweep = timer_new(on_sweep, process);
     timer_start(process->sweep, SWEEP_MS);
+}
+
+void process_allow_grace(struct process *process, int64_t milliseconds, json_t *ended)
+{
+    process->grace_ms = milliseconds;
+    json_decref(process->ended);
+    process->ended = json_incref(ended);
 }
 
 void process_release(struct process *process)

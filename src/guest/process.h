@@ -28,6 +28,8 @@ struct process *process_launch(const struct program *program, const int stdio[3]
 void process_signal(struct process *process, int signal_number);
 /* Ends the whole tree: TERM, a short grace, then KILL. `gone` follows within a deadline. */
 void process_end(struct process *process);
+/* Makes that grace this long. The names of the processes that outlast it are added to the array `ended`. */
+void process_allow_grace(struct process *process, int64_t milliseconds, json_t *ended);
 /* No more events come. What is left of the tree lives on, unless it is being ended. Accepts NULL. */
 void process_release(struct process *process);
 

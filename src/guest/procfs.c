@@ -7,24 +7,47 @@
 #include "isolation/adoption.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/times.h>
 #include <unistd.h>
 
 enum {
-    STRINGS_MAX = 8 << 20
+    STRINGS_MAX = 8 << 20,
+    NAMES_MAX = 32,
 };
 
-size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number)
+static struct tasks read_tree(pid_t ancestor, pid_t session, struct buf *memory)
 {
-    AUTO_BUF struct buf memory = {0};
-    struct tasks tasks = tasks_read_own(&memory);
+    struct tasks tasks = tasks_read_own(memory);
     for (size_t i = 0; i < tasks.count; i++) {
         struct task *task = &tasks.items[i];
         if ((ancestor && task->parent == ancestor) || (session && task->session == session))
             task->place = INSIDE;
     }
     tasks_keep_trees(&tasks);
+    return tasks;
+}
+
+void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names)
+{
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tree(ancestor, session, &memory);
+    for (size_t i = 0; i < tasks.count && json_array_size(names) < NAMES_MAX; i++) {
+        AUTO_FREE char *path = xasprintf("/proc/%d/comm", (int)tasks.items[i].pid);
+        AUTO_BUF struct buf line = {0};
+        if (tasks.items[i].state == 'Z' || file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
+            continue;
+        AUTO_JSON json_t *name = json_textn(buf_text(&line), strcspn(buf_text(&line), "\n"));
+        if (!json_array_has(names, name))
+            json_array_append(names, name);
+    }
+}
+
+size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number)
+{
+    AUTO_BUF struct buf memory = {0};
+    struct tasks tasks = read_tree(ancestor, session, &memory);
     for (size_t i = 0; signal_number && i < tasks.count; i++) {
         const struct task *task = &tasks.items[i];
         task_signal(task, signal_number);

@@ -70,6 +70,7 @@ struct stop {
     struct channel *channel;
     char *name;
     uint64_t last_serial;
+    json_t *ended; /* the names of what outlasted a grace that it asked for, or NULL */
 };
 
 static TAILQ_HEAD(, service) services = TAILQ_HEAD_INITIALIZER(services);
@@ -287,6 +288,7 @@ static void service_destroy(struct service *service)
 static void stop_destroy(struct stop *stop)
 {
     LIST_REMOVE(stop, link);
+    json_decref(stop->ended);
     free(stop->name);
     free(stop);
 }
@@ -315,7 +317,7 @@ static void settle(void)
     for (struct stop *stop = LIST_FIRST(&stops), *next; stop; stop = next) {
         next = LIST_NEXT(stop, link);
         if (stop_is_done(stop)) {
-            channel_reply(stop->channel, NULL);
+            channel_reply(stop->channel, json_pack("{s:O*}", "ended", stop->ended));
             stop_destroy(stop);
         }
     }
@@ -440,18 +442,23 @@ int service_stop_request(struct channel *channel, json_t *request, struct error 
     const char *name = json_get_string(request, "name", NULL);
     if (!name)
         return fail(err, ERR_INVALID_ARGUMENT, "service_stop needs a name");
-    int64_t wait_ms = json_get_integer(request, "wait_ms", 0);
+    int64_t wait_ms = json_get_integer(request, "wait_ms", 0),
+            grace_ms = json_get_integer(request, "grace_ms", -1);
+    json_t *ended = grace_ms < 0 ? NULL : json_array();
     struct service *service;
     TAILQ_FOREACH(service, &services, link) {
         if (!belongs_to(service, name))
             continue;
+        if (service->process && ended)
+            process_allow_grace(service->process, grace_ms, ended);
         bool was_running = is_running(service);
         mark_stopped(service);
         if (service->process && (was_running || wait_ms <= 0))
             timer_start(service->patience, wait_ms);
     }
     struct stop *stop = NEW(struct stop);
-    *stop = (struct stop){.channel = channel, .name = xstrdup(name), .last_serial = last_serial};
+    *stop =
+        (struct stop){.channel = channel, .name = xstrdup(name), .last_serial = last_serial, .ended = ended};
     LIST_INSERT_HEAD(&stops, stop, link);
     channel_watch(channel, NULL, on_stop_abandoned, stop);
     settle();
