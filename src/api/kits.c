@@ -1,6 +1,7 @@
 #include "api/kits.h"
 
 #include "api/config.h"
+#include "api/kit_clash.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/rule.h"
@@ -40,6 +41,7 @@ static int resolve(const struct site *site, const json_t *options, struct kit_pl
         .allowed = json_get_bool(from_file, "allow_is_fixed")
                        ? json_object_get(json_object_get(config, "network"), "allow")
                        : NULL,
+        .own_rules = json_object_get(json_object_get(config, "network"), "allow"),
         .read_only_root = streq(json_get_string(config, "template", ""), "host") ||
                           json_get_bool(json_object_get(config, "image"), "host"),
         .offline = streq(json_get_string(json_object_get(config, "network"), "mode", ""), "none"),
@@ -93,6 +95,8 @@ int kits_add(const struct site *site, const json_t *options, struct kit_plan *pl
         if (add_settings(json_object_get(site->config, "network"), kit, json_get_bool(options, "trust"),
                          err) < 0)
             return -1;
+    if (kit_check_clashes(plan, json_object_get(site->config, "mounts"), err) < 0)
+        return -1;
     return json_object_set(site->config, "kits", plan->kits);
 }
 

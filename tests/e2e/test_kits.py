@@ -144,7 +144,8 @@ def test_rules_are_shown_and_private_ones_need_trust(hutch, kit, http_server):
     rule = f"127.0.0.1:{server.port}"
     path = kit(f"permissions: {{network: {{allow: ['{rule}'], deny: ['ads.test:*']}}}}")
     command = ["--kit", path, "--", "curl", "-sf", "--noproxy", "", server.url]
-    assert "needs --trust" in hutch.run("run", *command, status=125).stderr
+    assert f"add --allow '{rule}'" in hutch.run("run", *command, status=125).stderr
+    assert hutch.run("run", "--allow", rule, *command).stdout == "private"
     result = hutch.run("run", "--trust", *command)
     assert result.stdout == "private"
     assert f"allow {rule}\n" in result.stderr and "deny ads.test\n" in result.stderr
