@@ -193,6 +193,14 @@ static int apply(const struct setting *setting, json_t *option, json_t *config, 
                            setting->key, value);
 }
 
+static int check_provided(const struct placement *placement, const struct setting *setting, struct error *err)
+{
+    if (!(setting->needs & ~placement->provides))
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "%s cannot be enforced by the %s placement", setting->flag, placement->name);
+    return error_hint(err, "leave %s out", setting->flag);
+}
+
 int config_from_options(const json_t *options, json_t **wanted, struct error *err)
 {
     const struct placement *placement = placement_find(json_get_string(options, "placement", "local"), err);
@@ -208,12 +216,8 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
     AUTO_JSON json_t *config = json_object();
     FOR_EACH(setting, settings) {
         json_t *option = json_object_get(options, setting->option);
-        if (option && (setting->needs & ~placement->provides)) {
-            fail(err, ERR_UNAVAILABLE, "%s cannot be enforced by the %s placement", setting->flag,
-                 placement->name);
-            return error_hint(err, "leave %s out", setting->flag);
-        }
-        if (option && apply(setting, option, config, err) < 0)
+        if (option &&
+            (check_provided(placement, setting, err) < 0 || apply(setting, option, config, err) < 0))
             return -1;
     }
     if (json_object_get(options, "allow") && streq(json_get_string(options, "net", ""), "none")) {
@@ -309,12 +313,15 @@ int config_hint_at_change(const json_t *config, const char *flag, struct error *
 {
     const char *name = json_get_string(config, "name", "");
     if (streq(flag, "--allow") || streq(flag, "--deny"))
-        return error_hint(err, "leave %s out, and add the rule with: hutch net %s %s RULE", flag, flag + 2, name);
-    const struct placement *placement = placement_find(json_get_string(config, "placement", ""), &(struct error){0});
+        return error_hint(err, "leave %s out, and add the rule with: hutch net %s %s RULE", flag, flag + 2,
+                          name);
+    const struct placement *placement =
+        placement_find(json_get_string(config, "placement", ""), &(struct error){0});
     bool can_snapshot = placement && (placement->provides & PROVIDES_COPIES) && !streq(flag, "--template") &&
                         !streq(flag, "--on");
     if (!can_snapshot)
-        return error_hint(err, "leave %s out, or choose another name; `hutch cp` copies files out and in", flag);
+        return error_hint(err, "leave %s out, or choose another name; `hutch cp` copies files out and in",
+                          flag);
     return error_hint(err,
                       "leave %s out, or choose another name. To take the files along, run `hutch snapshot %s "
                       "TEMPLATE`, and start the new one with --template TEMPLATE",
@@ -332,6 +339,34 @@ int config_satisfies(const json_t *config, const json_t *wanted, struct error *e
                  what);
             return config_hint_at_change(config, setting->flag, err);
         }
+    }
+    return 0;
+}
+
+bool config_find_option(json_t *config, const char *flag, json_t **section, const char **key)
+{
+    FOR_EACH(setting, settings) {
+        if (setting->flag && streq(setting->flag, flag)) {
+            *section = setting->section ? json_object_get(config, setting->section) : config;
+            *key = setting->key;
+            return true;
+        }
+    }
+    return false;
+}
+
+int config_check_enforced(const json_t *config, struct error *err)
+{
+    const struct placement *placement = placement_find(json_get_string(config, "placement", "local"), err);
+    if (!placement)
+        return -1;
+    AUTO_JSON json_t *nothing = json_object();
+    AUTO_JSON json_t *defaults = config_complete("", nothing);
+    FOR_EACH(setting, settings) {
+        const json_t *value = setting_in(config, setting);
+        if (value && !json_equal(value, setting_in(defaults, setting)) &&
+            check_provided(placement, setting, err) < 0)
+            return -1;
     }
     return 0;
 }

@@ -42,3 +42,8 @@ int config_change_rules(int dir_fd, json_t *config, const char *action, const js
 int config_satisfies(const json_t *config, const json_t *wanted, struct error *err);
 /* The hint for that error: how to get what `flag` asks for without losing the sandbox's files. Returns -1. */
 int config_hint_at_change(const json_t *config, const char *flag, struct error *err);
+
+/* Where an option such as "--mount" is stored: the object of `config` that has *key. False for no option. */
+bool config_find_option(json_t *config, const char *flag, json_t **section, const char **key);
+/* Refuses a whole configuration that has a setting which its placement cannot enforce. */
+int config_check_enforced(const json_t *config, struct error *err);

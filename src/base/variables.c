@@ -16,10 +16,12 @@ int variables_check_size(json_t *env, struct error *err)
         size_t size = strlen(name) + json_string_length(value) + sizeof("=");
         total += size + sizeof(char *);
         if (size > VARIABLE_MAX)
-            fail(err, ERR_TOO_LARGE, "the variable %.100s has %zu bytes, and a program can be given at most %d KiB in one",
-                 name, size, VARIABLE_MAX >> 10);
+            fail(err, ERR_TOO_LARGE,
+                 "the variable %.100s has %zu bytes, and a program can be given at most %d KiB in one", name,
+                 size, VARIABLE_MAX >> 10);
         else if (total > VARIABLES_MAX)
-            fail(err, ERR_TOO_LARGE, "with %.100s, the variables have more than %d MiB in all", name, VARIABLES_MAX >> 20);
+            fail(err, ERR_TOO_LARGE, "with %.100s, the variables have more than %d MiB in all", name,
+                 VARIABLES_MAX >> 20);
         else
             continue;
         return error_hint(err, "put the value in a file, and its path in the variable");
