@@ -9,6 +9,10 @@
 #include "front/progress.h"
 #include "front/show.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
 enum {
     START_MS = 120000,
     REMOTE_MS = 15 * 60 * 1000, /* a cluster may have an image to pull */
@@ -20,7 +24,10 @@ struct waiting {
     const struct sandbox *sandbox;
     struct progress progress;
     struct timer *timer;
-    struct channel *look;
+    struct channel *look, *call;
+    json_t *status;
+    struct error *err;
+    bool interrupted;
 };
 
 static int64_t patience_ms(const char *name)
@@ -66,19 +73,61 @@ static void look(void *context)
     waiting->look = mux_call(waiting->sandbox->keeper, request, LOOK_MS, on_status, waiting);
 }
 
+static void on_answer(void *context, json_t *result, const struct error *err)
+{
+    struct waiting *waiting = context;
+    waiting->call = NULL;
+    waiting->status = json_incref(result);
+    if (err)
+        *waiting->err = *err;
+}
+
+static void on_interrupt(void *context)
+{
+    struct waiting *waiting = context;
+    waiting->interrupted = true;
+}
+
+/* Only the command that began a set-up may end it. A shell's background job ignores Ctrl-C. */
+static struct watch *watch_interrupt(struct waiting *waiting)
+{
+    struct sigaction inherited;
+    bool heeded = waiting->sandbox->holder > 0 && sigaction(SIGINT, NULL, &inherited) == 0 &&
+                  inherited.sa_handler != SIG_IGN;
+    return heeded ? watch_signal(SIGINT, on_interrupt, waiting) : NULL;
+}
+
+/* Returns only if a kit's step was under way. Otherwise there is nothing to end but this process. */
+static void end_set_up(const char *name, struct error *err)
+{
+    AUTO_JSON json_t *status = NULL;
+    if (sandbox_status(name, &status, err) < 0 || !is_starting(json_object_get(status, "setup")))
+        raise(SIGINT);
+    if (sandbox_stop(name, err) < 0)
+        return;
+    fail(err, ERR_UNAVAILABLE, "%s was interrupted", awaited(status));
+    err->errnum = EINTR;
+}
+
 json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct error *err)
 {
-    struct waiting waiting = {sandbox};
+    struct waiting waiting = {sandbox, .err = err};
     progress_init(&waiting.progress);
     waiting.timer = timer_new(look, &waiting);
     if (waiting.progress.enabled)
         timer_start(waiting.timer, LOOK_EVERY_MS);
-    json_t *status = NULL;
-    client_call(sandbox->keeper, request, patience_ms(sandbox->name), &status, err);
+    struct watch *interrupt = watch_interrupt(&waiting);
+    waiting.call = mux_call(sandbox->keeper, request, patience_ms(sandbox->name), on_answer, &waiting);
+    while (waiting.call && !waiting.interrupted)
+        loop_turn();
+    watch_destroy(interrupt);
     channel_cancel(waiting.look);
+    channel_cancel(waiting.call);
     timer_destroy(waiting.timer);
     progress_clear(&waiting.progress);
-    return status;
+    if (waiting.call)
+        end_set_up(sandbox->name, err);
+    return waiting.status;
 }
 
 /* Such a computer is kept, to give its reason to later calls. */
@@ -102,7 +151,10 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
         if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
             *err.hint = '\0';
     }
-    return output_failure(&err);
+    int exit_status = output_failure(&err);
+    if (err.errnum == EINTR && fflush(stdout) == 0)
+        raise(SIGINT); /* so that a calling shell stops too */
+    return exit_status;
 }
 
 void starting_add_browser_program(json_t *arguments)

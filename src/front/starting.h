@@ -3,7 +3,10 @@
 
 #include "api/sandbox.h"
 
-/* Sends `request`, which it steals, and waits as long as the sandbox's kits and apps may take. */
+/*
+ * Sends `request`, which it steals, and waits as long as the sandbox's kits and apps may take. Ctrl-C during
+ * a kit's step stops the sandbox, and is a failure with the errnum EINTR.
+ */
 json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct error *err);
 /*
  * Does that for `operation`, and prints the status or the failure. It releases the sandbox, and removes a new
