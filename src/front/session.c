@@ -15,6 +15,7 @@ enum {
     CAPTURE_MAX = 16 << 20, /* of each stream, for --json */
     FIRST_CHECK_MS = 2000,
     ANSWER_MS = 5000,
+    EXIT_TIMED_OUT = 124,
 };
 
 static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
@@ -28,6 +29,8 @@ struct output {
 struct session {
     struct mux *keeper;
     struct channel *channel, *ping;
+    struct timer *check;
+    int64_t times_out; /* when, at the earliest; or 0 */
     struct stream *input;
     struct output outputs[LANE_COUNT];
     struct signal_watch {
@@ -87,10 +90,16 @@ static void on_pong(void *context, json_t *result, const struct error *err)
 {
     struct session *session = context;
     session->ping = NULL;
-    if (err && err->code == ERR_TIMEOUT && session->channel) {
+    if (!session->channel)
+        return;
+    if (err && err->code == ERR_TIMEOUT) {
         channel_cancel(TAKE(session->channel));
         session->err = *err;
+        if (session->times_out && loop_now() >= session->times_out)
+            session->result = json_pack("{s:i, s:b}", "exit_code", EXIT_TIMED_OUT, "timed_out", true);
         session->finished = true;
+    } else if (session->times_out) {
+        timer_start(session->check, MAX(session->times_out - loop_now(), FIRST_CHECK_MS));
     }
 }
 
@@ -153,7 +162,7 @@ static void check_written(struct session *session, const struct stream *local)
 /* The exit status can overtake the output, whose rest is lost if the keeper then ends. */
 static void check_received(struct session *session, const struct stream *lane)
 {
-    if (!session->result || !lane || !stream_error(lane))
+    if (!session->result || json_get_bool(session->result, "timed_out") || !lane || !stream_error(lane))
         return;
     session->err = *stream_error(lane);
     error_prefix(&session->err, "the command's output was cut short");
@@ -185,13 +194,15 @@ static void converse(struct session *session, json_t *arguments)
         session->input = stream_from_shared_fds(STDIN_FILENO, -1);
         stream_watch(session->input, on_change, session);
     }
-    struct timer *first_check = timer_new(check_keeper, session);
-    timer_start(first_check, FIRST_CHECK_MS);
+    int64_t timeout_ms = json_get_integer(arguments, "timeout_ms", 0);
+    session->times_out = timeout_ms ? loop_now() + timeout_ms : 0;
+    session->check = timer_new(check_keeper, session);
+    timer_start(session->check, FIRST_CHECK_MS);
 
     loop_until(&session->finished);
 
     terminal_restore();
-    timer_destroy(first_check);
+    timer_destroy(session->check);
     channel_cancel(session->ping);
     stream_abort(session->input);
     FOR_EACH(output, session->outputs) {

@@ -200,14 +200,18 @@ int file_list_work(json_t *request, int stream_fd, json_t **result, struct error
     if (!folder)
         return fail_errno(err, "cannot list %s", path);
     struct first_names first = {0};
-    json_int_t total = 0;
+    AUTO_FREE char *after = json_to_bytes(json_object_get(request, "after"));
+    json_int_t total = 0, listable = 0;
     for (struct dirent *entry; errno = 0, (entry = readdir(folder));) {
         if (is_dot_or_dot_dot(entry->d_name))
+            continue;
+        total++;
+        if (after && strcmp(entry->d_name, after) <= 0)
             continue;
         if (first.count == COUNT(first.names))
             keep_first(&first);
         first.names[first.count++] = xstrdup(entry->d_name);
-        total++;
+        listable++;
     }
     int status = errno ? fail_errno(err, "cannot list %s", path) : 0;
     keep_first(&first);
@@ -219,6 +223,6 @@ int file_list_work(json_t *request, int stream_fd, json_t **result, struct error
     closedir(folder);
     if (status == 0)
         *result = json_pack("{s:o, s:I, s:b, s:O}", "path", json_bytes(path), "total", total, "truncated",
-                            total > ENTRIES_MAX, "entries", entries);
+                            listable > ENTRIES_MAX, "entries", entries);
     return status;
 }

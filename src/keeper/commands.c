@@ -7,6 +7,7 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "io/relay.h"
+#include "keeper/overdue.h"
 
 #include <errno.h>
 #include <sys/queue.h>
@@ -36,6 +37,7 @@ struct command {
     size_t weight;
     struct channel *guest; /* NULL once it has answered, with `result` or `failure` */
     struct stream *lanes[LANE_COUNT];
+    struct overdue *overdue;
     bool announced, input_ended;
     json_t *result;
     struct error failure;
@@ -66,6 +68,7 @@ static void destroy(struct command *command)
         remove_caller(caller);
     }
     channel_cancel(command->guest);
+    overdue_destroy(command->overdue);
     FOR_EACH(lane, command->lanes)
         stream_abort(*lane);
     TAILQ_REMOVE(&commands, command, link);
@@ -196,12 +199,21 @@ static void on_guest_answered(void *context, json_t *result, const struct error 
 {
     struct command *command = context;
     command->guest = NULL;
+    overdue_destroy(TAKE(command->overdue));
     command->result = json_incref(result);
     if (err && !keeper_refusal(command->keeper, &command->failure))
         command->failure = *err;
     if (result && !command->announced) /* the program could not be run */
         announce(command);
     step(command);
+}
+
+static void on_overdue(void *context)
+{
+    struct command *command = context;
+    AUTO_JSON json_t *result = overdue_answer();
+    channel_cancel(command->guest);
+    on_guest_answered(command, result, NULL);
 }
 
 static json_t *describe(json_t *arguments)
@@ -243,6 +255,7 @@ void handle_command_start(struct keeper *keeper, struct channel *client, json_t 
                                 .description = TAKE(description),
                                 .weight = weight,
                                 .guest = channel_open(keeper->guest.mux, request)};
+    command->overdue = overdue_watch(arguments, command->lanes, on_overdue, command);
     TAILQ_INIT(&command->callers);
     TAILQ_INSERT_TAIL(&commands, command, link);
     command_count++;

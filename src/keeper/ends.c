@@ -42,6 +42,15 @@ bool ends_have_gap(const struct ends *ends)
     return ends->total > ends->head.length + ends->tail.length;
 }
 
+struct ends ends_shorten(const struct ends *ends, size_t size)
+{
+    struct ends shorter = {size, size};
+    ends_add(&shorter, buf_text(&ends->head), ends->head.length);
+    ends_add(&shorter, buf_text(&ends->tail), ends->tail.length);
+    shorter.total = ends->total;
+    return shorter;
+}
+
 json_t *ends_text(const struct ends *ends)
 {
     const char *head = buf_text(&ends->head), *tail = buf_text(&ends->tail);

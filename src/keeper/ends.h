@@ -13,6 +13,8 @@ struct ends {
 
 void ends_add(struct ends *ends, const char *data, size_t length);
 bool ends_have_gap(const struct ends *ends);
+/* A copy that keeps only `size` of each end, which is no more than either limit. To be cleared. */
+struct ends ends_shorten(const struct ends *ends, size_t size);
 /* A JSON string of whole characters, with a line in place of what is left out. */
 json_t *ends_text(const struct ends *ends);
 void ends_clear(struct ends *ends);

@@ -1,5 +1,7 @@
 #include "keeper/exchange.h"
 
+#include "keeper/overdue.h"
+
 struct exchange {
     struct keeper *keeper;
     struct channel *client, *guest;
@@ -8,6 +10,7 @@ struct exchange {
     struct timer *deadline;
     json_t *arguments, *answer;
     exchange_fn *conclude;
+    bool is_command;
 };
 
 static void destroy(struct exchange *exchange)
@@ -30,6 +33,14 @@ static void give_up(struct exchange *exchange, const struct error *err)
     destroy(exchange);
 }
 
+static void conclude(struct exchange *exchange, json_t *answer)
+{
+    struct error err;
+    AUTO_JSON json_t *result = exchange->conclude(exchange->arguments, answer, exchange->output, &err);
+    channel_answer(exchange->client, result, result ? NULL : &err);
+    destroy(exchange);
+}
+
 static void advance(void *context)
 {
     struct exchange *exchange = context;
@@ -43,15 +54,10 @@ static void advance(void *context)
     }
     if (!complete)
         return;
-    if (stream_error(exchange->lanes[LANE_MAIN])) {
+    if (stream_error(exchange->lanes[LANE_MAIN]))
         give_up(exchange, stream_error(exchange->lanes[LANE_MAIN]));
-        return;
-    }
-    struct error err;
-    AUTO_JSON json_t *result =
-        exchange->conclude(exchange->arguments, exchange->answer, exchange->output, &err);
-    channel_answer(exchange->client, result, result ? NULL : &err);
-    destroy(exchange);
+    else
+        conclude(exchange, exchange->answer);
 }
 
 static void on_guest_answered(void *context, json_t *result, const struct error *err)
@@ -72,9 +78,15 @@ static void on_client_left(void *context, json_t *result, const struct error *er
 
 static void on_deadline(void *context)
 {
+    struct exchange *exchange = context;
+    if (exchange->is_command) {
+        AUTO_JSON json_t *answer = overdue_answer();
+        conclude(exchange, answer);
+        return;
+    }
     struct error err;
     fail(&err, ERR_TIMEOUT, "the sandbox did not finish the work in time");
-    give_up(context, &err);
+    give_up(exchange, &err);
 }
 
 void exchange_start(struct keeper *keeper, struct channel *client, const struct exchange_plan *plan)
@@ -85,7 +97,8 @@ void exchange_start(struct keeper *keeper, struct channel *client, const struct 
                                   .guest = channel_open(keeper->guest.mux, plan->request),
                                   .deadline = timer_new(on_deadline, exchange),
                                   .arguments = json_incref(plan->arguments),
-                                  .conclude = plan->conclude};
+                                  .conclude = plan->conclude,
+                                  .is_command = plan->is_command};
     channel_watch(client, NULL, on_client_left, exchange);
     channel_watch(exchange->guest, NULL, on_guest_answered, exchange);
     timer_start(exchange->deadline, plan->timeout_ms);

@@ -15,6 +15,7 @@ struct exchange_plan {
     size_t input_length;
     size_t head_max, tail_max; /* how much of each lane to keep */
     int64_t timeout_ms;
+    bool is_command;       /* past that time it has timed out, which is a result and not a failure */
     exchange_fn *conclude; /* called once the answer is in and the lanes have ended */
 };
 

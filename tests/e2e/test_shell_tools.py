@@ -116,7 +116,9 @@ def test_a_big_folder_is_cut_and_says_so(box):
     box.sh("mkdir big; cd big; seq 1000 5499 | xargs touch")
     listing = box.call("file_list", path="big")
     assert (listing["total"], listing["truncated"]) == (4500, True)
-    assert [entry["name"] for entry in listing["entries"]] == [str(n) for n in range(1000, 2000)]
+    names = [entry["name"] for entry in listing["entries"]]
+    assert len(names) > 500 and names == [str(n) for n in range(1000, 1000 + len(names))]
+    assert listing["next_after"] == names[-1]
 
 
 def test_oversized_variables_are_refused_by_name(box):
