@@ -3,8 +3,8 @@
 
 /*
  * Hutch's own files and sockets while a sandbox runs. It is under /tmp because an adopted guest may be any
- * user. There the guest makes it; elsewhere the first request that needs it does. Commands run and trust
- * what is in it, so it belongs to their user.
+ * user. Elsewhere it is a link, so that deleting it loses nothing. The guest puts either back. Commands run
+ * and trust what is in it, so it belongs to their user.
  */
 #define INSIDE_RUNTIME "/tmp/.hutch"
 /* The part that belongs to SERVICE_USER. In an adopted place it is also the XDG_RUNTIME_DIR of services. */

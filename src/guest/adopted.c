@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/mend.h"
 #include "io/listener.h"
 #include "isolation/adoption.h"
 #include "isolation/isolation.h"
@@ -128,6 +129,7 @@ static int make_runtime(struct error *err)
 {
     if (adoption_take_runtime(err) < 0)
         return -1;
+    mend_keep_file(RUNTIME_LOCK, "");
     if (mkdir(SERVICE_RUNTIME, 0700) < 0 ||
         (place.service_home && lchown(SERVICE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0))
         return fail_errno(err, "cannot prepare " SERVICE_RUNTIME);

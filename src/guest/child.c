@@ -6,14 +6,15 @@
 
 #include "base/file.h"
 #include "base/spawn.h"
+#include "guest/allowance.h"
 #include "guest/limits.h"
+#include "guest/mend.h"
 #include "guest/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,28 +103,16 @@ static void keep_only(const int fds[CHILD_FDS], int limit_fd)
         _exit(EXIT_FAILURE);
 }
 
-/*
- * The /proc files of a process that is not dumpable belong to the host's root. Being dumpable for a
- * moment is safe, since the kernel lets nobody trace a process that has capabilities they lack.
- */
-static void raise_oom_score(void)
-{
-    prctl(PR_SET_DUMPABLE, 1);
-    AUTO_FD int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    prctl(PR_SET_DUMPABLE, 0);
-    if (fd >= 0)
-        write_all(fd, "500", 3);
-}
-
 pid_t child_fork(const int fds[CHILD_FDS], struct error *err)
 {
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid = fork();
+    pid_t pid = allowance_fork();
     if (pid == 0) {
         keep_only(fds, limits_join_as_helper());
-        raise_oom_score();
+        allowance_raise_oom_score();
+        mend_all();
         return 0;
     }
     if (pid > 0 && pause_is_by_signals())

@@ -3,8 +3,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/allowance.h"
 #include "guest/procfs.h"
 #include "guest/scope.h"
+#include "isolation/caps.h"
 #include "isolation/cgroup.h"
 
 #include <fcntl.h>
@@ -55,6 +57,7 @@ void limits_restore(json_t *report)
 {
     fds = json_incref(json_object_get(report, REPORT_KEY));
     json_object_del(report, REPORT_KEY);
+    allowance_set(json_object_get(report, REPORT_CAPS));
 }
 
 static int descriptor(const char *key)

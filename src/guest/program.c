@@ -171,6 +171,8 @@ int program_parse(struct program *program, const json_t *request, struct error *
     json_object_update(env, own_env);
     program->env = env_to_strv(env);
     program->confinement = user.confinement;
+    program->is_service = streq(json_get_string(request, "op", ""), "service_start") ||
+                          streq(json_get_string(request, "user", ""), SERVICE_USER);
     program->confinement.nested = json_get_bool(request, "nested");
     return 0;
 }

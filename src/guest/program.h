@@ -8,6 +8,7 @@ struct program {
     char **argv, **env;
     char *cwd;
     struct confinement confinement;
+    bool is_service; /* or one of Hutch's own programs that serves one */
 };
 
 /* Reads `argv`, `env`, `cwd`, `user` and `nested`. Clear the program afterwards, even on failure. */

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guest/allowance.h"
 #include "guest/child.h"
 #include "guest/limits.h"
 
@@ -53,6 +54,7 @@ static int prepare(const struct program *program, struct error *err)
 {
     bool has_input = fcntl(STDIN_FILENO, F_GETFD) >= 0;
     fcntl(SHEPHERD_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    allowance_choose(program->is_service);
     if (isolation_confine(&program->confinement, err) < 0)
         return -1;
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
@@ -69,6 +71,7 @@ static int prepare(const struct program *program, struct error *err)
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = MIN(files.rlim_max, (rlim_t)USUAL_OPEN_FILES);
     setrlimit(RLIMIT_NOFILE, &files);
+    allowance_lift();
     umask(022);
     reset_signals();
     environ = program->env; /* execvp() takes PATH from here */
@@ -86,7 +89,7 @@ static int become_program(void *context)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (limits_join_as_program(CHILD_LIMIT_FD) == 0)
+    if (limits_join_as_program(CHILD_LIMIT_FD) == 0 && allowance_impose() == 0)
         execvp(launch->argv[0], launch->argv);
     launch->exec_errno = errno;
     return EXIT_FAILURE;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "guest/child.h"
+#include "guest/mend.h"
 #include "guest/program.h"
 #include "io/relay.h"
 
@@ -153,6 +154,8 @@ void worker_start(struct channel *channel, json_t *request, worker_fn *fn)
         return;
     }
 
+    if (json_get_string(request, "keep", NULL))
+        mend_keep_file(json_get_string(request, "path", ""), json_get_string(request, "keep", NULL));
     struct worker *worker = NEW(struct worker);
     worker->channel = channel;
     worker->child.keep_running = true;

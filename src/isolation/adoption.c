@@ -12,8 +12,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define RUNTIME_LOCK INSIDE_RUNTIME "/guest.lock"
-
 /* Root in a container may lack capabilities, or have no other id mapped. */
 bool adoption_can_demote(void)
 {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/inside.h"
 
 #define ADOPTED_ARGUMENT "adopted"
 /* Has the ID in all that the guest runs, by which they are found once their ancestors have been killed. */
@@ -21,6 +22,9 @@ enum {
 bool adoption_can_demote(void);
 /* Becomes that user for good. */
 int adoption_demote(struct error *err);
+
+/* Marks INSIDE_RUNTIME as a guest's. */
+#define RUNTIME_LOCK INSIDE_RUNTIME "/guest.lock"
 
 /* Makes INSIDE_RUNTIME afresh, and keeps it this process's for as long as that lives. */
 int adoption_take_runtime(struct error *err);

@@ -10,6 +10,8 @@
 #define GUEST_INSIDE "/.hutch/hutch-guest"
 /* In a read-only folder, where the workload cannot move it or put a link in its way. */
 #define PROFILE_INSIDE "/.hutch/profile"
+/* Where INSIDE_RUNTIME leads in a sandbox that the guest built. */
+#define RUNTIME_STORE "/.hutch/runtime"
 /* Beside a sandbox.json's own members, if it has an `image`: the folder that holds the layers. */
 #define LAUNCH_LAYERS "layers_folder"
 

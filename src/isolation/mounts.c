@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "isolation/caps.h"
 #include "isolation/diagnose.h"
 #include "isolation/ids.h"
 #include "isolation/launch.h"
@@ -11,7 +12,6 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 /* Any folder would do that always exists, and that nothing below is taken from. */
@@ -25,6 +25,7 @@ static const struct skeleton_entry skeleton[] = {
     {"dev/pts"},
     {"dev/shm"},
     {&PROFILE_INSIDE[1]},
+    {&RUNTIME_STORE[1]},
     {"dev/fd", "/proc/self/fd"},
     {"dev/stdin", "/proc/self/fd/0"},
     {"dev/stdout", "/proc/self/fd/1"},
@@ -45,7 +46,7 @@ static const char *const devices[] = {
 
 /*
  * Files in memory cannot be reclaimed, so the shares leave room for the command that deletes them. They
- * are 32nds of the limit of memory, or without one of the machine's memory.
+ * are for caps_memory_share().
  */
 static const struct filesystem {
     const char *path;
@@ -134,26 +135,33 @@ int mounts_restrict(const char *path, unsigned attributes, struct error *err)
     return 0;
 }
 
-static int mount_filesystem(const struct filesystem *fs, const json_t *config)
+static int mount_filesystem(const struct filesystem *fs, const json_t *config, struct root_facts *facts)
 {
-    struct sysinfo machine = {0};
-    sysinfo(&machine);
-    long long memory = json_get_integer(json_object_get(config, "limits"), "memory",
-                                        (int64_t)machine.totalram * machine.mem_unit);
-    long long size = memory / 32 * fs->share;
+    long long size = caps_memory_share(config, fs->share);
+    facts->memory_folders += size;
     AUTO_FREE char *sized =
         xasprintf("%s,size=%lld,nr_inodes=%lld", fs->options, size, size / BYTES_PER_FILE);
     return mount(fs->type, fs->path, fs->type, fs->flags | MS_NOSUID, fs->share ? sized : fs->options);
 }
 
-static int mount_own_filesystems(json_t *config, struct error *err)
+/* Hutch's own files share the size of /tmp, but lie outside it, where emptying /tmp does not reach. */
+static int divide_tmp(struct error *err)
+{
+    if (mkdir("tmp/hutch", 0755) < 0 || mkdir("tmp/tmp", 0) < 0 || chmod("tmp/tmp", 01777) < 0 ||
+        mount("tmp/hutch", &RUNTIME_STORE[1], NULL, MS_BIND, NULL) < 0 ||
+        mount("tmp/tmp", "tmp", NULL, MS_BIND, NULL) < 0)
+        return fail_errno(err, "cannot mount " RUNTIME_STORE);
+    return 0;
+}
+
+static int mount_own_filesystems(json_t *config, struct root_facts *facts, struct error *err)
 {
     /* An image has a writable /var/tmp of its own. */
     bool on_image = root_is_image(config);
     FOR_EACH(fs, filesystems)
-        if (!(on_image && streq(fs->path, "var/tmp")) && mount_filesystem(fs, config) < 0)
+        if (!(on_image && streq(fs->path, "var/tmp")) && mount_filesystem(fs, config, facts) < 0)
             return fail_errno(err, "cannot mount /%s", fs->path);
-    if (make_folders(AT_FDCWD, "run/user", 0755, err) < 0)
+    if (divide_tmp(err) < 0 || make_folders(AT_FDCWD, "run/user", 0755, err) < 0)
         return -1;
     return make_folders(AT_FDCWD, "run/user/1000", 0700, err);
 }
@@ -192,7 +200,8 @@ static int mount_proc(bool nested, struct root_facts *facts, struct error *err)
 
 int mounts_finish(json_t *config, struct root_facts *facts, struct error *err)
 {
-    if (mount_own_filesystems(config, err) < 0 || mount_proc(json_get_bool(config, "nested"), facts, err) < 0)
+    if (mount_own_filesystems(config, facts, err) < 0 ||
+        mount_proc(json_get_bool(config, "nested"), facts, err) < 0)
         return -1;
     /* This stacks the old root on the new one, from where it can be detached. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

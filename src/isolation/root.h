@@ -7,6 +7,7 @@
 struct root_facts {
     bool agent_is_host_root; /* the caller is the machine's root, seen through a user namespace */
     bool proc_covered;
+    int64_t memory_folders; /* their sizes together */
 };
 
 /* False for `host`, and for snapshots of it. */

@@ -8,6 +8,7 @@
 #include "isolation/sandbox.h"
 
 #include "base/file.h"
+#include "isolation/caps.h"
 #include "isolation/diagnose.h"
 #include "isolation/filter.h"
 #include "isolation/ids.h"
@@ -30,6 +31,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    SYSTEM_V_SHARE = 4 /* beside those of the folders in mounts.c */
+};
 
 static const struct {
     const char *name;
@@ -58,6 +63,7 @@ struct sandbox {
     gid_t outer_gid;
     int direct_fd; /* or -1, because of `no_direct` */
     struct error no_direct;
+    int64_t processes, system_v_memory; /* the caps, or 0 */
     size_t graft_count;
     struct graft grafts[];
 };
@@ -182,6 +188,7 @@ struct sandbox *sandbox_enter(json_t *config, struct error *err)
     sandbox->ids = ids_for_host();
     sandbox->outer_uid = geteuid();
     sandbox->outer_gid = getegid();
+    sandbox->processes = caps_processes(config);
     umask(022);
     const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
     if ((!ids || ids_parse(ids, &sandbox->ids, err) == 0) &&
@@ -206,6 +213,26 @@ static int set_up_network(const char *hostname, struct error *err)
 static bool refuses_setid(const struct sandbox *sandbox)
 {
     return sandbox->ids.kind == IDS_RANGE && sandbox->writes_to_host;
+}
+
+static json_t *describe_caps(const struct sandbox *sandbox, const struct root_facts *root)
+{
+    bool has_memory_limit = json_object_get(json_object_get(sandbox->config, "limits"), "memory");
+    const struct {
+        const char *key;
+        int64_t value;
+    } caps[] = {
+        {"processes", root->agent_is_host_root ? 0 : sandbox->processes}, /* the kernel exempts that user */
+        {"memory_folders", root->memory_folders},
+        {"system_v_memory", sandbox->system_v_memory},
+        {"oom_score_adj", has_memory_limit ? OOM_SCORE_LIMITED : OOM_SCORE_FIRST},
+        {"nice", COMMAND_NICE},
+    };
+    json_t *holding = json_object();
+    FOR_EACH(cap, caps)
+        if (cap->value)
+            json_object_set_new(holding, cap->key, json_integer(cap->value));
+    return holding;
 }
 
 static json_t *describe(const struct sandbox *sandbox, const struct root_facts *root)
@@ -240,10 +267,10 @@ static json_t *describe(const struct sandbox *sandbox, const struct root_facts *
     if (!direct)
         json_array_append_new(sentences, json_sprintf("Programs that ignore the proxy have no network (%s).",
                                                       sandbox->no_direct.message));
-    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o*}", "ids", kinds[sandbox->ids.kind], "namespaces",
-                     names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"), "direct",
-                     direct, "notes", sentences, REPORT_DIRECT_FD,
-                     direct ? json_integer(sandbox->direct_fd) : NULL);
+    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o, s:o*}", "ids", kinds[sandbox->ids.kind],
+                     "namespaces", names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"),
+                     "direct", direct, "notes", sentences, REPORT_CAPS, describe_caps(sandbox, root),
+                     REPORT_DIRECT_FD, direct ? json_integer(sandbox->direct_fd) : NULL);
 }
 
 static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct error *err)
@@ -265,7 +292,7 @@ static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct 
 
 json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
 {
-    struct root_facts root;
+    struct root_facts root = {0};
     if (set_up_network(json_get_string(sandbox->config, "name", "hutch"), err) < 0) {
         diagnose_namespaces(err);
         return NULL;
@@ -273,6 +300,8 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
     /* It must outlast the exec, before which the report takes the configuration's number. */
     AUTO_FD int direct = redirect_install(&sandbox->no_direct);
     sandbox->direct_fd = direct < 0 ? -1 : fcntl(direct, F_DUPFD, GUEST_FD_END);
+    int64_t segments = caps_memory_share(sandbox->config, SYSTEM_V_SHARE);
+    sandbox->system_v_memory = caps_limit_system_v(segments) ? segments : 0;
     if (build_root(sandbox, &root, err) < 0)
         return NULL;
     for (size_t i = 0; i < sandbox->graft_count; i++)

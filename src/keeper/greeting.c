@@ -25,7 +25,7 @@ void greeting_note_places(struct guest_link *guest, const json_t *hello)
     note_text(guest->service_home, sizeof(guest->service_home), hello, "service_home", tree_places.home);
 }
 
-/* These three give NULL for a value of another type. */
+/* These give NULL for a value of another type. */
 static json_t *take_flag(const json_t *claimed)
 {
     return json_is_boolean(claimed) ? json_boolean(json_is_true(claimed)) : NULL;
@@ -45,6 +45,17 @@ static json_t *take_texts(const json_t *claimed)
     return texts;
 }
 
+static json_t *take_caps(const json_t *claimed)
+{
+    static const char *const keys[] = {"processes", "memory_folders", "system_v_memory", "oom_score_adj",
+                                       "nice"};
+    json_t *caps = json_is_object(claimed) ? json_object() : NULL;
+    FOR_EACH(key, keys)
+        if (json_get_integer(claimed, *key, 0) > 0)
+            json_object_set_new(caps, *key, json_integer(json_get_integer(claimed, *key, 0)));
+    return caps;
+}
+
 /* `ls` joins the status of all sandboxes, so one that was huge or deeply nested would spoil it for all. */
 static json_t *take_claims(const json_t *claimed)
 {
@@ -52,8 +63,9 @@ static json_t *take_claims(const json_t *claimed)
         const char *key;
         json_t *(*take)(const json_t *claimed);
     } members[] = {
-        {"ids", take_text},    {"namespaces", take_texts}, {"seccomp", take_flag},      {"nested", take_flag},
-        {"direct", take_flag}, {"user", take_text},        {"service_user", take_text}, {"notes", take_texts},
+        {"ids", take_text},          {"namespaces", take_texts}, {"seccomp", take_flag},
+        {"nested", take_flag},       {"direct", take_flag},      {"user", take_text},
+        {"service_user", take_text}, {"notes", take_texts},      {"caps", take_caps},
     };
     json_t *isolation = json_object();
     FOR_EACH(member, members)
@@ -64,6 +76,7 @@ static json_t *take_claims(const json_t *claimed)
 /* Where the workload can replace the guest, that must not be able to claim more than we know to hold. */
 static void reduce_to_adopted(const struct placement *placement, json_t *isolation)
 {
+    json_object_del(isolation, "caps");
     json_t *notes = json_array();
     json_array_extend(notes, json_object_get(isolation, "notes"));
     if (!(placement->provides & PROVIDES_POLICY))

@@ -139,7 +139,7 @@ def test_only_the_sandboxs_own_filesystems_are_writable(box, user):
     mounts = [line.split() for line in box.sh("cat /proc/self/mountinfo").splitlines()]
     assert {fields[4] for fields in mounts if not fields[5].startswith("ro,")} == {
         *("/home/agent", "/workspace", "/tmp", "/var/tmp", "/run"),
-        *("/dev/shm", "/dev/pts", "/proc"),
+        *("/dev/shm", "/dev/pts", "/proc", "/.hutch/runtime"),
     }
     assert all("nosuid" in fields[5] for fields in mounts)
     paths = ["/usr/x", "/etc/x", "/x", "/dev/x", "/etc/hosts"]

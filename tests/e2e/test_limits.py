@@ -169,7 +169,7 @@ def test_doctor_tries_the_limits(hutch, status):
 
 def test_a_sandbox_without_limits_shows_its_use_and_has_stated_sizes(sandbox):
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
-    assert sizes(sandbox) == pytest.approx([memory * n / 32 for n in (12, 8, 2, 1)], rel=0.01)
+    assert sizes(sandbox) == pytest.approx([memory * n / 96 for n in (12, 8, 2, 1)], rel=0.01)
     script = "import time; a = b'x' * (30 << 20)\nwhile time.process_time() < 0.1: pass\n"
     holder = sandbox.popen("python3", "-c", script + "print('ready', flush=True); time.sleep(300)")
     read_until(holder.stdout, b"ready\n")

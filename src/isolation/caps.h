@@ -1,0 +1,26 @@
+/* What bounds a workload without a cgroup. docs/limits.md has the reasons for each figure. */
+#pragma once
+
+#include "base/json.h"
+
+/* The member of the isolation report that says which of them hold. */
+#define REPORT_CAPS "caps"
+
+enum {
+    OOM_SCORE_FIRST = 1000, /* ahead of every program that has not asked for the same */
+    /* Within a limit of memory, a greedy tab must still go before its browser: Chromium gives tabs 300. */
+    OOM_SCORE_LIMITED = 500,
+    COMMAND_NICE = 10,
+};
+
+/* The most processes and threads, or 0 if --pids limits them. Call it in the host's PID namespace. */
+int64_t caps_processes(const json_t *config);
+
+/* So many 32nds of the memory that files and segments, which outlast their processes, have a share in. */
+int64_t caps_memory_share(const json_t *config, int share);
+
+/*
+ * Moves the caller, who is agent with all capabilities, into an IPC namespace whose System V shared memory
+ * has this size in all. Returns false, and changes nothing, where the kernel does not allow that.
+ */
+bool caps_limit_system_v(int64_t bytes);
