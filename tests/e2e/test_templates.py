@@ -178,7 +178,7 @@ def test_a_sandbox_keeps_its_image_when_the_name_moves_on(hutch):
     import_tiny(hutch, extra=[entry("v", "1")])
     box = hutch.start("box", "--template", "tiny")
     hutch.run("stop", "box")
-    import_tiny(hutch, extra=[entry("v", "2")])
+    import_tiny(hutch, extra=[entry("v", "2")], force=True)
     hutch.start("box", "--template", "tiny")
     assert box.sh("cat /v") == "1"
     assert hutch.run("run", "--template", "tiny", "--", "cat", "/v").stdout == "2"
