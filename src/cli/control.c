@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "front/output.h"
 
+#include <stdio.h>
+
 enum {
     ANSWER_MS = 30000
 };
@@ -18,5 +20,7 @@ int cli_control(json_t *arguments)
         return output_json(result);
     output_text("%s%s\n", json_get_string(result, "control", ""),
                 json_get_bool(result, "shared_control") ? " (shared with every viewer)" : "");
+    if (json_object_get(result, "detail")) /* the keeper's own words */
+        fprintf(stderr, "hutch: %s\n", json_get_string(result, "detail", ""));
     return 0;
 }

@@ -127,6 +127,12 @@ static void answer_dialog(struct job *job)
         job_refuse(job, ERR_NOT_FOUND, "no dialog is open in the active tab");
         return;
     }
+    if (json_string_length(json_object_get(job->arguments, "text")) > 0 &&
+        !(json_get_bool(job->arguments, "accept") &&
+          streq(json_get_string(tab->dialog, "type", ""), "prompt"))) {
+        job_refuse(job, ERR_INVALID_ARGUMENT, "text goes only with accepting a prompt");
+        return;
+    }
     json_object_set_new(job->notes, "tab", json_string(tab->id));
     json_t *text = json_object_get(job->arguments, "text") ?: json_object_get(tab->dialog, "default");
     job_try_cdp(job, tab->session, "Page.handleJavaScriptDialog",

@@ -8,12 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
-    STALL_MS = 60000,
-    GIB_MAX = 64
+    STALL_MS = 60000
 };
 
 struct download_copy {
@@ -21,8 +20,9 @@ struct download_copy {
     struct unpacker *unpacker;
     struct tree_tally tally;
     struct timer *stall;
-    bool begun;
-    char *folder, *name;
+    struct artifacts artifacts;
+    struct download_room room;
+    char *name;
     char *arrival; /* the unpacker replaces files, so it writes to a name that no download can have */
     download_copy_fn *done;
     void *context;
@@ -35,9 +35,9 @@ void download_copy_cancel(struct download_copy *copy)
     struct error ignored;
     stream_abort(copy->stream);
     unpacker_destroy(copy->unpacker);
-    remove_tree(AT_FDCWD, copy->arrival, &ignored);
+    if (copy->arrival)
+        remove_tree(AT_FDCWD, copy->arrival, &ignored);
     timer_destroy(copy->stall);
-    free(copy->folder);
     free(copy->name);
     free(copy->arrival);
     free(copy);
@@ -56,12 +56,25 @@ static int publish(const struct download_copy *copy, struct error *err)
         return fail_errno(err, "cannot write %s", copy->arrival);
     for (int number = 0;; number++) {
         AUTO_FREE char *name = download_name(copy->name, number);
-        AUTO_FREE char *path = xasprintf("%s/%s", copy->folder, name);
-        if (renameat2(AT_FDCWD, copy->arrival, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+        AUTO_FREE char *path = xasprintf(DOWNLOADS_FOLDER "/%s", name);
+        if (artifact_publish(&copy->artifacts, copy->arrival, path, err) == 0)
             return 0;
-        if (errno != EEXIST)
-            return fail_errno(err, "cannot write %s", path);
+        if (err->errnum != EEXIST)
+            return -1;
     }
+}
+
+static int begin(struct download_copy *copy, char first, struct error *err)
+{
+    /* After a first record that is a file, the unpacker accepts no other entry. */
+    if (first != RECORD_FILE)
+        return fail(err, ERR_DENIED, "it is not a regular file");
+    AUTO_FD int fd = artifact_begin(&copy->artifacts, DOWNLOADS_FOLDER "/.arriving", &copy->arrival, err);
+    if (fd < 0)
+        return -1;
+    copy->unpacker = unpacker_create(copy->arrival, "file", &copy->tally);
+    unpacker_withhold(copy->unpacker, S_ISVTX | S_IXUSR | S_IRWXG | S_IRWXO);
+    return 0;
 }
 
 static int take_input(struct download_copy *copy, struct error *err)
@@ -70,16 +83,13 @@ static int take_input(struct download_copy *copy, struct error *err)
     size_t length = stream_peek(copy->stream, &data);
     if (length == 0)
         return 0;
-    /* After a first record that is a file, the unpacker accepts no other entry. */
-    if (!copy->begun && *data != RECORD_FILE)
-        return fail(err, ERR_DENIED, "it is not a regular file");
-    if (!copy->begun && make_folders(AT_FDCWD, copy->folder, 0700, err) < 0)
+    if ((!copy->unpacker && begin(copy, *data, err) < 0) ||
+        unpacker_write(copy->unpacker, data, length, err) < 0)
         return -1;
-    copy->begun = true;
-    if (unpacker_write(copy->unpacker, data, length, err) < 0)
+    if (MAX(copy->tally.total_bytes, copy->tally.bytes) > (uint64_t)MAX(copy->room.bytes, 0)) {
+        *err = copy->room.beyond;
         return -1;
-    if (copy->tally.total_bytes >> 30 >= GIB_MAX || copy->tally.bytes >> 30 >= GIB_MAX)
-        return fail(err, ERR_TOO_LARGE, "it is not under %d GiB", GIB_MAX);
+    }
     stream_consume(copy->stream, length);
     timer_start(copy->stall, STALL_MS);
     return 0;
@@ -91,7 +101,7 @@ static void on_input(void *context)
     struct error err;
     if (take_input(copy, &err) < 0) {
         finish(copy, &err);
-    } else if (unpacker_finished(copy->unpacker)) {
+    } else if (copy->unpacker && unpacker_finished(copy->unpacker)) {
         finish(copy, publish(copy, &err) < 0 ? &err : NULL);
     } else if (stream_ended(copy->stream)) {
         const struct error *cause = stream_error(copy->stream);
@@ -107,22 +117,22 @@ static void on_stall(void *context)
     finish(context, &err);
 }
 
-struct download_copy *download_copy_start(struct mux *guest, const char *path, const char *folder,
-                                          const char *name, download_copy_fn *done, void *context)
+struct download_copy *download_copy_start(struct mux *guest, const char *path,
+                                          const struct artifacts *artifacts, const char *name,
+                                          const struct download_room *room, download_copy_fn *done,
+                                          void *context)
 {
     struct download_copy *copy = NEW(struct download_copy);
     *copy = (struct download_copy){
         .stream =
             mux_dial(guest, json_pack("{ss ss ss}", "op", "tree_get", "path", path, "user", SERVICE_USER)),
         .stall = timer_new(on_stall, copy),
-        .folder = xstrdup(folder),
+        .artifacts = *artifacts,
+        .room = *room,
         .name = xstrdup(name),
-        .arrival = xasprintf("%s/.arriving", folder),
         .done = done,
         .context = context,
     };
-    copy->unpacker = unpacker_create(copy->arrival, "file", &copy->tally);
-    unpacker_withhold(copy->unpacker, S_ISVTX | S_IXUSR | S_IRWXG | S_IRWXO);
     stream_watch(copy->stream, on_input, copy);
     timer_start(copy->stall, STALL_MS);
     return copy;

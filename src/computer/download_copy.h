@@ -1,14 +1,20 @@
 /* Bringing one finished download from the sandbox to the host, over the stream. Its bytes are hostile. */
 #pragma once
 
+#include "computer/artifacts.h"
+#include "computer/download_room.h"
 #include "io/mux.h"
+
+#define DOWNLOADS_FOLDER "downloads" /* among the artifacts */
 
 struct download_copy;
 /* The copy's pointer is invalid from then on. */
 typedef void download_copy_fn(void *context, uint64_t bytes, const struct error *err);
 
-/* The file at `path` arrives in `folder` as `name`, with a number added if that is taken. One at a time. */
-struct download_copy *download_copy_start(struct mux *guest, const char *path, const char *folder,
-                                          const char *name, download_copy_fn *done, void *context);
+/* The file at `path` arrives there as `name`, with a number added if that is taken. One at a time. */
+struct download_copy *download_copy_start(struct mux *guest, const char *path,
+                                          const struct artifacts *artifacts, const char *name,
+                                          const struct download_room *room, download_copy_fn *done,
+                                          void *context);
 /* Leaves nothing of the file behind. Accepts NULL. */
 void download_copy_cancel(struct download_copy *copy);

@@ -12,9 +12,11 @@
 #include "base/text.h"
 #include "computer/download_copy.h"
 #include "computer/download_name.h"
+#include "computer/download_room.h"
 #include "computer/excerpt.h"
 #include "computer/job.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #define FOLDER "%s/Downloads" /* in the home of the browser's user */
@@ -48,7 +50,8 @@ static const char *const stage_names[] = {"receiving", "unwatched", "received", 
 
 struct downloads {
     struct downloads_setup setup;
-    char *host_folder;
+    char *artifacts_dir, *host_folder;
+    struct download_room room;
     json_t *list;    /* by id, oldest first: {stage, suggested, name, url, bytes, detail} */
     struct cdp *cdp; /* NULL while detached */
     struct cdp_subscription *subscriptions[2];
@@ -62,7 +65,15 @@ struct downloads {
     struct channel *request;
     struct download_copy *copy;
 
-    loop_fn *finished;
+    /* Of a stop. */
+    bool stopping;
+    struct timer *grace;
+    loop_fn *arrived;
+    void *arrived_context;
+    json_t *cut_short;
+    bool has_unsaved;
+    struct error unsaved; /* the first */
+    downloads_done_fn *finished;
     void *finished_context;
 };
 
@@ -120,13 +131,28 @@ static char *path_inside(const struct downloads *self, const json_t *entry)
     return xasprintf(FOLDER "/%s", home(self), json_get_string(entry, "name", ""));
 }
 
+/* The host's failure to write it is an error of the stop. One that the sandbox caused is only named. */
+static void note_unsaved(struct downloads *self, const json_t *entry, const struct error *err)
+{
+    const char *name = json_get_string(entry, "name", ""), *detail = json_get_string(entry, "detail", "");
+    log_line("the download \"%s\" %s", name, detail);
+    if (err->errnum != 0 && !self->has_unsaved) {
+        self->has_unsaved = true;
+        fail(&self->unsaved, err->code, "the download \"%s\" %s", name, detail);
+        error_hint(&self->unsaved, "it is in the sandbox's ~/Downloads, from where hutch cp fetches it");
+    } else if (json_array_size(self->cut_short) < LISTED_MAX) {
+        json_array_append_new(self->cut_short,
+                              json_sprintf("the copy of the download \"%s\", which %s", name, detail));
+    }
+}
+
 static void end_turn(struct downloads *self, enum stage stage, const char *what, const struct error *err)
 {
     json_t *entry = TAKE(self->current);
     if (err) {
         AUTO_FREE char *detail = xasprintf("%s: %s", what, err->message);
         json_object_set_new(entry, "detail", json_text(detail));
-        log_line("the download \"%s\" %s", json_get_string(entry, "name", ""), detail);
+        note_unsaved(self, entry, err);
     }
     set_stage(entry, stage);
     save(self);
@@ -146,8 +172,11 @@ static void copy_out(struct downloads *self)
 {
     AUTO_FREE char *path = path_inside(self, self->current);
     set_stage(self->current, COPYING);
-    self->copy = download_copy_start(self->setup.guest->mux, path, self->host_folder,
-                                     json_get_string(self->current, "name", ""), on_copied, self);
+    const struct site *site = &self->setup.guest->site;
+    download_room_measure(&self->room, self->host_folder, site->dir_fd);
+    self->copy = download_copy_start(
+        self->setup.guest->mux, path, &(struct artifacts){site, self->artifacts_dir, self->setup.move_in},
+        json_get_string(self->current, "name", ""), &self->room, on_copied, self);
 }
 
 /* Passes over the names that the host has, so that both copies get the same one. */
@@ -224,11 +253,28 @@ static void look_at_unwatched(struct downloads *self)
     }
 }
 
+static void list_cut_short(struct downloads *self)
+{
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry) {
+        const char *name = json_get_string(entry, "name", "");
+        if (stage_of(entry) < COMPLETED)
+            json_array_append_new(self->cut_short,
+                                  json_sprintf("the copy of the download \"%s\" to the host", name));
+        else if (stage_of(entry) == CANCELED && json_get_bool(entry, "awaited"))
+            json_array_append_new(self->cut_short,
+                                  json_sprintf("the download \"%s\", after %lld bytes", name,
+                                               (long long)json_get_integer(entry, "bytes", 0)));
+    }
+}
+
 static void destroy(void *context)
 {
     struct downloads *self = context;
-    if (self->current)
-        log_line("gave up copying downloads to the host after %d s", FINISH_MS / 1000);
+    if (self->stopping)
+        list_cut_short(self);
+    timer_destroy(self->grace);
     channel_cancel(self->request);
     download_copy_cancel(self->copy);
     timer_destroy(self->saving);
@@ -236,14 +282,58 @@ static void destroy(void *context)
     timer_destroy(self->deadline);
     json_decref(self->list);
     free(self->host_folder);
+    free(self->artifacts_dir);
     struct downloads ended = *self;
     free(self);
-    ended.finished(ended.finished_context);
+    ended.finished(ended.finished_context, ended.cut_short, ended.has_unsaved ? &ended.unsaved : NULL);
+    json_decref(ended.cut_short);
+}
+
+/* `why` may be NULL. */
+static void cancel(struct downloads *self, json_t *entry, const char *why)
+{
+    cdp_send(self->cdp, NULL, "Browser.cancelDownload",
+             json_pack("{sO*}", "guid", json_object_get(entry, "id")));
+    if (why) {
+        json_object_set_new(entry, "detail", json_text(why));
+        set_stage(entry, CANCELED);
+    }
+}
+
+/* One that ends just now is still kept: downloads_finish() looks for its file. */
+static void end_grace(void *context)
+{
+    struct downloads *self = context;
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry)
+        if (stage_of(entry) <= UNWATCHED)
+            cancel(self, entry, NULL);
+    timer_stop(self->grace);
+    TAKE(self->arrived)(self->arrived_context);
+}
+
+bool downloads_await(struct downloads *self, int64_t grace_ms, loop_fn *fn, void *context)
+{
+    const char *id;
+    json_t *entry;
+    self->stopping = true;
+    json_object_foreach(self->list, id, entry)
+        if (stage_of(entry) <= UNWATCHED)
+            json_object_set_new(entry, "awaited", json_true());
+    if (!first_between(self, RECEIVING, UNWATCHED))
+        return false;
+    self->arrived = fn;
+    self->arrived_context = context;
+    timer_start(self->grace, grace_ms);
+    return true;
 }
 
 static void on_turn(void *context)
 {
     struct downloads *self = context;
+    if (self->arrived && !first_between(self, RECEIVING, UNWATCHED))
+        end_grace(self);
     if (self->current)
         return;
     if (self->finished)
@@ -269,6 +359,19 @@ static bool make_room(struct downloads *self)
     return oldest && json_object_del(self->list, json_get_string(oldest, "id", "")) == 0;
 }
 
+/* Whether the host can keep all the downloads that are under way. They take room inside until they stop. */
+static bool all_fit(struct downloads *self)
+{
+    download_room_measure(&self->room, self->host_folder, self->setup.guest->site.dir_fd);
+    int64_t left = self->room.bytes;
+    const char *id;
+    json_t *entry;
+    json_object_foreach(self->list, id, entry)
+        if (stage_of(entry) < COPYING && left > 0)
+            left -= MAX(json_get_integer(entry, "bytes", 0), 0);
+    return left > 0;
+}
+
 static void on_begin(void *context, const char *session, json_t *params)
 {
     struct downloads *self = context;
@@ -277,17 +380,21 @@ static void on_begin(void *context, const char *session, json_t *params)
     if (length == 0 || length > ID_MAX || id[length] || json_object_get(self->list, id))
         return;
     self->setup.announce(self->setup.context, "Browser.downloadWillBegin", params);
-    bool listed = make_room(self);
-    if (!listed || self->setup.blocked)
-        cdp_send(self->cdp, NULL, "Browser.cancelDownload", json_pack("{ss}", "guid", id));
-    if (!listed)
-        return;
     AUTO_FREE char *name = download_name(json_get_string(params, "suggestedFilename", ""), 0);
     json_t *entry = json_pack("{ss ss ss so si}", "id", id, "suggested", name, "name", name, "url",
                               excerpt_of_member(params, "url", TEXT_MAX), "bytes", 0);
-    set_stage(entry, self->setup.blocked ? CANCELED : RECEIVING);
+    if (!make_room(self)) {
+        cancel(self, entry, NULL);
+        json_decref(entry);
+        return;
+    }
+    set_stage(entry, RECEIVING);
     if (self->setup.blocked)
-        json_object_set_new(entry, "detail", json_string("the browser was started with --no-downloads"));
+        cancel(self, entry, "the browser was started with --no-downloads");
+    else if (!all_fit(self))
+        cancel(self, entry, self->room.beyond.message);
+    else if (self->stopping)
+        json_object_set_new(entry, "awaited", json_true());
     json_object_set_new(self->list, id, entry);
     timer_start(self->saving, 0);
 }
@@ -299,11 +406,15 @@ static void on_progress(void *context, const char *session, json_t *params)
     json_t *entry = json_object_get(self->list, json_get_string(params, "guid", ""));
     if (!entry || stage_of(entry) != RECEIVING)
         return;
-    json_object_set_new(entry, "bytes", json_integer(json_get_integer(params, "receivedBytes", 0)));
     const char *state = json_get_string(params, "state", "");
-    if (streq(state, "inProgress"))
+    if (!streq(state, "canceled")) /* Chromium has by then dropped what it had */
+        json_object_set_new(entry, "bytes", json_integer(json_get_integer(params, "receivedBytes", 0)));
+    if (!streq(state, "inProgress"))
+        set_stage(entry, streq(state, "completed") ? RECEIVED : CANCELED);
+    else if (all_fit(self))
         return;
-    set_stage(entry, streq(state, "completed") ? RECEIVED : CANCELED);
+    else
+        cancel(self, entry, self->room.beyond.message);
     timer_start(self->saving, 0);
     timer_start(self->turn, 0);
 }
@@ -347,6 +458,8 @@ void downloads_detach(struct downloads *self)
     FOR_EACH(subscription, self->subscriptions)
         cdp_unsubscribe(TAKE(*subscription));
     self->cdp = NULL;
+    self->arrived = NULL;
+    timer_stop(self->grace);
 }
 
 static json_t *stored_list(const struct site *site)
@@ -364,7 +477,10 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
     struct downloads *self = NEW(struct downloads);
     *self = (struct downloads){
         .setup = *setup,
-        .host_folder = xasprintf("%s/downloads", setup->artifacts_dir),
+        .artifacts_dir = xstrdup(setup->artifacts_dir),
+        .grace = timer_new(end_grace, self),
+        .cut_short = json_array(),
+        .host_folder = xasprintf("%s/" DOWNLOADS_FOLDER, setup->artifacts_dir),
         .turn = timer_new(on_turn, self),
         .deadline = timer_new(destroy, self),
         .saving = timer_new(save, self),
@@ -377,7 +493,7 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
     return self;
 }
 
-void downloads_finish(struct downloads *self, loop_fn *done, void *context)
+void downloads_finish(struct downloads *self, downloads_done_fn *done, void *context)
 {
     self->finished = done;
     self->finished_context = context;

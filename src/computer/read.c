@@ -5,15 +5,19 @@
  */
 #include "computer/read.h"
 
+#include "api/tool_result.h"
 #include "base/text.h"
 #include "computer/document.h"
 #include "computer/excerpt.h"
 #include "computer/frames.h"
 #include "computer/refs.h"
 
+#include <sys/param.h>
+
 enum {
-    ANSWER_BYTES = 40000,
-    TEXT_MAX = 2000000, /* even as \uXXXX escapes, this many characters fit in one CDP answer */
+    ANSWER_LEAST = 4000, /* whatever the URL and the title take */
+    MARKS_SIZE = 200,    /* for saying where it was cut */
+    TEXT_MAX = 2000000,  /* even as \uXXXX escapes, this many characters fit in one CDP answer */
     FRAMES_MAX = 200,
     CLOSED_ROOTS_MAX = 500,
     ATTEMPTS_MAX = 20,
@@ -54,8 +58,10 @@ static void finish(struct job *job)
                    reading->text.length);
         return;
     }
+    size_t rest = json_dumpb(reading->result, NULL, 0, JSON_COMPACT) + MARKS_SIZE;
+    size_t limit = TOOL_RESULT_MAX - MIN(rest, (size_t)TOOL_RESULT_MAX - ANSWER_LEAST);
     json_object_update_new(reading->result,
-                           excerpt(buf_text(&reading->text), reading->text.length, offset, ANSWER_BYTES));
+                           excerpt(buf_text(&reading->text), reading->text.length, offset, limit));
     if (reading->incomplete)
         json_object_set_new(reading->result, "truncated", json_true());
     job_finish(job, TAKE(reading->result));

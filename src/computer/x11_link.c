@@ -35,8 +35,9 @@ struct x11_link {
     struct channel *channel;          /* the upload, then the driver; NULL if there is neither */
     struct stream *lanes[LANE_COUNT]; /* NULL until the driver runs */
     struct buf input, complaint;
-    bool used;        /* this driver has been sent a request */
-    bool needs_reset; /* the last one had been, so another must undo what it left */
+    bool used;            /* this driver has been sent a request */
+    bool clear_clipboard; /* is still to be done */
+    bool needs_reset;     /* the last one had been, so another must undo what it left */
 };
 
 static void stop_driver(struct x11_link *link)
@@ -114,6 +115,7 @@ static void on_output(void *context)
         const char *body = whole.data + sizeof(answer);
         struct error err;
         link->input = (struct buf){0};
+        link->clear_clipboard &= !call->request.clear_clipboard;
         timer_stop(link->deadline);
         if (answer.failed)
             fail(&err, ERR_UNAVAILABLE, "%s", body);
@@ -175,6 +177,7 @@ static void take_turn(void *context)
         upload(link);
     } else if (link->lanes[LANE_MAIN] && call && !call->sent) {
         call->sent = link->used = true;
+        call->request.clear_clipboard |= link->clear_clipboard;
         stream_write(link->lanes[LANE_MAIN], &call->request, sizeof(call->request));
         timer_start(link->deadline, ANSWER_MS);
     }
@@ -220,6 +223,12 @@ struct x11_call *x11_call(struct x11_link *link, const struct x11_request *reque
     TAILQ_INSERT_TAIL(&link->calls, call, entry);
     timer_start(link->turn, 0);
     return call;
+}
+
+void x11_link_clear_clipboard(struct x11_link *link, x11_answer_fn *done, void *context)
+{
+    link->clear_clipboard = true;
+    x11_call(link, &(struct x11_request){X11_INPUT, .clear_clipboard = true}, 0, done, context);
 }
 
 void x11_cancel(struct x11_call *call)

@@ -24,5 +24,7 @@ void x11_link_destroy(struct x11_link *link);
 /* `done` may be NULL. A successful answer may carry at most `body_max` bytes. */
 struct x11_call *x11_call(struct x11_link *link, const struct x11_request *request, size_t body_max,
                           x11_answer_fn *done, void *context);
+/* Empties every selection. If that call fails, the next one that the driver serves begins with it. */
+void x11_link_clear_clipboard(struct x11_link *link, x11_answer_fn *done, void *context);
 /* A request that the driver already has is still carried out. Accepts NULL. */
 void x11_cancel(struct x11_call *call);

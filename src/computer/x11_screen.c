@@ -4,8 +4,6 @@
  */
 #include "computer/x11_screen.h"
 
-#include "computer/x11_link.h"
-
 #include "base/base64.h"
 
 #include <sys/param.h>
@@ -240,6 +238,11 @@ static void release(struct screen *base, const struct batch *releases)
         }
         x11_call(screen->link, &request, 0, NULL, NULL);
     }
+}
+
+struct x11_link *x11_screen_link(struct screen *screen)
+{
+    return ((struct x11_screen *)screen)->link;
 }
 
 static void on_driver_lost(void *context, const struct error *why)

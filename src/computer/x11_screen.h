@@ -2,7 +2,8 @@
 #pragma once
 
 #include "computer/screen.h"
-#include "placement/link.h"
+#include "computer/x11_link.h"
 
 /* The driver starts with the first operation. `guest` and `display` must outlive the screen. */
 struct screen *x11_screen_create(const struct guest_link *guest, const char *display, struct size size);
+struct x11_link *x11_screen_link(struct screen *screen);

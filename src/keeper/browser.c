@@ -6,6 +6,7 @@
 
 #include "api/operations.h"
 #include "api/store.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "computer/computer.h"
 #include "computer/downloads.h"
@@ -13,6 +14,7 @@
 #include "computer/page_paint.h"
 #include "gateway/gateway.h"
 #include "keeper/browser_cookies.h"
+#include "keeper/browser_preferences.h"
 #include "keeper/browser_profile.h"
 #include "keeper/browser_program.h"
 #include "keeper/browser_window.h"
@@ -20,10 +22,12 @@
 #include "keeper/display.h"
 #include "keeper/paint.h"
 
+#include <sys/param.h>
+
 enum {
     STEP_MS = 60000,
     LAUNCH_MS = 45000,
-    FAREWELL_MS = 5000,
+    CLOSING_LEAST_MS = 1000,
     TAB_STRIP_ROW = 20,
     CAUSE_MS = 1500, /* how long the guest has to say why a connection was lost */
 };
@@ -37,7 +41,7 @@ struct browser {
     struct cdp_call *first_layout;
     struct page_paint *frame;
     struct paint *paint;
-    struct cookie_errand *cookies;
+    struct profile_errand *errand;
     bool prepared, opened, lost;
     struct timer *give_up;
     struct error reason; /* for giving up */
@@ -179,20 +183,22 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 }
 
 /* Only a persistent profile has session cookies to save or restore first. */
-static void after_cookies(struct browser *browser, cookie_errand_start *errand, cookie_errand_fn *next)
+static void after_cookies(struct browser *browser, cookie_errand_start *errand, profile_errand_fn *next)
 {
     const struct service *service = browser->service;
     if (browser_profile_is_persistent(service))
-        browser->cookies = errand(&service->keeper->guest, page_cdp(browser->page),
-                                  json_get_string(service->facts, "profile", ""), next, browser);
+        browser->errand = errand(&service->keeper->guest, page_cdp(browser->page),
+                                 json_get_string(service->facts, "profile", ""), next, browser);
     else
-        next(browser);
+        next(browser, NULL);
 }
 
-static void on_prepared(void *context)
+static void on_prepared(void *context, const struct error *err)
 {
     struct browser *browser = context;
-    browser->cookies = NULL;
+    browser->errand = NULL;
+    if (err) /* the browser is usable without */
+        log_line("session cookies were lost: %s", err->message);
     browser->prepared = true;
     open_first_page(browser);
 }
@@ -294,6 +300,16 @@ static void launch_first(struct service *service)
     launch(service->state, true);
 }
 
+static void on_preferences_set(void *context, const struct error *err)
+{
+    struct browser *browser = context;
+    browser->errand = NULL;
+    if (err)
+        service_fail(browser->service, err);
+    else
+        service_await_display(browser->service, launch_first);
+}
+
 static void on_found(struct service *service, json_t *found, const struct error *err)
 {
     struct browser *browser = service->state;
@@ -305,7 +321,8 @@ static void on_found(struct service *service, json_t *found, const struct error 
     }
     json_object_set_new(service->facts, "engine", json_string(browser->chromium.is_shell ? "shell" : "full"));
     if (service_is_live(service))
-        service_await_display(service, launch_first);
+        browser->errand = preferences_enforce(guest, json_get_string(service->facts, "profile", ""),
+                                              on_preferences_set, browser);
     else
         launch_first(service);
 }
@@ -340,6 +357,7 @@ static void open_downloads(struct service *service, bool resume)
         .resume = resume,
         .announce = announce_download,
         .context = keeper->gateway,
+        .move_in = artifact_move_in,
     });
 }
 
@@ -401,17 +419,30 @@ static void adopt(struct service *service)
     attach(create(service), on_attached_again);
 }
 
-static void close_chromium(void *context)
+static void close_chromium(void *context, const struct error *err)
 {
     struct browser *browser = context;
-    browser->cookies = NULL;
+    browser->errand = NULL;
+    if (err)
+        browser_profile_note_unsaved(browser->service, err);
     cdp_send(page_cdp(browser->page), NULL, "Browser.close", NULL);
 }
 
+static void save_and_close(void *context)
+{
+    after_cookies(context, session_cookies_save, close_chromium);
+}
+
+/* Downloads get the grace, and Chromium then gets it again to write its profile. */
 static int64_t farewell(struct service *service, int64_t grace_ms)
 {
-    after_cookies(service->state, session_cookies_save, close_chromium);
-    return FAREWELL_MS;
+    if (browser_profile_is_persistent(service))
+        json_object_set_new(service->facts, "saving", json_true());
+    int64_t closing_ms = MAX(grace_ms, CLOSING_LEAST_MS);
+    if (downloads_await(service->keeper->computer->downloads, grace_ms, save_and_close, service->state))
+        return grace_ms + closing_ms;
+    save_and_close(service->state);
+    return closing_ms;
 }
 
 static void release(struct service *service)
@@ -424,7 +455,7 @@ static void release(struct service *service)
     cdp_cancel(browser->first_layout);
     page_paint_cancel(browser->frame);
     paint_cancel(browser->paint);
-    cookie_errand_cancel(browser->cookies);
+    profile_errand_cancel(browser->errand);
     load_cancel(browser->load);
     if (browser->page)
         computer_detach_page(service->keeper->computer, &why);
@@ -435,14 +466,23 @@ static void release(struct service *service)
     free(browser);
 }
 
-static void on_downloads_kept(void *context)
+static void on_downloads_kept(void *context, const json_t *cut_short, const struct error *unsaved)
 {
-    struct error err;
-    service_tidied(context, browser_profile_close(context, &err) < 0 ? &err : NULL);
+    for (size_t i = 0; i < json_array_size(cut_short); i++)
+        service_note_ended(context, json_string_value(json_array_get(cut_short, i)));
+    if (unsaved)
+        service_note_unsaved(context, unsaved);
+    browser_profile_close(context);
 }
 
 static void tidy(struct service *service)
 {
+    struct error stuck;
+    fail(&stuck, ERR_TIMEOUT, "Chromium did not close in time, and was ended");
+    if (service->overstayed && browser_profile_is_persistent(service))
+        browser_profile_note_unsaved(service, &stuck);
+    else if (service->overstayed)
+        service_note_ended(service, "Chromium, which did not close in time");
     if (!service->keeper->computer->downloads)
         open_downloads(service, true);
     downloads_finish(TAKE(service->keeper->computer->downloads), on_downloads_kept, service);

@@ -7,16 +7,26 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "computer/computer.h"
+#include "computer/x11_screen.h"
 #include "gateway/gateway.h"
+#include "keeper/waiters.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 
 enum {
-    COPY_SIZE = 256
+    COPY_SIZE = 256,
+    CLIPBOARD_MS = 3000,
 };
 
 static char *copy; /* the record as JSON, or empty; NULL if there was no memory for it */
+
+/* A hand-back first empties the clipboard, of what the person pasted or copied. */
+static struct {
+    struct timer *deadline; /* while it is under way */
+    struct waiters clients;
+    bool clipboard_is_left; /* the last one went ahead without */
+} hand_back;
 
 void control_reserve(void)
 {
@@ -57,25 +67,54 @@ static void apply(struct keeper *keeper)
 }
 
 /* `viewer` is a page's id, empty for the VNC clients, or NULL for the agent. */
+static void record(struct keeper *keeper, const char *viewer)
+{
+    struct control_state now = recorded(keeper);
+    timer_destroy(TAKE(hand_back.deadline));
+    if (viewer ? !now.human || !streq(now.viewer, viewer) : now.human) {
+        json_int_t milliseconds = loop_wall_clock();
+        json_t *state = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
+                               : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
+        if (copy)
+            copy[json_dumpb(state, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
+        json_object_set_new(keeper->runtime, "control", state);
+        keeper_save(keeper);
+        apply(keeper);
+    }
+    waiters_resume(&hand_back.clients);
+}
+
+static void on_clipboard_overdue(void *context)
+{
+    record(context, NULL);
+}
+
+static void on_clipboard_cleared(void *context, const struct x11_answer *answer, const char *body,
+                                 const struct error *err)
+{
+    hand_back.clipboard_is_left = err != NULL;
+    if (hand_back.deadline)
+        record(context, NULL);
+}
+
 static int give(struct keeper *keeper, const char *viewer, struct error *err)
 {
     struct control_state now = recorded(keeper);
-    const char *name = keeper->guest.site.name;
+    const struct computer *computer = keeper->computer;
     if (viewer && now.shared) {
-        fail(err, ERR_DENIED, "sandbox \"%s\" has --shared-control, so nobody can take control of it", name);
+        fail(err, ERR_DENIED, "sandbox \"%s\" has --shared-control, so nobody can take control of it",
+             keeper->guest.site.name);
         return error_hint(err, "stop its browser or desktop, and start that without --shared-control");
     }
-    if (viewer ? now.human && streq(now.viewer, viewer) : !now.human)
-        return 0;
-
-    json_int_t milliseconds = loop_wall_clock();
-    AUTO_JSON json_t *record = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
-                                      : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
-    if (copy)
-        copy[json_dumpb(record, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
-    json_object_set(keeper->runtime, "control", record);
-    keeper_save(keeper);
-    apply(keeper);
+    if (viewer || !now.human || !computer->screen || computer->screen == computer->tab_screen) {
+        hand_back.clipboard_is_left &= !viewer;
+        record(keeper, viewer);
+    } else if (!hand_back.deadline) {
+        hand_back.clipboard_is_left = true;
+        hand_back.deadline = timer_new(on_clipboard_overdue, keeper);
+        timer_start(hand_back.deadline, CLIPBOARD_MS);
+        x11_link_clear_clipboard(x11_screen_link(computer->screen), on_clipboard_cleared, keeper);
+    }
     return 0;
 }
 
@@ -91,7 +130,7 @@ void control_enforce(struct keeper *keeper)
     if (copy && *copy)
         json_object_set_new(keeper->runtime, "control", json_loads(copy, 0, NULL));
     if (is_shared(keeper))
-        control_on_request(keeper, NULL);
+        record(keeper, NULL);
     apply(keeper);
 }
 
@@ -103,17 +142,27 @@ void control_describe(const struct keeper *keeper, json_t *status)
         json_object_set_new(status, "shared_control", json_true());
 }
 
-void control_handle(struct keeper *keeper, struct channel *client, json_t *arguments)
+static void answer(void *context, struct channel *client, json_t *arguments)
 {
-    const char *who = json_get_string(arguments, "who", NULL);
-    struct error err;
-    if (who && give(keeper, streq(who, "human") ? "" : NULL, &err) < 0) {
-        channel_fail(client, &err);
-        return;
-    }
+    const struct keeper *keeper = context;
     json_t *result = json_pack("{ss}", "name", keeper->guest.site.name);
     control_describe(keeper, result);
     json_object_set(result, "handed_back_ms",
                     json_object_get(json_object_get(keeper->runtime, "control"), "returned_ms"));
+    if (hand_back.clipboard_is_left && !recorded(keeper).human)
+        json_object_set_new(result, "detail",
+                            json_string("the display did not answer, so its clipboard is not yet emptied"));
     channel_reply(client, result);
+}
+
+void control_handle(struct keeper *keeper, struct channel *client, json_t *arguments)
+{
+    const char *who = json_get_string(arguments, "who", NULL);
+    struct error err;
+    if (who && give(keeper, streq(who, "human") ? "" : NULL, &err) < 0)
+        channel_fail(client, &err);
+    else if (who && hand_back.deadline)
+        waiters_add(&hand_back.clients, client, arguments, answer, keeper);
+    else
+        answer(keeper, client, arguments);
 }

@@ -53,7 +53,8 @@ int display_settle_size(const struct keeper *keeper, const char *kind, json_t *a
         return json_object_set_new(arguments, "size", json_string(have));
     fail(err, ERR_ALREADY_EXISTS, "the display in sandbox \"%s\" has another --size: it has %s, not %s",
          sandbox, have, wanted);
-    return error_hint(err, "leave --size out, or first run: hutch %s stop %s", other->kind->name, sandbox);
+    return error_hint(err, "leave --size out, choose another --session-id, or first run: hutch %s stop %s",
+                      other->kind->name, sandbox);
 }
 
 /* Also for a respawned keeper that has found it running. Its users hear of it afterwards. */

@@ -5,6 +5,7 @@
 #include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "computer/artifacts.h"
 #include "computer/computer.h"
 #include "computer/screen.h"
 #include "computer/screencast.h"
@@ -13,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,6 +28,7 @@ enum {
 };
 
 struct recorder {
+    struct service *service;
     const struct guest_link *guest;
     char *path;
     int fd;
@@ -37,6 +40,7 @@ struct recorder {
     int64_t exit_code;
     struct timer *deadline;
     bool ended;
+    bool is_whole;    /* it ended because it was told to, or before it had begun */
     struct error why; /* it ended */
     recorder_begun_fn *begun;
     loop_fn *done;
@@ -56,9 +60,23 @@ static void stop_working(struct recorder *self)
     timer_start(self->deadline, 0);
 }
 
+static void report_break(const struct recorder *self)
+{
+    struct error err = self->why;
+    if (err.errnum != 0) {
+        error_prefix(&err, "the video is cut short");
+        service_note_unsaved(self->service, &err);
+    } else {
+        error_prefix(&err, "the video, early");
+        service_note_ended(self->service, err.message);
+    }
+}
+
 static void report_end(struct recorder *self)
 {
     if (self->done) {
+        if (!self->is_whole)
+            report_break(self);
         struct recorder last = *self;
         timer_destroy(self->deadline);
         buf_clear(&self->complaint);
@@ -66,6 +84,7 @@ static void report_end(struct recorder *self)
         free(self);
         last.done(last.context);
     } else if (self->begun) {
+        self->is_whole = true;
         TAKE(self->begun)(self->context, &self->why);
     } else {
         log_line("the recording has ended: %s", self->why.message);
@@ -79,7 +98,10 @@ static void on_deadline(void *context)
         report_end(self);
         return;
     }
-    fail(&self->why, ERR_TIMEOUT, "ffmpeg wrote no video within %d s", BEGIN_MS / 1000);
+    if (self->done)
+        fail(&self->why, ERR_TIMEOUT, "ffmpeg did not finish within %d s", FINISH_MS / 1000);
+    else
+        fail(&self->why, ERR_TIMEOUT, "ffmpeg wrote no video within %d s", BEGIN_MS / 1000);
     stop_working(self);
 }
 
@@ -95,10 +117,14 @@ static int keep_output(struct recorder *self, struct error *err)
         return fail(err, ERR_TOO_LARGE, "the video has reached its limit of %d GiB", GIB_MAX);
     if (write_all(self->fd, data, length) < 0)
         return fail_errno(err, "cannot write %s", self->path);
+    struct stat info;
+    if (fstat(self->fd, &info) == 0 && info.st_nlink == 0)
+        return fail(err, ERR_NOT_FOUND, "%s was deleted", self->path);
     self->size += length;
     stream_consume(self->lanes[LANE_MAIN], length);
     if (self->command || !stream_ended(self->lanes[LANE_MAIN]))
         return 0;
+    self->is_whole = self->done && self->exit_code == 0;
     if (self->exit_code != 127)
         return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d%s%s", (int)self->exit_code,
                     self->complaint.length ? ": " : "", buf_text(&self->complaint));
@@ -126,43 +152,35 @@ static void on_exited(void *context, json_t *result, const struct error *err)
     self->command = NULL;
     self->exit_code = json_get_integer(result, "exit_code", -1);
     if (err) {
-        self->why = *err;
+        fail(&self->why, err->code, "%s", err->message);
         stop_working(self);
     } else {
         on_output(self);
     }
 }
 
-/* What a keeper may write was settled when it began: see privileges.h. */
-static int explain_refusal(const struct site *site, struct error *err)
-{
-    if (err->errnum != EACCES)
-        return -1;
-    return error_hint(err,
-                      "no link may lead out of %s/artifacts; if that folder was replaced or given away, "
-                      "run `hutch stop %s` and start it again",
-                      site->state_root, site->name);
-}
-
 static int create_file(struct recorder *self, const struct service *service, struct error *err)
 {
     const struct site *site = &service->keeper->guest.site;
     AUTO_FREE char *folder = store_artifacts_dir(site);
-    if (make_folders(AT_FDCWD, folder, 0700, err) < 0)
-        return explain_refusal(site, err);
-    for (time_t moment = time(NULL);; moment++) {
+    AUTO_FREE char *draft = NULL;
+    const struct artifacts artifacts = {site, folder, artifact_move_in};
+    AUTO_FD int fd = artifact_begin(&artifacts, ".recording", &draft, err);
+    for (time_t moment = time(NULL); fd >= 0; moment++) {
         char stamp[32];
         strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime(&moment));
-        free(self->path);
-        self->path = xasprintf("%s/%s-%s.mp4", folder, service->kind->name, stamp);
-        self->fd = open(self->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (self->fd >= 0)
+        AUTO_FREE char *name = xasprintf("%s-%s.mp4", service->kind->name, stamp);
+        if (artifact_publish(&artifacts, draft, name, err) == 0) {
+            self->path = xasprintf("%s/%s", folder, name);
+            self->fd = take_fd(&fd);
             return 0;
-        if (errno != EEXIST) {
-            fail_errno(err, "cannot create %s", self->path);
-            return explain_refusal(site, err);
+        }
+        if (err->errnum != EEXIST) {
+            unlink(draft);
+            break;
         }
     }
+    return -1;
 }
 
 static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error *err)
@@ -194,7 +212,8 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
 struct recorder *recorder_start(struct service *service, recorder_begun_fn *begun, void *context)
 {
     struct recorder *self = NEW(struct recorder);
-    *self = (struct recorder){.guest = &service->keeper->guest,
+    *self = (struct recorder){.service = service,
+                              .guest = &service->keeper->guest,
                               .fd = -1,
                               .deadline = timer_new(on_deadline, self),
                               .begun = begun,

@@ -66,24 +66,36 @@ static const struct param *start_params(const struct slot *slot)
     return operation_find(name)->params;
 }
 
+static bool has_option(const struct service *service, const struct param *param, const json_t *wanted)
+{
+    /* A kind notes in its facts what it chose for an option that was left open. */
+    const json_t *have =
+        json_object_get(service->options, param->name) ?: json_object_get(service->facts, param->name);
+    return json_equal(wanted, have ?: json_false());
+}
+
 static int check_same_options(const struct slot *slot, const json_t *arguments, struct error *err)
 {
     const struct service *service = &slot->service;
     for (const struct param *param = start_params(slot); param->name; param++) {
-        json_t *wanted = json_object_get(arguments, param->name),
-               *have = json_object_get(service->options, param->name);
-        /* A kind notes in its facts what it chose for an option that was left open. */
-        if (!wanted || (param->flags & PARAM_HIDDEN) || streq(param->name, "name") ||
-            json_equal(wanted, have ?: json_object_get(service->facts, param->name)))
+        json_t *wanted = json_object_get(arguments, param->name);
+        bool is_program = streq(param->name, "program"); /* the one hidden option that the caller chooses */
+        if (!wanted || ((param->flags & PARAM_HIDDEN) && !is_program) || streq(param->name, "name") ||
+            has_option(service, param, wanted))
             continue;
-        AUTO_FREE char *label = param_label(param);
-        AUTO_FREE char *old = json_dumps(have, JSON_ENCODE_ANY);
+        const char *sandbox = service->keeper->guest.site.name, *kind = service->kind->name;
+        AUTO_FREE char *label = is_program
+                                    ? xstrdup(streq(kind, "ide") ? "HUTCH_CODE_SERVER" : "HUTCH_CHROMIUM")
+                                    : param_label(param);
+        AUTO_FREE char *old = json_dumps(json_object_get(service->options, param->name), JSON_ENCODE_ANY);
         AUTO_FREE char *new = json_dumps(wanted, JSON_ENCODE_ANY);
-        const char *sandbox = service->keeper->guest.site.name;
         fail(err, ERR_ALREADY_EXISTS, "the %s in sandbox \"%s\" runs with another %s: it has %s, not %s",
-             service->kind->name, sandbox, label, old ?: "none", new);
-        return error_hint(err, "leave %s out, or first run: hutch %s stop %s", label, service->kind->name,
-                          sandbox);
+             kind, sandbox, label, old ?: "none", new);
+        if (streq(param->name, "url"))
+            return error_hint(err, "load it with: hutch call %s browser_navigate '{\"url\": \"URL\"}'",
+                              sandbox);
+        return error_hint(err, "leave %s out, choose another --session-id, or first run: hutch %s stop %s",
+                          label, kind, sandbox);
     }
     return 0;
 }
@@ -137,8 +149,12 @@ void service_start(struct keeper *keeper, const char *name, struct channel *clie
         channel_fail(client, &err);
         return;
     }
-    if (!slot_is_up(slot))
+    if (!slot_is_up(slot)) {
         slot_begin_start(slot, keeper, params_select(start_params(slot), arguments, true));
+    } else if (json_get_bool(arguments, "live")) { /* a desktop's browser now outlasts the desktop */
+        json_object_set_new(slot->service.options, "live", json_true());
+        keeper_save(keeper);
+    }
     answer_start(slot, client, arguments);
 }
 

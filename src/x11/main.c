@@ -12,6 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    PASTE_MS = 500
+};
+
 static void drop_events(void)
 {
     for (xcb_generic_event_t *event; (event = xcb_poll_for_event(x11));)
@@ -33,10 +37,23 @@ static int answer(bool failed, const char *body, size_t length)
     return write_all(STDOUT_FILENO, whole.data, whole.length);
 }
 
+/* An owner that loses its selection drops the text. The focused program may first have a paste to finish. */
+static void clear_clipboard(void)
+{
+    const xcb_atom_t selections[] = {XCB_ATOM_PRIMARY, XCB_ATOM_SECONDARY, x11_atom("CLIPBOARD")};
+    clients_await_focused(PASTE_MS);
+    FOR_EACH(selection, selections)
+        xcb_set_selection_owner(x11, XCB_NONE, *selection, XCB_CURRENT_TIME);
+    for (xcb_atom_t buffer = XCB_ATOM_CUT_BUFFER0; buffer <= XCB_ATOM_CUT_BUFFER7; buffer++)
+        xcb_delete_property(x11, x11_root, buffer);
+}
+
 static int serve(const struct x11_request *request)
 {
     struct error err;
     drop_events();
+    if (request->clear_clipboard)
+        clear_clipboard();
     if (request->kind == X11_CAPTURE) {
         const struct buf *picture = capture(&request->capture, &err);
         if (picture)

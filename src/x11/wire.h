@@ -43,7 +43,8 @@ enum x11_request_kind {
 
 struct x11_request {
     uint32_t kind;
-    uint32_t count; /* of events */
+    uint16_t count;           /* of events */
+    uint16_t clear_clipboard; /* before all else */
     struct x11_capture capture;
     struct x11_event events[X11_EVENTS_MAX];
 };

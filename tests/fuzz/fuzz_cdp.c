@@ -206,7 +206,7 @@ static void on_announced(void *context, const char *method, json_t *params)
 {
 }
 
-static void on_downloads_kept(void *context)
+static void on_downloads_kept(void *context, const json_t *cut_short, const struct error *unsaved)
 {
     world.computer->downloads = NULL;
 }

@@ -38,6 +38,9 @@ static void actions_compile_to_events(void **state)
 {
     static const char *const cases[][2] = {
         {"{'action':'key','text':'esc'}", "+Escape -Escape "},
+        {"{'id':'a','caller':{},'toolset_name':'computer','name':'key','input':{'text':'esc','new':null}}",
+         "+Escape -Escape "},
+        {"{'call_id':'a','status':'completed','actions':[],'action':{'type':'wait'}}", "1000ms "},
         {"{'action':'key','text':'PAGE_DOWN'}", "+PageDown -PageDown "},
         {"{'action':'key','text':'A'}", "+ShiftLeft +KeyA -KeyA -ShiftLeft "},
         {"{'action':'key','text':'ctrl + a'}", "+ControlLeft +KeyA -KeyA -ControlLeft "},
@@ -63,6 +66,37 @@ static void actions_compile_to_events(void **state)
         for (size_t i = 0; i < plan.batch.count; i++)
             describe(&plan.batch.events[i], &events);
         assert_string_equal(buf_text(&events), (*each)[1]);
+        batch_clear(&plan.batch);
+    }
+}
+
+static void a_field_that_would_be_ignored_is_refused_by_name(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{'type':'tool_use','toolset_name':'browser','name':'left_click','input':{'target':{'ref':'a'}}}",
+         "browser"},
+        {"{'toolset_name':'browser','action':'left_click','target':{'ref':'a'}}", "browser"},
+        {"{'name':'left_click','input':{'target':{'ref':'a'}}}", "target"},
+        {"{'name':'left_click','input':{},'coordinate':[1,1]}", "coordinate"},
+        {"{'name':'left_click','input':'here'}", "input"},
+        {"{'action':'type','text':'a','coordinate':[1,1]}", "coordinate"},
+        {"{'action':'left_click','x':1,'y':1}", "\"x\""},
+        {"{'action':'left_click','text':'shift','key':'ctrl'}", "both"},
+        {"{'action':'screenshot','region':[0,0,1,1]}", "region"},
+        {"{'type':'click','coordinate':[1,1]}", "coordinate"},
+        {"{'type':'move','x':1,'y':1,'scroll_y':5}", "scroll_y"},
+        {"{'type':'wait','ms':5}", "ms"},
+        {"{'type':'drag','path':[{'x':1,'y':1},{'x':2,'y':2,'hold':1}]}", "hold"},
+        {"{'action':{'type':'wait'},'actions':[{'type':'wait'}]}", "\"action\""},
+        {"{'action':{'type':'wait'},'display':2}", "display"},
+        {"{'actions':[{'action':'zoom','region':[0,0,9,9]},{'action':'screenshot'}]}", "one picture"},
+    };
+    FOR_EACH(each, cases) {
+        AUTO_JSON json_t *action = parse((*each)[0]);
+        struct plan plan = {.frame = frame_whole(screen)};
+        struct error err;
+        if (action_compile(action, &plan, &err) == 0 || !strstr(err.message, (*each)[1]))
+            fail_msg("%s was not refused for %s", (*each)[0], (*each)[1]);
         batch_clear(&plan.batch);
     }
 }
@@ -228,6 +262,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(actions_compile_to_events),
         cmocka_unit_test(bad_actions_are_refused),
+        cmocka_unit_test(a_field_that_would_be_ignored_is_refused_by_name),
         cmocka_unit_test(every_key_answers_to_its_code),
         cmocka_unit_test(typing_gives_the_text_back),
         cmocka_unit_test(nothing_stays_held_wherever_a_plan_is_cut),

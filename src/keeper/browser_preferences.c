@@ -1,0 +1,40 @@
+#include "keeper/browser_preferences.h"
+
+#include "base/foreign_json.h"
+
+/* What a person typed would show in these offers, and in later suggestions, to the agent who comes next. */
+static json_t *wanted(void)
+{
+    return json_pack("{sb s{sb} s{sb sb}}", "credentials_enable_service", false, "profile",
+                     "password_manager_leak_detection", false, "autofill", "profile_enabled", false,
+                     "credit_card_enabled", false);
+}
+
+static void on_read(struct profile_errand *errand)
+{
+    const char *text = buf_text(&errand->text);
+    struct error err;
+    if (json_has_too_many_values(text, errand->text.length)) {
+        fail(&err, ERR_TOO_LARGE, "%s has over %d values", errand->path, FOREIGN_VALUES_MAX);
+        profile_errand_finish(errand, NULL, &err);
+        return;
+    }
+    AUTO_JSON json_t *old = json_load_foreign(text, errand->text.length);
+    /* Chromium, too, begins again when the file is damaged. */
+    AUTO_JSON json_t *new = json_is_object(old) ? json_deep_copy(old) : json_object();
+    AUTO_JSON json_t *ours = wanted();
+    json_object_update_recursive(new, ours);
+    if (json_equal(old, new))
+        profile_errand_finish(errand, NULL, NULL);
+    else
+        profile_errand_write(errand, new);
+}
+
+struct profile_errand *preferences_enforce(const struct guest_link *guest, const char *profile,
+                                           profile_errand_fn *done, void *context)
+{
+    struct profile_errand *errand =
+        profile_errand_create(guest, profile, "Default/Preferences", done, context);
+    profile_errand_read(errand, on_read);
+    return errand;
+}
