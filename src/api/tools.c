@@ -94,11 +94,15 @@ const struct operation tools[] = {
     VIEW("file_read", "Read a file of the sandbox",
          PARAMS(PATH("The file", PARAM_REQUIRED), ENCODING,
                 {"offset", PARAM_INTEGER, "The first byte to read, such as the next_offset of an answer that was cut", .min = 0, .max = 1LL << 53},
-                {"limit", PARAM_INTEGER, "The most bytes to read", .fallback = "65536", .min = 4, .max = 4 << 20})),
+                {"limit", PARAM_INTEGER, "The most bytes to read (default: as many as fit in a result of 40,000 characters)",
+                 .min = 4, .max = 4 << 20})),
     TOOL("file_write", "Create or replace a file in the sandbox, with any missing folders",
          PARAMS(PATH("The file", PARAM_REQUIRED),
                 {"content", PARAM_DATA, "What it is to hold", PARAM_REQUIRED, .max = 16 << 20}, ENCODING)),
-    VIEW("file_list", "List a folder of the sandbox", PARAMS(PATH("The folder", 0))),
+    VIEW("file_list", "List a folder of the sandbox",
+         PARAMS(PATH("The folder", 0),
+                {"after", PARAM_TEXT, "List only names after this one, such as the next_after of an answer that was cut",
+                 .max = 4095})),
     {0},
 };
 // clang-format on

@@ -138,7 +138,7 @@ static void note_unsaved(struct downloads *self, const json_t *entry, const stru
     log_line("the download \"%s\" %s", name, detail);
     if (err->errnum != 0 && !self->has_unsaved) {
         self->has_unsaved = true;
-        fail(&self->unsaved, err->code, "the download \"%s\" %s", name, detail);
+        fail(&self->unsaved, ERR_UNAVAILABLE, "the download \"%s\" %s", name, detail);
         error_hint(&self->unsaved, "it is in the sandbox's ~/Downloads, from where hutch cp fetches it");
     } else if (json_array_size(self->cut_short) < LISTED_MAX) {
         json_array_append_new(self->cut_short,

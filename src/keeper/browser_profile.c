@@ -69,12 +69,12 @@ json_t *browser_profile_clearing(const struct service *service)
 
 void browser_profile_note_unsaved(struct service *service, const struct error *cause)
 {
-    struct error err = *cause;
+    struct error err;
     if (json_get_bool(service->facts, "unsaved"))
         return;
     json_object_set_new(service->facts, "unsaved", json_true());
-    error_prefix(&err, "the browser has stopped, but its latest logins were not saved in profile \"%s\"",
-                 json_get_string(service->options, "profile_id", ""));
+    fail(&err, ERR_UNAVAILABLE, "the browser has stopped, but its latest logins were not saved in profile \"%s\": %s",
+                 json_get_string(service->options, "profile_id", ""), cause->message);
     error_hint(&err, "the profile has its earlier ones: check the disk's free space, and sign in again");
     service_note_unsaved(service, &err);
 }

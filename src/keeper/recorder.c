@@ -64,7 +64,7 @@ static void report_break(const struct recorder *self)
 {
     struct error err = self->why;
     if (err.errnum != 0) {
-        error_prefix(&err, "the video is cut short");
+        fail(&err, ERR_UNAVAILABLE, "the video is cut short: %s", err.message);
         service_note_unsaved(self->service, &err);
     } else {
         error_prefix(&err, "the video, early");

@@ -240,8 +240,8 @@ def test_a_watch_link_sees_the_screen_and_changes_nothing(live, page):
         state = watcher.act(action)
         assert (state["control"], state["yours"], state["may_control"]) == ("human", False, False)
     driver_screen.do(tap("d"))
-    assert live.input_so_far() == tapped("d")
     assert live.sh("xclip -o -selection clipboard") == "the driver's"
+    assert live.input_so_far() == tapped("d")
     assert page(urls["watch_url"])[1].size == (800, 600)
 
 
@@ -294,13 +294,31 @@ def test_neither_a_dropped_connection_nor_a_keeper_restart_hands_back(live, page
     assert live.input_so_far() == tapped("k")
 
 
-def test_control_that_cannot_be_stored_does_not_change(live):
-    live.folder.chmod(0o500)
+def test_a_hand_back_empties_every_selection(live, keep):
+    def selections():
+        script = "for each in clipboard primary secondary; do xclip -o -selection $each; done; true"
+        return live.sh(script)
+
+    live.control("human")
+    keep(Rfb(live.service()["display_url"])).do(rfb.clipboard(b"pasted "))
+    live.sh("printf selected | xclip -selection primary >/dev/null 2>&1")
+    wait_until(lambda: selections() == "pasted selected", "both selections")
+    live.control("agent")
+    assert selections() == ""
+
+
+def test_control_changes_hands_while_the_display_and_the_browser_are_stopped(live, keep):
+    live.control("human")
+    keep(Rfb(live.service()["display_url"])).do(rfb.clipboard(b"pasted"))
+    live.sh("kill -STOP $(pgrep -x 'Xtigervnc|chromium')")
     try:
-        assert "has not changed" in live.hutch.error("control", live.name, "human")["message"]
+        assert "clipboard" in live.hutch.json("control", live.name, "agent")["detail"]
+        live.call("browser_downloads")
+        assert live.control("human") == "human"
+        assert live.refusal("browser_downloads")["code"] == "human_has_control"
     finally:
-        live.folder.chmod(0o700)
-    assert live.control() == "agent"
+        live.sh("kill -CONT $(pgrep -x 'Xtigervnc|chromium')")
+    wait_until(lambda: not live.sh("xclip -o -selection clipboard; true"), "the clipboard to go")
 
 
 def test_shared_control_lets_everybody_act(hutch, site, page, keep):
