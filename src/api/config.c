@@ -262,28 +262,6 @@ json_t *config_complete(const char *name, json_t *wanted)
     return config;
 }
 
-int config_change_rules(int dir_fd, json_t *config, const char *action, const json_t *arguments,
-                        struct error *err)
-{
-    const char *rule = json_get_string(arguments, "rule", "");
-    const struct placement *placement = placement_find(json_get_string(config, "placement", "local"), err);
-    if (!placement)
-        return -1;
-    if (!(placement->provides & PROVIDES_POLICY)) {
-        fail(err, ERR_UNAVAILABLE, "network rules cannot be enforced by the %s placement", placement->name);
-        return error_hint(err, "it keeps its own network: restrict that instead");
-    }
-    AUTO_JSON json_t *changed = json_deep_copy(config);
-    json_t *network = json_object_get(changed, "network");
-    if (network_edit_rules(network, action, rule, json_get_bool(arguments, "public_only"), err) < 0) {
-        if (err->code == ERR_NOT_FOUND)
-            error_hint(err, "hutch net ls %s", json_get_string(config, "name", ""));
-        return -1;
-    }
-    return json_write_file(dir_fd, CONFIG_FILE, changed, true, err)
-               ?: json_object_set(config, "network", network);
-}
-
 /* The part of `wanted` that `have` lacks, to be freed, or NULL. Variables are named without their values. */
 static char *difference(json_t *wanted, const json_t *have)
 {

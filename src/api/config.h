@@ -35,9 +35,6 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
 int config_check_variables(const json_t *config, struct error *err);
 /* A whole configuration: `wanted`, and defaults for the rest. */
 json_t *config_complete(const char *name, json_t *wanted);
-/* Does network_edit_rules() with an operation's arguments. `config` changes only once it is stored. */
-int config_change_rules(int dir_fd, json_t *config, const char *action, const json_t *arguments,
-                        struct error *err);
 /* Fails with already_exists, naming the difference, unless `config` has all that is wanted. */
 int config_satisfies(const json_t *config, const json_t *wanted, struct error *err);
 /* The hint for that error: how to get what `flag` asks for without losing the sandbox's files. Returns -1. */

@@ -50,13 +50,18 @@ static const char *const host_paths[] = {
     "/etc/manpath.config",
     "/etc/mime.types",
     "/etc/pki/ca-trust/extracted",
+    "/etc/pki/tls/cacert.pem",
+    "/etc/pki/tls/cert.pem",
     "/etc/pki/tls/certs",
     "/etc/protocols",
     "/etc/services",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
     "/etc/ssl/certs",
     "/etc/ssl/openssl.cnf",
     "/etc/xdg",
     "/var/cache/fontconfig",
+    "/var/lib/ca-certificates",
 };
 
 /* The same for names in /etc that end in a version. */

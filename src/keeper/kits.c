@@ -14,6 +14,7 @@
 #include "secrets/grants.h"
 
 #include <fcntl.h>
+#include <time.h>
 
 enum {
     OUTPUT_TAIL = 640 /* fits in an error, after the label */
@@ -109,11 +110,22 @@ static void fail_step(struct keeper *keeper, struct error *err)
     give_up(keeper, &why);
 }
 
+/* Files' times move in ticks, and only a record that is later than the kits' files tells them from the
+ * user's. */
+static void let_a_tick_pass(void)
+{
+    struct timespec tick;
+    if (clock_getres(CLOCK_REALTIME_COARSE, &tick) == 0)
+        nanosleep(&(struct timespec){.tv_nsec = 2 * tick.tv_nsec}, NULL);
+}
+
 static void finish_step(struct keeper *keeper)
 {
     struct error err;
     end_request();
     if (++setup.next > setup.done) {
+        if (!current_step() && !json_get_bool(keeper->guest.site.config, "throwaway"))
+            let_a_tick_pass();
         AUTO_JSON json_t *progress =
             json_pack("{si sI}", "version", KITS_VERSION, "done", (json_int_t)setup.next);
         if (json_write_file(setup.folder, KITS_PROGRESS, progress,
