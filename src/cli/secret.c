@@ -40,6 +40,19 @@ static bool sandbox_exists(const char *name)
     return site_open(&site, name, false, &ignored) == 0;
 }
 
+/*
+ * The secret whose settings are kept: the same one, or else the shared one that it will hide. If that cannot
+ * be read, it may have had fewer hosts than those that would take their place.
+ */
+static int read_earlier(const char *root, const char *sandbox, const char *id, bool names_hosts,
+                        json_t **earlier, struct error *err)
+{
+    int status = secret_read(root, sandbox, id, earlier, err);
+    if (status < 0 && err->code == ERR_NOT_FOUND && sandbox)
+        status = secret_read(root, NULL, id, earlier, err);
+    return status == 0 || err->code == ERR_NOT_FOUND || (err->code == ERR_INTERNAL && names_hosts) ? 0 : -1;
+}
+
 int cli_secret_set(json_t *arguments)
 {
     struct error err;
@@ -49,10 +62,9 @@ int cli_secret_set(json_t *arguments)
     if (!root)
         return output_failure(&err);
     AUTO_JSON json_t *earlier = NULL;
-    if (secret_read(root, sandbox, id, &earlier, &err) < 0 && err.code == ERR_UNAVAILABLE)
+    bool names_hosts = json_array_size(json_object_get(arguments, "host")) > 0;
+    if (read_earlier(root, sandbox, id, names_hosts, &earlier, &err) < 0)
         return output_failure(&err);
-    if (!earlier && sandbox)
-        secret_read(root, NULL, id, &earlier, &err);
 
     AUTO_JSON json_t *secret = NULL;
     AUTO_FREE char *value = NULL;
@@ -86,6 +98,9 @@ int cli_secret_rm(json_t *arguments)
     if (output_is_json())
         return output_json(result);
     output_text("removed secret %s\n", id);
+    AUTO_JSON json_t *shared = NULL;
+    if (sandbox && secret_read(root, NULL, id, &shared, &err) == 0)
+        output_text("if %s was started with --secret %s, it now has the shared one\n", sandbox, id);
     return 0;
 }
 

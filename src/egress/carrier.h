@@ -1,7 +1,8 @@
-/* What moves the bytes of a tunnel, once it has been allowed and connected. */
+/* What moves the bytes of a tunnel, once it has been allowed and connected, and filters plain replies. */
 #pragma once
 
 #include "egress/destination.h"
+#include "http/filter.h"
 #include "io/stream.h"
 
 struct tunnel;
@@ -14,4 +15,7 @@ struct carrier {
     void (*cancel)(struct tunnel *tunnel);
     /* Whether it would be carried in another way if it were opened now. */
     bool (*is_outdated)(const struct tunnel *tunnel);
+    /* For a plain request through the proxy, which it may change: a filter for the response, or NULL. */
+    struct http_filter *(*filter)(void *owner, const struct destination *destination,
+                                  struct http_head *request);
 };

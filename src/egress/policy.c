@@ -136,10 +136,16 @@ static enum verdict conclude(struct decision *decision, enum verdict verdict, co
 static enum verdict deny_by_rule(const struct policy *policy, const struct facts *facts,
                                  const struct rule *rule, struct decision *decision)
 {
-    suggest(policy, "rm", rule->text, decision);
     fail(&decision->why, ERR_DENIED, "%s was refused by the rule: deny %s",
          destination_format(facts->destination, 0).text, rule->text);
-    error_hint(&decision->why, "on the host: %s", decision->command);
+    /* Without a wildcard or a range, removing the rule would let through no other host. */
+    if (!strpbrk(rule->text, "*/")) {
+        suggest(policy, "rm", rule->text, decision);
+        error_hint(&decision->why, "if that rule is a mistake, on the host: %s", decision->command);
+    } else {
+        error_hint(&decision->why, "that rule covers other hosts too; on the host, see: hutch net ls %s",
+                   policy->sandbox);
+    }
     return conclude(decision, VERDICT_DENY, "deny", rule->text);
 }
 

@@ -30,7 +30,7 @@ struct decision {
     char rule[sizeof(((struct rule *)0)->text) + 8]; /* "allow example.com", or the option that decided */
     /* For a denial. */
     struct error why;  /* fit for the sandbox to read */
-    char command[400]; /* that would allow it; empty if none can */
+    char command[400]; /* that would allow it; empty if none can without opening other hosts */
 };
 
 /* The one decision, for every path that traffic takes. */

@@ -134,7 +134,7 @@ static void on_answer(void *context)
     struct error err;
     fail(&err, ERR_NOT_FOUND, "%s",
          answer.status == EAI_SYSTEM ? strerror(answer.errnum) : gai_strerror(answer.status ?: EAI_NODATA));
-    error_hint(&err, "check the name, or create the sandbox with --add-host %s:IP", worker->job->name);
+    error_hint(&err, "check the name, and that the host itself can look it up");
     job_report(worker->job, NULL, &err);
 }
 

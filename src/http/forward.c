@@ -5,6 +5,7 @@
  */
 #include "http/forward.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "io/relay.h"
 
@@ -13,6 +14,8 @@
 enum {
     REQUEST_HEAD_MS = 2 * 60 * 1000,   /* which is also how long an idle connection is kept */
     RESPONSE_HEAD_MS = 30 * 60 * 1000, /* some APIs compute for many minutes before their first byte */
+    HOLD_MS = 250,                     /* for which a filter may keep a head back */
+    WORK_PER_TURN = 256 << 10,         /* of a filter, which a small compressed body can keep busy */
 };
 
 enum state {
@@ -33,6 +36,7 @@ struct exchange {
     bool chunk_response;
     bool ends_by_close; /* only the end of the connection tells the client where the body ends */
     bool keep_client;
+    bool is_refused; /* by the filter */
 };
 
 struct http_forward {
@@ -43,19 +47,30 @@ struct http_forward {
     struct http_reader *requests, *responses;
     struct http_head *request;
     struct exchange exchange;
-    struct timer *deadline;
+    struct timer *deadline, *hold;
+    struct http_filter *filter;
     struct relay *relay;
 };
 
 /* Ends the connection in the middle of things, with an explanation if it is not too late for one. */
 static void give_up(struct http_forward *forward, int status, const struct error *why)
 {
-    stream_abort(TAKE(forward->upstream));
     if (!forward->exchange.responding)
         http_refuse(forward->client, forward->request ? forward->request->method : "", status, why);
-    else if (forward->exchange.ends_by_close)
-        stream_abort(TAKE(forward->client));
+    else
+        stream_set_closure(forward->client, forward->exchange.ends_by_close
+                                                ? STREAM_BROKEN
+                                                : stream_closure(forward->upstream));
+    stream_abort(TAKE(forward->upstream));
     forward->state = FINISHED;
+}
+
+void http_forward_filter(struct http_forward *forward, struct http_filter *filter)
+{
+    if (forward->filter)
+        forward->filter->ops->destroy(forward->filter);
+    timer_destroy(TAKE(forward->hold));
+    forward->filter = filter;
 }
 
 static void destroy(struct http_forward *forward)
@@ -63,6 +78,7 @@ static void destroy(struct http_forward *forward)
     http_reader_destroy(forward->requests);
     http_reader_destroy(forward->responses);
     timer_destroy(forward->deadline);
+    http_forward_filter(forward, NULL);
     free(forward);
 }
 
@@ -116,10 +132,14 @@ static void pass_body(struct stream *to, struct buf *pending, const struct http_
     }
 }
 
-static struct http_piece read_piece(struct http_reader *reader, struct stream *from, struct error *err)
+/* Reads from at most `limit` bytes, unless that is 0. */
+static struct http_piece read_piece(struct http_reader *reader, struct stream *from, size_t limit,
+                                    struct error *err)
 {
     const char *data;
     size_t length = stream_peek(from, &data);
+    if (limit > 0 && length > limit)
+        return http_read(reader, data, limit, false, err);
     struct http_piece piece =
         http_read(reader, data, length, stream_ending(from) && !stream_error(from), err);
     if (piece.event == HTTP_READ_MORE && stream_error(from)) {
@@ -140,7 +160,7 @@ static void read_head(struct http_forward *forward)
         }
     }
     struct error err;
-    struct http_piece piece = read_piece(forward->requests, forward->client, &err);
+    struct http_piece piece = read_piece(forward->requests, forward->client, 0, &err);
     stream_consume(forward->client, piece.used);
     if (piece.event == HTTP_READ_HEAD)
         forward->state = HAS_HEAD;
@@ -166,7 +186,7 @@ static void pass_request(struct http_forward *forward)
     AUTO_BUF struct buf pending = {0};
     while (!exchange->request_ended && stream_room(forward->upstream) > 0) {
         struct error err;
-        struct http_piece piece = read_piece(forward->requests, forward->client, &err);
+        struct http_piece piece = read_piece(forward->requests, forward->client, 0, &err);
         if (piece.event == HTTP_READ_FAILED) {
             give_up(forward, 400, &err);
             return;
@@ -192,10 +212,12 @@ static void frame_final_response(struct http_forward *forward, struct http_head 
 {
     struct exchange *exchange = &forward->exchange;
     const struct http_head *request = forward->request;
-    bool unsized = response->framing == HTTP_BODY_CHUNKED || response->framing == HTTP_BODY_UNTIL_CLOSE;
+    bool unsized = response->framing != HTTP_BODY_NONE && !http_get(response, "Content-Length");
+    /* Within TLS, chunks would hide from the client whether the server's end was announced. */
+    bool mirrors_close = response->framing == HTTP_BODY_UNTIL_CLOSE && forward->hooks->one_upstream;
     exchange->responding = true;
-    exchange->chunk_response = unsized && !request->is_1_0;
-    exchange->ends_by_close = unsized && request->is_1_0;
+    exchange->chunk_response = unsized && !request->is_1_0 && !mirrors_close;
+    exchange->ends_by_close = unsized && !exchange->chunk_response;
     /* After an early answer, nobody knows whether the client will still send its body. */
     exchange->keep_client = request->keep_alive && !request->is_1_0 && exchange->request_ended &&
                             (response->keep_alive || !forward->hooks->one_upstream);
@@ -208,21 +230,84 @@ static void frame_final_response(struct http_forward *forward, struct http_head 
     timer_stop(forward->deadline);
 }
 
-static void pass_response_head(struct http_forward *forward, struct buf *pending)
+static void write_response_head(struct http_forward *forward, struct buf *pending)
 {
     struct http_head *response = http_reader_head(forward->responses);
-    if (response->status < 200 && forward->request->is_1_0)
-        return;
-    keep_only_end_to_end(response);
-    if (forward->hooks->response)
-        forward->hooks->response(forward->context, forward->request, response);
     if (response->status >= 200)
         frame_final_response(forward, response);
     http_head_write(response, pending);
 }
 
+/* Passes on a filter's output, after the head if it has just let go of that. */
+static void pass_filtered(struct http_forward *forward, const struct buf *out, struct buf *pending)
+{
+    if (forward->filter->holds_head)
+        return;
+    if (!forward->exchange.responding)
+        write_response_head(forward, pending);
+    timer_destroy(TAKE(forward->hold));
+    struct http_piece piece = {.body = out->data, .body_length = out->length};
+    if (out->length > 0)
+        pass_body(forward->client, pending, &piece, forward->exchange.chunk_response);
+}
+
+static void on_held_too_long(void *context)
+{
+    struct http_forward *forward = context;
+    AUTO_BUF struct buf out = {0};
+    AUTO_BUF struct buf pending = {0};
+    forward->filter->ops->release(forward->filter, &out);
+    pass_filtered(forward, &out, &pending);
+    stream_write(forward->client, pending.data, pending.length);
+}
+
+static int pass_response_head(struct http_forward *forward, struct buf *pending, struct error *err)
+{
+    struct http_head *response = http_reader_head(forward->responses);
+    struct http_filter *filter = forward->filter;
+    if (response->upgrade && !forward->request->upgrade)
+        return fail(err, ERR_UNAVAILABLE, "it switched protocols unasked");
+    if (response->status < 200 && forward->request->is_1_0)
+        return 0;
+    keep_only_end_to_end(response);
+    if (forward->hooks->response)
+        forward->hooks->response(forward->context, forward->request, response);
+    forward->exchange.is_refused = filter && filter->ops->head(filter, response, err) < 0;
+    if (forward->exchange.is_refused)
+        return -1;
+    if (filter && filter->holds_head) {
+        forward->hold = timer_new(on_held_too_long, forward);
+        timer_start(forward->hold, HOLD_MS);
+    } else {
+        write_response_head(forward, pending);
+    }
+    return 0;
+}
+
+/* A piece of the final response: some of its body, its end, or its failure. */
+static int pass_response_piece(struct http_forward *forward, const struct http_piece *piece,
+                               struct buf *pending, struct error *err)
+{
+    struct http_filter *filter = forward->filter;
+    if (!filter) {
+        if (piece->event == HTTP_READ_BODY)
+            pass_body(forward->client, pending, piece, forward->exchange.chunk_response);
+        return 0;
+    }
+    AUTO_BUF struct buf out = {0};
+    int status = piece->event == HTTP_READ_BODY
+                     ? filter->ops->body(filter, piece->body, piece->body_length, &out, err)
+                     : filter->ops->end(filter, piece->event == HTTP_READ_END, &out, err);
+    forward->exchange.is_refused = status < 0;
+    if (status == 0)
+        pass_filtered(forward, &out, pending);
+    return status;
+}
+
 static void end_exchange(struct http_forward *forward)
 {
+    if (http_reader_head(forward->responses)->framing == HTTP_BODY_UNTIL_CLOSE)
+        stream_set_closure(forward->client, stream_closure(forward->upstream));
     if (!forward->exchange.request_ended || stream_queued(forward->upstream) > 0)
         stream_abort(TAKE(forward->upstream));
     else if (!http_reader_head(forward->responses)->keep_alive)
@@ -231,6 +316,7 @@ static void end_exchange(struct http_forward *forward)
     forward->state = forward->exchange.keep_client && !stranded ? READING_HEAD : FINISHED;
     forward->exchange = (struct exchange){0};
     forward->request = NULL;
+    http_forward_filter(forward, NULL);
     timer_start(forward->deadline, REQUEST_HEAD_MS);
 }
 
@@ -238,25 +324,34 @@ static void end_exchange(struct http_forward *forward)
 static enum http_event read_response(struct http_forward *forward, struct buf *pending, struct error *err)
 {
     struct exchange *exchange = &forward->exchange;
+    struct http_filter *filter = forward->filter;
+    if (filter)
+        filter->work = 0;
     while (stream_room(forward->client) > 0) {
-        const char *data;
-        exchange->upstream_spoke |= stream_peek(forward->upstream, &data) > 0;
-        struct http_piece piece = read_piece(forward->responses, forward->upstream, err);
-        if (piece.event == HTTP_READ_BODY)
-            pass_body(forward->client, pending, &piece, exchange->chunk_response);
-        stream_consume(forward->upstream, piece.used);
-        if (piece.event == HTTP_READ_HEAD) {
-            if (http_reader_head(forward->responses)->upgrade && !forward->request->upgrade) {
-                fail(err, ERR_UNAVAILABLE, "it switched protocols unasked");
-                return HTTP_READ_FAILED;
-            }
-            pass_response_head(forward, pending);
-        } else if (piece.event == HTTP_READ_CLOSED) {
-            fail(err, ERR_UNAVAILABLE, "it closed the connection");
-            return HTTP_READ_FAILED;
-        } else if (piece.event != HTTP_READ_BODY && (piece.event != HTTP_READ_END || exchange->responding)) {
-            return piece.event;
+        if (filter && filter->work > WORK_PER_TURN) {
+            stream_wake(forward->upstream);
+            break;
         }
+        const char *data;
+        size_t available = stream_peek(forward->upstream, &data);
+        exchange->upstream_spoke |= available > 0;
+        struct http_piece piece =
+            read_piece(forward->responses, forward->upstream, filter ? filter->piece_max : 0, err);
+        bool is_final = exchange->responding || (filter && filter->holds_head);
+        int status = 0;
+        if (piece.event == HTTP_READ_HEAD)
+            status = pass_response_head(forward, pending, err);
+        else if (piece.event == HTTP_READ_CLOSED)
+            status = fail(err, ERR_UNAVAILABLE, "it closed the connection");
+        else if (is_final && piece.event != HTTP_READ_MORE)
+            status = pass_response_piece(forward, &piece, pending, err);
+        stream_consume(forward->upstream, piece.used);
+        if (status < 0)
+            return HTTP_READ_FAILED;
+        if (piece.event == HTTP_READ_FAILED || piece.event == HTTP_READ_UPGRADE ||
+            (piece.event == HTTP_READ_END && is_final) ||
+            (piece.event == HTTP_READ_MORE && piece.used == available))
+            return piece.event;
     }
     return HTTP_READ_MORE;
 }
@@ -280,7 +375,10 @@ static void pass_response(struct http_forward *forward)
         stream_abort(TAKE(forward->upstream));
         forward->state = FINISHED;
     } else if (event == HTTP_READ_FAILED) {
-        error_prefix(&err, "the server gave no valid response");
+        error_prefix(&err, exchange->is_refused ? "the server's response was refused"
+                                                : "the server gave no valid response");
+        if (exchange->is_refused && exchange->responding)
+            log_line("%s", err.message); /* the client sees only that it is cut short */
         give_up(forward, 502, &err);
     }
 }
@@ -293,6 +391,8 @@ static void start_relay(struct http_forward *forward)
     forward->request = NULL;
     forward->state = RELAYING;
     forward->relay = relay_start(TAKE(forward->client), TAKE(forward->upstream), on_relay_done, forward);
+    if (forward->filter)
+        relay_filter(forward->relay, forward->filter->ops->switched, forward->filter);
 }
 
 static void step(void *context)

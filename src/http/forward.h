@@ -1,10 +1,12 @@
 /*
  * Forwards a client's HTTP/1.x requests, one at a time, to upstream streams that its owner picks. Both
  * sides are hostile: heads are written anew and bodies framed anew. Bodies stream, with back pressure.
- * After an accepted upgrade, the two streams are relayed as they are.
+ * After an accepted upgrade, the two streams are relayed. If a response is cut short, the client's
+ * connection ends as the server's did.
  */
 #pragma once
 
+#include "http/filter.h"
 #include "http/reader.h"
 #include "http/respond.h"
 
@@ -33,6 +35,8 @@ void http_forward_cancel(struct http_forward *forward);
 
 /* Whether the last request's upstream is still open, and fit for the current one. */
 bool http_forward_can_reuse(const struct http_forward *forward);
+/* Takes over a filter for the response to the current request, before that is sent. Accepts NULL. */
+void http_forward_filter(struct http_forward *forward, struct http_filter *filter);
 /* Takes over `upstream` and sends it the request. NULL, within the request hook, reuses the last one. */
 void http_forward_send(struct http_forward *forward, struct stream *upstream);
 /* Accepts a CONNECT, frees the forwarder without calling `done`, and gives back the client. Not for a hook.

@@ -11,9 +11,10 @@ int keeper_open_secrets(struct keeper *keeper, struct error *err)
     keeper->grants =
         grants_create(site->state_root, site->name, site->dir_fd, json_object_get(site->config, "secrets"));
     egress_set_carrier(keeper->egress, &secret_carrier, keeper->grants);
-    if (grants_load(keeper->grants, err) == 0)
+    int status = grants_load_cas(keeper->grants, err);
+    if ((grants_load(keeper->grants, err) | status) == 0)
         return 0;
-    /* A secret that cannot be read is a reason not to start, but not to end work that is under way. */
+    /* A secret or CA that cannot be read is a reason not to start, but not to end work that is under way. */
     if (!keeper->respawned)
         return -1;
     log_line("%s", err->message);
@@ -22,7 +23,11 @@ int keeper_open_secrets(struct keeper *keeper, struct error *err)
 
 static void reply_when_trusted(void *context, struct channel *client, json_t *arguments)
 {
-    if (!trust_defer(TRUST_BROWSER, client, arguments, reply_when_trusted, NULL))
+    if (trust_defer(TRUST_BROWSER, client, arguments, reply_when_trusted, NULL))
+        return;
+    if (trust_failure())
+        channel_fail(client, trust_failure());
+    else
         channel_reply(client, NULL);
 }
 

@@ -1,5 +1,6 @@
 #include "keeper/trust.h"
 
+#include "base/file.h"
 #include "base/inside.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -10,9 +11,13 @@
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
+#include <unistd.h>
+
 #define BUNDLE_INSIDE INSIDE_RUNTIME "/ca-bundle.pem"
 #define EXTRA_INSIDE INSIDE_RUNTIME "/extra-cas.pem"
 #define IMPORTER "hutch-nss"
+/* In the sandbox's folder while Chromium's database may have CAs of ours, which a later start must clear. */
+#define ADDED_MARK "cas-added"
 
 enum {
     STEP_MS = 30000
@@ -28,16 +33,22 @@ static struct {
     enum trust_stage stage;
     char *installed; /* or being installed */
     int files_left;
+    bool failed;
+    struct error failure;
     struct waiters waiters;
 } trust = {TRUST_BROWSER};
 
 static void on_imported(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
-    if (!keeper->stopping && (err || json_get_integer(result, "exit_code", -1) != 0))
+    bool imported = !err && json_get_integer(result, "exit_code", -1) == 0;
+    if (!keeper->stopping && !imported)
         log_line("Chromium may not trust the sandbox's CAs: %s", err ? err->message : "hutch-nss failed");
+    if (imported && !trust.failed && !*trust.installed)
+        unlinkat(keeper->guest.site.dir_fd, ADDED_MARK, 0);
     trust.stage = TRUST_BROWSER;
-    trust_install(keeper); /* they may have changed meanwhile */
+    if (!trust.failed)
+        trust_install(keeper); /* they may have changed meanwhile */
     waiters_resume(&trust.waiters);
 }
 
@@ -60,8 +71,12 @@ static void import_for_browser(struct keeper *keeper)
 
 static void on_written(void *context, json_t *result, const struct error *err)
 {
-    if (err)
-        log_line("cannot give the sandbox its CAs: %s", err->message);
+    if (err) {
+        trust.failed = true;
+        fail(&trust.failure, err->code, "cannot give the sandbox its CAs: %s", err->message);
+        error_hint(&trust.failure, "mend that inside, and repeat the command");
+        log_line("%s", trust.failure.message);
+    }
     if (--trust.files_left > 0)
         return;
     trust.stage = TRUST_FILES;
@@ -73,7 +88,7 @@ static void on_written(void *context, json_t *result, const struct error *err)
 static void write_inside(struct keeper *keeper, const char *path, const char *text)
 {
     json_t *request =
-        json_pack("{ss ss sI}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text));
+        json_pack("{ss ss sI so}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text), "keep", json_text(text));
     struct stream *content =
         channel_lane(mux_call(keeper->guest.mux, request, STEP_MS, on_written, keeper), LANE_MAIN);
     stream_write_text(content, text);
@@ -81,12 +96,24 @@ static void write_inside(struct keeper *keeper, const char *path, const char *te
     trust.files_left++;
 }
 
+static bool is_current(const struct site *site, const char *wanted)
+{
+    if (trust.installed)
+        return !trust.failed && streq(wanted, trust.installed);
+    return !*wanted && faccessat(site->dir_fd, ADDED_MARK, F_OK, 0) < 0;
+}
+
 void trust_install(struct keeper *keeper)
 {
+    const struct site *site = &keeper->guest.site;
     AUTO_FREE char *wanted = grants_certificates(keeper->grants);
     if (keeper->stopping || keeper_paused_by(keeper) || trust.stage != TRUST_BROWSER ||
-        streq(wanted, trust.installed ?: ""))
+        is_current(site, wanted))
         return;
+    struct error err;
+    if (*wanted && file_replace(site->dir_fd, ADDED_MARK, "", 0, false, &err) < 0)
+        log_line("%s", err.message);
+    trust.failed = false;
     AUTO_BUF struct buf bundle = {0};
     cas_of_system(&bundle);
     buf_append_text(&bundle, wanted);
@@ -119,6 +146,11 @@ void trust_add_variables(const struct keeper *keeper, json_t *env)
             pass_system_bundle(*name, env);
         pass_system_bundle(node, env);
     }
+}
+
+const struct error *trust_failure(void)
+{
+    return trust.failed ? &trust.failure : NULL;
 }
 
 bool trust_has_reached(enum trust_stage stage)

@@ -11,7 +11,7 @@ enum trust_stage {
 };
 
 /*
- * Brings the sandbox up to date with grants_certificates(), in the background. A failure is logged. During a
+ * Brings the sandbox up to date with grants_certificates(), in the background. During a
  * pause it does nothing, as that takes processes inside.
  */
 void trust_install(struct keeper *keeper);
@@ -20,3 +20,5 @@ bool trust_has_reached(enum trust_stage stage);
 /* False if that stage has been reached. Otherwise `fn` is called when it is worth asking again. */
 bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
                  void *context);
+/* Why the sandbox lacks the CAs after the last trust_install(), or NULL. The next one tries again. */
+const struct error *trust_failure(void);

@@ -136,3 +136,16 @@ bool secret_covers(const json_t *secret, const struct destination *destination)
     }
     return false;
 }
+
+bool secret_covers_host(const json_t *secret, const struct destination *destination)
+{
+    struct destination_text host = destination_format(destination, destination->port);
+    size_t index;
+    json_t *entry;
+    json_array_foreach(json_object_get(secret, "hosts"), index, entry) {
+        const char *port = after_prefix(json_string_value(entry) ?: "", host.text);
+        if (port && (!*port || *port == ':'))
+            return true;
+    }
+    return false;
+}

@@ -18,3 +18,5 @@ int secret_define(const char *id, const json_t *options, const json_t *earlier, 
 /* The value in what was typed or piped, to be freed. No error quotes it. */
 int secret_parse_value(const char *input, size_t length, char **value, struct error *err);
 bool secret_covers(const json_t *secret, const struct destination *destination);
+/* The same for any port of its host. */
+bool secret_covers_host(const json_t *secret, const struct destination *destination);

@@ -5,9 +5,11 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
@@ -18,8 +20,16 @@ enum {
     LINE_LENGTH = 64,
 };
 
-static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                             "/etc/pki/tls/certs/ca-bundle.crt"};
+static const char *const system_bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch, Alpine, Gentoo, NixOS */
+    "/etc/pki/tls/certs/ca-bundle.crt",                  /* RHEL, older Fedora */
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora, RHEL */
+    "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    "/var/lib/ca-certificates/ca-bundle.pem",            /* SUSE */
+    "/etc/ca-certificates/extracted/tls-ca-bundle.pem",  /* Arch */
+    "/etc/pki/tls/cacert.pem",                           /* OpenELEC */
+    "/etc/ssl/cert.pem",                                 /* Alpine, Void */
+};
 static const char *const system_folders[] = {"/etc/ssl/certs", "/etc/pki/tls/certs", "/usr/lib/ssl/certs"};
 static const char *const file_variables[] = {
     "SSL_CERT_FILE",  "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
@@ -55,21 +65,63 @@ void pem_add_certificates(const char *text, size_t length, const char *known, st
     }
 }
 
+/* The first that is there. */
+static const char *system_bundle(struct stat *info)
+{
+    FOR_EACH(path, system_bundles)
+        if (stat(*path, info) == 0 && S_ISREG(info->st_mode) && info->st_size > 0 && access(*path, R_OK) == 0)
+            return *path;
+    return NULL;
+}
+
+/* OpenSSL trusts only the files that are named by their subject's hash. */
+static glob_t hashed_files(const char *folder)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/????????.[0-9]", folder);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    return found;
+}
+
+static void append_system_file(const char *path, struct buf *out)
+{
+    struct error err;
+    if (file_read(AT_FDCWD, path, BUNDLE_MAX, out, &err) < 0)
+        log_line("the system's CAs: %s", err.message);
+    buf_append_text(out, "\n");
+}
+
 void cas_of_system(struct buf *out)
 {
-    struct error ignored;
-    FOR_EACH(path, system_bundles) {
-        if (file_read(AT_FDCWD, *path, BUNDLE_MAX, out, &ignored) == 0) {
-            buf_append_text(out, "\n");
+    struct stat info;
+    const char *bundle = system_bundle(&info);
+    size_t before = out->length;
+    if (bundle)
+        append_system_file(bundle, out);
+    FOR_EACH(folder, system_folders) {
+        if (out->length > before)
             return;
-        }
+        glob_t found = hashed_files(*folder);
+        for (size_t i = 0; i < found.gl_pathc && out->length - before < BUNDLE_MAX; i++)
+            append_system_file(found.gl_pathv[i], out);
+        globfree(&found);
     }
+}
+
+void cas_unknown_to_openssl(struct buf *out)
+{
+    struct stat info;
+    const char *bundle = system_bundle(&info);
+    if (bundle && bundle != system_bundles[0] && bundle != system_bundles[1] && !getenv("SSL_CERT_FILE"))
+        append_system_file(bundle, out);
 }
 
 const char *cas_system_bundle_in(const char *variable)
 {
+    struct stat named, used;
     FOR_EACH(bundle, system_bundles)
-        if (streq(*bundle, getenv(variable) ?: ""))
+        if (streq(*bundle, getenv(variable) ?: "") && stat(*bundle, &named) == 0 && system_bundle(&used) &&
+            named.st_dev == used.st_dev && named.st_ino == used.st_ino)
             return *bundle;
     return NULL;
 }
@@ -90,52 +142,65 @@ static char *absolute(const char *path)
 
 /* A CA that the user picked out counts even if the system has it too, as Node and Chromium do not look there.
  */
-static void add_file(const char *path, bool picked, struct buf *system, struct buf *out)
+static int add_file(const char *path, bool picked, struct buf *system, struct buf *out, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    struct error err;
     struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
-        return;
-    if (out->length > BUNDLE_MAX) {
-        log_line("the extra CAs exceed %d bytes, so %s is left out", BUNDLE_MAX, path);
-    } else if (file_read(AT_FDCWD, path, BUNDLE_MAX, &text, &err) < 0) {
-        log_line("extra CAs: %s", err.message);
-    } else if (picked && text.length <= CHOSEN_MAX) {
-        pem_add_certificates(buf_text(&text), text.length, "", out);
-    } else {
-        if (system->length == 0)
-            cas_of_system(system);
-        pem_add_certificates(buf_text(&text), text.length, buf_text(system), out);
-    }
+    /* What is not there holds no CA, for the host's own programs either. */
+    if (stat(path, &info) == 0 ? !S_ISREG(info.st_mode) : errno == ENOENT || errno == ENOTDIR)
+        return 0;
+    if (file_read(AT_FDCWD, path, BUNDLE_MAX, &text, err) < 0)
+        return -1;
+    bool is_chosen = picked && text.length <= CHOSEN_MAX;
+    if (!is_chosen && system->length == 0)
+        cas_of_system(system);
+    size_t before = out->length;
+    pem_add_certificates(buf_text(&text), text.length, is_chosen ? "" : buf_text(system), out);
+    if (out->length <= BUNDLE_MAX)
+        return 0;
+    buf_truncate(out, before);
+    return fail(err, ERR_TOO_LARGE, "with %s, the extra CAs are larger than %d bytes", path, BUNDLE_MAX);
 }
 
-/* OpenSSL trusts only the files that are named by their subject's hash. */
-static void add_folder(const char *folder, struct buf *system, struct buf *out)
+/* requests and pip take a folder in place of a file. */
+static int add_named(const char *variable, const char *named, struct buf *system, struct buf *out,
+                     struct error *err)
 {
-    AUTO_FREE char *pattern = xasprintf("%s/????????.[0-9]", folder);
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return;
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        add_file(found.gl_pathv[i], false, system, out);
-    globfree(&found);
+    if (!*named || is_system_folder(named))
+        return 0;
+    AUTO_FREE char *path = absolute(named);
+    struct stat info;
+    int status = add_file(path, true, system, out, err);
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
+        if (access(path, R_OK | X_OK) < 0)
+            status = fail_errno(err, "cannot list %s", path);
+        glob_t found = hashed_files(path);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            status |= add_file(found.gl_pathv[i], false, system, out, err);
+        globfree(&found);
+    }
+    if (status == 0)
+        return 0;
+    error_prefix(err, "the CAs in %s cannot be used", variable);
+    return error_hint(err, "let %s name readable PEM of at most 2 MiB, or unset it for this command", variable);
+}
+
+int cas_read_of_user(struct buf *out, struct error *err)
+{
+    AUTO_BUF struct buf system = {0};
+    int status = 0;
+    FOR_EACH(variable, file_variables)
+        if (!cas_system_bundle_in(*variable))
+            status |= add_named(*variable, getenv(*variable) ?: "", &system, out, err);
+    AUTO_FREE char *folders = xstrdup(getenv("SSL_CERT_DIR") ?: "");
+    for (char *rest = folders, *named; (named = strsep(&rest, ":"));)
+        status |= add_named("SSL_CERT_DIR", named, &system, out, err);
+    return status;
 }
 
 void cas_of_user(struct buf *out)
 {
-    AUTO_BUF struct buf system = {0};
-    FOR_EACH(variable, file_variables) {
-        const char *named = getenv(*variable);
-        AUTO_FREE char *path = named && *named && !cas_system_bundle_in(*variable) ? absolute(named) : NULL;
-        if (path)
-            add_file(path, true, &system, out);
-    }
-    AUTO_FREE char *folders = xstrdup(getenv("SSL_CERT_DIR") ?: "");
-    char *rest = folders;
-    for (const char *named; (named = strsep(&rest, ":"));) {
-        AUTO_FREE char *folder = *named && !is_system_folder(named) ? absolute(named) : NULL;
-        if (folder)
-            add_folder(folder, &system, out);
-    }
+    struct error err;
+    if (cas_read_of_user(out, &err) < 0)
+        log_line("%s", err.message);
 }

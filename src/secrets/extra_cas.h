@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 
 /*
  * Appends each certificate in PEM `text` that neither `out` nor `known` has, in a canonical form. All else
@@ -9,8 +10,16 @@
  */
 void pem_add_certificates(const char *text, size_t length, const char *known, struct buf *out);
 
-/* Both append PEM. The second touches no file unless a variable names one that is not the system's. */
+/* These append PEM. */
 void cas_of_system(struct buf *out);
+/* The system's bundle, if it lies where an OpenSSL built for another distribution would not look. */
+void cas_unknown_to_openssl(struct buf *out);
+/*
+ * Touches no file unless a variable names one. One that is there but is unreadable or too large is an error,
+ * after which `out` has the others.
+ */
+int cas_read_of_user(struct buf *out, struct error *err);
+/* The same, with the error on stderr. */
 void cas_of_user(struct buf *out);
 /* The path of the system's bundle if the user's variable names that, and else NULL. */
 const char *cas_system_bundle_in(const char *variable);

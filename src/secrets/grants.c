@@ -21,6 +21,8 @@ struct grants {
     const json_t *shared;
     json_t *secrets;  /* by id; empty while there is no identity */
     json_t *identity; /* {"nonce", "ca_key", "ca_certificate"} */
+    json_t *sent_to;  /* has "HOST" and "HOST:PORT" of wherever a value went */
+    struct mask_set *masks;
     struct buf extra_cas;
     struct tls_context *tls;
 };
@@ -28,9 +30,13 @@ struct grants {
 struct grants *grants_create(const char *root, const char *sandbox, int dir_fd, const json_t *shared)
 {
     struct grants *grants = NEW(struct grants);
-    *grants = (struct grants){root, sandbox, dir_fd, shared, json_object()};
-    cas_of_user(&grants->extra_cas);
+    *grants = (struct grants){root, sandbox, dir_fd, shared, json_object(), .sent_to = json_object()};
     return grants;
+}
+
+int grants_load_cas(struct grants *grants, struct error *err)
+{
+    return cas_read_of_user(&grants->extra_cas, err);
 }
 
 static int make_identity(struct grants *grants, struct error *err)
@@ -81,6 +87,23 @@ static int load_secrets(struct grants *grants, const char *owner, const json_t *
     return status;
 }
 
+static char *placeholder_for(const struct grants *grants, const char *id)
+{
+    return xasprintf("hutch-%s-%s", id, json_get_string(grants->identity, "nonce", ""));
+}
+
+static void remember_values(struct grants *grants)
+{
+    const char *id;
+    json_t *secret;
+    json_object_foreach(grants->secrets, id, secret) {
+        AUTO_FREE char *placeholder = placeholder_for(grants, id);
+        AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
+        grants->masks = grants->masks ?: mask_set_create();
+        mask_set_add(grants->masks, value ?: "", placeholder);
+    }
+}
+
 int grants_load(struct grants *grants, struct error *err)
 {
     json_object_clear(grants->secrets);
@@ -93,12 +116,8 @@ int grants_load(struct grants *grants, struct error *err)
         *err = problem;
         return -1;
     }
+    remember_values(grants);
     return status;
-}
-
-static char *placeholder_for(const struct grants *grants, const char *id)
-{
-    return xasprintf("hutch-%s-%s", id, json_get_string(grants->identity, "nonce", ""));
 }
 
 bool grants_cover(const struct grants *grants, const struct destination *destination)
@@ -108,11 +127,38 @@ bool grants_cover(const struct grants *grants, const struct destination *destina
     json_object_foreach(grants->secrets, id, secret)
         if (secret_covers(secret, destination))
             return true;
-    return false;
+    return json_object_get(grants->sent_to, destination_format(destination, 0).text);
 }
 
-void grants_apply(const struct grants *grants, const struct destination *destination,
-                  struct http_head *request)
+bool grants_cover_host(const struct grants *grants, const struct destination *destination)
+{
+    const char *id;
+    json_t *secret;
+    json_object_foreach(grants->secrets, id, secret)
+        if (secret_covers_host(secret, destination))
+            return true;
+    return json_object_get(grants->sent_to, destination->host);
+}
+
+const struct mask_set *grants_masks(const struct grants *grants)
+{
+    return grants->masks;
+}
+
+static void put_in(struct grants *grants, const struct destination *destination, struct http_head *request,
+                   const char *header, const char *placeholder, const char *value)
+{
+    AUTO_FREE char *written = xstrdup(http_get(request, header) ?: "");
+    if (!substitute_secret(request, header, placeholder, value))
+        return;
+    json_object_set_new(grants->sent_to, destination->host, json_true());
+    json_object_set_new(grants->sent_to, destination_format(destination, 0).text, json_true());
+    const char *sent = basic_credentials(http_get(request, header));
+    if (sent && basic_credentials(written))
+        mask_set_add_basic(grants->masks, sent, basic_credentials(written));
+}
+
+void grants_apply(struct grants *grants, const struct destination *destination, struct http_head *request)
 {
     const char *id;
     json_t *secret;
@@ -123,7 +169,7 @@ void grants_apply(const struct grants *grants, const struct destination *destina
         AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
         const char *header = json_get_string(secret, "header", "");
         if (repository_admits(json_object_get(secret, "repository"), destination->host, request->target))
-            substitute_secret(request, header, placeholder, value);
+            put_in(grants, destination, request, header, placeholder, value);
         else if (substitute_secret(request, header, placeholder, ""))
             http_remove(request, header); /* a wrong password is refused even where none is needed */
     }
@@ -192,9 +238,12 @@ struct tls_context *grants_tls_context(struct grants *grants, struct error *err)
     if (!module || grants->tls)
         return grants->tls;
     struct tls_problem problem;
+    AUTO_BUF struct buf trusted = {0};
+    cas_unknown_to_openssl(&trusted);
+    buf_append(&trusted, grants->extra_cas.data, grants->extra_cas.length);
     grants->tls = module->make_context(json_get_string(grants->identity, "ca_key", ""),
                                        json_get_string(grants->identity, "ca_certificate", ""),
-                                       buf_text(&grants->extra_cas), &problem);
+                                       buf_text(&trusted), &problem);
     if (!grants->tls)
         fail(err, ERR_INTERNAL, "cannot use the CA in %s: %s", IDENTITY_FILE, problem.text);
     return grants->tls;

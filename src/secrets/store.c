@@ -46,7 +46,7 @@ int secret_read(const char *root, const char *sandbox, const char *id, json_t **
         return err->code == ERR_NOT_FOUND ? no_such_secret(sandbox, id, err) : -1;
     if (!is_whole(found)) {
         fail(err, ERR_INTERNAL, "%s is damaged", path);
-        return error_hint(err, "set the secret again, or remove it");
+        return error_hint(err, "set the secret again, naming its hosts with --host");
     }
     *secret = TAKE(found);
     return 0;

@@ -3,6 +3,8 @@
 #include "base/base64.h"
 #include "base/text.h"
 
+#define BASIC "Basic "
+
 /* CONNECT asks for another host, and the others for the request back. Some servers ignore their case. */
 static const char *const refused_methods[] = {"CONNECT", "TRACE", "TRACK"};
 
@@ -70,18 +72,22 @@ static bool replace(const char *text, size_t length, const char *placeholder, co
     return true;
 }
 
+const char *basic_credentials(const char *text)
+{
+    return strncasecmp(text, BASIC, strlen(BASIC)) == 0 ? text + strlen(BASIC) : NULL;
+}
+
 static bool replace_in_basic(const char *text, const char *placeholder, const char *value, struct buf *out)
 {
-    static const char scheme[] = "Basic ";
-    if (strncasecmp(text, scheme, strlen(scheme)) != 0)
+    const char *encoded = basic_credentials(text);
+    if (!encoded)
         return false;
-    const char *encoded = text + strlen(scheme);
     AUTO_BUF struct buf decoded = {0};
     AUTO_BUF struct buf credentials = {0};
     if (!base64_append_decoded(&decoded, encoded, strlen(encoded)) ||
         !replace(buf_text(&decoded), decoded.length, placeholder, value, &credentials))
         return false;
-    buf_append_text(out, scheme);
+    buf_append_text(out, BASIC);
     base64_append_encoded(out, credentials.data, credentials.length);
     return true;
 }

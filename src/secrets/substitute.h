@@ -16,3 +16,5 @@ int confine_request(struct http_head *request, const struct destination *tunnel,
  */
 bool substitute_secret(struct http_head *request, const char *header, const char *placeholder,
                        const char *value);
+/* The base64 in a header's value that has the Basic scheme, or NULL. */
+const char *basic_credentials(const char *text);

@@ -1,6 +1,7 @@
 /*
  * Tunnels out of the sandbox. If one goes to a secret's host and begins with a TLS ClientHello, TLS is ended
- * here and the secret is put into its requests. Any other is relayed untouched.
+ * here and the secret is put into its requests. Secrets are kept out of all that such a host sends back,
+ * in plain HTTP and other protocols too. Any other tunnel is relayed untouched.
  */
 #pragma once
 

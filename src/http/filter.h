@@ -1,0 +1,34 @@
+/*
+ * What may change the response to one request, on its way through the forwarder. It sees heads without
+ * hop-by-hop headers and bodies without framing, and does no I/O. A failure ends the connection.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "http/head.h"
+#include "io/relay.h"
+
+struct http_filter;
+
+struct http_filter_ops {
+    /* Any response, interim ones included. Without a Content-Length, the forwarder frames the body. */
+    int (*head)(struct http_filter *filter, struct http_head *response, struct error *err);
+    /* These three append what is to be passed on. */
+    int (*body)(struct http_filter *filter, const char *data, size_t length, struct buf *out,
+                struct error *err);
+    /* Lets go of the head, as the body takes too long. */
+    void (*release)(struct http_filter *filter, struct buf *out);
+    /* The body is over: `whole`, or cut short. This too lets go of the head. */
+    int (*end)(struct http_filter *filter, bool whole, struct buf *out, struct error *err);
+    /* All that the server sends after an upgrade. Its context is the filter. */
+    relay_filter_fn *switched;
+    void (*destroy)(struct http_filter *filter);
+};
+
+/* A filter embeds this first. */
+struct http_filter {
+    const struct http_filter_ops *ops;
+    bool holds_head;  /* it may still change the final response's head, and gives no output */
+    size_t piece_max; /* the most that `body` takes at a time, or 0 for any amount */
+    size_t work;      /* it adds the bytes that it has looked at, so that the forwarder can take turns */
+};

@@ -1,0 +1,28 @@
+/* All the texts that must not reach a sandbox, and the search for them in hostile bytes. No I/O. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct mask_set;
+
+struct mask_set *mask_set_create(void);
+void mask_set_destroy(struct mask_set *set);
+
+/* Adds a value, also as base64 and hexadecimal. Past 1,024, the one that was added longest ago is dropped. */
+void mask_set_add(struct mask_set *set, const char *value, const char *placeholder);
+/* Adds the base64 of Basic credentials as it was `sent`, and as the sandbox wrote it. The last 16 are kept. */
+void mask_set_add_basic(struct mask_set *set, const char *sent, const char *written);
+/* No match is longer than this. */
+size_t mask_set_reach(const struct mask_set *set);
+
+struct mask_match {
+    size_t start, length;
+    const char *replacement; /* valid until the set changes */
+};
+
+/*
+ * The first match, and the longest of those that start there. With no replacement there is none before
+ * `start`, and more input must decide about the rest. `last` says that there is no more.
+ */
+struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, bool last);

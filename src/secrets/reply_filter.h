@@ -1,0 +1,8 @@
+/* Keeps secrets out of the hostile response to one request: its heads, its body, and what follows an upgrade. */
+#pragma once
+
+#include "http/filter.h"
+#include "secrets/mask_set.h"
+
+/* Also changes `request`, so that it asks for nothing that cannot be checked. `set` is borrowed. */
+struct http_filter *reply_filter_create(const struct mask_set *set, struct http_head *request);
