@@ -11,6 +11,7 @@
 #include "secrets/extra_cas.h"
 #include "secrets/grants.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #define BUNDLE_INSIDE INSIDE_RUNTIME "/ca-bundle.pem"
@@ -31,6 +32,8 @@ static const char *const bundle_variables[] = {
 
 static struct {
     enum trust_stage stage;
+    struct keeper *keeper;
+    bool just_imported;
     char *installed; /* or being installed */
     int files_left;
     bool failed;
@@ -49,7 +52,9 @@ static void on_imported(void *context, json_t *result, const struct error *err)
     trust.stage = TRUST_BROWSER;
     if (!trust.failed)
         trust_install(keeper); /* they may have changed meanwhile */
+    trust.just_imported = true;
     waiters_resume(&trust.waiters);
+    trust.just_imported = false;
 }
 
 static void on_importer_sent(void *context, json_t *result, const struct error *err)
@@ -114,6 +119,7 @@ void trust_install(struct keeper *keeper)
     if (*wanted && file_replace(site->dir_fd, ADDED_MARK, "", 0, false, &err) < 0)
         log_line("%s", err.message);
     trust.failed = false;
+    trust.keeper = keeper;
     AUTO_BUF struct buf bundle = {0};
     cas_of_system(&bundle);
     buf_append_text(&bundle, wanted);
@@ -161,8 +167,14 @@ bool trust_has_reached(enum trust_stage stage)
 bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
                  void *context)
 {
-    if (trust_has_reached(needed))
+    bool checks = needed == TRUST_CHECKED && trust.stage == TRUST_BROWSER && !trust.just_imported &&
+                  trust.installed && *trust.installed;
+    if (!checks && trust_has_reached(MIN(needed, TRUST_BROWSER)))
         return false;
     waiters_add(&trust.waiters, client, arguments, fn, context);
+    if (checks) {
+        trust.stage = TRUST_FILES;
+        import_for_browser(trust.keeper);
+    }
     return true;
 }

@@ -14,6 +14,7 @@
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
 #define NICKNAME "Hutch CA "
+#define RECORD "hutch-cas.pem" /* beside the database: what was last added to it */
 
 enum {
     FILE_MAX = 8 << 20
@@ -93,27 +94,45 @@ static bool add(void *slot, char *text, int length, int number)
     return added;
 }
 
-static int import(const char *path, struct error *err)
+static int import(const char *folder, const struct buf *text, struct error *err)
 {
-    AUTO_BUF struct buf text = {0};
-    AUTO_FREE char *folder = database_folder();
     AUTO_FREE char *database = xasprintf("sql:%s", folder);
-    if (file_read(AT_FDCWD, path, FILE_MAX, &text, err) < 0 || make_folders(AT_FDCWD, folder, 0700, err) < 0)
+    if (make_folders(AT_FDCWD, folder, 0700, err) < 0)
         return -1;
     void *slot = nss.NSS_InitReadWrite(database) == 0 ? nss.PK11_GetInternalKeySlot() : NULL;
     if (!slot || (nss.PK11_NeedUserInit(slot) && nss.PK11_InitPin(slot, NULL, "") != 0))
         return fail(err, ERR_UNAVAILABLE, "cannot open the NSS database in %s", folder);
     forget_earlier();
     int status = 0, number = 0;
-    for (char *at = text.data, *end; at && (at = strstr(at, BEGIN)) && (end = strstr(at, END)); at = end) {
+    for (char *at = text->data, *end; at && (at = strstr(at, BEGIN)) && (end = strstr(at, END)); at = end) {
         if (add(slot, at, (int)(end + strlen(END) - at), number))
             number++;
         else
-            status = fail(err, ERR_INVALID_ARGUMENT, "NSS refused a certificate in %s", path);
+            status = fail(err, ERR_INVALID_ARGUMENT, "NSS refused one of the certificates");
     }
     nss.PK11_FreeSlot(slot);
     nss.NSS_Shutdown();
     return status;
+}
+
+static int update(const char *path, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf added = {0};
+    AUTO_FREE char *folder = database_folder();
+    AUTO_FREE char *database = xasprintf("%s/cert9.db", folder);
+    AUTO_FREE char *record = xasprintf("%s/" RECORD, folder);
+    if (file_read(AT_FDCWD, path, FILE_MAX, &text, err) < 0)
+        return -1;
+    /* An import leaves a running browser without the CAs for a moment, so none is made needlessly. */
+    if (access(database, F_OK) == 0 && file_read(AT_FDCWD, record, FILE_MAX, &added, err) == 0 &&
+        streq(buf_text(&added), buf_text(&text)))
+        return 0;
+    /* Without NSS there is no Chromium to serve. */
+    if (!load_nss())
+        return 0;
+    unlink(record);
+    return import(folder, &text, err) ?: file_replace(AT_FDCWD, record, text.data, text.length, false, err);
 }
 
 int main(int argc, char **argv)
@@ -123,8 +142,7 @@ int main(int argc, char **argv)
         return 2;
     }
     struct error err;
-    /* Without NSS there is no Chromium to serve. */
-    if (!load_nss() || import(argv[1], &err) == 0)
+    if (update(argv[1], &err) == 0)
         return 0;
     fprintf(stderr, "%s\n", err.message);
     return 1;
