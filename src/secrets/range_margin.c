@@ -68,6 +68,8 @@ bool range_is_answered(const struct range_margin *range, const struct http_head 
 {
     const char *extent = http_get(response, "Content-Range") ?: "";
     const char *type = http_get(response, "Content-Type") ?: "";
+    if (response->status == 200) /* as a few servers answer */
+        return range->margin && *extent;
     return response->status == 206 &&
            (range->margin || take_text(&extent, "bytes") || take_text(&type, "multipart/byteranges"));
 }
