@@ -74,7 +74,7 @@ int sandbox_remove(const char *name, bool force, struct error *err);
 /* That, for one that the caller has locked and loaded. */
 int site_remove(const struct site *site, bool force, struct error *err);
 int sandbox_remove_but_secrets(const char *name, struct error *err);
-/* That, for a sandbox whose first start failed. */
+/* That, for a sandbox whose first start failed, unless another caller has left something in it. */
 void sandbox_undo_creation(const char *name);
 
 /* `renew`, whether the sandbox runs or not. */

@@ -168,15 +168,14 @@ static int check_absent(const struct site *site, struct error *err)
 }
 
 /* A lease with keep_work is a default that nobody chose, so it need not hold for a sandbox that exists. */
-static int check_same(const struct site *site, const json_t *wanted, const char *key, struct error *err)
+static int check_same_lease(const struct site *site, const json_t *wanted, struct error *err)
 {
-    json_t *value = json_object_get(wanted, key);
-    if (!value || json_equal(value, json_object_get(site->config, key)) ||
-        (streq(key, "lease_ms") && json_get_bool(wanted, "keep_work")))
+    int64_t length_ms = json_get_integer(wanted, "lease_ms", 0);
+    if (!length_ms || json_get_bool(wanted, "keep_work") ||
+        (length_ms == lease_length_ms(site) && !json_get_bool(site->config, "keep_work")))
         return 0;
-    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and does not have that value of %s", site->name,
-         key);
-    return error_hint(err, "leave %s out, or choose another name", key);
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and was not made with that lease_ms", site->name);
+    return error_hint(err, "leave lease_ms out, or choose another name");
 }
 
 static int check_existing(const struct site *site, const struct sandbox_wish *wish, const json_t *wanted,
@@ -185,7 +184,7 @@ static int check_existing(const struct site *site, const struct sandbox_wish *wi
     const char *key;
     json_t *value;
     if ((json_get_bool(wish->options, "must_be_new") && check_absent(site, err) < 0) ||
-        check_same(site, wanted, "lease_ms", err) < 0 || check_same(site, wanted, "labels", err) < 0)
+        check_same_lease(site, wanted, err) < 0)
         return -1;
     json_object_foreach(wish->fixed, key, value) {
         if (!json_equal(value, json_object_get(site->config, key))) {

@@ -22,6 +22,7 @@ enum errand {
     ERRAND_LEND,
     ERRAND_OPEN_PROFILE,
     ERRAND_CLOSE_PROFILE,
+    ERRAND_MOVE_ARTIFACT,
     ERRAND_PROBE,
     ERRAND_STOP,
     ERRAND_DISCARD,
@@ -81,6 +82,8 @@ static int perform(const struct site *site, const struct request *request, struc
         return take_profile(placement, site, request->subject, answer);
     case ERRAND_CLOSE_PROFILE:
         return placement->close_profile(site, err);
+    case ERRAND_MOVE_ARTIFACT:
+        return artifact_move_in(site, request->subject, request->target, err);
     case ERRAND_PROBE:
         if (placement->transport)
             return (int)remote_probe(site, PROBE_MS, err);
@@ -131,12 +134,23 @@ static int ask(const struct site *site, const struct request *request, struct an
     return answer->result;
 }
 
-static int lend_folder(const struct site *site, const char *path, const char *target, struct error *err)
+static int ask_with_paths(const struct site *site, enum errand errand, const char *subject,
+                          const char *target, struct error *err)
 {
-    struct request request = {ERRAND_LEND};
-    if (copy_path(request.subject, path, err) < 0 || copy_path(request.target, target, err) < 0)
+    struct request request = {errand};
+    if (copy_path(request.subject, subject, err) < 0 || copy_path(request.target, target, err) < 0)
         return -1;
     return ask(site, &request, &(struct answer){0}, err);
+}
+
+static int lend_folder(const struct site *site, const char *path, const char *target, struct error *err)
+{
+    return ask_with_paths(site, ERRAND_LEND, path, target, err);
+}
+
+int deputy_move_artifact(const struct site *site, const char *draft, const char *name, struct error *err)
+{
+    return ask_with_paths(site, ERRAND_MOVE_ARTIFACT, draft, name, err);
 }
 
 static int open_profile(const struct site *site, const char *id, char **path, struct error *err)

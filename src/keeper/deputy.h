@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "computer/artifacts.h"
 #include "placement/placement.h"
 
 /*
@@ -16,6 +17,7 @@ bool deputy_serve(int fd, const struct site *site);
 void deputy_connect(int fd);
 /* A stand-in for `placement`, whose loans and profiles go by way of the holder. */
 const struct placement *deputy_placement(const struct placement *placement);
+artifact_mover deputy_move_artifact;
 /* As remote_probe(), but briefly: callers wait for it, to learn why their calls ended. */
 enum fate deputy_probe(const struct site *site, struct error *why);
 /* Ends the sandbox's processes, and may remove one that was not made to stay (see api/lease.h). */

@@ -20,6 +20,7 @@
 #include "keeper/service.h"
 #include "keeper/shell_tools.h"
 #include "keeper/spare.h"
+#include "keeper/status.h"
 #include "keeper/stop.h"
 #include "keeper/tools.h"
 #include "keeper/trust.h"
@@ -135,9 +136,9 @@ static const struct binding {
     {"stop", handle_stop, ALWAYS, .while_paused = true},
     {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
     {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
-    {"status", handle_status_with_usage, .while_paused = true},
+    {"status", handle_status, .while_paused = true},
     {"renew", handle_renew, ALWAYS, .while_paused = true},
-    {"release", handle_release},
+    {"release", handle_release, .while_paused = true},
     {"claim", handle_claim, ALWAYS, .while_paused = true},
     {"spare_hold", handle_spare_hold},
     {"spare_claim", handle_spare_claim},
@@ -168,6 +169,7 @@ static const struct binding {
     {"net_allow", handle_net_allow, .while_paused = true},
     {"net_deny", handle_net_deny, .while_paused = true},
     {"net_rm", handle_net_rm, .while_paused = true},
+    {"net_set", handle_net_set, .while_paused = true},
     {"net_log", handle_net_log, .while_paused = true},
     {"secrets_changed", handle_secrets_changed, .while_paused = true},
     {"shell_exec", tool_shell_exec, .trust = TRUST_FILES},
@@ -233,7 +235,6 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     json_object_del(arguments, "op");
 
     struct error err;
-    keeper->uses += binding && !binding->while_paused && !keeper->stopping;
     if (!operation || !binding) {
         fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
         error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
@@ -276,6 +277,9 @@ static void cease_awaiting(struct client *client)
 static void on_client_request(void *context, struct channel *channel, json_t *request)
 {
     const char *name = json_get_string(request, "op", "");
+    const struct binding *binding = find_binding(name);
+    const struct client *client = context;
+    clients.keeper->uses += binding && !binding->while_paused && !client->is_first;
     if ((streq(name, "gateway") || streq(name, "dial")) && !clients.drained)
         cease_awaiting(context);
     on_request(NULL, channel, request);

@@ -14,6 +14,7 @@
 #include "keeper/kits.h"
 #include "keeper/launcher.h"
 #include "keeper/lease.h"
+#include "keeper/network.h"
 #include "keeper/pause.h"
 #include "keeper/privileges.h"
 #include "keeper/reach.h"
@@ -163,6 +164,7 @@ void keeper_run(struct keeper *keeper, const char *name)
     if (!keeper->stopping) {
         if (keeper->guest.mux) /* a remote guest is yet to be reached */
             privileges_confine_keeper(&keeper->guest.site);
+        keeper_reserve_for_rules(keeper);
         control_enforce(keeper);
         start_expiry(keeper);
         if (keeper->respawned)

@@ -12,7 +12,7 @@ struct keeper {
     struct guest_link guest; /* guest.site has the sandbox's name, folder and configuration */
     json_t *runtime;         /* what a respawned keeper must know; see keeper_save() */
     json_t *isolation;       /* as the guest reported it; NULL before its first answer */
-    uint64_t uses;           /* counts the calls that may have changed something inside */
+    uint64_t uses;           /* calls that may have changed something inside, but for its starter's */
     bool stopping, finished;
     bool let_go;  /* it stops because its lease has ended, or its creator has gone */
     bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */

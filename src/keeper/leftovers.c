@@ -115,6 +115,10 @@ static void on_release_searched(void *context, json_t *result, const struct erro
 
 void handle_release(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
+    if (json_get_bool(arguments, "by_others") && keeper->uses == 0) {
+        channel_reply(client, json_pack("{s:[]}", "left"));
+        return;
+    }
     struct release *release = NEW(struct release);
     *release = (struct release){keeper, client};
     channel_watch(client, NULL, on_client_left, release);

@@ -11,7 +11,7 @@ void leftovers_find(struct keeper *keeper, bool rescue, channel_done_fn *done, v
 /* Appends a line for each of the first few names in a list, which may be a guest's. */
 void leftovers_add_names(json_t *lines, const char *before, const json_t *names, const char *after);
 
-/* After `browser stop`, in a sandbox made for it: stops it if it is untouched, and else marks it as kept. */
+/* After `browser stop` or a failed first start: stops it if it is untouched, and else marks it as kept. */
 keeper_handler handle_release;
 /* site_claim(), for a sandbox that runs. */
 keeper_handler handle_claim;

@@ -8,7 +8,6 @@
 
 enum {
     ANSWER_MS = 15000,
-    USAGE_MS = 500, /* `status` must answer even if the guest does not */
 };
 
 struct call {
@@ -130,18 +129,4 @@ void handle_resume(struct keeper *keeper, struct channel *client, json_t *argume
     ask(keeper, client, "resume", ANSWER_MS, on_resumed);
     if (!adoption_due) /* or a request could find no service, and start a second one */
         record(keeper, NULL);
-}
-
-static void on_usage(void *context, json_t *result, const struct error *err)
-{
-    static const char *const keys[] = {"memory", "cpu_ms", "pids"};
-    AUTO_JSON json_t *usage = json_object();
-    FOR_EACH(key, keys)
-        json_object_set_new(usage, *key, json_integer(json_get_integer(result, *key, 0)));
-    finish(context, NULL, "usage", result ? TAKE(usage) : NULL);
-}
-
-void handle_status_with_usage(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    ask(keeper, client, "usage", USAGE_MS, on_usage);
 }

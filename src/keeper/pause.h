@@ -4,7 +4,7 @@
 
 #include "keeper/keeper.h"
 
-keeper_handler handle_pause, handle_resume, handle_status_with_usage;
+keeper_handler handle_pause, handle_resume;
 
 /* How the sandbox is paused, or NULL. */
 const char *keeper_paused_by(const struct keeper *keeper);

@@ -4,6 +4,7 @@
 #include "api/store.h"
 #include "base/file.h"
 #include "keeper/lease.h"
+#include "keeper/network.h"
 #include "keeper/stop.h"
 
 #include <fcntl.h>
@@ -63,6 +64,7 @@ void handle_spare_claim(struct keeper *keeper, struct channel *client, json_t *a
         channel_fail(client, &err);
         return;
     }
+    keeper_reserve_for_rules(keeper);
     lease_restart(keeper);
     keeper_restart_expiry(keeper);
     channel_reply(client, keeper_describe(keeper));

@@ -5,6 +5,7 @@
 #include "mcp/mcp_tools.h"
 
 #include "api/schema.h"
+#include "api/tool_result.h"
 #include "base/buf.h"
 
 static const struct {
@@ -43,9 +44,10 @@ static json_t *text_block(const char *heading, const json_t *string)
 json_t *mcp_tool_result(json_t *result)
 {
     AUTO_JSON json_t *rest = json_copy(result);
+    tool_result_fit(rest);
     json_t *blocks = json_array();
     FOR_EACH(text, long_texts) {
-        const json_t *string = json_object_get(result, text->member);
+        const json_t *string = json_object_get(rest, text->member);
         if (json_string_length(string) > 0) { /* model APIs refuse an empty block */
             json_array_append_new(blocks, text_block(text->heading, string));
             json_object_del(rest, text->member);

@@ -108,6 +108,20 @@ def test_a_sandbox_that_was_started_by_name_outlasts_its_browser(hutch):
     assert hutch.json("prune")["sandboxes"] == []
 
 
+@pytest.mark.once
+def test_a_failed_first_start_keeps_what_another_call_has_left(hutch, listener):
+    port = listener.getsockname()[1]
+    options = ["--session-id", "web", "--host-port", port, "--url", f"http://localhost:{port}"]
+    start = hutch.popen("browser", "start", *options)
+    connection, _ = listener.accept()
+    box = Sandbox(hutch, "web")
+    box.sh("echo work >file")
+    listener.close()
+    connection.close()
+    assert start.wait(60) == 1
+    assert box.sh("cat file") == "work\n"
+
+
 @pytest.mark.parametrize("ending", ["stop", "SIGTERM", "power cut", "ttl"])
 @pytest.mark.parametrize("template", ["host", "tiny"])
 def test_a_leased_sandbox_outlasts_a_stop(hutch, ending, template):
@@ -133,12 +147,12 @@ def test_a_leased_sandbox_outlasts_a_stop(hutch, ending, template):
 
 @pytest.mark.parametrize("stopped", [False, True])
 def test_the_end_of_a_chosen_lease_removes_the_sandbox(hutch, stopped):
-    leased(hutch).sh("echo work >file")
+    box = leased(hutch)
+    box.sh("echo work >file")
     if stopped:
         hutch.run("stop", "box")
     perform(hutch, "renew", name="box", lease_ms=1)
-    wait_until(lambda: names(hutch) == [], "the lease to end")
-    assert list(hutch.home.glob("sandboxes/*")) == []
+    wait_until(lambda: not names(hutch) and not box.folder.exists(), "its files to go")
 
 
 @pytest.mark.parametrize(
