@@ -22,9 +22,7 @@ static struct {
 
 /* Of the last child. */
 static struct {
-    bool found_it_full;
-    rlim_t processes;
-    int nice;
+    bool found_it_full, is_service;
 } child;
 
 void allowance_set(const json_t *report)
@@ -43,18 +41,33 @@ static void limit_processes(rlim_t count)
         setrlimit(RLIMIT_NPROC, &(struct rlimit){MIN(count, limit.rlim_max), limit.rlim_max});
 }
 
-/* Whether the sandbox is nearly full is learnt by forking under a limit, which is far cheaper than counting.
- */
-pid_t allowance_fork(void)
+static rlim_t processes_allowed(void)
 {
-    child.found_it_full = false;
+    return caps.processes + (child.found_it_full ? 2 * caps.reserve : child.is_service ? caps.reserve : 0);
+}
+
+/* Whether the sandbox is nearly full is learnt by trying under a limit, which is far cheaper than counting.
+ */
+pid_t allowance_spawn(pid_t (*spawn)(void *context), void *context)
+{
     limit_processes(caps.processes - caps.reserve);
-    pid_t pid = fork();
+    pid_t pid = spawn(context);
     if (pid >= 0 || errno != EAGAIN)
         return pid;
     child.found_it_full = true;
-    allowance_lift();
+    limit_processes(RLIM_INFINITY);
+    return spawn(context);
+}
+
+static pid_t plain_fork(void *context)
+{
     return fork();
+}
+
+pid_t allowance_fork(void)
+{
+    child.found_it_full = false;
+    return allowance_spawn(plain_fork, NULL);
 }
 
 /*
@@ -72,21 +85,15 @@ void allowance_raise_oom_score(void)
 
 void allowance_choose(bool is_service)
 {
-    child.processes = caps.processes + (child.found_it_full ? 2 * caps.reserve
-                                        : is_service        ? caps.reserve
-                                                            : 0);
-    child.nice = is_service || child.found_it_full ? 0 : caps.nice;
-    limit_processes(child.processes);
-}
-
-void allowance_lift(void)
-{
-    limit_processes(RLIM_INFINITY);
+    child.is_service = is_service;
+    limit_processes(processes_allowed());
 }
 
 int allowance_impose(void)
 {
-    if (child.nice && setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + child.nice) < 0)
+    if (caps.nice && !child.is_service && !child.found_it_full &&
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + caps.nice) < 0)
         return -1;
-    return caps.processes ? setrlimit(RLIMIT_NPROC, &(struct rlimit){child.processes, child.processes}) : 0;
+    const struct rlimit limit = {processes_allowed(), processes_allowed()};
+    return caps.processes ? setrlimit(RLIMIT_NPROC, &limit) : 0;
 }

@@ -21,7 +21,7 @@ void allowance_raise_oom_score(void);
 
 /* For a shepherd, before it is confined: a user namespace keeps the limit under which it was made. */
 void allowance_choose(bool is_service);
-/* For the same, just before it starts its program. */
-void allowance_lift(void);
+/* For the same, to start its program. Each user has a count of its own, so this may find it full anew. */
+pid_t allowance_spawn(pid_t (*spawn)(void *context), void *context);
 /* For that program, before its exec. Returns -1 with errno set. Allocates nothing. */
 int allowance_impose(void);

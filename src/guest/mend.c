@@ -66,7 +66,7 @@ static void mend_folder(const struct folder *folder)
     if (made && folder->of_services && adopted() && adopted()->service_home &&
         chown(same, SERVICE_ID, SERVICE_ID) < 0)
         return;
-    chmod(same, made ? folder->mode : (info.st_mode & ALLPERMS) | folder->needed);
+    chmod(same, made ? folder->mode : (info.st_mode & ALLPERMS) | folder->needed | S_IRWXU);
 }
 
 static void mend_runtime_link(void)

@@ -28,6 +28,7 @@ enum {
 struct launch {
     char **argv;
     bool on_terminal;
+    char *stack_top;
     int exec_errno;
 };
 
@@ -71,7 +72,6 @@ static int prepare(const struct program *program, struct error *err)
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = MIN(files.rlim_max, (rlim_t)USUAL_OPEN_FILES);
     setrlimit(RLIMIT_NOFILE, &files);
-    allowance_lift();
     umask(022);
     reset_signals();
     environ = program->env; /* execvp() takes PATH from here */
@@ -93,6 +93,12 @@ static int become_program(void *context)
         execvp(launch->argv[0], launch->argv);
     launch->exec_errno = errno;
     return EXIT_FAILURE;
+}
+
+static pid_t spawn_program(void *context)
+{
+    struct launch *launch = context;
+    return clone(become_program, launch->stack_top, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
 }
 
 /* Returns the exit code that a shell would give. */
@@ -131,8 +137,8 @@ static pid_t start(char **argv, bool on_terminal)
     char *stack = xmalloc(stack_size);
 
     struct error err;
-    struct launch launch = {argv, on_terminal};
-    pid_t pid = clone(become_program, stack + stack_size, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    struct launch launch = {argv, on_terminal, stack + stack_size};
+    pid_t pid = allowance_spawn(spawn_program, &launch);
     if (pid < 0) {
         fail_errno(&err, "cannot start a process for %s", argv[0]);
         give_up(0, &err);

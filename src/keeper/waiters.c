@@ -34,6 +34,8 @@ static void on_message(void *context, json_t *message)
     int64_t number = json_get_integer(message, "signal", 0);
     if (number <= 0 || number >= NSIG)
         return;
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        stream_close(channel_lane(waiter->client, lane));
     channel_reply(waiter->client,
                   json_pack("{s:i, s:i}", "exit_code", 128 + (int)number, "signal", (int)number));
     on_client_left(waiter, NULL, NULL);

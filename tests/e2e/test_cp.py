@@ -292,3 +292,26 @@ def test_nothing_copied_out_is_writable_by_everyone(hutch, sandbox, tmp_path):
     hutch.run("cp", sandbox.path("open"), tmp_path)
     assert (tmp_path / "open").stat().st_mode & 0o777 == 0o775
     assert (tmp_path / "open/file").stat().st_mode & 0o777 == 0o664
+
+
+@pytest.mark.parametrize("direction", ["in", "out"])
+def test_the_rest_arrives_and_each_failure_is_named(hutch, sandbox, tmp_path, direction):
+    source = "mkdir -p tree/shut tree/open tree/clash/deep; cd tree; echo a > a; echo z > open/z"
+    source += "; touch shut/x open/secret clash/deep/y; chmod 000 shut open/secret"
+    in_the_way = "mkdir -p copy; echo mine > copy/clash"
+    here, there = (source, in_the_way) if direction == "in" else (in_the_way, source)
+    subprocess.run(here, shell=True, cwd=tmp_path, check=True)
+    sandbox.sh(there)
+    paths = ["tree/.", "box:copy"] if direction == "in" else ["box:tree/.", "copy"]
+
+    result = hutch.run("cp", "--json", *paths, cwd=tmp_path, status=1)
+    assert "lacks 3 entries" in result.json()["error"]["message"]
+    for failure in "shut: Permission denied", "secret: Permission denied", "clash, which is a file":
+        assert result.stderr.count(failure) == 1
+    show = "cd copy; find . -type f | sort | xargs grep ."
+    arrived = (
+        sandbox.sh(show)
+        if direction == "in"
+        else subprocess.check_output(show, shell=True, cwd=tmp_path, text=True)
+    )
+    assert arrived == "./a:a\n./clash:mine\n./open/z:z\n"

@@ -217,3 +217,41 @@ def test_what_cannot_be_honoured_is_named_with_its_line(hutch, kit):
         message = hutch.error("start", "--kit", kit(body), status=2)["message"]
         assert "spec.yaml:4: " in message and named in message, body
     assert hutch.json("ls") == []
+
+
+SLOW = "setup: {startup: [{command: [sh, -c, 'test -e ~/quick || exec sleep 300']}]}"
+
+
+def interrupt_step(hutch, *args):
+    process = hutch.popen(*args)
+    wait_until(lambda: hutch.processes("sleep"), "the step")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) in (130, -signal.SIGINT)
+    wait_until(lambda: not hutch.processes("sleep"), "the end of the step")
+
+
+def test_ctrl_c_ends_a_step_and_deletes_no_earlier_work(hutch, kit):
+    path = kit(SLOW)
+    interrupt_step(hutch, "run", "--kit", path, "--", "true")
+    interrupt_step(hutch, "start", "box", "--kit", path)
+    assert hutch.json("ls") == []
+
+    box = hutch.start("box", "--kit", kit(SLOW, {"home/quick": ""}))
+    box.sh("rm ~/quick; echo work > note")
+    hutch.run("stop", "box")
+    interrupt_step(hutch, "start", "box")
+    assert box.status()["state"] == "stopped"
+    assert (box.folder / "local/workspace/note").read_text() == "work\n"
+
+
+def test_a_kit_replaces_no_file_in_the_users_folder(hutch, kit, tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    path = kit("", {"workspace/docs/a": "", "workspace/docs/b": "kit", "workspace/notes": "kit"})
+    command = ["run", "--kit", path, "--mount", f"{project}:/workspace:rw", "--", "true"]
+    for _ in range(2):
+        hutch.run(*command)
+    (project / "notes").write_text("own")
+    error = hutch.error(*command, status=125)
+    assert error["code"] == "already_exists" and f"{project}/notes" in error["message"]
+    assert (project / "notes").read_text() == "own"
