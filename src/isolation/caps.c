@@ -1,6 +1,7 @@
 #include "isolation/caps.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "isolation/ids.h"
 
 #include <fcntl.h>
@@ -18,38 +19,79 @@
 enum {
     PROCESS_DIVISOR = 4, /* systemd gives all of a user's processes a third of the machine's */
     MEMORY_DIVISOR = 3,
+    MEMBERSHIP_MAX = 64 << 10,
     HELPER_STACK = 64 << 10,
 };
 
-static const json_t *limit_of(const json_t *config, const char *key)
+static struct {
+    int64_t processes, memory;
+} caps;
+
+/* INT64_MAX for a file that is missing, or says "max". */
+static int64_t read_limit(const char *path)
 {
-    return json_object_get(json_object_get(config, "limits"), key);
+    AUTO_BUF struct buf text = {0};
+    file_read(AT_FDCWD, path, 64, &text, &(struct error){0});
+    return strtoll(buf_text(&text), NULL, 10) ?: INT64_MAX;
 }
 
-int64_t caps_processes(const json_t *config)
+/* The lowest of a limit in our cgroup v2 and those above it, which Hutch's own processes share. */
+static int64_t cgroup_ceiling(const char *membership, const char *file)
 {
-    static const char *const of_the_machine[] = {"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"};
-    struct rlimit own;
-    if (limit_of(config, "pids") || getrlimit(RLIMIT_NPROC, &own) < 0)
-        return 0;
-    int64_t most = (int64_t)MIN(own.rlim_cur, (rlim_t)INT32_MAX);
-    FOR_EACH(path, of_the_machine) {
-        AUTO_BUF struct buf text = {0};
-        int64_t setting = file_read(AT_FDCWD, *path, 64, &text, &(struct error){0}) < 0
-                              ? most
-                              : strtoll(buf_text(&text), NULL, 10);
-        most = MIN(most, setting);
+    const char *line = after_prefix(membership, "0::") ? membership : strstr(membership, "\n0::");
+    const char *path = line ? strchr(line, '/') ?: "" : "";
+    int64_t ceiling = INT64_MAX;
+    for (int length = (int)strcspn(path, "\n"); length >= 0; length--) {
+        if (path[length] && !strchr("/\n", path[length]))
+            continue;
+        AUTO_FREE char *setting = xasprintf("/sys/fs/cgroup%.*s/%s", length, path, file);
+        int64_t limit = read_limit(setting);
+        ceiling = MIN(ceiling, limit);
     }
-    return most / PROCESS_DIVISOR;
+    return ceiling;
 }
 
-int64_t caps_memory_share(const json_t *config, int share)
+static int64_t share_of_processes(const char *membership)
+{
+    struct rlimit own = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NPROC, &own);
+    const int64_t shares[] = {
+        (int64_t)(own.rlim_cur / PROCESS_DIVISOR),
+        read_limit("/proc/sys/kernel/pid_max") / PROCESS_DIVISOR,
+        read_limit("/proc/sys/kernel/threads-max") / PROCESS_DIVISOR,
+        cgroup_ceiling(membership, "pids.max") / 4 * 3,
+    };
+    int64_t least = INT32_MAX;
+    FOR_EACH(share, shares)
+        least = MIN(least, *share);
+    return least;
+}
+
+static int64_t share_of_memory(const char *membership)
 {
     struct sysinfo machine = {0};
     sysinfo(&machine);
-    int64_t whole = json_as_integer(limit_of(config, "memory"),
-                                    (int64_t)machine.totalram * machine.mem_unit / MEMORY_DIVISOR);
-    return whole / 32 * share;
+    int64_t ceiling = cgroup_ceiling(membership, "memory.max");
+    return MIN(ceiling, (int64_t)machine.totalram * machine.mem_unit / MEMORY_DIVISOR);
+}
+
+void caps_survey(const json_t *config)
+{
+    const json_t *limits = json_object_get(config, "limits");
+    AUTO_BUF struct buf membership = {0};
+    file_read(AT_FDCWD, "/proc/self/cgroup", MEMBERSHIP_MAX, &membership, &(struct error){0});
+    caps.processes = json_object_get(limits, "pids") ? 0 : share_of_processes(buf_text(&membership));
+    caps.memory = json_get_integer(limits, "memory", 0) ?: share_of_memory(buf_text(&membership));
+}
+
+int64_t caps_processes(void)
+{
+    return caps.processes;
+}
+
+int64_t caps_memory_share(int share)
+{
+    return caps.memory / 32 * share;
 }
 
 struct segments {

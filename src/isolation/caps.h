@@ -13,11 +13,12 @@ enum {
     COMMAND_NICE = 10,
 };
 
-/* The most processes and threads, or 0 if --pids limits them. Call it in the host's PID namespace. */
-int64_t caps_processes(const json_t *config);
-
+/* Learns what the machine and the caller have to give. Call it first, outside the sandbox's namespaces. */
+void caps_survey(const json_t *config);
+/* The most processes and threads, or 0 if --pids limits them. */
+int64_t caps_processes(void);
 /* So many 32nds of the memory that files and segments, which outlast their processes, have a share in. */
-int64_t caps_memory_share(const json_t *config, int share);
+int64_t caps_memory_share(int share);
 
 /*
  * Moves the caller, who is agent with all capabilities, into an IPC namespace whose System V shared memory

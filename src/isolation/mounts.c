@@ -135,9 +135,9 @@ int mounts_restrict(const char *path, unsigned attributes, struct error *err)
     return 0;
 }
 
-static int mount_filesystem(const struct filesystem *fs, const json_t *config, struct root_facts *facts)
+static int mount_filesystem(const struct filesystem *fs, struct root_facts *facts)
 {
-    long long size = caps_memory_share(config, fs->share);
+    long long size = caps_memory_share(fs->share);
     facts->memory_folders += size;
     AUTO_FREE char *sized =
         xasprintf("%s,size=%lld,nr_inodes=%lld", fs->options, size, size / BYTES_PER_FILE);
@@ -159,7 +159,7 @@ static int mount_own_filesystems(json_t *config, struct root_facts *facts, struc
     /* An image has a writable /var/tmp of its own. */
     bool on_image = root_is_image(config);
     FOR_EACH(fs, filesystems)
-        if (!(on_image && streq(fs->path, "var/tmp")) && mount_filesystem(fs, config, facts) < 0)
+        if (!(on_image && streq(fs->path, "var/tmp")) && mount_filesystem(fs, facts) < 0)
             return fail_errno(err, "cannot mount /%s", fs->path);
     if (divide_tmp(err) < 0 || make_folders(AT_FDCWD, "run/user", 0755, err) < 0)
         return -1;

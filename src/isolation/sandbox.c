@@ -63,7 +63,7 @@ struct sandbox {
     gid_t outer_gid;
     int direct_fd; /* or -1, because of `no_direct` */
     struct error no_direct;
-    int64_t processes, system_v_memory; /* the caps, or 0 */
+    int64_t system_v_memory; /* its cap, or 0 */
     size_t graft_count;
     struct graft grafts[];
 };
@@ -188,7 +188,7 @@ struct sandbox *sandbox_enter(json_t *config, struct error *err)
     sandbox->ids = ids_for_host();
     sandbox->outer_uid = geteuid();
     sandbox->outer_gid = getegid();
-    sandbox->processes = caps_processes(config);
+    caps_survey(config);
     umask(022);
     const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
     if ((!ids || ids_parse(ids, &sandbox->ids, err) == 0) &&
@@ -222,7 +222,7 @@ static json_t *describe_caps(const struct sandbox *sandbox, const struct root_fa
         const char *key;
         int64_t value;
     } caps[] = {
-        {"processes", root->agent_is_host_root ? 0 : sandbox->processes}, /* the kernel exempts that user */
+        {"processes", root->agent_is_host_root ? 0 : caps_processes()}, /* the kernel exempts that user */
         {"memory_folders", root->memory_folders},
         {"system_v_memory", sandbox->system_v_memory},
         {"oom_score_adj", has_memory_limit ? OOM_SCORE_LIMITED : OOM_SCORE_FIRST},
@@ -300,7 +300,7 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
     /* It must outlast the exec, before which the report takes the configuration's number. */
     AUTO_FD int direct = redirect_install(&sandbox->no_direct);
     sandbox->direct_fd = direct < 0 ? -1 : fcntl(direct, F_DUPFD, GUEST_FD_END);
-    int64_t segments = caps_memory_share(sandbox->config, SYSTEM_V_SHARE);
+    int64_t segments = caps_memory_share(SYSTEM_V_SHARE);
     sandbox->system_v_memory = caps_limit_system_v(segments) ? segments : 0;
     if (build_root(sandbox, &root, err) < 0)
         return NULL;

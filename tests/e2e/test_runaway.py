@@ -126,3 +126,12 @@ def test_what_outlasts_its_process_has_a_modest_share_of_memory(sandbox, caller)
         pytest.skip("this kernel does not let a user namespace size System V memory")
     most = caps["system_v_memory"] * 2 // 3
     assert sandbox.exec("python3", "-c", SEGMENTS, most).stdout.split() == ["0", str(errno.ENOSPC)]
+
+
+@pytest.mark.root
+def test_the_caps_stay_below_the_limits_of_the_callers_cgroup(hutch):
+    stand_in = """mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup
+    echo 400 > pids.max && echo $((320 << 20)) > memory.max && exec "$0" start box"""
+    subprocess.run(["unshare", "-m", "sh", "-c", stand_in, hutch.program], env=hutch.env, check=True)
+    caps = hutch.json("status", "box")["isolation"]["caps"]
+    assert (caps["processes"], caps["memory_folders"]) == (300, 230 << 20)
