@@ -416,19 +416,6 @@ void services_stop(int64_t grace, services_stopped_fn *fn, void *context)
     check_all_stopped();
 }
 
-static loop_fn *plain_stopped;
-
-static void on_all_stopped(void *context, json_t *report)
-{
-    plain_stopped(context);
-}
-
-void services_stop_all(loop_fn *fn, void *context)
-{
-    plain_stopped = fn;
-    services_stop(DEFAULT_GRACE_MS, on_all_stopped, context);
-}
-
 void services_add_variables(const struct keeper *keeper, json_t *env)
 {
     FOR_EACH(kind, kinds) {

@@ -108,7 +108,6 @@ void services_process_changed(const char *process, const char *status, const cha
 typedef void services_stopped_fn(void *context, json_t *report);
 /* Stops them all, with `grace_ms` for work under way, then calls `fn`: at once if none is running. */
 void services_stop(int64_t grace_ms, services_stopped_fn *fn, void *context);
-void services_stop_all(loop_fn *fn, void *context);
 json_t *services_describe(void);
 /* Before services_restore(): how the last keeper left them, without their URLs. */
 json_t *services_describe_recorded(const struct keeper *keeper);
