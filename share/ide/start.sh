@@ -16,7 +16,8 @@ fi
 data=$HOME/.local/share/code-server
 if [ ! -e "$data/User/settings.json" ]; then
     mkdir -p "$data/User"
-    printf %s "$2" >"$data/User/settings.json"
+    printf %s "$2" >"$data/User/settings.json.new"
+    mv "$data/User/settings.json.new" "$data/User/settings.json"
 fi
 
 mkdir -p "${3%/*}"

@@ -41,6 +41,12 @@ export class Clipboard {
     }
   }
 
+  /** A hand-back empties the sandbox's clipboard, so the next paste must bring its text. */
+  forget() {
+    this.#box.value = "";
+    this.#lastPasted = null;
+  }
+
   #send(text) {
     this.#localIsStale = false;
     this.#driver()?.clipboardPasteFrom(text);

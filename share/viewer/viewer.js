@@ -66,6 +66,7 @@ const control = new ControlConnection((report) => {
   screen.want(Boolean(state?.display));
   render();
   if (isDriving() && !wasDriving) screen.rfb?.focus();
+  if (wasDriving && driver() === "agent") clipboard.forget();
 });
 
 function toggles(id, attribute) {

@@ -31,8 +31,8 @@ struct load {
 static const struct {
     const char *cause, *hint;
 } hints[] = {
-    {"net::ERR_TUNNEL_CONNECTION_FAILED",
-     "the host is unknown, unreachable or not allowed; the same URL with http:// tells which"},
+    {"net::ERR_TUNNEL_CONNECTION_FAILED", "the host is unknown, unreachable or not allowed; loading "
+                                          "http://HOST/ alone, or `hutch net log`, tells which"},
     {"net::ERR_CONNECTION_REFUSED",
      "localhost is the sandbox's own; --host-port PORT brings in a server of the host"},
     {"net::ERR_ABORTED", "another navigation took its place, or the answer had no page to show"},

@@ -18,6 +18,7 @@
 #include "keeper/browser_profile.h"
 #include "keeper/browser_program.h"
 #include "keeper/browser_window.h"
+#include "keeper/deputy.h"
 #include "keeper/desktop.h"
 #include "keeper/display.h"
 #include "keeper/paint.h"
@@ -357,7 +358,7 @@ static void open_downloads(struct service *service, bool resume)
         .resume = resume,
         .announce = announce_download,
         .context = keeper->gateway,
-        .move_in = artifact_move_in,
+        .move_in = deputy_move_artifact,
     });
 }
 
@@ -450,7 +451,7 @@ static void release(struct service *service)
     struct browser *browser = TAKE(service->state);
     struct error why;
     service_why_ended(service, &why);
-    error_hint(&why, "hutch browser start --session-id %s", service->keeper->guest.site.name);
+    service_hint_to_start(service, service->keeper, &why);
     gateway_set_browser(service->keeper->gateway, NULL);
     cdp_cancel(browser->first_layout);
     page_paint_cancel(browser->frame);

@@ -9,6 +9,7 @@
 #include "computer/computer.h"
 #include "computer/screen.h"
 #include "computer/screencast.h"
+#include "keeper/deputy.h"
 #include "placement/system.h"
 
 #include <errno.h>
@@ -164,7 +165,7 @@ static int create_file(struct recorder *self, const struct service *service, str
     const struct site *site = &service->keeper->guest.site;
     AUTO_FREE char *folder = store_artifacts_dir(site);
     AUTO_FREE char *draft = NULL;
-    const struct artifacts artifacts = {site, folder, artifact_move_in};
+    const struct artifacts artifacts = {site, folder, deputy_move_artifact};
     AUTO_FD int fd = artifact_begin(&artifacts, ".recording", &draft, err);
     for (time_t moment = time(NULL); fd >= 0; moment++) {
         char stamp[32];

@@ -84,6 +84,8 @@ void service_when_ready(struct keeper *keeper, const char *name, struct channel 
                         service_ready_fn *fn);
 /* For `release`: what to tell the calls that are cut short. */
 void service_why_ended(const struct service *service, struct error *why);
+/* Gives the command that starts it again, with the switches and the profile that it had. Returns -1. */
+int service_hint_to_start(const struct service *service, const struct keeper *keeper, struct error *err);
 struct service *service_find(const char *name);
 /* Stops it, if it is up, with nobody to answer. */
 void service_halt(struct service *service);

@@ -7,6 +7,27 @@
 
 #include <stdio.h>
 
+static const struct param *start_params(const struct slot *slot)
+{
+    AUTO_FREE char *name = xasprintf("%s_start", slot->service.kind->name);
+    return operation_find(name)->params;
+}
+
+int service_hint_to_start(const struct service *service, const struct keeper *keeper, struct error *err)
+{
+    AUTO_BUF struct buf flags = {0};
+    for (const struct param *param = start_params((const struct slot *)service); param->name; param++) {
+        const json_t *value = json_object_get(service->options, param->name);
+        AUTO_FREE char *label = param_label(param);
+        if (json_is_true(value) && !(param->flags & PARAM_HIDDEN))
+            buf_printf(&flags, " %s", label);
+        else if (json_is_string(value) && streq(param->name, "profile_id"))
+            buf_printf(&flags, " %s %s", label, json_string_value(value));
+    }
+    return error_hint(err, "hutch %s start --session-id %s%s", service->kind->name, keeper->guest.site.name,
+                      buf_text(&flags));
+}
+
 static int refuse(const struct slot *slot, const struct keeper *keeper, struct error *err)
 {
     const char *kind = slot->service.kind->name, *sandbox = keeper->guest.site.name;
@@ -16,8 +37,7 @@ static int refuse(const struct slot *slot, const struct keeper *keeper, struct e
         return -1;
     else
         fail(err, ERR_UNAVAILABLE, "no %s is running in sandbox \"%s\"", kind, sandbox);
-    return error_hint(err, "hutch %s start --session-id %s%s", kind, sandbox,
-                      json_get_bool(slot->service.options, "live") ? " --live" : "");
+    return service_hint_to_start(&slot->service, keeper, err);
 }
 
 struct ready_call {
@@ -58,12 +78,6 @@ void service_when_ready(struct keeper *keeper, const char *name, struct channel 
         refuse(slot, keeper, &err);
         channel_fail(client, &err);
     }
-}
-
-static const struct param *start_params(const struct slot *slot)
-{
-    AUTO_FREE char *name = xasprintf("%s_start", slot->service.kind->name);
-    return operation_find(name)->params;
 }
 
 static bool has_option(const struct service *service, const struct param *param, const json_t *wanted)

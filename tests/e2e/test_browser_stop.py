@@ -118,7 +118,8 @@ def test_a_stuck_chromium_is_ended_and_its_profile_reported(hutch, site):
     start(hutch, site, "--profile-id", "work", "--engine", "shell")
     for process in hutch.processes("chromium-headle"):
         os.kill(process.pid, signal.SIGSTOP)
-    assert "did not close" in hutch.error("stop", "web", "--timeout", "1s")["message"]
+    error = hutch.error("stop", "web", "--timeout", "1s")
+    assert 'not saved in profile "work"' in error["message"]
 
 
 def test_a_full_disk_ends_a_video_and_downloads_aloud_but_not_control(disk, site):

@@ -161,7 +161,7 @@ class TestAllowed:
         assert ended(browser, url)["bytes"] == 200_000
         assert (kept(browser) / "slow.bin").read_bytes() == bytes(200_000)
 
-    def test_a_stop_that_removes_the_sandbox_waits_for_the_copy(self, browser):
+    def test_a_stop_waits_for_the_copy(self, browser):
         size = 64 << 20
         with Cdp(browser.cdp_url) as cdp:
             cdp.call("Browser.setDownloadBehavior", behavior="default", eventsEnabled=True)
@@ -173,7 +173,6 @@ class TestAllowed:
             while cdp.receive().get("params", {}).get("state") != "completed":
                 pass
         browser.hutch.run("browser", "stop", browser.name)
-        assert not browser.folder.exists()
         assert (kept(browser) / "big.bin").stat().st_size == size
         assert not list(kept(browser).glob(".*"))
 

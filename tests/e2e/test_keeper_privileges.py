@@ -65,7 +65,9 @@ def test_a_remote_sandboxs_keeper_is_confined_and_its_command_is_not(hutch, call
 @pytest.mark.root
 @pytest.mark.parametrize("folder", ["artifacts", "artifacts/box", "artifacts/box/downloads"])
 def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch, folder):
-    (hutch.home / folder).mkdir(parents=True)
+    hutch.start("box")
+    hutch.run("stop", "box")
+    (hutch.home / folder).mkdir(parents=True, exist_ok=True)
     os.chown(hutch.home / folder, 65100, 65100)
     assert_confined(hutch.start("box").status()["keeper_pid"], DAC_READ_SEARCH | DAC_OVERRIDE)
 
@@ -97,8 +99,9 @@ def test_a_keeper_that_has_lost_its_holder_still_ends_its_sandbox(hutch, caller)
     assert box.status()["state"] == "stopped"
 
 
-def test_a_keeper_says_why_it_cannot_write_to_a_new_artifacts_folder(hutch, sandbox):
-    shutil.rmtree(hutch.home / "artifacts")
+def test_no_link_leads_a_keeper_or_its_holder_out_of_the_artifacts(hutch, sandbox, tmp_path):
+    shutil.rmtree(hutch.home / "artifacts/box")
+    (hutch.home / "artifacts/box").symlink_to(tmp_path)
     error = hutch.error("browser", "start", "--session-id", sandbox.name, "--record-video")
-    assert "Permission denied" in error["message"]
-    assert "was replaced" in error["hint"] and f"hutch stop {sandbox.name}" in error["hint"]
+    assert "no link may lead out" in error["hint"]
+    assert not list(tmp_path.iterdir())

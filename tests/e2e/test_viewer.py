@@ -13,7 +13,8 @@ pytestmark = pytest.mark.once
 
 # A field fills the window, so that any click in the middle of the screen lands in it.
 PAD = (
-    "data:text/html,<textarea style='position:fixed;inset:0;width:100vw;background:rgb(0,128,255)'>"
+    "data:text/html,<textarea style='position:fixed;inset:0;width:100vw;background:rgb(0,128,255)'"
+    " onpaste=\"style.background='rgb(255,128,0)'\">"
 )
 MIDDLE = 400, 400
 UNICODE = "日本語 é 👩‍👩‍👧 ✓"
@@ -51,12 +52,17 @@ def viewers(person):
         viewer.close()
 
 
-def await_pad(viewer):
-    def is_blue():
-        red, green, blue = viewer.colour(600, 500)  # the pointer may be drawn in the middle
-        return red < 20 and abs(green - 128) < 20 and blue > 235
+def await_pad(viewer, colour=(0, 128, 255)):
+    def shows():
+        # The pointer may be drawn in the middle.
+        return viewer.colour(600, 500) == pytest.approx(list(colour), abs=20)
 
-    wait_until(is_blue, "the page to show in the viewer")
+    wait_until(shows, "the page to show in the viewer")
+
+
+def await_paste(viewer):
+    """A hand-back would take the text away from a paste that is still under way."""
+    await_pad(viewer, (255, 128, 0))
 
 
 def pad_text(browser):
@@ -127,6 +133,7 @@ def test_unicode_crosses_the_clipboard_both_ways(live, viewers):
         "await page.evaluate(text => navigator.clipboard.writeText(text), text)", text=UNICODE
     )
     viewer.run("await page.keyboard.press('Control+v')")
+    await_paste(viewer)
     hand_back(viewer)
     wait_until(lambda: pad_text(live) == UNICODE, "one Ctrl+V to paste")
 
@@ -168,6 +175,7 @@ def test_a_quick_paste_works_from_any_keyboard(live, viewers, platform, key):
         platform=platform,
         key=key,
     )
+    await_paste(viewer)
     hand_back(viewer)
     wait_until(lambda: pad_text(live).endswith("!"), "the key after the paste")
     assert pad_text(live) == platform + "!"

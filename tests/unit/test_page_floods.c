@@ -172,6 +172,10 @@ static void on_announced(void *context, const char *method, json_t *params)
 {
 }
 
+static void on_downloads_finished(void *context, const json_t *cut_short, const struct error *unsaved)
+{
+}
+
 static void a_burst_of_downloads_is_stored_once(void **state)
 {
     const struct guest_link guest = {.site.dir_fd = -1};
@@ -183,7 +187,7 @@ static void a_burst_of_downloads_is_stored_once(void **state)
     settle();
     assert_int_equal(saves, 1);
     downloads_detach(downloads);
-    downloads_finish(downloads, do_nothing, NULL);
+    downloads_finish(downloads, on_downloads_finished, NULL);
     settle();
 }
 
