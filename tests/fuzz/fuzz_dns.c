@@ -25,6 +25,9 @@ static void check_record(const uint8_t *reply, size_t length, const char *asked)
     /* The name behind the address is what the policy will judge. */
     uint32_t address = READ_UINT32(record + 12);
     const char *dot = strrchr(asked, '.'), *name = names_find(&names, address);
+    EXPECT("address", name && strcmp(name, "www.example.com") == 0);
+    EXPECT("longest-name", name);
+    EXPECT("under-localhost", address == INADDR_LOOPBACK);
     if (strcasecmp(dot ? dot + 1 : asked, "localhost") == 0)
         REQUIRE(address == INADDR_LOOPBACK);
     else
@@ -38,6 +41,7 @@ static void check_reply(const uint8_t *query, size_t size, const uint8_t *reply,
     REQUIRE(READ_UINT16(reply) == READ_UINT16(query) && reply[2] & 0x80);
     unsigned code = reply[3] & 0xf, questions = READ_UINT16(reply + 4), answers = READ_UINT16(reply + 6);
     REQUIRE(questions <= 1 && answers <= questions && READ_UINT32(reply + 8) == 0);
+    EXPECT("ipv6-with-edns", questions == 1 && code == ns_r_noerror);
     if (questions == 0) {
         REQUIRE(length == NS_HFIXEDSZ && (code == ns_r_formerr || code == ns_r_notimpl));
         return;

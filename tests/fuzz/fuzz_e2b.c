@@ -145,6 +145,7 @@ static void gunzip(const char *rest)
     REQUIRE(stream_ended(receiver.stream) && !stream_error(receiver.stream) == is_whole);
     AUTO_BUF struct buf got = peer_finish(&receiver), nothing = peer_finish(&sender);
     REQUIRE(!is_whole || same_bytes(bytes_of(&got), bytes_of(&expected)));
+    EXPECT("gzip-members", streq(buf_text(&got), "hello hello hellomore"));
 }
 
 /* The body of a request to create a sandbox, and then of one to change its network. */
@@ -158,6 +159,7 @@ static void create(const char *rest)
     REQUIRE(json_get_integer(arguments, "lease_ms", 0) > 0 && !json_object_get(arguments, "mount"));
     bool is_closed = json_is_false(json_object_get(given, "allow_internet_access"));
     REQUIRE(!is_closed || streq(json_get_string(arguments, "net", ""), "allowlist"));
+    EXPECT("control-plane", is_closed && json_array_size(json_object_get(arguments, "allow")) > 0);
     AUTO_JSON json_t *network =
         json_pack("{ss sO* sO*}", "mode", json_get_string(arguments, "net", "public"), "allow",
                   json_object_get(arguments, "allow"), "deny", json_object_get(arguments, "deny"));
@@ -174,6 +176,7 @@ static void list(const char *rest)
     const char *next;
     struct error err;
     AUTO_JSON json_t *page = e2b_page(statuses, rest, &next, &err);
+    EXPECT("control-plane", json_array_size(page) > 0);
     REQUIRE(!page || (json_array_size(page) <= 2 && (!next || e2b_is_id(next))));
     json_decref(e2b_metrics(json_array_get(statuses, 2)));
 }
@@ -226,6 +229,9 @@ static void check_responses(struct bytes input)
         if (piece.event != HTTP_READ_END)
             continue;
         const char *type = http_get(http_reader_head(reader), "Content-Type") ?: "";
+        EXPECT("files", streq(buf_text(&content), "hello"));
+        EXPECT("filesystem", strstr(buf_text(&content), "\"/home/user/a\""));
+        EXPECT("command", memmem(buf_text(&content), content.length, "\"pid\":7", strlen("\"pid\":7")));
         if (streq(type, "application/json"))
             require_json(bytes_of(&content));
         else if (streq(type, "application/connect+json"))

@@ -46,6 +46,8 @@ static void reference(const char *rest)
     if (reference_parse(rest, &read, &err) < 0)
         return;
     AUTO_FREE char *text = reference_format(&read);
+    EXPECT("references", streq(read.host, "registry.test:5000") && streq(read.tag, "1.0") && *read.digest);
+    EXPECT("references", streq(read.host, "[::1]:443"));
     REQUIRE(!strpbrk(text, " ?#%\\\r\n") && !strstr(read.repository, ".."));
     REQUIRE(reference_parse(text, &again, &err) == 0 && memcmp(&read, &again, sizeof(read)) == 0);
     host_is_loopback(read.host);
@@ -57,6 +59,7 @@ static void challenge(const char *rest)
 {
     AUTO_JSON json_t *challenges = json_object();
     challenge_parse(rest, challenges);
+    EXPECT("challenges", streq(json_get_string(json_object_get(challenges, "bearer"), "scope", ""), "a\"b"));
     AUTO_FREE char *text = json_dumps(challenges, 0);
     REQUIRE(text);
 }
@@ -67,6 +70,7 @@ static void toml(const char *rest)
     struct error err;
     append_unescaped(&text, bytes_of_text(rest));
     AUTO_JSON json_t *table = toml_parse(buf_text(&text), &err);
+    EXPECT("registries-conf", json_array_size(json_object_get(table, "unqualified-search-registries")) == 2);
     REQUIRE(table ? json_is_object(table) : after_prefix(err.message, "line ") != NULL);
 }
 
@@ -75,6 +79,7 @@ static void choose(const char *rest)
     AUTO_JSON json_t *index = json_of(rest);
     struct error err;
     const json_t *chosen = index_choose(index, &err);
+    EXPECT("manifests", chosen);
     const char *os = json_get_string(json_object_get(chosen, "platform"), "os", "");
     REQUIRE(!*os || streq(os, "linux"));
 }
@@ -117,6 +122,7 @@ static void manifest(const char *rest)
     REQUIRE(manifest_write(&store, &read, digest, &err) == 0 &&
             manifest_read(&store, digest, &again, &err) == 0);
     REQUIRE(again.count == read.count && again.size == read.size);
+    EXPECT("manifests", read.count > 0);
 }
 
 /* A ustar header and its content. */
@@ -199,6 +205,8 @@ static void layer(const char *rest)
     if (reader && extract_layer(reader, root, &(struct ids){IDS_SINGLE}, &implied, &err) == 0 &&
         tar_finish(reader, digest, &err) == 0) {
         REQUIRE(digest_check(digest, &err) == 0);
+        EXPECT("layers", faccessat(root, "a/c", F_OK, 0) == 0);
+        EXPECT("gzip-layers", faccessat(root, "a", F_OK, 0) == 0);
         extract_inherit(root, &implied, lower, layer_count - 1, &err);
     }
     REQUIRE(stat(yard(), &after) == 0 && memcmp(&before.st_ctim, &after.st_ctim, sizeof(after.st_ctim)) == 0);

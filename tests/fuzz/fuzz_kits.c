@@ -63,6 +63,8 @@ static void read_kit(struct bytes input, bool trusted)
     AUTO_KIT_PLAN struct kit_plan plan = {0};
     if (kit_plan_build(&plan, &request, &err) == 0) {
         const json_t *kit = json_array_get(plan.kits, 0);
+        EXPECT("kit-with-network", json_array_size(json_object_get(kit, "allow")) > 0);
+        EXPECT("kit-with-steps", json_array_size(plan.steps) > 0);
         REQUIRE(strlen(json_get_string(kit, "digest", "")) == 64 && *json_get_string(kit, "name", ""));
         if (!trusted)
             require_public(json_object_get(kit, "allow"));
@@ -85,6 +87,8 @@ static void read_computer_file(struct bytes input, bool trusted)
     if (computer_file_apply(path, arguments, &err) == 0) {
         AUTO_FREE char *text = json_dumps(arguments, JSON_COMPACT);
         REQUIRE(text && computer_patience_ms(arguments) >= 0);
+        EXPECT("computer-with-apps", strstr(text, "site.test") && strstr(text, "browser"));
+        EXPECT("computer-that-needs-trust", json_object_get(arguments, "mount"));
         FOR_EACH(danger, dangers)
             REQUIRE(trusted || !json_object_get(arguments, *danger));
         if (!trusted) {
@@ -112,6 +116,7 @@ static void read_yaml(struct bytes input, bool trusted)
 {
     struct error err;
     struct node *root = yaml_parse("file", input.data, input.length, &err);
+    EXPECT("yaml", root && root->count == 3);
     if (root)
         check_node(root, 0);
     else
@@ -125,7 +130,10 @@ static void match(struct bytes input, bool trusted)
     AUTO_FREE char *pattern = take_line(&input), *text = text_of(take_bytes(&input, 4096));
     struct error err;
     bool matches;
-    if (pattern_match(pattern, text, &matches, &err) == 0 && !pattern[strspn(pattern, "abcdefgh")])
+    if (pattern_match(pattern, text, &matches, &err) < 0)
+        return;
+    EXPECT("pattern", matches);
+    if (!pattern[strspn(pattern, "abcdefgh")])
         REQUIRE(matches == streq(pattern, text));
 }
 

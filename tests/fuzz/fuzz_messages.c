@@ -50,6 +50,7 @@ static void foreign(const char *rest)
     AUTO_JSON json_t *ours = json_load_foreign(copy, strlen(rest));
     AUTO_JSON json_t *plain = json_loads(rest, JSON_ALLOW_NUL, NULL);
     REQUIRE(!plain || json_equal(ours, plain));
+    EXPECT("javascript-json", ours && !plain);
     AUTO_FREE char *text = json_dumps(ours, JSON_COMPACT);
     AUTO_JSON json_t *again = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
     REQUIRE(!ours || json_equal(ours, again));
@@ -59,6 +60,7 @@ static void listing(const char *rest)
 {
     AUTO_FREE char *text = cdp_listing_rewrite(rest, strlen(rest), BASE_URL);
     AUTO_JSON json_t *shown = text ? json_of(text) : NULL;
+    EXPECT("cdp-listing", text && strstr(text, BASE_URL "/devtools/page/T1"));
     for (size_t i = 0; i <= json_array_size(shown); i++) {
         const json_t *target = json_array_get(shown, i) ?: shown;
         REQUIRE(after_prefix(json_get_string(target, "webSocketDebuggerUrl", BASE_URL), BASE_URL));
@@ -69,6 +71,7 @@ static void listing(const char *rest)
 static void on_activated(void *context, const char *target)
 {
     REQUIRE(target);
+    EXPECT("cdp-traffic", streq(target, "T2"));
 }
 
 /* The gateway's own messages must never land inside one of the browser's. */
@@ -128,6 +131,7 @@ static void command(const char *rest)
     websocket_encode(&sent, WEBSOCKET_CLIENT,
                      &(struct websocket_message){WEBSOCKET_TEXT, rest, strlen(rest)});
     REQUIRE(cdp_traffic_from_client(traffic(), sent.data, sent.length, &passed, &err) == 0);
+    EXPECT("cdp-traffic", passed.length > 0);
     if (passed.length > 0)
         require_harmless(rest, strlen(rest), false);
     flush_own_messages();
@@ -184,6 +188,9 @@ static void on_mcp_answer(void *context, const char *answer)
     AUTO_JSON json_t *json = answer ? json_loads(answer, JSON_ALLOW_NUL, NULL) : NULL;
     const json_t *first = json_array_get(json, 0) ?: json;
     REQUIRE(world.answers_due-- > 0);
+    EXPECT("mcp", json_object_get(json_object_get(first, "result"), "protocolVersion"));
+    EXPECT("mcp", answer && strstr(answer, "image/png"));
+    EXPECT("mcp-stateless", json_object_get(first, "result"));
     REQUIRE(!answer ||
             (!strchr(answer, '\n') && !json_object_get(first, "result") != !json_object_get(first, "error")));
 }
@@ -231,6 +238,10 @@ static void tool(const char *rest)
     struct plan plan = {.state = before, .frame = frame_whole(screen), .picture = frame_whole(screen)};
     AUTO_BATCH struct batch releases = {0};
     if (compile(name, arguments, &plan, &err) == 0) {
+        EXPECT("tool-arguments", streq(name, "computer_click") && plan.batch.count > 0);
+        EXPECT("tool-arguments", streq(name, "computer_type") && plan.batch.count > 0);
+        EXPECT("vendor-actions", strstr(rest, "left_click_drag") && plan.batch.count > 0);
+        EXPECT("vendor-actions", strstr(rest, "keypress") && plan.batch.count > 0);
         for (size_t i = 0; i < plan.batch.count; i++) {
             input_apply(&after, &plan.batch.events[i]);
             REQUIRE(after.pointer.x >= 0 && after.pointer.x < screen.width);
@@ -261,6 +272,8 @@ static void text(const char *rest)
     char tag[TAG_SIZE];
     int64_t number;
     REQUIRE(!ref_parse(given, tag, &number) || (strstr(given, tag) && number >= 0));
+    EXPECT("names-and-urls", ref_parse(given, tag, &number) && number == 12);
+    EXPECT("names-and-urls", strstr(name, ".tar.gz"));
     for (size_t offset = 0, size = strlen(given); offset < size;) {
         AUTO_JSON json_t *part = excerpt(given, size, offset, 64);
         size_t next = (size_t)json_get_integer(part, "next_offset", (int64_t)size);
@@ -277,13 +290,16 @@ static void git_remote(const char *rest)
         return;
     AUTO_FREE char *name = remote_sandbox_name(&remote), *label = remote_label(&remote);
     REQUIRE(check_name(name, &err) == 0 && *label != '-' && !strstr(label, "/../") && !strpbrk(label, "@: "));
+    EXPECT("git-remotes", strstr(label, "owner/name"));
 }
 
 static void aws(const char *rest)
 {
     struct aws_credentials credentials;
     struct error err;
-    if (aws_credentials_parse(rest, &credentials, &err) < 0)
+    int result = aws_credentials_parse(rest, &credentials, &err);
+    EXPECT("aws-credentials", result == 0 && credentials.expires);
+    if (result < 0)
         REQUIRE(!strstr(err.message, "secret"));
     else
         REQUIRE(credentials.expires || credentials.expiry == 0);
@@ -301,6 +317,7 @@ static void far(const char *rest)
         REQUIRE(result && !json_object_get(result, "error") && fate == FATE_RUNNING);
     else
         REQUIRE(!result && error_code_name(err.code));
+    EXPECT("remote-answers", json_get_bool(result, "running"));
 }
 
 static const struct verb verbs[] = {

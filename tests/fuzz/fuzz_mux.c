@@ -64,6 +64,7 @@ static bool read_from(struct end *end, const struct end *far)
         stream_consume(end->stream, length);
     }
     REQUIRE(!far || end->read <= far->written);
+    EXPECT("bulk-copy", end->read > WINDOW_MAX);
     return length > 0;
 }
 
@@ -71,6 +72,7 @@ static void on_message(void *context, json_t *message)
 {
     struct call *call = context;
     REQUIRE(call->channel && json_is_object(message));
+    EXPECT("answer-with-data", json_get_integer(message, "pid", 0) == 7);
 }
 
 static void on_done(void *context, json_t *result, const struct error *err)
@@ -78,6 +80,8 @@ static void on_done(void *context, json_t *result, const struct error *err)
     struct call *call = context;
     REQUIRE(TAKE(call->channel));
     REQUIRE(err ? !result : json_is_object(result) && call->is_ours);
+    EXPECT("answer-with-data", result);
+    EXPECT("error-answer", err && err->code == ERR_DENIED);
 }
 
 static void begin(struct call *call, struct channel *channel, bool is_ours, unsigned lanes)
@@ -100,6 +104,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
 {
     struct side *side = context;
     REQUIRE(json_is_object(request));
+    EXPECT("peer-asks-and-cancels", json_get_integer(request, "lanes", 0) == 1);
     size_t index = side->other ? (size_t)json_get_integer(request, "call", -1) : next_call;
     if (index == CALLS_MAX) {
         channel_reply(channel, NULL);

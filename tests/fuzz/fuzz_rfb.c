@@ -22,6 +22,7 @@ struct display {
 static void hear_key(struct display *display, uint32_t symbol, uint32_t code, bool down)
 {
     uint64_t key = code ? (uint64_t)code << 32 : symbol;
+    EXPECT("driver", down && symbol == 'b');
     size_t at = 0;
     while (at < display->key_count && display->keys[at] != key)
         at++;
@@ -56,6 +57,7 @@ static void hear_encodings(struct display *display, struct bytes *input)
         has_extended_clipboard |= encoding == 0xc0a1e5ce;
     }
     REQUIRE(has_extended_clipboard || !display->is_watched);
+    EXPECT("watcher", display->heard.length > 0);
 }
 
 /* Returns whether it could read or change the clipboard. */
@@ -101,6 +103,7 @@ static bool hear_message(struct display *display, struct bytes *input)
         return true;
     case 5:
         display->buttons = need(input, 5)[0];
+        EXPECT("driver", display->buttons);
         return true;
     case 6:
         return hear_clipboard(display, input);
@@ -166,6 +169,8 @@ static struct buf shake_hands(struct bytes input, bool with_password, bool admit
         }
     }
     REQUIRE(admitted || (handshake.step != RFB_AWAITS_INIT && handshake.step != RFB_DONE));
+    EXPECT("handshake-without-password", handshake.step == RFB_DONE);
+    EXPECT("handshake-3-3-admitted", handshake.step == RFB_DONE);
     buf_printf(&out, "%d %zu", handshake.step, input.length);
     return out;
 }
@@ -181,6 +186,7 @@ static void check_display_greeting(struct bytes input, enum feeding feeding)
         taken = rfb_check_display(&seen, piece.data, piece.length);
     }
     REQUIRE(is_right ? taken >= 0 && seen == due : taken < 0);
+    EXPECT("display-greeting", is_right && seen == sizeof(greeting) - 1);
 }
 
 static struct buf run(struct bytes input, enum feeding feeding)

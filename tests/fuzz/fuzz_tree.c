@@ -60,6 +60,9 @@ static bool unpack(const char *destination, struct bytes input, enum feeding fee
         result = unpacker_write(unpacker, copy, piece.length, &err);
     }
     bool whole = result == 0 && unpacker_finished(unpacker);
+    EXPECT("one-file", whole && tally->files == 1 && tally->bytes == 3);
+    EXPECT("folders-and-files", whole && tally->files > 1);
+    EXPECT("raw-records", whole);
     unpacker_destroy(unpacker);
     return whole;
 }

@@ -94,6 +94,9 @@ static void check_codec(struct bytes input, const struct limits *limits, enum fe
         struct error err;
         while ((got = websocket_decode(decoder, &piece.data, &piece.length, &message, &err)) > 0) {
             REQUIRE(message.data[message.length] == '\0');
+            EXPECT("client-frames", streq(message.data, "hello there"));
+            EXPECT("server-frames", streq(message.data, "hello there"));
+            EXPECT("length-of-64-bits", message.length == 1 << 16);
             note(&log, &message);
             websocket_encode(&encoded, limits->sender, &message);
         }
@@ -188,6 +191,8 @@ static void check_connection(struct bytes input, const struct limits *limits, en
                &(struct limits){we_serve ? WEBSOCKET_SERVER : WEBSOCKET_CLIENT, SIZE_MAX}, true);
     REQUIRE(same_bytes(bytes_of(&log), bytes_of(&expected)));
     REQUIRE(same_bytes(bytes_of(&log), bytes_of(&echoed)));
+    EXPECT("client-connects", echoed.length > 0);
+    EXPECT("server-accepts", echoed.length > 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
