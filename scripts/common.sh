@@ -10,6 +10,15 @@ die() {
     exit 1
 }
 
+# summary PASSED FAILED SKIPPED: the last line of a run of tests.
+summary() {
+    if [ "$3" = 0 ]; then echo "$1 passed, $2 failed"; else echo "$1 passed, $2 failed, $3 skipped"; fi
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat '${db:Status-Status} ' "$1" 2>/dev/null) = installed* ]]
+}
+
 # Prints what `uname -m` calls one of Debian's architectures.
 machine_of() {
     case $1 in
@@ -95,6 +104,41 @@ download_mirror() {
 # Prints a flat apt repository from which `image build base` can be run.
 apt_mirror() {
     cached mirror "$top/share/image/packages/base.txt" download_mirror
+}
+
+# Each program finds the machine's libraries first, and then those that were unpacked with it.
+write_launcher() {
+    local libraries
+    libraries=lib/$(uname -m)-linux-gnu
+    install -D /dev/stdin "$1/bin/${2##*/}" <<END
+#!/bin/sh
+root=\${0%/*}/../root
+LD_LIBRARY_PATH=/usr/$libraries:\$root/usr/$libraries:\$root/$libraries exec "\$root/$2" "\$@"
+END
+}
+
+unpack_packages() {
+    local wanted name file
+    echo "Unpacking the packages of ${2#"$top"/} into $1"
+    mapfile -t wanted <"$2"
+    (
+        umask 022
+        private_apt "$1/apt" update &&
+            private_apt "$1/apt" install --download-only --no-install-recommends "${wanted[@]}" || exit
+        for file in "$1"/apt/archives/*.deb; do dpkg-deb --extract "$file" "$1/root" || exit; done
+        for name in "${wanted[@]}"; do
+            for file in $(dpkg-deb --fsys-tarfile "$1/apt/archives/${name}_"*.deb | tar -t | grep -E '^\./usr/s?bin/.'); do
+                write_launcher "$1" "${file#./}" || exit
+            done
+        done
+        rm -r "$1/apt"
+    )
+}
+
+# Prints a folder whose bin has the programs that come with a service, or that clash with Docker's, and so are
+# never installed. It goes last on PATH, so that the machine's own are used where it has them.
+unpacked_folder() {
+    cached unpacked "$top/scripts/unpacked-packages.txt" unpack_packages
 }
 
 install_conda_packages() {

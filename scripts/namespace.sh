@@ -61,7 +61,7 @@ cover() {
 
 # furnish_namespace PATH...: also copies these paths of the checkout to /tmp/checkout, and goes there.
 furnish_namespace() {
-    PATH=/tmp/prefix/bin:/tmp/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
+    PATH=/tmp/prefix/bin:/tmp/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/tmp/unpacked/bin
     ip link set lo up
     echo 443 >/proc/sys/net/ipv4/ip_unprivileged_port_start # For mocks of fixed https URLs.
     ip address add "$host_address/32" dev lo
@@ -89,7 +89,10 @@ run_as() {
         [ "$EUID" != 0 ] || become+=(--reuid "$ordinary_id" --regid "$ordinary_id" --clear-groups)
     fi
     shift
-    "${become[@]}" mkdir -p "$home"
+    # Podman and skopeo want one, and the machine has none unless they are installed.
+    "${become[@]}" mkdir -p "$home/.config/containers"
+    echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$home/.config/containers/policy.json"
     "${become[@]}" env -i HOME="$home" PATH="$PATH" LANG=C.UTF-8 TERM="${TERM:-dumb}" \
-        HUTCH_TEST_HOST_ADDRESS="$host_address" ${HUTCH_CHROMIUM:+"HUTCH_CHROMIUM=$HUTCH_CHROMIUM"} "$@"
+        HUTCH_TEST_HOST_ADDRESS="$host_address" HUTCH_UNPACKED=/tmp/unpacked \
+        ${HUTCH_CHROMIUM:+"HUTCH_CHROMIUM=$HUTCH_CHROMIUM"} "$@"
 }

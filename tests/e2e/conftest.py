@@ -32,11 +32,14 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Root runs the tests marked `root`, and an ordinary user runs the others."""
-    is_root = os.geteuid() == 0
-    items[:] = [item for item in items if bool(item.get_closest_marker("root")) == is_root]
-    if "tester:" not in Path("/etc/subuid").read_text():
-        items[:] = [item for item in items if not item.get_closest_marker("subordinate")]
+    """When root calls tests/run, it runs the tests marked `root`, and an ordinary user the rest."""
+    if "tester:" in Path("/etc/subuid").read_text():
+        is_root = os.geteuid() == 0
+        items[:] = [item for item in items if bool(item.get_closest_marker("root")) == is_root]
+        return
+    for item in items:
+        if item.get_closest_marker("root") or item.get_closest_marker("subordinate"):
+            item.add_marker(pytest.mark.skip(reason="it runs when root calls tests/run"))
 
 
 @pytest.fixture

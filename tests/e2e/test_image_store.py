@@ -88,7 +88,12 @@ def test_every_compression_gives_the_same_layer(hutch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "ids", ["single", "subordinate", pytest.param("range", marks=pytest.mark.root)]
+    "ids",
+    [
+        "single",
+        pytest.param("subordinate", marks=pytest.mark.subordinate),
+        pytest.param("range", marks=pytest.mark.root),
+    ],
 )
 def test_files_keep_what_the_ids_allow(hutch, ids):
     odd = 'etc/日本 e\u0301 "%\n' + "x" * 150
@@ -105,8 +110,6 @@ def test_files_keep_what_the_ids_allow(hutch, ids):
         ]
     )
     record = add(hutch, "kinds", archive, preexec_fn=with_one_id if ids == "single" else None)
-    if ids == "subordinate" and record["ids"] == "single":
-        ids = "single"  # a developer's account may have none
     assert record["ids"].startswith(ids)
     [root] = folders(hutch, record)
     tool = (root / "etc/tool").stat()

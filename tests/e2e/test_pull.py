@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import hashlib
 import json
+import os
 import platform
 import random
 import re
@@ -101,7 +102,7 @@ def push(folder, blobs, top, destination, *options):
     write(folder / "layout/index.json", {"schemaVersion": 2, "manifests": [top]})
     command = ["skopeo", "--insecure-policy", "copy", "-q", "--all", "--dest-tls-verify=false"]
     command += ["--dest-no-creds", *options, f"oci:{folder}/layout", f"docker://{destination}"]
-    subprocess.run(command, check=True, timeout=60, env={"HOME": folder, "PATH": "/usr/bin"})
+    subprocess.run(command, check=True, timeout=60, env={"HOME": folder, "PATH": os.environ["PATH"]})
 
 
 def test_images_of_a_real_registry_run(hutch, home):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -34,7 +35,7 @@ class Podman:
         (folder / "containers.conf").write_text(CONF)
         words = ["env", f"CONTAINERS_CONF={folder}/containers.conf", f"HOME={folder}"]
         words += [f"DBUS_SESSION_BUS_ADDRESS=unix:path={folder}/none"]  # or it launches a bus
-        words += [f"XDG_RUNTIME_DIR={folder}/run", "/usr/bin/podman", "--storage-driver=vfs"]
+        words += [f"XDG_RUNTIME_DIR={folder}/run", shutil.which("podman"), "--storage-driver=vfs"]
         self.program.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
         self.program.chmod(0o755)
         self.program.with_name("docker").symlink_to("podman")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -107,7 +108,7 @@ class Sshd:
         )
         read_until(self._namespace.stdout, b"ready\n")
         self._enter = ["nsenter", f"-t{self._namespace.pid}", "-U", "-n", "--preserve-credentials"]
-        self._sshd = [*self._enter, "/usr/sbin/sshd", "-f", self.folder / "sshd_config"]
+        self._sshd = [*self._enter, shutil.which("sshd"), "-f", self.folder / "sshd_config"]
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
         return self
