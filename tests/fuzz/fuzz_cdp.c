@@ -316,6 +316,19 @@ static void on_result(void *context, json_t *result, const struct error *err)
     struct channel **call = context;
     REQUIRE(*call && mux_is_open(world.client));
     REQUIRE(err || json_is_object(result));
+    EXPECT("click-that-navigates", !err);
+    EXPECT("console", !err);
+    EXPECT("downloads", !err);
+    EXPECT("evaluate", !err);
+    EXPECT("fill", !err);
+    EXPECT("history", !err);
+    EXPECT("input", !err);
+    EXPECT("navigate", !err);
+    EXPECT("outline-with-frames", !err);
+    EXPECT("pictures", !err);
+    EXPECT("tabs", !err);
+    EXPECT("upload", !err);
+    EXPECT("x11-driver", !err);
     *call = NULL;
 }
 
@@ -367,6 +380,7 @@ static const struct verb verbs[] = {
 
 static int check_download(const char *path, const struct stat *info, int type, struct FTW *place)
 {
+    EXPECT("downloads", place->level >= 2 && info->st_size > 0);
     REQUIRE(place->level < 2 || (info->st_mode == (S_IFREG | 0600) && !strchr(".-", path[place->base])));
     return 0;
 }

@@ -52,6 +52,9 @@ static void check_answers(const struct messages *answers, const struct messages 
     for (size_t i = 0; i < answers->count; i++)
         final += answers->items[i].head.status >= 200;
     REQUIRE(is_sound(answers) && final <= shown->count + 1);
+    EXPECT("kept-alive", final > 1 && streq(buf_text(&answers->items[0].body), "abcd"));
+    EXPECT("upgraded", answers->count == 1 && answers->items[0].head.status == 101);
+    EXPECT("server-forwards", final == 1 && streq(buf_text(&answers->items[0].body), "hi"));
 }
 
 static void on_request(void *context, struct http_head *request)
@@ -92,6 +95,8 @@ static void check_upstreams(struct owner *owner, const struct messages *sent)
                                                sent->items[next].body.length == got.items[j].body.length));
             REQUIRE(!http_get(&got.items[j].head, "Proxy-Authorization"));
             is_comparable = !got.items[j].head.upgrade; /* any bytes may follow that */
+            EXPECT("kept-alive", streq(buf_text(&got.items[j].body), "hi"));
+            EXPECT("large-body", got.items[j].body.length == 260096);
         }
         REQUIRE(!is_comparable || is_sound(&got));
         is_comparable &= got.count > 0 && got.last != HTTP_READ_FAILED;
@@ -176,6 +181,7 @@ static void check_echoes(const struct messages *answers, const struct messages *
             return;
         if (answer->head.status == 201 && !streq(request->head.method, "HEAD")) {
             REQUIRE(begins_with(&request->body, &answer->body));
+            EXPECT("server-bodies", streq(buf_text(&answer->body), "abcd"));
             REQUIRE(!answer->is_whole || (request->is_whole && answer->body.length == request->body.length));
         }
         request += answer->head.status >= 200;

@@ -34,6 +34,8 @@ static void check_reader(struct bytes input, enum http_kind kind)
     AUTO_MESSAGES struct messages pieces = read_messages(input, kind, IN_PIECES, NULL);
     REQUIRE(whole.count == pieces.count && whole.last == pieces.last);
     REQUIRE(streq(whole.err.message, pieces.err.message));
+    EXPECT("pipelined-requests", whole.count >= 3 && streq(buf_text(&whole.items[1].body), "abcd"));
+    EXPECT("responses", whole.count == 4 && streq(buf_text(&whole.items[3].body), "until the end"));
     for (size_t i = 0; i < whole.count; i++) {
         struct message *message = &whole.items[i], *twin = &pieces.items[i];
         struct http_head *head = &message->head;
@@ -94,6 +96,8 @@ static void check_target(struct bytes input)
     REQUIRE(!values || json_equal(values, values_again));
     REQUIRE(!pairs || json_equal(pairs, pairs_again));
     AUTO_FREE char *value = url_query(target, "x");
+    EXPECT("target", streq(json_get_string(values, "name", ""), "one two") && value && streq(value, "1 2"));
+    EXPECT("asset", asset_type(target));
     REQUIRE(pairs || !value);
 
     AUTO_FREE char *within = xasprintf("/%s/", target);
@@ -122,6 +126,7 @@ static struct buf read_multipart(struct bytes input, enum feeding feeding)
         } else if (event == MULTIPART_DATA) {
             buf_append(&data, parts.data, parts.length);
         } else if (event == MULTIPART_PART_END) {
+            EXPECT("multipart", streq(buf_text(&data), "data\r\n-"));
             REQUIRE(!memmem(buf_text(&data), data.length, parts.delimiter, strlen(parts.delimiter)));
             buf_append(&log, data.data, data.length);
             buf_clear(&data);
@@ -193,12 +198,15 @@ static void check_served(struct bytes input)
     if (requests.count == 0)
         return;
     const char *origin = http_get(request, "Origin");
+    EXPECT("own-origin", admission_check_source(&exposure, request, &err) == 0);
     if (admission_check_source(&exposure, request, &err) == 0)
         REQUIRE(admission_check_page_source(&exposure, request, &err) == 0 &&
                 (!origin || strcasestr(origin, http_get(request, "Host"))));
     if (served_admit(&served, request, &visit, &err) < 0)
         return;
     REQUIRE(visit.thing == 8000 && strcasestr(http_get(request, "Host"), name.text));
+    EXPECT("served-by-token", visit.has_token);
+    EXPECT("served-by-cookie", !visit.has_token);
     REQUIRE(memmem(asked.data, asked.length, visit.has_token ? token.text : cookie.text, TOKEN_LENGTH));
     check_page_request(&visit, request);
     AUTO_MESSAGES struct messages responses = read_messages(input, HTTP_RESPONSES, WHOLE, NULL);

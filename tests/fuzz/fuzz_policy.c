@@ -21,6 +21,8 @@ static void check_destination(const struct destination *destination)
     REQUIRE(again.is_address == destination->is_address &&
             address_equal(&again.address, &destination->address));
     const char *host = destination->host;
+    EXPECT("name", streq(host, "www.example.com") && destination->port == 8080);
+    EXPECT("url", destination->is_address && destination->port == 81);
     REQUIRE(destination->is_address || (!host[strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.")] &&
                                         !inet_aton(host, &(struct in_addr){0})));
 }
@@ -44,10 +46,13 @@ static void check_text(struct bytes input)
     if (egress_parse_pin(text, &name, &pinned, &err) == 0)
         REQUIRE(address_parse(pinned, &address) && destination_parse(name, 1, &destination, &err) == 0 &&
                 streq(destination.host, name) && !destination.is_address);
+    EXPECT("pin", name && streq(name, "db.example"));
     /* Rules are stored as their canonical text. */
     if (rule_parse(text, &rule, &err) == 0) {
         REQUIRE(rule_parse(rule.text, &again, &err) == 0 && streq(again.text, rule.text));
         REQUIRE(streq(again.pattern, rule.pattern) && again.port == rule.port && again.bits == rule.bits);
+        EXPECT("pattern", streq(rule.pattern, "**.*.example.com"));
+        EXPECT("range", !*rule.pattern && rule.port == 443);
         REQUIRE(*rule.pattern || rule_matches_address(&again, &rule.first, rule.port));
     }
 }
@@ -137,6 +142,9 @@ static void check_decision(struct bytes input)
     struct decision decision;
     enum verdict verdict = policy_decide(policy, &question, &decision);
     policy_destroy(policy);
+    EXPECT("allowed-by-pattern", verdict == VERDICT_ALLOW);
+    EXPECT("named-private-range", verdict == VERDICT_ALLOW);
+    EXPECT("pinned", verdict == VERDICT_ALLOW && decision.is_pinned);
     if (verdict == VERDICT_DENY) {
         REQUIRE(decision.why.code == ERR_DENIED && *decision.why.hint);
         return;
@@ -180,6 +188,7 @@ static void check_upstream(struct bytes input)
     if (chosen <= 0)
         return;
     check_destination(&upstream.proxy);
+    EXPECT("proxy-with-password", upstream.proxy.port == 3128 && *upstream.authorization);
     const char *encoded = after_prefix(upstream.authorization, "Basic ");
     AUTO_BUF struct buf credentials = {0};
     REQUIRE(encoded ? base64_append_decoded(&credentials, encoded, strlen(encoded)) &&
@@ -206,6 +215,8 @@ static void check_substitution(struct bytes input)
     AUTO_HEAD struct http_head before = copy_head(request);
     if (substitute_secret(request, "Authorization", "placeholder", "hunter2")) {
         const char *value = http_get(request, "Authorization");
+        EXPECT("secret-as-bearer", streq(value, "Bearer hunter2"));
+        EXPECT("secret-in-basic", streq(value, "Basic bWU6aHVudGVyMg=="));
         REQUIRE(http_count(request, "Authorization") == 1);
         REQUIRE(strstr(value, "hunter2") || after_prefix(value, "Basic "));
         http_remove(request, "Authorization");
