@@ -5,6 +5,7 @@
 #pragma once
 
 #include "io/mux.h"
+#include "server/e2b_fields.h"
 #include "server/reply.h"
 
 /* A link to agent's home. */
@@ -16,7 +17,7 @@ struct e2b_call {
     char *sandbox;
     const char *user;   /* as the guest knows it: agent or root */
     json_t *request;    /* the message; NULL for E2B_PLAIN */
-    int64_t timeout_ms; /* Connect-Timeout-Ms, or 0. The method enforces it */
+    int64_t timeout_ms; /* Connect-Timeout-Ms, or 0. The method or e2b_ask() enforces it */
     struct mux *keeper;
     struct stream *out; /* once a stream has begun. Send only while it has room */
 
@@ -43,6 +44,7 @@ struct e2b_method {
         E2B_PLAIN,  /* not Connect: the body is unclaimed, and the user is the query's `username` */
     } kind;
     void (*handle)(struct e2b_call *call);
+    const struct e2b_field *fields; /* of its message; for E2B_PLAIN, of its query */
 };
 extern const struct e2b_method e2b_methods[];
 

@@ -176,6 +176,8 @@ void e2b_ask(struct e2b_call *call, json_t *request, int64_t milliseconds,
              void (*answered)(struct e2b_call *call, json_t *result))
 {
     call->answered = answered;
+    if (call->timeout_ms > 0 && call->timeout_ms < milliseconds)
+        milliseconds = call->timeout_ms;
     call->channel = mux_call(call->keeper, request, milliseconds, on_answer, call);
 }
 
@@ -213,12 +215,14 @@ static int read_number(const struct http_head *request, const char *header, int6
 static int read_options(struct e2b_call *call, const struct http_head *request, struct error *err)
 {
     int64_t seconds = 0;
-    if (choose_user(call, request, err) < 0 ||
+    bool is_plain = call->method->kind == E2B_PLAIN;
+    if (e2b_check_query(request->target, is_plain ? call->method->fields : NULL, err) < 0 ||
+        request_check_headers(request, is_plain, err) < 0 || choose_user(call, request, err) < 0 ||
         read_number(request, "Connect-Timeout-Ms", &call->timeout_ms, err) < 0 ||
         read_number(request, "Keepalive-Ping-Interval", &seconds, err) < 0)
         return -1;
     call->pulse_ms = 1000 * (seconds > 0 && seconds < PULSE_SECONDS_MAX ? seconds : PULSE_SECONDS_MAX);
-    if (call->method->kind == E2B_PLAIN || strstr(http_get(request, "Content-Type") ?: "", "json"))
+    if (is_plain || strstr(http_get(request, "Content-Type") ?: "", "json"))
         return 0;
     return fail(err, ERR_INVALID_ARGUMENT, "Connect messages must be JSON, not binary Protobuf");
 }
@@ -245,7 +249,7 @@ static void on_body(void *context, struct exchange *exchange, const struct buf *
         call->request = request_json(body, &err);
     else if (!why && connect_unwrap(body, &inner, &err) == 0)
         call->request = request_json(&inner, &err);
-    if (call->request)
+    if (call->request && e2b_check_fields(call->request, call->method->fields, &err) == 0)
         dispatch(call);
     else
         e2b_fail(call, why ?: &err);

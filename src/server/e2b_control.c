@@ -21,7 +21,8 @@ typedef void step_fn(struct job *job, json_t *result);
 struct control_route {
     const char *method, *path;
     step_fn *begin;
-    bool looks; /* `begin` gets the status of the sandbox, which is running or paused */
+    const struct e2b_field *body, *query;
+    bool looks; /* `begin` gets the status of the sandbox, which is running, paused or stopped */
 };
 
 struct job {
@@ -29,7 +30,7 @@ struct job {
     const struct control_route *route;
     char *id;
     json_t *body;
-    json_t *list; /* forks that are made, or rule changes that are due */
+    json_t *list; /* forks that are made */
     int64_t lease_ms;
     step_fn *next;
     void (*failed)(struct job *job, const struct error *err);
@@ -112,9 +113,15 @@ static void reply_created(struct job *job, json_t *status)
     job_reply(job, 201, describe_with_access(job, status));
 }
 
-static bool is_paused(const json_t *status)
+static bool has_state(const json_t *status, const char *state)
 {
-    return streq(json_get_string(status, "state", ""), "paused");
+    return streq(json_get_string(status, "state", ""), state);
+}
+
+/* pause() suspends the lease. A `stop`, a reboot or `hutch pause` leaves it running. */
+static bool lease_is_running(const json_t *status)
+{
+    return json_get_integer(status, "lease_ends_ms", 0) > 0;
 }
 
 static void refuse_paused(struct job *job)
@@ -174,12 +181,17 @@ static void kill_sandbox(struct job *job, json_t *unused)
 
 static void reply_metrics(struct job *job, json_t *status)
 {
-    job_reply(job, 200, e2b_metrics(status));
+    struct error err;
+    bool has_now = false;
+    if (job->exchange && e2b_period_has_now(exchange_request(job->exchange)->target, &has_now, &err) < 0)
+        job_fail(job, &err);
+    else
+        job_reply(job, 200, has_now ? e2b_metrics(status) : json_array());
 }
 
 static void set_timeout(struct job *job, json_t *status)
 {
-    if (is_paused(status))
+    if (e2b_is_paused(status) && !lease_is_running(status))
         refuse_paused(job);
     else
         job_run(job, "renew", lease_arguments(job), reply_nothing);
@@ -202,10 +214,12 @@ static void pause_sandbox(struct job *job, json_t *status)
     struct error err;
     if (check_keeps_memory(job, &err) < 0)
         job_fail(job, &err);
-    else if (is_paused(status))
-        refuse_paused(job);
-    else
+    else if (!e2b_is_paused(status))
         job_run(job, "pause", NULL, suspend_lease);
+    else if (lease_is_running(status))
+        suspend_lease(job, status);
+    else
+        refuse_paused(job);
 }
 
 static void reply_renewed(struct job *job, json_t *lease)
@@ -218,16 +232,29 @@ static void resume(struct job *job, json_t *lease)
     job_run(job, "resume", NULL, reply_created);
 }
 
-/* It never shortens the time of a running sandbox. */
+/* Not as a caller's start, which would hold today's defaults against a sandbox that was made earlier. */
+static void start_again(struct job *job, json_t *lease)
+{
+    struct error err;
+    AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", job->id);
+    job->next = reply_created;
+    if (!perform_own("start", arguments, on_performed, job, &err))
+        job_fail(job, &err);
+}
+
+/* It never shortens a lease that is running. */
 static void connect_sandbox(struct job *job, json_t *status)
 {
     struct error err;
-    if (is_paused(status) && check_keeps_memory(job, &err) < 0)
+    step_fn *then = has_state(status, "stopped")  ? start_again
+                    : has_state(status, "paused") ? resume
+                                                  : reply_renewed;
+    if (then == resume && check_keeps_memory(job, &err) < 0)
         job_fail(job, &err);
-    else if (is_paused(status))
-        job_run(job, "renew", lease_arguments(job), resume);
     else if (json_get_integer(status, "lease_ends_ms", 0) < loop_wall_clock() + job->lease_ms)
-        job_run(job, "renew", lease_arguments(job), reply_renewed);
+        job_run(job, "renew", lease_arguments(job), then);
+    else if (e2b_is_paused(status))
+        then(job, status);
     else
         reply_sandbox(job, status);
 }
@@ -289,39 +316,50 @@ static void snapshot(struct job *job, json_t *status)
     job_run(job, "snapshot", json_pack("{s:s}", "template", name), reply_snapshot);
 }
 
-static void change_next_rule(struct job *job, json_t *unused)
-{
-    AUTO_JSON json_t *change = json_incref(json_array_get(job->list, 0));
-    if (json_array_remove(job->list, 0) < 0)
-        reply_nothing(job, NULL);
-    else
-        job_run(job, json_string_value(json_array_get(change, 0)),
-                json_pack("{s:O}", "rule", json_array_get(change, 1)), change_next_rule);
-}
-
 static void update_network(struct job *job, json_t *status)
 {
     struct error err;
-    if ((job->list = e2b_network_changes(json_object_get(status, "network"), job->body, &err)))
-        change_next_rule(job, NULL);
+    json_t *rules;
+    if (has_state(status, "stopped"))
+        refuse_paused(job);
+    else if ((rules = e2b_network_changes(json_object_get(status, "network"), job->body, &err)))
+        job_run(job, "net_set", rules, reply_nothing);
     else
         job_fail(job, &err);
 }
 
 // clang-format off
+#define TIMEOUT {"timeout", FIELD_INTEGER}
+#define MEMORY {"memory", FIELD_BOOL}
+#define INTERNET {"allow_internet_access", FIELD_BOOL}
+#define EGRESS {"allowOut", FIELD_LIST}, {"denyOut", FIELD_LIST}, {"egressProxy", FIELD_OBJECT}, {"rules", FIELD_OBJECT}
+
+/* Clients send `autoPauseMemory`, which matters only with autoPause, and `secure`: every sandbox has a token. */
+static const struct e2b_field new_sandbox[] = {
+    {"templateID"}, TIMEOUT, {"metadata", FIELD_OBJECT}, {"envVars", FIELD_OBJECT}, INTERNET,
+    {"network", FIELD_OBJECT,
+     FIELDS(EGRESS, {"allowPublicTraffic", FIELD_BOOL}, {"maskRequestHost"}, {"httpsPorts", FIELD_LIST})},
+    {"autoPause", FIELD_BOOL}, {"autoPauseMemory", FIELD_BOOL},
+    {"autoResume", FIELD_OBJECT, FIELDS({"enabled", FIELD_BOOL})},
+    {"secure", FIELD_BOOL}, {"mcp", FIELD_OBJECT}, {"iam", FIELD_OBJECT}, {"volumeMounts", FIELD_LIST},
+    {0},
+};
+
 static const struct control_route control_routes[] = {
-    {"POST", "/sandboxes", create},
-    {"GET", "/sandboxes", list},
+    {"POST", "/sandboxes", create, new_sandbox},
+    {"GET", "/sandboxes", list,
+     .query = FIELDS({"metadata"}, {"state"}, {"template"}, {"startedAfter"}, {"order"}, {"limit"}, {"nextToken"})},
     {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
     {"DELETE", "/sandboxes/{id}", kill_sandbox},
-    {"POST", "/sandboxes/{id}/connect", connect_sandbox, .looks = true},
-    {"POST", "/sandboxes/{id}/resume", connect_sandbox, .looks = true},
-    {"POST", "/sandboxes/{id}/timeout", set_timeout, .looks = true},
-    {"POST", "/sandboxes/{id}/pause", pause_sandbox, .looks = true},
-    {"POST", "/sandboxes/{id}/fork", fork_sandbox, .looks = true},
-    {"POST", "/sandboxes/{id}/snapshots", snapshot, .looks = true},
-    {"PUT", "/sandboxes/{id}/network", update_network, .looks = true},
-    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .looks = true},
+    {"POST", "/sandboxes/{id}/connect", connect_sandbox, FIELDS(TIMEOUT, MEMORY), .looks = true},
+    {"POST", "/sandboxes/{id}/resume", connect_sandbox, FIELDS(TIMEOUT, MEMORY, {"autoPause", FIELD_BOOL}),
+     .looks = true},
+    {"POST", "/sandboxes/{id}/timeout", set_timeout, FIELDS(TIMEOUT), .looks = true},
+    {"POST", "/sandboxes/{id}/pause", pause_sandbox, FIELDS(MEMORY), .looks = true},
+    {"POST", "/sandboxes/{id}/fork", fork_sandbox, FIELDS(TIMEOUT, {"count", FIELD_INTEGER}), .looks = true},
+    {"POST", "/sandboxes/{id}/snapshots", snapshot, FIELDS({"name"}), .looks = true},
+    {"PUT", "/sandboxes/{id}/network", update_network, FIELDS(EGRESS, INTERNET), .looks = true},
+    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = FIELDS({"start"}, {"end"}), .looks = true},
 };
 
 /* The beginnings of all the control plane's paths, and what to do where no route serves one. */
@@ -338,14 +376,12 @@ static const struct area {
 
 static void on_looked(struct job *job, json_t *status)
 {
-    const char *state = json_get_string(status, "state", "");
-    if (streq(state, "running") || is_paused(status)) {
+    if (!has_state(status, "unreachable")) {
         job->route->begin(job, status);
         return;
     }
     struct error err;
-    fail(&err, streq(state, "unreachable") ? ERR_UNAVAILABLE : ERR_NOT_FOUND, "sandbox \"%s\" is %s", job->id,
-         state);
+    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is unreachable", job->id);
     job_fail(job, &err);
 }
 
@@ -361,7 +397,11 @@ static void on_left_early(void *context)
 
 static int admit(struct job *job, const struct buf *body, struct error *err)
 {
-    if (!(job->body = request_json(body, err)) || e2b_lease(job->body, &job->lease_ms, err) < 0)
+    const struct http_head *request = exchange_request(job->exchange);
+    if (request_check_headers(request, false, err) < 0 ||
+        e2b_check_query(request->target, job->route->query, err) < 0 ||
+        !(job->body = request_json(body, err)) || e2b_check_fields(job->body, job->route->body, err) < 0 ||
+        e2b_check_supported(job->body, err) < 0 || e2b_lease(job->body, &job->lease_ms, err) < 0)
         return -1;
     if (job->id && !e2b_is_id(job->id))
         return fail(err, ERR_NOT_FOUND, "there is no E2B sandbox \"%.100s\"", job->id);

@@ -90,13 +90,13 @@ static void begin_file(struct e2b_call *call, const char *path, struct stream *c
     self->upload = upload_start(call->keeper, request, content, on_written, call);
 }
 
-/* Fields other than "file" are passed over. */
 static int begin_part(struct e2b_call *call, struct error *err)
 {
     struct receiver *self = call->state;
     const char *path = self->path ?: self->parser.filename;
     if (!streq(self->parser.name ?: "", "file"))
-        return 0;
+        return fail(err, ERR_INVALID_ARGUMENT, "a form's fields must be named \"file\", not \"%.100s\"",
+                    self->parser.name ?: "");
     if (!path || !*path)
         return fail(err, ERR_INVALID_ARGUMENT, "a file has no path: give it a filename, or the query a path");
     if (self->path && json_array_size(self->written) > 0)
@@ -139,8 +139,7 @@ static void read_form(void *context)
                 stream_watch(self->part, read_form, call);
             break;
         case MULTIPART_DATA:
-            if (self->part)
-                stream_write(self->part, self->parser.data, self->parser.length);
+            stream_write(self->part, self->parser.data, self->parser.length);
             break;
         case MULTIPART_PART_END:
             stream_close(TAKE(self->part));
@@ -179,11 +178,8 @@ static int begin_receiving(struct e2b_call *call, const struct http_head *reques
     static const char form_type[] = "multipart/form-data";
     struct receiver *self = call->state;
     const char *type = http_get(request, "Content-Type") ?: "";
-    const char *encoding = http_get(request, "Content-Encoding") ?: "identity";
     bool is_form = strncasecmp(type, form_type, strlen(form_type)) == 0;
-    bool is_gzip = strcasecmp(encoding, "gzip") == 0;
-    if (!is_gzip && strcasecmp(encoding, "identity") != 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "Content-Encoding must be gzip, or absent");
+    bool is_gzip = http_has_token(request, "Content-Encoding", "gzip");
     if (!is_form && !self->path)
         return fail(err, ERR_INVALID_ARGUMENT, "the query needs a path, unless the body is a multipart form");
     if (is_form && multipart_init(&self->parser, type, err) < 0)

@@ -82,12 +82,12 @@ static json_t *filesystem_event(const json_t *line)
     return NULL;
 }
 
-/* Cut short at a NUL, a path would name another file. An empty one means the home, unless `is_required`. */
+/* An empty path means the home, unless `is_required`. */
 static json_t *path_request(struct e2b_call *call, const char *op, const char *key, bool is_required)
 {
     const json_t *value = json_object_get(call->request, key);
     AUTO_FREE char *path = value ? json_to_bytes(value) : xstrdup("");
-    if (path && (*path || !is_required))
+    if (*path || !is_required)
         return e2b_file_request(call, op, path);
     struct error err;
     fail(&err, ERR_INVALID_ARGUMENT, "%s: expected a path", key);

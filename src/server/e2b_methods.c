@@ -30,31 +30,42 @@ static void health(struct e2b_call *call)
 }
 
 // clang-format off
+#define PROCESS {"process", FIELD_OBJECT, FIELDS({"pid", FIELD_INTEGER, .is_alternative = true}, \
+                                                 {"tag", FIELD_TEXT, .is_alternative = true})}
+#define PTY {"pty", FIELD_OBJECT, \
+             FIELDS({"size", FIELD_OBJECT, FIELDS({"cols", FIELD_INTEGER}, {"rows", FIELD_INTEGER})})}
+#define FILE_QUERY FIELDS({"path"}, {"username"}, {"signature"}, {"signature_expiration"})
+/* A watch never refuses a network mount, so allowNetworkMounts always holds. */
+#define WATCH FIELDS({"path"}, {"recursive", FIELD_BOOL}, {"includeEntry", FIELD_BOOL}, \
+                     {"allowNetworkMounts", FIELD_BOOL})
+
 const struct e2b_method e2b_methods[] = {
     /* Commands */
-    {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start},
-    {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect},
+    {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start,
+     FIELDS({"process", FIELD_OBJECT, FIELDS({"cmd"}, {"args", FIELD_LIST}, {"envs", FIELD_OBJECT}, {"cwd"})},
+            PTY, {"tag"}, {"stdin", FIELD_BOOL})},
+    {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect, FIELDS(PROCESS)},
     {"POST", "/process.Process/List", E2B_UNARY, e2b_process_list},
-    {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update},
-    {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input},
-    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal},
-    {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin},
-
+    {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update, FIELDS(PROCESS, PTY)},
+    {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input,
+     FIELDS(PROCESS, {"input", FIELD_OBJECT,
+                      FIELDS({"stdin", .is_alternative = true}, {"pty", .is_alternative = true})})},
+    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal, FIELDS(PROCESS, {"signal", FIELD_ANY})},
+    {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin, FIELDS(PROCESS)},
     {"GET", "/health", E2B_PLAIN, health},
 
     /* Files */
-    {"GET", "/files", E2B_PLAIN, e2b_download},
-    {"POST", "/files", E2B_PLAIN, e2b_upload},
-    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat},
-    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir},
-    {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move},
-    {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove},
-    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir},
-    {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir},
-    {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher},
-    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events},
-    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher},
-
+    {"GET", "/files", E2B_PLAIN, e2b_download, FILE_QUERY},
+    {"POST", "/files", E2B_PLAIN, e2b_upload, FILE_QUERY},
+    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat, FIELDS({"path"})},
+    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir, FIELDS({"path"})},
+    {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move, FIELDS({"source"}, {"destination"})},
+    {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove, FIELDS({"path"})},
+    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, FIELDS({"path"}, {"depth", FIELD_INTEGER})},
+    {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir, WATCH},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, WATCH},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, FIELDS({"watcherId"})},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher, FIELDS({"watcherId"})},
     {0},
 };
 // clang-format on

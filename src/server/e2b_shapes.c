@@ -20,6 +20,7 @@ enum {
     TIMEOUT_SECONDS_MAX = 365 * 24 * 3600,
     PAGE_SIZE_DEFAULT = 100,
     NETWORK_RULES_MAX = 256,
+    PERIOD_SLACK_SECONDS = 5, /* a caller's "now" is rounded, and a little behind ours */
 };
 
 static const struct {
@@ -42,7 +43,7 @@ int e2b_unsupported(struct error *err, const char *what, const char *hint)
     return error_hint(err, "%s", hint);
 }
 
-static int check_supported(const json_t *object, struct error *err)
+int e2b_check_supported(const json_t *object, struct error *err)
 {
     FOR_EACH(feature, unsupported) {
         const json_t *value = json_object_get(object, feature->key);
@@ -50,21 +51,16 @@ static int check_supported(const json_t *object, struct error *err)
             json_string_length(value))
             return e2b_unsupported(err, feature->what, feature->hint);
     }
+    if (json_get_bool(json_object_get(object, "autoResume"), "enabled"))
+        return e2b_unsupported(err, "autoResume", "call connect()");
     if (json_is_false(json_object_get(object, "allowPublicTraffic")))
         return e2b_unsupported(err, "traffic access tokens", "the name from getHost() is itself a secret");
     return 0;
 }
 
-/* Clients send null for what they leave out. */
-static json_t *member(const json_t *object, const char *key)
-{
-    json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
-}
-
 int e2b_lease(const json_t *body, int64_t *milliseconds, struct error *err)
 {
-    int64_t seconds = member(body, "timeout") ? json_get_integer(body, "timeout", -1) : TIMEOUT_SECONDS;
+    int64_t seconds = json_get_integer(body, "timeout", TIMEOUT_SECONDS);
     if (seconds < 0 || seconds > TIMEOUT_SECONDS_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "timeout: expected 0 to %d seconds", TIMEOUT_SECONDS_MAX);
     *milliseconds = seconds * 1000 ?: 1;
@@ -80,8 +76,8 @@ static bool has_text(const json_t *array, const char *text)
 /* In the spelling that a sandbox's configuration has, so that lists can be compared. */
 static int read_rules(const json_t *network, const char *key, json_t *rules, struct error *err)
 {
-    const json_t *given = member(network, key);
-    if (given && (!json_is_array(given) || json_array_size(given) > NETWORK_RULES_MAX))
+    const json_t *given = json_object_get(network, key);
+    if (json_array_size(given) > NETWORK_RULES_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "%s: expected a list of up to %d rules", key,
                     NETWORK_RULES_MAX);
     for (size_t i = 0; i < json_array_size(given); i++) {
@@ -96,24 +92,19 @@ static int read_rules(const json_t *network, const char *key, json_t *rules, str
 }
 
 /*
- * At E2B an allow rule is an exception to the deny rules, whereas here deny wins. So the result is either
- * {"allow"}, which is all that can be reached, or {"deny"}, which is all that cannot.
+ * Gives {"allow", "deny", "closed"}. At E2B an allow rule is an exception to the deny rules, whereas here
+ * deny wins. So a rule that denies everything becomes `closed`: then `allow` is all that can be reached.
  */
 static json_t *read_network(const json_t *body, const json_t *network, struct error *err)
 {
     AUTO_JSON json_t *allow = json_array(), *deny = json_array();
-    if (check_supported(network, err) < 0 || read_rules(network, "allowOut", allow, err) < 0 ||
+    if (e2b_check_supported(network, err) < 0 || read_rules(network, "allowOut", allow, err) < 0 ||
         read_rules(network, "denyOut", deny, err) < 0)
         return NULL;
-    const json_t *internet = member(body, "allow_internet_access");
-    if ((internet && !json_is_boolean(internet)) || (network && !json_is_object(network))) {
-        fail(err, ERR_INVALID_ARGUMENT, "allow_internet_access must be a boolean, and network an object");
-        return NULL;
-    }
-    if (json_is_false(internet) || has_text(deny, "**"))
-        return json_pack("{s:O}", "allow", allow);
+    if (json_is_false(json_object_get(body, "allow_internet_access")) || has_text(deny, "**"))
+        return json_pack("{s:O, s:[], s:b}", "allow", allow, "deny", "closed", true);
     if (json_array_size(allow) == 0 || json_array_size(deny) == 0)
-        return json_pack("{s:O}", "deny", deny);
+        return json_pack("{s:O, s:O}", "allow", allow, "deny", deny);
     e2b_unsupported(err, "exceptions to a partial denyOut", "deny " EVERYWHERE ", and allow what is needed");
     return NULL;
 }
@@ -121,59 +112,66 @@ static json_t *read_network(const json_t *body, const json_t *network, struct er
 json_t *e2b_start_arguments(const json_t *body, struct error *err)
 {
     int64_t lease_ms = 0;
-    if (check_supported(body, err) < 0 || e2b_lease(body, &lease_ms, err) < 0)
+    if (e2b_lease(body, &lease_ms, err) < 0)
         return NULL;
-    AUTO_JSON json_t *rules = read_network(body, member(body, "network"), err);
+    AUTO_JSON json_t *rules = read_network(body, json_object_get(body, "network"), err);
     if (!rules)
         return NULL;
+    const char *mode = json_get_bool(rules, "closed")                         ? "allowlist"
+                       : json_array_size(json_object_get(rules, "allow")) > 0 ? "public"
+                                                                              : NULL;
     json_t *arguments =
         json_pack("{s:b, s:I, s:O*, s:O*, s:s*}", "e2b", true, "lease_ms", (json_int_t)lease_ms, "labels",
-                  member(body, "metadata"), "env", member(body, "envVars"), "net",
-                  json_object_get(rules, "allow") ? "allowlist" : NULL);
+                  json_object_get(body, "metadata"), "env", json_object_get(body, "envVars"), "net", mode);
     const char *list;
     json_t *value;
     json_object_foreach(rules, list, value)
         if (json_array_size(value) > 0)
             json_object_set(arguments, list, value);
     if (!streq(json_get_string(body, "templateID", ""), DEFAULT_TEMPLATE))
-        json_object_set(arguments, "template", member(body, "templateID"));
+        json_object_set(arguments, "template", json_object_get(body, "templateID"));
     return arguments;
 }
 
-static void add_changes(json_t *changes, const char *operation, const json_t *rules, const json_t *but)
+static bool has_internet(const json_t *network)
+{
+    return (streq(json_get_string(network, "mode", ""), "public") ||
+            has_text(json_object_get(network, "allow"), "**")) &&
+           !has_text(json_object_get(network, "deny"), "**");
+}
+
+/* E2B would clear them, and so open the whole network to one who only named the hosts to allow. */
+static void keep_denials(const json_t *network, const json_t *body, json_t *rules)
 {
     size_t index;
     json_t *rule;
-    json_array_foreach(rules, index, rule)
-        if (!json_array_has(but, rule))
-            json_array_append_new(changes, json_pack("[s, O]", operation, rule));
+    json_array_foreach(json_object_get(network, "deny"), index, rule)
+        if (!streq(json_string_value(rule) ?: "", "**"))
+            json_array_append(json_object_get(rules, "deny"), rule);
+    if (!has_internet(network) && !json_get_bool(body, "allow_internet_access"))
+        json_object_set_new(rules, "closed", json_true());
 }
 
 json_t *e2b_network_changes(const json_t *network, const json_t *body, struct error *err)
 {
-    AUTO_JSON json_t *wanted = read_network(body, body, err);
-    if (!wanted)
+    AUTO_JSON json_t *rules = read_network(body, body, err);
+    if (!rules)
         return NULL;
-    /* The mode is fixed, so a rule for everything stands in for the other one. */
-    AUTO_JSON json_t *everything = json_pack("[s]", "**");
-    const json_t *allow = json_object_get(wanted, "allow"), *deny = json_object_get(wanted, "deny");
-    bool is_open = streq(json_get_string(network, "mode", ""), "public");
-    if (is_open && json_array_size(allow) > 0) {
+    /* An update that names nothing is E2B's way to clear every rule. */
+    if (json_object_size(body) > 0 && !json_object_get(body, "denyOut"))
+        keep_denials(network, body, rules);
+    json_t *allow = json_object_get(rules, "allow"), *deny = json_object_get(rules, "deny");
+    bool is_public = streq(json_get_string(network, "mode", ""), "public"),
+         closes = json_get_bool(rules, "closed");
+    if (is_public && closes && json_array_size(allow) > 0) {
         e2b_unsupported(err, "an allow list for a sandbox that was created with internet access",
                         "create it with allowInternetAccess: false");
         return NULL;
     }
-    if (is_open && allow)
-        deny = everything;
-    if (!is_open && !allow)
-        allow = everything;
-    /* What narrows comes first, so that nothing is open midway that is closed before and after. */
-    json_t *changes = json_array();
-    add_changes(changes, "net_rm", json_object_get(network, "allow"), allow);
-    add_changes(changes, "net_deny", deny, json_object_get(network, "deny"));
-    add_changes(changes, "net_rm", json_object_get(network, "deny"), deny);
-    add_changes(changes, "net_allow", allow, json_object_get(network, "allow"));
-    return changes;
+    /* The mode is fixed, so a rule for everything stands in for the other one. */
+    if (is_public == closes)
+        json_array_append_new(closes ? deny : allow, json_string("**"));
+    return json_pack("{s:O, s:O}", "allow", allow, "deny", deny);
 }
 
 json_t *e2b_timestamp(int64_t milliseconds)
@@ -209,11 +207,16 @@ static json_t *describe_rules(const json_t *rules)
     return shown;
 }
 
+bool e2b_is_paused(const json_t *status)
+{
+    const char *state = json_get_string(status, "state", "");
+    return streq(state, "paused") || streq(state, "stopped");
+}
+
 /* E2B has no word for a sandbox that is slow to answer, and it must not drop out of a list. */
 static const char *state_of(const json_t *status)
 {
-    const char *state = json_get_string(status, "state", "");
-    return streq(state, "unreachable") ? "running" : state;
+    return e2b_is_paused(status) ? "paused" : "running";
 }
 
 static const char *template_of(const json_t *status)
@@ -226,21 +229,18 @@ json_t *e2b_describe(const json_t *status)
 {
     const char *id = json_get_string(status, "name", "");
     const json_t *network = json_object_get(status, "network");
-    bool is_open = (streq(json_get_string(network, "mode", ""), "public") ||
-                    has_text(json_object_get(network, "allow"), "**")) &&
-                   !has_text(json_object_get(network, "deny"), "**");
     /* A lease that has yet to begin, or is suspended, would end this long from now. */
     int64_t ends = json_get_integer(status, "lease_ends_ms", 0)
                        ?: loop_wall_clock() + json_get_integer(status, "lease_ms", 0);
-    return json_pack("{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
-                     template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state",
-                     state_of(status), "startedAt", e2b_timestamp(e2b_id_time(id)), "endAt",
-                     e2b_timestamp(ends), "cpuCount", cpu_count(status), "memoryMB",
-                     memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
-                     json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
-                     is_open, "network", "allowOut", describe_rules(json_object_get(network, "allow")),
-                     "denyOut", describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout",
-                     "kill", "autoResume", false);
+    return json_pack(
+        "{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
+        template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state", state_of(status),
+        "startedAt", e2b_timestamp(e2b_id_time(id)), "endAt", e2b_timestamp(ends), "cpuCount",
+        cpu_count(status), "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
+        json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
+        has_internet(network), "network", "allowOut", describe_rules(json_object_get(network, "allow")),
+        "denyOut", describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout", "kill",
+        "autoResume", false);
 }
 
 json_t *e2b_metrics(const json_t *status)
@@ -254,6 +254,18 @@ json_t *e2b_metrics(const json_t *status)
                      (json_int_t)now / 1000, "cpuCount", cpu_count(status), "cpuUsedPct", 100 * share,
                      "memUsed", (json_int_t)json_get_integer(usage, "memory", 0), "memTotal",
                      memory_size(status), "memCache", 0, "diskUsed", 0, "diskTotal", 0);
+}
+
+int e2b_period_has_now(const char *target, bool *has_now, struct error *err)
+{
+    AUTO_FREE char *from = url_query(target, "start"), *to = url_query(target, "end");
+    int64_t start = 0, end = INT64_MAX, now = loop_wall_clock() / 1000;
+    if (from && parse_integer(from, 0, INT64_MAX, &start, err) < 0)
+        return error_prefix(err, "start");
+    if (to && parse_integer(to, 0, INT64_MAX, &end, err) < 0)
+        return error_prefix(err, "end");
+    *has_now = start <= now + PERIOD_SLACK_SECONDS && end >= now - PERIOD_SLACK_SECONDS;
+    return 0;
 }
 
 struct filter {
@@ -282,8 +294,7 @@ static bool has_label(const json_t *status, const json_t *pair)
 static bool passes(const struct filter *filter, const json_t *status)
 {
     const char *id = json_get_string(status, "name", ""), *state = state_of(status);
-    if (!e2b_is_id(id) || !(streq(state, "running") || streq(state, "paused")) ||
-        !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
+    if (!e2b_is_id(id) || !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
         (filter->template && !streq(filter->template, template_of(status))) ||
         (filter->after_id &&
          (filter->ascending ? strcmp(id, filter->after_id) <= 0 : strcmp(id, filter->after_id) >= 0)))
@@ -305,19 +316,32 @@ static int parse_time(const char *text, int64_t *milliseconds, struct error *err
     return 0;
 }
 
+static int check_choices(const char *states, const char *order, struct error *err)
+{
+    AUTO_FREE char *copy = states ? xstrdup(states) : NULL;
+    char *rest = copy;
+    for (const char *state; (state = strsep(&rest, ","));)
+        if (!streq(state, "running") && !streq(state, "paused"))
+            return fail(err, ERR_INVALID_ARGUMENT, "state: \"%.100s\" is not running or paused", state);
+    if (order && !streq(order, "asc") && !streq(order, "desc"))
+        return fail(err, ERR_INVALID_ARGUMENT, "order: \"%.100s\" is not asc or desc", order);
+    return 0;
+}
+
 json_t *e2b_page(const json_t *statuses, const char *target, const char **next, struct error *err)
 {
     AUTO_FREE char *metadata = url_query(target, "metadata"), *states = url_query(target, "state");
     AUTO_FREE char *template = url_query(target, "template"), *token = url_query(target, "nextToken");
     AUTO_FREE char *order = url_query(target, "order"), *limit = url_query(target, "limit");
     AUTO_FREE char *since = url_query(target, "startedAfter"), *inner = xasprintf("?%s", metadata ?: "");
-    AUTO_JSON json_t *pairs = url_query_pairs(inner), *whole = url_query_pairs(target);
-    /* The older listing has running sandboxes only, and no pages. */
+    AUTO_JSON json_t *pairs = url_query_pairs(inner);
+    /* Unless asked, the older listing has running sandboxes only, and no pages. */
     bool is_old = !after_prefix(target, "/v2/");
     struct filter filter = {
-        pairs, is_old ? "running" : states ?: "running,paused", template,
+        pairs, states ?: is_old ? "running" : "running,paused", template,
         token, .limit = is_old ? INT64_MAX : PAGE_SIZE_DEFAULT, .ascending = order && streq(order, "asc")};
-    if ((!(pairs && whole) && fail(err, ERR_INVALID_ARGUMENT, "the query has a malformed escape")) ||
+    if ((!pairs && fail(err, ERR_INVALID_ARGUMENT, "metadata: it has a malformed escape")) ||
+        check_choices(states, order, err) < 0 ||
         (limit && parse_integer(limit, 1, INT32_MAX, &filter.limit, err) < 0 && error_prefix(err, "limit")) ||
         (since && parse_time(since, &filter.started_after, err) < 0))
         return NULL;

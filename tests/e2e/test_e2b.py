@@ -4,6 +4,7 @@ import pytest
 
 from harness.images import import_tiny
 from harness.node import run_node
+from harness.server import Server
 from harness.waiting import wait_until
 
 
@@ -21,7 +22,7 @@ def test_a_sandbox_goes_when_killed_or_out_of_time(hutch, server):
     wait_until(lambda: hutch.json("ls") == [])
 
 
-@pytest.mark.parametrize("scenario", ["copies", "network", "links"])
+@pytest.mark.parametrize("scenario", ["copies", "network", "stopped", "links"])
 def test_scenario(server, scenario):
     play(server, scenario)
 
@@ -49,6 +50,39 @@ def test_an_image_gains_the_home(hutch, server):
 def test_refusals_name_the_cause_and_change_nothing(hutch, server, sandbox):
     play(server, "refusals")
     assert [status["name"] for status in hutch.json("ls")] == ["box"]
+
+
+def test_no_field_is_passed_over(hutch, server):
+    made = server.json("POST", "/sandboxes", {"secure": True, "mcp": None}, 201)
+    own = f"/sandboxes/{made['sandboxID']}"
+    token = {"E2b-Sandbox-Id": made["sandboxID"], "X-Access-Token": made["envdAccessToken"]}
+    for method, path, body, cause in [
+        ("POST", "/sandboxes", {"allowInternetAccess": False}, "allowInternetAccess"),
+        ("POST", "/sandboxes", {"network": {"deny_out": ["0.0.0.0/0"]}}, "deny_out"),
+        ("POST", "/sandboxes", {"network": {"denyOut": "0.0.0.0/0"}}, "denyOut"),
+        ("POST", "/sandboxes?timeout=5", {}, "timeout"),
+        ("GET", "/v2/sandboxes?state=asleep", None, "asleep"),
+        ("GET", "/v2/sandboxes?order=up", None, "order"),
+        ("GET", "/v2/sandboxes?limit=1&limit=2", None, "twice"),
+        ("POST", f"{own}/fork", {"count": "2"}, "count"),
+        ("POST", f"{own}/snapshots", {"name": 7}, "name"),
+        ("POST", f"{own}/pause", {"timeout": 5}, "timeout"),
+        ("POST", "/filesystem.Filesystem/ListDir", {"depth": "deep"}, "depth"),
+        ("POST", "/filesystem.Filesystem/Remove", {"path": "a", "recursive": False}, "recursive"),
+        ("POST", "/process.Process/CloseStdin", {"process": {"pid": 1, "tag": "a"}}, "not both"),
+        ("POST", "/files?path=a&user=root", b"text", "user"),
+    ]:
+        headers = {"Content-Type": "application/json"} | ({} if "/sandboxes" in path else token)
+        assert cause in server.json(method, path, body, 400, headers=headers)["message"], path
+    server.json("POST", "/sandboxes", {"autoResume": {"enabled": True}}, 501)
+    assert [status["state"] for status in hutch.json("ls")] == ["running"]
+
+
+def test_a_refused_change_of_rules_changes_none(hutch):
+    with Server(hutch, "--deny", "fixed.example") as server:
+        name = server.json("POST", "/sandboxes", {}, 201)["sandboxID"]
+        server.json("PUT", f"/sandboxes/{name}/network", {"denyOut": ["a.example"]}, 403)
+    assert hutch.json("net", "ls", name)["deny"] == ["fixed.example"]
 
 
 def test_a_token_opens_one_sandbox_also_after_a_restart(server):

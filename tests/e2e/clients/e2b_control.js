@@ -31,7 +31,9 @@ const scenarios = {
     assert.equal(await sh(first, "echo $WORD ~ >note; pwd; cat ~/note"), "/home/user\nhi /home/user\n");
     const info = await first.getInfo();
     assert.deepEqual([info.metadata, info.templateId, info.state], [metadata, "base", "running"]);
-    assert.ok((await first.getMetrics()).every((sample) => sample.memUsed < sample.memTotal));
+    const [sample] = await first.getMetrics({ start: info.startedAt, end: new Date(Date.now() + 600_000) });
+    assert.ok(sample.memUsed < sample.memTotal);
+    assert.deepEqual(await first.getMetrics({ end: new Date(info.startedAt - 600_000) }), []);
 
     assert.deepEqual(await ids(), [two, one]);
     assert.deepEqual(await ids({ order: "asc" }), [one, two]);
@@ -79,11 +81,44 @@ const scenarios = {
       return [mode, allow ?? [], deny ?? []];
     };
     assert.deepEqual(rules(), ["allowlist", ["a.example"], []]);
+    const refused = { denyOut: [ALL_TRAFFIC], allowOut: ["b.example", "10.0.0.1"] };
+    await assert.rejects(sandbox.updateNetwork(refused), /10\.0\.0\.1/);
+    assert.deepEqual(rules(), ["allowlist", ["a.example"], []]);
+    await sandbox.updateNetwork({ allowOut: ["b.example"] });
+    assert.deepEqual(rules(), ["allowlist", ["b.example"], []]);
+    assert.deepEqual(hutch("status", sandbox.sandboxId).network.public_only, ["b.example"]);
     await sandbox.updateNetwork({ denyOut: ["A.example"] });
     assert.deepEqual(rules(), ["allowlist", ["**"], ["a.example"]]);
     await sandbox.updateNetwork({ allowInternetAccess: false });
-    assert.deepEqual(rules(), ["allowlist", [], []]);
+    assert.deepEqual(rules(), ["allowlist", [], ["a.example"]]);
     assert.equal((await sandbox.getInfo()).allowInternetAccess, false);
+    await sandbox.updateNetwork({});
+    assert.deepEqual(rules(), ["allowlist", ["**"], []]);
+  },
+
+  async stopped() {
+    const sandbox = await Sandbox.create({ timeoutMs: 1000_000 });
+    const id = sandbox.sandboxId;
+    await sh(sandbox, "echo work >note");
+    hutch("stop", id);
+    assert.deepEqual([(await sandbox.getInfo()).state, await sandbox.isRunning()], ["paused", false]);
+    assert.deepEqual(await ids({ query: { state: ["paused"] } }), [id]);
+    assert.equal(await sh(await Sandbox.connect(id), "cat note"), "work\n");
+    assert.ok((await secondsLeft(sandbox)) > 800);
+
+    hutch("stop", id);
+    assert.equal(await sandbox.pause(), true);
+    assert.equal(hutch("status", id).lease_ends_ms, 0);
+    assert.equal(await sh(await Sandbox.connect(id), "cat note"), "work\n");
+    await sandbox.pause();
+    hutch("stop", id);
+    assert.equal(hutch("status", id).lease_ends_ms, 0);
+    await Sandbox.connect(id);
+
+    hutch("stop", id);
+    await sandbox.setTimeout(0);
+    while ((await ids()).length > 0) await sleep(50);
+    await assert.rejects(Sandbox.connect(id), NotFoundError);
   },
 
   async links() {
@@ -117,6 +152,7 @@ const scenarios = {
     await assert.rejects(Template.exists("any"), /not support.*hutch image/);
     const network = { denyOut: [ALL_TRAFFIC], allowOut: ["10.0.0.0/8"] };
     await assert.rejects(Sandbox.create({ network }), /hutch net allow/);
+    await assert.rejects(Sandbox.create({ network: { allowOut: ["10.0.0.1"] } }), /10\.0\.0\.1/);
     assert.equal(await Sandbox.kill("box"), false);
     assert.deepEqual(await ids(), []);
   },

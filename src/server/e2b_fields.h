@@ -1,0 +1,25 @@
+/* What E2B's requests may hold, so that nothing in one is passed over. No I/O. */
+#pragma once
+
+#include "base/json.h"
+
+struct e2b_field {
+    const char *name; /* NULL ends a list */
+    enum {
+        FIELD_TEXT,
+        FIELD_INTEGER,
+        FIELD_BOOL,
+        FIELD_LIST,
+        FIELD_OBJECT,
+        FIELD_ANY,
+    } type;
+    const struct e2b_field *members; /* of an object whose names are fixed */
+    bool is_alternative;             /* an object may have only one of these */
+};
+
+#define FIELDS(...) ((const struct e2b_field[]){__VA_ARGS__, {0}})
+
+/* Refuses unknown members and values of the wrong type, and drops nulls. `fields` may be NULL, for none. */
+int e2b_check_fields(json_t *object, const struct e2b_field *fields, struct error *err);
+/* Refuses unknown and repeated parameters in a target's query. Their values are for the caller to check. */
+int e2b_check_query(const char *target, const struct e2b_field *fields, struct error *err);
