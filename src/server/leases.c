@@ -1,12 +1,14 @@
 #include "server/leases.h"
 
+#include "api/store.h"
 #include "base/text.h"
 #include "server/perform.h"
 
 #include <sys/queue.h>
 
 enum {
-    RENEWALS_PER_LEASE = 3
+    RENEWALS_PER_LEASE = 3,
+    SWEEP_MS = 60000,
 };
 
 struct lease {
@@ -15,9 +17,12 @@ struct lease {
     int64_t ms;
     struct timer *timer;
     struct task *renewal;
+    int64_t created; /* tells the sandbox from a later one with its name */
+    bool is_own;
 };
 
 static LIST_HEAD(, lease) leases;
+static struct timer *sweeper;
 
 static void forget(struct lease *lease)
 {
@@ -47,35 +52,59 @@ static void renew(void *context)
         on_renewed(lease, NULL, &err);
 }
 
-static void forget_named(const char *name)
+static struct lease *find(const char *name)
 {
     struct lease *lease = LIST_FIRST(&leases);
     while (lease && !streq(lease->name, name))
         lease = LIST_NEXT(lease, link);
-    if (lease)
-        forget(lease);
+    return lease;
 }
 
-void leases_adopt(const json_t *status)
+void leases_adopt(const json_t *status, bool is_own)
 {
-    int64_t ms = json_get_integer(status, "lease_ms", 0);
-    if (ms == 0)
+    const char *name = json_get_string(status, "name", NULL);
+    int64_t ms = json_get_integer(status, "lease_ms", 0), created = json_get_integer(status, "created", 0);
+    if (!name || ms == 0)
         return;
-    forget_named(json_get_string(status, "name", ""));
-    struct lease *lease = NEW(struct lease);
-    *lease =
-        (struct lease){.name = xstrdup(json_get_string(status, "name", "")), ms, timer_new(renew, lease)};
+    struct lease *lease = find(name);
+    if (lease) {
+        is_own |= lease->is_own && lease->created == created;
+        forget(lease);
+    }
+    lease = NEW(struct lease);
+    *lease = (struct lease){.name = xstrdup(name), ms, timer_new(renew, lease), .created = created, is_own};
     LIST_INSERT_HEAD(&leases, lease, link);
     timer_start(lease->timer, ms / RENEWALS_PER_LEASE);
 }
 
-/* By way of the lease, which a sandbox that has since taken the name does not have. */
+static bool is_same_sandbox(const struct lease *lease)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    return site_read(&site, lease->name, &(struct error){0}) == 0 &&
+           json_get_integer(site.config, "created", 0) == lease->created;
+}
+
 void leases_end(void)
 {
+    timer_destroy(TAKE(sweeper));
     for (struct lease *lease = LIST_FIRST(&leases), *next; lease; lease = next) {
         next = LIST_NEXT(lease, link);
-        AUTO_JSON json_t *arguments = json_pack("{s:s, s:i}", "name", lease->name, "lease_ms", 1);
-        perform_own("renew", arguments, NULL, NULL, &(struct error){0});
+        AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", lease->name);
+        if (lease->is_own && is_same_sandbox(lease))
+            perform_own("lease_end", arguments, NULL, NULL, &(struct error){0});
         forget(lease);
     }
+}
+
+/* Listing does it. */
+static void sweep(void *context)
+{
+    perform_own("ls", NULL, NULL, NULL, &(struct error){0});
+    timer_start(sweeper, SWEEP_MS);
+}
+
+void leases_sweep(void)
+{
+    sweeper = timer_new(sweep, NULL);
+    sweep(NULL);
 }

@@ -1,9 +1,14 @@
-/* Sandboxes whose lease the server itself renews. If it is killed, they go when their lease runs out. */
+/* The leases that a private server renews for its program, and clearing up after those that have run out. */
 #pragma once
 
 #include "base/json.h"
 
-/* Takes the sandbox that this status describes, if it has a lease. */
-void leases_adopt(const json_t *status);
-/* Begins to remove them all. perform_count() tells when that is over. */
+/*
+ * Renews the lease of the sandbox that this is the status of, if it has one. If the server is killed, the
+ * lease runs out. `is_own` says that the program made the sandbox.
+ */
+void leases_adopt(const json_t *status, bool is_own);
+/* Stops renewing, and begins to end those of the program's own. perform_count() tells when that is over. */
 void leases_end(void);
+/* From now on, clears the stopped sandboxes whose lease has ended. They have no keeper to do it. */
+void leases_sweep(void);

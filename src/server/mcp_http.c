@@ -3,7 +3,8 @@
  * URL names the sandbox, or else the session's id does. We send nothing unasked, so each answer is plain
  * JSON.
  */
-#include "api/sandbox.h"
+#include "api/lease.h"
+#include "api/store.h"
 #include "base/text.h"
 #include "front/starting.h"
 #include "http/url.h"
@@ -17,7 +18,7 @@
 #include <sys/random.h>
 
 #define SESSION_HEADER "Mcp-Session-Id"
-#define THROWAWAY_PREFIX "mcp-"
+#define NAME_PREFIX "mcp-"
 
 enum {
     LEASE_MS = 30 * 60 * 1000,
@@ -25,8 +26,8 @@ enum {
 };
 
 enum naming {
-    BY_SESSION, /* a throwaway, made by `initialize` */
-    BY_WORD,    /* ?session=WORD: a throwaway, made by the first tool call */
+    BY_SESSION, /* one with a lease, made by `initialize` */
+    BY_WORD,    /* ?session=WORD: likewise, but made by the first tool call */
     BY_NAME,    /* ?sandbox=NAME */
 };
 
@@ -37,6 +38,7 @@ struct post {
     char *sandbox, *session_id; /* either may be NULL */
     json_t *message;
     struct task *task;
+    bool is_starting; /* the task is the sandbox's start */
     struct session *session;
     struct mcp *mcp;
     struct timer *renewal, *disposal;
@@ -152,19 +154,30 @@ static void start(struct post *post)
     struct error err;
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", post->sandbox);
     if (post->naming != BY_NAME)
-        json_object_set_new(arguments, "lease_ms", json_integer(LEASE_MS));
+        json_object_update_new(arguments, json_pack("{s:i, s:b}", "lease_ms", LEASE_MS, "keep_work", true));
+    post->is_starting = true;
     if (!(post->task = perform("start", arguments, on_started, post, &err)))
         on_started(post, NULL, &err);
 }
 
-/* A stopped one is left so: an agent must not undo its operator's `stop`. */
-static bool is_unmade(const char *sandbox)
+enum presence {
+    ABSENT,
+    KEPT,       /* for the work of a session that has ended */
+    IN_SESSION, /* running or stopped */
+    LASTING,    /* or at any rate, not for a session to end */
+};
+
+static enum presence find_presence(const char *sandbox)
 {
     const struct post *other;
     LIST_FOREACH(other, &posts, link)
-        if (other->task && streq(other->sandbox, sandbox))
-            return true;
-    return sandbox_check_absent(sandbox, &(struct error){0}) == 0;
+        if (other->task && other->is_starting && streq(other->sandbox, sandbox))
+            return ABSENT;
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error err;
+    if (site_read(&site, sandbox, &err) < 0)
+        return err.code == ERR_NOT_FOUND ? ABSENT : LASTING;
+    return site_is_kept(&site) ? KEPT : json_get_bool(site.config, "keep_work") ? IN_SESSION : LASTING;
 }
 
 static void open_session(struct post *post)
@@ -176,7 +189,7 @@ static void open_session(struct post *post)
     post->session_id = xasprintf("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     if (post->naming == BY_SESSION) {
         free(post->sandbox);
-        post->sandbox = xasprintf(THROWAWAY_PREFIX "%s", post->session_id);
+        post->sandbox = xasprintf(NAME_PREFIX "%s", post->session_id);
     }
 }
 
@@ -213,23 +226,37 @@ static void refuse_nameless(struct post *post)
     const char *revision = own_revision(post->message);
     refuse(post, 400, revision ? RPC_UNSUPPORTED_VERSION : RPC_INVALID_REQUEST,
            "without a session from `initialize`, the URL must say which sandbox: /mcp?sandbox=NAME, or "
-           "/mcp?session=WORD for a throwaway one",
+           "/mcp?session=WORD for one that Hutch makes",
            revision ? json_pack("{s:o, s:s}", "supported", mcp_revisions(false), "requested", revision)
                     : NULL);
 }
 
+static void refuse_ended(struct post *post, enum presence presence)
+{
+    AUTO_FREE char *message = presence == ABSENT
+                                  ? xstrdup("this session has ended, and its sandbox is gone")
+                                  : xasprintf("this session has ended. Its files are kept in sandbox \"%s\", "
+                                              "which /mcp?session=%s starts again",
+                                              post->sandbox, post->session_id);
+    refuse(post, 404, RPC_INVALID_REQUEST, message, NULL);
+}
+
+/* A sandbox that is merely stopped is left so: an agent must not undo its operator's `stop`. */
 static void route(struct post *post)
 {
     bool opens = has_method(post->message, "initialize");
     if (opens)
         open_session(post);
-    if (!post->sandbox)
+    if (!post->sandbox) {
         refuse_nameless(post);
-    else if (!(post->naming == BY_SESSION || has_method(post->message, "tools/call")) ||
-             !is_unmade(post->sandbox))
+        return;
+    }
+    enum presence presence = find_presence(post->sandbox);
+    bool needs_start = presence == ABSENT || (presence == KEPT && post->naming != BY_NAME);
+    if (!needs_start || !(post->naming == BY_SESSION || has_method(post->message, "tools/call")))
         deliver(post);
     else if (post->naming == BY_SESSION && !opens)
-        refuse(post, 404, RPC_INVALID_REQUEST, "this session has ended, and its sandbox is gone", NULL);
+        refuse_ended(post, presence);
     else
         start(post);
 }
@@ -254,7 +281,7 @@ static void on_body(void *context, struct exchange *exchange, const struct buf *
         route(post);
 }
 
-static void on_removed(void *context, json_t *result, const struct error *err)
+static void on_closed(void *context, json_t *result, const struct error *err)
 {
     struct post *post = context;
     post->task = NULL;
@@ -272,10 +299,10 @@ static void close_session(struct post *post)
     AUTO_JSON json_t *arguments = json_pack("{s:s*}", "name", post->sandbox);
     if (!post->sandbox)
         refuse_nameless(post);
-    else if (post->naming == BY_NAME)
-        on_removed(post, NULL, NULL);
-    else if (!(post->task = perform("rm", arguments, on_removed, post, &err)))
-        on_removed(post, NULL, &err);
+    else if (post->naming == BY_NAME || find_presence(post->sandbox) != IN_SESSION)
+        on_closed(post, NULL, NULL);
+    else if (!(post->task = perform("lease_end", arguments, on_closed, post, &err)))
+        on_closed(post, NULL, &err);
 }
 
 static int read_names(struct post *post, const struct http_head *request, struct error *err)
@@ -289,7 +316,7 @@ static int read_names(struct post *post, const struct http_head *request, struct
     if (!query || json_array_size(query) > (post->naming == BY_SESSION ? 0 : 1) || (word && !*word))
         return fail(err, ERR_INVALID_ARGUMENT, "/mcp takes only one of ?sandbox=NAME and ?session=WORD");
     if (!post->sandbox && (word || id))
-        post->sandbox = xasprintf(THROWAWAY_PREFIX "%s", word ?: id);
+        post->sandbox = xasprintf(NAME_PREFIX "%s", word ?: id);
     return post->sandbox ? check_name(post->sandbox, err) : 0;
 }
 
@@ -311,7 +338,7 @@ bool mcp_serve_http(struct exchange *exchange)
     LIST_INSERT_HEAD(&posts, post, link);
     exchange_watch(exchange, end, post);
     struct error err;
-    if (read_names(post, request, &err) < 0)
+    if (read_names(post, request, &err) < 0 || request_check_headers(request, false, &err) < 0)
         refuse_with(post, RPC_INVALID_REQUEST, &err);
     else if (closes)
         close_session(post);

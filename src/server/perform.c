@@ -1,5 +1,7 @@
 #include "server/perform.h"
 
+#include "api/keeper_lock.h"
+#include "api/lease.h"
 #include "api/sandbox.h"
 #include "api/store.h"
 #include "base/file.h"
@@ -23,7 +25,7 @@ enum {
 };
 
 /* Beside the tools. */
-static const char *const keeper_operations[] = {"control", "port", "renew"};
+static const char *const keeper_operations[] = {"control", "net_set", "port", "renew"};
 
 struct task {
     channel_done_fn *done;
@@ -33,14 +35,29 @@ struct task {
     pid_t pid;
     int pid_fd, output_fd;
     struct watch *exit;
-    bool creates, is_pooled;
+    bool arrives;    /* it adds to the sandboxes that count */
+    bool creates;    /* the sandbox is new, or from a pool */
+    bool asks_lease; /* so a private server holds the lease that the result has */
 };
 
-static size_t tasks, programs, creations;
+static size_t tasks, programs, arrivals;
 
 size_t perform_count(void)
 {
     return tasks;
+}
+
+static struct task *task_create(const json_t *arguments, bool creates, channel_done_fn *done, void *context)
+{
+    struct task *task = NEW(struct task);
+    *task = (struct task){done,
+                          context,
+                          .pid_fd = -1,
+                          .output_fd = -1,
+                          .creates = creates,
+                          .asks_lease = json_object_get(arguments, "lease_ms")};
+    tasks++;
+    return task;
 }
 
 static void destroy(struct task *task)
@@ -50,7 +67,7 @@ static void destroy(struct task *task)
     close_fd(&task->pid_fd);
     close_fd(&task->output_fd);
     programs -= task->pid > 0;
-    creations -= task->creates;
+    arrivals -= task->arrives;
     tasks--;
     free(task);
 }
@@ -60,8 +77,8 @@ static void finish(void *context, json_t *result, const struct error *err)
     struct task *task = context;
     channel_done_fn *done = task->done;
     void *done_context = task->context;
-    if ((task->creates || task->is_pooled) && result && server.is_private)
-        leases_adopt(result);
+    if (task->asks_lease && result && server.is_private)
+        leases_adopt(result, task->creates);
     AUTO_JSON json_t *kept = json_incref(result);
     const struct error why = err ? *err : (struct error){0};
     destroy(task);
@@ -138,18 +155,45 @@ static bool would_create(const struct operation *operation, const json_t *argume
                                               (!name || sandbox_check_absent(name, &(struct error){0}) == 0));
 }
 
+/* One that is stopped, and kept or due to be cleared, must not lock callers out. */
+static bool takes_room(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error err;
+    if (site_read(&site, name, &err) < 0)
+        return err.code != ERR_NOT_FOUND;
+    return keeper_is_alive(&site) || !(site_is_kept(&site) || lease_is_over(&site));
+}
+
 static int check_room(struct error *err)
 {
     AUTO_STRV char **names = NULL;
+    if (server.is_private)
+        return 0;
     if (store_list(&names, err) < 0)
         return -1;
-    size_t count = creations, limit = (size_t)json_get_integer(server.options, "max_sandboxes", 0);
+    size_t count = arrivals, limit = (size_t)json_get_integer(server.options, "max_sandboxes", 0);
     for (char **name = names; *name; name++)
         count++;
-    if (server.is_private || count < limit)
+    for (char **name = names; *name && count >= limit; name++)
+        count -= !takes_room(*name);
+    if (count < limit)
         return 0;
     fail(err, ERR_UNAVAILABLE, "the server has its limit of %zu sandboxes", limit);
-    return error_hint(err, "remove one; the operator can raise --max-sandboxes");
+    return error_hint(err, "try again when one has ended; the operator can raise --max-sandboxes");
+}
+
+static int begin(struct task *task, const struct operation *operation, json_t *request, struct error *err)
+{
+    bool is_tool = operation->flags & OP_AGENT, for_keeper = is_tool;
+    FOR_EACH(known, keeper_operations)
+        for_keeper |= streq(*known, operation->name);
+    if (for_keeper && call_keeper(task, request, is_tool, err) == 0)
+        return 0;
+    /* A stopped sandbox has no keeper, but it may have a lease. */
+    if (for_keeper && !(streq(operation->name, "renew") && err->code == ERR_UNAVAILABLE))
+        return -1;
+    return start_program(task, request, err);
 }
 
 struct task *perform_own(const char *name, json_t *arguments, channel_done_fn *done, void *context,
@@ -157,17 +201,16 @@ struct task *perform_own(const char *name, json_t *arguments, channel_done_fn *d
 {
     const struct operation *operation = operation_find(name);
     bool creates = would_create(operation, arguments);
-    bool is_tool = operation->flags & OP_AGENT, for_keeper = is_tool;
-    FOR_EACH(known, keeper_operations)
-        for_keeper |= streq(*known, name);
-    if (creates && check_room(err) < 0)
+    bool arrives =
+        creates || ((operation->flags & OP_CREATES) && !takes_room(json_get_string(arguments, "name", "")));
+    if (arrives && check_room(err) < 0)
         return NULL;
-    struct task *task = NEW(struct task);
-    *task = (struct task){done, context, .pid_fd = -1, .output_fd = -1, .creates = creates};
-    tasks++;
-    creations += creates;
+
+    struct task *task = task_create(arguments, creates, done, context);
+    task->arrives = arrives;
+    arrivals += arrives;
     AUTO_JSON json_t *request = client_request(name, arguments);
-    if ((for_keeper ? call_keeper(task, request, is_tool, err) : start_program(task, request, err)) == 0)
+    if (begin(task, operation, request, err) == 0)
         return task;
     destroy(task);
     return NULL;
@@ -195,9 +238,7 @@ struct task *perform(const char *name, json_t *arguments, channel_done_fn *done,
     struct spare *spare = pool_take(name, arguments);
     if (!spare)
         return perform_own(name, arguments, done, context, err);
-    struct task *task = NEW(struct task);
-    *task = (struct task){done, context, .pid_fd = -1, .output_fd = -1, .is_pooled = true};
-    tasks++;
+    struct task *task = task_create(arguments, true, done, context);
     pool_hand_out(spare, arguments, finish, task);
     return task;
 }

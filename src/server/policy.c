@@ -1,6 +1,7 @@
 /* Only what is listed passes, so a new option is refused until somebody has thought about it. */
 #include "server/policy.h"
 
+#include "api/sandbox.h"
 #include "api/store.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -299,10 +300,13 @@ static int add_default_variables(json_t *given, json_t *defaults, struct error *
 /* Lists and variables add up. Of other options, a caller may choose only the template. */
 static int add_defaults(json_t *arguments, struct error *err)
 {
-    const char *option;
+    const char *option, *name = json_get_string(arguments, "name", NULL);
     json_t *value;
     json_object_foreach(server.defaults, option, value) {
         json_t *given = json_object_get(arguments, option);
+        /* One that exists has the template that was chosen for it. */
+        if (streq(option, "template") && name && sandbox_check_absent(name, &(struct error){0}) < 0)
+            continue;
         if (!given)
             json_object_set_new(arguments, option, json_deep_copy(value));
         else if (json_is_array(given))
@@ -374,7 +378,7 @@ static int mark_public_only(json_t *arguments)
     return json_object_set_new(arguments, "public_only", json_boolean(!allows_private(NULL)));
 }
 
-/* The operator's own sandboxes may start from that image. */
+/* The operator's own sandboxes may start from that image, so not even `force` replaces it. */
 static int check_new_template(const char *name, struct error *err)
 {
     AUTO_JSON json_t *record = NULL;
@@ -402,7 +406,8 @@ static int check_call(const struct operation *operation, json_t *arguments, stru
     if (streq(operation->name, "fork"))
         return policy_check_sandbox(json_get_string(arguments, "new", ""), err);
     if (streq(operation->name, "snapshot"))
-        return check_new_template(json_get_string(arguments, "template", ""), err);
+        return check_new_template(json_get_string(arguments, "template", ""), err)
+                   ?: json_object_set_new(arguments, "force", json_false());
     /* The profile operations take one, and a placement can be any command of the host. */
     json_t *placement = json_object_get(arguments, "placement");
     return placement ? check_option("placement", placement, err) : 0;

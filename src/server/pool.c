@@ -234,7 +234,8 @@ static const struct param *claim_params(void)
 
 static bool says_nothing(const char *option, const json_t *value)
 {
-    return json_is_false(value) || (json_is_array(value) && json_array_size(value) == 0) ||
+    return json_is_false(value) || streq(option, "must_be_new") ||
+           (json_is_array(value) && json_array_size(value) == 0) ||
            (json_is_object(value) && json_object_size(value) == 0) ||
            (streq(option, "profile_mode") && streq(json_string_value(value), "ephemeral"));
 }

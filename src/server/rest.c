@@ -23,7 +23,9 @@ const struct operation *route_operation(const struct route *route)
 bool rest_hides(const struct operation *operation, const char *name)
 {
     const struct param *param = param_find(operation->params, name) ?: param_find(sandbox_options, name);
-    return param && (param->flags & PARAM_HIDDEN) && !(param->flags & PARAM_FOR_PROGRAMS);
+    /* A route is about one sandbox, and the policy judges only that one. */
+    return param &&
+           (streq(name, "more") || ((param->flags & PARAM_HIDDEN) && !(param->flags & PARAM_FOR_PROGRAMS)));
 }
 
 struct mux *rest_connect(struct exchange *exchange, const json_t *arguments)
@@ -46,7 +48,7 @@ static void call_destroy(void *context)
 /* Whoever has a sandbox's links can use it. */
 static void present_status(json_t *status)
 {
-    static const char *const shown[] = {"name", "state", "template", "created", "usage", "control"};
+    static const char *const shown[] = {"name", "state", "template", "created", "usage", "control", "kept"};
     struct error why;
     if (!json_is_object(json_object_get(status, "services")) ||
         policy_check_sandbox(json_get_string(status, "name", ""), &why) == 0)

@@ -28,7 +28,7 @@ extern const struct route routes[];
 #define REST_TOOLS "/v1/sandboxes/{name}/tools/"
 
 const struct operation *route_operation(const struct route *route);
-/* Whether that is a parameter which only Hutch's own programs fill in. */
+/* Whether that is a parameter which only the command line or Hutch's own programs fill in. */
 bool rest_hides(const struct operation *operation, const char *name);
 bool rest_serve(struct exchange *exchange);
 /* For a `handle`: the keeper of the sandbox that the arguments name, or NULL once it has answered why not. */

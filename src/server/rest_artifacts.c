@@ -28,18 +28,37 @@ const struct operation rest_artifact_operation = {
     PARAMS(REST_SANDBOX, {"path", PARAM_TEXT, "As the list gives it", PARAM_REQUIRED, .max = PATH_MAX})};
 // clang-format on
 
+/* That of the last sandbox which had the name and left any. */
+static char *find_orphaned_folder(struct site *site)
+{
+    char *last = NULL;
+    site->config = json_object();
+    for (int number = 1;; number++) {
+        json_object_set_new(site->config, "artifacts", json_integer(number));
+        AUTO_FREE char *folder = store_artifacts_dir(site);
+        if (access(folder, F_OK) < 0)
+            return last ?: TAKE(folder);
+        free(last);
+        last = TAKE(folder);
+    }
+}
+
 /*
  * Artifacts outlive their sandbox, and the policy cannot judge a sandbox that is gone. So only a trusted
- * caller sees those that are older than the sandbox which now has the name.
+ * caller sees those, or any that are older than the sandbox which now has the folder.
  */
 static char *find_folder(const json_t *arguments, int64_t *since, struct error *err)
 {
-    AUTO_SITE struct site site = {.dir_fd = -1, .name = json_get_string(arguments, "name", "")};
-    if (server.is_trusted ? !(site.state_root = store_root(err))
-                          : site_open(&site, site.name, false, err) < 0 || site_load(&site, err) < 0)
+    AUTO_SITE struct site site = SITE_INIT;
+    const char *name = json_get_string(arguments, "name", "");
+    bool exists = site_read(&site, name, err) == 0;
+    *since = server.is_trusted ? 0 : json_get_integer(site.config, "created", 0) * 1000;
+    if (exists)
+        return store_artifacts_dir(&site);
+    site.name = name;
+    if (!server.is_trusted || err->code != ERR_NOT_FOUND || !(site.state_root = store_root(err)))
         return NULL;
-    *since = json_get_integer(site.config, "created", 0) * 1000;
-    return store_artifacts_dir(&site);
+    return find_orphaned_folder(&site);
 }
 
 static int64_t modified_ms(const struct stat *info)

@@ -42,6 +42,7 @@ const struct route routes[] = {
     {"PUT", SANDBOX "/files", NULL, &rest_upload_operation, rest_upload, .takes = OCTET_STREAM},
     {"GET", SANDBOX "/artifacts", NULL, &rest_artifacts_operation, rest_artifacts},
     {"GET", SANDBOX "/artifacts/{path+}", NULL, &rest_artifact_operation, rest_artifact, .gives = OCTET_STREAM},
+    {"POST", "/v1/prune", "prune"},
     {"GET", "/v1/tools", "tools"},
     {"GET", "/v1/profiles", "profile_ls"},
     {"DELETE", "/v1/profiles/{id}", "profile_rm"},

@@ -82,7 +82,7 @@ static int open_doors(struct error *err)
     return 0;
 }
 
-/* A sandbox that is still being made must be there before it can be removed. */
+/* A sandbox that is still being made must be there before its lease can be ended. */
 static void wind_down(void)
 {
     bool late = false;
@@ -109,6 +109,8 @@ int serve_run(json_t *arguments)
     int status = stopping ? EXIT_FAILURE : 0;
     /* The program that started a private server holds the other end of its input. */
     struct watch *owner = server.is_private ? watch_readable(STDIN_FILENO, set_flag, &stopping) : NULL;
+    if (!server.is_private)
+        leases_sweep();
     loop_until(&stopping);
     watch_destroy(owner);
     listen_stop();

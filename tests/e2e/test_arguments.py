@@ -4,6 +4,7 @@ import gzip
 import os
 
 import pytest
+
 from harness.server import Server
 
 BOX = "/v1/sandboxes/box"

@@ -132,11 +132,14 @@ def test_remote_callers_get_nothing_of_the_host(hutch, server, tmp_path):
     server.json("POST", "/v1/sandboxes", {"name": "box", "allow": ["a.example"]})
     server.error("POST", f"{BOX}/net/allow", {"rule": "127.0.0.1"}, status=403)
     server.error("POST", f"{BOX}/fork", {"new": "waiting"}, status=403)
-    server.error("POST", f"{BOX}/net/allow", {"rule": "b.example", "public_only": False}, status=400)
+    server.error(
+        "POST", f"{BOX}/net/allow", {"rule": "b.example", "public_only": False}, status=400
+    )
     rules = server.json("POST", f"{BOX}/net/allow", {"rule": "b.example"})
     assert rules["public_only"] == rules["allow"] == ["a.example", "b.example"]
     server.json("POST", f"{BOX}/snapshot", {"template": "t"})
-    server.error("POST", f"{BOX}/snapshot", {"template": "t:latest"}, status=409)
+    server.error("POST", f"{BOX}/snapshot", {"template": "t:latest", "force": True}, status=409)
+    assert "hutch prune" in server.error("POST", "/v1/prune", {"yes": True}, status=403)["hint"]
 
     hutch.start("mine", "--mount", tmp_path)
     server.error("POST", "/v1/sandboxes/mine/tools/shell_exec", {"command": "id"}, status=403)

@@ -29,7 +29,8 @@ def test_the_official_clients_get_the_sandbox_that_their_url_names(hutch, server
     assert seen["tools"] == [tool["name"] for tool in hutch.json("tools")]
     seen = visit("client", "")
     assert (seen["version"], seen["note"]) == ("2025-11-25", "xx")
-    assert hutch.json("ls") == []
+    assert [status["kept"] for status in hutch.json("ls")] == [True, True]
+    hutch.run("prune", "--yes")
 
     seen = visit("client", "?session=job")
     assert (seen["version"], seen["note"]) == ("2026-07-28", "xx")
@@ -61,6 +62,32 @@ def test_a_session_outlives_the_server_and_its_calls_can_be_cancelled(hutch, ser
     server.open("DELETE", "/mcp", headers=session).close()
     assert post(shell("true"))[0] == 404
     assert hutch.json("ls") == []
+
+
+def test_a_session_that_ends_keeps_its_work_where_it_can_be_found(hutch, server):
+    with server.open("POST", "/mcp", request("initialize")) as response:
+        word = response.headers["Mcp-Session-Id"]
+        assert f"mcp-{word}" in json.load(response)["result"]["instructions"]
+    name, session, again = f"mcp-{word}", {"Mcp-Session-Id": word}, f"/mcp?session={word}"
+    server.json("POST", "/mcp", shell("echo work > f"), headers=session)
+    server.open("DELETE", "/mcp", headers=session).close()
+    assert hutch.json("status", name)["kept"]
+    assert (
+        name in server.error("POST", "/mcp", shell("true"), status=404, headers=session)["message"]
+    )
+    assert facts(server.json("POST", again, shell("grep -x work f")))["exit_code"] == 0
+
+    server.json("POST", f"/v1/sandboxes/{name}/renew", {"lease_ms": 1})
+    wait_until(lambda: hutch.json("status", name).get("kept"), "the idle session to end")
+    assert facts(server.json("POST", again, shell("grep -x work f")))["exit_code"] == 0
+
+    # An agent does not undo a stop, and a session does not end what a person made their own.
+    hutch.run("stop", name)
+    assert facts(server.json("POST", again, shell("true")))["error"]["code"] == "unavailable"
+    server.open("DELETE", again).close()
+    own = hutch.start(name)
+    server.open("DELETE", again).close()
+    assert own.sh("cat f") == "work\n"
 
 
 def test_what_is_refused(hutch, server, tmp_path):
