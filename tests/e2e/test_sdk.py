@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -114,12 +115,12 @@ def check_example(hutch, sdk):
 
 
 def test_python(hutch, python, tmp_path):
-    check_scenarios(hutch, python, tmp_path, "blocking", "concurrent")
+    check_scenarios(hutch, python, tmp_path, "blocking", "concurrent", "ownership")
     check_example(hutch, python)
 
 
 def test_typescript(hutch, typescript, tmp_path):
-    check_scenarios(hutch, typescript, tmp_path, "everything")
+    check_scenarios(hutch, typescript, tmp_path, "everything", "ownership")
     check_example(hutch, typescript)
     # It never closes its client, and must end all the same.
     run(*typescript.client, "desktop", env=hutch.env)
@@ -130,6 +131,39 @@ def test_typescript(hutch, typescript, tmp_path):
 @pytest.mark.parametrize("language", ["python", "typescript"])
 def test_a_sandbox_lives_as_long_as_its_program(request, hutch, language, where):
     check_lifetime(hutch, request.getfixturevalue(language), where)
+
+
+@pytest.mark.parametrize("language", ["python", "typescript"])
+@pytest.mark.parametrize("mishap", ["crash", "lapse"])
+def test_work_outlasts_the_default_lease(request, hutch, language, mishap):
+    sdk = request.getfixturevalue(language)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+
+    def only_the_work_is_left():
+        return [(it["name"], it.get("kept")) for it in hutch.json("ls")] == [("box", True)]
+
+    with (
+        environment(hutch, sdk, "local" if mishap == "crash" else "remote") as (env, server),
+        subprocess.Popen([*sdk.client, "work"], env=env, **pipes) as program,
+    ):
+        read_until(program.stdout, b"ready\n")
+        if server:
+            program.send_signal(signal.SIGSTOP)
+            for name in "box", "untouched":
+                server.json("POST", f"/v1/sandboxes/{name}/renew", {"lease_ms": 1})
+        else:
+            program.kill()
+        try:
+            wait_until(only_the_work_is_left)
+        finally:
+            program.send_signal(signal.SIGCONT)
+    assert only_the_work_is_left()
+    if server:
+        assert program.returncode == 0
+        assert hutch.start("box").sh("cat f") == "work"
+    else:
+        run(*sdk.client, "prune", env=env)
+        assert names(hutch) == []
 
 
 def converse(hutch, python, http_server, vendor, path, replies):

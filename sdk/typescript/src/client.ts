@@ -1,9 +1,9 @@
 /** Making and finding sandboxes. */
-import { Session } from "./session.js";
-import { pathOf, snakeCase, Transport } from "./transport.js";
-import type { BrowserOptions, DesktopOptions, Profile, SandboxOptions, Status, Tool } from "./types.js";
-
-const LEASE_MS = 60_000;
+import { AlreadyExistsError, errorFrom } from "./errors.js";
+import { refuseOthers, snakeCase, startArguments } from "./options.js";
+import { type Hold, Session } from "./session.js";
+import { pathOf, Transport } from "./transport.js";
+import type { BrowserOptions, DesktopOptions, Profile, Pruned, SandboxOptions, Status, Tool } from "./types.js";
 
 export interface HutchOptions {
   /** Of a `hutch serve`; HUTCH_URL by default. With none, the `hutch` on PATH is used. */
@@ -19,20 +19,6 @@ export interface Collection<Options> {
   list(): Promise<Status[]>;
 }
 
-function argumentsOf(service: string | undefined, options: BrowserOptions): object {
-  const { keep, leaseMs = LEASE_MS, mode, profile, cpus, pids, hostPort, ...rest } = options;
-  return snakeCase({
-    ...rest,
-    leaseMs: keep ? undefined : leaseMs,
-    live: mode === "live" || undefined,
-    profileMode: service === "browser" ? profile?.mode : undefined,
-    profileId: profile && "id" in profile ? profile.id : undefined,
-    cpus: cpus?.toString(),
-    pids: pids?.toString(),
-    hostPort: hostPort?.map(String),
-  });
-}
-
 export class Hutch {
   readonly sandboxes: Collection<SandboxOptions> = this.#collection("sandboxes");
   readonly browsers: Collection<BrowserOptions> = this.#collection("browsers", "browser");
@@ -46,23 +32,38 @@ export class Hutch {
   readonly #transport: Transport;
   readonly #open = new Set<Session>();
 
-  constructor({ url, key }: HutchOptions = {}) {
+  constructor({ url, key, ...others }: HutchOptions = {}) {
+    refuseOthers(others);
     this.#transport = new Transport(url, key);
   }
 
-  #hold(status: Status, owned: boolean): Session {
-    const session: Session = new Session(this.#transport, status, owned, () => this.#open.delete(session));
+  #hold(status: Status, hold: Hold = {}): Session {
+    const session: Session = new Session(this.#transport, status, hold, () => this.#open.delete(session));
     this.#open.add(session);
     return session;
   }
 
+  async #create(path: string, args: Record<string, unknown>): Promise<Session> {
+    const leased = "lease_ms" in args;
+    const start = async (owned: boolean, more = {}) => {
+      const status = await this.#transport.call<Status>("POST", path, { ...args, ...more });
+      const renewed = status.lease_ms !== undefined;
+      if (leased || !renewed) return this.#hold(status, { owned, renewed });
+      const message = `sandbox "${status.name}" exists with a lease, so it would not stay`;
+      throw errorFrom({ code: "already_exists", message, hint: "choose another name, or connect to it and fork it" });
+    };
+    if (!leased || !("name" in args) || args["must_be_new"]) return start(leased);
+    // Only a sandbox that this call made is ours to delete.
+    return start(true, { must_be_new: true }).catch((error: unknown) => {
+      if (error instanceof AlreadyExistsError) return start(false);
+      throw error;
+    });
+  }
+
   #collection(name: string, service?: string): Collection<BrowserOptions> {
     return {
-      create: async (options = {}) => {
-        const status = await this.#transport.call<Status>("POST", `/v1/${name}`, argumentsOf(service, options));
-        return this.#hold(status, !options.keep && status.lease_ms !== undefined);
-      },
-      connect: async (sandboxId) => this.#hold(await this.#transport.call("GET", pathOf("sandboxes", sandboxId)), false),
+      create: async (options = {}) => this.#create(`/v1/${name}`, startArguments(service, options)),
+      connect: async (sandboxId) => this.#hold(await this.#transport.call("GET", pathOf("sandboxes", sandboxId))),
       list: async () => {
         const all = await this.#transport.call<Status[]>("GET", "/v1/sandboxes");
         return all.filter((status) => !service || service in status.services);
@@ -75,10 +76,17 @@ export class Hutch {
     return this.#transport.call("GET", "/v1/tools");
   }
 
+  /** Lists kept sandboxes and orphaned artifacts. With `yes`, it deletes them. */
+  async prune(options: { olderThanMs?: number; yes?: boolean } = {}): Promise<Pruned> {
+    return this.#transport.call("POST", "/v1/prune", snakeCase(options));
+  }
+
   /** Closes its sessions too. */
   async close(): Promise<void> {
-    await Promise.all([...this.#open].map((session) => session.close()));
+    const closings = [...this.#open].map((session) => session.close());
+    await Promise.allSettled(closings);
     await this.#transport.close();
+    await Promise.all(closings);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

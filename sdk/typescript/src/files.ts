@@ -1,11 +1,12 @@
 /** A sandbox's files. A relative path starts at /workspace, and a write appears whole or not at all. */
 import { randomUUID } from "node:crypto";
 import { createWriteStream } from "node:fs";
-import { open, rename, rm } from "node:fs/promises";
+import { open, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 
 import { errorFrom } from "./errors.js";
+import { refuseOthers } from "./options.js";
 import { MAX_BYTES, type Transport, unavailable } from "./transport.js";
 import type { Listing } from "./types.js";
 
@@ -23,7 +24,8 @@ export class Files {
     return (await this.readBytes(path, options)).toString();
   }
 
-  async readBytes(path: string, { maxBytes = MAX_BYTES } = {}): Promise<Buffer> {
+  async readBytes(path: string, { maxBytes = MAX_BYTES, ...others } = {}): Promise<Buffer> {
+    refuseOthers(others);
     const response = await this.#transport.open("GET", `${this.#sandbox}/files`, { path });
     const chunks: Buffer[] = [];
     let size = 0;
@@ -55,9 +57,10 @@ export class Files {
 
   async download(path: string, local: string): Promise<void> {
     const draft = join(dirname(local), `.hutch-${randomUUID()}`);
+    const mode = (await stat(local).catch(() => undefined))?.mode;
     const response = await this.#transport.open("GET", `${this.#sandbox}/files`, { path });
     try {
-      await pipeline(response, createWriteStream(draft, { flags: "wx" }));
+      await pipeline(response, createWriteStream(draft, { flags: "wx", mode }));
       await rename(draft, local);
     } catch (error) {
       const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";

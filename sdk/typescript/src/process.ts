@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 
 import { type ErrorBody, errorFrom } from "./errors.js";
+import { refuseOthers, snakeCase } from "./options.js";
 import { MAX_BYTES, type Transport, unavailable } from "./transport.js";
 
 const STREAMS = ["stdout", "stderr"] as const;
@@ -99,7 +100,8 @@ export class Process implements AsyncIterable<Output> {
    * Waits for the end. The result has the output that iterating has not taken. Past `maxBytes` of that, it closes
    * the command and throws a TooLargeError.
    */
-  async wait(onOutput?: (output: Output) => void, { maxBytes = MAX_BYTES } = {}): Promise<ExecResult> {
+  async wait(onOutput?: (output: Output) => void, { maxBytes = MAX_BYTES, ...others } = {}): Promise<ExecResult> {
+    refuseOthers(others);
     const kept = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
     let size = 0;
     for await (const output of this) {
@@ -125,8 +127,8 @@ export class Process implements AsyncIterable<Output> {
   }
 
   /** Sends input to a command that was started with `stdin: true`. */
-  async write(data: string | Uint8Array, { end = false } = {}): Promise<void> {
-    await this.#transport.read("POST", `${this.#path}/stdin`, { end }, data);
+  async write(data: string | Uint8Array, options: { end?: boolean } = {}): Promise<void> {
+    await this.#transport.read("POST", `${this.#path}/stdin`, snakeCase(options), data);
   }
 
   async signal(signal: number): Promise<void> {

@@ -3,10 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import type { Browser } from "playwright-core";
 
-import { errorFrom, NotFoundError, UnavailableError } from "./errors.js";
+import { errorFrom, InvalidArgumentError, NotFoundError, UnavailableError } from "./errors.js";
 import { Files } from "./files.js";
+import { refuseOthers, snakeCase } from "./options.js";
 import { type ExecResult, type Output, Process } from "./process.js";
-import { pathOf, snakeCase, type Transport } from "./transport.js";
+import { pathOf, type Transport } from "./transport.js";
 import type { CommandOptions, Status, ToolResult } from "./types.js";
 
 const RENEWALS_PER_LEASE = 6;
@@ -17,6 +18,14 @@ interface Control {
   handed_back_ms?: number;
 }
 
+/** @internal */
+export interface Hold {
+  /** Closing deletes the sandbox. */
+  owned?: boolean;
+  /** Its lease is kept alive meanwhile. */
+  renewed?: boolean;
+}
+
 export class Session {
   readonly files: Files;
   readonly sandboxId: string;
@@ -25,20 +34,22 @@ export class Session {
   readonly #onClose: () => void;
   readonly #renewal: NodeJS.Timeout | undefined;
   readonly #connections: Browser[] = [];
+  readonly #created: number;
   #status: Status;
   #owned: boolean;
 
   /** @internal */
-  constructor(transport: Transport, status: Status, owned: boolean, onClose: () => void) {
+  constructor(transport: Transport, status: Status, { owned = false, renewed }: Hold, onClose: () => void) {
     this.#transport = transport;
     this.#status = status;
     this.#owned = owned;
+    this.#created = status.created;
     this.#onClose = onClose;
     this.sandboxId = status.name;
     this.#path = pathOf("sandboxes", status.name);
     this.files = new Files(transport, this.#path);
     // A private server renews by itself.
-    if (owned && transport.isRemote) {
+    if (renewed && transport.isRemote) {
       this.#renewal = setInterval(() => this.#renew(), status.lease_ms! / RENEWALS_PER_LEASE).unref();
     }
   }
@@ -46,7 +57,7 @@ export class Session {
   /** After any other failure the server may be restarting. */
   #renew(): void {
     this.#ask("POST", "/renew").catch((error: unknown) => {
-      if (error instanceof NotFoundError) clearInterval(this.#renewal);
+      if (error instanceof NotFoundError || error instanceof InvalidArgumentError) clearInterval(this.#renewal);
     });
   }
 
@@ -80,9 +91,9 @@ export class Session {
   }
 
   /** Starts a command line for the shell, or a program with its arguments. */
-  spawn(command: string | string[], options: CommandOptions & { stdin?: boolean } = {}): Promise<Process> {
+  async spawn(command: string | string[], options: CommandOptions & { stdin?: boolean } = {}): Promise<Process> {
     const what = typeof command === "string" ? { command } : { argv: command };
-    return Process.start(this.#transport, `${this.#path}/exec`, { ...what, ...snakeCase(options) });
+    return Process.start(this.#transport, `${this.#path}/exec`, snakeCase(what, options));
   }
 
   /** Runs a command to its end. An exit status other than 0 is no exception. */
@@ -95,7 +106,7 @@ export class Session {
     } = {},
   ): Promise<ExecResult> {
     const { input, onOutput, maxBytes, ...rest } = options;
-    const running = await this.spawn(command, { ...rest, stdin: input !== undefined });
+    const running = await this.spawn(command, snakeCase(rest, { stdin: input !== undefined }));
     const feed = async () => {
       try {
         if (input !== undefined) await running.write(input, { end: true });
@@ -118,6 +129,7 @@ export class Session {
 
   async screenshot(options: { format?: "png" | "jpeg"; maxWidth?: number } = {}): Promise<Buffer> {
     const { image } = await this.call("computer_screenshot", snakeCase(options));
+    if (image!.painted === false) process.emitWarning(image!.detail!);
     return Buffer.from(image!.data, "base64");
   }
 
@@ -152,7 +164,8 @@ export class Session {
   }
 
   /** Waits until a person, who has control or is yet to take it, hands it back. */
-  async waitForHandback({ timeoutMs = Infinity } = {}): Promise<void> {
+  async waitForHandback({ timeoutMs = Infinity, ...others } = {}): Promise<void> {
+    refuseOthers(others);
     const deadline = performance.now() + timeoutMs;
     const handedBack = async () => (await this.#ask<Control>("POST", "/control")).handed_back_ms;
     const unchanged = [await handedBack(), undefined];
@@ -179,8 +192,20 @@ export class Session {
     await this.#ask("POST", "/resume");
   }
 
-  async snapshot(template: string): Promise<void> {
-    await this.#ask("POST", "/snapshot", { template });
+  /** Ends its processes and keeps its files. `ended` names what had to be cut short. */
+  async stop(options: { timeoutMs?: number } = {}): Promise<Status> {
+    return (this.#status = await this.#ask("POST", "/stop", snakeCase(options)));
+  }
+
+  /** Starts it again after a stop. */
+  async start(): Promise<void> {
+    await this.status(); // A start would make a new one in place of one that is gone.
+    this.#status = await this.#transport.call("POST", "/v1/sandboxes", { name: this.sandboxId });
+  }
+
+  /** `force` replaces an image that has this name. */
+  async snapshot(template: string, options: { force?: boolean } = {}): Promise<void> {
+    await this.#ask("POST", "/snapshot", snakeCase({ template }, options));
   }
 
   /** Makes a copy, which stays until it is removed. */
@@ -188,18 +213,27 @@ export class Session {
     await this.#ask("POST", "/fork", { new: name });
   }
 
-  /** Deletes it, whoever made it. */
-  async remove(): Promise<void> {
+  /** Deletes it, whoever made it. `force` is as for `hutch rm`. */
+  async remove(options: { force?: boolean } = {}): Promise<void> {
+    await this.#ask("DELETE", "", snakeCase(options));
     this.#owned = false;
     clearInterval(this.#renewal);
-    await this.#ask("DELETE", "", { force: true });
   }
 
-  /** Deletes it if this program made it without `keep`. If that fails, its lease ends it. */
+  /** Deletes it if this program made it without `keep`, and its lease has not lapsed. */
   async close(): Promise<void> {
     this.#onClose();
+    clearInterval(this.#renewal);
     await Promise.allSettled(this.#connections.splice(0).map((browser) => browser.close()));
-    if (this.#owned) await Promise.allSettled([this.remove()]);
+    if (!this.#owned) return;
+    this.#owned = false;
+    try {
+      // After a lapse it is kept for its work, or the name is another sandbox's.
+      const { lease_ms: lease, created } = await this.status();
+      if (lease !== undefined && created === this.#created) await this.remove();
+    } catch (error) {
+      if (!(error instanceof NotFoundError)) throw error;
+    }
   }
 
   [Symbol.asyncDispose](): Promise<void> {

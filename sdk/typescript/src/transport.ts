@@ -8,6 +8,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 
 import { type ErrorBody, errorFrom } from "./errors.js";
+import { invalid } from "./options.js";
 
 /** Below the time for which the server keeps an idle connection. */
 const IDLE_MS = 30_000;
@@ -24,12 +25,6 @@ export function pathOf(collection: string, name: string): string {
 export function unavailable(what: string, cause?: unknown, hint?: string): Error {
   const message = cause instanceof Error ? `${what}: ${cause.message}` : what;
   return errorFrom({ code: "unavailable", message, hint }, cause);
-}
-
-/** Only the names at the top change: those of `env` and the like are the caller's. */
-export function snakeCase(options: object): Record<string, unknown> {
-  const rename = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-  return Object.fromEntries(Object.entries(options).map(([name, value]) => [rename(name), value]));
 }
 
 async function readWhole(response: Readable): Promise<Buffer> {
@@ -73,11 +68,10 @@ export class Transport {
   #server: { child: ChildProcess; socket: Promise<string> } | undefined;
   #closed = false;
 
-  constructor(url = process.env["HUTCH_URL"], key = process.env["HUTCH_API_KEY"]) {
-    if (url && !key) {
-      const hint = "give it, or set HUTCH_API_KEY";
-      throw errorFrom({ code: "invalid_argument", message: "a server needs its key", hint });
-    }
+  constructor(url = process.env["HUTCH_URL"], givenKey?: string) {
+    const key = givenKey ?? process.env["HUTCH_API_KEY"];
+    if (url && !key) throw invalid("a server needs its key", "give it, or set HUTCH_API_KEY");
+    if (givenKey && !url) throw invalid("a key needs a server's URL", "give it, or set HUTCH_URL");
     if (url) this.#headers["Authorization"] = `Bearer ${key?.trim()}`;
     this.#url = url ? new URL(url) : undefined;
     this.#agent = new this.#protocol.Agent({ keepAlive: true, timeout: IDLE_MS });

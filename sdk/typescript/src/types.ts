@@ -23,8 +23,12 @@ export interface SandboxOptions {
   runtimeClass?: string;
   embedOrigin?: string[];
   ttlMs?: number;
-  /** How long it outlives a program that has died, or lost its server. */
+  /** Delete it this long after the program has died, or lost its server. */
   leaseMs?: number;
+  /** At the end of the lease, keep it if files were left in it. The default without `leaseMs`. */
+  keepWork?: boolean;
+  /** Fail if the name is taken. */
+  mustBeNew?: boolean;
 }
 
 export interface DesktopOptions extends SandboxOptions {
@@ -69,12 +73,27 @@ export interface Status {
   template: string;
   control: "agent" | "human";
   services: Record<string, Service>;
+  /** In seconds since 1970. */
+  created: number;
   lease_ms?: number;
+  /** Hutch stopped it and kept it, because files were left in it. */
+  kept?: boolean;
+  /** After a stop: what had to be killed, or was cut short. */
+  ended?: string[];
   [other: string]: unknown;
 }
 
 export interface ToolResult {
-  image?: { data: string; mime_type: string; width: number; height: number; frame_id: string };
+  image?: {
+    data: string;
+    mime_type: string;
+    width: number;
+    height: number;
+    frame_id: string;
+    /** False if the page had drawn nothing; `detail` then says why. */
+    painted?: boolean;
+    detail?: string;
+  };
   [other: string]: unknown;
 }
 
@@ -89,6 +108,12 @@ export interface Profile {
   created: number;
   last_used: number;
   in_use_by: string | null;
+}
+
+export interface Pruned {
+  sandboxes: { name: string; bytes: number }[];
+  artifacts: { name: string; path: string; bytes: number }[];
+  deleted: boolean;
 }
 
 export interface Listing {

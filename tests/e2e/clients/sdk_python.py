@@ -95,8 +95,44 @@ async def concurrent():
         person.cancel()
 
 
+def ownership():
+    with Hutch() as first:
+        box = first.sandbox(name="shared")
+        box.files.write("f", "1")
+        with Hutch.sandbox(name="shared") as guest:
+            assert guest.files.read("f") == "1"
+        refusal(hutch.AlreadyExistsError, first.sandbox, name="shared", must_be_new=True)
+        refusal(hutch.AlreadyExistsError, first.sandbox, name="shared", keep=True)
+        refusal(hutch.InvalidArgumentError, first.sandbox, keep=True, lease_ms=1000)
+        stubborn = box.spawn("trap '' TERM HUP; echo up; exec sleep 300", detach=True)
+        next(iter(stubborn))
+        assert box.stop(timeout_ms=100)["ended"]
+        box.start()
+        Path("private").touch(0o600)
+        box.files.download("f", "private")
+        assert (Path("private").read_text(), Path("private").stat().st_mode & 0o777) == ("1", 0o600)
+    refusal(hutch.NotFoundError, Hutch.connect, "shared")
+
+
+def work():
+    """Leaves a file in one of two sandboxes, and closes them at the end of its input."""
+    with Hutch() as client:
+        client.sandbox(name="untouched")
+        client.sandbox(name="box").files.write("f", "work")
+        print("ready", flush=True)
+        sys.stdin.read()
+
+
+def prune():
+    with Hutch() as client:
+        assert client.prune(older_than_ms=3600_000, yes=True)["sandboxes"] == []
+        assert [sandbox["name"] for sandbox in client.prune()["sandboxes"]] == ["box"]
+        assert client.prune(yes=True)["deleted"]
+
+
 def linger(lease_ms):
     box = Hutch.sandbox(name="box", lease_ms=int(lease_ms))
+    box.files.write("f", "goes with the lease that was chosen")
     print("ready", flush=True)
     for line in sys.stdin:
         print(box.exec(line).stdout, end="", flush=True)

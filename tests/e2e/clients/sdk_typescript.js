@@ -1,7 +1,7 @@
 // Uses the installed TypeScript SDK. Usage: sdk_typescript.js SCENARIO [ARGUMENT...]
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile, stat, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 
 import { HumanHasControlError, Hutch, NotFoundError, TimeoutError } from "hutch";
@@ -69,8 +69,59 @@ async function everything() {
   await hutch.close();
 }
 
+async function ownership() {
+  const [hutch, other] = [new Hutch(), new Hutch()];
+  const box = await hutch.sandboxes.create({ name: "shared" });
+  await box.files.write("f", "1");
+  assert.equal(await (await other.sandboxes.create({ name: "shared" })).files.read("f"), "1");
+  await other.close();
+  for (const options of [{ mustBeNew: true }, { keep: true }])
+    await assert.rejects(hutch.sandboxes.create({ name: "shared", ...options }), { code: "already_exists" });
+  for (const call of [
+    async () => new Hutch({ uri: "http://127.0.0.1:1" }),
+    () => hutch.sandboxes.create({ keep: true, leaseMs: 1000 }),
+    () => hutch.sandboxes.create({ profile: { mode: "persistent", id: "work" } }),
+    () => hutch.browsers.create({ mode: "visible" }),
+    () => hutch.browsers.create({ mode: "headless", live: true }),
+    () => hutch.browsers.create({ profile: { name: "work" } }),
+    () => hutch.desktops.create({ profile: { mode: "persistent" } }),
+    () => box.exec("cat", { stdin: true }),
+    () => box.files.read("f", { encoding: "latin1" }),
+    () => box.waitForHandback({ timeout: 1 }),
+  ])
+    await assert.rejects(call, { code: "invalid_argument" }, String(call));
+  const stubborn = await box.spawn("trap '' TERM HUP; echo up; exec sleep 300", { detach: true });
+  await stubborn[Symbol.asyncIterator]().next();
+  assert.equal((await box.stop({ timeoutMs: 100 })).ended.length > 0, true);
+  stubborn.close();
+  await box.start();
+  await writeFile("private", "", { mode: 0o600 });
+  await box.files.download("f", "private");
+  assert.deepEqual([await readFile("private", "utf8"), (await stat("private")).mode & 0o777], ["1", 0o600]);
+  await hutch.close();
+  await assert.rejects(new Hutch().sandboxes.connect("shared"), NotFoundError);
+}
+
+/** Leaves a file in one of two sandboxes, and closes them at the end of its input. */
+async function work() {
+  const hutch = new Hutch();
+  await hutch.sandboxes.create({ name: "untouched" });
+  await (await hutch.sandboxes.create({ name: "box" })).files.write("f", "work");
+  console.log("ready");
+  await process.stdin.toArray();
+  await hutch.close();
+}
+
+async function prune() {
+  const hutch = new Hutch();
+  assert.deepEqual((await hutch.prune({ olderThanMs: 3600_000, yes: true })).sandboxes, []);
+  assert.deepEqual((await hutch.prune()).sandboxes.map(({ name }) => name), ["box"]);
+  assert.ok((await hutch.prune({ yes: true })).deleted);
+}
+
 async function linger(leaseMs) {
   const box = await new Hutch().sandboxes.create({ name: "box", leaseMs: Number(leaseMs) });
+  await box.files.write("f", "goes with the lease that was chosen");
   console.log("ready");
   for await (const line of createInterface(process.stdin)) process.stdout.write((await box.exec(line)).stdout);
 }
@@ -81,4 +132,4 @@ async function desktop() {
   assert.match(`${session.viewerUrl} ${session.displayUrl}`, /^http:.* vnc:/);
 }
 
-await { everything, linger, desktop }[process.argv[2]](...process.argv.slice(3));
+await { everything, ownership, work, prune, linger, desktop }[process.argv[2]](...process.argv.slice(3));

@@ -142,6 +142,8 @@ class Sandbox(Links, _Closing):
     deny = _blocking(AsyncSandbox.deny)
     pause = _blocking(AsyncSandbox.pause)
     resume = _blocking(AsyncSandbox.resume)
+    stop = _blocking(AsyncSandbox.stop)
+    start = _blocking(AsyncSandbox.start)
     snapshot = _blocking(AsyncSandbox.snapshot)
     fork = _blocking(AsyncSandbox.fork)
     remove = _blocking(AsyncSandbox.remove)
@@ -158,7 +160,7 @@ class Sandbox(Links, _Closing):
         return self._playwright.enter_context(_driver.use()).chromium.connect_over_cdp(url)
 
     def close(self) -> None:
-        """Deletes it if this program made it without `keep`."""
+        """Deletes it if this program made it without `keep`, and its lease has not lapsed."""
         with self._playwright:
             _run(self._inner.close())
 
@@ -199,6 +201,7 @@ class Hutch(_Closing):
     tools = _blocking(AsyncHutch.tools)
     profiles = _blocking(AsyncHutch.profiles)
     remove_profile = _blocking(AsyncHutch.remove_profile)
+    prune = _blocking(AsyncHutch.prune)
 
     def close(self) -> None:
         """Closes its sandboxes too."""

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from functools import partial
 from typing import Any, Concatenate, Generic, ParamSpec, Self, Unpack
 
+from .errors import AlreadyExistsError, InvalidArgumentError
 from .options import BrowserOptions, DesktopOptions, SandboxOptions
 from .sandbox import AsyncSandbox
 from .transport import Transport, path_of
@@ -63,6 +64,18 @@ def _as_text(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, **texts, **ports}
 
 
+def _with_lease(options: dict[str, Any]) -> dict[str, Any]:
+    """The end of a lease deletes work only if the caller chose that lease."""
+    if not options.pop("keep", False):
+        default = {} if "lease_ms" in options else {"lease_ms": LEASE_MS, "keep_work": True}
+        return default | options
+    if options.keys() & {"lease_ms", "keep_work"}:
+        raise InvalidArgumentError(
+            "with keep there is no lease, so lease_ms and keep_work do nothing"
+        )
+    return options
+
+
 class AsyncHutch:
     """With no URL, here or in HUTCH_URL, it uses the `hutch` on PATH and needs no server."""
 
@@ -70,18 +83,32 @@ class AsyncHutch:
         self._transport = Transport(url, key)
         self._open: set[AsyncSandbox] = set()
 
-    def _hold(self, status: dict[str, Any], *, owned: bool) -> AsyncSandbox:
-        sandbox = AsyncSandbox(self._transport, status, owned=owned)
+    def _hold(
+        self, status: dict[str, Any], *, owned: bool = False, renewed: bool = False
+    ) -> AsyncSandbox:
+        sandbox = AsyncSandbox(self._transport, status, owned=owned, renewed=renewed)
         self._open.add(sandbox)
         sandbox.on_close.callback(self._open.discard, sandbox)
         return sandbox
 
     async def _create(self, collection: str, options: Mapping[str, Any]) -> AsyncSandbox:
-        arguments = {"lease_ms": LEASE_MS, **_as_text(options)}
-        if keep := arguments.pop("keep", False):
-            del arguments["lease_ms"]
-        status = await self._transport.call("POST", collection, arguments)
-        return self._hold(status, owned=not keep and "lease_ms" in status)
+        given = {name: value for name, value in options.items() if value is not None}
+        arguments = _with_lease(_as_text(given))
+        owned = leased = "lease_ms" in arguments
+        # Only a sandbox that this call made is ours to delete.
+        first = {"must_be_new": True} if leased and "name" in arguments else {}
+        try:
+            status = await self._transport.call("POST", collection, arguments | first)
+        except AlreadyExistsError:
+            if not first or arguments.get("must_be_new"):
+                raise
+            status, owned = await self._transport.call("POST", collection, arguments), False
+        if "lease_ms" in status and not leased:
+            raise AlreadyExistsError(
+                f'sandbox "{status["name"]}" exists with a lease, so it would not stay',
+                "choose another name, or connect to it and fork it",
+            )
+        return self._hold(status, owned=owned, renewed="lease_ms" in status)
 
     @Starter
     async def sandbox(self, /, **options: Unpack[SandboxOptions]) -> AsyncSandbox:
@@ -98,9 +125,7 @@ class AsyncHutch:
     @Starter
     async def connect(self, /, name: str) -> AsyncSandbox:
         """A sandbox that exists. Closing it leaves it as it is."""
-        return self._hold(
-            await self._transport.call("GET", path_of("sandboxes", name)), owned=False
-        )
+        return self._hold(await self._transport.call("GET", path_of("sandboxes", name)))
 
     async def sandboxes(self) -> list[dict[str, Any]]:
         return list(await self._transport.call("GET", "/v1/sandboxes"))
@@ -114,6 +139,11 @@ class AsyncHutch:
 
     async def remove_profile(self, profile_id: str) -> None:
         await self._transport.call("DELETE", path_of("profiles", profile_id))
+
+    async def prune(self, *, older_than_ms: int | None = None, yes: bool = False) -> dict[str, Any]:
+        """Lists kept sandboxes and orphaned artifacts. With `yes`, it deletes them."""
+        arguments = {"older_than_ms": older_than_ms, "yes": yes}
+        return dict(await self._transport.call("POST", "/v1/prune", arguments))
 
     async def close(self) -> None:
         """Closes its sandboxes too."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ class AsyncFiles:
         try:
             async with contextlib.aclosing(response):
                 with draft.open("xb") as file, network_errors():
+                    with contextlib.suppress(FileNotFoundError):
+                        shutil.copymode(local, draft)
                     async for chunk in response.aiter_bytes(CHUNK_BYTES):
                         await asyncio.to_thread(file.write, chunk)
             draft.replace(local)

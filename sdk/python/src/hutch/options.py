@@ -27,7 +27,11 @@ class SandboxOptions(TypedDict, total=False):
     embed_origin: list[str]
     ttl_ms: int
     lease_ms: int
-    """How long it outlives a program that has died, or lost its server."""
+    """Delete it this long after the program has died, or lost its server."""
+    keep_work: bool
+    """At the end of the lease, keep it if files were left in it. The default without lease_ms."""
+    must_be_new: bool
+    """Fail if the name is taken."""
 
 
 class DesktopOptions(SandboxOptions, total=False):

@@ -3,11 +3,12 @@
 import asyncio
 import base64
 import contextlib
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 from urllib.parse import quote
 
-from .errors import HutchError, HutchTimeoutError, NotFoundError, UnavailableError
+from .errors import HutchTimeoutError, NotFoundError, UnavailableError
 from .files import AsyncFiles
 from .lease import Lease
 from .options import ExecOptions
@@ -51,7 +52,9 @@ class Links:
 
 
 class AsyncSandbox(Links):
-    def __init__(self, transport: Transport, status: dict[str, Any], *, owned: bool) -> None:
+    def __init__(
+        self, transport: Transport, status: dict[str, Any], *, owned: bool, renewed: bool
+    ) -> None:
         self.last_status = status
         self._transport = transport
         self._path = path_of("sandboxes", self.name)
@@ -60,8 +63,9 @@ class AsyncSandbox(Links):
         """What close() does, the last added first."""
         self._playwright = contextlib.AsyncExitStack()
         self._owned = owned
+        self._created = status["created"]
         # A private server renews by itself.
-        if owned and transport.url:
+        if renewed and transport.url:
             renewal = f"{transport.url.rstrip('/')}{self._path}/renew"
             self.on_close.callback(Lease(renewal, transport.headers, status["lease_ms"]).end)
 
@@ -71,11 +75,17 @@ class AsyncSandbox(Links):
 
     async def _start_service(self, collection: str, **arguments: Any) -> None:
         status = await self._transport.call("POST", collection, {"name": self.name, **arguments})
+        self._note(status)
+
+    def _note(self, status: dict[str, Any]) -> dict[str, Any]:
+        """In place, as the blocking form shares it."""
         self.last_status.update(status)
+        for outdated in self.last_status.keys() - status.keys():
+            del self.last_status[outdated]
+        return status
 
     async def status(self) -> dict[str, Any]:
-        self.last_status.update(status := await self._ask("GET"))
-        return status
+        return self._note(await self._ask("GET"))
 
     async def spawn(
         self, command: str | Sequence[str], *, stdin: bool = False, **options: Unpack[ExecOptions]
@@ -114,6 +124,8 @@ class AsyncSandbox(Links):
         self, *, format: Literal["png", "jpeg"] = "png", max_width: int | None = None
     ) -> bytes:
         result = await self.call("computer_screenshot", format=format, max_width=max_width)
+        if result["image"].get("painted") is False:
+            warnings.warn(result["image"]["detail"], RuntimeWarning, stacklevel=2)
         return base64.b64decode(result["image"]["data"])
 
     async def port_url(self, port: int) -> str:
@@ -168,25 +180,39 @@ class AsyncSandbox(Links):
     async def resume(self) -> None:
         await self._ask("POST", "/resume")
 
-    async def snapshot(self, template: str) -> None:
-        await self._ask("POST", "/snapshot", template=template)
+    async def stop(self, timeout_ms: int | None = None) -> dict[str, Any]:
+        """Ends its processes and keeps its files. `ended` names what had to be cut short."""
+        return self._note(await self._ask("POST", "/stop", timeout_ms=timeout_ms))
+
+    async def start(self) -> None:
+        """Starts it again after a stop."""
+        await self.status()  # A start would make a new one in place of one that is gone.
+        await self._start_service("/v1/sandboxes")
+
+    async def snapshot(self, template: str, *, force: bool = False) -> None:
+        """`force` replaces an image that has this name."""
+        await self._ask("POST", "/snapshot", template=template, force=force)
 
     async def fork(self, name: str) -> None:
         """Makes a copy, which stays until it is removed."""
         await self._ask("POST", "/fork", new=name)
 
-    async def remove(self) -> None:
-        """Deletes it, whoever made it."""
-        await self._ask("DELETE", force=True)
+    async def remove(self, *, force: bool = False) -> None:
+        """Deletes it, whoever made it. `force` is as for `hutch rm`."""
+        await self._ask("DELETE", force=force)
         self._owned = False
 
     async def close(self) -> None:
-        """Deletes it if this program made it without `keep`."""
+        """Deletes it if this program made it without `keep`, and its lease has not lapsed."""
         async with self.on_close:
             await self._playwright.aclose()
-            if self._owned:
-                self._owned = False
-                with contextlib.suppress(HutchError):  # Its lease ends it in any case.
+            if not self._owned:
+                return
+            self._owned = False
+            with contextlib.suppress(NotFoundError):
+                # After a lapse it is kept for its work, or the name is another sandbox's.
+                status = await self._ask("GET")
+                if "lease_ms" in status and status["created"] == self._created:
                     await self.remove()
 
     async def __aenter__(self) -> Self:

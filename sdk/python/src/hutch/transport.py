@@ -82,6 +82,8 @@ class Transport:
             self._http = httpx.AsyncClient(
                 base_url=self.url, headers=self.headers, timeout=TIMEOUT, limits=LIMITS
             )
+        elif key:
+            raise InvalidArgumentError("a key needs a server's URL", "give it, or set HUTCH_URL")
         else:
             self._server, socket = _start_private_server()
             # There is no TLS on this socket, and loading the CAs would take longer than a start.
