@@ -1,6 +1,6 @@
 // The buttons that change a sandbox.
 import { callSlowly, sandboxPath } from "./api.js";
-import { instantiate, keyedList, slots, whileBusy } from "./dom.js";
+import { instantiate, keyedList, notify, slots, whileBusy } from "./dom.js";
 import { isUsable, refresh } from "./sandboxes.js";
 
 const question = slots(document.getElementById("confirm"));
@@ -11,6 +11,11 @@ async function remove(name) {
   question.root.showModal();
   await new Promise((resolve) => (question.root.onclose = resolve));
   if (question.root.returnValue) await callSlowly("DELETE", sandboxPath(name));
+}
+
+async function stop(name) {
+  const { ended = [] } = await callSlowly("POST", sandboxPath(name, "/stop"));
+  if (ended.length) notify(`${name} is stopped, and its files are kept.\nCut short: ${ended.join(", ")}.`);
 }
 
 const post = (verb) => (name) => callSlowly("POST", sandboxPath(name, `/${verb}`));
@@ -28,7 +33,7 @@ const ACTIONS = [
   { label: "Pause", applies: stateIn("running"), run: post("pause") },
   { label: "Resume", applies: stateIn("paused"), run: post("resume"), brief: true },
   { label: "Start", applies: stateIn("stopped"), run: create("sandboxes"), brief: true },
-  { label: "Stop", applies: stateIn("running", "unreachable"), run: post("stop"), brief: true },
+  { label: "Stop", applies: stateIn("running", "unreachable"), run: stop, brief: true },
   { label: "Remove", applies: () => true, run: remove, danger: true },
 ];
 

@@ -20,7 +20,7 @@ async function create() {
   const { kind, ...options } = Object.fromEntries(
     given.map(([name, value]) => [name, form.elements[name].type === "checkbox" || value.trim()]),
   );
-  await callSlowly("POST", COLLECTIONS[kind], options);
+  await callSlowly("POST", COLLECTIONS[kind], { ...options, must_be_new: true });
   // One who closed the dialog meanwhile may be in a terminal, which leaving its page would end.
   if (dialog.root.open) location.hash = "";
   dialog.root.close();

@@ -46,6 +46,11 @@ export function keyedList(parent, keyOf, create) {
 const toast = slots(document.getElementById("toast"));
 toast.close.onclick = () => (toast.root.hidden = true);
 
+export function notify(text) {
+  toast.text.textContent = text;
+  toast.root.hidden = false;
+}
+
 /** Runs `work` with its button busy. A failure is shown in `problem`, or else in the toast. */
 export async function whileBusy(button, work, problem = toast.text) {
   button.disabled = true;

@@ -14,6 +14,7 @@ const describeService = ([name, { status, detail, video_error: videoError }]) =>
 // Each gives a line, a list of lines, or nothing.
 const FACTS = {
   Created: ({ created }) => created && date(created * 1000),
+  Lease: ({ lease_ms: length, lease_ends_ms: ends }) => length && (ends ? `Ends ${date(ends)}, unless renewed` : "Suspended"),
   Template: ({ template }) => template,
   Placement: ({ placement }) => placement,
   Control: ({ control }) => (control === "human" ? "A person" : "The agent"),

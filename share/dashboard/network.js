@@ -31,9 +31,9 @@ export function createNetwork(name) {
   function createRow(first) {
     const row = instantiate("connection");
     const remedy = remedyOf(first);
-    const host = first.host.includes(":") ? `[${first.host}]` : first.host;
+    const host = first.host?.includes(":") ? `[${first.host}]` : first.host;
     row.time.textContent = new Date(first.time).toLocaleTimeString();
-    row.host.textContent = `${host}:${first.port}`;
+    row.host.textContent = host ? `${host}:${first.port}` : `${first.lost} connections could not be logged`;
     row.allow.title = first.command ?? "";
     row.allow.hidden = !remedy;
     row.allow.onclick = async () => {
@@ -64,7 +64,7 @@ export function createNetwork(name) {
     newest = entries[0]?.time;
     // Otherwise a sandbox could slide another host under a click on Allow.
     const isAiming = view.rows.querySelector("button:hover:not([inert])");
-    if (!isAiming) shown = entries.filter(({ verdict }) => verdict === "denied" || !view.denied.checked);
+    if (!isAiming) shown = entries.filter(({ verdict }) => ["denied", "gap"].includes(verdict) || !view.denied.checked);
     showRows(shown);
   });
   view.denied.onchange = poller.now;

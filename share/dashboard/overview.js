@@ -3,7 +3,7 @@ import { actionButtons } from "./actions.js";
 import { instantiate, keyedList, setState, setText, slots } from "./dom.js";
 import { bytes, pairs } from "./format.js";
 import { createPicture } from "./picture.js";
-import { pageOf } from "./sandboxes.js";
+import { noticeOf, pageOf, stateOf } from "./sandboxes.js";
 import { createUsage } from "./usage.js";
 
 const THUMBNAIL_WIDTH = 480;
@@ -28,9 +28,9 @@ function createCard({ name }) {
     close: picture.close,
     update(sandbox) {
       const traits = [`${sandbox.template} template`, ...pairs(sandbox.labels)];
-      summary = sandbox.restricted ?? sandbox.detail ?? traits.join(" · ");
+      summary = noticeOf(sandbox) ?? traits.join(" · ");
       showCaption();
-      setState(card.state, sandbox.state);
+      setState(card.state, stateOf(sandbox));
       picture.update(sandbox);
       usage.update(sandbox);
       showActions(sandbox);
@@ -41,9 +41,10 @@ function createCard({ name }) {
 const view = slots(document.getElementById("overview"));
 const showCards = keyedList(view.cards, (sandbox) => sandbox.name, createCard);
 
-function matches({ name, state, labels }) {
+function matches(sandbox) {
   const wanted = view.filter.value.trim().toLowerCase();
-  return [name, state, ...pairs(labels)].some((text) => text.toLowerCase().includes(wanted));
+  const words = [sandbox.name, sandbox.state, stateOf(sandbox), ...pairs(sandbox.labels)];
+  return words.some((text) => text.toLowerCase().includes(wanted));
 }
 
 export function showOverview(list) {

@@ -1,5 +1,6 @@
 // The list of sandboxes, kept fresh, and what the views conclude from a status.
 import { call } from "./api.js";
+import { date } from "./format.js";
 import { poll } from "./poll.js";
 
 const REFRESH_MS = 2000;
@@ -35,6 +36,15 @@ export function stopWatching() {
 export const refresh = () => poller?.now();
 
 export const isUsable = (sandbox) => sandbox.state === "running" && !sandbox.restricted;
+
+export const stateOf = ({ state, kept }) => (kept && state === "stopped" ? "kept" : state);
+
+/** What a person should know about a sandbox before all else, or undefined. */
+export function noticeOf({ restricted, detail, state, kept, lease_ends_ms: leaseEnds, keep_work: keepsWork }) {
+  if (restricted ?? detail) return restricted ?? detail;
+  if (kept) return "Kept, because work was left in it";
+  if (state === "stopped" && leaseEnds && !keepsWork) return `Files last until ${date(leaseEnds)}`;
+}
 
 export const kindOf = ({ services }) => ["desktop", "browser", "ide"].find((kind) => services[kind]) ?? "shell";
 

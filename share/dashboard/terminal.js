@@ -1,6 +1,6 @@
 // A shell in xterm.js, over the exec routes. Hanging up ends the shell.
 import { jsonLines, request, sandboxPath } from "./api.js";
-import { instantiate } from "./dom.js";
+import { instantiate, notify } from "./dom.js";
 
 const COMMAND = 'exec "${SHELL:-sh}" -l';
 const OPTIONS = {
@@ -40,8 +40,11 @@ function forwardInput(terminal, path, fail) {
   const typed = [];
   let queue = Promise.resolve();
   const send = (route, takeBody) => {
-    // A refusal means that the sandbox is paused, or that the shell has ended and its last output is on the way.
-    const onError = (error) => error.status || fail(error);
+    const onError = (error) => {
+      if (!error.status) fail(error);
+      // A 404 means that the shell has ended, and its last output is on the way.
+      else if (error.status !== 404 && route === "stdin") notify(`The shell did not get what you typed.\n${error.message}`);
+    };
     queue = queue.then(() => request("POST", `${path}/${route}`, takeBody())).catch(onError);
   };
   const type = (data) => typed.push(data) === 1 && send("stdin", () => new Blob(typed.splice(0)));

@@ -133,6 +133,30 @@ def test_a_person_signs_in_then_makes_stops_and_removes_a_sandbox(page, server):
     assert page.run("return page.context().cookies()") == []
 
 
+def test_stop_keeps_a_leased_sandbox_and_a_kept_one_is_shown_as_such(page, server, module_hutch):
+    for name, keep_work in ("job", False), ("left", True):
+        options = {"name": name, "lease_ms": 600_000, "keep_work": keep_work}
+        server.json("POST", "/v1/sandboxes", options)
+        server.json("PUT", f"/v1/sandboxes/{name}/files?path=f", b"work")
+    server.json("POST", "/v1/sandboxes/left/renew", {"lease_ms": 1})
+    page.await_text(f"{card('left')} .state", "kept")
+    page.press("Stop", within=card("job"))
+    page.await_text(card("job"), "Files last until")
+
+    page.press("New sandbox")
+    page.run("await page.locator('[name=name]').fill('job')")
+    page.press("Create")
+    page.await_text("#create .problem", "already exists")
+    page.press("Cancel", within="#create")
+    assert module_hutch.json("status", "job")["state"] == "stopped"
+
+    for name in "job", "left":
+        page.press("Start", within=card(name))
+        page.await_text(f"{card(name)} .state", "running")
+        assert module_hutch.run("exec", name, "--", "cat", "f").stdout == "work"
+    module_hutch.run("rm", "job", "left")
+
+
 def test_a_restricted_sandbox_shows_why_and_offers_nothing(page, module_hutch, tmp_path):
     module_hutch.start("mine", "--mount", f"{tmp_path}:/data")
     page.follow("mine")
@@ -208,6 +232,7 @@ def test_the_terminal_and_the_allow_button(page, server, module_hutch):
         await page.keyboard.press('x');
         await refusal"""
     )
+    page.await_text("#toast", "did not get what you typed")
     server.json("POST", "/v1/sandboxes/work/resume")
     page.enter("exit 7")
     page.await_text(".shell footer", "status 7")
