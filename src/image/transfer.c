@@ -65,25 +65,26 @@ static char *origin_of(const char *url)
 }
 
 /* Leaves `cas` empty unless the user adds to the system's, which libcurl finds and caches by itself. */
-static void gather_cas(struct client *client)
+static int gather_cas(struct client *client, struct error *err)
 {
     AUTO_BUF struct buf extra = {0};
-    cas_of_user(&extra);
     AUTO_FREE char *pattern =
         xasprintf("{~/.config,/etc}/{containers,docker}/certs.d/%s/*.crt", client->host);
-    glob_t found = {0};
+    __attribute__((cleanup(globfree))) glob_t found = {0};
+    if (cas_read_of_user(&extra, err) < 0)
+        return -1;
     glob(pattern, GLOB_BRACE | GLOB_TILDE, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO_BUF struct buf pem = {0};
-        struct error unreadable;
-        if (file_read(AT_FDCWD, found.gl_pathv[i], SETTINGS_FILE_MAX, &pem, &unreadable) == 0)
-            pem_add_certificates(buf_text(&pem), pem.length, "", &extra);
+        if (file_read(AT_FDCWD, found.gl_pathv[i], SETTINGS_FILE_MAX, &pem, err) < 0)
+            return error_prefix(err, "the registry's CA");
+        pem_add_certificates(buf_text(&pem), pem.length, "", &extra);
     }
-    globfree(&found);
-    if (extra.length == 0)
-        return;
-    cas_of_system(&client->cas);
-    buf_append(&client->cas, extra.data, extra.length);
+    if (extra.length > 0) {
+        cas_of_system(&client->cas);
+        buf_append(&client->cas, extra.data, extra.length);
+    }
+    return 0;
 }
 
 static long status_of(const struct slot *slot)
@@ -369,7 +370,8 @@ int transfers_run(struct client *client, struct transfer *transfers, size_t coun
     if (!client->multi) {
         if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(client->multi = curl_multi_init()))
             return fail(err, ERR_INTERNAL, "cannot start libcurl");
-        gather_cas(client);
+        if (gather_cas(client, err) < 0)
+            return -1;
     }
     struct slot slots[PARALLEL] = {0};
     int result = drive(client, slots, transfers, count, err);

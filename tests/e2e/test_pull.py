@@ -320,6 +320,8 @@ def test_only_loopback_may_do_without_tls(hutch, home, mock, http_server, host_a
     secure.pull(hutch, env={"SSL_CERT_FILE": certificate})
     write(home / f".config/containers/certs.d/{secure.host}/ca.crt", certificate.read_text())
     secure.pull(hutch)
+    write(home / f".config/containers/certs.d/{secure.host}/closed.crt", "").chmod(0)
+    assert "closed.crt" in hutch.error("image", "pull", secure.name)["message"]
 
 
 def test_short_names_and_mirrors_follow_the_machines_settings(hutch, home, mock, http_server):
