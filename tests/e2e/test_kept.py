@@ -177,6 +177,14 @@ def test_a_lease_that_nobody_chose_keeps_work(hutch, template, script, stays):
     assert names(hutch) == ["box"] * stays
 
 
+@pytest.mark.once
+def test_what_a_desktop_makes_by_itself_is_not_work(hutch):
+    box = leased(hutch, keep_work=True)
+    hutch.run("desktop", "start", "--session-id", box.name)
+    hutch.run("browser", "start", "--session-id", box.name)
+    assert perform(hutch, "lease_end", name="box")["state"] == "gone"
+
+
 def test_what_kits_put_there_is_not_work(hutch):
     kit = Path("examples/kits/notes").resolve()
     leased(hutch, keep_work=True, kit=[str(kit)]).sh("test -e notes/log.md")
