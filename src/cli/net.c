@@ -37,19 +37,33 @@ int cli_net_ls(json_t *arguments)
     return 0;
 }
 
-/* While a keeper lives, it alone writes the configuration. The folder's lock keeps one from starting. */
+/*
+ * While a keeper lives, it alone writes the configuration. It is asked without the folder's lock, which a
+ * snapshot holds for as long as the workload's files take. Otherwise that lock keeps one from starting.
+ */
 static int change(const char *action, json_t *arguments, struct error *err)
 {
+    const char *name = json_get_string(arguments, "name", "");
+    AUTO_FREE char *operation = xasprintf("net_%s", action);
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open_locked(&site, json_get_string(arguments, "name", ""), false, WAIT_SECONDS, err) < 0 ||
+    if (site_open(&site, name, false, err) < 0)
+        return -1;
+    bool asked = keeper_is_alive(&site);
+    if (asked && client_ask(name, operation, arguments, WAIT_SECONDS * 1000, NULL, err) == 0)
+        return 0;
+    if (asked && err->code != ERR_UNAVAILABLE) /* as from one that is stopping */
+        return -1;
+
+    struct error later;
+    site_finish(&site);
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, asked ? &later : err) < 0 ||
         site_load(&site, err) < 0)
         return -1;
+    if (keeper_is_alive(&site))
+        return asked ? -1 : client_ask(name, operation, arguments, WAIT_SECONDS * 1000, NULL, err);
     AUTO_JSON json_t *changed = NULL;
-    if (!keeper_is_alive(&site))
-        return rules_change(site.config, action, arguments, &changed, err)
-                   ?: rules_store(site.dir_fd, changed, err);
-    AUTO_FREE char *operation = xasprintf("net_%s", action);
-    return client_ask(site.name, operation, arguments, WAIT_SECONDS * 1000, NULL, err);
+    return rules_change(site.config, action, arguments, &changed, err)
+               ?: rules_store(site.dir_fd, changed, err);
 }
 
 static int change_and_list(const char *action, json_t *arguments)

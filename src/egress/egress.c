@@ -173,8 +173,9 @@ static void send_request(struct connection *connection, struct stream *upstream)
     if (authorization && *authorization)
         http_add(request, "Proxy-Authorization", authorization);
     const struct egress *egress = connection->egress;
-    http_forward_filter(connection->forward, egress->carrier->filter(egress->carrier_owner,
-                                                                     &connection->question.destination, request));
+    http_forward_filter(
+        connection->forward,
+        egress->carrier->filter(egress->carrier_owner, &connection->question.destination, request));
     http_forward_send(connection->forward, upstream);
 }
 

@@ -77,5 +77,6 @@ void journal_append(struct journal *journal, json_t *entry)
         timer_start(journal->retry, RETRY_MS);
     }
     if (journal->gap)
-        json_object_set_new(journal->gap, "lost", json_integer(json_get_integer(journal->gap, "lost", 0) + 1));
+        json_object_set_new(journal->gap, "lost",
+                            json_integer(json_get_integer(journal->gap, "lost", 0) + 1));
 }

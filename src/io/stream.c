@@ -187,7 +187,8 @@ void stream_flush(struct stream *stream)
         timer_destroy(TAKE(stream->give_up));
         stream_wake(stream);
     }
-    if (stream->ending && stream->output.length == 0 && !stream->end_sent && stream->closure != STREAM_BROKEN) {
+    if (stream->ending && stream->output.length == 0 && !stream->end_sent &&
+        stream->closure != STREAM_BROKEN) {
         stream->end_sent = true;
         stream->backend->end(stream);
     }

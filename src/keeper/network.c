@@ -34,6 +34,8 @@ static int apply_change(struct keeper *keeper, const char *action, const json_t 
 {
     const struct site *site = &keeper->guest.site;
     AUTO_JSON json_t *changed = NULL;
+    if (!keeper->egress)
+        return fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" did not start", site->name);
     if (rules_change(site->config, action, arguments, &changed, err) < 0)
         return -1;
     bool stored = rules_store(site->dir_fd, changed, err) == 0;

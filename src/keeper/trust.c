@@ -78,7 +78,7 @@ static void on_written(void *context, json_t *result, const struct error *err)
 {
     if (err) {
         trust.failed = true;
-        fail(&trust.failure, err->code, "cannot give the sandbox its CAs: %s", err->message);
+        fail(&trust.failure, ERR_UNAVAILABLE, "cannot give the sandbox its CAs: %s", err->message);
         error_hint(&trust.failure, "mend that inside, and repeat the command");
         log_line("%s", trust.failure.message);
     }
@@ -92,8 +92,8 @@ static void on_written(void *context, json_t *result, const struct error *err)
 
 static void write_inside(struct keeper *keeper, const char *path, const char *text)
 {
-    json_t *request =
-        json_pack("{ss ss sI so}", "op", "file_write", "path", path, "size", (json_int_t)strlen(text), "keep", json_text(text));
+    json_t *request = json_pack("{ss ss sI so}", "op", "file_write", "path", path, "size",
+                                (json_int_t)strlen(text), "keep", json_text(text));
     struct stream *content =
         channel_lane(mux_call(keeper->guest.mux, request, STEP_MS, on_written, keeper), LANE_MAIN);
     stream_write_text(content, text);

@@ -6,9 +6,9 @@
 
 enum trust_stage {
     TRUST_NONE,
-    TRUST_FILES,  /* those that the variables name are written */
+    TRUST_FILES,   /* those that the variables name are written */
     TRUST_BROWSER, /* Chromium's database is up to date too */
-    TRUST_CHECKED /* and was found so just now, as a workload may have deleted it */
+    TRUST_CHECKED  /* and was found so just now, as a workload may have deleted it */
 };
 
 /*

@@ -44,7 +44,8 @@ static bool take_text(struct cursor *cursor, const char *text)
 static bool take_number(struct cursor *cursor, unsigned base, int fewest, int most, uint32_t *number)
 {
     int count = 0;
-    for (*number = 0; count < most && (base == 16 ? isxdigit(peek(cursor)) : isdigit(peek(cursor))); count++) {
+    for (*number = 0; count < most && (base == 16 ? isxdigit(peek(cursor)) : isdigit(peek(cursor)));
+         count++) {
         int digit = tolower((uint8_t)*cursor->at++);
         *number = *number * base + (uint32_t)(isdigit(digit) ? digit - '0' : digit - 'a' + 10);
     }

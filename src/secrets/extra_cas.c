@@ -182,7 +182,8 @@ static int add_named(const char *variable, const char *named, struct buf *system
     if (status == 0)
         return 0;
     error_prefix(err, "the CAs in %s cannot be used", variable);
-    return error_hint(err, "let %s name readable PEM of at most 2 MiB, or unset it for this command", variable);
+    return error_hint(err, "let %s name readable PEM of at most 2 MiB, or unset it for this command",
+                      variable);
 }
 
 int cas_read_of_user(struct buf *out, struct error *err)

@@ -34,5 +34,6 @@ void mask_form_clear(struct mask_form *form);
 
 /* Whether a character that was read can stand for the form's byte at `index`. */
 bool mask_form_accepts(const struct mask_form *form, size_t index, uint32_t character);
-/* The size of the form at the front of `data`, or 0; or, unless `last`, MASK_PARTIAL if more input decides. */
+/* The size of the form at the front of `data`, or 0; or, unless `last`, MASK_PARTIAL if more input decides.
+ */
 ssize_t mask_form_match(const struct mask_form *form, const char *data, size_t length, bool last);

@@ -58,7 +58,8 @@ static void mark_beginnings(struct mask_set *set, const struct mask_form *form)
             if (mask_form_accepts(form, 0, first))
                 mark_pair(set, first, second);
         /* The first character may be escaped too. */
-        if (second == 'u' || second == 'x' || second == '\\' || (!isalnum(lead) && mask_form_accepts(form, 0, second)))
+        if (second == 'u' || second == 'x' || second == '\\' ||
+            (!isalnum(lead) && mask_form_accepts(form, 0, second)))
             mark_pair(set, '\\', second);
         if (isxdigit((int)second))
             mark_pair(set, '%', second);

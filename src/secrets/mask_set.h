@@ -11,7 +11,8 @@ void mask_set_destroy(struct mask_set *set);
 
 /* Adds a value, also as base64 and hexadecimal. Past 1,024, the one that was added longest ago is dropped. */
 void mask_set_add(struct mask_set *set, const char *value, const char *placeholder);
-/* Adds the base64 of Basic credentials as it was `sent`, and as the sandbox wrote it. The last 16 are kept. */
+/* Adds the base64 of Basic credentials as it was `sent`, and as the sandbox wrote it. The last 16 are kept.
+ */
 void mask_set_add_basic(struct mask_set *set, const char *sent, const char *written);
 /* No match is longer than this. */
 size_t mask_set_reach(const struct mask_set *set);

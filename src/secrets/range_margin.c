@@ -90,8 +90,9 @@ static bool parse_response(const char *at, struct extent *got)
 static void describe(struct http_head *response, const struct extent *part, uint64_t size)
 {
     AUTO_FREE char *total = part->total == UNBOUNDED ? xstrdup("*") : xasprintf("%" PRIu64, part->total);
-    AUTO_FREE char *extent = size ? xasprintf("bytes %" PRIu64 "-%" PRIu64 "/%s", part->first, part->last, total)
-                                  : xasprintf("bytes */%s", total);
+    AUTO_FREE char *extent =
+        size ? xasprintf("bytes %" PRIu64 "-%" PRIu64 "/%s", part->first, part->last, total)
+             : xasprintf("bytes */%s", total);
     AUTO_FREE char *length = xasprintf("%" PRIu64, size);
     http_set(response, "Content-Range", extent);
     if (http_get(response, "Content-Length"))

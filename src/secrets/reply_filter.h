@@ -1,4 +1,5 @@
-/* Keeps secrets out of the hostile response to one request: its heads, its body, and what follows an upgrade. */
+/* Keeps secrets out of the hostile response to one request: its heads, its body, and what follows an upgrade.
+ */
 #pragma once
 
 #include "http/filter.h"

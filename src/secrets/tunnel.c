@@ -218,7 +218,8 @@ static bool tunnel_is_outdated(const struct tunnel *tunnel)
 {
     if (!tunnel->relay || tunnel->raw.masker.set || tunnel->protocol == OTHER)
         return false;
-    return (tunnel->protocol == HTTP ? grants_cover_host : grants_cover)(tunnel->grants, &tunnel->destination);
+    return (tunnel->protocol == HTTP ? grants_cover_host : grants_cover)(tunnel->grants,
+                                                                         &tunnel->destination);
 }
 
 static struct http_filter *filter_plain(void *grants, const struct destination *destination,

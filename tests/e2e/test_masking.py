@@ -1,4 +1,4 @@
-"""What a secret's host sends back: never the value, and otherwise what the client would get directly."""
+"""What a secret's host sends back: never the value, and otherwise what it sent."""
 
 import base64
 import gzip

@@ -412,3 +412,14 @@ def test_a_running_chromium_learns_of_the_first_ca(hutch, api, kind):
         # Only a browser that trusts the proxy gets to hear that the proxy does not trust the mock.
         assert "cannot be verified" in browser.refusal("browser_navigate", url=api.url)["message"]
         assert "hutch-nss" not in (browser.folder / "keeper.log").read_text()
+
+
+@pytest.mark.parametrize("scope", [[], ["--sandbox=box"]])
+def test_rotation_never_gives_a_secret_more_hosts(hutch, scope):
+    hutch.run("secret", "set", "github", "--host=api.github.com", *scope, input="first")
+    assert hutch.json("secret", "set", "github", *scope, input="new")["hosts"] == ["api.github.com"]
+    (file,) = hutch.home.glob("secrets/**/github.json")
+    file.write_text("{")
+    assert "--host" in hutch.error("secret", "set", "github", *scope, input="third")["hint"]
+    assert file.read_text() == "{"
+    hutch.run("secret", "set", "github", "--host=api.github.com", *scope, input="third")
