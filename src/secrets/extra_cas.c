@@ -198,10 +198,3 @@ int cas_read_of_user(struct buf *out, struct error *err)
         status |= add_named("SSL_CERT_DIR", named, &system, out, err);
     return status;
 }
-
-void cas_of_user(struct buf *out)
-{
-    struct error err;
-    if (cas_read_of_user(out, &err) < 0)
-        log_line("%s", err.message);
-}

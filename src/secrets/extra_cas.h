@@ -19,7 +19,5 @@ void cas_unknown_to_openssl(struct buf *out);
  * after which `out` has the others.
  */
 int cas_read_of_user(struct buf *out, struct error *err);
-/* The same, with the error on stderr. */
-void cas_of_user(struct buf *out);
 /* The path of the system's bundle if the user's variable names that, and else NULL. */
 const char *cas_system_bundle_in(const char *variable);
