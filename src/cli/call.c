@@ -1,6 +1,7 @@
 /* hutch call and hutch tools. */
 #include "api/client.h"
 #include "api/schema.h"
+#include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -59,6 +60,11 @@ static void print_tool(const struct operation *tool)
 
 int cli_tools(json_t *arguments)
 {
+    struct error err;
+    AUTO_SITE struct site site = SITE_INIT;
+    const char *name = json_get_string(arguments, "name", NULL);
+    if (name && site_read(&site, name, &err) < 0)
+        return output_failure(&err);
     AUTO_JSON json_t *list = json_array();
     for (const struct operation *tool = tools; tool->name; tool++) {
         if (output_is_json())

@@ -14,7 +14,7 @@ int cli_mcp(json_t *arguments)
     struct session *session = session_create(arguments, &err);
     if (!session)
         return output_failure(&err);
-    mcp_serve_stdio(session);
+    int status = mcp_serve_stdio(session, &err) < 0 ? output_failure(&err) : 0;
     AUTO_FREE char *name = session_is_tied(session) ? xstrdup(session_name(session)) : NULL;
     session_destroy(session);
     if (name && sandbox_check_absent(name, &err) < 0)
@@ -23,5 +23,5 @@ int cli_mcp(json_t *arguments)
             "hutch: kept sandbox %s, with its files. `hutch start %s` or `hutch mcp %s` brings it back, and "
             "`hutch prune` offers to clear it\n",
             name, name, name);
-    return 0;
+    return status;
 }

@@ -22,7 +22,7 @@ static void print_lines(const char *label, const json_t *lines)
 }
 
 /* `facts` are `ended`, and for a sandbox that outlives its browser `left`. */
-static int report_stopped(const char *name, const char *what, json_t *facts)
+static int report_stopped(const char *name, const char *headline, json_t *facts)
 {
     struct error err;
     AUTO_JSON json_t *status = NULL;
@@ -36,7 +36,7 @@ static int report_stopped(const char *name, const char *what, json_t *facts)
         json_object_update(status, facts);
         return output_json(status);
     }
-    output_text("%s %s%s\n", is_gone ? "removed" : "stopped", is_gone ? "" : what, name);
+    output_text("%s %s\n", is_gone ? "removed" : headline, name);
     print_lines("had to end", json_object_get(facts, "ended"));
     if (json_array_size(json_object_get(facts, "left")) > 0) {
         output_text("kept %s, with its files\n", name);
@@ -54,7 +54,7 @@ int cli_stop(json_t *arguments)
     if (sandbox_stop_within(name, json_get_integer(arguments, "timeout_ms", STOP_GRACE_MS), &ended, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *facts = json_pack("{s:o}", "ended", ended);
-    return report_stopped(name, "", facts);
+    return report_stopped(name, "stopped", facts);
 }
 
 /* Each name is tried, whatever became of the others. */
@@ -67,10 +67,11 @@ int cli_rm(json_t *arguments)
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         struct error err;
+        bool is_absent = sandbox_check_absent(name, &err) == 0;
         if ((force || repo_check_removal(name, &err) == 0) && sandbox_remove(name, force, &err) == 0) {
             json_array_append_new(results, describe_removed(name));
             if (!output_is_json())
-                output_text("removed %s\n", name);
+                output_text("%s %s\n", is_absent ? "there was no sandbox" : "removed", name);
         } else if (output_is_json() && json_array_size(names) > 1) {
             json_array_append_new(results,
                                   json_pack("{s:s, s:o}", "name", name, "error", error_to_json(&err)));
@@ -95,12 +96,24 @@ static int release(const char *name, json_t *facts, struct error *err)
                                      : sandbox_remove(name, false, err);
 }
 
+static bool is_stopped(const char *name, const char *service)
+{
+    AUTO_JSON json_t *status = NULL;
+    sandbox_status(name, &status, &(struct error){0});
+    const json_t *entry = json_object_get(json_object_get(status, "services"), service);
+    return !streq(json_get_string(status, "state", ""), "unreachable") &&
+           streq(json_get_string(entry, "status", "stopped"), "stopped");
+}
+
 static int stop_service(const char *service, json_t *arguments)
 {
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
     if (site_read(&site, json_get_string(arguments, "name", NULL), &err) < 0)
         return output_failure(&err);
+    AUTO_FREE char *headline = xasprintf(
+        !output_is_json() && is_stopped(site.name, service) ? "no %s was running in" : "stopped the %s in",
+        service);
     AUTO_FREE char *operation = xasprintf("%s_stop", service);
     AUTO_JSON json_t *result = NULL;
     const struct placement *placement = site_placement(&site, &err);
@@ -112,8 +125,7 @@ static int stop_service(const char *service, json_t *arguments)
     if (result && streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service) &&
         release(site.name, facts, &err) < 0)
         return output_failure(&err);
-    AUTO_FREE char *what = xasprintf("the %s in ", service);
-    return report_stopped(site.name, what, facts);
+    return report_stopped(site.name, headline, facts);
 }
 
 int cli_renew(json_t *arguments)
@@ -129,7 +141,7 @@ int cli_lease_end(json_t *arguments)
 {
     struct error err;
     const char *name = json_get_string(arguments, "name", NULL);
-    return sandbox_end_lease(name, &err) < 0 ? output_failure(&err) : report_stopped(name, "", NULL);
+    return sandbox_end_lease(name, &err) < 0 ? output_failure(&err) : report_stopped(name, "stopped", NULL);
 }
 
 int cli_ide_stop(json_t *arguments)

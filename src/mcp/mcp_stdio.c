@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "mcp/mcp.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum {
@@ -95,13 +96,17 @@ static void on_change(void *context)
         leave(transport);
 }
 
-void mcp_serve_stdio(struct session *session)
+int mcp_serve_stdio(struct session *session, struct error *err)
 {
     struct transport transport = {mcp_create(session), stream_from_shared_fds(STDIN_FILENO, STDOUT_FILENO)};
     stream_watch(transport.stream, on_change, &transport);
     loop_until(&transport.done);
     mcp_destroy(transport.mcp);
+    int errnum = stream_write_errno(transport.stream);
     stream_abort(transport.stream);
     timer_destroy(transport.farewell);
     buf_clear(&transport.line);
+    errno = errnum;
+    bool client_left = errnum == EPIPE || errnum == ECONNRESET;
+    return errnum && !client_left ? fail_errno(err, "cannot write the answers") : 0;
 }

@@ -4,4 +4,4 @@
 #include "mcp/session.h"
 
 /* Serves stdin and stdout, turning the loop, until the client has gone. */
-void mcp_serve_stdio(struct session *session);
+int mcp_serve_stdio(struct session *session, struct error *err);

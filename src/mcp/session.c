@@ -37,7 +37,8 @@ struct session {
 static int check_options(json_t *options, struct error *err)
 {
     const struct sandbox_wish wish = {json_get_string(options, "name", NAME_PREFIX), .options = options};
-    return check_profile_options(options, err) ?: sandbox_check(&wish, true, err);
+    return check_profile_options(options, err)
+               ?: sandbox_check(&wish, !json_object_get(options, "name"), err);
 }
 
 static struct session *session_new(json_t *options, session_connect_fn *connect)
@@ -166,6 +167,16 @@ static bool awaits_browser_tool(const struct session *session)
     return false;
 }
 
+/* Starting it again changes nothing, and fails if it lacks an option that was asked for. */
+static bool must_compare(const json_t *options, const json_t *browser)
+{
+    const char *status = json_get_string(browser, "status", "");
+    for (const struct param *param = operation_find("browser_start")->params; param->name; param++)
+        if (!(param->flags & (PARAM_HIDDEN | PARAM_NOT_IN_FILE)) && json_object_get(options, param->name))
+            return streq(status, "ready") || streq(status, "starting");
+    return false;
+}
+
 /*
  * A browser that failed or was stopped is left so, and the keeper tells each call why. On a desktop it comes
  * and goes like any window, and the screen tools do not need it.
@@ -176,8 +187,9 @@ static void on_status(void *context, json_t *status, const struct error *err)
     const json_t *services = json_object_get(status, "services");
     session->on_desktop =
         !streq(json_get_string(json_object_get(services, "desktop"), "status", "stopped"), "stopped");
+    const json_t *browser = json_object_get(services, "browser");
     if (err || (session->on_desktop ? !awaits_browser_tool(session)
-                                    : json_object_get(services, "browser") != NULL)) {
+                                    : browser && !must_compare(session->options, browser))) {
         on_prepared(session, status, err);
         return;
     }

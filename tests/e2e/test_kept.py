@@ -263,6 +263,12 @@ def test_rm_takes_several_and_goes_on_past_a_failure(hutch):
     assert names(hutch) == []
 
 
+def test_nothing_is_reported_of_what_was_not_there(hutch, sandbox):
+    assert hutch.run("rm", "--force", "other").stdout == "there was no sandbox other\n"
+    assert hutch.run("ide", "stop", "box").stdout == "no ide was running in box\n"
+    assert hutch.error("tools", "other")["code"] == "not_found"
+
+
 def start_saver(box, seconds):
     script = f"trap 'sleep {seconds}; echo saved >file; exit' TERM; touch ready; sleep 99 & wait"
     box.sh(script, flags=["--detach"])

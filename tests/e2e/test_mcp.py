@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -304,3 +305,17 @@ def test_a_call_with_too_many_values_ends_no_other(hutch):
     server.send(tool_call("go", "file_write", path="go", content=""))
     answers = {each["id"]: facts(each["result"]) for each in (server.receive(), server.receive())}
     assert answers["slow"]["exit_code"] == 0
+
+
+def test_no_option_is_passed_over_for_a_sandbox_or_browser_that_exists(hutch, sandbox):
+    assert "--net" in hutch.run("mcp", "box", "--net", "none", status=1).stderr
+    hutch.run("browser", "start", "--session-id", "box", "--size", "640x480")
+    error = facts(Server(hutch, "box", "--no-downloads").call("browser_tabs"))["error"]
+    assert (error["code"], "--no-downloads" in error["message"]) == ("already_exists", True)
+    assert facts(Server(hutch, "box", "--size", "640x480").call("browser_tabs"))["tabs"]
+
+
+def test_answers_that_cannot_be_written_are_a_failure(hutch):
+    with Path("/dev/full").open("wb") as full:
+        result = hutch.run("mcp", input=json.dumps(message("ping", 1)), stdout=full, status=1)
+    assert "No space left" in result.stderr
