@@ -51,3 +51,16 @@ scan() {
         esac
     fi
 }
+
+# sum_all: prints the checksum of each path that it reads, unless that file cannot be read.
+sum_all() {
+    set --
+    while IFS= read -r path; do
+        set -- "$@" "$path"
+        if [ $# -eq 200 ]; then
+            md5sum "$@" || true
+            set --
+        fi
+    done
+    [ $# -eq 0 ] || md5sum "$@" || true
+}

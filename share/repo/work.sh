@@ -14,7 +14,7 @@
 # Git's output goes through files, as a failure within a pipeline would pass for "nothing".
 # shellcheck disable=SC2154
 set -eu
-limit=$1 skipped=$2 clone=$3 mounted=$4
+limit=$1 skipped=$2/workspace/.hutch-clone$newline clone=$3 mounted=$4
 shift 4
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -17,9 +17,10 @@ int cli_repo_serve(json_t *arguments)
         found = fail(&err, ERR_NOT_FOUND, "sandbox \"%s\" has no clone of its own", repo.sandbox);
     /* Only branches are offered, but a commit that is on none can be asked for by its id. */
     json_object_set_new(arguments, "argv",
-                        json_pack("[s, s, s, s, s, s, s, s, o]", "git", "-c", "uploadpack.hideRefs=refs", "-c",
-                                  "uploadpack.hideRefs=!refs/heads", "-c", "uploadpack.allowAnySHA1InWant=true",
-                                  "upload-pack", json_bytes(folder ?: "")));
+                        json_pack("[s, s, s, s, s, s, s, s, o]", "git", "-c", "uploadpack.hideRefs=refs",
+                                  "-c", "uploadpack.hideRefs=!refs/heads", "-c",
+                                  "uploadpack.allowAnySHA1InWant=true", "upload-pack",
+                                  json_bytes(folder ?: "")));
     int status = found < 0 ? output_failure(&err) : cli_exec(arguments);
     sandbox_release(&sandbox);
     return status;

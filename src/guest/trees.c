@@ -78,6 +78,9 @@ int tree_get_work(json_t *request, int stream_fd, json_t **result, struct error 
         return -1;
     if (json_get_bool(request, "keep_going"))
         packer_keep_going(packer);
+    AUTO_STRV char **except = json_to_strv(json_object_get(request, "except"));
+    for (char **left_out = except; left_out && *left_out; left_out++)
+        packer_leave_out(packer, *left_out);
     int status = send_tree(packer, stream_fd, err);
     packer_destroy(packer);
     return status;

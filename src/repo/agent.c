@@ -18,9 +18,9 @@ enum {
     FIND_MS = 60000,
 };
 
-static json_t *load_agent(const struct repo *repo, struct error *err)
+static json_t *load_agent(const json_t *settings, struct error *err)
 {
-    const char *name = json_get_string(repo->settings, "agent", "");
+    const char *name = json_get_string(settings, "agent", "");
     AUTO_FREE char *path = install_path("share/hutch/repo/agents.json");
     AUTO_JSON json_t *file = NULL;
     if (json_read_file(AT_FDCWD, path, AGENTS_VERSION, &file, err) < 0)
@@ -103,7 +103,7 @@ static int provide(const struct repo *repo, const json_t *agent, struct mux *kee
 
 json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err)
 {
-    AUTO_JSON json_t *agent = load_agent(repo, err);
+    AUTO_JSON json_t *agent = load_agent(repo->settings, err);
     const char *prepare = json_get_string(agent, "prepare", NULL);
     AUTO_FREE char *prepare_path = prepare ? xasprintf("share/hutch/repo/agents/%s", prepare) : NULL;
     AUTO_BUF struct buf launcher = {0};
@@ -119,10 +119,24 @@ json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, 
                      json_bytes(node ? dirname(node) : ""), json_bytes(program ?: ""));
 }
 
+/* One that the user granted as well is listed twice, and so stays. */
+static void withdraw_secrets(const json_t *settings, json_t *granted)
+{
+    AUTO_JSON json_t *agent = load_agent(settings, &(struct error){0});
+    size_t index;
+    json_t *id;
+    json_array_foreach(json_object_get(agent, "secrets"), index, id) {
+        size_t at = 0;
+        while (at < json_array_size(granted) && !json_equal(json_array_get(granted, at), id))
+            at++;
+        json_array_remove(granted, at);
+    }
+}
+
 /* The keys that a sandbox may use are fixed when it is made, and so its agent is too. */
 static int plan_agent(struct repo *repo, struct plan *plan, struct error *err)
 {
-    AUTO_JSON json_t *agent = load_agent(repo, err);
+    AUTO_JSON json_t *agent = load_agent(repo->settings, err);
     if (!agent)
         return -1;
     const char *name = json_get_string(repo->settings, "agent", "");
@@ -132,6 +146,10 @@ static int plan_agent(struct repo *repo, struct plan *plan, struct error *err)
              repo->sandbox, earlier, name);
         return error_hint(err, "repeat the command with --replace");
     }
+    if (plan->kept && (!json_object_get(plan->arguments, "agent") ||
+                       streq(name, json_get_string(plan->replaced, "agent", ""))))
+        return 0;
+    withdraw_secrets(plan->replaced, json_object_get(plan->kept, "secrets"));
     json_array_extend(plan->secrets, json_object_get(agent, "secrets"));
     return 0;
 }

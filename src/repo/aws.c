@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "front/output.h"
 #include "repo/aws_cli.h"
+#include "repo/inherit.h"
 #include "repo/inside.h"
 #include "repo/part.h"
 #include "repo/verbs.h"
@@ -186,12 +187,16 @@ static json_t *export_all(const struct repo *repo, struct error *err)
 }
 
 /* A sandbox that is reused keeps its mounts. One that is yet to be made has only a configuration. */
-static json_t *environment_for(const struct repo *repo, const struct plan *plan, struct error *err)
+static json_t *environment_for(const struct repo *repo, const struct plan *plan, const json_t *earlier,
+                               struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    int result = plan->earlier ? site_open(&site, repo->sandbox, false, err) ?: site_load(&site, err)
-                               : config_from_options(plan->options, &site.config, err);
-    return result < 0 ? NULL : aws_cli_environment(&site, err);
+    if (plan->kept)
+        site.config = inherit_merge(plan->kept, plan->options, err);
+    else if ((plan->earlier ? site_read(&site, repo->sandbox, err)
+                            : config_from_options(plan->options, &site.config, err)) < 0)
+        return NULL;
+    return site.config ? aws_cli_environment(&site, earlier, err) : NULL;
 }
 
 static int choose_profiles(struct repo *repo, const struct plan *plan, const json_t *given, struct error *err)
@@ -208,7 +213,7 @@ static int choose_profiles(struct repo *repo, const struct plan *plan, const jso
     json_array_foreach(profiles, index, profile)
         FOR_EACH(preference, preferences)
             json_object_set_new(profile, preference->key, json_string(preference->otherwise));
-    AUTO_JSON json_t *env = environment_for(repo, plan, err);
+    AUTO_JSON json_t *env = environment_for(repo, plan, NULL, err);
     if (!env || ask(env, profiles, questions, COUNT(questions), err) < 0)
         return -1;
     json_object_set_new(repo->settings, "aws", json_pack("{s:O, s:O}", "env", env, "profiles", profiles));
@@ -216,10 +221,39 @@ static int choose_profiles(struct repo *repo, const struct plan *plan, const jso
     return exported ? 0 : -1;
 }
 
+/* An empty name stands for all. */
+static int drop_profile(json_t *profiles, const char *name, struct error *err)
+{
+    size_t before = json_array_size(profiles);
+    for (size_t i = before; i-- > 0;)
+        if (!*name || streq(host_name(json_array_get(profiles, i)), name))
+            json_array_remove(profiles, i);
+    if (json_array_size(profiles) < before)
+        return 0;
+    fail(err, ERR_NOT_FOUND, "--unset aws-profile: the sandbox has no such profile");
+    return error_hint(err, "see those that it has with `hutch repo status`");
+}
+
+/* A replacement may be able to write where the old sandbox could not. */
+static int keep_profiles(struct repo *repo, const struct plan *plan, struct error *err)
+{
+    if (!plan->kept || json_array_size(stored(repo, "profiles")) == 0)
+        return 0;
+    json_t *env = environment_for(repo, plan, stored(repo, "env"), err);
+    return env ? json_object_set_new(json_object_get(repo->settings, "aws"), "env", env) : -1;
+}
+
 static int plan_profiles(struct repo *repo, struct plan *plan, struct error *err)
 {
     const json_t *given = json_object_get(plan->arguments, "aws_profile");
-    if (json_array_size(given) > 0 && choose_profiles(repo, plan, given, err) < 0)
+    const json_t *unset = json_object_get(plan->arguments, "unset");
+    for (size_t i = 0; i < json_array_size(unset); i++) {
+        const char *name = unset_value(json_string_value(json_array_get(unset, i)), "aws-profile");
+        if (name && drop_profile(stored(repo, "profiles"), name, err) < 0)
+            return -1;
+    }
+    if ((json_array_size(given) > 0 ? choose_profiles(repo, plan, given, err)
+                                    : keep_profiles(repo, plan, err)) < 0)
         return -1;
     size_t index;
     json_t *profile;
@@ -239,7 +273,7 @@ static int plan_profiles(struct repo *repo, struct plan *plan, struct error *err
 static int write_config(struct repo *repo, struct mux *keeper, struct error *err)
 {
     const json_t *profiles = stored(repo, "profiles");
-    if (json_array_size(profiles) == 0)
+    if (!profiles)
         return 0;
     AUTO_FREE const char **arguments =
         xcalloc(json_array_size(profiles) * (1 + COUNT(preferences)) + 1, sizeof(char *));
@@ -269,7 +303,7 @@ static json_t *summarise(const json_t *status)
 }
 
 const struct repo_part repo_aws_part = {.plan = plan_profiles,
-                                        .apply = write_config,
+                                        .fill = write_config,
                                         .describe = describe,
                                         .summarise = summarise,
                                         .label = "aws"};
@@ -297,9 +331,7 @@ int repo_refresh(json_t *arguments)
     AUTO_JSON json_t *profiles = NULL;
     struct error err;
     if (repo_open_ready(&repo, &err) < 0 || site_open(&site, repo.sandbox, false, &err) < 0 ||
-        bridges_renew(&site, &err) < 0 ||
-
-        !(profiles = export_all(&repo, &err)))
+        bridges_renew(&site, &err) < 0 || !(profiles = export_all(&repo, &err)))
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:O}", "sandbox", repo.sandbox, "aws_profiles", profiles);
     if (output_is_json())

@@ -33,11 +33,18 @@ static const struct {
     {"AWS_ENDPOINT_URL_SSO_OIDC"},
 };
 
-static char *absolute(const char *path)
+/* To be freed; "" if it is not set. */
+static char *read_variable(const json_t *earlier, const char *name)
+{
+    return earlier ? json_to_bytes(json_object_get(earlier, name)) ?: xstrdup("")
+                   : xstrdup(getenv(name) ?: "");
+}
+
+static char *absolute(const char *path, const char *home)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
     if (after_prefix(path, "~/"))
-        return xasprintf("%s%s", getenv("HOME") ?: "", path + 1);
+        return xasprintf("%s%s", home, path + 1);
     return *path == '/' || !here ? xstrdup(path) : xasprintf("%s/%s", here, path);
 }
 
@@ -45,33 +52,35 @@ static char *absolute(const char *path)
  * The CLI is Python, often behind a shell script. These variables make either load code, and one that names a
  * folder above a writable mount is as bad as one within, so none is passed on.
  */
-static void keep_code_out(const struct site *site, json_t *env)
+static void keep_code_out(const struct site *site, const char *home, json_t *env)
 {
     static const char *const loaders[] = {
         "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPLATLIBDIR", "PYTHONPYCACHEPREFIX",
         "BASH_ENV",   "LD_*"};
     FOR_EACH(name, loaders)
         json_object_set_new(env, *name, json_null());
-    AUTO_FREE char *own_packages = absolute("~/.local/lib");
+    AUTO_FREE char *own_packages = absolute("~/.local/lib", home);
     if (host_program_is_redirectable(site, own_packages))
         json_object_set_new(env, "PYTHONNOUSERSITE", json_string("1"));
 }
 
-json_t *aws_cli_environment(const struct site *site, struct error *err)
+json_t *aws_cli_environment(const struct site *site, const json_t *earlier, struct error *err)
 {
-    AUTO_FREE char *path = search_path_for(site, "aws");
+    AUTO_FREE char *home = read_variable(earlier, "HOME");
+    AUTO_FREE char *whole_path = read_variable(earlier, "PATH");
+    AUTO_FREE char *path = search_path_for(site, whole_path, "aws");
     /* With instance metadata, a profile that lacks credentials would get those of the machine. */
     AUTO_JSON json_t *env =
         json_pack("{s:n, s:s, s:s, s:s, s:o}", "AWS_*", "AWS_EC2_METADATA_DISABLED", "true", "AWS_PAGER", "",
                   "AWS_CLI_AUTO_PROMPT", "off", "PATH", json_bytes(path));
-    keep_code_out(site, env);
+    keep_code_out(site, home, env);
     FOR_EACH(variable, carried) {
-        const char *set = getenv(variable->name) ?: "";
+        AUTO_FREE char *set = read_variable(earlier, variable->name);
         AUTO_FREE char *usual = variable->in_home ? xasprintf("~/%s", variable->in_home) : NULL;
         const char *given = *set ? set : usual;
         if (!given)
             continue;
-        AUTO_FREE char *value = variable->is_path ? absolute(given) : xstrdup(given);
+        AUTO_FREE char *value = variable->is_path ? absolute(given, home) : xstrdup(given);
         if (variable->is_path && host_program_is_redirectable(site, value)) {
             fail(err, ERR_DENIED, "the agent could change %s, which the host's AWS CLI obeys", value);
             error_hint(err, "point %s outside the writable mounts, which with --direct include the checkout",

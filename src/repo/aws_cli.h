@@ -5,10 +5,11 @@
 #include "base/process.h"
 
 /*
- * The `env` of struct process for it, from our own: where the CLI and its files are, and no other AWS_*.
- * It holds no credential. NULL if the mounts of `site` let the sandbox change those files.
+ * The `env` of struct process for it, from an `earlier` result or else from our own: where the CLI and its
+ * files are, and no other AWS_*. It holds no credential. NULL if the mounts of `site` let the sandbox change
+ * those files.
  */
-json_t *aws_cli_environment(const struct site *site, struct error *err);
+json_t *aws_cli_environment(const struct site *site, const json_t *earlier, struct error *err);
 /* The argument vector of `aws WORDS... --profile PROFILE`, which is looked for on the PATH of that `env`. */
 json_t *aws_cli_argv(const char *const *words, const char *profile);
 

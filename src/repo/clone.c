@@ -72,7 +72,7 @@ int clone_plan(struct repo *repo, struct plan *plan, struct error *err)
 }
 
 /* Git takes the URL for a path, and has the shell run `uploadpack` with it as the last argument. */
-static int add_remote(const struct repo *repo, struct error *err)
+int clone_add_remote(const struct repo *repo, struct error *err)
 {
     const char *state = store_root(err);
     if (!state)
@@ -102,7 +102,7 @@ static int add_remote(const struct repo *repo, struct error *err)
     return 0;
 }
 
-int clone_apply(struct repo *repo, struct mux *keeper, struct error *err)
+int clone_fill(struct repo *repo, struct mux *keeper, struct error *err)
 {
     const struct remote *remote = &repo->remote;
     AUTO_FREE char *folder = repo_inside(repo);
@@ -127,13 +127,13 @@ int clone_apply(struct repo *repo, struct mux *keeper, struct error *err)
     if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, &answer, err) < 0)
         return -1;
     repo->just_cloned = streq(answer, "cloned\n");
-    return add_remote(repo, err);
+    return 0;
 }
 
-/* Fetching is what allowed the sandbox to be deleted, so the fetched commits must outlive the remote. */
-static int keep_fetched(const struct repo *repo, const char *name, struct error *err)
+/* Fetching is what allowed the sandbox to be deleted, so the fetched commits must outlive its branches. */
+int clone_keep_fetched(const struct repo *repo, struct error *err)
 {
-    AUTO_FREE char *prefix = xasprintf("refs/remotes/%s/", name);
+    AUTO_FREE char *prefix = xasprintf("refs/remotes/sandbox-%s/", repo->sandbox);
     AUTO_FREE char *exclude = xasprintf("--exclude=%s*", prefix);
     AUTO_FREE char *pattern = xasprintf("--glob=%s*", prefix);
     AUTO_FREE char *unique = NULL;
@@ -165,5 +165,5 @@ int clone_remove_remote(const struct repo *repo, struct error *err)
     AUTO_FREE char *name = xasprintf("sandbox-%s", repo->sandbox);
     if (git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, &ignored) < 0)
         return 0;
-    return keep_fetched(repo, name, err) ?: git_run(repo->git_dir, ARGV("remote", "remove", name), NULL, err);
+    return clone_keep_fetched(repo, err) ?: git_run(repo->git_dir, ARGV("remote", "remove", name), NULL, err);
 }

@@ -24,7 +24,7 @@ char *direct_search_path(const json_t *mounted)
         json_array_append_new(
             json_object_get(config, "mounts"),
             json_pack("{s:O, s:b}", "source", json_array_get(mounted, i), "writable", true));
-    return search_path_for(&(struct site){.config = config}, "git");
+    return search_path_for(&(struct site){.config = config}, getenv("PATH"), "git");
 }
 
 /* Whether the folder's own .git leads here, which nobody can arrange without writing to that folder. */
@@ -83,7 +83,7 @@ int direct_check_mounted(const struct repo *repo, struct error *err)
     if (is_covered(json_object_get(repo->settings, "mounted"), repo->root))
         return 0;
     fail(err, ERR_NOT_FOUND, "the worktree %s is not mounted in sandbox \"%s\"", repo->root, repo->sandbox);
-    return error_hint(err, "mounts are fixed when a sandbox is made: hutch repo setup --direct --replace");
+    return error_hint(err, "mounts are fixed when a sandbox is made: hutch repo setup --replace");
 }
 
 int direct_plan(struct repo *repo, struct plan *plan, struct error *err)

@@ -167,10 +167,11 @@ static int cannot_tell(const char *sandbox, struct error *err)
     error_prefix(err, "cannot tell whether sandbox \"%s\" holds unfetched work", sandbox);
     if (*err->hint)
         return -1;
-    return error_hint(err,
-                      "look with `hutch shell %s`, and save its files with `hutch cp %s:/workspace " SAVED_FOLDER
-                      "`. After that, --force skips this check",
-                      sandbox, sandbox);
+    return error_hint(
+        err,
+        "look with `hutch shell %s`, and save its files with `hutch cp %s:/workspace " SAVED_FOLDER
+        "`. After that, --force skips this check",
+        sandbox, sandbox);
 }
 
 static int settings_are_gone(const char *sandbox, struct error *err)
@@ -205,6 +206,9 @@ int repo_check_removal(const char *name, struct error *err)
     AUTO_REPO struct repo repo = {0};
     if (site_read(&site, name, &ignored) < 0 ||
         !(json_object_get(site.config, "repository") || json_object_get(site.config, "forked_repository")))
+        return 0;
+    /* What a replacement left under its staging name is a copy, or was checked before the swap. */
+    if (!streq(json_get_string(site.config, "name", name), name))
         return 0;
     if (repo_open_sandbox(&repo, name, err) == 0)
         return work_check_saved(&repo, true, err);

@@ -1,6 +1,6 @@
 /*
  * The parts of a repository sandbox. `repo setup` has every part plan, then makes or reuses the sandbox, and
- * then has every part apply its plan. Any member may be NULL.
+ * then has every part fill it and apply its plan. Any member may be NULL.
  */
 #pragma once
 
@@ -9,6 +9,8 @@
 struct plan {
     const json_t *arguments; /* of `repo setup` */
     const json_t *earlier;   /* the settings of the sandbox that is being reused, or NULL */
+    const json_t *replaced;  /* the settings of the one that is being replaced, or NULL */
+    json_t *kept;            /* what a replacement keeps of that one's configuration, to take from; or NULL */
     json_t *options;         /* sandbox_options, to add to */
     json_t *secrets;         /* an array to add to: ids of shared secrets to grant, stored by now or not */
     json_t *bridges;         /* an object to add to; see api/bridges.h */
@@ -20,7 +22,12 @@ struct repo_part {
      * ones. It changes nothing else.
      */
     int (*plan)(struct repo *repo, struct plan *plan, struct error *err);
-    /* With the sandbox running. It may be repeated, also after an interruption, and must lose no work. */
+    /*
+     * Puts its files in the running sandbox, and changes nothing on the host: it may be a replacement that is
+     * not in place yet. This and `apply` may be repeated, also after an interruption, and must lose no work.
+     */
+    int (*fill)(struct repo *repo, struct mux *keeper, struct error *err);
+    /* After that, with the sandbox running under its own name. */
     int (*apply)(struct repo *repo, struct mux *keeper, struct error *err);
     /* Before `repo run`: adds variables for the agent, or refuses. This is on a path that must be quick. */
     int (*before_run)(const struct repo *repo, json_t *env, struct error *err);
@@ -37,8 +44,8 @@ extern const struct repo_part repo_tree_part, repo_agent_part, repo_aws_part, re
 /* In that order, and ended by NULL. The token comes last, as planning it asks the user. */
 extern const struct repo_part *const repo_parts[];
 
+/* Have every part do so. */
+int repo_fill(struct repo *repo, struct mux *keeper, struct error *err);
+int repo_apply(struct repo *repo, struct mux *keeper, struct error *err);
 /* Once the sandbox is gone: has every part remove its own, and deletes the settings. */
 int repo_dismantle(const struct repo *repo, struct error *err);
-
-int repo_check_discard(const struct repo *repo, struct error *err);
-int repo_refuse_unknown_work(const char *sandbox, struct error *err);

@@ -6,10 +6,12 @@
 #include "placement/system.h"
 #include "repo/git.h"
 #include "repo/inside.h"
+#include "repo/staging.h"
 #include "repo/tree.h"
 
 #include <fcntl.h>
 #include <glob.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -36,17 +38,42 @@ static int load_settings(const char *sandbox, json_t **settings, struct error *e
         return 0;
     if (err->code == ERR_NOT_FOUND)
         return 0;
-    return *err->hint
-               ? -1
-               : error_hint(err, "delete repos/%s in Hutch's state folder, then run: hutch repo setup", name);
+    if (*err->hint)
+        return -1;
+    return error_hint(err,
+                      "repair repos/%s in Hutch's state folder, or move it aside and repeat the `hutch repo "
+                      "setup` that made the sandbox, which keeps its files",
+                      name);
+}
+
+int repo_save_to(const struct repo *repo, int folder, const char *name, struct error *err)
+{
+    json_object_set_new(repo->settings, "version", json_integer(SETTINGS_VERSION));
+    return json_write_file(folder, name, repo->settings, true, err);
 }
 
 int repo_save(const struct repo *repo, struct error *err)
 {
     AUTO_FREE char *name = xasprintf("%s.json", repo->sandbox);
     AUTO_FD int folder = open_settings_folder(true, err);
-    json_object_set_new(repo->settings, "version", json_integer(SETTINGS_VERSION));
-    return folder < 0 ? -1 : json_write_file(folder, name, repo->settings, true, err);
+    return folder < 0 ? -1 : repo_save_to(repo, folder, name, err);
+}
+
+int repo_save_from(struct repo *repo, int folder, const char *name, struct error *err)
+{
+    AUTO_FREE char *own = xasprintf("%s.json", repo->sandbox);
+    AUTO_FD int repos = open_settings_folder(true, err);
+    if (repos < 0)
+        return -1;
+    if (renameat(folder, name, repos, own) < 0 || fsync(repos) < 0)
+        return fail_errno(err, "cannot store repos/%s", own);
+    return repo_reload(repo, err);
+}
+
+int repo_reload(struct repo *repo, struct error *err)
+{
+    json_decref(TAKE(repo->settings));
+    return load_settings(repo->sandbox, &repo->settings, err);
 }
 
 int repo_forget(const struct repo *repo, struct error *err)
@@ -166,13 +193,19 @@ static int adopt_settings(struct repo *repo, json_t *settings, struct error *err
     return 0;
 }
 
+static bool has_moved(const struct repo *repo)
+{
+    AUTO_FREE char *first = json_to_bytes(json_object_get(repo->settings, "git_dir"));
+    return !first || access(first, F_OK) < 0;
+}
+
 static int refuse_second_checkout(const struct repo *repo, struct error *err)
 {
     const char *first = json_get_string(repo->settings, "root", "");
     fail(err, ERR_ALREADY_EXISTS, "%s was set up from another checkout, %s", repo->label, first);
-    return error_hint(err,
-                      "work there or in a `git worktree` of it, or run `hutch repo remove` there. If that "
-                      "checkout has moved or gone, run `hutch repo remove` here");
+    if (has_moved(repo))
+        return error_hint(err, "that has gone: move it back, or run `hutch repo setup --replace` here");
+    return error_hint(err, "work there, or in a `git worktree` of it");
 }
 
 static int open_by_origin(struct repo *repo, struct error *err)
@@ -183,18 +216,22 @@ static int open_by_origin(struct repo *repo, struct error *err)
     return load_settings(repo->sandbox, &repo->settings, err);
 }
 
-int repo_open(struct repo *repo, struct error *err)
+int repo_open(struct repo *repo, bool may_have_moved, struct error *err)
 {
     if (find_checkout(repo, err) < 0 || open_by_origin(repo, err) < 0)
         return -1;
     if (repo->settings && streq(json_get_string(repo->settings, "repository", ""), repo->label))
-        return is_this_checkout(repo, repo->settings) ? 0 : refuse_second_checkout(repo, err);
+        return is_this_checkout(repo, repo->settings) || (may_have_moved && has_moved(repo))
+                   ? 0
+                   : refuse_second_checkout(repo, err);
     AUTO_JSON json_t *earlier = json_incref(repo->settings) ?: find_stored(repo);
     if (!earlier)
         return 0;
     fail(err, ERR_ALREADY_EXISTS, "origin is now %s, but this checkout was set up for %s", repo->label,
          json_get_string(earlier, "repository", ""));
-    return error_hint(err, "put origin back, or run `hutch repo remove` and then `hutch repo setup`");
+    return error_hint(err,
+                      "put origin back, and use another clone for the new one. To give up the old sandbox "
+                      "instead, `hutch repo remove` first checks it for unsaved work");
 }
 
 static int not_set_up(const struct repo *repo, struct error *err)
@@ -205,7 +242,7 @@ static int not_set_up(const struct repo *repo, struct error *err)
 
 int repo_open_ready(struct repo *repo, struct error *err)
 {
-    if (repo_open(repo, err) < 0)
+    if (repo_open(repo, false, err) < 0 || staging_settle_if_idle(repo, err) < 0)
         return -1;
     if (!json_get_bool(repo->settings, "unfinished"))
         return repo->settings ? 0 : not_set_up(repo, err);
@@ -224,8 +261,7 @@ int repo_open_as_stored(struct repo *repo, struct error *err)
         return -1;
     if (!repo->settings)
         return not_set_up(repo, err);
-    AUTO_FREE char *first = json_to_bytes(json_object_get(repo->settings, "git_dir"));
-    return first && access(first, F_OK) == 0 ? refuse_second_checkout(repo, err) : 0;
+    return has_moved(repo) ? 0 : refuse_second_checkout(repo, err);
 }
 
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
@@ -252,7 +288,7 @@ int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
     }
     free(repo->sandbox);
     repo->sandbox = xstrdup(sandbox);
-    return 0;
+    return repo->is_fork ? 0 : staging_settle_if_idle(repo, err);
 }
 
 void repo_close(struct repo *repo)

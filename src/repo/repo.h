@@ -18,26 +18,34 @@ struct repo {
     char *prefix;     /* the way from `root` to our working directory: "" or "a/b/" */
     json_t *settings; /* NULL if it has not been set up */
     bool is_fork;     /* `sandbox` is a fork of the repository's; see repo_open_sandbox() */
+    bool lacks_git;   /* as this process found, in direct mode */
     bool just_cloned; /* by this process, so there is no work to look for */
 };
 
 /* Opening also takes off our PATH each folder where an agent in direct mode could leave a program. */
 
-/* From the working directory. Refuses a second checkout, and one that was set up for another origin. */
-int repo_open(struct repo *repo, struct error *err);
+/*
+ * From the working directory. Refuses a checkout that was set up for another origin, and a second one, unless
+ * `may_have_moved` and the first has gone.
+ */
+int repo_open(struct repo *repo, bool may_have_moved, struct error *err);
 /* The same, and it must have been set up. */
 int repo_open_ready(struct repo *repo, struct error *err);
 /* For a checkout whose origin may have changed or gone: `repo` is what it was set up as. */
 int repo_open_as_stored(struct repo *repo, struct error *err);
 /*
- * The one that a sandbox belongs to, or was forked from, from any folder. Its checkout may be gone. A fork may
- * outlast the settings too: it then has only `sandbox` and, if we are in a checkout, that one's paths.
+ * The one that a sandbox belongs to, or was forked from, from any folder. Its checkout may be gone. A fork
+ * may outlast the settings too: it then has only `sandbox` and, if we are in a checkout, that one's paths.
  */
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err);
 void repo_close(struct repo *repo);
 #define AUTO_REPO __attribute__((cleanup(repo_close)))
 
 int repo_save(const struct repo *repo, struct error *err);
+/* The same in two steps, of which the second needs no room on the disk: it moves that file, and loads it. */
+int repo_save_to(const struct repo *repo, int folder, const char *name, struct error *err);
+int repo_save_from(struct repo *repo, int folder, const char *name, struct error *err);
+int repo_reload(struct repo *repo, struct error *err);
 int repo_forget(const struct repo *repo, struct error *err);
 bool repo_is_direct(const struct repo *repo);
 

@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "placement/host_program.h"
 
-char *search_path_for(const struct site *site, const char *program)
+char *search_path_for(const struct site *site, const char *search_path, const char *program)
 {
     bool has_mounts = json_array_size(json_object_get(site->config, "mounts")) > 0;
-    AUTO_FREE char *all = xstrdup(getenv("PATH") ?: "");
+    AUTO_FREE char *all = xstrdup(search_path ?: "");
     AUTO_BUF struct buf kept = {0};
     for (char *rest = all, *folder; (folder = strsep(&rest, ":"));) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, program);

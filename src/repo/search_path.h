@@ -4,7 +4,7 @@
 #include "placement/placement.h"
 
 /*
- * Our PATH, to be freed, without relative folders, and without those such as .venv/bin where the writable
+ * A PATH, to be freed, without relative folders, and without those such as .venv/bin where the writable
  * mounts of `site` would let an agent leave `program`.
  */
-char *search_path_for(const struct site *site, const char *program);
+char *search_path_for(const struct site *site, const char *search_path, const char *program);

@@ -12,7 +12,7 @@ static int refuse(struct error *err, const char *folder, const char *cause, cons
 {
     fail(err, ERR_INVALID_ARGUMENT, "clone mode cannot copy %s: %s (%.*s)", folder, cause,
          (int)strcspn(detail, "\n"), detail);
-    return error_hint(err, "%s with --direct, which mounts the working tree as it is", way_out);
+    return error_hint(err, "%s with --direct, which lets the agent write the working tree and .git", way_out);
 }
 
 /* A partial clone comes first, as reading its objects could make git fetch. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "front/output.h"
 #include "repo/part.h"
+#include "repo/staging.h"
 #include "repo/verbs.h"
 #include "repo/work.h"
 #include "secrets/store.h"
@@ -79,7 +80,8 @@ int repo_remove(json_t *arguments)
 {
     AUTO_REPO struct repo repo = {0};
     struct error err, ignored;
-    if (repo_open_as_stored(&repo, &err) < 0)
+    AUTO_STAGING struct staging staging = {0};
+    if (repo_open_as_stored(&repo, &err) < 0 || staging_open(&staging, &repo, &err) < 0)
         return output_failure(&err);
     bool may_hold_work =
         !json_get_bool(arguments, "force") && sandbox_check_absent(repo.sandbox, &ignored) < 0;

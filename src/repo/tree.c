@@ -19,7 +19,7 @@ static int plan_tree(struct repo *repo, struct plan *plan, struct error *err)
     return repo_is_direct(repo) ? direct_plan(repo, plan, err) : clone_plan(repo, plan, err);
 }
 
-static int apply(struct repo *repo, struct mux *keeper, struct error *err)
+static int fill(struct repo *repo, struct mux *keeper, struct error *err)
 {
     AUTO_FREE char *name = NULL;
     AUTO_FREE char *email = NULL;
@@ -30,18 +30,25 @@ static int apply(struct repo *repo, struct mux *keeper, struct error *err)
         return -1;
     bool has_git = !streq(answer, "no git\n");
     if (repo_is_direct(repo)) {
-        fputs("hutch: warning: in direct mode the agent can write .git, so hooks and settings that it leaves "
-              "there run as you when you next use git in this checkout\n",
-              stderr);
-        if (!has_git)
-            fputs("hutch: warning: the template has no git, so the agent cannot commit\n", stderr);
+        repo->lacks_git = !has_git;
         return 0;
     }
     if (has_git)
-        return clone_apply(repo, keeper, err);
+        return clone_fill(repo, keeper, err);
     fail(err, ERR_UNAVAILABLE, "the template \"%s\" has no git, which clone mode needs",
          json_get_string(repo->settings, "template", ""));
     return error_hint(err, "use a template that has it, a --kit that installs it, or --stock-template");
+}
+
+static int apply(struct repo *repo, struct mux *keeper, struct error *err)
+{
+    if (repo_is_direct(repo))
+        fputs("hutch: warning: in direct mode the agent can write .git, so hooks and settings that it leaves "
+              "there run as you when you next use git in this checkout\n",
+              stderr);
+    if (repo->lacks_git)
+        fputs("hutch: warning: the template has no git, so the agent cannot commit\n", stderr);
+    return repo_is_direct(repo) ? 0 : clone_add_remote(repo, err);
 }
 
 static int before_run(const struct repo *repo, json_t *env, struct error *err)
@@ -75,17 +82,13 @@ static json_t *summarise(const json_t *status)
     return json_string(*words ? words : "none");
 }
 
-static int remove_remote(const struct repo *repo, struct error *err)
-{
-    return repo_is_direct(repo) ? 0 : clone_remove_remote(repo, err);
-}
-
 const struct repo_part repo_tree_part = {
     .plan = plan_tree,
+    .fill = fill,
     .apply = apply,
     .before_run = before_run,
     .describe = describe,
     .summarise = summarise,
     .label = "unfetched",
-    .remove = remove_remote,
+    .remove = clone_remove_remote,
 };

@@ -1,4 +1,4 @@
-/* The pieces of repo_tree_part: a private clone, a direct mount, and the work that only the sandbox has. */
+/* The pieces of repo_tree_part: a private clone, and a direct mount. */
 #pragma once
 
 #include "repo/part.h"
@@ -7,9 +7,12 @@
  */
 int source_check(struct repo *repo, struct error *err);
 int clone_plan(struct repo *repo, struct plan *plan, struct error *err);
-/* Makes the clone if there is none, and the host's remote. */
-int clone_apply(struct repo *repo, struct mux *keeper, struct error *err);
-/* Removes that remote. Commits that only its branches hold get refs under refs/hutch/. */
+/* Makes the clone if there is none. */
+int clone_fill(struct repo *repo, struct mux *keeper, struct error *err);
+int clone_add_remote(const struct repo *repo, struct error *err);
+/* Commits that only the branches of that remote hold get refs under refs/hutch/. */
+int clone_keep_fetched(const struct repo *repo, struct error *err);
+/* Does that, and removes the remote, if there is one. */
 int clone_remove_remote(const struct repo *repo, struct error *err);
 
 /* For either mode: an earlier agent in direct mode may have pointed core.worktree at other files. */

@@ -159,6 +159,8 @@ int work_record_given(const char *sandbox, struct mux *keeper, struct error *err
     AUTO_SITE struct site site = SITE_INIT;
     if (site_read(&site, sandbox, err) < 0)
         return -1;
+    if (repo_shares_files(&site))
+        return 0;
     AUTO_FREE char *mounts = inside_mounts(&site);
     return inside_scripts(keeper, ARGV("scan.sh", "given.sh"), ARGV(mounts), WORK_MS, NULL, err);
 }

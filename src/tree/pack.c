@@ -26,6 +26,7 @@ struct packer {
     int file; /* being read, or -1 */
     uint64_t file_size, file_sent;
     struct stat top;
+    json_t *left_out; /* an object with paths as its keys, or NULL */
     bool keeps_going, started, ended;
     char *out; /* where the next record goes, during packer_read() */
 };
@@ -157,7 +158,8 @@ static int continue_folder(struct packer *packer, struct error *err)
         emit(packer, (struct record){.kind = RECORD_LEAVE});
     } else if (path_is_name(entry->d_name, strlen(entry->d_name))) {
         path_append(&packer->path, entry->d_name);
-        if (pack_entry(packer, dirfd(entries), entry->d_name, err) == 0)
+        if (json_object_get(packer->left_out, buf_text(&packer->path)) ||
+            pack_entry(packer, dirfd(entries), entry->d_name, err) == 0)
             return 0;
         if (err->errnum != ENOENT)
             return pack_failure(packer, err);
@@ -225,6 +227,12 @@ void packer_keep_going(struct packer *packer)
     packer->keeps_going = true;
 }
 
+void packer_leave_out(struct packer *packer, const char *path)
+{
+    packer->left_out = packer->left_out ?: json_object();
+    json_object_set_new_nocheck(packer->left_out, path, json_true());
+}
+
 ssize_t packer_read(struct packer *packer, char *buffer, size_t capacity, struct error *err)
 {
     assert(capacity >= TREE_BUFFER_MIN);
@@ -257,5 +265,6 @@ void packer_destroy(struct packer *packer)
         closedir(packer->folders[--packer->depth].entries);
     close_fd(&packer->file);
     buf_clear(&packer->path);
+    json_decref(packer->left_out);
     free(packer);
 }

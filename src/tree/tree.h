@@ -45,6 +45,8 @@ struct packer;
 int packer_create(const char *source, struct tree_tally *tally, struct packer **packer, struct error *err);
 /* An entry below the top that cannot be read is then left out, and the stream says why. */
 void packer_keep_going(struct packer *packer);
+/* Passes over an entry and all below it, without a word. `path` is the source, continued. */
+void packer_leave_out(struct packer *packer, const char *path);
 /* Fills a buffer of at least TREE_BUFFER_MIN bytes. Returns the count, 0 after the end, or -1. */
 ssize_t packer_read(struct packer *packer, char *buffer, size_t capacity, struct error *err);
 void packer_destroy(struct packer *packer);

@@ -68,6 +68,8 @@ def test_a_refused_set_up_changes_nothing(hutch, checkout):
         ([], {"HUTCH_TEMPLATE": "absent"}, "absent"),
         (["--kit", "nowhere"], {}, "nowhere"),
         (["--allow", "a b"], {}, "--allow"),
+        (["--force"], {}, "--replace"),
+        (["--replace", "--unset", "env"], {}, "--unset"),
     ]:
         assert words in checkout.error(*SETUP, *arguments, env=env)["message"]
     assert hutch.json("ls") == [] and not list(hutch.home.glob("repos/*"))
@@ -91,12 +93,13 @@ def test_a_sandbox_is_reused_until_it_is_replaced(hutch, checkout):
     checkout.error(*SETUP, "--replace", "--template", "absent")
     box.sh("test -e ~/kept")
 
-    status = checkout.setup("--replace", "--net", "none", env={"HUTCH_MODE": "Direct"})
+    status = checkout.setup("--replace", "--net", "none", "--direct")
     assert (status["mode"], status["secrets"]) == ("direct", ["openai"])
-    box.sh("test ! -e ~/kept")
+    box.sh("rm ~/kept")
     checkout.repo("remove")
     assert hutch.json("ls") == hutch.json("secret", "ls") == []
     assert not list(hutch.home.glob("repos/*"))
+    assert checkout.setup(env={"HUTCH_MODE": "Direct"})["mode"] == "direct"
 
 
 def test_a_bridge_runs_only_its_own_command(hutch, checkout):

@@ -143,6 +143,21 @@ def test_the_hosts_cli_loads_no_code_from_a_writable_mount(hutch, checkout, aws,
     assert not ran.exists(), ran.read_text()
 
 
+def test_a_replacement_keeps_the_profiles_and_guards_the_cli_anew(hutch, checkout, aws, tmp_path):
+    tools, ran = tmp_path / "tools", tmp_path / "ran"
+    tools.mkdir()
+    status = checkout.setup("--aws-profile=keys", env={"PATH": f"{tools}:{hutch.env['PATH']}"})
+    box = Sandbox(hutch, status["sandbox"])
+    replaced = checkout.setup("--replace", f"--mount={tools}:/mnt/tools:rw")
+    assert replaced["aws_profiles"] == status["aws_profiles"]
+    box.sh(f"printf '#!/bin/sh\\n: >{ran}' >/mnt/tools/aws; chmod +x /mnt/tools/aws")
+    assert "AKIAKEYS" in box.exec(*BRIDGE, "aws-keys").stdout and not ran.exists()
+
+    assert checkout.setup("--replace", "--unset", "aws-profile=keys")["aws_profiles"] == []
+    box.exec(*BRIDGE, "aws-keys", status=125)
+    assert "keys" not in box.sh("cat ~/.aws/config")
+
+
 def test_unusable_profiles_are_refused_before_any_change(hutch, checkout, aws, tmp_path):
     def refusal(*names, mode="--clone", **options):
         flags = [f"--aws-profile={name}" for name in names]

@@ -5,14 +5,14 @@ folder=${CODEX_HOME:-$HOME/.codex}
 mkdir -p "$folder"
 if [ ! -e "$folder/auth.json" ] || grep -q '"hutch-openai-' "$folder/auth.json"; then
     if [ -n "${OPENAI_API_KEY-}" ]; then
-        printf '{"OPENAI_API_KEY": "%s"}\n' "$OPENAI_API_KEY" >"$folder/auth.$$"
-        mv "$folder/auth.$$" "$folder/auth.json"
+        printf '{"OPENAI_API_KEY": "%s"}\n' "$OPENAI_API_KEY" >"$folder/auth.$$" &&
+            mv "$folder/auth.$$" "$folder/auth.json"
     else
         rm -f "$folder/auth.json"
     fi
 fi
 
 # Its own sandbox needs user namespaces. Without them, every command that it ran would fail.
-if [ ! -e "$folder/config.toml" ] && ! unshare --user true 2>/dev/null; then
+if [ ! -s "$folder/config.toml" ] && ! unshare --user true 2>/dev/null; then
     echo 'sandbox_mode = "danger-full-access"' >"$folder/config.toml"
 fi

@@ -44,8 +44,9 @@ class Checkout:
         return self.hutch.error("repo", *args, cwd=self.path, **({"status": None} | options))
 
     def setup(self, *args, **options):
-        """With the shell agent and no token. Returns the status."""
-        return self.json("setup", "--agent", "shell", "--no-token", *args, **options)
+        """With no token, and the shell unless another agent is named. Returns the status."""
+        agent = [] if "--agent" in args else ["--agent", "shell"]
+        return self.json("setup", *agent, "--no-token", *args, **options)
 
     def at(self, path):
         return Checkout(self.hutch, self.path / path)

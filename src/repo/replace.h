@@ -1,0 +1,16 @@
+/* `hutch repo setup --replace`, once it is planned. */
+#pragma once
+
+#include "repo/part.h"
+#include "repo/staging.h"
+
+struct replacement {
+    struct repo *repo; /* with the new settings */
+    const struct plan *plan;
+    const struct site *old;
+    const struct staging *staging; /* open, and guarded */
+    bool keep_home;
+};
+
+/* Makes the sandbox of `wish` in place of the old one. On failure, that one is as it was. */
+int replace_sandbox(struct replacement *replacement, struct sandbox_wish wish, struct error *err);
