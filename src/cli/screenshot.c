@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,7 +69,10 @@ int cli_screenshot(json_t *arguments)
     const char *name = json_get_string(arguments, "name", "");
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf picture = {0};
-    if (client_ask(name, "computer_screenshot", NULL, CAPTURE_MS, &result, &err) < 0)
+    const char *extension = strrchr(path, '.') ?: "";
+    bool is_jpeg = strcasecmp(extension, ".jpg") == 0 || strcasecmp(extension, ".jpeg") == 0;
+    AUTO_JSON json_t *wanted = json_pack("{ss}", "format", is_jpeg ? "jpeg" : "png");
+    if (client_ask(name, "computer_screenshot", wanted, CAPTURE_MS, &result, &err) < 0)
         return output_failure(&err);
     json_t *image = json_object_get(result, "image");
     if (decode(image, &picture, &err) < 0 || save(path, &picture, &err) < 0)

@@ -6,6 +6,7 @@
 
 #include "computer/page_paint.h"
 
+#define NO_FRAME UNPAINTED_TAB ", so the picture is white"
 #define NO_TAB "nothing was painted: no tab is open, so the picture is white"
 
 enum {
@@ -19,7 +20,7 @@ struct capture {
     struct page *page;
     struct cdp_call *call;
     struct timer *next_try;
-    int64_t started, deadline;
+    int64_t started, deadline; /* the deadline is 0 until something has to be tried again */
     bool resized;
     screen_captured_fn *done;
     void *context;
@@ -83,8 +84,20 @@ static void on_picture(struct capture *capture, json_t *data)
 
 static void try_later(struct capture *capture)
 {
-    capture->deadline = loop_now() + PAGE_PAINT_MS;
+    capture->deadline = 0;
     timer_start(capture->next_try, RETRY_MS);
+}
+
+static void on_refused(struct capture *capture, const struct error *err)
+{
+    const struct tab *tab = page_active_tab(capture->page);
+    capture->deadline = capture->deadline ?: loop_now() + PAGE_PAINT_MS;
+    if (loop_now() < capture->deadline)
+        timer_start(capture->next_try, RETRY_MS);
+    else if (tab && tab->loading_since > 0)
+        finish_white(capture, NO_FRAME);
+    else
+        give_up(capture, err);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
@@ -98,11 +111,9 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     else if (page_failure(capture->page))
         give_up(capture, err);
     else if (err->code == ERR_TIMEOUT)
-        finish_white(capture, UNPAINTED_TAB ", so the picture is white");
-    else if (loop_now() < capture->deadline)
-        timer_start(capture->next_try, RETRY_MS);
+        finish_white(capture, NO_FRAME);
     else
-        give_up(capture, err);
+        on_refused(capture, err);
 }
 
 static int patience(const struct tab *tab)
@@ -186,7 +197,6 @@ struct screen_operation *page_capture(struct page *page, const struct capture_re
         .page = page_ref(page),
         .next_try = timer_new(try_capture, capture),
         .started = loop_now(),
-        .deadline = loop_now() + PAGE_PAINT_MS,
         .done = done,
         .context = context,
     };

@@ -23,7 +23,18 @@ static void note_tab(struct job *job, const char *id)
     json_object_set_new(job->notes, "tab", json_string(id));
 }
 
-/* Chromium attaches us to the tab before it answers. */
+/*
+ * Chromium attaches us to a new tab before it answers. Another client, such as Playwright, holds the tab
+ * while it sets it up, and a navigation that begins meanwhile can crash the renderer.
+ */
+static void await_new_tab(struct job *job, json_t *created, job_step *next)
+{
+    note_tab(job, json_get_string(created, "targetId", ""));
+    const struct tab *tab = own_tab(job);
+    if (tab)
+        job_try_cdp(job, tab->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"), next);
+}
+
 static void open_tab(struct job *job, job_step *next)
 {
     job_cdp(job, NULL, "Target.createTarget", json_pack("{ss}", "url", "about:blank"), next);
@@ -116,11 +127,15 @@ static void on_history(struct job *job, json_t *history)
         job_refuse(job, ERR_NOT_FOUND, "the tab's history has no page to go %s to", to);
 }
 
-static void navigate_new_tab(struct job *job, json_t *created)
+static void navigate_new_tab(struct job *job, json_t *unused)
 {
-    note_tab(job, json_get_string(created, "targetId", ""));
     start_load(job, (struct destination){GO_TO_URL, json_get_string(job->arguments, "url", "")},
                on_navigated);
+}
+
+static void on_tab_to_navigate(struct job *job, json_t *created)
+{
+    await_new_tab(job, created, navigate_new_tab);
 }
 
 static void navigate(struct job *job)
@@ -135,7 +150,7 @@ static void navigate(struct job *job)
     if (!url == !to)
         job_refuse(job, ERR_INVALID_ARGUMENT, "give exactly one of url and to");
     else if (!tab && url)
-        open_tab(job, navigate_new_tab);
+        open_tab(job, on_tab_to_navigate);
     else if (!tab)
         job_live_tab(job);
     else if (url)
@@ -184,15 +199,19 @@ static void on_dialog_in_new_tab(struct job *job, json_t *dialog)
     job_finish(job, tab_list(job));
 }
 
-static void on_new_tab(struct job *job, json_t *created)
+static void fill_new_tab(struct job *job, json_t *unused)
 {
     const char *url = json_get_string(job->arguments, "url", NULL);
-    note_tab(job, json_get_string(created, "targetId", ""));
     job->on_dialog = on_dialog_in_new_tab;
     if (url)
         start_load(job, (struct destination){GO_TO_URL, url}, on_new_tab_loaded);
     else
         list_tabs(job);
+}
+
+static void on_new_tab(struct job *job, json_t *created)
+{
+    await_new_tab(job, created, fill_new_tab);
 }
 
 static void unsubscribe(void *subscription)

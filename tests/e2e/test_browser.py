@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -210,6 +211,9 @@ def test_start_repeats_and_stop_removes(hutch, site):
     assert [each["name"] for each in hutch.json("browser", "list")] == ["web"]
     conflict = hutch.error("browser", "start", "--session-id", "web", "--size", "640x480")
     assert conflict["code"] == "already_exists"
+    again = "browser", "start", "--session-id", "web"
+    assert "HUTCH_CHROMIUM" in hutch.error(*again, env={"HUTCH_CHROMIUM": "other"})["message"]
+    assert "browser_navigate" in hutch.error(*again, "--url", "about:blank")["hint"]
 
     with Cdp(browser.cdp_url) as cdp:
         hutch.run("browser", "stop", "web")
@@ -260,6 +264,29 @@ def test_a_crashed_tab_says_so_until_it_is_reloaded(hutch, site):
         cdp.call("Page.navigate", session, url=f"{site.url}/page?aa0000")
         wait_until(lambda: cdp.evaluate("document.readyState + document.title") == "completeaa0000")
     assert browser.screenshot().colour == "aa0000"
+
+
+def test_a_tab_that_a_slow_playwright_is_setting_up_does_not_crash(hutch):
+    browser = Browser(hutch, "web", "--engine", "shell")
+    arguments = '{"action": "new", "url": "data:text/html,<script>own = 1</script>"}'
+    with Remote("playwright", browser.cdp_url) as remote:
+        remote("await browser.contexts()[0].addInitScript('added = 2'); return 0")
+        for delay in range(10, 160, 15):  # the crash needs it to come while the renderer starts
+            remote.signal(signal.SIGSTOP)
+            call = hutch.popen("call", "web", "browser_tabs", arguments)
+            time.sleep(delay / 1000)
+            remote.signal(signal.SIGCONT)
+            assert call.wait(60) == 0
+            assert browser.call("browser_evaluate", expression="own + added") == {"value": 3}
+            browser.call("browser_tabs", action="close")
+
+
+def test_the_hint_to_start_again_keeps_the_options(hutch):
+    hutch.start("web")
+    Browser(hutch, "web", "--no-downloads", "--profile-id", "work", "--engine", "shell")
+    hutch.run("browser", "stop", "web")
+    hint = hutch.error("call", "web", "browser_read")["hint"]
+    assert hint == "hutch browser start --session-id web --profile-id work --no-downloads"
 
 
 def kill_keeper(hutch):

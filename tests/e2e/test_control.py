@@ -29,6 +29,17 @@ with socket.create_connection(("127.0.0.1", 3129), 30) as connection:
         pass
 """
 
+USE_UP_PROCESSES = """
+import threading
+threading.stack_size(1 << 16)
+try:
+    for _ in range(20_000):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+except RuntimeError:
+    print("used up", flush=True)
+    threading.Event().wait()
+"""
+
 
 @pytest.fixture(scope="module")
 def site():
@@ -319,6 +330,16 @@ def test_control_changes_hands_while_the_display_and_the_browser_are_stopped(liv
     finally:
         live.sh("kill -CONT $(pgrep -x 'Xtigervnc|chromium')")
     wait_until(lambda: not live.sh("xclip -o -selection clipboard; true"), "the clipboard to go")
+
+
+def test_a_person_takes_over_from_a_workload_that_has_used_up_its_processes(hutch, site, page):
+    browser = Recorder(hutch, "hog", site, "--live", "--size", "800x600")
+    hog = browser.popen("python3", "-c", USE_UP_PROCESSES)
+    read_until(hog.stdout, b"used up\n", timeout=60)
+    events, screen = page(browser.service()["viewer_url"])
+    assert events.act("take")["yours"]
+    screen.do(tap("a"))
+    assert browser.input_so_far() == tapped("a")
 
 
 def test_shared_control_lets_everybody_act(hutch, site, page, keep):

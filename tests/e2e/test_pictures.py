@@ -121,4 +121,6 @@ def test_no_tab_is_said_on_every_interface_and_the_file_is_replaced_whole(hutch,
         assert hutch.json("screenshot", "web", "-o", link)["painted"] is False
         assert reader.read() == "old"
     assert (Picture(file.read_bytes()).colour, file.stat().st_mode & 0o777) == ("ffffff", 0o640)
+    hutch.run("screenshot", "web", "-o", tmp_path / "a.JPG")
+    assert (tmp_path / "a.JPG").read_bytes()[:2] == b"\xff\xd8"
     assert "quality" in web.refusal("computer_screenshot", quality=50)["message"]

@@ -64,6 +64,9 @@ class Remote:
         assert "error" not in answer, answer["error"]
         return answer["value"]
 
+    def signal(self, number):
+        self._process.send_signal(number)
+
     def __enter__(self):
         return self
 
