@@ -66,5 +66,8 @@ int artifact_move_in(const struct site *site, const char *draft, const char *nam
     if (err->errnum == EXDEV)
         return error_hint(err, "%s has moved to another disk: run `hutch stop %s`, and start it again", root,
                           site->name);
-    return err->errnum == ENOTDIR ? error_hint(err, "no link may lead out of %s", root) : -1;
+    if (err->errnum != ENOTDIR)
+        return -1;
+    err->code = ERR_DENIED;
+    return error_hint(err, "no link may lead out of %s", root);
 }

@@ -125,11 +125,15 @@ static void on_page_shown(void *context, bool painted)
 static void on_loaded_on_display(void *context, const struct error *err)
 {
     struct browser *browser = context;
+    const struct tab *tab = page_active_tab(browser->page);
     browser->load = NULL;
-    if (err)
+    if (err) {
         become_ready(browser, err);
-    else
-        browser->frame = page_paint_await(browser->page, PAGE_PAINT_MS, on_page_shown, browser);
+        return;
+    }
+    if (tab) /* this takes the focus from the address bar, which would send what is typed to a search engine */
+        page_activate(browser->page, tab);
+    browser->frame = page_paint_await(browser->page, PAGE_PAINT_MS, on_page_shown, browser);
 }
 
 static void on_painted(void *context)

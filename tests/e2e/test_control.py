@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import struct
 import urllib.error
 import urllib.request
@@ -33,7 +34,7 @@ USE_UP_PROCESSES = """
 import threading
 threading.stack_size(1 << 16)
 try:
-    for _ in range(20_000):
+    for _ in range(2000):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
 except RuntimeError:
     print("used up", flush=True)
@@ -333,6 +334,10 @@ def test_control_changes_hands_while_the_display_and_the_browser_are_stopped(liv
 
 
 def test_a_person_takes_over_from_a_workload_that_has_used_up_its_processes(hutch, site, page):
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NPROC, (6000, 6000))
+
+    hutch.start("hog", "--host-port", site.port, preexec_fn=lower_limit)
     browser = Recorder(hutch, "hog", site, "--live", "--size", "800x600")
     hog = browser.popen("python3", "-c", USE_UP_PROCESSES)
     read_until(hog.stdout, b"used up\n", timeout=60)

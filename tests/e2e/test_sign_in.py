@@ -34,7 +34,7 @@ def test_chromium_offers_to_save_nothing(hutch, http_server, profile):
     def evaluate(expression):
         return box.call("browser_evaluate", expression=expression)["value"]
 
-    box.call("computer_click", x=50, y=105)
+    assert evaluate("document.hasFocus()")
     box.call("computer_type", text="ada\tHunter2!x\n")
     wait_until(lambda: any(b"Hunter2" in each.body for each in site.requests), "the login")
     wait_until(lambda: evaluate("document.title + document.readyState") == "incomplete")
