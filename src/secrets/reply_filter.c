@@ -62,7 +62,8 @@ static void mask_in_place(const struct mask_set *set, char **text)
 static void mask_head(const struct mask_set *set, struct http_head *head)
 {
     mask_in_place(set, &head->reason);
-    for (struct http_header *header = head->headers; header < head->headers + head->header_count; header++) {
+    for (size_t i = 0; i < head->header_count; i++) {
+        struct http_header *header = &head->headers[i];
         bool frames = false;
         FOR_EACH(name, framing_headers)
             frames |= strcasecmp(header->name, *name) == 0;
