@@ -69,6 +69,8 @@ static int64_t put_blob(struct export_job *job, const char *digest, struct error
         return size;
     json_object_set_new(job->written, digest, json_true());
     AUTO_JSON json_t *path = path_of(digest);
+    if (!blob_is_intact(job->store, digest))
+        return fail(err, ERR_UNAVAILABLE, "the blob %s is damaged in the store", digest);
     if (put_header(job, json_string_value(path), size, err) < 0)
         return -1;
     AUTO_FREE char *block = xmalloc(COPY_SIZE);

@@ -176,7 +176,7 @@ static int examine(struct walk *walk, int dir_fd, const char *name, struct walk_
     const struct walk_visitor *visitor = walk->visitor;
     if (walk->depth > DEPTH_MAX || strlen(entry.path) > PATH_LENGTH_MAX) {
         fail(err, ERR_TOO_LARGE, "it lies more than %d folders or %d bytes deep", DEPTH_MAX, PATH_LENGTH_MAX);
-        return error_hint(err, "move or delete it");
+        return error_hint(err, "move it higher up");
     }
     if (fstatat(dir_fd, name, &entry.info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "cannot examine it");

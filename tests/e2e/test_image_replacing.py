@@ -73,6 +73,16 @@ def test_an_export_replaces_a_file_only_by_force(hutch, tmp_path):
     assert file.read_bytes() == hutch.run("image", "export", "tiny", "-").stdout_bytes
 
 
+def test_a_damaged_image_does_not_replace_a_good_export(hutch, tmp_path):
+    hutch.run("image", "import", "-", "note", input=NOTE)
+    hutch.run("image", "export", "note", tmp_path / "good")
+    good = (tmp_path / "good").read_bytes()
+    layer = max(hutch.home.glob("images/blobs/*"), key=lambda blob: blob.stat().st_size)
+    layer.write_bytes(NOTE.replace(b"new", b"old"))
+    error = hutch.error("image", "export", "note", tmp_path / "good", "--force")
+    assert ("damaged" in error["message"], (tmp_path / "good").read_bytes()) == (True, good)
+
+
 def traced(hutch, log, *args, injected=(), **options):
     """Runs a command under strace, which lets go of what the command starts."""
     calls = "syncfs,fsync,fdatasync,write,copy_file_range,rename,renameat,renameat2,linkat"
