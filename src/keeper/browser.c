@@ -131,7 +131,8 @@ static void on_loaded_on_display(void *context, const struct error *err)
         become_ready(browser, err);
         return;
     }
-    if (tab) /* this takes the focus from the address bar, which would send what is typed to a search engine */
+    if (tab) /* this takes the focus from the address bar, which would send what is typed to a search engine
+              */
         page_activate(browser->page, tab);
     browser->frame = page_paint_await(browser->page, PAGE_PAINT_MS, on_page_shown, browser);
 }

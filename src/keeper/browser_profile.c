@@ -73,8 +73,9 @@ void browser_profile_note_unsaved(struct service *service, const struct error *c
     if (json_get_bool(service->facts, "unsaved"))
         return;
     json_object_set_new(service->facts, "unsaved", json_true());
-    fail(&err, ERR_UNAVAILABLE, "the browser has stopped, but its latest logins were not saved in profile \"%s\": %s",
-                 json_get_string(service->options, "profile_id", ""), cause->message);
+    fail(&err, ERR_UNAVAILABLE,
+         "the browser has stopped, but its latest logins were not saved in profile \"%s\": %s",
+         json_get_string(service->options, "profile_id", ""), cause->message);
     error_hint(&err, "the profile has its earlier ones: check the disk's free space, and sign in again");
     service_note_unsaved(service, &err);
 }

@@ -39,7 +39,7 @@ struct profile_errand *profile_errand_create(const struct guest_link *guest, con
 void profile_errand_read(struct profile_errand *errand, profile_errand_step *next);
 /* Replaces the file, and ends the errand. */
 void profile_errand_write(struct profile_errand *errand, const json_t *content);
-/* Ends it. It serves as the callback of a last call. */
-void profile_errand_finish(void *errand, json_t *result, const struct error *err);
+/* Ends the errand that `context` is. It serves as the callback of a last call. */
+void profile_errand_finish(void *context, json_t *result, const struct error *err);
 /* Accepts NULL. */
 void profile_errand_cancel(struct profile_errand *errand);

@@ -110,7 +110,9 @@ def test_no_tab_is_said_on_every_interface_and_the_file_is_replaced_whole(hutch,
     web = Computer(hutch, "web")
     image = web.call("browser_tabs", action="close", screenshot=True)["image"]
     assert (image["painted"], "no tab is open" in image["detail"]) == (False, True)
-    call = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"computer_screenshot"}}\n'
+    call = (
+        '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"computer_screenshot"}}\n'
+    )
     assert "nothing was painted" in hutch.run("mcp", "web", input=call).stdout
 
     file, link = tmp_path / "old.png", tmp_path / "link.png"

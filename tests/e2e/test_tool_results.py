@@ -48,7 +48,9 @@ def test_the_console_keeps_its_latest_messages(browser):
 
 def test_a_page_with_a_long_title_and_address_is_read_whole_in_parts(browser):
     script = "document.title='t'.repeat(8000);document.write('<p>word</p>'.repeat(12000))"
-    browser.call("browser_navigate", url=f"data:text/html,<script>{script}</script><!--{'u' * 8000}")
+    browser.call(
+        "browser_navigate", url=f"data:text/html,<script>{script}</script><!--{'u' * 8000}"
+    )
     result, text = over_mcp(browser, "browser_read", format="text")
     rest = browser.call("browser_read", format="text", offset=result["next_offset"])
     while "next_offset" in rest:
