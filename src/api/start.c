@@ -215,14 +215,6 @@ int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
     return configure(&site, wish, wanted, &image, &kits, err) ?: check_placement(&site, err);
 }
 
-static int claim_running(struct sandbox *sandbox, struct error *err)
-{
-    if (client_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, err) == 0)
-        return 0;
-    mux_destroy(TAKE(sandbox->keeper));
-    return -1;
-}
-
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
 {
     AUTO_JSON json_t *wanted = NULL;
@@ -238,8 +230,12 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             return -1;
         bool outgrows_service = !wish->made_for && json_object_get(site.config, "made_for");
         if (keeper_is_alive(&site) && !is_stopping(&site) &&
-            (sandbox->keeper = client_connect_site(&site, err)))
-            return outgrows_service || site_is_kept(&site) ? claim_running(sandbox, err) : 0;
+            (sandbox->keeper = client_connect_site(&site, err))) {
+            /* It comes before the caller's own requests, so nobody need wait for it. */
+            if (outgrows_service || site_is_kept(&site))
+                mux_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, NULL);
+            return 0;
+        }
         /* One that is stopping to be kept counts as such only once its keeper has gone. */
         close_fd(&(int){keeper_lock_take(&site, WAIT_SECONDS, err)});
         if ((outgrows_service || site_is_kept(&site)) && site_claim(&site, wanted, err) < 0)

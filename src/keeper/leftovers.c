@@ -129,5 +129,7 @@ void handle_claim(struct keeper *keeper, struct channel *client, json_t *argumen
 {
     struct error err;
     int result = site_claim(&keeper->guest.site, NULL, &err);
+    if (result < 0)
+        log_line("%s", err.message);
     channel_answer(client, NULL, result < 0 ? &err : NULL);
 }
