@@ -6,8 +6,6 @@
 
 #include "api/operations.h"
 
-/* Checks and resolves the --allow- options, once. */
-int policy_load(struct error *err);
 /* Checks a caller's valid arguments, then adds the operator's defaults and our own marks to them. */
 int policy_apply(const struct operation *operation, json_t *arguments, struct error *err);
 /* Whether callers may use this sandbox, beyond seeing that it exists. True of one that does not. */

@@ -4,11 +4,11 @@
 #include "api/sandbox.h"
 #include "base/file.h"
 #include "front/output.h"
+#include "server/allowances.h"
 #include "server/dashboard.h"
 #include "server/leases.h"
 #include "server/listen.h"
 #include "server/perform.h"
-#include "server/policy.h"
 #include "server/pool.h"
 
 #include <fcntl.h>
@@ -59,7 +59,7 @@ static int configure(json_t *arguments, struct error *err)
                                      serve_request, NULL);
     raise_file_limit();
     const struct sandbox_wish trial = {"serve", .options = server.defaults};
-    return sandbox_check(&trial, true, err) ?: policy_load(err) ?: pools_begin(err);
+    return sandbox_check(&trial, true, err) ?: allowances_load(err) ?: pools_begin(err);
 }
 
 static int open_doors(struct error *err)
