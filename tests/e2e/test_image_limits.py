@@ -82,7 +82,9 @@ def test_padding_and_several_members_are_accepted(hutch):
         with process.stdin:
             assert process.stdin.write(archive) == len(archive)
         assert process.wait(60) == 0
-    assert [path.read_text() for path in hutch.home.glob("images/layers/*/*/etc/*")] == ["hello"] * 2
+    assert [path.read_text() for path in hutch.home.glob("images/layers/*/*/etc/*")] == [
+        "hello"
+    ] * 2
 
 
 @contextlib.contextmanager

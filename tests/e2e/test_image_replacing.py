@@ -1,4 +1,4 @@
-"""An image or an export takes the place of another only when asked to, and only once it is whole."""
+"""An image or an export replaces another only when asked to, and only once it is whole."""
 
 import os
 import re

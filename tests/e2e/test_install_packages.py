@@ -1,4 +1,4 @@
-"""scripts/install-packages, with the real apt and dpkg on a root folder and packages of the test's own."""
+"""scripts/install-packages, with the real apt and dpkg on a root and packages of its own."""
 
 import os
 import re
@@ -13,7 +13,8 @@ ENABLES = "deb-systemd-helper enable 'server.service' >/dev/null || true"
 APT_CONFIG = """
 Dir "{root}";
 Dir::State::status "{root}/var/lib/dpkg/status";
-DPkg::Options {{ "--force-not-root"; "--force-script-chrootless"; "--root={root}"; "--log=/dev/null"; }};
+DPkg::Options {{ "--force-not-root"; "--force-script-chrootless"; }};
+DPkg::Options {{ "--root={root}"; "--log=/dev/null"; }};
 """
 FOLDERS = [
     "etc/apt/preferences.d",
@@ -112,7 +113,9 @@ def test_no_list_names_a_package_with_a_service():
     lines = [line for file in SCRIPTS.glob("packages/*") for line in file.read_text().splitlines()]
     names = {line.split()[0] for line in lines if line[:1].isalnum()}
     assert not names & set((SCRIPTS / "unpacked-packages.txt").read_text().split())
-    scripts = [path for name in names for path in Path("/var/lib/dpkg/info").glob(f"{name}.postinst")]
+    scripts = [
+        path for name in names for path in Path("/var/lib/dpkg/info").glob(f"{name}.postinst")
+    ]
     enabling = re.compile(r"deb-systemd-helper .*enable .*\.(service|socket)")
     assert scripts
     assert [path for path in scripts if enabling.search(path.read_text())] == []

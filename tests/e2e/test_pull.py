@@ -102,7 +102,9 @@ def push(folder, blobs, top, destination, *options):
     write(folder / "layout/index.json", {"schemaVersion": 2, "manifests": [top]})
     command = ["skopeo", "--insecure-policy", "copy", "-q", "--all", "--dest-tls-verify=false"]
     command += ["--dest-no-creds", *options, f"oci:{folder}/layout", f"docker://{destination}"]
-    subprocess.run(command, check=True, timeout=60, env={"HOME": folder, "PATH": os.environ["PATH"]})
+    subprocess.run(
+        command, check=True, timeout=60, env={"HOME": folder, "PATH": os.environ["PATH"]}
+    )
 
 
 def test_images_of_a_real_registry_run(hutch, home):
@@ -363,7 +365,12 @@ def search(home, *registries, more=""):
 
 
 def mirrored(registry, mirror):
-    return f'[[registry]]\nlocation = "{registry.host}"\n[[registry.mirror]]\nlocation = "{mirror.host}"'
+    return f"""
+        [[registry]]
+        location = "{registry.host}"
+        [[registry.mirror]]
+        location = "{mirror.host}"
+    """
 
 
 def challenge(kind):

@@ -80,7 +80,9 @@ def test_a_lease_goes_on_and_a_stop_keeps_its_files(hutch):
 
 def test_mounts_variables_and_the_kit(hutch, top):
     box = hutch.start("plain")
-    shown = box.sh('cat /mnt/shown/file /mnt/shared/file ~/from-kit kit.log; echo "$COLOUR $FROM_KIT"')
+    shown = box.sh(
+        'cat /mnt/shown/file /mnt/shared/file ~/from-kit kit.log; echo "$COLOUR $FROM_KIT"'
+    )
     assert shown == "shown\nshared\na kit's file\ninstalled\nstarted\nstarted\nred yes\n"
     box.sh("echo written >/mnt/shared/new && ! touch /mnt/shown/new")
     assert (top / "shared/new").read_text() == "written\n"
@@ -114,7 +116,8 @@ def test_an_image_its_sandbox_and_snapshots(hutch, top):
     changed = ["/srv/kept:of the image", "/srv/remade/new:new"]
     assert served(hutch.start("a", "--template=team/tiny:1", tools)) == original
     assert served(hutch.start("imaged")) == changed
-    assert served(box := hutch.start("b", "--template=changed", tools)) == changed
+    box = hutch.start("b", "--template=changed", tools)
+    assert served(box) == changed
     check_files(box, of="imaged")
     check_files(hutch.start("c", "--template=home"), of="source")
 

@@ -1,4 +1,4 @@
-"""Uses a released Hutch as its users did, in /tmp/released. test_released_state.py reads the result."""
+"""Uses a released Hutch as its users did, in /tmp/released, for test_released_state.py."""
 
 import json
 import os
