@@ -36,10 +36,11 @@ void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names)
     for (size_t i = 0; i < tasks.count && json_array_size(names) < NAMES_MAX; i++) {
         AUTO_FREE char *path = xasprintf("/proc/%d/comm", (int)tasks.items[i].pid);
         AUTO_BUF struct buf line = {0};
-        if (tasks.items[i].state == 'Z' || file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
+        bool has_ended = tasks.items[i].state == 'Z' && tasks.items[i].threads <= 1;
+        if (has_ended || file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
             continue;
         AUTO_JSON json_t *name = json_textn(buf_text(&line), strcspn(buf_text(&line), "\n"));
-        if (!json_array_has(names, name))
+        if (!after_prefix(json_string_value(name), "hutch-") && !json_array_has(names, name))
             json_array_append(names, name);
     }
 }

@@ -13,7 +13,7 @@
  * Returns how many there were, zombies included. What they fork meanwhile is missed.
  */
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number);
-/* Adds the names of the living among those to an array, each once, until it has 32. */
+/* Adds the names of the living among those, but for Hutch's own, to an array: each once, and 32 at most. */
 void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names);
 /* Signals them all. Unless we are PID 1, what they fork meanwhile is missed. */
 void procfs_signal_all(int signal_number);

@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    PROCESS_DIVISOR = 4, /* systemd gives all of a user's processes a third of the machine's */
+    PROCESS_DIVISOR = 4,   /* systemd gives all of a user's processes a third of the machine's */
+    PROCESSES_MAX = 16384, /* half the kernel's default pid_max, which a container may not show */
     MEMORY_DIVISOR = 3,
     MEMBERSHIP_MAX = 64 << 10,
     HELPER_STACK = 64 << 10,
@@ -61,7 +62,7 @@ static int64_t share_of_processes(const char *membership)
         read_limit("/proc/sys/kernel/threads-max") / PROCESS_DIVISOR,
         cgroup_ceiling(membership, "pids.max") / 4 * 3,
     };
-    int64_t least = INT32_MAX;
+    int64_t least = PROCESSES_MAX;
     FOR_EACH(share, shares)
         least = MIN(least, *share);
     return least;

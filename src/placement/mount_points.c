@@ -118,8 +118,10 @@ static void remove_if_empty(const json_t *bytes)
 
 int mount_points_release(const struct site *site, struct error *err)
 {
+    /* A visitor from another machine has no mounts, and may have the name of a sandbox here. */
+    bool has_none = site->config && json_array_size(json_object_get(site->config, "mounts")) == 0;
     AUTO_FREE char *record = xasprintf("%s/" FOLDER "/" RECORD, site->state_root);
-    if (access(record, F_OK) < 0)
+    if (has_none || access(record, F_OK) < 0)
         return 0;
     AUTO_JSON json_t *paths = NULL, *unused = json_array();
     AUTO_FD int folder = open_record(site, &paths, err);
