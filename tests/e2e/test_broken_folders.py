@@ -55,3 +55,15 @@ def test_a_display_outlasts_the_emptying_of_tmp_and_the_home(hutch):
         hutch.run("browser", "stop", "box")
         box.sh(empty)
         hutch.run(*start)
+
+
+def test_an_overlay_that_was_once_volatile_is_mounted_again(hutch):
+    import_tiny(hutch, preexec_fn=with_one_id)
+    box = hutch.start("box", "--template", "tiny")
+    box.sh("echo work > note")
+    hutch.run("stop", "box")
+    work = box.folder / "local/work/work"
+    work.chmod(0o700)
+    (work / "incompat/volatile").mkdir(parents=True)
+    (work / "incompat/volatile/dirty").touch()
+    assert hutch.start("box").sh("cat note") == "work\n"

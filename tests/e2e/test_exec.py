@@ -334,7 +334,10 @@ def test_output_lost_with_the_keeper_is_not_a_success(sandbox):
 def test_a_detached_command_keeps_its_timeout_and_its_log_marks_a_gap(hutch, sandbox):
     flags = ["--detach", "--timeout", "2s"]
     sandbox.exec("sh", "-c", "seq 100000; exec sleep 300", flags=flags)
-    log = wait_until(lambda: (text := hutch.run("logs", "box", "exec").stdout).endswith("\n100000\n") and text, "the output")
+    log = wait_until(
+        lambda: (text := hutch.run("logs", "box", "exec").stdout).endswith("\n100000\n") and text,
+        "the output",
+    )
     mark, first = log.splitlines()[:2]
     assert mark == f"[{sum(len(f'{n} ') for n in range(1, int(first)))} bytes skipped]"
     wait_until(lambda: not hutch.processes("sleep"), "the timeout")
@@ -346,4 +349,7 @@ def test_a_mismatch_of_options_names_a_way_that_keeps_the_files(hutch, sandbox):
     hint = hutch.error("start", "box", "-e", "A=b")["hint"]
     assert "hutch snapshot box TEMPLATE" in hint and " rm " not in hint
     hutch.run("snapshot", "box", "saved")
-    assert hutch.start("new", "--template", "saved", "-e", "A=b").sh("echo $A $(cat note)") == "b work\n"
+    assert (
+        hutch.start("new", "--template", "saved", "-e", "A=b").sh("echo $A $(cat note)")
+        == "b work\n"
+    )

@@ -172,3 +172,12 @@ def test_a_kit_is_refused_where_hutch_did_not_build_the_sandbox(hutch, tmp_path)
     refusal = hutch.error("start", "box", "--on", "exec:false", "--kit", tmp_path)
     assert "kits need the user agent" in refusal["message"]
     assert hutch.json("ls") == []
+
+
+def test_hutchs_own_folder_comes_back_and_does_not_block_the_next_start(box):
+    for _ in range(2):
+        box.hutch.run("stop", box.name)
+        box.hutch.run("start", box.name, timeout=120)
+        certificates = box.sh('cksum < "$SSL_CERT_FILE"')
+        box.sh("rm -rf /tmp/.hutch/* /tmp/.hutch")
+        assert box.sh('cksum < "$SSL_CERT_FILE"') == certificates

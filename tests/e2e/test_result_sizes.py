@@ -53,7 +53,7 @@ def test_a_file_is_read_whole_in_parts_that_fit(box, call, kind):
 
 
 def test_a_folder_is_listed_whole_in_parts_that_fit(box, call):
-    box.sh("""mkdir big; cd big; seq -f '%04g-"-%%' 1500 | sed s/%/$(seq -s. 20)/ | xargs -d '\\n' touch""")
+    box.sh("mkdir big; cd big; seq -f \"$1\" 1500 | xargs -d '\\n' touch", '%04g-"-' + "x" * 50)
     names, arguments = [], {}
     while True:
         facts, _ = call("file_list", path="big", **arguments)

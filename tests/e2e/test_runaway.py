@@ -132,6 +132,8 @@ def test_what_outlasts_its_process_has_a_modest_share_of_memory(sandbox, caller)
 def test_the_caps_stay_below_the_limits_of_the_callers_cgroup(hutch):
     stand_in = """mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup
     echo 400 > pids.max && echo $((320 << 20)) > memory.max && exec "$0" start box"""
-    subprocess.run(["unshare", "-m", "sh", "-c", stand_in, hutch.program], env=hutch.env, check=True)
+    subprocess.run(
+        ["unshare", "-m", "sh", "-c", stand_in, hutch.program], env=hutch.env, check=True
+    )
     caps = hutch.json("status", "box")["isolation"]["caps"]
     assert (caps["processes"], caps["memory_folders"]) == (300, 230 << 20)

@@ -40,3 +40,9 @@ def test_rest_refuses_them_and_takes_the_largest_that_works(hutch, server):
     assert hutch.run("exec", "box", "--", "printenv", "BIG").stdout == largest + "\n"
     command = {"argv": ["true"], "env": ONE_HUGE}
     assert "BIG" in server.error("POST", "/v1/sandboxes/box/exec", command, status=413)["message"]
+
+
+def test_labels_that_differ_from_an_existing_sandboxs_are_not_passed_over(server):
+    server.json("POST", "/v1/sandboxes", {"name": "box", "labels": {"job": "a"}})
+    other = {"name": "box", "labels": {"job": "b"}}
+    assert "job" in server.error("POST", "/v1/sandboxes", other, status=409)["message"]

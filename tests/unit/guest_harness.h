@@ -159,10 +159,17 @@ static int start_guest(void **state)
     return 0;
 }
 
+/* The guest stays after it has answered a shutdown, and leaves at the next. */
+static void shut_down(void *context, json_t *result, const struct error *failure)
+{
+    if (!failure)
+        mux_call(guest.mux, json_pack("{s:s, s:i}", "op", "shutdown", "grace_ms", 0), 60000, shut_down, NULL);
+}
+
 /* Fails unless the guest is alive to the end, and so unless the sanitizers had nothing to say. */
 static int stop_guest(void **state)
 {
-    channel_open(guest.mux, json_pack("{s:s, s:i}", "op", "shutdown", "grace_ms", 0));
+    shut_down(NULL, NULL, NULL);
     TURN_UNTIL(guest.closed);
     mux_destroy(TAKE(guest.mux));
     turn_for(1);

@@ -230,7 +230,7 @@ static void shutdown_ends_with_the_last_process(void **state)
     TURN_UNTIL(streq(output_of(call), "up\nbye\n"));
     expect_error("{'op':'exec'}", "", ERR_UNAVAILABLE, "stopping");
     stream_write_text(call->lanes[LANE_MAIN], "\n");
-    TURN_UNTIL(guest.closed);
+    assert_result(finish(shutdown), "{}");
 }
 
 int main(int argc, char **argv)

@@ -164,6 +164,20 @@ static void logs_name_their_sources(void **state)
     assert_string_equal(unknown->err.hint, "the logs are: web, exec");
 }
 
+static void stop_gives_the_grace_asked_for_and_names_what_outlasts_it(void **state)
+{
+    expect(START ", 'ready':[{'output':'up'}]}",
+           "trap 'sleep 1.2; echo saved >/tmp/saved; exit' TERM; echo up; " SLEEPER " & wait",
+           "{'captures':['']}");
+    wait_for("test " SLEEPERS " = 1");
+    expect("{'op':'service_stop', 'name':'web', 'grace_ms':10000}", NULL, "{'ended':[]}");
+    expect_output("cat /tmp/saved", "saved\n");
+
+    expect(START "}", "trap '' TERM; exec " SLEEPER, "{'captures':[]}");
+    wait_for("test " SLEEPERS " = 1");
+    expect("{'op':'service_stop', 'name':'web', 'grace_ms':0}", NULL, "{'ended':['tail']}");
+}
+
 static void a_slow_follower_skips(void **state)
 {
     AUTO_CALL *follower = begin("{'op':'logs', 'follow':true}", NULL);
@@ -188,12 +202,19 @@ int main(int argc, char **argv)
     if (argc > 1)
         be_guest();
     const struct CMUnitTest tests[] = {
-        GUEST_TEST(passes_every_kind_of_check),   GUEST_TEST(retries_a_check_until_it_passes),
-        GUEST_TEST(a_final_check_is_tried_once),  GUEST_TEST(reports_why_it_did_not_start),
-        GUEST_TEST(refuses_bad_requests),         GUEST_TEST(announces_an_end_and_clears_the_tree),
-        GUEST_TEST(restarts_by_its_rule),         GUEST_TEST(stop_covers_parts_and_stubborn_trees),
-        GUEST_TEST(stop_can_wait_for_a_farewell), GUEST_TEST(only_cancelling_stops_a_start),
-        GUEST_TEST(logs_name_their_sources),      GUEST_TEST(a_slow_follower_skips),
+        GUEST_TEST(passes_every_kind_of_check),
+        GUEST_TEST(retries_a_check_until_it_passes),
+        GUEST_TEST(a_final_check_is_tried_once),
+        GUEST_TEST(reports_why_it_did_not_start),
+        GUEST_TEST(refuses_bad_requests),
+        GUEST_TEST(announces_an_end_and_clears_the_tree),
+        GUEST_TEST(restarts_by_its_rule),
+        GUEST_TEST(stop_covers_parts_and_stubborn_trees),
+        GUEST_TEST(stop_can_wait_for_a_farewell),
+        GUEST_TEST(only_cancelling_stops_a_start),
+        GUEST_TEST(logs_name_their_sources),
+        GUEST_TEST(a_slow_follower_skips),
+        GUEST_TEST(stop_gives_the_grace_asked_for_and_names_what_outlasts_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -442,6 +442,53 @@ static void test_sizes_that_change_or_mislead(void **state)
 
 #define TEST(fn) cmocka_unit_test_setup_teardown(fn, enter_scratch, leave_scratch)
 
+static void note_failure(void *messages, const struct error *why)
+{
+    buf_printf(messages, "%s\n", why->message);
+}
+
+static void test_a_copy_can_go_on_past_a_file_that_shrinks_or_is_too_large(void **state)
+{
+    AUTO_FREE char *long_text = random_text(4 * TREE_BUFFER_MIN, true);
+    make_folder("source");
+    make_folder("copy");
+    make_file("source/fine", "fine");
+    make_file("source/shrinks", long_text);
+    make_file("source/large", long_text);
+    make_file("copy/shrinks", "old");
+
+    AUTO_BUF struct buf stream = {0}, messages = {0};
+    struct packer *packer;
+    assert_int_equal(packer_create("source", &(struct tree_tally){0}, &packer, &err), 0);
+    packer_keep_going(packer);
+    for (ssize_t length = 1; length > 0;) {
+        length = packer_read(packer, buf_reserve(&stream, TREE_BUFFER_MIN), TREE_BUFFER_MIN, &err);
+        assert_true(length >= 0);
+        buf_commit(&stream, (size_t)length);
+        if (memmem(stream.data, stream.length, "shrinks", strlen("shrinks")))
+            assert_int_equal(truncate("source/shrinks", 1), 0);
+    }
+    packer_destroy(packer);
+
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){TREE_BUFFER_MIN, before.rlim_max});
+    tally = (struct tree_tally){.on_failure = note_failure, .context = &messages};
+    struct unpacker *unpacker = unpacker_create("copy", NULL, &tally);
+    bool whole =
+        unpacker_write(unpacker, stream.data, stream.length, &err) == 0 && unpacker_finished(unpacker);
+    unpacker_destroy(unpacker);
+    setrlimit(RLIMIT_FSIZE, &before);
+
+    assert_true(whole);
+    assert_non_null(strstr(buf_text(&messages), "source/shrinks changed"));
+    assert_non_null(strstr(buf_text(&messages), "cannot write copy/large: File too large"));
+    assert_file("copy/fine", "fine");
+    assert_file("copy/shrinks", "old");
+    assert_int_equal(count_entries("copy"), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -458,6 +505,7 @@ int main(void)
         TEST(test_depth_is_capped),
         TEST(test_pipes_are_skipped),
         TEST(test_sizes_that_change_or_mislead),
+        TEST(test_a_copy_can_go_on_past_a_file_that_shrinks_or_is_too_large),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
