@@ -9,7 +9,7 @@
 #include "base/inside.h"
 #include "base/text.h"
 #include "guest/file_requests.h"
-#include "guest/tasks.h"
+#include "guest/procfs.h"
 #include "tree/tree.h"
 
 #include <dirent.h>
@@ -20,6 +20,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <time.h>
+#include <unistd.h>
 
 #define RESCUED "rescued" /* in the home */
 
@@ -72,19 +73,8 @@ struct search {
 
 json_t *leftovers_programs(void)
 {
-    AUTO_BUF struct buf table = {0};
-    struct tasks tasks = tasks_read_own(&table);
     json_t *names = json_array();
-    for (size_t i = 0; i < tasks.count && json_array_size(names) < NAMED_MAX; i++) {
-        AUTO_FREE char *path = xasprintf("/proc/%d/comm", (int)tasks.items[i].pid);
-        AUTO_BUF struct buf line = {0};
-        if ((tasks.items[i].state == 'Z' && tasks.items[i].threads <= 1) ||
-            file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
-            continue;
-        AUTO_JSON json_t *name = json_textn(buf_text(&line), strcspn(buf_text(&line), "\n"));
-        if (!after_prefix(json_string_value(name), "hutch-") && !json_array_has(names, name))
-            json_array_append(names, name);
-    }
+    procfs_name_tree(getpid(), 0, names);
     return names;
 }
 
