@@ -1,4 +1,5 @@
 /* `hutch image export`: an OCI archive, which also has the manifest.json that older Dockers load. */
+#include "base/file.h"
 #include "base/text.h"
 #include "front/output.h"
 #include "front/progress.h"
@@ -22,9 +23,19 @@ struct export_job {
     const struct image_store *store;
     struct archive *tar;
     json_t *written; /* a set of digests */
+    int fd;          /* borrowed; -1 once nothing more may be written */
     struct progress progress;
     uint64_t done, total;
 };
+
+static la_ssize_t write_out(struct archive *tar, void *context, const void *data, size_t length)
+{
+    const struct export_job *job = context;
+    if (job->fd >= 0 && write_all(job->fd, data, length) == 0)
+        return (la_ssize_t)length;
+    archive_set_error(tar, errno, "cannot write");
+    return -1;
+}
 
 static int write_failed(const struct export_job *job, struct error *err)
 {
@@ -140,14 +151,14 @@ static int export_to(const struct image_store *store, const json_t *record, int 
         return error_hint(err, "name a file, or redirect the output");
     }
     AUTO_JSON json_t *written = json_object();
-    struct export_job job = {store, archive_write_new(), written};
+    struct export_job job = {store, archive_write_new(), written, fd};
     progress_init(&job.progress);
     archive_write_set_format_pax_restricted(job.tar);
     archive_write_set_bytes_per_block(job.tar, 0);
-    int result = archive_write_open_fd(job.tar, fd) == ARCHIVE_OK ? put_image(&job, record, err)
-                                                                  : write_failed(&job, err);
-    if (result < 0)
-        archive_write_fail(job.tar); /* or it would pad the entry and end the archive as if all were well */
+    int result = archive_write_open2(job.tar, &job, NULL, write_out, NULL, NULL) == ARCHIVE_OK
+                     ? put_image(&job, record, err)
+                     : write_failed(&job, err);
+    job.fd = -1; /* or after a failure it would pad the entry, and end the archive as if all were well */
     archive_write_free(job.tar);
     progress_clear(&job.progress);
     return result;

@@ -83,6 +83,11 @@ def test_a_damaged_image_does_not_replace_a_good_export(hutch, tmp_path):
     assert ("damaged" in error["message"], (tmp_path / "good").read_bytes()) == (True, good)
 
 
+def test_an_export_that_cannot_be_written_says_why(hutch):
+    hutch.run("image", "import", "-", "note", input=NOTE)
+    assert "No space left" in hutch.error("image", "export", "note", "/dev/full")["message"]
+
+
 def traced(hutch, log, *args, injected=(), **options):
     """Runs a command under strace, which lets go of what the command starts."""
     calls = "syncfs,fsync,fdatasync,write,copy_file_range,rename,renameat,renameat2,linkat"
