@@ -18,7 +18,7 @@ add_custom_command(
 add_custom_target(manual ALL DEPENDS ${manual})
 install(FILES ${manual} DESTINATION share/man/man1)
 
-install(FILES README.md DESTINATION share/doc/hutch)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/hutch)
 install(DIRECTORY docs DESTINATION share/doc/hutch)
 install(DIRECTORY examples DESTINATION share/doc/hutch USE_SOURCE_PERMISSIONS)
 install(DIRECTORY packaging/kubernetes DESTINATION share/doc/hutch/packaging)
