@@ -289,13 +289,6 @@ def test_the_hint_to_start_again_keeps_the_options(hutch):
     assert hint == "hutch browser start --session-id web --profile-id work --no-downloads"
 
 
-def kill_keeper(hutch):
-    keepers = hutch.processes("hutch-keeper")
-    (keeper,) = (each for each in keepers if each.pid not in [other.parent for other in keepers])
-    os.kill(keeper.pid, signal.SIGKILL)
-    wait_until(lambda: not processes.alive(keeper.pid), "the keeper to end")
-
-
 def test_a_new_keeper_takes_the_browser_over(hutch, site):
     browser = start(hutch, site)
     pid = chromium_pid(hutch)
@@ -306,7 +299,7 @@ def test_a_new_keeper_takes_the_browser_over(hutch, site):
         cdp.call("Target.activateTarget", targetId=first["targetId"])
     assert browser.screenshot().colour == "112233"
 
-    kill_keeper(hutch)
+    browser.kill_keeper()
     picture = browser.screenshot()
     assert (picture.size, picture.colour) == ((1280, 800), "112233")
     assert browser.service()["cdp_url"] == browser.cdp_url
@@ -345,7 +338,7 @@ def test_a_killed_chromium_stays_failed(hutch, site):
     with Cdp(browser.cdp_url) as cdp:
         assert cdp.status == 503
 
-    kill_keeper(hutch)
+    browser.kill_keeper()
     assert hutch.error("screenshot", "web", "-o", os.devnull) == error
     assert start(hutch, site).screenshot().colour == "112233"
 

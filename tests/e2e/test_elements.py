@@ -4,12 +4,11 @@ import email.policy
 import hashlib
 import os
 import re
-import signal
 import time
 
 import pytest
 
-from harness import MockServer, processes, wait_until
+from harness import MockServer
 from harness.browser import Browser, Cdp, Remote
 
 pytestmark = pytest.mark.once
@@ -205,10 +204,7 @@ def test_a_new_keeper_needs_a_new_read(page):
         f"<iframe src={page.other_site}/inner></iframe>", inner="<input type=checkbox title=Box>"
     )
     old = page.ref("Box")
-    found = page.browser.hutch.processes("hutch-keeper")
-    (keeper,) = (each for each in found if each.pid not in [other.parent for other in found])
-    os.kill(keeper.pid, signal.SIGKILL)
-    wait_until(lambda: not processes.alive(keeper.pid), "the keeper to end")
+    page.browser.kill_keeper()
     assert page.refusal("browser_click", ref=old)["code"] == "not_found"
     page.read()
     page.click("Box")
