@@ -11,8 +11,8 @@
 
 #include <sys/types.h>
 
-/* From the isolation report. Without this call, only the OOM score is raised. */
-void allowance_set(const json_t *caps);
+/* Takes the `caps` of the isolation report. Without this call, only the OOM score is raised. */
+void allowance_set(const json_t *report);
 
 /* fork(), for PID 1, whom the cap does not stop. The child is ahead of it in the OOM killer's line. */
 pid_t allowance_fork(void);
