@@ -146,9 +146,8 @@ const struct mask_set *grants_masks(const struct grants *grants)
 }
 
 static void put_in(struct grants *grants, const struct destination *destination, struct http_head *request,
-                   const char *header, const char *placeholder, const char *value)
+                   const char *header, const char *written, const char *placeholder, const char *value)
 {
-    AUTO_FREE char *written = xstrdup(http_get(request, header) ?: "");
     if (!substitute_secret(request, header, placeholder, value))
         return;
     json_object_set_new(grants->sent_to, destination->host, json_true());
@@ -162,6 +161,10 @@ void grants_apply(struct grants *grants, const struct destination *destination, 
 {
     const char *id;
     json_t *secret;
+    /* Replies get these back, so they are copied before any value is in them: secrets may share a header. */
+    AUTO_HEAD struct http_head written = {0};
+    for (size_t i = 0; i < request->header_count; i++)
+        http_add(&written, request->headers[i].name, request->headers[i].value);
     json_object_foreach(grants->secrets, id, secret) {
         if (!secret_covers(secret, destination))
             continue;
@@ -169,7 +172,7 @@ void grants_apply(struct grants *grants, const struct destination *destination, 
         AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
         const char *header = json_get_string(secret, "header", "");
         if (repository_admits(json_object_get(secret, "repository"), destination->host, request->target))
-            put_in(grants, destination, request, header, placeholder, value);
+            put_in(grants, destination, request, header, http_get(&written, header), placeholder, value);
         else if (substitute_secret(request, header, placeholder, ""))
             http_remove(request, header); /* a wrong password is refused even where none is needed */
     }

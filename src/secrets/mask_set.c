@@ -215,38 +215,65 @@ static size_t next_candidate(const uint8_t *may_begin, const char *data, size_t 
     return at;
 }
 
-/* Returns false if more input must decide. */
-static bool match_front(const struct mask_set *set, const char *data, size_t length, bool last,
-                        struct mask_match *match)
+/* The longest form at the front of `data`: its size, or 0, or MASK_PARTIAL. */
+static ssize_t match_front(const struct mask_set *set, bool is_basic, const char *data, size_t length,
+                           bool last, const char **replacement)
 {
     uint32_t escaped;
     int escape_size = escape_read(data, length, true, &escaped);
     if (escape_size == ESCAPE_PARTIAL && !last)
-        return false;
+        return MASK_PARTIAL;
+    ssize_t longest = 0;
     const struct entry *entry;
     TAILQ_FOREACH(entry, &set->entries, link) {
+        if (entry->is_basic != is_basic)
+            continue;
         for (const struct mask_form *form = entry->forms; form < entry->forms + entry->count; form++) {
             if (!mask_form_accepts(form, 0, (uint8_t)*data) &&
                 (escape_size <= 0 || (escaped < 0x80 && !mask_form_accepts(form, 0, escaped))))
                 continue;
             ssize_t size = mask_form_match(form, data, length, last);
             if (size == MASK_PARTIAL)
-                return false;
-            if ((size_t)size > match->length)
-                *match = (struct mask_match){match->start, (size_t)size, form->replacement};
+                return MASK_PARTIAL;
+            if (size > longest) {
+                longest = size;
+                *replacement = form->replacement;
+            }
         }
     }
-    return true;
+    return longest;
 }
 
-struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, bool last)
+/*
+ * The sandbox chose the text around the value in Basic credentials. If that could take in the beginning of a
+ * value that goes on after them, the reply would tell it whether it had guessed that beginning.
+ */
+static ssize_t match_basic(const struct mask_set *set, const char *data, size_t length, bool last,
+                           const char **replacement)
+{
+    ssize_t size = match_front(set, true, data, length, last, replacement);
+    for (ssize_t at = 1; at < size; at++) {
+        ssize_t inner = match_front(set, false, data + at, length - (size_t)at, last, &(const char *){NULL});
+        if (inner == MASK_PARTIAL)
+            return MASK_PARTIAL;
+        if (at + inner > size)
+            return 0;
+    }
+    return size;
+}
+
+struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, size_t covered,
+                                bool last)
 {
     for (size_t at = 0; (at = next_candidate(set->may_begin, data, at, length)) < length; at++) {
-        struct mask_match match = {at};
-        if (!match_front(set, data + at, length - at, last, &match))
+        const char *for_value = NULL, *for_basic = NULL;
+        ssize_t value = match_front(set, false, data + at, length - at, last, &for_value);
+        ssize_t basic = at < covered ? 0 : match_basic(set, data + at, length - at, last, &for_basic);
+        if (value == MASK_PARTIAL || basic == MASK_PARTIAL)
             return (struct mask_match){at};
-        if (match.replacement)
-            return match;
+        size_t size = (size_t)MAX(value, basic);
+        if (size > 0 && at + size > covered)
+            return (struct mask_match){at, size, basic > value ? for_basic : for_value};
     }
     return (struct mask_match){length};
 }

@@ -24,6 +24,8 @@ struct mask_match {
 
 /*
  * The first match, and the longest of those that start there. With no replacement there is none before
- * `start`, and more input must decide about the rest. `last` says that there is no more.
+ * `start`, and more input must decide about the rest. `last` says that there is no more. The first `covered`
+ * bytes are the rest of an earlier match: a value may begin in them, and counts if it goes on after them.
  */
-struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, bool last);
+struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, size_t covered,
+                                bool last);

@@ -5,25 +5,29 @@
 
 static void append_replacement(const struct masker *masker, const struct mask_match *match, struct buf *out)
 {
-    size_t own = strlen(match->replacement), size = masker->keeps_length ? match->length : own;
+    size_t own = strlen(match->replacement);
+    size_t size = masker->keeps_length ? match->length - masker->covered : own;
     char *room = memset(buf_reserve(out, size), 'x', size);
     memcpy(room, match->replacement, MIN(own, size));
     buf_commit(out, size);
 }
 
-/* Returns how many bytes are decided. */
+/* Returns how many bytes are decided. Values may overlap, so the search goes on within each match. */
 static size_t scan(struct masker *masker, const char *data, size_t length, bool last, struct buf *out)
 {
-    for (size_t at = 0;;) {
-        struct mask_match match = mask_set_find(masker->set, data + at, length - at, last);
+    for (size_t at = 0;; at++) {
+        struct mask_match match = mask_set_find(masker->set, data + at, length - at, masker->covered, last);
+        size_t skipped = MIN(masker->covered, match.start);
         if (out)
-            buf_append(out, data + at, match.start);
-        at += match.start + match.length;
+            buf_append(out, data + at + skipped, match.start - skipped);
+        masker->covered -= skipped;
+        at += match.start;
         if (!match.replacement)
             return at;
         masker->matches++;
         if (out)
             append_replacement(masker, &match, out);
+        masker->covered = match.length - 1;
     }
 }
 

@@ -13,6 +13,7 @@ struct masker {
     bool keeps_length; /* each replacement is cut or filled up to the size of what it replaces */
     size_t matches;
     struct buf held;
+    size_t covered; /* of those, the first are replaced already, but could begin another value */
 };
 
 /* Appends to `out`, unless that is NULL. After `last`, nothing is held, and another text may begin. */

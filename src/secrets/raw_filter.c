@@ -30,8 +30,9 @@ bool raw_filter_feed(void *context, const char *data, size_t length, bool last, 
     filter->masker.keeps_length = true;
     masker_feed(&filter->masker, data, length, last, &masked);
     size_t decided = masked.length;
-    if (filter->masker.held.length <= EARLY_MAX)
-        buf_append(&masked, filter->masker.held.data, filter->masker.held.length);
+    size_t undecided = filter->masker.held.length - filter->masker.covered;
+    if (undecided <= EARLY_MAX)
+        buf_append(&masked, buf_text(&filter->masker.held) + filter->masker.covered, undecided);
     size_t passed = MAX(filter->passed_early, masked.length);
     if (masked.length > filter->passed_early)
         buf_append(out, masked.data + filter->passed_early, masked.length - filter->passed_early);

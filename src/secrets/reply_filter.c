@@ -43,7 +43,8 @@ struct reply_filter {
 };
 
 static const char *const readable_codings[] = {"gzip", "x-gzip", "deflate"};
-static const char *const text_types[] = {"text/", "json", "xml", "javascript", "yaml", "urlencoded"};
+/* With a sign before "xml", as office documents are "openxmlformats". */
+static const char *const text_types[] = {"text/", "json", "/xml", "+xml", "javascript", "yaml", "urlencoded"};
 static const char *const body_digests[] = {"Content-MD5", "Content-Digest"};
 /* The reader has checked these, or the forwarder wrote them. A short value must not spoil them. */
 static const char *const framing_headers[] = {"Connection", "Content-Length", "Transfer-Encoding"};

@@ -21,6 +21,7 @@ from test_secrets import BEARER, FETCHERS, PINS, Connection, receive, serving, s
 
 VALUE = "s3cret/4f1c+9a7e&0b"
 FILE = {"Content-Type": "application/octet-stream"}
+SHEET = {"Content-Type": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 GZIP = {"Content-Encoding": "gzip"}
 NOISE = random.Random(1).randbytes(3 << 20)
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n"
@@ -75,6 +76,24 @@ def test_a_quoted_credential_comes_back_as_it_was_written(box, api):
         said = box.exec("curl", "-siu", f"{user}:{box.placeholder}", api.url).stdout
         assert f"X-Got: {basic}" in said and said.endswith(f"bad: {basic}")
     assert f"X-Got: Bearer {box.placeholder}" in fetch(box, "-I", api.url)[0]
+
+
+def test_credentials_made_of_two_secrets_give_away_neither(hutch, box, api):
+    more = ["--sandbox=box", "--host=api.test", "--env=MORE"]
+    hutch.run("secret", "set", "more", *more, input="another-value")
+    other = box.sh("printf %s $MORE")
+    api.routes["/"] = lambda request: request.headers["Authorization"]
+    for pair in (f"{box.placeholder}:{other}", f"{other}:{box.placeholder}"):
+        said = box.exec("curl", "-sSu", pair, api.url).stdout
+        assert base64.b64decode(said.split()[1]).decode() == pair
+    sent = api.requests[-1].headers["Authorization"].split()[1]
+    assert base64.b64decode(sent).decode() == f"another-value:{VALUE}"
+
+
+def test_earlier_credentials_do_not_hide_a_value_from_the_search(box, api):
+    api.routes["/"] = lambda request: " ".join([request.headers["Authorization"].split()[1]] * 2)
+    box.exec("curl", "-sSH", f"Authorization: Basic {box.placeholder} {VALUE[0]}", api.url)
+    assert curl(box, api.url).stdout == f"{box.placeholder} {box.placeholder}"
 
 
 def test_no_part_of_a_reply_carries_it(box, ca):
@@ -161,7 +180,8 @@ def test_a_compression_bomb_streams_in_little_memory(hutch, box, api):
 
 def test_downloads_keep_their_length_and_bytes(box, api):
     packed = gzip.compress(NOISE, 1)
-    for body, headers in [(NOISE, FILE), (packed, FILE | GZIP), (packed, GZIP), (b"", FILE)]:
+    bodies = [(NOISE, FILE), (NOISE, SHEET), (packed, FILE | GZIP), (packed, GZIP), (b"", FILE)]
+    for body, headers in bodies:
         api.routes["/"] = Response(body, headers=headers)
         head, got = fetch(box, api.url)
         assert hashlib.sha256(got).digest() == hashlib.sha256(body).digest()

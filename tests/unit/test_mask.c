@@ -81,6 +81,21 @@ static void the_longest_of_two_values_wins(void **state)
     expect(VALUE "-more " VALUE "-mor " VALUE, "longer " PLACEHOLDER "-mor " PLACEHOLDER);
 }
 
+static void values_that_overlap_are_both_masked(void **state)
+{
+    mask_set_add(set, "known-s3", "other");
+    expect("known-" VALUE " known-s3cr", "other" PLACEHOLDER " othercr");
+    AUTO_FREE char *fitted = masked_in_pieces("known-" VALUE ".", true, 0);
+    assert_string_equal(fitted, "otherxxxhutch-api-0123456.");
+}
+
+static void basic_credentials_confirm_no_guess(void **state)
+{
+    mask_set_add_basic(set, VALUE " s3", PLACEHOLDER " s3");
+    mask_set_add_basic(set, "=0b " VALUE, "=0b " PLACEHOLDER);
+    expect(VALUE " " VALUE, PLACEHOLDER " " PLACEHOLDER);
+}
+
 static char *base64_in_lines(const char *text, size_t width, const char *line_break)
 {
     AUTO_BUF struct buf encoded = {0};
@@ -209,6 +224,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_spelling_becomes_the_placeholder),
         TEST(the_longest_of_two_values_wins),
+        TEST(values_that_overlap_are_both_masked),
+        TEST(basic_credentials_confirm_no_guess),
         TEST(base64_hides_it_at_no_offset_and_no_line_break),
         TEST(only_what_could_begin_a_match_is_held),
         TEST(no_cut_changes_the_result),
