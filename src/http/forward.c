@@ -49,6 +49,7 @@ struct http_forward {
     struct exchange exchange;
     struct timer *deadline, *hold;
     struct http_filter *filter;
+    struct buf filtered; /* its output in this turn, which goes as one chunk: tiny ones slow clients down */
     struct relay *relay;
 };
 
@@ -238,17 +239,23 @@ static void write_response_head(struct http_forward *forward, struct buf *pendin
     http_head_write(response, pending);
 }
 
-/* Passes on a filter's output, after the head if it has just let go of that. */
-static void pass_filtered(struct http_forward *forward, const struct buf *out, struct buf *pending)
+/* Takes a filter's output, after the head if it has just let go of that. */
+static void take_filtered(struct http_forward *forward, const struct buf *out, struct buf *pending)
 {
     if (forward->filter->holds_head)
         return;
     if (!forward->exchange.responding)
         write_response_head(forward, pending);
     timer_destroy(TAKE(forward->hold));
-    struct http_piece piece = {.body = out->data, .body_length = out->length};
-    if (out->length > 0)
+    buf_append(&forward->filtered, out->data, out->length);
+}
+
+static void pass_filtered(struct http_forward *forward, struct buf *pending)
+{
+    struct http_piece piece = {.body = forward->filtered.data, .body_length = forward->filtered.length};
+    if (piece.body_length > 0)
         pass_body(forward->client, pending, &piece, forward->exchange.chunk_response);
+    buf_clear(&forward->filtered);
 }
 
 static void on_held_too_long(void *context)
@@ -257,7 +264,8 @@ static void on_held_too_long(void *context)
     AUTO_BUF struct buf out = {0};
     AUTO_BUF struct buf pending = {0};
     forward->filter->ops->release(forward->filter, &out);
-    pass_filtered(forward, &out, &pending);
+    take_filtered(forward, &out, &pending);
+    pass_filtered(forward, &pending);
     stream_write(forward->client, pending.data, pending.length);
 }
 
@@ -300,7 +308,7 @@ static int pass_response_piece(struct http_forward *forward, const struct http_p
                      : filter->ops->end(filter, piece->event == HTTP_READ_END, &out, err);
     forward->exchange.is_refused = status < 0;
     if (status == 0)
-        pass_filtered(forward, &out, pending);
+        take_filtered(forward, &out, pending);
     return status;
 }
 
@@ -362,6 +370,7 @@ static void pass_response(struct http_forward *forward)
     AUTO_BUF struct buf pending = {0};
     struct error err;
     enum http_event event = read_response(forward, &pending, &err);
+    pass_filtered(forward, &pending);
     if (event == HTTP_READ_END && exchange->chunk_response)
         buf_append_text(&pending, "0\r\n\r\n");
     stream_write(forward->client, pending.data, pending.length);

@@ -170,6 +170,14 @@ def test_compressed_replies_are_read_or_refused(box, api):
     assert api.requests[-1].headers["Accept-Encoding"] == "identity"
 
 
+def test_decompressed_text_comes_in_large_chunks(box, api):
+    text = NOISE[: 1 << 20].hex().encode()
+    api.routes["/"] = Response(gzip.compress(text, 1), headers=GZIP)
+    framed = curl(box, "--raw", "-H", "Accept-Encoding: gzip", api.url).stdout_bytes
+    chunks = framed.split(b"\r\n")[1::2]
+    assert b"".join(chunks) == text and len(chunks) < 500
+
+
 def test_a_compression_bomb_streams_in_little_memory(hutch, box, api):
     api.routes["/"] = Response(gzip.compress(bytes(1 << 20)) * 200, headers=GZIP)
     before = hutch.peak_memory()
