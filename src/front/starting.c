@@ -138,13 +138,25 @@ static bool failed_for_good(const char *name)
     return sandbox_status(name, &status, &ignored) == 0 && json_get_bool(status, "failed");
 }
 
+/* A keeper that was running already answers a start by itself, even if its guest has gone silent. */
+static int check_reachable(const char *name, struct error *err)
+{
+    AUTO_JSON json_t *status = NULL;
+    if (sandbox_status(name, &status, err) < 0)
+        return -1;
+    if (!streq(json_get_string(status, "state", ""), "unreachable"))
+        return 0;
+    fail(err, ERR_UNAVAILABLE, "%s", json_get_string(status, "detail", "the sandbox is unreachable"));
+    return error_hint(err, "`hutch stop %s` ends it and keeps its files; then start it again", name);
+}
+
 int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments)
 {
     struct error err;
     AUTO_FREE char *name = xstrdup(sandbox->name);
     AUTO_JSON json_t *status = starting_await(sandbox, client_request(operation, arguments), &err);
     sandbox_release(sandbox);
-    if (status)
+    if (status && (sandbox->holder > 0 || check_reachable(name, &err) == 0))
         return show_status(status);
     if (sandbox->created && !failed_for_good(name)) {
         sandbox_undo_creation(name);

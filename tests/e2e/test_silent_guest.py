@@ -32,6 +32,7 @@ def test_it_is_unreachable_and_every_timeout_holds(hutch, server):
         status = box.status()
         assert status["state"] == "unreachable" and "guest" in status["detail"]
         assert [each["state"] for each in hutch.json("ls")] == ["unreachable"]
+        assert "hutch stop box" in hutch.error("start", "box")["hint"]
 
         request = {"argv": ["sleep", "300"], "timeout_ms": 100}
         lines = server.open("POST", "/v1/sandboxes/box/exec", request).read().splitlines()
