@@ -3,8 +3,8 @@
 # sandbox, a line each, and up to LIMIT lines at a time. MOUNTS is as `skipped`. CLONE is the private clone,
 # and MOUNTED the host's checkout; either may be empty. A PLACE is "workspace", "home" or "system".
 #
-#   changed PATH                    `git status` shows it
-#   file PATH                       it is hidden from git, or outside the repository
+#   changed PATH                    tracked, and changed, staged or deleted
+#   file PATH                       any other, such as one that is ignored or outside the repository
 #   commit ID PARENTS<tab>SUBJECT   on a branch
 #   loose ID PARENTS<tab>SUBJECT    on no branch
 #   stash ID <tab>SUBJECT
@@ -61,7 +61,7 @@ list_files() (
     git -c core.fsmonitor=false -c core.ignoreStat=false -c core.splitIndex=false -c core.sparseCheckout=false \
         read-tree "$tree"
     list_status --untracked-files=normal --ignored=matching --ignore-submodules=all
-    each_status scan_untracked '??' | label changed
+    each_status scan_untracked '??' | label file
     each_status print_path '.[MT]' | label file
     each_status scan_ignored '!!' | label file
 )

@@ -159,11 +159,16 @@ int clone_keep_fetched(const struct repo *repo, struct error *err)
     return 0;
 }
 
+bool clone_has_remote(const struct repo *repo)
+{
+    AUTO_FREE char *name = xasprintf("sandbox-%s", repo->sandbox);
+    return git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, &(struct error){0}) == 0;
+}
+
 int clone_remove_remote(const struct repo *repo, struct error *err)
 {
-    struct error ignored;
     AUTO_FREE char *name = xasprintf("sandbox-%s", repo->sandbox);
-    if (git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, &ignored) < 0)
+    if (!clone_has_remote(repo))
         return 0;
     return clone_keep_fetched(repo, err) ?: git_run(repo->git_dir, ARGV("remote", "remove", name), NULL, err);
 }

@@ -1,6 +1,7 @@
 /* Refusing to delete a sandbox that holds work: what that is, and how to save it. */
 #include "api/store.h"
 #include "base/text.h"
+#include "repo/tree.h"
 #include "repo/work.h"
 
 #include <sys/param.h>
@@ -84,7 +85,8 @@ static bool any_is(const json_t *items, const char *key)
     return false;
 }
 
-/* A fork has no remote. And once a refspec is given, git no longer takes the remote's own. */
+/* A fork has no remote, nor has a checkout that was made anew. Once a refspec is given, git no longer takes
+ * the remote's own. */
 static void append_fetch(struct buf *steps, const struct repo *repo, const json_t *items)
 {
     AUTO_BUF struct buf refspecs = {0};
@@ -92,9 +94,10 @@ static void append_fetch(struct buf *steps, const struct repo *repo, const json_
     bool branches = any_is(items, "on_branch");
     if (!branches && refspecs.length == 0)
         return;
-    buf_printf(steps, "`git fetch %s%s", repo->is_fork ? "--upload-pack='hutch repo serve' " : "sandbox-",
+    bool has_remote = !repo->is_fork && clone_has_remote(repo);
+    buf_printf(steps, "`git fetch %s%s", has_remote ? "sandbox-" : "--upload-pack='hutch repo serve' ",
                repo->sandbox);
-    if (branches && (repo->is_fork || refspecs.length > 0))
+    if (branches && (!has_remote || refspecs.length > 0))
         buf_printf(steps, " '+refs/heads/*:refs/remotes/sandbox-%s/*'", repo->sandbox);
     buf_printf(steps, "%s` in the checkout, ", buf_text(&refspecs));
 }

@@ -79,7 +79,8 @@ static int stop_old(const struct replacement *self, bool was_running, struct err
 static int cannot_keep_home(struct error *err)
 {
     error_prefix(err, "cannot keep the home");
-    return *err->hint ? -1 : error_hint(err, "mend that, and try again");
+    return error_hint(err, "%s. Only if that cannot be done, --unset home with --force gives the home up",
+                      *err->hint ? err->hint : "mend that, and try again");
 }
 
 static int take_over_files(const struct replacement *self, const struct sandbox *staged, struct error *err)
@@ -100,25 +101,18 @@ static int take_over_files(const struct replacement *self, const struct sandbox 
     return result ?: repo_fill(self->repo, staged->keeper, err);
 }
 
-/* A container that Hutch did not make has room for one sandbox at a time, and its files stay where they are.
- */
 static int build(struct replacement *self, struct sandbox_wish *wish, bool was_running, struct error *err)
 {
-    bool in_place =
-        repo_shares_files(self->old) && json_equal(json_object_get(self->old->config, "placement"),
-                                                   json_object_get(wish->fixed, "placement"));
     struct sandbox staged;
     wish->name = self->staging->name;
     wish->amend = amend;
     wish->context = self;
-    if ((in_place && stop_old(self, was_running, err) < 0) ||
-        copy_own_secrets(self->old, wish->name, err) < 0 || sandbox_acquire(&staged, wish, err) < 0)
+    if (copy_own_secrets(self->old, wish->name, err) < 0 || sandbox_acquire(&staged, wish, err) < 0)
         return -1;
     int result = await_start(&staged, err)
                      ?: work_record_given(staged.name, staged.keeper, err)
                      ?: repo_fill(self->repo, staged.keeper, err);
-    if (result == 0 && !in_place)
-        result = stop_old(self, was_running, err) ?: take_over_files(self, &staged, err);
+    result = result ?: stop_old(self, was_running, err) ?: take_over_files(self, &staged, err);
     sandbox_release(&staged);
     return result;
 }

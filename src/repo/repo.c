@@ -3,7 +3,6 @@
 #include "api/store.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "placement/system.h"
 #include "repo/git.h"
 #include "repo/inside.h"
 #include "repo/staging.h"
@@ -331,9 +330,4 @@ int repo_find_clone(const struct repo *repo, struct mux *keeper, char **folder, 
         return inside_script(keeper, "clone-find.sh", ARGV(NULL), FIND_MS, folder, err);
     *folder = repo_is_direct(repo) ? xstrdup("") : repo_inside(repo);
     return 0;
-}
-
-bool repo_shares_files(const struct site *site)
-{
-    return is_adopted(site) && !(site_placement(site, &(struct error){0})->provides & PROVIDES_OWN_IMAGES);
 }

@@ -55,5 +55,3 @@ int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *e
 char *repo_inside(const struct repo *repo);
 /* Where the private clone is or should be, to be freed; "" if the sandbox has none. */
 int repo_find_clone(const struct repo *repo, struct mux *keeper, char **folder, struct error *err);
-/* Whether the sandbox's files are those of a container that was there before it, and that outlasts it. */
-bool repo_shares_files(const struct site *site);

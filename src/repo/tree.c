@@ -2,6 +2,7 @@
 #include "repo/tree.h"
 
 #include "base/text.h"
+#include "placement/system.h"
 #include "repo/git.h"
 #include "repo/inside.h"
 #include "repo/work.h"
@@ -14,6 +15,11 @@ enum {
 
 static int plan_tree(struct repo *repo, struct plan *plan, struct error *err)
 {
+    if (is_adopted(&(struct site){.config = plan->options})) {
+        fail(err, ERR_UNAVAILABLE,
+             "a container or pod can neither mount the checkout nor clone it from the host");
+        return error_hint(err, "use --on local, or a machine that you reach with ssh");
+    }
     if (direct_check_root(repo, err) < 0)
         return -1;
     return repo_is_direct(repo) ? direct_plan(repo, plan, err) : clone_plan(repo, plan, err);

@@ -10,6 +10,7 @@ int clone_plan(struct repo *repo, struct plan *plan, struct error *err);
 /* Makes the clone if there is none. */
 int clone_fill(struct repo *repo, struct mux *keeper, struct error *err);
 int clone_add_remote(const struct repo *repo, struct error *err);
+bool clone_has_remote(const struct repo *repo);
 /* Commits that only the branches of that remote hold get refs under refs/hutch/. */
 int clone_keep_fetched(const struct repo *repo, struct error *err);
 /* Does that, and removes the remote, if there is one. */

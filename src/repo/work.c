@@ -134,9 +134,8 @@ int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_
     AUTO_FREE char *limit = xasprintf("%d", COMMITS_MAX + 1);
     AUTO_FREE char *mounts = inside_mounts(&site);
     AUTO_FREE char *output = NULL;
-    const char *const *arguments = ARGV(limit, mounts, clone, *clone ? "" : repo->root ?: "",
-                                        repo_shares_files(&site) ? NULL : "workspace", "system",
-                                        with_home ? "home" : NULL);
+    const char *const *arguments =
+        ARGV(limit, mounts, clone, *clone ? "" : repo->root ?: "", "workspace", "system", with_home ? "home" : NULL);
     if (inside_scripts(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &output, err) < 0)
         return -1;
     __attribute__((cleanup(report_clear))) struct report report = {json_object(), json_object()};
@@ -159,8 +158,6 @@ int work_record_given(const char *sandbox, struct mux *keeper, struct error *err
     AUTO_SITE struct site site = SITE_INIT;
     if (site_read(&site, sandbox, err) < 0)
         return -1;
-    if (repo_shares_files(&site))
-        return 0;
     AUTO_FREE char *mounts = inside_mounts(&site);
     return inside_scripts(keeper, ARGV("scan.sh", "given.sh"), ARGV(mounts), WORK_MS, NULL, err);
 }

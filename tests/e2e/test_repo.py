@@ -68,6 +68,7 @@ def test_a_refused_set_up_changes_nothing(hutch, checkout):
         ([], {"HUTCH_TEMPLATE": "absent"}, "absent"),
         (["--kit", "nowhere"], {}, "nowhere"),
         (["--allow", "a b"], {}, "--allow"),
+        (["--on", "podman://dev"], {}, "container"),
         (["--force"], {}, "--replace"),
         (["--replace", "--unset", "env"], {}, "--unset"),
     ]:

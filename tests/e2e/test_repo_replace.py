@@ -9,7 +9,8 @@ import pytest
 
 from harness import wait_until
 from harness.images import import_tiny
-from harness.repos import COMMIT, Agent, make_kit
+from harness.repos import COMMIT, Agent, make_checkout, make_kit
+from harness.small_disk import small_disk
 
 REPLACE = ["setup", "--replace", "--no-token"]
 TOKEN = "github_pat_" + "a" * 82
@@ -71,6 +72,21 @@ def test_a_failure_leaves_the_old_sandbox_as_it_was(hutch, checkout, working, tm
     working.sh("mkdir -m 0 ~/.closed")
     assert ".closed" in checkout.error(*REPLACE)["message"]
     check_untouched(checkout, working, before)
+
+
+def test_a_full_disk_leaves_the_old_sandbox_as_it_was(tmp_path):
+    with small_disk(tmp_path, size="16m") as disk:
+        wrapper = disk.hutch.program  # it enters the disk's namespace at the root
+        wrapper.write_text(wrapper.read_text().replace("credentials", 'credentials env -C "$PWD"'))
+        checkout = make_checkout(disk.hutch, tmp_path)
+        agent = Agent(checkout)
+        agent.sh("touch .git/old; head -c 9M /dev/zero >~/.large")
+        for make_short in (lambda: None, disk.fill):  # of room for the home, then for anything
+            make_short()
+            assert "No space left" in checkout.error(*REPLACE)["message"]
+            checkout.repo("run", "--", "-c", "test -e .git/old -a -s ~/.large")
+            assert len(disk.hutch.json("ls")) == 1
+        checkout.repo("remove")
 
 
 @pytest.fixture

@@ -113,6 +113,15 @@ def test_commits_on_no_branch_are_named_and_can_be_fetched(checkout):
     checkout.repo("remove")
 
 
+def test_the_way_to_save_needs_no_remote(checkout):
+    agent = Agent(checkout)
+    agent.sh(SAVE + "save a")
+    checkout.git("remote", "remove", agent.remote)
+    follow(checkout, checkout.error("remove")["hint"])
+    checkout.repo("remove")
+    assert checkout.git("log", "--all", "--format=%s", "--", "a") == "a"
+
+
 def test_commits_that_were_rewritten_are_no_cause(checkout):
     agent = Agent(checkout)
     for make in [
