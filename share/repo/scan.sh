@@ -5,6 +5,7 @@ skipped=${skipped-}
 newline='
 '
 # The checksums of what the template and the kits put in the home and in /workspace.
+# shellcheck disable=SC2034
 given=$HOME/.hutch-given
 
 is_skipped() {
@@ -28,8 +29,10 @@ is_built() {
     [ ! -e "$1/.git" ] || return 1
     case ${1##*/} in
     target | build | _build | build-* | dist | out | obj | bin | coverage | .coverage | htmlcov | vendor | venv | deps | \
-        .deps | .libs | .terraform | *.o | *.a | *.d | *.lo | *.la | *.so | *.so.* | *.class | *.log | \
-        *.tsbuildinfo | *.lock | package-lock.json) return 0 ;;
+        .deps | .libs | .terraform) return 0 ;;
+    *.o | *.a | *.d | *.lo | *.la | *.so | *.so.* | *.class | *.log | *.tsbuildinfo | *.lock | package-lock.json)
+        [ -d "$1" ] || return 0
+        ;;
     esac
     [ -f "$1" ] && [ -x "$1" ] && [ "$(od -An -N4 -tx1 "$1" 2>/dev/null)" = " 7f 45 4c 46" ]
 }

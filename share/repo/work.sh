@@ -45,10 +45,14 @@ scan_untracked() {
     if [ -L "$1" ] || [ ! -e "$1" ]; then print_path "$1"; else scan "$1"; fi
 }
 
+# Git lists the files of a build folder one by one if it tracks something there, such as a .gitkeep.
 scan_ignored() {
-    [ -e "$1" ] || [ -L "$1" ] || print_path "$1"
     folder=${1%/*}
-    [ "$folder" != "$PWD" ] && is_built "$folder" && [ "${1#"$folder"/.env}" = "$1" ] || scan "$1" is_built
+    if [ ! -e "$1" ] && [ ! -L "$1" ]; then
+        print_path "$1"
+    elif [ "$folder" = "$PWD" ] || [ "${1#"$folder"/.env}" != "$1" ] || ! is_built "$folder"; then
+        scan "$1" is_built
+    fi
 }
 
 # A new index has none of the flags and cached times that can hide an edit.

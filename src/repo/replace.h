@@ -13,4 +13,4 @@ struct replacement {
 };
 
 /* Makes the sandbox of `wish` in place of the old one. On failure, that one is as it was. */
-int replace_sandbox(struct replacement *replacement, struct sandbox_wish wish, struct error *err);
+int replace_sandbox(struct replacement *self, struct sandbox_wish wish, struct error *err);

@@ -96,8 +96,8 @@ def held(hutch, checkout, working, tmp_path):
     gate.mkdir()
 
     def start(count):
-        wait = f"echo >>/gate/n; until [ $(wc -l </gate/n) != {count} -o -e /gate/go ]; do sleep .02; done"
-        command = ["sh", "-c", wait.replace("/gate", "/mnt/gate")]
+        wait = f"until [ $(wc -l <n) != {count} -o -e go ]; do sleep .02; done"
+        command = ["sh", "-c", f"cd /mnt/gate; echo >>n; {wait}"]
         kit = make_kit(tmp_path / "waits", {"setup": {"startup": [{"command": command}]}})
         options = ["--kit", kit, "--mount", f"{gate}:/mnt/gate:rw"]
         process = hutch.popen("repo", *REPLACE, *options, cwd=checkout.path, start_new_session=True)

@@ -22,7 +22,8 @@ def follow(checkout, hint):
 
 
 def test_files_that_git_status_does_not_show_are_named(hutch, checkout):
-    checkout.commit({".gitignore": ".env\nbuild/\ndata/\n", "build/.keep": ""})
+    checkout.commit({"build/.keep": ""})
+    checkout.commit({".gitignore": ".env\nbuild/\ndata/\n*.d\n"})
     agent = Agent(checkout)
     top = agent.status["path"]
     restore = "git read-tree HEAD; git checkout -q ."
@@ -40,6 +41,8 @@ def test_files_that_git_status_does_not_show_are_named(hutch, checkout):
         ("echo x >>README; git add README; git show HEAD:README >README", "README", restore),
         ("echo notes >>.git/info/exclude; touch notes", f"{top}/notes", "rm notes"),
         ("echo KEY=1 >.env", f"{top}/.env", "rm .env"),
+        ("touch build/.env build/output", f"{top}/build/.env", "rm build/.env"),
+        ("mkdir conf.d; touch conf.d/local main.d", f"{top}/conf.d/local", "rm -r conf.d"),
         ("mkdir -p new/data; touch 'new/data/a b'", f"{top}/new/data/a b", "rm -r new"),
         ("touch 'two\nlines'", f"{top}/two?", "rm two*"),
         ("git clone -q . ../second", "(/workspace/second)", "rm -rf ../second"),
