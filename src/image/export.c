@@ -23,23 +23,28 @@ struct export_job {
     const struct image_store *store;
     struct archive *tar;
     json_t *written; /* a set of digests */
-    int fd;          /* borrowed; -1 once nothing more may be written */
+    int fd;          /* borrowed */
+    int errnum;      /* once it is set, nothing more is written */
     struct progress progress;
     uint64_t done, total;
 };
 
+/* libarchive is not told of a failure, as it then leaks its buffer. */
 static la_ssize_t write_out(struct archive *tar, void *context, const void *data, size_t length)
 {
-    const struct export_job *job = context;
-    if (job->fd >= 0 && write_all(job->fd, data, length) == 0)
-        return (la_ssize_t)length;
-    archive_set_error(tar, errno, "cannot write");
-    return -1;
+    struct export_job *job = context;
+    if (!job->errnum && write_all(job->fd, data, length) < 0)
+        job->errnum = errno;
+    return (la_ssize_t)length;
 }
 
-static int write_failed(const struct export_job *job, struct error *err)
+/* `status` is what a call of libarchive returned. */
+static int check_written(const struct export_job *job, la_ssize_t status, struct error *err)
 {
-    return fail(err, ERR_UNAVAILABLE, "cannot write the archive: %s", strerror(archive_errno(job->tar)));
+    if (status >= 0 && !job->errnum)
+        return 0;
+    return fail(err, ERR_UNAVAILABLE, "cannot write the archive: %s",
+                job->errnum ? strerror(job->errnum) : archive_error_string(job->tar));
 }
 
 /* Folders end in a slash. Entries are the caller's, as skopeo fails where it cannot restore their owner. */
@@ -53,7 +58,7 @@ static int put_header(const struct export_job *job, const char *path, int64_t si
     archive_entry_set_size(entry, size);
     int status = archive_write_header(job->tar, entry);
     archive_entry_free(entry);
-    return status == ARCHIVE_OK ? 0 : write_failed(job, err);
+    return check_written(job, status, err);
 }
 
 static int put_json(const struct export_job *job, const char *path, const json_t *document, struct error *err)
@@ -61,7 +66,7 @@ static int put_json(const struct export_job *job, const char *path, const json_t
     AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);
     if (put_header(job, path, (int64_t)strlen(text), err) < 0)
         return -1;
-    return archive_write_data(job->tar, text, strlen(text)) < 0 ? write_failed(job, err) : 0;
+    return check_written(job, archive_write_data(job->tar, text, strlen(text)), err);
 }
 
 static json_t *path_of(const char *digest)
@@ -88,8 +93,8 @@ static int64_t put_blob(struct export_job *job, const char *digest, struct error
     for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, block, COPY_SIZE))) != 0;) {
         if (got < 0)
             return fail_errno(err, "cannot read the blob %s", digest);
-        if (archive_write_data(job->tar, block, (size_t)got) < 0)
-            return write_failed(job, err);
+        if (check_written(job, archive_write_data(job->tar, block, (size_t)got), err) < 0)
+            return -1;
         job->done += (uint64_t)got;
         progress_show(&job->progress, job->done, job->total);
     }
@@ -141,7 +146,7 @@ static int put_image(struct export_job *job, const json_t *record, struct error 
     if (put_json(job, "oci-layout", layout, err) < 0 || put_json(job, "index.json", index, err) < 0 ||
         put_json(job, "manifest.json", docker, err) < 0)
         return -1;
-    return archive_write_close(job->tar) == ARCHIVE_OK ? 0 : write_failed(job, err);
+    return check_written(job, archive_write_close(job->tar), err);
 }
 
 static int export_to(const struct image_store *store, const json_t *record, int fd, struct error *err)
@@ -155,10 +160,10 @@ static int export_to(const struct image_store *store, const json_t *record, int 
     progress_init(&job.progress);
     archive_write_set_format_pax_restricted(job.tar);
     archive_write_set_bytes_per_block(job.tar, 0);
-    int result = archive_write_open2(job.tar, &job, NULL, write_out, NULL, NULL) == ARCHIVE_OK
-                     ? put_image(&job, record, err)
-                     : write_failed(&job, err);
-    job.fd = -1; /* or after a failure it would pad the entry, and end the archive as if all were well */
+    int result = check_written(&job, archive_write_open2(job.tar, &job, NULL, write_out, NULL, NULL), err)
+                     ?: put_image(&job, record, err);
+    /* Or after a failure, freeing it would pad the entry and end the archive as if all were well. */
+    job.errnum = ECANCELED;
     archive_write_free(job.tar);
     progress_clear(&job.progress);
     return result;
