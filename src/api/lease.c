@@ -3,6 +3,7 @@
 #include "api/config.h"
 #include "api/keeper_lock.h"
 #include "api/store.h"
+#include "base/reserve.h"
 #include "io/loop.h"
 
 #include <unistd.h>
@@ -93,16 +94,19 @@ int lease_renew_stopped(const char *name, const json_t *arguments, json_t **resu
 int site_claim(const struct site *site, const json_t *wanted, struct error *err)
 {
     bool is_kept = site_is_kept(site);
-    json_object_del(site->config, "made_for");
+    AUTO_JSON json_t *config = json_copy(site->config);
+    json_object_del(config, "made_for");
     if (is_kept) {
         bool is_leased = json_get_bool(wanted, "keep_work") && json_object_get(wanted, "lease_ms");
         static const char *const of_its_end[] = {"kept", "keep_work", "lease_ms"};
         FOR_EACH(key, of_its_end)
-            if (!is_leased || json_object_set(site->config, *key, json_object_get(wanted, *key)) < 0)
-                json_object_del(site->config, *key);
+            if (!is_leased || json_object_set(config, *key, json_object_get(wanted, *key)) < 0)
+                json_object_del(config, *key);
     }
-    if (json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, err) < 0)
-        return -1;
+    if (reserve_write_json(site->dir_fd, CONFIG_FILE, config, true, err) < 0)
+        return error_prefix(err, "cannot make sandbox \"%s\" yours", site->name);
+    json_object_clear(site->config);
+    json_object_update(site->config, config);
     if (is_kept)
         unlinkat(site->dir_fd, LEASE_FILE, 0);
     return 0;

@@ -69,6 +69,8 @@ void sandbox_release(struct sandbox *sandbox);
 void sandbox_revive(const struct site *site);
 /* Keeps its files, also if it hangs. `ended` gets the texts of what had to be cut short. */
 int sandbox_stop_within(const char *name, int64_t grace_ms, json_t **ended, struct error *err);
+/* True if it was asked to stop, as opposed to failing. */
+bool sandbox_was_stopped(const char *name);
 int sandbox_stop(const char *name, struct error *err);
 int sandbox_remove(const char *name, bool force, struct error *err);
 /* That, for one that the caller has locked and loaded. */

@@ -40,6 +40,12 @@ static bool is_stopping(const struct site *site)
     return json_get_bool(runtime, "stopping");
 }
 
+bool sandbox_was_stopped(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    return site_open(&site, name, false, &(struct error){0}) == 0 && is_stopping(&site);
+}
+
 static int finish_stop(const struct site *site, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);

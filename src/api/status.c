@@ -71,6 +71,7 @@ static json_t *describe_stopped(const struct site *site)
     AUTO_JSON json_t *runtime = NULL;
     struct error ignored;
     json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &runtime, &ignored);
+    json_object_set(status, "detail", json_object_get(runtime, "lost"));
     const char *name;
     json_t *record;
     json_object_foreach(json_object_get(runtime, "services"), name, record)

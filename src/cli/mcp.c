@@ -1,5 +1,6 @@
 /* hutch mcp. */
 #include "api/sandbox.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "front/output.h"
 #include "front/starting.h"
@@ -17,11 +18,16 @@ int cli_mcp(json_t *arguments)
     int status = mcp_serve_stdio(session, &err) < 0 ? output_failure(&err) : 0;
     AUTO_FREE char *name = session_is_tied(session) ? xstrdup(session_name(session)) : NULL;
     session_destroy(session);
-    if (name && sandbox_check_absent(name, &err) < 0)
+    AUTO_JSON json_t *kept = NULL;
+    if (name && sandbox_status(name, &kept, &err) == 0) {
         fprintf(
             stderr,
             "hutch: kept sandbox %s, with its files. `hutch start %s` or `hutch mcp %s` brings it back, and "
             "`hutch prune` offers to clear it\n",
             name, name, name);
+        AUTO_FREE char *detail = text_printable(json_get_string(kept, "detail", ""));
+        if (*detail)
+            fprintf(stderr, "hutch: %s\n", detail);
+    }
     return status;
 }

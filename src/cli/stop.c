@@ -85,15 +85,19 @@ int cli_rm(json_t *arguments)
     return output_json(json_array_size(names) > 1 ? results : json_array_get(results, 0)) ?: status;
 }
 
-/* Removes a sandbox that was made for the browser, unless anything was left in it. */
+/* Removes a sandbox that was made for the browser, unless anything was left in it. No start comes between. */
 static int release(const char *name, json_t *facts, struct error *err)
 {
+    AUTO_SITE struct site site = SITE_INIT;
     AUTO_JSON json_t *result = NULL;
+    if (site_open_locked(&site, name, false, SERVICE_STOP_MS / 1000, err) < 0 || site_load(&site, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    if (!streq(json_get_string(site.config, "made_for", ""), "browser"))
+        return 0;
     if (client_ask(name, "release", NULL, SERVICE_STOP_MS, &result, err) < 0)
         return error_prefix(err, "the browser has stopped, and sandbox \"%s\" stays", name);
     json_t *left = json_object_get(result, "left");
-    return json_array_size(left) > 0 ? json_object_set(facts, "left", left)
-                                     : sandbox_remove(name, false, err);
+    return json_array_size(left) > 0 ? json_object_set(facts, "left", left) : site_remove(&site, false, err);
 }
 
 static bool is_stopped(const char *name, const char *service)
@@ -122,8 +126,7 @@ static int stop_service(const char *service, json_t *arguments)
         return output_failure(&err);
     AUTO_JSON json_t *facts =
         json_pack("{s:o}", "ended", json_incref(json_object_get(result, "ended")) ?: json_array());
-    if (result && streq(service, "browser") && streq(json_get_string(site.config, "made_for", ""), service) &&
-        release(site.name, facts, &err) < 0)
+    if (result && streq(service, "browser") && release(site.name, facts, &err) < 0)
         return output_failure(&err);
     return report_stopped(site.name, headline, facts);
 }

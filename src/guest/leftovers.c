@@ -1,13 +1,14 @@
 /*
- * The search for files enters only folders that have changed since the sandbox was made. That finds all:
- * the sandbox's own filesystems are new throughout, and overlayfs copies up every folder above a change.
- * Whatever cannot be read counts as left, so that doubt keeps a sandbox.
+ * Every writable filesystem is searched, but for the user's mounts. On overlayfs, which copies up every
+ * folder above a change, only new folders need be entered. Whatever cannot be read counts as left, so that
+ * doubt keeps a sandbox.
  */
 #include "guest/leftovers.h"
 
 #include "base/file.h"
 #include "base/inside.h"
 #include "base/text.h"
+#include "guest/adopted.h"
 #include "guest/file_requests.h"
 #include "guest/procfs.h"
 #include "tree/tree.h"
@@ -16,8 +17,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
+#include <mntent.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,14 +33,40 @@ enum {
     DEPTH_MAX = 64
 };
 
-/* What Hutch and its browser make. A pattern that ends in a slash is for the folder alone, not its content.
+/*
+ * What Hutch, its browser and a container's runtime make. A pattern that ends in a slash is for the folder
+ * alone and not its content, and one that ends in "@" for a link.
  */
 static const char *const own_paths[] = {
-    "/etc/passwd",
-    "/etc/group",
-    "/etc/sudoers.d/hutch",
     "/etc/apt/apt.conf.d/hutch-one-id",
-    "/home/user",
+    "/etc/group",
+    "/etc/hostname",
+    "/etc/hosts",
+    "/etc/machine-id",
+    "/etc/mtab@",
+    "/etc/passwd",
+    "/etc/resolv.conf",
+    "/etc/sudoers.d/hutch",
+    "/home/user@",
+    "/.dockerenv",
+    "/run/.containerenv",
+    "/run/installs",
+    "/run/lock/",
+    "/run/secrets/",
+    "/run/user/*/",
+    "/run/user/*/ICEauthority",
+    "/run/user/*/at-spi",
+    "/run/user/*/dbus-1",
+    "/run/user/*/dconf",
+    "/run/user/*/gvfs*",
+    "/run/user/*/pulse",
+    "/tmp/.hutch-*",
+    "/tmp/hutch-guest-*",
+    "/var/lib/hutch-guest",
+    "/var/tmp/.hutch-*",
+    "/var/tmp/hutch-guest-*",
+    "~/.cache/hutch",
+    "~/.local/share/hutch",
     INSIDE_RUNTIME,
     "/tmp/.X11-unix",
     "/tmp/.X*-lock",
@@ -63,12 +93,16 @@ static const char *const own_paths[] = {
     "~/Downloads/.partial",
 };
 
-static const char *const memory_folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
+static const char *const memory_folders[] = {"/tmp", "/var/tmp", "/dev/shm", "/run/user/1000", "/run"};
+/* Nothing here is a file that anybody keeps, unless it is one of the above. */
+static const char *const system_folders[] = {"/proc", "/sys", "/dev", "/.hutch"};
 
 struct search {
     int64_t made_ms, set_up_ms; /* what changed between the two is the kits' */
     const json_t *mounts;       /* the host's folders, which outlast the sandbox */
+    json_t *tops;               /* what is searched by itself: mounts, the home and the workspace */
     json_t *found;
+    bool is_overlay;
 };
 
 json_t *leftovers_programs(void)
@@ -89,13 +123,27 @@ static bool is_own(const char *path, const char *suffix)
     return false;
 }
 
-/* Each of these is searched by itself. */
-static bool is_top(const char *path)
+static bool is_system_path(const char *path)
 {
-    FOR_EACH(folder, memory_folders)
-        if (streq(path, *folder))
-            return true;
-    return streq(path, "/") || streq(path, tree_places.home) || streq(path, tree_places.workspace);
+    FOR_EACH(folder, system_folders)
+        if (path_is_within(path, *folder))
+            return !streq(path, "/dev/shm");
+    return false;
+}
+
+/* As the keys of an object. NULL if the mounts cannot be listed. */
+static json_t *list_tops(void)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return NULL;
+    json_t *tops = json_object();
+    json_object_set_new_nocheck(tops, tree_places.workspace, json_true());
+    json_object_set_new_nocheck(tops, tree_places.home, json_true());
+    for (const struct mntent *mount; (mount = getmntent(table));)
+        json_object_set_new_nocheck(tops, mount->mnt_dir, json_true());
+    endmntent(table);
+    return tops;
 }
 
 static bool is_worth_a_look(const struct search *search, const char *path)
@@ -107,7 +155,7 @@ static bool is_worth_a_look(const struct search *search, const char *path)
         if (target && path_is_within(path, target))
             return false;
     }
-    return json_array_size(search->found) < NAMED_MAX && !is_own(path, "");
+    return json_array_size(search->found) < NAMED_MAX && !is_own(path, "") && !is_system_path(path);
 }
 
 static int is_entry(const struct dirent *entry)
@@ -123,7 +171,7 @@ static char *join(const char *folder, const char *name)
 static void look_at(const struct search *search, const char *path, int depth)
 {
     struct statx info;
-    if (!is_worth_a_look(search, path))
+    if (!is_worth_a_look(search, path) || (depth > 0 && json_object_get(search->tops, path)))
         return;
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_CTIME, &info) < 0) {
         if (errno != ENOENT)
@@ -131,17 +179,17 @@ static void look_at(const struct search *search, const char *path, int depth)
         return;
     }
     int64_t changed_ms = info.stx_ctime.tv_sec * 1000 + info.stx_ctime.tv_nsec / 1000000;
-    if (depth > 0 && (changed_ms < search->made_ms || (info.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
+    if (depth > 0 && search->is_overlay && changed_ms < search->made_ms)
         return;
-    bool counts = changed_ms >= search->set_up_ms && (S_ISREG(info.stx_mode) || S_ISLNK(info.stx_mode));
+    bool counts = changed_ms >= search->set_up_ms &&
+                  (S_ISREG(info.stx_mode) || (S_ISLNK(info.stx_mode) && !is_own(path, "@")));
     if (S_ISDIR(info.stx_mode)) {
         AUTO_FREE struct dirent **entries = NULL;
         int count = depth < DEPTH_MAX ? scandir(path, &entries, is_entry, alphasort) : -1;
         for (int i = 0; i < count; i++) {
             AUTO_FREE struct dirent *entry = entries[i];
             AUTO_FREE char *below = join(path, entry->d_name);
-            if (!is_top(below))
-                look_at(search, below, depth + 1);
+            look_at(search, below, depth + 1);
         }
         counts =
             count < 0 || (count == 0 && depth > 0 && changed_ms >= search->set_up_ms && !is_own(path, "/"));
@@ -150,11 +198,13 @@ static void look_at(const struct search *search, const char *path, int depth)
         json_array_append_new(search->found, json_text(path));
 }
 
-static void search_top(const struct search *search, const char *path)
+static void search_top(struct search search, const char *path)
 {
-    struct statvfs filesystem;
-    if (statvfs(path, &filesystem) < 0 || !(filesystem.f_flag & ST_RDONLY))
-        look_at(search, path, 0);
+    struct statfs filesystem = {0};
+    statfs(path, &filesystem);
+    search.is_overlay = filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+    if (!(filesystem.f_flags & ST_RDONLY))
+        look_at(&search, path, 0);
 }
 
 /* A stop would lose what is in this folder, so what was left there moves into the home. */
@@ -167,7 +217,8 @@ static int rescue(struct search search, const char *folder, struct error *err)
         AUTO_FREE struct dirent *entry = entries[i];
         AUTO_FREE char *path = join(folder, entry->d_name);
         AUTO_JSON json_t *found = search.found = json_array();
-        look_at(&search, path, 1);
+        if (!streq(path, "/run/user")) /* which cannot be moved */
+            look_at(&search, path, 1);
         if (json_array_size(found) == 0)
             continue;
         shelter = shelter ?: xasprintf("%s/" RESCUED "-%lld", tree_places.home, (long long)time(NULL));
@@ -191,19 +242,21 @@ static int64_t moment(const json_t *request, const char *key)
 
 static int search_work(json_t *request, int stream_fd, json_t **result, struct error *err)
 {
+    AUTO_JSON json_t *tops = list_tops();
+    if (!tops)
+        return fail_errno(err, "cannot list the mounts");
     const struct search search = {moment(request, "made_ms"), moment(request, "set_up_ms"),
-                                  json_object_get(request, "mounts"), json_array()};
+                                  json_object_get(request, "mounts"), tops, json_array()};
     *result =
         json_pack("{s:O, s:o}", "programs", json_object_get(request, "programs"), "files", search.found);
+    /* In a place that we did not build, these folders outlast a stop, and may hold strangers' files. */
     FOR_EACH(folder, memory_folders)
-        if (json_get_bool(request, "rescue") && rescue(search, *folder, err) < 0)
+        if (json_get_bool(request, "rescue") && !adopted() && rescue(search, *folder, err) < 0)
             json_object_set_new(*result, "lost", json_text(err->message));
-    search_top(&search, tree_places.workspace);
-    if (!streq(tree_places.home, tree_places.workspace))
-        search_top(&search, tree_places.home);
-    FOR_EACH(folder, memory_folders)
-        search_top(&search, *folder);
-    search_top(&search, "/");
+    const char *path;
+    json_t *unused;
+    json_object_foreach(tops, path, unused)
+        search_top(search, path);
     return 0;
 }
 

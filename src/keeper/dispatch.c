@@ -1,5 +1,6 @@
 /* Clients of the keeper, and which handler serves each operation. Only the sandbox's owner can connect. */
 #include "api/config.h"
+#include "api/lease.h"
 #include "api/operations.h"
 #include "api/sandbox.h"
 #include "base/text.h"
@@ -37,7 +38,11 @@ static void handle_ping(struct keeper *keeper, struct channel *client, json_t *a
 
 static void handle_start_unless_paused(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    if (keeper_paused_by(keeper))
+    struct error err;
+    /* The `claim` that came before has failed, and nobody waited for its answer. */
+    if (site_is_kept(&keeper->guest.site) && site_claim(&keeper->guest.site, NULL, &err) < 0)
+        channel_fail(client, &err);
+    else if (keeper_paused_by(keeper))
         channel_reply(client, keeper_describe(keeper));
     else
         handle_start(keeper, client, arguments);

@@ -36,11 +36,13 @@ static int end_at(struct keeper *keeper, int64_t moment_ms, bool durable, struct
     return lease_store_end(&keeper->guest.site, end_ms, durable, err);
 }
 
-/* A record that a power cut loses only makes the lease begin again. */
+/* A first record that a power cut loses only makes the lease begin again. A later one must not be undone. */
 static void begin_with_end(struct keeper *keeper, int64_t moment_ms)
 {
     struct error err;
-    if (end_at(keeper, moment_ms, false, &err) < 0)
+    const struct site *site = &keeper->guest.site;
+    bool durable = lease_read_end(site) != LEASE_NOT_BEGUN && !json_get_bool(site->config, "throwaway");
+    if (end_at(keeper, moment_ms, durable, &err) < 0)
         log_line("%s", err.message);
 }
 

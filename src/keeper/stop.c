@@ -60,9 +60,18 @@ static void finish(struct keeper *keeper)
 static void on_searched(void *context, json_t *result, const struct error *err)
 {
     stop.removes = json_array_size(json_object_get(result, "left")) == 0;
-    if (json_object_get(result, "lost"))
-        log_line("a file in memory is lost: %.1000s", json_get_string(result, "lost", ""));
-    finish(context);
+    if (!stop.removes)
+        log_line("the sandbox is kept, as it holds %s",
+                 json_string_value(json_array_get(json_object_get(result, "left"), 0)));
+    struct keeper *keeper = context;
+    if (json_object_get(result, "lost")) {
+        AUTO_FREE char *text =
+            xasprintf("a file in memory was lost: %.1000s", json_get_string(result, "lost", ""));
+        log_line("%s", text);
+        json_object_set_new(keeper->runtime, "lost", json_text(text));
+        keeper_save(keeper);
+    }
+    finish(keeper);
 }
 
 static void on_programs_ended(void *context, json_t *result, const struct error *err)

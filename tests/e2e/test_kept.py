@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Sandbox, processes, wait_until
+from harness import Sandbox, on_podman, on_ssh, processes, wait_until
 from harness.images import import_tiny
 
 HOUR = 3600 * 1000
@@ -162,7 +162,9 @@ def test_the_end_of_a_chosen_lease_removes_the_sandbox(hutch, stopped):
         ("host", "cd /home/agent; mkdir -p a/b; echo x >a/b/c", True),
         ("host", "ln -s nowhere link", True),
         ("host", "mkdir shut; touch shut/in; chmod 0 shut", True),
+        ("host", "echo x >/run/user/1000/x", True),
         ("tiny", "cat /etc/passwd", False),
+        ("tiny", "mkdir /home/user; echo x >/home/user/w", True),
         ("tiny", "echo x >/bin/installed", True),
         ("tiny", "echo x >>/bin/busybox.conf; mkdir -p /var/tmp; echo x >/var/tmp/y", True),
     ],
@@ -183,6 +185,33 @@ def test_what_a_desktop_makes_by_itself_is_not_work(hutch):
     hutch.run("desktop", "start", "--session-id", box.name)
     hutch.run("browser", "start", "--session-id", box.name)
     assert perform(hutch, "lease_end", name="box")["state"] == "gone"
+
+
+@pytest.mark.parametrize(
+    "placed", [on_ssh.placed, pytest.param(on_podman.placed, marks=pytest.mark.subordinate)]
+)
+def test_work_is_kept_on_other_placements(hutch, tmp_path, placed):
+    with placed(hutch, tmp_path) as options:
+        place = {"placement": options[options.index("--on") + 1]}
+        leased(hutch, keep_work=True, **place).sh("true")
+        status = perform(hutch, "lease_end", name="box")
+        assert status["state"] == "gone"
+        leased(hutch, keep_work=True, **place).sh("echo work >file")
+        assert perform(hutch, "lease_end", name="box")["kept"]
+        assert hutch.start("box").sh("cat file") == "work\n"
+        hutch.run("rm", "box")
+
+
+def test_a_stop_during_the_first_start_keeps_the_sandbox(hutch, tmp_path):
+    (tmp_path / "spec.yaml").write_text(
+        'schemaVersion: "2"\nkind: mixin\nname: slow\nsetup:\n  install:\n'
+        "    - command: test -e /workspace/file || { echo work >/workspace/file; sleep 99; }\n"
+    )
+    start = hutch.popen("start", "box", "--kit", tmp_path)
+    wait_until(lambda: hutch.processes("sleep"), "the kit's step")
+    hutch.run("stop", "box")
+    assert start.wait(60) == 1
+    assert hutch.start("box").sh("cat file") == "work\n"
 
 
 def test_what_kits_put_there_is_not_work(hutch):
