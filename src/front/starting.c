@@ -158,7 +158,8 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
     sandbox_release(sandbox);
     if (status && (sandbox->holder > 0 || check_reachable(name, &err) == 0))
         return show_status(status);
-    if (sandbox->created && !failed_for_good(name)) {
+    bool stopped_by_another = err.errnum != EINTR && sandbox_was_stopped(name);
+    if (sandbox->created && !stopped_by_another && !failed_for_good(name)) {
         sandbox_undo_creation(name);
         if (strstr(err.hint, "hutch logs")) /* they went with the sandbox */
             *err.hint = '\0';
