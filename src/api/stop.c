@@ -12,11 +12,12 @@ enum {
     PING_MS = 5000,
     FORCED_PING_MS = 500,
     REMOVAL_GRACE_MS = 2000, /* for a profile and mounted folders, which outlast the sandbox */
-    TIDYING_MS = 30000,      /* what a stop may take beyond the grace of its services and of its commands */
+    TIDYING_MS = 90000,      /* what a stop may take beyond the grace of its services and of its commands */
 };
 
 struct ending {
     int64_t grace_ms, ping_ms;
+    bool for_removal;
     json_t *report; /* the keeper's answer to `stop`, or ours in its place */
 };
 
@@ -26,6 +27,8 @@ static int call_stop(const struct site *site, struct ending *ending, struct erro
     if (client_call(keeper, client_request("ping", NULL), ending->ping_ms, NULL, err) < 0)
         return -1;
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
+    if (ending->for_removal)
+        json_object_set_new(arguments, "for_removal", json_true());
     if (ending->grace_ms != STOP_GRACE_MS)
         json_object_set_new(arguments, "timeout_ms", json_integer(ending->grace_ms));
     return client_call(keeper, client_request("stop", arguments), 2 * ending->grace_ms + TIDYING_MS,
@@ -65,7 +68,7 @@ static int end_processes(const struct site *site, struct ending *ending, struct 
 static int end_for_good(const struct site *site, bool force, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);
-    struct ending ending = {REMOVAL_GRACE_MS, force ? FORCED_PING_MS : PING_MS};
+    struct ending ending = {REMOVAL_GRACE_MS, force ? FORCED_PING_MS : PING_MS, true};
     int ended = end_processes(site, &ending, err);
     json_decref(ending.report);
     if (!placement || !placement->transport || keeper_is_alive(site))

@@ -15,6 +15,10 @@ int cli_mcp(json_t *arguments)
     struct session *session = session_create(arguments, &err);
     if (!session)
         return output_failure(&err);
+    /* A client may not wait for what we say at the end. */
+    if (session_is_tied(session))
+        fprintf(stderr, "hutch: this connection's sandbox is %s, and is kept if anything is left in it\n",
+                session_name(session));
     int status = mcp_serve_stdio(session, &err) < 0 ? output_failure(&err) : 0;
     AUTO_FREE char *name = session_is_tied(session) ? xstrdup(session_name(session)) : NULL;
     session_destroy(session);

@@ -133,13 +133,26 @@ static enum verdict conclude(struct decision *decision, enum verdict verdict, co
     return decision->verdict = verdict;
 }
 
+/* `net rm` would take that allow rule too. */
+static bool is_also_allowed(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < policy->allow.count; i++)
+        if (streq(policy->allow.items[i].text, rule->text))
+            return !strpbrk(rule->text, "*/");
+    return false;
+}
+
 static enum verdict deny_by_rule(const struct policy *policy, const struct facts *facts,
                                  const struct rule *rule, struct decision *decision)
 {
     fail(&decision->why, ERR_DENIED, "%s was refused by the rule: deny %s",
          destination_format(facts->destination, 0).text, rule->text);
     /* Without a wildcard or a range, removing the rule would let through no other host. */
-    if (!strpbrk(rule->text, "*/")) {
+    if (is_also_allowed(policy, rule)) {
+        error_hint(&decision->why,
+                   "if that rule is a mistake, on the host: hutch net rm %s '%s' && hutch net allow %s '%s'",
+                   policy->sandbox, rule->text, policy->sandbox, rule->text);
+    } else if (!strpbrk(rule->text, "*/")) {
         suggest(policy, "rm", rule->text, decision);
         error_hint(&decision->why, "if that rule is a mistake, on the host: %s", decision->command);
     } else {

@@ -150,11 +150,13 @@ int show_list(json_t *list)
     json_array_foreach(list, index, status)
         width = MAX(width, (int)strlen(json_get_string(status, "name", "")));
     output_colour(COLOUR_BOLD);
-    output_text("%-*s  %-13s%-10s%s\n", width, "NAME", "STATE", "TEMPLATE", "SERVICES");
+    output_text("%-*s  %-15s%-10s%s\n", width, "NAME", "STATE", "TEMPLATE", "SERVICES");
     output_colour(COLOUR_NONE);
     json_array_foreach(list, index, status) {
         output_text("%-*s  ", width, json_get_string(status, "name", ""));
-        print_state(json_get_string(status, "state", ""), 13);
+        const char *state = json_get_string(status, "state", "");
+        print_state(state, 0);
+        output_text("%-*s", MAX(15 - (int)strlen(state), 0), json_get_bool(status, "kept") ? ", kept " : "");
         const char *template = json_get_string(status, "template", "");
         output_text("%-9s", *template ? template : "-");
         const char *name, *separator = " ";
@@ -163,7 +165,7 @@ int show_list(json_t *list)
             output_text("%s%s (%s)", separator, name, json_get_string(service, "status", ""));
             separator = ", ";
         }
-        output_text("%s\n", json_get_bool(status, "kept") ? " [kept]" : "");
+        putchar('\n');
     }
     return 0;
 }

@@ -20,7 +20,7 @@ enum {
 
 static struct {
     int64_t grace_ms; /* between TERM and KILL */
-    bool removes, is_done;
+    bool removes, is_for_removal, is_done;
     json_t *ended;
     struct error unsaved; /* if it has a message */
     struct waiters callers;
@@ -59,15 +59,16 @@ static void finish(struct keeper *keeper)
 
 static void on_searched(void *context, json_t *result, const struct error *err)
 {
-    stop.removes = json_array_size(json_object_get(result, "left")) == 0;
-    if (!stop.removes)
+    struct keeper *keeper = context;
+    stop.removes = keeper->let_go && json_array_size(json_object_get(result, "left")) == 0;
+    if (keeper->let_go && !stop.removes)
         log_line("the sandbox is kept, as it holds %s",
                  json_string_value(json_array_get(json_object_get(result, "left"), 0)));
-    struct keeper *keeper = context;
     if (json_object_get(result, "lost")) {
         AUTO_FREE char *text =
             xasprintf("a file in memory was lost: %.1000s", json_get_string(result, "lost", ""));
         log_line("%s", text);
+        fail(&stop.unsaved, ERR_UNAVAILABLE, "%s", text);
         json_object_set_new(keeper->runtime, "lost", json_text(text));
         keeper_save(keeper);
     }
@@ -78,10 +79,13 @@ static void on_programs_ended(void *context, json_t *result, const struct error 
 {
     struct keeper *keeper = context;
     leftovers_add_names(stop.ended, "the program ", json_object_get(result, "killed"),
-                        ", which did not end in time");
+                        ", which took longer than the --timeout");
     if (err && err->code == ERR_TIMEOUT)
         json_array_append_new(stop.ended, json_string("all that ran, as the sandbox did not answer"));
-    if (result && keeper->let_go)
+    /* Whoever left files in the memory of a sandbox that Hutch made was promised that they are kept. */
+    const json_t *config = keeper->guest.site.config;
+    if (result && !stop.is_for_removal &&
+        (json_get_bool(config, "keep_work") || json_get_bool(config, "kept")))
         leftovers_find(keeper, true, on_searched, keeper);
     else
         finish(keeper);
@@ -138,6 +142,7 @@ void handle_stop(struct keeper *keeper, struct channel *client, json_t *argument
         return;
     }
     stop.grace_ms = json_get_integer(arguments, "timeout_ms", stop.grace_ms);
+    stop.is_for_removal = json_get_bool(arguments, "for_removal");
     waiters_add(&stop.callers, client, arguments, answer, NULL);
     keeper_stop(keeper);
 }

@@ -81,8 +81,23 @@ static ssize_t match_reading(const struct mask_form *form, const char *data, siz
     return (ssize_t)at;
 }
 
+/* It ends with the last character's own byte, so that it serves both byte orders. */
+static ssize_t match_wide(const struct mask_form *form, const char *data, size_t length, bool last)
+{
+    size_t step = form->gap + 1, size = (form->length - 1) * step + 1;
+    for (size_t at = 0; at < size; at++) {
+        if (at == length)
+            return last ? 0 : MASK_PARTIAL;
+        if (at % step ? data[at] != '\0' : !mask_form_accepts(form, at / step, (uint8_t)data[at]))
+            return 0;
+    }
+    return (ssize_t)size;
+}
+
 ssize_t mask_form_match(const struct mask_form *form, const char *data, size_t length, bool last)
 {
+    if (form->gap)
+        return match_wide(form, data, length, last);
     ssize_t longest = 0;
     for (const char *escaped = form->introducers;; escaped++) {
         ssize_t size = match_reading(form, data, length, *escaped);

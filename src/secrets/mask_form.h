@@ -25,6 +25,7 @@ struct mask_form {
     char *text, *replacement;
     size_t length;
     enum mask_alphabet alphabet;
+    size_t gap; /* the NULs between two characters, as in UTF-16 and UTF-32; nothing is escaped then */
     char introducers[8]; /* of escapes, as far as the text has them itself */
 };
 

@@ -16,7 +16,7 @@
 enum {
     VALUES_MAX = 1024,
     BASICS_MAX = 16,
-    FORMS_MAX = 9,
+    FORMS_MAX = 11,
     ANY_CASE_MIN = 12,  /* a shorter value in other capitals is likely to be other text */
     ENCODED_MIN = 6,    /* as is a shorter piece of base64 or hexadecimal */
     BASIC_LEAD_MAX = 32 /* of the text before the value, which the sandbox chooses and could make slow */
@@ -164,8 +164,14 @@ void mask_set_add(struct mask_set *set, const char *value, const char *placehold
     add_base64(set, entry, value, placeholder);
     AUTO_FREE char *hex = hex_of(value);
     AUTO_FREE char *placeholder_hex = hex_of(placeholder);
-    if (strlen(value) >= ENCODED_MIN)
-        add_form(set, entry, hex, placeholder_hex, MASK_ANY_CASE);
+    if (strlen(value) < ENCODED_MIN)
+        return;
+    add_form(set, entry, hex, placeholder_hex, MASK_ANY_CASE);
+    for (size_t width = 2; width <= 4; width += 2) { /* UTF-16 and UTF-32 */
+        add_form(set, entry, value, placeholder, MASK_EXACT);
+        entry->forms[entry->count - 1].gap = width - 1;
+    }
+    mark_pair(set, (uint8_t)*value, 0);
 }
 
 void mask_set_add_basic(struct mask_set *set, const char *sent, const char *written)
@@ -217,7 +223,7 @@ static size_t next_candidate(const uint8_t *may_begin, const char *data, size_t 
 
 /* The longest form at the front of `data`: its size, or 0, or MASK_PARTIAL. */
 static ssize_t match_front(const struct mask_set *set, bool is_basic, const char *data, size_t length,
-                           bool last, const char **replacement)
+                           bool last, const struct mask_form **found)
 {
     uint32_t escaped;
     int escape_size = escape_read(data, length, true, &escaped);
@@ -237,7 +243,7 @@ static ssize_t match_front(const struct mask_set *set, bool is_basic, const char
                 return MASK_PARTIAL;
             if (size > longest) {
                 longest = size;
-                *replacement = form->replacement;
+                *found = form;
             }
         }
     }
@@ -249,11 +255,12 @@ static ssize_t match_front(const struct mask_set *set, bool is_basic, const char
  * value that goes on after them, the reply would tell it whether it had guessed that beginning.
  */
 static ssize_t match_basic(const struct mask_set *set, const char *data, size_t length, bool last,
-                           const char **replacement)
+                           const struct mask_form **found)
 {
-    ssize_t size = match_front(set, true, data, length, last, replacement);
+    ssize_t size = match_front(set, true, data, length, last, found);
     for (ssize_t at = 1; at < size; at++) {
-        ssize_t inner = match_front(set, false, data + at, length - (size_t)at, last, &(const char *){NULL});
+        ssize_t inner =
+            match_front(set, false, data + at, length - (size_t)at, last, &(const struct mask_form *){NULL});
         if (inner == MASK_PARTIAL)
             return MASK_PARTIAL;
         if (at + inner > size)
@@ -266,14 +273,15 @@ struct mask_match mask_set_find(const struct mask_set *set, const char *data, si
                                 bool last)
 {
     for (size_t at = 0; (at = next_candidate(set->may_begin, data, at, length)) < length; at++) {
-        const char *for_value = NULL, *for_basic = NULL;
+        const struct mask_form *for_value = NULL, *for_basic = NULL;
         ssize_t value = match_front(set, false, data + at, length - at, last, &for_value);
         ssize_t basic = at < covered ? 0 : match_basic(set, data + at, length - at, last, &for_basic);
         if (value == MASK_PARTIAL || basic == MASK_PARTIAL)
             return (struct mask_match){at};
         size_t size = (size_t)MAX(value, basic);
-        if (size > 0 && at + size > covered)
-            return (struct mask_match){at, size, basic > value ? for_basic : for_value};
+        const struct mask_form *form = basic > value ? for_basic : for_value;
+        if (form && size > 0 && at + size > covered)
+            return (struct mask_match){at, size, form->replacement, form->gap};
     }
     return (struct mask_match){length};
 }

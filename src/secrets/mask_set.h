@@ -20,6 +20,7 @@ size_t mask_set_reach(const struct mask_set *set);
 struct mask_match {
     size_t start, length;
     const char *replacement; /* valid until the set changes */
+    size_t gap;              /* the NULs that belong between its characters */
 };
 
 /*

@@ -5,10 +5,12 @@
 
 static void append_replacement(const struct masker *masker, const struct mask_match *match, struct buf *out)
 {
-    size_t own = strlen(match->replacement);
-    size_t size = masker->keeps_length ? match->length - masker->covered : own;
-    char *room = memset(buf_reserve(out, size), 'x', size);
-    memcpy(room, match->replacement, MIN(own, size));
+    size_t own = strlen(match->replacement), step = match->gap + 1;
+    size_t size =
+        masker->keeps_length ? match->length - masker->covered : own * step - MIN(own, 1) * match->gap;
+    char *room = buf_reserve(out, size);
+    for (size_t at = 0; at < size; at++)
+        room[at] = (char)(at % step ? '\0' : at / step < own ? match->replacement[at / step] : 'x');
     buf_commit(out, size);
 }
 

@@ -79,7 +79,7 @@ def test_browser_stop_keeps_what_was_left_and_says_so(hutch, tmp_path):
     for left in ("kept web", "/workspace/copied.txt", "/.notes", "/tmp/draft", "/workspace/empty"):
         assert left in said
     assert box.sh("cat copied.txt ~/.notes /tmp/draft") == "copiedhome\nmemory\n"
-    assert "[kept]" in hutch.run("ls").stdout
+    assert "running, kept" in hutch.run("ls").stdout
 
     job = box.popen("sleep", "99")
     wait_until(lambda: hutch.processes("sleep"), "the job")
@@ -90,6 +90,15 @@ def test_browser_stop_keeps_what_was_left_and_says_so(hutch, tmp_path):
     assert hutch.json("prune", "--yes")["sandboxes"] == []
     hutch.run("browser", "start", "--session-id", "web")
     assert "kept" not in hutch.json("browser", "stop", "web")
+
+
+@pytest.mark.once
+def test_a_stop_does_not_lose_the_files_in_memory_that_a_sandbox_was_kept_for(hutch):
+    hutch.run("browser", "start", "--session-id", "web")
+    Sandbox(hutch, "web").sh("echo 1 >/tmp/a; echo 2 >/var/tmp/b; ln -s a /tmp/link")
+    hutch.run("browser", "stop", "web")
+    hutch.run("stop", "web")
+    assert hutch.start("web").sh("cd ~/rescued-*; cat tmp/link var/tmp/b") == "1\n2\n"
 
 
 @pytest.mark.once

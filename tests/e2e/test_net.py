@@ -222,3 +222,13 @@ def test_an_unfinished_lookup_does_not_pass_a_name_to_the_hosts_proxy(internet):
     (resolver,) = box.hutch.processes("hutch-resolver")
     os.kill(resolver.pid, signal.SIGKILL)
     assert b"cannot look up a.slow.test" in client.communicate(timeout=15)[0]
+
+
+def test_the_hint_of_a_deny_rule_keeps_an_allow_rule_of_the_same_name(hutch, http_server):
+    site = http_server({"/": "welcome"})
+    box = hutch.start("box", "--add-host", "a.test:127.0.0.1", "--allow", "a.test")
+    hutch.run("net", "deny", "box", "a.test")
+    fetch = f"curl -s http://a.test:{site.port}/"
+    command = box.sh(fetch).partition("on the host: ")[2].splitlines()[0]
+    subprocess.run(command, shell=True, env=hutch.env, check=True, capture_output=True)
+    assert box.sh(fetch) == "welcome"

@@ -48,6 +48,33 @@ static void expect(const char *text, const char *wanted)
     assert_string_equal(bytewise, wanted);
 }
 
+static struct buf widen(const char *text, size_t width, size_t place)
+{
+    struct buf out = {0};
+    for (; *text; text++)
+        for (size_t i = 0; i < width; i++)
+            buf_append(&out, i == place ? text : "", 1);
+    return out;
+}
+
+static void wide_text_is_masked_in_both_byte_orders(void **state)
+{
+    static const size_t shapes[][2] = {{2, 0}, {2, 1}, {4, 0}, {4, 3}};
+    FOR_EACH(shape, shapes) {
+        AUTO_BUF struct buf text = widen("s3 [" VALUE "]", (*shape)[0], (*shape)[1]);
+        AUTO_BUF struct buf wanted = widen("s3 [" PLACEHOLDER "]", (*shape)[0], (*shape)[1]);
+        for (size_t cut = 0; cut <= text.length; cut++) {
+            struct masker masker = {set};
+            AUTO_BUF struct buf out = {0};
+            masker_feed(&masker, text.data, cut, false, &out);
+            masker_feed(&masker, text.data + cut, text.length - cut, true, &out);
+            masker_finish(&masker);
+            assert_int_equal(out.length, wanted.length);
+            assert_memory_equal(out.data, wanted.data, wanted.length);
+        }
+    }
+}
+
 static void every_spelling_becomes_the_placeholder(void **state)
 {
     static const char *const spellings[][2] = {
@@ -222,15 +249,11 @@ int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(every_spelling_becomes_the_placeholder),
-        TEST(the_longest_of_two_values_wins),
-        TEST(values_that_overlap_are_both_masked),
-        TEST(basic_credentials_confirm_no_guess),
-        TEST(base64_hides_it_at_no_offset_and_no_line_break),
-        TEST(only_what_could_begin_a_match_is_held),
-        TEST(no_cut_changes_the_result),
-        TEST(an_unknown_protocol_is_not_kept_waiting),
-        TEST(ranges_get_margins_and_lose_them_again),
+        TEST(every_spelling_becomes_the_placeholder),  TEST(wide_text_is_masked_in_both_byte_orders),
+        TEST(the_longest_of_two_values_wins),          TEST(values_that_overlap_are_both_masked),
+        TEST(basic_credentials_confirm_no_guess),      TEST(base64_hides_it_at_no_offset_and_no_line_break),
+        TEST(only_what_could_begin_a_match_is_held),   TEST(no_cut_changes_the_result),
+        TEST(an_unknown_protocol_is_not_kept_waiting), TEST(ranges_get_margins_and_lose_them_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
