@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -133,6 +134,7 @@ def test_the_log_is_bounded_and_can_be_followed(hutch):
     box = hutch.start("box", "--net", "allowlist")
     script = """
 import socket
+import subprocess
 for number in range(6500):
     with socket.create_connection(("127.0.0.1", 3128)) as client:
         name = ("a" * 60 + ".") * 3 + str(number)
