@@ -203,11 +203,6 @@ void channel_send(struct channel *channel, json_t *message)
     mux_send_json(channel->mux, FRAME_MESSAGE, channel->id, message);
 }
 
-bool channel_congested(const struct channel *channel)
-{
-    return channel->mux && mux_congested(channel->mux);
-}
-
 struct stream *channel_lane(struct channel *channel, int index)
 {
     assert(!channel->claimed[index]);

@@ -64,8 +64,6 @@ void channel_deadline(struct channel *channel, int64_t milliseconds);
 /* False once the stream is lost or the peer has closed the channel, even before `done` says so. */
 bool channel_connected(const struct channel *channel);
 void channel_send(struct channel *channel, json_t *message);
-/* The peer is behind with reading. Messages have no flow control: drop those that can be spared. */
-bool channel_congested(const struct channel *channel);
 /*
  * Claims a lane, once. The caller owns the stream and closes it in its own time. A lane still unclaimed
  * when the channel ends is closed. One that breaks after a failed answer has that as its stream_error().

@@ -1,4 +1,5 @@
 /* Calls that the keeper only passes between a client and the guest, unless the guest goes silent. */
+#include "base/text.h"
 #include "io/relay.h"
 #include "keeper/keeper.h"
 #include "keeper/overdue.h"
@@ -91,12 +92,12 @@ static void on_client_message(void *context, json_t *message)
         check_guest(forward);
 }
 
+/* The only one announces a command. Once that has begun, it outlasts a guest that stalls. */
 static void on_guest_message(void *context, json_t *message)
 {
     struct forward *forward = context;
-    /* Messages have no flow control, so a guest could otherwise fill our memory behind a slow client. */
-    if (!channel_congested(forward->client))
-        channel_send(forward->client, json_incref(message));
+    timer_stop(forward->first_check);
+    channel_cancel(TAKE(forward->ping));
 }
 
 static void on_client_left(void *context, json_t *result, const struct error *err)
@@ -124,6 +125,8 @@ void keeper_forward(struct keeper *keeper, struct channel *client, json_t *reque
                                 .overdue = overdue_watch(request, forward->lanes, on_overdue, forward)};
     if (!forward->overdue)
         timer_start(forward->first_check, FIRST_CHECK_MS);
+    if (streq(json_get_string(request, "op", ""), "exec"))
+        json_object_set_new(request, "announce", json_true());
     forward->guest = channel_open(keeper->guest.mux, request);
     channel_watch(client, on_client_message, on_client_left, forward);
     channel_watch(forward->guest, on_guest_message, on_guest_answered, forward);

@@ -24,6 +24,8 @@ def test_it_is_unreachable_and_every_timeout_holds(hutch, server):
     script = "trap '' TERM; echo begun; exec sleep 300"
     begun = box.popen("sh", "-c", script, flags=["--timeout", "2s"])
     read_until(begun.stdout, b"begun\n")
+    lasting = box.popen("sh", "-c", "echo begun; until [ -e go ]; do sleep .1; done")
+    read_until(lasting.stdout, b"begun\n")
     with silenced(hutch):
         untimed = box.popen("true")
         late = box.popen("sleep", "300", flags=["--timeout", "100ms"])
@@ -43,6 +45,8 @@ def test_it_is_unreachable_and_every_timeout_holds(hutch, server):
         assert b"hutch stop box" in untimed.stderr.read()
 
     wait_until(lambda: box.status()["state"] == "running", "the guest to answer")
+    box.sh("touch go")
+    assert lasting.wait(30) == 0
     wait_until(lambda: not hutch.processes("sleep"), "the commands that timed out to end")
 
 
