@@ -129,8 +129,8 @@ void mend_all(void)
 {
     (adopted() ? mend_adopted : mend_built)();
     mend_folder(&(struct folder){SERVICE_RUNTIME, 0700, S_IRWXU, .of_services = true});
-    mend_folder(&(struct folder){tree_places.home, 0755, S_IRWXU});
-    /* It may be a mount of the user's that is meant not to be written. */
+    /* Either may be a mount of the user's that is meant not to be written. */
+    mend_folder(&(struct folder){tree_places.home, 0755, S_IRUSR | S_IXUSR});
     mend_folder(&(struct folder){tree_places.workspace, 0755, S_IRUSR | S_IXUSR});
     const char *path;
     json_t *text;

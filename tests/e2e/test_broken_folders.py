@@ -41,6 +41,14 @@ def test_commands_and_tools_go_on(hutch, tmp_path, kind):
         assert box.sh("cat /workspace.moved-* | uniq") == "mine\n"
 
 
+@pytest.mark.parametrize("place", ["/home/agent", "/workspace"])
+def test_a_mounted_folder_keeps_its_mode(hutch, tmp_path, place):
+    folder = tmp_path / "own"
+    folder.mkdir(0o500)
+    hutch.run("run", "--mount", f"{folder}:{place}:rw", "--", "true")
+    assert folder.stat().st_mode & 0o777 == 0o500
+
+
 def test_a_display_outlasts_the_emptying_of_tmp_and_the_home(hutch):
     start = ["browser", "start", "--session-id", "box", "--live", "--size", "640x480"]
     box = hutch.start("box")
