@@ -11,6 +11,7 @@
 #include "gateway/gateway.h"
 #include "keeper/ends.h"
 #include "keeper/trust.h"
+#include "placement/mount_points.h"
 #include "secrets/grants.h"
 
 #include <fcntl.h>
@@ -210,11 +211,27 @@ static void on_probed(void *context, json_t *result, const struct error *err)
         on_answered(context, NULL, err);
 }
 
+/* The file whose presence ends the step, to be freed, or NULL. In a :rw mount, the user may have edited it.
+ */
+static char *path_to_spare(const struct keeper *keeper, const json_t *step)
+{
+    const json_t *request = json_object_get(step, "request");
+    const char *unless = json_get_string(step, "unless_exists", NULL);
+    if (unless)
+        return xstrdup(unless);
+    if (setup.next >= setup.done || !streq(json_get_string(request, "op", ""), "tree_put"))
+        return NULL;
+    AUTO_FREE char *path =
+        xasprintf("%s%s", json_get_string(request, "path", ""), json_get_string(request, "name", ""));
+    const json_t *mount = mount_around(json_object_get(keeper->guest.site.config, "mounts"), path);
+    return json_get_bool(mount, "writable") ? TAKE(path) : NULL;
+}
+
 static void run_next(struct keeper *keeper)
 {
     while (setup.next < setup.done && json_get_bool(current_step(), "once"))
         setup.next++;
-    const char *path = json_get_string(current_step(), "unless_exists", NULL);
+    AUTO_FREE char *path = path_to_spare(keeper, current_step());
     if (!current_step()) {
         record(keeper, "ready", NULL);
         kits_cancel();

@@ -255,3 +255,15 @@ def test_a_kit_replaces_no_file_in_the_users_folder(hutch, kit, tmp_path):
     error = hutch.error(*command, status=125)
     assert error["code"] == "already_exists" and f"{project}/notes" in error["message"]
     assert (project / "notes").read_text() == "own"
+
+
+def test_a_restart_keeps_an_edit_in_the_users_folder(hutch, kit, tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    paths = ["/workspace/p/edited", "/workspace/p/deleted", "/workspace/inside"]
+    files = ", ".join(f"{{path: {path}, content: kit}}" for path in paths)
+    path = kit(f"setup: {{files: [{files}]}}")
+    box = hutch.start("box", "--kit", path, f"--mount={project}:p:rw")
+    box.sh("printf own | tee p/edited inside; rm p/deleted")
+    hutch.run("stop", "box")
+    assert hutch.start("box").exec("cat", *paths).stdout == "ownkitkit"
