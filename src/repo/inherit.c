@@ -137,6 +137,13 @@ json_t *inherit_merge(const json_t *kept, const json_t *options, struct error *e
     AUTO_JSON json_t *wanted = NULL;
     if (config_from_options(options, &wanted, err) < 0)
         return NULL;
+    if (rules(wanted, "allow") && !json_object_get(options, "net") &&
+        streq(json_get_string(json_object_get(kept, "network"), "mode", ""), "none")) {
+        fail(err, ERR_INVALID_ARGUMENT, "the sandbox has --net none, where no --allow rule can ever match");
+        error_hint(err, "leave --allow out. With --net allowlist, the sandbox can reach that and the allow "
+                        "rules that it has kept");
+        return NULL;
+    }
     AUTO_JSON json_t *config = json_deep_copy(kept);
     size_t index;
     json_t *mount;
@@ -155,4 +162,22 @@ json_t *inherit_merge(const json_t *kept, const json_t *options, struct error *e
         return NULL;
     }
     return config_check_enforced(config, err) < 0 ? NULL : TAKE(config);
+}
+
+void inherit_note_network(json_t *settings, const json_t *config)
+{
+    const char *mode = json_get_string(json_object_get(config, "network"), "mode", "public");
+    json_object_set_new(settings, "restricted",
+                        json_boolean(streq(mode, "none") || streq(mode, "allowlist") ||
+                                     json_array_size(rules(config, "deny")) > 0));
+}
+
+int inherit_check_network(const json_t *settings, const json_t *arguments, struct error *err)
+{
+    if (!json_get_bool(settings, "restricted") || json_object_get(arguments, "net") ||
+        json_object_get(arguments, "allow"))
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT,
+         "the repository's last sandbox had a restricted network, and its rules were removed with it");
+    return error_hint(err, "say what the new one may reach, with --allow, or with --net and any --deny");
 }

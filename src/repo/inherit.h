@@ -15,6 +15,11 @@ int inherit_unset(json_t *kept, const char *text, struct error *err);
 /* A new object: `kept`, with what `options` (sandbox_options) set in its place, or add to its lists. */
 json_t *inherit_merge(const json_t *kept, const json_t *options, struct error *err);
 
+/* Notes in a repository's settings, which outlast `hutch rm`, whether its sandbox's network is restricted. */
+void inherit_note_network(json_t *settings, const json_t *config);
+/* For the sandbox after such a one: fails unless the `arguments` of `repo setup` choose its network. */
+int inherit_check_network(const json_t *settings, const json_t *arguments, struct error *err);
+
 /*
  * Adds the kits of `kept` to those that were just read for `site`, in the form that `old` has stored. Their
  * folders may have gone, or been changed by the agent.

@@ -1,4 +1,5 @@
 /* The kits of a replacement: those that the old sandbox has stored, and those that were named anew. */
+#include "api/kit_clash.h"
 #include "api/kits.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -111,7 +112,8 @@ int inherit_kits(const struct site *old, const json_t *kept, const struct site *
                json_object_get(options, "allow"));
     if (json_array_size(all.kits) == json_array_size(plan->kits))
         return 0;
-    if (load_stored(old, &stored, err) < 0 || gather_steps(&all, &stored, plan, err) < 0)
+    if (load_stored(old, &stored, err) < 0 || gather_steps(&all, &stored, plan, err) < 0 ||
+        kit_check_clashes(&all, json_object_get(site->config, "mounts"), err) < 0)
         return -1;
     kit_plan_clear(plan);
     *plan = all;

@@ -50,6 +50,7 @@ static int amend(const struct site *site, struct kit_plan *kits, void *context, 
     if (inherit_kits(self->old, self->plan->kept, site, self->plan->options, kits, err) < 0)
         return -1;
     note_kits(self->repo->settings, kits->kits);
+    inherit_note_network(self->repo->settings, site->config);
     if (linkat(self->old->dir_fd, IDENTITY_FILE, site->dir_fd, IDENTITY_FILE, 0) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot copy " IDENTITY_FILE);
     return bridges_write(site, self->plan->bridges, err);

@@ -80,7 +80,8 @@ static int choose_settings(struct setup *setup, struct error *err)
         json_object_del(repo->settings, "submodules");
         json_object_del(repo->settings, "unfinished");
     }
-    choose(setup, "agent", json_get_string(arguments, "agent", NULL), "HUTCH_AGENT", "codex");
+    choose(setup, "agent", json_get_string(arguments, "agent", NULL), "HUTCH_AGENT",
+           json_get_string(setup->earlier, "agent", "codex"));
     choose(setup, "mode",
            json_get_bool(arguments, "direct")  ? "direct"
            : json_get_bool(arguments, "clone") ? "clone"
@@ -175,6 +176,8 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
         fail(err, ERR_NOT_FOUND, "--unset: %s has no sandbox yet", repo->label);
         return error_hint(err, "leave it out");
     }
+    if (!setup->exists && inherit_check_network(repo->settings, arguments, err) < 0)
+        return -1;
     setup->earlier = json_incref(repo->settings);
     setup->plan = (struct plan){arguments, setup->exists && !setup->replace ? setup->earlier : NULL,
                                 .options = params_select(sandbox_options, arguments, false),
@@ -201,8 +204,10 @@ static int apply(struct setup *setup, const struct sandbox *sandbox, struct erro
     AUTO_SITE struct site site = SITE_INIT;
     if (!setup->plan.earlier)
         json_object_set_new(repo->settings, "unfinished", json_true());
-    if (repo_save(repo, err) < 0 || site_open(&site, repo->sandbox, false, err) < 0 ||
-        bridges_write(&site, setup->plan.bridges, err) < 0)
+    if (site_read(&site, repo->sandbox, err) < 0)
+        return -1;
+    inherit_note_network(repo->settings, site.config);
+    if (repo_save(repo, err) < 0 || bridges_write(&site, setup->plan.bridges, err) < 0)
         return -1;
     AUTO_JSON json_t *status = starting_await(sandbox, client_request("start", NULL), err);
     if (!status || (sandbox->created && work_record_given(repo->sandbox, sandbox->keeper, err) < 0) ||

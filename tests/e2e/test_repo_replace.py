@@ -253,3 +253,27 @@ def test_a_checkout_that_has_moved_keeps_the_home_and_the_token(checkout, workin
     status = moved.json(*REPLACE)
     assert (status["root"], status["secrets"]) == (str(moved.path), ["github"])
     assert working.sh("git fetch -q host; cat ~/.login") == "me"
+
+
+def test_the_network_is_not_opened_unasked(hutch, checkout):
+    agent = Agent(checkout, "--agent", "claude", "--allow", "old.example")
+    checkout.json(*REPLACE, "--net", "none")
+    assert "--net none" in checkout.error(*REPLACE, "--allow", "a.example", status=2)["message"]
+    assert config_of(agent)["network"]["mode"] == "none"
+
+    hutch.run("rm", agent.name)
+    assert "restricted" in checkout.error("setup", "--no-token", status=2)["message"]
+    assert hutch.json("ls") == []
+    status = checkout.json("setup", "--no-token", "--allow", "a.example", env={"HUTCH_AGENT": ""})
+    assert status["agent"] == "claude" and config_of(agent)["network"]["allow"] == ["a.example"]
+
+
+def test_a_stored_kit_replaces_no_file_of_the_users(checkout, tmp_path):
+    notes = tmp_path / "data/notes"
+    notes.parent.mkdir()
+    kit = make_kit(tmp_path / "tools", {}, {"files/workspace/data/notes": "kit"})
+    Agent(checkout, "--kit", kit, "--mount", f"{notes.parent}:data:rw")
+    checkout.json(*REPLACE)
+    notes.write_text("own")
+    assert str(notes) in checkout.error(*REPLACE)["message"]
+    assert notes.read_text() == "own"
