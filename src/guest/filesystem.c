@@ -82,7 +82,7 @@ static int copy_tree(const char *from, const char *to, struct error *err)
     struct packer *packer;
     if (packer_create(from, &read, &packer, err) < 0)
         return -1;
-    struct unpacker *unpacker = unpacker_create(to, NULL, &written);
+    struct unpacker *unpacker = unpacker_create(to, strrchr(to, '/') + 1, &written);
     AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
     ssize_t length;
     while ((length = packer_read(packer, buffer, BUFFER_SIZE, err)) > 0 &&
@@ -117,7 +117,9 @@ static int move_by_copying(const char *from, const char *to, bool is_link, struc
         return fail_errno(err, "cannot move %s to %s", from, to);
     AUTO_FREE char *copy = xasprintf("%s/copy", scratch);
     int status = (is_link ? copy_link : copy_tree)(from, copy, err);
-    if (status == 0 && rename(copy, to) < 0)
+    if (status < 0)
+        error_prefix(err, "cannot move %s to %s", from, to);
+    else if (rename(copy, to) < 0)
         status = fail_errno(err, "cannot move %s to %s", from, to);
     remove_path(scratch, &(struct error){0});
     return status < 0 ? -1 : remove_path(from, err);
