@@ -275,10 +275,14 @@ static char *difference(json_t *wanted, const json_t *have)
     }
     size_t index;
     json_array_foreach(wanted, index, item) {
-        if (!json_array_has(have, item)) {
-            AUTO_FREE char *text = json_dumps(item, JSON_ENCODE_ANY);
-            return xasprintf("it lacks %s", text);
-        }
+        if (json_array_has(have, item))
+            continue;
+        if (json_object_get(item, "target"))
+            return xasprintf("it lacks %s:%s:%s", json_get_string(item, "source", ""),
+                             json_get_string(item, "target", ""),
+                             json_get_bool(item, "writable") ? "rw" : "ro");
+        AUTO_FREE char *text = json_dumps(item, JSON_ENCODE_ANY);
+        return xasprintf("it lacks %s", text);
     }
     if (json_is_array(wanted) || json_equal(wanted, have))
         return NULL;

@@ -244,8 +244,12 @@ static int usage_failure(const char *problem)
 static int report_failures(const struct copy *copy)
 {
     struct error err = copy->first_failure;
-    error_prefix(&err, "the copy lacks %jd %s, and the rest has arrived", (intmax_t)copy->left_out,
-                 copy->left_out == 1 ? "entry" : "entries");
+    AUTO_FREE char *summary = xasprintf("the copy lacks %jd %s, and the rest has arrived",
+                                        (intmax_t)copy->left_out, copy->left_out == 1 ? "entry" : "entries");
+    if (output_is_json())
+        error_prefix(&err, "%s", summary);
+    else /* the cause is on stderr already */
+        snprintf(err.message, sizeof(err.message), "%s", summary);
     output_failure(&err);
     return EXIT_FAILURE;
 }

@@ -306,8 +306,9 @@ def test_the_rest_arrives_and_each_failure_is_named(hutch, sandbox, tmp_path, di
 
     result = hutch.run("cp", "--json", *paths, cwd=tmp_path, status=1)
     assert "lacks 3 entries" in result.json()["error"]["message"]
+    plain = hutch.run("cp", *paths, cwd=tmp_path, status=1)
     for failure in "shut: Permission denied", "secret: Permission denied", "clash, which is a file":
-        assert result.stderr.count(failure) == 1
+        assert result.stderr.count(failure) == plain.stderr.count(failure) == 1
     show = "cd copy; find . -type f | sort | xargs grep ."
     arrived = (
         sandbox.sh(show)

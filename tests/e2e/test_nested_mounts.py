@@ -62,3 +62,9 @@ def test_clearing_up_follows_no_link(hutch, project, tmp_path):
     box.sh('mv a moved && ln -s "$1" a', tmp_path / "elsewhere")
     hutch.run("stop", "box")
     assert (tmp_path / "elsewhere/d").is_dir()
+
+
+def test_a_mount_that_is_lacking_is_named_as_it_is_typed(hutch, project):
+    hutch.start("box")
+    mount = f"{project}:/mnt/p:rw"
+    assert hutch.error("start", "box", "--mount", mount)["message"].endswith(f"it lacks {mount}")
