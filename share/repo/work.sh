@@ -8,6 +8,7 @@
 #   commit ID PARENTS<tab>SUBJECT   on a branch
 #   loose ID PARENTS<tab>SUBJECT    on no branch
 #   stash ID <tab>SUBJECT
+#   tag ID NAME                     annotated; all of them, as the host has to tell which are its own
 #   nested ID <tab>GIT-FOLDER       a submodule's commit
 #   nested-stash ID <tab>GIT-FOLDER
 #
@@ -156,6 +157,8 @@ list_history() (
         --not --remotes=host --branches
     list_made --format='loose %H %P%x09%s'
     list_stashes --format='stash %H %x09%s'
+    git for-each-ref --format='%(objecttype) %(objectname) %(refname:lstrip=2)' refs/tags >"$scratch/raw"
+    sed -n '/^tag /p' "$scratch/raw"
     list_all_modules
 )
 

@@ -5,21 +5,23 @@
 #include "repo/work.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
-#define SAVED_FOLDER "hutch-saved/"
+#define SAVED_FOLDER "hutch-saved-"
 
 /* So that all fits in an error's message and hint. */
 enum {
     NAMES_MAX = 8,
     NAMES_BYTES = 280,
     TIPS_MAX = 2,
+    COPIES_MAX = 2,
     PATH_BYTES = 100
 };
 
 static const struct {
     const char *key, *one, *many;
 } lists[] = {
-    {"files", "uncommitted file", "uncommitted files"},
+    {"files", "unsaved file", "unsaved files"},
     {"stashes", "stash", "stashes"},
     {"commits", "commit", "commits"},
 };
@@ -72,7 +74,8 @@ static void append_tips(struct buf *refspecs, const json_t *items)
         if (!id || json_get_bool(item, "on_branch") || json_object_get(item, "path"))
             continue;
         if (!strstr(buf_text(&covered), id) && tips++ < TIPS_MAX)
-            buf_printf(refspecs, " %s:saved-%.7s", id, id);
+            buf_printf(refspecs, " %s:%ssaved-%.7s", id, json_get_bool(item, "is_tag") ? "refs/tags/" : "",
+                       id);
         buf_printf(&covered, " %s", json_get_string(item, "parents", ""));
     }
 }
@@ -123,29 +126,49 @@ static void shorten_to_plain(char *path)
     path[slash && slash > path ? slash - path : 0] = '\0';
 }
 
-/* A changed file may be a deleted one, so its folder is copied. */
-static void append_copy(struct buf *steps, const struct repo *repo, const json_t *items, bool is_stopped)
+/* The first number after `last` that gives a folder which the user's home lacks, so that no copy replaces
+ * another. */
+static int unused_number(int last)
 {
-    AUTO_FREE char *common = NULL;
+    for (;;) {
+        AUTO_FREE char *path = xasprintf("%s/" SAVED_FOLDER "%d", getenv("HOME") ?: "", ++last);
+        if (lstat(path, &(struct stat){0}) < 0)
+            return last;
+    }
+}
+
+/* Returns whether there is anything to copy. A changed file may be a deleted one, so its folder is copied. */
+static bool append_copy(struct buf *steps, const struct repo *repo, const json_t *items, bool is_stopped)
+{
+    AUTO_STRV char **folders = xcalloc(COPIES_MAX + 1, sizeof(char *));
     bool holds_all = true;
     size_t index;
     json_t *item;
     json_array_foreach(items, index, item) {
         AUTO_FREE char *path = json_to_bytes(json_object_get(item, "path"));
-        if (path && json_get_bool(item, "changed"))
+        if (!path)
+            continue;
+        if (json_get_bool(item, "changed"))
             *strrchr(path, '/') = '\0';
-        if (path && common)
-            holds_all &= widen_to(common, path);
-        else if (path)
-            common = TAKE(path);
+        size_t at = 0;
+        while (folders[at] && !widen_to(folders[at], path))
+            at++;
+        if (at == COPIES_MAX)
+            holds_all = false;
+        else if (!folders[at])
+            folders[at] = TAKE(path);
     }
-    if (!common)
-        return;
-    shorten_to_plain(common);
-    if (is_stopped)
+    if (*folders && is_stopped)
         buf_printf(steps, "`hutch start %s`, ", repo->sandbox);
-    buf_printf(steps, "`hutch cp %s:%s " SAVED_FOLDER "`%s, ", repo->sandbox, *common ? common : "PATH",
-               holds_all ? "" : " and likewise the others");
+    int number = 0;
+    for (char **folder = folders; *folder; folder++) {
+        shorten_to_plain(*folder);
+        number = unused_number(number);
+        buf_printf(steps, "`hutch cp %s:%s ~/" SAVED_FOLDER "%d/`, ", repo->sandbox,
+                   **folder ? *folder : "PATH", number);
+    }
+    buf_append_text(steps, holds_all ? "" : "likewise the others, ");
+    return *folders;
 }
 
 static int refuse(const struct repo *repo, const json_t *work, bool is_stopped, struct error *err)
@@ -159,10 +182,11 @@ static int refuse(const struct repo *repo, const json_t *work, bool is_stopped, 
     FOR_EACH(list, lists)
         json_array_extend(items, json_object_get(work, list->key));
     append_fetch(&steps, repo, items);
-    append_copy(&steps, repo, items, is_stopped);
+    bool has_copies = append_copy(&steps, repo, items, is_stopped);
     fail(err, ERR_DENIED, "sandbox \"%s\" holds unfetched work: %s", repo->sandbox, words);
-    return error_hint(err, "save it with %sand try again. What is still listed then goes only with --force",
-                      buf_text(&steps));
+    return error_hint(err, "save it with %sand try again%s", buf_text(&steps),
+                      has_copies ? ". Copied files count until you delete them inside, or add --force"
+                                 : ". What is still listed then goes only with --force");
 }
 
 static int cannot_tell(const char *sandbox, struct error *err)
@@ -172,9 +196,9 @@ static int cannot_tell(const char *sandbox, struct error *err)
         return -1;
     return error_hint(
         err,
-        "look with `hutch shell %s`, and save its files with `hutch cp %s:/workspace " SAVED_FOLDER
-        "`. After that, --force skips this check",
-        sandbox, sandbox);
+        "look with `hutch shell %s`, and save its files with `hutch cp %s:/workspace ~/" SAVED_FOLDER
+        "%d/`. After that, --force skips this check",
+        sandbox, sandbox, unused_number(0));
 }
 
 static int settings_are_gone(const char *sandbox, struct error *err)

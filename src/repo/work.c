@@ -27,12 +27,14 @@ static const struct kind {
 struct report {
     json_t *files;   /* by path */
     json_t *commits; /* by id; stashes too */
+    json_t *tags;    /* the names of annotated ones, by id */
 };
 
 static void report_clear(struct report *report)
 {
     json_decref(report->files);
     json_decref(report->commits);
+    json_decref(report->tags);
 }
 
 static bool is_object_id(const char *text)
@@ -80,6 +82,12 @@ static int add_line(struct report *report, char *line, struct error *err)
         add_file(report->files, line, streq(word, "changed"));
         return 0;
     }
+    if (line && streq(word, "tag")) {
+        const char *id = strsep(&line, " ");
+        if (line && is_object_id(id))
+            return json_object_set_new(report->tags, id, json_text(line));
+        line = NULL;
+    }
     FOR_EACH(kind, kinds)
         if (line && streq(word, kind->word))
             return add_commit(report->commits, kind, line, err);
@@ -125,6 +133,23 @@ static int add_unfetched(const struct repo *repo, json_t *commits, json_t *work,
     return 0;
 }
 
+static int add_unfetched_tags(const struct repo *repo, json_t *tags, json_t *work, struct error *err)
+{
+    AUTO_FREE char *on_host = NULL;
+    if (repo->git_dir && json_object_size(tags) > 0 &&
+        git_run(repo->git_dir, ARGV("for-each-ref", "--format=%(objectname)"), &on_host, err) < 0)
+        return error_prefix(err, "cannot read %s", repo->git_dir);
+    const char *id;
+    for (char *rest = on_host; (id = strsep(&rest, "\n"));)
+        json_object_del(tags, id);
+    json_t *name;
+    json_object_foreach(tags, id, name)
+        json_array_append_new(
+            json_object_get(work, "commits"),
+            json_pack("{s:s+, s:s, s:b}", "name", "tag ", json_string_value(name), "id", id, "is_tag", true));
+    return 0;
+}
+
 int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_t **work, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
@@ -138,7 +163,8 @@ int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_
         ARGV(limit, mounts, clone, *clone ? "" : repo->root ?: "", "workspace", "system", with_home ? "home" : NULL);
     if (inside_scripts(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &output, err) < 0)
         return -1;
-    __attribute__((cleanup(report_clear))) struct report report = {json_object(), json_object()};
+    __attribute__((cleanup(report_clear))) struct report report = {json_object(), json_object(),
+                                                                   json_object()};
     for (char *rest = output, *line; (line = strsep(&rest, "\n"));)
         if (*line && add_line(&report, line, err) < 0)
             return -1;
@@ -147,7 +173,8 @@ int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_
     json_t *file;
     json_object_foreach(report.files, path, file)
         json_array_append(json_object_get(found, "files"), file);
-    if (add_unfetched(repo, report.commits, found, err) < 0)
+    if (add_unfetched(repo, report.commits, found, err) < 0 ||
+        add_unfetched_tags(repo, report.tags, found, err) < 0)
         return -1;
     *work = TAKE(found);
     return 0;

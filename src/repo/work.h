@@ -6,7 +6,7 @@
 /*
  * An object of {files, stashes, commits}, each an array of {name, ...}. What else an item has tells how to
  * save it: `path`, to copy; or `id`, to fetch, unless it is `on_branch`; a file may be `changed`, in git's
- * eyes.
+ * eyes. An annotated tag is among the commits, with `is_tag`.
  */
 int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_t **work, struct error *err);
 /* Notes what a new sandbox's template and kits have put there, which is nobody's work. */
@@ -14,7 +14,7 @@ int work_record_given(const char *sandbox, struct mux *keeper, struct error *err
 
 /* {files, stashes, commits}, as counts. `work` may be NULL, for none. */
 json_t *work_count(const json_t *work);
-/* Those counts as "2 uncommitted files, 1 stash", to be freed; "" for none. `work` adds names, unless NULL.
+/* Those counts as "2 unsaved files, 1 stash", to be freed; "" for none. `work` adds names, unless NULL.
  */
 char *work_in_words(const json_t *counts, const json_t *work);
 

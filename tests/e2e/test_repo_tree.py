@@ -89,10 +89,10 @@ def test_fetching_runs_nothing_of_the_agents_on_the_host(hutch, checkout, tmp_pa
 def test_work_is_not_lost_unless_forced(hutch, checkout):
     agent = Agent(checkout)
     for make, words, undo in [
-        ("echo x >>README", "1 uncommitted file", ""),
+        ("echo x >>README", "1 unsaved file", ""),
         ("git stash -q", "1 stash", "git stash drop"),
-        ("git config status.showUntrackedFiles no; touch a b", "2 uncommitted files", "rm a b"),
-        ("git worktree add -q ../w; touch ../w/a", "1 uncommitted file", "rm ../w/a"),
+        ("git config status.showUntrackedFiles no; touch a b", "2 unsaved files", "rm a b"),
+        ("git worktree add -q ../w; touch ../w/a", "1 unsaved file", "rm ../w/a"),
         (
             f"git switch -q --detach; {COMMIT}",
             "1 commit",

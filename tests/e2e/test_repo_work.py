@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 from harness import Sandbox
 from harness.images import import_tiny
@@ -19,6 +20,10 @@ def follow(checkout, hint):
         subprocess.run(
             command, shell=True, cwd=checkout.path, env=checkout.hutch.env, check=True, timeout=60
         )
+
+
+def saved_in(hutch, number):
+    return Path(hutch.env["HOME"], f"hutch-saved-{number}")
 
 
 def test_files_that_git_status_does_not_show_are_named(hutch, checkout):
@@ -54,7 +59,7 @@ def test_files_that_git_status_does_not_show_are_named(hutch, checkout):
     ]:
         agent.sh(make)
         error = checkout.error("remove")
-        assert error["code"] == "denied" and "1 uncommitted file " in error["message"], make
+        assert error["code"] == "denied" and "1 unsaved file " in error["message"], make
         assert name in error["message"], make
         agent.sh(undo)
 
@@ -63,8 +68,14 @@ def test_files_that_git_status_does_not_show_are_named(hutch, checkout):
     for error in (checkout.error(*SETUP, "--replace"), hutch.error("rm", agent.name)):
         assert f"{top}/.env" in error["message"]
     follow(checkout, error["hint"])
-    saved = checkout.path / "hutch-saved/workspace"
+    saved = saved_in(hutch, 1) / "workspace"
     assert (saved / "widgets/.env").read_text() == "KEY=1\n" and (saved / "$(plan)").exists()
+
+    agent.sh("echo KEY=2 >.env; touch ~/notes")
+    follow(checkout, checkout.error("remove")["hint"])
+    assert (saved / "widgets/.env").read_text() == "KEY=1\n"
+    assert (saved_in(hutch, 2) / "workspace/widgets/.env").read_text() == "KEY=2\n"
+    assert (saved_in(hutch, 3) / "notes").exists()
 
 
 def test_what_can_be_made_again_is_no_cause(checkout, tmp_path):
@@ -89,7 +100,7 @@ def test_what_can_be_made_again_is_no_cause(checkout, tmp_path):
     assert checkout.json("status")["unfetched"] == NOTHING
     agent.sh("mkdir src/target; touch src/build.rs; echo b >../NOTES")
     message = checkout.error("remove")["message"]
-    assert "2 uncommitted files" in message and "build.rs" in message and "NOTES" in message
+    assert "2 unsaved files" in message and "build.rs" in message and "NOTES" in message
     agent.sh("rm src/build.rs; echo -n a >../NOTES")
     checkout.repo("remove")
 
@@ -114,6 +125,17 @@ def test_commits_on_no_branch_are_named_and_can_be_fetched(checkout):
         assert checkout.git("branch", "--contains", commit), make
         assert checkout.json("status")["unfetched"] == NOTHING, make
     checkout.repo("remove")
+
+
+def test_an_annotated_tag_is_work(checkout):
+    checkout.git("tag", "-a", "v1", "-m", "old")
+    agent = Agent(checkout)
+    tag = agent.sh("git tag -a v2 -m notes; git rev-parse v2")
+    error = checkout.error("remove")
+    assert error["message"].endswith("(tag v2)")
+    follow(checkout, error["hint"])
+    checkout.repo("remove")
+    assert checkout.git("rev-parse", f"saved-{tag[:7]}") == tag
 
 
 def test_the_way_to_save_needs_no_remote(checkout):
@@ -159,7 +181,7 @@ def test_work_in_a_submodule(hutch, checkout, tmp_path):
     error = checkout.error("remove")
     assert commit[:7] in error["message"]
     follow(checkout, error["hint"])
-    checkout.git("--git-dir=hutch-saved/lib", "--work-tree=.", "cat-file", "-e", commit)
+    checkout.git(f"--git-dir={saved_in(hutch, 1)}/lib", "--work-tree=.", "cat-file", "-e", commit)
 
 
 def test_a_fork_is_checked_too_and_after_its_original_has_gone(hutch, checkout):
