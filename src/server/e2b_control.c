@@ -1,4 +1,5 @@
 /* E2B's control plane. Each route is a chain of our operations, which goes on if the caller leaves. */
+#include "api/sandbox.h"
 #include "base/text.h"
 #include "http/url.h"
 #include "server/e2b.h"
@@ -232,12 +233,25 @@ static void resume(struct job *job, json_t *lease)
     job_run(job, "resume", NULL, reply_created);
 }
 
-/* Not as a caller's start, which would hold today's defaults against a sandbox that was made earlier. */
+static void refuse_start(struct job *job, const struct error *why)
+{
+    struct error err = *why;
+    if (sandbox_check_absent(job->id, &(struct error){0}) == 0)
+        fail(&err, ERR_NOT_FOUND, "there is no E2B sandbox \"%s\"", job->id);
+    job_fail(job, &err);
+}
+
+/*
+ * Not as a caller's start, which would hold today's defaults against a sandbox that was made earlier. So it
+ * must make none in place of one that was killed meanwhile, and no new sandbox can have keep_work without a
+ * lease. One that exists stays as it is.
+ */
 static void start_again(struct job *job, json_t *lease)
 {
     struct error err;
-    AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", job->id);
+    AUTO_JSON json_t *arguments = json_pack("{s:s, s:b}", "name", job->id, "keep_work", true);
     job->next = reply_created;
+    job->failed = refuse_start;
     if (!perform_own("start", arguments, on_performed, job, &err))
         job_fail(job, &err);
 }
@@ -348,7 +362,8 @@ static const struct e2b_field new_sandbox[] = {
 static const struct control_route control_routes[] = {
     {"POST", "/sandboxes", create, new_sandbox},
     {"GET", "/sandboxes", list,
-     .query = FIELDS({"metadata"}, {"state"}, {"template"}, {"startedAfter"}, {"order"}, {"limit"}, {"nextToken"})},
+     .query = FIELDS({"metadata"}, {"state", FIELD_LIST}, {"template"}, {"startedAfter"}, {"order"}, {"limit"},
+                     {"nextToken"})},
     {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
     {"DELETE", "/sandboxes/{id}", kill_sandbox},
     {"POST", "/sandboxes/{id}/connect", connect_sandbox, FIELDS(TIMEOUT, MEMORY), .looks = true},

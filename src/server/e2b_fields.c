@@ -71,9 +71,10 @@ int e2b_check_query(const char *target, const struct e2b_field *fields, struct e
     json_t *pair;
     json_array_foreach(pairs, index, pair) {
         const char *name = json_string_value(json_array_get(pair, 0));
-        if (!find_field(fields, name, err))
+        const struct e2b_field *field = find_field(fields, name, err);
+        if (!field)
             return error_prefix(err, "the query");
-        if (json_object_get(seen, name))
+        if (field->type != FIELD_LIST && json_object_get(seen, name))
             return fail(err, ERR_INVALID_ARGUMENT, "the query has \"%s\" twice", name);
         json_object_set_new(seen, name, json_true());
     }

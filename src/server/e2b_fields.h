@@ -21,5 +21,5 @@ struct e2b_field {
 
 /* Refuses unknown members and values of the wrong type, and drops nulls. `fields` may be NULL, for none. */
 int e2b_check_fields(json_t *object, const struct e2b_field *fields, struct error *err);
-/* Refuses unknown and repeated parameters in a target's query. Their values are for the caller to check. */
+/* Refuses a query's unknown parameters, and repeated ones but for a list. The caller checks the values. */
 int e2b_check_query(const char *target, const struct e2b_field *fields, struct error *err);

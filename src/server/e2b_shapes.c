@@ -316,6 +316,20 @@ static int parse_time(const char *text, int64_t *milliseconds, struct error *err
     return 0;
 }
 
+/* Clients join them with commas, or repeat the parameter. NULL if there is none. */
+static char *wanted_states(const char *target)
+{
+    AUTO_JSON json_t *pairs = url_query_pairs(target);
+    struct buf states = {0};
+    size_t index, count = 0;
+    json_t *pair;
+    json_array_foreach(pairs, index, pair)
+        if (streq(json_string_value(json_array_get(pair, 0)) ?: "", "state"))
+            buf_printf(&states, "%s%s", count++ ? "," : "",
+                       json_string_value(json_array_get(pair, 1)) ?: "?");
+    return count ? buf_take(&states) : NULL;
+}
+
 static int check_choices(const char *states, const char *order, struct error *err)
 {
     AUTO_FREE char *copy = states ? xstrdup(states) : NULL;
@@ -330,7 +344,7 @@ static int check_choices(const char *states, const char *order, struct error *er
 
 json_t *e2b_page(const json_t *statuses, const char *target, const char **next, struct error *err)
 {
-    AUTO_FREE char *metadata = url_query(target, "metadata"), *states = url_query(target, "state");
+    AUTO_FREE char *metadata = url_query(target, "metadata"), *states = wanted_states(target);
     AUTO_FREE char *template = url_query(target, "template"), *token = url_query(target, "nextToken");
     AUTO_FREE char *order = url_query(target, "order"), *limit = url_query(target, "limit");
     AUTO_FREE char *since = url_query(target, "startedAfter"), *inner = xasprintf("?%s", metadata ?: "");

@@ -1,5 +1,7 @@
 """E2B's control plane, through the unmodified SDK with only its three variables."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness.images import import_tiny
@@ -97,3 +99,31 @@ def test_a_token_opens_one_sandbox_also_after_a_restart(server):
         }
         with server.open("GET", "/health", headers=headers) as response:
             assert response.status == status
+
+
+def test_a_connect_that_meets_a_kill_makes_no_new_sandbox(hutch):
+    """That one would have no lease, and none of the operator's limits."""
+    with Server(hutch, "--net", "none") as server, ThreadPoolExecutor() as pool:
+
+        def status_of(method, path):
+            with server.open(method, path) as response:
+                return response.status
+
+        for lead in range(24):
+            name = server.json("POST", "/sandboxes", {"timeout": 3600}, 201)["sandboxID"]
+            hutch.run("stop", name)
+            connect = pool.submit(status_of, "POST", f"/sandboxes/{name}/connect")
+            for _ in range(lead % 6):  # Each round, the kill comes at another step of the connect.
+                status_of("GET", "/sandboxes/none")
+            assert status_of("DELETE", f"/sandboxes/{name}") == 204
+            assert connect.result() != 400
+            assert hutch.json("ls") == []
+
+
+def test_a_list_takes_its_states_joined_or_repeated(hutch, server):
+    names = [server.json("POST", "/sandboxes", {}, 201)["sandboxID"] for _ in range(2)]
+    hutch.run("pause", names[0])
+    for query in "state=running,paused", "state=running&state=paused":
+        listed = server.json("GET", f"/v2/sandboxes?{query}")
+        assert {each["sandboxID"] for each in listed} == set(names)
+    server.json("GET", "/v2/sandboxes?state=running&state=gone", status=400)
