@@ -57,7 +57,7 @@ function createPage({ sandbox: { name } }) {
       const ideUrl = sandbox.services.ide?.url;
       opened.add(current.id);
       setState(page.state, stateOf(sandbox));
-      setText(page.banner, noticeOf(sandbox) ?? "");
+      setText(page.banner, [noticeOf(sandbox), sandbox.hint].filter(Boolean).join("; "));
       page.ide.hidden = !ideUrl;
       if (ideUrl) page.ide.href = ideUrl;
       usage.update(sandbox);

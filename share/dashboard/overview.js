@@ -29,6 +29,7 @@ function createCard({ name }) {
     update(sandbox) {
       const traits = [`${sandbox.template} template`, ...pairs(sandbox.labels)];
       summary = noticeOf(sandbox) ?? traits.join(" · ");
+      card.caption.classList.toggle("whole", Boolean(noticeOf(sandbox)));
       showCaption();
       setState(card.state, stateOf(sandbox));
       picture.update(sandbox);

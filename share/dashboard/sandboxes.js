@@ -41,8 +41,8 @@ export const stateOf = ({ state, kept }) => (kept && state === "stopped" ? "kept
 
 /** What a person should know about a sandbox before all else, or undefined. */
 export function noticeOf({ restricted, detail, state, kept, lease_ends_ms: leaseEnds, keep_work: keepsWork }) {
-  if (restricted ?? detail) return restricted ?? detail;
-  if (kept) return "Kept, because work was left in it";
+  const notices = [kept && "Kept, because work was left in it", restricted ?? detail].filter(Boolean);
+  if (notices.length) return notices.join("; ");
   if (state === "stopped" && leaseEnds && !keepsWork) return `Files last until ${date(leaseEnds)}`;
 }
 

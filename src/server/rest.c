@@ -53,7 +53,8 @@ static void present_status(json_t *status)
     if (!json_is_object(json_object_get(status, "services")) ||
         policy_check_sandbox(json_get_string(status, "name", ""), &why) == 0)
         return;
-    AUTO_JSON json_t *little = json_pack("{s:{}, s:o}", "services", "restricted", json_text(why.message));
+    AUTO_JSON json_t *little = json_pack("{s:{}, s:o, s:o}", "services", "restricted", json_text(why.message),
+                                         "hint", json_text(why.hint));
     FOR_EACH(key, shown)
         json_object_set(little, *key, json_object_get(status, *key));
     json_object_clear(status);

@@ -159,8 +159,12 @@ def test_stop_keeps_a_leased_sandbox_and_a_kept_one_is_shown_as_such(page, serve
 
 def test_a_restricted_sandbox_shows_why_and_offers_nothing(page, module_hutch, tmp_path):
     module_hutch.start("mine", "--mount", f"{tmp_path}:/data")
+    page.await_text(card("mine"), "has a mount")
+    is_cut = "return page.locator(text).evaluate(e => e.scrollWidth > e.clientWidth)"
+    assert not page.run(is_cut, text=f"{card('mine')} :text('has a mount')")
     page.follow("mine")
     page.await_text(".banner", "has a mount")
+    page.await_text(".banner", "--allow-mount")
     assert page.run("return page.locator('#detail :is(button, .tabs a)').allInnerTexts()") == [
         "Details"
     ]
