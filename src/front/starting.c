@@ -17,7 +17,8 @@ enum {
     START_MS = 120000,
     REMOTE_MS = 15 * 60 * 1000, /* a cluster may have an image to pull */
     LOOK_EVERY_MS = 1000,
-    LOOK_MS = 10000
+    LOOK_MS = 10000,
+    SILENT_LOOKS = 10, /* a status waits only 1 s for the guest, which a busy one may miss */
 };
 
 struct waiting {
@@ -142,10 +143,13 @@ static bool failed_for_good(const char *name)
 static int check_reachable(const char *name, struct error *err)
 {
     AUTO_JSON json_t *status = NULL;
-    if (sandbox_status(name, &status, err) < 0)
-        return -1;
-    if (!streq(json_get_string(status, "state", ""), "unreachable"))
-        return 0;
+    for (int looks = 0; looks < SILENT_LOOKS; looks++) {
+        json_decref(TAKE(status));
+        if (sandbox_status(name, &status, err) < 0)
+            return -1;
+        if (!streq(json_get_string(status, "state", ""), "unreachable"))
+            return 0;
+    }
     fail(err, ERR_UNAVAILABLE, "%s", json_get_string(status, "detail", "the sandbox is unreachable"));
     return error_hint(err, "`hutch stop %s` ends it and keeps its files; then start it again", name);
 }

@@ -50,6 +50,14 @@ def test_it_is_unreachable_and_every_timeout_holds(hutch, server):
     wait_until(lambda: not hutch.processes("sleep"), "the commands that timed out to end")
 
 
+def test_start_waits_for_a_guest_that_is_only_late(hutch):
+    box = hutch.start("box")
+    with silenced(hutch):
+        start = hutch.popen("start", "box")
+        assert [box.status()["state"] for _ in range(2)] == ["unreachable"] * 2
+    assert start.wait(30) == 0
+
+
 def test_a_timeout_holds_behind_a_silent_keeper(hutch):
     box = hutch.start("box")
     command = box.popen("sh", "-c", "echo begun; exec sleep 300", flags=["--timeout", "2s"])
