@@ -4,8 +4,6 @@ import pytest
 
 from harness import MockServer
 
-pytestmark = pytest.mark.once
-
 PAGE = """<!doctype html><body style="margin: 0; height: 5000px; width: 5000px">
 <style>body > * { position: absolute; top: 0; width: 100px; height: 100px; margin: 0 }</style>
 <textarea id=field style="left: 0"></textarea>

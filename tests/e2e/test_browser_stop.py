@@ -13,8 +13,6 @@ from harness import wait_until
 from harness.browser import Browser, Cdp
 from harness.small_disk import small_disk
 
-pytestmark = pytest.mark.once
-
 HALF = 100_000
 GIB = 1 << 30
 

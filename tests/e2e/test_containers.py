@@ -12,7 +12,6 @@ from harness.images import BUSYBOX
 from harness.on_podman import Podman
 
 pytestmark = pytest.mark.subordinate
-once = pytest.mark.once
 # One in a session of its own, and one that has also lost its parent and its environment.
 DAEMONS = "setsid sleep 701 & (env -i setsid sleep 702 &)"
 
@@ -52,7 +51,6 @@ def waiting_command(box):
     return command
 
 
-@once
 def test_hutch_pauses_counts_and_ends_only_what_it_started(hutch, podman, dev):
     podman("exec", "--detach", "dev", "sleep", "900")
     box = hutch.start("box", "--on", dev)
@@ -79,7 +77,6 @@ def test_hutch_pauses_counts_and_ends_only_what_it_started(hutch, podman, dev):
     assert sleepers(podman).keys() == {"3600", "900"}
 
 
-@once
 def test_a_profile_outlasts_a_restart_and_removal_is_reported(hutch, podman, http_server):
     podman.run_with_our_programs("brief")
     site = http_server({"/": "<input type=file aria-label=File>"})
@@ -114,7 +111,6 @@ def test_a_profile_outlasts_a_restart_and_removal_is_reported(hutch, podman, htt
     wait_until(lambda: box.status()["state"] == "gone", "the sandbox to count as gone")
 
 
-@once
 def test_a_prefix_reaches_an_ordinary_user_with_no_home(hutch, podman):
     podman.run_with_our_programs("plain", "--user=4321", "--cap-drop=all")
     box = hutch.start("box", "--on", "exec:podman exec -i --detach-keys= plain")
@@ -142,7 +138,6 @@ def test_busybox_is_enough_and_less_is_explained(hutch, podman):
     assert ran.stdout == "text"
 
 
-@once
 def test_what_cannot_work_is_refused(hutch):
     for options, words in [
         (["--on=podman://--privileged"], "not the name or id of a container"),

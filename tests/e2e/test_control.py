@@ -14,8 +14,6 @@ from harness import MockServer, read_until, rfb, wait_until
 from harness.browser import Browser, Cdp
 from harness.rfb import Events, Recorder, Rfb, tap, tapped
 
-pytestmark = pytest.mark.once
-
 HOLD_CDP_INSIDE = """
 import socket
 with socket.create_connection(("127.0.0.1", 3129), 30) as connection:

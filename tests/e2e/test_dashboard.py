@@ -12,8 +12,6 @@ from harness.person import Tab, own_browser
 from harness.server import KEY, Server
 from harness.terminal import Terminal
 
-pytestmark = pytest.mark.once
-
 MARKUP = "<img src=x id=planted onerror=alert(1)>"
 PAGE = "data:text/html," + quote(f"<title>{MARKUP}</title><body bgcolor=#0080ff>")
 XTERM = {"HUTCH_XTERM": str(Path(__file__).parents[2] / "node_modules")}

@@ -8,8 +8,6 @@ import pytest
 from harness import MockServer, processes, wait_until
 from harness.browser import Cdp
 
-pytestmark = pytest.mark.once
-
 ROUTES = {
     "/": "<title>Home</title><body style='height: 100vh'>",
     "/alert": "<script>console.log('before'); alert('early')</script>",

@@ -10,8 +10,6 @@ import pytest
 from harness import MockServer, Response, read_until, wait_until
 from harness.browser import Browser, Cdp, Remote
 
-pytestmark = pytest.mark.once
-
 BODY = os.urandom(300_000)
 
 # Sends half of a download, and the rest once something is written to /tmp/go-on.

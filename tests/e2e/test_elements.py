@@ -11,8 +11,6 @@ import pytest
 from harness import MockServer
 from harness.browser import Browser, Cdp, Remote
 
-pytestmark = pytest.mark.once
-
 
 class Page:
     """The browser's active tab, showing HTML that a test serves."""

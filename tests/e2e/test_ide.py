@@ -15,8 +15,6 @@ from harness.forwarder import Forwarder, self_signed
 from harness.person import own_browser
 from harness.tools import code_server
 
-pytestmark = pytest.mark.once
-
 FOLDER = "/workspace/my project"
 
 

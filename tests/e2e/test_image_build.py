@@ -9,8 +9,6 @@ import pytest
 from harness import wait_until
 from harness.images import with_one_id
 
-pytestmark = pytest.mark.once
-
 MIRROR = Path("/tmp/mirror")
 PASSWORD = "pw-7c41d9e2"
 # It belongs to group utmp.

@@ -13,8 +13,6 @@ from harness import MockServer, wait_until
 from harness.browser import Cdp, Picture
 from harness.computers import HEADLESS, KINDS, running
 
-pytestmark = pytest.mark.once
-
 SIZE = (800, 600)
 # Places in pages/input.html.
 FIELD, SOURCE, TARGET, OPENER = (100, 50), (100, 150), (300, 150), (300, 50)

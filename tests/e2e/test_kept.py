@@ -50,7 +50,6 @@ def cut_power(hutch):
     wait_until(lambda: not hutch.processes(), "every process to end")
 
 
-@pytest.mark.once
 @pytest.mark.parametrize(
     "options",
     [["--engine", "shell"], ["--engine", "full"], ["--live"], ["--live", "--record-video"]],
@@ -68,7 +67,6 @@ def test_browser_stop_removes_a_sandbox_in_which_nothing_was_left(
     assert names(hutch) == []
 
 
-@pytest.mark.once
 def test_browser_stop_keeps_what_was_left_and_says_so(hutch, tmp_path):
     (tmp_path / "copied.txt").write_text("copied")
     hutch.run("browser", "start", "--session-id", "web")
@@ -92,7 +90,6 @@ def test_browser_stop_keeps_what_was_left_and_says_so(hutch, tmp_path):
     assert "kept" not in hutch.json("browser", "stop", "web")
 
 
-@pytest.mark.once
 def test_a_stop_does_not_lose_the_files_in_memory_that_a_sandbox_was_kept_for(hutch):
     hutch.run("browser", "start", "--session-id", "web")
     Sandbox(hutch, "web").sh("echo 1 >/tmp/a; echo 2 >/var/tmp/b; ln -s a /tmp/link")
@@ -101,7 +98,6 @@ def test_a_stop_does_not_lose_the_files_in_memory_that_a_sandbox_was_kept_for(hu
     assert hutch.start("web").sh("cd ~/rescued-*; cat tmp/link var/tmp/b") == "1\n2\n"
 
 
-@pytest.mark.once
 def test_browser_stop_keeps_a_sandbox_in_which_a_program_runs(hutch):
     hutch.run("browser", "start", "--session-id", "web")
     hutch.run("exec", "web", "--detach", "--", "sleep", "99")
@@ -109,7 +105,6 @@ def test_browser_stop_keeps_a_sandbox_in_which_a_program_runs(hutch):
     assert hutch.processes("sleep")
 
 
-@pytest.mark.once
 def test_a_sandbox_that_was_started_by_name_outlasts_its_browser(hutch):
     hutch.run("browser", "start", "--session-id", "web")
     hutch.run("start", "web")
@@ -117,7 +112,6 @@ def test_a_sandbox_that_was_started_by_name_outlasts_its_browser(hutch):
     assert hutch.json("prune")["sandboxes"] == []
 
 
-@pytest.mark.once
 def test_a_failed_first_start_keeps_what_another_call_has_left(hutch, listener):
     port = listener.getsockname()[1]
     options = ["--session-id", "web", "--host-port", port, "--url", f"http://localhost:{port}"]
@@ -188,7 +182,6 @@ def test_a_lease_that_nobody_chose_keeps_work(hutch, template, script, stays):
     assert names(hutch) == ["box"] * stays
 
 
-@pytest.mark.once
 def test_what_a_desktop_makes_by_itself_is_not_work(hutch):
     box = leased(hutch, keep_work=True)
     hutch.run("desktop", "start", "--session-id", box.name)

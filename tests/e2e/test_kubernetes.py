@@ -9,7 +9,7 @@ from harness import Sandbox, read_until, wait_until
 from harness.on_kubernetes import IMAGE, NAMESPACE, OPTIONS, placed, the_cluster
 from harness.server import Server
 
-pytestmark = [pytest.mark.root, pytest.mark.once]
+pytestmark = pytest.mark.root
 BREAK_THE_GUEST = "cd ~/.cache/hutch/*/libexec/hutch && ln -sf /bin/false hutch-guest"
 
 

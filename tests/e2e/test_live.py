@@ -1,11 +1,7 @@
 """A browser on a display of its own."""
 
-import pytest
-
 from harness.browser import Browser
 from harness.waiting import wait_until
-
-pytestmark = pytest.mark.once
 
 
 def test_a_live_browser_fills_the_display_and_follows_the_selected_tab(hutch):

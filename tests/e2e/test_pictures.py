@@ -11,8 +11,6 @@ from harness import MockServer
 from harness.browser import Picture
 from harness.computers import KINDS, Computer
 
-pytestmark = pytest.mark.once
-
 COLOURS = (f"{number:06x}" for number in itertools.count(0x204060, 0x010203))
 BUSY = "data:text/html,<script>for(;;);</script>"
 

@@ -23,8 +23,6 @@ from harness.browser import Cdp
 from harness.computers import Computer
 from harness.rfb import COLOUR, PAGE, Rfb
 
-pytestmark = pytest.mark.once
-
 # Each is a context manager like on_local.placed.
 PLACEMENTS = [
     pytest.param(on_local.placed, id="local"),

@@ -8,8 +8,6 @@ import pytest
 from harness import wait_until
 from harness.server import Server
 
-pytestmark = pytest.mark.once
-
 
 def metric(server, name, kind="browser"):
     with server.open("GET", "/metrics") as response:

@@ -12,8 +12,6 @@ import pytest
 from harness import wait_until
 from harness.computers import KINDS, running
 
-pytestmark = pytest.mark.once
-
 on_one_kind = pytest.mark.parametrize("computer", list(KINDS)[:1], indirect=True)
 
 

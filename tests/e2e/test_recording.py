@@ -11,8 +11,6 @@ from harness import wait_until
 from harness.browser import Browser
 from harness.computers import KINDS, running
 
-pytestmark = pytest.mark.once
-
 RED, BLUE = "data:text/html,<body bgcolor=red>", "data:text/html,<body bgcolor=blue>"
 
 

@@ -13,8 +13,6 @@ import pytest
 from harness import Sandbox, read_until
 from harness.mock_server import Response
 
-pytestmark = pytest.mark.once
-
 IDENTITY = """<GetCallerIdentityResponse><GetCallerIdentityResult>
 <Account>123456789012</Account><UserId>{}</UserId>
 </GetCallerIdentityResult></GetCallerIdentityResponse>"""

@@ -1,11 +1,8 @@
 """Replacing a repository's sandbox that is not on this machine."""
 
-import pytest
-
 from harness import on_ssh
 from harness.repos import Agent
 
-pytestmark = pytest.mark.once
 REPLACE = ["setup", "--replace", "--no-token"]
 
 

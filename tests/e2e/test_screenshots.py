@@ -9,8 +9,6 @@ from PIL import Image
 
 from harness import MockServer
 
-pytestmark = pytest.mark.once
-
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
 PAGE = """<!doctype html><body style="margin: 0; height: 5000px; width: 5000px">

@@ -17,8 +17,6 @@ from harness.node import CLIENTS
 from harness.server import KEY, Server
 from harness.tools import needs
 
-pytestmark = pytest.mark.once
-
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = "/tmp/python/bin/python"
 

@@ -91,7 +91,6 @@ def test_artifacts_are_those_of_the_last_sandbox_with_the_name(hutch):
             assert [it["path"] for it in server.json("GET", f"{BOX}/artifacts")] == [file]
 
 
-@pytest.mark.once
 def test_stopping_a_browser_keeps_its_sandbox_only_for_work(hutch):
     with Server(hutch, "--pool", "browser=1") as server:
         wait_until(lambda: b'pool_ready{kind="browser"} 1' in server.open("GET", "/metrics").read())

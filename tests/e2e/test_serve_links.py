@@ -18,8 +18,6 @@ from harness.person import Tab, Viewer, own_browser
 from harness.rfb import COLOUR, PAGE, Recorder, Rfb, tap, tapped
 from harness.server import KEY, Server
 
-pytestmark = pytest.mark.once
-
 WEB = "/v1/sandboxes/web"
 ECHO = """() => new Promise((resolve) => {
     const socket = new WebSocket(location.origin.replace("http", "ws"));

@@ -10,8 +10,6 @@ from PIL import Image
 from harness import wait_until
 from harness.browser import Browser
 
-pytestmark = pytest.mark.once
-
 FORM = """<form method=post action=/in><input name=user autofocus>
     <input name=password type=password><button>Go</button></form>"""
 BLUE = (0, 0, 255)

@@ -13,8 +13,6 @@ import pytest
 from harness import on_ssh, processes, read_until, wait_until
 from harness.browser import Browser
 
-pytestmark = pytest.mark.once
-
 ON = ("--on", "ssh://far")
 
 

@@ -5,8 +5,6 @@ import pytest
 from harness import MockServer, Response, wait_until
 from harness.browser import Browser, Cdp
 
-pytestmark = pytest.mark.once
-
 ROUTES = {
     "/a": "<title>A</title><script>first = [innerWidth, innerHeight]</script><p id=p>hi</p>",
     "/b": "<title>B</title><img src=/a><script>onload = () => document.title += ' loaded'</script>",

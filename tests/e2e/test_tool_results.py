@@ -6,8 +6,6 @@ import pytest
 
 from harness.browser import Browser
 
-pytestmark = pytest.mark.once
-
 
 @pytest.fixture(scope="module")
 def web(module_hutch):

@@ -9,8 +9,6 @@ from harness import Response, wait_until
 from harness.browser import Browser
 from harness.person import Viewer, Wire, own_browser
 
-pytestmark = pytest.mark.once
-
 # A field fills the window, so that any click in the middle of the screen lands in it.
 PAD = (
     "data:text/html,<textarea style='position:fixed;inset:0;width:100vw;background:rgb(0,128,255)'"

@@ -13,8 +13,6 @@ from harness import MockServer, processes, read_until, rfb, wait_until
 from harness.browser import Browser
 from harness.rfb import Connection, Recorder, Rfb, tapped
 
-pytestmark = pytest.mark.once
-
 
 @pytest.fixture(scope="module")
 def live(module_hutch):

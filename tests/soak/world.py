@@ -189,7 +189,9 @@ class World:
     def snapshot(self):
         self.drop_extra()
         self.perform(self.cp())
-        return Operation(["snapshot", "box", "tiny", "--force"], "box", {"image tiny": self.read("box")})
+        return Operation(
+            ["snapshot", "box", "tiny", "--force"], "box", {"image tiny": self.read("box")}
+        )
 
     def fork(self):
         self.drop_extra()
