@@ -57,7 +57,7 @@ static int add_mount(json_t *mounts, char *text, struct error *err)
         *target++ = '\0';
     if (!*text || (target && (!*target || strchr(target, ':')))) {
         fail(err, ERR_INVALID_ARGUMENT, "expected HOST[:PATH][:ro|:rw]");
-        return error_hint(err, "for example, --mount ./data:/workspace/data:rw");
+        return error_hint(err, "for example, --mount ./data:/workspace/data");
     }
     AUTO_FREE char *source = realpath(text, NULL);
     if (!source)

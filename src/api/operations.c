@@ -93,6 +93,7 @@ const struct param sandbox_options[] = {
      PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
     {"keep_work", PARAM_BOOL, "At the end of its lease, stop and keep it if files were left in it",
      PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
+    {"must_exist", PARAM_BOOL, "Resume it, but do not create it", PARAM_HIDDEN},
     {"must_be_new", PARAM_BOOL, "Fail if the name is taken", PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
     {"labels", PARAM_VARIABLES, "Names and values of your own, which its status shows", PARAM_HIDDEN | PARAM_FOR_PROGRAMS,
      .max = 64 << 10},

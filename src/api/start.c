@@ -225,8 +225,9 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
 {
     AUTO_JSON json_t *wanted = NULL;
     AUTO_SITE struct site site = SITE_INIT;
+    bool must_exist = wish->existing || json_get_bool(wish->options, "must_exist");
     if (config_from_options(wish->options, &wanted, err) < 0 ||
-        site_open_locked(&site, sandbox->name, !wish->existing, WAIT_SECONDS, err) < 0)
+        site_open_locked(&site, sandbox->name, !must_exist, WAIT_SECONDS, err) < 0)
         return -1;
 
     if (site_load(&site, err) == 0) {
@@ -248,7 +249,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             return -1;
         return launch(&site, sandbox, false, err);
     }
-    if (err->code != ERR_NOT_FOUND || wish->existing)
+    if (err->code != ERR_NOT_FOUND || must_exist)
         return -1;
 
     sandbox->created = true;

@@ -171,8 +171,7 @@ static enum verdict deny_by_mode(const struct policy *policy, const struct facts
     struct error *why = &decision->why;
     if (policy->mode == MODE_NONE) {
         fail(why, ERR_DENIED, "%s was refused: this sandbox has no network (--net none)", where.text);
-        error_hint(
-            why, "create the sandbox with another --net, or with --host-port PORT for a server on the host");
+        error_hint(why, "use a sandbox with --allow HOST, or with --host-port PORT for a server on the host");
         return conclude(decision, VERDICT_DENY, "--net", mode_names[policy->mode]);
     }
     suggest(policy, "allow", where.text, decision);

@@ -24,8 +24,8 @@ int naming_check(const struct image_store *store, const struct naming *naming, s
         return 0;
     fail(err, ERR_ALREADY_EXISTS, "image \"%s\" exists already%s%s, and is not replaced without --force",
          naming->name, source ? ", from " : "", source ?: "");
-    return error_hint(err, "use another name, or first keep a copy: hutch image export %s FILE",
-                      naming->name);
+    return error_hint(err, "%sfirst keep a copy: hutch image export %s FILE",
+                      naming->source ? "" : "use another name, or ", naming->name);
 }
 
 int naming_commit(const struct image_store *store, const struct naming *naming, const json_t *record,

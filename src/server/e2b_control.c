@@ -243,13 +243,12 @@ static void refuse_start(struct job *job, const struct error *why)
 
 /*
  * Not as a caller's start, which would hold today's defaults against a sandbox that was made earlier. So it
- * must make none in place of one that was killed meanwhile, and no new sandbox can have keep_work without a
- * lease. One that exists stays as it is.
+ * must make none in place of one that was killed meanwhile.
  */
 static void start_again(struct job *job, json_t *lease)
 {
     struct error err;
-    AUTO_JSON json_t *arguments = json_pack("{s:s, s:b}", "name", job->id, "keep_work", true);
+    AUTO_JSON json_t *arguments = json_pack("{s:s, s:b}", "name", job->id, "must_exist", true);
     job->next = reply_created;
     job->failed = refuse_start;
     if (!perform_own("start", arguments, on_performed, job, &err))
@@ -354,7 +353,7 @@ static const struct e2b_field new_sandbox[] = {
     {"network", FIELD_OBJECT,
      FIELDS(EGRESS, {"allowPublicTraffic", FIELD_BOOL}, {"maskRequestHost"}, {"httpsPorts", FIELD_LIST})},
     {"autoPause", FIELD_BOOL}, {"autoPauseMemory", FIELD_BOOL},
-    {"autoResume", FIELD_OBJECT, FIELDS({"enabled", FIELD_BOOL})},
+    {"autoResume", FIELD_OBJECT, FIELDS({"enabled", FIELD_BOOL}, {"policy"})},
     {"secure", FIELD_BOOL}, {"mcp", FIELD_OBJECT}, {"iam", FIELD_OBJECT}, {"volumeMounts", FIELD_LIST},
     {0},
 };
@@ -391,7 +390,8 @@ static const struct area {
 
 static void on_looked(struct job *job, json_t *status)
 {
-    if (!has_state(status, "unreachable")) {
+    /* A keeper can renew a lease or end its sandbox, also while its guest is too busy to answer. */
+    if (!has_state(status, "unreachable") || json_object_get(status, "keeper_pid")) {
         job->route->begin(job, status);
         return;
     }

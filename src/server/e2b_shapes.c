@@ -51,7 +51,8 @@ int e2b_check_supported(const json_t *object, struct error *err)
             json_string_length(value))
             return e2b_unsupported(err, feature->what, feature->hint);
     }
-    if (json_get_bool(json_object_get(object, "autoResume"), "enabled"))
+    const json_t *resume = json_object_get(object, "autoResume");
+    if (json_get_bool(resume, "enabled") || !streq(json_get_string(resume, "policy", "off"), "off"))
         return e2b_unsupported(err, "autoResume", "call connect()");
     if (json_is_false(json_object_get(object, "allowPublicTraffic")))
         return e2b_unsupported(err, "traffic access tokens", "the name from getHost() is itself a secret");
