@@ -11,7 +11,8 @@ FOREIGN = re.compile(
     r"|profiles/[^/]+/data"
 )
 KNOWN = re.compile(
-    r"sandboxes/[^/]+/((sandbox|runtime|identity|downloads)\.json|lock|keeper\.(sock|log)"
+    r"sandboxes/[^/]+/((sandbox|runtime|identity|downloads|lease)\.json|lock|keeper\.(sock|log)"
+    r"|sandbox\.json\.reserve|cas-added"
     r"|network\.log(\.1)?|local/(cgroups\.json|guest\.lock|(guest|loans)\.sock))"
     r"|secrets/(sandboxes/[^/]+/)?[^/]+\.json"
     r"|images/(lock|names/[^/]+\.json|blobs/\w{64})"
