@@ -135,6 +135,21 @@ static pid_t fork_init(struct error *err)
     return diagnose_namespaces(err);
 }
 
+static int set_up_network(struct sandbox *sandbox, struct error *err)
+{
+    const char *hostname = json_get_string(sandbox->config, "name", "hutch");
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (sethostname(hostname, strlen(hostname)) < 0 || fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0) {
+        fail_errno(err, "cannot set the host name, and bring up the loopback interface");
+        return diagnose_namespaces(err);
+    }
+    /* It must outlast the exec, before which the report takes the configuration's number. */
+    AUTO_FD int direct = redirect_install(&sandbox->no_direct);
+    sandbox->direct_fd = direct < 0 ? -1 : fcntl(direct, F_DUPFD, GUEST_FD_END);
+    return 0;
+}
+
 static int enter_with_one_id(struct sandbox *sandbox, struct error *err)
 {
     pid_t child = fork_init(err);
@@ -144,7 +159,7 @@ static int enter_with_one_id(struct sandbox *sandbox, struct error *err)
         _exit(0);
     if (ids_map_self(AGENT_ID, sandbox->outer_uid, sandbox->outer_gid, err) < 0)
         return diagnose_namespaces(err);
-    return clone_trees(sandbox, err);
+    return clone_trees(sandbox, err) ?: set_up_network(sandbox, err);
 }
 
 /* Only a process outside can write such a map. */
@@ -169,8 +184,11 @@ static int enter_with_many_ids(struct sandbox *sandbox, struct error *err)
     }
     char byte;
     close_fd(&mapped);
+    int status = set_up_network(sandbox, err); /* which needs no ids, while newuidmap takes its time */
     if (read(wait_for_map, &byte, 1) != 1)
         _exit(1);
+    if (status < 0)
+        return -1;
     if (sandbox->ids.kind == IDS_SUBORDINATE)
         return clone_trees(sandbox, err);
     /* We were never this namespace's root, so changing ids costs no capability. */
@@ -196,17 +214,6 @@ struct sandbox *sandbox_enter(json_t *config, struct error *err)
         return sandbox;
     free(sandbox);
     return NULL;
-}
-
-static int set_up_network(const char *hostname, struct error *err)
-{
-    if (sethostname(hostname, strlen(hostname)) < 0)
-        return fail_errno(err, "cannot set the host name");
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
-        return fail_errno(err, "cannot bring up the loopback interface");
-    return 0;
 }
 
 /* On the host, such a file would belong to the folder's real owner, who may be root. */
@@ -293,13 +300,6 @@ static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct 
 json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
 {
     struct root_facts root = {0};
-    if (set_up_network(json_get_string(sandbox->config, "name", "hutch"), err) < 0) {
-        diagnose_namespaces(err);
-        return NULL;
-    }
-    /* It must outlast the exec, before which the report takes the configuration's number. */
-    AUTO_FD int direct = redirect_install(&sandbox->no_direct);
-    sandbox->direct_fd = direct < 0 ? -1 : fcntl(direct, F_DUPFD, GUEST_FD_END);
     int64_t segments = caps_memory_share(SYSTEM_V_SHARE);
     sandbox->system_v_memory = caps_limit_system_v(segments) ? segments : 0;
     if (build_root(sandbox, &root, err) < 0)
