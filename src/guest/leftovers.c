@@ -34,7 +34,7 @@ enum {
 };
 
 /*
- * What Hutch, its browser and a container's runtime make. A pattern that ends in a slash is for the folder
+ * What Hutch and its browser make. A pattern that ends in a slash is for the folder
  * alone and not its content, and one that ends in "@" for a link.
  */
 static const char *const own_paths[] = {
@@ -43,16 +43,12 @@ static const char *const own_paths[] = {
     "/etc/hostname",
     "/etc/hosts",
     "/etc/machine-id",
-    "/etc/mtab@",
     "/etc/passwd",
     "/etc/resolv.conf",
     "/etc/sudoers.d/hutch",
     "/home/user@",
-    "/.dockerenv",
-    "/run/.containerenv",
     "/run/installs",
     "/run/lock/",
-    "/run/secrets/",
     "/run/user/*/",
     "/run/user/*/ICEauthority",
     "/run/user/*/at-spi",
@@ -60,13 +56,6 @@ static const char *const own_paths[] = {
     "/run/user/*/dconf",
     "/run/user/*/gvfs*",
     "/run/user/*/pulse",
-    "/tmp/.hutch-*",
-    "/tmp/hutch-guest-*",
-    "/var/lib/hutch-guest",
-    "/var/tmp/.hutch-*",
-    "/var/tmp/hutch-guest-*",
-    "~/.cache/hutch",
-    "~/.local/share/hutch",
     INSIDE_RUNTIME,
     "/tmp/.X11-unix",
     "/tmp/.X*-lock",
@@ -91,6 +80,14 @@ static const char *const own_paths[] = {
     "~/.pki",
     "~/Downloads/",
     "~/Downloads/.partial",
+};
+
+/* The same in a container: its runtime's files, and the guest with its state. */
+static const char *const adopted_paths[] = {
+    "/.dockerenv",          "/etc/mtab@",           "/run/.containerenv",
+    "/run/secrets/",        "/tmp/.hutch-*",        "/tmp/hutch-guest-*",
+    "/var/lib/hutch-guest", "/var/tmp/.hutch-*",    "/var/tmp/hutch-guest-*",
+    "~/.cache/hutch",       "~/.local/share/hutch",
 };
 
 static const char *const memory_folders[] = {"/tmp", "/var/tmp", "/dev/shm", "/run/user/1000", "/run"};
@@ -119,6 +116,9 @@ static bool is_own(const char *path, const char *suffix)
                                                       : xasprintf("%s%s", path, suffix);
     FOR_EACH(pattern, own_paths)
         if (fnmatch(*pattern, text, FNM_PATHNAME) == 0)
+            return true;
+    FOR_EACH(pattern, adopted_paths)
+        if (adopted() && fnmatch(*pattern, text, FNM_PATHNAME) == 0)
             return true;
     return false;
 }

@@ -130,7 +130,7 @@ def test_a_failed_first_start_keeps_what_another_call_has_left(hutch, listener):
 def test_a_leased_sandbox_outlasts_a_stop(hutch, ending, template):
     if template == "tiny":
         import_tiny(hutch)
-    box = leased(hutch, template=template, **({"ttl_ms": 3000} if ending == "ttl" else {}))
+    box = leased(hutch, template=template, **({"ttl_ms": 8000} if ending == "ttl" else {}))
     box.sh("echo work >file")
     ends = perform(hutch, "renew", name="box", lease_ms=24 * HOUR)["lease_ends_ms"]
     if ending == "stop":
@@ -163,6 +163,7 @@ def test_the_end_of_a_chosen_lease_removes_the_sandbox(hutch, stopped):
     [
         ("host", "ls; sleep 99 >/dev/null 2>&1 &", False),
         ("host", "cd /home/agent; mkdir -p a/b; echo x >a/b/c", True),
+        ("host", "cd /home/agent; mkdir -p .local/share/hutch; touch .local/share/hutch/x", True),
         ("host", "ln -s nowhere link", True),
         ("host", "mkdir shut; touch shut/in; chmod 0 shut", True),
         ("host", "echo x >/run/user/1000/x", True),
