@@ -7,6 +7,7 @@ if (window === top) {
     else if (triesLeft > 0) setTimeout(report, 100, triesLeft - 1);
   };
   addEventListener("visibilitychange", (event) => event.isTrusted && report(), true);
-  addEventListener("focus", (event) => event.isTrusted && report());
+  // A tab that comes to the front can get the focus before it learns that it is visible.
+  addEventListener("focus", (event) => event.isTrusted && !document.hidden && report());
   if (document.hidden || document.hasFocus()) report();
 }

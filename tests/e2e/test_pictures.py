@@ -73,7 +73,7 @@ def test_after_opening_selecting_and_closing_a_tab(computer, site):
     computer.call("browser_navigate", url=f"{site.url}/?{first}-0")
     old, new = computer.call("browser_tabs", action="new", url=f"{site.url}/?{second}-0")["tabs"]
     assert shown(computer) == second
-    for tab, colour in (old, first), (new, second):
+    for tab, colour in [(old, first), (new, second)] * 10:
         computer.call("browser_tabs", action="select", id=tab["id"])
         assert shown(computer) == colour
     computer.call("browser_tabs", action="close", id=new["id"])
