@@ -72,7 +72,6 @@ struct screen_operation *display_capture(struct screen *display, struct page *pa
     *capture =
         (struct capture){{destroy}, *request, display, page_ref(page), .done = done, .context = context};
     capture->request.after_input |= page_showing(page)->had_input;
-    page_showing(page)->had_input = false;
     if (capture->request.after_input)
         capture->grab = display->driver->capture(display, &capture->request, on_input_taken, capture);
     else

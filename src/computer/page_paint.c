@@ -6,6 +6,7 @@
 #include "computer/page_paint.h"
 
 #include "base/text.h"
+#include "computer/page_script.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -14,6 +15,7 @@ enum {
     LOAD_MS = 3000,
     STALLED_MS = 250, /* a tab that was given up on does not hold up every later picture */
     LOOK_MS = 10,
+    INPUT_MS = 1500, /* a page may have replaced requestAnimationFrame */
 };
 
 struct page_paint {
@@ -48,6 +50,7 @@ static void finish(struct page_paint *paint, bool painted)
 {
     struct page_paint ended = *paint;
     page_showing(paint->page)->stalled = !painted;
+    page_showing(paint->page)->had_input = false;
     page_paint_cancel(paint);
     ended.fn(ended.context, painted);
 }
@@ -60,9 +63,26 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     timer_start(paint->look, err ? LOOK_MS : 0);
 }
 
+static void on_input_handled(void *context, json_t *result, const struct error *err)
+{
+    struct page_paint *paint = context;
+    paint->call = NULL;
+    page_showing(paint->page)->had_input = false;
+    timer_start(paint->look, 0);
+}
+
 static void ask(struct page_paint *paint, const struct tab *tab)
 {
     snprintf(paint->tab, sizeof(paint->tab), "%s", tab->id);
+    /* A page handles its input before it draws, so by then it has begun any load that a click asked for. */
+    json_t *script =
+        page_showing(paint->page)->had_input ? page_script("next_frame", &(struct error){0}) : NULL;
+    if (script) {
+        paint->call = cdp_call(page_cdp(paint->page), tab->session, "Runtime.evaluate",
+                               json_pack("{so sb}", "expression", script, "awaitPromise", true), INPUT_MS,
+                               on_input_handled, paint);
+        return;
+    }
     paint->change = page_showing(paint->page)->changes;
     paint->call = cdp_call(page_cdp(paint->page), tab->session, "Page.captureScreenshot",
                            json_pack("{ss si sb}", "format", "jpeg", "quality", 1, "optimizeForSpeed", true),
