@@ -9,7 +9,7 @@ install(FILES packaging/completions/hutch.fish DESTINATION share/fish/vendor_com
 set(template ${CMAKE_SOURCE_DIR}/packaging/manual/hutch.1.in)
 set(manual ${CMAKE_BINARY_DIR}/generated/hutch.1)
 add_executable(generate-manual packaging/manual/generate.c)
-target_link_libraries(generate-manual PRIVATE front)
+target_link_libraries(generate-manual PRIVATE code jansson nettle event_core yaml http_parser)
 add_custom_command(
   OUTPUT ${manual}
   COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0 ${CMAKE_CROSSCOMPILING_EMULATOR}

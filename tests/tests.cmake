@@ -3,8 +3,8 @@
 function(hutch_test_program source)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE ${ARGN} image server cli keeper guest x11)
-  target_link_options(${name} PRIVATE LINKER:--no-as-needed) # wslay may come before libhttp
+  target_link_libraries(${name} PRIVATE ${ARGN} code ${x11_libraries}
+    archive curl ssl crypto wslay z m yaml http_parser jansson nettle event_core)
   # A program that defines __wrap_NAME() gets the calls that other files make of NAME().
   file(READ ${source} text)
   string(REGEX MATCHALL "__wrap_[a-z0-9_]+" wrapped "${text}")

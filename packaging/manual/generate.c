@@ -3,8 +3,8 @@
  *
  * Writes the man page at build time: the template, with the operation table in place of @COMMANDS@.
  */
-#include "base/text.h"
-#include "front/help.h"
+#include "lib/base/text.h"
+#include "host/cmdline/help.h"
 
 #include <ctype.h>
 #include <err.h>

@@ -1,5 +1,5 @@
 // What the other scripts here share. Each runs in an isolated world of one document, where the page can
-// reach neither our variables nor our prototypes. src/computer/document.c calls them.
+// reach neither our variables nor our prototypes. src/confined/tools/browser/document.c calls them.
 /* exported dom */
 function dom() {
   const state = (globalThis.hutchState ??= {

@@ -3,7 +3,7 @@
 
 #include "script.h"
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 #include <sys/queue.h>
 

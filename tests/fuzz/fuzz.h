@@ -1,8 +1,8 @@
 /* What the fuzz targets share. docs/fuzzing.md tells how to write one. */
 #pragma once
 
-#include "base/buf.h"
-#include "io/stream.h"
+#include "lib/base/buf.h"
+#include "lib/io/stream.h"
 
 #include <stdint.h>
 #include <stdio.h>

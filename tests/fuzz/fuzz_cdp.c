@@ -6,16 +6,16 @@
 #include "scratch.h"
 #include "virtual_loop.h"
 
-#include "api/operations.h"
-#include "base/base64.h"
-#include "computer/downloads.h"
-#include "computer/screencast.h"
-#include "computer/x11_screen.h"
-#include "http/await.h"
-#include "http/websocket.h"
-#include "placement/own_program.h"
-#include "tree/record.h"
-#include "x11/wire.h"
+#include "model/operations/operations.h"
+#include "lib/base/base64.h"
+#include "confined/tools/browser/downloads.h"
+#include "confined/tools/browser/screencast.h"
+#include "confined/tools/display/x11_screen.h"
+#include "lib/http/await.h"
+#include "lib/http/websocket.h"
+#include "host/placement/own_program.h"
+#include "lib/filetree/record.h"
+#include "inside/x11/wire.h"
 
 enum {
     CALLS_MAX = 16,

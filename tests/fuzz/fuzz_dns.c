@@ -1,7 +1,7 @@
 /* One datagram from the workload to the guest's name server. The C library reads both it and the reply. */
 #include "fuzz.h"
 
-#include "guest/dns.h"
+#include "inside/guest/net/dns.h"
 
 #include <arpa/nameser.h>
 #include <nettle/macros.h>

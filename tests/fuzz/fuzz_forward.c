@@ -1,9 +1,9 @@
 /* HTTP connections: the forwarder between a hostile client and a hostile server, and our own server. */
 #include "fuzz.h"
 
-#include "http/server.h"
+#include "lib/http/server.h"
 #include "http_messages.h"
-#include "io/relay.h"
+#include "lib/io/relay.h"
 
 /* The input is the client's bytes and the server's in turns. This is all that the client says. */
 static struct buf client_side(struct bytes input)

@@ -1,10 +1,10 @@
 /* HTTP without I/O: the reader, targets, multipart bodies, and the heads of pages that a sandbox serves. */
 #include "fuzz.h"
 
-#include "gateway/served_rewrite.h"
-#include "http/asset.h"
-#include "http/multipart.h"
-#include "http/url.h"
+#include "confined/gateway/ports/served_rewrite.h"
+#include "lib/http/asset.h"
+#include "lib/http/multipart.h"
+#include "lib/http/url.h"
 #include "http_messages.h"
 
 /* A reader that is laxer about line ends finds no other lines in a head that is written out. */

@@ -5,12 +5,12 @@
 #include "scratch.h"
 #include "script.h"
 
-#include "image/blob.h"
-#include "image/challenge.h"
-#include "image/extract.h"
-#include "image/manifest.h"
-#include "image/reference.h"
-#include "image/toml.h"
+#include "host/image/blob.h"
+#include "host/image/challenge.h"
+#include "host/image/extract.h"
+#include "host/image/manifest.h"
+#include "host/image/reference.h"
+#include "host/image/toml.h"
 
 #include <sys/mman.h>
 #include <zlib.h>

@@ -4,14 +4,14 @@
  */
 #include "scratch.h"
 
-#include "api/computer_file.h"
-#include "api/operations.h"
-#include "base/text.h"
-#include "recipe/kit.h"
-#include "recipe/pattern.h"
-#include "recipe/trust.h"
-#include "recipe/yaml.h"
-#include "tree/record.h"
+#include "host/sandbox/computer_file.h"
+#include "model/operations/operations.h"
+#include "lib/base/text.h"
+#include "model/kit/kit.h"
+#include "model/kit/pattern.h"
+#include "model/kit/trust.h"
+#include "model/kit/yaml.h"
+#include "lib/filetree/record.h"
 
 static void write_file(const char *folder, const char *name, struct bytes content)
 {

@@ -1,8 +1,8 @@
 /* Replies from a secret's host. The input is a request, and then the server's bytes. */
 #include "fuzz.h"
 
-#include "http/reader.h"
-#include "secrets/reply_filter.h"
+#include "lib/http/reader.h"
+#include "confined/secrets/reply_filter.h"
 
 #define VALUE "s3cret/4f1c+9a7e"
 #define PLACEHOLDER "hutch-api-0123456789abcdef"

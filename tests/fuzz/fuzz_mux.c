@@ -1,7 +1,7 @@
 /* The guest stream: a mux that hears hostile frames, and two that talk while a script uses their channels. */
 #include "fuzz.h"
 
-#include "io/mux_internal.h"
+#include "lib/io/mux_internal.h"
 
 enum {
     CALLS_MAX = 16,

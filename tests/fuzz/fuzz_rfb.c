@@ -1,8 +1,8 @@
 /* What a viewer says to the display, and the two handshakes. A model of the display reads what passes. */
 #include "fuzz.h"
 
-#include "gateway/rfb_filter.h"
-#include "gateway/rfb_handshake.h"
+#include "confined/gateway/vnc/rfb_filter.h"
+#include "confined/gateway/vnc/rfb_handshake.h"
 
 #include <nettle/macros.h>
 

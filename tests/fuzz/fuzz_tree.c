@@ -8,8 +8,8 @@
 #include "scratch.h"
 #include "script.h"
 
-#include "tree/record.h"
-#include "tree/tree.h"
+#include "lib/filetree/record.h"
+#include "lib/filetree/tree.h"
 
 static struct buf stream, description;
 

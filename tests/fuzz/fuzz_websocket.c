@@ -1,9 +1,9 @@
 /* WebSocket frames from either role, against a plain reading of RFC 6455, and whole connections. */
 #include "fuzz.h"
 
-#include "base/text.h"
-#include "http/reader.h"
-#include "http/websocket.h"
+#include "lib/base/text.h"
+#include "lib/http/reader.h"
+#include "lib/http/websocket.h"
 
 /* In a server's answer, this stands for the right Sec-WebSocket-Accept. */
 #define ACCEPT "@ACCEPT@"

@@ -3,8 +3,8 @@
 
 #include "fuzz.h"
 
-#include "base/text.h"
-#include "http/reader.h"
+#include "lib/base/text.h"
+#include "lib/http/reader.h"
 
 enum {
     MESSAGES_MAX = 16

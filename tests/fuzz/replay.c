@@ -2,8 +2,8 @@
  * test in TAP. */
 #include "fuzz.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <ftw.h>

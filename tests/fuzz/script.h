@@ -6,8 +6,8 @@
 
 #include "fuzz.h"
 
-#include "base/foreign_json.h"
-#include "base/text.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

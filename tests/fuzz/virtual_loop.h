@@ -1,5 +1,5 @@
 /*
- * Takes the place of io/loop.c, with a clock that moves only when it is told to. So deadlines pass in no
+ * Takes the place of lib/io/loop.c, with a clock that moves only when it is told to. So deadlines pass in no
  * time, and an input does the same on every run. It has timers alone: streams must be pairs in memory.
  */
 #pragma once
@@ -98,7 +98,7 @@ static inline void wait_a_while(const char *rest)
     pass_time((int64_t)(strtoul(rest, NULL, 10) % 200000));
 }
 
-/* Without these, the linker would bring in io/loop.c for code that is linked but never reached. */
+/* Without these, the linker would bring in lib/io/loop.c for code that is linked but never reached. */
 
 void loop_accept_any_file(void)
 {

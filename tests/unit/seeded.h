@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#undef fail /* base/error.h has its own */
+#undef fail /* lib/base/error.h has its own */
 #undef fail_msg
 #define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
 

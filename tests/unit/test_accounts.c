@@ -1,5 +1,5 @@
 /* Adding agent to an image's account files. */
-#include "isolation/accounts.h"
+#include "inside/isolation/accounts.h"
 #include "seeded.h"
 
 #include <string.h>

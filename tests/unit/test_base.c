@@ -1,10 +1,10 @@
 /* Properties of src/base, over seeded random input. */
 #include "seeded.h"
 
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <locale.h>

@@ -1,5 +1,5 @@
 #include "seeded.h"
-#include "server/connect.h"
+#include "host/server/e2b/connect.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Destinations and address classes. Nothing here opens a connection. */
-#include "base/text.h"
-#include "egress/destination.h"
+#include "lib/base/text.h"
+#include "model/network/destination.h"
 
 #include <arpa/inet.h>
 #include <setjmp.h>

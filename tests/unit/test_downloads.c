@@ -1,9 +1,9 @@
 /* Names for downloads, and the gateway's handling of the commands and events that concern them. */
-#include "base/text.h"
-#include "computer/download_name.h"
-#include "gateway/cdp_command.h"
-#include "gateway/cdp_traffic.h"
-#include "http/websocket_codec.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/download_name.h"
+#include "confined/gateway/cdp/cdp_command.h"
+#include "confined/gateway/cdp/cdp_traffic.h"
+#include "lib/http/websocket_codec.h"
 
 #include <limits.h>
 #include <setjmp.h>

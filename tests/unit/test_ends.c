@@ -1,8 +1,8 @@
 /* Keeping the two ends of a command's output. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "keeper/ends.h"
+#include "lib/base/text.h"
+#include "confined/keeper/commands/head_tail.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* The HTTP forwarder, between socket pairs that play the client and the server. */
-#include "base/text.h"
-#include "http/forward.h"
+#include "lib/base/text.h"
+#include "lib/http/forward.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

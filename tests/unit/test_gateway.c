@@ -1,10 +1,10 @@
 /* The gateway's checks, and its reading of what the browser sends. */
-#include "base/foreign_json.h"
-#include "base/text.h"
-#include "gateway/admission.h"
-#include "gateway/cdp_listing.h"
-#include "gateway/cdp_traffic.h"
-#include "http/websocket_codec.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
+#include "confined/gateway/admission.h"
+#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_traffic.h"
+#include "lib/http/websocket_codec.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* HTTP heads and the incremental reader. */
-#include "base/text.h"
-#include "http/reader.h"
+#include "lib/base/text.h"
+#include "lib/http/reader.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

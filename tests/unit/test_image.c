@@ -1,6 +1,6 @@
 /* Scaling, against the slow and obvious way, and compression, against libdeflate. */
-#include "x11/deflate.h"
-#include "x11/image.h"
+#include "inside/x11/deflate.h"
+#include "inside/x11/image.h"
 
 #include <libdeflate.h>
 #include <setjmp.h>

@@ -1,10 +1,10 @@
 /* Key names, frames, and the plans that tools and actions compile to. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "computer/actions.h"
-#include "computer/gestures.h"
-#include "computer/page_events.h"
+#include "lib/base/text.h"
+#include "confined/tools/input/actions.h"
+#include "confined/tools/input/gestures.h"
+#include "confined/tools/browser/page_events.h"
 
 static const struct size screen = {1280, 800};
 

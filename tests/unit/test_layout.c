@@ -1,8 +1,8 @@
 /* The libraries of CMakeLists.txt against the #include lines and the docs. It runs at the top of a checkout.
  */
-#include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 #include "seeded.h"
 
 #include <fcntl.h>
@@ -12,9 +12,9 @@
 static const struct {
     const char *from, *header;
 } exceptions[] = {
-    {"src/computer/", "x11/wire.h"},   /* only the layout of messages */
-    {"src/keeper/", "far/far.h"},      /* only its constants */
-    {"src/guest/main.c", "far/far.h"}, /* hutch-guest */
+    {"src/computer/", "inside/x11/wire.h"},   /* only the layout of messages */
+    {"src/keeper/", "inside/remote/remote_end.h"},      /* only its constants */
+    {"src/inside/guest/main.c", "inside/remote/remote_end.h"}, /* hutch-guest */
 };
 
 static json_t *named;    /* library: the set that its line names, in the order of the lines */

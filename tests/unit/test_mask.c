@@ -1,11 +1,11 @@
 /* Finding secrets in bytes, however they are spelled and cut. */
 #include "seeded.h"
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "secrets/masker.h"
-#include "secrets/range_margin.h"
-#include "secrets/raw_filter.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "confined/secrets/masker.h"
+#include "confined/secrets/range_margin.h"
+#include "confined/secrets/raw_filter.h"
 
 #include <sys/param.h>
 

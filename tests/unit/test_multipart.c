@@ -1,8 +1,8 @@
 /* Reading multipart forms. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "http/multipart.h"
+#include "lib/base/text.h"
+#include "lib/http/multipart.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* Properties of streams, relays and the mux, over seeded random traffic. */
 #include "turning.h"
 
-#include "io/mux_internal.h"
-#include "io/relay.h"
+#include "lib/io/mux_internal.h"
+#include "lib/io/relay.h"
 
 #include <endian.h>
 #include <errno.h>

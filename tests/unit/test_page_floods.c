@@ -1,14 +1,14 @@
 /* What a browser can send without end must not make the page driver's memory or work grow with it. */
 #include "../fuzz/scratch.h"
 
-#include "base/foreign_json.h"
-#include "base/text.h"
-#include "computer/console.h"
-#include "computer/download_name.h"
-#include "computer/downloads.h"
-#include "gateway/cdp_listing.h"
-#include "http/await.h"
-#include "http/websocket.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/console.h"
+#include "confined/tools/browser/download_name.h"
+#include "confined/tools/browser/downloads.h"
+#include "confined/gateway/cdp/cdp_listing.h"
+#include "lib/http/await.h"
+#include "lib/http/websocket.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

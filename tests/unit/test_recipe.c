@@ -1,11 +1,11 @@
 /* The YAML reader, the patterns of kits' arguments, and how a kit's folder is opened. */
 #include "seeded.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "recipe/kit.h"
-#include "recipe/pattern.h"
-#include "recipe/yaml.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "model/kit/kit.h"
+#include "model/kit/pattern.h"
+#include "model/kit/yaml.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* Git remotes, and the names of their sandboxes. */
-#include "api/operations.h"
-#include "repo/remote.h"
+#include "model/operations/operations.h"
+#include "host/repo/remote.h"
 #include "seeded.h"
 
 #include <string.h>

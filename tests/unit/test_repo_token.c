@@ -1,9 +1,9 @@
 /* A repository's token: its shape, its form, and which requests may carry it. Nothing here does I/O. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "repo/github.h"
-#include "secrets/repository.h"
+#include "lib/base/text.h"
+#include "host/repo/github.h"
+#include "model/secret/repository.h"
 
 #include <stdio.h>
 

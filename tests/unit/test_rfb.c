@@ -1,6 +1,6 @@
 /* The RFB filter and handshake. */
-#include "gateway/rfb_filter.h"
-#include "gateway/rfb_handshake.h"
+#include "confined/gateway/vnc/rfb_filter.h"
+#include "confined/gateway/vnc/rfb_handshake.h"
 
 #include "seeded.h"
 

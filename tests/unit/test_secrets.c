@@ -1,10 +1,10 @@
 /* Secrets' values, hosts and substitution, and picking certificates out of PEM. Nothing here does I/O. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "secrets/definition.h"
-#include "secrets/extra_cas.h"
-#include "secrets/substitute.h"
+#include "lib/base/text.h"
+#include "model/secret/definition.h"
+#include "host/secret_store/extra_cas.h"
+#include "confined/secrets/substitute.h"
 
 #include <nettle/base64.h>
 

@@ -1,6 +1,6 @@
 /* What streams hold when their readers stall. */
-#include "base/mem.h"
-#include "io/relay.h"
+#include "lib/base/mem.h"
+#include "lib/io/relay.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

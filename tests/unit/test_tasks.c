@@ -1,5 +1,5 @@
 /* Signalling processes that were found in /proc, as an adopted guest does among strangers. */
-#include "guest/tasks.h"
+#include "inside/guest/process/tasks.h"
 #include "seeded.h"
 
 #include <signal.h>

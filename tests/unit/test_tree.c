@@ -1,8 +1,8 @@
 /* Tree streams: round trips of random trees, the rules for destinations, and hostile or cut streams. */
-#include "base/file.h"
-#include "base/text.h"
-#include "tree/record.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/filetree/record.h"
+#include "lib/filetree/tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Paths and queries of request targets. */
 #include "seeded.h"
 
-#include "base/text.h"
-#include "http/url.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <ctype.h>
 

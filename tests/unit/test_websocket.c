@@ -1,7 +1,7 @@
 /* WebSocket frames, and both roles of a connection talking to each other. */
-#include "base/text.h"
-#include "http/await.h"
-#include "http/websocket.h"
+#include "lib/base/text.h"
+#include "lib/http/await.h"
+#include "lib/http/websocket.h"
 
 #include <setjmp.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 
 #include "seeded.h"
 
-#include "io/loop.h"
+#include "lib/io/loop.h"
 
 static inline void set_flag(void *flag)
 {

@@ -1,6 +1,6 @@
-#include "gateway/admission.h"
+#include "confined/gateway/admission.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <nettle/base16.h>
 #include <nettle/hmac.h>

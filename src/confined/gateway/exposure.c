@@ -1,6 +1,6 @@
-#include "gateway/exposure.h"
+#include "confined/gateway/exposure.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <strings.h>
 

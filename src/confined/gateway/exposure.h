@@ -1,8 +1,8 @@
 /* Where browsers reach the gateway, and who may put its pages in a frame. */
 #pragma once
 
-#include "base/json.h"
-#include "http/head.h"
+#include "lib/base/json.h"
+#include "lib/http/head.h"
 
 /* Through `hutch serve`, the gateway's paths follow this and the handle. */
 #define EXPOSURE_LINK_PREFIX "/link/"

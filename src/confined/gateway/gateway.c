@@ -1,16 +1,16 @@
 /* The gateway's door: reads a connection's first request, checks it, and hands it to a route. */
-#include "gateway/gateway.h"
+#include "confined/gateway/gateway.h"
 
-#include "base/text.h"
-#include "gateway/admission.h"
-#include "gateway/cdp_route.h"
-#include "gateway/served_route.h"
-#include "gateway/viewer_files.h"
-#include "gateway/viewer_route.h"
-#include "gateway/vnc_door.h"
-#include "http/await.h"
-#include "http/respond.h"
-#include "io/listener.h"
+#include "lib/base/text.h"
+#include "confined/gateway/admission.h"
+#include "confined/gateway/cdp/cdp_route.h"
+#include "confined/gateway/ports/served_route.h"
+#include "confined/gateway/vnc/viewer_files.h"
+#include "confined/gateway/vnc/viewer_route.h"
+#include "confined/gateway/vnc/vnc_listener.h"
+#include "lib/http/await.h"
+#include "lib/http/respond.h"
+#include "lib/io/listener.h"
 
 #include <netinet/in.h>
 #include <sys/queue.h>

@@ -1,9 +1,9 @@
 /* What the gateway gives its routes. */
 #pragma once
 
-#include "gateway/exposure.h"
-#include "gateway/gateway.h"
-#include "http/head.h"
+#include "confined/gateway/exposure.h"
+#include "confined/gateway/gateway.h"
+#include "lib/http/head.h"
 
 /* A request that has been admitted. Everything is borrowed. */
 struct admitted {

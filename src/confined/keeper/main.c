@@ -3,16 +3,16 @@
  * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
  * the ports of its URLs.
  */
-#include "api/keeper_lock.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "keeper/control.h"
-#include "keeper/deputy.h"
-#include "keeper/keeper.h"
-#include "keeper/privileges.h"
-#include "keeper/reach.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/keeper/services/control.h"
+#include "confined/keeper/core/monitor_client.h"
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/privileges.h"
+#include "confined/keeper/core/reconnect.h"
 
 #include <errno.h>
 #include <fcntl.h>

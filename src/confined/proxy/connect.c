@@ -2,7 +2,7 @@
  * Addresses are tried in turn, but one that is slow to answer only delays the next by a moment and stays
  * in the race (RFC 8305). So a dead IPv6 route costs a quarter of a second.
  */
-#include "egress/connect.h"
+#include "confined/proxy/connect.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

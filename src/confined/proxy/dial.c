@@ -1,8 +1,8 @@
-#include "egress/dial.h"
+#include "confined/proxy/dial.h"
 
-#include "egress/connect.h"
-#include "egress/route.h"
-#include "http/await.h"
+#include "confined/proxy/connect.h"
+#include "confined/proxy/route.h"
+#include "lib/http/await.h"
 
 #include <errno.h>
 

@@ -1,10 +1,10 @@
 /* The connections that leave a sandbox, by whichever path, from their request to their line in the log. */
-#include "egress/egress.h"
+#include "confined/proxy/egress.h"
 
-#include "base/text.h"
-#include "egress/dial.h"
-#include "egress/journal.h"
-#include "http/forward.h"
+#include "lib/base/text.h"
+#include "confined/proxy/dial.h"
+#include "confined/proxy/journal.h"
+#include "lib/http/forward.h"
 
 #include <strings.h>
 #include <sys/queue.h>

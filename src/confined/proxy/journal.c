@@ -1,7 +1,7 @@
-#include "egress/journal.h"
+#include "confined/proxy/journal.h"
 
-#include "base/file.h"
-#include "base/log.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The log of a sandbox's connections: a JSON object a line, in two files that take turns. */
 #pragma once
 
-#include "base/json.h"
-#include "io/loop.h"
+#include "lib/base/json.h"
+#include "lib/io/loop.h"
 
 #define JOURNAL_FILE "network.log"
 #define JOURNAL_OLDER_FILE "network.log.1"

@@ -1,8 +1,8 @@
-#include "egress/resolver.h"
+#include "confined/proxy/resolver.h"
 
-#include "base/text.h"
-#include "egress/resolver_worker.h"
-#include "io/loop.h"
+#include "lib/base/text.h"
+#include "confined/proxy/resolver_worker.h"
+#include "lib/io/loop.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "egress/address.h"
+#include "lib/base/error.h"
+#include "model/network/address.h"
 
 struct resolver;
 struct lookup;

@@ -1,6 +1,6 @@
-#include "egress/resolver_worker.h"
+#include "confined/proxy/resolver_worker.h"
 
-#include "egress/destination.h"
+#include "model/network/destination.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The process that calls getaddrinfo(). Each packet to it is a name, and each packet from it an answer. */
 #pragma once
 
-#include "egress/address.h"
+#include "model/network/address.h"
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "egress/route.h"
+#include "confined/proxy/route.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>

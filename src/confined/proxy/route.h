@@ -1,8 +1,8 @@
 /* What the kernel's routing table says about an address. Sends no packet. */
 #pragma once
 
-#include "base/error.h"
-#include "egress/address.h"
+#include "lib/base/error.h"
+#include "model/network/address.h"
 
 /*
  * Whether traffic to the address stays on this machine, as of now. Unlike a list of interfaces, this

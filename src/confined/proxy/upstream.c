@@ -1,7 +1,7 @@
-#include "egress/upstream.h"
+#include "confined/proxy/upstream.h"
 
-#include "base/text.h"
-#include "egress/rule.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
 
 #include <ctype.h>
 #include <nettle/base64.h>

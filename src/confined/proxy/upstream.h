@@ -1,7 +1,7 @@
 /* The host's own proxy, as its variables name it. No I/O. */
 #pragma once
 
-#include "egress/destination.h"
+#include "model/network/destination.h"
 
 struct upstream {
     struct destination proxy;

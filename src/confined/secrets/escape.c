@@ -1,6 +1,6 @@
-#include "secrets/escape.h"
+#include "confined/secrets/escape.h"
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,12 +1,12 @@
-#include "secrets/grants.h"
+#include "confined/secrets/grants.h"
 
-#include "base/text.h"
-#include "secrets/definition.h"
-#include "secrets/extra_cas.h"
-#include "secrets/repository.h"
-#include "secrets/store.h"
-#include "secrets/substitute.h"
-#include "tls/tls.h"
+#include "lib/base/text.h"
+#include "model/secret/definition.h"
+#include "host/secret_store/extra_cas.h"
+#include "model/secret/repository.h"
+#include "host/secret_store/store.h"
+#include "confined/secrets/substitute.h"
+#include "lib/tls/tls.h"
 
 #include <inttypes.h>
 #include <sys/random.h>

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "egress/destination.h"
-#include "http/head.h"
-#include "secrets/mask_set.h"
-#include "tls/module.h"
+#include "lib/base/json.h"
+#include "model/network/destination.h"
+#include "lib/http/head.h"
+#include "confined/secrets/mask_set.h"
+#include "lib/tls/module.h"
 
 #define IDENTITY_FILE "identity.json"
 

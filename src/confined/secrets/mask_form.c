@@ -1,7 +1,7 @@
-#include "secrets/mask_form.h"
+#include "confined/secrets/mask_form.h"
 
-#include "base/text.h"
-#include "secrets/escape.h"
+#include "lib/base/text.h"
+#include "confined/secrets/escape.h"
 
 #include <ctype.h>
 #include <sys/param.h>

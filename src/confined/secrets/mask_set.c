@@ -2,12 +2,12 @@
  * A table says which pairs of bytes can begin a match. The search runs over it, and tries the forms only at
  * the few places that it marks.
  */
-#include "secrets/mask_set.h"
+#include "confined/secrets/mask_set.h"
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "secrets/escape.h"
-#include "secrets/mask_form.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "confined/secrets/escape.h"
+#include "confined/secrets/mask_form.h"
 
 #include <ctype.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "secrets/masker.h"
+#include "confined/secrets/masker.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,6 +1,6 @@
-#include "secrets/range_margin.h"
+#include "confined/secrets/range_margin.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

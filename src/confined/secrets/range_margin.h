@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "http/head.h"
+#include "lib/base/error.h"
+#include "lib/http/head.h"
 
 /* Zero-initialise it. */
 struct range_margin {

@@ -1,6 +1,6 @@
-#include "secrets/raw_filter.h"
+#include "confined/secrets/raw_filter.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

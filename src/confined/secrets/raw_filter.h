@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "secrets/masker.h"
+#include "confined/secrets/masker.h"
 
 /* Initialise the masker's set. */
 struct raw_filter {

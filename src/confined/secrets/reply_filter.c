@@ -2,14 +2,14 @@
  * A placeholder is not as long as its value, and a compressed body cannot be changed in place, but the head
  * that states the length and the coding goes first. So a body is carried in one of three ways.
  */
-#include "secrets/reply_filter.h"
+#include "confined/secrets/reply_filter.h"
 
-#include "base/text.h"
-#include "http/inflater.h"
-#include "io/stream_backend.h"
-#include "secrets/masker.h"
-#include "secrets/range_margin.h"
-#include "secrets/websocket_filter.h"
+#include "lib/base/text.h"
+#include "lib/http/inflater.h"
+#include "lib/io/stream_backend.h"
+#include "confined/secrets/masker.h"
+#include "confined/secrets/range_margin.h"
+#include "confined/secrets/websocket_filter.h"
 
 enum {
     HOLD_MAX = 1 << 20,

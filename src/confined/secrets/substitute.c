@@ -1,7 +1,7 @@
-#include "secrets/substitute.h"
+#include "confined/secrets/substitute.h"
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #define BASIC "Basic "
 

@@ -1,13 +1,13 @@
-#include "secrets/tunnel.h"
+#include "confined/secrets/tunnel.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "http/forward.h"
-#include "io/relay.h"
-#include "secrets/raw_filter.h"
-#include "secrets/reply_filter.h"
-#include "secrets/substitute.h"
-#include "tls/tls.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/http/forward.h"
+#include "lib/io/relay.h"
+#include "confined/secrets/raw_filter.h"
+#include "confined/secrets/reply_filter.h"
+#include "confined/secrets/substitute.h"
+#include "lib/tls/tls.h"
 
 enum {
     FIRST_BYTES_MS = 2 * 60 * 1000,

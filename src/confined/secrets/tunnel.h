@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "egress/carrier.h"
-#include "secrets/grants.h"
+#include "confined/proxy/carrier.h"
+#include "confined/secrets/grants.h"
 
 /* Its owner is a struct grants. */
 extern const struct carrier secret_carrier;

@@ -1,6 +1,6 @@
-#include "secrets/websocket_filter.h"
+#include "confined/secrets/websocket_filter.h"
 
-#include "http/websocket_codec.h"
+#include "lib/http/websocket_codec.h"
 
 #include <sys/param.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "secrets/raw_filter.h"
+#include "confined/secrets/raw_filter.h"
 
 #include <stdint.h>
 

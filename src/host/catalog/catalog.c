@@ -1,7 +1,7 @@
-#include "catalog/catalog.h"
+#include "host/catalog/catalog.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <dirent.h>

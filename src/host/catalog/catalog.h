@@ -21,7 +21,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define CATALOG_FOLDER "images"
 

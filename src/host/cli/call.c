@@ -1,11 +1,11 @@
 /* hutch call and hutch tools. */
-#include "api/client.h"
-#include "api/schema.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/client.h"
+#include "model/operations/schema.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 #include <unistd.h>
 

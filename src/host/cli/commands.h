@@ -1,7 +1,7 @@
 /* The CLI's verbs. Each takes valid arguments, prints its result, and returns the exit status. */
 #pragma once
 
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 int cli_run(json_t *arguments);
 int cli_exec(json_t *arguments);

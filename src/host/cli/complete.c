@@ -1,10 +1,10 @@
-#include "cli/complete.h"
+#include "host/cli/complete.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
-#include "front/parse.h"
-#include "secrets/store.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
+#include "host/cmdline/parse.h"
+#include "host/secret_store/store.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* hutch control: showing or setting who drives. */
-#include "api/client.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/client.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 #include <stdio.h>
 

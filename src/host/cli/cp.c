@@ -1,10 +1,10 @@
 /* `hutch cp`: packs a local tree onto a lane, or unpacks the hostile one that a sandbox sends. */
-#include "api/client.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "front/output.h"
-#include "front/progress.h"
-#include "tree/tree.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/progress.h"
+#include "lib/filetree/tree.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
-#include "base/text.h"
-#include "cli/commands.h"
-#include "cli/complete.h"
-#include "front/front.h"
-#include "repo/verbs.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cli/complete.h"
+#include "host/cmdline/cmdline.h"
+#include "host/repo/verbs.h"
 
 // clang-format off
 static const struct verb verbs[] = {

@@ -1,11 +1,11 @@
 /* hutch net allow, deny, rm and ls. */
-#include "api/client.h"
-#include "api/keeper_lock.h"
-#include "api/rules.h"
-#include "api/store.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/client.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/rules.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 enum {
     WAIT_SECONDS = 30

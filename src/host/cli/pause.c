@@ -1,7 +1,7 @@
 /* hutch pause and hutch resume. */
-#include "api/client.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/client.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 enum {
     ANSWER_MS = 30000

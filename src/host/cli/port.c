@@ -1,7 +1,7 @@
 /* `hutch port`: the link to a server inside. */
-#include "api/client.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/client.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 enum {
     ANSWER_MS = 30000

@@ -3,13 +3,13 @@
  * is told how it went. That page lives in the sandbox and so is hostile: it gets only computer_* tools, and
  * only so many steps.
  */
-#include "api/client.h"
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "front/output.h"
-#include "io/loop.h"
+#include "host/sandbox/client.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
+#include "lib/io/loop.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 /* `hutch profile`. */
-#include "cli/commands.h"
-#include "front/output.h"
-#include "placement/profiles_on.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
+#include "host/placement/profiles_on.h"
 
 #include <string.h>
 #include <sys/param.h>

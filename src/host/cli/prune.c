@@ -1,7 +1,7 @@
 /* hutch prune. */
-#include "api/prune.h"
-#include "cli/commands.h"
-#include "front/output.h"
+#include "host/sandbox/prune.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 
 #include <stdio.h>
 #include <string.h>

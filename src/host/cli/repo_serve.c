@@ -1,7 +1,7 @@
 /* `hutch repo serve`: the far end of the host's `git fetch sandbox-NAME`. */
-#include "cli/commands.h"
-#include "front/output.h"
-#include "repo/repo.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
+#include "host/repo/repo.h"
 
 int cli_repo_serve(json_t *arguments)
 {

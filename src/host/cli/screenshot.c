@@ -1,11 +1,11 @@
 /* hutch screenshot. */
-#include "api/client.h"
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "cli/commands.h"
-#include "front/output.h"
-#include "tree/draft.h"
+#include "host/sandbox/client.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
+#include "lib/filetree/draft.h"
 
 #include <fcntl.h>
 #include <stdio.h>

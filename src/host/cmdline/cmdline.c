@@ -1,11 +1,11 @@
-#include "front/front.h"
+#include "host/cmdline/cmdline.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "front/help.h"
-#include "front/output.h"
-#include "front/parse.h"
-#include "io/loop.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cmdline/help.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/parse.h"
+#include "lib/io/loop.h"
 
 #include <fcntl.h>
 #include <unistd.h>

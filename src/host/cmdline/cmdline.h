@@ -1,7 +1,7 @@
 /* What `hutch` and its helpers share: from a command line to a verb, and from there to an exit status. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 struct verb {
     const char *operation; /* NULL ends a table */

@@ -1,6 +1,6 @@
-#include "front/help.h"
+#include "host/cmdline/help.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     COMMAND_COLUMN = 16,

@@ -1,7 +1,7 @@
 /* Help, from the operation table. */
 #pragma once
 
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
-#include "front/opener.h"
+#include "host/cmdline/opener.h"
 
-#include "base/process.h"
-#include "base/text.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 enum {
     OPENER_MS = 1500

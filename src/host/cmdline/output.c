@@ -1,6 +1,6 @@
-#include "front/output.h"
+#include "host/cmdline/output.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <stdarg.h>

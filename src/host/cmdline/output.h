@@ -1,7 +1,7 @@
 /* What the CLI prints. Results go to stdout, and all else to stderr. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum {
     EXIT_USAGE = 2,

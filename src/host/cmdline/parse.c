@@ -1,6 +1,6 @@
-#include "front/parse.h"
+#include "host/cmdline/parse.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

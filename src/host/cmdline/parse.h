@@ -1,7 +1,7 @@
 /* From a command line to an operation and its arguments, by the operation table. */
 #pragma once
 
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 struct invocation {
     const struct operation *operation; /* NULL when only general help or the version is wanted */

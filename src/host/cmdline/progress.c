@@ -1,8 +1,8 @@
-#include "front/progress.h"
+#include "host/cmdline/progress.h"
 
-#include "base/buf.h"
-#include "base/text.h"
-#include "io/loop.h"
+#include "lib/base/buf.h"
+#include "lib/base/text.h"
+#include "lib/io/loop.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>

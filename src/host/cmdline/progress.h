@@ -1,7 +1,7 @@
 /* A line on stderr that shows how some work is going. It draws nothing unless stderr is a terminal. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdbool.h>
 #include <stdint.h>

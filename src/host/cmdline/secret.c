@@ -1,12 +1,12 @@
-#include "front/secret.h"
+#include "host/cmdline/secret.h"
 
-#include "api/client.h"
-#include "api/keeper_lock.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "front/terminal.h"
-#include "secrets/definition.h"
+#include "host/sandbox/client.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cmdline/terminal.h"
+#include "model/secret/definition.h"
 
 #include <unistd.h>
 

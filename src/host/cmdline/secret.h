@@ -1,8 +1,8 @@
 /* Taking a secret from the user, and telling the sandboxes that have it. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /* From a hidden prompt, or all of stdin if that is no terminal. It stops a little past the longest value. */
 int secret_ask(const char *prompt, struct buf *input, struct error *err);

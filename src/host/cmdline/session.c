@@ -1,9 +1,9 @@
-#include "front/session.h"
+#include "host/cmdline/session.h"
 
-#include "base/text.h"
-#include "front/output.h"
-#include "front/terminal.h"
-#include "io/relay.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/terminal.h"
+#include "lib/io/relay.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* A command inside, joined to this process's input, output and signals. */
 #pragma once
 
-#include "api/client.h"
+#include "host/sandbox/client.h"
 
 /* `arguments` are those of `exec`. Prints any failure, and returns the exit status. */
 int session_run(struct mux *keeper, json_t *arguments);

@@ -1,7 +1,7 @@
-#include "front/show.h"
+#include "host/cmdline/show.h"
 
-#include "base/text.h"
-#include "front/output.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
 
 #include <stdio.h>
 #include <sys/param.h>

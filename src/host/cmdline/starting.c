@@ -1,13 +1,13 @@
 /* Waiting for a start. On a terminal, a slow one shows the kit's step or the app that it has come to. */
-#include "front/starting.h"
+#include "host/cmdline/starting.h"
 
-#include "api/computer_file.h"
-#include "api/kits.h"
-#include "api/store.h"
-#include "base/text.h"
-#include "front/output.h"
-#include "front/progress.h"
-#include "front/show.h"
+#include "host/sandbox/computer_file.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/progress.h"
+#include "host/cmdline/show.h"
 
 #include <errno.h>
 #include <signal.h>

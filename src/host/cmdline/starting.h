@@ -1,7 +1,7 @@
 /* The last part of every command that starts a sandbox or a service in one. */
 #pragma once
 
-#include "api/sandbox.h"
+#include "host/sandbox/sandbox.h"
 
 /*
  * Sends `request`, which it steals, and waits as long as the sandbox's kits and apps may take. Ctrl-C during

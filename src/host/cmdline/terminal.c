@@ -1,4 +1,4 @@
-#include "front/terminal.h"
+#include "host/cmdline/terminal.h"
 
 #include <errno.h>
 #include <signal.h>

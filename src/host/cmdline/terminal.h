@@ -1,8 +1,8 @@
 /* The caller's terminal. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /* False if none of stdin, stdout and stderr is a terminal with a size. */
 bool terminal_size(int *rows, int *columns);

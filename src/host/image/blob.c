@@ -1,8 +1,8 @@
-#include "image/blob.h"
+#include "host/image/blob.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "image/room.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/image/disk_space.h"
 
 #include <errno.h>
 #include <fcntl.h>

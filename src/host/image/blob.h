@@ -1,7 +1,7 @@
 /* Blobs: files that are named by their SHA-256, and get that name only once they are whole. */
 #pragma once
 
-#include "image/store.h"
+#include "host/image/store.h"
 
 #include <openssl/types.h>
 

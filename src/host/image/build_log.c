@@ -1,6 +1,6 @@
-#include "image/build_log.h"
+#include "host/image/build_log.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>

@@ -1,8 +1,8 @@
 /* Reading what share/image/build.sh and the programs under it print. Packages' scripts write there too. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 struct build_log {
     struct buf partial; /* the line that is arriving */

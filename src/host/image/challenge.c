@@ -1,6 +1,6 @@
-#include "image/challenge.h"
+#include "host/image/challenge.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "image/room.h"
+#include "host/image/disk_space.h"
 
 #include <errno.h>
 #include <inttypes.h>

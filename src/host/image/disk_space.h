@@ -1,7 +1,7 @@
 /* Keeps what comes from outside from filling the disk, which other programs need too. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 

@@ -1,12 +1,12 @@
 /* `hutch image export`: an OCI archive, which also has the manifest.json that older Dockers load. */
-#include "base/file.h"
-#include "base/text.h"
-#include "front/output.h"
-#include "front/progress.h"
-#include "image/blob.h"
-#include "image/manifest.h"
-#include "image/verbs.h"
-#include "tree/draft.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/progress.h"
+#include "host/image/blob.h"
+#include "host/image/manifest.h"
+#include "host/image/verbs.h"
+#include "lib/filetree/draft.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -2,11 +2,11 @@
  * The archive is hostile, and we may be the machine's root. So the kernel resolves each entry's folder as if
  * the layer were "/", and the last name is only ever created, never followed.
  */
-#include "image/extract.h"
+#include "host/image/extract.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "image/room.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/image/disk_space.h"
 
 #include <errno.h>
 #include <fcntl.h>

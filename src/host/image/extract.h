@@ -1,7 +1,7 @@
 /* Turns the tar of one layer into a folder for overlayfs. It runs inside ids_run(). */
 #pragma once
 
-#include "image/tar_reader.h"
+#include "host/image/tar_reader.h"
 
 #define OPAQUE_ATTRIBUTE "user.overlay.opaque"
 

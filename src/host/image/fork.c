@@ -1,15 +1,15 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
-#include "api/kits.h"
-#include "api/sandbox.h"
-#include "api/store.h"
-#include "catalog/catalog.h"
-#include "front/output.h"
-#include "front/starting.h"
-#include "image/duplicate.h"
-#include "image/still.h"
-#include "image/verbs.h"
-#include "image/walk.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "host/catalog/catalog.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/starting.h"
+#include "host/image/duplicate.h"
+#include "host/image/freeze.h"
+#include "host/image/verbs.h"
+#include "host/image/walk.h"
 
 #include <unistd.h>
 

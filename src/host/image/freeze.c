@@ -4,12 +4,12 @@
  * success: once the sandbox is still, and once it runs again. In between, the command sends a byte for
  * "done".
  */
-#include "image/still.h"
+#include "host/image/freeze.h"
 
-#include "api/client.h"
-#include "api/config.h"
-#include "api/keeper_lock.h"
-#include "api/store.h"
+#include "host/sandbox/client.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

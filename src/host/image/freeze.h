@@ -1,7 +1,7 @@
 /* Holding a sandbox still while its files are read. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 struct still_work {
     int (*run)(void *context, struct error *err);

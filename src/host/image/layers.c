@@ -3,14 +3,14 @@
  * the lowest up. A layer's folder is named by its diff id. But a tar that leaves out parent folders takes
  * their owners and modes from the layers below, so its folder is named by the chain id, which covers those.
  */
-#include "image/layers.h"
+#include "host/image/layers.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
-#include "front/progress.h"
-#include "image/blob.h"
-#include "image/extract.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
+#include "host/cmdline/progress.h"
+#include "host/image/blob.h"
+#include "host/image/extract.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Unpacking the layers of one image into the store, several at a time. */
 #pragma once
 
-#include "image/blob.h"
+#include "host/image/blob.h"
 
 struct layer {
     char blob[DIGEST_SIZE];

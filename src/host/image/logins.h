@@ -1,7 +1,7 @@
 /* The logins that `docker login` and `podman login` have stored, in their files or with their helpers. */
 #pragma once
 
-#include "image/reference.h"
+#include "host/image/reference.h"
 
 /* Zero-initialise it. */
 struct login {

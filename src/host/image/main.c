@@ -1,6 +1,6 @@
 /* hutch-image: the verbs that need libarchive and libcurl, which `hutch` itself must not load. */
-#include "front/front.h"
-#include "image/verbs.h"
+#include "host/cmdline/cmdline.h"
+#include "host/image/verbs.h"
 
 // clang-format off
 static const struct verb verbs[] = {

@@ -1,11 +1,11 @@
 /* `hutch image ls` and `rm`, and how an image is shown. */
-#include "base/file.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
-#include "front/output.h"
-#include "front/progress.h"
-#include "image/inventory.h"
-#include "image/verbs.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/progress.h"
+#include "host/image/inventory.h"
+#include "host/image/verbs.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
-#include "image/manifest.h"
+#include "host/image/manifest.h"
 
-#include "base/text.h"
-#include "image/blob.h"
-#include "image/tar_reader.h"
+#include "lib/base/text.h"
+#include "host/image/blob.h"
+#include "host/image/tar_reader.h"
 
 #include <sys/utsname.h>
 

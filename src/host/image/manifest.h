@@ -1,8 +1,8 @@
 /* OCI's documents: indexes, manifests and configurations. */
 #pragma once
 
-#include "catalog/catalog.h"
-#include "image/layers.h"
+#include "host/catalog/catalog.h"
+#include "host/image/layers.h"
 
 #define OCI_MANIFEST_TYPE "application/vnd.oci.image.manifest.v1+json"
 

@@ -1,8 +1,8 @@
-#include "image/naming.h"
+#include "host/image/naming.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,7 +1,7 @@
 /* Giving an image its name, which takes nothing from another image unless the user asked for that. */
 #pragma once
 
-#include "image/store.h"
+#include "host/image/store.h"
 
 struct naming {
     const char *name;   /* from catalog_name() */

@@ -1,6 +1,6 @@
-#include "image/reference.h"
+#include "host/image/reference.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <arpa/inet.h>
 #include <regex.h>

@@ -1,7 +1,7 @@
 /* References to images in registries: [HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST]. No I/O. */
 #pragma once
 
-#include "image/blob.h"
+#include "host/image/blob.h"
 
 enum {
     REFERENCE_PART_SIZE = 256

@@ -1,8 +1,8 @@
-#include "image/register.h"
+#include "host/image/register.h"
 
-#include "base/text.h"
-#include "image/blob.h"
-#include "image/manifest.h"
+#include "lib/base/text.h"
+#include "host/image/blob.h"
+#include "host/image/manifest.h"
 
 #include <time.h>
 

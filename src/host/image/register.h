@@ -1,7 +1,7 @@
 /* From blobs to an image with a name. */
 #pragma once
 
-#include "image/naming.h"
+#include "host/image/naming.h"
 
 /*
  * Names the image whose OCI or Docker manifest, configuration and layers are blobs by now. It unpacks the

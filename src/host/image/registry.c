@@ -1,7 +1,7 @@
-#include "image/registry.h"
+#include "host/image/registry.h"
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <curl/curl.h>

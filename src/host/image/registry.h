@@ -1,8 +1,8 @@
 /* One repository of a registry, spoken to as the OCI distribution API says, and logging in to it. */
 #pragma once
 
-#include "image/logins.h"
-#include "image/transfer.h"
+#include "host/image/logins.h"
+#include "host/image/transfer.h"
 
 /* Zero-initialise it. */
 struct registry {

@@ -1,7 +1,7 @@
-#include "image/settings.h"
+#include "host/image/settings.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 

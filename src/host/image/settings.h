@@ -1,7 +1,7 @@
 /* Finding and reading the settings of Docker and of the containers tools. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum {
     SETTINGS_FILE_MAX = 4 << 20

@@ -1,14 +1,14 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
-#include "api/store.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
-#include "front/output.h"
-#include "image/blob.h"
-#include "image/register.h"
-#include "image/still.h"
-#include "image/tar_reader.h"
-#include "image/verbs.h"
-#include "image/walk.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
+#include "host/cmdline/output.h"
+#include "host/image/blob.h"
+#include "host/image/register.h"
+#include "host/image/freeze.h"
+#include "host/image/tar_reader.h"
+#include "host/image/verbs.h"
+#include "host/image/walk.h"
 
 #include <archive.h>
 #include <archive_entry.h>

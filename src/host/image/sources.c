@@ -1,9 +1,9 @@
-#include "image/sources.h"
+#include "host/image/sources.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "image/settings.h"
-#include "image/toml.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/image/settings.h"
+#include "host/image/toml.h"
 
 #include <fcntl.h>
 #include <glob.h>

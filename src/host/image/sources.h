@@ -1,7 +1,7 @@
 /* Where to look for an image, by HUTCH_REGISTRY, containers-registries.conf and Docker's mirrors. */
 #pragma once
 
-#include "image/reference.h"
+#include "host/image/reference.h"
 
 enum {
     SOURCES_MAX = 32

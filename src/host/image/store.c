@@ -2,14 +2,14 @@
  * Opening the store, and sweeping it at the close. The exclusive lock holds up new sandboxes, so under it
  * the sweep only renames what is unused. The slow deleting is done under the shared one.
  */
-#include "image/store.h"
+#include "host/image/store.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
-#include "image/blob.h"
-#include "image/inventory.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
+#include "host/image/blob.h"
+#include "host/image/inventory.h"
 
 #include <dirent.h>
 #include <fcntl.h>

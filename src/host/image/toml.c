@@ -1,6 +1,6 @@
-#include "image/toml.h"
+#include "host/image/toml.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 struct transfer {
     const char *what; /* names it in errors */

@@ -1,7 +1,7 @@
 /* The verbs of hutch-image. Each takes valid arguments, prints its result, and returns the exit status. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 int image_pull(json_t *arguments);
 int image_build(json_t *arguments);

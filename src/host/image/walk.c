@@ -1,9 +1,9 @@
-#include "image/walk.h"
+#include "host/image/walk.h"
 
-#include "base/text.h"
-#include "front/progress.h"
-#include "image/extract.h"
-#include "placement/local.h"
+#include "lib/base/text.h"
+#include "host/cmdline/progress.h"
+#include "host/image/extract.h"
+#include "host/placement/local.h"
 
 #include <dirent.h>
 #include <errno.h>

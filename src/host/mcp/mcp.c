@@ -3,11 +3,11 @@
  * names its revision in `_meta`, and results say more about themselves. Nothing that we serve differs
  * among the older ones, so no revision is remembered and each request is answered in its own form.
  */
-#include "mcp/mcp.h"
+#include "host/mcp/mcp.h"
 
-#include "base/foreign_json.h"
-#include "base/text.h"
-#include "mcp/mcp_tools.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
+#include "host/mcp/mcp_tools.h"
 
 #include <sys/queue.h>
 

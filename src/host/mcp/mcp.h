@@ -1,7 +1,7 @@
 /* The Model Context Protocol for one client, apart from any transport: messages in, answers out. */
 #pragma once
 
-#include "mcp/session.h"
+#include "host/mcp/session.h"
 
 #define MCP_META "io.modelcontextprotocol/"
 

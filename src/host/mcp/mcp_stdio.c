@@ -1,7 +1,7 @@
-#include "mcp/mcp_stdio.h"
+#include "host/mcp/mcp_stdio.h"
 
-#include "base/text.h"
-#include "mcp/mcp.h"
+#include "lib/base/text.h"
+#include "host/mcp/mcp.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,11 +2,11 @@
  * A result becomes a block of JSON, then its long texts as they are, then its image. There is no
  * structuredContent: some clients give a model that in place of the blocks, with all the text escaped.
  */
-#include "mcp/mcp_tools.h"
+#include "host/mcp/mcp_tools.h"
 
-#include "api/schema.h"
-#include "api/tool_result.h"
-#include "base/buf.h"
+#include "model/operations/schema.h"
+#include "model/operations/tool_result.h"
+#include "lib/base/buf.h"
 
 static const struct {
     const char *member, *heading;

@@ -1,7 +1,7 @@
 /* Hutch's tools, their results and their errors, in the shapes that MCP gives them. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The `tools` of a tools/list result. */
 json_t *mcp_tool_list(void);

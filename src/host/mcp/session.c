@@ -1,9 +1,9 @@
-#include "mcp/session.h"
+#include "host/mcp/session.h"
 
-#include "api/lease.h"
-#include "api/sandbox.h"
-#include "api/store.h"
-#include "base/text.h"
+#include "host/sandbox/lease.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 #include <sys/queue.h>
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "api/operations.h"
-#include "io/mux.h"
+#include "model/operations/operations.h"
+#include "lib/io/mux.h"
 
 struct session;
 struct session_call;

@@ -1,7 +1,7 @@
-#include "placement/host_program.h"
+#include "host/placement/host_program.h"
 
-#include "base/text.h"
-#include "placement/system.h"
+#include "lib/base/text.h"
+#include "host/placement/system.h"
 
 #include <libgen.h>
 #include <limits.h>

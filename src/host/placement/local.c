@@ -1,13 +1,13 @@
 /* Sandboxes on this machine: starting a guest, finding it again by its lock, and ending it. */
-#include "placement/local.h"
+#include "host/placement/local.h"
 
-#include "base/file.h"
-#include "catalog/catalog.h"
-#include "isolation/cgroup.h"
-#include "isolation/ids.h"
-#include "isolation/launch.h"
-#include "placement/mount_points.h"
-#include "placement/profiles.h"
+#include "lib/base/file.h"
+#include "host/catalog/catalog.h"
+#include "inside/isolation/cgroup.h"
+#include "inside/isolation/ids.h"
+#include "inside/isolation/launch.h"
+#include "host/placement/mount_points.h"
+#include "host/placement/profiles.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Which mounts the local placement refuses. */
-#include "placement/local.h"
+#include "host/placement/local.h"
 
-#include "base/inside.h"
-#include "base/text.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 #include <sys/stat.h>

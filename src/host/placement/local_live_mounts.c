@@ -2,9 +2,9 @@
  * Lending a folder to a running sandbox. The guest can no longer see the host, and the keeper may not
  * mount, so a short-lived helper clones the folder and the clone travels to the guest as a descriptor.
  */
-#include "placement/local.h"
+#include "host/placement/local.h"
 
-#include "isolation/packet.h"
+#include "inside/isolation/packet.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* The record is {"paths": {PATH: [the names of the sandboxes that use it]}}, under a lock on its folder. */
-#include "placement/mount_points.h"
+#include "host/placement/mount_points.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

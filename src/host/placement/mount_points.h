@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* Before a launch: records those that the sandbox will create or share. */
 int mount_points_claim(const struct site *site, struct error *err);

@@ -1,9 +1,9 @@
 /* The table of placements. */
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
-#include "base/text.h"
-#include "placement/local.h"
-#include "placement/transport.h"
+#include "lib/base/text.h"
+#include "host/placement/local.h"
+#include "host/placement/transport.h"
 
 // clang-format off
 static const struct placement *const placements[] = {

@@ -1,7 +1,7 @@
-#include "placement/pod.h"
+#include "host/placement/pod.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* What Hutch asks of Kubernetes for a sandbox, and what it makes of the answers. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The name of a sandbox's pod and of its NetworkPolicy, from remote_id(). To be freed. */
 char *pod_name(const char *id);

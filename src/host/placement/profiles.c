@@ -3,10 +3,10 @@
  * writing the record one step, so that a refusal never names an earlier user. A profile exists as long as
  * its record does.
  */
-#include "placement/profiles.h"
+#include "host/placement/profiles.h"
 
-#include "base/file.h"
-#include "io/loop.h"
+#include "lib/base/file.h"
+#include "lib/io/loop.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Creates the profile if need be, and returns a descriptor that holds its lock. `*data` is to be freed. */
 int profile_claim(const char *state_root, const char *id, const char *sandbox, char **data,

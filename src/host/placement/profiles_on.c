@@ -1,8 +1,8 @@
-#include "placement/profiles_on.h"
+#include "host/placement/profiles_on.h"
 
-#include "base/state.h"
-#include "placement/profiles.h"
-#include "placement/remote_call.h"
+#include "lib/base/state.h"
+#include "host/placement/profiles.h"
+#include "host/placement/remote_call.h"
 
 enum {
     CALL_MS = 60000

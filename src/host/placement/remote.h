@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* Starts a guest there, and waits until it has built the sandbox. That may take minutes. */
 int remote_launch(const struct site *site, struct error *err);

@@ -1,6 +1,6 @@
-#include "placement/system.h"
+#include "host/placement/system.h"
 
-#include "placement/transport.h"
+#include "host/placement/transport.h"
 
 bool is_adopted(const struct site *site)
 {

@@ -1,7 +1,7 @@
 /* Whose system a sandbox runs: the host's, an image's, or one that its guest found. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* Whether the sandbox has programs of its own, in place of the host's /usr. */
 bool runs_an_image(const struct site *site);

@@ -1,11 +1,11 @@
 /*
  * How a remote placement reaches its machine, container or pod. remote.c does all the rest: it has the guest
- * copied there, and runs it as far/far.h describes. Everything that comes back is hostile.
+ * copied there, and runs it as inside/remote/remote_end.h describes. Everything that comes back is hostile.
  */
 #pragma once
 
-#include "base/process.h"
-#include "placement/placement.h"
+#include "lib/base/process.h"
+#include "host/placement/placement.h"
 
 struct transport {
     bool isolates; /* the guest builds a sandbox there. Otherwise it adopts what it finds itself in */

@@ -1,12 +1,12 @@
-#include "repo/agent.h"
+#include "host/repo/agent.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "placement/system.h"
-#include "repo/inside.h"
-#include "repo/install.h"
-#include "repo/part.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/placement/system.h"
+#include "host/repo/inside.h"
+#include "host/repo/install.h"
+#include "host/repo/part.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 /*
  * Makes the agent available in the running sandbox. Gives the command that runs it from the top of the

@@ -1,8 +1,8 @@
 /* Running the host's AWS CLI, so that the profile alone decides whose credentials it uses. */
 #pragma once
 
-#include "api/store.h"
-#include "base/process.h"
+#include "host/sandbox/store.h"
+#include "lib/base/process.h"
 
 /*
  * The `env` of struct process for it, from an `earlier` result or else from our own: where the CLI and its

@@ -1,8 +1,8 @@
 /* Refusing to delete a sandbox that holds work: what that is, and how to save it. */
-#include "api/store.h"
-#include "base/text.h"
-#include "repo/tree.h"
-#include "repo/work.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/repo/tree.h"
+#include "host/repo/work.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>

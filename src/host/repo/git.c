@@ -1,4 +1,4 @@
-#include "repo/git.h"
+#include "host/repo/git.h"
 
 enum {
     GIT_MS = 60000,

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/process.h"
+#include "lib/base/process.h"
 
 /* What to lay over the environment, so that the caller's GIT_DIR and its like choose no other repository. */
 const json_t *git_environment(void);

@@ -1,7 +1,7 @@
-#include "repo/github.h"
+#include "host/repo/github.h"
 
-#include "base/text.h"
-#include "secrets/definition.h"
+#include "lib/base/text.h"
+#include "model/secret/definition.h"
 
 #include <ctype.h>
 

@@ -1,11 +1,11 @@
 /* The files go from one guest to the other as for `hutch cp`, so neither template needs any program for it.
  */
-#include "repo/home.h"
+#include "host/repo/home.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "io/relay.h"
-#include "repo/inside.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
+#include "host/repo/inside.h"
 
 /* As in scan.sh. Each sandbox has its own. */
 #define GIVEN_FILE ".hutch-given"

@@ -1,7 +1,7 @@
 /* Carrying a sandbox's home, with the agent's login, into its replacement. */
 #pragma once
 
-#include "api/sandbox.h"
+#include "host/sandbox/sandbox.h"
 
 /*
  * Both are running. The old files win, but for those that came from a template or a kit, are unchanged, and

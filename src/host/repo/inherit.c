@@ -1,8 +1,8 @@
-#include "repo/inherit.h"
+#include "host/repo/inherit.h"
 
-#include "api/config.h"
-#include "base/text.h"
-#include "egress/rule.h"
+#include "host/sandbox/config.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
 
 typedef bool match_fn(const json_t *item, const void *wanted);
 

@@ -1,8 +1,8 @@
 /* What a replacement keeps of the old sandbox's configuration: all that the user does not name. */
 #pragma once
 
-#include "placement/placement.h"
-#include "recipe/kit.h"
+#include "host/placement/placement.h"
+#include "model/kit/kit.h"
 
 /* The options in a configuration. `settings`, which may be NULL, tell which mounts were direct mode's. */
 json_t *inherit_options(const json_t *config, const json_t *settings);

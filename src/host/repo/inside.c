@@ -1,6 +1,6 @@
-#include "repo/inside.h"
+#include "host/repo/inside.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <sys/wait.h>
 

@@ -1,8 +1,8 @@
 /* Running a command in the sandbox and waiting for it. What it prints is hostile. */
 #pragma once
 
-#include "api/client.h"
-#include "base/process.h"
+#include "host/sandbox/client.h"
+#include "lib/base/process.h"
 
 /*
  * Runs share/hutch/repo/SCRIPT with sh, as agent, and fails unless it succeeds. `output`, which may be NULL,

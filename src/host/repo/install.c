@@ -1,9 +1,9 @@
-#include "repo/install.h"
+#include "host/repo/install.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "placement/host_program.h"
-#include "placement/system.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/placement/host_program.h"
+#include "host/placement/system.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

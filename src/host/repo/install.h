@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 /* Gives the path inside, to be freed, of the program at `on_host`. Only its file or package is shown. */
 int install_lend(const struct site *site, const char *on_host, char **inside, struct error *err);

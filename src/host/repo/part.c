@@ -1,4 +1,4 @@
-#include "repo/part.h"
+#include "host/repo/part.h"
 
 const struct repo_part *const repo_parts[] = {&repo_tree_part, &repo_agent_part, &repo_aws_part,
                                               &repo_token_part, NULL};

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 struct plan {
     const json_t *arguments; /* of `repo setup` */
@@ -13,7 +13,7 @@ struct plan {
     json_t *kept;            /* what a replacement keeps of that one's configuration, to take from; or NULL */
     json_t *options;         /* sandbox_options, to add to */
     json_t *secrets;         /* an array to add to: ids of shared secrets to grant, stored by now or not */
-    json_t *bridges;         /* an object to add to; see api/bridges.h */
+    json_t *bridges;         /* an object to add to; see host/sandbox/bridges.h */
 };
 
 struct repo_part {

@@ -1,6 +1,6 @@
-#include "repo/remote.h"
+#include "host/repo/remote.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <nettle/base16.h>

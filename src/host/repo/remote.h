@@ -1,7 +1,7 @@
 /* Which repository a git remote names. No I/O. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Zero-initialise it. The host is in lower case; owner and name are as written, without ".git". */
 struct remote {

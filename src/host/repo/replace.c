@@ -2,20 +2,20 @@
  * The new sandbox is built beside the old one, which runs on meanwhile. Only when it is whole are the old
  * one's processes ended, so that nothing writes there while its work is checked again and its home is read.
  */
-#include "repo/replace.h"
+#include "host/repo/replace.h"
 
-#include "api/bridges.h"
-#include "api/config.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "front/starting.h"
-#include "repo/home.h"
-#include "repo/inherit.h"
-#include "repo/tree.h"
-#include "repo/work.h"
-#include "secrets/grants.h"
-#include "secrets/store.h"
+#include "host/sandbox/bridges.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cmdline/starting.h"
+#include "host/repo/home.h"
+#include "host/repo/inherit.h"
+#include "host/repo/tree.h"
+#include "host/repo/work.h"
+#include "confined/secrets/grants.h"
+#include "host/secret_store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

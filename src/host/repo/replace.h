@@ -1,8 +1,8 @@
 /* `hutch repo setup --replace`, once it is planned. */
 #pragma once
 
-#include "repo/part.h"
-#include "repo/staging.h"
+#include "host/repo/part.h"
+#include "host/repo/staging.h"
 
 struct replacement {
     struct repo *repo; /* with the new settings */

@@ -1,12 +1,12 @@
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "repo/git.h"
-#include "repo/inside.h"
-#include "repo/staging.h"
-#include "repo/tree.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/repo/git.h"
+#include "host/repo/inside.h"
+#include "host/repo/staging.h"
+#include "host/repo/tree.h"
 
 #include <fcntl.h>
 #include <glob.h>

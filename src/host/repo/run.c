@@ -1,9 +1,9 @@
 /* `hutch repo run`. */
-#include "front/output.h"
-#include "front/session.h"
-#include "repo/agent.h"
-#include "repo/part.h"
-#include "repo/verbs.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/session.h"
+#include "host/repo/agent.h"
+#include "host/repo/part.h"
+#include "host/repo/verbs.h"
 
 #include <unistd.h>
 

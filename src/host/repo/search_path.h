@@ -1,7 +1,7 @@
 /* Where the host may look for a program that it runs as the user. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /*
  * A PATH, to be freed, without relative folders, and without those such as .venv/bin where the writable

@@ -1,16 +1,16 @@
 /* `hutch repo setup`: plan and check everything, then make, reuse or replace the sandbox. */
-#include "api/bridges.h"
-#include "api/operations.h"
-#include "api/store.h"
-#include "base/text.h"
-#include "front/output.h"
-#include "front/show.h"
-#include "front/starting.h"
-#include "repo/inherit.h"
-#include "repo/replace.h"
-#include "repo/tree.h"
-#include "repo/verbs.h"
-#include "repo/work.h"
+#include "host/sandbox/bridges.h"
+#include "model/operations/operations.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/show.h"
+#include "host/cmdline/starting.h"
+#include "host/repo/inherit.h"
+#include "host/repo/replace.h"
+#include "host/repo/tree.h"
+#include "host/repo/verbs.h"
+#include "host/repo/work.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Whether a checkout can be cloned whole, and which submodules come with it. */
-#include "base/text.h"
-#include "repo/git.h"
-#include "repo/tree.h"
+#include "lib/base/text.h"
+#include "host/repo/git.h"
+#include "host/repo/tree.h"
 
 enum {
     SUBMODULES_MAX = 1000

@@ -1,10 +1,10 @@
-#include "repo/staging.h"
+#include "host/repo/staging.h"
 
-#include "api/keeper_lock.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "repo/tree.h"
-#include "secrets/store.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "host/repo/tree.h"
+#include "host/secret_store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 #define STAGED_SETTINGS "repository.json"
 

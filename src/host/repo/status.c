@@ -1,12 +1,12 @@
 /* `hutch repo status` and `hutch repo remove`. */
-#include "api/store.h"
-#include "base/text.h"
-#include "front/output.h"
-#include "repo/part.h"
-#include "repo/staging.h"
-#include "repo/verbs.h"
-#include "repo/work.h"
-#include "secrets/store.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "host/repo/part.h"
+#include "host/repo/staging.h"
+#include "host/repo/verbs.h"
+#include "host/repo/work.h"
+#include "host/secret_store/store.h"
 
 /* The sandbox's own, and the shared ones that it was granted and that are stored. */
 static json_t *secret_names(const struct site *site)

@@ -1,14 +1,14 @@
 /* The repository's GitHub token, which is the sandbox's own secret "github", and `hutch repo token`. */
-#include "api/store.h"
-#include "base/text.h"
-#include "front/opener.h"
-#include "front/output.h"
-#include "front/secret.h"
-#include "repo/git.h"
-#include "repo/github.h"
-#include "repo/part.h"
-#include "repo/verbs.h"
-#include "secrets/store.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/cmdline/opener.h"
+#include "host/cmdline/output.h"
+#include "host/cmdline/secret.h"
+#include "host/repo/git.h"
+#include "host/repo/github.h"
+#include "host/repo/part.h"
+#include "host/repo/verbs.h"
+#include "host/secret_store/store.h"
 
 #include <poll.h>
 #include <stdio.h>

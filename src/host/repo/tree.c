@@ -1,11 +1,11 @@
 /* The repository's files in the sandbox, in either mode. */
-#include "repo/tree.h"
+#include "host/repo/tree.h"
 
-#include "base/text.h"
-#include "placement/system.h"
-#include "repo/git.h"
-#include "repo/inside.h"
-#include "repo/work.h"
+#include "lib/base/text.h"
+#include "host/placement/system.h"
+#include "host/repo/git.h"
+#include "host/repo/inside.h"
+#include "host/repo/work.h"
 
 #include <stdio.h>
 

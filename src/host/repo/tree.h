@@ -1,7 +1,7 @@
 /* The pieces of repo_tree_part: a private clone, and a direct mount. */
 #pragma once
 
-#include "repo/part.h"
+#include "host/repo/part.h"
 
 /* Refuses a checkout whose clone would have holes. Adds the setting `submodules`: [{path, commit, git_dir}].
  */

@@ -1,7 +1,7 @@
 /* The verbs of `hutch repo`. Each takes valid arguments, prints its result, and returns the exit status. */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 int repo_setup(json_t *arguments);
 int repo_run(json_t *arguments);

@@ -1,10 +1,10 @@
 /* Finds the work that only the sandbox has. What the sandbox reports is hostile. */
-#include "repo/work.h"
+#include "host/repo/work.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "repo/git.h"
-#include "repo/inside.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/repo/git.h"
+#include "host/repo/inside.h"
 
 enum {
     WORK_MS = 5 * 60 * 1000,

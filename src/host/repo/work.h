@@ -1,7 +1,7 @@
 /* The work that only a repository's sandbox, or a fork of one, has. */
 #pragma once
 
-#include "repo/repo.h"
+#include "host/repo/repo.h"
 
 /*
  * An object of {files, stashes, commits}, each an array of {name, ...}. What else an item has tells how to

@@ -1,6 +1,6 @@
-#include "api/aws_credentials.h"
+#include "host/sandbox/aws_credentials.h"
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* What `aws configure export-credentials --format process` prints. Only its lifetime is read here. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "api/bridges.h"
+#include "host/sandbox/bridges.h"
 
 #include <sys/stat.h>
 

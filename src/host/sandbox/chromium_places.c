@@ -1,7 +1,7 @@
-#include "api/chromium_places.h"
+#include "host/sandbox/chromium_places.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <glob.h>

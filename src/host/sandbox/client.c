@@ -1,8 +1,8 @@
-#include "api/client.h"
+#include "host/sandbox/client.h"
 
-#include "api/keeper_lock.h"
-#include "api/store.h"
-#include "base/file.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 

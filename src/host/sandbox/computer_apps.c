@@ -1,8 +1,8 @@
 /* A computer file's screen and apps, as the requests that start them. */
-#include "api/computer_file.h"
-#include "api/computer_keys.h"
-#include "base/text.h"
-#include "recipe/trust.h"
+#include "host/sandbox/computer_file.h"
+#include "host/sandbox/computer_keys.h"
+#include "lib/base/text.h"
+#include "model/kit/trust.h"
 
 enum {
     APPS_MAX = 64,

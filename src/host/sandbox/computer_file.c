@@ -1,12 +1,12 @@
 /* The top of a computer file: sandbox options, and what they may reach without --trust. */
-#include "api/computer_file.h"
+#include "host/sandbox/computer_file.h"
 
-#include "api/computer_keys.h"
-#include "api/config.h"
-#include "api/store.h"
-#include "base/text.h"
-#include "recipe/trust.h"
-#include "secrets/store.h"
+#include "host/sandbox/computer_keys.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "model/kit/trust.h"
+#include "host/secret_store/store.h"
 
 #include <libgen.h>
 

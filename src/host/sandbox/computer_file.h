@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Adds the file's settings to `arguments`, the command line's, which win. */
 int computer_file_apply(const char *path, json_t *arguments, struct error *err);

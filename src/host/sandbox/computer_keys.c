@@ -1,7 +1,7 @@
 /* A key's values become the words that its flag would take, so that both are read and checked alike. */
-#include "api/computer_keys.h"
+#include "host/sandbox/computer_keys.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define CONFIG_FILE "sandbox.json"
 #define RUNTIME_FILE "runtime.json"

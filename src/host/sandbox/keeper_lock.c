@@ -1,6 +1,6 @@
-#include "api/keeper_lock.h"
+#include "host/sandbox/keeper_lock.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <signal.h>

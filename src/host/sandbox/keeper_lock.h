@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 enum keeper_role {
     ROLE_HOLDER = 1,

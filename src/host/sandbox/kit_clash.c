@@ -1,12 +1,12 @@
-/* The trees that are read here are ones that recipe/kit_files.c has just written: a file has one DATA at
+/* The trees that are read here are ones that model/kit/kit_files.c has just written: a file has one DATA at
  * most. */
-#include "api/kit_clash.h"
+#include "host/sandbox/kit_clash.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "placement/mount_points.h"
-#include "tree/path.h"
-#include "tree/record.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/placement/mount_points.h"
+#include "lib/filetree/path.h"
+#include "lib/filetree/record.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* A kit's files may land in a :rw mount, among the user's own. */
 #pragma once
 
-#include "recipe/kit.h"
+#include "model/kit/kit.h"
 
 /* Fails with already_exists if one would replace a file there that has other content. */
 int kit_check_clashes(const struct kit_plan *plan, const json_t *mounts, struct error *err);

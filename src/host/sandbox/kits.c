@@ -1,12 +1,12 @@
-#include "api/kits.h"
+#include "host/sandbox/kits.h"
 
-#include "api/config.h"
-#include "api/kit_clash.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "egress/rule.h"
-#include "placement/system.h"
-#include "secrets/store.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/kit_clash.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
+#include "host/placement/system.h"
+#include "host/secret_store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 /*
  * The kits of a sandbox. They are read once, at its creation: what they set goes into its configuration,
- * under "kits" and among the network's rules, and their steps (see recipe/kit.h) into a folder of their own.
+ * under "kits" and among the network's rules, and their steps (see model/kit/kit.h) into a folder of their own.
  */
 #pragma once
 
-#include "placement/placement.h"
-#include "recipe/kit.h"
+#include "host/placement/placement.h"
+#include "model/kit/kit.h"
 
 #define KITS_FOLDER "kits"
 #define KITS_STEPS "steps.json"       /* {version, steps} */

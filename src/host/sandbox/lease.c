@@ -1,10 +1,10 @@
-#include "api/lease.h"
+#include "host/sandbox/lease.h"
 
-#include "api/config.h"
-#include "api/keeper_lock.h"
-#include "api/store.h"
-#include "base/reserve.h"
-#include "io/loop.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/store.h"
+#include "lib/base/reserve.h"
+#include "lib/io/loop.h"
 
 #include <unistd.h>
 

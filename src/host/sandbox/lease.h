@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 enum {
     LEASE_SUSPENDED = 0,

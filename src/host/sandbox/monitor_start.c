@@ -3,13 +3,13 @@
  * keeper loads, the holder inherits the guest to reap, and no keeper needs the privileges that a launch
  * takes.
  */
-#include "api/holder.h"
+#include "host/sandbox/monitor_start.h"
 
-#include "api/config.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/process.h"
-#include "base/spawn.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 
 #include <fcntl.h>
 #include <sys/param.h>

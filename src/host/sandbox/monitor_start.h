@@ -1,7 +1,7 @@
 /* Starting a sandbox's holder, and what that finds open. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 #include <sys/types.h>
 

@@ -1,10 +1,10 @@
-#include "api/prune.h"
+#include "host/sandbox/prune.h"
 
-#include "api/lease.h"
-#include "api/sandbox.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "host/sandbox/lease.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>

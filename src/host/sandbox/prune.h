@@ -1,7 +1,7 @@
 /* What nobody has asked to keep: sandboxes that Hutch kept, and the artifacts of those that are gone. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /*
  * Gives {"sandboxes": [{name, bytes}], "artifacts": [{name, path, bytes}]}, of those in which nothing has

@@ -1,10 +1,10 @@
-#include "api/rules.h"
+#include "host/sandbox/rules.h"
 
-#include "api/config.h"
-#include "base/reserve.h"
-#include "base/text.h"
-#include "egress/rule.h"
-#include "placement/placement.h"
+#include "host/sandbox/config.h"
+#include "lib/base/reserve.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
+#include "host/placement/placement.h"
 
 int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
                  struct error *err)

@@ -1,7 +1,7 @@
 /* Changing the network rules in a sandbox's configuration. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Gives a copy of `config` after `net ACTION`, where that is "allow", "deny", "rm" or "set". */
 int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,

@@ -1,7 +1,7 @@
 /* Starting, stopping, removing and listing sandboxes, from a client. These turn the loop while they wait. */
 #pragma once
 
-#include "api/client.h"
+#include "host/sandbox/client.h"
 
 #include <sys/types.h>
 

@@ -1,14 +1,14 @@
 /* Creating a sandbox, or finding it, and reaching its keeper. */
-#include "api/config.h"
-#include "api/holder.h"
-#include "api/keeper_lock.h"
-#include "api/kits.h"
-#include "api/lease.h"
-#include "api/sandbox.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "catalog/catalog.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/monitor_start.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/lease.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/catalog/catalog.h"
 
 #include <errno.h>
 #include <fcntl.h>

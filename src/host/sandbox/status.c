@@ -1,11 +1,11 @@
 /* Asking sandboxes how they are, all at once. */
-#include "api/config.h"
-#include "api/keeper_lock.h"
-#include "api/lease.h"
-#include "api/sandbox.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "placement/remote.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/lease.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "host/placement/remote.h"
 
 #include <sys/queue.h>
 

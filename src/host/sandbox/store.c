@@ -1,13 +1,13 @@
-#include "api/store.h"
+#include "host/sandbox/store.h"
 
-#include "api/config.h"
-#include "api/kits.h"
-#include "api/lease.h"
-#include "api/operations.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "placement/system.h"
-#include "secrets/store.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/lease.h"
+#include "model/operations/operations.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/placement/system.h"
+#include "host/secret_store/store.h"
 
 #include <dirent.h>
 #include <errno.h>

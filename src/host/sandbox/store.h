@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/state.h"
-#include "placement/placement.h"
+#include "lib/base/state.h"
+#include "host/placement/placement.h"
 
 #define KEEPER_SOCKET "keeper.sock"
 #define ARTIFACTS_MARK "+" /* which no name has */

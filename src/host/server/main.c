@@ -1,6 +1,6 @@
 /* hutch-serve: `hutch serve`, which needs libraries that `hutch` itself does not link. */
-#include "front/front.h"
-#include "server/server.h"
+#include "host/cmdline/cmdline.h"
+#include "host/server/core/server.h"
 
 int main(int argc, char **argv)
 {

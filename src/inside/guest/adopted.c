@@ -1,12 +1,12 @@
-#include "guest/adopted.h"
+#include "inside/guest/adopted.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/mend.h"
-#include "io/listener.h"
-#include "isolation/adoption.h"
-#include "isolation/isolation.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/files/repair.h"
+#include "lib/io/listener.h"
+#include "inside/isolation/adoption.h"
+#include "inside/isolation/isolation.h"
+#include "lib/filetree/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-/* The guest in a place that it did not build (see isolation/adoption.h): who it is there, and where. */
+/* The guest in a place that it did not build (see inside/isolation/adoption.h): who it is there, and where. */
 #pragma once
 
-#include "base/inside.h"
-#include "base/json.h"
+#include "lib/base/inside.h"
+#include "lib/base/json.h"
 
 struct adopted {
     const char *user;

@@ -1,25 +1,25 @@
 /*
- * hutch-guest. isolation/launch.h says how it is started.
+ * hutch-guest. inside/isolation/launch.h says how it is started.
  *
  * Having built the sandbox, it runs itself again from a read-only mount inside. Otherwise /proc/self/exe
  * would lead the workload to the host's own, writable copy, and PID 1's memory would still hold the
  * host's paths.
  */
-#include "base/text.h"
-#include "far/far.h"
-#include "guest/adopted.h"
-#include "guest/bridge.h"
-#include "guest/direct.h"
-#include "guest/limits.h"
-#include "guest/loans.h"
-#include "guest/scope.h"
-#include "guest/server.h"
-#include "isolation/adoption.h"
-#include "isolation/launch.h"
-#include "isolation/packet.h"
-#include "isolation/root.h"
-#include "isolation/sandbox.h"
-#include "isolation/tree.h"
+#include "lib/base/text.h"
+#include "inside/remote/remote_end.h"
+#include "inside/guest/adopted.h"
+#include "inside/guest/net/bridge.h"
+#include "inside/guest/net/direct.h"
+#include "inside/guest/process/limits.h"
+#include "inside/guest/files/live_mounts.h"
+#include "inside/guest/process/scope.h"
+#include "inside/guest/server.h"
+#include "inside/isolation/adoption.h"
+#include "inside/isolation/launch.h"
+#include "inside/isolation/packet.h"
+#include "inside/isolation/root.h"
+#include "inside/isolation/sandbox.h"
+#include "inside/isolation/tree.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 int exec_request(struct channel *channel, json_t *request, struct error *err);
 int service_start_request(struct channel *channel, json_t *request, struct error *err);

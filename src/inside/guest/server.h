@@ -1,7 +1,7 @@
 /* PID 1 at work: it serves one keeper at a time, and reaps every process. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 struct guest_setup {
     int stream_fd;               /* connected to the keeper that launched us */

@@ -1,4 +1,4 @@
-#include "isolation/accounts.h"
+#include "inside/isolation/accounts.h"
 
 #include <string.h>
 

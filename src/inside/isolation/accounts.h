@@ -1,7 +1,7 @@
 /* Adding agent to an image's /etc/passwd and /etc/group, as text. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /*
  * Appends `table` to `out` with `line` (NAME:PASSWORD:ID:...) in it: in place of a namesake, and ahead of

@@ -1,7 +1,7 @@
-#include "isolation/adoption.h"
+#include "inside/isolation/adoption.h"
 
-#include "base/file.h"
-#include "base/inside.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/inside.h"
+#include "lib/base/error.h"
+#include "lib/base/inside.h"
 
 #define ADOPTED_ARGUMENT "adopted"
 /* Has the ID in all that the guest runs, by which they are found once their ancestors have been killed. */

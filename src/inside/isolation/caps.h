@@ -1,7 +1,7 @@
 /* What bounds a workload without a cgroup. docs/limits.md has the reasons for each figure. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The member of the isolation report that says which of them hold. */
 #define REPORT_CAPS "caps"

@@ -1,10 +1,10 @@
 /* Making and removing a sandbox's cgroups. No setting of a group that is not ours is ever changed. */
-#include "isolation/cgroup.h"
+#include "inside/isolation/cgroup.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "isolation/ids.h"
-#include "isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/isolation/ids.h"
+#include "inside/isolation/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Lists the groups, so that whoever ends the sandbox can remove them. */
 #define CGROUP_RECORD "cgroups.json"

@@ -1,6 +1,6 @@
 /* Finding the caller's own cgroups in the filesystem. This does no I/O. */
-#include "base/text.h"
-#include "isolation/cgroup.h"
+#include "lib/base/text.h"
+#include "inside/isolation/cgroup.h"
 
 static bool is_listed(const char *list, const char *word)
 {

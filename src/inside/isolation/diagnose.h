@@ -1,7 +1,7 @@
 /* Why this machine will not build a sandbox. Each adds the cause and its remedy to `err`, and returns -1. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Creating the namespaces failed, or the first use of the rights that they should give. */
 int diagnose_namespaces(struct error *err);

@@ -1,6 +1,6 @@
-#include "isolation/etc.h"
+#include "inside/isolation/etc.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The files of src/isolation/etc, and those of /etc that differ between sandboxes. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Writes all that `host` has into `etc` under the working directory. */
 int etc_generate(json_t *config, struct error *err);

@@ -1,7 +1,7 @@
 /* The seccomp filters, which seccomp/generate.c compiles at build time. Each load adds to those before. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum filter {
     FILTER_BASE,       /* the allow-list, for everything in the sandbox */

@@ -21,4 +21,4 @@ add_custom_command(
           ${out}/filters.inc
   DEPENDS generate-filters ${here}/seccomp/allowed.txt ${here}/seccomp/keeper.txt)
 add_custom_target(filters DEPENDS ${out}/filters.inc)
-add_dependencies(isolation filters)
+add_dependencies(code filters)

@@ -1,7 +1,7 @@
 /* User namespaces, and which of the host's ids they map. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,7 +1,7 @@
 /* Building a sandbox, and confining what runs in it. This runs in the guest. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 struct confinement {
     bool as_root; /* appear as root instead of as agent */

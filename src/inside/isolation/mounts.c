@@ -1,11 +1,11 @@
-#include "isolation/mounts.h"
+#include "inside/isolation/mounts.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "isolation/caps.h"
-#include "isolation/diagnose.h"
-#include "isolation/ids.h"
-#include "isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/isolation/caps.h"
+#include "inside/isolation/diagnose.h"
+#include "inside/isolation/ids.h"
+#include "inside/isolation/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "isolation/root.h"
+#include "inside/isolation/root.h"
 
 /* Mounts an empty tmpfs, in a mount namespace that shares nothing, and makes it the working directory. */
 int mounts_begin(struct error *err);

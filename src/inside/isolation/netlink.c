@@ -1,4 +1,4 @@
-#include "isolation/netlink.h"
+#include "inside/isolation/netlink.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Writing requests to the kernel over netlink. Zero-initialise a batch, add messages, then send it. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
-#include "isolation/overlay.h"
+#include "inside/isolation/overlay.h"
 
-#include "base/file.h"
-#include "isolation/launch.h"
-#include "isolation/tree.h"
+#include "lib/base/file.h"
+#include "inside/isolation/launch.h"
+#include "inside/isolation/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

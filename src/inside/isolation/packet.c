@@ -1,5 +1,5 @@
 /* JSON objects with descriptors attached. The peer may be hostile. */
-#include "isolation/packet.h"
+#include "inside/isolation/packet.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* JSON objects with descriptors attached, over a SEQPACKET socket. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum {
     PACKET_FDS = 2

@@ -2,14 +2,14 @@
  * Dropping privilege, in two stages. PID 1 shrinks the bounding set once, for all that it will start.
  * Each command then gives up what PID 1 kept.
  */
-#include "isolation/privileges.h"
+#include "inside/isolation/privileges.h"
 
-#include "base/text.h"
-#include "isolation/adoption.h"
-#include "isolation/filter.h"
-#include "isolation/ids.h"
-#include "isolation/isolation.h"
-#include "isolation/sandbox.h"
+#include "lib/base/text.h"
+#include "inside/isolation/adoption.h"
+#include "inside/isolation/filter.h"
+#include "inside/isolation/ids.h"
+#include "inside/isolation/isolation.h"
+#include "inside/isolation/sandbox.h"
 
 #include <errno.h>
 #include <linux/capability.h>

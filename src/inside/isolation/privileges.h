@@ -1,7 +1,7 @@
 /* Capabilities. isolation_confine() and sandbox_resume() are implemented beside this. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Leaves PID 1 what the sandbox's root may have, and the right to mount, across one exec. Without
  * `setuid_works`, no program inside gains privilege. With it, one gains at most what root there has. */

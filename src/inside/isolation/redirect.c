@@ -10,9 +10,9 @@
  * Only TCP gets a route, so everything else still fails with ENETUNREACH. Unlike NAT, tproxy needs no
  * connection tracking, which would tax loopback traffic and has a table that a workload could fill.
  */
-#include "isolation/redirect.h"
+#include "inside/isolation/redirect.h"
 
-#include "isolation/netlink.h"
+#include "inside/isolation/netlink.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* Bringing every outgoing IPv4 TCP connection of the sandbox to one listener. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /*
  * Needs CAP_NET_ADMIN and a loopback interface that is up. Returns the listening socket. The local address

@@ -5,20 +5,20 @@
  * trees, and attached only after pivot_root, where no path can lead back out. An ordinary user gains the
  * right to clone them by entering the namespaces; real root clones them before, as only it can idmap them.
  */
-#include "isolation/sandbox.h"
+#include "inside/isolation/sandbox.h"
 
-#include "base/file.h"
-#include "isolation/caps.h"
-#include "isolation/diagnose.h"
-#include "isolation/filter.h"
-#include "isolation/ids.h"
-#include "isolation/launch.h"
-#include "isolation/mounts.h"
-#include "isolation/overlay.h"
-#include "isolation/privileges.h"
-#include "isolation/redirect.h"
-#include "isolation/root.h"
-#include "isolation/tree.h"
+#include "lib/base/file.h"
+#include "inside/isolation/caps.h"
+#include "inside/isolation/diagnose.h"
+#include "inside/isolation/filter.h"
+#include "inside/isolation/ids.h"
+#include "inside/isolation/launch.h"
+#include "inside/isolation/mounts.h"
+#include "inside/isolation/overlay.h"
+#include "inside/isolation/privileges.h"
+#include "inside/isolation/redirect.h"
+#include "inside/isolation/root.h"
+#include "inside/isolation/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The stages that make a sandbox, in order. Whatever fails, the process is fit only to report it. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 struct sandbox;
 

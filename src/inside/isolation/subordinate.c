@@ -1,7 +1,7 @@
-#include "isolation/subordinate.h"
+#include "inside/isolation/subordinate.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Trees: detached copies of a host's file or folder, with the mounts below it, held by a descriptor. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum {
     TREE_WRITABLE = 1 << 0,

@@ -3,8 +3,8 @@
  * to the user's NSS database, which is the one place where every Chromium looks for more. NSS comes with
  * Chromium, and Hutch builds and runs without either, so the few calls are looked up at run time.
  */
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,14 +1,14 @@
 /* Its files, lock and sockets are those of the local placement. */
-#include "far/adopt.h"
+#include "inside/remote/adopt.h"
 
-#include "base/file.h"
-#include "base/state.h"
-#include "base/text.h"
-#include "guest/procfs.h"
-#include "io/loop.h"
-#include "isolation/adoption.h"
-#include "placement/local.h"
-#include "placement/profiles.h"
+#include "lib/base/file.h"
+#include "lib/base/state.h"
+#include "lib/base/text.h"
+#include "inside/guest/process/procfs.h"
+#include "lib/io/loop.h"
+#include "inside/isolation/adoption.h"
+#include "host/placement/local.h"
+#include "host/placement/profiles.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
-#include "far/attach.h"
+#include "inside/remote/attach.h"
 
-#include "base/file.h"
-#include "far/far.h"
-#include "io/loop.h"
-#include "io/relay.h"
+#include "lib/base/file.h"
+#include "inside/remote/remote_end.h"
+#include "lib/io/loop.h"
+#include "lib/io/relay.h"
 
 #include <string.h>
 #include <unistd.h>

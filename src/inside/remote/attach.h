@@ -1,7 +1,7 @@
 /* The operation `attach`: stdin and stdout become the stream to the guest. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* Returns the exit status, once either side has ended. */
 int far_attach(const struct placement *placement, const struct site *site);

@@ -1,13 +1,13 @@
-#include "far/far.h"
+#include "inside/remote/remote_end.h"
 
-#include "base/file.h"
-#include "base/state.h"
-#include "base/text.h"
-#include "far/adopt.h"
-#include "far/attach.h"
-#include "io/mux.h"
-#include "placement/local.h"
-#include "placement/profiles.h"
+#include "lib/base/file.h"
+#include "lib/base/state.h"
+#include "lib/base/text.h"
+#include "inside/remote/adopt.h"
+#include "inside/remote/attach.h"
+#include "lib/io/mux.h"
+#include "host/placement/local.h"
+#include "host/placement/profiles.h"
 
 #include <dirent.h>
 #include <errno.h>

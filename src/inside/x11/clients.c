@@ -3,9 +3,9 @@
  * EWMH has two messages that demand an answer: _NET_WM_PING of a program, and _NET_REQUEST_FRAME_EXTENTS of
  * the window manager.
  */
-#include "x11/clients.h"
+#include "inside/x11/clients.h"
 
-#include "io/loop.h"
+#include "lib/io/loop.h"
 
 #include <poll.h>
 

@@ -1,7 +1,7 @@
 /* Waiting for other programs on the display to catch up with the events that they have been sent. */
 #pragma once
 
-#include "x11/connection.h"
+#include "inside/x11/connection.h"
 
 enum catch_up {
     CAUGHT_UP, /* or it has gone, or there is none */

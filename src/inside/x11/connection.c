@@ -1,4 +1,4 @@
-#include "x11/connection.h"
+#include "inside/x11/connection.h"
 
 #include <stdio.h>
 #include <string.h>

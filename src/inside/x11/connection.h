@@ -1,7 +1,7 @@
 /* The driver's one connection to the X server. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <xcb/xcb.h>
 

@@ -2,7 +2,7 @@
  * Deflate (RFC 1951). Even at their fastest, the libraries index every byte within a match, which for a
  * screen is nearly all of their time. This leaps over a match, and so costs little more than reading it.
  */
-#include "x11/deflate.h"
+#include "inside/x11/deflate.h"
 
 #include <endian.h>
 #include <libdeflate.h>

@@ -1,7 +1,7 @@
 /* Compression for filtered screen pixels, which are mostly long runs of zeros. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* Scaling and encoding pixels. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

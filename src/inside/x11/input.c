@@ -1,8 +1,8 @@
-#include "x11/input.h"
+#include "inside/x11/input.h"
 
-#include "io/loop.h"
-#include "x11/clients.h"
-#include "x11/keyboard.h"
+#include "lib/io/loop.h"
+#include "inside/x11/clients.h"
+#include "inside/x11/keyboard.h"
 
 #include <poll.h>
 #include <xcb/xtest.h>

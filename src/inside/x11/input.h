@@ -1,8 +1,8 @@
 /* Performs the events of a request. */
 #pragma once
 
-#include "x11/connection.h"
-#include "x11/wire.h"
+#include "inside/x11/connection.h"
+#include "inside/x11/wire.h"
 
 /* Releases all that this driver or a dead one holds. */
 void input_reset(void);

@@ -1,6 +1,6 @@
 /* JPEG, through libjpeg-turbo. With valid sizes it fails only for lack of memory, and then ends the process.
  */
-#include "x11/image.h"
+#include "inside/x11/image.h"
 
 #include <stdio.h>
 /* After stdio.h, which it needs and does not include. */

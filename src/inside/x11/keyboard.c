@@ -7,9 +7,9 @@
  * The borrowed keycodes are listed on the root window, for the next driver to give back if this one is
  * killed.
  */
-#include "x11/keyboard.h"
+#include "inside/x11/keyboard.h"
 
-#include "x11/clients.h"
+#include "inside/x11/clients.h"
 
 #include <poll.h>
 #include <string.h>

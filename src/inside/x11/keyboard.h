@@ -1,8 +1,8 @@
 /* Keys and text. */
 #pragma once
 
-#include "x11/connection.h"
-#include "x11/wire.h"
+#include "inside/x11/connection.h"
+#include "inside/x11/wire.h"
 
 /* Releases the keys, and gives back the keycodes, that this driver or a dead one took. */
 void keyboard_reset(void);

@@ -1,6 +1,6 @@
 /* PNG, for speed: one cheap filter, and a deflate that suits it. */
-#include "x11/deflate.h"
-#include "x11/image.h"
+#include "inside/x11/deflate.h"
+#include "inside/x11/image.h"
 
 #include <endian.h>
 #include <libdeflate.h>

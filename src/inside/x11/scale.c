@@ -2,7 +2,7 @@
  * Area averaging, in whole numbers. Along an axis that goes from N pixels to M, a source pixel is M units
  * long and a target pixel N, so that every overlap is exact.
  */
-#include "x11/image.h"
+#include "inside/x11/image.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Base64 in the standard alphabet, with padding. Both functions append to `out`. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <assert.h>
 #include <stdarg.h>

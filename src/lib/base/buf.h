@@ -1,7 +1,7 @@
 /* A contiguous byte queue. Zero-initialise it; it holds no memory while it is empty. */
 #pragma once
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 struct buf {
     char *data; /* the first byte; a NUL always follows the last. NULL when nothing is allocated */

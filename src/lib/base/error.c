@@ -1,6 +1,6 @@
-#include "base/error.h"
+#include "lib/base/error.h"
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* Errors. A fallible function returns 0 or -1 and fills a caller-owned struct error. */
 #pragma once
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <jansson.h>
 

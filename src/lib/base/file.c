@@ -1,6 +1,6 @@
-#include "base/file.h"
+#include "lib/base/file.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Whole files, folders and unix sockets, with blocking calls. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
-#include "base/foreign_json.h"
+#include "lib/base/foreign_json.h"
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <ctype.h>
 #include <string.h>

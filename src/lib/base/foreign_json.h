@@ -1,7 +1,7 @@
 /* JSON as JavaScript engines write it, which is a little more than jansson reads. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum {
     FOREIGN_VALUES_MAX = 1 << 18 /* parsed, the two bytes of "{}" take over 200 */

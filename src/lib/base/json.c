@@ -1,7 +1,7 @@
-#include "base/json.h"
+#include "lib/base/json.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 enum {
     STRAY_BYTES = 0x10fe00,

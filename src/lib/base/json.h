@@ -1,7 +1,7 @@
 /* Conveniences over jansson. Every reader here accepts NULL and values of the wrong type. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <jansson.h>
 #include <stdint.h>

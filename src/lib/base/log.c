@@ -1,7 +1,7 @@
-#include "base/log.h"
+#include "lib/base/log.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* The log of a long-lived process. Only the top of a request logs; library code returns errors. */
 #pragma once
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 /*
  * One line on stderr, with the time, made safe for a terminal. Past 1 MiB, a log file starts over. Lines that

@@ -1,4 +1,4 @@
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <errno.h>
 #include <stdarg.h>

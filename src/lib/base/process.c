@@ -1,6 +1,6 @@
-#include "base/process.h"
+#include "lib/base/process.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

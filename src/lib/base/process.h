@@ -1,8 +1,8 @@
 /* Running another of the host's programs, from an argument vector. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 #include <sys/types.h>
 

@@ -2,8 +2,8 @@
  * remove_tree(). A workload can nest folders deeper than any stack or descriptor table, so the walk
  * holds one folder open at a time. It climbs by "..", and checks that it arrives where it came from.
  */
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
  * Changing a stored file in one step. Its next version is a draft beside it, NAME.NUMBER.tmp, which the
  * writer keeps locked. So a draft that nobody has locked is one whose writer was killed.
  */
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,6 +1,6 @@
-#include "base/reserve.h"
+#include "lib/base/reserve.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Sets aside room for the file as it is now, if there is one, and 16 KiB more. Cheap if that is done. */
 int reserve_room(int dir_fd, const char *name, struct error *err);

@@ -3,7 +3,7 @@
  * page tables on the start-up path. So this uses vfork(), which is safe as no process of ours has threads,
  * and as no signal handler can run in the child.
  */
-#include "base/spawn.h"
+#include "lib/base/spawn.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Starting one of Hutch's own long-lived programs. process.h runs the host's. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "base/state.h"
+#include "lib/base/state.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* Text: UTF-8, numbers as people type them, and making hostile text safe to print. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "base/variables.h"
+#include "lib/base/variables.h"
 
 #include <string.h>
 

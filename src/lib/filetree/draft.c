@@ -1,6 +1,6 @@
-#include "tree/draft.h"
+#include "lib/filetree/draft.h"
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Walks a tree by descriptors, and turns it into records. The tree may change meanwhile. */
-#include "base/text.h"
-#include "tree/path.h"
-#include "tree/record.h"
-#include "tree/tree.h"
+#include "lib/base/text.h"
+#include "lib/filetree/path.h"
+#include "lib/filetree/record.h"
+#include "lib/filetree/tree.h"
 
 #include <assert.h>
 #include <dirent.h>

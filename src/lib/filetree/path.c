@@ -1,7 +1,7 @@
-#include "tree/path.h"
+#include "lib/filetree/path.h"
 
-#include "base/text.h"
-#include "tree/tree.h"
+#include "lib/base/text.h"
+#include "lib/filetree/tree.h"
 
 bool path_is_name(const char *name, size_t length)
 {

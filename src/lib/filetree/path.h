@@ -1,7 +1,7 @@
 /* Paths and names, for the rest of this library. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /* One component that names an entry of a folder: no slash or NUL, and not "", "." or "..". */
 bool path_is_name(const char *name, size_t length);

@@ -1,6 +1,6 @@
-#include "tree/record.h"
+#include "lib/filetree/record.h"
 
-#include "tree/tree.h"
+#include "lib/filetree/tree.h"
 
 #include <endian.h>
 #include <sys/stat.h>

@@ -2,12 +2,12 @@
  * Turns a hostile stream of records into files. Once the user's destination is open, every operation names
  * one component relative to a descriptor and follows no link, so nothing outside it can be reached.
  */
-#include "base/file.h"
-#include "base/text.h"
-#include "tree/draft.h"
-#include "tree/path.h"
-#include "tree/record.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/filetree/draft.h"
+#include "lib/filetree/path.h"
+#include "lib/filetree/record.h"
+#include "lib/filetree/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "http/asset.h"
+#include "lib/http/asset.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static const struct {
     const char *extension, *type;

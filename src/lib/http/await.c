@@ -1,4 +1,4 @@
-#include "http/await.h"
+#include "lib/http/await.h"
 
 int http_await_head(struct http_reader *reader, struct stream *stream, struct error *err)
 {

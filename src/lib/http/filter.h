@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "http/head.h"
-#include "io/relay.h"
+#include "lib/base/error.h"
+#include "lib/http/head.h"
+#include "lib/io/relay.h"
 
 struct http_filter;
 

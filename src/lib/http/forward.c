@@ -3,11 +3,11 @@
  * body and its response flow at the same time, which is all that Expect: 100-continue and early refusals
  * need. The next request is not read until the response has ended.
  */
-#include "http/forward.h"
+#include "lib/http/forward.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "io/relay.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
 
 #include <assert.h>
 

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "http/filter.h"
-#include "http/reader.h"
-#include "http/respond.h"
+#include "lib/http/filter.h"
+#include "lib/http/reader.h"
+#include "lib/http/respond.h"
 
 struct http_forward;
 

@@ -1,6 +1,6 @@
-#include "http/head.h"
+#include "lib/http/head.h"
 
-#include "http/reader.h"
+#include "lib/http/reader.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* The head of an HTTP/1.1 request or response: reading its fields, changing them, and writing it out. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

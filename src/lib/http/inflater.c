@@ -1,6 +1,6 @@
 /* zlib is opened here, not linked, so that a keeper that meets no compressed reply starts without it. */
 #define ZLIB_CONST
-#include "http/inflater.h"
+#include "lib/http/inflater.h"
 
 #include <dlfcn.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 /* Decoding a hostile body that has the content coding gzip or deflate. The first use opens zlib. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 struct inflater;
 

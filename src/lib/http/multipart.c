@@ -1,6 +1,6 @@
-#include "http/multipart.h"
+#include "lib/http/multipart.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     BOUNDARY_MAX = 70

@@ -1,8 +1,8 @@
 /* Reading a multipart/form-data body (RFC 7578) piece by piece. No I/O; all of it is hostile. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 enum {
     MULTIPART_HEAD_MAX = 16 << 10 /* of each part */

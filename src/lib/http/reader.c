@@ -3,9 +3,9 @@
  * headers, spaces in names and any two bytes after a chunk. So it is fed one whole, checked line or one
  * run of body bytes at a time, which also means that no token reaches a callback in parts.
  */
-#include "http/reader.h"
+#include "lib/http/reader.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <http_parser.h>
 #include <strings.h>

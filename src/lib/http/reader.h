@@ -13,8 +13,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "http/head.h"
+#include "lib/base/error.h"
+#include "lib/http/head.h"
 
 enum {
     HTTP_HEAD_MAX = 64 << 10,

@@ -1,7 +1,7 @@
-#include "http/respond.h"
+#include "lib/http/respond.h"
 
-#include "base/text.h"
-#include "http/reader.h"
+#include "lib/base/text.h"
+#include "lib/http/reader.h"
 
 static const char plain_text[] = "text/plain; charset=utf-8";
 

@@ -1,8 +1,8 @@
 /* Whole responses of our own, each the last on its connection. The caller then closes the stream. */
 #pragma once
 
-#include "http/head.h"
-#include "io/stream.h"
+#include "lib/http/head.h"
+#include "lib/io/stream.h"
 
 /* Marks an error as ours rather than the site's, and holds its message. */
 #define HTTP_ERROR_HEADER "Hutch-Error"

@@ -1,8 +1,8 @@
 /* A connection has one exchange at a time, so one struct is both. Every change runs step(). */
-#include "http/server.h"
+#include "lib/http/server.h"
 
-#include "base/text.h"
-#include "io/relay.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
 
 #include <sys/queue.h>
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "http/forward.h"
+#include "lib/http/forward.h"
 
 enum {
     HTTP_FIRST_HEAD_MS = 10000,

@@ -1,6 +1,6 @@
-#include "http/url.h"
+#include "lib/http/url.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Paths and queries of request targets. No I/O. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Percent-decoded, to be freed. NULL if an escape is malformed or gives NUL. In a query, "+" is a space. */
 char *url_decode(const char *text, size_t length, bool in_query);

@@ -1,7 +1,7 @@
-#include "http/websocket.h"
+#include "lib/http/websocket.h"
 
-#include "base/text.h"
-#include "http/await.h"
+#include "lib/base/text.h"
+#include "lib/http/await.h"
 
 #include <nettle/base64.h>
 #include <nettle/sha1.h>

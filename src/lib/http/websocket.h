@@ -1,9 +1,9 @@
 /* WebSocket handshakes, and connections over a stream, for either role. The peer may be hostile. */
 #pragma once
 
-#include "http/head.h"
-#include "http/websocket_codec.h"
-#include "io/stream.h"
+#include "lib/http/head.h"
+#include "lib/http/websocket_codec.h"
+#include "lib/io/stream.h"
 
 /* A client's random key, or the server's answer to it. */
 struct websocket_key {

@@ -1,5 +1,5 @@
 /* wslay does the frames. Joining them is done here, so that a large message is gathered only once. */
-#include "http/websocket_codec.h"
+#include "lib/http/websocket_codec.h"
 
 #include <string.h>
 #include <sys/param.h>

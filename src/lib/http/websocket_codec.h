@@ -1,8 +1,8 @@
 /* WebSocket frames (RFC 6455), without I/O and without extensions. Input may be hostile. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /* The opcodes. */
 enum websocket_kind {

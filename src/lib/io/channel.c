@@ -1,5 +1,5 @@
 /* A channel's life: request, messages, answer. It is freed when it has ended and its lanes are closed. */
-#include "io/mux_internal.h"
+#include "lib/io/mux_internal.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
  * the whole mux shares. A peer gets that back by closing a channel whose input we still hold, so they also
  * stop growing while the process is crowded with stalled output.
  */
-#include "io/mux_internal.h"
+#include "lib/io/mux_internal.h"
 
 #include <malloc.h>
 #include <sys/param.h>

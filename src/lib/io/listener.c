@@ -1,7 +1,7 @@
-#include "io/listener.h"
+#include "lib/io/listener.h"
 
-#include "base/mem.h"
-#include "io/loop.h"
+#include "lib/base/mem.h"
+#include "lib/io/loop.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -1,6 +1,6 @@
-#include "io/loop.h"
+#include "lib/io/loop.h"
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>

@@ -1,5 +1,5 @@
 /* Frames: reading them from a hostile peer, and writing them. */
-#include "io/mux_internal.h"
+#include "lib/io/mux_internal.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "io/stream.h"
+#include "lib/base/json.h"
+#include "lib/io/stream.h"
 
 enum {
     LANE_MAIN,

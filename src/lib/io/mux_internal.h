@@ -1,8 +1,8 @@
 /* Shared by mux.c (frames), channel.c (requests and answers) and lane.c (bytes and credit). */
 #pragma once
 
-#include "io/mux.h"
-#include "io/stream_backend.h"
+#include "lib/io/mux.h"
+#include "lib/io/stream_backend.h"
 
 #include <sys/queue.h>
 

@@ -1,4 +1,4 @@
-#include "io/relay.h"
+#include "lib/io/relay.h"
 
 struct relay {
     struct stream *ends[2];

@@ -1,8 +1,8 @@
 /* Joining two streams. */
 #pragma once
 
-#include "base/buf.h"
-#include "io/stream.h"
+#include "lib/base/buf.h"
+#include "lib/io/stream.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* The buffering and the life cycle that all kinds of stream share. */
-#include "io/stream_backend.h"
+#include "lib/io/stream_backend.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "io/loop.h"
+#include "lib/base/error.h"
+#include "lib/io/loop.h"
 
 #include <stddef.h>
 

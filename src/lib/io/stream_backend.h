@@ -1,8 +1,8 @@
 /* What a kind of stream implements, and what it may call. A back end embeds struct stream first. */
 #pragma once
 
-#include "base/buf.h"
-#include "io/stream.h"
+#include "lib/base/buf.h"
+#include "lib/io/stream.h"
 
 #include <sys/uio.h>
 

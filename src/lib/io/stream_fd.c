@@ -1,5 +1,5 @@
 /* Streams over descriptors. */
-#include "io/stream_backend.h"
+#include "lib/io/stream_backend.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Two streams in one process, each of which reads what the other writes. */
-#include "io/stream_backend.h"
+#include "lib/io/stream_backend.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* Opening the TLS module. */
-#include "base/file.h"
-#include "tls/tls.h"
+#include "lib/base/file.h"
+#include "lib/tls/tls.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
 /* A stream whose bytes travel encrypted over another. The peer is hostile. */
-#include "io/stream_backend.h"
-#include "tls/tls.h"
+#include "lib/io/stream_backend.h"
+#include "lib/tls/tls.h"
 
 #include <sys/param.h>
 

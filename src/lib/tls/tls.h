@@ -1,8 +1,8 @@
 /* TLS for the keeper. OpenSSL takes 2 ms to load, so it is in a module that the first call here opens. */
 #pragma once
 
-#include "io/stream.h"
-#include "tls/module.h"
+#include "lib/io/stream.h"
+#include "lib/tls/module.h"
 
 const struct tls_module *tls_module(struct error *err);
 

@@ -1,8 +1,8 @@
 /* Docker's mixin kits, schema 2, turned into settings and a list of steps. An agent may have written them. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 /* What the user chose. All is borrowed. */
 struct kit_request {

@@ -1,8 +1,8 @@
 /* A kit may give a granted secret's placeholder another name. Where the secret goes stays the user's choice.
  */
-#include "base/text.h"
-#include "recipe/kit_internal.h"
-#include "secrets/definition.h"
+#include "lib/base/text.h"
+#include "model/kit/kit_internal.h"
+#include "model/secret/definition.h"
 
 struct injection {
     const char *domain, *header;

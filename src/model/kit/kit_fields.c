@@ -1,5 +1,5 @@
 /* Reading the members of a kit's spec.yaml. */
-#include "recipe/kit_internal.h"
+#include "model/kit/kit_internal.h"
 
 #include <ctype.h>
 #include <string.h>

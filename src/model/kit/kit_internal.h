@@ -1,8 +1,8 @@
 /* One kit while it is being read, shared by the readers of its parts. */
 #pragma once
 
-#include "recipe/kit.h"
-#include "recipe/yaml.h"
+#include "model/kit/kit.h"
+#include "model/kit/yaml.h"
 
 #include <nettle/sha2.h>
 

@@ -1,7 +1,7 @@
 /* The parts of spec.yaml that become steps: setup, volumes and agentInstructions. */
-#include "base/file.h"
-#include "base/text.h"
-#include "recipe/kit_internal.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "model/kit/kit_internal.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* Reading a tree of YAML, with errors that name the line. */
-#include "recipe/yaml.h"
+#include "model/kit/yaml.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
  * A pattern becomes a list of steps, and all ways through them are followed at once, so a match takes time
  * in proportion to the steps times the text. regcomp() takes exponential time over as little as (()*){20}.
  */
-#include "recipe/pattern.h"
+#include "model/kit/pattern.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <limits.h>

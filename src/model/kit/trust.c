@@ -1,9 +1,9 @@
 /* Only what is listed as harmless passes, so a new option needs --trust until somebody has thought about it.
  */
-#include "recipe/trust.h"
+#include "model/kit/trust.h"
 
-#include "base/text.h"
-#include "egress/rule.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
 
 static bool always(const char *value)
 {

@@ -1,7 +1,7 @@
 /* What a computer file or a kit may ask for without --trust, given that an agent may have written it. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /*
  * For a caller that was not given --trust. `option` is the name of a parameter in the operation table

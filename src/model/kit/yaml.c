@@ -1,8 +1,8 @@
 /* Builds a tree from libyaml's events. libyaml itself reads the encoding, the BOM and the line ends. */
-#include "recipe/yaml.h"
+#include "model/kit/yaml.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <yaml.h>

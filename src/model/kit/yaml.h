@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum node_kind {
     NODE_NULL, /* nothing, ~ or null, without quotes */

@@ -1,6 +1,6 @@
-#include "egress/address.h"
+#include "model/network/address.h"
 
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <arpa/inet.h>
 #include <string.h>

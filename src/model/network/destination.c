@@ -1,6 +1,6 @@
-#include "egress/destination.h"
+#include "model/network/destination.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

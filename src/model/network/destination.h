@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "egress/address.h"
+#include "lib/base/error.h"
+#include "model/network/address.h"
 
 enum {
     HOST_NAME_LENGTH_MAX = 253

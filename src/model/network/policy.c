@@ -1,6 +1,6 @@
-#include "egress/policy.h"
+#include "model/network/policy.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Where a sandbox may connect. No I/O: the caller looks names up and knows the host's addresses. */
 #pragma once
 
-#include "egress/rule.h"
+#include "model/network/rule.h"
 
 struct policy;
 

@@ -1,6 +1,6 @@
-#include "egress/rule.h"
+#include "model/network/rule.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

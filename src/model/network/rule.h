@@ -1,8 +1,8 @@
 /* One --allow or --deny rule: a name pattern or a range of addresses, with an optional port. No I/O. */
 #pragma once
 
-#include "base/json.h"
-#include "egress/destination.h"
+#include "lib/base/json.h"
+#include "model/network/destination.h"
 
 enum {
     RULES_MAX = 1000

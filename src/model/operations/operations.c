@@ -1,7 +1,7 @@
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
-#include "base/text.h"
-#include "egress/rule.h"
+#include "lib/base/text.h"
+#include "model/network/rule.h"
 
 // clang-format off
 #define SANDBOX \

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum param_type {
     PARAM_BOOL,

@@ -1,4 +1,4 @@
-#include "api/schema.h"
+#include "model/operations/schema.h"
 
 #include <string.h>
 

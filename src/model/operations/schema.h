@@ -1,7 +1,7 @@
 /* The operation table as JSON Schema. */
 #pragma once
 
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 /* The schema of an operation's arguments. */
 json_t *schema_of_operation(const struct operation *operation);

@@ -1,4 +1,4 @@
-#include "api/tool_result.h"
+#include "model/operations/tool_result.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Making a tool's result short enough for a model's client, which would cut it blindly. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum {
     TOOL_RESULT_MAX = 39000 /* bytes of compact JSON. Claude Code and Codex pass 40,000 characters whole */

@@ -1,6 +1,6 @@
 /* The operations that an agent may ask for. Models read these summaries, so each says what a model must know.
  */
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 // clang-format off
 #define COORDINATE .min = -COORDINATE_MAX, .max = COORDINATE_MAX

@@ -1,6 +1,6 @@
-#include "api/limits.h"
+#include "model/options/limits.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
-#include "api/origin.h"
+#include "model/options/origin.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Web origins as people type them. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /*
  * SCHEME://HOST[:PORT] as a browser sends it: in lower case, and without a default port or a final slash.

@@ -1,6 +1,6 @@
-#include "secrets/definition.h"
+#include "model/secret/definition.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

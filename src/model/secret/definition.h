@@ -1,8 +1,8 @@
 /* What makes a secret: its value, and the hosts, variables and header that it is for. No I/O. */
 #pragma once
 
-#include "base/json.h"
-#include "egress/destination.h"
+#include "lib/base/json.h"
+#include "model/network/destination.h"
 
 enum {
     SECRET_VALUE_MAX = 16 << 10
@@ -11,7 +11,7 @@ enum {
 /*
  * {"hosts", "env", "header"}, from the options "host", "env" and "header". What they leave out comes from
  * `earlier`, which may be NULL, and then from the built-in secret of that id. A "repository"
- * (secrets/repository.h) is kept.
+ * (model/secret/repository.h) is kept.
  */
 int secret_define(const char *id, const json_t *options, const json_t *earlier, json_t **definition,
                   struct error *err);

@@ -1,6 +1,6 @@
-#include "secrets/repository.h"
+#include "model/secret/repository.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

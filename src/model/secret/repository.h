@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /*
  * Whether a request for the hostile `target`, at one of the secret's hosts, may carry it. On the git host,

@@ -54,7 +54,7 @@ ANSWERS = {
     "usage": {"memory": 1 << 20, "cpu_ms": 10, "pids": 1},
     **dict.fromkeys(["file_read", "file_get", "file_write", "file_put"], READ),
     **dict.fromkeys(["file_stat", "file_rename", "folder_make"], ENTRY),
-    # Those of src/far/far.h.
+    # Those of src/inside/remote/remote_end.h.
     "probe": {"exists": True, "running": True},
     "open_profile": {"path": "/profile"},
     "list_profiles": {"profiles": [{"id": "work", "last_used": 1700000000, "in_use_by": "box"}]},
@@ -130,7 +130,7 @@ class StandIn:
     `handlers`: by operation, functions that get a channel and run in a thread of their own.
     `twist`: gets each JSON value that an honest guest would send, and gives the one to send.
     `refusal`: gives an error to send in place of an answer, or None.
-    `far`: by operation of src/far/far.h, bytes to print in place of the answer.
+    `far`: by operation of src/inside/remote/remote_end.h, bytes to print in place of the answer.
     """
 
     def __init__(self, hutch):

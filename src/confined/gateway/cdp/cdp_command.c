@@ -1,7 +1,7 @@
-#include "gateway/cdp_command.h"
+#include "confined/gateway/cdp/cdp_command.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 enum {
     WORD_MAX = 128,

@@ -1,6 +1,6 @@
-#include "gateway/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_listing.h"
 
-#include "base/foreign_json.h"
+#include "lib/base/foreign_json.h"
 
 #include <string.h>
 

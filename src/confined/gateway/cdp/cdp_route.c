@@ -2,15 +2,15 @@
  * Nothing of a client's head reaches the browser but the path after the token, and nothing of the
  * browser's reaches the client but its status: each side gets a head that is written here.
  */
-#include "gateway/cdp_route.h"
+#include "confined/gateway/cdp/cdp_route.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "gateway/cdp_listing.h"
-#include "gateway/cdp_traffic.h"
-#include "http/await.h"
-#include "http/respond.h"
-#include "http/websocket.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_traffic.h"
+#include "lib/http/await.h"
+#include "lib/http/respond.h"
+#include "lib/http/websocket.h"
 
 #include <sys/queue.h>
 

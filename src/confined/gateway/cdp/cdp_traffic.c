@@ -2,11 +2,11 @@
  * Download settings belong to the keeper, so a client's never reach the browser. They are answered here,
  * and the events that they ask for are slipped in between the browser's messages.
  */
-#include "gateway/cdp_traffic.h"
+#include "confined/gateway/cdp/cdp_traffic.h"
 
-#include "base/text.h"
-#include "gateway/cdp_command.h"
-#include "http/websocket_codec.h"
+#include "lib/base/text.h"
+#include "confined/gateway/cdp/cdp_command.h"
+#include "lib/http/websocket_codec.h"
 
 #include <stdio.h>
 #include <sys/param.h>

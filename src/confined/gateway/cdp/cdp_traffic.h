@@ -1,8 +1,8 @@
 /* What passes between one CDP client and the browser, after the handshake. It does no I/O. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 enum {
     CDP_COMMAND_MAX = 100 << 20 /* Chromium's own limit */

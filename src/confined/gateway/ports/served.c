@@ -1,6 +1,6 @@
-#include "gateway/served.h"
+#include "confined/gateway/ports/served.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <strings.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "gateway/admission.h"
+#include "confined/gateway/admission.h"
 
 /* A thing is a port inside, or this. */
 enum {

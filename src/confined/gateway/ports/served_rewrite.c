@@ -1,7 +1,7 @@
-#include "gateway/served_rewrite.h"
+#include "confined/gateway/ports/served_rewrite.h"
 
-#include "base/text.h"
-#include "http/respond.h"
+#include "lib/base/text.h"
+#include "lib/http/respond.h"
 
 #include <ctype.h>
 #include <strings.h>

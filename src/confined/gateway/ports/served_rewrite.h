@@ -1,7 +1,7 @@
 /* How heads change between a browser and a server inside, which is hostile. No I/O here. */
 #pragma once
 
-#include "gateway/served.h"
+#include "confined/gateway/ports/served.h"
 
 /* Takes out our token and cookies, and makes the request look as if it came to localhost directly. */
 void served_rewrite_request(const struct visit *visit, struct http_head *request);

@@ -1,9 +1,9 @@
-#include "gateway/served_route.h"
+#include "confined/gateway/ports/served_route.h"
 
-#include "base/text.h"
-#include "gateway/gateway.h"
-#include "gateway/served_rewrite.h"
-#include "http/forward.h"
+#include "lib/base/text.h"
+#include "confined/gateway/gateway.h"
+#include "confined/gateway/ports/served_rewrite.h"
+#include "lib/http/forward.h"
 
 enum {
     DIAL_MS = 10000,

@@ -1,9 +1,9 @@
 /* The gateway's reverse proxy, to the IDE and to ports inside. */
 #pragma once
 
-#include "gateway/served.h"
-#include "http/reader.h"
-#include "placement/link.h"
+#include "confined/gateway/ports/served.h"
+#include "lib/http/reader.h"
+#include "host/placement/link.h"
 
 struct served_route {
     struct served served;

@@ -1,7 +1,7 @@
 /* RFB has no framing but each message's own layout, so one that is not in the table cannot be skipped. */
-#include "gateway/rfb_filter.h"
+#include "confined/gateway/vnc/rfb_filter.h"
 
-#include "gateway/rfb_numbers.h"
+#include "confined/gateway/vnc/rfb_numbers.h"
 
 #include <nettle/macros.h>
 #include <stdint.h>

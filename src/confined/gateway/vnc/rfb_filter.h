@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 enum {
     RFB_CLIPBOARD_MAX = 1 << 20, /* a longer clipboard message is dropped */

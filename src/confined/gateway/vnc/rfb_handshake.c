@@ -1,6 +1,6 @@
-#include "gateway/rfb_handshake.h"
+#include "confined/gateway/vnc/rfb_handshake.h"
 
-#include "gateway/rfb_numbers.h"
+#include "confined/gateway/vnc/rfb_numbers.h"
 
 #include <ctype.h>
 #include <nettle/des.h>

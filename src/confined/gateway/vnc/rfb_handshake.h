@@ -1,7 +1,7 @@
 /* The RFB handshakes (RFC 6143) that the keeper makes: one with a client, one with the display. No I/O. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

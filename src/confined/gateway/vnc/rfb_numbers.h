@@ -1,7 +1,7 @@
 /* Writing RFB's big-endian numbers. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 

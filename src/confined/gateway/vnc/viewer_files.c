@@ -1,9 +1,9 @@
-#include "gateway/viewer_files.h"
+#include "confined/gateway/vnc/viewer_files.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "http/asset.h"
-#include "http/respond.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/http/asset.h"
+#include "lib/http/respond.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* The viewer's page and the noVNC library. They come from the host, never from a sandbox. */
 #pragma once
 
-#include "gateway/exposure.h"
-#include "io/stream.h"
+#include "confined/gateway/exposure.h"
+#include "lib/io/stream.h"
 
 /* Fails, with the command that installs it, if noVNC is missing. */
 int viewer_files_check(struct error *err);

@@ -1,8 +1,8 @@
-#include "gateway/viewer_route.h"
+#include "confined/gateway/vnc/viewer_route.h"
 
-#include "base/text.h"
-#include "gateway/viewer_files.h"
-#include "http/respond.h"
+#include "lib/base/text.h"
+#include "confined/gateway/vnc/viewer_files.h"
+#include "lib/http/respond.h"
 
 enum {
     ACTION_MAX = 1024,

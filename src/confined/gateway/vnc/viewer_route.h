@@ -1,8 +1,8 @@
 /* What `viewer_url` and `watch_url` serve: the page, its picture, and news of who has control. */
 #pragma once
 
-#include "gateway/audience.h"
-#include "gateway/route.h"
+#include "confined/gateway/vnc/viewers.h"
+#include "confined/gateway/route.h"
 
 struct viewer_route;
 

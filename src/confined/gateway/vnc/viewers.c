@@ -2,12 +2,12 @@
  * The display is dialled only once a client has finished its handshake with us, so it never sees an aborted
  * one. Its bytes then pass as they are, and no faster than the client takes them.
  */
-#include "gateway/audience.h"
+#include "confined/gateway/vnc/viewers.h"
 
-#include "base/inside.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "gateway/rfb_filter.h"
+#include "lib/base/inside.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/gateway/vnc/rfb_filter.h"
 
 enum {
     QUEUED_MAX = 256 << 10,

@@ -1,10 +1,10 @@
 /* The people who are connected to the display, each over an RFB connection of their own. */
 #pragma once
 
-#include "gateway/control_state.h"
-#include "gateway/rfb_handshake.h"
-#include "http/websocket.h"
-#include "placement/link.h"
+#include "confined/gateway/control_state.h"
+#include "confined/gateway/vnc/rfb_handshake.h"
+#include "lib/http/websocket.h"
+#include "host/placement/link.h"
 
 #include <sys/queue.h>
 

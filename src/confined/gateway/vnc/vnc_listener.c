@@ -3,10 +3,10 @@
  * guess every verdict is late, since a prompt one for the right password would give the others away. A caller
  * keeps its place until its verdict even if it hangs up, and while too many wait no more are accepted.
  */
-#include "gateway/vnc_door.h"
+#include "confined/gateway/vnc/vnc_listener.h"
 
-#include "gateway/admission.h"
-#include "io/listener.h"
+#include "confined/gateway/admission.h"
+#include "lib/io/listener.h"
 
 #include <netinet/in.h>
 #include <nettle/base16.h>

@@ -1,7 +1,7 @@
 /* The port of `display_url`: lets VNC clients that know the password into the audience. */
 #pragma once
 
-#include "gateway/audience.h"
+#include "confined/gateway/vnc/viewers.h"
 
 struct vnc_door;
 

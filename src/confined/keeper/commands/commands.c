@@ -2,12 +2,12 @@
  * The keeper holds each command's channel to the guest, and clients come and go. Output moves at the pace
  * of the slowest reader, and is dropped while there is none. Writers take turns, so inputs never mix.
  */
-#include "keeper/commands.h"
+#include "confined/keeper/commands/commands.h"
 
-#include "api/client.h"
-#include "base/text.h"
-#include "io/relay.h"
-#include "keeper/overdue.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
+#include "confined/keeper/commands/overdue.h"
 
 #include <errno.h>
 #include <sys/queue.h>

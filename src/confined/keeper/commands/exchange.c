@@ -1,6 +1,6 @@
-#include "keeper/exchange.h"
+#include "confined/keeper/commands/exchange.h"
 
-#include "keeper/overdue.h"
+#include "confined/keeper/commands/overdue.h"
 
 struct exchange {
     struct keeper *keeper;

@@ -1,8 +1,8 @@
 /* Answering a client from one request to the guest, whose input and output travel on the lanes. */
 #pragma once
 
-#include "keeper/ends.h"
-#include "keeper/keeper.h"
+#include "confined/keeper/commands/head_tail.h"
+#include "confined/keeper/core/keeper.h"
 
 /* Makes the client's result, or returns NULL and fills `err`. `answer` and `output` are hostile. */
 typedef json_t *exchange_fn(const json_t *arguments, json_t *answer, const struct ends output[LANE_COUNT],

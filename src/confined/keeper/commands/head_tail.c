@@ -1,4 +1,4 @@
-#include "keeper/ends.h"
+#include "confined/keeper/commands/head_tail.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

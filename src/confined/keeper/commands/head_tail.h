@@ -1,8 +1,8 @@
 /* The start and the end of a stream of any length, in bounded memory. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 /* Set the two limits, and zero the rest. */
 struct ends {

@@ -1,4 +1,4 @@
-#include "keeper/overdue.h"
+#include "confined/keeper/commands/overdue.h"
 
 enum {
     TICK_MS = 500,

@@ -1,7 +1,7 @@
 /* The guest ends a command at its timeout. This notices when it has not, as when it has gone silent. */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 enum {
     OVERDUE_MS = 4000 /* past the timeout; the guest takes 1 s for a command that ignores TERM */

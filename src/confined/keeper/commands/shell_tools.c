@@ -1,11 +1,11 @@
-#include "keeper/shell_tools.h"
+#include "confined/keeper/commands/shell_tools.h"
 
-#include "api/client.h"
-#include "api/operations.h"
-#include "base/base64.h"
-#include "base/text.h"
-#include "keeper/exchange.h"
-#include "keeper/overdue.h"
+#include "host/sandbox/client.h"
+#include "model/operations/operations.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "confined/keeper/commands/exchange.h"
+#include "confined/keeper/commands/overdue.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* The guest's lines are hostile, and pass through unparsed. When a buffer is full, the guest waits. */
-#include "keeper/watchers.h"
+#include "confined/keeper/commands/watchers.h"
 
-#include "api/client.h"
-#include "base/text.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /*
  * Bridges: the few commands of the host that a sandbox may have run for it. The workload picks one by name
- * and supplies its input, and nothing else of it. api/bridges.h says where they are listed.
+ * and supplies its input, and nothing else of it. host/sandbox/bridges.h says where they are listed.
  */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* Takes over a connection that `hutch-guest bridge` made. */
 void bridge_serve(struct keeper *keeper, struct stream *connection);

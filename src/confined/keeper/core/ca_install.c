@@ -1,15 +1,15 @@
-#include "keeper/trust.h"
+#include "confined/keeper/core/ca_install.h"
 
-#include "base/file.h"
-#include "base/inside.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "keeper/kits.h"
-#include "keeper/pause.h"
-#include "placement/own_program.h"
-#include "placement/system.h"
-#include "secrets/extra_cas.h"
-#include "secrets/grants.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/keeper/core/kits.h"
+#include "confined/keeper/core/pause.h"
+#include "host/placement/own_program.h"
+#include "host/placement/system.h"
+#include "host/secret_store/extra_cas.h"
+#include "confined/secrets/grants.h"
 
 #include <sys/param.h>
 #include <unistd.h>

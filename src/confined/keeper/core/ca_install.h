@@ -1,8 +1,8 @@
 /* Making programs inside trust the sandbox's own CA, and the host's extra ones. */
 #pragma once
 
-#include "keeper/keeper.h"
-#include "keeper/waiters.h"
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/waiters.h"
 
 enum trust_stage {
     TRUST_NONE,

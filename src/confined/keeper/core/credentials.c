@@ -1,8 +1,8 @@
-#include "keeper/credentials.h"
+#include "confined/keeper/core/credentials.h"
 
-#include "api/aws_credentials.h"
-#include "base/file.h"
-#include "keeper/host_command.h"
+#include "host/sandbox/aws_credentials.h"
+#include "lib/base/file.h"
+#include "confined/keeper/core/host_command.h"
 
 #include <sys/mman.h>
 #include <sys/queue.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 /* Answers the channel, now or later. `command` is from bridges_find(), and stays borrowed. */
 void credentials_serve(json_t *command, struct channel *channel);

@@ -1,7 +1,7 @@
-#include "keeper/greeting.h"
+#include "confined/keeper/core/greeting.h"
 
-#include "placement/transport.h"
-#include "tree/tree.h"
+#include "host/placement/transport.h"
+#include "lib/filetree/tree.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "keeper/host_command.h"
+#include "confined/keeper/core/host_command.h"
 
-#include "api/bridges.h"
-#include "base/process.h"
+#include "host/sandbox/bridges.h"
+#include "lib/base/process.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
-/* A bridge's command (see api/bridges.h), running on the host in a process group of its own. */
+/* A bridge's command (see host/sandbox/bridges.h), running on the host in a process group of its own. */
 #pragma once
 
-#include "base/json.h"
-#include "io/loop.h"
+#include "lib/base/json.h"
+#include "lib/io/loop.h"
 
 struct host_command;
 

@@ -1,8 +1,8 @@
 /* One sandbox's keeper: what its parts share. There is one in each keeper process. */
 #pragma once
 
-#include "api/holder.h"
-#include "placement/link.h"
+#include "host/sandbox/monitor_start.h"
+#include "host/placement/link.h"
 
 enum {
     KEEPER_SECRET_SIZE = 32
@@ -49,7 +49,7 @@ void keeper_forget_runtime(struct keeper *keeper);
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);
 
-/* Serves one operation of api/operations.c. `arguments` are valid and borrowed. See dispatch.c. */
+/* Serves one operation of model/operations/operations.c. `arguments` are valid and borrowed. See dispatch.c. */
 typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_t *arguments);
 
 /* dispatch.c: takes clients on the holder's socket. Their requests wait until keeper_release_clients(). */

@@ -2,17 +2,17 @@
  * The runtime's "setup" says how this start's steps went, and progress.json how far any start has come. A
  * sandbox that has never been set up fails with its step. One that has holds somebody's work, so it stays up.
  */
-#include "keeper/kits.h"
+#include "confined/keeper/core/kits.h"
 
-#include "api/kits.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "gateway/gateway.h"
-#include "keeper/ends.h"
-#include "keeper/trust.h"
-#include "placement/mount_points.h"
-#include "secrets/grants.h"
+#include "host/sandbox/kits.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/gateway/gateway.h"
+#include "confined/keeper/commands/head_tail.h"
+#include "confined/keeper/core/ca_install.h"
+#include "host/placement/mount_points.h"
+#include "confined/secrets/grants.h"
 
 #include <fcntl.h>
 #include <time.h>

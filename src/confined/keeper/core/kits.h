@@ -1,8 +1,8 @@
 /* Running the steps of a sandbox's kits at each start, before anything else may run. */
 #pragma once
 
-#include "keeper/keeper.h"
-#include "keeper/waiters.h"
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/waiters.h"
 
 /* Begins once the guest has answered the greeting and has its CAs. Call it after each of those. */
 void kits_set_up(struct keeper *keeper);

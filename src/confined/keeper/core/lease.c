@@ -1,9 +1,9 @@
-#include "keeper/lease.h"
+#include "confined/keeper/core/lease.h"
 
-#include "api/lease.h"
-#include "base/log.h"
-#include "io/loop.h"
-#include "keeper/stop.h"
+#include "host/sandbox/lease.h"
+#include "lib/base/log.h"
+#include "lib/io/loop.h"
+#include "confined/keeper/core/stop.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
-/* The clock of a lease (see api/lease.h), for owners that no pipe can reach. */
+/* The clock of a lease (see host/sandbox/lease.h), for owners that no pipe can reach. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /*
  * Once the command that started the sandbox has its answer, so that a slow start costs none of the lease.

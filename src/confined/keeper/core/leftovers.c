@@ -1,11 +1,11 @@
-#include "keeper/leftovers.h"
+#include "confined/keeper/core/leftovers.h"
 
-#include "api/config.h"
-#include "api/kits.h"
-#include "api/lease.h"
-#include "base/log.h"
-#include "keeper/stop.h"
-#include "secrets/store.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/lease.h"
+#include "lib/base/log.h"
+#include "confined/keeper/core/stop.h"
+#include "host/secret_store/store.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* Asking the guest whether anybody has left anything in the sandbox. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /*
  * Gives {"left": [texts]}, which is empty only if the sandbox is known to be untouched. With `rescue`, what a

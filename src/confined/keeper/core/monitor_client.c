@@ -1,8 +1,8 @@
-#include "keeper/deputy.h"
+#include "confined/keeper/core/monitor_client.h"
 
-#include "api/operations.h"
-#include "api/store.h"
-#include "placement/remote.h"
+#include "model/operations/operations.h"
+#include "host/sandbox/store.h"
+#include "host/placement/remote.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "computer/artifacts.h"
-#include "placement/placement.h"
+#include "confined/tools/core/artifacts.h"
+#include "host/placement/placement.h"
 
 /*
  * In the holder: carries out the request that waits on `fd`, a SEQPACKET socket, for `site`, which it read
@@ -20,5 +20,5 @@ const struct placement *deputy_placement(const struct placement *placement);
 artifact_mover deputy_move_artifact;
 /* As remote_probe(), but briefly: callers wait for it, to learn why their calls ended. */
 enum fate deputy_probe(const struct site *site, struct error *why);
-/* Ends the sandbox's processes, and may remove one that was not made to stay (see api/lease.h). */
+/* Ends the sandbox's processes, and may remove one that was not made to stay (see host/sandbox/lease.h). */
 int deputy_end(const struct site *site, bool removes, struct error *err);

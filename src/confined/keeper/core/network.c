@@ -1,9 +1,9 @@
-#include "keeper/network.h"
+#include "confined/keeper/core/network.h"
 
-#include "api/rules.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "egress/egress.h"
+#include "host/sandbox/rules.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/proxy/egress.h"
 
 enum {
     STORE_AGAIN_MS = 1000

@@ -1,10 +1,10 @@
 /* The state changes when a request is sent, since the guest serves all that follows it in order. */
-#include "keeper/pause.h"
+#include "confined/keeper/core/pause.h"
 
-#include "base/text.h"
-#include "keeper/apps.h"
-#include "keeper/service.h"
-#include "keeper/trust.h"
+#include "lib/base/text.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/service.h"
+#include "confined/keeper/core/ca_install.h"
 
 enum {
     ANSWER_MS = 15000,

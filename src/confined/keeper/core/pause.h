@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 keeper_handler handle_pause, handle_resume;
 

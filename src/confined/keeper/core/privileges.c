@@ -1,10 +1,10 @@
-#include "keeper/privileges.h"
+#include "confined/keeper/core/privileges.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "isolation/filter.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "inside/isolation/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What the holder and the keeper give up, and when. docs/security.md has the effects and their limits. */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* The holder, first of all, and so each keeper: no tracing or reading by the user's other processes. */
 void privileges_hide_memory(void);

@@ -1,15 +1,15 @@
-#include "keeper/reach.h"
+#include "confined/keeper/core/reconnect.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "far/far.h"
-#include "keeper/deputy.h"
-#include "keeper/lease.h"
-#include "keeper/privileges.h"
-#include "placement/remote.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "inside/remote/remote_end.h"
+#include "confined/keeper/core/monitor_client.h"
+#include "confined/keeper/core/lease.h"
+#include "confined/keeper/core/privileges.h"
+#include "host/placement/remote.h"
 
 #include <fcntl.h>
 #include <signal.h>

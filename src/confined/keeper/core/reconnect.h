@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* As the first argument of hutch-keeper: the blocking part of an attempt, in a process of its own. */
 #define REACH_ARGUMENT "--reach"

@@ -1,9 +1,9 @@
-#include "keeper/secrets.h"
+#include "confined/keeper/core/secrets.h"
 
-#include "base/log.h"
-#include "egress/egress.h"
-#include "keeper/trust.h"
-#include "secrets/tunnel.h"
+#include "lib/base/log.h"
+#include "confined/proxy/egress.h"
+#include "confined/keeper/core/ca_install.h"
+#include "confined/secrets/tunnel.h"
 
 int keeper_open_secrets(struct keeper *keeper, struct error *err)
 {

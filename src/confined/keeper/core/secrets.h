@@ -1,7 +1,7 @@
 /* Joining the sandbox's secrets to its proxy, and keeping up with `hutch secret`. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* Creates keeper->grants, for keeper->egress. */
 int keeper_open_secrets(struct keeper *keeper, struct error *err);

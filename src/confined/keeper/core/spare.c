@@ -1,11 +1,11 @@
-#include "keeper/spare.h"
+#include "confined/keeper/core/spare.h"
 
-#include "api/config.h"
-#include "api/store.h"
-#include "base/file.h"
-#include "keeper/lease.h"
-#include "keeper/network.h"
-#include "keeper/stop.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "confined/keeper/core/lease.h"
+#include "confined/keeper/core/network.h"
+#include "confined/keeper/core/stop.h"
 
 #include <fcntl.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* A spare waits in a server's pool. It lasts while the server holds it, and can be claimed once. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* Never answered. If the call ends while this is still a spare, so does the sandbox. */
 keeper_handler handle_spare_hold;

@@ -1,5 +1,5 @@
 /* A ping goes first, since counting what thousands of processes use can make a sound guest late. */
-#include "keeper/status.h"
+#include "confined/keeper/core/status.h"
 
 /* Together they stay below the 1.5 s for which a client waits. */
 enum {

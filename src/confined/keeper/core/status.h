@@ -1,7 +1,7 @@
 /* `status`, which asks the guest and so shows when that has gone silent. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 keeper_handler handle_status;
 

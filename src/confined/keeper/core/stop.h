@@ -1,7 +1,7 @@
 /* The end of a keeper's life: services, then the guest, then this process. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* Stops the sandbox in order. Only a throwaway one loses its files. */
 void keeper_stop(struct keeper *keeper);

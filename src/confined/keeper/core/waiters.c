@@ -1,4 +1,4 @@
-#include "keeper/waiters.h"
+#include "confined/keeper/core/waiters.h"
 
 #include <signal.h>
 

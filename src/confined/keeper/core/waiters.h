@@ -1,7 +1,7 @@
 /* Client calls that are put aside until something happens. A client that leaves or signals is dropped. */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 /* Zero-initialise it. */
 struct waiters {

@@ -3,13 +3,13 @@
  * on them, so a respawned keeper needs only its greeting. For the built-in apps, and to begin a round that
  * no client asked for, the keeper calls itself: so these wait for all that a client's call would wait for.
  */
-#include "keeper/apps.h"
+#include "confined/keeper/services/apps.h"
 
-#include "api/client.h"
-#include "api/computer_file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "keeper/kits.h"
+#include "host/sandbox/client.h"
+#include "host/sandbox/computer_file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/keeper/core/kits.h"
 
 enum {
     DETAIL_MAX = 900,

@@ -1,8 +1,8 @@
 /* The apps of a computer file. They start one after another, each once the one before it is ready. */
 #pragma once
 
-#include "keeper/keeper.h"
-#include "keeper/waiters.h"
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/waiters.h"
 
 /* Takes up the processes that the guest reports. */
 void apps_restore(struct keeper *keeper, const json_t *processes);

@@ -1,7 +1,7 @@
-#include "keeper/browser_cookies.h"
+#include "confined/keeper/services/browser_cookies.h"
 
-#include "base/foreign_json.h"
-#include "base/text.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
 
 enum {
     FILE_VERSION = 1,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "keeper/profile_errand.h"
+#include "confined/keeper/services/profile_file.h"
 
 typedef struct profile_errand *cookie_errand_start(const struct guest_link *guest, struct cdp *cdp,
                                                    const char *profile, profile_errand_fn *done,

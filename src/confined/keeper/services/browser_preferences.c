@@ -1,6 +1,6 @@
-#include "keeper/browser_preferences.h"
+#include "confined/keeper/services/browser_preferences.h"
 
-#include "base/foreign_json.h"
+#include "lib/base/foreign_json.h"
 
 /* What a person typed would show in these offers, and in later suggestions, to the agent who comes next. */
 static json_t *wanted(void)

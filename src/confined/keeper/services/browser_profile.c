@@ -1,7 +1,7 @@
-#include "keeper/browser_profile.h"
+#include "confined/keeper/services/browser_profile.h"
 
-#include "base/inside.h"
-#include "base/text.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 

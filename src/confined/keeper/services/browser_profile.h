@@ -1,7 +1,7 @@
 /* The folder in which the browser keeps its state: a fresh one, or a persistent profile. */
 #pragma once
 
-#include "keeper/service.h"
+#include "confined/keeper/services/service.h"
 
 bool browser_profile_is_persistent(const struct service *service);
 /* Gets the folder, and notes it as the fact "profile". */

@@ -1,10 +1,10 @@
-#include "keeper/browser_program.h"
+#include "confined/keeper/services/browser_program.h"
 
-#include "api/chromium_places.h"
-#include "base/text.h"
-#include "egress/egress.h"
-#include "placement/host_program.h"
-#include "placement/system.h"
+#include "host/sandbox/chromium_places.h"
+#include "lib/base/text.h"
+#include "confined/proxy/egress.h"
+#include "host/placement/host_program.h"
+#include "host/placement/system.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
-#include "keeper/browser_window.h"
+#include "confined/keeper/services/browser_window.h"
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define WORLD "hutch-window"
 #define BINDING "hutchInFront"

@@ -1,7 +1,7 @@
 /* The window of a browser on a display. */
 #pragma once
 
-#include "computer/page.h"
+#include "confined/tools/browser/page.h"
 
 /*
  * Makes the active tab's window fill the display: maximised if there is a window manager, and else by its

@@ -2,14 +2,14 @@
  * The state is the member "control" of `runtime`: {"human", "viewer", "returned_ms"}. A full disk must not
  * prevent a takeover, nor a keeper's crash undo one, so a copy is kept in memory that the holder shares.
  */
-#include "keeper/control.h"
+#include "confined/keeper/services/control.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "computer/computer.h"
-#include "computer/x11_screen.h"
-#include "gateway/gateway.h"
-#include "keeper/waiters.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/tools/core/toolset.h"
+#include "confined/tools/display/x11_screen.h"
+#include "confined/gateway/gateway.h"
+#include "confined/keeper/core/waiters.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* Who drives the screen and the browser: the agent, a person, or with --shared-control both. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* In the holder, before it forks a keeper: sets aside the memory in which keepers leave the state. */
 void control_reserve(void);

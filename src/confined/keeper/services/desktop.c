@@ -3,16 +3,16 @@
  * Xfce's parts, and watch for the panel and the wallpaper. There is no session manager: the guest restarts
  * a part that ends.
  */
-#include "keeper/desktop.h"
+#include "confined/keeper/services/desktop.h"
 
-#include "base/file.h"
-#include "base/inside.h"
-#include "base/text.h"
-#include "keeper/browser.h"
-#include "keeper/display.h"
-#include "keeper/paint.h"
-#include "placement/system.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
+#include "confined/keeper/services/browser.h"
+#include "confined/keeper/services/display.h"
+#include "confined/keeper/services/display_drawn.h"
+#include "host/placement/system.h"
+#include "lib/filetree/tree.h"
 
 #include <sys/param.h>
 

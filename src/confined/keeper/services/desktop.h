@@ -1,7 +1,7 @@
 /* The desktop service: a session bus and Xfce on the display. */
 #pragma once
 
-#include "keeper/service.h"
+#include "confined/keeper/services/service.h"
 
 extern const struct service_kind desktop_service;
 

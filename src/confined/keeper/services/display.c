@@ -1,13 +1,13 @@
 /* Running Xvnc, and telling the rest of the keeper when there is a display. */
-#include "keeper/display.h"
+#include "confined/keeper/services/display.h"
 
-#include "api/operations.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "computer/computer.h"
-#include "computer/x11_screen.h"
-#include "gateway/gateway.h"
-#include "placement/system.h"
+#include "model/operations/operations.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "confined/tools/core/toolset.h"
+#include "confined/tools/display/x11_screen.h"
+#include "confined/gateway/gateway.h"
+#include "host/placement/system.h"
 
 #define COOKIE_FILE SERVICE_RUNTIME "/Xauthority"
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/inside.h"
-#include "computer/picture.h"
-#include "keeper/service.h"
+#include "lib/base/inside.h"
+#include "confined/tools/core/picture.h"
+#include "confined/keeper/services/service.h"
 
 #define DISPLAY_NAME ":1"
 #define DISPLAY_RFB_SOCKET SERVICE_RUNTIME "/vnc.sock"

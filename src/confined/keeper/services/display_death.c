@@ -1,6 +1,6 @@
-#include "keeper/inquest.h"
+#include "confined/keeper/services/display_death.h"
 
-#include "keeper/display.h"
+#include "confined/keeper/services/display.h"
 
 enum {
     PATIENCE_MS = 1000

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "io/loop.h"
-#include "io/mux.h"
+#include "lib/io/loop.h"
+#include "lib/io/mux.h"
 
 struct inquest;
 

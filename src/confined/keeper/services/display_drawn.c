@@ -2,10 +2,10 @@
  * RFB 3.8 (RFC 6143), with raw pixels. Each request is for one sign and is not incremental, so its answer
  * is one rectangle of a known size. Anything else that the server says starts the conversation again.
  */
-#include "keeper/paint.h"
+#include "confined/keeper/services/display_drawn.h"
 
-#include "base/buf.h"
-#include "keeper/display.h"
+#include "lib/base/buf.h"
+#include "confined/keeper/services/display.h"
 
 #include <assert.h>
 #include <endian.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "computer/picture.h"
-#include "io/mux.h"
+#include "confined/tools/core/picture.h"
+#include "lib/io/mux.h"
 
 enum {
     PAINT_SIGNS_MAX = 4

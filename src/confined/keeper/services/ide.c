@@ -1,11 +1,11 @@
 /* A start finds code-server and runs it through share/ide/start.sh. The gateway dials its socket by itself.
  */
-#include "keeper/ide.h"
+#include "confined/keeper/services/ide.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "gateway/gateway.h"
-#include "placement/host_program.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "confined/gateway/gateway.h"
+#include "host/placement/host_program.h"
 
 #include <fcntl.h>
 #include <unistd.h>

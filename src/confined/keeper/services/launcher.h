@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "gateway/route.h"
+#include "confined/gateway/route.h"
 
 /* `context` is the keeper. Takes over the client's stream, unless it fails. */
 int launcher_serve(void *context, const struct admitted *request, struct error *err);

@@ -1,6 +1,6 @@
-#include "keeper/profile_errand.h"
+#include "confined/keeper/services/profile_file.h"
 
-#include "base/inside.h"
+#include "lib/base/inside.h"
 
 #include <string.h>
 

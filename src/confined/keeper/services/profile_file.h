@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/buf.h"
-#include "computer/cdp.h"
-#include "placement/link.h"
+#include "lib/base/buf.h"
+#include "confined/tools/browser/cdp.h"
+#include "host/placement/link.h"
 
 enum {
     PROFILE_FILE_MAX = 16 << 20,

@@ -1,16 +1,16 @@
-#include "keeper/recorder.h"
+#include "confined/keeper/services/recorder.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/inside.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "computer/artifacts.h"
-#include "computer/computer.h"
-#include "computer/screen.h"
-#include "computer/screencast.h"
-#include "keeper/deputy.h"
-#include "placement/system.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/tools/core/artifacts.h"
+#include "confined/tools/core/toolset.h"
+#include "confined/tools/core/screen.h"
+#include "confined/tools/browser/screencast.h"
+#include "confined/keeper/core/monitor_client.h"
+#include "host/placement/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "keeper/service.h"
+#include "confined/keeper/services/service.h"
 
 struct recorder;
 /* The file has begun, or with `err` never will. */

@@ -2,18 +2,18 @@
  * A service goes from stopped through starting to ready. A stop or a failure winds it down: the kind
  * releases its state and the guest ends its processes.
  */
-#include "keeper/service.h"
+#include "confined/keeper/services/service.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "keeper/browser.h"
-#include "keeper/control.h"
-#include "keeper/desktop.h"
-#include "keeper/display.h"
-#include "keeper/ide.h"
-#include "keeper/inquest.h"
-#include "keeper/recorder.h"
-#include "keeper/service_slot.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/keeper/services/browser.h"
+#include "confined/keeper/services/control.h"
+#include "confined/keeper/services/desktop.h"
+#include "confined/keeper/services/display.h"
+#include "confined/keeper/services/ide.h"
+#include "confined/keeper/services/display_death.h"
+#include "confined/keeper/services/recorder.h"
+#include "confined/keeper/services/service_slot.h"
 
 enum {
     STOP_MS = 15000,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 enum service_status {
     SERVICE_STOPPED,

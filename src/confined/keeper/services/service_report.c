@@ -1,4 +1,4 @@
-#include "keeper/service_report.h"
+#include "confined/keeper/services/service_report.h"
 
 #include <string.h>
 

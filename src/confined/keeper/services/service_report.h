@@ -1,7 +1,7 @@
 /* What stopping some services cut short, and what it could not save. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Zero-initialise it. */
 struct service_report {

@@ -1,9 +1,9 @@
 /* Shared by service.c, which moves services between states, and service_calls.c, which answers clients. */
 #pragma once
 
-#include "keeper/service.h"
-#include "keeper/service_report.h"
-#include "keeper/waiters.h"
+#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/service_report.h"
+#include "confined/keeper/core/waiters.h"
 
 struct slot {
     struct service service;

@@ -1,8 +1,8 @@
-#include "keeper/tools.h"
+#include "confined/keeper/services/tools.h"
 
-#include "api/operations.h"
-#include "computer/computer.h"
-#include "keeper/service.h"
+#include "model/operations/operations.h"
+#include "confined/tools/core/toolset.h"
+#include "confined/keeper/services/service.h"
 
 static void call(struct service *service, struct channel *client, json_t *request)
 {

@@ -1,7 +1,7 @@
 /* Passing tool calls to the computer, once the service that they need is ready. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "confined/keeper/core/keeper.h"
 
 /* `request` names a tool that tool_find() knows, and is valid. */
 void keeper_call_tool(struct keeper *keeper, struct channel *client, json_t *request);

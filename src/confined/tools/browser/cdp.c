@@ -1,8 +1,8 @@
-#include "computer/cdp.h"
+#include "confined/tools/browser/cdp.h"
 
-#include "base/foreign_json.h"
-#include "base/text.h"
-#include "http/websocket.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
+#include "lib/http/websocket.h"
 
 #include <assert.h>
 #include <sys/queue.h>

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "io/stream.h"
+#include "lib/base/json.h"
+#include "lib/io/stream.h"
 
 struct cdp;
 struct cdp_call;

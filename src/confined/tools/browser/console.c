@@ -3,10 +3,10 @@
  * over a connection of their own: no call queues behind them, and if it breaks it is simply made again.
  * Enabling the Runtime and Log domains replays what a document has logged so far, so no tab need wait.
  */
-#include "computer/console.h"
+#include "confined/tools/browser/console.h"
 
-#include "base/text.h"
-#include "computer/console_message.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/console_message.h"
 
 enum {
     MESSAGES_MAX = 200,      /* for each tab */

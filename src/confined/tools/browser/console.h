@@ -1,7 +1,7 @@
 /* browser_console, and the record of each tab's messages that it reads. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool console_tools[];
 

@@ -1,6 +1,6 @@
-#include "computer/console_message.h"
+#include "confined/tools/browser/console_message.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     TEXT_MAX = 2000,

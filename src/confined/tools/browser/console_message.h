@@ -1,7 +1,7 @@
 /* CDP events as entries of browser_console: {"level", "source", "text", "url"?, "line"?}, of bounded size. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 json_t *console_message_from_call(const json_t *params);      /* Runtime.consoleAPICalled */
 json_t *console_message_from_exception(const json_t *params); /* Runtime.exceptionThrown */

@@ -1,6 +1,6 @@
-#include "computer/dialog.h"
+#include "confined/tools/browser/dialog.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     SETTLE_MS = 500

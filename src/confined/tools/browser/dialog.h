@@ -1,7 +1,7 @@
 /* JavaScript dialogs and crashes, which both stop a tab from answering, and browser_dialog. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool dialog_tools[];
 

@@ -1,4 +1,4 @@
-#include "computer/document.h"
+#include "confined/tools/browser/document.h"
 
 /* Each file is one function. The whole is sent with every call, so that no document needs setting up. */
 static json_t *compose(struct job *job, const char *name)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 enum script_answer {
     ANSWER_VALUE,  /* what the method returns */

@@ -1,10 +1,10 @@
-#include "computer/download_copy.h"
+#include "confined/tools/browser/download_copy.h"
 
-#include "base/file.h"
-#include "base/inside.h"
-#include "computer/download_name.h"
-#include "tree/record.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "confined/tools/browser/download_name.h"
+#include "lib/filetree/record.h"
+#include "lib/filetree/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

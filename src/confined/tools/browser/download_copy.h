@@ -1,9 +1,9 @@
 /* Bringing one finished download from the sandbox to the host, over the stream. Its bytes are hostile. */
 #pragma once
 
-#include "computer/artifacts.h"
-#include "computer/download_room.h"
-#include "io/mux.h"
+#include "confined/tools/core/artifacts.h"
+#include "confined/tools/browser/download_room.h"
+#include "lib/io/mux.h"
 
 #define DOWNLOADS_FOLDER "downloads" /* among the artifacts */
 

@@ -1,6 +1,6 @@
-#include "computer/download_name.h"
+#include "confined/tools/browser/download_name.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 #include <unistd.h>

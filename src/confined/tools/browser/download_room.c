@@ -1,6 +1,6 @@
-#include "computer/download_room.h"
+#include "confined/tools/browser/download_room.h"
 
-#include "io/loop.h"
+#include "lib/io/loop.h"
 
 #include <dirent.h>
 #include <fcntl.h>

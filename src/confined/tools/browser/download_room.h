@@ -1,7 +1,7 @@
 /* How many more bytes of downloads the host keeps, so that a page cannot fill its disk. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 

@@ -5,16 +5,16 @@
  * Chromium forgets the download settings of a CDP connection that ends, so only ours may make any. It also
  * reports a download only to the connections that saw it begin, so a later keeper has to look for itself.
  */
-#include "computer/downloads.h"
+#include "confined/tools/browser/downloads.h"
 
-#include "base/inside.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "computer/download_copy.h"
-#include "computer/download_name.h"
-#include "computer/download_room.h"
-#include "computer/excerpt.h"
-#include "computer/job.h"
+#include "lib/base/inside.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/download_copy.h"
+#include "confined/tools/browser/download_name.h"
+#include "confined/tools/browser/download_room.h"
+#include "confined/tools/core/excerpt.h"
+#include "confined/tools/core/job.h"
 
 #include <sys/param.h>
 #include <unistd.h>

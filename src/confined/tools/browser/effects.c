@@ -1,7 +1,7 @@
-#include "computer/aftermath.h"
+#include "confined/tools/browser/effects.h"
 
-#include "base/text.h"
-#include "computer/dialog.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/dialog.h"
 
 enum {
     LOAD_MS = 10000,

@@ -1,7 +1,7 @@
 /* What an action on an element sets off: a navigation, a popup, a dialog or a file chooser. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 struct aftermath;
 

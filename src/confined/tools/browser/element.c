@@ -3,12 +3,12 @@
  * the frame. The pointer goes to the first, and the search is repeated until it gives that point again, as
  * the element may be moving, and hovering may cover it.
  */
-#include "computer/element.h"
+#include "confined/tools/browser/element.h"
 
-#include "base/text.h"
-#include "computer/aftermath.h"
-#include "computer/input.h"
-#include "computer/refs.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/effects.h"
+#include "confined/tools/input/input.h"
+#include "confined/tools/browser/refs.h"
 
 enum {
     PATIENCE_MS = 1000,

@@ -1,7 +1,7 @@
 /* The steps that tools share to act on the element that the job's `ref` names. */
 #pragma once
 
-#include "computer/document.h"
+#include "confined/tools/browser/document.h"
 
 /* Takes the job's state. Returns false after failing the job, if the ref is not one of the active tab. */
 bool element_begin(struct job *job);

@@ -1,8 +1,8 @@
-#include "computer/element_tools.h"
+#include "confined/tools/browser/element_tools.h"
 
-#include "computer/aftermath.h"
-#include "computer/element.h"
-#include "placement/system.h"
+#include "confined/tools/browser/effects.h"
+#include "confined/tools/browser/element.h"
+#include "host/placement/system.h"
 
 enum {
     CHOOSER_MS = 3000,

@@ -1,6 +1,6 @@
 /* browser_click, browser_fill and browser_upload. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool element_tools[];

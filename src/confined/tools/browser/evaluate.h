@@ -1,6 +1,6 @@
 /* browser_evaluate. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool evaluate_tools[];

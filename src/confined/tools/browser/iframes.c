@@ -1,6 +1,6 @@
-#include "computer/frames.h"
+#include "confined/tools/browser/iframes.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     FRAMES_MAX = 10000,

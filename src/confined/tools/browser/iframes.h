@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "computer/page.h"
+#include "confined/tools/browser/page.h"
 
 struct frames;
 

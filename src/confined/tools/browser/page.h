@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "computer/cdp.h"
-#include "computer/picture.h"
+#include "confined/tools/browser/cdp.h"
+#include "confined/tools/core/picture.h"
 
 struct page;
 

@@ -2,9 +2,9 @@
  * Chromium refuses a capture while a navigation swaps renderers, and gives whatever size the last CDP
  * client set. It has no event for the end of either, so a capture is tried until it is right.
  */
-#include "computer/page_capture.h"
+#include "confined/tools/browser/page_capture.h"
 
-#include "computer/page_paint.h"
+#include "confined/tools/browser/page_drawn.h"
 
 #define NO_FRAME UNPAINTED_TAB ", so the picture is white"
 #define NO_TAB "nothing was painted: no tab is open, so the picture is white"

@@ -1,8 +1,8 @@
 /* Screenshots of the active tab. */
 #pragma once
 
-#include "computer/page.h"
-#include "computer/screen.h"
+#include "confined/tools/browser/page.h"
+#include "confined/tools/core/screen.h"
 
 /* The picture is white, and says why, with no tab open, or if the tab paints nothing within 3 s (1 s with no
  * URL). */

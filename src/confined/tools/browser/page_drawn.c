@@ -3,10 +3,10 @@
  * copies it only once it has been presented, so its answer is that sign. Chromium refuses it while a
  * navigation swaps renderers, and while a new window has no surface.
  */
-#include "computer/page_paint.h"
+#include "confined/tools/browser/page_drawn.h"
 
-#include "base/text.h"
-#include "computer/page_script.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/page_script.h"
 
 #include <stdio.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Waiting until a display shows what the active tab holds. A page has loaded well before it has pixels. */
 #pragma once
 
-#include "computer/page.h"
+#include "confined/tools/browser/page.h"
 
 enum {
     PAGE_PAINT_MS = 3000, /* how long a picture waits for a tab to paint */

@@ -1,6 +1,6 @@
-#include "computer/page_events.h"
+#include "confined/tools/browser/page_events.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <strings.h>
 

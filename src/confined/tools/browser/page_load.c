@@ -1,8 +1,8 @@
-#include "computer/page_load.h"
+#include "confined/tools/browser/page_load.h"
 
-#include "base/text.h"
-#include "computer/typed_url.h"
-#include "http/respond.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/typed_url.h"
+#include "lib/http/respond.h"
 
 enum {
     DOCUMENT_MS = 30000,

@@ -1,7 +1,7 @@
 /* Loading a URL in a tab. */
 #pragma once
 
-#include "computer/page.h"
+#include "confined/tools/browser/page.h"
 
 struct load;
 /* `err` is NULL on success. */

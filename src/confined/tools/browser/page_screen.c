@@ -6,12 +6,12 @@
  * HTML drag and drop needs no call of its own: when a press that came over CDP starts a drag, Chromium
  * turns the later moves and the release into drag events.
  */
-#include "computer/page_screen.h"
+#include "confined/tools/browser/page_screen.h"
 
-#include "base/text.h"
-#include "computer/page_capture.h"
-#include "computer/page_events.h"
-#include "computer/page_script.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/page_capture.h"
+#include "confined/tools/browser/page_events.h"
+#include "confined/tools/browser/page_script.h"
 
 #include <stdio.h>
 

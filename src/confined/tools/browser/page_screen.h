@@ -1,8 +1,8 @@
 /* A browser's active tab as a screen. */
 #pragma once
 
-#include "computer/page.h"
-#include "computer/screen.h"
+#include "confined/tools/browser/page.h"
+#include "confined/tools/core/screen.h"
 
 /* Destroy it before page_close(). */
 struct screen *page_screen_create(struct page *page);

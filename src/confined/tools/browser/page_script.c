@@ -1,6 +1,6 @@
-#include "computer/page_script.h"
+#include "confined/tools/browser/page_script.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 enum {
     SCRIPT_MAX = 1 << 20

@@ -3,14 +3,14 @@
  * renders it as parts, which are text and places for frames. The parts wait on a stack, so that a frame's
  * own parts take its place.
  */
-#include "computer/read.h"
+#include "confined/tools/browser/read.h"
 
-#include "api/tool_result.h"
-#include "base/text.h"
-#include "computer/document.h"
-#include "computer/excerpt.h"
-#include "computer/frames.h"
-#include "computer/refs.h"
+#include "model/operations/tool_result.h"
+#include "lib/base/text.h"
+#include "confined/tools/browser/document.h"
+#include "confined/tools/core/excerpt.h"
+#include "confined/tools/browser/iframes.h"
+#include "confined/tools/browser/refs.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* browser_read. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool read_tools[];

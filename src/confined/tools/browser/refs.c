@@ -1,6 +1,6 @@
-#include "computer/refs.h"
+#include "confined/tools/browser/refs.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

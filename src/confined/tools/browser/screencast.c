@@ -1,8 +1,8 @@
 /* Chromium sends a frame only when the picture changes, so the latest one is repeated by the clock. */
-#include "computer/screencast.h"
+#include "confined/tools/browser/screencast.h"
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* The active tab as a stream of JPEG frames, at a steady rate. */
 #pragma once
 
-#include "computer/page.h"
+#include "confined/tools/browser/page.h"
 
 struct screencast;
 

@@ -1,6 +1,6 @@
 /* browser_navigate and browser_tabs. */
 #pragma once
 
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool tabs_tools[];

@@ -1,6 +1,6 @@
-#include "computer/typed_url.h"
+#include "confined/tools/browser/typed_url.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

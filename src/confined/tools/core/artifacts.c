@@ -1,8 +1,8 @@
-#include "computer/artifacts.h"
+#include "confined/tools/core/artifacts.h"
 
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

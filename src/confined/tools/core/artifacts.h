@@ -1,11 +1,11 @@
 /*
  * Adding files to a sandbox's artifacts folder, which the user may delete or replace while it runs. A
- * keeper's right to write belongs to the folder that it found when it began (see keeper/privileges.h).
+ * keeper's right to write belongs to the folder that it found when it began (see confined/keeper/core/privileges.h).
  * Without that right it writes in the sandbox's own folder, and its holder moves the file in.
  */
 #pragma once
 
-#include "placement/placement.h"
+#include "host/placement/placement.h"
 
 /* Moves `draft` from the sandbox's folder to `name` among its artifacts. Replaces nothing, follows no link.
  */

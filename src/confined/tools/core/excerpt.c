@@ -1,6 +1,6 @@
-#include "computer/excerpt.h"
+#include "confined/tools/core/excerpt.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static size_t character_start(const char *text, size_t at)
 {

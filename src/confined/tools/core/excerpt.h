@@ -1,7 +1,7 @@
 /* Cutting long texts that a page has chosen. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /*
  * {text, truncated} for at most `limit` bytes from `offset`, which is within the text. A cut falls after a

@@ -1,9 +1,9 @@
-#include "computer/job.h"
+#include "confined/tools/core/job.h"
 
-#include "api/operations.h"
-#include "computer/dialog.h"
-#include "computer/page_script.h"
-#include "computer/screenshot.h"
+#include "model/operations/operations.h"
+#include "confined/tools/browser/dialog.h"
+#include "confined/tools/browser/page_script.h"
+#include "confined/tools/core/screenshot.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "computer/computer.h"
+#include "confined/tools/core/toolset.h"
 
 /* `result` is borrowed, and is NULL after a wait that yields none. */
 typedef void job_step(struct job *job, json_t *result);

@@ -1,7 +1,7 @@
-#include "computer/picture.h"
+#include "confined/tools/core/picture.h"
 
-#include "base/base64.h"
-#include "base/buf.h"
+#include "lib/base/base64.h"
+#include "lib/base/buf.h"
 
 #include <endian.h>
 #include <stdint.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "computer/frame.h"
+#include "confined/tools/core/screen_area.h"
 
 struct screen;
 

@@ -1,6 +1,6 @@
-#include "computer/frame.h"
+#include "confined/tools/core/screen_area.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <math.h>
 #include <sys/param.h>

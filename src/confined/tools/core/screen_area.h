@@ -1,9 +1,9 @@
 /* Frames: what part of the screen a picture shows, and at what size. Points are read off them. */
 #pragma once
 
-#include "base/json.h"
-#include "computer/events.h"
-#include "computer/picture.h"
+#include "lib/base/json.h"
+#include "confined/tools/input/events.h"
+#include "confined/tools/core/picture.h"
 
 struct frame {
     struct point origin;

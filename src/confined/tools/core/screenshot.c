@@ -1,8 +1,8 @@
-#include "computer/screenshot.h"
+#include "confined/tools/core/screenshot.h"
 
-#include "base/text.h"
-#include "computer/display_capture.h"
-#include "computer/screen.h"
+#include "lib/base/text.h"
+#include "confined/tools/display/display_capture.h"
+#include "confined/tools/core/screen.h"
 
 enum {
     DEFAULT_QUALITY = 80

@@ -1,8 +1,8 @@
 /* computer_screenshot. */
 #pragma once
 
-#include "computer/frame.h"
-#include "computer/job.h"
+#include "confined/tools/core/screen_area.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool screenshot_tools[];
 

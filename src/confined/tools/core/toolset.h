@@ -1,9 +1,9 @@
 /* A sandbox's computer: its screen, its browser, and the tool calls that are running on them. */
 #pragma once
 
-#include "computer/page.h"
-#include "io/mux.h"
-#include "placement/link.h"
+#include "confined/tools/browser/page.h"
+#include "lib/io/mux.h"
+#include "host/placement/link.h"
 
 #include <sys/queue.h>
 

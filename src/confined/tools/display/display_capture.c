@@ -3,9 +3,9 @@
  * follows input waits for the program that has the focus. One such is therefore made and dropped, before the
  * page is asked whether it is loading and has painted.
  */
-#include "computer/display_capture.h"
+#include "confined/tools/display/display_capture.h"
 
-#include "computer/page_paint.h"
+#include "confined/tools/browser/page_drawn.h"
 
 struct capture {
     struct screen_operation operation;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "placement/link.h"
-#include "x11/wire.h"
+#include "host/placement/link.h"
+#include "inside/x11/wire.h"
 
 struct x11_link;
 struct x11_call;

@@ -2,9 +2,9 @@
  * A batch goes to the driver in short pieces, and its pauses are kept here. So it can be cut short at any
  * time, and a capture gets its turn in between.
  */
-#include "computer/x11_screen.h"
+#include "confined/tools/display/x11_screen.h"
 
-#include "base/base64.h"
+#include "lib/base/base64.h"
 
 #include <sys/param.h>
 

@@ -2,11 +2,11 @@
  * Most actions are rewritten as the arguments of a tool, and so have that tool's checks and limits. A member
  * that is not known is refused: without it, the action would be another than the one that the model meant.
  */
-#include "computer/actions.h"
+#include "confined/tools/input/actions.h"
 
-#include "api/operations.h"
-#include "base/text.h"
-#include "computer/gestures.h"
+#include "model/operations/operations.h"
+#include "lib/base/text.h"
+#include "confined/tools/input/gestures.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The computer-use actions of Anthropic's and OpenAI's models. */
 #pragma once
 
-#include "computer/plan.h"
+#include "confined/tools/input/plan.h"
 
 /* Takes one action, a batch in `actions`, or a whole call. After a failure the plan is fit only for clearing.
  */

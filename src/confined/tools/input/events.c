@@ -1,4 +1,4 @@
-#include "computer/events.h"
+#include "confined/tools/input/events.h"
 
 const char *const button_names[BUTTON_COUNT] = {"left", "right", "middle", "back", "forward"};
 

@@ -1,7 +1,7 @@
 /* The primitive events that every input tool is made of, and what they leave held. */
 #pragma once
 
-#include "computer/keys.h"
+#include "confined/tools/input/keys.h"
 
 struct point {
     int x, y;

@@ -1,6 +1,6 @@
-#include "computer/gestures.h"
+#include "confined/tools/input/gestures.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 typedef int compile_fn(struct plan *plan, const json_t *arguments, struct error *err);
 

@@ -1,7 +1,7 @@
 /* The input tools, each as a function from its arguments to a plan. */
 #pragma once
 
-#include "computer/plan.h"
+#include "confined/tools/input/plan.h"
 
 /*
  * Adds a tool's events to the plan. `arguments` have passed the tool's row of the operation table, and have

@@ -1,11 +1,11 @@
 /* Runs a plan on a screen, as one wait of a job. */
-#include "computer/input.h"
+#include "confined/tools/input/input.h"
 
-#include "base/text.h"
-#include "computer/actions.h"
-#include "computer/gestures.h"
-#include "computer/screen.h"
-#include "computer/screenshot.h"
+#include "lib/base/text.h"
+#include "confined/tools/input/actions.h"
+#include "confined/tools/input/gestures.h"
+#include "confined/tools/core/screen.h"
+#include "confined/tools/core/screenshot.h"
 
 struct run {
     struct job *job;

@@ -1,8 +1,8 @@
 /* The input tools, and input as a step of another tool. */
 #pragma once
 
-#include "computer/events.h"
-#include "computer/job.h"
+#include "confined/tools/input/events.h"
+#include "confined/tools/core/job.h"
 
 extern const struct tool input_tools[];
 

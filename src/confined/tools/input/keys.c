@@ -1,6 +1,6 @@
-#include "computer/keys.h"
+#include "confined/tools/input/keys.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* The keys of a US keyboard, and the names that people and models give them. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
-#include "computer/plan.h"
+#include "confined/tools/input/plan.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <math.h>
 #include <sys/param.h>

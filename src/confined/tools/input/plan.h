@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "computer/frame.h"
+#include "confined/tools/core/screen_area.h"
 
 struct plan {
     struct batch batch;

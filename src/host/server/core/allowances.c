@@ -1,10 +1,10 @@
-#include "server/allowances.h"
+#include "host/server/core/allowances.h"
 
-#include "api/operations.h"
-#include "base/text.h"
-#include "placement/placement.h"
-#include "recipe/trust.h"
-#include "server/server.h"
+#include "model/operations/operations.h"
+#include "lib/base/text.h"
+#include "host/placement/placement.h"
+#include "model/kit/trust.h"
+#include "host/server/core/server.h"
 
 static json_t *mountable; /* {source: writable}, without links */
 

@@ -1,7 +1,7 @@
 /* What the operator's --allow- options let callers have. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Checks and resolves those options, once. */
 int allowances_load(struct error *err);

@@ -1,9 +1,9 @@
 /* Joins a request to a keeper's table of commands, for an API that says how things look on the wire. */
 #pragma once
 
-#include "base/json.h"
-#include "http/server.h"
-#include "io/mux.h"
+#include "lib/base/json.h"
+#include "lib/http/server.h"
+#include "lib/io/mux.h"
 
 enum {
     COMMAND_CALL_MS = 30000 /* for what the keeper answers at once */

@@ -1,8 +1,8 @@
 /* The API key. */
-#include "api/store.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "server/server.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/server/core/server.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "server/leases.h"
+#include "host/server/core/leases.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "server/perform.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/server/core/perform.h"
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 /* The leases that a private server renews for its program, and clearing up after those that have run out. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /*
  * Renews the lease of the sandbox that this is the status of, if it has one. If the server is killed, the

@@ -2,14 +2,14 @@
  * A link names its sandbox by a handle, which fits in a DNS label and cannot be guessed without the key.
  * Our own routes are at /link/HANDLE/..., and what a sandbox serves is under the name THING-RANDOM-HANDLE.
  */
-#include "server/links.h"
+#include "host/server/core/links.h"
 
-#include "api/store.h"
-#include "base/text.h"
-#include "gateway/admission.h"
-#include "io/relay.h"
-#include "server/perform.h"
-#include "server/server.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "confined/gateway/admission.h"
+#include "lib/io/relay.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/server.h"
 
 #include <nettle/memops.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "http/server.h"
+#include "lib/base/json.h"
+#include "lib/http/server.h"
 
 /* Points the links in a status, or in the result of `port`, at the server as this caller reaches it. */
 void links_present_status(const struct http_head *request, json_t *status);

@@ -1,11 +1,11 @@
-#include "server/listen.h"
+#include "host/server/core/listen.h"
 
-#include "api/origin.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "io/listener.h"
-#include "server/server.h"
-#include "tls/tls.h"
+#include "model/options/origin.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/io/listener.h"
+#include "host/server/core/server.h"
+#include "lib/tls/tls.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

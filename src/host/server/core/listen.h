@@ -1,7 +1,7 @@
 /* Where the server takes connections. Each sets what it learns in `server`, and says where it listens. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* On --listen, with TLS if it has a certificate. Adds "url" to `facts`. */
 int listen_on_network(json_t *facts, struct error *err);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "api/client.h"
-#include "api/operations.h"
+#include "host/sandbox/client.h"
+#include "model/operations/operations.h"
 
 struct task;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "api/operations.h"
+#include "model/operations/operations.h"
 
 /* Checks a caller's valid arguments, then adds the operator's defaults and our own marks to them. */
 int policy_apply(const struct operation *operation, json_t *arguments, struct error *err);

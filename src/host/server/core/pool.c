@@ -1,10 +1,10 @@
-#include "server/pool.h"
+#include "host/server/core/pool.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "server/perform.h"
-#include "server/policy.h"
-#include "server/server.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/policy.h"
+#include "host/server/core/server.h"
 
 #include <sys/param.h>
 #include <sys/queue.h>

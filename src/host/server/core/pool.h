@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 struct spare;
 

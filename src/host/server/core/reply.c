@@ -1,6 +1,6 @@
-#include "server/reply.h"
+#include "host/server/core/reply.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 struct http_head reply_head(int status, const char *type)
 {

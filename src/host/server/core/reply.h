@@ -1,8 +1,8 @@
 /* Answering a request with JSON, and reading it from one. The reply_ functions give the exchange up. */
 #pragma once
 
-#include "base/json.h"
-#include "http/server.h"
+#include "lib/base/json.h"
+#include "lib/http/server.h"
 
 enum {
     REQUEST_JSON_MAX = 32 << 20

@@ -1,15 +1,15 @@
 /* The server's life. */
-#include "server/server.h"
+#include "host/server/core/server.h"
 
-#include "api/sandbox.h"
-#include "base/file.h"
-#include "front/output.h"
-#include "server/allowances.h"
-#include "server/dashboard.h"
-#include "server/leases.h"
-#include "server/listen.h"
-#include "server/perform.h"
-#include "server/pool.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/file.h"
+#include "host/cmdline/output.h"
+#include "host/server/core/allowances.h"
+#include "host/server/rest/dashboard.h"
+#include "host/server/core/leases.h"
+#include "host/server/core/listen.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/pool.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* What the parts of `hutch serve` share. It holds no sandbox's state, so killing it harms none. */
 #pragma once
 
-#include "base/json.h"
-#include "http/server.h"
+#include "lib/base/json.h"
+#include "lib/http/server.h"
 
 extern struct server {
     json_t *options;  /* the arguments of `serve` */

@@ -1,7 +1,7 @@
-#include "server/transfer.h"
+#include "host/server/core/transfer.h"
 
-#include "io/relay.h"
-#include "server/reply.h"
+#include "lib/io/relay.h"
+#include "host/server/core/reply.h"
 
 struct download {
     struct exchange *exchange; /* until the response begins */

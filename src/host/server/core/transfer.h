@@ -1,8 +1,8 @@
 /* Passing bodies of any size between an exchange and a sandbox, in flat memory. */
 #pragma once
 
-#include "http/server.h"
-#include "io/mux.h"
+#include "lib/http/server.h"
+#include "lib/io/mux.h"
 
 enum {
     /* Without a byte moving. It is longer than a client may stall, so it is the sandbox that has. */

@@ -1,4 +1,4 @@
-#include "server/connect.h"
+#include "host/server/e2b/connect.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The Connect RPC protocol, with JSON messages: its envelopes and its errors. No I/O. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 enum {
     CONNECT_HEADER_SIZE = 5,

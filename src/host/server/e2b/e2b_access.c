@@ -1,10 +1,10 @@
-#include "server/e2b_access.h"
+#include "host/server/e2b/e2b_access.h"
 
-#include "api/store.h"
-#include "base/base64.h"
-#include "base/text.h"
-#include "http/url.h"
-#include "server/server.h"
+#include "host/sandbox/store.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
+#include "host/server/core/server.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* E2B sandboxes' ids, and what opens them. It all follows from the key, so it survives a restart. */
 #pragma once
 
-#include "base/error.h"
-#include "http/server.h"
+#include "lib/base/error.h"
+#include "lib/http/server.h"
 
 /* "e2b", the time and a random part, so that ids sort by age. It is the sandbox's name. To be freed. */
 char *e2b_new_id(void);

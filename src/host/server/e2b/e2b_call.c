@@ -1,12 +1,12 @@
 /* Admitting a call into a sandbox, and answering it. */
-#include "base/base64.h"
-#include "base/text.h"
-#include "http/url.h"
-#include "server/connect.h"
-#include "server/e2b.h"
-#include "server/e2b_access.h"
-#include "server/perform.h"
-#include "server/server.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
+#include "host/server/e2b/connect.h"
+#include "host/server/e2b/e2b.h"
+#include "host/server/e2b/e2b_access.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/server.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
-#include "server/e2b_fields.h"
+#include "host/server/e2b/e2b_fields.h"
 
-#include "base/text.h"
-#include "http/url.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 static const struct e2b_field *find_field(const struct e2b_field *fields, const char *name, struct error *err)
 {

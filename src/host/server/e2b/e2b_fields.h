@@ -1,7 +1,7 @@
 /* What E2B's requests may hold, so that nothing in one is passed over. No I/O. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 struct e2b_field {
     const char *name; /* NULL ends a list */

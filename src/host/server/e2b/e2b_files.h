@@ -1,7 +1,7 @@
 /* E2B's methods for files. */
 #pragma once
 
-#include "server/e2b.h"
+#include "host/server/e2b/e2b.h"
 
 /* e2b_files.c: GET and POST /files. */
 void e2b_download(struct e2b_call *call);

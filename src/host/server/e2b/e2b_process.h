@@ -1,7 +1,7 @@
 /* The methods of E2B's `process.Process` service. */
 #pragma once
 
-#include "server/e2b.h"
+#include "host/server/e2b/e2b.h"
 
 void e2b_process_start(struct e2b_call *call);
 void e2b_process_connect(struct e2b_call *call);

@@ -2,7 +2,7 @@
  * have passed e2b_check_fields(). */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Fails with what Hutch does not support, which callers see as 501. */
 int e2b_unsupported(struct error *err, const char *what, const char *hint);

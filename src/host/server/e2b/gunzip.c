@@ -1,4 +1,4 @@
-#include "server/gunzip.h"
+#include "host/server/e2b/gunzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

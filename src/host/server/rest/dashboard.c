@@ -1,12 +1,12 @@
-#include "server/dashboard.h"
+#include "host/server/rest/dashboard.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "front/output.h"
-#include "http/asset.h"
-#include "http/url.h"
-#include "server/reply.h"
-#include "server/server.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "host/cmdline/output.h"
+#include "lib/http/asset.h"
+#include "lib/http/url.h"
+#include "host/server/core/reply.h"
+#include "host/server/core/server.h"
 
 #include <ctype.h>
 #include <fcntl.h>

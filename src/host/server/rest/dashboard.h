@@ -1,7 +1,7 @@
 /* The dashboard's own files, which need no key: its page asks for one, and calls REST with it. */
 #pragma once
 
-#include "http/server.h"
+#include "lib/http/server.h"
 
 /* A part of door.c, for / and /dashboard/. */
 bool dashboard_serve(struct exchange *exchange);

@@ -1,12 +1,12 @@
 /* Commands over REST, with their output as lines of JSON. */
-#include "server/exec.h"
+#include "host/server/rest/exec.h"
 
-#include "api/client.h"
-#include "base/text.h"
-#include "server/commands.h"
-#include "server/perform.h"
-#include "server/reply.h"
-#include "server/rest.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
+#include "host/server/core/commands.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/reply.h"
+#include "host/server/rest/rest.h"
 
 enum {
     KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */

@@ -1,7 +1,7 @@
 /* The `exec` routes: their parameters and handlers, as rest.h takes them. */
 #pragma once
 
-#include "server/rest.h"
+#include "host/server/rest/rest.h"
 
 #define EXEC_LINES "application/x-ndjson"
 

@@ -1,11 +1,11 @@
-#include "server/rest.h"
+#include "host/server/rest/rest.h"
 
-#include "base/text.h"
-#include "http/url.h"
-#include "server/links.h"
-#include "server/perform.h"
-#include "server/policy.h"
-#include "server/reply.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
+#include "host/server/core/links.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/policy.h"
+#include "host/server/core/reply.h"
 
 struct call {
     struct exchange *exchange;

@@ -1,9 +1,9 @@
 /* A sandbox's artifacts, which are the only files of the host that callers can read. */
-#include "api/store.h"
-#include "base/text.h"
-#include "server/reply.h"
-#include "server/rest_files.h"
-#include "server/server.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "host/server/core/reply.h"
+#include "host/server/rest/rest_files.h"
+#include "host/server/core/server.h"
 
 #include <dirent.h>
 #include <errno.h>

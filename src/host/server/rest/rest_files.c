@@ -1,9 +1,9 @@
-#include "server/rest_files.h"
+#include "host/server/rest/rest_files.h"
 
-#include "server/perform.h"
-#include "server/reply.h"
-#include "server/rest.h"
-#include "server/transfer.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/reply.h"
+#include "host/server/rest/rest.h"
+#include "host/server/core/transfer.h"
 
 #include <limits.h>
 

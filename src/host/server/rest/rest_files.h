@@ -1,7 +1,7 @@
 /* The routes that read and write files and logs. Each pair is a route's `own` and `handle`. */
 #pragma once
 
-#include "server/rest.h"
+#include "host/server/rest/rest.h"
 
 #define OCTET_STREAM "application/octet-stream"
 

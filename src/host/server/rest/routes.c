@@ -1,8 +1,8 @@
 /* Operations that name the host's files or reach its network, such as `cp` and `image pull`, have no route.
  */
-#include "server/exec.h"
-#include "server/rest.h"
-#include "server/rest_files.h"
+#include "host/server/rest/exec.h"
+#include "host/server/rest/rest.h"
+#include "host/server/rest/rest_files.h"
 
 #define SANDBOX "/v1/sandboxes/{name}"
 

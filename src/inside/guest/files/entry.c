@@ -1,6 +1,6 @@
-#include "guest/entry.h"
+#include "inside/guest/files/entry.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <grp.h>

@@ -1,7 +1,7 @@
 /* Describing files, for workers. docs/protocol.md has the members of an entry. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* NULL, with errno set, if there is no such file. */
 json_t *entry_describe(const char *path);

@@ -1,7 +1,7 @@
 /* The requests about files, which each run in a worker. docs/protocol.md has their contracts. */
 #pragma once
 
-#include "guest/worker.h"
+#include "inside/guest/files/worker.h"
 
 /* trees.c */
 worker_fn tree_put_work, tree_get_work;

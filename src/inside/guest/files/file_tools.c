@@ -1,10 +1,10 @@
 /* The guest's half of the file tools: reading, replacing and listing. */
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/entry.h"
-#include "guest/file_requests.h"
-#include "tree/draft.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/files/entry.h"
+#include "inside/guest/files/file_requests.h"
+#include "lib/filetree/draft.h"
+#include "lib/filetree/tree.h"
 
 #include <dirent.h>
 #include <errno.h>

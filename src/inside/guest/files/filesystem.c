@@ -1,9 +1,9 @@
 /* Files and folders as wholes: describing, making, renaming and removing them. */
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/entry.h"
-#include "guest/file_requests.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/files/entry.h"
+#include "inside/guest/files/file_requests.h"
+#include "lib/filetree/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

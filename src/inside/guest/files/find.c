@@ -1,7 +1,7 @@
 /* `find`: where programs are, as a command would see it. */
-#include "guest/errand.h"
-#include "guest/program.h"
-#include "guest/requests.h"
+#include "inside/guest/process/confined_job.h"
+#include "inside/guest/process/program.h"
+#include "inside/guest/requests.h"
 
 #include <string.h>
 #include <sys/stat.h>

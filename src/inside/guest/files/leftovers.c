@@ -3,15 +3,15 @@
  * folder above a change, only new folders need be entered. Whatever cannot be read counts as left, so that
  * doubt keeps a sandbox.
  */
-#include "guest/leftovers.h"
+#include "inside/guest/files/leftovers.h"
 
-#include "base/file.h"
-#include "base/inside.h"
-#include "base/text.h"
-#include "guest/adopted.h"
-#include "guest/file_requests.h"
-#include "guest/procfs.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
+#include "inside/guest/adopted.h"
+#include "inside/guest/files/file_requests.h"
+#include "inside/guest/process/procfs.h"
+#include "lib/filetree/tree.h"
 
 #include <dirent.h>
 #include <errno.h>

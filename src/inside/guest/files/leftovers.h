@@ -1,7 +1,7 @@
 /* What has been left in the sandbox: processes that still run, and files that Hutch did not put there. */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 /* The names of the first few programs that run, but for the guest's own helpers. */
 json_t *leftovers_programs(void);

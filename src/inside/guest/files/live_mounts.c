@@ -1,11 +1,11 @@
 /* Receives lent folders in PID 1. Only the host can reach the socket; the paths inside are the workload's. */
-#include "guest/loans.h"
+#include "inside/guest/files/live_mounts.h"
 
-#include "guest/adopted.h"
-#include "io/listener.h"
-#include "io/loop.h"
-#include "isolation/packet.h"
-#include "isolation/tree.h"
+#include "inside/guest/adopted.h"
+#include "lib/io/listener.h"
+#include "lib/io/loop.h"
+#include "inside/isolation/packet.h"
+#include "inside/isolation/tree.h"
 
 #include <errno.h>
 #include <sys/mount.h>

@@ -2,9 +2,9 @@
  * `file_offer`: making commands' files readable for services, where those run as another user. The copies
  * are in folders that services can pass through but not change.
  */
-#include "guest/adopted.h"
-#include "guest/file_requests.h"
-#include "isolation/adoption.h"
+#include "inside/guest/adopted.h"
+#include "inside/guest/files/file_requests.h"
+#include "inside/isolation/adoption.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -2,16 +2,16 @@
  * This runs with the guest's privileges, on paths that the workload can change meanwhile. So it follows no
  * last link, and gives away only what it has just made.
  */
-#include "guest/mend.h"
+#include "inside/guest/files/repair.h"
 
-#include "base/file.h"
-#include "base/inside.h"
-#include "base/text.h"
-#include "guest/adopted.h"
-#include "isolation/adoption.h"
-#include "isolation/launch.h"
-#include "tree/draft.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
+#include "inside/guest/adopted.h"
+#include "inside/isolation/adoption.h"
+#include "inside/isolation/launch.h"
+#include "lib/filetree/draft.h"
+#include "lib/filetree/tree.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 /* Putting back the folders and files that Hutch relies on, after the workload has deleted or locked them. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* From now on the file at `path` is put back with this text, whenever it is missing. */
 void mend_keep_file(const char *path, const char *text);

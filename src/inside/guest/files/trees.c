@@ -1,7 +1,7 @@
 /* The guest's half of `hutch cp`: a tree on the main lane, in either direction. */
-#include "base/file.h"
-#include "guest/file_requests.h"
-#include "tree/tree.h"
+#include "lib/base/file.h"
+#include "inside/guest/files/file_requests.h"
+#include "lib/filetree/tree.h"
 
 #include <errno.h>
 #include <unistd.h>

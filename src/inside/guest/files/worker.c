@@ -2,13 +2,13 @@
  * PID 1 relays the lane to a worker's socket, and reads its answer, {"result"} or {"error"}, from a pipe.
  * The pipe's end tells that the worker has exited. The workload can kill a worker at any time.
  */
-#include "guest/worker.h"
+#include "inside/guest/files/worker.h"
 
-#include "base/file.h"
-#include "guest/child.h"
-#include "guest/mend.h"
-#include "guest/program.h"
-#include "io/relay.h"
+#include "lib/base/file.h"
+#include "inside/guest/process/child.h"
+#include "inside/guest/files/repair.h"
+#include "inside/guest/process/program.h"
+#include "lib/io/relay.h"
 
 #include <fcntl.h>
 #include <poll.h>

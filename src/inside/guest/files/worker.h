@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 /*
  * Runs in the worker, where the loop must not be used. `stream_fd` is a blocking socket joined to the

@@ -1,8 +1,8 @@
-#include "guest/bridge.h"
+#include "inside/guest/net/bridge.h"
 
-#include "io/mux.h"
-#include "io/relay.h"
-#include "isolation/launch.h"
+#include "lib/io/mux.h"
+#include "lib/io/relay.h"
+#include "inside/isolation/launch.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,10 +1,10 @@
 /* `dial`, and the connections of ready checks. */
-#include "guest/dial.h"
+#include "inside/guest/net/dial.h"
 
-#include "guest/errand.h"
-#include "guest/program.h"
-#include "guest/requests.h"
-#include "io/relay.h"
+#include "inside/guest/process/confined_job.h"
+#include "inside/guest/process/program.h"
+#include "inside/guest/requests.h"
+#include "lib/io/relay.h"
 
 #include <errno.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
 /* Connections to programs inside. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The member `port` of a request or a check. */
 int dial_parse_port(const json_t *object, int *port, struct error *err);

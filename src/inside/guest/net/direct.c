@@ -1,8 +1,8 @@
-#include "guest/direct.h"
+#include "inside/guest/net/direct.h"
 
-#include "guest/dns.h"
-#include "guest/listen.h"
-#include "io/loop.h"
+#include "inside/guest/net/dns.h"
+#include "inside/guest/net/listen.h"
+#include "lib/io/loop.h"
 
 #include <arpa/inet.h>
 #include <arpa/nameser.h>

@@ -1,6 +1,6 @@
-#include "guest/dns.h"
+#include "inside/guest/net/dns.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <arpa/nameser.h>
 #include <ctype.h>

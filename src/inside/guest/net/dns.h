@@ -1,7 +1,7 @@
 /* Answering the workload's DNS queries (RFC 1035) from a table. No I/O. */
 #pragma once
 
-#include "guest/names.h"
+#include "inside/guest/net/names.h"
 
 #include <stddef.h>
 

@@ -1,11 +1,11 @@
 /* `listen`. */
-#include "guest/listen.h"
+#include "inside/guest/net/listen.h"
 
-#include "guest/dial.h"
-#include "guest/keeper_link.h"
-#include "guest/requests.h"
-#include "io/listener.h"
-#include "io/relay.h"
+#include "inside/guest/net/dial.h"
+#include "inside/guest/keeper_link.h"
+#include "inside/guest/requests.h"
+#include "lib/io/listener.h"
+#include "lib/io/relay.h"
 
 #include <netinet/in.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Connections from programs inside to the keeper. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Call when a keeper comes or goes: listeners accept only while there is one. */
 void listen_keeper_changed(void);

@@ -2,9 +2,9 @@
  * A hash table, at most half full, whose slots are the addresses. So a name tends to get the same address
  * after a restart, and an address that was saved in a file is unlikely to have gone to another.
  */
-#include "guest/names.h"
+#include "inside/guest/net/names.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #define FIRST_ADDRESS 0xc6120000U
 

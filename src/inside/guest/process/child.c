@@ -2,14 +2,14 @@
  * PID 1 inherits orphans, so it has to wait for any child, and hands each status to whoever asked for it.
  * A watched number cannot be reused, as only this file reaps.
  */
-#include "guest/child.h"
+#include "inside/guest/process/child.h"
 
-#include "base/file.h"
-#include "base/spawn.h"
-#include "guest/allowance.h"
-#include "guest/limits.h"
-#include "guest/mend.h"
-#include "guest/pause.h"
+#include "lib/base/file.h"
+#include "lib/base/spawn.h"
+#include "inside/guest/process/workload_caps.h"
+#include "inside/guest/process/limits.h"
+#include "inside/guest/files/repair.h"
+#include "inside/guest/process/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The children of PID 1: forking them, and reaping them along with every orphan. */
 #pragma once
 
-#include "base/error.h"
-#include "io/loop.h"
+#include "lib/base/error.h"
+#include "lib/io/loop.h"
 
 #include <sys/queue.h>
 #include <sys/types.h>

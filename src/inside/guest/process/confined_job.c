@@ -1,8 +1,8 @@
 /* The child answers with one packet: {"result"} or {"error"}, and perhaps a descriptor. */
-#include "guest/errand.h"
+#include "inside/guest/process/confined_job.h"
 
-#include "guest/child.h"
-#include "isolation/isolation.h"
+#include "inside/guest/process/child.h"
+#include "inside/isolation/isolation.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -2,12 +2,12 @@
  * `exec`: a command, joined to the lanes of its channel or detached. The answer waits until the lanes have
  * taken all that the command wrote, but not for the end of its pipes, which a background job may hold.
  */
-#include "guest/logs.h"
-#include "guest/output.h"
-#include "guest/process.h"
-#include "guest/requests.h"
-#include "guest/terminal.h"
-#include "io/relay.h"
+#include "inside/guest/process/logs.h"
+#include "inside/guest/process/output.h"
+#include "inside/guest/process/process.h"
+#include "inside/guest/requests.h"
+#include "inside/guest/process/terminal.h"
+#include "lib/io/relay.h"
 
 #include <errno.h>
 #include <fcntl.h>

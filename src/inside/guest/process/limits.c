@@ -1,13 +1,13 @@
 /* PID 1 sees no cgroup filesystem: all that it has are files that were opened on the host. */
-#include "guest/limits.h"
+#include "inside/guest/process/limits.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/allowance.h"
-#include "guest/procfs.h"
-#include "guest/scope.h"
-#include "isolation/caps.h"
-#include "isolation/cgroup.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/process/workload_caps.h"
+#include "inside/guest/process/procfs.h"
+#include "inside/guest/process/scope.h"
+#include "inside/isolation/caps.h"
+#include "inside/isolation/cgroup.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
-/* The guest's hold on the sandbox's cgroups (see isolation/cgroup.h), and what the workload uses. */
+/* The guest's hold on the sandbox's cgroups (see inside/isolation/cgroup.h), and what the workload uses. */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 /* Before the namespaces. Makes the groups if `config` has limits; `scoped` is true after scope_hand_over().
  */

@@ -2,11 +2,11 @@
  * `logs`. Each log is a ring, and a follower is only a position in one, so neither a loud program nor a
  * slow reader costs memory. Output is logged as it comes; a line that another source cuts into is broken.
  */
-#include "guest/logs.h"
+#include "inside/guest/process/logs.h"
 
-#include "base/text.h"
-#include "guest/output.h"
-#include "guest/requests.h"
+#include "lib/base/text.h"
+#include "inside/guest/process/output.h"
+#include "inside/guest/requests.h"
 
 #include <ctype.h>
 #include <inttypes.h>

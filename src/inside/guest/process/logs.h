@@ -1,7 +1,7 @@
 /* The recent output of services and detached commands, kept in memory. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #define LOG_OF_COMMANDS "exec"
 

@@ -1,7 +1,7 @@
-#include "guest/output.h"
+#include "inside/guest/process/output.h"
 
-#include "base/mem.h"
-#include "io/loop.h"
+#include "lib/base/mem.h"
+#include "lib/io/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>

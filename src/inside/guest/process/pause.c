@@ -2,11 +2,11 @@
  * Neither way takes effect at once, so the answer waits until all have been seen to halt. SIGSTOP is sent
  * again meanwhile, since a process that still runs can continue the others.
  */
-#include "guest/pause.h"
+#include "inside/guest/process/pause.h"
 
-#include "guest/limits.h"
-#include "guest/procfs.h"
-#include "guest/services.h"
+#include "inside/guest/process/limits.h"
+#include "inside/guest/process/procfs.h"
+#include "inside/guest/process/services.h"
 
 #include <signal.h>
 #include <sys/param.h>

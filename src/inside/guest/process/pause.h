@@ -1,7 +1,7 @@
 /* `pause` and `resume`: halting all but PID 1, by the sandbox's freezer if it has one, or else by signals. */
 #pragma once
 
-#include "io/mux.h"
+#include "lib/io/mux.h"
 
 int pause_request(struct channel *channel, json_t *request, struct error *err);
 int resume_request(struct channel *channel, json_t *request, struct error *err);

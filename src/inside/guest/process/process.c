@@ -2,14 +2,14 @@
  * PID 1's side of a shepherd. The workload can kill that: the program then becomes our own child, so its
  * status still arrives, and its session stands in for the tree.
  */
-#include "guest/process.h"
+#include "inside/guest/process/process.h"
 
-#include "guest/adopted.h"
-#include "guest/child.h"
-#include "guest/limits.h"
-#include "guest/procfs.h"
-#include "guest/shepherd.h"
-#include "guest/tasks.h"
+#include "inside/guest/adopted.h"
+#include "inside/guest/process/child.h"
+#include "inside/guest/process/limits.h"
+#include "inside/guest/process/procfs.h"
+#include "inside/guest/process/subreaper.h"
+#include "inside/guest/process/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>

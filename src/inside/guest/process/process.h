@@ -1,7 +1,7 @@
 /* A program of the workload with the tree of all that it starts, as PID 1 sees it. */
 #pragma once
 
-#include "guest/program.h"
+#include "inside/guest/process/program.h"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
 /* What the guest learns from /proc. All but procfs_kill_adopted() see only its own descendants. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/json.h"
+#include "lib/base/buf.h"
+#include "lib/base/json.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,11 +1,11 @@
-#include "guest/program.h"
+#include "inside/guest/process/program.h"
 
-#include "base/inside.h"
-#include "base/text.h"
-#include "base/variables.h"
-#include "guest/adopted.h"
-#include "isolation/adoption.h"
-#include "tree/tree.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
+#include "lib/base/variables.h"
+#include "inside/guest/adopted.h"
+#include "inside/isolation/adoption.h"
+#include "lib/filetree/tree.h"
 
 #include <unistd.h>
 

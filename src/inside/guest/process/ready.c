@@ -1,13 +1,13 @@
 /* Output is matched as it comes. Nothing announces the rest, so they are tried until they pass. */
-#include "guest/ready.h"
+#include "inside/guest/process/ready.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/dial.h"
-#include "guest/errand.h"
-#include "guest/logs.h"
-#include "guest/process.h"
-#include "io/loop.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/net/dial.h"
+#include "inside/guest/process/confined_job.h"
+#include "inside/guest/process/logs.h"
+#include "inside/guest/process/process.h"
+#include "lib/io/loop.h"
 
 #include <sys/param.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* Finding out that a service is ready, by passing its checks in order. */
 #pragma once
 
-#include "guest/program.h"
+#include "inside/guest/process/program.h"
 
 struct ready;
 

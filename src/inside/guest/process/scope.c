@@ -3,11 +3,11 @@
  * stay behind as its parent, to tell the keeper why if it fails. Meanwhile its stderr is a file of ours,
  * and the log waits on stdout.
  */
-#include "guest/scope.h"
+#include "inside/guest/process/scope.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/isolation/launch.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,7 +1,7 @@
 /* Where systemd owns the cgroups, a guest with limits first asks it for a scope of its own. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The one argument of the guest that runs in the scope. */
 #define SCOPE_ARGUMENT "scoped"

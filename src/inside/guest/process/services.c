@@ -2,14 +2,14 @@
  * `service_start` and `service_stop`. A service's status can change before its processes are gone, so one
  * that was replaced stays listed, as retired, until they are; its successor is launched only then.
  */
-#include "guest/services.h"
+#include "inside/guest/process/services.h"
 
-#include "base/text.h"
-#include "guest/keeper_link.h"
-#include "guest/logs.h"
-#include "guest/process.h"
-#include "guest/ready.h"
-#include "guest/requests.h"
+#include "lib/base/text.h"
+#include "inside/guest/keeper_link.h"
+#include "inside/guest/process/logs.h"
+#include "inside/guest/process/process.h"
+#include "inside/guest/process/ready.h"
+#include "inside/guest/requests.h"
 
 #include <errno.h>
 #include <sys/queue.h>

@@ -1,7 +1,7 @@
 /* The programs that the guest supervises. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Name to {status, detail, captures}. */
 json_t *services_report(void);

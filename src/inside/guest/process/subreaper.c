@@ -1,11 +1,11 @@
 /* This runs confined, beside the workload. It keeps every signal blocked, so only KILL and STOP reach it. */
-#include "guest/shepherd.h"
+#include "inside/guest/process/subreaper.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "guest/allowance.h"
-#include "guest/child.h"
-#include "guest/limits.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "inside/guest/process/workload_caps.h"
+#include "inside/guest/process/child.h"
+#include "inside/guest/process/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

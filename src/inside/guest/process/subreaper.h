@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "guest/program.h"
+#include "inside/guest/process/program.h"
 
 enum {
     SHEPHERD_REPORT_FD = 3

@@ -1,5 +1,5 @@
 /* Not every kernel lists a process's children, so a tree is found from the parent of each process. */
-#include "guest/tasks.h"
+#include "inside/guest/process/tasks.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The table of processes in /proc, and signalling one of its rows. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,7 +1,7 @@
-#include "guest/terminal.h"
+#include "inside/guest/process/terminal.h"
 
-#include "guest/adopted.h"
-#include "isolation/ids.h"
+#include "inside/guest/adopted.h"
+#include "inside/isolation/ids.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The pseudo-terminal of a command. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* `size` is {"rows", "columns"}. Both descriptors are the caller's to close, even on failure. */
 int terminal_open(const json_t *size, bool for_root, int *master, int *slave, struct error *err);

@@ -1,7 +1,7 @@
-#include "guest/allowance.h"
+#include "inside/guest/process/workload_caps.h"
 
-#include "base/file.h"
-#include "isolation/caps.h"
+#include "lib/base/file.h"
+#include "inside/isolation/caps.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /*
- * Holding the workload to the caps of isolation/caps.h. The cap on processes is an RLIMIT_NPROC, which since
+ * Holding the workload to the caps of inside/isolation/caps.h. The cap on processes is an RLIMIT_NPROC, which since
  * Linux 5.14 is compared with the user's processes in the sandbox's own user namespace.
  *
  * Services may go a little past the cap, so that a runaway command cannot crash the browser or the display.
@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #include <sys/types.h>
 

@@ -4,7 +4,7 @@
  * Compiles the seccomp filters for this architecture into the rows of filter.c's table. It runs at build
  * time, so that a sandbox neither links libseccomp nor waits for it.
  */
-#include "base/mem.h"
+#include "lib/base/mem.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "tls/openssl/certificates.h"
+#include "lib/tls/openssl/certificates.h"
 
 #include <openssl/ec.h>
 #include <openssl/x509v3.h>

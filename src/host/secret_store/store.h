@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* ERR_NOT_FOUND if there is none. No error quotes the file. */
 int secret_read(const char *root, const char *sandbox, const char *id, json_t **secret, struct error *err);

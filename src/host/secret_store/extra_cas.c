@@ -1,8 +1,8 @@
-#include "secrets/extra_cas.h"
+#include "host/secret_store/extra_cas.h"
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
-#include "secrets/store.h"
+#include "host/secret_store/store.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

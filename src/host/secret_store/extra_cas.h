@@ -1,8 +1,8 @@
 /* The certificates that the host trusts: the system's bundle, and those that the user's variables add. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /*
  * Appends each certificate in PEM `text` that neither `out` nor `known` has, in a canonical form. All else
