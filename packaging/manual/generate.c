@@ -3,8 +3,8 @@
  *
  * Writes the man page at build time: the template, with the operation table in place of @COMMANDS@.
  */
-#include "lib/base/text.h"
 #include "host/cmdline/help.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <err.h>

@@ -541,7 +541,7 @@ def test_hanging_up_at_each_stage_fails_the_call(hutch, guest, tmp_path):
 
 def test_a_remote_guest_that_hangs_up_again_and_again_is_reached_each_time(hutch, guest):
     box = guest.start("--on", guest.remote)
-    [holder] = hutch.processes("hutch-holder")
+    [holder] = hutch.processes("hutch-monitor")
     descriptors = len(os.listdir(f"/proc/{holder.pid}/fd"))
     for count, operation in enumerate(["hello", "listen", "ping"], 2):
         guest.handlers = {operation: lambda channel: channel.link.hang_up()}

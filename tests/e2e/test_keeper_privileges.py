@@ -73,7 +73,7 @@ def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch,
 
 
 def test_no_other_process_of_the_user_can_look_into_the_keeper_or_its_holder(hutch, sandbox):
-    [holder] = hutch.processes("hutch-holder")
+    [holder] = hutch.processes("hutch-monitor")
     for pid in holder.pid, sandbox.status()["keeper_pid"]:
         for file in "mem", "environ", "maps":
             with pytest.raises(PermissionError):
@@ -90,7 +90,7 @@ def test_a_keeper_does_not_inherit_the_servers_key(hutch, server):
 @pytest.mark.parametrize("caller", CALLERS)
 def test_a_keeper_that_has_lost_its_holder_still_ends_its_sandbox(hutch, caller):
     box = hutch.start("box")
-    [holder] = hutch.processes("hutch-holder")
+    [holder] = hutch.processes("hutch-monitor")
     keeper = box.status()["keeper_pid"]
     kill(holder.pid)
     assert box.sh("echo alive") == "alive\n"

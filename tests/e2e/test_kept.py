@@ -44,7 +44,7 @@ def keeper_and_holder(box):
 
 
 def cut_power(hutch):
-    for name in ("hutch-holder", "hutch-keeper", "hutch-guest"):
+    for name in ("hutch-monitor", "hutch-keeper", "hutch-guest"):
         for process in hutch.processes(name):
             os.kill(process.pid, signal.SIGKILL)
     wait_until(lambda: not hutch.processes(), "every process to end")

@@ -308,7 +308,7 @@ def test_start_waits_for_a_stop_that_is_under_way(hutch):
 
 def test_the_hangup_that_ends_a_login_session_stops_the_sandbox(hutch):
     sandbox = hutch.start("box")
-    for process in [*hutch.processes("hutch-holder"), *hutch.processes("hutch-keeper")]:
+    for process in [*hutch.processes("hutch-monitor"), *hutch.processes("hutch-keeper")]:
         with contextlib.suppress(ProcessLookupError):
             os.kill(process.pid, signal.SIGHUP)
     wait_until(lambda: not hutch.processes("hutch-guest"), "the end of the guest")

@@ -132,7 +132,7 @@ def test_hutch_stays_outside_and_no_cgroup_is_left(hutch, end):
         hutch.run(end, "box")
     else:
         hutch.run("pause", "box")
-        for name in "hutch-holder", "hutch-keeper", "hutch-guest":
+        for name in "hutch-monitor", "hutch-keeper", "hutch-guest":
             for process in hutch.processes(name):
                 os.kill(process.pid, signal.SIGKILL)
                 wait_until(lambda pid=process.pid: not processes.alive(pid), f"the end of {name}")

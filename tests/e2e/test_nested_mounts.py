@@ -47,7 +47,7 @@ def test_the_last_of_two_sandboxes_clears_up(hutch, project):
 @pytest.mark.parametrize("then", [["stop"], ["rm"], ["start", "stop"]])
 def test_it_is_cleared_up_after_a_kill(hutch, project, then):
     hutch.start("box", *options(project))
-    for name in "hutch-holder", "hutch-keeper", "hutch-guest":
+    for name in "hutch-monitor", "hutch-keeper", "hutch-guest":
         for process in hutch.processes(name):
             os.kill(process.pid, signal.SIGKILL)
             wait_until(lambda pid=process.pid: not processes.alive(pid), f"the end of {name}")

@@ -51,7 +51,7 @@ def test_the_video_shows_each_tab_and_outlives_the_sandbox(hutch, kind):
 def test_the_video_plays_after_everything_was_killed(hutch):
     video = video_of(Browser(hutch, "web", "--record-video", "--url", RED))
     wait_until(lambda: colours(video), "the first fragment")
-    for name in "hutch-holder", "hutch-keeper", "hutch-guest":
+    for name in "hutch-monitor", "hutch-keeper", "hutch-guest":
         for process in hutch.processes(name)[:1]:
             os.kill(process.pid, signal.SIGKILL)
     assert colours(video) == ["red"]

@@ -107,7 +107,7 @@ def test_the_workload_is_first_to_be_killed_and_last_to_run(hutch, sandbox, call
     score, nice = sandbox.sh("cat /proc/self/oom_score_adj; nice").split()
     assert (int(score), int(nice)) == (1000, min(os.nice(0) + 10, 19))
     ours = Path("/proc/self/oom_score_adj").read_text()
-    for name in "hutch-guest", "hutch-keeper", "hutch-holder":
+    for name in "hutch-guest", "hutch-keeper", "hutch-monitor":
         (process,) = hutch.processes(name)
         assert Path(f"/proc/{process.pid}/oom_score_adj").read_text() == ours
 

@@ -102,7 +102,7 @@ def test_a_stop_that_did_not_get_through_says_so_and_the_next_start_carries_it_o
 
 def test_the_ttl_holds_there_without_a_keeper_and_abandoned_files_are_cleared(hutch, far):
     hutch.run("start", "brief", *ON, "--ttl", "4s", status=None)  # If slow, the keeper ends it.
-    for process in hutch.processes("hutch-holder") + hutch.processes("hutch-keeper"):
+    for process in hutch.processes("hutch-monitor") + hutch.processes("hutch-keeper"):
         with contextlib.suppress(ProcessLookupError):
             os.kill(process.pid, signal.SIGKILL)
     wait_until(lambda: not hutch.processes("hutch-guest"), "the guest's own end")

@@ -6,16 +6,16 @@
 #include "scratch.h"
 #include "virtual_loop.h"
 
-#include "model/operations/operations.h"
-#include "lib/base/base64.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/screencast.h"
 #include "confined/tools/display/x11_screen.h"
+#include "host/placement/own_program.h"
+#include "inside/x11/wire.h"
+#include "lib/base/base64.h"
+#include "lib/filetree/record.h"
 #include "lib/http/await.h"
 #include "lib/http/websocket.h"
-#include "host/placement/own_program.h"
-#include "lib/filetree/record.h"
-#include "inside/x11/wire.h"
+#include "model/operations/operations.h"
 
 enum {
     CALLS_MAX = 16,
@@ -38,7 +38,7 @@ struct chromium {
 
 static struct {
     struct guest_link guest;
-    struct computer *computer;
+    struct toolset *computer;
     struct page *page;
     struct chromium main, aside;
     bool dialled, on_display;
@@ -195,7 +195,7 @@ static void close_page(void *context, const struct error *why)
 {
     if (!world.page)
         return;
-    computer_detach_page(world.computer, why);
+    toolset_detach_page(world.computer, why);
     downloads_detach(world.computer->downloads);
     page_close(TAKE(world.page), why);
 }
@@ -229,7 +229,7 @@ static void browser(const char *rest)
     world.dialled = false;
     world.page = page_connect("/devtools/browser", &(struct page_setup){screen_size, world.on_display, dial,
                                                                         do_nothing, close_page});
-    computer_attach_page(world.computer, world.page);
+    toolset_attach_page(world.computer, world.page);
     downloads_attach(world.computer->downloads, world.page);
 }
 
@@ -237,9 +237,9 @@ static void browser(const char *rest)
 static void display(const char *rest)
 {
     if (world.on_display)
-        computer_detach_display(world.computer, &stopped);
+        toolset_detach_display(world.computer, &stopped);
     else
-        computer_attach_display(world.computer, x11_screen_create(&world.guest, ":0", screen_size));
+        toolset_attach_display(world.computer, x11_screen_create(&world.guest, ":0", screen_size));
     world.on_display = !world.on_display;
 }
 
@@ -290,9 +290,9 @@ static void shown(const char *rest)
 static void person(const char *rest)
 {
     if (world.computer->locked_out)
-        computer_let_in(world.computer, 1000);
+        toolset_let_in(world.computer, 1000);
     else
-        computer_lock_out(world.computer);
+        toolset_lock_out(world.computer);
 }
 
 /* As the keeper does it. */
@@ -308,7 +308,7 @@ static void on_request(void *context, struct channel *client, json_t *request)
         return;
     }
     AUTO_JSON json_t *arguments = params_select(operation->params, request, true);
-    computer_call(world.computer, tool, arguments, client);
+    toolset_call(world.computer, tool, arguments, client);
 }
 
 static void on_result(void *context, json_t *result, const struct error *err)
@@ -393,7 +393,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     world.guest =
         (struct guest_link){callee_connect(), .workspace = "/workspace", .service_home = "/home/agent"};
     world.guest.site.dir_fd = open(yard_open(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    world.computer = computer_create(&world.guest);
+    world.computer = toolset_create(&world.guest);
     world.client = mux_create(near, &(struct mux_setup){MUX_CALLER, 64 << 20});
     world.keeper = mux_create(far, &(struct mux_setup){MUX_CALLEE, 64 << 20, on_request});
 

@@ -6,14 +6,14 @@
 #include "scratch.h"
 #include "virtual_loop.h"
 
-#include "lib/http/reader.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/server.h"
 #include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
 #include "host/server/e2b/e2b_shapes.h"
 #include "host/server/e2b/gunzip.h"
-#include "host/server/core/perform.h"
-#include "host/server/core/server.h"
+#include "lib/http/reader.h"
 
 #include <endian.h>
 #define ZLIB_CONST

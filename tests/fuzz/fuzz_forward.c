@@ -1,8 +1,8 @@
 /* HTTP connections: the forwarder between a hostile client and a hostile server, and our own server. */
 #include "fuzz.h"
 
-#include "lib/http/server.h"
 #include "http_messages.h"
+#include "lib/http/server.h"
 #include "lib/io/relay.h"
 
 /* The input is the client's bytes and the server's in turns. This is all that the client says. */

@@ -2,10 +2,10 @@
 #include "fuzz.h"
 
 #include "confined/gateway/ports/served_rewrite.h"
+#include "http_messages.h"
 #include "lib/http/asset.h"
 #include "lib/http/multipart.h"
 #include "lib/http/url.h"
-#include "http_messages.h"
 
 /* A reader that is laxer about line ends finds no other lines in a head that is written out. */
 static struct buf write_checked(const struct http_head *head)

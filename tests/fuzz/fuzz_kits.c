@@ -5,13 +5,13 @@
 #include "scratch.h"
 
 #include "host/sandbox/computer_file.h"
-#include "model/operations/operations.h"
 #include "lib/base/text.h"
+#include "lib/filetree/record.h"
 #include "model/kit/kit.h"
 #include "model/kit/pattern.h"
 #include "model/kit/trust.h"
 #include "model/kit/yaml.h"
-#include "lib/filetree/record.h"
+#include "model/operations/operations.h"
 
 static void write_file(const char *folder, const char *name, struct bytes content)
 {

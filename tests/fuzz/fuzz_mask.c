@@ -1,11 +1,11 @@
 /* Replies from a secret's host. The input is a request, and then the server's bytes. */
 #include "fuzz.h"
 
-#include "lib/http/reader.h"
 #include "confined/secrets/reply_filter.h"
+#include "lib/http/reader.h"
 
 #define VALUE "s3cret/4f1c+9a7e"
-#define PLACEHOLDER "hutch-api-0123456789abcdef"
+#define PLACEMONITOR "hutch-api-0123456789abcdef"
 
 enum {
     OUTPUT_MAX = 512 << 10 /* below what the filter holds, as the cuts decide where it stops doing so */
@@ -66,7 +66,7 @@ static struct buf filter_reply(struct bytes input, enum feeding feeding)
     struct bytes request = take_until(&input, NEXT_PART);
     struct run run = {.reader = http_reader_create(HTTP_RESPONSES)};
     struct error err;
-    mask_set_add(set, VALUE, PLACEHOLDER);
+    mask_set_add(set, VALUE, PLACEMONITOR);
     if (http_read(requests, request.data, request.length, false, &err).event == HTTP_READ_HEAD) {
         run.filter = reply_filter_create(set, http_reader_head(requests));
         while (input.length > 0)
@@ -75,10 +75,10 @@ static struct buf filter_reply(struct bytes input, enum feeding feeding)
         run.filter->ops->destroy(run.filter);
     }
     REQUIRE(!has(&run.heads, VALUE) && (run.switched || !has(&run.body, VALUE)));
-    EXPECT("text", run.ended && has(&run.heads, PLACEHOLDER) && has(&run.body, PLACEHOLDER));
-    EXPECT("gzip", run.ended && has(&run.body, "bad: " PLACEHOLDER));
+    EXPECT("text", run.ended && has(&run.heads, PLACEMONITOR) && has(&run.body, PLACEMONITOR));
+    EXPECT("gzip", run.ended && has(&run.body, "bad: " PLACEMONITOR));
     EXPECT("range", run.ended && same_bytes(bytes_of(&run.body), (struct bytes){"tch-", 4}));
-    EXPECT("websocket", run.switched && !run.failed && has(&run.body, PLACEHOLDER));
+    EXPECT("websocket", run.switched && !run.failed && has(&run.body, PLACEMONITOR));
 
     /* How much precedes a failure depends on the cuts, as does what an unknown protocol passes early. */
     struct buf account = {0};

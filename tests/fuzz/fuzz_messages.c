@@ -5,20 +5,20 @@
 #include "callee.h"
 #include "virtual_loop.h"
 
-#include "host/sandbox/aws_credentials.h"
-#include "confined/tools/input/actions.h"
-#include "confined/tools/browser/download_name.h"
-#include "confined/tools/core/excerpt.h"
-#include "confined/tools/input/gestures.h"
-#include "confined/tools/browser/refs.h"
-#include "confined/tools/browser/typed_url.h"
 #include "confined/gateway/cdp/cdp_command.h"
 #include "confined/gateway/cdp/cdp_listing.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
-#include "lib/http/websocket_codec.h"
+#include "confined/tools/browser/download_name.h"
+#include "confined/tools/browser/refs.h"
+#include "confined/tools/browser/typed_url.h"
+#include "confined/tools/core/excerpt.h"
+#include "confined/tools/input/actions.h"
+#include "confined/tools/input/gestures.h"
 #include "host/mcp/mcp.h"
 #include "host/placement/remote_call.h"
 #include "host/repo/remote.h"
+#include "host/sandbox/aws_credentials.h"
+#include "lib/http/websocket_codec.h"
 
 #include <limits.h>
 
@@ -212,11 +212,12 @@ static void mcp(const char *rest)
 
 static int compile(const char *name, const json_t *arguments, struct plan *plan, struct error *err)
 {
-    if (frame_parse(json_get_string(arguments, "frame_id", NULL), plan->frame.area, &plan->frame, err) < 0)
+    if (screen_area_parse(json_get_string(arguments, "frame_id", NULL), plan->frame.area, &plan->frame, err) <
+        0)
         return -1;
     if (streq(name, "computer_screenshot"))
-        return frame_select(plan->picture.area, &plan->frame, json_object_get(arguments, "region"),
-                            (int)json_get_integer(arguments, "max_width", 0), &plan->picture, err);
+        return screen_area_select(plan->picture.area, &plan->frame, json_object_get(arguments, "region"),
+                                  (int)json_get_integer(arguments, "max_width", 0), &plan->picture, err);
     if (streq(name, "computer_action"))
         return action_compile(json_object_get(arguments, "action"), plan, err);
     return after_prefix(name, "computer_") ? gesture_compile(name, arguments, plan, err) : 0;
@@ -235,7 +236,8 @@ static void tool(const char *rest)
         return;
     AUTO_JSON json_t *arguments = params_select(operation->params, given, true);
     struct input_state before = world.plan.state, after = before;
-    struct plan plan = {.state = before, .frame = frame_whole(screen), .picture = frame_whole(screen)};
+    struct plan plan = {
+        .state = before, .frame = screen_area_whole(screen), .picture = screen_area_whole(screen)};
     AUTO_BATCH struct batch releases = {0};
     if (compile(name, arguments, &plan, &err) == 0) {
         EXPECT("tool-arguments", streq(name, "computer_click") && plan.batch.count > 0);
@@ -248,7 +250,7 @@ static void tool(const char *rest)
             REQUIRE(after.pointer.y >= 0 && after.pointer.y < screen.height);
         }
         AUTO_JSON json_t *id = frame_id(&plan.picture);
-        REQUIRE(frame_parse(json_string_value(id), screen, &plan.picture, &err) == 0);
+        REQUIRE(screen_area_parse(json_string_value(id), screen, &plan.picture, &err) == 0);
         batch_undo(&plan.batch, &before, &releases);
         for (size_t i = 0; i < releases.count; i++)
             input_apply(&after, &releases.events[i]);

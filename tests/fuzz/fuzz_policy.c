@@ -1,12 +1,12 @@
 /* Where a sandbox may connect, and where a secret may go: destinations, rules, proxies and substitution. */
 #include "fuzz.h"
 
+#include "confined/proxy/upstream.h"
+#include "confined/secrets/substitute.h"
+#include "http_messages.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "model/network/policy.h"
-#include "confined/proxy/upstream.h"
-#include "http_messages.h"
-#include "confined/secrets/substitute.h"
 
 #include <arpa/inet.h>
 

@@ -6,11 +6,11 @@
 
 #include "turning.h"
 
+#include "inside/guest/server.h"
+#include "inside/isolation/isolation.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "inside/guest/server.h"
 #include "lib/io/mux.h"
-#include "inside/isolation/isolation.h"
 
 #include <fcntl.h>
 #include <net/if.h>

@@ -1,5 +1,5 @@
-#include "seeded.h"
 #include "host/server/e2b/connect.h"
+#include "seeded.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The resolver inside the sandbox, and its table of names. */
-#include "lib/base/text.h"
 #include "inside/guest/net/dns.h"
+#include "lib/base/text.h"
 #include "seeded.h"
 
 #include <arpa/nameser.h>

@@ -1,8 +1,8 @@
 /* Names for downloads, and the gateway's handling of the commands and events that concern them. */
-#include "lib/base/text.h"
-#include "confined/tools/browser/download_name.h"
 #include "confined/gateway/cdp/cdp_command.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
+#include "confined/tools/browser/download_name.h"
+#include "lib/base/text.h"
 #include "lib/http/websocket_codec.h"
 
 #include <limits.h>

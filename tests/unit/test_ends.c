@@ -1,8 +1,8 @@
 /* Keeping the two ends of a command's output. */
 #include "seeded.h"
 
-#include "lib/base/text.h"
 #include "confined/keeper/commands/head_tail.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 
@@ -29,19 +29,19 @@ static void any_text_in_any_pieces_keeps_whole_characters(void **state)
         AUTO_BUF struct buf whole = {0};
         for (long count = random_below(40); count > 0; count--)
             utf8_append(&whole, characters[random_below(COUNT(characters))]);
-        struct ends ends = {END_SIZE, END_SIZE};
+        struct head_tail ends = {END_SIZE, END_SIZE};
         for (size_t at = 0, piece; at < whole.length; at += piece) {
             piece = random_below(40);
             piece = MIN(piece, whole.length - at);
-            ends_add(&ends, whole.data + at, piece);
+            head_tail_add(&ends, whole.data + at, piece);
         }
-        AUTO_JSON json_t *shown = ends_text(&ends);
-        assert_int_equal(ends_have_gap(&ends), whole.length > END_SIZE + END_SIZE);
-        if (ends_have_gap(&ends))
+        AUTO_JSON json_t *shown = head_tail_text(&ends);
+        assert_int_equal(head_tail_have_gap(&ends), whole.length > END_SIZE + END_SIZE);
+        if (head_tail_have_gap(&ends))
             check_cut(json_string_value(shown), &whole);
         else
             assert_string_equal(json_string_value(shown), buf_text(&whole));
-        ends_clear(&ends);
+        head_tail_clear(&ends);
     }
 }
 

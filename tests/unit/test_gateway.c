@@ -1,9 +1,9 @@
 /* The gateway's checks, and its reading of what the browser sends. */
-#include "lib/base/foreign_json.h"
-#include "lib/base/text.h"
 #include "confined/gateway/admission.h"
 #include "confined/gateway/cdp/cdp_listing.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
 #include "lib/http/websocket_codec.h"
 
 #include <setjmp.h>

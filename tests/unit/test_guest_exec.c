@@ -83,7 +83,7 @@ static void cancel_ends_the_whole_tree(void **state)
     wait_for("test " SLEEPERS " = 0");
 }
 
-static void survives_harm_to_the_shepherd(void **state)
+static void survives_harm_to_the_subreaper(void **state)
 {
     expect("{'op':'exec'}", "kill -STOP $PPID; exit 4", "{'exit_code':4}");
     for (int i = 0; i < 20; i++)
@@ -245,7 +245,7 @@ int main(int argc, char **argv)
         GUEST_TEST(leaves_background_jobs_alive),
         GUEST_TEST(timeout_ends_the_whole_tree),
         GUEST_TEST(cancel_ends_the_whole_tree),
-        GUEST_TEST(survives_harm_to_the_shepherd),
+        GUEST_TEST(survives_harm_to_the_subreaper),
         GUEST_TEST(carries_bulk_data_both_ways),
         GUEST_TEST(a_slow_reader_gets_everything),
         GUEST_TEST(a_reader_that_leaves_causes_sigpipe),

@@ -1,10 +1,10 @@
 /* The paths of a layer's entries, and the choice of a platform. */
 #include "seeded.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/image/extract.h"
 #include "host/image/manifest.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <limits.h>

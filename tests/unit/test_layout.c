@@ -1,4 +1,6 @@
-/* The libraries of CMakeLists.txt against the #include lines and the docs. It runs at the top of a checkout.
+/*
+ * The shape of src/: which folder includes which, and which file calls which. It runs at the top of a
+ * checkout. A graph is a JSON object, {from: {to: an example of the use}}.
  */
 #include "lib/base/file.h"
 #include "lib/base/json.h"
@@ -7,18 +9,27 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
+#include <stdio.h>
 
-/* Includes that need no library, or whose program links one more. */
-static const struct {
-    const char *from, *header;
-} exceptions[] = {
-    {"src/computer/", "inside/x11/wire.h"},   /* only the layout of messages */
-    {"src/keeper/", "inside/remote/remote_end.h"},      /* only its constants */
-    {"src/inside/guest/main.c", "inside/remote/remote_end.h"}, /* hutch-guest */
+enum {
+    CYCLE_MAX = 3,
+    READS_BY_KEY_MAX = 699
 };
 
-static json_t *named;    /* library: the set that its line names, in the order of the lines */
-static json_t *includes; /* folder: {other folder: a file that includes it} */
+/* What each side of a trust boundary may include of the others. Every side may include itself. */
+static const struct {
+    const char *from, *header;
+} allowed[] = {
+    {"", "lib/"},
+    {"host/", "model/"},
+    {"confined/", "model/"},
+    {"inside/", "model/"},
+};
+
+static json_t *folders, *files;
+static size_t reads_by_key, crossings;
+static const char *program;
 
 static char *read_text(const char *path)
 {
@@ -29,105 +40,170 @@ static char *read_text(const char *path)
     return buf_take(&text);
 }
 
-static void read_libraries(void)
+static json_t *add_node(json_t *graph, const char *node)
 {
-    AUTO_FREE char *text = read_text("CMakeLists.txt");
-    for (char *rest = text; rest && (rest = strstr(rest, "\nhutch_library("));) {
-        strsep(&rest, "(");
-        char *words = strsep(&rest, ")");
-        json_t *set = json_object();
-        json_object_set_new(named, strsep(&words, " "), set);
-        for (const char *word; (word = strsep(&words, " \n"));)
-            json_object_set_new(set, word, json_true());
-    }
+    if (!json_object_get(graph, node))
+        json_object_set_new(graph, node, json_object());
+    return json_object_get(graph, node);
 }
 
-static bool is_exception(const char *path, const char *header)
+/* "host/server" of "host/server/e2b/connect.h". */
+static char *folder_of(const char *path)
 {
-    FOR_EACH(exception, exceptions)
-        if (after_prefix(path, exception->from) && streq(header, exception->header))
+    size_t side = strcspn(path, "/") + 1;
+    return xstrndup(path, side + strcspn(path + side, "/"));
+}
+
+static bool may_include(const char *path, const char *header)
+{
+    FOR_EACH(rule, allowed)
+        if (after_prefix(path, rule->from) && after_prefix(header, rule->header))
             return true;
-    return false;
+    return strncmp(path, header, strcspn(path, "/") + 1) == 0;
 }
 
-static void read_includes(const char *path)
+static void read_source(const char *whole_path)
 {
-    const char *below = after_prefix(path, "src/");
-    AUTO_FREE char *folder = xstrndup(below, strcspn(below, "/")), *text = read_text(path);
-    if (!json_object_get(includes, folder))
-        json_object_set_new(includes, folder, json_object());
+    static const char *const readers[] = {"json_object_get", "json_get_", "json_unpack"};
+    const char *path = after_prefix(whole_path, "src/");
+    AUTO_FREE char *folder = folder_of(path), *text = read_text(whole_path);
+    FOR_EACH(reader, readers)
+        for (const char *at = text; (at = strstr(at, *reader)); at++)
+            reads_by_key++;
+    json_t *uses = add_node(folders, folder);
     for (char *rest = text; rest && (rest = strstr(rest, "#include \""));) {
         strsep(&rest, "\"");
-        char *header = strsep(&rest, "\"");
-        if (strchr(header, '/') && !is_exception(path, header) && !path_is_within(header, folder))
-            json_object_set_new(json_object_get(includes, folder), strsep(&header, "/"), json_string(path));
+        const char *header = strsep(&rest, "\"");
+        if (!strstr(header, ".h"))
+            continue; /* generated */
+        if (!may_include(path, header)) {
+            print_error("%s may not include %s\n", path, header);
+            crossings++;
+        }
+        AUTO_FREE char *other = folder_of(header);
+        if (!streq(other, folder) && !strstr(path, "/main.c"))
+            json_object_set_new(uses, other, json_string(path));
     }
+}
+
+/* From the symbols, as a header that several files implement would hide their calls to each other. */
+static void read_calls(void)
+{
+    AUTO_FREE char *own = xstrdup(program), *line = NULL;
+    AUTO_FREE char *command = xasprintf("nm -A -g -P '%s/../libcode.a'", dirname(own));
+    AUTO_JSON json_t *definers = json_object();
+    AUTO_JSON json_t *needs = json_object();
+    FILE *symbols = popen(command, "r"); /* NOLINT(cert-env33-c) */
+    for (size_t size = 0; getline(&line, &size, symbols) > 0;) {
+        char *rest = strstr(line, "code.dir/src/") + strlen("code.dir/src/");
+        const char *file = strsep(&rest, ".");
+        strsep(&rest, " ");
+        const char *symbol = strsep(&rest, " ");
+        if (*rest == 'U')
+            json_object_set_new(add_node(needs, file), symbol, json_true());
+        else
+            json_object_set_new(definers, symbol, json_string(file));
+    }
+    assert_int_equal(pclose(symbols), 0);
+    const char *file, *symbol;
+    json_t *needed, *value;
+    json_object_foreach(needs, file, needed)
+        json_object_foreach(needed, symbol, value)
+            if (json_object_get(definers, symbol))
+                json_object_set_new(add_node(files, file), json_get_string(definers, symbol, ""),
+                                    json_string(symbol));
+    assert_true(json_object_size(files) > 0);
 }
 
 static int read_tree(void **state)
 {
-    named = json_object();
-    includes = json_object();
-    read_libraries();
+    folders = json_object();
+    files = json_object();
     glob_t found;
-    assert_int_equal(glob("src/{*,*/*}/*.[ch]", GLOB_BRACE, NULL, &found), 0);
+    assert_int_equal(glob("src/*/{*,*/*}/*.[ch]", GLOB_BRACE, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        read_includes(found.gl_pathv[i]);
+        read_source(found.gl_pathv[i]);
     globfree(&found);
+    read_calls();
     return 0;
 }
 
-static void every_folder_is_a_library_and_is_described(void **state)
+static void add_reachable(json_t *graph, const char *node, json_t *reached)
+{
+    const char *next;
+    json_t *example;
+    json_object_foreach(json_object_get(graph, node), next, example) {
+        if (!json_object_get(reached, next)) {
+            json_object_set_new(reached, next, json_true());
+            add_reachable(graph, next, reached);
+        }
+    }
+}
+
+/* Prints each group of more than `size_max` nodes that all reach each other, and counts those nodes. */
+static size_t count_tangled(json_t *graph, size_t size_max)
+{
+    AUTO_JSON json_t *reaches = json_object();
+    const char *node, *other;
+    json_t *uses, *value;
+    json_object_foreach(graph, node, uses)
+        add_reachable(graph, node, add_node(reaches, node));
+    size_t tangled = 0;
+    json_object_foreach(graph, node, uses) {
+        AUTO_JSON json_t *group = json_object();
+        json_object_foreach(json_object_get(reaches, node), other, value)
+            if (json_object_get(json_object_get(reaches, other), node))
+                json_object_set(group, other, value);
+        if (json_object_size(group) <= size_max)
+            continue;
+        tangled++;
+        json_object_foreach(uses, other, value)
+            if (json_object_get(group, other))
+                print_error("in a cycle of %zu: %s uses %s (%s)\n", json_object_size(group), node, other,
+                            json_string_value(value));
+    }
+    return tangled;
+}
+
+static void every_folder_is_described(void **state)
 {
     AUTO_FREE char *page = read_text("docs/architecture.md");
     const char *folder;
     json_t *value;
-    json_object_foreach(includes, folder, value) {
+    json_object_foreach(folders, folder, value) {
         AUTO_FREE char *row = xasprintf("\n| `%s` |", folder);
-        if (!json_object_get(named, folder) || !strstr(page, row))
-            fail_msg("src/%s needs a line in CMakeLists.txt and a row in docs/architecture.md", folder);
-    }
-    assert_int_equal(json_object_size(named), json_object_size(includes));
-}
-
-/* Those that a library names are above it in the file, so there is no cycle, and each is used. */
-static json_t *reach_of(const char *library, const json_t *reaches)
-{
-    json_t *reach = json_object(), *value;
-    const char *other;
-    json_object_foreach(json_object_get(named, library), other, value) {
-        if (!json_object_get(named, other))
-            continue; /* one of the system's */
-        if (!json_object_get(reaches, other))
-            fail_msg("%s names %s, which comes after it", library, other);
-        if (!json_object_get(json_object_get(includes, library), other))
-            fail_msg("%s names %s, but includes nothing of it", library, other);
-        json_object_set(reach, other, value);
-        json_object_update(reach, json_object_get(reaches, other));
-    }
-    return reach;
-}
-
-static void dependencies_are_true_and_one_way(void **state)
-{
-    AUTO_JSON json_t *reaches = json_object();
-    const char *library, *other;
-    json_t *value, *file;
-    json_object_foreach(named, library, value) {
-        json_t *reach = reach_of(library, reaches);
-        json_object_set_new(reaches, library, reach);
-        json_object_foreach(json_object_get(includes, library), other, file)
-            if (!json_object_get(reach, other))
-                fail_msg("%s includes a header of %s, which %s may not call", json_string_value(file), other,
-                         library);
+        if (!strstr(page, row))
+            fail_msg("src/%s needs a row in docs/architecture.md", folder);
     }
 }
 
-int main(void)
+static void includes_respect_trust(void **state)
 {
+    assert_int_equal(crossings, 0);
+}
+
+static void folders_depend_one_way(void **state)
+{
+    assert_int_equal(count_tangled(folders, 1), 0);
+}
+
+static void no_cycle_between_files_is_long(void **state)
+{
+    assert_int_equal(count_tangled(files, CYCLE_MAX), 0);
+}
+
+static void json_is_seldom_read_by_key(void **state)
+{
+    assert_in_range(reads_by_key, 1, READS_BY_KEY_MAX);
+}
+
+int main(int argc, char **argv)
+{
+    program = argv[0];
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_folder_is_a_library_and_is_described),
-        cmocka_unit_test(dependencies_are_true_and_one_way),
+        cmocka_unit_test(every_folder_is_described),  cmocka_unit_test(includes_respect_trust),
+        cmocka_unit_test(folders_depend_one_way),     cmocka_unit_test(no_cycle_between_files_is_long),
+        cmocka_unit_test(json_is_seldom_read_by_key),
     };
     return cmocka_run_group_tests(tests, read_tree, NULL);
 }

@@ -1,8 +1,8 @@
 /* The values of limits, finding cgroups, and what is written to a stand-in for a v2 tree. */
-#include "model/options/limits.h"
+#include "inside/isolation/cgroup.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "inside/isolation/cgroup.h"
+#include "model/options/limits.h"
 #include "seeded.h"
 
 #include <fcntl.h>

@@ -1,23 +1,23 @@
 /* Finding secrets in bytes, however they are spelled and cut. */
 #include "seeded.h"
 
-#include "lib/base/base64.h"
-#include "lib/base/text.h"
 #include "confined/secrets/masker.h"
 #include "confined/secrets/range_margin.h"
 #include "confined/secrets/raw_filter.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 
 #define VALUE "s3cret/4f1c+9a7e=0b"
-#define PLACEHOLDER "hutch-api-0123456789abcdef0123456789abcdef"
+#define PLACEMONITOR "hutch-api-0123456789abcdef0123456789abcdef"
 
 static struct mask_set *set;
 
 static int set_up(void **state)
 {
     set = mask_set_create();
-    mask_set_add(set, VALUE, PLACEHOLDER);
+    mask_set_add(set, VALUE, PLACEMONITOR);
     return 0;
 }
 
@@ -62,7 +62,7 @@ static void wide_text_is_masked_in_both_byte_orders(void **state)
     static const size_t shapes[][2] = {{2, 0}, {2, 1}, {4, 0}, {4, 3}};
     FOR_EACH(shape, shapes) {
         AUTO_BUF struct buf text = widen("s3 [" VALUE "]", (*shape)[0], (*shape)[1]);
-        AUTO_BUF struct buf wanted = widen("s3 [" PLACEHOLDER "]", (*shape)[0], (*shape)[1]);
+        AUTO_BUF struct buf wanted = widen("s3 [" PLACEMONITOR "]", (*shape)[0], (*shape)[1]);
         for (size_t cut = 0; cut <= text.length; cut++) {
             struct masker masker = {set};
             AUTO_BUF struct buf out = {0};
@@ -96,31 +96,31 @@ static void every_spelling_becomes_the_placeholder(void **state)
         {"Q", "Q"},
     };
     FOR_EACH(spelling, spellings) {
-        mask_set_add(set, (*spelling)[0], PLACEHOLDER);
+        mask_set_add(set, (*spelling)[0], PLACEMONITOR);
         AUTO_FREE char *text = xasprintf("s3 [%s] s3", (*spelling)[1]);
-        expect(text, "s3 [" PLACEHOLDER "] s3");
+        expect(text, "s3 [" PLACEMONITOR "] s3");
     }
 }
 
 static void the_longest_of_two_values_wins(void **state)
 {
     mask_set_add(set, VALUE "-more", "longer");
-    expect(VALUE "-more " VALUE "-mor " VALUE, "longer " PLACEHOLDER "-mor " PLACEHOLDER);
+    expect(VALUE "-more " VALUE "-mor " VALUE, "longer " PLACEMONITOR "-mor " PLACEMONITOR);
 }
 
 static void values_that_overlap_are_both_masked(void **state)
 {
     mask_set_add(set, "known-s3", "other");
-    expect("known-" VALUE " known-s3cr", "other" PLACEHOLDER " othercr");
+    expect("known-" VALUE " known-s3cr", "other" PLACEMONITOR " othercr");
     AUTO_FREE char *fitted = masked_in_pieces("known-" VALUE ".", true, 0);
     assert_string_equal(fitted, "otherxxxhutch-api-0123456.");
 }
 
 static void basic_credentials_confirm_no_guess(void **state)
 {
-    mask_set_add_basic(set, VALUE " s3", PLACEHOLDER " s3");
-    mask_set_add_basic(set, "=0b " VALUE, "=0b " PLACEHOLDER);
-    expect(VALUE " " VALUE, PLACEHOLDER " " PLACEHOLDER);
+    mask_set_add_basic(set, VALUE " s3", PLACEMONITOR " s3");
+    mask_set_add_basic(set, "=0b " VALUE, "=0b " PLACEMONITOR);
+    expect(VALUE " " VALUE, PLACEMONITOR " " PLACEMONITOR);
 }
 
 static char *base64_in_lines(const char *text, size_t width, const char *line_break)
@@ -179,7 +179,7 @@ static void no_cut_changes_the_result(void **state)
             unsigned kind = random_below(4);
             if (kind == 0) {
                 append_spelled(&text, VALUE, strlen(VALUE));
-                buf_append_text(&wanted, PLACEHOLDER);
+                buf_append_text(&wanted, PLACEMONITOR);
                 continue;
             }
             if (kind == 1)

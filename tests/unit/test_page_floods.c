@@ -1,12 +1,12 @@
 /* What a browser can send without end must not make the page driver's memory or work grow with it. */
 #include "../fuzz/scratch.h"
 
-#include "lib/base/foreign_json.h"
-#include "lib/base/text.h"
+#include "confined/gateway/cdp/cdp_listing.h"
 #include "confined/tools/browser/console.h"
 #include "confined/tools/browser/download_name.h"
 #include "confined/tools/browser/downloads.h"
-#include "confined/gateway/cdp/cdp_listing.h"
+#include "lib/base/foreign_json.h"
+#include "lib/base/text.h"
 #include "lib/http/await.h"
 #include "lib/http/websocket.h"
 

@@ -1,6 +1,6 @@
 /* What is made of a pod's status, above all in cases that a test's cluster cannot bring about. */
-#include "lib/base/text.h"
 #include "host/placement/pod.h"
+#include "lib/base/text.h"
 #include "seeded.h"
 
 #define MAIN(state) "{'status': {'containerStatuses': [{" state "}]}}"

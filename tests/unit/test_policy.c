@@ -1,7 +1,7 @@
 /* Rules, the decision, and the choice of the host's own proxy. Nothing here opens a connection. */
+#include "confined/proxy/upstream.h"
 #include "lib/base/text.h"
 #include "model/network/policy.h"
-#include "confined/proxy/upstream.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

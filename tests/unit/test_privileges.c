@@ -1,7 +1,7 @@
 /* What a process can still do once it is confined as a keeper is. Each attempt is made in a child. */
+#include "confined/keeper/core/privileges.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "confined/keeper/core/privileges.h"
 #include "seeded.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* What `image pull` parses: references, challenges and registries.conf. */
-#include "lib/base/text.h"
 #include "host/image/challenge.h"
 #include "host/image/reference.h"
 #include "host/image/toml.h"
+#include "lib/base/text.h"
 #include "seeded.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,7 +1,7 @@
 /* Refs, and the cutting of browser_read's text. */
-#include "lib/base/text.h"
-#include "confined/tools/core/excerpt.h"
 #include "confined/tools/browser/refs.h"
+#include "confined/tools/core/excerpt.h"
+#include "lib/base/text.h"
 #include "seeded.h"
 
 static void refs_are_parsed(void **state)

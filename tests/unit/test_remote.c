@@ -1,6 +1,6 @@
 /* Git remotes, and the names of their sandboxes. */
-#include "model/operations/operations.h"
 #include "host/repo/remote.h"
+#include "model/operations/operations.h"
 #include "seeded.h"
 
 #include <string.h>

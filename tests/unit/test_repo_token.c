@@ -1,8 +1,8 @@
 /* A repository's token: its shape, its form, and which requests may carry it. Nothing here does I/O. */
 #include "seeded.h"
 
-#include "lib/base/text.h"
 #include "host/repo/github.h"
+#include "lib/base/text.h"
 #include "model/secret/repository.h"
 
 #include <stdio.h>

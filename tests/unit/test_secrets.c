@@ -1,10 +1,10 @@
 /* Secrets' values, hosts and substitution, and picking certificates out of PEM. Nothing here does I/O. */
 #include "seeded.h"
 
+#include "confined/secrets/substitute.h"
+#include "host/secret_store/extra_cas.h"
 #include "lib/base/text.h"
 #include "model/secret/definition.h"
-#include "host/secret_store/extra_cas.h"
-#include "confined/secrets/substitute.h"
 
 #include <nettle/base64.h>
 
@@ -23,7 +23,7 @@ static void expect_substitution(const char *sent, const char *value, const char 
     AUTO_HEAD struct http_head request = {0};
     http_add(&request, "authorization", sent);
     http_add(&request, "X-Other", sent);
-    substitute_secret(&request, "Authorization", "HOLDER", value);
+    substitute_secret(&request, "Authorization", "MONITOR", value);
     assert_string_equal(http_get(&request, "Authorization"), expected);
     assert_string_equal(http_get(&request, "X-Other"), sent);
 }
@@ -31,11 +31,11 @@ static void expect_substitution(const char *sent, const char *value, const char 
 static void only_the_own_header_changes(void **state)
 {
     static const char *const cases[][2] = {
-        {"HOLDER", "value"},
-        {"Bearer HOLDER", "Bearer value"},
-        {"token HOLDER HOLDER", "token value HOLDER"},
+        {"MONITOR", "value"},
+        {"Bearer MONITOR", "Bearer value"},
+        {"token MONITOR MONITOR", "token value MONITOR"},
         {"Bearer HOLDE", "Bearer HOLDE"},
-        {"Basic HOLDER", "Basic value"},
+        {"Basic MONITOR", "Basic value"},
         {"Basic dTpw", "Basic dTpw"},
         {"Basic !!", "Basic !!"},
         {"Basic ", "Basic "},
@@ -66,7 +66,8 @@ static void basic_credentials_are_encoded_again(void **state)
     for (int round = 0; round < 500; round++) {
         AUTO_FREE char *other = random_text();
         AUTO_FREE char *value = random_text();
-        AUTO_FREE char *sent = round % 2 ? basic("Basic", other, "HOLDER") : basic("bASIC ", "HOLDER", other);
+        AUTO_FREE char *sent =
+            round % 2 ? basic("Basic", other, "MONITOR") : basic("bASIC ", "MONITOR", other);
         AUTO_FREE char *expected = round % 2 ? basic("Basic", other, value) : basic("Basic", value, other);
         expect_substitution(sent, value, expected);
     }

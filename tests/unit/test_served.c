@@ -1,7 +1,7 @@
 /* Admission and rewriting for the IDE and ports, on seeded random requests. */
-#include "model/options/origin.h"
-#include "lib/base/text.h"
 #include "confined/gateway/ports/served_rewrite.h"
+#include "lib/base/text.h"
+#include "model/options/origin.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

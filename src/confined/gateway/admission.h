@@ -1,8 +1,8 @@
 /* Who may use the gateway. Loopback proves nothing: other users and web pages can connect too. */
 #pragma once
 
-#include "lib/base/error.h"
 #include "confined/gateway/exposure.h"
+#include "lib/base/error.h"
 
 enum {
     TOKEN_LENGTH = 32

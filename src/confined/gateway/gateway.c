@@ -1,13 +1,13 @@
 /* The gateway's door: reads a connection's first request, checks it, and hands it to a route. */
 #include "confined/gateway/gateway.h"
 
-#include "lib/base/text.h"
 #include "confined/gateway/admission.h"
 #include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/ports/served_route.h"
 #include "confined/gateway/vnc/viewer_files.h"
 #include "confined/gateway/vnc/viewer_route.h"
 #include "confined/gateway/vnc/vnc_listener.h"
+#include "lib/base/text.h"
 #include "lib/http/await.h"
 #include "lib/http/respond.h"
 #include "lib/io/listener.h"
@@ -43,9 +43,9 @@ struct gateway {
     size_t secret_size;
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
     struct cdp_route *cdp;
-    struct audience audience;
+    struct viewers audience;
     struct viewer_route *viewer;
-    struct vnc_door *vnc;
+    struct vnc_listener *vnc;
     struct served_route served;
     gateway_launch_fn *launch;
     void *launch_context;
@@ -299,7 +299,7 @@ char *gateway_cdp_url(const struct gateway *gateway)
 void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context)
 {
     gateway->viewer = viewer_route_create(&gateway->audience, request, context);
-    gateway->vnc = vnc_door_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
+    gateway->vnc = vnc_listener_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
 }
 
 void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context)
@@ -310,7 +310,7 @@ void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, 
 
 void gateway_set_display(struct gateway *gateway, const char *socket)
 {
-    audience_set_display(&gateway->audience, socket);
+    viewers_set_display(&gateway->audience, socket);
     viewer_route_announce(gateway->viewer);
 }
 
@@ -320,7 +320,7 @@ void gateway_set_control(struct gateway *gateway, const struct control_state *co
     if (old->human == control->human && old->shared == control->shared && streq(old->viewer, control->viewer))
         return;
     cdp_route_lock(gateway->cdp, control->human);
-    audience_set_control(&gateway->audience, control);
+    viewers_set_control(&gateway->audience, control);
     viewer_route_announce(gateway->viewer);
 }
 
@@ -333,7 +333,7 @@ static json_t *page_url(const struct gateway *gateway, const char *purpose)
 
 void gateway_describe_display(const struct gateway *gateway, json_t *entry)
 {
-    AUTO_FREE char *vnc_url = vnc_door_url(gateway->vnc);
+    AUTO_FREE char *vnc_url = vnc_listener_url(gateway->vnc);
     json_object_set_new(entry, "viewer_url", page_url(gateway, "view"));
     json_object_set_new(entry, "watch_url", page_url(gateway, "watch"));
     json_object_set_new(entry, "display_url", json_string(vnc_url));

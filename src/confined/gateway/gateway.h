@@ -1,9 +1,9 @@
 /* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
 #pragma once
 
-#include "lib/base/inside.h"
 #include "confined/gateway/control_state.h"
 #include "host/placement/link.h"
+#include "lib/base/inside.h"
 
 struct gateway;
 

@@ -1,18 +1,18 @@
 /*
- * The holder. It owns what must outlive a crash (the sandbox's lock, the listening sockets and the secret
+ * The monitor. It owns what must outlive a crash (the sandbox's lock, the listening sockets and the secret
  * behind the URL tokens), and forks a new keeper whenever one dies. While it lives, no other user can take
  * the ports of its URLs.
  */
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/monitor_client.h"
+#include "confined/keeper/core/privileges.h"
+#include "confined/keeper/core/reconnect.h"
+#include "confined/keeper/services/control.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/keeper/services/control.h"
-#include "confined/keeper/core/monitor_client.h"
-#include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/privileges.h"
-#include "confined/keeper/core/reconnect.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,7 +59,7 @@ static int wait_for_keeper(pid_t keeper, const struct site *site, int signal_fd,
         if (*terminating)
             kill(keeper, SIGTERM);
         poll(waits, COUNT(waits), -1);
-        if (waits[1].revents && !deputy_serve(errand_fd, site))
+        if (waits[1].revents && !monitor_serve(errand_fd, site))
             waits[1].fd = -1;
         struct signalfd_siginfo received;
         if (waits[0].revents && read(signal_fd, &received, sizeof(received)) > 0)
@@ -88,9 +88,9 @@ static int hold(struct keeper *keeper, const char *name)
         if (pid == 0) {
             close(signal_fd);
             close(errands[0]);
-            deputy_connect(errands[1]);
+            monitor_connect(errands[1]);
             prctl(PR_SET_NAME, "hutch-keeper");
-            keeper_lock_sign(HOLDER_LOCK_FD, ROLE_KEEPER);
+            keeper_lock_sign(MONITOR_LOCK_FD, ROLE_KEEPER);
             sigprocmask(SIG_SETMASK, &before, NULL);
             keeper_run(keeper, name);
         }
@@ -105,7 +105,7 @@ static int hold(struct keeper *keeper, const char *name)
         if (status == 0)
             return 0;
         AUTO_FREE char *how = describe_wait_status(status);
-        bool was_cut_off = WIFEXITED(status) && WEXITSTATUS(status) == REACH_EXIT_AGAIN;
+        bool was_cut_off = WIFEXITED(status) && WEXITSTATUS(status) == RECONNECT_EXIT_AGAIN;
         if (!was_cut_off)
             log_line("the keeper %s", how);
         early_deaths = loop_now() - born < EARLY_DEATH_MS ? early_deaths + 1 : 0;
@@ -118,21 +118,21 @@ static int hold(struct keeper *keeper, const char *name)
 
 int main(int argc, char **argv)
 {
-    if (argc == 4 && streq(argv[1], REACH_ARGUMENT))
-        return reach_main(argv[2], argv[3]);
-    if (argc != 3 || fcntl(HOLDER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
-        fcntl(HOLDER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
+    if (argc == 4 && streq(argv[1], RECONNECT_ARGUMENT))
+        return reconnect_main(argv[2], argv[3]);
+    if (argc != 3 || fcntl(MONITOR_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(MONITOR_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("hutch-keeper is started by hutch, not by hand\n", stderr);
         return 2;
     }
-    keeper_lock_sign(HOLDER_LOCK_FD, ROLE_HOLDER);
-    prctl(PR_SET_NAME, "hutch-holder");
+    keeper_lock_sign(MONITOR_LOCK_FD, ROLE_MONITOR);
+    prctl(PR_SET_NAME, "hutch-monitor");
     privileges_hide_memory();
     raise_file_limit();
 
     static struct keeper keeper;
-    keeper.leased = fcntl(HOLDER_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;
-    keeper.guest_fd = fcntl(HOLDER_GUEST_FD, F_SETFD, FD_CLOEXEC) == 0 ? HOLDER_GUEST_FD : -1;
+    keeper.leased = fcntl(MONITOR_LEASE_FD, F_SETFD, FD_CLOEXEC) == 0;
+    keeper.guest_fd = fcntl(MONITOR_GUEST_FD, F_SETFD, FD_CLOEXEC) == 0 ? MONITOR_GUEST_FD : -1;
     keeper.gateway_fd = listen_on_loopback();
     keeper.vnc_fd = listen_on_loopback();
     if (keeper.gateway_fd < 0 || keeper.vnc_fd < 0 ||

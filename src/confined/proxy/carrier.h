@@ -1,9 +1,9 @@
 /* What moves the bytes of a tunnel, once it has been allowed and connected, and filters plain replies. */
 #pragma once
 
-#include "model/network/destination.h"
 #include "lib/http/filter.h"
 #include "lib/io/stream.h"
+#include "model/network/destination.h"
 
 struct tunnel;
 

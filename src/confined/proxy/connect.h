@@ -1,8 +1,8 @@
 /* Making a TCP connection to the first of some addresses that answers. */
 #pragma once
 
-#include "model/network/address.h"
 #include "lib/io/stream.h"
+#include "model/network/address.h"
 
 struct race;
 /* Gets a stream to own and the index of its address, or NULL and an errno. The race has been freed. */

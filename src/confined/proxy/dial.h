@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "model/network/policy.h"
 #include "confined/proxy/resolver.h"
 #include "confined/proxy/upstream.h"
 #include "lib/io/stream.h"
+#include "model/network/policy.h"
 
 struct dial;
 

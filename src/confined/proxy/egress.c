@@ -1,9 +1,9 @@
 /* The connections that leave a sandbox, by whichever path, from their request to their line in the log. */
 #include "confined/proxy/egress.h"
 
-#include "lib/base/text.h"
 #include "confined/proxy/dial.h"
 #include "confined/proxy/journal.h"
+#include "lib/base/text.h"
 #include "lib/http/forward.h"
 
 #include <strings.h>

@@ -1,8 +1,8 @@
 /* The sandbox's only way out. Runs in the keeper; all that comes from a client is hostile. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "confined/proxy/carrier.h"
+#include "lib/base/json.h"
 
 enum {
     EGRESS_PROXY_PORT = 3128

@@ -1,7 +1,7 @@
 #include "confined/proxy/resolver.h"
 
-#include "lib/base/text.h"
 #include "confined/proxy/resolver_worker.h"
+#include "lib/base/text.h"
 #include "lib/io/loop.h"
 
 #include <errno.h>

@@ -1,12 +1,12 @@
 #include "confined/secrets/grants.h"
 
-#include "lib/base/text.h"
-#include "model/secret/definition.h"
-#include "host/secret_store/extra_cas.h"
-#include "model/secret/repository.h"
-#include "host/secret_store/store.h"
 #include "confined/secrets/substitute.h"
+#include "host/secret_store/extra_cas.h"
+#include "host/secret_store/store.h"
+#include "lib/base/text.h"
 #include "lib/tls/tls.h"
+#include "model/secret/definition.h"
+#include "model/secret/repository.h"
 
 #include <inttypes.h>
 #include <sys/random.h>

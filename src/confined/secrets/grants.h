@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
-#include "model/network/destination.h"
-#include "lib/http/head.h"
 #include "confined/secrets/mask_set.h"
+#include "lib/base/json.h"
+#include "lib/http/head.h"
 #include "lib/tls/module.h"
+#include "model/network/destination.h"
 
 #define IDENTITY_FILE "identity.json"
 

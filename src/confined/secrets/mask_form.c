@@ -1,7 +1,7 @@
 #include "confined/secrets/mask_form.h"
 
-#include "lib/base/text.h"
 #include "confined/secrets/escape.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <sys/param.h>

@@ -4,10 +4,10 @@
  */
 #include "confined/secrets/mask_set.h"
 
-#include "lib/base/base64.h"
-#include "lib/base/text.h"
 #include "confined/secrets/escape.h"
 #include "confined/secrets/mask_form.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <sys/param.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/base/buf.h"
 #include "confined/secrets/mask_set.h"
+#include "lib/base/buf.h"
 
 /* Initialise the first field or two. The set may gain entries meanwhile. */
 struct masker {

@@ -4,12 +4,12 @@
  */
 #include "confined/secrets/reply_filter.h"
 
-#include "lib/base/text.h"
-#include "lib/http/inflater.h"
-#include "lib/io/stream_backend.h"
 #include "confined/secrets/masker.h"
 #include "confined/secrets/range_margin.h"
 #include "confined/secrets/websocket_filter.h"
+#include "lib/base/text.h"
+#include "lib/http/inflater.h"
+#include "lib/io/stream_backend.h"
 
 enum {
     HOLD_MAX = 1 << 20,

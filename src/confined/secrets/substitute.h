@@ -1,8 +1,8 @@
 /* Putting a secret into a hostile request that arrived within TLS. No I/O. */
 #pragma once
 
-#include "model/network/destination.h"
 #include "lib/http/head.h"
+#include "model/network/destination.h"
 
 /*
  * Refuses a request that could take a secret anywhere but to the tunnel's host, or have it sent back.

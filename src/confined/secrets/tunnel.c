@@ -1,12 +1,12 @@
 #include "confined/secrets/tunnel.h"
 
+#include "confined/secrets/raw_filter.h"
+#include "confined/secrets/reply_filter.h"
+#include "confined/secrets/substitute.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/http/forward.h"
 #include "lib/io/relay.h"
-#include "confined/secrets/raw_filter.h"
-#include "confined/secrets/reply_filter.h"
-#include "confined/secrets/substitute.h"
 #include "lib/tls/tls.h"
 
 enum {

@@ -1,11 +1,11 @@
 /* hutch call and hutch tools. */
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
-#include "model/operations/schema.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "host/cmdline/output.h"
+#include "model/operations/schema.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
 #include "host/cli/complete.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/parse.h"
+#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

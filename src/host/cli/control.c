@@ -1,7 +1,7 @@
 /* hutch control: showing or setting who drives. */
-#include "host/sandbox/client.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
+#include "host/sandbox/client.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* `hutch cp`: packs a local tree onto a lane, or unpacks the hostile one that a sandbox sends. */
-#include "host/sandbox/client.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 
 #include <signal.h>

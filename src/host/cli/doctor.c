@@ -1,12 +1,12 @@
 /* `hutch doctor`: whether this machine can run sandboxes, found out by running one. */
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/chromium_places.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/store.h"
+#include "inside/isolation/ids.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "host/cmdline/output.h"
-#include "inside/isolation/ids.h"
 
 #include <errno.h>
 #include <fcntl.h>

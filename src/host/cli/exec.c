@@ -1,9 +1,9 @@
 /* run, exec and shell. */
-#include "host/sandbox/sandbox.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/session.h"
 #include "host/cmdline/show.h"
+#include "host/sandbox/sandbox.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 /* Starting and listing: sandboxes, and the services in them. */
-#include "host/sandbox/computer_file.h"
-#include "host/sandbox/sandbox.h"
-#include "lib/base/process.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/show.h"
 #include "host/cmdline/starting.h"
+#include "host/sandbox/computer_file.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* hutch logs. The text comes from the sandbox, so a terminal gets it with controls escaped. */
-#include "host/sandbox/client.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
+#include "host/sandbox/client.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>

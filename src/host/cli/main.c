@@ -1,9 +1,9 @@
 /* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cli/complete.h"
 #include "host/cmdline/cmdline.h"
 #include "host/repo/verbs.h"
+#include "lib/base/text.h"
 
 // clang-format off
 static const struct verb verbs[] = {
@@ -76,5 +76,5 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && streq(argv[1], COMPLETE_OPTION))
         return cli_complete(argv + 2);
-    return front_main(argc, argv, verbs);
+    return cmdline_main(argc, argv, verbs);
 }

@@ -1,10 +1,10 @@
 /* hutch mcp. */
-#include "host/sandbox/sandbox.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/starting.h"
 #include "host/mcp/mcp_stdio.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

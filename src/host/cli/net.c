@@ -1,11 +1,11 @@
 /* hutch net allow, deny, rm and ls. */
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/rules.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "host/cmdline/output.h"
 
 enum {
     WAIT_SECONDS = 30

@@ -1,13 +1,13 @@
 /* hutch net log: the files of ended connections, then those that the keeper still has open. */
+#include "confined/proxy/journal.h"
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "confined/proxy/journal.h"
-#include "host/cmdline/output.h"
 
 #include <fcntl.h>
 #include <stdio.h>

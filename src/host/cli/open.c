@@ -1,9 +1,9 @@
 /* browser, desktop and ide open: showing a service's page in the user's own browser. */
-#include "host/sandbox/sandbox.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/opener.h"
 #include "host/cmdline/output.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/text.h"
 
 static int find_url(const char *name, const char *service, char **url, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* hutch pause and hutch resume. */
-#include "host/sandbox/client.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
+#include "host/sandbox/client.h"
 
 enum {
     ANSWER_MS = 30000

@@ -3,12 +3,12 @@
  * is told how it went. That page lives in the sandbox and so is hostile: it gets only computer_* tools, and
  * only so many steps.
  */
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "host/cmdline/output.h"
 #include "lib/io/loop.h"
 
 #include <signal.h>

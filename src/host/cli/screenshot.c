@@ -1,10 +1,10 @@
 /* hutch screenshot. */
+#include "host/cli/commands.h"
+#include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cli/commands.h"
-#include "host/cmdline/output.h"
 #include "lib/filetree/draft.h"
 
 #include <fcntl.h>

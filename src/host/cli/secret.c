@@ -1,11 +1,11 @@
 /* `hutch secret`. A value is never printed. */
 #include "host/cmdline/secret.h"
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
-#include "model/secret/definition.h"
+#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/text.h"
+#include "model/secret/definition.h"
 
 #include <sys/param.h>
 

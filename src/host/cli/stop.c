@@ -1,10 +1,10 @@
 /* Stopping and removing sandboxes, their leases, and stopping the services in them. */
-#include "host/sandbox/sandbox.h"
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/repo/work.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 enum {
     SERVICE_STOP_MS = 60000

@@ -1,10 +1,10 @@
 #include "host/cmdline/cmdline.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/cmdline/help.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/parse.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/io/loop.h"
 
 #include <fcntl.h>
@@ -66,12 +66,12 @@ static int read_request(struct invocation *invocation, struct error *err)
     *invocation = (struct invocation){.arguments = json_loadf(stdin, JSON_ALLOW_NUL, NULL), .json = true};
     invocation->operation = operation_find(json_get_string(invocation->arguments, "op", ""));
     if (!invocation->operation)
-        return fail(err, ERR_INVALID_ARGUMENT, FRONT_PERFORM " is for `hutch serve`");
+        return fail(err, ERR_INVALID_ARGUMENT, CMDLINE_PERFORM " is for `hutch serve`");
     json_object_del(invocation->arguments, "op");
     return operation_validate(invocation->operation, invocation->arguments, err);
 }
 
-int front_main(int argc, char **argv, const struct verb *verbs)
+int cmdline_main(int argc, char **argv, const struct verb *verbs)
 {
     /* If the caller closed one of these, a socket would take its number and receive our output. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -80,7 +80,7 @@ int front_main(int argc, char **argv, const struct verb *verbs)
 
     struct invocation invocation;
     struct error err;
-    int parsed = argc == 2 && streq(argv[1], FRONT_PERFORM)
+    int parsed = argc == 2 && streq(argv[1], CMDLINE_PERFORM)
                      ? read_request(&invocation, &err)
                      : parse_command_line(argv + (argc > 0), &invocation, &err);
     if (invocation.json)

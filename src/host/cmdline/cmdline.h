@@ -12,6 +12,6 @@ struct verb {
 };
 
 /* As the only argument: stdin is a file with {"op": NAME} and the arguments, and the result is JSON. */
-#define FRONT_PERFORM "--perform"
+#define CMDLINE_PERFORM "--perform"
 
-int front_main(int argc, char **argv, const struct verb *verbs);
+int cmdline_main(int argc, char **argv, const struct verb *verbs);

@@ -1,11 +1,11 @@
 #include "host/cmdline/secret.h"
 
+#include "host/cmdline/terminal.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/cmdline/terminal.h"
 #include "model/secret/definition.h"
 
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "host/cmdline/session.h"
 
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/terminal.h"
+#include "lib/base/text.h"
 #include "lib/io/relay.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "host/cmdline/show.h"
 
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Printing what kits add to a sandbox. */
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/show.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -1,13 +1,13 @@
 /* Waiting for a start. On a terminal, a slow one shows the kit's step or the app that it has come to. */
 #include "host/cmdline/starting.h"
 
+#include "host/cmdline/output.h"
+#include "host/cmdline/progress.h"
+#include "host/cmdline/show.h"
 #include "host/sandbox/computer_file.h"
 #include "host/sandbox/kits.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
-#include "host/cmdline/output.h"
-#include "host/cmdline/progress.h"
-#include "host/cmdline/show.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -93,7 +93,7 @@ static void on_interrupt(void *context)
 static struct watch *watch_interrupt(struct waiting *waiting)
 {
     struct sigaction inherited;
-    bool heeded = waiting->sandbox->holder > 0 && sigaction(SIGINT, NULL, &inherited) == 0 &&
+    bool heeded = waiting->sandbox->monitor > 0 && sigaction(SIGINT, NULL, &inherited) == 0 &&
                   inherited.sa_handler != SIG_IGN;
     return heeded ? watch_signal(SIGINT, on_interrupt, waiting) : NULL;
 }
@@ -160,7 +160,7 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
     AUTO_FREE char *name = xstrdup(sandbox->name);
     AUTO_JSON json_t *status = starting_await(sandbox, client_request(operation, arguments), &err);
     sandbox_release(sandbox);
-    if (status && (sandbox->holder > 0 || check_reachable(name, &err) == 0))
+    if (status && (sandbox->monitor > 0 || check_reachable(name, &err) == 0))
         return show_status(status);
     bool stopped_by_another = err.errnum != EINTR && sandbox_was_stopped(name);
     if (sandbox->created && !stopped_by_another && !failed_for_good(name)) {

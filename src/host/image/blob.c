@@ -1,8 +1,8 @@
 #include "host/image/blob.h"
 
+#include "host/image/disk_space.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/image/disk_space.h"
 
 #include <errno.h>
 #include <fcntl.h>

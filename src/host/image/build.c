@@ -3,14 +3,14 @@
  * is PID 1 with mounts of its own, so no process or mount outlives an interrupted build. Its tar is
  * compressed straight into a blob.
  */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/image/blob.h"
 #include "host/image/build_log.h"
 #include "host/image/register.h"
 #include "host/image/verbs.h"
 #include "inside/isolation/etc.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,11 +1,11 @@
 /* Paths in the copy cross only folders that the walk has just made, so they can be used as they are. */
 #include "host/image/duplicate.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/image/extract.h"
 #include "host/image/walk.h"
 #include "host/placement/local.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

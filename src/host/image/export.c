@@ -1,11 +1,11 @@
 /* `hutch image export`: an OCI archive, which also has the manifest.json that older Dockers load. */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
 #include "host/image/manifest.h"
 #include "host/image/verbs.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 
 #include <archive.h>

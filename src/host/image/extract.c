@@ -4,9 +4,9 @@
  */
 #include "host/image/extract.h"
 
+#include "host/image/disk_space.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/image/disk_space.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,5 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
-#include "host/sandbox/kits.h"
-#include "host/sandbox/sandbox.h"
-#include "host/sandbox/store.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/starting.h"
@@ -10,6 +7,9 @@
 #include "host/image/freeze.h"
 #include "host/image/verbs.h"
 #include "host/image/walk.h"
+#include "host/sandbox/kits.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
 
 #include <unistd.h>
 
@@ -42,7 +42,7 @@ static int fill(const struct site *copy, void *context, struct error *err)
 {
     struct forking *forking = context;
     forking->copy = copy;
-    if (still_during(forking->source, &(struct still_work){copy_all, abandon, forking}, err) < 0)
+    if (freeze_during(forking->source, &(struct freeze_work){copy_all, abandon, forking}, err) < 0)
         return -1;
     /* The copy exists once its configuration is written, which comes next. The source need not wait for this.
      */

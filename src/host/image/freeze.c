@@ -103,7 +103,7 @@ static void answer(int fd, int result, const struct error *err)
     send(fd, result < 0 ? err : &(struct error){0}, sizeof(*err), MSG_NOSIGNAL);
 }
 
-static void mind(const struct site *site, const struct still_work *work, int command_fd)
+static void mind(const struct site *site, const struct freeze_work *work, int command_fd)
 {
     struct error err = {0};
     bool must_resume = false;
@@ -123,7 +123,7 @@ static int hear(int minder_fd, struct error *err)
     return *err->message ? -1 : 0;
 }
 
-int still_during(const struct site *site, const struct still_work *work, struct error *err)
+int freeze_during(const struct site *site, const struct freeze_work *work, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)

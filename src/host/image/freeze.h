@@ -3,7 +3,7 @@
 
 #include "host/placement/placement.h"
 
-struct still_work {
+struct freeze_work {
     int (*run)(void *context, struct error *err);
     /* Called in another process if this one is killed during `run`, to clear away what that made. */
     void (*abandon)(void *context);
@@ -16,4 +16,4 @@ int still_open(struct site *site, const char *name, struct error *err);
  * Does the work while none of the sandbox's commands runs. One that was running is paused, and resumed
  * however this process ends. It forks, so nothing may be waiting in the loop.
  */
-int still_during(const struct site *site, const struct still_work *work, struct error *err);
+int freeze_during(const struct site *site, const struct freeze_work *work, struct error *err);

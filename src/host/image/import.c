@@ -2,16 +2,16 @@
  * `hutch image import`. An archive's index may come last, so its files are stored as blobs while it is read,
  * until it shows itself to be a root filesystem. The closing sweep deletes those that were not needed.
  */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
+#include "host/image/disk_space.h"
 #include "host/image/manifest.h"
 #include "host/image/register.h"
-#include "host/image/disk_space.h"
 #include "host/image/tar_reader.h"
 #include "host/image/verbs.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/io/loop.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "host/image/inventory.h"
 
-#include "host/sandbox/store.h"
 #include "host/catalog/catalog.h"
+#include "host/sandbox/store.h"
 
 static json_t *unreadable(const char *name, const struct error *problem)
 {

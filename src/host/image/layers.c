@@ -5,12 +5,12 @@
  */
 #include "host/image/layers.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
 #include "host/image/extract.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

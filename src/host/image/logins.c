@@ -1,10 +1,10 @@
 #include "host/image/logins.h"
 
+#include "host/image/settings.h"
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
-#include "host/image/settings.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -18,5 +18,5 @@ static const struct verb verbs[] = {
 
 int main(int argc, char **argv)
 {
-    return front_main(argc, argv, verbs);
+    return cmdline_main(argc, argv, verbs);
 }

@@ -1,11 +1,11 @@
 /* `hutch image ls` and `rm`, and how an image is shown. */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/inventory.h"
 #include "host/image/verbs.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

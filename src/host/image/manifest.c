@@ -1,8 +1,8 @@
 #include "host/image/manifest.h"
 
-#include "lib/base/text.h"
 #include "host/image/blob.h"
 #include "host/image/tar_reader.h"
+#include "lib/base/text.h"
 
 #include <sys/utsname.h>
 

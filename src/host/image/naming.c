@@ -1,8 +1,8 @@
 #include "host/image/naming.h"
 
+#include "host/catalog/catalog.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/catalog/catalog.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,15 +1,15 @@
 /* Brings an image's manifest and blobs from a registry into the store, checking every digest and size. */
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
+#include "host/image/disk_space.h"
 #include "host/image/manifest.h"
 #include "host/image/register.h"
 #include "host/image/registry.h"
-#include "host/image/disk_space.h"
 #include "host/image/sources.h"
 #include "host/image/verbs.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <signal.h>

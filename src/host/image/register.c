@@ -1,8 +1,8 @@
 #include "host/image/register.h"
 
-#include "lib/base/text.h"
 #include "host/image/blob.h"
 #include "host/image/manifest.h"
+#include "lib/base/text.h"
 
 #include <time.h>
 

@@ -1,14 +1,14 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/image/blob.h"
-#include "host/image/register.h"
 #include "host/image/freeze.h"
+#include "host/image/register.h"
 #include "host/image/tar_reader.h"
 #include "host/image/verbs.h"
 #include "host/image/walk.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -210,7 +210,7 @@ static int take(struct site *site, struct image_store *store, const struct namin
     snapshot.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (snapshot.digest == MAP_FAILED)
         return fail_errno(err, "cannot share memory");
-    int result = still_during(site, &(struct still_work){write_layer_as_owner, abandon, &snapshot}, err);
+    int result = freeze_during(site, &(struct freeze_work){write_layer_as_owner, abandon, &snapshot}, err);
     /* The open store keeps the image's layers, so the sandbox need not wait for the unpacking. */
     close_fd(&site->dir_fd);
     const json_t *image = json_object_get(site->config, "image");

@@ -1,9 +1,9 @@
 #include "host/image/sources.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/image/settings.h"
 #include "host/image/toml.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -4,12 +4,12 @@
  */
 #include "host/image/store.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/catalog/catalog.h"
 #include "host/image/blob.h"
 #include "host/image/inventory.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

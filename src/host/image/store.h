@@ -1,11 +1,11 @@
 /*
- * Adding to the image store, whose layout host/catalog/catalog.h describes. Blobs and layers appear whole or not
- * at all, and an image exists only once its record is written, which comes last. All content is hostile.
+ * Adding to the image store, whose layout host/catalog/catalog.h describes. Blobs and layers appear whole or
+ * not at all, and an image exists only once its record is written, which comes last. All content is hostile.
  */
 #pragma once
 
-#include "lib/base/json.h"
 #include "inside/isolation/ids.h"
+#include "lib/base/json.h"
 
 struct image_store {
     const char *state_root;

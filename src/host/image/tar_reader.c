@@ -1,8 +1,8 @@
 /* Decompression is a stage of its own, ahead of the tar parser, as a layer is known by the bytes between. */
 #include "host/image/tar_reader.h"
 
-#include "lib/base/text.h"
 #include "host/image/blob.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* Reads a tar, perhaps compressed, and refuses one that does not end or that expands beyond reason. */
 #pragma once
 
-#include "lib/base/buf.h"
 #include "host/image/blob.h"
+#include "lib/base/buf.h"
 
 #include <archive.h>
 #include <archive_entry.h>

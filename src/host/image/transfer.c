@@ -1,12 +1,12 @@
 #include "host/image/transfer.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/image/challenge.h"
 #include "host/image/reference.h"
 #include "host/image/settings.h"
-#include "lib/io/loop.h"
 #include "host/secret_store/extra_cas.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/io/loop.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>

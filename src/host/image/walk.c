@@ -1,9 +1,9 @@
 #include "host/image/walk.h"
 
-#include "lib/base/text.h"
 #include "host/cmdline/progress.h"
 #include "host/image/extract.h"
 #include "host/placement/local.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "inside/isolation/ids.h"
 #include "host/placement/placement.h"
+#include "inside/isolation/ids.h"
 
 #include <sys/stat.h>
 

@@ -5,9 +5,9 @@
  */
 #include "host/mcp/mcp.h"
 
+#include "host/mcp/mcp_tools.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"
-#include "host/mcp/mcp_tools.h"
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 #include "host/mcp/mcp_stdio.h"
 
-#include "lib/base/text.h"
 #include "host/mcp/mcp.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -4,9 +4,9 @@
  */
 #include "host/mcp/mcp_tools.h"
 
+#include "lib/base/buf.h"
 #include "model/operations/schema.h"
 #include "model/operations/tool_result.h"
-#include "lib/base/buf.h"
 
 static const struct {
     const char *member, *heading;

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "model/operations/operations.h"
 #include "lib/io/mux.h"
+#include "model/operations/operations.h"
 
 struct session;
 struct session_call;

@@ -1,7 +1,7 @@
 /* --on docker://CONTAINER and podman://CONTAINER, through the engine's own command and configuration. */
+#include "host/placement/transport.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
-#include "host/placement/transport.h"
 
 #include <ctype.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* --on exec:COMMAND. The shell reads COMMAND, which is the user's own, and our words only follow it as "$@".
  */
-#include "lib/base/text.h"
 #include "host/placement/transport.h"
+#include "lib/base/text.h"
 
 static int check(const struct site *site, struct error *err)
 {

@@ -1,7 +1,7 @@
 #include "host/placement/host_program.h"
 
-#include "lib/base/text.h"
 #include "host/placement/system.h"
+#include "lib/base/text.h"
 
 #include <libgen.h>
 #include <limits.h>

@@ -2,11 +2,11 @@
  * --on k8s://[CONTEXT]/NAMESPACE, through kubectl and the user's own configuration. A sandbox is an idle pod,
  * which the guest adopts, and a NetworkPolicy that cuts it off. Both last from its first start until `rm`.
  */
+#include "host/placement/pod.h"
+#include "host/placement/transport.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
-#include "host/placement/pod.h"
-#include "host/placement/transport.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* A keeper's way to its guest. Holders keep the link, and read `mux` anew for each request. */
 #pragma once
 
-#include "lib/io/mux.h"
 #include "host/placement/placement.h"
+#include "lib/io/mux.h"
 
 #include <limits.h>
 

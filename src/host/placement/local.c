@@ -1,13 +1,13 @@
 /* Sandboxes on this machine: starting a guest, finding it again by its lock, and ending it. */
 #include "host/placement/local.h"
 
-#include "lib/base/file.h"
 #include "host/catalog/catalog.h"
+#include "host/placement/mount_points.h"
+#include "host/placement/profiles.h"
 #include "inside/isolation/cgroup.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/launch.h"
-#include "host/placement/mount_points.h"
-#include "host/placement/profiles.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +37,7 @@ static int take_lock(const struct site *site, struct error *err)
 }
 
 /* Who holds a byte of the lock: l_type is F_UNLCK for nobody. */
-static struct flock holder(int lock_fd, int byte)
+static struct flock monitor(int lock_fd, int byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     if (fcntl(lock_fd, F_GETLK, &lock) < 0)
@@ -72,11 +72,11 @@ int local_start(const struct site *site, const char *const *argv, struct error *
     AUTO_FD int config = -1;
     if (make_folders(site->dir_fd, LOCAL_FOLDER, 0700, err) < 0 || (lock = take_lock(site, err)) < 0 ||
         (listener = unix_listen(site->dir_fd, LOCAL_SOCKET, err)) < 0 ||
-        (loans = local_loans_listen(site, err)) < 0 || (config = config_file(site, err)) < 0)
+        (loans = local_live_mounts_listen(site, err)) < 0 || (config = config_file(site, err)) < 0)
         return -1;
     const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = theirs,
                                    [GUEST_FD_LISTEN] = listener,
-                                   [GUEST_FD_LOANS] = loans,
+                                   [GUEST_FD_LIVE_MOUNTS] = loans,
                                    [GUEST_FD_LOCK] = lock,
                                    [GUEST_FD_CONFIG] = config};
     if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
@@ -104,7 +104,7 @@ static int attach(const struct site *site, struct stream **stream, struct error 
 static bool is_running(const struct site *site)
 {
     AUTO_FD int lock = openat(site->dir_fd, LOCAL_LOCK, O_RDONLY | O_CLOEXEC);
-    return lock >= 0 && holder(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK;
+    return lock >= 0 && monitor(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK;
 }
 
 /* The kernel kills a PID namespace with its first process, which counts as ended only after all others. */
@@ -114,7 +114,7 @@ static int kill_init(int lock_fd, pid_t pid, int64_t timeout_ms, struct error *e
     if (process < 0)
         return errno == ESRCH ? 0 : fail_errno(err, "cannot reach the guest");
     /* The number may have passed to another process before the descriptor pinned it. */
-    struct flock again = holder(lock_fd, GUEST_LOCK_PID);
+    struct flock again = monitor(lock_fd, GUEST_LOCK_PID);
     if (again.l_type == F_UNLCK || again.l_pid != pid)
         return 0;
     if (syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
@@ -132,11 +132,11 @@ static int kill_all(const struct site *site, struct error *err)
     if (lock < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "cannot open " LOCAL_LOCK);
     int64_t deadline = loop_now() + KILL_TIMEOUT_MS;
-    while (holder(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK) {
+    while (monitor(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK) {
         int64_t left = deadline - loop_now();
         if (left <= 0)
             return fail(err, ERR_TIMEOUT, "the guest of \"%s\" neither starts nor ends", site->name);
-        struct flock init = holder(lock, GUEST_LOCK_PID);
+        struct flock init = monitor(lock, GUEST_LOCK_PID);
         if (init.l_type == F_UNLCK)
             usleep(200); /* it is between spawn and its first steps, or its last; no event marks either */
         else if (init.l_pid <= 0)

@@ -7,7 +7,7 @@
 #define LOCAL_FOLDER "local"
 #define LOCAL_LOCK LOCAL_FOLDER "/guest.lock"
 #define LOCAL_SOCKET LOCAL_FOLDER "/guest.sock"
-#define LOCAL_LOANS LOCAL_FOLDER "/loans.sock"
+#define LOCAL_LIVE_MOUNTS LOCAL_FOLDER "/loans.sock"
 
 extern const struct placement local_placement;
 
@@ -26,7 +26,7 @@ int local_spawn(const struct site *site, const char *const *argv, const int *fds
 int local_start(const struct site *site, const char *const *argv, struct error *err);
 
 /* Returns the listening socket on which a guest takes loans. */
-int local_loans_listen(const struct site *site, struct error *err);
+int local_live_mounts_listen(const struct site *site, struct error *err);
 
 struct loan {
     const char *source;

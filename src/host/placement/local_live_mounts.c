@@ -19,21 +19,21 @@ enum {
 static int open_loans_socket(const struct site *site, bool listening, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LOCAL_LOANS, site->dir_fd);
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LOCAL_LIVE_MOUNTS, site->dir_fd);
     AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return fail_errno(err, "cannot create a socket");
     if (listening) {
-        unlinkat(site->dir_fd, LOCAL_LOANS, 0);
+        unlinkat(site->dir_fd, LOCAL_LIVE_MOUNTS, 0);
         if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
-            return fail_errno(err, "cannot listen on " LOCAL_LOANS);
+            return fail_errno(err, "cannot listen on " LOCAL_LIVE_MOUNTS);
     } else if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
         return fail_errno(err, "cannot reach the guest");
     }
     return take_fd(&fd);
 }
 
-int local_loans_listen(const struct site *site, struct error *err)
+int local_live_mounts_listen(const struct site *site, struct error *err)
 {
     return open_loans_socket(site, true, err);
 }

@@ -1,8 +1,8 @@
 #include "host/placement/own_program.h"
 
+#include "host/placement/machines.h"
 #include "lib/base/file.h"
 #include "lib/base/inside.h"
-#include "host/placement/machines.h"
 
 #include <fcntl.h>
 

@@ -1,9 +1,9 @@
 /* The table of placements. */
 #include "host/placement/placement.h"
 
-#include "lib/base/text.h"
 #include "host/placement/local.h"
 #include "host/placement/transport.h"
+#include "lib/base/text.h"
 
 // clang-format off
 static const struct placement *const placements[] = {

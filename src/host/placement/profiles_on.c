@@ -1,8 +1,8 @@
 #include "host/placement/profiles_on.h"
 
-#include "lib/base/state.h"
 #include "host/placement/profiles.h"
 #include "host/placement/remote_call.h"
+#include "lib/base/state.h"
 
 enum {
     CALL_MS = 60000

@@ -1,8 +1,8 @@
 /* A placement's operations, for all that have a transport. */
 #include "host/placement/remote.h"
 
-#include "lib/base/text.h"
 #include "host/placement/remote_call.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 #include <sys/random.h>

@@ -1,9 +1,9 @@
 #include "host/placement/remote_call.h"
 
+#include "host/placement/machines.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
-#include "host/placement/machines.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

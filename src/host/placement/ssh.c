@@ -1,6 +1,6 @@
 /* --on ssh://[USER@]HOST[:PORT], through the system's ssh and the user's own configuration. */
-#include "lib/base/text.h"
 #include "host/placement/transport.h"
+#include "lib/base/text.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/base/process.h"
 #include "host/placement/placement.h"
+#include "lib/base/process.h"
 
 struct transport {
     bool isolates; /* the guest builds a sandbox there. Otherwise it adopts what it finds itself in */

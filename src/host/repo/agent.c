@@ -1,12 +1,12 @@
 #include "host/repo/agent.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/placement/system.h"
 #include "host/repo/inside.h"
 #include "host/repo/install.h"
 #include "host/repo/part.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -3,17 +3,17 @@
  * calls a bridge to the host's AWS CLI. The settings gain aws: {env, profiles: [{name, host_profile, region,
  * output}]}.
  */
-#include "host/sandbox/aws_credentials.h"
-#include "host/sandbox/bridges.h"
-#include "host/sandbox/config.h"
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/repo/aws_cli.h"
 #include "host/repo/inherit.h"
 #include "host/repo/inside.h"
 #include "host/repo/part.h"
 #include "host/repo/verbs.h"
+#include "host/sandbox/aws_credentials.h"
+#include "host/sandbox/bridges.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

@@ -1,10 +1,10 @@
 #include "host/repo/aws_cli.h"
 
+#include "host/placement/host_program.h"
+#include "host/repo/search_path.h"
 #include "host/sandbox/aws_credentials.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/placement/host_program.h"
-#include "host/repo/search_path.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>

@@ -2,12 +2,12 @@
  * Clone mode. Each side reads the other's repository only through git's pack protocol, served by a git on
  * that other side: so no file of the host's .git enters, and the host's git never opens the agent's.
  */
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/tree.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -2,10 +2,10 @@
  * Direct mode: the working trees and their git folder, mounted at the host's own paths and listed in the
  * setting `mounted`. An earlier agent may have written .git, so what git says of paths is checked.
  */
-#include "lib/base/text.h"
 #include "host/repo/git.h"
 #include "host/repo/search_path.h"
 #include "host/repo/tree.h"
+#include "lib/base/text.h"
 
 static bool is_covered(const json_t *mounted, const char *path)
 {

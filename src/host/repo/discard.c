@@ -1,8 +1,8 @@
 /* Refusing to delete a sandbox that holds work: what that is, and how to save it. */
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/repo/tree.h"
 #include "host/repo/work.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* What GitHub expects of a repository's token: the form that makes one, its shape, and its hosts. No I/O. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "host/repo/remote.h"
+#include "lib/base/json.h"
 
 #include <time.h>
 

@@ -2,10 +2,10 @@
  */
 #include "host/repo/home.h"
 
+#include "host/repo/inside.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
-#include "host/repo/inside.h"
 
 /* As in scan.sh. Each sandbox has its own. */
 #define GIVEN_FILE ".hutch-given"

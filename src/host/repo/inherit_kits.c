@@ -1,9 +1,9 @@
 /* The kits of a replacement: those that the old sandbox has stored, and those that were named anew. */
+#include "host/repo/inherit.h"
 #include "host/sandbox/kit_clash.h"
 #include "host/sandbox/kits.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/repo/inherit.h"
 
 static json_t *find_kit(const json_t *kits, const json_t *like)
 {

@@ -1,9 +1,9 @@
 #include "host/repo/install.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/placement/host_program.h"
 #include "host/placement/system.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -4,18 +4,18 @@
  */
 #include "host/repo/replace.h"
 
-#include "host/sandbox/bridges.h"
-#include "host/sandbox/config.h"
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
+#include "confined/secrets/grants.h"
 #include "host/cmdline/starting.h"
 #include "host/repo/home.h"
 #include "host/repo/inherit.h"
 #include "host/repo/tree.h"
 #include "host/repo/work.h"
-#include "confined/secrets/grants.h"
+#include "host/sandbox/bridges.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,12 +1,12 @@
 #include "host/repo/repo.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/staging.h"
 #include "host/repo/tree.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <glob.h>

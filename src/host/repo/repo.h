@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "host/repo/remote.h"
 #include "host/sandbox/sandbox.h"
 #include "lib/base/process.h"
-#include "host/repo/remote.h"
 
 struct repo {
     struct remote remote; /* from origin */

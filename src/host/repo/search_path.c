@@ -1,7 +1,7 @@
 #include "host/repo/search_path.h"
 
-#include "lib/base/text.h"
 #include "host/placement/host_program.h"
+#include "lib/base/text.h"
 
 char *search_path_for(const struct site *site, const char *search_path, const char *program)
 {

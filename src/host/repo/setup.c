@@ -1,8 +1,4 @@
 /* `hutch repo setup`: plan and check everything, then make, reuse or replace the sandbox. */
-#include "host/sandbox/bridges.h"
-#include "model/operations/operations.h"
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/show.h"
 #include "host/cmdline/starting.h"
@@ -11,6 +7,10 @@
 #include "host/repo/tree.h"
 #include "host/repo/verbs.h"
 #include "host/repo/work.h"
+#include "host/sandbox/bridges.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Whether a checkout can be cloned whole, and which submodules come with it. */
-#include "lib/base/text.h"
 #include "host/repo/git.h"
 #include "host/repo/tree.h"
+#include "lib/base/text.h"
 
 enum {
     SUBMODULES_MAX = 1000

@@ -1,10 +1,10 @@
 #include "host/repo/staging.h"
 
+#include "host/repo/tree.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "host/repo/tree.h"
 #include "host/secret_store/store.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ static char *staged_name(const struct repo *repo)
     return xasprintf("replacement%s", strrchr(repo->sandbox, '-'));
 }
 
-/* The file is deleted by its holder, so one that was opened before that is worth nothing. */
+/* The file is deleted by its monitor, so one that was opened before that is worth nothing. */
 static int take_lock(const char *path, unsigned wait_seconds, struct error *err)
 {
     for (;;) {

@@ -1,12 +1,12 @@
 /* `hutch repo status` and `hutch repo remove`. */
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
 #include "host/repo/part.h"
 #include "host/repo/staging.h"
 #include "host/repo/verbs.h"
 #include "host/repo/work.h"
+#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/text.h"
 
 /* The sandbox's own, and the shared ones that it was granted and that are stored. */
 static json_t *secret_names(const struct site *site)

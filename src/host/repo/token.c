@@ -1,6 +1,4 @@
 /* The repository's GitHub token, which is the sandbox's own secret "github", and `hutch repo token`. */
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/cmdline/opener.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/secret.h"
@@ -8,7 +6,9 @@
 #include "host/repo/github.h"
 #include "host/repo/part.h"
 #include "host/repo/verbs.h"
+#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/text.h"
 
 #include <poll.h>
 #include <stdio.h>

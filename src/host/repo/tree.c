@@ -1,11 +1,11 @@
 /* The repository's files in the sandbox, in either mode. */
 #include "host/repo/tree.h"
 
-#include "lib/base/text.h"
 #include "host/placement/system.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/work.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

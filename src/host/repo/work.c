@@ -1,10 +1,10 @@
 /* Finds the work that only the sandbox has. What the sandbox reports is hostile. */
 #include "host/repo/work.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
+#include "host/sandbox/store.h"
+#include "lib/base/text.h"
 
 enum {
     WORK_MS = 5 * 60 * 1000,

@@ -1,8 +1,8 @@
 /*
  * A repository sandbox's bridges, in bridges.json of its folder: {version, bridges: {NAME: {argv, cwd,
- * env}}}, with members as in lib/base/process.h. Inside, `/.hutch/hutch-guest bridge NAME` runs that command on
- * the host, as the user, and has its input, output and exit status. The input is hostile, and all output is
- * the workload's to read. The keeper reads the file anew for each call, and a fork does not get it.
+ * env}}}, with members as in lib/base/process.h. Inside, `/.hutch/hutch-guest bridge NAME` runs that command
+ * on the host, as the user, and has its input, output and exit status. The input is hostile, and all output
+ * is the workload's to read. The keeper reads the file anew for each call, and a fork does not get it.
  *
  * A bridge with `credentials_failure`, the text that its callers get if it fails, prints AWS credentials; see
  * confined/keeper/core/credentials.h.

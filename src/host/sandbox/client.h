@@ -1,8 +1,8 @@
 /* Talking to a sandbox's keeper. */
 #pragma once
 
-#include "lib/io/mux.h"
 #include "host/placement/placement.h"
+#include "lib/io/mux.h"
 
 enum {
     CLIENT_JSON_MAX = 96 << 20

@@ -4,9 +4,9 @@
 #include "host/sandbox/computer_keys.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/store.h"
+#include "host/secret_store/store.h"
 #include "lib/base/text.h"
 #include "model/kit/trust.h"
-#include "host/secret_store/store.h"
 
 #include <libgen.h>
 

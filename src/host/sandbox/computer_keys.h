@@ -1,8 +1,8 @@
 /* Shared by the readers of a computer file: its keys as parameters of the operation table, and its apps. */
 #pragma once
 
-#include "model/operations/operations.h"
 #include "model/kit/yaml.h"
+#include "model/operations/operations.h"
 
 /* The parameter that a key names: by its flag or its name, in any case, with - or _, also as a plural. */
 const struct param *key_param(const struct param *params, const struct node *node);

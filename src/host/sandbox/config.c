@@ -1,18 +1,18 @@
 #include "host/sandbox/config.h"
 
-#include "model/options/limits.h"
-#include "model/operations/operations.h"
-#include "model/options/origin.h"
+#include "confined/proxy/egress.h"
+#include "host/catalog/catalog.h"
+#include "host/placement/placement.h"
 #include "host/sandbox/store.h"
+#include "host/secret_store/store.h"
+#include "inside/isolation/launch.h"
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
-#include "host/catalog/catalog.h"
 #include "model/network/destination.h"
-#include "confined/proxy/egress.h"
 #include "model/network/rule.h"
-#include "inside/isolation/launch.h"
-#include "host/placement/placement.h"
-#include "host/secret_store/store.h"
+#include "model/operations/operations.h"
+#include "model/options/limits.h"
+#include "model/options/origin.h"
 
 #include <time.h>
 

@@ -54,7 +54,7 @@ static pid_t signer(int lock_fd, enum keeper_role role)
 static void signal_both(const struct site *site, int signal_number)
 {
     AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-    for (enum keeper_role role = ROLE_HOLDER; role <= ROLE_KEEPER; role++) {
+    for (enum keeper_role role = ROLE_MONITOR; role <= ROLE_KEEPER; role++) {
         pid_t pid = signer(fd, role);
         AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
         if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */

@@ -1,5 +1,5 @@
 /*
- * A sandbox's holder and keeper share a lock on the file "lock" in its folder for as long as either lives.
+ * A sandbox's monitor and keeper share a lock on the file "lock" in its folder for as long as either lives.
  * Each also locks a byte of its own there, which lets the kernel tell us its pid. No pid is ever stored.
  */
 #pragma once
@@ -7,16 +7,16 @@
 #include "host/placement/placement.h"
 
 enum keeper_role {
-    ROLE_HOLDER = 1,
+    ROLE_MONITOR = 1,
     ROLE_KEEPER
 };
 
 bool keeper_is_alive(const struct site *site);
-/* Waits until no holder or keeper lives, and returns a descriptor that holds their lock. */
+/* Waits until no monitor or keeper lives, and returns a descriptor that holds their lock. */
 int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);
-/* For the holder and the keeper themselves, with that descriptor. */
+/* For the monitor and the keeper themselves, with that descriptor. */
 void keeper_lock_sign(int lock_fd, enum keeper_role role);
-/* Lets the holder and the keeper run on, in case a signal has stopped them. */
+/* Lets the monitor and the keeper run on, in case a signal has stopped them. */
 void keeper_wake(const struct site *site);
-/* Kills the holder and the keeper, and returns once they are gone. */
+/* Kills the monitor and the keeper, and returns once they are gone. */
 int keeper_kill(const struct site *site, struct error *err);

@@ -2,9 +2,9 @@
  * most. */
 #include "host/sandbox/kit_clash.h"
 
+#include "host/placement/mount_points.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/placement/mount_points.h"
 #include "lib/filetree/path.h"
 #include "lib/filetree/record.h"
 

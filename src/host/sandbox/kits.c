@@ -1,12 +1,12 @@
 #include "host/sandbox/kits.h"
 
+#include "host/placement/system.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/kit_clash.h"
+#include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/network/rule.h"
-#include "host/placement/system.h"
-#include "host/secret_store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

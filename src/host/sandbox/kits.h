@@ -1,6 +1,7 @@
 /*
  * The kits of a sandbox. They are read once, at its creation: what they set goes into its configuration,
- * under "kits" and among the network's rules, and their steps (see model/kit/kit.h) into a folder of their own.
+ * under "kits" and among the network's rules, and their steps (see model/kit/kit.h) into a folder of their
+ * own.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The holder's process launches the guest before it runs hutch-keeper. So the sandbox is built while the
- * keeper loads, the holder inherits the guest to reap, and no keeper needs the privileges that a launch
+ * The monitor's process launches the guest before it runs hutch-keeper. So the sandbox is built while the
+ * keeper loads, the monitor inherits the guest to reap, and no keeper needs the privileges that a launch
  * takes.
  */
 #include "host/sandbox/monitor_start.h"
@@ -17,10 +17,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-struct holder {
+struct monitor {
     const struct site *site;
     const struct placement *to_launch; /* or NULL */
-    int fds[HOLDER_FD_END];
+    int fds[MONITOR_FD_END];
     bool launched;
 };
 
@@ -37,20 +37,20 @@ static void refuse_core_dumps(void)
 
 static int prepare(void *context, struct error *err)
 {
-    struct holder *holder = context;
+    struct monitor *monitor = context;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     refuse_core_dumps();
-    if (!holder->to_launch)
+    if (!monitor->to_launch)
         return 0;
-    if (dup2(holder->fds[STDERR_FILENO], STDERR_FILENO) < 0)
+    if (dup2(monitor->fds[STDERR_FILENO], STDERR_FILENO) < 0)
         return fail_errno(err, "cannot give the guest its log");
-    unlinkat(holder->site->dir_fd, RUNTIME_FILE, 0); /* it tells of an earlier guest */
-    holder->fds[HOLDER_GUEST_FD] = holder->to_launch->launch(holder->site, err);
-    holder->launched = holder->fds[HOLDER_GUEST_FD] >= 0;
-    return holder->launched ? 0 : -1;
+    unlinkat(monitor->site->dir_fd, RUNTIME_FILE, 0); /* it tells of an earlier guest */
+    monitor->fds[MONITOR_GUEST_FD] = monitor->to_launch->launch(monitor->site, err);
+    monitor->launched = monitor->fds[MONITOR_GUEST_FD] >= 0;
+    return monitor->launched ? 0 : -1;
 }
 
-pid_t holder_spawn(const struct site *site, int listen_fd, int lock_fd, int lease_fd, struct error *err)
+pid_t monitor_spawn(const struct site *site, int listen_fd, int lock_fd, int lease_fd, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);
     if (!placement)
@@ -61,16 +61,16 @@ pid_t holder_spawn(const struct site *site, int listen_fd, int lock_fd, int leas
         return fail_errno(err, "cannot open the log of sandbox \"%s\"", site->name);
 
     AUTO_FREE char *program = install_path("libexec/hutch/hutch-keeper");
-    struct holder holder = {site,
-                            placement->transport || placement->is_running(site) ? NULL : placement,
-                            {null, log, log, listen_fd, lock_fd, lease_fd, -1}};
+    struct monitor monitor = {site,
+                              placement->transport || placement->is_running(site) ? NULL : placement,
+                              {null, log, log, listen_fd, lock_fd, lease_fd, -1}};
     pid_t pid =
         spawn_program(&(struct spawn){program, ARGV(program, site->state_root, site->name), environ,
-                                      holder.fds, HOLDER_FD_END, .prepare = prepare, .context = &holder},
+                                      monitor.fds, MONITOR_FD_END, .prepare = prepare, .context = &monitor},
                       err);
-    if (pid >= 0 || (holder.to_launch && !holder.launched))
+    if (pid >= 0 || (monitor.to_launch && !monitor.launched))
         return pid;
-    if (holder.launched)
+    if (monitor.launched)
         placement->kill(site, &(struct error){0});
     return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
 }

@@ -1,10 +1,10 @@
 #include "host/sandbox/rules.h"
 
+#include "host/placement/placement.h"
 #include "host/sandbox/config.h"
 #include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "model/network/rule.h"
-#include "host/placement/placement.h"
 
 int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
                  struct error *err)

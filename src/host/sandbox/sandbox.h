@@ -32,7 +32,7 @@ struct sandbox {
     char *name;
     struct mux *keeper;
     bool created, throwaway;
-    pid_t holder; /* of a throwaway or tied sandbox, and the pipe whose closing ends it */
+    pid_t monitor; /* of a throwaway or tied sandbox, and the pipe whose closing ends it */
     int lease_fd;
 };
 

@@ -1,14 +1,14 @@
 /* Creating a sandbox, or finding it, and reaching its keeper. */
+#include "host/catalog/catalog.h"
 #include "host/sandbox/config.h"
-#include "host/sandbox/monitor_start.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
+#include "host/sandbox/monitor_start.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/catalog/catalog.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +67,7 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool tied, s
         return fail_errno(err, "cannot create a pipe");
     AUTO_FD int theirs = lease[0];
     AUTO_FD int ours = lease[1];
-    if ((sandbox->holder = holder_spawn(site, listener, lock, theirs, err)) < 0)
+    if ((sandbox->monitor = monitor_spawn(site, listener, lock, theirs, err)) < 0)
         return -1;
     sandbox->lease_fd = take_fd(&ours);
     sandbox->keeper = client_from_fd(take_fd(&connection));
@@ -315,17 +315,17 @@ void sandbox_release(struct sandbox *sandbox)
 {
     mux_destroy(TAKE(sandbox->keeper));
     if (sandbox->lease_fd >= 0) {
-        AUTO_FD int holder = pidfd_open(sandbox->holder, 0);
+        AUTO_FD int monitor = pidfd_open(sandbox->monitor, 0);
         close_fd(&sandbox->lease_fd);
         int status = -1;
-        bool holder_has_ended = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = holder, .events = POLLIN}, 1,
-                                                        WAIT_SECONDS * 1000)) > 0;
-        if (holder_has_ended)
-            waitpid(sandbox->holder, &status, 0);
+        bool monitor_has_ended = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = monitor, .events = POLLIN}, 1,
+                                                         WAIT_SECONDS * 1000)) > 0;
+        if (monitor_has_ended)
+            waitpid(sandbox->monitor, &status, 0);
         struct error ignored;
         if (status != 0 && sandbox->throwaway)
             sandbox_remove(sandbox->name, true, &ignored);
-        else if (status != 0 && holder_has_ended)
+        else if (status != 0 && monitor_has_ended)
             sandbox_stop(sandbox->name, &ignored);
     }
     free(TAKE(sandbox->name));

@@ -1,11 +1,11 @@
 /* Asking sandboxes how they are, all at once. */
+#include "host/placement/remote.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
-#include "host/placement/remote.h"
 
 #include <sys/queue.h>
 

@@ -1,10 +1,10 @@
 /* Stopping and removing a sandbox. */
+#include "host/placement/remote.h"
+#include "host/placement/transport.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-#include "host/placement/remote.h"
-#include "host/placement/transport.h"
 
 enum {
     WAIT_SECONDS = 30,

@@ -1,13 +1,13 @@
 #include "host/sandbox/store.h"
 
+#include "host/placement/system.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
-#include "model/operations/operations.h"
+#include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/placement/system.h"
-#include "host/secret_store/store.h"
+#include "model/operations/operations.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/base/state.h"
 #include "host/placement/placement.h"
+#include "lib/base/state.h"
 
 #define KEEPER_SOCKET "keeper.sock"
 #define ARTIFACTS_MARK "+" /* which no name has */

@@ -5,5 +5,5 @@
 int main(int argc, char **argv)
 {
     static const struct verb verbs[] = {{"serve", serve_run, .many_descriptors = true}, {0}};
-    return front_main(argc, argv, verbs);
+    return cmdline_main(argc, argv, verbs);
 }

@@ -1,12 +1,12 @@
 #include "inside/guest/adopted.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/guest/files/repair.h"
-#include "lib/io/listener.h"
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/isolation.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "lib/io/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +48,7 @@ static void tell_name(void *name, int fd)
     close(fd);
 }
 
-/* An abstract socket belongs to the network namespace, as the inside ports do, and ends with its holder. */
+/* An abstract socket belongs to the network namespace, as the inside ports do, and ends with its monitor. */
 static int claim(const char *name, struct error *err)
 {
     const struct sockaddr_un address = {AF_UNIX, CLAIM};
@@ -129,7 +129,7 @@ static int make_runtime(struct error *err)
 {
     if (adoption_take_runtime(err) < 0)
         return -1;
-    mend_keep_file(RUNTIME_LOCK, "");
+    repair_keep_file(RUNTIME_LOCK, "");
     if (mkdir(SERVICE_RUNTIME, 0700) < 0 ||
         (place.service_home && lchown(SERVICE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0))
         return fail_errno(err, "cannot prepare " SERVICE_RUNTIME);

@@ -1,4 +1,5 @@
-/* The guest in a place that it did not build (see inside/isolation/adoption.h): who it is there, and where. */
+/* The guest in a place that it did not build (see inside/isolation/adoption.h): who it is there, and where.
+ */
 #pragma once
 
 #include "lib/base/inside.h"

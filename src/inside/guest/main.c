@@ -5,13 +5,11 @@
  * would lead the workload to the host's own, writable copy, and PID 1's memory would still hold the
  * host's paths.
  */
-#include "lib/base/text.h"
-#include "inside/remote/remote_end.h"
 #include "inside/guest/adopted.h"
+#include "inside/guest/files/live_mounts.h"
 #include "inside/guest/net/bridge.h"
 #include "inside/guest/net/direct.h"
 #include "inside/guest/process/limits.h"
-#include "inside/guest/files/live_mounts.h"
 #include "inside/guest/process/scope.h"
 #include "inside/guest/server.h"
 #include "inside/isolation/adoption.h"
@@ -20,6 +18,8 @@
 #include "inside/isolation/root.h"
 #include "inside/isolation/sandbox.h"
 #include "inside/isolation/tree.h"
+#include "inside/remote/remote_end.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -62,7 +62,7 @@ static _Noreturn void serve_failure(const struct error *failure)
     struct error ignored;
     announce_pid(&ignored);
     close(GUEST_FD_LISTEN);
-    close(GUEST_FD_LOANS);
+    close(GUEST_FD_LIVE_MOUNTS);
     guest_serve(&(struct guest_setup){.stream_fd = GUEST_FD_STREAM, .listen_fd = -1, .failure = failure});
 }
 
@@ -91,7 +91,7 @@ static _Noreturn void serve(json_t *report)
 {
     for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
-    loans_listen(GUEST_FD_LOANS);
+    live_mounts_listen(GUEST_FD_LIVE_MOUNTS);
     guest_serve(&(struct guest_setup){
         .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
 }
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     if (argc >= 3 && streq(argv[1], "bridge")) /* git adds an argument of its own */
         return bridge_call(argv[2]);
     if (argc == 5 && streq(argv[1], "far"))
-        return far_main(argv[2], argv[3], argv[4]);
+        return remote_end_main(argv[2], argv[3], argv[4]);
     if (argc == 4 && streq(argv[1], "clone"))
         return clone_tree(argv[2], streq(argv[3], "rw"));
     fputs("hutch-guest is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);

@@ -1,21 +1,21 @@
 /* The stream to the keeper, the table of its requests, `hello` and `shutdown`. */
 #include "inside/guest/server.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
-#include "inside/guest/process/child.h"
 #include "inside/guest/files/file_requests.h"
-#include "inside/guest/keeper_link.h"
 #include "inside/guest/files/leftovers.h"
-#include "inside/guest/process/limits.h"
+#include "inside/guest/keeper_link.h"
 #include "inside/guest/net/listen.h"
+#include "inside/guest/process/child.h"
+#include "inside/guest/process/limits.h"
 #include "inside/guest/process/pause.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/program.h"
-#include "inside/guest/requests.h"
 #include "inside/guest/process/services.h"
-#include "lib/io/listener.h"
+#include "inside/guest/requests.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "lib/io/listener.h"
 
 #include <signal.h>
 #include <sys/utsname.h>

@@ -1,8 +1,8 @@
 #include "inside/isolation/caps.h"
 
+#include "inside/isolation/ids.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "inside/isolation/ids.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

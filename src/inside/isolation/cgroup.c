@@ -1,10 +1,10 @@
 /* Making and removing a sandbox's cgroups. No setting of a group that is not ours is ever changed. */
 #include "inside/isolation/cgroup.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 enum {
     RECORD_VERSION = 1,
     CPU_PERIOD_US = 100000,
-    SPARE_HELPERS = 256, /* beyond one shepherd for each program */
+    SPARE_HELPERS = 256, /* beyond one subreaper for each program */
     PIDS_MAX = 4 << 20,  /* the most that pids.max takes */
     LEAVE_MS = 5000,
 };

@@ -2,10 +2,10 @@
  * A sandbox's cgroups, v1 or v2, which lie below those of the process that makes them:
  *
  *   hutch-ID            memory, CPU, the freezer, and a wider limit of processes
- *     helpers           what PID 1 forks: shepherds, and workers that move files
+ *     helpers           what PID 1 forks: subreapers, and workers that move files
  *     programs          the limit of processes
  *
- * PID 1 stays outside. The kernel refuses a fork past the limit but never a move, so a shepherd can
+ * PID 1 stays outside. The kernel refuses a fork past the limit but never a move, so a subreaper can
  * start one more program however full `programs` is.
  */
 #pragma once

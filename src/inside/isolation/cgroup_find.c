@@ -1,6 +1,6 @@
 /* Finding the caller's own cgroups in the filesystem. This does no I/O. */
-#include "lib/base/text.h"
 #include "inside/isolation/cgroup.h"
+#include "lib/base/text.h"
 
 static bool is_listed(const char *list, const char *word)
 {

@@ -1,9 +1,9 @@
 /* Writing the id maps of user namespaces. */
 #include "inside/isolation/ids.h"
 
+#include "inside/isolation/subordinate.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "inside/isolation/subordinate.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -21,9 +21,10 @@ enum {
 };
 
 enum {
-    GUEST_FD_STREAM = 3, /* connected to the keeper */
-    GUEST_FD_LISTEN,     /* where later keepers attach */
-    GUEST_FD_LOANS,      /* listens for packets: {"target"} with a tree and perhaps a lock, or {"withdraw"} */
+    GUEST_FD_STREAM = 3,  /* connected to the keeper */
+    GUEST_FD_LISTEN,      /* where later keepers attach */
+    GUEST_FD_LIVE_MOUNTS, /* listens for packets: {"target"} with a tree and perhaps a lock, or {"withdraw"}
+                           */
     GUEST_FD_LOCK,
     GUEST_FD_CONFIG, /* a file of JSON */
     GUEST_FD_END

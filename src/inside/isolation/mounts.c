@@ -1,11 +1,11 @@
 #include "inside/isolation/mounts.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/isolation/caps.h"
 #include "inside/isolation/diagnose.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* An image's layers, under a sandbox's own changes. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "inside/isolation/ids.h"
+#include "lib/base/json.h"
 
 /* Where overlay_mount() puts the result, in the working directory. */
 #define OVERLAY_ROOT "root"

@@ -4,12 +4,12 @@
  */
 #include "inside/isolation/privileges.h"
 
-#include "lib/base/text.h"
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/filter.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/isolation.h"
 #include "inside/isolation/sandbox.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,8 +1,8 @@
 /* A sandbox's root filesystem. Building one moves into it, and leaves none of the host's mounts. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "inside/isolation/ids.h"
+#include "lib/base/json.h"
 
 struct root_facts {
     bool agent_is_host_root; /* the caller is the machine's root, seen through a user namespace */

@@ -2,10 +2,10 @@
  * The `host` template, as tables. All that comes from the host is bound first, and made read-only in one
  * recursive call; the sandbox's own filesystems go on top.
  */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/isolation/etc.h"
 #include "inside/isolation/mounts.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,11 +4,11 @@
  *
  * Only what is missing is written, so a start on an image that Hutch built changes no file.
  */
-#include "lib/base/file.h"
 #include "inside/isolation/accounts.h"
 #include "inside/isolation/etc.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

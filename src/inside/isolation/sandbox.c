@@ -7,7 +7,6 @@
  */
 #include "inside/isolation/sandbox.h"
 
-#include "lib/base/file.h"
 #include "inside/isolation/caps.h"
 #include "inside/isolation/diagnose.h"
 #include "inside/isolation/filter.h"
@@ -19,6 +18,7 @@
 #include "inside/isolation/redirect.h"
 #include "inside/isolation/root.h"
 #include "inside/isolation/tree.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* Copying the host's folders as mounts, and attaching them inside the sandbox. */
 #include "inside/isolation/tree.h"
 
-#include "lib/base/text.h"
 #include "inside/isolation/diagnose.h"
 #include "inside/isolation/ids.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

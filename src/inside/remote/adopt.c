@@ -1,14 +1,14 @@
 /* Its files, lock and sockets are those of the local placement. */
 #include "inside/remote/adopt.h"
 
+#include "host/placement/local.h"
+#include "host/placement/profiles.h"
+#include "inside/guest/process/procfs.h"
+#include "inside/isolation/adoption.h"
 #include "lib/base/file.h"
 #include "lib/base/state.h"
 #include "lib/base/text.h"
-#include "inside/guest/process/procfs.h"
 #include "lib/io/loop.h"
-#include "inside/isolation/adoption.h"
-#include "host/placement/local.h"
-#include "host/placement/profiles.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

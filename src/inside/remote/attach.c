@@ -1,7 +1,7 @@
 #include "inside/remote/attach.h"
 
-#include "lib/base/file.h"
 #include "inside/remote/remote_end.h"
+#include "lib/base/file.h"
 #include "lib/io/loop.h"
 #include "lib/io/relay.h"
 
@@ -24,11 +24,11 @@ static void carry(void *context)
                   (stream_ended(joint->guest) && stream_queued(joint->keeper) == 0);
 }
 
-int far_attach(const struct placement *placement, const struct site *site)
+int remote_end_attach(const struct placement *placement, const struct site *site)
 {
     static struct joint joint;
     if (placement->attach(site, &joint.guest, &(struct error){0}) < 0 ||
-        write_all(STDOUT_FILENO, FAR_MARK, strlen(FAR_MARK)) < 0)
+        write_all(STDOUT_FILENO, REMOTE_END_MARK, strlen(REMOTE_END_MARK)) < 0)
         return EXIT_FAILURE;
     joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
     stream_watch(joint.keeper, carry, &joint);

@@ -4,4 +4,4 @@
 #include "host/placement/placement.h"
 
 /* Returns the exit status, once either side has ended. */
-int far_attach(const struct placement *placement, const struct site *site);
+int remote_end_attach(const struct placement *placement, const struct site *site);

@@ -1,13 +1,13 @@
 #include "inside/remote/remote_end.h"
 
+#include "host/placement/local.h"
+#include "host/placement/profiles.h"
+#include "inside/remote/adopt.h"
+#include "inside/remote/attach.h"
 #include "lib/base/file.h"
 #include "lib/base/state.h"
 #include "lib/base/text.h"
-#include "inside/remote/adopt.h"
-#include "inside/remote/attach.h"
 #include "lib/io/mux.h"
-#include "host/placement/local.h"
-#include "host/placement/profiles.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -53,7 +53,7 @@ static int await_build(struct stream *stream, const json_t *config, struct error
     struct mux *mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, ANSWER_MAX});
     /* In case no keeper ever attaches. */
     json_int_t end_ms =
-        json_get_integer(config, "ttl_ms", 0) ?: json_get_bool(config, "throwaway") * FAR_ABANDONED_MS;
+        json_get_integer(config, "ttl_ms", 0) ?: json_get_bool(config, "throwaway") * REMOTE_END_ABANDONED_MS;
     mux_call(mux, json_pack("{s:s, s:I}", "op", "ping", "end_ms", end_ms), BUILD_MS, NULL, NULL);
     mux_call(mux, json_pack("{s:s}", "op", "hello"), BUILD_MS, on_hello, &greeting);
     loop_until(&greeting.done);
@@ -72,7 +72,7 @@ static bool is_abandoned(const struct placement *placement, struct site *site)
 {
     struct stat launched;
     return fstatat(site->dir_fd, CONFIG_FILE, &launched, 0) == 0 &&
-           loop_wall_clock() - launched.st_mtime * 1000 > FAR_ABANDONED_MS &&
+           loop_wall_clock() - launched.st_mtime * 1000 > REMOTE_END_ABANDONED_MS &&
            json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, &(struct error){0}) ==
                0 &&
            json_get_bool(site->config, "throwaway") && !json_get_bool(site->config, "spare") &&
@@ -219,14 +219,14 @@ static int perform(struct far *far, const char *operation, struct error *err)
     return fail(err, ERR_INTERNAL, "the guest knows no operation \"%s\"", operation);
 }
 
-int far_main(const char *mode, const char *id, const char *operation)
+int remote_end_main(const char *mode, const char *id, const char *operation)
 {
     static struct far far;
     struct error err;
     far = (struct far){.site = {id, .dir_fd = -1}, .answer = json_object()};
     int found = find_place(&far, mode, id, &err);
     if (streq(operation, "attach"))
-        return found < 0 ? EXIT_FAILURE : far_attach(far.placement, &far.site);
+        return found < 0 ? EXIT_FAILURE : remote_end_attach(far.placement, &far.site);
     /* Not every transport passes on the end of the input, and podman loses our answer if any is left unread.
      */
     far.request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);

@@ -9,15 +9,15 @@
  *   open_profile {profile}    {path}
  *   list_profiles             {profiles}
  *   remove_profile {profile}
- *   attach                    no JSON: after FAR_MARK, stdin and stdout become the stream to the guest
+ *   attach                    no JSON: after REMOTE_END_MARK, stdin and stdout become the stream to the guest
  */
 #pragma once
 
 /* Sets the stream apart from what a login shell printed. Its first byte does not recur in it. */
-#define FAR_MARK "\001hutch stream:"
+#define REMOTE_END_MARK "\001hutch stream:"
 
 enum {
-    FAR_ABANDONED_MS = 60 * 60 * 1000 /* how long a throwaway sandbox waits for its keeper */
+    REMOTE_END_ABANDONED_MS = 60 * 60 * 1000 /* how long a throwaway sandbox waits for its keeper */
 };
 
-int far_main(const char *mode, const char *id, const char *operation);
+int remote_end_main(const char *mode, const char *id, const char *operation);

@@ -1,8 +1,8 @@
 #include "inside/x11/input.h"
 
-#include "lib/io/loop.h"
 #include "inside/x11/clients.h"
 #include "inside/x11/keyboard.h"
+#include "lib/io/loop.h"
 
 #include <poll.h>
 #include <xcb/xtest.h>

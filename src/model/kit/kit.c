@@ -1,9 +1,9 @@
 /* Reading kits: what each one is, its variables, rules and ports, and how several are put together. */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/network/rule.h"
 #include "model/kit/kit_internal.h"
 #include "model/kit/trust.h"
+#include "model/network/rule.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

@@ -1,8 +1,8 @@
 /* A kit's files, as tree streams for the guest. A link is followed only while it stays within the kit. */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/kit/kit_internal.h"
 #include "lib/filetree/record.h"
+#include "model/kit/kit_internal.h"
 
 #include <dirent.h>
 #include <errno.h>

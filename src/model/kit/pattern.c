@@ -215,12 +215,12 @@ static bool read_choice(struct program *program, int depth)
 }
 
 /* The steps that are reached at one place in the text. Index `count` of the program is its end. */
-struct front {
+struct cmdline {
     int indexes[STEPS_MAX + 1], count;
     bool has[STEPS_MAX + 1];
 };
 
-static void reach(struct front *front, int index)
+static void reach(struct cmdline *front, int index)
 {
     if (!front->has[index])
         front->indexes[front->count++] = index;
@@ -229,10 +229,10 @@ static void reach(struct front *front, int index)
 
 static bool run(const struct program *program, const char *text)
 {
-    AUTO_FREE struct front *fronts = xcalloc(2, sizeof(struct front));
+    AUTO_FREE struct cmdline *fronts = xcalloc(2, sizeof(struct cmdline));
     reach(&fronts[0], 0);
     for (size_t at = 0;; at++) {
-        struct front *now = &fronts[at % 2], *next = &fronts[(at + 1) % 2];
+        struct cmdline *now = &fronts[at % 2], *next = &fronts[(at + 1) % 2];
         unsigned char byte = (unsigned char)text[at];
         for (int i = 0; i < now->count; i++) {
             int index = now->indexes[i];

@@ -1,6 +1,6 @@
 /* Reading and checking the values of parameters. */
-#include "model/operations/operations.h"
 #include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #include <ctype.h>
 #include <inttypes.h>

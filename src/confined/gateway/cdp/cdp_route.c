@@ -4,10 +4,10 @@
  */
 #include "confined/gateway/cdp/cdp_route.h"
 
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "confined/gateway/cdp/cdp_listing.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/http/await.h"
 #include "lib/http/respond.h"
 #include "lib/http/websocket.h"

@@ -4,8 +4,8 @@
  */
 #include "confined/gateway/cdp/cdp_traffic.h"
 
-#include "lib/base/text.h"
 #include "confined/gateway/cdp/cdp_command.h"
+#include "lib/base/text.h"
 #include "lib/http/websocket_codec.h"
 
 #include <stdio.h>

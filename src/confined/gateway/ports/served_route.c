@@ -1,8 +1,8 @@
 #include "confined/gateway/ports/served_route.h"
 
-#include "lib/base/text.h"
 #include "confined/gateway/gateway.h"
 #include "confined/gateway/ports/served_rewrite.h"
+#include "lib/base/text.h"
 #include "lib/http/forward.h"
 
 enum {

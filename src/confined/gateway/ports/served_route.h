@@ -2,8 +2,8 @@
 #pragma once
 
 #include "confined/gateway/ports/served.h"
-#include "lib/http/reader.h"
 #include "host/placement/link.h"
+#include "lib/http/reader.h"
 
 struct served_route {
     struct served served;

@@ -1,7 +1,7 @@
 #include "confined/gateway/vnc/viewer_route.h"
 
-#include "lib/base/text.h"
 #include "confined/gateway/vnc/viewer_files.h"
+#include "lib/base/text.h"
 #include "lib/http/respond.h"
 
 enum {
@@ -19,7 +19,7 @@ struct subscriber {
 };
 
 struct viewer_route {
-    struct audience *audience;
+    struct viewers *audience;
     control_request_fn *request;
     void *context;
     LIST_HEAD(, subscriber) subscribers;
@@ -36,7 +36,7 @@ static void drop(struct subscriber *subscriber)
 static void report(void *context)
 {
     struct subscriber *subscriber = context;
-    const struct audience *audience = subscriber->route->audience;
+    const struct viewers *audience = subscriber->route->audience;
     if (websocket_queued(subscriber->socket) > BACKLOG_MAX) {
         drop(subscriber);
         return;
@@ -44,7 +44,7 @@ static void report(void *context)
     AUTO_JSON json_t *state = json_pack(
         "{ss ss sb sb sb sb}", "sandbox", audience->guest->site.name, "control",
         audience->control.human ? "human" : "agent", "yours",
-        audience_lets_drive(audience, &subscriber->person), "shared", audience->control.shared, "may_control",
+        viewers_lets_drive(audience, &subscriber->person), "shared", audience->control.shared, "may_control",
         subscriber->person.kind != PERSON_WATCHER, "display", audience->socket != NULL);
     AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
     websocket_send(subscriber->socket, WEBSOCKET_TEXT, text, strlen(text));
@@ -85,8 +85,8 @@ static int subscribe(struct viewer_route *route, const struct person *person, st
     struct subscriber *subscriber;
     LIST_FOREACH(subscriber, &route->subscribers, link)
         count += subscriber->person.kind == person->kind;
-    if (count >= AUDIENCE_MAX)
-        return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", AUDIENCE_MAX);
+    if (count >= VIEWERS_MAX)
+        return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", VIEWERS_MAX);
 
     subscriber = NEW(struct subscriber);
     *subscriber = (struct subscriber){
@@ -117,9 +117,9 @@ static int serve_socket(struct viewer_route *route, const struct admitted *reque
     memcpy(person.viewer, id, VIEWER_ID_LENGTH);
     if (!is_picture)
         return subscribe(route, &person, request->client, &answer, err);
-    if (audience_check_room(route->audience, kind, err) < 0)
+    if (viewers_check_room(route->audience, kind, err) < 0)
         return -1;
-    audience_seat_page(route->audience, &person, request->client, &answer);
+    viewers_seat_page(route->audience, &person, request->client, &answer);
     return 0;
 }
 
@@ -128,9 +128,9 @@ static int serve_vnc(struct viewer_route *route, const struct admitted *request,
 {
     struct websocket_key answer;
     if (websocket_check_request(request->head, &answer, err) < 0 ||
-        audience_check_room(route->audience, PERSON_VNC, err) < 0)
+        viewers_check_room(route->audience, PERSON_VNC, err) < 0)
         return -1;
-    audience_seat_page(route->audience, &(struct person){PERSON_VNC}, request->client, &answer);
+    viewers_seat_page(route->audience, &(struct person){PERSON_VNC}, request->client, &answer);
     return 0;
 }
 
@@ -163,8 +163,7 @@ int viewer_route_serve(struct viewer_route *route, const struct admitted *reques
     return 0;
 }
 
-struct viewer_route *viewer_route_create(struct audience *audience, control_request_fn *request,
-                                         void *context)
+struct viewer_route *viewer_route_create(struct viewers *audience, control_request_fn *request, void *context)
 {
     struct viewer_route *route = NEW(struct viewer_route);
     *route = (struct viewer_route){audience, request, context};

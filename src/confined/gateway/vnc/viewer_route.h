@@ -1,13 +1,13 @@
 /* What `viewer_url` and `watch_url` serve: the page, its picture, and news of who has control. */
 #pragma once
 
-#include "confined/gateway/vnc/viewers.h"
 #include "confined/gateway/route.h"
+#include "confined/gateway/vnc/viewers.h"
 
 struct viewer_route;
 
 /* It lasts as long as the process, as must its arguments. */
-struct viewer_route *viewer_route_create(struct audience *audience, control_request_fn *request,
+struct viewer_route *viewer_route_create(struct viewers *audience, control_request_fn *request,
                                          void *context);
 /* Takes over the client's stream, unless it fails. */
 int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,

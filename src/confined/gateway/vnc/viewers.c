@@ -4,10 +4,10 @@
  */
 #include "confined/gateway/vnc/viewers.h"
 
+#include "confined/gateway/vnc/rfb_filter.h"
 #include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/gateway/vnc/rfb_filter.h"
 
 enum {
     QUEUED_MAX = 256 << 10,
@@ -17,7 +17,7 @@ enum {
 
 struct seat {
     LIST_ENTRY(seat) link;
-    struct audience *audience;
+    struct viewers *audience;
     struct person person;
     struct websocket *page; /* either this, */
     struct stream *vnc;     /* or this */
@@ -80,7 +80,7 @@ static loop_fn on_change;
 
 static void dial_display(struct seat *seat)
 {
-    struct audience *audience = seat->audience;
+    struct viewers *audience = seat->audience;
     AUTO_BUF struct buf greeting = {0};
     rfb_greet_display(&greeting);
     seat->filter = rfb_filter_create(seat->person.kind == PERSON_WATCHER, &greeting);
@@ -88,7 +88,7 @@ static void dial_display(struct seat *seat)
                                                              "path", audience->socket));
     stream_watch(seat->display, on_change, seat);
     send_to_display(seat, &greeting);
-    set_driving(seat, audience_lets_drive(audience, &seat->person));
+    set_driving(seat, viewers_lets_drive(audience, &seat->person));
 }
 
 /* Returns -1 if the client must go. */
@@ -184,7 +184,7 @@ static void on_tick(void *context)
     timer_start(seat->tick, KEEP_ALIVE_MS);
 }
 
-static struct seat *add_seat(struct audience *audience, const struct person *person)
+static struct seat *add_seat(struct viewers *audience, const struct person *person)
 {
     struct seat *seat = NEW(struct seat);
     *seat = (struct seat){.audience = audience, .person = *person, .tick = timer_new(on_tick, seat)};
@@ -193,8 +193,8 @@ static struct seat *add_seat(struct audience *audience, const struct person *per
     return seat;
 }
 
-void audience_seat_page(struct audience *audience, const struct person *person, struct stream *stream,
-                        const struct websocket_key *answer)
+void viewers_seat_page(struct viewers *audience, const struct person *person, struct stream *stream,
+                       const struct websocket_key *answer)
 {
     struct seat *seat = add_seat(audience, person);
     seat->page = websocket_accept(stream, answer,
@@ -208,7 +208,7 @@ void audience_seat_page(struct audience *audience, const struct person *person, 
     send_to_client(seat, version.data, version.length);
 }
 
-void audience_seat_vnc(struct audience *audience, struct stream *stream, const struct rfb_handshake *accepted)
+void viewers_seat_vnc(struct viewers *audience, struct stream *stream, const struct rfb_handshake *accepted)
 {
     struct seat *seat = add_seat(audience, &(struct person){PERSON_VNC});
     seat->vnc = stream;
@@ -216,7 +216,7 @@ void audience_seat_vnc(struct audience *audience, struct stream *stream, const s
     stream_watch(stream, on_change, seat);
 }
 
-int audience_check_room(const struct audience *audience, enum person_kind kind, struct error *err)
+int viewers_check_room(const struct viewers *audience, enum person_kind kind, struct error *err)
 {
     if (!audience->socket)
         return fail(err, ERR_UNAVAILABLE, "no live browser or desktop is running in sandbox \"%s\"",
@@ -225,27 +225,27 @@ int audience_check_room(const struct audience *audience, enum person_kind kind, 
     const struct seat *seat;
     LIST_FOREACH(seat, &audience->seats, link)
         count += seat->person.kind == kind;
-    if (count >= AUDIENCE_MAX)
-        return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", AUDIENCE_MAX);
+    if (count >= VIEWERS_MAX)
+        return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", VIEWERS_MAX);
     return 0;
 }
 
-bool audience_lets_drive(const struct audience *audience, const struct person *person)
+bool viewers_lets_drive(const struct viewers *audience, const struct person *person)
 {
     const struct control_state *control = &audience->control;
     return person->kind != PERSON_WATCHER &&
            (control->shared || (control->human && streq(control->viewer, person->viewer)));
 }
 
-void audience_set_control(struct audience *audience, const struct control_state *control)
+void viewers_set_control(struct viewers *audience, const struct control_state *control)
 {
     audience->control = *control;
     struct seat *seat;
     LIST_FOREACH(seat, &audience->seats, link)
-        set_driving(seat, audience_lets_drive(audience, &seat->person));
+        set_driving(seat, viewers_lets_drive(audience, &seat->person));
 }
 
-void audience_set_display(struct audience *audience, const char *socket)
+void viewers_set_display(struct viewers *audience, const char *socket)
 {
     for (struct seat *seat = LIST_FIRST(&audience->seats), *next; seat; seat = next) {
         next = LIST_NEXT(seat, link);

@@ -22,15 +22,15 @@ enum {
 
 struct caller {
     TAILQ_ENTRY(caller) link;
-    struct vnc_door *door;
+    struct vnc_listener *door;
     struct stream *stream;
     struct rfb_handshake handshake;
     struct timer *timer;
     bool has_guessed; /* and waits for the verdict */
 };
 
-struct vnc_door {
-    struct audience *audience;
+struct vnc_listener {
+    struct viewers *audience;
     struct listener *listener;
     int port;
     char password[RFB_PASSWORD_LENGTH + 1];
@@ -61,7 +61,7 @@ static void dismiss(struct caller *caller)
 
 static void give_verdict(struct caller *caller)
 {
-    struct vnc_door *door = caller->door;
+    struct vnc_listener *door = caller->door;
     caller->has_guessed = false;
     enlist(caller);
     listener_enable(door->listener, --door->guess_count < GUESSES_MAX);
@@ -71,7 +71,7 @@ static void give_verdict(struct caller *caller)
     if (!rfb_handshake_knows(&caller->handshake, door->password)) {
         refusal = "wrong password; `hutch status` prints the current display_url";
         door->suspicious_until = loop_now() + SUSPICION_MS;
-    } else if (audience_check_room(door->audience, PERSON_VNC, &err) < 0) {
+    } else if (viewers_check_room(door->audience, PERSON_VNC, &err) < 0) {
         refusal = err.message;
     }
     AUTO_BUF struct buf verdict = {0};
@@ -81,7 +81,7 @@ static void give_verdict(struct caller *caller)
         timer_start(caller->timer, ANSWER_MS);
         stream_wake(caller->stream);
     } else {
-        audience_seat_vnc(door->audience, TAKE(caller->stream), &caller->handshake);
+        viewers_seat_vnc(door->audience, TAKE(caller->stream), &caller->handshake);
         dismiss(caller);
     }
 }
@@ -97,7 +97,7 @@ static void on_timer(void *context)
 
 static void await_verdict(struct caller *caller)
 {
-    struct vnc_door *door = caller->door;
+    struct vnc_listener *door = caller->door;
     caller->has_guessed = true;
     unlist(caller);
     listener_enable(door->listener, ++door->guess_count < GUESSES_MAX);
@@ -130,7 +130,7 @@ static void on_change(void *context)
 
 static void on_connection(void *context, int fd)
 {
-    struct vnc_door *door = context;
+    struct vnc_listener *door = context;
     for (struct caller *oldest = TAILQ_FIRST(&door->callers), *next; door->caller_count >= CALLERS_MAX;
          oldest = next) {
         next = TAILQ_NEXT(oldest, link);
@@ -161,12 +161,12 @@ static void derive_password(char *password, const uint8_t *secret, size_t secret
     base64_encode_update(&base64, password, RFB_PASSWORD_LENGTH * 6 / 8, bytes);
 }
 
-struct vnc_door *vnc_door_create(int listen_fd, const uint8_t *secret, size_t secret_size,
-                                 struct audience *audience)
+struct vnc_listener *vnc_listener_create(int listen_fd, const uint8_t *secret, size_t secret_size,
+                                         struct viewers *audience)
 {
     struct sockaddr_in address = {0};
     getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
-    struct vnc_door *door = NEW(struct vnc_door);
+    struct vnc_listener *door = NEW(struct vnc_listener);
     door->audience = audience;
     door->listener = listener_create(listen_fd, on_connection, door);
     door->port = ntohs(address.sin_port);
@@ -175,7 +175,7 @@ struct vnc_door *vnc_door_create(int listen_fd, const uint8_t *secret, size_t se
     return door;
 }
 
-char *vnc_door_url(const struct vnc_door *door)
+char *vnc_listener_url(const struct vnc_listener *door)
 {
     return xasprintf("vnc://:%s@127.0.0.1:%d", door->password, door->port);
 }

@@ -3,10 +3,10 @@
 
 #include "confined/gateway/vnc/viewers.h"
 
-struct vnc_door;
+struct vnc_listener;
 
 /* Takes over the listening socket. It lasts as long as the process, as must `audience`. */
-struct vnc_door *vnc_door_create(int listen_fd, const uint8_t *secret, size_t secret_size,
-                                 struct audience *audience);
+struct vnc_listener *vnc_listener_create(int listen_fd, const uint8_t *secret, size_t secret_size,
+                                         struct viewers *audience);
 /* To be freed. */
-char *vnc_door_url(const struct vnc_door *door);
+char *vnc_listener_url(const struct vnc_listener *door);

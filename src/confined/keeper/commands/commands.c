@@ -4,10 +4,10 @@
  */
 #include "confined/keeper/commands/commands.h"
 
+#include "confined/keeper/commands/overdue.h"
 #include "host/sandbox/client.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
-#include "confined/keeper/commands/overdue.h"
 
 #include <errno.h>
 #include <sys/queue.h>

@@ -6,7 +6,7 @@ struct exchange {
     struct keeper *keeper;
     struct channel *client, *guest;
     struct stream *lanes[LANE_COUNT];
-    struct ends output[LANE_COUNT];
+    struct head_tail output[LANE_COUNT];
     struct timer *deadline;
     json_t *arguments, *answer;
     exchange_fn *conclude;
@@ -18,7 +18,7 @@ static void destroy(struct exchange *exchange)
     channel_cancel(exchange->guest);
     for (int i = 0; i < LANE_COUNT; i++) {
         stream_abort(exchange->lanes[i]);
-        ends_clear(&exchange->output[i]);
+        head_tail_clear(&exchange->output[i]);
     }
     timer_destroy(exchange->deadline);
     json_decref(exchange->arguments);
@@ -48,7 +48,7 @@ static void advance(void *context)
     for (int i = 0; i < LANE_COUNT; i++) {
         const char *data;
         size_t length = stream_peek(exchange->lanes[i], &data);
-        ends_add(&exchange->output[i], data, length);
+        head_tail_add(&exchange->output[i], data, length);
         stream_consume(exchange->lanes[i], length);
         complete &= stream_ended(exchange->lanes[i]);
     }
@@ -103,7 +103,7 @@ void exchange_start(struct keeper *keeper, struct channel *client, const struct 
     channel_watch(exchange->guest, NULL, on_guest_answered, exchange);
     timer_start(exchange->deadline, plan->timeout_ms);
     for (int i = 0; i < LANE_COUNT; i++) {
-        exchange->output[i] = (struct ends){plan->head_max, plan->tail_max};
+        exchange->output[i] = (struct head_tail){plan->head_max, plan->tail_max};
         exchange->lanes[i] = channel_lane(exchange->guest, i);
         stream_watch(exchange->lanes[i], advance, exchange);
     }

@@ -5,8 +5,8 @@
 #include "confined/keeper/core/keeper.h"
 
 /* Makes the client's result, or returns NULL and fills `err`. `answer` and `output` are hostile. */
-typedef json_t *exchange_fn(const json_t *arguments, json_t *answer, const struct ends output[LANE_COUNT],
-                            struct error *err);
+typedef json_t *exchange_fn(const json_t *arguments, json_t *answer,
+                            const struct head_tail output[LANE_COUNT], struct error *err);
 
 struct exchange_plan {
     json_t *request;   /* stolen */

@@ -1,9 +1,9 @@
 /* Calls that the keeper only passes between a client and the guest, unless the guest goes silent. */
+#include "confined/keeper/commands/overdue.h"
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/core/status.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
-#include "confined/keeper/core/keeper.h"
-#include "confined/keeper/commands/overdue.h"
-#include "confined/keeper/core/status.h"
 
 enum {
     FIRST_CHECK_MS = 2000,

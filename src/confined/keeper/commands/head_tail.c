@@ -24,7 +24,7 @@ size_t whole_characters(const char *text, size_t length)
     return length;
 }
 
-void ends_add(struct ends *ends, const char *data, size_t length)
+void head_tail_add(struct head_tail *ends, const char *data, size_t length)
 {
     ends->total += length;
     size_t for_head = MIN(length, ends->head_max - ends->head.length);
@@ -37,25 +37,25 @@ void ends_add(struct ends *ends, const char *data, size_t length)
         buf_append(&ends->tail, data + length - for_tail, for_tail);
 }
 
-bool ends_have_gap(const struct ends *ends)
+bool head_tail_have_gap(const struct head_tail *ends)
 {
     return ends->total > ends->head.length + ends->tail.length;
 }
 
-struct ends ends_shorten(const struct ends *ends, size_t size)
+struct head_tail head_tail_shorten(const struct head_tail *ends, size_t size)
 {
-    struct ends shorter = {size, size};
-    ends_add(&shorter, buf_text(&ends->head), ends->head.length);
-    ends_add(&shorter, buf_text(&ends->tail), ends->tail.length);
+    struct head_tail shorter = {size, size};
+    head_tail_add(&shorter, buf_text(&ends->head), ends->head.length);
+    head_tail_add(&shorter, buf_text(&ends->tail), ends->tail.length);
     shorter.total = ends->total;
     return shorter;
 }
 
-json_t *ends_text(const struct ends *ends)
+json_t *head_tail_text(const struct head_tail *ends)
 {
     const char *head = buf_text(&ends->head), *tail = buf_text(&ends->tail);
     size_t head_length = ends->head.length, tail_length = ends->tail.length;
-    bool is_cut = ends_have_gap(ends);
+    bool is_cut = head_tail_have_gap(ends);
     if (is_cut) {
         head_length = whole_characters(head, head_length);
         for (int i = 0; i < CONTINUATIONS_MAX && is_continuation(*tail); i++, tail++)
@@ -70,7 +70,7 @@ json_t *ends_text(const struct ends *ends)
     return json_textn(buf_text(&text), text.length);
 }
 
-void ends_clear(struct ends *ends)
+void head_tail_clear(struct head_tail *ends)
 {
     buf_clear(&ends->head);
     buf_clear(&ends->tail);

@@ -1,11 +1,11 @@
 #include "confined/keeper/commands/shell_tools.h"
 
-#include "host/sandbox/client.h"
-#include "model/operations/operations.h"
-#include "lib/base/base64.h"
-#include "lib/base/text.h"
 #include "confined/keeper/commands/exchange.h"
 #include "confined/keeper/commands/overdue.h"
+#include "host/sandbox/client.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #include <sys/param.h>
 
@@ -54,7 +54,7 @@ static json_t *make_to_fit(result_fn *make, const void *source, size_t amount)
 struct outcome {
     const json_t *arguments;
     json_t *answer;
-    const struct ends *output;
+    const struct head_tail *output;
 };
 
 static json_t *command_result(const void *source, size_t end_size)
@@ -69,10 +69,10 @@ static json_t *command_result(const void *source, size_t end_size)
             json_object_set_new(result, *flag, json_true());
     bool truncated = false;
     for (int lane = 0; lane < LANE_COUNT; lane++) {
-        struct ends shorter = ends_shorten(&outcome->output[lane], end_size);
-        json_object_set_new(result, names[lane], ends_text(&shorter));
-        truncated |= ends_have_gap(&shorter);
-        ends_clear(&shorter);
+        struct head_tail shorter = head_tail_shorten(&outcome->output[lane], end_size);
+        json_object_set_new(result, names[lane], head_tail_text(&shorter));
+        truncated |= head_tail_have_gap(&shorter);
+        head_tail_clear(&shorter);
     }
     if (truncated)
         json_object_update_new(result, json_pack("{s:b, s:I, s:I}", "truncated", true, "stdout_size",
@@ -81,7 +81,7 @@ static json_t *command_result(const void *source, size_t end_size)
     return result;
 }
 
-static json_t *conclude_command(const json_t *arguments, json_t *answer, const struct ends output[],
+static json_t *conclude_command(const json_t *arguments, json_t *answer, const struct head_tail output[],
                                 struct error *err)
 {
     if (json_object_get(answer, "error")) { /* the shell itself could not be run */
@@ -148,7 +148,7 @@ static json_t *read_result(const void *source, size_t length)
                      more ? json_integer(offset + (json_int_t)length) : NULL, "content", content);
 }
 
-static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct ends output[],
+static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct head_tail output[],
                              struct error *err)
 {
     const struct outcome outcome = {arguments, answer, output};
@@ -177,7 +177,7 @@ void tool_file_read(struct keeper *keeper, struct channel *client, json_t *argum
                                            .conclude = conclude_read});
 }
 
-static json_t *pass_answer(const json_t *arguments, json_t *answer, const struct ends output[],
+static json_t *pass_answer(const json_t *arguments, json_t *answer, const struct head_tail output[],
                            struct error *err)
 {
     return json_incref(answer);
@@ -220,7 +220,7 @@ static json_t *list_result(const void *answer, size_t count)
     return result;
 }
 
-static json_t *conclude_list(const json_t *arguments, json_t *answer, const struct ends output[],
+static json_t *conclude_list(const json_t *arguments, json_t *answer, const struct head_tail output[],
                              struct error *err)
 {
     return make_to_fit(list_result, answer, json_array_size(json_object_get(answer, "entries")));

@@ -1,15 +1,15 @@
 #include "confined/keeper/core/ca_install.h"
 
+#include "confined/keeper/core/kits.h"
+#include "confined/keeper/core/pause.h"
+#include "confined/secrets/grants.h"
+#include "host/placement/own_program.h"
+#include "host/placement/system.h"
+#include "host/secret_store/extra_cas.h"
 #include "lib/base/file.h"
 #include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/keeper/core/kits.h"
-#include "confined/keeper/core/pause.h"
-#include "host/placement/own_program.h"
-#include "host/placement/system.h"
-#include "host/secret_store/extra_cas.h"
-#include "confined/secrets/grants.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -31,7 +31,7 @@ static const char *const bundle_variables[] = {
 };
 
 static struct {
-    enum trust_stage stage;
+    enum ca_stage stage;
     struct keeper *keeper;
     bool just_imported;
     char *installed; /* or being installed */
@@ -39,7 +39,7 @@ static struct {
     bool failed;
     struct error failure;
     struct waiters waiters;
-} trust = {TRUST_BROWSER};
+} trust = {CA_BROWSER};
 
 static void on_imported(void *context, json_t *result, const struct error *err)
 {
@@ -49,9 +49,9 @@ static void on_imported(void *context, json_t *result, const struct error *err)
         log_line("Chromium may not trust the sandbox's CAs: %s", err ? err->message : "hutch-nss failed");
     if (imported && !trust.failed && !*trust.installed)
         unlinkat(keeper->guest.site.dir_fd, ADDED_MARK, 0);
-    trust.stage = TRUST_BROWSER;
+    trust.stage = CA_BROWSER;
     if (!trust.failed)
-        trust_install(keeper); /* they may have changed meanwhile */
+        ca_install(keeper); /* they may have changed meanwhile */
     trust.just_imported = true;
     waiters_resume(&trust.waiters);
     trust.just_imported = false;
@@ -84,7 +84,7 @@ static void on_written(void *context, json_t *result, const struct error *err)
     }
     if (--trust.files_left > 0)
         return;
-    trust.stage = TRUST_FILES;
+    trust.stage = CA_FILES;
     import_for_browser(context);
     kits_set_up(context);
     waiters_resume(&trust.waiters);
@@ -108,12 +108,11 @@ static bool is_current(const struct site *site, const char *wanted)
     return !*wanted && faccessat(site->dir_fd, ADDED_MARK, F_OK, 0) < 0;
 }
 
-void trust_install(struct keeper *keeper)
+void ca_install(struct keeper *keeper)
 {
     const struct site *site = &keeper->guest.site;
     AUTO_FREE char *wanted = grants_certificates(keeper->grants);
-    if (keeper->stopping || keeper_paused_by(keeper) || trust.stage != TRUST_BROWSER ||
-        is_current(site, wanted))
+    if (keeper->stopping || keeper_paused_by(keeper) || trust.stage != CA_BROWSER || is_current(site, wanted))
         return;
     struct error err;
     if (*wanted && file_replace(site->dir_fd, ADDED_MARK, "", 0, false, &err) < 0)
@@ -125,7 +124,7 @@ void trust_install(struct keeper *keeper)
     buf_append_text(&bundle, wanted);
     write_inside(keeper, BUNDLE_INSIDE, buf_text(&bundle));
     write_inside(keeper, EXTRA_INSIDE, wanted);
-    trust.stage = TRUST_NONE;
+    trust.stage = CA_NONE;
     free(trust.installed);
     trust.installed = TAKE(wanted);
 }
@@ -137,7 +136,7 @@ static void pass_system_bundle(const char *variable, json_t *env)
         json_object_set_new(env, variable, json_string(path));
 }
 
-void trust_add_variables(const struct keeper *keeper, json_t *env)
+void ca_add_variables(const struct keeper *keeper, json_t *env)
 {
     static const char node[] = "NODE_EXTRA_CA_CERTS";
     AUTO_FREE char *certificates = grants_certificates(keeper->grants);
@@ -154,26 +153,25 @@ void trust_add_variables(const struct keeper *keeper, json_t *env)
     }
 }
 
-const struct error *trust_failure(void)
+const struct error *ca_failure(void)
 {
     return trust.failed ? &trust.failure : NULL;
 }
 
-bool trust_has_reached(enum trust_stage stage)
+bool ca_has_reached(enum ca_stage stage)
 {
     return trust.stage >= stage;
 }
 
-bool trust_defer(enum trust_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn,
-                 void *context)
+bool ca_defer(enum ca_stage needed, struct channel *client, json_t *arguments, waiter_fn *fn, void *context)
 {
-    bool checks = needed == TRUST_CHECKED && trust.stage == TRUST_BROWSER && !trust.just_imported &&
+    bool checks = needed == CA_CHECKED && trust.stage == CA_BROWSER && !trust.just_imported &&
                   trust.installed && *trust.installed;
-    if (!checks && trust_has_reached(MIN(needed, TRUST_BROWSER)))
+    if (!checks && ca_has_reached(MIN(needed, CA_BROWSER)))
         return false;
     waiters_add(&trust.waiters, client, arguments, fn, context);
     if (checks) {
-        trust.stage = TRUST_FILES;
+        trust.stage = CA_FILES;
         import_for_browser(trust.keeper);
     }
     return true;

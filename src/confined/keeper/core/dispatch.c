@@ -1,15 +1,9 @@
 /* Clients of the keeper, and which handler serves each operation. Only the sandbox's owner can connect. */
-#include "host/sandbox/config.h"
-#include "host/sandbox/lease.h"
-#include "model/operations/operations.h"
-#include "host/sandbox/sandbox.h"
-#include "lib/base/text.h"
-#include "confined/tools/core/toolset.h"
 #include "confined/gateway/gateway.h"
-#include "lib/io/listener.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/commands/commands.h"
-#include "confined/keeper/services/control.h"
+#include "confined/keeper/commands/shell_tools.h"
+#include "confined/keeper/commands/watchers.h"
+#include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
@@ -18,15 +12,21 @@
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/secrets.h"
-#include "confined/keeper/services/service.h"
-#include "confined/keeper/commands/shell_tools.h"
 #include "confined/keeper/core/spare.h"
 #include "confined/keeper/core/status.h"
 #include "confined/keeper/core/stop.h"
-#include "confined/keeper/services/tools.h"
-#include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/waiters.h"
-#include "confined/keeper/commands/watchers.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/control.h"
+#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/tools.h"
+#include "confined/tools/core/toolset.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/lease.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/text.h"
+#include "lib/io/listener.h"
+#include "model/operations/operations.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -134,23 +134,23 @@ static const struct binding {
     const char *operation;
     keeper_handler *handler; /* NULL: the guest serves it as it is */
     enum moment moment;
-    enum trust_stage trust; /* what the programs that it starts need of the sandbox's CAs */
-    bool while_paused;      /* it needs no process inside to run */
+    enum ca_stage trust; /* what the programs that it starts need of the sandbox's CAs */
+    bool while_paused;   /* it needs no process inside to run */
 } bindings[] = {
     {"ping", handle_ping, ALWAYS, .while_paused = true},
     {"stop", handle_stop, ALWAYS, .while_paused = true},
-    {"apps_continue", handle_apps_continue, .trust = TRUST_BROWSER},
-    {"start", handle_start_unless_paused, .trust = TRUST_BROWSER, .while_paused = true},
+    {"apps_continue", handle_apps_continue, .trust = CA_BROWSER},
+    {"start", handle_start_unless_paused, .trust = CA_BROWSER, .while_paused = true},
     {"status", handle_status, .while_paused = true},
     {"renew", handle_renew, ALWAYS, .while_paused = true},
     {"release", handle_release, .while_paused = true},
     {"claim", handle_claim, ALWAYS, .while_paused = true},
     {"spare_hold", handle_spare_hold},
     {"spare_claim", handle_spare_claim},
-    {"pause", handle_pause, .trust = TRUST_BROWSER, .while_paused = true},
+    {"pause", handle_pause, .trust = CA_BROWSER, .while_paused = true},
     {"resume", handle_resume, .while_paused = true},
-    {"exec", handle_exec, WHEN_CONNECTED, TRUST_FILES},
-    {"command_start", handle_command_start, WHEN_CONNECTED, TRUST_FILES},
+    {"exec", handle_exec, WHEN_CONNECTED, CA_FILES},
+    {"command_start", handle_command_start, WHEN_CONNECTED, CA_FILES},
     {"command_attach", handle_command_attach, .while_paused = true},
     {"command_input", handle_command_input},
     {"command_control", handle_command_control},
@@ -177,17 +177,17 @@ static const struct binding {
     {"net_set", handle_net_set, ALWAYS, .while_paused = true},
     {"net_log", handle_net_log, .while_paused = true},
     {"secrets_changed", handle_secrets_changed, .while_paused = true},
-    {"shell_exec", tool_shell_exec, .trust = TRUST_FILES},
+    {"shell_exec", tool_shell_exec, .trust = CA_FILES},
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},
     {"file_list", tool_file_list},
-    {"ide_start", handle_ide_start, .trust = TRUST_FILES},
+    {"ide_start", handle_ide_start, .trust = CA_FILES},
     {"ide_stop", handle_ide_stop},
     {"port", handle_port},
     {"gateway", handle_gateway, .while_paused = true},
-    {"browser_start", handle_browser_start, .trust = TRUST_CHECKED},
+    {"browser_start", handle_browser_start, .trust = CA_CHECKED},
     {"browser_stop", handle_browser_stop},
-    {"desktop_start", handle_desktop_start, .trust = TRUST_CHECKED},
+    {"desktop_start", handle_desktop_start, .trust = CA_CHECKED},
     {"desktop_stop", handle_desktop_stop},
 };
 
@@ -211,8 +211,8 @@ bool keeper_refusal(const struct keeper *keeper, struct error *why)
 {
     if (*keeper->failure.message) {
         *why = keeper->failure;
-    } else if (reach_problem() && !keeper->stopping) {
-        *why = *reach_problem();
+    } else if (reconnect_problem() && !keeper->stopping) {
+        *why = *reconnect_problem();
         return true;
     } else if (keeper->stopping) {
         fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
@@ -244,7 +244,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
         error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
         channel_fail(channel, &err);
-    } else if (streq(name, "status") && !keeper->stopping && (reach_problem() || keeper->cut_off)) {
+    } else if (streq(name, "status") && !keeper->stopping && (reconnect_problem() || keeper->cut_off)) {
         channel_reply(channel, keeper_describe(keeper));
     } else if (operation_validate(operation, arguments, &err) < 0 ||
                (binding->moment != ALWAYS && keeper_refusal(keeper, &err)) ||
@@ -255,7 +255,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
                                      (binding->moment == WHEN_CONNECTED && !keeper->guest.mux))) {
         waiters_add(&clients.early, channel, request, on_request, NULL);
     } else if (kits_defer(keeper, name, channel, request, on_request) ||
-               trust_defer(binding->trust, channel, request, on_request, NULL)) {
+               ca_defer(binding->trust, channel, request, on_request, NULL)) {
         return;
     } else if (binding->handler == keeper_call_tool) {
         if (apps_defer(channel, request, on_request, NULL))
@@ -321,7 +321,7 @@ static void on_connection(void *context, int fd)
 void keeper_serve_clients(struct keeper *keeper)
 {
     clients.keeper = keeper;
-    clients.listener = listener_create(HOLDER_LISTEN_FD, on_connection, NULL);
+    clients.listener = listener_create(MONITOR_LISTEN_FD, on_connection, NULL);
 }
 
 void keeper_release_clients(struct keeper *keeper)
@@ -338,9 +338,9 @@ void keeper_refuse_clients(struct keeper *keeper)
 void keeper_drain_clients(loop_fn *fn, void *context)
 {
     /* Those who have connected get the reason. Later callers are refused, and wait for the lock. */
-    for (int fd; (fd = accept4(HOLDER_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+    for (int fd; (fd = accept4(MONITOR_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
         on_connection(NULL, fd);
-    shutdown(HOLDER_LISTEN_FD, SHUT_RDWR);
+    shutdown(MONITOR_LISTEN_FD, SHUT_RDWR);
     listener_destroy(TAKE(clients.listener));
     clients.drained = fn;
     clients.drained_context = context;

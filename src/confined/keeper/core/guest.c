@@ -1,21 +1,21 @@
 /* The keeper's end of the stream to the guest. All that arrives here is hostile. */
-#include "host/sandbox/config.h"
-#include "lib/base/text.h"
-#include "confined/proxy/egress.h"
 #include "confined/gateway/gateway.h"
-#include "inside/isolation/launch.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/core/bridge.h"
-#include "confined/keeper/services/display.h"
+#include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/greeting.h"
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
-#include "confined/keeper/services/service.h"
 #include "confined/keeper/core/stop.h"
-#include "confined/keeper/core/ca_install.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/display.h"
+#include "confined/keeper/services/service.h"
+#include "confined/proxy/egress.h"
 #include "confined/secrets/grants.h"
+#include "host/sandbox/config.h"
+#include "inside/isolation/launch.h"
+#include "lib/base/text.h"
 
 enum {
     HELLO_MS = 30000
@@ -81,7 +81,7 @@ static void on_closed(void *context, const struct error *why)
 {
     struct keeper *keeper = context;
     if (keeper->guest.placement->transport) {
-        reach_lost(keeper, why);
+        reconnect_lost(keeper, why);
         return;
     }
     mux_destroy(TAKE(keeper->guest.mux));
@@ -94,7 +94,7 @@ static void on_closed(void *context, const struct error *why)
 static void take_hello(struct keeper *keeper, const json_t *hello)
 {
     if (keeper->guest.placement->transport)
-        reach_established(keeper);
+        reconnect_established(keeper);
     greeting_note_places(&keeper->guest, hello);
     keeper->isolation = greeting_isolation(&keeper->guest, hello);
     apps_restore(keeper, json_object_get(hello, "services"));
@@ -123,7 +123,7 @@ static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
     if (err && err->code == ERR_TIMEOUT && keeper->guest.placement->transport)
-        reach_lost(keeper, err);
+        reconnect_lost(keeper, err);
     else if (err)
         keeper_fail(keeper, err);
     else if (!keeper->stopping)
@@ -164,7 +164,7 @@ static json_t *environment(const struct keeper *keeper)
         json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
     if (json_object_get(keeper->guest.site.config, "repository"))
         json_object_set_new(env, "AWS_EC2_METADATA_DISABLED", json_string("true"));
-    trust_add_variables(keeper, env);
+    ca_add_variables(keeper, env);
     add_image_variables(keeper, env);
     kits_add_variables(keeper, env);
     grants_add_variables(keeper->grants, env);
@@ -225,7 +225,7 @@ static void converse(struct keeper *keeper, struct stream *stream)
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
-    trust_install(keeper);
+    ca_install(keeper);
 }
 
 void keeper_attach(struct keeper *keeper)
@@ -235,7 +235,7 @@ void keeper_attach(struct keeper *keeper)
     if (keeper->guest.placement->attach(&keeper->guest.site, &stream, &err) < 0)
         keeper_fail(keeper, &err);
     else
-        reach_await_stream(keeper, stream, converse);
+        reconnect_await_stream(keeper, stream, converse);
 }
 
 void keeper_connect_guest(struct keeper *keeper)
@@ -245,7 +245,7 @@ void keeper_connect_guest(struct keeper *keeper)
     if (keeper->guest.placement->transport) {
         if (keeper->guest.placement->is_running(&keeper->guest.site))
             load_runtime(keeper);
-        reach_begin(keeper);
+        reconnect_begin(keeper);
     } else if (reach_locally(keeper, &stream, &err) < 0) {
         keeper_fail(keeper, &err);
     } else {

@@ -1,26 +1,26 @@
 /* The keeper's life, from the sandbox's start until it stops. */
 #include "confined/keeper/core/keeper.h"
 
-#include "host/sandbox/config.h"
-#include "host/sandbox/sandbox.h"
-#include "host/sandbox/store.h"
-#include "lib/base/log.h"
-#include "confined/tools/core/toolset.h"
-#include "confined/proxy/egress.h"
 #include "confined/gateway/gateway.h"
-#include "confined/keeper/services/apps.h"
-#include "confined/keeper/services/control.h"
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/core/kits.h"
-#include "confined/keeper/services/launcher.h"
 #include "confined/keeper/core/lease.h"
+#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/core/network.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/privileges.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/secrets.h"
-#include "confined/keeper/services/service.h"
 #include "confined/keeper/core/stop.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/control.h"
+#include "confined/keeper/services/launcher.h"
+#include "confined/keeper/services/service.h"
+#include "confined/proxy/egress.h"
+#include "confined/tools/core/toolset.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
+#include "lib/base/log.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -43,8 +43,8 @@ json_t *keeper_describe(struct keeper *keeper)
         site_describe(&keeper->guest.site, !keeper->isolation || !keeper->guest.mux ? "unreachable"
                                            : paused_by                              ? "paused"
                                                                                     : "running");
-    if (reach_problem())
-        json_object_set_new(status, "detail", json_text(reach_problem()->message));
+    if (reconnect_problem())
+        json_object_set_new(status, "detail", json_text(reconnect_problem()->message));
     if (paused_by)
         json_object_set_new(status, "paused_by", json_string(paused_by));
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
@@ -128,7 +128,7 @@ void keeper_forget_runtime(struct keeper *keeper)
 static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
 {
     struct site *site = &keeper->guest.site;
-    /* The holder has read it, unless that failed; but an earlier keeper may have changed it since. */
+    /* The monitor has read it, unless that failed; but an earlier keeper may have changed it since. */
     if (keeper->respawned || !site->config) {
         site_finish(site);
         if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0)
@@ -137,7 +137,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     const struct placement *placement = site_placement(site, err);
     if (!placement)
         return -1;
-    keeper->guest.placement = deputy_placement(placement);
+    keeper->guest.placement = monitor_placement(placement);
     if (keeper->failed) {
         *err = keeper->failure;
         return -1;
@@ -154,7 +154,7 @@ void keeper_run(struct keeper *keeper, const char *name)
 {
     struct error err;
     keeper->runtime = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
-    keeper->computer = computer_create(&keeper->guest);
+    keeper->computer = toolset_create(&keeper->guest);
     keeper_serve_clients(keeper);
     if (open_sandbox(keeper, name, &err) < 0)
         keeper_fail(keeper, &err);
@@ -175,7 +175,7 @@ void keeper_run(struct keeper *keeper, const char *name)
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
         if (keeper->leased)
-            lease = watch_readable(HOLDER_LEASE_FD, on_creator_gone, keeper);
+            lease = watch_readable(MONITOR_LEASE_FD, on_creator_gone, keeper);
     }
     loop_until(&keeper->finished);
     exit(0);

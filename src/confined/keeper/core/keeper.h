@@ -1,8 +1,8 @@
 /* One sandbox's keeper: what its parts share. There is one in each keeper process. */
 #pragma once
 
-#include "host/sandbox/monitor_start.h"
 #include "host/placement/link.h"
+#include "host/sandbox/monitor_start.h"
 
 enum {
     KEEPER_SECRET_SIZE = 32
@@ -19,20 +19,20 @@ struct keeper {
     bool failed;  /* the sandbox could not be built, or is lost: every request gets `failure` */
     struct error failure;
 
-    /* These belong to the holder, so they survive a crash of the keeper and change after a stop. */
+    /* These belong to the monitor, so they survive a crash of the keeper and change after a stop. */
     uint8_t secret[KEEPER_SECRET_SIZE]; /* every token is derived from it; never stored */
     int gateway_fd, vnc_fd;             /* listening on 127.0.0.1 */
     int guest_fd;                       /* for the first keeper, the stream of a new local guest; or -1 */
-    bool leased;                        /* a client holds the other end of HOLDER_LEASE_FD */
-    bool respawned;                     /* an earlier keeper of this holder died */
+    bool leased;                        /* a client holds the other end of MONITOR_LEASE_FD */
+    bool respawned;                     /* an earlier keeper of this monitor died */
 
     struct egress *egress;
     struct grants *grants;
     struct gateway *gateway;
-    struct computer *computer;
+    struct toolset *computer;
 };
 
-/* The keeper's whole life, in a child of the holder. It exits with 0 once the sandbox has stopped. */
+/* The keeper's whole life, in a child of the monitor. It exits with 0 once the sandbox has stopped. */
 _Noreturn void keeper_run(struct keeper *keeper, const char *name);
 /* Stops because the sandbox cannot run, and gives callers the reason meanwhile. */
 void keeper_fail(struct keeper *keeper, const struct error *why);
@@ -49,10 +49,11 @@ void keeper_forget_runtime(struct keeper *keeper);
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);
 
-/* Serves one operation of model/operations/operations.c. `arguments` are valid and borrowed. See dispatch.c. */
+/* Serves one operation of model/operations/operations.c. `arguments` are valid and borrowed. See dispatch.c.
+ */
 typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_t *arguments);
 
-/* dispatch.c: takes clients on the holder's socket. Their requests wait until keeper_release_clients(). */
+/* dispatch.c: takes clients on the monitor's socket. Their requests wait until keeper_release_clients(). */
 void keeper_serve_clients(struct keeper *keeper);
 void keeper_release_clients(struct keeper *keeper);
 /* Gives those that wait the reason why there is no guest. */

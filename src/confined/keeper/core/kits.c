@@ -4,15 +4,15 @@
  */
 #include "confined/keeper/core/kits.h"
 
+#include "confined/gateway/gateway.h"
+#include "confined/keeper/commands/head_tail.h"
+#include "confined/keeper/core/ca_install.h"
+#include "confined/secrets/grants.h"
+#include "host/placement/mount_points.h"
 #include "host/sandbox/kits.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/gateway/gateway.h"
-#include "confined/keeper/commands/head_tail.h"
-#include "confined/keeper/core/ca_install.h"
-#include "host/placement/mount_points.h"
-#include "confined/secrets/grants.h"
 
 #include <fcntl.h>
 #include <time.h>
@@ -37,7 +37,7 @@ static struct {
     /* The request that is under way. */
     struct channel *call;
     struct stream *lanes[LANE_COUNT];
-    struct ends output;
+    struct head_tail output;
     json_t *answer;
 } setup = {.folder = -1};
 
@@ -63,7 +63,7 @@ static void end_request(void)
     channel_cancel(TAKE(setup.call));
     FOR_EACH(lane, setup.lanes)
         stream_abort(TAKE(*lane));
-    ends_clear(&setup.output);
+    head_tail_clear(&setup.output);
     json_decref(TAKE(setup.answer));
 }
 
@@ -99,7 +99,7 @@ static void give_up(struct keeper *keeper, const struct error *why)
 /* `err` has the cause. */
 static void fail_step(struct keeper *keeper, struct error *err)
 {
-    AUTO_JSON json_t *text = ends_text(&setup.output);
+    AUTO_JSON json_t *text = head_tail_text(&setup.output);
     const char *output = json_string_value(text);
     int length = (int)strlen(output);
     while (length > 0 && output[length - 1] == '\n')
@@ -145,7 +145,7 @@ static void on_output(void *context)
     FOR_EACH(lane, setup.lanes) {
         const char *data;
         size_t length = stream_peek(*lane, &data);
-        ends_add(&setup.output, data, length);
+        head_tail_add(&setup.output, data, length);
         stream_consume(*lane, length);
         complete &= stream_ended(*lane);
     }
@@ -190,7 +190,7 @@ static void send_step(struct keeper *keeper)
     }
     setup.call = channel_open(keeper->guest.mux, json_incref(json_object_get(step, "request")));
     channel_watch(setup.call, NULL, on_answered, keeper);
-    setup.output = (struct ends){.tail_max = OUTPUT_TAIL};
+    setup.output = (struct head_tail){.tail_max = OUTPUT_TAIL};
     for (int i = 0; i < LANE_COUNT; i++) {
         setup.lanes[i] = channel_lane(setup.call, i);
         stream_watch(setup.lanes[i], on_output, keeper);
@@ -267,7 +267,7 @@ static int load(const struct site *site, struct error *err)
 
 void kits_set_up(struct keeper *keeper)
 {
-    if (!kits_of(keeper) || setup.begun || !keeper->isolation || !trust_has_reached(TRUST_FILES))
+    if (!kits_of(keeper) || setup.begun || !keeper->isolation || !ca_has_reached(CA_FILES))
         return;
     setup.begun = true;
     const char *earlier = json_get_string(json_object_get(keeper->runtime, "setup"), "status", NULL);

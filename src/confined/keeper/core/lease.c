@@ -1,9 +1,9 @@
 #include "confined/keeper/core/lease.h"
 
+#include "confined/keeper/core/stop.h"
 #include "host/sandbox/lease.h"
 #include "lib/base/log.h"
 #include "lib/io/loop.h"
-#include "confined/keeper/core/stop.h"
 
 #include <sys/param.h>
 

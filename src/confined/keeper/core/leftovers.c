@@ -1,11 +1,11 @@
 #include "confined/keeper/core/leftovers.h"
 
+#include "confined/keeper/core/stop.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
-#include "lib/base/log.h"
-#include "confined/keeper/core/stop.h"
 #include "host/secret_store/store.h"
+#include "lib/base/log.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "confined/keeper/core/monitor_client.h"
 
-#include "model/operations/operations.h"
-#include "host/sandbox/store.h"
 #include "host/placement/remote.h"
+#include "host/sandbox/store.h"
+#include "model/operations/operations.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -39,7 +39,7 @@ struct answer {
     char path[PATH_MAX];
 };
 
-static int holder_fd = -1;
+static int monitor_fd = -1;
 
 static int copy_path(char out[PATH_MAX], const char *path, struct error *err)
 {
@@ -97,10 +97,10 @@ static int perform(const struct site *site, const struct request *request, struc
             return discard(placement, site, err);
         break;
     }
-    return fail(err, ERR_DENIED, "the holder of sandbox \"%s\" does not do that", site->name);
+    return fail(err, ERR_DENIED, "the monitor of sandbox \"%s\" does not do that", site->name);
 }
 
-bool deputy_serve(int fd, const struct site *site)
+bool monitor_serve(int fd, const struct site *site)
 {
     struct request request;
     if (recv(fd, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request))
@@ -111,22 +111,22 @@ bool deputy_serve(int fd, const struct site *site)
     return send(fd, &answer, sizeof(answer), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
-void deputy_connect(int fd)
+void monitor_connect(int fd)
 {
-    holder_fd = fd;
+    monitor_fd = fd;
 }
 
-/* If the holder was killed, we do as much as our own rights allow. The next `ls` or `rm` clears the rest. */
+/* If the monitor was killed, we do as much as our own rights allow. The next `ls` or `rm` clears the rest. */
 static int ask(const struct site *site, const struct request *request, struct answer *answer,
                struct error *err)
 {
-    if (send(holder_fd, request, sizeof(*request), MSG_NOSIGNAL) < 0 ||
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){holder_fd, POLLIN}, 1, PATIENCE_MS)) <= 0 ||
-        recv(holder_fd, answer, sizeof(*answer), MSG_DONTWAIT) != sizeof(*answer)) {
-        close_fd(&holder_fd);
+    if (send(monitor_fd, request, sizeof(*request), MSG_NOSIGNAL) < 0 ||
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){monitor_fd, POLLIN}, 1, PATIENCE_MS)) <= 0 ||
+        recv(monitor_fd, answer, sizeof(*answer), MSG_DONTWAIT) != sizeof(*answer)) {
+        close_fd(&monitor_fd);
         *answer = (struct answer){0};
         answer->result = perform(site, request, answer);
-        error_prefix(&answer->err, "the keeper has lost its holder");
+        error_prefix(&answer->err, "the keeper has lost its monitor");
         error_hint(&answer->err, "hutch stop %s, and start it again", site->name);
     }
     if (answer->result != 0)
@@ -148,7 +148,7 @@ static int lend_folder(const struct site *site, const char *path, const char *ta
     return ask_with_paths(site, ERRAND_LEND, path, target, err);
 }
 
-int deputy_move_artifact(const struct site *site, const char *draft, const char *name, struct error *err)
+int monitor_move_artifact(const struct site *site, const char *draft, const char *name, struct error *err)
 {
     return ask_with_paths(site, ERRAND_MOVE_ARTIFACT, draft, name, err);
 }
@@ -168,7 +168,7 @@ static int close_profile(const struct site *site, struct error *err)
     return ask(site, &(struct request){ERRAND_CLOSE_PROFILE}, &(struct answer){0}, err);
 }
 
-const struct placement *deputy_placement(const struct placement *placement)
+const struct placement *monitor_placement(const struct placement *placement)
 {
     static struct placement stand_in;
     stand_in = *placement;
@@ -179,13 +179,13 @@ const struct placement *deputy_placement(const struct placement *placement)
     return &stand_in;
 }
 
-enum fate deputy_probe(const struct site *site, struct error *why)
+enum fate monitor_probe(const struct site *site, struct error *why)
 {
     int fate = ask(site, &(struct request){ERRAND_PROBE}, &(struct answer){0}, why);
     return fate < 0 ? FATE_UNREACHABLE : (enum fate)fate;
 }
 
-int deputy_end(const struct site *site, bool removes, struct error *err)
+int monitor_end(const struct site *site, bool removes, struct error *err)
 {
     remote_hang_up(); /* that command is our child */
     return ask(site, &(struct request){removes ? ERRAND_DISCARD : ERRAND_STOP}, &(struct answer){0}, err);

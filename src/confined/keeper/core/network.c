@@ -1,9 +1,9 @@
 #include "confined/keeper/core/network.h"
 
+#include "confined/proxy/egress.h"
 #include "host/sandbox/rules.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/proxy/egress.h"
 
 enum {
     STORE_AGAIN_MS = 1000

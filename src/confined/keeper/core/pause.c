@@ -1,10 +1,10 @@
 /* The state changes when a request is sent, since the guest serves all that follows it in order. */
 #include "confined/keeper/core/pause.h"
 
-#include "lib/base/text.h"
+#include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/service.h"
-#include "confined/keeper/core/ca_install.h"
+#include "lib/base/text.h"
 
 enum {
     ANSWER_MS = 15000,
@@ -34,7 +34,7 @@ static void record(struct keeper *keeper, const char *method)
     else if (json_object_del(keeper->runtime, "paused_by") < 0)
         return;
     keeper_save(keeper);
-    trust_install(keeper); /* the CAs may have changed during a pause */
+    ca_install(keeper); /* the CAs may have changed during a pause */
 }
 
 bool pause_refusal(const struct keeper *keeper, struct error *why)

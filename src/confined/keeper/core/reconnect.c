@@ -1,15 +1,15 @@
 #include "confined/keeper/core/reconnect.h"
 
+#include "confined/keeper/core/lease.h"
+#include "confined/keeper/core/monitor_client.h"
+#include "confined/keeper/core/privileges.h"
+#include "host/placement/remote.h"
 #include "host/sandbox/store.h"
+#include "inside/remote/remote_end.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
-#include "inside/remote/remote_end.h"
-#include "confined/keeper/core/monitor_client.h"
-#include "confined/keeper/core/lease.h"
-#include "confined/keeper/core/privileges.h"
-#include "host/placement/remote.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -40,7 +40,7 @@ static struct {
     int outcome_fd;
     struct watch *watch;
     struct timer *timer;   /* for the next attempt, the stream's beginning, or the next heartbeat */
-    struct stream *stream; /* until FAR_MARK has come */
+    struct stream *stream; /* until REMOTE_END_MARK has come */
     size_t mark_seen;
     void (*ready)(struct keeper *keeper, struct stream *stream);
     struct stream_tally tally;
@@ -50,7 +50,7 @@ static struct {
     struct error problem;
 } reach = {.outcome_fd = -1};
 
-int reach_main(const char *name, const char *goal)
+int reconnect_main(const char *name, const char *goal)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct outcome outcome = {FATE_STOPPED};
@@ -65,7 +65,7 @@ int reach_main(const char *name, const char *goal)
     return write_all(STDOUT_FILENO, &outcome, sizeof(outcome)) < 0;
 }
 
-const struct error *reach_problem(void)
+const struct error *reconnect_problem(void)
 {
     return reach.has_problem ? &reach.problem : NULL;
 }
@@ -83,7 +83,7 @@ static void end_attempt(void)
     reach.attempt = 0;
 }
 
-void reach_cancel(void)
+void reconnect_cancel(void)
 {
     end_attempt();
     stream_abort(TAKE(reach.stream));
@@ -143,7 +143,7 @@ static void attempt(void *context)
     const char *goal = keeper->respawned || reach.has_problem       ? "attach"
                        : json_get_bool(keeper->runtime, "stopping") ? "replace"
                                                                     : "launch";
-    const struct process process = {ARGV(program, REACH_ARGUMENT, keeper->guest.site.name, goal)};
+    const struct process process = {ARGV(program, RECONNECT_ARGUMENT, keeper->guest.site.name, goal)};
     reach.attempt = pipe2(ends, O_CLOEXEC) < 0
                         ? fail_errno(&err, "cannot create a pipe")
                         : process_start(&process, (int[]){-1, ends[1], STDERR_FILENO}, &err);
@@ -157,7 +157,7 @@ static void attempt(void *context)
     }
 }
 
-void reach_begin(struct keeper *keeper)
+void reconnect_begin(struct keeper *keeper)
 {
     /* A stop or a --ttl that never got through is carried out by the next start, which begins afresh. */
     if (!keeper->respawned &&
@@ -172,19 +172,20 @@ static void on_no_stream(void *context)
 {
     struct error why;
     fail(&why, ERR_UNAVAILABLE, "nothing came from the guest");
-    reach_cancel();
-    reach_lost(context, &why);
+    reconnect_cancel();
+    reconnect_lost(context, &why);
 }
 
 static void on_preamble(void *context)
 {
     const char *data;
     size_t length = stream_peek(reach.stream, &data), used = 0;
-    for (; used < length && FAR_MARK[reach.mark_seen]; used++)
-        reach.mark_seen = data[used] == FAR_MARK[reach.mark_seen] ? reach.mark_seen + 1
-                                                                  : (size_t)(data[used] == FAR_MARK[0]);
+    for (; used < length && REMOTE_END_MARK[reach.mark_seen]; used++)
+        reach.mark_seen = data[used] == REMOTE_END_MARK[reach.mark_seen]
+                              ? reach.mark_seen + 1
+                              : (size_t)(data[used] == REMOTE_END_MARK[0]);
     stream_consume(reach.stream, used);
-    if (!FAR_MARK[reach.mark_seen]) {
+    if (!REMOTE_END_MARK[reach.mark_seen]) {
         timer_destroy(TAKE(reach.timer));
         reach.ready(context, TAKE(reach.stream));
     } else if (stream_ending(reach.stream) || reach.tally.consumed > PREAMBLE_MAX) {
@@ -192,8 +193,8 @@ static void on_preamble(void *context)
     }
 }
 
-void reach_await_stream(struct keeper *keeper, struct stream *stream,
-                        void (*ready)(struct keeper *keeper, struct stream *stream))
+void reconnect_await_stream(struct keeper *keeper, struct stream *stream,
+                            void (*ready)(struct keeper *keeper, struct stream *stream))
 {
     privileges_confine_keeper(&keeper->guest.site);
     reach.has_problem = false; /* callers now wait for the greeting */
@@ -209,7 +210,7 @@ static int64_t patience_ms(const struct keeper *keeper)
 {
     int64_t limit = INT64_MAX, lease_ms = lease_left_ms(keeper);
     if ((keeper->leased || json_object_get(keeper->guest.site.config, "lease_ms")) && lease_ms >= 0)
-        limit = MAX(lease_ms, FAR_ABANDONED_MS);
+        limit = MAX(lease_ms, REMOTE_END_ABANDONED_MS);
     json_t *expires = json_object_get(keeper->runtime, "expires_ms");
     if (expires)
         limit = MIN(limit, MAX(json_integer_value(expires) - loop_wall_clock(), 1));
@@ -225,7 +226,7 @@ static void on_heartbeat(void *context, json_t *result, const struct error *err)
         return;
     /* On a slow link, the answer may just be queued behind data. */
     if (err && err->code == ERR_TIMEOUT && reach.tally.consumed == reach.consumed_at_beat)
-        reach_lost(keeper, err);
+        reconnect_lost(keeper, err);
     else
         after(keeper, HEARTBEAT_MS, beat);
 }
@@ -240,7 +241,7 @@ static void beat(void *context)
              on_heartbeat, keeper);
 }
 
-void reach_established(struct keeper *keeper)
+void reconnect_established(struct keeper *keeper)
 {
     reach.is_established = true;
     beat(keeper);
@@ -248,10 +249,10 @@ void reach_established(struct keeper *keeper)
 
 static void make_way(void *context)
 {
-    exit(REACH_EXIT_AGAIN);
+    exit(RECONNECT_EXIT_AGAIN);
 }
 
-void reach_lost(struct keeper *keeper, const struct error *why)
+void reconnect_lost(struct keeper *keeper, const struct error *why)
 {
     const struct site *site = &keeper->guest.site;
     struct error err = *why;
@@ -260,7 +261,7 @@ void reach_lost(struct keeper *keeper, const struct error *why)
     if (keeper->stopping || keeper->cut_off)
         return;
     keeper->cut_off = true;
-    enum fate fate = deputy_probe(site, &err);
+    enum fate fate = monitor_probe(site, &err);
     /* A guest that is there but cannot be talked to would have us go round for ever. */
     if (fate == FATE_RUNNING && !reach.is_established && !keeper->respawned) {
         err = *why;

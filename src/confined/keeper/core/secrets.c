@@ -1,9 +1,9 @@
 #include "confined/keeper/core/secrets.h"
 
-#include "lib/base/log.h"
-#include "confined/proxy/egress.h"
 #include "confined/keeper/core/ca_install.h"
+#include "confined/proxy/egress.h"
 #include "confined/secrets/tunnel.h"
+#include "lib/base/log.h"
 
 int keeper_open_secrets(struct keeper *keeper, struct error *err)
 {
@@ -23,10 +23,10 @@ int keeper_open_secrets(struct keeper *keeper, struct error *err)
 
 static void reply_when_trusted(void *context, struct channel *client, json_t *arguments)
 {
-    if (trust_defer(TRUST_BROWSER, client, arguments, reply_when_trusted, NULL))
+    if (ca_defer(CA_BROWSER, client, arguments, reply_when_trusted, NULL))
         return;
-    if (trust_failure())
-        channel_fail(client, trust_failure());
+    if (ca_failure())
+        channel_fail(client, ca_failure());
     else
         channel_reply(client, NULL);
 }
@@ -36,7 +36,7 @@ void handle_secrets_changed(struct keeper *keeper, struct channel *client, json_
     struct error err;
     int status = grants_load(keeper->grants, &err);
     keeper_update_environment(keeper);
-    trust_install(keeper);
+    ca_install(keeper);
     egress_cut_outdated(keeper->egress);
     if (status < 0)
         channel_fail(client, &err);

@@ -1,11 +1,11 @@
 #include "confined/keeper/core/spare.h"
 
-#include "host/sandbox/config.h"
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/network.h"
 #include "confined/keeper/core/stop.h"
+#include "host/sandbox/config.h"
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <time.h>

@@ -1,17 +1,17 @@
 #include "confined/keeper/core/stop.h"
 
-#include "host/sandbox/sandbox.h"
-#include "lib/base/log.h"
-#include "confined/proxy/egress.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/core/bridge.h"
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/leftovers.h"
+#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
-#include "confined/keeper/services/service.h"
 #include "confined/keeper/core/waiters.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/service.h"
+#include "confined/proxy/egress.h"
+#include "host/sandbox/sandbox.h"
+#include "lib/base/log.h"
 
 enum {
     ANSWER_MS = 2000,   /* for the guest to say that the grace is over */
@@ -48,7 +48,7 @@ static void finish(struct keeper *keeper)
         egress_close_all(keeper->egress);
     bridge_close_all();
     mux_destroy(TAKE(keeper->guest.mux));
-    if (keeper->guest.placement && deputy_end(&keeper->guest.site, stop.removes, &err) < 0)
+    if (keeper->guest.placement && monitor_end(&keeper->guest.site, stop.removes, &err) < 0)
         log_line("%s", err.message);
     stop.is_done = true;
     waiters_resume(&stop.callers);
@@ -116,7 +116,7 @@ void keeper_stop(struct keeper *keeper)
     stop.ended = json_array();
     stop.removes =
         json_get_bool(config, "throwaway") || (keeper->let_go && !json_get_bool(config, "keep_work"));
-    reach_cancel();
+    reconnect_cancel();
     if (!keeper->failed && !keeper->let_go) { /* so that a successor finishes the stop, if we die in it */
         json_object_set_new(keeper->runtime, "stopping", json_true());
         keeper_save(keeper);

@@ -5,11 +5,11 @@
  */
 #include "confined/keeper/services/apps.h"
 
+#include "confined/keeper/core/kits.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/computer_file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/keeper/core/kits.h"
 
 enum {
     DETAIL_MAX = 900,

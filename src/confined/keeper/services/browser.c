@@ -4,24 +4,24 @@
  */
 #include "confined/keeper/services/browser.h"
 
-#include "model/operations/operations.h"
-#include "host/sandbox/store.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
-#include "confined/tools/core/toolset.h"
-#include "confined/tools/browser/downloads.h"
-#include "confined/tools/browser/page_load.h"
-#include "confined/tools/browser/page_drawn.h"
 #include "confined/gateway/gateway.h"
+#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/services/browser_cookies.h"
 #include "confined/keeper/services/browser_preferences.h"
 #include "confined/keeper/services/browser_profile.h"
 #include "confined/keeper/services/browser_program.h"
 #include "confined/keeper/services/browser_window.h"
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/services/desktop.h"
 #include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
+#include "confined/tools/browser/downloads.h"
+#include "confined/tools/browser/page_drawn.h"
+#include "confined/tools/browser/page_load.h"
+#include "confined/tools/core/toolset.h"
+#include "host/sandbox/store.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #include <sys/param.h>
 
@@ -40,9 +40,9 @@ struct browser {
     struct page *page;
     struct load *load;
     struct cdp_call *first_layout;
-    struct page_paint *frame;
-    struct paint *paint;
-    struct profile_errand *errand;
+    struct page_drawn *frame;
+    struct display_drawn *paint;
+    struct profile_file *errand;
     bool prepared, opened, lost;
     struct timer *give_up;
     struct error reason; /* for giving up */
@@ -134,7 +134,7 @@ static void on_loaded_on_display(void *context, const struct error *err)
     if (tab) /* this takes the focus from the address bar, which would send what is typed to a search engine
               */
         page_activate(browser->page, tab);
-    browser->frame = page_paint_await(browser->page, PAGE_PAINT_MS, on_page_shown, browser);
+    browser->frame = page_drawn_await(browser->page, PAGE_DRAWN_MS, on_page_shown, browser);
 }
 
 static void on_painted(void *context)
@@ -153,10 +153,11 @@ static void on_painted(void *context)
 static void on_first_frame(void *context, bool painted)
 {
     struct browser *browser = context;
-    struct paint_sign title = {0, TAB_STRIP_ROW, browser->size.width, PAINT_DETAILED};
+    struct display_drawn_sign title = {0, TAB_STRIP_ROW, browser->size.width, DRAWN_DETAILED};
     browser->frame = NULL;
     if (painted) /* otherwise the start's own deadline has come */
-        browser->paint = paint_await(browser->service->keeper->guest.mux, &title, 1, on_painted, browser);
+        browser->paint =
+            display_drawn_await(browser->service->keeper->guest.mux, &title, 1, on_painted, browser);
 }
 
 /* Chromium may open its first tab before or after it starts to listen. */
@@ -168,7 +169,7 @@ static void open_first_page(struct browser *browser)
     browser->opened = true;
     const char *url = json_get_string(browser->service->options, "url", NULL);
     if (service_is_live(browser->service))
-        browser->frame = page_paint_await(browser->page, STEP_MS, on_first_frame, browser);
+        browser->frame = page_drawn_await(browser->page, STEP_MS, on_first_frame, browser);
     else if (url)
         browser->load = page_load(browser->page, tab, url, become_ready, browser);
     else
@@ -189,7 +190,7 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 }
 
 /* Only a persistent profile has session cookies to save or restore first. */
-static void after_cookies(struct browser *browser, cookie_errand_start *errand, profile_errand_fn *next)
+static void after_cookies(struct browser *browser, cookie_file_start *errand, profile_file_fn *next)
 {
     const struct service *service = browser->service;
     if (browser_profile_is_persistent(service))
@@ -239,7 +240,7 @@ static void attach(struct browser *browser, void (*attached)(void *context))
                                .lost = on_lost,
                                .context = browser};
     browser->page = page_connect(json_get_string(service->facts, "path", "/"), &setup);
-    computer_attach_page(service->keeper->computer, browser->page);
+    toolset_attach_page(service->keeper->computer, browser->page);
     downloads_attach(service->keeper->computer->downloads, browser->page);
     page_observe(browser->page, on_tab, browser);
     if (setup.windowed)
@@ -363,7 +364,7 @@ static void open_downloads(struct service *service, bool resume)
         .resume = resume,
         .announce = announce_download,
         .context = keeper->gateway,
-        .move_in = deputy_move_artifact,
+        .move_in = monitor_move_artifact,
     });
 }
 
@@ -459,12 +460,12 @@ static void release(struct service *service)
     service_hint_to_start(service, service->keeper, &why);
     gateway_set_browser(service->keeper->gateway, NULL);
     cdp_cancel(browser->first_layout);
-    page_paint_cancel(browser->frame);
-    paint_cancel(browser->paint);
-    profile_errand_cancel(browser->errand);
+    page_drawn_cancel(browser->frame);
+    display_drawn_cancel(browser->paint);
+    profile_file_cancel(browser->errand);
     load_cancel(browser->load);
     if (browser->page)
-        computer_detach_page(service->keeper->computer, &why);
+        toolset_detach_page(service->keeper->computer, &why);
     downloads_detach(service->keeper->computer->downloads);
     page_close(browser->page, &why);
     timer_destroy(browser->give_up);

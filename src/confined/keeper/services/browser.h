@@ -1,8 +1,8 @@
 /* The browser service: a Chromium in the sandbox, and the keeper's page driver on it. */
 #pragma once
 
-#include "confined/tools/browser/page.h"
 #include "confined/keeper/services/service.h"
+#include "confined/tools/browser/page.h"
 
 extern const struct service_kind browser_service;
 

@@ -8,26 +8,26 @@ enum {
     COOKIES_MAX = 10000, /* Chromium keeps 3,300 that are not partitioned */
 };
 
-static struct profile_errand *create(const struct guest_link *guest, struct cdp *cdp, const char *profile,
-                                     profile_errand_fn *done, void *context)
+static struct profile_file *create(const struct guest_link *guest, struct cdp *cdp, const char *profile,
+                                   profile_file_fn *done, void *context)
 {
-    struct profile_errand *errand =
-        profile_errand_create(guest, profile, "hutch-session-cookies.json", done, context);
+    struct profile_file *errand =
+        profile_file_create(guest, profile, "hutch-session-cookies.json", done, context);
     errand->cdp = cdp;
     return errand;
 }
 
-static void get_cookies(struct profile_errand *errand, cdp_done_fn *next)
+static void get_cookies(struct profile_file *errand, cdp_done_fn *next)
 {
     errand->call = cdp_call(errand->cdp, NULL, "Storage.getCookies", NULL, PROFILE_STEP_MS, next, errand);
 }
 
 static void write_file(void *context, json_t *result, const struct error *err)
 {
-    struct profile_errand *errand = context;
+    struct profile_file *errand = context;
     errand->call = NULL;
     if (err) {
-        profile_errand_finish(errand, NULL, err);
+        profile_file_finish(errand, NULL, err);
         return;
     }
     json_t *cookies = json_array(), *cookie;
@@ -36,13 +36,13 @@ static void write_file(void *context, json_t *result, const struct error *err)
         if (json_get_bool(cookie, "session") && !json_get_bool(cookie, "partitionKeyOpaque"))
             json_array_append(cookies, cookie);
     AUTO_JSON json_t *record = json_pack("{si so}", "version", FILE_VERSION, "cookies", cookies);
-    profile_errand_write(errand, record);
+    profile_file_write(errand, record);
 }
 
-struct profile_errand *session_cookies_save(const struct guest_link *guest, struct cdp *cdp,
-                                            const char *profile, profile_errand_fn *done, void *context)
+struct profile_file *session_cookies_save(const struct guest_link *guest, struct cdp *cdp,
+                                          const char *profile, profile_file_fn *done, void *context)
 {
-    struct profile_errand *errand = create(guest, cdp, profile, done, context);
+    struct profile_file *errand = create(guest, cdp, profile, done, context);
     get_cookies(errand, write_file);
     return errand;
 }
@@ -57,13 +57,13 @@ static char *identity(const json_t *cookie)
 /* After a crash the file is older than Chromium's own store, whose cookies therefore win. */
 static void set_missing(void *context, json_t *result, const struct error *err)
 {
-    struct profile_errand *errand = context;
+    struct profile_file *errand = context;
     errand->call = NULL;
     AUTO_JSON json_t *record = json_load_foreign(buf_text(&errand->text), errand->text.length);
     struct error unreadable;
     if (err || json_get_integer(record, "version", 0) != FILE_VERSION) {
         fail(&unreadable, ERR_INVALID_ARGUMENT, "%s is damaged, or from a newer Hutch", errand->path);
-        profile_errand_finish(errand, NULL, err ?: &unreadable);
+        profile_file_finish(errand, NULL, err ?: &unreadable);
         return;
     }
     AUTO_JSON json_t *present = json_object();
@@ -80,21 +80,21 @@ static void set_missing(void *context, json_t *result, const struct error *err)
         if (index < COOKIES_MAX && !json_object_get(present, key))
             cdp_send(errand->cdp, NULL, "Storage.setCookies", json_pack("{s[O]}", "cookies", cookie));
     }
-    get_cookies(errand, profile_errand_finish); /* the store answers in order, so they are all set by then */
+    get_cookies(errand, profile_file_finish); /* the store answers in order, so they are all set by then */
 }
 
-static void on_read(struct profile_errand *errand)
+static void on_read(struct profile_file *errand)
 {
     if (errand->text.length > 0)
         get_cookies(errand, set_missing);
     else
-        profile_errand_finish(errand, NULL, NULL);
+        profile_file_finish(errand, NULL, NULL);
 }
 
-struct profile_errand *session_cookies_restore(const struct guest_link *guest, struct cdp *cdp,
-                                               const char *profile, profile_errand_fn *done, void *context)
+struct profile_file *session_cookies_restore(const struct guest_link *guest, struct cdp *cdp,
+                                             const char *profile, profile_file_fn *done, void *context)
 {
-    struct profile_errand *errand = create(guest, cdp, profile, done, context);
-    profile_errand_read(errand, on_read);
+    struct profile_file *errand = create(guest, cdp, profile, done, context);
+    profile_file_read(errand, on_read);
     return errand;
 }

@@ -7,8 +7,7 @@
 
 #include "confined/keeper/services/profile_file.h"
 
-typedef struct profile_errand *cookie_errand_start(const struct guest_link *guest, struct cdp *cdp,
-                                                   const char *profile, profile_errand_fn *done,
-                                                   void *context);
+typedef struct profile_file *cookie_file_start(const struct guest_link *guest, struct cdp *cdp,
+                                               const char *profile, profile_file_fn *done, void *context);
 
-cookie_errand_start session_cookies_save, session_cookies_restore;
+cookie_file_start session_cookies_save, session_cookies_restore;

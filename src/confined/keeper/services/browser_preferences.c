@@ -10,13 +10,13 @@ static json_t *wanted(void)
                      "credit_card_enabled", false);
 }
 
-static void on_read(struct profile_errand *errand)
+static void on_read(struct profile_file *errand)
 {
     const char *text = buf_text(&errand->text);
     struct error err;
     if (json_has_too_many_values(text, errand->text.length)) {
         fail(&err, ERR_TOO_LARGE, "%s has over %d values", errand->path, FOREIGN_VALUES_MAX);
-        profile_errand_finish(errand, NULL, &err);
+        profile_file_finish(errand, NULL, &err);
         return;
     }
     AUTO_JSON json_t *old = json_load_foreign(text, errand->text.length);
@@ -25,16 +25,15 @@ static void on_read(struct profile_errand *errand)
     AUTO_JSON json_t *ours = wanted();
     json_object_update_recursive(new, ours);
     if (json_equal(old, new))
-        profile_errand_finish(errand, NULL, NULL);
+        profile_file_finish(errand, NULL, NULL);
     else
-        profile_errand_write(errand, new);
+        profile_file_write(errand, new);
 }
 
-struct profile_errand *preferences_enforce(const struct guest_link *guest, const char *profile,
-                                           profile_errand_fn *done, void *context)
+struct profile_file *preferences_enforce(const struct guest_link *guest, const char *profile,
+                                         profile_file_fn *done, void *context)
 {
-    struct profile_errand *errand =
-        profile_errand_create(guest, profile, "Default/Preferences", done, context);
-    profile_errand_read(errand, on_read);
+    struct profile_file *errand = profile_file_create(guest, profile, "Default/Preferences", done, context);
+    profile_file_read(errand, on_read);
     return errand;
 }

@@ -1,10 +1,10 @@
 #include "confined/keeper/services/browser_program.h"
 
-#include "host/sandbox/chromium_places.h"
-#include "lib/base/text.h"
 #include "confined/proxy/egress.h"
 #include "host/placement/host_program.h"
 #include "host/placement/system.h"
+#include "host/sandbox/chromium_places.h"
+#include "lib/base/text.h"
 
 #include <unistd.h>
 
@@ -49,7 +49,7 @@ static const char *const flags[] = {
 
 static const char *const *const window_flags[] = {
     /* A capture takes the next frame as it is drawn. On a display it waits until that is shown: see
-       page_paint.c. */
+       page_drawn.c. */
     [WINDOW_NONE] = (const char *const[]){"--headless", "--enable-features=CDPScreenshotNewSurface", NULL},
     [WINDOW_ALONE] = (const char *const[]){ON_DISPLAY, "--window-position=0,0", NULL},
     [WINDOW_MANAGED] = (const char *const[]){ON_DISPLAY, "--start-maximized", NULL},

@@ -1,15 +1,15 @@
 /*
  * The state is the member "control" of `runtime`: {"human", "viewer", "returned_ms"}. A full disk must not
- * prevent a takeover, nor a keeper's crash undo one, so a copy is kept in memory that the holder shares.
+ * prevent a takeover, nor a keeper's crash undo one, so a copy is kept in memory that the monitor shares.
  */
 #include "confined/keeper/services/control.h"
 
-#include "lib/base/log.h"
-#include "lib/base/text.h"
-#include "confined/tools/core/toolset.h"
-#include "confined/tools/display/x11_screen.h"
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/core/waiters.h"
+#include "confined/tools/core/toolset.h"
+#include "confined/tools/display/x11_screen.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -59,10 +59,10 @@ static void apply(struct keeper *keeper)
     struct control_state state = recorded(keeper);
     /* The agent lets go of its keys before a person can press any. */
     if (state.human)
-        computer_lock_out(keeper->computer);
+        toolset_lock_out(keeper->computer);
     else
-        computer_let_in(keeper->computer,
-                        json_get_integer(json_object_get(keeper->runtime, "control"), "returned_ms", 0));
+        toolset_let_in(keeper->computer,
+                       json_get_integer(json_object_get(keeper->runtime, "control"), "returned_ms", 0));
     gateway_set_control(keeper->gateway, &state);
 }
 
@@ -100,7 +100,7 @@ static void on_clipboard_cleared(void *context, const struct x11_answer *answer,
 static int give(struct keeper *keeper, const char *viewer, struct error *err)
 {
     struct control_state now = recorded(keeper);
-    const struct computer *computer = keeper->computer;
+    const struct toolset *computer = keeper->computer;
     if (viewer && now.shared) {
         fail(err, ERR_DENIED, "sandbox \"%s\" has --shared-control, so nobody can take control of it",
              keeper->guest.site.name);

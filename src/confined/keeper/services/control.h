@@ -3,7 +3,7 @@
 
 #include "confined/keeper/core/keeper.h"
 
-/* In the holder, before it forks a keeper: sets aside the memory in which keepers leave the state. */
+/* In the monitor, before it forks a keeper: sets aside the memory in which keepers leave the state. */
 void control_reserve(void);
 /* Puts what `runtime` records into effect. Call it before the loop turns, and when a service's record
  * changes. */

@@ -5,13 +5,13 @@
  */
 #include "confined/keeper/services/desktop.h"
 
-#include "lib/base/file.h"
-#include "lib/base/inside.h"
-#include "lib/base/text.h"
 #include "confined/keeper/services/browser.h"
 #include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
 #include "host/placement/system.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 
 #include <sys/param.h>
@@ -60,7 +60,7 @@ static const char *const variables[] = {
 
 struct desktop {
     size_t parts_started;
-    struct paint *paint;
+    struct display_drawn *paint;
     struct timer *deadline;
 };
 
@@ -94,12 +94,13 @@ static void await_paint(struct service *service)
     struct desktop *desktop = service->state;
     struct size size = service_size(service);
     int row = size.height - PANEL_MIDDLE;
-    const struct paint_sign signs[] = {
-        {0, size.height / 4, size.width / 4, PAINT_LIT},
-        {0, row, MIN(size.width, LAUNCHERS_WIDTH), PAINT_DETAILED},
-        {size.width - CLOCK_WIDTH, row, CLOCK_WIDTH, PAINT_DETAILED},
+    const struct display_drawn_sign signs[] = {
+        {0, size.height / 4, size.width / 4, DRAWN_LIT},
+        {0, row, MIN(size.width, LAUNCHERS_WIDTH), DRAWN_DETAILED},
+        {size.width - CLOCK_WIDTH, row, CLOCK_WIDTH, DRAWN_DETAILED},
     };
-    desktop->paint = paint_await(service->keeper->guest.mux, signs, COUNT(signs), on_painted, service);
+    desktop->paint =
+        display_drawn_await(service->keeper->guest.mux, signs, COUNT(signs), on_painted, service);
 }
 
 static void start_part(struct service *service, size_t index);
@@ -237,7 +238,7 @@ static int settle(const struct keeper *keeper, json_t *arguments, struct error *
 static void release(struct service *service)
 {
     AUTO_FREE struct desktop *desktop = TAKE(service->state);
-    paint_cancel(desktop->paint);
+    display_drawn_cancel(desktop->paint);
     timer_destroy(desktop->deadline);
 }
 

@@ -1,13 +1,13 @@
 /* Running Xvnc, and telling the rest of the keeper when there is a display. */
 #include "confined/keeper/services/display.h"
 
-#include "model/operations/operations.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
+#include "confined/gateway/gateway.h"
 #include "confined/tools/core/toolset.h"
 #include "confined/tools/display/x11_screen.h"
-#include "confined/gateway/gateway.h"
 #include "host/placement/system.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #define COOKIE_FILE SERVICE_RUNTIME "/Xauthority"
 
@@ -62,8 +62,8 @@ static void become_ready(struct service *service)
 {
     struct keeper *keeper = service->keeper;
     service->state = service; /* there is nothing to keep, but something to release */
-    computer_attach_display(keeper->computer,
-                            x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
+    toolset_attach_display(keeper->computer,
+                           x11_screen_create(&keeper->guest, DISPLAY_NAME, service_size(service)));
     gateway_set_display(keeper->gateway, DISPLAY_RFB_SOCKET);
     service_ready(service);
 }
@@ -115,7 +115,7 @@ static void release(struct service *service)
     struct error why;
     service_why_ended(service, &why);
     gateway_set_display(service->keeper->gateway, NULL);
-    computer_detach_display(service->keeper->computer, &why);
+    toolset_detach_display(service->keeper->computer, &why);
 }
 
 const struct service_kind display_service = {

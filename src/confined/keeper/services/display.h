@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "lib/base/inside.h"
-#include "confined/tools/core/picture.h"
 #include "confined/keeper/services/service.h"
+#include "confined/tools/core/picture.h"
+#include "lib/base/inside.h"
 
 #define DISPLAY_NAME ":1"
 #define DISPLAY_RFB_SOCKET SERVICE_RUNTIME "/vnc.sock"

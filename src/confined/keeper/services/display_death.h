@@ -7,12 +7,12 @@
 #include "lib/io/loop.h"
 #include "lib/io/mux.h"
 
-struct inquest;
+struct display_death;
 
 /*
  * Calls `fn` once the display has answered, or has had time to be reported dead. The pointer is invalid
  * from then on.
  */
-struct inquest *inquest_start(struct mux *guest, loop_fn *fn, void *context);
+struct display_death *display_death_start(struct mux *guest, loop_fn *fn, void *context);
 /* Accepts NULL. */
-void inquest_cancel(struct inquest *inquest);
+void display_death_cancel(struct display_death *display_death);

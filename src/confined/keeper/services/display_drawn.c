@@ -4,8 +4,8 @@
  */
 #include "confined/keeper/services/display_drawn.h"
 
-#include "lib/base/buf.h"
 #include "confined/keeper/services/display.h"
+#include "lib/base/buf.h"
 
 #include <assert.h>
 #include <endian.h>
@@ -21,19 +21,19 @@ enum {
     UPDATE_HEAD_SIZE = 4 + 12,
 };
 
-struct paint {
+struct display_drawn {
     struct mux *guest;
     struct stream *rfb;
     struct buf input;
     bool greeted;
-    struct paint_sign signs[PAINT_SIGNS_MAX];
+    struct display_drawn_sign signs[DRAWN_SIGNS_MAX];
     size_t count; /* of those not yet seen; the last is in turn */
     struct timer *retry;
-    paint_fn *fn;
+    display_drawn_fn *fn;
     void *context;
 };
 
-void paint_cancel(struct paint *paint)
+void display_drawn_cancel(struct display_drawn *paint)
 {
     if (!paint)
         return;
@@ -43,18 +43,18 @@ void paint_cancel(struct paint *paint)
     free(paint);
 }
 
-static bool shows(const struct paint_sign *sign, const uint8_t *pixels)
+static bool shows(const struct display_drawn_sign *sign, const uint8_t *pixels)
 {
     for (int i = 0; i < sign->width * PIXEL_SIZE; i++) {
         bool is_colour = i % PIXEL_SIZE < 3;
         bool is_edge = i >= PIXEL_SIZE && abs(pixels[i] - pixels[i - PIXEL_SIZE]) >= EDGE_CONTRAST;
-        if (is_colour && (sign->look == PAINT_LIT ? pixels[i] > 0 : is_edge))
+        if (is_colour && (sign->look == DRAWN_LIT ? pixels[i] > 0 : is_edge))
             return true;
     }
     return false;
 }
 
-static void start_again(struct paint *paint)
+static void start_again(struct display_drawn *paint)
 {
     stream_abort(TAKE(paint->rfb));
     timer_start(paint->retry, REDIAL_MS);
@@ -62,8 +62,8 @@ static void start_again(struct paint *paint)
 
 static void on_rfb(void *context)
 {
-    struct paint *paint = context;
-    const struct paint_sign *sign = &paint->signs[paint->count - 1];
+    struct display_drawn *paint = context;
+    const struct display_drawn_sign *sign = &paint->signs[paint->count - 1];
     const char *data;
     size_t length = stream_peek(paint->rfb, &data);
     buf_append(&paint->input, data, length);
@@ -84,13 +84,13 @@ static void on_rfb(void *context)
     paint->greeted = true;
     buf_clear(&paint->input);
     if (seen && --paint->count == 0) {
-        struct paint ended = *paint;
-        paint_cancel(paint);
+        struct display_drawn ended = *paint;
+        display_drawn_cancel(paint);
         ended.fn(ended.context);
     }
 }
 
-static void dial(struct paint *paint)
+static void dial(struct display_drawn *paint)
 {
     /* Security None, a shared session, then little-endian 32-bit pixels with the colours in the low bytes. */
     static const char opening[] = "RFB 003.008\n\1\1"
@@ -105,8 +105,8 @@ static void dial(struct paint *paint)
 
 static void ask(void *context)
 {
-    struct paint *paint = context;
-    const struct paint_sign *sign = &paint->signs[paint->count - 1];
+    struct display_drawn *paint = context;
+    const struct display_drawn_sign *sign = &paint->signs[paint->count - 1];
     const uint16_t request[] = {htobe16(3 << 8), htobe16(sign->x), htobe16(sign->y), htobe16(sign->width),
                                 htobe16(1)};
     if (paint->rfb)
@@ -115,12 +115,12 @@ static void ask(void *context)
         dial(paint);
 }
 
-struct paint *paint_await(struct mux *guest, const struct paint_sign *signs, size_t count, paint_fn *fn,
-                          void *context)
+struct display_drawn *display_drawn_await(struct mux *guest, const struct display_drawn_sign *signs,
+                                          size_t count, display_drawn_fn *fn, void *context)
 {
-    assert(count > 0 && count <= PAINT_SIGNS_MAX);
-    struct paint *paint = NEW(struct paint);
-    *paint = (struct paint){
+    assert(count > 0 && count <= DRAWN_SIGNS_MAX);
+    struct display_drawn *paint = NEW(struct display_drawn);
+    *paint = (struct display_drawn){
         .guest = guest, .count = count, .retry = timer_new(ask, paint), .fn = fn, .context = context};
     memcpy(paint->signs, signs, count * sizeof(*signs));
     dial(paint);

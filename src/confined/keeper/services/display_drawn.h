@@ -8,24 +8,24 @@
 #include "lib/io/mux.h"
 
 enum {
-    PAINT_SIGNS_MAX = 4
+    DRAWN_SIGNS_MAX = 4
 };
 
 /* What a part of one row looks like once it is drawn. */
-struct paint_sign {
+struct display_drawn_sign {
     int x, y, width;
     enum {
-        PAINT_LIT,      /* not all black */
-        PAINT_DETAILED, /* has a sharp edge, as text and icons do */
+        DRAWN_LIT,      /* not all black */
+        DRAWN_DETAILED, /* has a sharp edge, as text and icons do */
     } look;
 };
 
-struct paint;
+struct display_drawn;
 /* The pointer is invalid from then on. */
-typedef void paint_fn(void *context);
+typedef void display_drawn_fn(void *context);
 
 /* Calls `fn` once each sign has been seen, or never, if the display dies: the caller keeps the deadline. */
-struct paint *paint_await(struct mux *guest, const struct paint_sign *signs, size_t count, paint_fn *fn,
-                          void *context);
+struct display_drawn *display_drawn_await(struct mux *guest, const struct display_drawn_sign *signs,
+                                          size_t count, display_drawn_fn *fn, void *context);
 /* Accepts NULL. */
-void paint_cancel(struct paint *paint);
+void display_drawn_cancel(struct display_drawn *paint);

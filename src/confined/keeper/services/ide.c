@@ -2,10 +2,10 @@
  */
 #include "confined/keeper/services/ide.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "confined/gateway/gateway.h"
 #include "host/placement/host_program.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <unistd.h>

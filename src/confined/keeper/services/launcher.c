@@ -1,11 +1,11 @@
 /* The keeper calls itself as any client would, so that a launch waits its turn among starts and stops. */
 #include "confined/keeper/services/launcher.h"
 
+#include "confined/keeper/services/browser.h"
+#include "confined/keeper/services/desktop.h"
 #include "host/sandbox/client.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
-#include "confined/keeper/services/browser.h"
-#include "confined/keeper/services/desktop.h"
 
 #include <strings.h>
 

@@ -4,16 +4,16 @@
 
 #include <string.h>
 
-struct profile_errand *profile_errand_create(const struct guest_link *guest, const char *profile,
-                                             const char *file, profile_errand_fn *done, void *context)
+struct profile_file *profile_file_create(const struct guest_link *guest, const char *profile,
+                                         const char *file, profile_file_fn *done, void *context)
 {
-    struct profile_errand *errand = NEW(struct profile_errand);
-    *errand = (struct profile_errand){
+    struct profile_file *errand = NEW(struct profile_file);
+    *errand = (struct profile_file){
         .guest = guest, .path = xasprintf("%s/%s", profile, file), .done = done, .context = context};
     return errand;
 }
 
-void profile_errand_cancel(struct profile_errand *errand)
+void profile_file_cancel(struct profile_file *errand)
 {
     if (!errand)
         return;
@@ -25,18 +25,18 @@ void profile_errand_cancel(struct profile_errand *errand)
     free(errand);
 }
 
-void profile_errand_finish(void *context, json_t *result, const struct error *err)
+void profile_file_finish(void *context, json_t *result, const struct error *err)
 {
-    struct profile_errand *errand = context, ended = *errand;
+    struct profile_file *errand = context, ended = *errand;
     errand->call = NULL;
     errand->request = NULL;
-    profile_errand_cancel(errand);
+    profile_file_cancel(errand);
     ended.done(ended.context, err);
 }
 
 static void on_input(void *context)
 {
-    struct profile_errand *errand = context;
+    struct profile_file *errand = context;
     const char *data;
     size_t length = stream_peek(errand->input, &data);
     if (length > 0)
@@ -46,17 +46,17 @@ static void on_input(void *context)
     struct error err;
     if (errand->text.length > PROFILE_FILE_MAX) {
         fail(&err, ERR_TOO_LARGE, "%s is over %d MiB", errand->path, PROFILE_FILE_MAX >> 20);
-        profile_errand_finish(errand, NULL, &err);
+        profile_file_finish(errand, NULL, &err);
     } else if (cause && cause->code != ERR_NOT_FOUND) {
         err = *cause;
-        profile_errand_finish(errand, NULL, &err);
+        profile_file_finish(errand, NULL, &err);
     } else if (stream_ended(errand->input)) {
         stream_abort(TAKE(errand->input));
         errand->next(errand);
     }
 }
 
-void profile_errand_read(struct profile_errand *errand, profile_errand_step *next)
+void profile_file_read(struct profile_file *errand, profile_file_step *next)
 {
     errand->next = next;
     errand->input =
@@ -65,13 +65,13 @@ void profile_errand_read(struct profile_errand *errand, profile_errand_step *nex
     stream_watch(errand->input, on_input, errand);
 }
 
-void profile_errand_write(struct profile_errand *errand, const json_t *content)
+void profile_file_write(struct profile_file *errand, const json_t *content)
 {
     AUTO_FREE char *text = json_dumps(content, JSON_COMPACT);
     errand->request = mux_call(errand->guest->mux,
                                json_pack("{ss ss ss sI}", "op", "file_write", "user", SERVICE_USER, "path",
                                          errand->path, "size", (json_int_t)strlen(text)),
-                               PROFILE_STEP_MS, profile_errand_finish, errand);
+                               PROFILE_STEP_MS, profile_file_finish, errand);
     struct stream *lane = channel_lane(errand->request, LANE_MAIN);
     stream_write_text(lane, text);
     stream_close(lane);

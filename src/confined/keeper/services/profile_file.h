@@ -4,42 +4,42 @@
  */
 #pragma once
 
-#include "lib/base/buf.h"
 #include "confined/tools/browser/cdp.h"
 #include "host/placement/link.h"
+#include "lib/base/buf.h"
 
 enum {
     PROFILE_FILE_MAX = 16 << 20,
     PROFILE_STEP_MS = 15000,
 };
 
-struct profile_errand;
+struct profile_file;
 /* The errand's pointer is invalid from then on. */
-typedef void profile_errand_fn(void *context, const struct error *err);
-typedef void profile_errand_step(struct profile_errand *errand);
+typedef void profile_file_fn(void *context, const struct error *err);
+typedef void profile_file_step(struct profile_file *errand);
 
-struct profile_errand {
+struct profile_file {
     const struct guest_link *guest;
     char *path;
     struct buf text; /* what was read */
     struct cdp *cdp;
     struct cdp_call *call;
 
-    /* The rest is profile_errand.c's own. */
+    /* The rest is profile_file.c's own. */
     struct channel *request;
     struct stream *input;
-    profile_errand_step *next;
-    profile_errand_fn *done;
+    profile_file_step *next;
+    profile_file_fn *done;
     void *context;
 };
 
-struct profile_errand *profile_errand_create(const struct guest_link *guest, const char *profile,
-                                             const char *file, profile_errand_fn *done, void *context);
+struct profile_file *profile_file_create(const struct guest_link *guest, const char *profile,
+                                         const char *file, profile_file_fn *done, void *context);
 /* A missing file reads as empty. Any other failure ends the errand. */
-void profile_errand_read(struct profile_errand *errand, profile_errand_step *next);
+void profile_file_read(struct profile_file *errand, profile_file_step *next);
 /* Replaces the file, and ends the errand. */
-void profile_errand_write(struct profile_errand *errand, const json_t *content);
+void profile_file_write(struct profile_file *errand, const json_t *content);
 /* Ends the errand that `context` is. It serves as the callback of a last call. */
-void profile_errand_finish(void *context, json_t *result, const struct error *err);
+void profile_file_finish(void *context, json_t *result, const struct error *err);
 /* Accepts NULL. */
-void profile_errand_cancel(struct profile_errand *errand);
+void profile_file_cancel(struct profile_file *errand);

@@ -1,16 +1,16 @@
 #include "confined/keeper/services/recorder.h"
 
+#include "confined/keeper/core/monitor_client.h"
+#include "confined/tools/browser/screencast.h"
+#include "confined/tools/core/artifacts.h"
+#include "confined/tools/core/screen.h"
+#include "confined/tools/core/toolset.h"
+#include "host/placement/system.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "confined/tools/core/artifacts.h"
-#include "confined/tools/core/toolset.h"
-#include "confined/tools/core/screen.h"
-#include "confined/tools/browser/screencast.h"
-#include "confined/keeper/core/monitor_client.h"
-#include "host/placement/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -165,7 +165,7 @@ static int create_file(struct recorder *self, const struct service *service, str
     const struct site *site = &service->keeper->guest.site;
     AUTO_FREE char *folder = store_artifacts_dir(site);
     AUTO_FREE char *draft = NULL;
-    const struct artifacts artifacts = {site, folder, deputy_move_artifact};
+    const struct artifacts artifacts = {site, folder, monitor_move_artifact};
     AUTO_FD int fd = artifact_begin(&artifacts, ".recording", &draft, err);
     for (time_t moment = time(NULL); fd >= 0; moment++) {
         char stamp[32];
@@ -186,7 +186,7 @@ static int create_file(struct recorder *self, const struct service *service, str
 
 static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error *err)
 {
-    const struct computer *computer = keeper->computer;
+    const struct toolset *computer = keeper->computer;
     AUTO_BUF struct buf script = {0};
     if (!computer->screen)
         return fail(err, ERR_UNAVAILABLE, "there is no screen to record");

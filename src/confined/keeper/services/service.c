@@ -4,16 +4,16 @@
  */
 #include "confined/keeper/services/service.h"
 
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "confined/keeper/services/browser.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/desktop.h"
 #include "confined/keeper/services/display.h"
-#include "confined/keeper/services/ide.h"
 #include "confined/keeper/services/display_death.h"
+#include "confined/keeper/services/ide.h"
 #include "confined/keeper/services/recorder.h"
 #include "confined/keeper/services/service_slot.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 enum {
     STOP_MS = 15000,
@@ -217,7 +217,7 @@ static void wind_down(struct slot *slot, enum service_status status, int64_t wai
     slot->winding_down = true;
     slot->processes_gone = false;
     slot->on_display = NULL;
-    inquest_cancel(TAKE(slot->inquest));
+    display_death_cancel(TAKE(slot->display_death));
     if (slot->recorder)
         recorder_finish(slot->recorder, on_recording_finished);
     mux_call(service->keeper->guest.mux, request, (has_work ? grace_ms : wait_ms) + STOP_MS,
@@ -325,7 +325,7 @@ void service_await_display(struct service *service, void (*fn)(struct service *s
 struct slot *slot_unsettled(const struct slot *slot)
 {
     FOR_EACH(other, slots)
-        if ((other->winding_down || other->inquest) &&
+        if ((other->winding_down || other->display_death) &&
             (other == slot || (has_screen(slot) && has_screen(other))))
             return other;
     return NULL;
@@ -342,7 +342,7 @@ static void conclude(void *context)
     struct slot *slot = context;
     struct service *service = &slot->service;
     struct error why = slot->failure;
-    slot->inquest = NULL;
+    slot->display_death = NULL;
     if (slot->quit && service->kind->may_quit && service->kind->may_quit(service))
         end_unasked(slot, SERVICE_STOPPED);
     else
@@ -352,12 +352,12 @@ static void conclude(void *context)
 void services_process_changed(const char *process, const char *status, const char *detail)
 {
     struct slot *slot = slot_of_process(process);
-    if (!slot || !slot_is_up(slot) || slot->inquest || streq(status, "ready"))
+    if (!slot || !slot_is_up(slot) || slot->display_death || streq(status, "ready"))
         return;
     fail(&slot->failure, ERR_COMPUTER_FAILED, "%s", detail);
     slot->quit = streq(status, "stopped");
     if (service_is_live(&slot->service))
-        slot->inquest = inquest_start(slot->service.keeper->guest.mux, conclude, slot);
+        slot->display_death = display_death_start(slot->service.keeper->guest.mux, conclude, slot);
     else
         conclude(slot);
 }
@@ -386,7 +386,7 @@ static void restore(struct slot *slot, struct keeper *keeper, json_t *record, co
             if (slot_of_process(name) == slot && !streq(json_get_string(process, "status", ""), "starting"))
                 services_process_changed(name, json_get_string(process, "status", ""),
                                          json_get_string(process, "detail", "it ended"));
-        if (slot_is_up(slot) && !slot->inquest)
+        if (slot_is_up(slot) && !slot->display_death)
             service->kind->adopt(service);
     }
 }

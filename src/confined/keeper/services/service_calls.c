@@ -1,9 +1,9 @@
 /* Clients' calls on services. One that needs a service to settle first waits, and is then run from the top.
  */
-#include "host/sandbox/config.h"
-#include "model/operations/operations.h"
-#include "lib/base/text.h"
 #include "confined/keeper/services/service_slot.h"
+#include "host/sandbox/config.h"
+#include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* Shared by service.c, which moves services between states, and service_calls.c, which answers clients. */
 #pragma once
 
+#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/service.h"
 #include "confined/keeper/services/service_report.h"
-#include "confined/keeper/core/waiters.h"
 
 struct slot {
     struct service service;
@@ -21,7 +21,7 @@ struct slot {
     struct error failure;
     struct waiters waiters;
     void (*on_display)(struct service *service); /* while it waits for the display */
-    struct inquest *inquest;                     /* into the end of its program, which `failure` describes */
+    struct display_death *display_death;         /* into the end of its program, which `failure` describes */
     bool quit;                                   /* that program exited with 0 */
 };
 

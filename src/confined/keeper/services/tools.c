@@ -1,14 +1,14 @@
 #include "confined/keeper/services/tools.h"
 
-#include "model/operations/operations.h"
-#include "confined/tools/core/toolset.h"
 #include "confined/keeper/services/service.h"
+#include "confined/tools/core/toolset.h"
+#include "model/operations/operations.h"
 
 static void call(struct service *service, struct channel *client, json_t *request)
 {
     const char *name = json_get_string(request, "op", "");
     AUTO_JSON json_t *arguments = params_select(operation_find(name)->params, request, true);
-    computer_call(service->keeper->computer, tool_find(name), arguments, client);
+    toolset_call(service->keeper->computer, tool_find(name), arguments, client);
 }
 
 /* A desktop is the screen while it runs, and its failure is the answer until a browser takes its place. */

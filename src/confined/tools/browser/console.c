@@ -5,8 +5,8 @@
  */
 #include "confined/tools/browser/console.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/console_message.h"
+#include "lib/base/text.h"
 
 enum {
     MESSAGES_MAX = 200,      /* for each tab */

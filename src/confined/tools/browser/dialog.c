@@ -8,7 +8,7 @@ enum {
 
 static bool needs_page(const struct job *job)
 {
-    const struct computer *computer = job->computer;
+    const struct toolset *computer = job->computer;
     return computer->page && ((job->tool->flags & TOOL_BROWSER) || computer->screen == computer->tab_screen);
 }
 
@@ -39,24 +39,24 @@ static const struct tab *tab_of(const struct job *job)
     return id ? page_find_tab(job->computer->page, id) : page_active_tab(job->computer->page);
 }
 
-static void interrupt_jobs(struct computer *computer)
+static void interrupt_jobs(struct toolset *computer)
 {
     for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         const struct tab *tab = job->running && needs_page(job) ? tab_of(job) : NULL;
-        const struct tab *holder = page_dialog_tab(computer->page, tab);
-        if (!holder)
+        const struct tab *monitor = page_dialog_tab(computer->page, tab);
+        if (!monitor)
             continue;
         if (job->result) /* all but the screenshot is done */
-            job_finish(job, json_pack("{sO}", "dialog", holder->dialog));
+            job_finish(job, json_pack("{sO}", "dialog", monitor->dialog));
         else if (job->on_dialog)
-            job->on_dialog(job, holder->dialog);
+            job->on_dialog(job, monitor->dialog);
         else if (job->tool->flags & TOOL_DESPITE_DIALOG)
             continue;
         else if (job->tool->flags & TOOL_INPUT)
-            job_finish(job, json_pack("{sO}", "dialog", holder->dialog));
+            job_finish(job, json_pack("{sO}", "dialog", monitor->dialog));
         else
-            dialog_refuse(job, holder->dialog);
+            dialog_refuse(job, monitor->dialog);
     }
 }
 
@@ -74,7 +74,7 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 /* Chromium keeps the calls of a crashed tab waiting until it is reloaded. */
 static void on_crashed(void *context, const char *session, json_t *params)
 {
-    struct computer *computer = context;
+    struct toolset *computer = context;
     const struct tab *tab = page_find_session(computer->page, session);
     struct error err;
     page_crash_error(&err);
@@ -86,7 +86,7 @@ static void on_crashed(void *context, const char *session, json_t *params)
     }
 }
 
-void dialogs_watch(struct computer *computer)
+void dialogs_watch(struct toolset *computer)
 {
     cdp_subscribe(page_cdp(computer->page), "Page.javascriptDialogOpening", on_opening, computer);
     cdp_subscribe(page_cdp(computer->page), "Inspector.targetCrashed", on_crashed, computer);

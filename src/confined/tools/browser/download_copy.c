@@ -1,8 +1,8 @@
 #include "confined/tools/browser/download_copy.h"
 
+#include "confined/tools/browser/download_name.h"
 #include "lib/base/file.h"
 #include "lib/base/inside.h"
-#include "confined/tools/browser/download_name.h"
 #include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
 

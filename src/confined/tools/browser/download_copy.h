@@ -1,8 +1,8 @@
 /* Bringing one finished download from the sandbox to the host, over the stream. Its bytes are hostile. */
 #pragma once
 
-#include "confined/tools/core/artifacts.h"
 #include "confined/tools/browser/download_room.h"
+#include "confined/tools/core/artifacts.h"
 #include "lib/io/mux.h"
 
 #define DOWNLOADS_FOLDER "downloads" /* among the artifacts */

@@ -7,14 +7,14 @@
  */
 #include "confined/tools/browser/downloads.h"
 
-#include "lib/base/inside.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "confined/tools/browser/download_copy.h"
 #include "confined/tools/browser/download_name.h"
 #include "confined/tools/browser/download_room.h"
 #include "confined/tools/core/excerpt.h"
 #include "confined/tools/core/job.h"
+#include "lib/base/inside.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 #include <unistd.h>

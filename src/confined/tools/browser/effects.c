@@ -1,7 +1,7 @@
 #include "confined/tools/browser/effects.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/dialog.h"
+#include "lib/base/text.h"
 
 enum {
     LOAD_MS = 10000,
@@ -25,7 +25,7 @@ static const struct {
     {"Page.fileChooserOpened", on_chooser},
 };
 
-struct aftermath {
+struct effects {
     struct job *job;
     char *tab, *session;
     struct cdp_subscription *subscriptions[COUNT(events)];
@@ -36,46 +36,45 @@ struct aftermath {
     struct timer *patience;
 };
 
-static bool is_ours(const struct aftermath *aftermath, const char *session)
+static bool is_ours(const struct effects *effects, const char *session)
 {
-    const struct tab *tab = page_find_session(aftermath->job->computer->page, session);
-    return (session && streq(session, aftermath->session)) || (tab && streq(tab->id, aftermath->tab));
+    const struct tab *tab = page_find_session(effects->job->computer->page, session);
+    return (session && streq(session, effects->session)) || (tab && streq(tab->id, effects->tab));
 }
 
-static void reconsider(struct aftermath *aftermath)
+static void reconsider(struct effects *effects)
 {
-    if (!aftermath->next)
+    if (!effects->next)
         return;
-    int64_t patience = json_object_size(aftermath->loading) > 0 ? LOAD_MS : aftermath->popup ? POPUP_MS : 0;
-    timer_start(aftermath->patience, patience);
+    int64_t patience = json_object_size(effects->loading) > 0 ? LOAD_MS : effects->popup ? POPUP_MS : 0;
+    timer_start(effects->patience, patience);
 }
 
 /* A load that ends after this must not resume the job, which by then waits for something else. */
 static void resume(void *context)
 {
-    struct aftermath *aftermath = context;
-    TAKE(aftermath->next)(aftermath->job, NULL);
+    struct effects *effects = context;
+    TAKE(effects->next)(effects->job, NULL);
 }
 
 static void on_requested(void *context, const char *session, json_t *params)
 {
-    struct aftermath *aftermath = context;
-    if (!is_ours(aftermath, session) || aftermath->next || json_object_size(aftermath->loading) == FRAMES_MAX)
+    struct effects *effects = context;
+    if (!is_ours(effects, session) || effects->next || json_object_size(effects->loading) == FRAMES_MAX)
         return;
     const char *frame = json_get_string(params, "frameId", "");
     if (streq(json_get_string(params, "disposition", ""), "currentTab") && strlen(frame) < FRAME_ID_MAX)
-        json_object_set_new(aftermath->loading, frame, json_true());
+        json_object_set_new(effects->loading, frame, json_true());
 }
 
-static void forget(struct aftermath *aftermath, const char *frame)
+static void forget(struct effects *effects, const char *frame)
 {
-    bool is_popup = aftermath->popup && !streq(frame, aftermath->tab) &&
-                    page_find_tab(aftermath->job->computer->page, frame);
+    bool is_popup =
+        effects->popup && !streq(frame, effects->tab) && page_find_tab(effects->job->computer->page, frame);
     if (is_popup)
-        aftermath->popup = false;
-    if ((json_object_del(aftermath->loading, frame) == 0 || is_popup) &&
-        !json_object_size(aftermath->loading))
-        reconsider(aftermath);
+        effects->popup = false;
+    if ((json_object_del(effects->loading, frame) == 0 || is_popup) && !json_object_size(effects->loading))
+        reconsider(effects);
 }
 
 static void on_stopped(void *context, const char *session, json_t *params)
@@ -93,16 +92,16 @@ static void on_detached(void *context, const char *session, json_t *params)
 
 static void on_popup(void *context, const char *session, json_t *params)
 {
-    struct aftermath *aftermath = context;
-    if (is_ours(aftermath, session) && !aftermath->next)
-        aftermath->popup = true;
+    struct effects *effects = context;
+    if (is_ours(effects, session) && !effects->next)
+        effects->popup = true;
 }
 
 static void on_chooser(void *context, const char *session, json_t *params)
 {
-    struct aftermath *aftermath = context;
-    if (session && streq(session, aftermath->session))
-        aftermath->chooser = json_get_integer(params, "backendNodeId", 0);
+    struct effects *effects = context;
+    if (session && streq(session, effects->session))
+        effects->chooser = json_get_integer(params, "backendNodeId", 0);
 }
 
 static void on_early_dialog(struct job *job, json_t *dialog)
@@ -110,60 +109,60 @@ static void on_early_dialog(struct job *job, json_t *dialog)
     dialog_refuse(job, dialog);
 }
 
-void aftermath_set_acting(struct aftermath *aftermath, bool acting)
+void effects_set_acting(struct effects *effects, bool acting)
 {
-    aftermath->job->on_dialog = acting ? NULL : on_early_dialog;
+    effects->job->on_dialog = acting ? NULL : on_early_dialog;
 }
 
-struct aftermath *aftermath_watch(struct job *job, const json_t *document)
+struct effects *effects_watch(struct job *job, const json_t *document)
 {
-    struct aftermath *aftermath = NEW(struct aftermath);
-    aftermath->job = job;
-    aftermath->tab = xstrdup(json_get_string(document, "tab", ""));
-    aftermath->session = xstrdup(json_get_string(document, "session", ""));
-    aftermath->loading = json_object();
-    aftermath->patience = timer_new(resume, aftermath);
-    aftermath_set_acting(aftermath, false);
+    struct effects *effects = NEW(struct effects);
+    effects->job = job;
+    effects->tab = xstrdup(json_get_string(document, "tab", ""));
+    effects->session = xstrdup(json_get_string(document, "session", ""));
+    effects->loading = json_object();
+    effects->patience = timer_new(resume, effects);
+    effects_set_acting(effects, false);
     for (size_t i = 0; i < COUNT(events); i++)
-        aftermath->subscriptions[i] =
-            cdp_subscribe(page_cdp(job->computer->page), events[i].method, events[i].fn, aftermath);
-    return aftermath;
+        effects->subscriptions[i] =
+            cdp_subscribe(page_cdp(job->computer->page), events[i].method, events[i].fn, effects);
+    return effects;
 }
 
-static void set_catching(struct aftermath *aftermath, bool catching)
+static void set_catching(struct effects *effects, bool catching)
 {
-    aftermath->catching = catching;
-    cdp_send(page_cdp(aftermath->job->computer->page), aftermath->session,
-             "Page.setInterceptFileChooserDialog", json_pack("{sb}", "enabled", catching));
+    effects->catching = catching;
+    cdp_send(page_cdp(effects->job->computer->page), effects->session, "Page.setInterceptFileChooserDialog",
+             json_pack("{sb}", "enabled", catching));
 }
 
-void aftermath_destroy(struct aftermath *aftermath)
+void effects_destroy(struct effects *effects)
 {
-    if (!aftermath)
+    if (!effects)
         return;
-    if (aftermath->catching)
-        set_catching(aftermath, false);
-    FOR_EACH(subscription, aftermath->subscriptions)
+    if (effects->catching)
+        set_catching(effects, false);
+    FOR_EACH(subscription, effects->subscriptions)
         cdp_unsubscribe(*subscription);
-    timer_destroy(aftermath->patience);
-    json_decref(aftermath->loading);
-    free(aftermath->tab);
-    free(aftermath->session);
-    free(aftermath);
+    timer_destroy(effects->patience);
+    json_decref(effects->loading);
+    free(effects->tab);
+    free(effects->session);
+    free(effects);
 }
 
-void aftermath_await_loads(struct aftermath *aftermath, job_step *next)
+void effects_await_loads(struct effects *effects, job_step *next)
 {
-    aftermath->next = next;
-    reconsider(aftermath);
+    effects->next = next;
+    reconsider(effects);
 }
 
-void aftermath_catch_chooser(struct aftermath *aftermath)
+void effects_catch_chooser(struct effects *effects)
 {
-    set_catching(aftermath, true);
+    set_catching(effects, true);
 }
 
-json_int_t aftermath_chooser(const struct aftermath *aftermath)
+json_int_t effects_chooser(const struct effects *effects)
 {
-    return aftermath->chooser;
+    return effects->chooser;
 }

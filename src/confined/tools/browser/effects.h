@@ -3,18 +3,18 @@
 
 #include "confined/tools/core/job.h"
 
-struct aftermath;
+struct effects;
 
 /* Starts listening, before the action. */
-struct aftermath *aftermath_watch(struct job *job, const json_t *document);
+struct effects *effects_watch(struct job *job, const json_t *document);
 /* Accepts NULL. */
-void aftermath_destroy(struct aftermath *aftermath);
+void effects_destroy(struct effects *effects);
 
 /* A dialog ends the job: as a success, with {"dialog"}, only while the action itself is under way. */
-void aftermath_set_acting(struct aftermath *aftermath, bool acting);
+void effects_set_acting(struct effects *effects, bool acting);
 /* Goes on when the pages that began to load have loaded, or after 10 s. */
-void aftermath_await_loads(struct aftermath *aftermath, job_step *next);
+void effects_await_loads(struct effects *effects, job_step *next);
 /* Until the end, a file chooser of the document is reported instead of shown. */
-void aftermath_catch_chooser(struct aftermath *aftermath);
+void effects_catch_chooser(struct effects *effects);
 /* The DOM.BackendNodeId of the input whose chooser has opened, or 0. */
-json_int_t aftermath_chooser(const struct aftermath *aftermath);
+json_int_t effects_chooser(const struct effects *effects);

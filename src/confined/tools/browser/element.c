@@ -5,10 +5,10 @@
  */
 #include "confined/tools/browser/element.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/effects.h"
-#include "confined/tools/input/input.h"
 #include "confined/tools/browser/refs.h"
+#include "confined/tools/input/input.h"
+#include "lib/base/text.h"
 
 enum {
     PATIENCE_MS = 1000,
@@ -21,7 +21,7 @@ struct element {
     struct visit visit;
     json_t *document;
     int64_t number;
-    struct aftermath *aftermath;
+    struct effects *effects;
     bool settled;
 
     job_step *next;
@@ -53,7 +53,7 @@ static void clean_up(struct job *job)
 {
     struct element *element = job->state;
     visit_finish(job);
-    aftermath_destroy(element->aftermath);
+    effects_destroy(element->effects);
     json_decref(element->document);
     json_decref(element->level);
     json_decref(element->call.request);
@@ -82,7 +82,7 @@ bool element_begin(struct job *job)
     struct element *element = job->state = NEW(struct element);
     element->document = json_incref(document);
     element->number = number;
-    element->aftermath = aftermath_watch(job, document);
+    element->effects = effects_watch(job, document);
     job->clean_up = clean_up;
     return true;
 }
@@ -98,10 +98,10 @@ const char *element_session(const struct job *job)
     return json_get_string(element_document(job), "session", "");
 }
 
-struct aftermath *element_aftermath(const struct job *job)
+struct effects *element_effects(const struct job *job)
 {
     const struct element *element = job->state;
-    return element->aftermath;
+    return element->effects;
 }
 
 static void begin_trying(struct element *element, job_step *next)
@@ -222,7 +222,7 @@ static void on_aimed(struct job *job, const json_t *point)
         input_move_in_tab(job, x, y, locate);
         return;
     }
-    aftermath_set_acting(element->aftermath, element->is_the_action);
+    effects_set_acting(element->effects, element->is_the_action);
     input_click_in_tab(job, x, y, element->next);
 }
 
@@ -254,7 +254,7 @@ static void on_located(struct job *job, json_t *answer)
 void element_click(struct job *job, bool is_the_action, job_step *next)
 {
     struct element *element = job->state;
-    aftermath_set_acting(element->aftermath, false);
+    effects_set_acting(element->effects, false);
     element->is_the_action = is_the_action;
     begin_trying(element, next);
     element->x = element->y = -1;
@@ -264,7 +264,7 @@ void element_click(struct job *job, bool is_the_action, job_step *next)
 static void on_flushed(struct job *job, json_t *unused)
 {
     struct element *element = job->state;
-    aftermath_await_loads(element->aftermath, element->next);
+    effects_await_loads(element->effects, element->next);
 }
 
 void element_settle(struct job *job, job_step *next)

@@ -21,4 +21,4 @@ void element_settle(struct job *job, job_step *next);
 
 json_t *element_document(const struct job *job);
 const char *element_session(const struct job *job);
-struct aftermath *element_aftermath(const struct job *job);
+struct effects *element_effects(const struct job *job);

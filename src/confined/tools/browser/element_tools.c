@@ -64,7 +64,7 @@ static void on_planned(struct job *job, json_t *plan)
 static void fill(struct job *job, json_t *unused)
 {
     json_t *request = json_pack("{sO}", "value", json_object_get(job->arguments, "value"));
-    aftermath_set_acting(element_aftermath(job), true);
+    effects_set_acting(element_effects(job), true);
     element_call(job, (struct script_call){.method = "fill", .request = request}, on_planned);
 }
 
@@ -101,7 +101,7 @@ static void give_files(struct job *job, job_step *next)
 
 static void on_input_checked(struct job *job, json_t *unused)
 {
-    aftermath_set_acting(element_aftermath(job), true);
+    effects_set_acting(element_effects(job), true);
     give_files(job, settle_and_finish);
 }
 
@@ -113,7 +113,7 @@ static void on_input(struct job *job, json_t *input)
 
 static void look_for_chooser(struct job *job, json_t *unused)
 {
-    json_int_t node = aftermath_chooser(element_aftermath(job));
+    json_int_t node = effects_chooser(element_effects(job));
     if (node)
         document_resolve(job, element_document(job), node, on_input);
     else if (loop_now() < json_get_integer(job->notes, "deadline", 0))
@@ -136,7 +136,7 @@ static void on_upload_planned(struct job *job, json_t *plan)
         element_call(job, (struct script_call){.method = "fileInput", .answer = ANSWER_HANDLE}, on_input);
         return;
     }
-    aftermath_catch_chooser(element_aftermath(job));
+    effects_catch_chooser(element_effects(job));
     element_click(job, false, on_opener_clicked);
 }
 

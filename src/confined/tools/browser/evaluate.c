@@ -1,9 +1,9 @@
 /* A primitive comes back at once. Anything else stays in the page, where a script makes JSON of it. */
 #include "confined/tools/browser/evaluate.h"
 
+#include "confined/tools/browser/console_message.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"
-#include "confined/tools/browser/console_message.h"
 
 enum {
     VALUE_MAX = 4 << 20

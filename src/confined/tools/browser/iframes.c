@@ -7,7 +7,7 @@ enum {
     ID_MAX = 64,
 };
 
-struct frames {
+struct iframes {
     struct cdp *cdp;
     struct cdp_subscription *attached, *detached;
     json_t *sessions; /* by frame id, which is also the target's id */
@@ -26,7 +26,7 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 
 static void on_attached(void *context, const char *parent, json_t *params)
 {
-    struct frames *frames = context;
+    struct iframes *frames = context;
     const char *session = json_get_string(params, "sessionId", NULL);
     const char *id = json_get_string(json_object_get(params, "targetInfo"), "targetId", "");
     if (!parent || !session)
@@ -41,16 +41,16 @@ static void on_attached(void *context, const char *parent, json_t *params)
 
 static void on_detached(void *context, const char *parent, json_t *params)
 {
-    struct frames *frames = context;
+    struct iframes *frames = context;
     const char *id = json_get_string(params, "targetId", "");
-    const char *session = frames_session(frames, id);
+    const char *session = iframes_session(frames, id);
     if (session && streq(session, json_get_string(params, "sessionId", "")))
         json_object_del(frames->sessions, id);
 }
 
-struct frames *frames_create(struct page *page)
+struct iframes *iframes_create(struct page *page)
 {
-    struct frames *frames = NEW(struct frames);
+    struct iframes *frames = NEW(struct iframes);
     frames->cdp = page_cdp(page);
     frames->sessions = json_object();
     frames->attached = cdp_subscribe(frames->cdp, "Target.attachedToTarget", on_attached, frames);
@@ -59,7 +59,7 @@ struct frames *frames_create(struct page *page)
     return frames;
 }
 
-void frames_destroy(struct frames *frames)
+void iframes_destroy(struct iframes *frames)
 {
     if (!frames)
         return;
@@ -69,7 +69,7 @@ void frames_destroy(struct frames *frames)
     free(frames);
 }
 
-const char *frames_session(const struct frames *frames, const char *frame_id)
+const char *iframes_session(const struct iframes *frames, const char *frame_id)
 {
     return json_get_string(frames->sessions, frame_id, NULL);
 }

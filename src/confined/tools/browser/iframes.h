@@ -6,12 +6,12 @@
 
 #include "confined/tools/browser/page.h"
 
-struct frames;
+struct iframes;
 
 /* Straight after page_connect(). */
-struct frames *frames_create(struct page *page);
+struct iframes *iframes_create(struct page *page);
 /* Only when the page is about to be closed. Accepts NULL. */
-void frames_destroy(struct frames *frames);
+void iframes_destroy(struct iframes *frames);
 
 /* NULL if the frame has no session of its own, and so shares its parent's. */
-const char *frames_session(const struct frames *frames, const char *frame_id);
+const char *iframes_session(const struct iframes *frames, const char *frame_id);

@@ -1,8 +1,8 @@
 /* Tracking tabs. Chromium attaches us to each new one, and holds it still until we let it run. */
 #include "confined/tools/browser/page.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/core/excerpt.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -67,7 +67,7 @@ const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab
 /* Takes a tab's URL and title from a TargetInfo. */
 void page_update_tab(struct page *page, const json_t *info);
 
-/* How far a display lags behind the active tab. See page_paint.h. */
+/* How far a display lags behind the active tab. See page_drawn.h. */
 struct page_showing {
     uint64_t changes; /* counts what may have changed the picture: loads, selected tabs, and tools' actions */
     uint64_t shown;   /* the last of those that is known to be on the display */

@@ -10,7 +10,7 @@
 #define NO_TAB "nothing was painted: no tab is open, so the picture is white"
 
 enum {
-    PAINT_WITHOUT_URL_MS = 1000,
+    DRAWN_WITHOUT_URL_MS = 1000,
     RETRY_MS = 10,
 };
 
@@ -56,7 +56,7 @@ static void finish_white(struct capture *capture, const char *why)
 
 static void on_picture(struct capture *capture, json_t *data)
 {
-    const struct frame *frame = &capture->request.frame;
+    const struct screen_area *frame = &capture->request.frame;
     struct size wanted = frame->size, got = {0};
     picture_read_size(capture->request.format, json_string_value(data) ?: "", &got);
     /* Chromium scales in single precision, so it may round half a pixel the other way. */
@@ -66,7 +66,7 @@ static void on_picture(struct capture *capture, json_t *data)
         return;
     }
     if (!capture->resized) {
-        capture->deadline = loop_now() + PAGE_PAINT_MS;
+        capture->deadline = loop_now() + PAGE_DRAWN_MS;
     } else if (loop_now() >= capture->deadline) {
         struct error err;
         fail(&err, ERR_UNAVAILABLE, "the tab stays at %dx%d instead of %dx%d", got.width, got.height,
@@ -91,7 +91,7 @@ static void try_later(struct capture *capture)
 static void on_refused(struct capture *capture, const struct error *err)
 {
     const struct tab *tab = page_active_tab(capture->page);
-    capture->deadline = capture->deadline ?: loop_now() + PAGE_PAINT_MS;
+    capture->deadline = capture->deadline ?: loop_now() + PAGE_DRAWN_MS;
     if (loop_now() < capture->deadline)
         timer_start(capture->next_try, RETRY_MS);
     else if (tab && tab->loading_since > 0)
@@ -118,7 +118,7 @@ static void on_answer(void *context, json_t *result, const struct error *err)
 
 static int patience(const struct tab *tab)
 {
-    return *tab->url ? PAGE_PAINT_MS : PAINT_WITHOUT_URL_MS;
+    return *tab->url ? PAGE_DRAWN_MS : DRAWN_WITHOUT_URL_MS;
 }
 
 /* `clip` is stolen, and may be NULL. */
@@ -144,7 +144,7 @@ static void on_metrics(void *context, json_t *result, const struct error *err)
     } else if (!tab) {
         finish_white(capture, NO_TAB);
     } else {
-        const struct frame *frame = &capture->request.frame;
+        const struct screen_area *frame = &capture->request.frame;
         const json_t *viewport = json_object_get(result, "cssVisualViewport");
         take_picture(capture, tab,
                      json_pack("{sf sf si si sf}", "x",

@@ -5,8 +5,8 @@
  */
 #include "confined/tools/browser/page_drawn.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/page_script.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -18,7 +18,7 @@ enum {
     INPUT_MS = 1500, /* a page may have replaced requestAnimationFrame */
 };
 
-struct page_paint {
+struct page_drawn {
     struct page *page;
     struct cdp_call *call;
     char tab[sizeof(((struct tab *)0)->id)]; /* that was asked last */
@@ -26,7 +26,7 @@ struct page_paint {
     bool answered;
     struct timer *look;
     int64_t started, patience, deadline;
-    page_paint_fn *fn;
+    page_drawn_fn *fn;
     void *context;
 };
 
@@ -36,7 +36,7 @@ bool page_is_too_early(const struct page *page, int64_t asked)
     return tab && tab->loading_since > 0 && loop_now() < MIN(tab->loading_since, asked) + LOAD_MS;
 }
 
-void page_paint_cancel(struct page_paint *paint)
+void page_drawn_cancel(struct page_drawn *paint)
 {
     if (!paint)
         return;
@@ -46,18 +46,18 @@ void page_paint_cancel(struct page_paint *paint)
     free(paint);
 }
 
-static void finish(struct page_paint *paint, bool painted)
+static void finish(struct page_drawn *paint, bool painted)
 {
-    struct page_paint ended = *paint;
+    struct page_drawn ended = *paint;
     page_showing(paint->page)->stalled = !painted;
     page_showing(paint->page)->had_input = false;
-    page_paint_cancel(paint);
+    page_drawn_cancel(paint);
     ended.fn(ended.context, painted);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
-    struct page_paint *paint = context;
+    struct page_drawn *paint = context;
     paint->call = NULL;
     paint->answered = !err;
     timer_start(paint->look, err ? LOOK_MS : 0);
@@ -65,13 +65,13 @@ static void on_answer(void *context, json_t *result, const struct error *err)
 
 static void on_input_handled(void *context, json_t *result, const struct error *err)
 {
-    struct page_paint *paint = context;
+    struct page_drawn *paint = context;
     paint->call = NULL;
     page_showing(paint->page)->had_input = false;
     timer_start(paint->look, 0);
 }
 
-static void ask(struct page_paint *paint, const struct tab *tab)
+static void ask(struct page_drawn *paint, const struct tab *tab)
 {
     snprintf(paint->tab, sizeof(paint->tab), "%s", tab->id);
     /* A page handles its input before it draws, so by then it has begun any load that a click asked for. */
@@ -91,7 +91,7 @@ static void ask(struct page_paint *paint, const struct tab *tab)
 
 static void look(void *context)
 {
-    struct page_paint *paint = context;
+    struct page_drawn *paint = context;
     struct page_showing *showing = page_showing(paint->page);
     const struct tab *tab = page_active_tab(paint->page);
     if (!tab || tab->hidden || tab->crashed || page_dialog_tab(paint->page, tab)) {
@@ -116,10 +116,10 @@ static void look(void *context)
         ask(paint, tab);
 }
 
-struct page_paint *page_paint_await(struct page *page, int64_t milliseconds, page_paint_fn *fn, void *context)
+struct page_drawn *page_drawn_await(struct page *page, int64_t milliseconds, page_drawn_fn *fn, void *context)
 {
-    struct page_paint *paint = NEW(struct page_paint);
-    *paint = (struct page_paint){.page = page_ref(page),
+    struct page_drawn *paint = NEW(struct page_drawn);
+    *paint = (struct page_drawn){.page = page_ref(page),
                                  .look = timer_new(look, paint),
                                  .started = loop_now(),
                                  .patience = milliseconds,

@@ -1,7 +1,7 @@
 #include "confined/tools/browser/page_load.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/typed_url.h"
+#include "lib/base/text.h"
 #include "lib/http/respond.h"
 
 enum {

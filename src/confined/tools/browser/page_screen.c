@@ -8,10 +8,10 @@
  */
 #include "confined/tools/browser/page_screen.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/page_capture.h"
 #include "confined/tools/browser/page_events.h"
 #include "confined/tools/browser/page_script.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -5,12 +5,12 @@
  */
 #include "confined/tools/browser/read.h"
 
-#include "model/operations/tool_result.h"
-#include "lib/base/text.h"
 #include "confined/tools/browser/document.h"
-#include "confined/tools/core/excerpt.h"
 #include "confined/tools/browser/iframes.h"
 #include "confined/tools/browser/refs.h"
+#include "confined/tools/core/excerpt.h"
+#include "lib/base/text.h"
+#include "model/operations/tool_result.h"
 
 #include <sys/param.h>
 
@@ -191,7 +191,7 @@ static void on_owner(struct job *job, json_t *owners)
         return;
     }
     const char *session =
-        frames_session(job->computer->frames, frame) ?: json_get_string(parent, "session", "");
+        iframes_session(job->computer->frames, frame) ?: json_get_string(parent, "session", "");
     begin_document(job, json_pack("{ss ss ss ss sI sI}", "tab", json_get_string(parent, "tab", ""), "session",
                                   session, "frame", frame, "parent", json_get_string(parent, "tag", ""),
                                   "owner", (json_int_t)json_get_integer(part, "number", 0), "depth",

@@ -1,8 +1,8 @@
 /* A job's notes hold the id of the tab that it works on, as "tab". */
 #include "confined/tools/browser/tabs.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/page_load.h"
+#include "lib/base/text.h"
 
 enum {
     DESCRIBE_MS = 2000, /* a page that is busy for longer is described by what the browser knows of it */

@@ -1,7 +1,8 @@
 /*
  * Adding files to a sandbox's artifacts folder, which the user may delete or replace while it runs. A
- * keeper's right to write belongs to the folder that it found when it began (see confined/keeper/core/privileges.h).
- * Without that right it writes in the sandbox's own folder, and its holder moves the file in.
+ * keeper's right to write belongs to the folder that it found when it began (see
+ * confined/keeper/core/privileges.h). Without that right it writes in the sandbox's own folder, and its
+ * monitor moves the file in.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ typedef int artifact_mover(const struct site *site, const char *draft, const cha
 struct artifacts {
     const struct site *site;
     const char *dir;
-    artifact_mover *move_in; /* asks the holder */
+    artifact_mover *move_in; /* asks the monitor */
 };
 
 /* Creates an empty file to stand for `draft`, a hidden name below the folder. Returns it open, and its
@@ -24,5 +25,5 @@ int artifact_begin(const struct artifacts *artifacts, const char *draft, char **
 int artifact_publish(const struct artifacts *artifacts, const char *path, const char *name,
                      struct error *err);
 
-/* The holder's part. */
+/* The monitor's part. */
 artifact_mover artifact_move_in;

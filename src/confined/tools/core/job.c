@@ -1,9 +1,9 @@
 #include "confined/tools/core/job.h"
 
-#include "model/operations/operations.h"
 #include "confined/tools/browser/dialog.h"
 #include "confined/tools/browser/page_script.h"
 #include "confined/tools/core/screenshot.h"
+#include "model/operations/operations.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -25,7 +25,7 @@ static void begin(struct job *job, json_t *result)
 }
 
 /* Starts the oldest input call, unless it is already running. */
-static void start_next_input(struct computer *computer)
+static void start_next_input(struct toolset *computer)
 {
     struct job *job;
     TAILQ_FOREACH(job, &computer->jobs, link) {
@@ -50,7 +50,7 @@ static void stop_working(struct job *job)
 
 static void destroy(struct job *job)
 {
-    struct computer *computer = job->computer;
+    struct toolset *computer = job->computer;
     stop_working(job);
     TAILQ_REMOVE(&computer->jobs, job, link);
     timer_destroy(job->timer);
@@ -186,8 +186,8 @@ static void on_client_left(void *context, json_t *result, const struct error *er
     destroy(context);
 }
 
-void computer_call(struct computer *computer, const struct tool *tool, json_t *arguments,
-                   struct channel *client)
+void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arguments,
+                  struct channel *client)
 {
     size_t count = 0;
     struct job *job;

@@ -10,7 +10,7 @@
 typedef void job_step(struct job *job, json_t *result);
 
 struct job {
-    struct computer *computer;
+    struct toolset *computer;
     const struct tool *tool;
     json_t *arguments;
     json_t *notes; /* an object, for what one step leaves to the next */

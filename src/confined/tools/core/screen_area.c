@@ -5,19 +5,19 @@
 #include <math.h>
 #include <sys/param.h>
 
-struct frame frame_whole(struct size screen)
+struct screen_area screen_area_whole(struct size screen)
 {
-    return (struct frame){.area = screen, .size = screen};
+    return (struct screen_area){.area = screen, .size = screen};
 }
 
-json_t *frame_id(const struct frame *frame)
+json_t *screen_area_id(const struct screen_area *frame)
 {
     return json_sprintf("%d,%d,%d,%d@%dx%d", frame->origin.x, frame->origin.y,
                         frame->origin.x + frame->area.width, frame->origin.y + frame->area.height,
                         frame->size.width, frame->size.height);
 }
 
-static bool read_id(const char *id, struct frame *frame)
+static bool read_id(const char *id, struct screen_area *frame)
 {
     static const char ends[] = ",,,@x";
     int numbers[sizeof(ends)];
@@ -28,9 +28,9 @@ static bool read_id(const char *id, struct frame *frame)
         numbers[i] = (int)strtol(id, NULL, 10);
         id += digits + 1;
     }
-    *frame = (struct frame){{numbers[0], numbers[1]},
-                            {numbers[2] - numbers[0], numbers[3] - numbers[1]},
-                            {numbers[4], numbers[5]}};
+    *frame = (struct screen_area){{numbers[0], numbers[1]},
+                                  {numbers[2] - numbers[0], numbers[3] - numbers[1]},
+                                  {numbers[4], numbers[5]}};
     return true;
 }
 
@@ -39,9 +39,9 @@ static bool fits(int origin, int area, int size, int screen)
     return size > 0 && size <= area && origin + area <= screen;
 }
 
-int frame_parse(const char *id, struct size screen, struct frame *frame, struct error *err)
+int screen_area_parse(const char *id, struct size screen, struct screen_area *frame, struct error *err)
 {
-    struct frame read = frame_whole(screen);
+    struct screen_area read = screen_area_whole(screen);
     if ((id && !read_id(id, &read)) || !fits(read.origin.x, read.area.width, read.size.width, screen.width) ||
         !fits(read.origin.y, read.area.height, read.size.height, screen.height)) {
         fail(err, ERR_INVALID_ARGUMENT, "frame_id: \"%.100s\" is not a frame of this screen", id ?: "");
@@ -56,8 +56,8 @@ static int rescale(double length, int from, int to)
     return (int)lround(length * to / from);
 }
 
-int frame_to_screen(const struct frame *frame, const json_t *x, const json_t *y, struct point *point,
-                    struct error *err)
+int screen_area_to_screen(const struct screen_area *frame, const json_t *x, const json_t *y,
+                          struct point *point, struct error *err)
 {
     if (!json_is_number(x) || !json_is_number(y))
         return fail(err, ERR_INVALID_ARGUMENT, "a point needs a number for both x and y");
@@ -72,19 +72,20 @@ int frame_to_screen(const struct frame *frame, const json_t *x, const json_t *y,
     return 0;
 }
 
-struct point frame_from_screen(const struct frame *frame, struct point point)
+struct point screen_area_from_screen(const struct screen_area *frame, struct point point)
 {
     return (struct point){rescale(point.x - frame->origin.x, frame->area.width, frame->size.width),
                           rescale(point.y - frame->origin.y, frame->area.height, frame->size.height)};
 }
 
-struct point frame_distance_on_screen(const struct frame *frame, struct point distance)
+struct point screen_area_distance_on_screen(const struct screen_area *frame, struct point distance)
 {
     return (struct point){rescale(distance.x, frame->size.width, frame->area.width),
                           rescale(distance.y, frame->size.height, frame->area.height)};
 }
 
-int frame_crop(const struct frame *within, const json_t *region, struct frame *frame, struct error *err)
+int screen_area_crop(const struct screen_area *within, const json_t *region, struct screen_area *frame,
+                     struct error *err)
 {
     int edges[4];
     for (size_t i = 0; i < COUNT(edges); i++) {
@@ -100,15 +101,15 @@ int frame_crop(const struct frame *within, const json_t *region, struct frame *f
     struct size area = {edges[2] - edges[0], edges[3] - edges[1]};
     if (area.width <= 0 || area.height <= 0)
         return fail(err, ERR_INVALID_ARGUMENT, "region: x1 must be past x0, and y1 past y0");
-    *frame = (struct frame){{within->origin.x + edges[0], within->origin.y + edges[1]}, area, area};
+    *frame = (struct screen_area){{within->origin.x + edges[0], within->origin.y + edges[1]}, area, area};
     return 0;
 }
 
-int frame_select(struct size screen, const struct frame *within, const json_t *region, int max_width,
-                 struct frame *frame, struct error *err)
+int screen_area_select(struct size screen, const struct screen_area *within, const json_t *region,
+                       int max_width, struct screen_area *frame, struct error *err)
 {
-    struct frame chosen = frame_whole(screen);
-    if (region && frame_crop(within, region, &chosen, err) < 0)
+    struct screen_area chosen = screen_area_whole(screen);
+    if (region && screen_area_crop(within, region, &chosen, err) < 0)
         return -1;
     if (max_width > 0 && max_width < chosen.area.width) {
         if ((int64_t)chosen.area.height * max_width < chosen.area.width)

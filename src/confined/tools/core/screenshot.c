@@ -1,8 +1,8 @@
 #include "confined/tools/core/screenshot.h"
 
-#include "lib/base/text.h"
-#include "confined/tools/display/display_capture.h"
 #include "confined/tools/core/screen.h"
+#include "confined/tools/display/display_capture.h"
+#include "lib/base/text.h"
 
 enum {
     DEFAULT_QUALITY = 80
@@ -16,11 +16,11 @@ struct shot {
 
 static json_t *describe(const struct capture_request *request, struct captured picture)
 {
-    struct frame frame = request->frame;
+    struct screen_area frame = request->frame;
     frame.size = picture.size;
     return json_pack("{s{sO ss+ si si so so* ss*}}", "image", "data", picture.data, "mime_type", "image/",
                      picture_format_name(request->format), "width", frame.size.width, "height",
-                     frame.size.height, "frame_id", frame_id(&frame), "painted",
+                     frame.size.height, "frame_id", screen_area_id(&frame), "painted",
                      picture.unpainted ? json_false() : NULL, "detail", picture.unpainted);
 }
 
@@ -42,7 +42,7 @@ static void cancel_shot(void *pending)
 
 static void take(struct job *job, struct capture_request request)
 {
-    const struct computer *computer = job->computer;
+    const struct toolset *computer = job->computer;
     struct screen *screen = computer->screen;
     struct shot *shot = NEW(struct shot);
     *shot = (struct shot){job, request};
@@ -53,7 +53,7 @@ static void take(struct job *job, struct capture_request request)
     job_await(job, cancel_shot, shot);
 }
 
-void screenshot_of_frame(struct job *job, const struct frame *frame)
+void screenshot_of_frame(struct job *job, const struct screen_area *frame)
 {
     take(job, (struct capture_request){*frame, .after_input = true});
 }
@@ -61,7 +61,7 @@ void screenshot_of_frame(struct job *job, const struct frame *frame)
 void screenshot_after_action(struct job *job)
 {
     const struct screen *screen = job->computer->screen;
-    struct frame whole = frame_whole(screen->driver->size(screen));
+    struct screen_area whole = screen_area_whole(screen->driver->size(screen));
     screenshot_of_frame(job, &whole);
 }
 
@@ -73,13 +73,13 @@ static void run_screenshot(struct job *job)
         .format = streq(json_get_string(arguments, "format", ""), "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
         .quality = (int)json_get_integer(arguments, "quality", DEFAULT_QUALITY),
     };
-    struct frame within;
+    struct screen_area within;
     struct error err;
     if (request.format != PICTURE_JPEG && json_object_get(arguments, "quality"))
         job_refuse(job, ERR_INVALID_ARGUMENT, "quality goes only with the format jpeg");
-    else if (frame_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
-             frame_select(screen, &within, json_object_get(arguments, "region"),
-                          (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
+    else if (screen_area_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
+             screen_area_select(screen, &within, json_object_get(arguments, "region"),
+                                (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
         job_fail(job, &err);
     else
         take(job, request);

@@ -1,12 +1,12 @@
 /* computer_screenshot. */
 #pragma once
 
-#include "confined/tools/core/screen_area.h"
 #include "confined/tools/core/job.h"
+#include "confined/tools/core/screen_area.h"
 
 extern const struct tool screenshot_tools[];
 
 /* Ends a job whose action is done, with {"image": ...}. */
 void screenshot_after_action(struct job *job);
 /* The same, with a picture of this frame in place of the whole screen. */
-void screenshot_of_frame(struct job *job, const struct frame *frame);
+void screenshot_of_frame(struct job *job, const struct screen_area *frame);

@@ -1,20 +1,20 @@
 #include "confined/tools/core/toolset.h"
 
-#include "lib/base/text.h"
 #include "confined/tools/browser/console.h"
 #include "confined/tools/browser/dialog.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/element_tools.h"
 #include "confined/tools/browser/evaluate.h"
 #include "confined/tools/browser/iframes.h"
-#include "confined/tools/input/input.h"
-#include "confined/tools/core/job.h"
 #include "confined/tools/browser/page_screen.h"
 #include "confined/tools/browser/read.h"
 #include "confined/tools/browser/refs.h"
+#include "confined/tools/browser/tabs.h"
+#include "confined/tools/core/job.h"
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/screenshot.h"
-#include "confined/tools/browser/tabs.h"
+#include "confined/tools/input/input.h"
+#include "lib/base/text.h"
 
 /* Each file of tools exports a table. */
 static const struct tool *const tables[] = {
@@ -31,21 +31,21 @@ const struct tool *tool_find(const char *name)
     return NULL;
 }
 
-struct computer *computer_create(const struct guest_link *guest)
+struct toolset *toolset_create(const struct guest_link *guest)
 {
-    struct computer *computer = NEW(struct computer);
+    struct toolset *computer = NEW(struct toolset);
     computer->guest = guest;
     TAILQ_INIT(&computer->jobs);
     return computer;
 }
 
-static void hide_console(struct computer *computer)
+static void hide_console(struct toolset *computer)
 {
     if (computer->console)
         console_ignore_before(computer->console, computer->locked_out ? INT64_MAX : computer->returned_ms);
 }
 
-void computer_attach_page(struct computer *computer, struct page *page)
+void toolset_attach_page(struct toolset *computer, struct page *page)
 {
     computer->page = page;
     computer->console = console_create(page);
@@ -53,12 +53,12 @@ void computer_attach_page(struct computer *computer, struct page *page)
     dialogs_watch(computer);
     computer->tab_screen = page_screen_create(page);
     computer->screen = computer->screen ?: computer->tab_screen;
-    computer->frames = frames_create(page);
+    computer->frames = iframes_create(page);
     computer->refs = refs_create(arc4random());
 }
 
 /* Fails those that need the page, or with `all`, every one. */
-static void fail_jobs(struct computer *computer, bool all, const struct error *why)
+static void fail_jobs(struct toolset *computer, bool all, const struct error *why)
 {
     for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
@@ -67,19 +67,19 @@ static void fail_jobs(struct computer *computer, bool all, const struct error *w
     }
 }
 
-void computer_attach_display(struct computer *computer, struct screen *screen)
+void toolset_attach_display(struct toolset *computer, struct screen *screen)
 {
     computer->screen = screen;
 }
 
-void computer_detach_display(struct computer *computer, const struct error *why)
+void toolset_detach_display(struct toolset *computer, const struct error *why)
 {
     fail_jobs(computer, true, why);
     computer->screen->driver->destroy(computer->screen);
     computer->screen = computer->tab_screen;
 }
 
-void computer_detach_page(struct computer *computer, const struct error *why)
+void toolset_detach_page(struct toolset *computer, const struct error *why)
 {
     fail_jobs(computer, computer->screen == computer->tab_screen, why);
     if (computer->screen == computer->tab_screen)
@@ -87,7 +87,7 @@ void computer_detach_page(struct computer *computer, const struct error *why)
     if (computer->tab_screen)
         computer->tab_screen->driver->destroy(computer->tab_screen);
     computer->tab_screen = NULL;
-    frames_destroy(TAKE(computer->frames));
+    iframes_destroy(TAKE(computer->frames));
     refs_destroy(TAKE(computer->refs));
     console_destroy(TAKE(computer->console));
     computer->page = NULL;
@@ -102,7 +102,7 @@ static void let_go(struct screen *screen)
         screen->driver->release(screen, &releases);
 }
 
-void computer_lock_out(struct computer *computer)
+void toolset_lock_out(struct toolset *computer)
 {
     struct error why;
     fail_for_human(&why);
@@ -113,7 +113,7 @@ void computer_lock_out(struct computer *computer)
     hide_console(computer);
 }
 
-void computer_let_in(struct computer *computer, int64_t returned_ms)
+void toolset_let_in(struct toolset *computer, int64_t returned_ms)
 {
     if (computer->locked_out && computer->console)
         console_clear_pages(computer->console);

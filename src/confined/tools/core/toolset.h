@@ -2,8 +2,8 @@
 #pragma once
 
 #include "confined/tools/browser/page.h"
-#include "lib/io/mux.h"
 #include "host/placement/link.h"
+#include "lib/io/mux.h"
 
 #include <sys/queue.h>
 
@@ -12,13 +12,13 @@ struct console;
 struct job;
 struct screen;
 
-struct computer {
+struct toolset {
     const struct guest_link *guest;
     struct page *page;           /* NULL while no browser runs */
     struct downloads *downloads; /* the browser service's, set while there is a page */
     struct screen *tab_screen;   /* the page's active tab; NULL without a page */
     struct screen *screen;       /* what the computer_* tools work on, or NULL */
-    struct frames *frames;       /* NULL without a page */
+    struct iframes *frames;      /* NULL without a page */
     struct refs *refs;           /* NULL without a page */
     struct console *console;     /* NULL without a page */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
@@ -39,23 +39,23 @@ struct tool {
     unsigned flags;
 };
 
-struct computer *computer_create(const struct guest_link *guest);
+struct toolset *toolset_create(const struct guest_link *guest);
 /* Straight after page_connect(), so that no tab is missed. The page stays the caller's. */
-void computer_attach_page(struct computer *computer, struct page *page);
+void toolset_attach_page(struct toolset *computer, struct page *page);
 /* Before page_close(). Calls that need the page fail with `why`. */
-void computer_detach_page(struct computer *computer, const struct error *why);
+void toolset_detach_page(struct toolset *computer, const struct error *why);
 
 /* Takes over a display's screen, which is then the screen in place of the active tab. */
-void computer_attach_display(struct computer *computer, struct screen *screen);
+void toolset_attach_display(struct toolset *computer, struct screen *screen);
 /* Destroys it. Every call fails with `why`. */
-void computer_detach_display(struct computer *computer, const struct error *why);
+void toolset_detach_display(struct toolset *computer, const struct error *why);
 
 /* Fails every call with human_has_control, now and until let in, and releases the keys and buttons held. */
-void computer_lock_out(struct computer *computer);
+void toolset_lock_out(struct toolset *computer);
 /* What pages logged before `returned_ms` stays unreadable. */
-void computer_let_in(struct computer *computer, int64_t returned_ms);
+void toolset_let_in(struct toolset *computer, int64_t returned_ms);
 
 const struct tool *tool_find(const char *name);
 /* Takes over `client`, and answers it. `arguments` are valid, have their defaults, and are borrowed. */
-void computer_call(struct computer *computer, const struct tool *tool, json_t *arguments,
-                   struct channel *client);
+void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arguments,
+                  struct channel *client);

@@ -13,7 +13,7 @@ struct capture {
     struct screen *display;
     struct page *page;
     struct screen_operation *grab;
-    struct page_paint *paint;
+    struct page_drawn *paint;
     const char *unpainted;
     screen_captured_fn *done;
     void *context;
@@ -24,7 +24,7 @@ static void destroy(struct screen_operation *operation)
     struct capture *capture = (struct capture *)operation;
     if (capture->grab)
         capture->grab->cancel(capture->grab);
-    page_paint_cancel(capture->paint);
+    page_drawn_cancel(capture->paint);
     page_unref(capture->page);
     free(capture);
 }
@@ -51,7 +51,7 @@ static void on_painted(void *context, bool painted)
 
 static void await_paint(struct capture *capture)
 {
-    capture->paint = page_paint_await(capture->page, PAGE_PAINT_MS, on_painted, capture);
+    capture->paint = page_drawn_await(capture->page, PAGE_DRAWN_MS, on_painted, capture);
 }
 
 static void on_input_taken(void *context, struct captured picture, const struct error *err)

@@ -1,8 +1,8 @@
 #include "confined/tools/display/x11_link.h"
 
+#include "host/placement/own_program.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "host/placement/own_program.h"
 
 #include <sys/param.h>
 #include <sys/queue.h>

@@ -89,7 +89,7 @@ static struct screen_operation *start_capture(struct screen *base, const struct 
                                               screen_captured_fn *done, void *context)
 {
     struct x11_screen *screen = (struct x11_screen *)base;
-    const struct frame *frame = &wanted->frame;
+    const struct screen_area *frame = &wanted->frame;
     struct x11_request request = {
         X11_CAPTURE,
         .capture = {frame->origin.x, frame->origin.y, frame->area.width, frame->area.height,

@@ -24,7 +24,7 @@ static int move(struct plan *plan, const json_t *arguments, struct error *err)
     struct point to;
     if (!x && !y)
         return 0;
-    if (frame_to_screen(&plan->frame, x, y, &to, err) < 0)
+    if (screen_area_to_screen(&plan->frame, x, y, &to, err) < 0)
         return -1;
     plan_move(plan, to);
     return 0;
@@ -43,8 +43,8 @@ static int drag(struct plan *plan, const json_t *arguments, struct error *err)
     AUTO_FREE struct point *path = xcalloc(count, sizeof(*path));
     for (size_t i = 0; i < count; i++) {
         const json_t *point = json_array_get(points, i);
-        if (frame_to_screen(&plan->frame, json_array_get(point, 0), json_array_get(point, 1), &path[i], err) <
-            0)
+        if (screen_area_to_screen(&plan->frame, json_array_get(point, 0), json_array_get(point, 1), &path[i],
+                                  err) < 0)
             return error_prefix(err, "path");
     }
     plan_drag(plan, path, count, button_of(arguments), (int)json_get_integer(arguments, "duration_ms", 0));

@@ -1,11 +1,11 @@
 /* Runs a plan on a screen, as one wait of a job. */
 #include "confined/tools/input/input.h"
 
-#include "lib/base/text.h"
-#include "confined/tools/input/actions.h"
-#include "confined/tools/input/gestures.h"
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/screenshot.h"
+#include "confined/tools/input/actions.h"
+#include "confined/tools/input/gestures.h"
+#include "lib/base/text.h"
 
 struct run {
     struct job *job;
@@ -23,7 +23,7 @@ static struct run *new_run(struct job *job, struct screen *screen, job_step *nex
         .job = job,
         .screen = screen,
         .before = screen->state,
-        .plan = {.state = screen->state, .frame = frame_whole(screen->driver->size(screen))},
+        .plan = {.state = screen->state, .frame = screen_area_whole(screen->driver->size(screen))},
         .next = next,
     };
     return run;
@@ -53,7 +53,7 @@ static void cancel_run(void *pending)
 static void answer(const struct run *run)
 {
     const struct plan *plan = &run->plan;
-    struct point pointer = frame_from_screen(&plan->frame, run->screen->state.pointer);
+    struct point pointer = screen_area_from_screen(&plan->frame, run->screen->state.pointer);
     json_t *result =
         plan->wants_position ? json_pack("{si si}", "x", pointer.x, "y", pointer.y) : json_object();
     if (!plan->wants_picture) {
@@ -69,7 +69,7 @@ static void answer(const struct run *run)
 static void on_performed(void *context, const struct error *err)
 {
     struct run *run = context;
-    const struct computer *computer = run->job->computer;
+    const struct toolset *computer = run->job->computer;
     job_resumed(run->job);
     if (computer->page && run->screen != computer->tab_screen && run->plan.batch.count > 0) {
         page_showing(computer->page)->changes++;
@@ -134,8 +134,8 @@ static void run_tool(struct job *job)
     struct run *run = new_run(job, job->computer->screen, NULL);
     struct plan *plan = &run->plan;
     struct error err;
-    if (frame_parse(json_get_string(job->arguments, "frame_id", NULL), plan->frame.area, &plan->frame, &err) <
-            0 ||
+    if (screen_area_parse(json_get_string(job->arguments, "frame_id", NULL), plan->frame.area, &plan->frame,
+                          &err) < 0 ||
         compile(job, plan, &err) < 0)
         refuse(run, &err);
     else

@@ -1,8 +1,8 @@
 /* The input tools, and input as a step of another tool. */
 #pragma once
 
-#include "confined/tools/input/events.h"
 #include "confined/tools/core/job.h"
+#include "confined/tools/input/events.h"
 
 extern const struct tool input_tools[];
 

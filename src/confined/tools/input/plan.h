@@ -9,12 +9,12 @@
 struct plan {
     struct batch batch;
     struct input_state state; /* as the batch leaves it */
-    struct frame frame;       /* that points are given in */
+    struct screen_area frame; /* that points are given in */
     int64_t paused_ms;
 
     /* What the result is to hold. */
     bool wants_position, wants_picture;
-    struct frame picture;
+    struct screen_area picture;
 };
 
 void plan_move(struct plan *plan, struct point to);

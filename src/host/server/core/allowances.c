@@ -1,10 +1,10 @@
 #include "host/server/core/allowances.h"
 
-#include "model/operations/operations.h"
-#include "lib/base/text.h"
 #include "host/placement/placement.h"
-#include "model/kit/trust.h"
 #include "host/server/core/server.h"
+#include "lib/base/text.h"
+#include "model/kit/trust.h"
+#include "model/operations/operations.h"
 
 static json_t *mountable; /* {source: writable}, without links */
 

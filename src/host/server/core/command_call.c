@@ -1,6 +1,6 @@
 /* Requests about a command that have one answer: input, signals, sizes and the list. */
-#include "lib/io/relay.h"
 #include "host/server/core/commands.h"
+#include "lib/io/relay.h"
 
 enum {
     UNREAD_MS = 10 * 60 * 1000,

@@ -1,6 +1,6 @@
 /* Streams a command's output as the answer to a request. */
-#include "lib/base/base64.h"
 #include "host/server/core/commands.h"
+#include "lib/base/base64.h"
 
 #include <sys/param.h>
 

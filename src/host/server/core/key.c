@@ -1,8 +1,8 @@
 /* The API key. */
 #include "host/sandbox/store.h"
+#include "host/server/core/server.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "host/server/core/server.h"
 
 #include <ctype.h>
 #include <fcntl.h>

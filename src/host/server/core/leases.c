@@ -1,8 +1,8 @@
 #include "host/server/core/leases.h"
 
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/server/core/perform.h"
+#include "lib/base/text.h"
 
 #include <sys/queue.h>
 

@@ -4,12 +4,12 @@
  */
 #include "host/server/core/links.h"
 
-#include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "confined/gateway/admission.h"
-#include "lib/io/relay.h"
+#include "host/sandbox/store.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
 
 #include <nettle/memops.h>
 

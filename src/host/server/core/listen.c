@@ -1,11 +1,11 @@
 #include "host/server/core/listen.h"
 
-#include "model/options/origin.h"
+#include "host/server/core/server.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
-#include "host/server/core/server.h"
 #include "lib/tls/tls.h"
+#include "model/options/origin.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

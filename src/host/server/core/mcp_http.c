@@ -3,15 +3,15 @@
  * URL names the sandbox, or else the session's id does. We send nothing unasked, so each answer is plain
  * JSON.
  */
+#include "host/cmdline/starting.h"
+#include "host/mcp/mcp.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
-#include "host/cmdline/starting.h"
-#include "lib/http/url.h"
-#include "host/mcp/mcp.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <inttypes.h>
 #include <sys/queue.h>

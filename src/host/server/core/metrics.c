@@ -1,11 +1,11 @@
 /* /metrics, in Prometheus's text format. It asks no sandbox, so a scrape is cheap. */
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
-#include "lib/http/url.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/pool.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <inttypes.h>
 

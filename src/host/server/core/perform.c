@@ -1,17 +1,17 @@
 #include "host/server/core/perform.h"
 
+#include "host/cmdline/cmdline.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-#include "lib/base/file.h"
-#include "lib/base/process.h"
-#include "lib/base/text.h"
-#include "host/cmdline/cmdline.h"
 #include "host/server/core/leases.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/pool.h"
 #include "host/server/core/server.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -123,7 +123,7 @@ static int start_program(struct task *task, const json_t *request, struct error 
     if (input < 0 || task->output_fd < 0 || write_all(input, text, strlen(text)) < 0)
         return fail_errno(err, "cannot pass the request on");
     AUTO_FREE char *program = install_path("bin/hutch");
-    pid_t pid = process_start(&(struct process){ARGV(program, FRONT_PERFORM), .own_group = true},
+    pid_t pid = process_start(&(struct process){ARGV(program, CMDLINE_PERFORM), .own_group = true},
                               (int[]){input, task->output_fd, -1}, err);
     if (pid < 0)
         return -1;

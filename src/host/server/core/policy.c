@@ -1,13 +1,13 @@
 /* Only what is listed passes, so a new option is refused until somebody has thought about it. */
 #include "host/server/core/policy.h"
 
+#include "host/catalog/catalog.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
-#include "host/catalog/catalog.h"
 #include "host/secret_store/store.h"
 #include "host/server/core/allowances.h"
 #include "host/server/core/server.h"
+#include "lib/base/text.h"
 
 enum {
     OPTIONS_MAX = 1 << 20 /* they are stored, and every request for the sandbox parses them in our loop */

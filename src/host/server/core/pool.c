@@ -1,10 +1,10 @@
 #include "host/server/core/pool.h"
 
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/server.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 #include <sys/queue.h>
@@ -12,7 +12,7 @@
 enum {
     POOL_MAX = 256,
     UNHELD_MS = 30000, /* a spare's lease, for a server that dies before it can hold it */
-    PAINT_MS = 60000,
+    DRAWN_MS = 60000,
     CHECK_MS = 5000,
     CLAIM_MS = 30000,
     REFILL_MS = 250, /* so that a start does not compete with the first calls on what was handed out */
@@ -152,7 +152,7 @@ static void on_started(void *context, json_t *status, const struct error *why)
     *spare = (struct spare){.pool = pool, .name = xstrdup(name), .keeper = keeper};
     spare->hold = channel_open(keeper, client_request("spare_hold", NULL));
     channel_watch(spare->hold, NULL, on_lost, spare);
-    spare->call = mux_call(keeper, client_request("computer_screenshot", NULL), PAINT_MS, on_painted, pool);
+    spare->call = mux_call(keeper, client_request("computer_screenshot", NULL), DRAWN_MS, on_painted, pool);
 }
 
 static void fill(void *context)

@@ -1,13 +1,13 @@
 /* Which part serves a request, and whether it needs the key. */
-#include "lib/base/text.h"
-#include "lib/http/url.h"
-#include "host/server/rest/dashboard.h"
-#include "host/server/e2b/e2b.h"
-#include "host/server/e2b/e2b_access.h"
 #include "host/server/core/links.h"
 #include "host/server/core/reply.h"
-#include "host/server/rest/rest.h"
 #include "host/server/core/server.h"
+#include "host/server/e2b/e2b.h"
+#include "host/server/e2b/e2b_access.h"
+#include "host/server/rest/dashboard.h"
+#include "host/server/rest/rest.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 static bool health_serve(struct exchange *exchange)
 {

@@ -1,15 +1,15 @@
 /* The server's life. */
 #include "host/server/core/server.h"
 
-#include "host/sandbox/sandbox.h"
-#include "lib/base/file.h"
 #include "host/cmdline/output.h"
+#include "host/sandbox/sandbox.h"
 #include "host/server/core/allowances.h"
-#include "host/server/rest/dashboard.h"
 #include "host/server/core/leases.h"
 #include "host/server/core/listen.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/pool.h"
+#include "host/server/rest/dashboard.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "host/server/core/transfer.h"
 
-#include "lib/io/relay.h"
 #include "host/server/core/reply.h"
+#include "lib/io/relay.h"
 
 struct download {
     struct exchange *exchange; /* until the response begins */

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "lib/io/mux.h"
-#include "host/server/e2b/e2b_fields.h"
 #include "host/server/core/reply.h"
+#include "host/server/e2b/e2b_fields.h"
+#include "lib/io/mux.h"
 
 /* A link to agent's home. */
 #define E2B_HOME "/home/user"

@@ -1,10 +1,10 @@
 #include "host/server/e2b/e2b_access.h"
 
 #include "host/sandbox/store.h"
+#include "host/server/core/server.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
-#include "host/server/core/server.h"
 
 #include <errno.h>
 #include <inttypes.h>

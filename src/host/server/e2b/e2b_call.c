@@ -1,12 +1,12 @@
 /* Admitting a call into a sandbox, and answering it. */
-#include "lib/base/base64.h"
-#include "lib/base/text.h"
-#include "lib/http/url.h"
+#include "host/server/core/perform.h"
+#include "host/server/core/server.h"
 #include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
-#include "host/server/core/perform.h"
-#include "host/server/core/server.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <errno.h>
 

@@ -1,13 +1,13 @@
 /* E2B's control plane. Each route is a chain of our operations, which goes on if the caller leaves. */
 #include "host/sandbox/sandbox.h"
-#include "lib/base/text.h"
-#include "lib/http/url.h"
-#include "host/server/e2b/e2b.h"
-#include "host/server/e2b/e2b_access.h"
-#include "host/server/e2b/e2b_shapes.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/server.h"
+#include "host/server/e2b/e2b.h"
+#include "host/server/e2b/e2b_access.h"
+#include "host/server/e2b/e2b_shapes.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <errno.h>
 

@@ -1,11 +1,11 @@
 /* E2B's /files: a file's bytes out, and one file or a form of many in. */
 #include "host/server/e2b/e2b_files.h"
 
+#include "host/server/core/transfer.h"
+#include "host/server/e2b/gunzip.h"
 #include "lib/base/text.h"
 #include "lib/http/multipart.h"
 #include "lib/http/url.h"
-#include "host/server/e2b/gunzip.h"
-#include "host/server/core/transfer.h"
 
 #define METADATA_HEADER "X-Metadata-"
 

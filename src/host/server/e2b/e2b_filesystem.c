@@ -1,8 +1,8 @@
 /* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt, never passed
  * on. */
-#include "lib/base/text.h"
 #include "host/server/e2b/e2b_files.h"
 #include "host/server/e2b/e2b_shapes.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* What can be called in a sandbox. */
-#include "lib/base/text.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_files.h"
 #include "host/server/e2b/e2b_process.h"
+#include "lib/base/text.h"
 
 enum {
     HEALTH_MS = 10000

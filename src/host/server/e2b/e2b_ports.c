@@ -1,11 +1,11 @@
 /* The names that getHost() gives: PORT-ID.SECRET.localhost, each an origin of its own. */
-#include "lib/base/text.h"
 #include "confined/gateway/ports/served_rewrite.h"
-#include "lib/io/relay.h"
-#include "host/server/e2b/e2b.h"
-#include "host/server/e2b/e2b_access.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
+#include "host/server/e2b/e2b.h"
+#include "host/server/e2b/e2b_access.h"
+#include "lib/base/text.h"
+#include "lib/io/relay.h"
 
 enum {
     DIAL_MS = 30000,

@@ -1,10 +1,10 @@
 #include "host/server/e2b/e2b_shapes.h"
 
+#include "host/server/e2b/e2b_access.h"
 #include "lib/base/text.h"
-#include "model/network/rule.h"
 #include "lib/http/url.h"
 #include "lib/io/loop.h"
-#include "host/server/e2b/e2b_access.h"
+#include "model/network/rule.h"
 
 #include <errno.h>
 #include <time.h>

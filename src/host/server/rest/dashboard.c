@@ -1,12 +1,12 @@
 #include "host/server/rest/dashboard.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "host/cmdline/output.h"
-#include "lib/http/asset.h"
-#include "lib/http/url.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/http/asset.h"
+#include "lib/http/url.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -2,11 +2,11 @@
 #include "host/server/rest/exec.h"
 
 #include "host/sandbox/client.h"
-#include "lib/base/text.h"
 #include "host/server/core/commands.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
 #include "host/server/rest/rest.h"
+#include "lib/base/text.h"
 
 enum {
     KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */

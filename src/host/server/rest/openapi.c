@@ -1,10 +1,10 @@
 /* /openapi.json, from the routes and the operation table. */
-#include "model/operations/schema.h"
+#include "host/server/core/reply.h"
+#include "host/server/rest/rest.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
-#include "host/server/core/reply.h"
-#include "host/server/rest/rest.h"
+#include "model/operations/schema.h"
 
 #include <fcntl.h>
 

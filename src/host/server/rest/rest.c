@@ -1,11 +1,11 @@
 #include "host/server/rest/rest.h"
 
-#include "lib/base/text.h"
-#include "lib/http/url.h"
 #include "host/server/core/links.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/reply.h"
+#include "lib/base/text.h"
+#include "lib/http/url.h"
 
 struct call {
     struct exchange *exchange;

@@ -1,9 +1,9 @@
 /* The REST API: routes to the operation table, and the few that stream. */
 #pragma once
 
-#include "model/operations/operations.h"
 #include "lib/http/server.h"
 #include "lib/io/mux.h"
+#include "model/operations/operations.h"
 
 struct route {
     const char *method; /* NULL ends a table */

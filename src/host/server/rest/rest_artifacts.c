@@ -1,9 +1,9 @@
 /* A sandbox's artifacts, which are the only files of the host that callers can read. */
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
 #include "host/server/core/reply.h"
-#include "host/server/rest/rest_files.h"
 #include "host/server/core/server.h"
+#include "host/server/rest/rest_files.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
-#include "host/server/rest/rest.h"
 #include "host/server/core/transfer.h"
+#include "host/server/rest/rest.h"
 
 #include <limits.h>
 

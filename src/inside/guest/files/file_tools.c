@@ -1,8 +1,8 @@
 /* The guest's half of the file tools: reading, replacing and listing. */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/guest/files/entry.h"
 #include "inside/guest/files/file_requests.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/tree.h"
 

@@ -1,8 +1,8 @@
 /* Files and folders as wholes: describing, making, renaming and removing them. */
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/guest/files/entry.h"
 #include "inside/guest/files/file_requests.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 
 #include <errno.h>

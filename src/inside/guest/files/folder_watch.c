@@ -1,7 +1,7 @@
 /* Reports the changes in a folder, a line of JSON each, from a worker that lasts until its caller leaves. */
-#include "lib/base/text.h"
 #include "inside/guest/files/entry.h"
 #include "inside/guest/files/file_requests.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -108,7 +108,8 @@ static void forget_tree(struct watcher *self, const char *path)
     }
 }
 
-/* We replace a file by way of a draft (lib/filetree/draft.h). While that has no name, the kernel calls it "#INODE".
+/* We replace a file by way of a draft (lib/filetree/draft.h). While that has no name, the kernel calls it
+ * "#INODE".
  */
 static bool is_draft(const struct inotify_event *event)
 {

@@ -5,12 +5,12 @@
  */
 #include "inside/guest/files/leftovers.h"
 
-#include "lib/base/file.h"
-#include "lib/base/inside.h"
-#include "lib/base/text.h"
 #include "inside/guest/adopted.h"
 #include "inside/guest/files/file_requests.h"
 #include "inside/guest/process/procfs.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 
 #include <dirent.h>

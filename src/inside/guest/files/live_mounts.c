@@ -2,10 +2,10 @@
 #include "inside/guest/files/live_mounts.h"
 
 #include "inside/guest/adopted.h"
-#include "lib/io/listener.h"
-#include "lib/io/loop.h"
 #include "inside/isolation/packet.h"
 #include "inside/isolation/tree.h"
+#include "lib/io/listener.h"
+#include "lib/io/loop.h"
 
 #include <errno.h>
 #include <sys/mount.h>
@@ -77,7 +77,7 @@ static void on_connection(void *context, int fd)
     *lender = (struct lender){fd, watch_readable(fd, on_loan, lender)};
 }
 
-void loans_listen(int listen_fd)
+void live_mounts_listen(int listen_fd)
 {
     listener_create(listen_fd, on_connection, NULL);
 }

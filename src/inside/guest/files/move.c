@@ -1,6 +1,6 @@
 /* `file_move`: renames a file without replacing another. */
-#include "lib/base/file.h"
 #include "inside/guest/files/file_requests.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <libgen.h>

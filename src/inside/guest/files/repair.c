@@ -4,12 +4,12 @@
  */
 #include "inside/guest/files/repair.h"
 
-#include "lib/base/file.h"
-#include "lib/base/inside.h"
-#include "lib/base/text.h"
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/launch.h"
+#include "lib/base/file.h"
+#include "lib/base/inside.h"
+#include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/tree.h"
 
@@ -33,7 +33,7 @@ struct folder {
 
 static json_t *kept_files;
 
-void mend_keep_file(const char *path, const char *text)
+void repair_keep_file(const char *path, const char *text)
 {
     kept_files = kept_files ?: json_object();
     json_object_set_new(kept_files, path, json_string(text));
@@ -46,7 +46,7 @@ static void move_aside(int dir_fd, const char *name)
     renameat2(dir_fd, name, dir_fd, aside, RENAME_NOREPLACE);
 }
 
-static void mend_folder(const struct folder *folder)
+static void repair_folder(const struct folder *folder)
 {
     struct stat info;
     bool is_folder = stat(folder->path, &info) == 0 && S_ISDIR(info.st_mode);
@@ -69,7 +69,7 @@ static void mend_folder(const struct folder *folder)
     chmod(same, made ? folder->mode : (info.st_mode & ALLPERMS) | folder->needed | S_IRWXU);
 }
 
-static void mend_runtime_link(void)
+static void repair_runtime_link(void)
 {
     struct stat there, store;
     if (stat(RUNTIME_STORE, &store) < 0 ||
@@ -86,7 +86,7 @@ static void mend_runtime_link(void)
         (void)!lchown(INSIDE_RUNTIME, there.st_uid, there.st_gid);
 }
 
-static void mend_file(const char *path, const json_t *text)
+static void repair_file(const char *path, const json_t *text)
 {
     struct stat info;
     if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) && (info.st_mode & S_IRUSR) &&
@@ -101,7 +101,7 @@ static void mend_file(const char *path, const json_t *text)
         draft_publish(&draft, strrchr(path, '/') + 1);
 }
 
-static void mend_built(void)
+static void repair_built(void)
 {
     static const struct folder folders[] = {
         {"/tmp", SHARED, SHARED},
@@ -113,27 +113,27 @@ static void mend_built(void)
         {"/run/user/1000", 0700, S_IRWXU},
     };
     FOR_EACH(folder, folders)
-        mend_folder(folder);
-    mend_runtime_link();
+        repair_folder(folder);
+    repair_runtime_link();
 }
 
-static void mend_adopted(void)
+static void repair_adopted(void)
 {
-    mend_folder(&(struct folder){"/tmp", SHARED, S_IRWXU});
-    mend_folder(&(struct folder){INSIDE_RUNTIME, 0711, S_IRWXU | PASS});
+    repair_folder(&(struct folder){"/tmp", SHARED, S_IRWXU});
+    repair_folder(&(struct folder){INSIDE_RUNTIME, 0711, S_IRWXU | PASS});
     if (adopted()->service_home)
-        mend_folder(&(struct folder){adopted()->service_home, 0700, S_IRWXU, .of_services = true});
+        repair_folder(&(struct folder){adopted()->service_home, 0700, S_IRWXU, .of_services = true});
 }
 
-void mend_all(void)
+void repair_all(void)
 {
-    (adopted() ? mend_adopted : mend_built)();
-    mend_folder(&(struct folder){SERVICE_RUNTIME, 0700, S_IRWXU, .of_services = true});
+    (adopted() ? repair_adopted : repair_built)();
+    repair_folder(&(struct folder){SERVICE_RUNTIME, 0700, S_IRWXU, .of_services = true});
     /* Either may be a mount of the user's that is meant not to be written. */
-    mend_folder(&(struct folder){tree_places.home, 0755, S_IRUSR | S_IXUSR});
-    mend_folder(&(struct folder){tree_places.workspace, 0755, S_IRUSR | S_IXUSR});
+    repair_folder(&(struct folder){tree_places.home, 0755, S_IRUSR | S_IXUSR});
+    repair_folder(&(struct folder){tree_places.workspace, 0755, S_IRUSR | S_IXUSR});
     const char *path;
     json_t *text;
     json_object_foreach(kept_files, path, text)
-        mend_file(path, text);
+        repair_file(path, text);
 }

@@ -4,10 +4,10 @@
 #include "lib/base/json.h"
 
 /* From now on the file at `path` is put back with this text, whenever it is missing. */
-void mend_keep_file(const char *path, const char *text);
+void repair_keep_file(const char *path, const char *text);
 
 /*
  * For a new child of PID 1, before it is confined. It deletes nothing. What it cannot mend shows in the
  * error of the work that needed it.
  */
-void mend_all(void);
+void repair_all(void);

@@ -1,6 +1,6 @@
 /* The guest's half of `hutch cp`: a tree on the main lane, in either direction. */
-#include "lib/base/file.h"
 #include "inside/guest/files/file_requests.h"
+#include "lib/base/file.h"
 #include "lib/filetree/tree.h"
 
 #include <errno.h>

@@ -4,10 +4,10 @@
  */
 #include "inside/guest/files/worker.h"
 
-#include "lib/base/file.h"
-#include "inside/guest/process/child.h"
 #include "inside/guest/files/repair.h"
+#include "inside/guest/process/child.h"
 #include "inside/guest/process/program.h"
+#include "lib/base/file.h"
 #include "lib/io/relay.h"
 
 #include <fcntl.h>
@@ -155,7 +155,7 @@ void worker_start(struct channel *channel, json_t *request, worker_fn *fn)
     }
 
     if (json_get_string(request, "keep", NULL))
-        mend_keep_file(json_get_string(request, "path", ""), json_get_string(request, "keep", NULL));
+        repair_keep_file(json_get_string(request, "path", ""), json_get_string(request, "keep", NULL));
     struct worker *worker = NEW(struct worker);
     worker->channel = channel;
     worker->child.keep_running = true;

@@ -1,8 +1,8 @@
 /* `listen`. */
 #include "inside/guest/net/listen.h"
 
-#include "inside/guest/net/dial.h"
 #include "inside/guest/keeper_link.h"
+#include "inside/guest/net/dial.h"
 #include "inside/guest/requests.h"
 #include "lib/io/listener.h"
 #include "lib/io/relay.h"

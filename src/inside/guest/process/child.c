@@ -4,12 +4,12 @@
  */
 #include "inside/guest/process/child.h"
 
+#include "inside/guest/files/repair.h"
+#include "inside/guest/process/limits.h"
+#include "inside/guest/process/pause.h"
+#include "inside/guest/process/workload_caps.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
-#include "inside/guest/process/workload_caps.h"
-#include "inside/guest/process/limits.h"
-#include "inside/guest/files/repair.h"
-#include "inside/guest/process/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,11 +108,11 @@ pid_t child_fork(const int fds[CHILD_FDS], struct error *err)
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid = allowance_fork();
+    pid_t pid = workload_caps_fork();
     if (pid == 0) {
         keep_only(fds, limits_join_as_helper());
-        allowance_raise_oom_score();
-        mend_all();
+        workload_caps_raise_oom_score();
+        repair_all();
         return 0;
     }
     if (pid > 0 && pause_is_by_signals())

@@ -19,7 +19,7 @@ enum {
 /*
  * Like fork(). The child has every signal blocked, and no descriptors but `fds`, renumbered from 0; one
  * that is -1 stays closed. It is still privileged, is under the sandbox's limits, and is ahead of PID 1 in
- * the OOM killer's line. It finds in place all that mend_all() looks after.
+ * the OOM killer's line. It finds in place all that repair_all() looks after.
  */
 pid_t child_fork(const int fds[CHILD_FDS], struct error *err);
 

@@ -5,8 +5,8 @@
 #include "inside/guest/process/logs.h"
 #include "inside/guest/process/output.h"
 #include "inside/guest/process/process.h"
-#include "inside/guest/requests.h"
 #include "inside/guest/process/terminal.h"
+#include "inside/guest/requests.h"
 #include "lib/io/relay.h"
 
 #include <errno.h>

@@ -1,13 +1,13 @@
 /* PID 1 sees no cgroup filesystem: all that it has are files that were opened on the host. */
 #include "inside/guest/process/limits.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
-#include "inside/guest/process/workload_caps.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/scope.h"
+#include "inside/guest/process/workload_caps.h"
 #include "inside/isolation/caps.h"
 #include "inside/isolation/cgroup.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -57,7 +57,7 @@ void limits_restore(json_t *report)
 {
     fds = json_incref(json_object_get(report, REPORT_KEY));
     json_object_del(report, REPORT_KEY);
-    allowance_set(json_object_get(report, REPORT_CAPS));
+    workload_caps_set(json_object_get(report, REPORT_CAPS));
 }
 
 static int descriptor(const char *key)

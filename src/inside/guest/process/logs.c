@@ -4,9 +4,9 @@
  */
 #include "inside/guest/process/logs.h"
 
-#include "lib/base/text.h"
 #include "inside/guest/process/output.h"
 #include "inside/guest/requests.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /*
- * PID 1's side of a shepherd. The workload can kill that: the program then becomes our own child, so its
+ * PID 1's side of a subreaper. The workload can kill that: the program then becomes our own child, so its
  * status still arrives, and its session stands in for the tree.
  */
 #include "inside/guest/process/process.h"
@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 enum {
-    REPORTS_MAX = 3, /* of an honest shepherd; the workload can trace one that is becoming root */
+    REPORTS_MAX = 3, /* of an honest subreaper; the workload can trace one that is becoming root */
     GRACE_MS = 1000,
     SWEEP_MS = 20,
     UNKILLABLE_MS = 10000, /* a process stuck in the kernel outlasts even KILL */
@@ -29,7 +29,7 @@ enum {
 struct process {
     const struct process_events *events; /* NULL once released */
     void *context;
-    struct child shepherd, orphan;
+    struct child subreaper, orphan;
     int report_fd;
     struct watch *reports;
     struct timer *sweep;
@@ -45,8 +45,8 @@ struct process {
 
 static void destroy(struct process *process)
 {
-    /* Should an adopted guest be killed, the jobs that a command left are found by their shepherd. */
-    (adopted() ? child_forget : child_kill)(&process->shepherd);
+    /* Should an adopted guest be killed, the jobs that a command left are found by their subreaper. */
+    (adopted() ? child_forget : child_kill)(&process->subreaper);
     child_forget(&process->orphan);
     watch_destroy(process->reports);
     close_fd(&process->report_fd);
@@ -105,8 +105,8 @@ static void note_failure(struct process *process, int exit_code, const struct er
 
 static size_t signal_tree(const struct process *process, int signal_number)
 {
-    pid_t shepherd = process->shepherd.pid;
-    return procfs_signal_tree(shepherd, shepherd ? 0 : process->pid, signal_number);
+    pid_t subreaper = process->subreaper.pid;
+    return procfs_signal_tree(subreaper, subreaper ? 0 : process->pid, signal_number);
 }
 
 static void note_pid(struct process *process, pid_t pid)
@@ -121,18 +121,18 @@ static void note_pid(struct process *process, pid_t pid)
 
 static void read_reports(struct process *process)
 {
-    struct shepherd_report report;
+    struct subreaper_report report;
     for (int i = 0; i < REPORTS_MAX; i++) {
         ssize_t got = read(process->report_fd, &report, sizeof(report));
         if (got != sizeof(report)) {
             watch_enable(process->reports, got < 0);
             return;
         }
-        if (report.kind == SHEPHERD_FORKED)
+        if (report.kind == SUBREAPER_FORKED)
             note_pid(process, report.value);
-        else if (report.kind == SHEPHERD_STARTED)
+        else if (report.kind == SUBREAPER_STARTED)
             process->started = true;
-        else if (report.kind == SHEPHERD_FAILED)
+        else if (report.kind == SUBREAPER_FAILED)
             note_failure(process, report.value, &report.err);
         else
             note_exit(process, report.value);
@@ -153,8 +153,8 @@ static void on_orphan_exit(void *context, int status)
     tell(process);
 }
 
-/* A shepherd is reaped before the children that it leaves us, since waitpid() takes the oldest first. */
-static void on_shepherd_exit(void *context, int status)
+/* A subreaper is reaped before the children that it leaves us, since waitpid() takes the oldest first. */
+static void on_subreaper_exit(void *context, int status)
 {
     struct process *process = context;
     read_reports(process);
@@ -180,16 +180,16 @@ static void on_sweep(void *context)
     int64_t elapsed = loop_now() - process->ending_since;
     int64_t grace_left = process->grace_ms - elapsed;
     if (grace_left <= 0 && process->ended) {
-        procfs_name_tree(process->shepherd.pid, process->shepherd.pid ? 0 : process->pid, process->ended);
+        procfs_name_tree(process->subreaper.pid, process->subreaper.pid ? 0 : process->pid, process->ended);
         json_decref(TAKE(process->ended));
     }
     size_t left = signal_tree(process, grace_left > 0 ? 0 : SIGKILL);
-    if ((left == 0 && !process->shepherd.pid) || -grace_left > UNKILLABLE_MS) {
+    if ((left == 0 && !process->subreaper.pid) || -grace_left > UNKILLABLE_MS) {
         note_exit(process, W_EXITCODE(0, SIGKILL));
         process->gone = true;
     } else {
-        /* A live shepherd tells us by exiting, so there is nothing to look for during the grace. */
-        timer_start(process->sweep, process->shepherd.pid ? MAX(grace_left, SWEEP_MS) : SWEEP_MS);
+        /* A live subreaper tells us by exiting, so there is nothing to look for during the grace. */
+        timer_start(process->sweep, process->subreaper.pid ? MAX(grace_left, SWEEP_MS) : SWEEP_MS);
     }
     tell(process);
 }
@@ -204,24 +204,24 @@ struct process *process_launch(const struct program *program, const int stdio[3]
     }
     AUTO_FD int read_end = ends[0];
     AUTO_FD int write_end = ends[1];
-    pid_t pid = child_fork((int[]){stdio[0], stdio[1], stdio[2], [SHEPHERD_REPORT_FD] = write_end}, err);
+    pid_t pid = child_fork((int[]){stdio[0], stdio[1], stdio[2], [SUBREAPER_REPORT_FD] = write_end}, err);
     if (pid < 0)
         return NULL;
     if (pid == 0)
-        shepherd_run(program, on_terminal);
+        subreaper_run(program, on_terminal);
 
     struct process *process = NEW(struct process);
     *process = (struct process){
         .events = events,
         .context = context,
-        .shepherd = {.keep_running = true, .exited = on_shepherd_exit, .context = process},
+        .subreaper = {.keep_running = true, .exited = on_subreaper_exit, .context = process},
         .orphan = {.exited = on_orphan_exit, .context = process},
         .report_fd = take_fd(&read_end),
         .oom_kills = limits_oom_kills(),
         .grace_ms = GRACE_MS,
     };
     process->reports = watch_readable(process->report_fd, on_report, process);
-    child_watch(&process->shepherd, pid);
+    child_watch(&process->subreaper, pid);
     return process;
 }
 
@@ -230,7 +230,7 @@ void process_signal(struct process *process, int signal_number)
     if (!process->pid)
         sigaddset(&process->early_signals, signal_number);
     else if (!process->exited)
-        task_signal_group(process->pid, process->shepherd.pid, signal_number);
+        task_signal_group(process->pid, process->subreaper.pid, signal_number);
 }
 
 void process_end(struct process *process)

@@ -1,10 +1,10 @@
 #include "inside/guest/process/procfs.h"
 
+#include "inside/guest/process/tasks.h"
+#include "inside/isolation/adoption.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
-#include "inside/guest/process/tasks.h"
-#include "inside/isolation/adoption.h"
 
 #include <fcntl.h>
 #include <limits.h>

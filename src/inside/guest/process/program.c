@@ -1,10 +1,10 @@
 #include "inside/guest/process/program.h"
 
+#include "inside/guest/adopted.h"
+#include "inside/isolation/adoption.h"
 #include "lib/base/inside.h"
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
-#include "inside/guest/adopted.h"
-#include "inside/isolation/adoption.h"
 #include "lib/filetree/tree.h"
 
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* What to run and how: the members that `exec` and `service_start` share, and the base environment. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "inside/isolation/isolation.h"
+#include "lib/base/json.h"
 
 struct program {
     char **argv, **env;

@@ -1,12 +1,12 @@
 /* Output is matched as it comes. Nothing announces the rest, so they are tried until they pass. */
 #include "inside/guest/process/ready.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "inside/guest/net/dial.h"
 #include "inside/guest/process/confined_job.h"
 #include "inside/guest/process/logs.h"
 #include "inside/guest/process/process.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/io/loop.h"
 
 #include <sys/param.h>

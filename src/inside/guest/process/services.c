@@ -4,12 +4,12 @@
  */
 #include "inside/guest/process/services.h"
 
-#include "lib/base/text.h"
 #include "inside/guest/keeper_link.h"
 #include "inside/guest/process/logs.h"
 #include "inside/guest/process/process.h"
 #include "inside/guest/process/ready.h"
 #include "inside/guest/requests.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <sys/queue.h>

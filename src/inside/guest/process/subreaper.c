@@ -1,11 +1,11 @@
 /* This runs confined, beside the workload. It keeps every signal blocked, so only KILL and STOP reach it. */
 #include "inside/guest/process/subreaper.h"
 
-#include "lib/base/file.h"
-#include "lib/base/text.h"
-#include "inside/guest/process/workload_caps.h"
 #include "inside/guest/process/child.h"
 #include "inside/guest/process/limits.h"
+#include "inside/guest/process/workload_caps.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,14 +32,14 @@ struct launch {
     int exec_errno;
 };
 
-static void report(struct shepherd_report message)
+static void report(struct subreaper_report message)
 {
-    write_all(SHEPHERD_REPORT_FD, &message, sizeof(message));
+    write_all(SUBREAPER_REPORT_FD, &message, sizeof(message));
 }
 
 static _Noreturn void give_up(int exit_code, const struct error *err)
 {
-    report((struct shepherd_report){SHEPHERD_FAILED, exit_code, *err});
+    report((struct subreaper_report){SUBREAPER_FAILED, exit_code, *err});
     _exit(EXIT_SUCCESS);
 }
 
@@ -54,13 +54,13 @@ static void reset_signals(void)
 static int prepare(const struct program *program, struct error *err)
 {
     bool has_input = fcntl(STDIN_FILENO, F_GETFD) >= 0;
-    fcntl(SHEPHERD_REPORT_FD, F_SETFD, FD_CLOEXEC);
-    allowance_choose(program->is_service);
+    fcntl(SUBREAPER_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    workload_caps_choose(program->is_service);
     if (isolation_confine(&program->confinement, err) < 0)
         return -1;
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return fail_errno(err, "cannot watch over a process");
-    prctl(PR_SET_NAME, "hutch-shepherd");
+    prctl(PR_SET_NAME, "hutch-subreaper");
     if (!has_input && open("/dev/null", O_RDONLY) != STDIN_FILENO)
         return fail_errno(err, "cannot open /dev/null");
     if (chdir(program->cwd) < 0) {
@@ -78,18 +78,18 @@ static int prepare(const struct program *program, struct error *err)
     return 0;
 }
 
-/* Shares the shepherd's memory, while that waits. execvp() hands a script without #! to the shell. */
+/* Shares the subreaper's memory, while that waits. execvp() hands a script without #! to the shell. */
 static int become_program(void *context)
 {
     struct launch *launch = context;
     setsid();
     if (launch->on_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    report((struct shepherd_report){SHEPHERD_FORKED, getpid()});
+    report((struct subreaper_report){SUBREAPER_FORKED, getpid()});
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (limits_join_as_program(CHILD_LIMIT_FD) == 0 && allowance_impose() == 0)
+    if (limits_join_as_program(CHILD_LIMIT_FD) == 0 && workload_caps_impose() == 0)
         execvp(launch->argv[0], launch->argv);
     launch->exec_errno = errno;
     return EXIT_FAILURE;
@@ -138,14 +138,14 @@ static pid_t start(char **argv, bool on_terminal)
 
     struct error err;
     struct launch launch = {argv, on_terminal, stack + stack_size};
-    pid_t pid = allowance_spawn(spawn_program, &launch);
+    pid_t pid = workload_caps_spawn(spawn_program, &launch);
     if (pid < 0) {
         fail_errno(&err, "cannot start a process for %s", argv[0]);
         give_up(0, &err);
     }
     if (launch.exec_errno)
         give_up(explain_exec_failure(argv[0], launch.exec_errno, &err), &err);
-    report((struct shepherd_report){SHEPHERD_STARTED});
+    report((struct subreaper_report){SUBREAPER_STARTED});
     return pid;
 }
 
@@ -154,7 +154,7 @@ static int wait_status(const siginfo_t *info)
     return info->si_code == CLD_EXITED ? W_EXITCODE(info->si_status, 0) : W_EXITCODE(0, info->si_status);
 }
 
-_Noreturn void shepherd_run(const struct program *program, bool on_terminal)
+_Noreturn void subreaper_run(const struct program *program, bool on_terminal)
 {
     struct error err;
     if (prepare(program, &err) < 0)
@@ -167,7 +167,7 @@ _Noreturn void shepherd_run(const struct program *program, bool on_terminal)
     /* Report before reaping: if we are killed in between, PID 1 inherits the status. */
     for (siginfo_t info; TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL)) == 0;) {
         if (info.si_pid == pid) {
-            report((struct shepherd_report){SHEPHERD_EXITED, wait_status(&info)});
+            report((struct subreaper_report){SUBREAPER_EXITED, wait_status(&info)});
             pid = 0;
         }
         waitpid(info.si_pid, NULL, __WALL);

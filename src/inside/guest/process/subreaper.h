@@ -7,20 +7,20 @@
 #include "inside/guest/process/program.h"
 
 enum {
-    SHEPHERD_REPORT_FD = 3
+    SUBREAPER_REPORT_FD = 3
 };
 
 /* Each crosses the report pipe in one write. */
-struct shepherd_report {
+struct subreaper_report {
     enum {
-        SHEPHERD_FORKED,  /* `value` is the program's pid. Sent before the workload can interfere */
-        SHEPHERD_STARTED, /* the exec succeeded */
-        SHEPHERD_FAILED,  /* `value` is 126 or 127 if the exec failed, and 0 if something before it did */
-        SHEPHERD_EXITED,  /* `value` is the wait status */
+        SUBREAPER_FORKED,  /* `value` is the program's pid. Sent before the workload can interfere */
+        SUBREAPER_STARTED, /* the exec succeeded */
+        SUBREAPER_FAILED,  /* `value` is 126 or 127 if the exec failed, and 0 if something before it did */
+        SUBREAPER_EXITED,  /* `value` is the wait status */
     } kind;
     int value;
     struct error err;
 };
 
 /* For a child of child_fork(). Descriptors 0-2 go to the program; without a 0, it gets /dev/null. */
-_Noreturn void shepherd_run(const struct program *program, bool on_terminal);
+_Noreturn void subreaper_run(const struct program *program, bool on_terminal);

@@ -1,7 +1,7 @@
 #include "inside/guest/process/workload_caps.h"
 
-#include "lib/base/file.h"
 #include "inside/isolation/caps.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ static struct {
     bool found_it_full, is_service;
 } child;
 
-void allowance_set(const json_t *report)
+void workload_caps_set(const json_t *report)
 {
     caps.processes = (rlim_t)json_get_integer(report, "processes", 0);
     caps.reserve = caps.processes / RESERVE_DIVISOR;
@@ -48,7 +48,7 @@ static rlim_t processes_allowed(void)
 
 /* Whether the sandbox is nearly full is learnt by trying under a limit, which is far cheaper than counting.
  */
-pid_t allowance_spawn(pid_t (*spawn)(void *context), void *context)
+pid_t workload_caps_spawn(pid_t (*spawn)(void *context), void *context)
 {
     limit_processes(caps.processes - caps.reserve);
     pid_t pid = spawn(context);
@@ -64,17 +64,17 @@ static pid_t plain_fork(void *context)
     return fork();
 }
 
-pid_t allowance_fork(void)
+pid_t workload_caps_fork(void)
 {
     child.found_it_full = false;
-    return allowance_spawn(plain_fork, NULL);
+    return workload_caps_spawn(plain_fork, NULL);
 }
 
 /*
  * The /proc files of a process that is not dumpable belong to the host's root. Being dumpable for a
  * moment is safe, since the kernel lets nobody trace a process that has capabilities they lack.
  */
-void allowance_raise_oom_score(void)
+void workload_caps_raise_oom_score(void)
 {
     prctl(PR_SET_DUMPABLE, 1);
     AUTO_FD int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -83,13 +83,13 @@ void allowance_raise_oom_score(void)
         dprintf(fd, "%d", caps.oom_score);
 }
 
-void allowance_choose(bool is_service)
+void workload_caps_choose(bool is_service)
 {
     child.is_service = is_service;
     limit_processes(processes_allowed());
 }
 
-int allowance_impose(void)
+int workload_caps_impose(void)
 {
     if (caps.nice && !child.is_service && !child.found_it_full &&
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + caps.nice) < 0)

@@ -1,6 +1,6 @@
 /*
- * Holding the workload to the caps of inside/isolation/caps.h. The cap on processes is an RLIMIT_NPROC, which since
- * Linux 5.14 is compared with the user's processes in the sandbox's own user namespace.
+ * Holding the workload to the caps of inside/isolation/caps.h. The cap on processes is an RLIMIT_NPROC, which
+ * since Linux 5.14 is compared with the user's processes in the sandbox's own user namespace.
  *
  * Services may go a little past the cap, so that a runaway command cannot crash the browser or the display.
  * What starts in a sandbox that is nearly full may go further still, to clear up.
@@ -12,16 +12,16 @@
 #include <sys/types.h>
 
 /* Takes the `caps` of the isolation report. Without this call, only the OOM score is raised. */
-void allowance_set(const json_t *report);
+void workload_caps_set(const json_t *report);
 
 /* fork(), for PID 1, whom the cap does not stop. The child is ahead of it in the OOM killer's line. */
-pid_t allowance_fork(void);
+pid_t workload_caps_fork(void);
 /* For that child, once it has closed the descriptors that it must not have. */
-void allowance_raise_oom_score(void);
+void workload_caps_raise_oom_score(void);
 
-/* For a shepherd, before it is confined: a user namespace keeps the limit under which it was made. */
-void allowance_choose(bool is_service);
+/* For a subreaper, before it is confined: a user namespace keeps the limit under which it was made. */
+void workload_caps_choose(bool is_service);
 /* For the same, to start its program. Each user has a count of its own, so this may find it full anew. */
-pid_t allowance_spawn(pid_t (*spawn)(void *context), void *context);
+pid_t workload_caps_spawn(pid_t (*spawn)(void *context), void *context);
 /* For that program, before its exec. Returns -1 with errno set. Allocates nothing. */
-int allowance_impose(void);
+int workload_caps_impose(void);
