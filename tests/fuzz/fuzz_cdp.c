@@ -10,12 +10,12 @@
 #include "confined/tools/browser/screencast.h"
 #include "confined/tools/display/x11_screen.h"
 #include "host/placement/own_program.h"
-#include "inside/x11/wire.h"
 #include "lib/base/base64.h"
 #include "lib/filetree/record.h"
 #include "lib/http/await.h"
 #include "lib/http/websocket.h"
 #include "model/operations/operations.h"
+#include "model/protocol/x11_wire.h"
 
 enum {
     CALLS_MAX = 16,

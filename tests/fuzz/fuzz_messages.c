@@ -17,8 +17,8 @@
 #include "host/mcp/mcp.h"
 #include "host/placement/remote_call.h"
 #include "host/repo/remote.h"
-#include "host/sandbox/aws_credentials.h"
 #include "lib/http/websocket_codec.h"
+#include "model/secret/aws_credentials.h"
 
 #include <limits.h>
 

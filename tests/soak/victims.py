@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 FLOCK = struct.Struct("hhqqi4x")
-# As in src/host/sandbox/keeper_lock.h and src/inside/isolation/launch.h.
+# As in src/host/sandbox/keeper_lock.h and src/model/protocol/launch.h.
 LOCKS = {"holder": ("lock", 1), "keeper": ("lock", 2), "guest": ("local/guest.lock", 1)}
 DEATH_SECONDS = 30
 

@@ -1,7 +1,7 @@
 /* The lifetime of exported AWS credentials. */
 #include "seeded.h"
 
-#include "host/sandbox/aws_credentials.h"
+#include "model/secret/aws_credentials.h"
 
 #include <string.h>
 

@@ -25,6 +25,8 @@ static const struct {
     {"host/", "model/"},
     {"confined/", "model/"},
     {"inside/", "model/"},
+    {"host/", "inside/isolation/"},        /* ids, cgroups and clearing up, for a sandbox that it launches */
+    {"inside/remote/", "host/placement/"}, /* on the other machine, it is the host */
 };
 
 static json_t *folders, *files;
@@ -74,7 +76,7 @@ static void read_source(const char *whole_path)
     for (char *rest = text; rest && (rest = strstr(rest, "#include \""));) {
         strsep(&rest, "\"");
         const char *header = strsep(&rest, "\"");
-        if (!strstr(header, ".h"))
+        if (!strstr(header, ".h") || streq(header, "model/arguments.h"))
             continue; /* generated */
         if (!may_include(path, header)) {
             print_error("%s may not include %s\n", path, header);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "confined/gateway/control_state.h"
-#include "host/placement/link.h"
-#include "lib/base/inside.h"
+#include "confined/link/link.h"
+#include "model/protocol/inside.h"
 
 struct gateway;
 

@@ -1,7 +1,7 @@
 /* Running a program that is installed on the host, outside what the sandbox already sees. */
 #pragma once
 
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 
 struct host_program {
     const char *title;    /* "Chromium" */

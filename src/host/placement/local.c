@@ -6,8 +6,8 @@
 #include "host/placement/profiles.h"
 #include "inside/isolation/cgroup.h"
 #include "inside/isolation/ids.h"
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
+#include "model/protocol/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -22,7 +22,7 @@ int local_check_source(const struct site *site, const char *source, struct error
 int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
                 struct error *err);
 
-/* Spawns a guest with the descriptors of inside/isolation/launch.h, and returns the socket of its stream. */
+/* Spawns a guest with the descriptors of model/protocol/launch.h, and returns the socket of its stream. */
 int local_start(const struct site *site, const char *const *argv, struct error *err);
 
 /* Returns the listening socket on which a guest takes loans. */

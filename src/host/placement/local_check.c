@@ -1,8 +1,8 @@
 /* Which mounts the local placement refuses. */
 #include "host/placement/local.h"
 
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 #include <limits.h>
 #include <sys/stat.h>

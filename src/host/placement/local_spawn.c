@@ -1,9 +1,9 @@
 /* Starting hutch-guest so that it owes nothing to its caller. */
 #include "host/placement/local.h"
 
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
+#include "model/protocol/launch.h"
 
 #include <assert.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "host/placement/machines.h"
 
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -2,7 +2,7 @@
 
 #include "host/placement/machines.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
+#include "model/protocol/inside.h"
 
 #include <fcntl.h>
 

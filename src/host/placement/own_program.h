@@ -1,7 +1,7 @@
 /* Running one of Hutch's helper programs inside a sandbox, which sees none of our files. */
 #pragma once
 
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 
 /* Copies in the one for the guest's machine. NULL, and no call of `done`, if there is none to send. */
 struct channel *own_program_send(const struct guest_link *guest, const char *name, channel_done_fn *done,

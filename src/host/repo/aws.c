@@ -9,11 +9,11 @@
 #include "host/repo/inside.h"
 #include "host/repo/part.h"
 #include "host/repo/verbs.h"
-#include "host/sandbox/aws_credentials.h"
 #include "host/sandbox/bridges.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
+#include "model/secret/aws_credentials.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

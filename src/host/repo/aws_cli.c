@@ -2,9 +2,9 @@
 
 #include "host/placement/host_program.h"
 #include "host/repo/search_path.h"
-#include "host/sandbox/aws_credentials.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/secret/aws_credentials.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>

@@ -5,7 +5,6 @@
 #include "host/placement/placement.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
-#include "inside/isolation/launch.h"
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
 #include "model/network/destination.h"
@@ -13,6 +12,7 @@
 #include "model/operations/operations.h"
 #include "model/options/limits.h"
 #include "model/options/origin.h"
+#include "model/protocol/launch.h"
 
 #include <time.h>
 

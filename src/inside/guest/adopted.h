@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "lib/base/inside.h"
 #include "lib/base/json.h"
+#include "model/protocol/inside.h"
 
 struct adopted {
     const char *user;

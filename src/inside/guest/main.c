@@ -1,5 +1,5 @@
 /*
- * hutch-guest. inside/isolation/launch.h says how it is started.
+ * hutch-guest. model/protocol/launch.h says how it is started.
  *
  * Having built the sandbox, it runs itself again from a read-only mount inside. Otherwise /proc/self/exe
  * would lead the workload to the host's own, writable copy, and PID 1's memory would still hold the
@@ -13,13 +13,13 @@
 #include "inside/guest/process/scope.h"
 #include "inside/guest/server.h"
 #include "inside/isolation/adoption.h"
-#include "inside/isolation/launch.h"
 #include "inside/isolation/packet.h"
 #include "inside/isolation/root.h"
 #include "inside/isolation/sandbox.h"
 #include "inside/isolation/tree.h"
 #include "inside/remote/remote_end.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "inside/isolation/adoption.h"
 
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
+#include "model/protocol/inside.h"
 
 #include <errno.h>
 #include <fcntl.h>

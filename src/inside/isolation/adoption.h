@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/base/inside.h"
+#include "model/protocol/inside.h"
 
 #define ADOPTED_ARGUMENT "adopted"
 /* Has the ID in all that the guest runs, by which they are found once their ancestors have been killed. */

@@ -2,9 +2,9 @@
 #include "inside/isolation/cgroup.h"
 
 #include "inside/isolation/ids.h"
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

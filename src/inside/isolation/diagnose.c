@@ -1,9 +1,9 @@
 /* Turns the kernel's bare refusals into a cause and the narrowest remedy. Runs while /proc is the host's. */
 #include "inside/isolation/diagnose.h"
 
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

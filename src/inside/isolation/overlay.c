@@ -1,8 +1,8 @@
 #include "inside/isolation/overlay.h"
 
-#include "inside/isolation/launch.h"
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
+#include "model/protocol/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

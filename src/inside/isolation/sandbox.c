@@ -11,7 +11,6 @@
 #include "inside/isolation/diagnose.h"
 #include "inside/isolation/filter.h"
 #include "inside/isolation/ids.h"
-#include "inside/isolation/launch.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
 #include "inside/isolation/privileges.h"
@@ -19,6 +18,7 @@
 #include "inside/isolation/root.h"
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
+#include "model/protocol/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

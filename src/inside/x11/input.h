@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inside/x11/connection.h"
-#include "inside/x11/wire.h"
+#include "model/protocol/x11_wire.h"
 
 /* Releases all that this driver or a dead one holds. */
 void input_reset(void);

@@ -70,6 +70,10 @@ void *record_allocate(void *value, size_t size);
 const char *record_copy_text(void *value, const char *text);
 
 #define AUTO_RECORD __attribute__((cleanup(record_clear)))
+/* Declares `variable`, for valid arguments, or where defaults will do for what is wrong. */
+#define RECORD_FROM(name, variable, json) \
+    AUTO_RECORD struct name variable;     \
+    record_read(&name##_record, json, &variable, NULL) /* NOLINT(bugprone-macro-parentheses) */
 #define RECORD_JSON(name, ...) record_write(&name##_record, &(struct name){__VA_ARGS__})
 #define FOR_EACH_ITEM(item, list) \
     for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; item++)

@@ -58,7 +58,7 @@
     RECORD_VIDEO, \
     SHARED_CONTROL, \
     {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
-    {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}
+    {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_BYTES | PARAM_HIDDEN}
 
 const struct param sandbox_options[] = {
     {"mount", PARAM_TEXT_LIST, "Show a host folder or file inside; read-only unless :rw",
@@ -116,7 +116,7 @@ const struct operation operations[] = {
                 "  hutch run --mount .:/workspace:rw --net none -- make test"},
     {"start", "start", "Create a sandbox, or resume a stopped one",
      PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME"},
-            {"file", PARAM_TEXT, "Take options, a screen and apps from a computer file", .letter = 'f',
+            {"file", PARAM_TEXT, "Take options, a screen and apps from a computer file", PARAM_BYTES, .letter = 'f',
              .placeholder = "FILE"}),
      OP_CREATES,
      .details = "Options are fixed when the sandbox is created. Starting a running one changes nothing.\n\n"
@@ -132,9 +132,9 @@ const struct operation operations[] = {
     {"shell", "shell", "Open an interactive shell in a sandbox",
      PARAMS(SANDBOX, {"user", PARAM_TEXT, "Run as agent (the default) or root", .letter = 'u', .placeholder = "USER"})},
     {"cp", "cp", "Copy a file or a tree into or out of a sandbox",
-     PARAMS({"source", PARAM_TEXT, "A host path, or NAME:PATH", PARAM_REQUIRED | PARAM_POSITIONAL,
+     PARAMS({"source", PARAM_TEXT, "A host path, or NAME:PATH", PARAM_BYTES | PARAM_REQUIRED | PARAM_POSITIONAL,
              .placeholder = "SRC"},
-            {"destination", PARAM_TEXT, "NAME:PATH, or a host path", PARAM_REQUIRED | PARAM_POSITIONAL,
+            {"destination", PARAM_TEXT, "NAME:PATH, or a host path", PARAM_BYTES | PARAM_REQUIRED | PARAM_POSITIONAL,
              .placeholder = "DST"}),
      .details = "A relative path inside starts at /workspace. SRC/. copies a folder's contents.\n\n"
                 "  hutch cp ./data work:\n"
@@ -175,11 +175,11 @@ const struct operation operations[] = {
              .placeholder = "REF"},
             {"force", PARAM_BOOL, "Replace an image of this name that came from elsewhere", .letter = 'f'})},
     {"image_import", "image import", "Add an OCI or `docker save` archive, or a root filesystem tarball",
-     PARAMS({"file", PARAM_TEXT, "The archive, or - for stdin", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
+     PARAMS({"file", PARAM_TEXT, "The archive, or - for stdin", PARAM_BYTES | PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
             IMAGE, REPLACE_IMAGE)},
     {"image_export", "image export", "Write an image as an OCI archive",
      PARAMS(IMAGE,
-            {"file", PARAM_TEXT, "The archive, or - for stdout", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
+            {"file", PARAM_TEXT, "The archive, or - for stdout", PARAM_BYTES | PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "FILE"},
             {"force", PARAM_BOOL, "Replace a file that has this name", .letter = 'f'})},
     {"image_ls", "image ls", "List images and snapshots", NO_PARAMS},
     {"image_rm", "image rm", "Delete an image, and the layers that nothing else uses", PARAMS(IMAGE)},
@@ -209,7 +209,7 @@ const struct operation operations[] = {
      PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID"}, PROFILES_ON)},
     {"screenshot", "screenshot", "Save a picture of the screen",
      PARAMS(SANDBOX,
-            {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_REQUIRED, .letter = 'o',
+            {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_BYTES | PARAM_REQUIRED, .letter = 'o',
              .placeholder = "FILE"})},
 
     {"desktop_start", "desktop start", "Start an Xfce desktop in a sandbox, and print its viewer's URL",
@@ -217,7 +217,7 @@ const struct operation operations[] = {
             {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"},
             {"profile_id", PARAM_NAME, "The persistent profile of the desktop's browser", .placeholder = "ID"},
             RECORD_VIDEO, SHARED_CONTROL,
-            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_HIDDEN}),
+            {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_BYTES | PARAM_HIDDEN}),
      OP_CREATES, .group = "Desktop",
      .details = "It has a browser, a terminal, a file manager and an editor. Commands find the display.\n\n"
                 "  hutch desktop start --session-id desk\n"
@@ -230,7 +230,7 @@ const struct operation operations[] = {
     {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
      PARAMS(SESSION,
             {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace"},
-            {"program", PARAM_TEXT, "The caller's HUTCH_CODE_SERVER", PARAM_HIDDEN},
+            {"program", PARAM_TEXT, "The caller's HUTCH_CODE_SERVER", PARAM_BYTES | PARAM_HIDDEN},
             {"host_program", PARAM_TEXT, "Where the caller finds code-server", PARAM_HIDDEN}),
      OP_CREATES, .group = "IDE and ports",
      .details = "It runs the code-server on PATH, or the one that HUTCH_CODE_SERVER names.\n\n"

@@ -33,6 +33,7 @@ enum {
     PARAM_HIDDEN = 1 << 3,       /* filled in by the client, not by the user */
     PARAM_NOT_IN_FILE = 1 << 4,  /* a computer file has no key for it */
     PARAM_FOR_PROGRAMS = 1 << 5, /* hidden, but a part of the REST API */
+    PARAM_BYTES = 1 << 6,        /* a path of the host, which need not be UTF-8 */
 };
 
 enum {

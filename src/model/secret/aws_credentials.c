@@ -1,4 +1,4 @@
-#include "host/sandbox/aws_credentials.h"
+#include "model/secret/aws_credentials.h"
 
 #include "lib/base/json.h"
 

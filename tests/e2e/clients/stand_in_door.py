@@ -1,7 +1,7 @@
 """Runs in a guest's place, and hands its descriptors to harness/stand_in.py.
 
 As `exec:stand_in_door.py SOCKET` it is a remote placement's command. With no argument it is
-hutch-guest, as src/inside/isolation/launch.h describes.
+hutch-guest, as src/model/protocol/launch.h describes.
 """
 
 import fcntl

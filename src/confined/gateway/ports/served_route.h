@@ -2,7 +2,7 @@
 #pragma once
 
 #include "confined/gateway/ports/served.h"
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 #include "lib/http/reader.h"
 
 struct served_route {

@@ -5,9 +5,9 @@
 #include "confined/gateway/vnc/viewers.h"
 
 #include "confined/gateway/vnc/rfb_filter.h"
-#include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 enum {
     QUEUED_MAX = 256 << 10,

@@ -3,7 +3,7 @@
 
 #include "confined/gateway/control_state.h"
 #include "confined/gateway/vnc/rfb_handshake.h"
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 #include "lib/http/websocket.h"
 
 #include <sys/queue.h>

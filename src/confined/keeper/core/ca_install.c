@@ -7,9 +7,9 @@
 #include "host/placement/system.h"
 #include "host/secret_store/extra_cas.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 #include <sys/param.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "confined/keeper/core/credentials.h"
 
 #include "confined/keeper/core/host_command.h"
-#include "host/sandbox/aws_credentials.h"
 #include "lib/base/file.h"
+#include "model/secret/aws_credentials.h"
 
 #include <sys/mman.h>
 #include <sys/queue.h>

@@ -1,7 +1,7 @@
 /* What the keeper believes of the guest's answer to `hello`. */
 #pragma once
 
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 
 /* Fills the link's machine, workspace and service_home. */
 void greeting_note_places(struct guest_link *guest, const json_t *hello);

@@ -14,8 +14,8 @@
 #include "confined/proxy/egress.h"
 #include "confined/secrets/grants.h"
 #include "host/sandbox/config.h"
-#include "inside/isolation/launch.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 enum {
     HELLO_MS = 30000

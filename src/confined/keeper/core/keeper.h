@@ -1,7 +1,7 @@
 /* One sandbox's keeper: what its parts share. There is one in each keeper process. */
 #pragma once
 
-#include "host/placement/link.h"
+#include "confined/link/link.h"
 #include "host/sandbox/monitor_start.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "confined/keeper/services/browser_profile.h"
 
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* Choosing the Chromium to run, and its command line. */
 #pragma once
 
+#include "confined/link/link.h"
 #include "confined/tools/core/picture.h"
-#include "host/placement/link.h"
 
 struct chromium {
     char *path; /* inside the sandbox; to be freed */

@@ -10,9 +10,9 @@
 #include "confined/keeper/services/display_drawn.h"
 #include "host/placement/system.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/inside.h"
 
 #include <sys/param.h>
 

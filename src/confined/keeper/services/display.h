@@ -6,7 +6,7 @@
 
 #include "confined/keeper/services/service.h"
 #include "confined/tools/core/picture.h"
-#include "lib/base/inside.h"
+#include "model/protocol/inside.h"
 
 #define DISPLAY_NAME ":1"
 #define DISPLAY_RFB_SOCKET SERVICE_RUNTIME "/vnc.sock"

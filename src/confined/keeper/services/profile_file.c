@@ -1,6 +1,6 @@
 #include "confined/keeper/services/profile_file.h"
 
-#include "lib/base/inside.h"
+#include "model/protocol/inside.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "confined/link/link.h"
 #include "confined/tools/browser/cdp.h"
-#include "host/placement/link.h"
 #include "lib/base/buf.h"
 
 enum {

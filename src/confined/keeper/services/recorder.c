@@ -8,9 +8,9 @@
 #include "host/placement/system.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,9 @@
 
 #include "confined/tools/browser/download_name.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/inside.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -12,9 +12,9 @@
 #include "confined/tools/browser/download_room.h"
 #include "confined/tools/core/excerpt.h"
 #include "confined/tools/core/job.h"
-#include "lib/base/inside.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/protocol/inside.h"
 
 #include <sys/param.h>
 #include <unistd.h>

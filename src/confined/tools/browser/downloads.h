@@ -1,9 +1,9 @@
 /* A browser's downloads: where they go, the list of them, and their copies on the host. */
 #pragma once
 
+#include "confined/link/link.h"
 #include "confined/tools/core/artifacts.h"
 #include "confined/tools/core/toolset.h"
-#include "host/placement/link.h"
 
 struct downloads;
 

@@ -1,8 +1,8 @@
 /* A sandbox's computer: its screen, its browser, and the tool calls that are running on them. */
 #pragma once
 
+#include "confined/link/link.h"
 #include "confined/tools/browser/page.h"
-#include "host/placement/link.h"
 #include "lib/io/mux.h"
 
 #include <sys/queue.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "host/placement/link.h"
-#include "inside/x11/wire.h"
+#include "confined/link/link.h"
+#include "model/protocol/x11_wire.h"
 
 struct x11_link;
 struct x11_call;

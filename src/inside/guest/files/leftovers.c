@@ -9,9 +9,9 @@
 #include "inside/guest/files/file_requests.h"
 #include "inside/guest/process/procfs.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/inside.h"
 
 #include <dirent.h>
 #include <errno.h>

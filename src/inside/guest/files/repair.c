@@ -6,12 +6,12 @@
 
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/inside.h"
+#include "model/protocol/launch.h"
 
 #include <fcntl.h>
 #include <libgen.h>

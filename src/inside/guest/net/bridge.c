@@ -1,8 +1,8 @@
 #include "inside/guest/net/bridge.h"
 
-#include "inside/isolation/launch.h"
 #include "lib/io/mux.h"
 #include "lib/io/relay.h"
+#include "model/protocol/launch.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

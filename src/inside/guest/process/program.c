@@ -2,10 +2,10 @@
 
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
-#include "lib/base/inside.h"
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/inside.h"
 
 #include <unistd.h>
 

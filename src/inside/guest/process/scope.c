@@ -5,9 +5,9 @@
  */
 #include "inside/guest/process/scope.h"
 
-#include "inside/isolation/launch.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
