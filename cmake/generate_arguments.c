@@ -41,16 +41,19 @@ static void print_field(const struct param *param)
         printf(", .otherwise = %" PRId64, json_get_integer(defaults, param->name, absent));
     else if (param->fallback)
         printf(", .otherwise_text = \"%s\"", param->fallback);
-    putchar(')');
+    puts("},");
 }
 
 static void print_record(const char *name, const struct param *params)
 {
     if (!params || !params->name)
         return;
-    printf("\nRECORD(args_%s", name);
+    printf("\nstruct args_%s {\n    struct record_memory *owned_;\n", name);
     for (const struct param *param = params; param->name; param++)
-        print_field(param);
+        printf("    RECORD_TYPE_%s %s;\n", type_of(param), member_of(param));
+    printf("};\nRECORD_DESCRIPTION(args_%s,\n", name);
+    for (const struct param *param = params; param->name; param++)
+        print_field(name, param);
     puts(");");
 }
 

@@ -81,9 +81,11 @@ const char *record_copy_text(void *value, const char *text);
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define RECORD(name, ...) \
-    struct name { struct record_memory *memory; RECORD_EACH(RECORD_MEMBER, name, __VA_ARGS__) }; \
-    __attribute__((unused)) static const struct record name##_record = { \
-        sizeof(struct name), (const struct field[]){RECORD_EACH(RECORD_FIELD, name, __VA_ARGS__) {0}}}
+    struct name { struct record_memory *owned_; RECORD_EACH(RECORD_MEMBER, name, __VA_ARGS__) }; \
+    RECORD_DESCRIPTION(name, RECORD_EACH(RECORD_FIELD, name, __VA_ARGS__))
+#define RECORD_DESCRIPTION(name, ...) \
+    static const struct field name##_fields[] = {__VA_ARGS__ {0}}; \
+    __attribute__((unused)) static const struct record name##_record = {sizeof(struct name), name##_fields}
 #define RECORD_MEMBER(owner, kind, member, ...) RECORD_TYPE_##kind member;
 #define RECORD_FIELD(owner, kind, member, ...) \
     {#member, .offset = offsetof(struct owner, member), RECORD_KIND_##kind, __VA_ARGS__},
@@ -109,7 +111,7 @@ const char *record_copy_text(void *value, const char *text);
 #define RECORD_KIND_OPTIONAL(name) .type = FIELD_OPTIONAL, .record = &name##_record
 #define RECORD_KIND_LIST(name) .type = FIELD_LIST, .record = &name##_record
 
-/* macro(owner, a, b...) for each (a, b...). A macro cannot call itself, so each rescan takes one, up to 80. */
+/* macro(owner, a, b...) for each (a, b...). A macro cannot call itself, so each rescan takes one, up to 40. */
 #define RECORD_EACH(macro, owner, ...) RECORD_RESCAN(RECORD_STEP(macro, owner, __VA_ARGS__))
 #define RECORD_STEP(macro, owner, first, ...) \
     RECORD_CALL(macro, owner, RECORD_OPEN first) __VA_OPT__(RECORD_NEXT RECORD_LATER (macro, owner, __VA_ARGS__))
@@ -117,7 +119,7 @@ const char *record_copy_text(void *value, const char *text);
 #define RECORD_OPEN(...) __VA_ARGS__
 #define RECORD_NEXT() RECORD_STEP
 #define RECORD_LATER ()
-#define RECORD_RESCAN(...) RECORD_RESCAN_16(RECORD_RESCAN_16(RECORD_RESCAN_16(RECORD_RESCAN_16(__VA_ARGS__))))
+#define RECORD_RESCAN(...) RECORD_RESCAN_16(RECORD_RESCAN_16(__VA_ARGS__))
 #define RECORD_RESCAN_16(...) RECORD_RESCAN_4(RECORD_RESCAN_4(RECORD_RESCAN_4(RECORD_RESCAN_4(__VA_ARGS__))))
 #define RECORD_RESCAN_4(...) RECORD_RESCAN_1(RECORD_RESCAN_1(RECORD_RESCAN_1(RECORD_RESCAN_1(__VA_ARGS__))))
 #define RECORD_RESCAN_1(...) __VA_ARGS__
