@@ -24,12 +24,16 @@ static const char *type_of(const struct param *param)
     }
 }
 
-static void print_field(const struct param *param)
+static const char *member_of(const struct param *param)
+{
+    return streq(param->name, "stdin") ? "stdin_data" : param->name; /* the C library has that macro */
+}
+
+static void print_field(const char *name, const struct param *param)
 {
     const char *type = type_of(param);
-    bool is_macro = streq(param->name, "stdin");
-    printf(",\n    (%s, %s%s, .key = \"%s\", .omit_default = true", type, param->name,
-           is_macro ? "_data" : "", param->name);
+    printf("    {\"%s\", .offset = offsetof(struct args_%s, %s), .type = FIELD_%s, .omit_default = true",
+           param->name, name, member_of(param), type);
     if (param->flags & PARAM_REQUIRED)
         printf(", .required = true");
     AUTO_JSON json_t *defaults = json_object();

@@ -33,7 +33,7 @@ static char *take_text(BIO *memory)
     char *text = strndup(data, (size_t)length);
     if (!text)
         abort();
-    BIO_reset(memory);
+    (void)BIO_reset(memory);
     return text;
 }
 
@@ -210,7 +210,7 @@ static size_t session_output(struct tls_session *session, const char **data)
 
 static void session_sent(struct tls_session *session)
 {
-    BIO_reset(SSL_get_wbio((SSL *)session));
+    (void)BIO_reset(SSL_get_wbio((SSL *)session));
 }
 
 static enum tls_status session_read(struct tls_session *session, void *data, size_t *length,
