@@ -342,35 +342,35 @@ static void update_network(struct job *job, json_t *status)
 }
 
 // clang-format off
-#define TIMEOUT {"timeout", FIELD_INTEGER}
-#define MEMORY {"memory", FIELD_BOOL}
-#define INTERNET {"allow_internet_access", FIELD_BOOL}
-#define EGRESS {"allowOut", FIELD_LIST}, {"denyOut", FIELD_LIST}, {"egressProxy", FIELD_OBJECT}, {"rules", FIELD_OBJECT}
+#define TIMEOUT {"timeout", E2B_INTEGER}
+#define MEMORY {"memory", E2B_BOOL}
+#define INTERNET {"allow_internet_access", E2B_BOOL}
+#define EGRESS {"allowOut", E2B_LIST}, {"denyOut", E2B_LIST}, {"egressProxy", E2B_OBJECT}, {"rules", E2B_OBJECT}
 
 /* Clients send `autoPauseMemory`, which matters only with autoPause, and `secure`: every sandbox has a token. */
 static const struct e2b_field new_sandbox[] = {
-    {"templateID"}, TIMEOUT, {"metadata", FIELD_OBJECT}, {"envVars", FIELD_OBJECT}, INTERNET,
-    {"network", FIELD_OBJECT,
-     FIELDS(EGRESS, {"allowPublicTraffic", FIELD_BOOL}, {"maskRequestHost"}, {"httpsPorts", FIELD_LIST})},
-    {"autoPause", FIELD_BOOL}, {"autoPauseMemory", FIELD_BOOL},
-    {"autoResume", FIELD_OBJECT, FIELDS({"enabled", FIELD_BOOL}, {"policy"})},
-    {"secure", FIELD_BOOL}, {"mcp", FIELD_OBJECT}, {"iam", FIELD_OBJECT}, {"volumeMounts", FIELD_LIST},
+    {"templateID"}, TIMEOUT, {"metadata", E2B_OBJECT}, {"envVars", E2B_OBJECT}, INTERNET,
+    {"network", E2B_OBJECT,
+     FIELDS(EGRESS, {"allowPublicTraffic", E2B_BOOL}, {"maskRequestHost"}, {"httpsPorts", E2B_LIST})},
+    {"autoPause", E2B_BOOL}, {"autoPauseMemory", E2B_BOOL},
+    {"autoResume", E2B_OBJECT, FIELDS({"enabled", E2B_BOOL}, {"policy"})},
+    {"secure", E2B_BOOL}, {"mcp", E2B_OBJECT}, {"iam", E2B_OBJECT}, {"volumeMounts", E2B_LIST},
     {0},
 };
 
 static const struct control_route control_routes[] = {
     {"POST", "/sandboxes", create, new_sandbox},
     {"GET", "/sandboxes", list,
-     .query = FIELDS({"metadata"}, {"state", FIELD_LIST}, {"template"}, {"startedAfter"}, {"order"}, {"limit"},
+     .query = FIELDS({"metadata"}, {"state", E2B_LIST}, {"template"}, {"startedAfter"}, {"order"}, {"limit"},
                      {"nextToken"})},
     {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
     {"DELETE", "/sandboxes/{id}", kill_sandbox},
     {"POST", "/sandboxes/{id}/connect", connect_sandbox, FIELDS(TIMEOUT, MEMORY), .looks = true},
-    {"POST", "/sandboxes/{id}/resume", connect_sandbox, FIELDS(TIMEOUT, MEMORY, {"autoPause", FIELD_BOOL}),
+    {"POST", "/sandboxes/{id}/resume", connect_sandbox, FIELDS(TIMEOUT, MEMORY, {"autoPause", E2B_BOOL}),
      .looks = true},
     {"POST", "/sandboxes/{id}/timeout", set_timeout, FIELDS(TIMEOUT), .looks = true},
     {"POST", "/sandboxes/{id}/pause", pause_sandbox, FIELDS(MEMORY), .looks = true},
-    {"POST", "/sandboxes/{id}/fork", fork_sandbox, FIELDS(TIMEOUT, {"count", FIELD_INTEGER}), .looks = true},
+    {"POST", "/sandboxes/{id}/fork", fork_sandbox, FIELDS(TIMEOUT, {"count", E2B_INTEGER}), .looks = true},
     {"POST", "/sandboxes/{id}/snapshots", snapshot, FIELDS({"name"}), .looks = true},
     {"PUT", "/sandboxes/{id}/network", update_network, FIELDS(EGRESS, INTERNET), .looks = true},
     {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = FIELDS({"start"}, {"end"}), .looks = true},

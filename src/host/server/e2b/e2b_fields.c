@@ -22,14 +22,14 @@ static int check_type(const struct e2b_field *field, const json_t *value, struct
         bool fits;
         const char *expected;
     } types[] = {
-        [FIELD_TEXT] = {json_is_string(value) &&
+        [E2B_TEXT] = {json_is_string(value) &&
                             strlen(json_string_value(value)) == json_string_length(value),
                         "a string with no NUL"},
-        [FIELD_INTEGER] = {json_as_integer(value, -1) >= 0, "a whole number"},
-        [FIELD_BOOL] = {json_is_boolean(value), "true or false"},
-        [FIELD_LIST] = {json_is_array(value), "a list"},
-        [FIELD_OBJECT] = {json_is_object(value), "an object"},
-        [FIELD_ANY] = {true},
+        [E2B_INTEGER] = {json_as_integer(value, -1) >= 0, "a whole number"},
+        [E2B_BOOL] = {json_is_boolean(value), "true or false"},
+        [E2B_LIST] = {json_is_array(value), "a list"},
+        [E2B_OBJECT] = {json_is_object(value), "an object"},
+        [E2B_ANY] = {true},
     };
     return types[field->type].fits
                ? 0
@@ -74,7 +74,7 @@ int e2b_check_query(const char *target, const struct e2b_field *fields, struct e
         const struct e2b_field *field = find_field(fields, name, err);
         if (!field)
             return error_prefix(err, "the query");
-        if (field->type != FIELD_LIST && json_object_get(seen, name))
+        if (field->type != E2B_LIST && json_object_get(seen, name))
             return fail(err, ERR_INVALID_ARGUMENT, "the query has \"%s\" twice", name);
         json_object_set_new(seen, name, json_true());
     }

@@ -6,12 +6,12 @@
 struct e2b_field {
     const char *name; /* NULL ends a list */
     enum {
-        FIELD_TEXT,
-        FIELD_INTEGER,
-        FIELD_BOOL,
-        FIELD_LIST,
-        FIELD_OBJECT,
-        FIELD_ANY,
+        E2B_TEXT,
+        E2B_INTEGER,
+        E2B_BOOL,
+        E2B_LIST,
+        E2B_OBJECT,
+        E2B_ANY,
     } type;
     const struct e2b_field *members; /* of an object whose names are fixed */
     bool is_alternative;             /* an object may have only one of these */

@@ -30,27 +30,27 @@ static void health(struct e2b_call *call)
 }
 
 // clang-format off
-#define PROCESS {"process", FIELD_OBJECT, FIELDS({"pid", FIELD_INTEGER, .is_alternative = true}, \
-                                                 {"tag", FIELD_TEXT, .is_alternative = true})}
-#define PTY {"pty", FIELD_OBJECT, \
-             FIELDS({"size", FIELD_OBJECT, FIELDS({"cols", FIELD_INTEGER}, {"rows", FIELD_INTEGER})})}
+#define PROCESS {"process", E2B_OBJECT, FIELDS({"pid", E2B_INTEGER, .is_alternative = true}, \
+                                                 {"tag", E2B_TEXT, .is_alternative = true})}
+#define PTY {"pty", E2B_OBJECT, \
+             FIELDS({"size", E2B_OBJECT, FIELDS({"cols", E2B_INTEGER}, {"rows", E2B_INTEGER})})}
 #define FILE_QUERY FIELDS({"path"}, {"username"}, {"signature"}, {"signature_expiration"})
 /* A watch never refuses a network mount, so allowNetworkMounts always holds. */
-#define WATCH FIELDS({"path"}, {"recursive", FIELD_BOOL}, {"includeEntry", FIELD_BOOL}, \
-                     {"allowNetworkMounts", FIELD_BOOL})
+#define WATCH FIELDS({"path"}, {"recursive", E2B_BOOL}, {"includeEntry", E2B_BOOL}, \
+                     {"allowNetworkMounts", E2B_BOOL})
 
 const struct e2b_method e2b_methods[] = {
     /* Commands */
     {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start,
-     FIELDS({"process", FIELD_OBJECT, FIELDS({"cmd"}, {"args", FIELD_LIST}, {"envs", FIELD_OBJECT}, {"cwd"})},
-            PTY, {"tag"}, {"stdin", FIELD_BOOL})},
+     FIELDS({"process", E2B_OBJECT, FIELDS({"cmd"}, {"args", E2B_LIST}, {"envs", E2B_OBJECT}, {"cwd"})},
+            PTY, {"tag"}, {"stdin", E2B_BOOL})},
     {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect, FIELDS(PROCESS)},
     {"POST", "/process.Process/List", E2B_UNARY, e2b_process_list},
     {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update, FIELDS(PROCESS, PTY)},
     {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input,
-     FIELDS(PROCESS, {"input", FIELD_OBJECT,
+     FIELDS(PROCESS, {"input", E2B_OBJECT,
                       FIELDS({"stdin", .is_alternative = true}, {"pty", .is_alternative = true})})},
-    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal, FIELDS(PROCESS, {"signal", FIELD_ANY})},
+    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal, FIELDS(PROCESS, {"signal", E2B_ANY})},
     {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin, FIELDS(PROCESS)},
     {"GET", "/health", E2B_PLAIN, health},
 
@@ -61,7 +61,7 @@ const struct e2b_method e2b_methods[] = {
     {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir, FIELDS({"path"})},
     {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move, FIELDS({"source"}, {"destination"})},
     {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove, FIELDS({"path"})},
-    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, FIELDS({"path"}, {"depth", FIELD_INTEGER})},
+    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, FIELDS({"path"}, {"depth", E2B_INTEGER})},
     {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir, WATCH},
     {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, WATCH},
     {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, FIELDS({"watcherId"})},
