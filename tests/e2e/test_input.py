@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -247,6 +248,28 @@ def test_a_client_killed_in_mid_drag_leaves_nothing_held(computer, page, start, 
     # On a display, Chromium keeps keys from the page until its drag and drop has wound up.
     if computer.name in HEADLESS or began != "dragstart":
         page.expect("keyup", ["key"], [("Shift",)])
+    page.expect_nothing_held()
+
+
+@headless
+def test_a_drag_given_up_before_the_page_has_seen_it_begin_spares_the_browser(computer, page, site):
+    entered, may_answer = threading.Event(), threading.Event()
+    site.routes["/gate"] = lambda _: entered.set() or str(may_answer.wait(30))
+    computer.evaluate(
+        """addEventListener("dragenter", () => {
+            const request = new XMLHttpRequest();
+            request.open("GET", "/gate", false);
+            request.send();
+        }, {once: true})"""
+    )
+    path = page.path(SOURCE, (SOURCE[0] + 40, SOURCE[1]), *[FAR, BLANK] * 30)
+    client = begin(computer, "computer_drag", path=path, duration_ms=60000)
+    assert entered.wait(30)
+    client.kill()
+    client.wait()
+    computer.call("browser_tabs")  # The browser has by now got all that the kill led to.
+    may_answer.set()
+    page.expect("drop dragend", ["type"], [("dragend",)])
     page.expect_nothing_held()
 
 

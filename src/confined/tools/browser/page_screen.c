@@ -26,9 +26,12 @@ struct page_screen {
     struct page *page;
     char session[sizeof(((struct tab *)0)->session)]; /* of the last batch */
     int drag_moves;                                   /* moves since the last press, with a button held */
-    /* A page ignores input until its drag has ended, so these two wait for `cancelling`. */
+    /* A page ignores input until its drag has ended, so `releases` and `waiting` wait for that. */
     struct cdp_call *cancelling;
-    json_t *releases; /* each is [session, method, params] */
+    size_t cancel_step;
+    char drag_session[sizeof(((struct tab *)0)->session)];
+    json_t *last_move;
+    json_t *releases; /* each is [method, params] */
     struct performance *waiting;
 };
 
@@ -262,7 +265,7 @@ static struct screen_operation *perform(struct screen *base, const struct batch 
         .done = done,
         .context = context,
     };
-    if (screen->cancelling)
+    if (screen->cancelling && streq(screen->session, screen->drag_session))
         screen->waiting = performance;
     else
         timer_start(performance->timer, 0);
@@ -274,37 +277,59 @@ static void send_releases(struct page_screen *screen)
     size_t index;
     const json_t *row;
     json_array_foreach(screen->releases, index, row)
-        cdp_send(page_cdp(screen->page), json_string_value(json_array_get(row, 0)),
-                 json_string_value(json_array_get(row, 1)), json_incref(json_array_get(row, 2)));
+        cdp_send(page_cdp(screen->page), screen->drag_session, json_string_value(json_array_get(row, 0)),
+                 json_incref(json_array_get(row, 1)));
     json_array_clear(screen->releases);
 }
 
-static void on_drag_cancelled(void *context, json_t *result, const struct error *err)
+/*
+ * Chromium crashes if a drag is cancelled before the page has answered the drag's first event, which no call
+ * of ours waits for. So a round trip first brings the news of any drag that the last move started, and the
+ * same move again is answered only after that drag's earlier events.
+ */
+static void cancel_drag(void *context, json_t *result, const struct error *err)
 {
+    static const char *const steps[] = {"Input.dispatchMouseEvent", "Runtime.getIsolateId",
+                                        "Input.dispatchMouseEvent", "Input.cancelDragging"};
     struct page_screen *screen = context;
     screen->cancelling = NULL;
+    if (!err && screen->cancel_step < COUNT(steps)) {
+        const char *method = steps[screen->cancel_step++];
+        json_t *params = streq(method, steps[0]) ? json_incref(screen->last_move) : NULL;
+        screen->cancelling = cdp_call(page_cdp(screen->page), screen->drag_session, method, params, ANSWER_MS,
+                                      cancel_drag, screen);
+        return;
+    }
     send_releases(screen);
     if (screen->waiting)
         timer_start(TAKE(screen->waiting)->timer, 0);
 }
 
+static void begin_cancelling(struct page_screen *screen)
+{
+    json_decref(screen->last_move);
+    screen->last_move = mouse_event_params(&(struct input_event){INPUT_MOVE}, &screen->screen.state);
+    memcpy(screen->drag_session, screen->session, sizeof(screen->session));
+    screen->cancel_step = 0;
+    cancel_drag(screen, NULL, NULL);
+}
+
 static void release(struct screen *base, const struct batch *releases)
 {
     struct page_screen *screen = (struct page_screen *)base;
-    struct cdp *cdp = page_cdp(screen->page);
     for (size_t i = 0; i < releases->count; i++) {
         const struct input_event *event = &releases->events[i];
         if (!input_holds(&base->state, event))
             continue;
         if (is_drop(screen, event) && !screen->cancelling)
-            screen->cancelling = cdp_call(cdp, screen->session, "Input.cancelDragging", NULL, FRAME_MS,
-                                          on_drag_cancelled, screen);
+            begin_cancelling(screen);
         const char *method;
         json_t *params = translate(screen, event, &method);
-        json_array_append_new(screen->releases, json_pack("[sso]", screen->session, method, params));
+        if (screen->cancelling && streq(screen->session, screen->drag_session))
+            json_array_append_new(screen->releases, json_pack("[so]", method, params));
+        else
+            cdp_send(page_cdp(screen->page), screen->session, method, params);
     }
-    if (!screen->cancelling)
-        send_releases(screen);
 }
 
 static struct size size(const struct screen *screen)
@@ -322,6 +347,7 @@ static void destroy(struct screen *base)
 {
     struct page_screen *screen = (struct page_screen *)base;
     cdp_cancel(screen->cancelling);
+    json_decref(screen->last_move);
     json_decref(screen->releases);
     free(screen);
 }
