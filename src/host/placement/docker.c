@@ -24,14 +24,9 @@ static const struct state {
     {"dead", FATE_STOPPED, "rm"},       {"paused", FATE_UNREACHABLE, "unpause"},
 };
 
-static const char *engine_of(const struct site *site)
-{
-    return site_placement(site, &(struct error){0})->name;
-}
-
 static int check(const struct site *site, struct error *err)
 {
-    const char *name = remote_address(site), *engine = engine_of(site);
+    const char *name = site_address(site), *engine = site_kind(site)->name;
     if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_CHARACTERS)] ||
         strlen(name) > NAME_LENGTH_MAX) {
         fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not the name or id of a container", name);
@@ -47,9 +42,10 @@ static int check(const struct site *site, struct error *err)
 /* Podman looks for its detach keys even without a terminal, and could find them in our bytes. */
 static char **command(const struct site *site, const char *const *argv)
 {
-    const char *name = remote_address(site);
-    return remote_join(streq(engine_of(site), "podman") ? ARGV("podman", "exec", "-i", "--detach-keys=", name)
-                                                        : ARGV("docker", "exec", "-i", name),
+    const char *name = site_address(site);
+    return remote_join(streq(site_kind(site)->name, "podman")
+                           ? ARGV("podman", "exec", "-i", "--detach-keys=", name)
+                           : ARGV("docker", "exec", "-i", name),
                        argv);
 }
 
@@ -57,7 +53,7 @@ static char **command(const struct site *site, const char *const *argv)
 static char *inspect(const struct site *site, int64_t timeout_ms)
 {
     const struct process process = {
-        ARGV(engine_of(site), "container", "inspect", "--format={{.State.Status}}", remote_address(site)),
+        ARGV(site_kind(site)->name, "container", "inspect", "--format={{.State.Status}}", site_address(site)),
         .own_group = true};
     AUTO_RESULT struct process_result result = {0};
     if (process_run(&process, timeout_ms, ANSWER_MAX, &result, &(struct error){0}) < 0)
@@ -89,7 +85,7 @@ static char *settled_state(const struct site *site, int64_t timeout_ms)
 
 static enum fate explain(const struct site *site, int64_t timeout_ms, struct error *why)
 {
-    const char *name = remote_address(site), *engine = engine_of(site);
+    const char *name = site_address(site), *engine = site_kind(site)->name;
     AUTO_FREE char *state = settled_state(site, timeout_ms);
     if (!state)
         return FATE_UNREACHABLE;
@@ -112,9 +108,4 @@ static enum fate explain(const struct site *site, int64_t timeout_ms, struct err
     return FATE_UNREACHABLE;
 }
 
-static const struct transport transport = {.check = check, .command = command, .explain = explain};
-
-const struct placement docker_placement = {"docker", "docker://", "docker://CONTAINER",
-                                           .transport = &transport, REMOTE_OPERATIONS};
-const struct placement podman_placement = {"podman", "podman://", "podman://CONTAINER",
-                                           .transport = &transport, REMOTE_OPERATIONS};
+const struct transport container_transport = {.check = check, .command = command, .explain = explain};

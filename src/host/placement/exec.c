@@ -5,7 +5,7 @@
 
 static int check(const struct site *site, struct error *err)
 {
-    const char *command = remote_address(site);
+    const char *command = site_address(site);
     if (command[strspn(command, " \t")])
         return 0;
     fail(err, ERR_INVALID_ARGUMENT, "--on exec: names no command");
@@ -14,11 +14,8 @@ static int check(const struct site *site, struct error *err)
 
 static char **command(const struct site *site, const char *const *argv)
 {
-    AUTO_FREE char *script = xasprintf("%s \"$@\"", remote_address(site));
+    AUTO_FREE char *script = xasprintf("%s \"$@\"", site_address(site));
     return remote_join(ARGV("/bin/sh", "-c", script, "hutch"), argv);
 }
 
-static const struct transport transport = {.check = check, .command = command};
-
-const struct placement exec_placement = {"exec", "exec:", "exec:COMMAND", .transport = &transport,
-                                         REMOTE_OPERATIONS};
+const struct transport exec_transport = {.check = check, .command = command};

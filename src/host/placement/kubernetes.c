@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* {context}: the one that was current at first. In another, the pod would seem gone and never be deleted. */
-#define RECORD "kubernetes.json"
+#define RECORD_FILE "kubernetes.json"
 
 enum {
     RECORD_VERSION = 1,
@@ -30,7 +30,7 @@ enum {
 /* A context's name can hold slashes, as those of EKS do. */
 static const char *namespace_of(const struct site *site)
 {
-    const char *slash = strrchr(remote_address(site), '/');
+    const char *slash = strrchr(site_address(site), '/');
     return slash ? slash + 1 : "";
 }
 
@@ -39,7 +39,7 @@ static int check(const struct site *site, struct error *err)
     const char *namespace = namespace_of(site);
     size_t length = strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-");
     if (length == 0 || length > NAMESPACE_MAX || namespace[length]) {
-        fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [CONTEXT]/NAMESPACE", remote_address(site));
+        fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [CONTEXT]/NAMESPACE", site_address(site));
         return error_hint(err,
                           "write it like --on k8s://prod/agents, or k8s:///agents for the current context");
     }
@@ -67,9 +67,9 @@ static char *name_of(const struct site *site)
 /* No --request-timeout: with it, a kubectl that runs in a pod does not use that pod's account. */
 static char **kubectl(const struct site *site, const char *const *arguments)
 {
-    const char *address = remote_address(site), *namespace = namespace_of(site);
+    const char *address = site_address(site), *namespace = namespace_of(site);
     AUTO_JSON json_t *record = NULL;
-    json_read_file(site->dir_fd, RECORD, RECORD_VERSION, &record, &(struct error){0});
+    json_read_file(site->dir_fd, RECORD_FILE, RECORD_VERSION, &record, &(struct error){0});
     AUTO_FREE char *given = xstrndup(address, (size_t)(namespace - 1 - address));
     return remote_join(
         ARGV("kubectl", "--context", json_get_string(record, "context", given), "--namespace", namespace),
@@ -101,13 +101,13 @@ static int run(const struct site *site, const char *const *arguments, int input_
 static int pin_context(const struct site *site, struct error *err)
 {
     AUTO_JSON json_t *settings = NULL;
-    if (*remote_address(site) != '/')
+    if (*site_address(site) != '/')
         return 0;
     if (run(site, ARGV("config", "view", "--output=json"), 0, REQUEST_MS, &settings, err) < 0)
         return -1;
     AUTO_JSON json_t *record = json_pack("{s:i, s:s}", "version", RECORD_VERSION, "context",
                                          json_get_string(settings, "current-context", ""));
-    return json_write_file(site->dir_fd, RECORD, record, true, err);
+    return json_write_file(site->dir_fd, RECORD_FILE, record, true, err);
 }
 
 static int submit(const struct site *site, const json_t *object, struct error *err)
@@ -224,17 +224,9 @@ static void describe(const struct site *site, json_t *isolation)
                                                 runtime, "network", "network-policy", "notes", notes));
 }
 
-static const struct transport transport = {.check = check,
-                                           .command = command,
-                                           .explain = explain,
-                                           .create = create,
-                                           .destroy = destroy,
-                                           .describe = describe};
-
-const struct placement kubernetes_placement = {"kubernetes",
-                                               "k8s://",
-                                               "k8s://[CONTEXT]/NAMESPACE",
-                                               PROVIDES_OWN_IMAGES | PROVIDES_LIMITS | PROVIDES_POLICY |
-                                                   PROVIDES_RUNTIME_CLASS,
-                                               &transport,
-                                               REMOTE_OPERATIONS};
+const struct transport kubernetes_transport = {.check = check,
+                                               .command = command,
+                                               .explain = explain,
+                                               .create = create,
+                                               .destroy = destroy,
+                                               .describe = describe};

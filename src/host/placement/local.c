@@ -37,7 +37,7 @@ static int take_lock(const struct site *site, struct error *err)
 }
 
 /* Who holds a byte of the lock: l_type is F_UNLCK for nobody. */
-static struct flock monitor(int lock_fd, int byte)
+static struct flock lock_owner(int lock_fd, int byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     if (fcntl(lock_fd, F_GETLK, &lock) < 0)
@@ -89,22 +89,26 @@ static int launch(const struct site *site, struct error *err)
     return mount_points_claim(site, err) ?: local_start(site, (const char *[]){"hutch-guest", NULL}, err);
 }
 
-static int attach(const struct site *site, struct stream **stream, struct error *err)
+static int connect_guest(const struct site *site, struct error *err)
 {
     int fd = unix_connect(site->dir_fd, LOCAL_SOCKET, err);
-    if (fd >= 0) {
-        *stream = stream_from_fd(fd);
-        return 0;
-    }
-    if (err->errnum == ENOENT || err->errnum == ECONNREFUSED)
+    if (fd < 0 && (err->errnum == ENOENT || err->errnum == ECONNREFUSED))
         return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" is not running", site->name);
-    return -1;
+    return fd;
+}
+
+static int attach(const struct site *site, struct stream **stream, struct error *err)
+{
+    int fd = connect_guest(site, err);
+    if (fd >= 0)
+        *stream = stream_from_fd(fd);
+    return fd < 0 ? -1 : 0;
 }
 
 static bool is_running(const struct site *site)
 {
     AUTO_FD int lock = openat(site->dir_fd, LOCAL_LOCK, O_RDONLY | O_CLOEXEC);
-    return lock >= 0 && monitor(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK;
+    return lock >= 0 && lock_owner(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK;
 }
 
 /* The kernel kills a PID namespace with its first process, which counts as ended only after all others. */
@@ -114,7 +118,7 @@ static int kill_init(int lock_fd, pid_t pid, int64_t timeout_ms, struct error *e
     if (process < 0)
         return errno == ESRCH ? 0 : fail_errno(err, "cannot reach the guest");
     /* The number may have passed to another process before the descriptor pinned it. */
-    struct flock again = monitor(lock_fd, GUEST_LOCK_PID);
+    struct flock again = lock_owner(lock_fd, GUEST_LOCK_PID);
     if (again.l_type == F_UNLCK || again.l_pid != pid)
         return 0;
     if (syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
@@ -132,11 +136,11 @@ static int kill_all(const struct site *site, struct error *err)
     if (lock < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "cannot open " LOCAL_LOCK);
     int64_t deadline = loop_now() + KILL_TIMEOUT_MS;
-    while (monitor(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK) {
+    while (lock_owner(lock, GUEST_LOCK_ALIVE).l_type != F_UNLCK) {
         int64_t left = deadline - loop_now();
         if (left <= 0)
             return fail(err, ERR_TIMEOUT, "the guest of \"%s\" neither starts nor ends", site->name);
-        struct flock init = monitor(lock, GUEST_LOCK_PID);
+        struct flock init = lock_owner(lock, GUEST_LOCK_PID);
         if (init.l_type == F_UNLCK)
             usleep(200); /* it is between spawn and its first steps, or its last; no event marks either */
         else if (init.l_pid <= 0)
@@ -202,9 +206,7 @@ static int open_profile(const struct site *site, const char *id, char **path, st
 }
 
 const struct placement local_placement = {
-    .name = "local",
-    .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES | PROVIDES_POLICY |
-                PROVIDES_COPIES,
+    .connect = connect_guest,
     .check = local_check,
     .launch = launch,
     .attach = attach,

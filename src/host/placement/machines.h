@@ -1,9 +1,6 @@
-/* Hutch's programs for each architecture: ours in libexec/hutch, and others' in libexec/hutch/MACHINE. */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/base/machine.h"
 
-/* The path of the one for a machine such as "aarch64", which may be hostile. To be freed. */
-char *machine_program(const char *machine, const char *name, struct error *err);
-/* A hash of the guests for all of them, as a caller does not know yet which it will meet. */
+/* A hash of the guests for all architectures, as a caller does not know yet which it will meet. */
 const char *machine_guests_hash(struct error *err);

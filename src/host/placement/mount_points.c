@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define FOLDER "mount-points"
-#define RECORD "record.json"
+#define RECORD_FILE "record.json"
 
 enum {
     RECORD_VERSION = 1,
@@ -34,7 +34,7 @@ static int open_record(const struct site *site, json_t **paths, struct error *er
     if (locked < 0)
         return fail_errno(err, "cannot lock %s", path);
     AUTO_JSON json_t *record = NULL;
-    if (json_read_file(folder, RECORD, RECORD_VERSION, &record, err) < 0 && err->code != ERR_NOT_FOUND)
+    if (json_read_file(folder, RECORD_FILE, RECORD_VERSION, &record, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     *paths = json_incref(json_object_get(record, "paths")) ?: json_object();
     return take_fd(&folder);
@@ -43,9 +43,9 @@ static int open_record(const struct site *site, json_t **paths, struct error *er
 static int save_record(int folder, json_t *paths, struct error *err)
 {
     if (json_object_size(paths) == 0)
-        return remove_tree(folder, RECORD, err);
+        return remove_tree(folder, RECORD_FILE, err);
     AUTO_JSON json_t *record = json_pack("{s:i, s:O}", "version", RECORD_VERSION, "paths", paths);
-    return json_write_file(folder, RECORD, record, true, err);
+    return json_write_file(folder, RECORD_FILE, record, true, err);
 }
 
 const json_t *mount_around(const json_t *mounts, const char *target)
@@ -120,7 +120,7 @@ int mount_points_release(const struct site *site, struct error *err)
 {
     /* A visitor from another machine has no mounts, and may have the name of a sandbox here. */
     bool has_none = site->config && json_array_size(json_object_get(site->config, "mounts")) == 0;
-    AUTO_FREE char *record = xasprintf("%s/" FOLDER "/" RECORD, site->state_root);
+    AUTO_FREE char *record = xasprintf("%s/" FOLDER "/" RECORD_FILE, site->state_root);
     if (has_none || access(record, F_OK) < 0)
         return 0;
     AUTO_JSON json_t *paths = NULL, *unused = json_array();

@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define RECORD "profile.json"
+#define RECORD_FILE "profile.json"
 #define LOCK "lock"
 #define DATA "data"
 
@@ -61,7 +61,7 @@ static int take_lock(int dir_fd, const char *id, struct error *err)
     if (errno != EAGAIN)
         return fail_errno(err, "cannot lock profile \"%s\"", id);
     AUTO_JSON json_t *record = NULL;
-    json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, err);
+    json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, err);
     const char *user = json_get_string(record, "sandbox", "?");
     fail(err, ERR_UNAVAILABLE, "profile \"%s\" is in use by sandbox \"%s\"", id, user);
     return error_hint(err, "hutch browser stop %s", user);
@@ -78,14 +78,14 @@ static int note_use(int dir_fd, const char *sandbox, struct error *err)
 {
     AUTO_JSON json_t *record = NULL;
     json_int_t now = time(NULL);
-    if (json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, err) < 0) {
+    if (json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, err) < 0) {
         /* Data without a record is what an interrupted removal left. */
         if (err->code != ERR_NOT_FOUND || remove_tree(dir_fd, DATA, err) < 0)
             return -1;
         record = json_pack("{si sI}", "version", RECORD_VERSION, "created", now);
     }
     json_object_update_new(record, json_pack("{sI ss}", "last_used", now, "sandbox", sandbox));
-    return json_write_file(dir_fd, RECORD, record, true, err);
+    return json_write_file(dir_fd, RECORD_FILE, record, true, err);
 }
 
 int profile_claim(const char *state_root, const char *id, const char *sandbox, char **data, struct error *err)
@@ -113,7 +113,7 @@ static json_t *describe(const char *folder, const char *id)
     AUTO_FD int dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (dir_fd < 0 || *id == '.')
         return NULL;
-    if (json_read_file(dir_fd, RECORD, RECORD_VERSION, &record, &err) < 0 && err.code == ERR_NOT_FOUND)
+    if (json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, &err) < 0 && err.code == ERR_NOT_FOUND)
         return NULL;
     return json_pack("{so sI sI ss? so*}", "id", json_text(id), "created",
                      (json_int_t)json_get_integer(record, "created", 0), "last_used",
@@ -146,5 +146,5 @@ int profile_remove(const char *state_root, const char *id, struct error *err)
     AUTO_FD int lock = dir_fd < 0 ? -1 : take_lock(dir_fd, id, err);
     if (lock < 0)
         return -1;
-    return remove_tree(dir_fd, RECORD, err) ?: remove_tree(AT_FDCWD, path, err);
+    return remove_tree(dir_fd, RECORD_FILE, err) ?: remove_tree(AT_FDCWD, path, err);
 }

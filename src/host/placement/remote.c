@@ -9,10 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define RECORD "remote.json"
-
 enum {
-    RECORD_VERSION = 1,
     LAUNCH_MS = 90000,
     STEP_MS = 20000,
     REMOVE_MS = 5 * 60 * 1000,
@@ -20,70 +17,31 @@ enum {
 
 static pid_t link_command;
 
-const char *remote_address(const struct site *site)
+static const struct transport *transport_of(const struct site *site)
 {
-    return json_get_string(site->config, "placement", "") +
-           strlen(site_placement(site, &(struct error){0})->scheme);
-}
-
-char **remote_join(const char *const *prefix, const char *const *argv)
-{
-    AUTO_JSON json_t *words = json_from_strv((char *const *)prefix),
-                     *rest = json_from_strv((char *const *)argv);
-    json_array_extend(words, rest);
-    return json_to_strv(words);
-}
-
-static json_t *load(const struct site *site)
-{
-    json_t *record = NULL;
-    json_read_file(site->dir_fd, RECORD, RECORD_VERSION, &record, &(struct error){0});
-    return record;
-}
-
-static int note(const struct site *site, const char *id, const char *state, const char *detail,
-                struct error *err)
-{
-    AUTO_JSON json_t *record = json_pack("{s:i, s:s, s:s, s:o*}", "version", RECORD_VERSION, "id", id,
-                                         "state", state, "detail", detail ? json_text(detail) : NULL);
-    return json_write_file(site->dir_fd, RECORD, record, true, err);
-}
-
-static bool is_recorded_as(const struct site *site, const char *state)
-{
-    AUTO_JSON json_t *record = load(site);
-    return streq(json_get_string(record, "state", ""), state);
-}
-
-static char *recorded_id(const struct site *site)
-{
-    AUTO_JSON json_t *record = load(site);
-    return json_to_bytes(json_object_get(record, "id"));
-}
-
-char *remote_id(const struct site *site)
-{
-    return recorded_id(site) ?: xstrdup("none");
-}
-
-void remote_forget(const struct site *site)
-{
-    unlinkat(site->dir_fd, RECORD, 0);
+    return transport_find(site_kind(site));
 }
 
 void remote_describe(const struct site *site, json_t *status)
 {
-    AUTO_JSON json_t *record = load(site);
-    json_object_set(status, "state", json_object_get(record, "state"));
-    json_object_set(status, "detail", json_object_get(record, "detail"));
+    AUTO_RECORD struct remote_state last = remote_state_load(site);
+    json_object_update_new(status, json_pack("{s:s*, s:s*}", "state", last.state, "detail", last.detail));
 }
 
-bool remote_is_running(const struct site *site)
+json_t *remote_isolation(const struct site *site)
 {
-    return is_recorded_as(site, "running");
+    json_t *isolation = json_object();
+    if (transport_of(site)->describe)
+        transport_of(site)->describe(site, isolation);
+    return isolation;
 }
 
-int remote_check(const struct site *site, struct error *err)
+static bool is_running(const struct site *site)
+{
+    return remote_state_is(site, "running");
+}
+
+static int check(const struct site *site, struct error *err)
 {
     return transport_of(site)->check(site, err);
 }
@@ -92,7 +50,7 @@ int remote_check(const struct site *site, struct error *err)
 static int report(const struct site *site, const char *id, enum fate fate, struct error *err)
 {
     if (fate == FATE_STOPPED || fate == FATE_GONE)
-        note(site, id, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
+        remote_state_save(site, id, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
     if (fate == FATE_RUNNING)
         return -1;
     err->code = fate == FATE_GONE ? ERR_NOT_FOUND : ERR_UNAVAILABLE;
@@ -126,29 +84,29 @@ static json_t *launch_request(const json_t *config)
 int remote_launch(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
-    AUTO_JSON json_t *record = load(site);
-    AUTO_FREE char *id = recorded_id(site) ?: make_id(site);
-    if (is_recorded_as(site, "gone")) { /* starting afresh would hide that its files were lost */
-        fail(err, ERR_NOT_FOUND, "%s", json_get_string(record, "detail", ""));
+    AUTO_RECORD struct remote_state last = remote_state_load(site);
+    AUTO_FREE char *id = last.id ? xstrdup(last.id) : make_id(site);
+    if (remote_state_is(site, "gone")) { /* starting afresh would hide that its files were lost */
+        fail(err, ERR_NOT_FOUND, "%s", last.detail ?: "");
         return report(site, id, FATE_GONE, err);
     }
     /* First, so that whatever an interruption leaves there is found again. */
-    if (note(site, id, "running", NULL, err) < 0)
+    if (remote_state_save(site, id, "running", NULL, err) < 0)
         return -1;
     enum fate fate = FATE_RUNNING;
-    if (!record && transport->create && transport->create(site, err) < 0) {
+    if (!last.id && transport->create && transport->create(site, err) < 0) {
         remote_forget(site);
-        return error_prefix(err, "%s", json_get_string(site->config, "placement", ""));
+        return error_prefix(err, "%s", site_on(site));
     }
     if (remote_call(site, id, "launch", launch_request(site->config), LAUNCH_MS, NULL, &fate, err) == 0)
         return 0;
-    if (record && fate == FATE_GONE)
+    if (last.id && fate == FATE_GONE)
         return report(site, id, fate, err);
-    if (!record && fate != FATE_RUNNING && !transport->create)
+    if (!last.id && fate != FATE_RUNNING && !transport->create)
         remote_forget(site); /* so that undoing this start does not wait for that place again */
     else
-        note(site, id, "stopped", err->message, &(struct error){0});
-    return error_prefix(err, "%s", json_get_string(site->config, "placement", ""));
+        remote_state_save(site, id, "stopped", err->message, &(struct error){0});
+    return error_prefix(err, "%s", site_on(site));
 }
 
 enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error *why)
@@ -175,7 +133,7 @@ void remote_hang_up(void)
     link_command = 0;
 }
 
-int remote_attach(const struct site *site, struct stream **stream, struct error *err)
+int remote_connect(const struct site *site, pid_t *carrier, struct error *err)
 {
     AUTO_FREE char *id = remote_id(site);
     AUTO_STRV char **command = remote_command(site, id, "attach", err);
@@ -186,47 +144,53 @@ int remote_attach(const struct site *site, struct stream **stream, struct error 
         return fail_errno(err, "cannot create a socket");
     AUTO_FD int ours = pair[0];
     AUTO_FD int theirs = pair[1];
-    remote_hang_up();
-    link_command = process_start(&(struct process){(const char *const *)command, .own_group = true},
-                                 (int[]){theirs, theirs, -1}, err);
-    if (link_command < 0)
-        return -1;
-    *stream = stream_from_fd(take_fd(&ours));
-    return 0;
+    *carrier = process_start(&(struct process){(const char *const *)command, .own_group = true},
+                             (int[]){theirs, theirs, -1}, err);
+    return *carrier < 0 ? -1 : take_fd(&ours);
 }
 
-/* What has stopped or gone with its place needs no ending. */
-int remote_kill(const struct site *site, struct error *err)
+static int attach(const struct site *site, struct stream **stream, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site);
-    enum fate fate;
     remote_hang_up();
-    if (!remote_is_running(site))
-        return 0;
-    /* Nothing in it is to be kept, and the workload cannot keep its place from being deleted. */
-    if (transport_of(site)->destroy && json_get_bool(site->config, "throwaway"))
-        return remote_remove(site, err);
-    if (remote_call(site, id, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
-        return note(site, id, "stopped", NULL, err);
-    report(site, id, fate, err);
-    return fate == FATE_STOPPED || fate == FATE_GONE ? 0 : -1;
+    int fd = remote_connect(site, &link_command, err);
+    if (fd >= 0)
+        *stream = stream_from_fd(fd);
+    return fd < 0 ? -1 : 0;
 }
 
-int remote_remove(const struct site *site, struct error *err)
+static int remove_files(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
-    AUTO_FREE char *id = recorded_id(site);
+    AUTO_RECORD struct remote_state last = remote_state_load(site);
+    const char *id = last.id;
     enum fate fate = FATE_RUNNING;
     if (!id)
         return 0;
     int result = transport->destroy ? transport->destroy(site, err)
-                 : is_recorded_as(site, "gone")
+                 : remote_state_is(site, "gone")
                      ? 0
                      : remote_call(site, id, "remove", NULL, REMOVE_MS, NULL, &fate, err);
     if (result < 0 && fate != FATE_GONE && fate != FATE_STOPPED)
         return report(site, id, fate, err);
     remote_forget(site);
     return 0;
+}
+
+/* What has stopped or gone with its place needs no ending. */
+static int kill_all(const struct site *site, struct error *err)
+{
+    AUTO_FREE char *id = remote_id(site);
+    enum fate fate;
+    remote_hang_up();
+    if (!is_running(site))
+        return 0;
+    /* Nothing in it is to be kept, and the workload cannot keep its place from being deleted. */
+    if (transport_of(site)->destroy && json_get_bool(site->config, "throwaway"))
+        return remove_files(site, err);
+    if (remote_call(site, id, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
+        return remote_state_save(site, id, "stopped", NULL, err);
+    report(site, id, fate, err);
+    return fate == FATE_STOPPED || fate == FATE_GONE ? 0 : -1;
 }
 
 static int call_running(const struct site *site, const char *operation, json_t *arguments, json_t **result,
@@ -237,7 +201,7 @@ static int call_running(const struct site *site, const char *operation, json_t *
     return remote_call(site, id, operation, arguments, STEP_MS, result, &fate, err);
 }
 
-int remote_open_profile(const struct site *site, const char *id, char **path, struct error *err)
+static int open_profile(const struct site *site, const char *id, char **path, struct error *err)
 {
     AUTO_JSON json_t *answer = NULL;
     if (call_running(site, "open_profile", json_pack("{s:s}", "profile", id), &answer, err) < 0)
@@ -246,7 +210,17 @@ int remote_open_profile(const struct site *site, const char *id, char **path, st
     return *path ? 0 : fail(err, ERR_INTERNAL, "the guest gave no path for the profile");
 }
 
-int remote_close_profile(const struct site *site, struct error *err)
+static int close_profile(const struct site *site, struct error *err)
 {
     return call_running(site, "close_profile", NULL, NULL, err);
 }
+
+const struct placement remote_placement = {
+    .check = check,
+    .attach = attach,
+    .is_running = is_running,
+    .kill = kill_all,
+    .remove = remove_files,
+    .open_profile = open_profile,
+    .close_profile = close_profile,
+};

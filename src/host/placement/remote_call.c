@@ -17,20 +17,15 @@ enum {
     EXPLAIN_MS = 10000,
 };
 
-const struct transport *transport_of(const struct site *site)
-{
-    return site_placement(site, &(struct error){0})->transport;
-}
-
 static char **script_command(const struct site *site, const char *const *arguments, struct error *err)
 {
-    const struct transport *transport = transport_of(site);
+    const struct transport *transport = transport_find(site_kind(site));
     const char *hash = machine_guests_hash(err);
     AUTO_BUF struct buf script = {0};
     if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
         return NULL;
     AUTO_STRV char **argv = remote_join(
-        ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, transport->isolates ? "isolate" : "adopt"),
+        ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, is_adopted(site) ? "adopt" : "isolate"),
         arguments);
     return transport->command(site, (const char *const *)argv);
 }
@@ -94,7 +89,7 @@ static json_t *ask(const struct site *site, const char *id, const char *operatio
 int remote_call(const struct site *site, const char *id, const char *operation, json_t *arguments,
                 int64_t timeout_ms, json_t **result, enum fate *fate, struct error *err)
 {
-    const struct transport *transport = transport_of(site);
+    const struct transport *transport = transport_find(site_kind(site));
     AUTO_JSON json_t *request = arguments ?: json_object();
     AUTO_JSON json_t *answer = ask(site, id, operation, request, timeout_ms, err);
     *fate = FATE_RUNNING;

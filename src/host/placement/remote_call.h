@@ -3,11 +3,10 @@
 
 #include "host/placement/transport.h"
 
-const struct transport *transport_of(const struct site *site);
 /* The host's command that runs `hutch-guest far` there with these last arguments. */
 char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err);
 /*
- * One of inside/remote/remote_end.h's operations. `arguments` is stolen and may be NULL, as may `result`. On
+ * One of model/protocol/remote.h's operations. `arguments` is stolen and may be NULL, as may `result`. On
  * a failure, *fate is FATE_RUNNING if the place was reached and the failure is the operation's own.
  */
 int remote_call(const struct site *site, const char *id, const char *operation, json_t *arguments,

@@ -62,7 +62,7 @@ static bool is_plain(const char *word, const char *allowed)
 
 static bool parse(const struct site *site, struct address *address)
 {
-    char *rest = address->text = xstrdup(remote_address(site));
+    char *rest = address->text = xstrdup(site_address(site));
     char *at = strrchr(rest, '@');
     if (at) {
         *at = '\0';
@@ -90,7 +90,7 @@ static int check(const struct site *site, struct error *err)
 {
     AUTO_ADDRESS struct address address = {0};
     if (!parse(site, &address)) {
-        fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [USER@]HOST[:PORT]", remote_address(site));
+        fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [USER@]HOST[:PORT]", site_address(site));
         return error_hint(err, "write it like ssh://me@server.example.com, or ssh://[2001:db8::1]:2222");
     }
     AUTO_FREE char *program = process_locate("ssh");
@@ -166,16 +166,9 @@ static enum fate explain(const struct site *site, int64_t timeout_ms, struct err
             break;
         }
     }
-    error_hint(why, "%s: ssh ssh://%s", hint, remote_address(site));
+    error_hint(why, "%s: ssh ssh://%s", hint, site_address(site));
     return FATE_UNREACHABLE;
 }
 
-static const struct transport transport = {
+const struct transport ssh_transport = {
     .isolates = true, .check = check, .command = command, .explain = explain};
-
-const struct placement ssh_placement = {"ssh",
-                                        "ssh://",
-                                        "ssh://[USER@]HOST[:PORT]",
-                                        PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_POLICY,
-                                        &transport,
-                                        REMOTE_OPERATIONS};

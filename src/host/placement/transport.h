@@ -1,10 +1,11 @@
 /*
  * How a remote placement reaches its machine, container or pod. remote.c does all the rest: it has the guest
- * copied there, and runs it as inside/remote/remote_end.h describes. Everything that comes back is hostile.
+ * copied there, and runs it as model/protocol/remote.h describes. Everything that comes back is hostile.
  */
 #pragma once
 
 #include "host/placement/placement.h"
+#include "host/placement/remote_state.h"
 #include "lib/base/process.h"
 
 struct transport {
@@ -25,25 +26,7 @@ struct transport {
     void (*describe)(const struct site *site, json_t *isolation);
 };
 
-/* What follows the scheme in the sandbox's --on. */
-const char *remote_address(const struct site *site);
-/* Its name over there, which no other sandbox of any user has: NAME-RANDOM. "none" before its launch. */
-char *remote_id(const struct site *site);
-/* `prefix` and then `argv`, copied: for `command`. */
-char **remote_join(const char *const *prefix, const char *const *argv);
+extern const struct transport container_transport, exec_transport, kubernetes_transport, ssh_transport;
 
-int remote_check(const struct site *site, struct error *err);
-int remote_attach(const struct site *site, struct stream **stream, struct error *err);
-bool remote_is_running(const struct site *site);
-int remote_kill(const struct site *site, struct error *err);
-int remote_remove(const struct site *site, struct error *err);
-int remote_open_profile(const struct site *site, const char *id, char **path, struct error *err);
-int remote_close_profile(const struct site *site, struct error *err);
-
-/* The members that every remote `struct placement` has alike. */
-#define REMOTE_OPERATIONS                                                                                 \
-    .check = remote_check, .attach = remote_attach, .is_running = remote_is_running, .kill = remote_kill, \
-    .remove = remote_remove, .open_profile = remote_open_profile, .close_profile = remote_close_profile
-
-extern const struct placement docker_placement, podman_placement;
-extern const struct placement exec_placement, kubernetes_placement, ssh_placement;
+/* NULL for a placement that needs none. */
+const struct transport *transport_find(const struct placement_kind *kind);
