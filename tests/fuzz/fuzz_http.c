@@ -158,7 +158,7 @@ static void check_page_request(const struct visit *visit, struct http_head *requ
     }
     REQUIRE(streq(http_get(request, "Host"), "localhost:8000") && http_count(request, "Cookie") <= 1);
     for (const char *at = http_get(request, "Cookie") ?: ""; *at; at += strcspn(at, ";"))
-        REQUIRE(!after_prefix(at += strspn(at, "; \t"), SERVED_COOKIE_PREFIX));
+        REQUIRE(!after_prefix(at += strspn(at, "; \t"), HTTP_ACCESS_COOKIE));
 }
 
 static void check_page_response(const struct exposure *exposure, const struct visit *visit,
@@ -170,7 +170,7 @@ static void check_page_response(const struct exposure *exposure, const struct vi
         const char *at = response->headers[i].value;
         if (strcasecmp(response->headers[i].name, "Set-Cookie") != 0)
             continue;
-        REQUIRE(!after_prefix(at + strspn(at, "= \t"), SERVED_COOKIE_PREFIX));
+        REQUIRE(!after_prefix(at + strspn(at, "= \t"), HTTP_ACCESS_COOKIE));
         while ((at = strchr(at, ';')))
             REQUIRE(strncasecmp(at += strspn(at, "; \t"), "domain", 6) != 0);
     }

@@ -64,7 +64,7 @@ static void no_credential_is_forwarded_and_no_redirect_leaves(void **state)
             append_noise(&target, &seed);
             buf_append_text(&target, "&" SERVED_TOKEN_PARAMETER "=SECRET&kept");
             append_noise(&cookie, &seed);
-            buf_append_text(&cookie, "; " SERVED_COOKIE_PREFIX "=SECRET; own=1");
+            buf_append_text(&cookie, "; " HTTP_ACCESS_COOKIE "=SECRET; own=1");
         }
         AUTO_FREE char *referer = xasprintf("%s%s", round % 2 ? visit.origin : "http://other", target.data);
         AUTO_HEAD struct http_head request = {.method = xstrdup("GET"), .target = xstrdup(target.data)};

@@ -2,20 +2,7 @@
 #pragma once
 
 #include "confined/gateway/exposure.h"
-#include "lib/base/error.h"
-
-enum {
-    TOKEN_LENGTH = 32
-};
-
-struct token {
-    char text[TOKEN_LENGTH + 1];
-};
-
-/* One token for each purpose, none of which reveals another. */
-struct token token_derive(const uint8_t *secret, size_t secret_size, const char *purpose);
-/* Takes the same time wherever they differ. */
-bool token_matches(const struct token *token, const char *given, size_t length);
+#include "lib/http/token.h"
 
 /*
  * Refuses a request that a web page made, or that came by a name other than loopback's, as it does after

@@ -1,4 +1,4 @@
-/* The gateway's door: reads a connection's first request, checks it, and hands it to a route. */
+/* Reads a connection's first request, checks it, and hands it to a route. */
 #include "confined/gateway/gateway.h"
 
 #include "confined/gateway/admission.h"
@@ -43,7 +43,7 @@ struct gateway {
     size_t secret_size;
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
     struct cdp_route *cdp;
-    struct viewers audience;
+    struct viewers viewers;
     struct viewer_route *viewer;
     struct vnc_listener *vnc;
     struct served_route served;
@@ -252,7 +252,7 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
         TAILQ_INIT(&lobby->visitors);
     gateway->served = (struct served_route){{&gateway->exposure, secret, secret_size}, guest};
     gateway->cdp = cdp_route_create(guest);
-    gateway->audience.guest = guest;
+    gateway->viewers.guest = guest;
     return gateway;
 }
 
@@ -298,8 +298,8 @@ char *gateway_cdp_url(const struct gateway *gateway)
 
 void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context)
 {
-    gateway->viewer = viewer_route_create(&gateway->audience, request, context);
-    gateway->vnc = vnc_listener_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->audience);
+    gateway->viewer = viewer_route_create(&gateway->viewers, request, context);
+    gateway->vnc = vnc_listener_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->viewers);
 }
 
 void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context)
@@ -310,17 +310,17 @@ void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, 
 
 void gateway_set_display(struct gateway *gateway, const char *socket)
 {
-    viewers_set_display(&gateway->audience, socket);
+    viewers_set_display(&gateway->viewers, socket);
     viewer_route_announce(gateway->viewer);
 }
 
 void gateway_set_control(struct gateway *gateway, const struct control_state *control)
 {
-    const struct control_state *old = &gateway->audience.control;
+    const struct control_state *old = &gateway->viewers.control;
     if (old->human == control->human && old->shared == control->shared && streq(old->viewer, control->viewer))
         return;
     cdp_route_lock(gateway->cdp, control->human);
-    viewers_set_control(&gateway->audience, control);
+    viewers_set_control(&gateway->viewers, control);
     viewer_route_announce(gateway->viewer);
 }
 

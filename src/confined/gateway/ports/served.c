@@ -93,7 +93,7 @@ static bool has_cookie(const struct http_head *request, const struct token *cook
     for (const struct http_header *header = request->headers;
          header < request->headers + request->header_count; header++)
         if (strcasecmp(header->name, "Cookie") == 0 &&
-            list_holds(header->value, "; ", SERVED_COOKIE_PREFIX, cookie))
+            list_holds(header->value, "; ", HTTP_ACCESS_COOKIE, cookie))
             return true;
     return false;
 }
@@ -145,10 +145,10 @@ void served_grant(const struct served *served, const struct visit *visit, struct
 {
     struct token cookie = derive(served, visit->thing, "cookie");
     /* Not every client keeps a Secure cookie from http://NAME.localhost, and a frame keeps no other. */
-    AUTO_FREE char *plain = xasprintf(SERVED_COOKIE_PREFIX "=%s; Path=/; HttpOnly; SameSite=Lax%s",
-                                      cookie.text, visit->is_public ? "; Secure" : "");
+    AUTO_FREE char *plain = xasprintf(HTTP_ACCESS_COOKIE "=%s; Path=/; HttpOnly; SameSite=Lax%s", cookie.text,
+                                      visit->is_public ? "; Secure" : "");
     AUTO_FREE char *framed = xasprintf(
-        SERVED_COOKIE_PREFIX "_framed=%s; Path=/; HttpOnly; SameSite=None; Secure; Partitioned", cookie.text);
+        HTTP_ACCESS_COOKIE "_framed=%s; Path=/; HttpOnly; SameSite=None; Secure; Partitioned", cookie.text);
     http_add(response, "Set-Cookie", plain);
     if (served->exposure->frame_ancestors)
         http_add(response, "Set-Cookie", framed);

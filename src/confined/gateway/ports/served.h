@@ -6,6 +6,7 @@
 #pragma once
 
 #include "confined/gateway/admission.h"
+#include "lib/http/confine.h"
 
 /* A thing is a port inside, or this. */
 enum {
@@ -13,7 +14,6 @@ enum {
 };
 
 #define SERVED_TOKEN_PARAMETER "hutch_token"
-#define SERVED_COOKIE_PREFIX "hutch_access"
 
 struct served {
     const struct exposure *exposure;

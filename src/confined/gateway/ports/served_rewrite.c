@@ -1,7 +1,6 @@
 #include "confined/gateway/ports/served_rewrite.h"
 
 #include "lib/base/text.h"
-#include "lib/http/respond.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -12,47 +11,11 @@ static const char *const dropped_from_requests[] = {
     "X-Forwarded-Server", "X-Forwarded-Uri",  "X-Original-Host",  "X-Original-URI",    "X-Original-URL",
 };
 
-static const char *const dropped_from_responses[] = {
-    "Clear-Site-Data",  /* clears the cookies of the whole domain */
-    "X-Accel-Redirect", /* makes nginx serve one of its internal locations */
-    HTTP_ERROR_HEADER,
-};
-
 static const char *const loopback_names[] = {"localhost", "127.0.0.1", "[::1]", "0.0.0.0"};
-
-typedef bool item_test(const char *item);
-
-/* Appends the list's items but for the unwanted ones. Returns whether any was kept. */
-static bool append_items(struct buf *out, const char *list, const char *separator, item_test *is_unwanted)
-{
-    AUTO_FREE char *copy = xstrdup(list);
-    char *rest = copy;
-    bool kept = false;
-    for (const char *item; (item = strsep(&rest, separator));) {
-        if (is_unwanted(item))
-            continue;
-        buf_printf(out, "%s%s", kept ? separator : "", item);
-        kept = true;
-    }
-    return kept;
-}
 
 static bool is_token(const char *parameter)
 {
     return after_prefix(parameter, SERVED_TOKEN_PARAMETER "=");
-}
-
-/* Browsers send a cookie without a name as its bare value, which can pass for any other. */
-static bool is_our_cookie(const char *pair)
-{
-    return after_prefix(pair + strspn(pair, " \t="), SERVED_COOKIE_PREFIX);
-}
-
-static bool is_domain(const char *attribute)
-{
-    static const char name[] = "domain";
-    attribute += strspn(attribute, " \t");
-    return strncasecmp(attribute, name, strlen(name)) == 0;
 }
 
 static char *without_token(const char *prefix, const char *target)
@@ -60,7 +23,7 @@ static char *without_token(const char *prefix, const char *target)
     struct buf out = {0};
     size_t path = strcspn(target, "?");
     buf_printf(&out, "%s%.*s?", prefix, (int)path, target);
-    if (!target[path] || !append_items(&out, target + path + 1, "&", is_token))
+    if (!target[path] || !http_append_items(&out, target + path + 1, "&", is_token))
         buf_truncate(&out, out.length - 1);
     return buf_take(&out);
 }
@@ -85,19 +48,6 @@ static char *inside_origin(const char *name, int thing)
     return has_port ? xasprintf("http://%s:%d", name, thing) : xasprintf("http://%s", name);
 }
 
-static void remove_our_cookies(struct http_head *request)
-{
-    AUTO_BUF struct buf all = {0};
-    AUTO_BUF struct buf kept = {0};
-    for (size_t i = 0; i < request->header_count; i++)
-        if (strcasecmp(request->headers[i].name, "Cookie") == 0)
-            buf_printf(&all, "%s%s", all.length > 0 ? "; " : "", request->headers[i].value);
-    append_items(&kept, buf_text(&all), ";", is_our_cookie);
-    http_remove(request, "Cookie");
-    if (kept.length > 0)
-        http_add(request, "Cookie", kept.data + strspn(kept.data, " "));
-}
-
 void served_rewrite_request(const struct visit *visit, struct http_head *request)
 {
     AUTO_FREE char *origin = inside_origin("localhost", visit->thing);
@@ -114,28 +64,9 @@ void served_rewrite_request(const struct visit *visit, struct http_head *request
     if (referer)
         http_add(request, "Referer", referer);
 
-    remove_our_cookies(request);
+    http_remove_access_cookies(request);
     FOR_EACH(name, dropped_from_requests)
         http_remove(request, *name);
-}
-
-/* Without a Domain, a cookie belongs to this name alone. */
-static void confine_cookies(struct http_head *response)
-{
-    AUTO_HEAD struct http_head kept = {0};
-    for (size_t i = 0; i < response->header_count; i++) {
-        const char *cookie = response->headers[i].value;
-        if (strcasecmp(response->headers[i].name, "Set-Cookie") != 0 || is_our_cookie(cookie))
-            continue;
-        AUTO_BUF struct buf confined = {0};
-        size_t pair = strcspn(cookie, ";");
-        buf_append(&confined, cookie, pair);
-        append_items(&confined, cookie + pair, ";", is_domain);
-        http_add(&kept, "Set-Cookie", buf_text(&confined));
-    }
-    http_remove(response, "Set-Cookie");
-    for (size_t i = 0; i < kept.header_count; i++)
-        http_add(response, "Set-Cookie", kept.headers[i].value);
 }
 
 static void rewrite_location(const struct visit *visit, struct http_head *response)
@@ -149,17 +80,10 @@ static void rewrite_location(const struct visit *visit, struct http_head *respon
     }
 }
 
-void served_confine_response(struct http_head *response)
-{
-    FOR_EACH(name, dropped_from_responses)
-        http_remove(response, *name);
-    confine_cookies(response);
-}
-
 void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
                              struct http_head *response)
 {
-    served_confine_response(response);
+    http_confine_response(response);
     rewrite_location(visit, response);
     /* Browsers enforce every policy, so the server's own can only narrow this. VS Code frames itself. */
     const char *allowed = exposure->frame_ancestors;

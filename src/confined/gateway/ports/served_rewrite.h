@@ -6,8 +6,8 @@
 /* Takes out our token and cookies, and makes the request look as if it came to localhost directly. */
 void served_rewrite_request(const struct visit *visit, struct http_head *request);
 /* Keeps the response's effects within its own origin. */
-void served_confine_response(struct http_head *response);
-/* The same, and it limits who may frame it and leads its redirects back through the gateway. */
+#define served_confine_response http_confine_response
+/* Confines it to its origin, limits who may frame it and leads its redirects back through the gateway. */
 void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
                              struct http_head *response);
 /* A Location for the same target without the token, which never leaves the origin. To be freed. */

@@ -19,7 +19,7 @@ struct subscriber {
 };
 
 struct viewer_route {
-    struct viewers *audience;
+    struct viewers *viewers;
     control_request_fn *request;
     void *context;
     LIST_HEAD(, subscriber) subscribers;
@@ -36,16 +36,16 @@ static void drop(struct subscriber *subscriber)
 static void report(void *context)
 {
     struct subscriber *subscriber = context;
-    const struct viewers *audience = subscriber->route->audience;
+    const struct viewers *viewers = subscriber->route->viewers;
     if (websocket_queued(subscriber->socket) > BACKLOG_MAX) {
         drop(subscriber);
         return;
     }
     AUTO_JSON json_t *state = json_pack(
-        "{ss ss sb sb sb sb}", "sandbox", audience->guest->site.name, "control",
-        audience->control.human ? "human" : "agent", "yours",
-        viewers_lets_drive(audience, &subscriber->person), "shared", audience->control.shared, "may_control",
-        subscriber->person.kind != PERSON_WATCHER, "display", audience->socket != NULL);
+        "{ss ss sb sb sb sb}", "sandbox", viewers->guest->site.name, "control",
+        viewers->control.human ? "human" : "agent", "yours", viewers_lets_drive(viewers, &subscriber->person),
+        "shared", viewers->control.shared, "may_control", subscriber->person.kind != PERSON_WATCHER,
+        "display", viewers->socket != NULL);
     AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
     websocket_send(subscriber->socket, WEBSOCKET_TEXT, text, strlen(text));
     timer_start(subscriber->repeat, KEEP_ALIVE_MS);
@@ -117,9 +117,9 @@ static int serve_socket(struct viewer_route *route, const struct admitted *reque
     memcpy(person.viewer, id, VIEWER_ID_LENGTH);
     if (!is_picture)
         return subscribe(route, &person, request->client, &answer, err);
-    if (viewers_check_room(route->audience, kind, err) < 0)
+    if (viewers_check_room(route->viewers, kind, err) < 0)
         return -1;
-    viewers_seat_page(route->audience, &person, request->client, &answer);
+    viewers_seat_page(route->viewers, &person, request->client, &answer);
     return 0;
 }
 
@@ -128,9 +128,9 @@ static int serve_vnc(struct viewer_route *route, const struct admitted *request,
 {
     struct websocket_key answer;
     if (websocket_check_request(request->head, &answer, err) < 0 ||
-        viewers_check_room(route->audience, PERSON_VNC, err) < 0)
+        viewers_check_room(route->viewers, PERSON_VNC, err) < 0)
         return -1;
-    viewers_seat_page(route->audience, &(struct person){PERSON_VNC}, request->client, &answer);
+    viewers_seat_page(route->viewers, &(struct person){PERSON_VNC}, request->client, &answer);
     return 0;
 }
 
@@ -163,9 +163,9 @@ int viewer_route_serve(struct viewer_route *route, const struct admitted *reques
     return 0;
 }
 
-struct viewer_route *viewer_route_create(struct viewers *audience, control_request_fn *request, void *context)
+struct viewer_route *viewer_route_create(struct viewers *viewers, control_request_fn *request, void *context)
 {
     struct viewer_route *route = NEW(struct viewer_route);
-    *route = (struct viewer_route){audience, request, context};
+    *route = (struct viewer_route){viewers, request, context};
     return route;
 }

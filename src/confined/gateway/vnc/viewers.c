@@ -17,7 +17,7 @@ enum {
 
 struct seat {
     LIST_ENTRY(seat) link;
-    struct viewers *audience;
+    struct viewers *viewers;
     struct person person;
     struct websocket *page; /* either this, */
     struct stream *vnc;     /* or this */
@@ -80,15 +80,15 @@ static loop_fn on_change;
 
 static void dial_display(struct seat *seat)
 {
-    struct viewers *audience = seat->audience;
+    struct viewers *viewers = seat->viewers;
     AUTO_BUF struct buf greeting = {0};
     rfb_greet_display(&greeting);
     seat->filter = rfb_filter_create(seat->person.kind == PERSON_WATCHER, &greeting);
-    seat->display = mux_dial(audience->guest->mux, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER,
-                                                             "path", audience->socket));
+    seat->display = mux_dial(viewers->guest->mux, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER,
+                                                            "path", viewers->socket));
     stream_watch(seat->display, on_change, seat);
     send_to_display(seat, &greeting);
-    set_driving(seat, viewers_lets_drive(audience, &seat->person));
+    set_driving(seat, viewers_lets_drive(viewers, &seat->person));
 }
 
 /* Returns -1 if the client must go. */
@@ -184,19 +184,19 @@ static void on_tick(void *context)
     timer_start(seat->tick, KEEP_ALIVE_MS);
 }
 
-static struct seat *add_seat(struct viewers *audience, const struct person *person)
+static struct seat *add_seat(struct viewers *viewers, const struct person *person)
 {
     struct seat *seat = NEW(struct seat);
-    *seat = (struct seat){.audience = audience, .person = *person, .tick = timer_new(on_tick, seat)};
-    LIST_INSERT_HEAD(&audience->seats, seat, link);
+    *seat = (struct seat){.viewers = viewers, .person = *person, .tick = timer_new(on_tick, seat)};
+    LIST_INSERT_HEAD(&viewers->seats, seat, link);
     timer_start(seat->tick, KEEP_ALIVE_MS);
     return seat;
 }
 
-void viewers_seat_page(struct viewers *audience, const struct person *person, struct stream *stream,
+void viewers_seat_page(struct viewers *viewers, const struct person *person, struct stream *stream,
                        const struct websocket_key *answer)
 {
-    struct seat *seat = add_seat(audience, person);
+    struct seat *seat = add_seat(viewers, person);
     seat->page = websocket_accept(stream, answer,
                                   &(struct websocket_setup){.message_max = FRAME_MAX,
                                                             .message = on_message,
@@ -208,48 +208,48 @@ void viewers_seat_page(struct viewers *audience, const struct person *person, st
     send_to_client(seat, version.data, version.length);
 }
 
-void viewers_seat_vnc(struct viewers *audience, struct stream *stream, const struct rfb_handshake *accepted)
+void viewers_seat_vnc(struct viewers *viewers, struct stream *stream, const struct rfb_handshake *accepted)
 {
-    struct seat *seat = add_seat(audience, &(struct person){PERSON_VNC});
+    struct seat *seat = add_seat(viewers, &(struct person){PERSON_VNC});
     seat->vnc = stream;
     seat->handshake = *accepted;
     stream_watch(stream, on_change, seat);
 }
 
-int viewers_check_room(const struct viewers *audience, enum person_kind kind, struct error *err)
+int viewers_check_room(const struct viewers *viewers, enum person_kind kind, struct error *err)
 {
-    if (!audience->socket)
+    if (!viewers->socket)
         return fail(err, ERR_UNAVAILABLE, "no live browser or desktop is running in sandbox \"%s\"",
-                    audience->guest->site.name);
+                    viewers->guest->site.name);
     size_t count = 0;
     const struct seat *seat;
-    LIST_FOREACH(seat, &audience->seats, link)
+    LIST_FOREACH(seat, &viewers->seats, link)
         count += seat->person.kind == kind;
     if (count >= VIEWERS_MAX)
         return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", VIEWERS_MAX);
     return 0;
 }
 
-bool viewers_lets_drive(const struct viewers *audience, const struct person *person)
+bool viewers_lets_drive(const struct viewers *viewers, const struct person *person)
 {
-    const struct control_state *control = &audience->control;
+    const struct control_state *control = &viewers->control;
     return person->kind != PERSON_WATCHER &&
            (control->shared || (control->human && streq(control->viewer, person->viewer)));
 }
 
-void viewers_set_control(struct viewers *audience, const struct control_state *control)
+void viewers_set_control(struct viewers *viewers, const struct control_state *control)
 {
-    audience->control = *control;
+    viewers->control = *control;
     struct seat *seat;
-    LIST_FOREACH(seat, &audience->seats, link)
-        set_driving(seat, viewers_lets_drive(audience, &seat->person));
+    LIST_FOREACH(seat, &viewers->seats, link)
+        set_driving(seat, viewers_lets_drive(viewers, &seat->person));
 }
 
-void viewers_set_display(struct viewers *audience, const char *socket)
+void viewers_set_display(struct viewers *viewers, const char *socket)
 {
-    for (struct seat *seat = LIST_FIRST(&audience->seats), *next; seat; seat = next) {
+    for (struct seat *seat = LIST_FIRST(&viewers->seats), *next; seat; seat = next) {
         next = LIST_NEXT(seat, link);
         leave(seat);
     }
-    audience->socket = socket;
+    viewers->socket = socket;
 }

@@ -33,13 +33,13 @@ struct viewers {
 };
 
 /* Disconnects everybody. `socket` is borrowed. */
-void viewers_set_display(struct viewers *audience, const char *socket);
-void viewers_set_control(struct viewers *audience, const struct control_state *control);
-bool viewers_lets_drive(const struct viewers *audience, const struct person *person);
+void viewers_set_display(struct viewers *viewers, const char *socket);
+void viewers_set_control(struct viewers *viewers, const struct control_state *control);
+bool viewers_lets_drive(const struct viewers *viewers, const struct person *person);
 
 /* Fails if there is no display, or no room. */
-int viewers_check_room(const struct viewers *audience, enum person_kind kind, struct error *err);
+int viewers_check_room(const struct viewers *viewers, enum person_kind kind, struct error *err);
 /* After that check, each of these takes over the stream. */
-void viewers_seat_page(struct viewers *audience, const struct person *person, struct stream *stream,
+void viewers_seat_page(struct viewers *viewers, const struct person *person, struct stream *stream,
                        const struct websocket_key *answer);
-void viewers_seat_vnc(struct viewers *audience, struct stream *stream, const struct rfb_handshake *accepted);
+void viewers_seat_vnc(struct viewers *viewers, struct stream *stream, const struct rfb_handshake *accepted);

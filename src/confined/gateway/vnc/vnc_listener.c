@@ -22,7 +22,7 @@ enum {
 
 struct caller {
     TAILQ_ENTRY(caller) link;
-    struct vnc_listener *door;
+    struct vnc_listener *server;
     struct stream *stream;
     struct rfb_handshake handshake;
     struct timer *timer;
@@ -30,7 +30,7 @@ struct caller {
 };
 
 struct vnc_listener {
-    struct viewers *audience;
+    struct viewers *viewers;
     struct listener *listener;
     int port;
     char password[RFB_PASSWORD_LENGTH + 1];
@@ -41,14 +41,14 @@ struct vnc_listener {
 
 static void enlist(struct caller *caller)
 {
-    TAILQ_INSERT_TAIL(&caller->door->callers, caller, link);
-    caller->door->caller_count++;
+    TAILQ_INSERT_TAIL(&caller->server->callers, caller, link);
+    caller->server->caller_count++;
 }
 
 static void unlist(struct caller *caller)
 {
-    TAILQ_REMOVE(&caller->door->callers, caller, link);
-    caller->door->caller_count--;
+    TAILQ_REMOVE(&caller->server->callers, caller, link);
+    caller->server->caller_count--;
 }
 
 static void dismiss(struct caller *caller)
@@ -61,17 +61,17 @@ static void dismiss(struct caller *caller)
 
 static void give_verdict(struct caller *caller)
 {
-    struct vnc_listener *door = caller->door;
+    struct vnc_listener *server = caller->server;
     caller->has_guessed = false;
     enlist(caller);
-    listener_enable(door->listener, --door->guess_count < GUESSES_MAX);
+    listener_enable(server->listener, --server->guess_count < GUESSES_MAX);
 
     struct error err;
     const char *refusal = NULL;
-    if (!rfb_handshake_knows(&caller->handshake, door->password)) {
+    if (!rfb_handshake_knows(&caller->handshake, server->password)) {
         refusal = "wrong password; `hutch status` prints the current display_url";
-        door->suspicious_until = loop_now() + SUSPICION_MS;
-    } else if (viewers_check_room(door->audience, PERSON_VNC, &err) < 0) {
+        server->suspicious_until = loop_now() + SUSPICION_MS;
+    } else if (viewers_check_room(server->viewers, PERSON_VNC, &err) < 0) {
         refusal = err.message;
     }
     AUTO_BUF struct buf verdict = {0};
@@ -81,7 +81,7 @@ static void give_verdict(struct caller *caller)
         timer_start(caller->timer, ANSWER_MS);
         stream_wake(caller->stream);
     } else {
-        viewers_seat_vnc(door->audience, TAKE(caller->stream), &caller->handshake);
+        viewers_seat_vnc(server->viewers, TAKE(caller->stream), &caller->handshake);
         dismiss(caller);
     }
 }
@@ -97,11 +97,11 @@ static void on_timer(void *context)
 
 static void await_verdict(struct caller *caller)
 {
-    struct vnc_listener *door = caller->door;
+    struct vnc_listener *server = caller->server;
     caller->has_guessed = true;
     unlist(caller);
-    listener_enable(door->listener, ++door->guess_count < GUESSES_MAX);
-    timer_start(caller->timer, loop_now() < door->suspicious_until ? VERDICT_DELAY_MS : 0);
+    listener_enable(server->listener, ++server->guess_count < GUESSES_MAX);
+    timer_start(caller->timer, loop_now() < server->suspicious_until ? VERDICT_DELAY_MS : 0);
 }
 
 static void on_change(void *context)
@@ -130,15 +130,15 @@ static void on_change(void *context)
 
 static void on_connection(void *context, int fd)
 {
-    struct vnc_listener *door = context;
-    for (struct caller *oldest = TAILQ_FIRST(&door->callers), *next; door->caller_count >= CALLERS_MAX;
+    struct vnc_listener *server = context;
+    for (struct caller *oldest = TAILQ_FIRST(&server->callers), *next; server->caller_count >= CALLERS_MAX;
          oldest = next) {
         next = TAILQ_NEXT(oldest, link);
         dismiss(oldest);
     }
     struct caller *caller = NEW(struct caller);
     *caller =
-        (struct caller){.door = door, .stream = stream_from_fd(fd), .timer = timer_new(on_timer, caller)};
+        (struct caller){.server = server, .stream = stream_from_fd(fd), .timer = timer_new(on_timer, caller)};
     enlist(caller);
     timer_start(caller->timer, ANSWER_MS);
     AUTO_BUF struct buf version = {0};
@@ -162,20 +162,20 @@ static void derive_password(char *password, const uint8_t *secret, size_t secret
 }
 
 struct vnc_listener *vnc_listener_create(int listen_fd, const uint8_t *secret, size_t secret_size,
-                                         struct viewers *audience)
+                                         struct viewers *viewers)
 {
     struct sockaddr_in address = {0};
     getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
-    struct vnc_listener *door = NEW(struct vnc_listener);
-    door->audience = audience;
-    door->listener = listener_create(listen_fd, on_connection, door);
-    door->port = ntohs(address.sin_port);
-    derive_password(door->password, secret, secret_size);
-    TAILQ_INIT(&door->callers);
-    return door;
+    struct vnc_listener *server = NEW(struct vnc_listener);
+    server->viewers = viewers;
+    server->listener = listener_create(listen_fd, on_connection, server);
+    server->port = ntohs(address.sin_port);
+    derive_password(server->password, secret, secret_size);
+    TAILQ_INIT(&server->callers);
+    return server;
 }
 
-char *vnc_listener_url(const struct vnc_listener *door)
+char *vnc_listener_url(const struct vnc_listener *server)
 {
-    return xasprintf("vnc://:%s@127.0.0.1:%d", door->password, door->port);
+    return xasprintf("vnc://:%s@127.0.0.1:%d", server->password, server->port);
 }
