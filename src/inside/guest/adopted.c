@@ -48,7 +48,7 @@ static void tell_name(void *name, int fd)
     close(fd);
 }
 
-/* An abstract socket belongs to the network namespace, as the inside ports do, and ends with its monitor. */
+/* An abstract socket belongs to the network namespace, as the inside ports do, and ends with its owner. */
 static int claim(const char *name, struct error *err)
 {
     const struct sockaddr_un address = {AF_UNIX, CLAIM};

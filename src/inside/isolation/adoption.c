@@ -3,23 +3,20 @@
 #include "lib/base/file.h"
 #include "model/protocol/inside.h"
 
+#include "lib/base/capabilities.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Root in a container may lack capabilities, or have no other id mapped. */
 bool adoption_can_demote(void)
 {
-    const unsigned needed = CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER) |
-                            CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SETGID) | CAP_TO_MASK(CAP_SETUID);
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct held[2] = {0};
-    if (geteuid() != 0 || syscall(SYS_capget, &header, held) < 0 || (held[0].effective & needed) != needed)
+    const uint64_t needed = CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |
+                            CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID);
+    if (geteuid() != 0 || (capabilities_held() & needed) != needed)
         return false;
     gid_t group = getegid();
     bool mapped = setegid(SERVICE_ID) == 0 && seteuid(SERVICE_ID) == 0;

@@ -11,20 +11,17 @@
 #include "inside/isolation/sandbox.h"
 #include "lib/base/text.h"
 
-#include <errno.h>
-#include <linux/capability.h>
+#include "lib/base/capabilities.h"
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#define BIT(capability) (UINT64_C(1) << (capability))
-
 /* Enough to manage the sandbox's files and processes, but not its mounts, its network or PID 1. */
-#define ROOT_CAPABILITIES                                                                         \
-    (BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID) | BIT(CAP_KILL) | \
-     BIT(CAP_SETGID) | BIT(CAP_SETUID) | BIT(CAP_SETPCAP) | BIT(CAP_NET_BIND_SERVICE) | BIT(CAP_SYS_CHROOT))
-#define INIT_CAPABILITIES (ROOT_CAPABILITIES | BIT(CAP_SYS_ADMIN))
+#define ROOT_CAPABILITIES                                                                              \
+    (CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |                   \
+     CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID) | \
+     CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_NET_BIND_SERVICE) | CAPABILITY(CAP_SYS_CHROOT))
+#define INIT_CAPABILITIES (ROOT_CAPABILITIES | CAPABILITY(CAP_SYS_ADMIN))
 
 static struct {
     bool many_ids;
@@ -32,40 +29,18 @@ static struct {
     bool adopted;
 } sandbox;
 
-static int set_capabilities(uint64_t held, uint64_t inheritable, struct error *err)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct halves[2];
-    for (unsigned i = 0; i < COUNT(halves); i++) {
-        halves[i].effective = halves[i].permitted = (uint32_t)(held >> (32 * i));
-        halves[i].inheritable = (uint32_t)(inheritable >> (32 * i));
-    }
-    return syscall(SYS_capset, &header, halves) < 0 ? fail_errno(err, "cannot drop capabilities") : 0;
-}
-
-static int shrink_bounding_set(struct error *err)
-{
-    for (unsigned long capability = 0; capability < 64; capability++) {
-        if ((ROOT_CAPABILITIES & BIT(capability)) || prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
-            continue;
-        /* EINVAL is the end of those that this kernel knows. */
-        return errno == EINVAL ? 0 : fail_errno(err, "cannot shrink the bounding set");
-    }
-    return 0;
-}
-
 int privileges_limit_init(bool setuid_works, struct error *err)
 {
     /* Ambient capabilities survive exec whatever the bounding set, but must be raised before it shrinks. */
-    if (set_capabilities(INIT_CAPABILITIES, INIT_CAPABILITIES, err) < 0)
+    if (capabilities_set(INIT_CAPABILITIES, INIT_CAPABILITIES, err) < 0)
         return -1;
     for (unsigned long capability = 0; capability < 64; capability++)
-        if ((INIT_CAPABILITIES & BIT(capability)) &&
+        if ((INIT_CAPABILITIES & CAPABILITY(capability)) &&
             prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0UL, 0UL) < 0)
             return fail_errno(err, "cannot keep a capability");
     if (!setuid_works && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
         return fail_errno(err, "cannot set no_new_privs");
-    return shrink_bounding_set(err);
+    return capabilities_bound(ROOT_CAPABILITIES, err);
 }
 
 int sandbox_resume(const json_t *report, struct error *err)
@@ -88,7 +63,7 @@ static int become_real_root(struct error *err)
  */
 static int become_mapped_root(struct error *err)
 {
-    if (shrink_bounding_set(err) < 0 || set_capabilities(INIT_CAPABILITIES, 0, err) < 0 ||
+    if (capabilities_bound(ROOT_CAPABILITIES, err) < 0 || capabilities_set(INIT_CAPABILITIES, 0, err) < 0 ||
         filter_load(FILTER_FAKE_IDS, err) < 0)
         return -1;
     if (prctl(PR_SET_DUMPABLE, 1UL) < 0)
@@ -111,8 +86,8 @@ int isolation_confine(const struct confinement *confinement, struct error *err)
     if (!sandbox.nested && !confinement->nested && filter_load(FILTER_NO_NESTING, err) < 0)
         return -1;
     if (!confinement->as_root)
-        return set_capabilities(0, 0, err);
+        return capabilities_set(0, 0, err);
     if ((mapped_root ? become_mapped_root(err) : become_real_root(err)) < 0)
         return -1;
-    return set_capabilities(ROOT_CAPABILITIES, 0, err);
+    return capabilities_set(ROOT_CAPABILITIES, 0, err);
 }

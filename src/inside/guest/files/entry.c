@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 
+#include "lib/base/timespec.h"
 #include <dirent.h>
 #include <grp.h>
 #include <limits.h>
@@ -100,15 +101,6 @@ static json_t *link_target(const char *path)
     return json_bytes(target);
 }
 
-/* A file can be given any time, also one that does not fit. */
-static json_int_t milliseconds(struct timespec time)
-{
-    json_int_t whole;
-    return __builtin_mul_overflow(time.tv_sec, 1000, &whole) || whole > LLONG_MAX - 1000
-               ? -1
-               : whole + time.tv_nsec / 1000000;
-}
-
 json_t *entry_describe(const char *path)
 {
     struct stat own, info;
@@ -119,8 +111,8 @@ json_t *entry_describe(const char *path)
     return json_pack("{s:o, s:i, s:I, s:O, s:O, s:I, s:o*, s:o*}", "path", json_bytes(path), "mode",
                      (int)info.st_mode, "size", (json_int_t)info.st_size, "owner",
                      account_name(&users, own.st_uid), "group", account_name(&groups, own.st_gid), "modified",
-                     milliseconds(info.st_mtim), "target", S_ISLNK(own.st_mode) ? link_target(path) : NULL,
-                     "metadata", read_metadata(path));
+                     (json_int_t)timespec_ms(info.st_mtim), "target",
+                     S_ISLNK(own.st_mode) ? link_target(path) : NULL, "metadata", read_metadata(path));
 }
 
 static int is_inside(const struct dirent *entry)

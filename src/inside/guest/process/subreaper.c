@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "lib/base/signals.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -16,7 +17,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,14 +43,6 @@ static _Noreturn void give_up(int exit_code, const struct error *err)
     _exit(EXIT_SUCCESS);
 }
 
-/* glibc refuses to touch the two signals that it reserves, though its posix_spawn() leaves them ignored. */
-static void reset_signals(void)
-{
-    static const struct sigaction all_default; /* zero, and larger than the kernel's own struct */
-    for (int number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, &all_default, NULL, NSIG / 8);
-}
-
 static int prepare(const struct program *program, struct error *err)
 {
     bool has_input = fcntl(STDIN_FILENO, F_GETFD) >= 0;
@@ -73,7 +65,7 @@ static int prepare(const struct program *program, struct error *err)
     files.rlim_cur = MIN(files.rlim_max, (rlim_t)USUAL_OPEN_FILES);
     setrlimit(RLIMIT_NOFILE, &files);
     umask(022);
-    reset_signals();
+    reset_signal_handlers();
     environ = program->env; /* execvp() takes PATH from here */
     return 0;
 }
