@@ -11,7 +11,7 @@
 #include "confined/tools/display/x11_screen.h"
 #include "host/placement/own_program.h"
 #include "lib/base/base64.h"
-#include "lib/filetree/record.h"
+#include "lib/filetree/wire.h"
 #include "lib/http/await.h"
 #include "lib/http/websocket.h"
 #include "model/operations/operations.h"
@@ -263,7 +263,7 @@ static void driver(const char *rest)
 
 static void send_record(enum record_kind kind, size_t size)
 {
-    struct record record = record_swap((struct record){kind, .mode = 07777, .size = size});
+    struct tree_record record = tree_record_swap((struct tree_record){kind, .mode = 07777, .size = size});
     callee_send(LANE_MAIN, (struct bytes){(const char *)&record, sizeof(record)});
 }
 

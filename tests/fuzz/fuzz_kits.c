@@ -6,7 +6,7 @@
 
 #include "host/sandbox/computer_file.h"
 #include "lib/base/text.h"
-#include "lib/filetree/record.h"
+#include "lib/filetree/wire.h"
 #include "model/kit/kit.h"
 #include "model/kit/pattern.h"
 #include "model/kit/trust.h"
@@ -34,11 +34,11 @@ static void check_step(const json_t *step, const struct buf *data)
     int64_t offset = json_get_integer(step, "offset", -1), size = json_get_integer(step, "size", -1);
     REQUIRE(json_get_string(step, "label", NULL) && json_get_string(request, "op", NULL));
     REQUIRE(offset >= 0 && size >= 0 && (size_t)(offset + size) <= data->length);
-    struct record record = {RECORD_END};
+    struct tree_record record = {RECORD_END};
     for (struct bytes input = {buf_text(data) + offset, (size_t)size}; input.length > 0;) {
         REQUIRE(input.length >= sizeof(record));
         memcpy(&record, take_bytes(&input, sizeof(record)).data, sizeof(record));
-        record = record_swap(record);
+        record = tree_record_swap(record);
         REQUIRE(!(record.mode & (S_ISUID | S_ISGID)));
         take_bytes(&input, record.name_length + (record.kind == RECORD_DATA ? record.size : 0));
     }

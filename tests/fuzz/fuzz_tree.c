@@ -8,8 +8,8 @@
 #include "scratch.h"
 #include "script.h"
 
-#include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "lib/filetree/wire.h"
 
 static struct buf stream, description;
 
@@ -25,9 +25,9 @@ static void add(enum record_kind kind, const char *rest)
     if ((name.length > 0 && *name.data == '/') || name.length > UINT8_MAX)
         return;
     bool has_text = kind == RECORD_LINK || kind == RECORD_DATA;
-    struct record record =
-        record_swap((struct record){kind, (uint8_t)name.length, (uint16_t)strtoul(mode, NULL, 8),
-                                    .size = has_text ? strlen(text) : strtoull(text, NULL, 10)});
+    struct tree_record record =
+        tree_record_swap((struct tree_record){kind, (uint8_t)name.length, (uint16_t)strtoul(mode, NULL, 8),
+                                              .size = has_text ? strlen(text) : strtoull(text, NULL, 10)});
     buf_append(&stream, &record, sizeof(record));
     buf_append(&stream, name.data, name.length);
     buf_append_text(&stream, has_text ? text : "");

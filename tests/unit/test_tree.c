@@ -1,8 +1,8 @@
 /* Tree streams: round trips of random trees, the rules for destinations, and hostile or cut streams. */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "lib/filetree/wire.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -195,7 +195,8 @@ static int copy(const char *source, const char *destination)
 
 static void add(struct buf *stream, enum record_kind kind, const char *name, const char *payload)
 {
-    struct record record = record_swap((struct record){kind, strlen(name), 06755, .size = strlen(payload)});
+    struct tree_record record =
+        tree_record_swap((struct tree_record){kind, strlen(name), 06755, .size = strlen(payload)});
     buf_append(stream, &record, sizeof(record));
     buf_printf(stream, "%s%s", name, payload);
 }

@@ -1,8 +1,8 @@
 /* Walks a tree by descriptors, and turns it into records. The tree may change meanwhile. */
 #include "lib/base/text.h"
 #include "lib/filetree/path.h"
-#include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "lib/filetree/wire.h"
 
 #include <assert.h>
 #include <dirent.h>
@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(struct record) + NAME_MAX + PATH_MAX <= TREE_BUFFER_MIN, "any record fits");
+_Static_assert(sizeof(struct tree_record) + NAME_MAX + PATH_MAX <= TREE_BUFFER_MIN, "any record fits");
 
 struct packer {
     struct tree_tally *tally;
@@ -31,9 +31,9 @@ struct packer {
     char *out; /* where the next record goes, during packer_read() */
 };
 
-static void emit(struct packer *packer, struct record record)
+static void emit(struct packer *packer, struct tree_record record)
 {
-    record = record_swap(record);
+    record = tree_record_swap(record);
     packer->out = mempcpy(packer->out, &record, sizeof(record));
 }
 
@@ -41,7 +41,8 @@ static void emit_entry(struct packer *packer, enum record_kind kind, const char 
                        const struct stat *info, uint64_t size)
 {
     size_t length = strlen(name);
-    emit(packer, (struct record){kind, length, info->st_mode, info->st_mtim.tv_nsec, info->st_mtime, size});
+    emit(packer,
+         (struct tree_record){kind, length, info->st_mode, info->st_mtim.tv_nsec, info->st_mtime, size});
     packer->out = mempcpy(packer->out, name, length);
 }
 
@@ -112,7 +113,7 @@ static int pack_link(struct packer *packer, int dir_fd, const char *name, const 
 static void pack_skipped(struct packer *packer, const char *name, mode_t mode)
 {
     emit_entry(packer, RECORD_SKIPPED, name, &(struct stat){.st_mode = mode}, 0);
-    record_count_skipped(packer->tally, buf_text(&packer->path), mode);
+    tree_count_skipped(packer->tally, buf_text(&packer->path), mode);
 }
 
 static int pack_entry(struct packer *packer, int dir_fd, const char *name, struct error *err)
@@ -139,7 +140,7 @@ static int pack_failure(struct packer *packer, const struct error *err)
     if (!packer->keeps_going || packer->depth == 0)
         return -1;
     size_t length = strlen(err->message);
-    emit(packer, (struct record){.kind = RECORD_FAILED, .mode = err->code, .size = length});
+    emit(packer, (struct tree_record){.kind = RECORD_FAILED, .mode = err->code, .size = length});
     packer->out = mempcpy(packer->out, err->message, length);
     return 0;
 }
@@ -155,7 +156,7 @@ static int continue_folder(struct packer *packer, struct error *err)
     if (!entry) {
         closedir(entries);
         packer->depth--;
-        emit(packer, (struct record){.kind = RECORD_LEAVE});
+        emit(packer, (struct tree_record){.kind = RECORD_LEAVE});
     } else if (path_is_name(entry->d_name, strlen(entry->d_name))) {
         path_append(&packer->path, entry->d_name);
         if (json_object_get(packer->left_out, buf_text(&packer->path)) ||
@@ -171,12 +172,12 @@ static int continue_folder(struct packer *packer, struct error *err)
 static int continue_file(struct packer *packer, size_t room, struct error *err)
 {
     uint64_t left = packer->file_size ? packer->file_size - packer->file_sent : UINT64_MAX;
-    size_t wanted = MIN(room - sizeof(struct record), left);
+    size_t wanted = MIN(room - sizeof(struct tree_record), left);
     ssize_t got = 0;
     if (wanted > 0)
-        got = TEMP_FAILURE_RETRY(read(packer->file, packer->out + sizeof(struct record), wanted));
+        got = TEMP_FAILURE_RETRY(read(packer->file, packer->out + sizeof(struct tree_record), wanted));
     if (got > 0) {
-        emit(packer, (struct record){.kind = RECORD_DATA, .size = (uint64_t)got});
+        emit(packer, (struct tree_record){.kind = RECORD_DATA, .size = (uint64_t)got});
         packer->out += got;
         packer->file_sent += (uint64_t)got;
         packer->tally->bytes += (uint64_t)got;
@@ -192,7 +193,7 @@ static int continue_file(struct packer *packer, size_t room, struct error *err)
         return -1;
     close_fd(&packer->file);
     packer->tally->files += status == 0;
-    emit(packer, (struct record){.kind = RECORD_LEAVE});
+    emit(packer, (struct tree_record){.kind = RECORD_LEAVE});
     return 0;
 }
 
@@ -247,7 +248,7 @@ ssize_t packer_read(struct packer *packer, char *buffer, size_t capacity, struct
         } else if (packer->depth > 0) {
             result = continue_folder(packer, err);
         } else {
-            emit(packer, (struct record){.kind = RECORD_END});
+            emit(packer, (struct tree_record){.kind = RECORD_END});
             packer->ended = true;
         }
         if (result < 0)

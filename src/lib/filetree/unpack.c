@@ -6,8 +6,8 @@
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/path.h"
-#include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "lib/filetree/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ enum {
 struct folder {
     int fd;
     size_t path_length;
-    struct record record;
+    struct tree_record record;
     bool created;     /* by us: only then does it take the stream's mode and time */
     mode_t shut_mode; /* to put back on a read-only folder that we opened up, or 0 */
 };
@@ -41,11 +41,11 @@ struct unpacker {
     bool started, finished;
 
     struct draft draft;
-    struct record file;
+    struct tree_record file;
     char file_name[NAME_MAX + 1];
     uint64_t file_written, data_left;
 
-    char pending[sizeof(struct record) + NAME_MAX +
+    char pending[sizeof(struct tree_record) + NAME_MAX +
                  PATH_MAX]; /* a record, its name and a link's target or a message */
     size_t pending_length;
 };
@@ -104,7 +104,7 @@ static bool failed_to_keep(int result)
     return result < 0 && errno != EPERM && errno != EOPNOTSUPP;
 }
 
-static int set_mode_and_time(const struct unpacker *self, int fd, const struct record *record)
+static int set_mode_and_time(const struct unpacker *self, int fd, const struct tree_record *record)
 {
     if (failed_to_keep(fchmod(fd, record->mode & KEPT_MODE_BITS & ~self->withheld)))
         return -1;
@@ -144,7 +144,7 @@ static int open_destination(struct unpacker *self, bool is_folder, struct error 
     return self->folders[0].fd < 0 ? fail_errno(err, "cannot copy into %s", parent) : 0;
 }
 
-static int enter_folder(struct unpacker *self, const struct record *record, const char *name,
+static int enter_folder(struct unpacker *self, const struct tree_record *record, const char *name,
                         struct error *err)
 {
     if (self->depth == TREE_DEPTH_MAX)
@@ -192,7 +192,8 @@ static int check_replaceable(struct unpacker *self, const char *name, const char
     return S_ISREG(info.st_mode) || S_ISLNK(info.st_mode) ? 0 : in_the_way(self, ours, info.st_mode, err);
 }
 
-static int begin_file(struct unpacker *self, const struct record *record, const char *name, struct error *err)
+static int begin_file(struct unpacker *self, const struct tree_record *record, const char *name,
+                      struct error *err)
 {
     if (check_replaceable(self, name, "a file", err) < 0)
         return -1;
@@ -209,7 +210,7 @@ static int begin_file(struct unpacker *self, const struct record *record, const 
     return 0;
 }
 
-static int continue_file(struct unpacker *self, const struct record *record, struct error *err)
+static int continue_file(struct unpacker *self, const struct tree_record *record, struct error *err)
 {
     if (record->kind == RECORD_DATA) {
         if (self->file.size > 0 && record->size > self->file.size - self->file_written)
@@ -228,7 +229,8 @@ static int continue_file(struct unpacker *self, const struct record *record, str
     return 0;
 }
 
-static int make_link(struct unpacker *self, const struct record *record, const char *name, struct error *err)
+static int make_link(struct unpacker *self, const struct tree_record *record, const char *name,
+                     struct error *err)
 {
     AUTO_FREE char *target = xstrndup(self->pending + sizeof(*record) + record->name_length, record->size);
     if (record->size == 0 || strlen(target) != record->size)
@@ -243,7 +245,8 @@ static int make_link(struct unpacker *self, const struct record *record, const c
     return 0;
 }
 
-static int add_entry(struct unpacker *self, const struct record *record, const char *name, struct error *err)
+static int add_entry(struct unpacker *self, const struct tree_record *record, const char *name,
+                     struct error *err)
 {
     buf_truncate(&self->path, current(self)->path_length);
     if (!streq(name, "."))
@@ -256,26 +259,26 @@ static int add_entry(struct unpacker *self, const struct record *record, const c
     case RECORD_LINK:
         return make_link(self, record, name, err);
     case RECORD_SKIPPED:
-        record_count_skipped(self->tally, buf_text(&self->path), record->mode);
+        tree_count_skipped(self->tally, buf_text(&self->path), record->mode);
         return 0;
     default:
         return malformed(err, "a record out of place");
     }
 }
 
-static int take_failure(struct unpacker *self, const struct record *record, struct error *err)
+static int take_failure(struct unpacker *self, const struct tree_record *record, struct error *err)
 {
     enum error_code code = record->mode <= ERR_UNAVAILABLE ? record->mode : ERR_UNAVAILABLE;
     fail(err, code, "%.*s", (int)record->size, self->pending + sizeof(*record) + record->name_length);
     return go_on(self, self->draft.fd >= 0, err);
 }
 
-static bool has_content(const struct record *record)
+static bool has_content(const struct tree_record *record)
 {
     return record->kind == RECORD_FOLDER || record->kind == RECORD_FILE;
 }
 
-static int drop(struct unpacker *self, const struct record *record)
+static int drop(struct unpacker *self, const struct tree_record *record)
 {
     self->dropping += has_content(record);
     self->dropping -= record->kind == RECORD_LEAVE;
@@ -283,7 +286,7 @@ static int drop(struct unpacker *self, const struct record *record)
     return 0;
 }
 
-static int apply(struct unpacker *self, const struct record *record, struct error *err)
+static int apply(struct unpacker *self, const struct tree_record *record, struct error *err)
 {
     if (self->dropping > 0)
         return drop(self, record);
@@ -327,13 +330,13 @@ static bool gather(struct unpacker *self, size_t wanted, const char **data, cons
 
 static int take_record(struct unpacker *self, const char **data, const char *end, struct error *err)
 {
-    struct record record;
+    struct tree_record record;
     if (self->finished)
         return malformed(err, "bytes after its end");
     if (!gather(self, sizeof(record), data, end))
         return 0;
     memcpy(&record, self->pending, sizeof(record));
-    record = record_swap(record);
+    record = tree_record_swap(record);
     uint64_t target_length = record.kind == RECORD_LINK || record.kind == RECORD_FAILED ? record.size : 0;
     if (target_length >= PATH_MAX || record.mtime_nanoseconds >= 1000000000)
         return malformed(err, "a number out of range");

@@ -1,13 +1,13 @@
-#include "lib/filetree/record.h"
+#include "lib/filetree/wire.h"
 
 #include "lib/filetree/tree.h"
 
 #include <endian.h>
 #include <sys/stat.h>
 
-_Static_assert(sizeof(struct record) == 24, "a record has no padding");
+_Static_assert(sizeof(struct tree_record) == 24, "a record has no padding");
 
-struct record record_swap(struct record record)
+struct tree_record tree_record_swap(struct tree_record record)
 {
     record.mode = htole16(record.mode);
     record.mtime_nanoseconds = htole32(record.mtime_nanoseconds);
@@ -16,7 +16,7 @@ struct record record_swap(struct record record)
     return record;
 }
 
-void record_count_skipped(struct tree_tally *tally, const char *path, unsigned mode)
+void tree_count_skipped(struct tree_tally *tally, const char *path, unsigned mode)
 {
     static const struct {
         unsigned type;

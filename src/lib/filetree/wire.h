@@ -16,7 +16,7 @@ enum record_kind {
 };
 
 /* On the wire, little-endian, and followed by the name. The top entry has none. */
-struct record {
+struct tree_record {
     uint8_t kind, name_length;
     uint16_t mode;
     uint32_t mtime_nanoseconds;
@@ -25,7 +25,7 @@ struct record {
 };
 
 /* Converts between the wire's byte order and ours, either way. */
-struct record record_swap(struct record record);
+struct tree_record tree_record_swap(struct tree_record record);
 
 struct tree_tally;
-void record_count_skipped(struct tree_tally *tally, const char *path, unsigned mode);
+void tree_count_skipped(struct tree_tally *tally, const char *path, unsigned mode);
