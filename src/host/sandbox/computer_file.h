@@ -6,14 +6,9 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 /* Adds the file's settings to `arguments`, the command line's, which win. */
 int computer_file_apply(const char *path, json_t *arguments, struct error *err);
 /* How long the apps of a sandbox's configuration may take to start, by the keeper's own deadlines. */
 int64_t computer_patience_ms(const json_t *config);
-
-enum {
-    BUILT_IN_START_MS = 120000,
-    APP_ANSWER_MS = 15000 /* beyond a command's own timeout */
-};

@@ -1,30 +1,7 @@
-/*
- * A sandbox's configuration, stored as sandbox.json:
- *
- *   version, name, created (seconds since 1970), template, placement, nested, ttl_ms (optional),
- *   mounts [{source, target, writable}], env {NAME: VALUE},
- *   network {mode, hosts {NAME: IP}, host_ports, allow, deny},
- *   secrets (ids), embed_origins and public_url (all optional),
- *   throwaway, lease_ms, keep_work and kept (see lease.h), created_ms, artifacts (its folder's name there),
- *   made_for (the service that it was made for, until another starts),
- *   computer and computer_file (see computer_file.h), programs {APP: the hidden arguments of a built-in app},
- *   limits {memory (bytes), cpus, pids}
- */
+/* From options to a configuration. */
 #pragma once
 
-#include "lib/base/json.h"
-
-#define CONFIG_FILE "sandbox.json"
-#define RUNTIME_FILE "runtime.json"
-enum {
-    CONFIG_VERSION = 1,
-    RUNTIME_VERSION = 1
-};
-
-/* Where programs inside find the browser. */
-enum {
-    INSIDE_CDP_PORT = 3129
-};
+#include "model/options/config.h"
 
 /* Refuses the ports on which Hutch itself listens inside. */
 int config_check_inside_port(int port, struct error *err);

@@ -1,23 +1,9 @@
-/*
- * The kits of a sandbox. They are read once, at its creation: what they set goes into its configuration,
- * under "kits" and among the network's rules, and their steps (see model/kit/kit.h) into a folder of their
- * own.
- */
+/* Reading and storing the kits of a sandbox. */
 #pragma once
 
 #include "host/placement/placement.h"
 #include "model/kit/kit.h"
-
-#define KITS_FOLDER "kits"
-#define KITS_STEPS "steps.json"       /* {version, steps} */
-#define KITS_DATA "data"              /* the steps' input */
-#define KITS_PROGRESS "progress.json" /* {version, done: how many steps have ever succeeded} */
-
-enum {
-    KITS_VERSION = 1,
-    KITS_SETUP_MS = 30 * 60 * 1000, /* for all the steps of one start */
-    KITS_STORED_MAX = 256 << 20,
-};
+#include "model/kit/stored.h"
 
 /* Reads the kits that `options` name, if any, and adds them to the whole configuration of a new sandbox. */
 int kits_add(const struct site *site, const json_t *options, struct kit_plan *plan, struct error *err);

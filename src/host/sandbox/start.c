@@ -106,11 +106,12 @@ static int prepare(const struct site *site, bool name_was_chosen, struct error *
 }
 
 /* From here on the sandbox exists. */
-static int establish(const struct site *site, struct error *err)
+static int establish(struct site *site, struct error *err)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the clock of files' times */
     json_object_set_new(site->config, "created_ms", json_integer(now.tv_sec * 1000 + now.tv_nsec / 1000000));
+    site_configure(site, site->config, NULL);
     bool throwaway = json_get_bool(site->config, "throwaway");
     if (!throwaway && store_make_artifacts_dir(site, err) < 0)
         return -1;
@@ -147,12 +148,14 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
         json_array_extend(secrets, json_object_get(site->config, "secrets"));
         json_object_set_new(site->config, "secrets", secrets);
     }
+    site_configure(site, site->config, NULL);
     const char *template = json_get_string(site->config, "template", "host");
     const struct placement *placement = site_placement(site, err);
     if (placement && (placement->provides & PROVIDES_IMAGES) && !streq(template, "host") &&
         (*image_fd = adopt_image(site, template, err)) < 0)
         return -1;
-    return kits_add(site, wish->options, kits, err) ?: config_check_variables(site->config, err);
+    site_configure(site, site->config, NULL);
+    return kits_add(site, wish->options, kits, err) ?: site_configure(site, site->config, err) ?: config_check_variables(site->config, err);
 }
 
 static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
@@ -300,6 +303,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
         json_object_del(site.config, *key);
     if (copy->lease_ms)
         json_object_set_new(site.config, "lease_ms", json_integer(copy->lease_ms));
+    site_configure(&site, site.config, NULL);
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||

@@ -40,14 +40,6 @@ int store_list(char ***names, struct error *err)
     return 0;
 }
 
-char *store_artifacts_dir(const struct site *site)
-{
-    int64_t number = json_get_integer(site->config, "artifacts", 1);
-    return number > 1 ? xasprintf("%s/artifacts/%s" ARTIFACTS_MARK "%lld", site->state_root, site->name,
-                                  (long long)number)
-                      : xasprintf("%s/artifacts/%s", site->state_root, site->name);
-}
-
 int store_make_artifacts_dir(const struct site *site, struct error *err)
 {
     for (int64_t number = 2;; number++) {
@@ -55,7 +47,9 @@ int store_make_artifacts_dir(const struct site *site, struct error *err)
         /* An empty folder is nobody's. Any other failure is for make_folders() to report. */
         if (rmdir(path) == 0 || (errno != ENOTEMPTY && errno != EEXIST))
             return make_folders(AT_FDCWD, path, 0700, err);
-        json_object_set_new(site->config, "artifacts", json_integer(number));
+        struct config changed = *site->settings;
+        changed.artifacts = number;
+        site_amend(site, &changed);
     }
 }
 
@@ -64,15 +58,10 @@ static char *site_path(const struct site *site)
     return xasprintf("%s/sandboxes/%s", site->state_root, site->name);
 }
 
-static int no_such_sandbox(const char *name, struct error *err)
-{
-    fail(err, ERR_NOT_FOUND, "there is no sandbox \"%s\"", name);
-    return error_hint(err, "see them with `hutch ls`, or create it: hutch start %s", name);
-}
-
 int site_open(struct site *site, const char *name, bool create, struct error *err)
 {
     *site = (struct site){.name = name, .dir_fd = -1, .state_root = store_root(err)};
+    site_configure(site, NULL, NULL);
     if (!site->state_root || check_name(name, err) < 0)
         return -1;
     AUTO_FREE char *path = site_path(site);
@@ -82,7 +71,7 @@ int site_open(struct site *site, const char *name, bool create, struct error *er
         site->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     } while (site->dir_fd < 0 && errno == ENOENT && create);
     if (site->dir_fd < 0)
-        return errno == ENOENT ? no_such_sandbox(name, err) : fail_errno(err, "cannot open %s", path);
+        return errno == ENOENT ? fail_no_such_sandbox(name, err) : fail_errno(err, "cannot open %s", path);
 
     /* Another user's sandbox.json would choose what we mount and run. */
     struct stat info;
@@ -118,40 +107,9 @@ int site_open_locked(struct site *site, const char *name, bool create, unsigned 
     }
 }
 
-/* Hutch 0.1 stored leased sandboxes and those of `hutch mcp` as throwaway ones. */
-static void migrate(const struct site *site)
-{
-    if (!json_get_bool(site->config, "throwaway") || json_get_bool(site->config, "spare"))
-        return;
-    if (after_prefix(site->name, "mcp-"))
-        json_object_set_new(site->config, "keep_work", json_true());
-    if (after_prefix(site->name, "mcp-") || lease_length_ms(site))
-        json_object_del(site->config, "throwaway");
-}
-
-int site_load(struct site *site, struct error *err)
-{
-    if (json_read_file(site->dir_fd, CONFIG_FILE, CONFIG_VERSION, &site->config, err) == 0) {
-        migrate(site);
-        return 0;
-    }
-    if (err->code == ERR_NOT_FOUND)
-        return no_such_sandbox(site->name, err);
-    if (!*err->hint)
-        error_hint(err, "repair it in %s/sandboxes/%s, where the sandbox's files are too", site->state_root,
-                   site->name);
-    return error_prefix(err, "sandbox \"%s\"", site->name);
-}
-
 int site_read(struct site *site, const char *name, struct error *err)
 {
     return site_open(site, name, false, err) < 0 ? -1 : site_load(site, err);
-}
-
-void site_finish(struct site *site)
-{
-    close_fd(&site->dir_fd);
-    json_decref(TAKE(site->config));
 }
 
 static int is_own_entry(const struct dirent *entry)

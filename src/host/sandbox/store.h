@@ -8,14 +8,11 @@
 #include "lib/base/state.h"
 
 #define KEEPER_SOCKET "keeper.sock"
-#define ARTIFACTS_MARK "+" /* which no name has */
 #define KEEPER_LOG "keeper.log"
 
 /* The names of the folders in sandboxes/, sorted. */
 int store_list(char ***names, struct error *err);
-/* artifacts/NAME, or NAME+2 and so on where an earlier sandbox of that name has left some. To be freed. */
-char *store_artifacts_dir(const struct site *site);
-/* Chooses and makes that folder for a new sandbox, and notes the choice in its configuration. */
+/* Chooses and makes the artifacts folder for a new sandbox, and notes the choice in its configuration. */
 int store_make_artifacts_dir(const struct site *site, struct error *err);
 
 /* Opens a sandbox's folder into `site`, without its configuration. `name` must outlive it. */
@@ -23,16 +20,8 @@ int site_open(struct site *site, const char *name, bool create, struct error *er
 /* The same, holding the folder's lock until site_finish(). Waits for it up to `wait_seconds`. */
 int site_open_locked(struct site *site, const char *name, bool create, unsigned wait_seconds,
                      struct error *err);
-/* ERR_NOT_FOUND means that the folder is only what an interrupted start or removal left behind. */
-int site_load(struct site *site, struct error *err);
 /* site_open() of a sandbox that exists, and site_load(). */
 int site_read(struct site *site, const char *name, struct error *err);
-void site_finish(struct site *site);
-#define AUTO_SITE __attribute__((cleanup(site_finish)))
-#define SITE_INIT    \
-    {                \
-        .dir_fd = -1 \
-    }
 
 /* Deletes the files of a sandbox that is not running, but for its artifacts. The folder stays if
  * `keep_folder`. */
