@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/json.h"
+#include "model/operations/phase.h"
 
 enum param_type {
     PARAM_BOOL,
@@ -67,6 +68,9 @@ struct operation {
     unsigned flags;
     const char *group;   /* starts a new heading in the help */
     const char *details; /* more help, and examples */
+    enum phase phase;    /* what a keeper waits for before it serves it */
+    bool while_paused;   /* it needs no process inside to run */
+    bool pipelined;      /* it need not wait for the answer to the greeting, as the guest keeps the order */
 };
 
 #define PARAMS(...) ((const struct param[]){__VA_ARGS__, {0}})
