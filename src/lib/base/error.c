@@ -1,7 +1,5 @@
 #include "lib/base/error.h"
 
-#include "lib/base/json.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -124,18 +122,10 @@ int error_http_status(enum error_code code)
     return codes[code < COUNT(codes) ? code : ERR_INTERNAL].http_status;
 }
 
-json_t *error_to_json(const struct error *err)
+enum error_code error_code_named(const char *name)
 {
-    return json_pack("{s:s, s:o, s:o}", "code", error_code_name(err->code), "message",
-                     json_text(err->message), "hint", json_text(err->hint));
-}
-
-int error_from_json(struct error *err, const json_t *json)
-{
-    enum error_code code = ERR_INTERNAL;
     for (size_t i = 0; i < COUNT(codes); i++)
-        if (strcmp(codes[i].name, json_get_string(json, "code", "")) == 0)
-            code = (enum error_code)i;
-    fail(err, code, "%s", json_get_string(json, "message", "an error with no message"));
-    return error_hint(err, "%s", json_get_string(json, "hint", ""));
+        if (strcmp(codes[i].name, name) == 0)
+            return (enum error_code)i;
+    return ERR_INTERNAL;
 }

@@ -39,8 +39,5 @@ int error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 int fail_for_human(struct error *err);
 
 const char *error_code_name(enum error_code code);
+enum error_code error_code_named(const char *name);
 int error_http_status(enum error_code code);
-
-/* {"code", "message", "hint"}. Reading accepts any JSON, and returns -1 like fail(). */
-json_t *error_to_json(const struct error *err);
-int error_from_json(struct error *err, const json_t *json);

@@ -139,6 +139,19 @@ char **json_to_strv(const json_t *array)
     return TAKE(vector);
 }
 
+json_t *error_to_json(const struct error *err)
+{
+    return json_pack("{s:s, s:o, s:o}", "code", error_code_name(err->code), "message",
+                     json_text(err->message), "hint", json_text(err->hint));
+}
+
+int error_from_json(struct error *err, const json_t *json)
+{
+    fail(err, error_code_named(json_get_string(json, "code", "")), "%s",
+         json_get_string(json, "message", "an error with no message"));
+    return error_hint(err, "%s", json_get_string(json, "hint", ""));
+}
+
 int json_read_file(int dir_fd, const char *path, int newest, json_t **object, struct error *err)
 {
     AUTO_BUF struct buf contents = {0};

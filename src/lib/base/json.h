@@ -39,6 +39,10 @@ char *json_to_bytes(const json_t *value);
 json_t *json_from_strv(char *const *vector);
 char **json_to_strv(const json_t *array);
 
+/* {"code", "message", "hint"}. Reading accepts any JSON, and returns -1 like fail(). */
+json_t *error_to_json(const struct error *err);
+int error_from_json(struct error *err, const json_t *json);
+
 /* A stored object whose "version" is at most `newest`. It is written whole or not at all. */
 int json_read_file(int dir_fd, const char *path, int newest, json_t **object, struct error *err);
 int json_write_file(int dir_fd, const char *name, const json_t *object, bool durable, struct error *err);

@@ -92,7 +92,7 @@ static bool read_field(struct reading *reading, const struct field *field, json_
     const char *text = NULL;
     switch (field->type) {
     case FIELD_BOOL:
-        *(bool *)member = json_is_true(value);
+        *(bool *)member = json_is_boolean(value) ? json_is_true(value) : field->otherwise;
         return json_is_boolean(value);
     case FIELD_INTEGER:
         *(int64_t *)member = json_as_integer(value, field->otherwise);
@@ -109,6 +109,8 @@ static bool read_field(struct reading *reading, const struct field *field, json_
     case FIELD_STRV:
         return read_strv(reading, value, member);
     case FIELD_JSON:
+        if (value && field->json_types && !(field->json_types & 1U << json_typeof(value)))
+            value = NULL;
         *(json_t **)member = hold(reading, value);
         return value != NULL;
     case FIELD_OBJECT:
@@ -163,7 +165,8 @@ static json_t *write_field(const struct field *field, const void *member)
     bool omit = field->omit_default;
     switch (field->type) {
     case FIELD_BOOL:
-        return omit && !*(const bool *)member ? NULL : json_boolean(*(const bool *)member);
+        return omit && *(const bool *)member == (bool)field->otherwise ? NULL
+                                                                       : json_boolean(*(const bool *)member);
     case FIELD_INTEGER:
         return omit && *(const int64_t *)member == field->otherwise ? NULL
                                                                     : json_integer(*(const int64_t *)member);

@@ -12,8 +12,8 @@
  *   json_t *json = RECORD_JSON(mount, .source = path, .writable = true);
  *
  *   Type           Member                    When absent or null    Left out of the JSON
- *   BOOL           bool                      false                  if false and .omit_default
- *   INTEGER        int64_t                   .otherwise             if that and .omit_default
+ *   BOOL           bool                      .otherwise             if that and .omit_default
+ *   INTEGER        int64_t                   .otherwise             likewise
  *   NUMBER         double                    .otherwise             likewise
  *   TEXT           const char *              .otherwise_text        if NULL
  *   BYTES          the same, as json_bytes() carries it
@@ -46,6 +46,7 @@ struct field {
     enum field_type type;
     const struct record *record; /* of an OBJECT, an OPTIONAL or a LIST's items */
     bool required, omit_default;
+    unsigned json_types; /* that a JSON member may have, such as 1 << JSON_OBJECT; 0 for any */
     int64_t otherwise;
     const char *otherwise_text;
 };
