@@ -38,18 +38,18 @@ static void tags_are_short_and_never_repeat(void **state)
 static void the_document_read_longest_ago_is_forgotten(void **state)
 {
     struct refs *refs = refs_create(0);
-    AUTO_JSON json_t *kept = json_pack("{ss}", "tag", "a");
-    AUTO_JSON json_t *old = json_pack("{ss}", "tag", "b");
-    refs_remember(refs, kept);
-    refs_remember(refs, old);
-    refs_remember(refs, kept);
+    refs_remember(refs, &(struct document){.tag = "a", .owner = 1});
+    refs_remember(refs, &(struct document){.tag = "b", .owner = 2});
+    refs_remember(refs, &(struct document){.tag = "a", .owner = 3});
     for (int count = 2; count <= REFS_DOCUMENTS_MAX; count++) {
-        assert_ptr_equal(refs_document(refs, "b"), old);
-        AUTO_JSON json_t *document = json_pack("{so}", "tag", refs_new_tag(refs));
-        refs_remember(refs, document);
+        assert_int_equal(refs_document(refs, "b")->owner, 2);
+        AUTO_JSON json_t *tag = refs_new_tag(refs);
+        struct document document = {0};
+        memcpy(document.tag, json_string_value(tag), json_string_length(tag));
+        refs_remember(refs, &document);
     }
     assert_null(refs_document(refs, "b"));
-    assert_ptr_equal(refs_document(refs, "a"), kept);
+    assert_int_equal(refs_document(refs, "a")->owner, 3);
     refs_destroy(refs);
 }
 

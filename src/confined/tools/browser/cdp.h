@@ -5,8 +5,20 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/record.h"
 #include "lib/io/stream.h"
+
+enum {
+    CDP_ID_SIZE = 64 /* longer ids of targets, frames and sessions are refused */
+};
+
+RECORD(cdp_target, (TEXT, id, .key = "targetId", .required = true), (TEXT, type, .required = true),
+       (JSON, subtype), (TEXT, url, .required = true), (TEXT, title, .required = true),
+       (TEXT, opener, .key = "openerId"), (TEXT, context, .key = "browserContextId", .required = true),
+       (BOOL, can_access_opener, .key = "canAccessOpener"));
+/* Of Target.attachedToTarget, detachedFromTarget and targetInfoChanged. */
+RECORD(cdp_target_event, (TEXT, session, .key = "sessionId", .required = true),
+       (TEXT, id, .key = "targetId", .required = true), (OBJECT(cdp_target), target, .key = "targetInfo"));
 
 struct cdp;
 struct cdp_call;

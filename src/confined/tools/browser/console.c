@@ -116,11 +116,9 @@ static void attach_to_all(struct console *console, const char *session, const ch
 static void on_attached(void *context, const char *parent, json_t *params)
 {
     struct console *console = context;
-    const char *session = json_get_string(params, "sessionId", "");
-    const char *tab = parent ? tab_of(console, parent)
-                             : json_get_string(json_object_get(params, "targetInfo"), "targetId", NULL);
-    struct tab limits;
-    if (!tab || strlen(tab) >= sizeof(limits.id) || strlen(session) >= sizeof(limits.session) ||
+    RECORD_FROM(cdp_target_event, event, params);
+    const char *session = event.session, *tab = parent ? tab_of(console, parent) : event.target.id;
+    if (!tab || !*tab || strlen(tab) >= CDP_ID_SIZE || strlen(session) >= CDP_ID_SIZE ||
         json_object_size(console->sessions) >= SESSIONS_MAX)
         return;
     if (!json_object_get(console->logs, tab)) {
@@ -139,9 +137,10 @@ static void on_attached(void *context, const char *parent, json_t *params)
 static void on_detached(void *context, const char *parent, json_t *params)
 {
     struct console *console = context;
-    json_object_del(console->sessions, json_get_string(params, "sessionId", ""));
+    RECORD_FROM(cdp_target_event, event, params);
+    json_object_del(console->sessions, event.session);
     if (!parent)
-        json_object_del(console->logs, json_get_string(params, "targetId", ""));
+        json_object_del(console->logs, event.id);
 }
 
 static void hang_up(struct console *console)

@@ -1,6 +1,7 @@
 #include "confined/tools/browser/dialog.h"
 
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 enum {
     SETTLE_MS = 500
@@ -25,9 +26,9 @@ json_t *dialog_in_the_way(const struct job *job)
 
 void dialog_refuse(struct job *job, const json_t *dialog)
 {
+    RECORD_FROM(dialog, open, dialog);
     struct error err;
-    fail(&err, ERR_DIALOG_OPEN, "a dialog is open (%s): \"%.900s\"", json_get_string(dialog, "type", ""),
-         json_get_string(dialog, "message", ""));
+    fail(&err, ERR_DIALOG_OPEN, "a dialog is open (%s): \"%.900s\"", open.type, open.message);
     error_hint(&err, "answer it with browser_dialog");
     job_fail(job, &err);
 }
@@ -35,8 +36,7 @@ void dialog_refuse(struct job *job, const json_t *dialog)
 /* A job is taken to work on the active tab unless it has named its own. */
 static const struct tab *tab_of(const struct job *job)
 {
-    const char *id = json_get_string(job->notes, "tab", NULL);
-    return id ? page_find_tab(job->computer->page, id) : page_active_tab(job->computer->page);
+    return *job->tab ? page_find_tab(job->computer->page, job->tab) : page_active_tab(job->computer->page);
 }
 
 static void interrupt_jobs(struct toolset *computer)
@@ -44,19 +44,19 @@ static void interrupt_jobs(struct toolset *computer)
     for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         const struct tab *tab = job->running && needs_page(job) ? tab_of(job) : NULL;
-        const struct tab *monitor = page_dialog_tab(computer->page, tab);
-        if (!monitor)
+        const struct tab *blocker = page_dialog_tab(computer->page, tab);
+        if (!blocker)
             continue;
         if (job->result) /* all but the screenshot is done */
-            job_finish(job, json_pack("{sO}", "dialog", monitor->dialog));
+            job_finish(job, json_pack("{sO}", "dialog", blocker->dialog));
         else if (job->on_dialog)
-            job->on_dialog(job, monitor->dialog);
+            job->on_dialog(job, blocker->dialog);
         else if (job->tool->flags & TOOL_DESPITE_DIALOG)
             continue;
         else if (job->tool->flags & TOOL_INPUT)
-            job_finish(job, json_pack("{sO}", "dialog", monitor->dialog));
+            job_finish(job, json_pack("{sO}", "dialog", blocker->dialog));
         else
-            dialog_refuse(job, monitor->dialog);
+            dialog_refuse(job, blocker->dialog);
     }
 }
 
@@ -127,16 +127,15 @@ static void answer_dialog(struct job *job)
         job_refuse(job, ERR_NOT_FOUND, "no dialog is open in the active tab");
         return;
     }
-    if (json_string_length(json_object_get(job->arguments, "text")) > 0 &&
-        !(json_get_bool(job->arguments, "accept") &&
-          streq(json_get_string(tab->dialog, "type", ""), "prompt"))) {
+    RECORD_FROM(args_browser_dialog, args, job->arguments);
+    RECORD_FROM(dialog, dialog, tab->dialog);
+    if (args.text && *args.text && !(args.accept && streq(dialog.type, "prompt"))) {
         job_refuse(job, ERR_INVALID_ARGUMENT, "text goes only with accepting a prompt");
         return;
     }
-    json_object_set_new(job->notes, "tab", json_string(tab->id));
-    json_t *text = json_object_get(job->arguments, "text") ?: json_object_get(tab->dialog, "default");
+    job_keep_to_tab(job, tab->id);
     job_try_cdp(job, tab->session, "Page.handleJavaScriptDialog",
-                json_pack("{sb sO}", "accept", json_get_bool(job->arguments, "accept"), "promptText", text),
+                json_pack("{sb ss}", "accept", args.accept, "promptText", args.text ?: dialog.default_text),
                 on_answered);
 }
 

@@ -15,11 +15,6 @@ static json_t *handle_group(const struct job *job)
     return json_sprintf("hutch-%p", (const void *)job);
 }
 
-static const char *session_of(const struct visit *visit)
-{
-    return json_get_string(visit->document, "session", "");
-}
-
 static void on_returned(struct job *job, json_t *result)
 {
     struct visit *visit = job->state;
@@ -42,32 +37,29 @@ static void on_world(struct job *job, json_t *result)
     if (json_object_set(visit->params, "executionContextId", world) < 0)
         visit->next(job, NULL);
     else
-        job_try_cdp(job, session_of(visit), visit->method, TAKE(visit->params), on_returned);
+        job_try_cdp(job, visit->document.session, visit->method, TAKE(visit->params), on_returned);
 }
 
 /* `params` is stolen. */
-static void send_in_world(struct job *job, json_t *document, const char *method, json_t *params,
-                          enum script_answer answer, job_step *next)
+static void send_in_world(struct job *job, const struct document *document, const char *method,
+                          json_t *params, enum script_answer answer, job_step *next)
 {
     struct visit *visit = job->state;
-    json_incref(document);
-    json_decref(visit->document);
     json_decref(visit->params);
     *visit = (struct visit){.next = next,
                             .answer = answer,
                             .method = method,
-                            .document = document,
+                            .document = *document,
                             .params = params,
                             .sessions = visit->sessions ?: json_object()};
     json_object_set_new(params, "objectGroup", handle_group(job));
-    json_object_set_new(visit->sessions, session_of(visit), json_true());
+    json_object_set_new(visit->sessions, visit->document.session, json_true());
     /* Asked for the same name again, Chromium gives the world that it already has. */
-    job_try_cdp(job, session_of(visit), "Page.createIsolatedWorld",
-                json_pack("{ss ss}", "frameId", json_get_string(document, "frame", ""), "worldName", "hutch"),
-                on_world);
+    job_try_cdp(job, visit->document.session, "Page.createIsolatedWorld",
+                json_pack("{ss ss}", "frameId", visit->document.frame, "worldName", "hutch"), on_world);
 }
 
-void document_call(struct job *job, json_t *document, struct script_call call, job_step *next)
+void document_call(struct job *job, const struct document *document, struct script_call call, job_step *next)
 {
     AUTO_JSON json_t *request = call.request ?: json_object();
     json_t *source = compose(job, call.script);
@@ -84,7 +76,7 @@ void document_call(struct job *job, json_t *document, struct script_call call, j
     send_in_world(job, document, "Runtime.callFunctionOn", params, call.answer, next);
 }
 
-void document_resolve(struct job *job, json_t *document, json_int_t node, job_step *next)
+void document_resolve(struct job *job, const struct document *document, json_int_t node, job_step *next)
 {
     send_in_world(job, document, "DOM.resolveNode", json_pack("{sI}", "backendNodeId", node), ANSWER_HANDLE,
                   next);
@@ -98,6 +90,5 @@ void visit_finish(struct job *job)
         cdp_send(page_cdp(job->computer->page), json_object_iter_key(each), "Runtime.releaseObjectGroup",
                  json_pack("{so}", "objectGroup", handle_group(job)));
     json_decref(visit->sessions);
-    json_decref(visit->document);
     json_decref(visit->params);
 }

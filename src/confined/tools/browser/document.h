@@ -1,10 +1,7 @@
-/*
- * Running the scripts of share/page/ in a document's isolated world. A document is a JSON object with its
- * `tab`, `session` and `frame`; once read, its `tag`; and in a frame, the `parent`'s tag and the number of
- * its `owner` element there.
- */
+/* Running the scripts of share/page/ in a document's isolated world. */
 #pragma once
 
+#include "confined/tools/browser/refs.h"
 #include "confined/tools/core/job.h"
 
 enum script_answer {
@@ -25,13 +22,14 @@ struct visit {
     job_step *next;
     enum script_answer answer;
     const char *method; /* with `params`, what to send once the world is known */
-    json_t *document, *params;
+    struct document document;
+    json_t *params;
     json_t *sessions; /* those that may hold handles, as keys */
 };
 
 /* These give `next` NULL if the document has gone. */
-void document_call(struct job *job, json_t *document, struct script_call call, job_step *next);
+void document_call(struct job *job, const struct document *document, struct script_call call, job_step *next);
 /* A handle for a DOM.BackendNodeId. */
-void document_resolve(struct job *job, json_t *document, json_int_t node, job_step *next);
+void document_resolve(struct job *job, const struct document *document, json_int_t node, job_step *next);
 /* For the job's clean_up. Releases every handle. */
 void visit_finish(struct job *job);

@@ -10,7 +10,6 @@
 #include "confined/tools/browser/download_copy.h"
 #include "confined/tools/browser/download_name.h"
 #include "confined/tools/browser/download_room.h"
-#include "confined/tools/core/excerpt.h"
 #include "confined/tools/core/job.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -48,18 +47,35 @@ enum stage {
 static const char *const stage_names[] = {"receiving", "unwatched", "received", "moving",
                                           "copying",   "completed", "canceled", "failed"};
 
+RECORD(stored_download, (TEXT, id, .required = true), (TEXT, stage, .required = true),
+       (TEXT, suggested, .required = true), (TEXT, name, .required = true), (TEXT, url, .required = true),
+       (INTEGER, bytes), (TEXT, detail));
+/* Of Browser.downloadWillBegin and downloadProgress. */
+RECORD(download_event, (TEXT, guid, .required = true),
+       (TEXT, suggested, .key = "suggestedFilename", .required = true), (TEXT, url, .required = true),
+       (TEXT, state, .required = true), (INTEGER, bytes, .key = "receivedBytes"));
+
+struct download {
+    TAILQ_ENTRY(download) link;
+    enum stage stage;
+    char *id, *suggested, *name, *url, *detail;
+    int64_t bytes, looked_ms;
+    bool awaited; /* by a stop */
+};
+
 struct downloads {
     struct downloads_setup setup;
     char *artifacts_dir, *host_folder;
     struct download_room room;
-    json_t *list;    /* by id, oldest first: {stage, suggested, name, url, bytes, detail} */
+    TAILQ_HEAD(, download) list; /* the oldest first */
+    size_t count;
     struct cdp *cdp; /* NULL while detached */
     struct cdp_subscription *subscriptions[2];
     struct timer *turn, *deadline;
     struct timer *saving; /* a burst of events is stored once */
 
     /* The download whose turn it is. */
-    json_t *current;
+    struct download *current;
     int64_t number; /* the least that its name may yet get */
     int clashes;
     struct channel *request;
@@ -77,17 +93,41 @@ struct downloads {
     void *finished_context;
 };
 
-static enum stage stage_of(const json_t *entry)
+static struct download *add_download(struct downloads *self, const struct stored_download *stored)
 {
-    enum stage stage = RECEIVING;
-    while (stage < FAILED && !streq(stage_names[stage], json_get_string(entry, "stage", "")))
-        stage++;
-    return stage;
+    struct download *entry = NEW(struct download);
+    *entry = (struct download){.id = xstrdup(stored->id),
+                               .suggested = xstrdup(stored->suggested),
+                               .name = xstrdup(stored->name),
+                               .url = xstrndup(stored->url, TEXT_MAX),
+                               .detail = stored->detail ? xstrdup(stored->detail) : NULL,
+                               .bytes = stored->bytes};
+    while (entry->stage < FAILED && !streq(stage_names[entry->stage], stored->stage))
+        entry->stage++;
+    TAILQ_INSERT_TAIL(&self->list, entry, link);
+    self->count++;
+    return entry;
 }
 
-static void set_stage(json_t *entry, enum stage stage)
+static void forget(struct downloads *self, struct download *entry)
 {
-    json_object_set_new(entry, "stage", json_string(stage_names[stage]));
+    TAILQ_REMOVE(&self->list, entry, link);
+    self->count--;
+    free(entry->id);
+    free(entry->suggested);
+    free(entry->name);
+    free(entry->url);
+    free(entry->detail);
+    free(entry);
+}
+
+static struct download *find(const struct downloads *self, const char *id)
+{
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (streq(entry->id, id))
+            break;
+    return entry;
 }
 
 static void save(void *context)
@@ -95,17 +135,23 @@ static void save(void *context)
     struct downloads *self = context;
     struct error err;
     timer_stop(self->saving);
-    AUTO_JSON json_t *record = json_pack("{si sO}", "version", LIST_VERSION, "downloads", self->list);
+    json_t *list = json_object();
+    const struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link)
+        json_object_set_new(list, entry->id,
+                            RECORD_JSON(stored_download, .id = entry->id, .stage = stage_names[entry->stage],
+                                        .suggested = entry->suggested, .name = entry->name, .url = entry->url,
+                                        .bytes = entry->bytes, .detail = entry->detail));
+    AUTO_JSON json_t *record = json_pack("{si so}", "version", LIST_VERSION, "downloads", list);
     if (json_write_file(self->setup.guest->site.dir_fd, LIST_FILE, record, false, &err) < 0)
         log_line("%s", err.message);
 }
 
-static json_t *first_between(const struct downloads *self, enum stage first, enum stage last)
+static struct download *first_between(const struct downloads *self, enum stage first, enum stage last)
 {
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry) {
-        enum stage stage = stage_of(entry);
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link) {
+        enum stage stage = entry->stage;
         if (stage >= first && stage <= last)
             return entry;
     }
@@ -114,11 +160,10 @@ static json_t *first_between(const struct downloads *self, enum stage first, enu
 
 static void restage_all(struct downloads *self, enum stage from, enum stage to)
 {
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry)
-        if (stage_of(entry) == from)
-            set_stage(entry, to);
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (entry->stage == from)
+            entry->stage = to;
 }
 
 static const char *home(const struct downloads *self)
@@ -126,15 +171,15 @@ static const char *home(const struct downloads *self)
     return self->setup.guest->service_home;
 }
 
-static char *path_inside(const struct downloads *self, const json_t *entry)
+static char *path_inside(const struct downloads *self, const struct download *entry)
 {
-    return xasprintf(FOLDER "/%s", home(self), json_get_string(entry, "name", ""));
+    return xasprintf(FOLDER "/%s", home(self), entry->name);
 }
 
 /* The host's failure to write it is an error of the stop. One that the sandbox caused is only named. */
-static void note_unsaved(struct downloads *self, const json_t *entry, const struct error *err)
+static void note_unsaved(struct downloads *self, const struct download *entry, const struct error *err)
 {
-    const char *name = json_get_string(entry, "name", ""), *detail = json_get_string(entry, "detail", "");
+    const char *name = entry->name, *detail = entry->detail;
     log_line("the download \"%s\" %s", name, detail);
     if (err->errnum != 0 && !self->has_unsaved) {
         self->has_unsaved = true;
@@ -148,13 +193,13 @@ static void note_unsaved(struct downloads *self, const json_t *entry, const stru
 
 static void end_turn(struct downloads *self, enum stage stage, const char *what, const struct error *err)
 {
-    json_t *entry = TAKE(self->current);
+    struct download *entry = TAKE(self->current);
     if (err) {
-        AUTO_FREE char *detail = xasprintf("%s: %s", what, err->message);
-        json_object_set_new(entry, "detail", json_text(detail));
+        free(entry->detail);
+        entry->detail = xasprintf("%s: %s", what, err->message);
         note_unsaved(self, entry, err);
     }
-    set_stage(entry, stage);
+    entry->stage = stage;
     save(self);
     timer_start(self->turn, 0);
 }
@@ -164,29 +209,29 @@ static void on_copied(void *context, uint64_t bytes, const struct error *err)
     struct downloads *self = context;
     self->copy = NULL;
     if (!err)
-        json_object_set_new(self->current, "bytes", json_integer((json_int_t)bytes));
+        self->current->bytes = (int64_t)bytes;
     end_turn(self, COMPLETED, "was not copied to the host", err);
 }
 
 static void copy_out(struct downloads *self)
 {
     AUTO_FREE char *path = path_inside(self, self->current);
-    set_stage(self->current, COPYING);
+    self->current->stage = COPYING;
     const struct site *site = &self->setup.guest->site;
     download_room_measure(&self->room, self->host_folder, site->dir_fd);
-    self->copy = download_copy_start(
-        self->setup.guest->mux, path, &(struct artifacts){site, self->artifacts_dir, self->setup.move_in},
-        json_get_string(self->current, "name", ""), &self->room, on_copied, self);
+    self->copy = download_copy_start(self->setup.guest->mux, path,
+                                     &(struct artifacts){site, self->artifacts_dir, self->setup.move_in},
+                                     self->current->name, &self->room, on_copied, self);
 }
 
 /* Passes over the names that the host has, so that both copies get the same one. */
 static void choose_name(struct downloads *self)
 {
-    const char *suggested = json_get_string(self->current, "suggested", "");
+    const char *suggested = self->current->suggested;
     self->number = download_free_copy(self->host_folder, suggested, self->number);
-    AUTO_FREE char *name = download_name(suggested, self->number++);
-    json_object_set_new(self->current, "name", json_string(name));
-    set_stage(self->current, MOVING);
+    free(self->current->name);
+    self->current->name = download_name(suggested, self->number++);
+    self->current->stage = MOVING;
     save(self);
 }
 
@@ -194,7 +239,7 @@ static channel_done_fn on_moved;
 
 static void move(struct downloads *self)
 {
-    AUTO_FREE char *from = xasprintf(STAGING "/%s", home(self), json_get_string(self->current, "id", ""));
+    AUTO_FREE char *from = xasprintf(STAGING "/%s", home(self), self->current->id);
     AUTO_FREE char *to = path_inside(self, self->current);
     self->request =
         mux_call(self->setup.guest->mux,
@@ -222,24 +267,23 @@ static void on_moved(void *context, json_t *result, const struct error *err)
 static void on_looked(void *context, json_t *result, const struct error *err)
 {
     struct downloads *self = context;
-    json_t *entry = TAKE(self->current);
+    struct download *entry = TAKE(self->current);
     self->request = NULL;
     bool still_receiving = json_get_integer(result, "exit_code", 1) == 0 && !self->finished;
     if (!still_receiving)
-        set_stage(entry, RECEIVED);
-    json_object_set_new(entry, "looked_ms", json_integer(loop_now()));
+        entry->stage = RECEIVED;
+    entry->looked_ms = loop_now();
     timer_start(self->turn, 0);
 }
 
 /* Looks at the first that is due, or has the turn come again when one may be. */
 static void look_at_unwatched(struct downloads *self)
 {
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry) {
-        if (stage_of(entry) != UNWATCHED)
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link) {
+        if (entry->stage != UNWATCHED)
             continue;
-        if (loop_now() - json_get_integer(entry, "looked_ms", 0) < LOOK_AGAIN_MS) {
+        if (loop_now() - entry->looked_ms < LOOK_AGAIN_MS) {
             timer_start(self->turn, LOOK_AGAIN_MS);
             continue;
         }
@@ -247,7 +291,7 @@ static void look_at_unwatched(struct downloads *self)
         self->request =
             mux_call(self->setup.guest->mux,
                      json_pack("{ss ss s[sso] ss}", "op", "exec", "user", SERVICE_USER, "argv", "test", "-e",
-                               json_sprintf(STAGING "/%s.crdownload", home(self), id), "cwd", "/"),
+                               json_sprintf(STAGING "/%s.crdownload", home(self), entry->id), "cwd", "/"),
                      STEP_MS, on_looked, self);
         return;
     }
@@ -255,17 +299,15 @@ static void look_at_unwatched(struct downloads *self)
 
 static void list_cut_short(struct downloads *self)
 {
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry) {
-        const char *name = json_get_string(entry, "name", "");
-        if (stage_of(entry) < COMPLETED)
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link) {
+        const char *name = entry->name;
+        if (entry->stage < COMPLETED)
             json_array_append_new(self->cut_short,
                                   json_sprintf("the copy of the download \"%s\" to the host", name));
-        else if (stage_of(entry) == CANCELED && json_get_bool(entry, "awaited"))
-            json_array_append_new(self->cut_short,
-                                  json_sprintf("the download \"%s\", after %lld bytes", name,
-                                               (long long)json_get_integer(entry, "bytes", 0)));
+        else if (entry->stage == CANCELED && entry->awaited)
+            json_array_append_new(self->cut_short, json_sprintf("the download \"%s\", after %lld bytes", name,
+                                                                (long long)entry->bytes));
     }
 }
 
@@ -280,7 +322,8 @@ static void destroy(void *context)
     timer_destroy(self->saving);
     timer_destroy(self->turn);
     timer_destroy(self->deadline);
-    json_decref(self->list);
+    while (!TAILQ_EMPTY(&self->list))
+        forget(self, TAILQ_FIRST(&self->list));
     free(self->host_folder);
     free(self->artifacts_dir);
     struct downloads ended = *self;
@@ -290,13 +333,13 @@ static void destroy(void *context)
 }
 
 /* `why` may be NULL. */
-static void cancel(struct downloads *self, json_t *entry, const char *why)
+static void cancel(struct downloads *self, struct download *entry, const char *why)
 {
-    cdp_send(self->cdp, NULL, "Browser.cancelDownload",
-             json_pack("{sO*}", "guid", json_object_get(entry, "id")));
+    cdp_send(self->cdp, NULL, "Browser.cancelDownload", json_pack("{ss}", "guid", entry->id));
     if (why) {
-        json_object_set_new(entry, "detail", json_text(why));
-        set_stage(entry, CANCELED);
+        free(entry->detail);
+        entry->detail = xstrdup(why);
+        entry->stage = CANCELED;
     }
 }
 
@@ -304,10 +347,9 @@ static void cancel(struct downloads *self, json_t *entry, const char *why)
 static void end_grace(void *context)
 {
     struct downloads *self = context;
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry)
-        if (stage_of(entry) <= UNWATCHED)
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (entry->stage <= UNWATCHED)
             cancel(self, entry, NULL);
     timer_stop(self->grace);
     TAKE(self->arrived)(self->arrived_context);
@@ -315,12 +357,11 @@ static void end_grace(void *context)
 
 bool downloads_await(struct downloads *self, int64_t grace_ms, loop_fn *fn, void *context)
 {
-    const char *id;
-    json_t *entry;
+    struct download *entry;
     self->stopping = true;
-    json_object_foreach(self->list, id, entry)
-        if (stage_of(entry) <= UNWATCHED)
-            json_object_set_new(entry, "awaited", json_true());
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (entry->stage <= UNWATCHED)
+            entry->awaited = true;
     if (!first_between(self, RECEIVING, UNWATCHED))
         return false;
     self->arrived = fn;
@@ -341,7 +382,7 @@ static void on_turn(void *context)
     self->current = first_between(self, RECEIVED, COPYING);
     self->number = self->clashes = 0;
     if (self->current) {
-        if (stage_of(self->current) == RECEIVED)
+        if (self->current->stage == RECEIVED)
             choose_name(self);
         move(self);
     } else if (self->finished) {
@@ -353,10 +394,10 @@ static void on_turn(void *context)
 
 static bool make_room(struct downloads *self)
 {
-    if (json_object_size(self->list) < LISTED_MAX)
-        return true;
-    AUTO_JSON json_t *oldest = json_incref(first_between(self, COMPLETED, FAILED));
-    return oldest && json_object_del(self->list, json_get_string(oldest, "id", "")) == 0;
+    struct download *oldest = self->count < LISTED_MAX ? NULL : first_between(self, COMPLETED, FAILED);
+    if (oldest)
+        forget(self, oldest);
+    return self->count < LISTED_MAX;
 }
 
 /* Whether the host can keep all the downloads that are under way. They take room inside until they stop. */
@@ -364,38 +405,39 @@ static bool all_fit(struct downloads *self)
 {
     download_room_measure(&self->room, self->host_folder, self->setup.guest->site.dir_fd);
     int64_t left = self->room.bytes;
-    const char *id;
-    json_t *entry;
-    json_object_foreach(self->list, id, entry)
-        if (stage_of(entry) < COPYING && left > 0)
-            left -= MAX(json_get_integer(entry, "bytes", 0), 0);
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (entry->stage < COPYING && left > 0)
+            left -= MAX(entry->bytes, 0);
     return left > 0;
 }
 
 static void on_begin(void *context, const char *session, json_t *params)
 {
     struct downloads *self = context;
-    const char *id = json_get_string(params, "guid", "");
+    RECORD_FROM(download_event, event, params);
+    const char *id = event.guid;
     size_t length = strspn(id, "0123456789abcdefABCDEF-");
-    if (length == 0 || length > ID_MAX || id[length] || json_object_get(self->list, id))
+    if (length == 0 || length > ID_MAX || id[length] || find(self, id))
         return;
     self->setup.announce(self->setup.context, "Browser.downloadWillBegin", params);
-    AUTO_FREE char *name = download_name(json_get_string(params, "suggestedFilename", ""), 0);
-    json_t *entry = json_pack("{ss ss ss so si}", "id", id, "suggested", name, "name", name, "url",
-                              excerpt_of_member(params, "url", TEXT_MAX), "bytes", 0);
-    if (!make_room(self)) {
+    AUTO_FREE char *name = download_name(event.suggested, 0);
+    bool has_room = make_room(self);
+    struct download *entry = add_download(
+        self,
+        &(struct stored_download){
+            .id = id, .stage = stage_names[RECEIVING], .suggested = name, .name = name, .url = event.url});
+    if (!has_room) {
         cancel(self, entry, NULL);
-        json_decref(entry);
+        forget(self, entry);
         return;
     }
-    set_stage(entry, RECEIVING);
     if (self->setup.blocked)
         cancel(self, entry, "the browser was started with --no-downloads");
     else if (!all_fit(self))
         cancel(self, entry, self->room.beyond.message);
     else if (self->stopping)
-        json_object_set_new(entry, "awaited", json_true());
-    json_object_set_new(self->list, id, entry);
+        entry->awaited = true;
     timer_start(self->saving, 0);
 }
 
@@ -403,14 +445,15 @@ static void on_progress(void *context, const char *session, json_t *params)
 {
     struct downloads *self = context;
     self->setup.announce(self->setup.context, "Browser.downloadProgress", params);
-    json_t *entry = json_object_get(self->list, json_get_string(params, "guid", ""));
-    if (!entry || stage_of(entry) != RECEIVING)
+    RECORD_FROM(download_event, event, params);
+    struct download *entry = find(self, event.guid);
+    if (!entry || entry->stage != RECEIVING)
         return;
-    const char *state = json_get_string(params, "state", "");
+    const char *state = event.state;
     if (!streq(state, "canceled")) /* Chromium has by then dropped what it had */
-        json_object_set_new(entry, "bytes", json_integer(json_get_integer(params, "receivedBytes", 0)));
+        entry->bytes = event.bytes;
     if (!streq(state, "inProgress"))
-        set_stage(entry, streq(state, "completed") ? RECEIVED : CANCELED);
+        entry->stage = streq(state, "completed") ? RECEIVED : CANCELED;
     else if (all_fit(self))
         return;
     else
@@ -462,14 +505,19 @@ void downloads_detach(struct downloads *self)
     timer_stop(self->grace);
 }
 
-static json_t *stored_list(const struct site *site)
+static void load(struct downloads *self)
 {
+    const struct site *site = &self->setup.guest->site;
     struct error err;
     AUTO_JSON json_t *record = NULL;
     if (json_read_file(site->dir_fd, LIST_FILE, LIST_VERSION, &record, &err) < 0 && err.code != ERR_NOT_FOUND)
         log_line("%s", err.message);
-    json_t *list = json_object_get(record, "downloads");
-    return json_is_object(list) ? json_incref(list) : json_object();
+    const char *id;
+    json_t *member;
+    json_object_foreach(json_object_get(record, "downloads"), id, member) {
+        RECORD_FROM(stored_download, stored, member);
+        add_download(self, &stored);
+    }
 }
 
 struct downloads *downloads_create(const struct downloads_setup *setup)
@@ -487,7 +535,8 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
     };
     if (!setup->resume)
         unlinkat(setup->guest->site.dir_fd, LIST_FILE, 0);
-    self->list = stored_list(&setup->guest->site);
+    TAILQ_INIT(&self->list);
+    load(self);
     restage_all(self, RECEIVING, UNWATCHED);
     timer_start(self->turn, 0);
     return self;
@@ -504,17 +553,16 @@ void downloads_finish(struct downloads *self, downloads_done_fn *done, void *con
 
 static void list_downloads(struct job *job)
 {
-    json_t *list = json_array(), *entry;
-    const char *id;
-    json_object_foreach(job->computer->downloads->list, id, entry) {
-        enum stage stage = stage_of(entry);
+    json_t *list = json_array();
+    const struct download *entry;
+    TAILQ_FOREACH(entry, &job->computer->downloads->list, link) {
+        enum stage stage = entry->stage;
         AUTO_FREE char *path = stage == COMPLETED ? path_inside(job->computer->downloads, entry) : NULL;
-        json_array_append_new(list,
-                              json_pack("{ss ss? ss ss sI sO*}", "name", json_get_string(entry, "name", ""),
-                                        "path", path, "url", json_get_string(entry, "url", ""), "state",
-                                        stage < COMPLETED ? "in_progress" : stage_names[stage], "bytes",
-                                        (json_int_t)json_get_integer(entry, "bytes", 0), "detail",
-                                        json_object_get(entry, "detail")));
+        json_array_append_new(list, json_pack("{ss ss? so ss sI so*}", "name", entry->name, "path", path,
+                                              "url", json_text(entry->url), "state",
+                                              stage < COMPLETED ? "in_progress" : stage_names[stage], "bytes",
+                                              (json_int_t)entry->bytes, "detail",
+                                              entry->detail ? json_text(entry->detail) : NULL));
     }
     job_finish(job, json_pack("{so}", "downloads", list));
 }

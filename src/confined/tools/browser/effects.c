@@ -114,12 +114,12 @@ void effects_set_acting(struct effects *effects, bool acting)
     effects->job->on_dialog = acting ? NULL : on_early_dialog;
 }
 
-struct effects *effects_watch(struct job *job, const json_t *document)
+struct effects *effects_watch(struct job *job, const struct document *document)
 {
     struct effects *effects = NEW(struct effects);
     effects->job = job;
-    effects->tab = xstrdup(json_get_string(document, "tab", ""));
-    effects->session = xstrdup(json_get_string(document, "session", ""));
+    effects->tab = xstrdup(document->tab);
+    effects->session = xstrdup(document->session);
     effects->loading = json_object();
     effects->patience = timer_new(resume, effects);
     effects_set_acting(effects, false);

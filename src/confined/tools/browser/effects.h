@@ -1,12 +1,13 @@
 /* What an action on an element sets off: a navigation, a popup, a dialog or a file chooser. */
 #pragma once
 
+#include "confined/tools/browser/refs.h"
 #include "confined/tools/core/job.h"
 
 struct effects;
 
 /* Starts listening, before the action. */
-struct effects *effects_watch(struct job *job, const json_t *document);
+struct effects *effects_watch(struct job *job, const struct document *document);
 /* Accepts NULL. */
 void effects_destroy(struct effects *effects);
 

@@ -17,9 +17,12 @@ enum {
     DEPTH_MAX = 200,
 };
 
+RECORD(action_answer, (BOOL, gone), (JSON, error), (BOOL, hovered), (JSON, points));
+
 struct element {
     struct visit visit;
-    json_t *document;
+    struct element_notes notes;
+    struct document document;
     int64_t number;
     struct effects *effects;
     bool settled;
@@ -29,7 +32,7 @@ struct element {
     int64_t deadline;
     int tries;
 
-    json_t *level; /* the document that aiming has reached */
+    struct document level; /* the document that aiming has reached */
     int depth, misses;
     bool scroll, hovered, is_the_action;
     int x, y; /* where the pointer has been put, or -1 */
@@ -54,8 +57,9 @@ static void clean_up(struct job *job)
     struct element *element = job->state;
     visit_finish(job);
     effects_destroy(element->effects);
-    json_decref(element->document);
-    json_decref(element->level);
+    json_decref(element->notes.expected);
+    json_decref(element->notes.paths);
+    json_decref(element->notes.input);
     json_decref(element->call.request);
     free(element);
 }
@@ -67,35 +71,36 @@ bool element_begin(struct job *job)
         return false;
     char tag[TAG_SIZE];
     int64_t number;
-    json_t *document = ref_parse(json_get_string(job->arguments, "ref", ""), tag, &number)
-                           ? refs_document(job->computer->refs, tag)
-                           : NULL;
+    const struct document *document = ref_parse(json_get_string(job->arguments, "ref", ""), tag, &number)
+                                          ? refs_document(job->computer->refs, tag)
+                                          : NULL;
     if (!document) {
         refuse_stale(job);
         return false;
     }
-    if (!streq(json_get_string(document, "tab", ""), tab->id)) {
+    if (!streq(document->tab, tab->id)) {
         element_refuse(job, ERR_NOT_FOUND, "is from another tab than the active one",
                        "call browser_read again, or select that tab with browser_tabs");
         return false;
     }
     struct element *element = job->state = NEW(struct element);
-    element->document = json_incref(document);
+    element->document = *document;
     element->number = number;
     element->effects = effects_watch(job, document);
     job->clean_up = clean_up;
     return true;
 }
 
-json_t *element_document(const struct job *job)
+struct element_notes *element_notes(const struct job *job)
 {
-    const struct element *element = job->state;
-    return element->document;
+    struct element *element = job->state;
+    return &element->notes;
 }
 
-const char *element_session(const struct job *job)
+const struct document *element_document(const struct job *job)
 {
-    return json_get_string(element_document(job), "session", "");
+    const struct element *element = job->state;
+    return &element->document;
 }
 
 struct effects *element_effects(const struct job *job)
@@ -116,16 +121,11 @@ static bool may_retry(struct element *element)
     return ++element->tries < TRIES_MIN || loop_now() < element->deadline;
 }
 
-static bool is_gone(const json_t *answer)
-{
-    return !answer || json_get_bool(answer, "gone");
-}
-
 /* Unless the answer is good, fails the job or arranges for `retry`. */
-static bool accept_answer(struct job *job, const json_t *answer, job_step *retry)
+static bool accept_answer(struct job *job, const struct action_answer *answer, job_step *retry)
 {
-    const json_t *refusal = json_object_get(answer, "error");
-    if (is_gone(answer)) {
+    const json_t *refusal = answer->error;
+    if (answer->gone) {
         refuse_stale(job);
     } else if (json_get_bool(refusal, "passing") && may_retry(job->state)) {
         job_sleep(job, RETRY_MS, retry);
@@ -139,20 +139,22 @@ static bool accept_answer(struct job *job, const json_t *answer, job_step *retry
     return false;
 }
 
-static json_t *naming(const json_t *document, int64_t number)
+static json_t *naming(const struct document *document, int64_t number)
 {
-    return json_pack("{ss sI}", "tag", json_get_string(document, "tag", ""), "number", (json_int_t)number);
+    return json_pack("{ss sI}", "tag", document->tag, "number", (json_int_t)number);
 }
 
 static void send_call(struct job *job, json_t *unused);
 
-static void on_answer(struct job *job, json_t *answer)
+static void on_answer(struct job *job, json_t *json)
 {
     struct element *element = job->state;
-    if (element->settled && is_gone(answer))
+    RECORD_FROM(action_answer, answer, json);
+    answer.gone |= !json;
+    if (element->settled && answer.gone)
         element->next(job, NULL);
-    else if (accept_answer(job, answer, send_call))
-        element->next(job, answer);
+    else if (accept_answer(job, &answer, send_call))
+        element->next(job, json);
 }
 
 static void send_call(struct job *job, json_t *unused)
@@ -160,9 +162,9 @@ static void send_call(struct job *job, json_t *unused)
     struct element *element = job->state;
     struct script_call call = element->call;
     call.script = "act";
-    call.request = naming(element->document, element->number);
+    call.request = naming(&element->document, element->number);
     json_object_update(call.request, element->call.request);
-    document_call(job, element->document, call, on_answer);
+    document_call(job, &element->document, call, on_answer);
 }
 
 void element_call(struct job *job, struct script_call call, job_step *next)
@@ -170,10 +172,6 @@ void element_call(struct job *job, struct script_call call, job_step *next)
     struct element *element = job->state;
     json_decref(element->call.request);
     element->call = call;
-    if (call.handle) { /* the caller's string would not last until a retry */
-        json_object_set_new(job->notes, "handle", json_string(call.handle));
-        element->call.handle = json_get_string(job->notes, "handle", NULL);
-    }
     begin_trying(element, next);
     send_call(job, NULL);
 }
@@ -185,15 +183,14 @@ static void locate(struct job *job, json_t *unused)
     /* Each twice, as a frame in another process scrolls its parent a moment later. */
     static const char *const alignments[] = {"center", "center", "end", "end", "start", "start"};
     struct element *element = job->state;
-    json_t *request = naming(element->document, element->number);
+    json_t *request = naming(&element->document, element->number);
     if (element->scroll)
         json_object_set_new(request, "scroll",
                             json_string(alignments[element->misses++ % COUNT(alignments)]));
     element->scroll = false;
     element->depth = 0;
-    json_decref(element->level);
-    element->level = json_incref(element->document);
-    document_call(job, element->document, (struct script_call){"act", "locate", request}, on_located);
+    element->level = element->document;
+    document_call(job, &element->document, (struct script_call){"act", "locate", request}, on_located);
 }
 
 static void scroll_and_locate(struct job *job, json_t *unused)
@@ -207,7 +204,7 @@ static void on_aimed(struct job *job, const json_t *point)
 {
     struct element *element = job->state;
     const struct tab *tab = page_active_tab(job->computer->page);
-    if (!tab || !streq(tab->id, json_get_string(element->document, "tab", ""))) {
+    if (!tab || !streq(tab->id, element->document.tab)) {
         refuse_stale(job);
         return;
     }
@@ -226,28 +223,27 @@ static void on_aimed(struct job *job, const json_t *point)
     input_click_in_tab(job, x, y, element->next);
 }
 
-static void on_located(struct job *job, json_t *answer)
+static void on_located(struct job *job, json_t *json)
 {
     struct element *element = job->state;
-    if (!accept_answer(job, answer, scroll_and_locate))
+    RECORD_FROM(action_answer, answer, json);
+    answer.gone |= !json;
+    if (!accept_answer(job, &answer, scroll_and_locate))
         return;
     if (element->depth == 0)
-        element->hovered = json_get_bool(answer, "hovered");
-    json_t *points = json_object_get(answer, "points");
-    const char *parent_tag = json_get_string(element->level, "parent", NULL);
-    if (!parent_tag) {
-        on_aimed(job, json_array_get(points, 0));
+        element->hovered = answer.hovered;
+    if (!*element->level.parent) {
+        on_aimed(job, json_array_get(answer.points, 0));
         return;
     }
-    json_t *parent = refs_document(job->computer->refs, parent_tag);
+    const struct document *parent = refs_document(job->computer->refs, element->level.parent);
     if (!parent || ++element->depth > DEPTH_MAX) {
         refuse_stale(job);
         return;
     }
-    json_t *request = naming(parent, json_get_integer(element->level, "owner", 0));
-    json_object_set(request, "points", points);
-    json_decref(element->level);
-    element->level = json_incref(parent);
+    json_t *request = naming(parent, element->level.owner);
+    json_object_set(request, "points", answer.points);
+    element->level = *parent;
     document_call(job, parent, (struct script_call){"act", "lift", request}, on_located);
 }
 
@@ -273,5 +269,5 @@ void element_settle(struct job *job, job_step *next)
     element->next = next;
     element->settled = true;
     /* The renderer answers this after the events that the action caused, or once a navigation commits. */
-    job_try_cdp(job, element_session(job), "Runtime.getIsolateId", NULL, on_flushed);
+    job_try_cdp(job, element->document.session, "Runtime.getIsolateId", NULL, on_flushed);
 }

@@ -8,7 +8,7 @@ bool element_begin(struct job *job);
 
 /*
  * Runs a method of share/page/act.js, whose request also names the element. If it refuses, the job fails,
- * though a refusal that may pass is first retried for a second.
+ * though a refusal that may pass is first retried for a second. So its `handle` must last.
  */
 void element_call(struct job *job, struct script_call call, job_step *next);
 /* Fails the job with an error about the element. `problem` follows the ref in the message. */
@@ -19,6 +19,13 @@ void element_click(struct job *job, bool is_the_action, job_step *next);
 /* Goes on once the pages that the action began to load have loaded. From then on the element may be gone. */
 void element_settle(struct job *job, job_step *next);
 
-json_t *element_document(const struct job *job);
-const char *element_session(const struct job *job);
+/* What one step of a fill or an upload leaves to the next. It is freed with the job. */
+struct element_notes {
+    json_t *expected;      /* NULL until a fill is planned */
+    json_t *paths, *input; /* of an upload: its files, and the handle of the file input */
+    int64_t deadline;
+};
+
+struct element_notes *element_notes(const struct job *job);
+const struct document *element_document(const struct job *job);
 struct effects *element_effects(const struct job *job);

@@ -10,6 +10,8 @@ enum {
     OFFER_MS = 60000,
 };
 
+RECORD(fill_plan, (JSON, expected), (INTEGER, clicks), (TEXT, insert));
+
 static void finish(struct job *job, json_t *unused)
 {
     job_finish(job, NULL);
@@ -35,7 +37,7 @@ static void on_verified(struct job *job, json_t *answer)
 
 static void verify(struct job *job, json_t *unused)
 {
-    json_t *request = json_pack("{sO*}", "expected", json_object_get(job->notes, "expected"));
+    json_t *request = json_pack("{sO*}", "expected", element_notes(job)->expected);
     element_call(job, (struct script_call){.method = "verify", .request = request}, on_verified);
 }
 
@@ -46,17 +48,18 @@ static void settle_and_verify(struct job *job, json_t *unused)
 
 static void fill(struct job *job, json_t *unused);
 
-static void on_planned(struct job *job, json_t *plan)
+static void on_planned(struct job *job, json_t *answer)
 {
-    bool first = !json_object_get(job->notes, "expected");
-    json_object_set(job->notes, "expected", json_object_get(plan, "expected") ?: json_null());
-    int64_t clicks = json_get_integer(plan, "clicks", 0);
-    const char *text = json_get_string(plan, "insert", NULL);
-    if (clicks > 0)
-        element_click(job, true, clicks > 1 && first ? fill : settle_and_verify);
-    else if (text)
-        job_cdp(job, element_session(job), "Input.insertText", json_pack("{ss}", "text", text),
-                settle_and_verify);
+    RECORD_FROM(fill_plan, plan, answer);
+    struct element_notes *notes = element_notes(job);
+    bool first = !notes->expected;
+    json_decref(notes->expected);
+    notes->expected = json_incref(plan.expected) ?: json_null();
+    if (plan.clicks > 0)
+        element_click(job, true, plan.clicks > 1 && first ? fill : settle_and_verify);
+    else if (plan.insert)
+        job_cdp(job, element_document(job)->session, "Input.insertText",
+                json_pack("{ss}", "text", plan.insert), settle_and_verify);
     else
         settle_and_verify(job, NULL);
 }
@@ -80,22 +83,23 @@ static void call_with_paths(struct job *job, const char *method, job_step *next)
 {
     struct script_call call = {
         .method = method,
-        .request = json_pack("{sO}", "paths", json_object_get(job->notes, "paths")),
-        .handle = json_get_string(job->notes, "input", ""),
+        .request = json_pack("{sO}", "paths", element_notes(job)->paths),
+        .handle = json_string_value(element_notes(job)->input),
     };
     element_call(job, call, next);
 }
 
 static void keep_input(struct job *job, const json_t *input)
 {
-    json_object_set_new(job->notes, "input", json_string(json_get_string(input, "objectId", "")));
+    json_decref(element_notes(job)->input);
+    element_notes(job)->input = json_string(json_get_string(input, "objectId", ""));
 }
 
 static void give_files(struct job *job, job_step *next)
 {
-    job_cdp(job, element_session(job), "DOM.setFileInputFiles",
-            json_pack("{ss sO}", "objectId", json_get_string(job->notes, "input", ""), "files",
-                      json_object_get(job->notes, "paths")),
+    job_cdp(job, element_document(job)->session, "DOM.setFileInputFiles",
+            json_pack("{ss sO}", "objectId", json_string_value(element_notes(job)->input), "files",
+                      element_notes(job)->paths),
             next);
 }
 
@@ -116,7 +120,7 @@ static void look_for_chooser(struct job *job, json_t *unused)
     json_int_t node = effects_chooser(element_effects(job));
     if (node)
         document_resolve(job, element_document(job), node, on_input);
-    else if (loop_now() < json_get_integer(job->notes, "deadline", 0))
+    else if (loop_now() < element_notes(job)->deadline)
         job_sleep(job, CHOOSER_POLL_MS, look_for_chooser);
     else
         element_refuse(job, ERR_INVALID_ARGUMENT,
@@ -126,7 +130,7 @@ static void look_for_chooser(struct job *job, json_t *unused)
 
 static void on_opener_clicked(struct job *job, json_t *unused)
 {
-    json_object_set_new(job->notes, "deadline", json_integer(loop_now() + CHOOSER_MS));
+    element_notes(job)->deadline = loop_now() + CHOOSER_MS;
     look_for_chooser(job, NULL);
 }
 
@@ -156,23 +160,22 @@ static void on_trial_input(struct job *job, json_t *input)
     give_files(job, on_trial_filled);
 }
 
-static void try_files(struct job *job)
+static void try_files(struct job *job, json_t *paths)
 {
-    if (element_begin(job))
-        element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE},
-                     on_trial_input);
+    if (!element_begin(job))
+        return;
+    element_notes(job)->paths = json_is_array(paths) ? json_incref(paths) : json_array();
+    element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE}, on_trial_input);
 }
 
 static void on_offered(void *context, json_t *result, const struct error *err)
 {
     struct job *job = context;
     job_resumed(job);
-    if (err) {
+    if (err)
         job_fail(job, err);
-        return;
-    }
-    json_object_set(job->notes, "paths", json_object_get(result, "paths"));
-    try_files(job);
+    else
+        try_files(job, json_object_get(result, "paths"));
 }
 
 static void cancel_offer(void *channel)
@@ -187,8 +190,7 @@ static void run_upload(struct job *job)
         job_refuse(job, ERR_INVALID_ARGUMENT, "paths: name at least one file");
         return;
     }
-    json_t *paths = json_array();
-    json_object_set_new(job->notes, "paths", paths);
+    AUTO_JSON json_t *paths = json_array();
     for (size_t i = 0; i < json_array_size(given); i++) {
         const char *path = json_string_value(json_array_get(given, i));
         json_array_append_new(paths, *path == '/'
@@ -201,7 +203,7 @@ static void run_upload(struct job *job)
                   mux_call(guest->mux, json_pack("{ss sO}", "op", "file_offer", "paths", paths), OFFER_MS,
                            on_offered, job));
     else
-        try_files(job);
+        try_files(job, paths);
 }
 
 const struct tool element_tools[] = {

@@ -4,6 +4,7 @@
 #include "confined/tools/browser/console_message.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 enum {
     VALUE_MAX = 4 << 20
@@ -11,7 +12,7 @@ enum {
 
 struct evaluation {
     char *session, *group;
-    int64_t deadline;
+    int64_t timeout_ms, deadline;
     struct cdp_call *call; /* while a script runs, or its promise is awaited */
     job_step *next;
 };
@@ -61,7 +62,7 @@ static void on_answer(void *context, json_t *answer, const struct error *err)
     } else if (err->code == ERR_TIMEOUT) {
         stop_script(job);
         job_refuse(job, ERR_TIMEOUT, "expression gave no value within %lld ms (timeout_ms)",
-                   (long long)json_get_integer(job->arguments, "timeout_ms", 0));
+                   (long long)evaluation->timeout_ms);
     } else if (err->code == ERR_TOO_LARGE) {
         refuse_size(job);
     } else {
@@ -119,18 +120,19 @@ static void evaluate(struct job *job)
     if (!tab)
         return;
     static unsigned groups;
+    RECORD_FROM(args_browser_evaluate, args, job->arguments);
     struct evaluation *evaluation = job->state = NEW(struct evaluation);
     *evaluation = (struct evaluation){
         .session = xstrdup(tab->session),
         .group = xasprintf("evaluation-%u", groups++),
-        .deadline = loop_now() + json_get_integer(job->arguments, "timeout_ms", 0),
+        .timeout_ms = args.timeout_ms,
+        .deadline = loop_now() + args.timeout_ms,
     };
     job->clean_up = clean_up;
-    json_object_set_new(job->notes, "tab", json_string(tab->id));
+    job_keep_to_tab(job, tab->id);
     /* As in a console, `await` works at the top level, and `let` may declare a name again. */
     run_script(job, "Runtime.evaluate",
-               json_pack("{sO sb sb}", "expression", json_object_get(job->arguments, "expression"),
-                         "replMode", true, "userGesture", true),
+               json_pack("{ss sb sb}", "expression", args.expression, "replMode", true, "userGesture", true),
                on_evaluated);
 }
 

@@ -1,7 +1,6 @@
 /* Tracking tabs. Chromium attaches us to each new one, and holds it still until we let it run. */
 #include "confined/tools/browser/page.h"
 
-#include "confined/tools/core/excerpt.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -207,22 +206,18 @@ void page_restore_size(struct page *page, const struct tab *tab)
     hold_size(page, tab);
 }
 
-static json_t *cut_text(const json_t *info, const char *key)
+static char *cut_text(const char *text)
 {
-    return excerpt_of_member(info, key, TEXT_MAX);
+    AUTO_JSON json_t *valid = json_textn(text, strnlen(text, TEXT_MAX));
+    return xstrdup(json_string_value(valid));
 }
 
-static void keep_text(char **kept, const json_t *info, const char *key)
+static void describe_tab(struct tab *tab, const struct cdp_target *target)
 {
-    AUTO_JSON json_t *cut = cut_text(info, key);
-    free(*kept);
-    *kept = xstrdup(json_string_value(cut));
-}
-
-static void describe_tab(struct tab *tab, const json_t *info)
-{
-    keep_text(&tab->url, info, "url");
-    keep_text(&tab->title, info, "title");
+    free(tab->url);
+    free(tab->title);
+    tab->url = cut_text(target->url);
+    tab->title = cut_text(target->title);
 }
 
 static void free_tab(struct tracked_tab *tracked)
@@ -235,19 +230,19 @@ static void free_tab(struct tracked_tab *tracked)
 }
 
 /* NULL for what is not a tab, such as a page that is being prerendered. */
-static struct tab *add_tab(struct page *page, const char *session, const json_t *info)
+static struct tab *add_tab(struct page *page, const char *session, const struct cdp_target *target)
 {
-    const char *id = json_get_string(info, "targetId", "");
+    const char *id = target->id;
     struct tab tab = {0};
-    if (!streq(json_get_string(info, "type", ""), "page") || json_object_get(info, "subtype") ||
-        page->tab_count == TABS_MAX || strlen(id) >= sizeof(tab.id) || strlen(session) >= sizeof(tab.session))
+    if (!streq(target->type, "page") || target->subtype || page->tab_count == TABS_MAX ||
+        strlen(id) >= sizeof(tab.id) || strlen(session) >= sizeof(tab.session))
         return NULL;
     snprintf(tab.id, sizeof(tab.id), "%s", id);
     snprintf(tab.session, sizeof(tab.session), "%s", session);
-    snprintf(tab.context, sizeof(tab.context), "%s", json_get_string(info, "browserContextId", ""));
-    describe_tab(&tab, info);
-    const struct tab *opener = page_find_tab(page, json_get_string(info, "openerId", NULL));
-    tab.family = opener && json_get_bool(info, "canAccessOpener") ? opener->family : page->families++;
+    snprintf(tab.context, sizeof(tab.context), "%s", target->context);
+    describe_tab(&tab, target);
+    const struct tab *opener = page_find_tab(page, target->opener);
+    tab.family = opener && target->can_access_opener ? opener->family : page->families++;
     struct tracked_tab *tracked = page->tabs[page->tab_count++] = NEW(struct tracked_tab);
     *tracked = (struct tracked_tab){tab, page};
     return &tracked->tab;
@@ -256,10 +251,11 @@ static struct tab *add_tab(struct page *page, const char *session, const json_t 
 static void on_target_attached(void *context, const char *parent, json_t *params)
 {
     struct page *page = context;
-    const char *session = json_get_string(params, "sessionId", NULL);
-    if (parent || !session)
+    RECORD_FROM(cdp_target_event, event, params);
+    const char *session = event.session;
+    if (parent || !*session)
         return;
-    const struct tab *tab = add_tab(page, session, json_object_get(params, "targetInfo"));
+    const struct tab *tab = add_tab(page, session, &event.target);
     if (tab) {
         hold_size(page, tab);
         cdp_send(page->cdp, session, "Page.enable", NULL);
@@ -289,16 +285,17 @@ static void on_target_detached(void *context, const char *parent, json_t *params
         presume_active(page, page_active_tab(page));
 }
 
-void page_update_tab(struct page *page, const json_t *info)
+void page_update_tab(struct page *page, const struct cdp_target *target)
 {
-    const struct tab *tab = page_find_tab(page, json_get_string(info, "targetId", NULL));
+    const struct tab *tab = page_find_tab(page, target->id);
     if (tab)
-        describe_tab((struct tab *)tab, info);
+        describe_tab((struct tab *)tab, target);
 }
 
 static void on_target_changed(void *context, const char *session, json_t *params)
 {
-    page_update_tab(context, json_object_get(params, "targetInfo"));
+    RECORD_FROM(cdp_target_event, event, params);
+    page_update_tab(context, &event.target);
 }
 
 static void on_dialog_closed(void *context, const char *session, json_t *params)
@@ -308,14 +305,19 @@ static void on_dialog_closed(void *context, const char *session, json_t *params)
         json_decref(TAKE(tab->dialog));
 }
 
+RECORD(cdp_dialog, (TEXT, type, .required = true), (TEXT, message, .required = true),
+       (TEXT, prompt, .key = "defaultPrompt", .required = true));
+
 static void on_dialog_opening(void *context, const char *session, json_t *params)
 {
     struct tab *tab = (struct tab *)page_find_session(context, session);
     if (!tab)
         return;
     json_decref(tab->dialog);
-    tab->dialog = json_pack("{so so so}", "type", cut_text(params, "type"), "message",
-                            cut_text(params, "message"), "default", cut_text(params, "defaultPrompt"));
+    RECORD_FROM(cdp_dialog, opened, params);
+    AUTO_FREE char *type = cut_text(opened.type), *message = cut_text(opened.message),
+                   *prompt = cut_text(opened.prompt);
+    tab->dialog = RECORD_JSON(dialog, .type = type, .message = message, .default_text = prompt);
 }
 
 static void set_crashed(struct page *page, const char *session, bool crashed)

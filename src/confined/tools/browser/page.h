@@ -12,18 +12,21 @@
 
 struct page;
 
+RECORD(dialog, (TEXT, type, .required = true), (TEXT, message, .required = true),
+       (TEXT, default_text, .key = "default", .required = true));
+
 /* A pointer to one lasts only until the loop turns: across a wait, keep a copy of its id. */
 struct tab {
-    char id[64]; /* the target's id, which is also that of its main frame */
-    char session[64];
-    char context[64];      /* the browser context's id */
-    char *url, *title;     /* hostile; `url` is empty until something has been loaded */
-    bool crashed;          /* its renderer died, and answers no call until the tab loads a page again */
-    bool hidden;           /* on a display, by its own account */
-    int64_t loading_since; /* by loop_now(), or 0 if its main frame is not loading */
-    json_t *dialog;        /* {"type", "message", "default"} while one is open */
-    unsigned family;       /* shared by a tab and the popups that can script it */
-    unsigned loads;        /* page_load.c's count of those under way */
+    char id[CDP_ID_SIZE]; /* the target's id, which is also that of its main frame */
+    char session[CDP_ID_SIZE];
+    char context[CDP_ID_SIZE]; /* the browser context's id */
+    char *url, *title;         /* hostile; `url` is empty until something has been loaded */
+    bool crashed;              /* its renderer died, and answers no call until the tab loads a page again */
+    bool hidden;               /* on a display, by its own account */
+    int64_t loading_since;     /* by loop_now(), or 0 if its main frame is not loading */
+    json_t *dialog;            /* a struct dialog, while one is open */
+    unsigned family;           /* shared by a tab and the popups that can script it */
+    unsigned loads;            /* page_load.c's count of those under way */
 };
 
 struct page_setup {
@@ -65,7 +68,7 @@ void page_crash_error(struct error *err);
  */
 const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab);
 /* Takes a tab's URL and title from a TargetInfo. */
-void page_update_tab(struct page *page, const json_t *info);
+void page_update_tab(struct page *page, const struct cdp_target *target);
 
 /* How far a display lags behind the active tab. See page_drawn.h. */
 struct page_showing {

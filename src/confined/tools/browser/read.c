@@ -10,8 +10,10 @@
 #include "confined/tools/browser/refs.h"
 #include "confined/tools/core/excerpt.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 #include "model/operations/tool_result.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 enum {
@@ -24,15 +26,21 @@ enum {
     RETRY_MS = 50,
 };
 
+RECORD(rendering, (TEXT, url), (TEXT, title, .otherwise_text = ""), (TEXT, tag), (BOOL, incomplete),
+       (JSON, parts));
+RECORD(frame_place, (INTEGER, number), (INTEGER, depth));
+
 struct reading {
     struct visit visit;
-    json_t *document; /* the one being read */
-    json_t *roots;    /* node ids of its closed shadow roots that the script has yet to be given */
-    json_t *parts;    /* the next is the last */
+    struct args_browser_read args;
+    struct document document;           /* the one being read */
+    struct document frames[FRAMES_MAX]; /* each is a copy of the parent, but for `owner` and `depth` */
+    json_t *roots; /* node ids of its closed shadow roots that the script has yet to be given */
+    json_t *parts; /* texts, and indexes of `frames`; the next is the last */
     json_t *result;
     struct buf text;
     size_t room;
-    int frames, closed_roots, attempts;
+    int frame_count, closed_roots, attempts;
     bool incomplete;
 };
 
@@ -44,7 +52,7 @@ static void call(struct job *job, struct script_call what, job_step *next)
 {
     struct reading *reading = job->state;
     what.script = "read";
-    document_call(job, reading->document, what, next);
+    document_call(job, &reading->document, what, next);
 }
 
 static void finish(struct job *job)
@@ -52,7 +60,7 @@ static void finish(struct job *job)
     struct reading *reading = job->state;
     if (reading->incomplete)
         buf_append_text(&reading->text, "[the page is too large to read whole: some of it is left out]\n");
-    size_t offset = (size_t)json_get_integer(job->arguments, "offset", 0);
+    size_t offset = (size_t)MAX(reading->args.offset, 0);
     if (offset > reading->text.length) {
         job_refuse(job, ERR_INVALID_ARGUMENT, "offset: the page now has only %zu bytes",
                    reading->text.length);
@@ -67,6 +75,20 @@ static void finish(struct job *job)
     job_finish(job, TAKE(reading->result));
 }
 
+static void add_frame(struct reading *reading, const json_t *part)
+{
+    if (reading->frame_count == FRAMES_MAX) {
+        reading->incomplete = true;
+        return;
+    }
+    RECORD_FROM(frame_place, place, part);
+    struct document *frame = &reading->frames[reading->frame_count];
+    *frame = reading->document;
+    frame->owner = place.number;
+    frame->depth = place.depth;
+    json_array_append_new(reading->parts, json_integer(reading->frame_count++));
+}
+
 static void on_rendered(struct job *job, json_t *answer)
 {
     struct reading *reading = job->state;
@@ -74,36 +96,32 @@ static void on_rendered(struct job *job, json_t *answer)
         if (++reading->attempts < ATTEMPTS_MAX)
             job_sleep(job, RETRY_MS, begin_tab);
         else
-            job_refuse(job, ERR_UNAVAILABLE, "cannot read the page: %s",
-                       json_get_string(job->notes, "refusal", "it keeps changing"));
+            job_refuse(job, ERR_UNAVAILABLE, "cannot read the page: %s", job->refusal ?: "it keeps changing");
         return;
     }
+    RECORD_FROM(rendering, rendering, answer);
+    struct document *document = &reading->document;
     if (!reading->result) {
-        const struct tab *tab =
-            page_find_tab(job->computer->page, json_get_string(reading->document, "tab", ""));
-        reading->result = json_pack("{ss ss}", "url", json_get_string(answer, "url", tab ? tab->url : ""),
-                                    "title", json_get_string(answer, "title", ""));
+        const struct tab *tab = page_find_tab(job->computer->page, document->tab);
+        reading->result = json_pack("{ss ss}", "url",
+                                    rendering.url
+                                        ?: tab ? tab->url
+                                               : "",
+                                    "title", rendering.title);
     }
-    json_t *tag = json_object_get(answer, "tag");
-    if (json_is_string(tag) && json_string_length(tag) < TAG_SIZE &&
-        json_object_set(reading->document, "tag", tag) == 0)
-        refs_remember(job->computer->refs, reading->document);
-    reading->incomplete |= json_get_bool(answer, "incomplete");
+    if (rendering.tag && strlen(rendering.tag) < TAG_SIZE) {
+        snprintf(document->tag, TAG_SIZE, "%s", rendering.tag);
+        refs_remember(job->computer->refs, document);
+    }
+    reading->incomplete |= rendering.incomplete;
 
-    const json_t *parts = json_object_get(answer, "parts");
+    const json_t *parts = rendering.parts;
     for (size_t i = json_array_size(parts); i-- > 0;) {
         json_t *part = json_array_get(parts, i);
         size_t length = json_string_length(part);
         reading->room -= length < reading->room ? length : reading->room;
-        if (json_is_object(part) && ++reading->frames > FRAMES_MAX) {
-            reading->incomplete = true;
-            continue;
-        }
-        if (json_is_object(part)) /* a copy, as whatever else it holds is not counted against the room */
-            json_array_append_new(
-                reading->parts,
-                json_pack("{sI sI sO}", "number", (json_int_t)json_get_integer(part, "number", 0), "depth",
-                          (json_int_t)json_get_integer(part, "depth", 0), "within", reading->document));
+        if (json_is_object(part))
+            add_frame(reading, part);
         else if (length > 0)
             json_array_append(reading->parts, part);
     }
@@ -113,10 +131,9 @@ static void on_rendered(struct job *job, json_t *answer)
 static void render(struct job *job)
 {
     struct reading *reading = job->state;
-    json_t *request = json_pack("{so ss sI sI}", "tag", refs_new_tag(job->computer->refs), "format",
-                                json_get_string(job->arguments, "format", ""), "depth",
-                                (json_int_t)json_get_integer(reading->document, "depth", 0), "room",
-                                (json_int_t)reading->room);
+    json_t *request =
+        json_pack("{so ss sI sI}", "tag", refs_new_tag(job->computer->refs), "format", reading->args.format,
+                  "depth", (json_int_t)reading->document.depth, "room", (json_int_t)reading->room);
     call(job, (struct script_call){.method = "render", .request = request}, on_rendered);
 }
 
@@ -149,7 +166,7 @@ static void next_root(struct job *job, json_t *unused)
     struct reading *reading = job->state;
     AUTO_JSON json_t *node = pop(reading->roots);
     if (node)
-        document_resolve(job, reading->document, json_integer_value(node), on_root);
+        document_resolve(job, &reading->document, json_integer_value(node), on_root);
     else
         find_hosts(job, true);
 }
@@ -172,30 +189,24 @@ static void on_hosts(struct job *job, json_t *hosts)
         render(job);
 }
 
-static void begin_document(struct job *job, json_t *document)
-{
-    struct reading *reading = job->state;
-    json_decref(reading->document);
-    reading->document = document;
-    find_hosts(job, false);
-}
-
 static void on_owner(struct job *job, json_t *owners)
 {
     struct reading *reading = job->state;
-    AUTO_JSON json_t *part = pop(reading->parts);
-    const json_t *parent = json_object_get(part, "within");
+    AUTO_JSON json_t *index = pop(reading->parts);
     const char *frame = json_get_string(json_object_get(json_array_get(owners, 0), "value"), "frameId", NULL);
-    if (!frame || strlen(frame) >= sizeof(((struct tab *)NULL)->id)) {
+    if (!frame || strlen(frame) >= CDP_ID_SIZE) {
         next_part(job);
         return;
     }
-    const char *session =
-        iframes_session(job->computer->frames, frame) ?: json_get_string(parent, "session", "");
-    begin_document(job, json_pack("{ss ss ss ss sI sI}", "tab", json_get_string(parent, "tab", ""), "session",
-                                  session, "frame", frame, "parent", json_get_string(parent, "tag", ""),
-                                  "owner", (json_int_t)json_get_integer(part, "number", 0), "depth",
-                                  (json_int_t)json_get_integer(part, "depth", 0)));
+    struct document *document = &reading->document;
+    *document = reading->frames[json_integer_value(index)];
+    const char *session = iframes_session(job->computer->frames, frame);
+    if (session)
+        snprintf(document->session, CDP_ID_SIZE, "%s", session);
+    snprintf(document->frame, CDP_ID_SIZE, "%s", frame);
+    memcpy(document->parent, document->tag, TAG_SIZE);
+    *document->tag = '\0';
+    find_hosts(job, false);
 }
 
 static void next_part(struct job *job)
@@ -203,15 +214,14 @@ static void next_part(struct job *job)
     struct reading *reading = job->state;
     while (json_array_size(reading->parts) > 0) {
         const json_t *part = json_array_get(reading->parts, json_array_size(reading->parts) - 1);
-        json_t *parent = json_object_get(part, "within");
-        if (parent && reading->room > 0) {
-            json_t *request = json_pack("{ss sI}", "tag", json_get_string(parent, "tag", ""), "number",
-                                        (json_int_t)json_get_integer(part, "number", 0));
+        if (json_is_integer(part) && reading->room > 0) {
+            const struct document *parent = &reading->frames[json_integer_value(part)];
+            json_t *request = json_pack("{ss sI}", "tag", parent->tag, "number", (json_int_t)parent->owner);
             document_call(job, parent, (struct script_call){"read", "owner", request, .answer = ANSWER_NODES},
                           on_owner);
             return;
         }
-        if (parent)
+        if (json_is_integer(part))
             reading->incomplete = true;
         else
             buf_append_text(&reading->text, json_string_value(part));
@@ -222,17 +232,22 @@ static void next_part(struct job *job)
 
 static void begin_tab(struct job *job, json_t *unused)
 {
+    struct reading *reading = job->state;
     const struct tab *tab = job_live_tab(job);
-    if (tab)
-        begin_document(job,
-                       json_pack("{ss ss ss}", "tab", tab->id, "session", tab->session, "frame", tab->id));
+    if (!tab)
+        return;
+    reading->document = (struct document){0};
+    memcpy(reading->document.tab, tab->id, CDP_ID_SIZE);
+    memcpy(reading->document.frame, tab->id, CDP_ID_SIZE);
+    memcpy(reading->document.session, tab->session, CDP_ID_SIZE);
+    find_hosts(job, false);
 }
 
 static void clean_up(struct job *job)
 {
     struct reading *reading = job->state;
     visit_finish(job);
-    json_decref(reading->document);
+    record_clear(&reading->args);
     json_decref(reading->roots);
     json_decref(reading->parts);
     json_decref(reading->result);
@@ -244,6 +259,7 @@ static void run_read(struct job *job)
 {
     struct reading *reading = job->state = NEW(struct reading);
     *reading = (struct reading){.roots = json_array(), .parts = json_array(), .room = TEXT_MAX};
+    record_read(&args_browser_read_record, job->arguments, &reading->args, NULL);
     job->clean_up = clean_up;
     begin_tab(job, NULL);
 }

@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
 
@@ -13,14 +14,14 @@ enum {
 
 struct refs {
     uint64_t next_tag;
-    json_t *documents; /* jansson keeps the order of insertion */
+    struct document *documents; /* the one that was read last is last */
+    size_t count;
 };
 
 struct refs *refs_create(uint32_t seed)
 {
     struct refs *refs = NEW(struct refs);
     refs->next_tag = FIRST_TAG + seed % (FIRST_TAG * (BASE - 1));
-    refs->documents = json_object();
     return refs;
 }
 
@@ -28,7 +29,7 @@ void refs_destroy(struct refs *refs)
 {
     if (!refs)
         return;
-    json_decref(refs->documents);
+    free(refs->documents);
     free(refs);
 }
 
@@ -41,20 +42,24 @@ json_t *refs_new_tag(struct refs *refs)
     return json_stringn(tag, length);
 }
 
-void refs_remember(struct refs *refs, json_t *document)
+const struct document *refs_document(const struct refs *refs, const char *tag)
 {
-    const char *tag = json_get_string(document, "tag", "");
-    if (strlen(tag) >= TAG_SIZE)
-        return;
-    json_object_del(refs->documents, tag);
-    if (json_object_size(refs->documents) == REFS_DOCUMENTS_MAX)
-        json_object_del(refs->documents, json_object_iter_key(json_object_iter(refs->documents)));
-    json_object_set(refs->documents, tag, document);
+    for (size_t i = refs->count; i-- > 0;)
+        if (streq(refs->documents[i].tag, tag))
+            return &refs->documents[i];
+    return NULL;
 }
 
-json_t *refs_document(const struct refs *refs, const char *tag)
+void refs_remember(struct refs *refs, const struct document *document)
 {
-    return json_object_get(refs->documents, tag);
+    const struct document *old = refs_document(refs, document->tag);
+    if (old || refs->count == REFS_DOCUMENTS_MAX) {
+        size_t at = old ? (size_t)(old - refs->documents) : 0;
+        memmove(&refs->documents[at], &refs->documents[at + 1], (--refs->count - at) * sizeof(*document));
+    } else {
+        refs->documents = xrealloc(refs->documents, (refs->count + 1) * sizeof(*document));
+    }
+    refs->documents[refs->count++] = *document;
 }
 
 bool ref_parse(const char *ref, char tag[TAG_SIZE], int64_t *number)

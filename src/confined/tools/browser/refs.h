@@ -4,11 +4,19 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "confined/tools/browser/cdp.h"
 
 enum {
     TAG_SIZE = 16,
     REFS_DOCUMENTS_MAX = 4096, /* past this, the one that was read longest ago is forgotten */
+};
+
+/* A frame's document. In a tab's main frame `parent` is empty, and `tag` is until it has been read. */
+struct document {
+    char tab[CDP_ID_SIZE], session[CDP_ID_SIZE], frame[CDP_ID_SIZE];
+    char tag[TAG_SIZE], parent[TAG_SIZE];
+    int64_t owner; /* the number of its frame's element in the parent */
+    int64_t depth; /* of that element in the outline */
 };
 
 struct refs;
@@ -20,10 +28,10 @@ void refs_destroy(struct refs *refs);
 
 /* A JSON string that this table has never given before. */
 json_t *refs_new_tag(struct refs *refs);
-/* Keeps a reference to `document`, under its "tag". */
-void refs_remember(struct refs *refs, json_t *document);
-/* Borrowed, or NULL. */
-json_t *refs_document(const struct refs *refs, const char *tag);
+/* Keeps a copy, under its tag. */
+void refs_remember(struct refs *refs, const struct document *document);
+/* Borrowed until the next is remembered, or NULL. */
+const struct document *refs_document(const struct refs *refs, const char *tag);
 
 /* Also accepts a ref with the "[ref=" and "]" that surround it in an outline. */
 bool ref_parse(const char *ref, char tag[TAG_SIZE], int64_t *number);

@@ -1,26 +1,26 @@
-/* A job's notes hold the id of the tab that it works on, as "tab". */
 #include "confined/tools/browser/tabs.h"
 
 #include "confined/tools/browser/page_load.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 enum {
     DESCRIBE_MS = 2000, /* a page that is busy for longer is described by what the browser knows of it */
     CLOSE_MS = 10000,
 };
 
+RECORD(whereabouts, (TEXT, url), (TEXT, title), (INTEGER, status));
+RECORD(history_entry, (INTEGER, id), (TEXT, url, .required = true));
+RECORD(history, (INTEGER, current, .key = "currentIndex"), (LIST(history_entry), entries));
+RECORD(cdp_targets, (LIST(cdp_target), all, .key = "targetInfos"));
+
 /* Without one, it ends the job. */
 static const struct tab *own_tab(struct job *job)
 {
-    const struct tab *tab = page_find_tab(job->computer->page, json_get_string(job->notes, "tab", NULL));
+    const struct tab *tab = page_find_tab(job->computer->page, job->tab);
     if (!tab)
         job_refuse(job, ERR_NOT_FOUND, "the tab was closed");
     return tab;
-}
-
-static void note_tab(struct job *job, const char *id)
-{
-    json_object_set_new(job->notes, "tab", json_string(id));
 }
 
 /*
@@ -29,7 +29,7 @@ static void note_tab(struct job *job, const char *id)
  */
 static void await_new_tab(struct job *job, json_t *created, job_step *next)
 {
-    note_tab(job, json_get_string(created, "targetId", ""));
+    job_keep_to_tab(job, json_get_string(created, "targetId", ""));
     const struct tab *tab = own_tab(job);
     if (tab)
         job_try_cdp(job, tab->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"), next);
@@ -81,13 +81,12 @@ static void on_described(void *context, json_t *answer, const struct error *err)
     if (!tab)
         return;
     const struct load_outcome *outcome = job->state;
-    const json_t *seen = json_object_get(json_object_get(answer, "result"), "value");
+    RECORD_FROM(whereabouts, seen, json_object_get(json_object_get(answer, "result"), "value"));
     /* No response arrives for a move within a document, or to one that the browser has kept alive. */
-    json_int_t status = outcome->status ?: json_get_integer(seen, "status", 0);
-    job_finish(job, json_pack("{ss ss so? so*}", "url", json_get_string(seen, "url", tab->url), "title",
-                              json_get_string(seen, "title", tab->title), "status",
-                              status ? json_integer(status) : NULL, "download",
-                              outcome->download ? json_true() : NULL));
+    json_int_t status = outcome->status ?: seen.status;
+    job_finish(job, json_pack("{ss ss so? so*}", "url", seen.url ?: tab->url, "title",
+                              seen.title ?: tab->title, "status", status ? json_integer(status) : NULL,
+                              "download", outcome->download ? json_true() : NULL));
 }
 
 static void on_navigated(void *context, const struct error *err)
@@ -112,17 +111,14 @@ static void on_dialog_while_navigating(struct job *job, json_t *dialog)
                                   dialog));
 }
 
-static void on_history(struct job *job, json_t *history)
+static void on_history(struct job *job, json_t *result)
 {
+    RECORD_FROM(history, history, result);
     const char *to = json_get_string(job->arguments, "to", "");
-    size_t index = (size_t)json_get_integer(history, "currentIndex", 0);
-    const json_t *entry =
-        json_array_get(json_object_get(history, "entries"), streq(to, "back") ? index - 1 : index + 1);
+    size_t index = streq(to, "back") ? (size_t)history.current - 1 : (size_t)history.current + 1;
+    const struct history_entry *entry = index < history.entries.count ? &history.entries.items[index] : NULL;
     if (entry)
-        start_load(job,
-                   (struct destination){GO_TO_ENTRY, json_get_string(entry, "url", ""),
-                                        json_get_integer(entry, "id", 0)},
-                   on_navigated);
+        start_load(job, (struct destination){GO_TO_ENTRY, entry->url, entry->id}, on_navigated);
     else
         job_refuse(job, ERR_NOT_FOUND, "the tab's history has no page to go %s to", to);
 }
@@ -140,11 +136,11 @@ static void on_tab_to_navigate(struct job *job, json_t *created)
 
 static void navigate(struct job *job)
 {
-    const char *url = json_get_string(job->arguments, "url", NULL);
-    const char *to = json_get_string(job->arguments, "to", NULL);
+    RECORD_FROM(args_browser_navigate, args, job->arguments);
+    const char *url = args.url, *to = args.to;
     const struct tab *tab = page_active_tab(job->computer->page);
     if (tab)
-        note_tab(job, tab->id);
+        job_keep_to_tab(job, tab->id);
 
     job->on_dialog = on_dialog_while_navigating;
     if (!url == !to)
@@ -175,10 +171,9 @@ static json_t *tab_list(struct job *job)
 
 static void on_targets(struct job *job, json_t *result)
 {
-    size_t index;
-    const json_t *info;
-    json_array_foreach(json_object_get(result, "targetInfos"), index, info)
-        page_update_tab(job->computer->page, info);
+    RECORD_FROM(cdp_targets, targets, result);
+    FOR_EACH_ITEM(target, targets.all)
+        page_update_tab(job->computer->page, target);
     job_finish(job, tab_list(job));
 }
 
@@ -222,7 +217,7 @@ static void unsubscribe(void *subscription)
 static void on_some_tab_closed(void *context, const char *session, json_t *params)
 {
     struct job *job = context;
-    if (page_find_tab(job->computer->page, json_get_string(job->notes, "tab", NULL)))
+    if (page_find_tab(job->computer->page, job->tab))
         return;
     cdp_unsubscribe(job->pending);
     timer_stop(job->timer);
@@ -238,7 +233,7 @@ static void on_close_overdue(struct job *job, json_t *result)
 static void close_tab(struct job *job, const struct tab *tab)
 {
     struct cdp *cdp = page_cdp(job->computer->page);
-    note_tab(job, tab->id);
+    job_keep_to_tab(job, tab->id);
     cdp_send(cdp, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->id));
     job_await(job, unsubscribe, cdp_subscribe(cdp, "Target.detachedFromTarget", on_some_tab_closed, job));
     job_sleep(job, CLOSE_MS, on_close_overdue);
@@ -247,12 +242,12 @@ static void close_tab(struct job *job, const struct tab *tab)
 static void manage_tabs(struct job *job)
 {
     struct page *page = job->computer->page;
-    const char *action = json_get_string(job->arguments, "action", "");
-    const char *id = json_get_string(job->arguments, "id", NULL);
+    RECORD_FROM(args_browser_tabs, args, job->arguments);
+    const char *action = args.action, *id = args.id;
     const struct tab *tab = id ? page_find_tab(page, id) : page_active_tab(page);
     bool opens = streq(action, "new"), lists = streq(action, "list"), selects = streq(action, "select");
 
-    if (!opens && json_object_get(job->arguments, "url")) {
+    if (!opens && args.url) {
         job_refuse(job, ERR_INVALID_ARGUMENT, "url goes only with the action new");
     } else if (id && (opens || lists)) {
         job_refuse(job, ERR_INVALID_ARGUMENT, "id goes only with the actions select and close");

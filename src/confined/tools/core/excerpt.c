@@ -24,9 +24,3 @@ json_t *excerpt(const char *text, size_t size, size_t offset, size_t limit)
     return json_pack("{so sb sI sI}", "text", json_textn(shown.data, shown.length), "truncated", true,
                      "next_offset", (json_int_t)end, "size", (json_int_t)size);
 }
-
-json_t *excerpt_of_member(const json_t *object, const char *key, size_t limit)
-{
-    const char *text = json_get_string(object, key, "");
-    return json_textn(text, strnlen(text, limit));
-}

@@ -8,5 +8,3 @@
  * line where it can, and else between characters. It adds next_offset, size, and a last line that says so.
  */
 json_t *excerpt(const char *text, size_t size, size_t offset, size_t limit);
-/* A new string with at most `limit` bytes of an object's member. It is empty if that is not a string. */
-json_t *excerpt_of_member(const json_t *object, const char *key, size_t limit);

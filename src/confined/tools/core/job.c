@@ -55,7 +55,7 @@ static void destroy(struct job *job)
     TAILQ_REMOVE(&computer->jobs, job, link);
     timer_destroy(job->timer);
     json_decref(job->arguments);
-    json_decref(job->notes);
+    free(job->refusal);
     json_decref(job->result);
     free(job);
     start_next_input(computer);
@@ -122,6 +122,11 @@ json_t *job_page_script(struct job *job, const char *name)
     return script;
 }
 
+void job_keep_to_tab(struct job *job, const char *id)
+{
+    snprintf(job->tab, sizeof(job->tab), "%s", id);
+}
+
 static void on_timer(void *context)
 {
     struct job *job = context;
@@ -142,8 +147,10 @@ static void on_answer(void *context, json_t *result, const struct error *err)
         job_fail(job, err);
         return;
     }
-    if (err)
-        json_object_set_new(job->notes, "refusal", json_text(err->message));
+    if (err) {
+        free(job->refusal);
+        job->refusal = xstrdup(err->message);
+    }
     job->next(job, result);
 }
 
@@ -198,7 +205,6 @@ void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arg
     *job = (struct job){.computer = computer,
                         .tool = tool,
                         .arguments = json_incref(arguments),
-                        .notes = json_object(),
                         .client = client,
                         .timer = timer_new(on_timer, job)};
     TAILQ_INSERT_TAIL(&computer->jobs, job, link);

@@ -13,7 +13,8 @@ struct job {
     struct toolset *computer;
     const struct tool *tool;
     json_t *arguments;
-    json_t *notes; /* an object, for what one step leaves to the next */
+    char tab[CDP_ID_SIZE]; /* the one that it works on, if not whichever is active */
+    char *refusal;         /* see job_try_cdp() */
     /* Optional. Runs when the job ends in any way, to free `state` and undo what must not outlast it. */
     void (*clean_up)(struct job *job);
     void *state;
@@ -42,11 +43,12 @@ void job_refuse(struct job *job, enum error_code code, const char *format, ...) 
 /* These two fail the job, and return NULL, if there is no such thing. */
 const struct tab *job_live_tab(struct job *job);
 json_t *job_page_script(struct job *job, const char *name);
+void job_keep_to_tab(struct job *job, const char *id);
 
 void job_sleep(struct job *job, int64_t milliseconds, job_step *next);
 /* A CDP call, with a 30 s deadline. Its failure fails the job. */
 void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);
-/* The same, but if the browser refuses, `next` gets NULL, with the reason as "refusal" in the notes. */
+/* The same, but if the browser refuses, `next` gets NULL, with the reason in `refusal`. */
 void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next);
 /* Waits for some other operation. Its callback must call job_resumed() before anything else. */
 void job_await(struct job *job, void (*cancel)(void *pending), void *pending);

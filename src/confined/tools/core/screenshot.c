@@ -3,6 +3,7 @@
 #include "confined/tools/core/screen.h"
 #include "confined/tools/display/display_capture.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 enum {
     DEFAULT_QUALITY = 80
@@ -67,19 +68,18 @@ void screenshot_after_action(struct job *job)
 
 static void run_screenshot(struct job *job)
 {
-    const json_t *arguments = job->arguments;
+    RECORD_FROM(args_computer_screenshot, args, job->arguments);
     struct size screen = job->computer->screen->driver->size(job->computer->screen);
     struct capture_request request = {
-        .format = streq(json_get_string(arguments, "format", ""), "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
-        .quality = (int)json_get_integer(arguments, "quality", DEFAULT_QUALITY),
+        .format = streq(args.format, "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
+        .quality = args.quality ? (int)args.quality : DEFAULT_QUALITY,
     };
     struct screen_area within;
     struct error err;
-    if (request.format != PICTURE_JPEG && json_object_get(arguments, "quality"))
+    if (request.format != PICTURE_JPEG && args.quality)
         job_refuse(job, ERR_INVALID_ARGUMENT, "quality goes only with the format jpeg");
-    else if (screen_area_parse(json_get_string(arguments, "frame_id", NULL), screen, &within, &err) < 0 ||
-             screen_area_select(screen, &within, json_object_get(arguments, "region"),
-                                (int)json_get_integer(arguments, "max_width", 0), &request.frame, &err) < 0)
+    else if (screen_area_parse(args.frame_id, screen, &within, &err) < 0 ||
+             screen_area_select(screen, &within, args.region, (int)args.max_width, &request.frame, &err) < 0)
         job_fail(job, &err);
     else
         take(job, request);

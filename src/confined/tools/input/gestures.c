@@ -1,44 +1,49 @@
 #include "confined/tools/input/gestures.h"
 
+#include "lib/base/record.h"
 #include "lib/base/text.h"
 
-typedef int compile_fn(struct plan *plan, const json_t *arguments, struct error *err);
+/* The parameters of all the input tools. */
+RECORD(gesture, (JSON, x), (JSON, y), (JSON, path), (JSON, keys), (JSON, modifiers), (JSON, text),
+       (TEXT, button, .otherwise_text = ""), (TEXT, direction, .otherwise_text = ""), (INTEGER, amount),
+       (INTEGER, count, .otherwise = 1), (INTEGER, repeat, .otherwise = 1), (INTEGER, duration_ms));
 
-static enum button button_of(const json_t *arguments)
+typedef int compile_fn(struct plan *plan, const struct gesture *args, struct error *err);
+
+static enum button button_of(const struct gesture *args)
 {
     FOR_EACH(name, button_names)
-        if (streq(*name, json_get_string(arguments, "button", "")))
+        if (streq(*name, args->button))
             return (enum button)(name - button_names);
     return BUTTON_LEFT;
 }
 
-static int read_chord(const json_t *arguments, const char *name, struct chord *chord, struct error *err)
+static int read_chord(const json_t *keys, const char *name, struct chord *chord, struct error *err)
 {
-    return chord_parse(json_object_get(arguments, name), chord, err) < 0 ? error_prefix(err, "%s", name) : 0;
+    return chord_parse(keys, chord, err) < 0 ? error_prefix(err, "%s", name) : 0;
 }
 
 /* With no point, the pointer stays where it is. */
-static int move(struct plan *plan, const json_t *arguments, struct error *err)
+static int move(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    const json_t *x = json_object_get(arguments, "x"), *y = json_object_get(arguments, "y");
     struct point to;
-    if (!x && !y)
+    if (!args->x && !args->y)
         return 0;
-    if (screen_area_to_screen(&plan->frame, x, y, &to, err) < 0)
+    if (screen_area_to_screen(&plan->frame, args->x, args->y, &to, err) < 0)
         return -1;
     plan_move(plan, to);
     return 0;
 }
 
-static int click(struct plan *plan, const json_t *arguments, struct error *err)
+static int click(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    plan_click(plan, button_of(arguments), (int)json_get_integer(arguments, "count", 1));
+    plan_click(plan, button_of(args), (int)args->count);
     return 0;
 }
 
-static int drag(struct plan *plan, const json_t *arguments, struct error *err)
+static int drag(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    const json_t *points = json_object_get(arguments, "path");
+    const json_t *points = args->path;
     size_t count = json_array_size(points);
     AUTO_FREE struct point *path = xcalloc(count, sizeof(*path));
     for (size_t i = 0; i < count; i++) {
@@ -47,27 +52,26 @@ static int drag(struct plan *plan, const json_t *arguments, struct error *err)
                                   err) < 0)
             return error_prefix(err, "path");
     }
-    plan_drag(plan, path, count, button_of(arguments), (int)json_get_integer(arguments, "duration_ms", 0));
+    plan_drag(plan, path, count, button_of(args), (int)args->duration_ms);
     return 0;
 }
 
-static int scroll(struct plan *plan, const json_t *arguments, struct error *err)
+static int scroll(struct plan *plan, const struct gesture *args, struct error *err)
 {
     static const struct {
         const char *name;
         int x, y;
     } directions[] = {{"up", 0, -1}, {"down", 0, 1}, {"left", -1, 0}, {"right", 1, 0}};
-    int pixels = NOTCH_PIXELS * (int)json_get_integer(arguments, "amount", 0);
+    int pixels = NOTCH_PIXELS * (int)args->amount;
     FOR_EACH(direction, directions)
-        if (streq(direction->name, json_get_string(arguments, "direction", "")))
+        if (streq(direction->name, args->direction))
             plan_wheel(plan, (struct point){direction->x * pixels, direction->y * pixels});
     return 0;
 }
 
-static int type(struct plan *plan, const json_t *arguments, struct error *err)
+static int type(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    const json_t *text = json_object_get(arguments, "text");
-    plan_type(plan, json_string_value(text), json_string_length(text));
+    plan_type(plan, json_string_value(args->text), json_string_length(args->text));
     return 0;
 }
 
@@ -80,13 +84,13 @@ static const json_t *foreign_key(const json_t *keys)
     return length > 1 && utf8_decode(json_string_value(name), length, &character) == length ? name : NULL;
 }
 
-static int key(struct plan *plan, const json_t *arguments, struct error *err)
+static int key(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    const json_t *foreign = foreign_key(json_object_get(arguments, "keys"));
+    const json_t *foreign = foreign_key(args->keys);
     struct chord chord;
-    if (!foreign && read_chord(arguments, "keys", &chord, err) < 0)
+    if (!foreign && read_chord(args->keys, "keys", &chord, err) < 0)
         return -1;
-    for (int64_t left = json_get_integer(arguments, "repeat", 1); left > 0; left--) {
+    for (int64_t left = args->repeat; left > 0; left--) {
         if (foreign)
             plan_type(plan, json_string_value(foreign), json_string_length(foreign));
         else
@@ -95,37 +99,37 @@ static int key(struct plan *plan, const json_t *arguments, struct error *err)
     return 0;
 }
 
-static int pointer_down(struct plan *plan, const json_t *arguments, struct error *err)
+static int pointer_down(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    plan_button(plan, button_of(arguments), true);
+    plan_button(plan, button_of(args), true);
     return 0;
 }
 
-static int pointer_up(struct plan *plan, const json_t *arguments, struct error *err)
+static int pointer_up(struct plan *plan, const struct gesture *args, struct error *err)
 {
-    plan_button(plan, button_of(arguments), false);
+    plan_button(plan, button_of(args), false);
     return 0;
 }
 
-static int pointer_position(struct plan *plan, const json_t *arguments, struct error *err)
+static int pointer_position(struct plan *plan, const struct gesture *args, struct error *err)
 {
     plan->wants_position = true;
     return 0;
 }
 
-static int keyboard_down(struct plan *plan, const json_t *arguments, struct error *err)
+static int keyboard_down(struct plan *plan, const struct gesture *args, struct error *err)
 {
     struct chord chord;
-    if (read_chord(arguments, "keys", &chord, err) < 0)
+    if (read_chord(args->keys, "keys", &chord, err) < 0)
         return -1;
     plan_hold(plan, &chord);
     return 0;
 }
 
-static int keyboard_up(struct plan *plan, const json_t *arguments, struct error *err)
+static int keyboard_up(struct plan *plan, const struct gesture *args, struct error *err)
 {
     struct chord chord;
-    if (read_chord(arguments, "keys", &chord, err) < 0)
+    if (read_chord(args->keys, "keys", &chord, err) < 0)
         return -1;
     if (chord.count > 0)
         plan_release(plan, &chord);
@@ -153,14 +157,15 @@ static const struct {
 
 int gesture_compile(const char *tool, const json_t *arguments, struct plan *plan, struct error *err)
 {
+    RECORD_FROM(gesture, args, arguments);
     struct chord modifiers;
-    if (read_chord(arguments, "modifiers", &modifiers, err) < 0)
+    if (read_chord(args.modifiers, "modifiers", &modifiers, err) < 0)
         return -1;
     struct chord pressed = plan_hold(plan, &modifiers);
-    if (move(plan, arguments, err) < 0)
+    if (move(plan, &args, err) < 0)
         return -1;
     FOR_EACH(gesture, gestures)
-        if (streq(gesture->tool, tool) && gesture->compile(plan, arguments, err) < 0)
+        if (streq(gesture->tool, tool) && gesture->compile(plan, &args, err) < 0)
             return -1;
     plan_release(plan, &pressed);
     return 0;
