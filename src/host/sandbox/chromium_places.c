@@ -11,16 +11,6 @@ enum {
     WRAPPER_MAX = 64 * 1024
 };
 
-const struct chromium_place chromium_places[] = {
-    {INSIDE, "chromium-headless-shell", true},
-    {INSIDE, "chromium", false},
-    {INSIDE, "google-chrome", false},
-    {IN_PLAYWRIGHT, "chromium_headless_shell-*/chrome-*/*headless[-_]shell", true},
-    {ON_HOST, "/opt/google/chrome/chrome", false},
-    {IN_PLAYWRIGHT, "chromium-*/chrome-linux*/chrome", false},
-    {INSIDE, "chromium-browser", false}, /* last, as on Ubuntu it only calls the snap */
-};
-
 static char *playwright_folder(void)
 {
     const char *chosen = getenv("PLAYWRIGHT_BROWSERS_PATH"), *cache = getenv("XDG_CACHE_HOME");

@@ -1,24 +1,7 @@
-/* Where a Chromium may be installed: for the keeper, which runs one, and `hutch doctor`, which lists them. */
+/* Finding a Chromium on this machine. */
 #pragma once
 
-#include <stdbool.h>
-
-#define CHROMIUM_ALTERNATIVES                                                                     \
-    "install Google Chrome's .deb, or run `npx playwright install --with-deps chromium`, or set " \
-    "HUTCH_CHROMIUM to another Chromium's path"
-
-struct chromium_place {
-    enum {
-        INSIDE, /* a name on the sandbox's PATH */
-        ON_HOST,
-        IN_PLAYWRIGHT
-    } where;
-    const char *pattern;
-    bool is_shell;
-};
-
-/* In order of preference: the shell starts in a quarter of the time, with half the memory. */
-extern const struct chromium_place chromium_places[7];
+#include "model/chromium_places.h"
 
 /* The newest version there on this machine, to be freed, or NULL. INSIDE means as in the `host` template. */
 char *chromium_on_host(const struct chromium_place *place);

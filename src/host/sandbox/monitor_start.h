@@ -2,14 +2,12 @@
 #pragma once
 
 #include "host/placement/placement.h"
+#include "model/protocol/monitor.h"
 
 #include <sys/types.h>
 
 enum {
-    MONITOR_LISTEN_FD = 3,
-    MONITOR_LOCK_FD,
-    MONITOR_LEASE_FD, /* open only for a throwaway sandbox */
-    MONITOR_GUEST_FD, /* the stream, open only if the guest was launched along with the monitor */
+    MONITOR_GUEST_FD = MONITOR_LEASE_FD + 1,
     MONITOR_FD_END
 };
 
