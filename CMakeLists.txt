@@ -51,9 +51,10 @@ set(x11_libraries xcb-shm xcb-xkb xcb-xtest xcb Xau Xdmcp deflate jpeg)
 hutch_program(hutch host/cli bin STATIC yaml http_parser)
 hutch_program(hutch-monitor host/monitor libexec/hutch STATIC yaml http_parser)
 hutch_program(hutch-image host/image libexec/hutch DYNAMIC archive curl crypto z yaml http_parser)
-hutch_program(hutch-serve host/server libexec/hutch DYNAMIC wslay z yaml http_parser)
-hutch_program(hutch-keeper confined/keeper libexec/hutch DYNAMIC wslay m yaml http_parser)
+hutch_program(hutch-serve host/server libexec/hutch DYNAMIC ssl crypto wslay z yaml http_parser)
+hutch_program(hutch-keeper confined/keeper libexec/hutch DYNAMIC wslay m z yaml http_parser)
 hutch_program(hutch-secrets confined/secrets libexec/hutch DYNAMIC ssl crypto wslay z http_parser)
+hutch_program(hutch-resolver confined/resolver libexec/hutch DYNAMIC)
 hutch_program(hutch-guest inside/guest libexec/hutch STATIC)
 hutch_program(hutch-x11 inside/x11 libexec/hutch STATIC ${x11_libraries})
 hutch_program(hutch-nss inside/nss libexec/hutch DYNAMIC)
@@ -61,12 +62,14 @@ hutch_program(hutch-nss inside/nss libexec/hutch DYNAMIC)
 target_link_options(hutch-nss PRIVATE LINKER:--whole-archive,-l:libjansson.a,--no-whole-archive)
 
 # Only this module links OpenSSL, and only a keeper that has a secret opens it.
+if(EXISTS ${CMAKE_SOURCE_DIR}/src/lib/tls/openssl/module.c)
 add_library(hutch-tls MODULE src/lib/tls/openssl/certificates.c src/lib/tls/openssl/module.c)
 target_compile_options(hutch-tls PRIVATE -fPIC)
 target_link_libraries(hutch-tls PRIVATE ssl crypto)
 set_target_properties(hutch-tls PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/hutch)
 install(TARGETS hutch-tls DESTINATION libexec/hutch)
+endif()
 
 include(packaging/install.cmake)
 
