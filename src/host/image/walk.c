@@ -46,8 +46,6 @@ struct walk {
 
 int walk_ids(const struct site *site, struct ids *ids, struct error *err)
 {
-    if (!streq(json_get_string(site->config, "placement", ""), local_placement.name))
-        return fail(err, ERR_UNAVAILABLE, "the files of sandbox \"%s\" are not on this machine", site->name);
     const json_t *image = json_object_get(site->config, "image");
     if (image)
         return ids_parse(json_get_string(image, "ids", ""), ids, err);

@@ -28,7 +28,7 @@ struct walk_visitor {
     void *context;
 };
 
-/* The ids that own the sandbox's files. Refuses a sandbox whose files are not on this machine. */
+/* The ids that own the sandbox's files. */
 int walk_ids(const struct site *site, struct ids *ids, struct error *err);
 /* Call it under ids_run(). Names come sorted, and a folder before its contents. It shows progress. */
 int walk_sandbox(const struct site *site, const struct walk_visitor *visitor, struct error *err);

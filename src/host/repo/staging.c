@@ -24,7 +24,7 @@ static char *staged_name(const struct repo *repo)
     return xasprintf("replacement%s", strrchr(repo->sandbox, '-'));
 }
 
-/* The file is deleted by its monitor, so one that was opened before that is worth nothing. */
+/* The file is deleted by whoever holds it, so one that was opened before that is worth nothing. */
 static int take_lock(const char *path, unsigned wait_seconds, struct error *err)
 {
     for (;;) {
