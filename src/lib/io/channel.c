@@ -78,6 +78,10 @@ static void report(struct channel *channel, json_t *result, const struct error *
     channel->reporting = true;
     if (channel->done)
         channel->done(channel->context, result, err);
+    if (channel->intercept) {
+        struct error why = *err;
+        json_decref(TAKE(channel->intercept)(channel->intercept_context, NULL, &why));
+    }
     channel->reporting = false;
     release(channel);
 }
@@ -186,6 +190,12 @@ void channel_watch(struct channel *channel, channel_message_fn *message, channel
     channel->context = context;
 }
 
+void channel_intercept(struct channel *channel, channel_intercept_fn *fn, void *context)
+{
+    channel->intercept = fn;
+    channel->intercept_context = context;
+}
+
 void channel_deadline(struct channel *channel, int64_t milliseconds)
 {
     channel->deadline_ms = milliseconds;
@@ -225,14 +235,23 @@ static void give_up(struct channel *channel, enum frame_type type, json_t *json)
     release(channel);
 }
 
+static void answer(struct channel *channel, json_t *result, struct error *err)
+{
+    if (channel->intercept && !channel->reporting)
+        result = TAKE(channel->intercept)(channel->intercept_context, result, err);
+    give_up(channel, result ? FRAME_RESULT : FRAME_ERROR, result ?: error_to_json(err));
+}
+
 void channel_reply(struct channel *channel, json_t *result)
 {
-    give_up(channel, FRAME_RESULT, result ? result : json_object());
+    struct error err;
+    answer(channel, result ?: json_object(), &err);
 }
 
 void channel_fail(struct channel *channel, const struct error *err)
 {
-    give_up(channel, FRAME_ERROR, error_to_json(err));
+    struct error copy = *err;
+    answer(channel, NULL, &copy);
 }
 
 void channel_answer(struct channel *channel, json_t *result, const struct error *err)

@@ -75,6 +75,8 @@ struct channel {
     channel_message_fn *message;
     channel_done_fn *done;
     void *context;
+    channel_intercept_fn *intercept;
+    void *intercept_context;
 };
 
 void mux_send(struct mux *mux, struct frame frame, const void *payload);

@@ -1,11 +1,10 @@
-/* Clients of the keeper, and which handler serves each operation. Only the sandbox's owner can connect. */
+#include "confined/keeper/core/dispatch.h"
+
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/commands/commands.h"
 #include "confined/keeper/commands/shell_tools.h"
 #include "confined/keeper/commands/watchers.h"
 #include "confined/keeper/core/ca_install.h"
-#include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/leftovers.h"
 #include "confined/keeper/core/network.h"
@@ -15,7 +14,6 @@
 #include "confined/keeper/core/spare.h"
 #include "confined/keeper/core/status.h"
 #include "confined/keeper/core/stop.h"
-#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/service.h"
@@ -27,7 +25,9 @@
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
 #include "model/operations/operations.h"
+#include "model/protocol/guest.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -43,7 +43,7 @@ static void handle_start_unless_paused(struct keeper *keeper, struct channel *cl
     if (site_is_kept(&keeper->guest.site) && site_claim(&keeper->guest.site, NULL, &err) < 0)
         channel_fail(client, &err);
     else if (keeper_paused_by(keeper))
-        channel_reply(client, keeper_describe(keeper));
+        channel_reply(client, NULL);
     else
         handle_start(keeper, client, arguments);
 }
@@ -124,170 +124,235 @@ static void handle_ide_stop(struct keeper *keeper, struct channel *client, json_
     service_stop("ide", client);
 }
 
-enum moment {
-    WHEN_GREETED,   /* once the guest has answered our greeting */
-    WHEN_CONNECTED, /* the guest keeps requests in order, so these can follow the greeting at once */
-    ALWAYS,
-};
-
 static const struct binding {
     const char *operation;
-    keeper_handler *handler; /* NULL: the guest serves it as it is */
-    enum moment moment;
-    enum ca_stage trust; /* what the programs that it starts need of the sandbox's CAs */
-    bool while_paused;   /* it needs no process inside to run */
+    keeper_handler *handler; /* the guest serves an operation that has no row, as it is */
+    bool gives_status;       /* the handler's answer is added to the sandbox's status */
+    bool checks_cas;         /* it starts Chromium, whose database a workload may have deleted */
+    bool own_errors;         /* they say more than why the sandbox takes no work */
 } bindings[] = {
-    {"ping", handle_ping, ALWAYS, .while_paused = true},
-    {"stop", handle_stop, ALWAYS, .while_paused = true},
-    {"apps_continue", handle_apps_continue, .trust = CA_BROWSER},
-    {"start", handle_start_unless_paused, .trust = CA_BROWSER, .while_paused = true},
-    {"status", handle_status, .while_paused = true},
-    {"renew", handle_renew, ALWAYS, .while_paused = true},
-    {"release", handle_release, .while_paused = true},
-    {"claim", handle_claim, ALWAYS, .while_paused = true},
+    {"ping", handle_ping},
+    {"stop", handle_stop},
+    {"apps_continue", handle_apps_continue},
+    {"start", handle_start_unless_paused, .gives_status = true},
+    {"status", handle_status, .gives_status = true},
+    {"renew", handle_renew},
+    {"release", handle_release},
+    {"claim", handle_claim},
     {"spare_hold", handle_spare_hold},
-    {"spare_claim", handle_spare_claim},
-    {"pause", handle_pause, .trust = CA_BROWSER, .while_paused = true},
-    {"resume", handle_resume, .while_paused = true},
-    {"exec", handle_exec, WHEN_CONNECTED, CA_FILES},
-    {"command_start", handle_command_start, WHEN_CONNECTED, CA_FILES},
-    {"command_attach", handle_command_attach, .while_paused = true},
+    {"spare_claim", handle_spare_claim, .gives_status = true},
+    {"pause", handle_pause, .gives_status = true},
+    {"resume", handle_resume, .gives_status = true},
+    {"exec", handle_exec},
+    {"command_start", handle_command_start},
+    {"command_attach", handle_command_attach},
     {"command_input", handle_command_input},
     {"command_control", handle_command_control},
-    {"command_list", handle_command_list, .while_paused = true},
-    {"control", control_handle, .while_paused = true},
-    {"logs", NULL, WHEN_CONNECTED, .while_paused = true},
-    {"file_put"},
-    {"file_get"},
+    {"command_list", handle_command_list},
+    {"control", control_handle},
     {"dial", handle_dial},
-    {"file_stat"},
-    {"file_rename"},
-    {"file_remove"},
-    {"folder_make"},
-    {"folder_walk"},
-    {"folder_watch"},
     {"watcher_create", handle_watcher_create},
-    {"watcher_take", handle_watcher_take, .while_paused = true},
-    {"watcher_remove", handle_watcher_remove, .while_paused = true},
-    {"tree_put", NULL, WHEN_CONNECTED},
-    {"tree_get", NULL, WHEN_CONNECTED},
-    {"net_allow", handle_net_allow, .while_paused = true},
-    {"net_deny", handle_net_deny, ALWAYS, .while_paused = true},
-    {"net_rm", handle_net_rm, ALWAYS, .while_paused = true},
-    {"net_set", handle_net_set, ALWAYS, .while_paused = true},
-    {"net_log", handle_net_log, .while_paused = true},
-    {"secrets_changed", handle_secrets_changed, .while_paused = true},
-    {"shell_exec", tool_shell_exec, .trust = CA_FILES},
+    {"watcher_take", handle_watcher_take},
+    {"watcher_remove", handle_watcher_remove},
+    {"net_allow", handle_net_allow},
+    {"net_deny", handle_net_deny},
+    {"net_rm", handle_net_rm},
+    {"net_set", handle_net_set},
+    {"net_log", handle_net_log},
+    {"secrets_changed", handle_secrets_changed},
+    {"shell_exec", tool_shell_exec},
     {"file_read", tool_file_read},
     {"file_write", tool_file_write},
     {"file_list", tool_file_list},
-    {"ide_start", handle_ide_start, .trust = CA_FILES},
-    {"ide_stop", handle_ide_stop},
     {"port", handle_port},
-    {"gateway", handle_gateway, .while_paused = true},
-    {"browser_start", handle_browser_start, .trust = CA_CHECKED},
-    {"browser_stop", handle_browser_stop},
-    {"desktop_start", handle_desktop_start, .trust = CA_CHECKED},
-    {"desktop_stop", handle_desktop_stop},
+    {"gateway", handle_gateway},
+    {"ide_start", handle_ide_start, .gives_status = true, .own_errors = true},
+    {"ide_stop", handle_ide_stop, .own_errors = true},
+    {"browser_start", handle_browser_start, .gives_status = true, .checks_cas = true, .own_errors = true},
+    {"browser_stop", handle_browser_stop, .own_errors = true},
+    {"desktop_start", handle_desktop_start, .gives_status = true, .checks_cas = true, .own_errors = true},
+    {"desktop_stop", handle_desktop_stop, .own_errors = true},
+};
+
+enum {
+    FAREWELL_MS = 1000 /* for clients to read their last answers */
+};
+
+enum caller {
+    CALLER_OPERATOR,
+    CALLER_AGENT,
+    CALLER_KEEPER
+};
+
+struct client {
+    struct mux *mux;
+    enum caller caller; /* of all but the agent's operations */
+    bool is_first;      /* the command that started the sandbox connects before anyone else can */
+    bool is_awaited;    /* it is in `count`, so a stop gives it time to read its last answer */
+};
+
+/* An operation, from its entry until it completes. */
+struct call {
+    struct ticket ticket;
+    const struct operation *operation;
+    const struct binding *binding;
+    enum caller caller;
+    struct channel *channel;
+    json_t *arguments; /* while it is in the queue */
 };
 
 static struct {
     struct keeper *keeper;
-    struct listener *listener;
-    struct waiters early; /* requests that came before the greeting was answered */
-    bool released, has_had_one;
+    struct listener *listener; /* NULL once closed */
+    struct timer *farewell;
+    struct client self;
+    bool has_had_one;
     size_t count;
-    loop_fn *drained;
-    void *drained_context;
 } clients;
-
-struct client {
-    struct mux *mux;
-    bool is_first;   /* the command that started the sandbox connects before anyone else can */
-    bool is_awaited; /* it is in `count`, so a stop gives it time to read its last answer */
-};
-
-bool keeper_refusal(const struct keeper *keeper, struct error *why)
-{
-    if (*keeper->failure.message) {
-        *why = keeper->failure;
-    } else if (reconnect_problem() && !keeper->stopping) {
-        *why = *reconnect_problem();
-        return true;
-    } else if (keeper->stopping) {
-        fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
-        error_hint(why, "hutch start %s", keeper->guest.site.name);
-    }
-    return *keeper->failure.message || keeper->stopping;
-}
 
 static const struct binding *find_binding(const char *operation)
 {
+    static const struct binding tool = {NULL, keeper_call_tool, .own_errors = true}, forward = {0};
     FOR_EACH(binding, bindings)
         if (streq(binding->operation, operation))
             return binding;
-    static const struct binding tool = {NULL, keeper_call_tool};
-    return tool_find(operation) ? &tool : NULL;
+    return tool_find(operation) ? &tool : &forward;
 }
 
-static void on_request(void *context, struct channel *channel, json_t *request)
+/* A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. */
+static json_t *complete(void *context, json_t *result, struct error *err)
 {
+    AUTO_FREE struct call *call = context;
+    AUTO_JSON json_t *given = result;
     struct keeper *keeper = clients.keeper;
-    const char *name = json_get_string(request, "op", "");
-    const struct operation *operation = operation_find(name);
-    const struct binding *binding = find_binding(name);
-    AUTO_JSON json_t *arguments = json_copy(request);
-    json_object_del(arguments, "op");
+    bool gives_status = call->binding->gives_status;
+    if (call->binding->handler == handle_status && !keeper_is_stopping(keeper) && keeper_refusal(keeper, err))
+        return keeper_describe(keeper);
+    if (call->operation->phase > PHASE_ANY && (result ? gives_status : !call->binding->own_errors) &&
+        keeper_refusal(keeper, err))
+        return NULL;
+    if (!result || !gives_status)
+        return TAKE(given);
+    json_t *status = keeper_describe(keeper);
+    json_object_update(status, result);
+    return status;
+}
 
+static void serve(void *context, struct channel *channel, json_t *arguments)
+{
+    struct call *call = context;
+    struct keeper *keeper = clients.keeper;
     struct error err;
-    if (!operation || !binding) {
-        fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
-        error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
+    enum phase phase = call->operation->phase;
+    if ((phase > PHASE_ANY && keeper_refusal(keeper, &err)) ||
+        (call->caller == CALLER_AGENT && apps_refusal(&err))) {
         channel_fail(channel, &err);
-    } else if (streq(name, "status") && !keeper->stopping && (reconnect_problem() || keeper->cut_off)) {
-        channel_reply(channel, keeper_describe(keeper));
-    } else if (operation_validate(operation, arguments, &err) < 0 ||
-               (binding->moment != ALWAYS && keeper_refusal(keeper, &err)) ||
-               (!binding->while_paused && pause_refusal(keeper, &err)) ||
-               ((operation->flags & OP_AGENT) && apps_refusal(&err))) {
-        channel_fail(channel, &err);
-    } else if (!clients.released && (binding->moment == WHEN_GREETED ||
-                                     (binding->moment == WHEN_CONNECTED && !keeper->guest.mux))) {
-        waiters_add(&clients.early, channel, request, on_request, NULL);
-    } else if (kits_defer(keeper, name, channel, request, on_request) ||
-               ca_defer(binding->trust, channel, request, on_request, NULL)) {
-        return;
-    } else if (binding->handler == keeper_call_tool) {
-        if (apps_defer(channel, request, on_request, NULL))
+    } else if (phase == PHASE_READY) {
+        if (apps_defer(channel, arguments, serve, call))
             return;
-        AUTO_JSON json_t *tidy = client_request(name, arguments);
-        keeper_call_tool(keeper, channel, tidy);
-    } else if (binding->handler) {
-        binding->handler(keeper, channel, arguments);
+        AUTO_JSON json_t *request = client_request(call->operation->name, arguments);
+        keeper_call_tool(keeper, channel, request);
+    } else if (phase >= PHASE_CA_FILES && ca_defer(call->binding->checks_cas ? CA_CHECKED
+                                                   : phase == PHASE_CA_FILES ? CA_FILES
+                                                                             : CA_BROWSER,
+                                                   channel, arguments, serve, call)) {
+        return;
+    } else if (call->binding->handler) {
+        call->binding->handler(keeper, channel, arguments);
     } else {
-        keeper_forward(keeper, channel, json_incref(request));
+        keeper_forward(keeper, channel, client_request(call->operation->name, arguments));
     }
+}
+
+void keeper_refuse_clients(struct keeper *keeper)
+{
+    const struct error *problem = *keeper->failure.message ? &keeper->failure : reconnect_problem();
+    if (problem)
+        lifecycle_set(&keeper->life, CONDITION_UNREACHABLE, problem);
+    else
+        lifecycle_clear(&keeper->life, CONDITION_UNREACHABLE);
+}
+
+void dispatch_advance(void)
+{
+    const struct error *refusal;
+    for (struct call *call; (call = (struct call *)lifecycle_next(&clients.keeper->life, &refusal));) {
+        AUTO_JSON json_t *arguments = TAKE(call->arguments);
+        channel_watch(call->channel, NULL, NULL, NULL);
+        if (refusal)
+            channel_fail(call->channel, refusal);
+        else
+            serve(call, call->channel, arguments);
+    }
+}
+
+static void withdraw(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    lifecycle_withdraw(&clients.keeper->life, &call->ticket);
+    json_decref(TAKE(call->arguments));
+}
+
+/* No program runs yet to take a signal, so the call ends as if that had died of it. */
+static void on_early_message(void *context, json_t *message)
+{
+    struct call *call = context;
+    RECORD_FROM(guest_control, control, message);
+    if (control.signal <= 0 || control.signal >= NSIG)
+        return;
+    withdraw(call, NULL, NULL);
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        stream_close(channel_lane(call->channel, lane));
+    channel_reply(call->channel,
+                  RECORD_JSON(guest_exit, .exit_code = 128 + control.signal, .signal = control.signal));
 }
 
 static void cease_awaiting(struct client *client)
 {
-    if (!client->is_awaited)
-        return;
+    if (client->is_awaited && --clients.count == 0 && !clients.listener)
+        clients.keeper->finished = true;
     client->is_awaited = false;
-    if (--clients.count == 0 && clients.drained)
-        clients.drained(clients.drained_context);
 }
 
-/* A link's connection stays for as long as a page is open, which must not hold up a stop. */
-static void on_client_request(void *context, struct channel *channel, json_t *request)
+static void enter(void *context, struct channel *channel, json_t *request)
 {
+    struct client *client = context;
+    struct keeper *keeper = clients.keeper;
     const char *name = json_get_string(request, "op", "");
-    const struct binding *binding = find_binding(name);
-    const struct client *client = context;
-    clients.keeper->uses += binding && !binding->while_paused && !client->is_first;
-    if ((streq(name, "gateway") || streq(name, "dial")) && !clients.drained)
-        cease_awaiting(context);
-    on_request(NULL, channel, request);
+    const struct operation *operation = operation_find(name);
+    AUTO_JSON json_t *arguments = json_copy(request);
+    json_object_del(arguments, "op");
+    struct error err;
+    if (!operation || operation->phase == PHASE_NONE) {
+        fail(&err, ERR_NOT_FOUND, "this sandbox's keeper has no operation \"%s\"", name);
+        error_hint(&err, "if Hutch was upgraded, stop the sandbox and start it again");
+        channel_fail(channel, &err);
+        return;
+    }
+    keeper->uses += !operation->while_paused && !client->is_first;
+    /* A link's connection stays for as long as a page is open, which must not hold up a stop. */
+    if ((streq(name, "gateway") || streq(name, "dial")) && clients.listener)
+        cease_awaiting(client);
+    if (operation_validate(operation, arguments, &err) < 0) {
+        channel_fail(channel, &err);
+        return;
+    }
+    struct call *call = NEW(struct call);
+    enum caller caller = operation->flags & OP_AGENT ? CALLER_AGENT : client->caller;
+    unsigned refused_by = (operation->while_paused ? 0 : CONDITION_PAUSED) |
+                          (caller == CALLER_AGENT ? CONDITION_COMPUTER_FAILED : 0) |
+                          (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
+    *call = (struct call){{operation->phase, operation->pipelined, refused_by},
+                          operation,
+                          find_binding(name),
+                          caller,
+                          channel,
+                          TAKE(arguments)};
+    channel_intercept(channel, complete, call);
+    channel_watch(channel, on_early_message, withdraw, call);
+    keeper_refuse_clients(keeper);
+    lifecycle_enqueue(&keeper->life, &call->ticket);
+    dispatch_advance();
 }
 
 static void on_client_closed(void *context, const struct error *why)
@@ -309,41 +374,40 @@ static void on_connection(void *context, int fd)
         return;
     }
     struct client *client = NEW(struct client);
-    client->mux =
-        mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, on_client_request,
-                                                           on_client_closed, client});
+    client->mux = mux_create(stream_from_fd(fd), &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, enter,
+                                                                     on_client_closed, client});
     client->is_first = !clients.has_had_one;
     clients.has_had_one = true;
     client->is_awaited = true;
     clients.count++;
 }
 
-void keeper_serve_clients(struct keeper *keeper)
+void dispatch_open(struct keeper *keeper)
 {
+    struct stream *own_end, *other_end;
+    stream_pair(&own_end, &other_end);
+    keeper->self = mux_create(own_end, &(struct mux_setup){MUX_CALLER, CLIENT_JSON_MAX});
+    clients.self.caller = CALLER_KEEPER;
+    clients.self.mux =
+        mux_create(other_end, &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, enter, NULL, &clients.self});
     clients.keeper = keeper;
     clients.listener = listener_create(MONITOR_LISTEN_FD, on_connection, NULL);
 }
 
-void keeper_release_clients(struct keeper *keeper)
+static void on_farewell_over(void *context)
 {
-    clients.released = true;
-    waiters_resume(&clients.early);
+    clients.keeper->finished = true;
 }
 
-void keeper_refuse_clients(struct keeper *keeper)
+void dispatch_close(void)
 {
-    waiters_resume(&clients.early);
-}
-
-void keeper_drain_clients(loop_fn *fn, void *context)
-{
+    if (!clients.listener)
+        return;
     /* Those who have connected get the reason. Later callers are refused, and wait for the lock. */
     for (int fd; (fd = accept4(MONITOR_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
         on_connection(NULL, fd);
     shutdown(MONITOR_LISTEN_FD, SHUT_RDWR);
     listener_destroy(TAKE(clients.listener));
-    clients.drained = fn;
-    clients.drained_context = context;
-    if (clients.count == 0)
-        fn(context);
+    clients.farewell = timer_new(on_farewell_over, NULL);
+    timer_start(clients.farewell, clients.count ? FAREWELL_MS : 0);
 }

@@ -4,18 +4,17 @@
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/greeting.h"
 #include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
-#include "confined/keeper/core/stop.h"
 #include "confined/keeper/services/apps.h"
-#include "confined/keeper/services/display.h"
+#include "confined/keeper/services/control.h"
 #include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
-#include "confined/secrets/grants.h"
 #include "host/sandbox/config.h"
 #include "lib/base/text.h"
 #include "model/protocol/launch.h"
+
+#include <unistd.h>
 
 enum {
     HELLO_MS = 30000
@@ -102,21 +101,16 @@ static void take_hello(struct keeper *keeper, const json_t *hello)
         services_restore(keeper, json_object_get(hello, "services"));
         apps_go_on();
     }
-    if (json_get_bool(keeper->runtime, "stopping"))
+    if (keeper->saved.stopping)
         keeper_stop(keeper);
 }
 
 /* Clients wait for all the answers to the greeting, in whatever order the guest gives them. */
 static void count_answer(struct keeper *keeper)
 {
-    if (--answers_due > 0)
-        return;
-    if (keeper->cut_off) {
-        keeper_refuse_clients(keeper);
-        return;
-    }
-    kits_set_up(keeper);
-    keeper_release_clients(keeper);
+    if (--answers_due == 0 && !keeper->cut_off)
+        lifecycle_reach(&keeper->life, PHASE_GREETED);
+    keeper_refuse_clients(keeper);
 }
 
 static void on_hello(void *context, json_t *result, const struct error *err)
@@ -126,7 +120,7 @@ static void on_hello(void *context, json_t *result, const struct error *err)
         reconnect_lost(keeper, err);
     else if (err)
         keeper_fail(keeper, err);
-    else if (!keeper->stopping)
+    else if (!keeper_is_stopping(keeper))
         take_hello(keeper, result);
     count_answer(keeper);
 }
@@ -145,46 +139,10 @@ static void listen_inside(struct keeper *keeper, json_int_t port, const char *ta
              HELLO_MS, on_listening, keeper);
 }
 
-/* An image's HOME is for the user that it would have run as. */
-static void add_image_variables(const struct keeper *keeper, json_t *env)
-{
-    json_object_update_missing(env,
-                               json_object_get(json_object_get(keeper->guest.site.config, "image"), "env"));
-    json_object_del(env, "HOME");
-}
-
-static json_t *environment(const struct keeper *keeper)
-{
-    static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"};
-    static const char local[] = "localhost,127.0.0.1,::1";
-    json_t *env = json_pack("{s:s, s:s, s:s, s:o}", "NO_PROXY", local, "no_proxy", local, "HUTCH_SANDBOX",
-                            keeper->guest.site.name, "HUTCH_CDP_URL",
-                            json_sprintf("ws://127.0.0.1:%d/cdp", INSIDE_CDP_PORT));
-    FOR_EACH(name, proxies)
-        json_object_set_new(env, *name, json_sprintf("http://127.0.0.1:%d", EGRESS_PROXY_PORT));
-    if (json_object_get(keeper->guest.site.config, "repository"))
-        json_object_set_new(env, "AWS_EC2_METADATA_DISABLED", json_string("true"));
-    ca_add_variables(keeper, env);
-    add_image_variables(keeper, env);
-    kits_add_variables(keeper, env);
-    grants_add_variables(keeper->grants, env);
-    json_object_update(env, json_object_get(keeper->guest.site.config, "env"));
-    services_add_variables(keeper, env);
-    display_add_variables(keeper, env);
-    return env;
-}
-
-void keeper_update_environment(struct keeper *keeper)
-{
-    mux_call(keeper->guest.mux, json_pack("{s:s, s:o}", "op", "hello", "env", environment(keeper)), HELLO_MS,
-             NULL, NULL);
-}
-
 static void greet(struct keeper *keeper)
 {
     answers_due++;
-    mux_call(keeper->guest.mux, json_pack("{s:s, s:o}", "op", "hello", "env", environment(keeper)), HELLO_MS,
-             on_hello, keeper);
+    mux_call(keeper->guest.mux, keeper_hello_request(keeper), HELLO_MS, on_hello, keeper);
     size_t index;
     json_t *port;
     json_array_foreach(host_ports(keeper), index, port)
@@ -199,7 +157,17 @@ static void load_runtime(struct keeper *keeper)
 {
     AUTO_JSON json_t *earlier = NULL;
     json_read_file(keeper->guest.site.dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &earlier, &(struct error){0});
-    json_object_update(keeper->runtime, earlier);
+    keeper_take_runtime(keeper, earlier);
+    pause_note(keeper, keeper->saved.paused_by);
+}
+
+void keeper_forget_runtime(struct keeper *keeper)
+{
+    keeper_take_runtime(keeper, NULL);
+    pause_note(keeper, NULL);
+    unlinkat(keeper->guest.site.dir_fd, RUNTIME_FILE, 0);
+    control_enforce(keeper);
+    keeper_start_expiry(keeper);
 }
 
 static int reach_locally(struct keeper *keeper, struct stream **stream, struct error *err)
@@ -226,6 +194,7 @@ static void converse(struct keeper *keeper, struct stream *stream)
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
     greet(keeper);
     ca_install(keeper);
+    lifecycle_reach(&keeper->life, PHASE_CONNECTED);
 }
 
 void keeper_attach(struct keeper *keeper)

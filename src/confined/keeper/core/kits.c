@@ -21,13 +21,8 @@ enum {
     OUTPUT_TAIL = 640 /* fits in an error, after the label */
 };
 
-/* These help to see, mend or end a set-up that hangs. */
-static const char *const never_wait[] = {"gateway",   "ping",     "stop",   "status",  "logs",
-                                         "net_allow", "net_deny", "net_rm", "net_log", "secrets_changed"};
-
 static struct {
-    bool begun, over;
-    struct waiters waiters;
+    bool begun;
     int folder;
     json_t *plan;
     struct buf data;
@@ -74,14 +69,26 @@ void kits_cancel(void)
     json_decref(TAKE(setup.plan));
     buf_clear(&setup.data);
     close_fd(&setup.folder);
-    setup.begun = setup.over = true;
-    waiters_resume(&setup.waiters);
+    setup.begun = true;
+}
+
+/* Ends this start's set-up as `saved` has it. */
+static void conclude(struct keeper *keeper)
+{
+    struct error why;
+    if (keeper->saved.setup.error) {
+        error_from_json(&why, keeper->saved.setup.error);
+        error_hint(&why,
+                   "the sandbox is running: mend that with `hutch exec`, then stop it and start it again");
+        lifecycle_set(&keeper->life, CONDITION_SET_UP_FAILED, &why);
+    }
+    kits_cancel();
+    lifecycle_reach(&keeper->life, PHASE_SET_UP);
 }
 
 static void record(struct keeper *keeper, const char *status, const struct error *why)
 {
-    json_object_set_new(keeper->runtime, "setup",
-                        json_pack("{ss so*}", "status", status, "error", why ? error_to_json(why) : NULL));
+    keeper->saved.setup = (struct runtime_setup){.status = status, .error = why ? error_to_json(why) : NULL};
     keeper_save(keeper);
 }
 
@@ -89,11 +96,12 @@ static void give_up(struct keeper *keeper, const struct error *why)
 {
     if (!setup.plan || setup.done < json_array_size(steps())) {
         keeper_fail(keeper, why);
+        kits_cancel();
         return;
     }
     log_line("%s", why->message);
     record(keeper, "failed", why);
-    kits_cancel();
+    conclude(keeper);
 }
 
 /* `err` has the cause. */
@@ -234,7 +242,7 @@ static void run_next(struct keeper *keeper)
     AUTO_FREE char *path = path_to_spare(keeper, current_step());
     if (!current_step()) {
         record(keeper, "ready", NULL);
-        kits_cancel();
+        conclude(keeper);
     } else if (path) {
         setup.call = channel_open(keeper->guest.mux,
                                   json_pack("{ss ss si}", "op", "file_read", "path", path, "limit", 0));
@@ -267,13 +275,14 @@ static int load(const struct site *site, struct error *err)
 
 void kits_set_up(struct keeper *keeper)
 {
-    if (!kits_of(keeper) || setup.begun || !keeper->isolation || !ca_has_reached(CA_FILES))
+    if (!kits_of(keeper) || setup.begun || !lifecycle_has(&keeper->life, PHASE_GREETED) ||
+        !lifecycle_has(&keeper->life, PHASE_CA_FILES) || !ca_has_reached(CA_FILES))
         return;
     setup.begun = true;
-    const char *earlier = json_get_string(json_object_get(keeper->runtime, "setup"), "status", NULL);
+    const char *earlier = keeper->saved.setup.status;
     struct error err;
     if (earlier && !streq(earlier, "starting")) {
-        kits_cancel();
+        conclude(keeper);
     } else if (load(&keeper->guest.site, &err) < 0) {
         give_up(keeper, &err);
     } else if (earlier) {
@@ -291,31 +300,10 @@ void kits_set_up(struct keeper *keeper)
 
 bool kits_refusal(const struct keeper *keeper, struct error *why)
 {
-    const json_t *failure = json_object_get(json_object_get(keeper->runtime, "setup"), "error");
-    if (!failure)
-        return false;
-    error_from_json(why, failure);
-    error_hint(why, "the sandbox is running: mend that with `hutch exec`, then stop it and start it again");
-    return true;
-}
-
-bool kits_defer(struct keeper *keeper, const char *operation, struct channel *client, json_t *request,
-                waiter_fn *fn)
-{
-    if (!kits_of(keeper))
-        return false;
-    FOR_EACH(name, never_wait)
-        if (streq(*name, operation))
-            return false;
-    if (!setup.over) {
-        waiters_add(&setup.waiters, client, request, fn, NULL);
-        return true;
-    }
-    struct error err;
-    if (!streq(operation, "start") || !kits_refusal(keeper, &err))
-        return false;
-    channel_fail(client, &err);
-    return true;
+    const struct error *failure = lifecycle_refusal(&keeper->life, CONDITION_SET_UP_FAILED);
+    if (failure)
+        *why = *failure;
+    return failure;
 }
 
 void kits_add_variables(const struct keeper *keeper, json_t *env)
@@ -334,12 +322,11 @@ void kits_add_status(struct keeper *keeper, json_t *status)
 {
     if (!kits_of(keeper))
         return;
-    const json_t *state = json_object_get(keeper->runtime, "setup");
-    const char *detail = json_get_string(json_object_get(state, "error"), "message",
-                                         json_get_string(current_step(), "label", NULL));
+    const char *detail =
+        json_get_string(keeper->saved.setup.error, "message", json_get_string(current_step(), "label", NULL));
     json_object_set_new(
         status, "setup",
-        json_pack("{ss ss*}", "status", json_get_string(state, "status", "starting"), "detail", detail));
+        json_pack("{ss ss*}", "status", keeper->saved.setup.status ?: "starting", "detail", detail));
     size_t i, j;
     json_t *kit, *port;
     json_array_foreach(json_object_get(status, "kits"), i, kit)

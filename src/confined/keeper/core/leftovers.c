@@ -1,6 +1,5 @@
 #include "confined/keeper/core/leftovers.h"
 
-#include "confined/keeper/core/stop.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
@@ -88,6 +87,13 @@ static void on_client_left(void *context, json_t *result, const struct error *er
     release->client = NULL;
 }
 
+/* The files for which it is kept may be in memory, and stay there after somebody has claimed it. */
+static void promise_rescue(struct keeper *keeper)
+{
+    keeper->saved.rescues = true;
+    keeper_save(keeper);
+}
+
 static void on_release_searched(void *context, json_t *result, const struct error *unused)
 {
     AUTO_FREE struct release *release = context;
@@ -100,6 +106,8 @@ static void on_release_searched(void *context, json_t *result, const struct erro
         return;
     }
     bool is_untouched = json_array_size(json_object_get(result, "left")) == 0;
+    if (!is_untouched)
+        promise_rescue(release->keeper);
     /* One with a lease still has that end to come. Without the mark, it only stays out of `prune`. */
     if (!is_untouched && !lease_length_ms(site)) {
         json_object_set_new(site->config, "kept", json_true());

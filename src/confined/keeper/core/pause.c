@@ -20,30 +20,26 @@ struct call {
 static unsigned turn; /* counts pauses and resumes, so that a late answer undoes no later one */
 static bool adoption_due;
 
-const char *keeper_paused_by(const struct keeper *keeper)
+/* `method` may come from the guest, so only its meaning is kept. */
+void pause_note(struct keeper *keeper, const char *method)
 {
-    return json_get_string(keeper->runtime, "paused_by", NULL);
+    struct error why;
+    fail(&why, ERR_UNAVAILABLE, "sandbox \"%s\" is paused", keeper->guest.site.name);
+    error_hint(&why, "hutch resume %s", keeper->guest.site.name);
+    keeper->saved.paused_by = !method ? NULL : streq(method, "freezer") ? "freezer" : "signals";
+    if (method)
+        lifecycle_set(&keeper->life, CONDITION_PAUSED, &why);
+    else
+        lifecycle_clear(&keeper->life, CONDITION_PAUSED);
 }
 
-/* `method` may come from the guest, so only its meaning is kept. */
 static void record(struct keeper *keeper, const char *method)
 {
-    if (method)
-        json_object_set_new(keeper->runtime, "paused_by",
-                            json_string(streq(method, "freezer") ? "freezer" : "signals"));
-    else if (json_object_del(keeper->runtime, "paused_by") < 0)
+    if (!method && !keeper_paused_by(keeper))
         return;
+    pause_note(keeper, method);
     keeper_save(keeper);
     ca_install(keeper); /* the CAs may have changed during a pause */
-}
-
-bool pause_refusal(const struct keeper *keeper, struct error *why)
-{
-    if (!keeper_paused_by(keeper))
-        return false;
-    fail(why, ERR_UNAVAILABLE, "sandbox \"%s\" is paused", keeper->guest.site.name);
-    error_hint(why, "hutch resume %s", keeper->guest.site.name);
-    return true;
 }
 
 bool pause_adopt(struct keeper *keeper, const json_t *hello)
@@ -95,7 +91,7 @@ static void finish(struct call *call, const struct error *err, const char *key, 
 static void on_paused(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
-    if (call->turn == turn && !call->keeper->stopping) {
+    if (call->turn == turn && !keeper_is_stopping(call->keeper)) {
         if (result)
             record(call->keeper, json_get_string(result, "paused_by", ""));
         else if (!adoption_due)
@@ -114,7 +110,7 @@ void handle_pause(struct keeper *keeper, struct channel *client, json_t *argumen
 static void on_resumed(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
-    if (result && adoption_due && call->turn == turn && !call->keeper->stopping) {
+    if (result && adoption_due && call->turn == turn && !keeper_is_stopping(call->keeper)) {
         adoption_due = false;
         record(call->keeper, NULL);
         services_restore(call->keeper, json_object_get(result, "services"));

@@ -1,15 +1,12 @@
-/* `pause`, `resume` and `status`. The guest does the pausing, and `runtime` remembers it for a later keeper.
- */
+/* `pause` and `resume`. The guest does the pausing, and runtime.json remembers it for a later keeper. */
 #pragma once
 
 #include "confined/keeper/core/keeper.h"
 
 keeper_handler handle_pause, handle_resume;
 
-/* How the sandbox is paused, or NULL. */
-const char *keeper_paused_by(const struct keeper *keeper);
-/* True, with the reason, while the sandbox is paused. */
-bool pause_refusal(const struct keeper *keeper, struct error *why);
+/* Takes up how an earlier keeper left it: paused by `method`, or running if that is NULL. */
+void pause_note(struct keeper *keeper, const char *method);
 /*
  * Takes the guest's first answer to `hello`. True if it is paused: nothing in it could answer, so its
  * services and CAs are then taken up only when it is resumed.

@@ -1,6 +1,17 @@
 /* A ping goes first, since counting what thousands of processes use can make a sound guest late. */
 #include "confined/keeper/core/status.h"
 
+#include "confined/gateway/gateway.h"
+#include "confined/keeper/core/kits.h"
+#include "confined/keeper/core/lease.h"
+#include "confined/keeper/core/pause.h"
+#include "confined/keeper/services/apps.h"
+#include "confined/keeper/services/control.h"
+#include "confined/keeper/services/service.h"
+#include "host/sandbox/store.h"
+
+#include <unistd.h>
+
 /* Together they stay below the 1.5 s for which a client waits. */
 enum {
     PING_MS = 1000,
@@ -11,6 +22,33 @@ struct inquiry {
     struct keeper *keeper;
     struct channel *client, *guest;
 };
+
+json_t *keeper_describe(struct keeper *keeper)
+{
+    const char *paused_by = keeper_paused_by(keeper);
+    json_t *status =
+        site_describe(&keeper->guest.site, !keeper->isolation || !keeper->guest.mux ? "unreachable"
+                                           : paused_by                              ? "paused"
+                                                                                    : "running");
+    const struct error *problem = lifecycle_refusal(&keeper->life, CONDITION_UNREACHABLE);
+    if (problem)
+        json_object_set_new(status, "detail", json_text(problem->message));
+    if (paused_by)
+        json_object_set_new(status, "paused_by", json_string(paused_by));
+    json_object_update(json_object_get(status, "isolation"), keeper->isolation);
+    json_object_set_new(status, "services",
+                        pause_defers_services() ? services_describe_recorded(keeper) : services_describe());
+    apps_describe(status);
+    kits_add_status(keeper, status);
+    control_describe(keeper, status);
+    lease_describe(keeper, status);
+    json_object_set_new(status, "keeper_pid", json_integer(getpid()));
+    if (keeper->gateway)
+        json_object_set_new(status, "gateway_port", json_integer(gateway_port(keeper->gateway)));
+    if (keeper->saved.expires_ms)
+        json_object_set_new(status, "expires", json_integer(keeper->saved.expires_ms / 1000));
+    return status;
+}
 
 int status_fail_for_silence(const struct keeper *keeper, int64_t milliseconds, struct error *err)
 {

@@ -14,8 +14,7 @@
 #include "lib/base/log.h"
 
 enum {
-    ANSWER_MS = 2000,   /* for the guest to say that the grace is over */
-    FAREWELL_MS = 1000, /* for clients to read their last answers */
+    ANSWER_MS = 2000, /* for the guest to say that the grace is over */
 };
 
 static struct {
@@ -24,14 +23,7 @@ static struct {
     json_t *ended;
     struct error unsaved; /* if it has a message */
     struct waiters callers;
-    struct timer *farewell;
 } stop = {.grace_ms = STOP_GRACE_MS};
-
-static void on_finished(void *context)
-{
-    struct keeper *keeper = context;
-    keeper->finished = true;
-}
 
 static void answer(void *context, struct channel *client, json_t *arguments)
 {
@@ -52,9 +44,12 @@ static void finish(struct keeper *keeper)
         log_line("%s", err.message);
     stop.is_done = true;
     waiters_resume(&stop.callers);
-    stop.farewell = timer_new(on_finished, keeper);
-    timer_start(stop.farewell, FAREWELL_MS);
-    keeper_drain_clients(on_finished, keeper);
+    lifecycle_reach(&keeper->life, PHASE_ANY);
+}
+
+bool stop_is_done(void)
+{
+    return stop.is_done;
 }
 
 static void on_searched(void *context, json_t *result, const struct error *err)
@@ -69,7 +64,7 @@ static void on_searched(void *context, json_t *result, const struct error *err)
             xasprintf("a file in memory was lost: %.1000s", json_get_string(result, "lost", ""));
         log_line("%s", text);
         fail(&stop.unsaved, ERR_UNAVAILABLE, "%s", text);
-        json_object_set_new(keeper->runtime, "lost", json_text(text));
+        keeper->saved.lost = stop.unsaved.message;
         keeper_save(keeper);
     }
     finish(keeper);
@@ -85,7 +80,7 @@ static void on_programs_ended(void *context, json_t *result, const struct error 
     /* Whoever left files in the memory of a sandbox that Hutch made was promised that they are kept. */
     const json_t *config = keeper->guest.site.config;
     if (result && !stop.is_for_removal &&
-        (json_get_bool(config, "keep_work") || json_get_bool(config, "kept")))
+        (keeper->saved.rescues || json_get_bool(config, "keep_work") || json_get_bool(config, "kept")))
         leftovers_find(keeper, true, on_searched, keeper);
     else
         finish(keeper);
@@ -98,7 +93,7 @@ static void on_services_stopped(void *context, json_t *report)
     if (json_object_get(report, "error"))
         error_from_json(&stop.unsaved, json_object_get(report, "error"));
     /* If its files are about to go, its processes have nothing to save. */
-    if (keeper->failed || stop.removes)
+    if (lifecycle_refusal(&keeper->life, CONDITION_FAILED) || stop.removes)
         finish(keeper);
     else
         mux_call(keeper->guest.mux,
@@ -106,33 +101,24 @@ static void on_services_stopped(void *context, json_t *report)
                  stop.grace_ms + ANSWER_MS, on_programs_ended, keeper);
 }
 
-void keeper_stop(struct keeper *keeper)
+void stop_begin(struct keeper *keeper)
 {
-    if (keeper->stopping)
+    if (stop.ended)
         return;
     const json_t *config = keeper->guest.site.config;
-    keeper->stopping = true;
-    keeper->cut_off = false;
     stop.ended = json_array();
     stop.removes =
         json_get_bool(config, "throwaway") || (keeper->let_go && !json_get_bool(config, "keep_work"));
     reconnect_cancel();
-    if (!keeper->failed && !keeper->let_go) { /* so that a successor finishes the stop, if we die in it */
-        json_object_set_new(keeper->runtime, "stopping", json_true());
+    /* So that a successor finishes the stop, if we die in it. A closed pipe or an ended lease tell it too. */
+    if (!lifecycle_refusal(&keeper->life, CONDITION_FAILED) && !keeper->let_go) {
+        keeper->saved.stopping = true;
         keeper_save(keeper);
     }
     pause_lift(keeper);
-    keeper_release_clients(keeper);
     kits_cancel();
     apps_abandon();
     services_stop(stop.grace_ms, on_services_stopped, keeper);
-}
-
-/* A successor needs no record of this: the pipe stays closed, and the lease over. */
-void keeper_let_go(struct keeper *keeper)
-{
-    keeper->let_go |= !keeper->stopping;
-    keeper_stop(keeper);
 }
 
 void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)

@@ -3,10 +3,10 @@
 
 #include "confined/keeper/core/keeper.h"
 
-/* Stops the sandbox in order. Only a throwaway one loses its files. */
-void keeper_stop(struct keeper *keeper);
-/* Its lease has ended, or its creator has gone: stops it, and removes it unless it has work to keep. */
-void keeper_let_go(struct keeper *keeper);
+/* Call it once the life cycle says so. More calls do nothing. */
+void stop_begin(struct keeper *keeper);
+/* Only the clients are left. The life cycle announces that. */
+bool stop_is_done(void);
 /* Answers at the end, with `ended`: what was cut short; and `unsaved`: the error of what could not be saved.
  */
 keeper_handler handle_stop;

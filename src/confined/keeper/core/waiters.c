@@ -1,7 +1,5 @@
 #include "confined/keeper/core/waiters.h"
 
-#include <signal.h>
-
 struct waiter {
     struct waiter *next;
     struct waiters *list;
@@ -27,27 +25,13 @@ static void on_client_left(void *context, json_t *result, const struct error *er
     free(waiter);
 }
 
-/* No program runs yet to take the signal, so the call ends as if that had died of it. */
-static void on_message(void *context, json_t *message)
-{
-    struct waiter *waiter = context;
-    int64_t number = json_get_integer(message, "signal", 0);
-    if (number <= 0 || number >= NSIG)
-        return;
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        stream_close(channel_lane(waiter->client, lane));
-    channel_reply(waiter->client,
-                  json_pack("{s:i, s:i}", "exit_code", 128 + (int)number, "signal", (int)number));
-    on_client_left(waiter, NULL, NULL);
-}
-
 void waiters_add(struct waiters *waiters, struct channel *client, json_t *arguments, waiter_fn *fn,
                  void *context)
 {
     struct waiter *waiter = NEW(struct waiter);
     *waiter = (struct waiter){NULL, waiters, client, json_incref(arguments), fn, context};
     *link_to(waiters, NULL) = waiter;
-    channel_watch(client, on_message, on_client_left, waiter);
+    channel_watch(client, NULL, on_client_left, waiter);
 }
 
 void waiters_resume(struct waiters *waiters)

@@ -1,4 +1,4 @@
-/* Client calls that are put aside until something happens. A client that leaves or signals is dropped. */
+/* Client calls that are put aside until something happens. A client that leaves is dropped. */
 #pragma once
 
 #include "lib/io/mux.h"

@@ -1,0 +1,11 @@
+/* The one place where operations enter and complete. Only the sandbox's owner can connect to it. */
+#pragma once
+
+#include "confined/keeper/core/keeper.h"
+
+/* Takes clients on the monitor's socket, and the keeper's own requests. */
+void dispatch_open(struct keeper *keeper);
+/* Serves or refuses all the requests that need wait no longer. */
+void dispatch_advance(void);
+/* Takes no more clients. Sets `finished` once all have their answers and have left, or after a second. */
+void dispatch_close(void);

@@ -1,0 +1,121 @@
+/* What all of the keeper's parts may call: the events that end its life, and its stored state. */
+#include "confined/keeper/core/keeper.h"
+#include "host/sandbox/config.h"
+#include "lib/base/log.h"
+
+static struct timer *expiry;
+static json_t *synced;
+
+void keeper_stop_for(struct keeper *keeper, const struct error *why, bool lets_go)
+{
+    keeper->let_go |= lets_go && !keeper_is_stopping(keeper);
+    keeper->cut_off = false;
+    keeper->stopping = true;
+    lifecycle_set(&keeper->life, CONDITION_STOPPING, *keeper->failure.message ? &keeper->failure : why);
+}
+
+static void stop_plainly(struct keeper *keeper, bool lets_go)
+{
+    struct error why;
+    fail(&why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
+    error_hint(&why, "hutch start %s", keeper->guest.site.name);
+    keeper_stop_for(keeper, &why, lets_go);
+}
+
+void keeper_stop(struct keeper *keeper)
+{
+    stop_plainly(keeper, false);
+}
+
+void keeper_let_go(struct keeper *keeper)
+{
+    stop_plainly(keeper, true);
+}
+
+void keeper_fail(struct keeper *keeper, const struct error *why)
+{
+    if (keeper_is_stopping(keeper) || keeper->cut_off)
+        return;
+    log_line("%s", why->message);
+    lifecycle_set(&keeper->life, CONDITION_FAILED, why);
+    keeper_stop_for(keeper, why, false);
+}
+
+bool keeper_is_stopping(const struct keeper *keeper)
+{
+    return lifecycle_refusal(&keeper->life, CONDITION_STOPPING);
+}
+
+bool keeper_refusal(const struct keeper *keeper, struct error *why)
+{
+    const struct error *refusal = lifecycle_refusal(&keeper->life, CONDITIONS_NO_GUEST);
+    refusal = refusal ?: *keeper->failure.message ? &keeper->failure : NULL;
+    if (refusal)
+        *why = *refusal;
+    return refusal;
+}
+
+const char *keeper_paused_by(const struct keeper *keeper)
+{
+    return keeper->saved.paused_by;
+}
+
+void keeper_save(struct keeper *keeper)
+{
+    struct error err;
+    AUTO_JSON json_t *stored = record_write(&runtime_record, &keeper->saved);
+    const char *key;
+    json_t *value;
+    json_object_foreach(keeper->runtime, key, value)
+        if (value != json_object_get(synced, key))
+            json_object_set(stored, key, value);
+    if (!keeper->cut_off && json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, stored, false, &err) < 0)
+        log_line("%s", err.message);
+}
+
+void keeper_take_runtime(struct keeper *keeper, json_t *stored)
+{
+    AUTO_JSON json_t *all = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
+    json_object_update(all, stored);
+    record_clear(&keeper->saved);
+    record_read(&runtime_record, all, &keeper->saved, NULL);
+    json_decref(keeper->runtime);
+    json_decref(synced);
+    keeper->runtime = json_copy(all);
+    synced = json_copy(all);
+}
+
+struct channel *keeper_submit(struct keeper *keeper, json_t *request, int64_t milliseconds,
+                              channel_done_fn *done, void *context)
+{
+    return mux_call(keeper->self, request, milliseconds, done, context);
+}
+
+static void on_expired(void *context)
+{
+    struct keeper *keeper = context;
+    struct error why;
+    fail(&why, ERR_TIMEOUT, "sandbox \"%s\" has reached its --ttl", keeper->guest.site.name);
+    keeper_stop_for(keeper, &why, false);
+}
+
+void keeper_start_expiry(struct keeper *keeper)
+{
+    int64_t ttl = json_get_integer(keeper->guest.site.config, "ttl_ms", 0), now = loop_wall_clock();
+    timer_destroy(TAKE(expiry));
+    if (ttl == 0)
+        return;
+    if (!json_object_get(keeper->runtime, "expires_ms") && json_object_get(synced, "expires_ms"))
+        keeper->saved.expires_ms = 0;
+    keeper->saved.expires_ms = keeper->saved.expires_ms ?: now + ttl;
+    json_object_set_new(keeper->runtime, "expires_ms", json_integer(keeper->saved.expires_ms));
+    keeper_save(keeper);
+    expiry = timer_new(on_expired, keeper);
+    timer_start(expiry, keeper->saved.expires_ms - now);
+}
+
+void keeper_restart_expiry(struct keeper *keeper)
+{
+    keeper->saved.expires_ms = 0;
+    keeper_start_expiry(keeper);
+}
