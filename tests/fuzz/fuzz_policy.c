@@ -84,13 +84,13 @@ static bool name_fits(const char *pattern, const char *name)
 }
 
 /* Whether a rule of the list covers the destination, or the address unless that is NULL. */
-static bool is_listed(const json_t *list, const struct destination *destination,
+static bool is_listed(const char *const *list, const struct destination *destination,
                       const struct address *address, bool only_specific)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
+    for (size_t i = 0; i < rules_count(list); i++) {
         struct rule rule;
         struct error err;
-        REQUIRE(rule_parse(json_string_value(json_array_get(list, i)), &rule, &err) == 0);
+        REQUIRE(rule_parse(list[i], &rule, &err) == 0);
         bool fits = *rule.pattern && (!rule.port || rule.port == destination->port) &&
                     (destination->is_address ? streq(rule.pattern, "**")
                                              : name_fits(rule.pattern, destination->host));
@@ -103,9 +103,8 @@ static bool is_listed(const json_t *list, const struct destination *destination,
 }
 
 /* The lines are "allow RULE", "public RULE", "deny RULE", "rm RULE" and "pin NAME:IP". */
-static json_t *read_network(struct bytes input, const char *mode)
+static void read_network(struct bytes input, struct network_config *network)
 {
-    json_t *network = json_pack("{ss s{}}", "mode", mode, "hosts");
     while (input.length > 0) {
         struct bytes line = take_until(&input, "\n");
         AUTO_FREE char *verb = text_of(take_until(&line, " "));
@@ -114,13 +113,12 @@ static json_t *read_network(struct bytes input, const char *mode)
         AUTO_FREE char *address = NULL;
         struct error err;
         if (streq(verb, "allow") || streq(verb, "deny") || streq(verb, "rm"))
-            network_edit_rules(network, verb, text, false, &err);
+            network_change_rule(network, verb, text, false, &err);
         else if (streq(verb, "public"))
-            network_edit_rules(network, "allow", text, true, &err);
+            network_change_rule(network, "allow", text, true, &err);
         else if (egress_parse_pin(text, &name, &address, &err) == 0)
-            json_object_set_new(json_object_get(network, "hosts"), name, json_string(address));
+            json_object_set_new(network->hosts, name, json_string(address));
     }
-    return network;
 }
 
 /* The first line is a destination, and the second any address that its name led to. */
@@ -136,8 +134,10 @@ static void check_decision(struct bytes input)
     if (destination_parse(authority, 443, &question.destination, &err) < 0)
         return;
     question.is_resolved = address_parse(resolved, &question.address);
-    AUTO_JSON json_t *network = read_network(input, modes[mode]);
-    struct policy *policy = policy_create("box", network, &err);
+    AUTO_JSON json_t *pins = json_object();
+    AUTO_RECORD struct network_config network = {.mode = modes[mode], .hosts = pins};
+    read_network(input, &network);
+    struct policy *policy = policy_create("box", &network, &err);
     REQUIRE(policy);
     struct decision decision;
     enum verdict verdict = policy_decide(policy, &question, &decision);
@@ -150,18 +150,17 @@ static void check_decision(struct bytes input)
         return;
     }
 
-    const json_t *allow = json_object_get(network, "allow");
     const struct address *address = verdict == VERDICT_ALLOW ? &decision.address : NULL;
-    REQUIRE(mode != 0 && !is_listed(json_object_get(network, "deny"), destination, address, false));
-    REQUIRE(mode != 1 || is_listed(allow, destination, address, false));
+    REQUIRE(mode != 0 && !is_listed(network.deny, destination, address, false));
+    REQUIRE(mode != 1 || is_listed(network.allow, destination, address, false));
     REQUIRE(address || !(destination->is_address || question.is_resolved));
     if (!address || decision.is_pinned || (address_classify(address) == ADDRESS_PUBLIC && !question.is_own))
         return;
     /* Only a rule of the user's own that names it leads inward. */
-    AUTO_JSON json_t *vouched = json_array();
-    for (size_t i = 0; i < json_array_size(allow); i++)
-        if (!json_array_has(json_object_get(network, "public_only"), json_array_get(allow, i)))
-            json_array_append(vouched, json_array_get(allow, i));
+    AUTO_FREE const char **vouched = xcalloc(rules_count(network.allow) + 1, sizeof(*vouched));
+    for (size_t i = 0, count = 0; i < rules_count(network.allow); i++)
+        if (!rules_have(network.public_only, network.allow[i]))
+            vouched[count++] = network.allow[i];
     REQUIRE(is_listed(vouched, destination, address, true));
 }
 

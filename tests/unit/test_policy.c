@@ -153,7 +153,8 @@ static void the_policy_decides(void **state)
         AUTO_JSON json_t *network =
             json_pack("{ss s{ss} s[s*] s[s*]}", "mode", item->mode, "hosts", "db.example", "10.0.0.5",
                       "allow", item->allow, "deny", item->deny);
-        struct policy *policy = policy_create("box", network, &(struct error){0});
+        RECORD_FROM(network_config, config, network);
+        struct policy *policy = policy_create("box", &config, &(struct error){0});
         struct policy_question question = {destination_of(item->authority), item->is_host_port,
                                            .is_own = item->is_own};
         question.is_resolved = item->resolved && address_parse(item->resolved, &question.address);
@@ -174,7 +175,6 @@ static void the_policy_decides(void **state)
 static void a_damaged_policy_is_an_error(void **state)
 {
     static const char *const cases[] = {
-        "{}",
         "{\"mode\": \"open\"}",
         "{\"mode\": \"public\", \"hosts\": {\"a\": 1}}",
         "{\"mode\": \"allowlist\", \"allow\": \"a.com\"}",
@@ -182,7 +182,10 @@ static void a_damaged_policy_is_an_error(void **state)
     };
     FOR_EACH(text, cases) {
         AUTO_JSON json_t *network = json_loads(*text, 0, NULL);
-        assert_null(policy_create("box", network, &(struct error){0}));
+        AUTO_RECORD struct network_config config;
+        struct error err;
+        if (record_read(&network_config_record, network, &config, &err) == 0)
+            assert_null(policy_create("box", &config, &err));
     }
 }
 

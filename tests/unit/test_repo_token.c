@@ -3,7 +3,7 @@
 
 #include "host/repo/github.h"
 #include "lib/base/text.h"
-#include "model/secret/repository.h"
+#include "model/secret/definition.h"
 
 #include <stdio.h>
 
@@ -16,8 +16,9 @@ static json_t *secret_for(const char *host, const char *written)
 
 static bool admits(const char *git_host, const char *host, const char *target)
 {
-    AUTO_JSON json_t *secret = secret_for(git_host, "");
-    return repository_admits(json_object_get(secret, "repository"), host, target);
+    AUTO_JSON json_t *stored = secret_for(git_host, "");
+    RECORD_FROM(secret, secret, stored);
+    return repository_admits(secret.repository, host, target);
 }
 
 static void the_git_host_gets_it_for_one_repository(void **state)

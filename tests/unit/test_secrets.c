@@ -110,11 +110,10 @@ static void requests_stay_with_the_tunnel(void **state)
 
 static void hosts_match_whole(void **state)
 {
-    AUTO_JSON json_t *options =
-        json_pack("{s[sss] ss}", "host", "Any.test.", "one.test:443", "[::1]", "env", "T");
-    AUTO_JSON json_t *secret = NULL;
+    AUTO_RECORD struct secret secret = {.hosts = (const char *[]){"Any.test.", "one.test:443", "[::1]", NULL},
+                                        .env = (const char *[]){"T", NULL}};
     struct error err;
-    assert_int_equal(secret_define("id", options, NULL, &secret, &err), 0);
+    assert_int_equal(secret_define("id", &secret, &(struct secret){0}, &err), 0);
     static const struct {
         const char *authority;
         bool covered;
@@ -124,7 +123,7 @@ static void hosts_match_whole(void **state)
     };
     FOR_EACH(row, cases) {
         struct destination destination = destination_of(row->authority);
-        assert_int_equal(secret_covers(secret, &destination), row->covered);
+        assert_int_equal(secret_is_for(&secret, &destination), row->covered);
     }
 }
 

@@ -35,7 +35,7 @@ struct connection {
     /* The current trip. */
     enum path path;
     struct policy_question question;
-    json_t *entry; /* for the log; NULL until the trip has been judged, and once it is logged */
+    struct net_log_entry entry; /* has a verdict from when the trip is judged until it is logged */
     struct stream_tally tally;
     char *proxy_authorization; /* set, if only to "", while requests go to the host's own proxy */
 };
@@ -51,17 +51,19 @@ struct egress {
     size_t connection_count;
 };
 
-static json_t *with_bytes(json_t *entry, const struct stream_tally *tally)
+static const struct net_log_entry *current_entry(struct connection *connection)
 {
-    json_object_update_new(entry, json_pack("{sI sI}", "sent", (json_int_t)tally->written, "received",
-                                            (json_int_t)tally->consumed));
-    return entry;
+    connection->entry.sent = (int64_t)connection->tally.written;
+    connection->entry.received = (int64_t)connection->tally.consumed;
+    return &connection->entry;
 }
 
 static void end_trip(struct connection *connection)
 {
-    if (connection->entry)
-        journal_append(&connection->egress->journal, with_bytes(TAKE(connection->entry), &connection->tally));
+    if (connection->entry.verdict)
+        journal_append(&connection->egress->journal, current_entry(connection));
+    record_clear(&connection->entry);
+    connection->entry = (struct net_log_entry){0};
     connection->tally = (struct stream_tally){0};
     free(TAKE(connection->proxy_authorization));
 }
@@ -71,17 +73,22 @@ static void begin_trip(struct connection *connection, const struct decision *dec
                        const struct error *err)
 {
     const struct destination *destination = &connection->question.destination;
-    bool denied = decision->verdict == VERDICT_DENY;
     struct timespec now;
     char stamp[32];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime(&now.tv_sec));
-    connection->entry = json_pack(
-        "{so ss ss si ss ss ss* ss* so*}", "time", json_sprintf("%s.%06ldZ", stamp, now.tv_nsec / 1000),
-        "verdict", denied ? "denied" : "allowed", "host", destination->host, "port", destination->port, "via",
-        path_names[connection->path], "rule", decision->rule, "address",
-        decision->verdict == VERDICT_ALLOW ? address_format(&decision->address).text : NULL, "command",
-        *decision->command ? decision->command : NULL, "error", err ? json_text(err->message) : NULL);
+    AUTO_FREE char *time = xasprintf("%s.%06ldZ", stamp, now.tv_nsec / 1000);
+    struct net_log_entry *entry = &connection->entry;
+    entry->time = record_copy_text(entry, time);
+    entry->verdict = decision->verdict == VERDICT_DENY ? "denied" : "allowed";
+    entry->host = destination->host;
+    entry->port = destination->port;
+    entry->via = path_names[connection->path];
+    entry->rule = record_copy_text(entry, decision->rule);
+    if (decision->verdict == VERDICT_ALLOW)
+        entry->address = record_copy_text(entry, address_format(&decision->address).text);
+    entry->command = *decision->command ? record_copy_text(entry, decision->command) : NULL;
+    entry->error = err ? err->message : NULL;
     if (err)
         end_trip(connection);
 }
@@ -298,7 +305,13 @@ void egress_serve_direct(struct egress *egress, struct stream *client, const cha
     serve_raw(egress, client, host, port, PATH_DIRECT);
 }
 
-int egress_set_policy(struct egress *egress, const json_t *network, struct error *err)
+int egress_set_policy(struct egress *egress, const json_t *json, struct error *err)
+{
+    RECORD_FROM(network_config, network, json);
+    return egress_set_rules(egress, &network, err);
+}
+
+int egress_set_rules(struct egress *egress, const struct network_config *network, struct error *err)
 {
     struct policy *policy = policy_create(egress->sandbox, network, err);
     if (!policy)
@@ -311,9 +324,10 @@ int egress_set_policy(struct egress *egress, const json_t *network, struct error
         struct decision decision;
         if (connection->dial) {
             dial_reconsider(connection->dial);
-        } else if (connection->entry &&
+        } else if (connection->entry.verdict &&
                    policy_decide(policy, &connection->question, &decision) == VERDICT_DENY) {
-            json_object_set_new(connection->entry, "error", json_sprintf("it was cut by %s", decision.rule));
+            AUTO_FREE char *why = xasprintf("it was cut by %s", decision.rule);
+            connection->entry.error = why;
             connection_destroy(connection);
         }
     }
@@ -332,8 +346,7 @@ void egress_cut_outdated(struct egress *egress)
          connection = next) {
         next = LIST_NEXT(connection, link);
         if (connection->tunnel && egress->carrier->is_outdated(connection->tunnel)) {
-            json_object_set_new(connection->entry, "error",
-                                json_string("it was cut as its host got a secret"));
+            connection->entry.error = "it was cut as its host got a secret";
             connection_destroy(connection);
         }
     }
@@ -342,10 +355,10 @@ void egress_cut_outdated(struct egress *egress)
 json_t *egress_list_open(const struct egress *egress)
 {
     json_t *list = json_array();
-    const struct connection *connection;
+    struct connection *connection;
     LIST_FOREACH(connection, &egress->connections, link)
-        if (connection->entry)
-            json_array_insert_new(list, 0, with_bytes(json_copy(connection->entry), &connection->tally));
+        if (connection->entry.verdict)
+            json_array_insert_new(list, 0, record_write(&net_log_entry_record, current_entry(connection)));
     return list;
 }
 
@@ -359,7 +372,14 @@ void egress_close_all(struct egress *egress)
     journal_mark_gap(&egress->journal);
 }
 
-struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err)
+struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *json, struct error *err)
+{
+    RECORD_FROM(network_config, network, json);
+    return egress_open(sandbox, dir_fd, &network, err);
+}
+
+struct egress *egress_open(const char *sandbox, int dir_fd, const struct network_config *network,
+                           struct error *err)
 {
     struct policy *policy = policy_create(sandbox, network, err);
     if (!policy)

@@ -2,18 +2,13 @@
 #pragma once
 
 #include "confined/proxy/carrier.h"
-#include "lib/base/json.h"
-
-enum {
-    EGRESS_PROXY_PORT = 3128
-};
+#include "model/network/policy.h"
 
 struct egress;
 
-/*
- * `network` is {"mode", "hosts": {NAME: ADDRESS}, "allow": [RULE], "deny": [RULE]}. The log goes into
- * `dir_fd`, which stays borrowed. Cheap: it is on the start-up path.
- */
+/* The log goes into `dir_fd`, which stays borrowed. Cheap: it is on the start-up path. */
+struct egress *egress_open(const char *sandbox, int dir_fd, const struct network_config *network,
+                           struct error *err);
 struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err);
 /* Must come before any connection. */
 void egress_set_carrier(struct egress *egress, const struct carrier *carrier, void *owner);
@@ -22,6 +17,7 @@ void egress_cut_outdated(struct egress *egress);
 /* Cuts every connection, and logs it. */
 void egress_close_all(struct egress *egress);
 /* Takes new rules, and cuts the connections that they refuse. */
+int egress_set_rules(struct egress *egress, const struct network_config *network, struct error *err);
 int egress_set_policy(struct egress *egress, const json_t *network, struct error *err);
 /* The log's entries for the connections that are still open. */
 json_t *egress_list_open(const struct egress *egress);

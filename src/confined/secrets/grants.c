@@ -134,9 +134,11 @@ bool grants_cover_host(const struct grants *grants, const struct destination *de
 {
     const char *id;
     json_t *secret;
-    json_object_foreach(grants->secrets, id, secret)
-        if (secret_covers_host(secret, destination))
+    json_object_foreach(grants->secrets, id, secret) {
+        RECORD_FROM(secret, typed, secret);
+        if (secret_is_for_host(&typed, destination))
             return true;
+    }
     return json_object_get(grants->sent_to, destination->host);
 }
 
@@ -171,7 +173,8 @@ void grants_apply(struct grants *grants, const struct destination *destination, 
         AUTO_FREE char *placeholder = placeholder_for(grants, id);
         AUTO_FREE char *value = json_to_bytes(json_object_get(secret, "value"));
         const char *header = json_get_string(secret, "header", "");
-        if (repository_admits(json_object_get(secret, "repository"), destination->host, request->target))
+        RECORD_FROM(secret, typed, secret);
+        if (repository_admits(typed.repository, destination->host, request->target))
             put_in(grants, destination, request, header, http_get(&written, header), placeholder, value);
         else if (substitute_secret(request, header, placeholder, ""))
             http_remove(request, header); /* a wrong password is refused even where none is needed */

@@ -5,12 +5,10 @@
 #pragma once
 
 #include "confined/secrets/mask_set.h"
-#include "lib/base/json.h"
+#include "host/secret_store/store.h"
 #include "lib/http/head.h"
 #include "lib/tls/module.h"
 #include "model/network/destination.h"
-
-#define IDENTITY_FILE "identity.json"
 
 struct grants;
 

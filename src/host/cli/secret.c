@@ -5,9 +5,15 @@
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/text.h"
-#include "model/secret/definition.h"
+#include "model/arguments.h"
 
 #include <sys/param.h>
+
+// clang-format off
+RECORD(secret_summary,
+    (TEXT, id), (JSON, sandbox), (STRV, hosts), (STRV, env), (TEXT, header),
+    (TEXT, detail)); /* why it cannot be read */
+// clang-format on
 
 static int read_value(const char *id, char **value, struct error *err)
 {
@@ -18,18 +24,18 @@ static int read_value(const char *id, char **value, struct error *err)
     return secret_parse_value(buf_text(&input), input.length, value, err);
 }
 
-static json_t *describe(const char *sandbox, const char *id, const json_t *secret)
+static json_t *describe(const char *sandbox, const char *id, const struct secret *secret, const char *detail)
 {
-    return json_pack("{s:s, s:s?, s:O*, s:O*, s:O*}", "id", id, "sandbox", sandbox, "hosts",
-                     json_object_get(secret, "hosts"), "env", json_object_get(secret, "env"), "header",
-                     json_object_get(secret, "header"));
+    AUTO_JSON json_t *owner = sandbox ? json_text(sandbox) : json_null();
+    return RECORD_JSON(secret_summary, .id = id, .sandbox = owner, .hosts = secret->hosts, .env = secret->env,
+                       .header = secret->header, .detail = detail);
 }
 
-static char *joined(const json_t *array)
+static char *joined(const char *const *items)
 {
     struct buf text = {0};
-    for (size_t i = 0; i < json_array_size(array); i++)
-        buf_printf(&text, "%s%s", i ? "," : "", json_string_value(json_array_get(array, i)) ?: "");
+    for (size_t i = 0; items && items[i]; i++)
+        buf_printf(&text, "%s%s", i ? "," : "", items[i]);
     return buf_take(&text);
 }
 
@@ -45,39 +51,36 @@ static bool sandbox_exists(const char *name)
  * be read, it may have had fewer hosts than those that would take their place.
  */
 static int read_earlier(const char *root, const char *sandbox, const char *id, bool names_hosts,
-                        json_t **earlier, struct error *err)
+                        struct secret *earlier, struct error *err)
 {
-    int status = secret_read(root, sandbox, id, earlier, err);
+    int status = secret_load(root, sandbox, id, earlier, err);
     if (status < 0 && err->code == ERR_NOT_FOUND && sandbox)
-        status = secret_read(root, NULL, id, earlier, err);
+        status = secret_load(root, NULL, id, earlier, err);
     return status == 0 || err->code == ERR_NOT_FOUND || (err->code == ERR_INTERNAL && names_hosts) ? 0 : -1;
 }
 
 int cli_secret_set(json_t *arguments)
 {
     struct error err;
-    const char *id = json_get_string(arguments, "id", ""),
-               *sandbox = json_get_string(arguments, "sandbox", NULL);
-    const char *root = store_root(&err);
-    if (!root)
-        return output_failure(&err);
-    AUTO_JSON json_t *earlier = NULL;
-    bool names_hosts = json_array_size(json_object_get(arguments, "host")) > 0;
-    if (read_earlier(root, sandbox, id, names_hosts, &earlier, &err) < 0)
-        return output_failure(&err);
-
-    AUTO_JSON json_t *secret = NULL;
+    RECORD_FROM(args_secret_set, args, arguments);
+    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(&err);
+    const char *variables[] = {args.env, NULL};
+    AUTO_RECORD struct secret earlier = {0};
+    AUTO_RECORD struct secret secret = {.hosts = args.host && *args.host ? args.host : NULL,
+                                        .env = args.env ? variables : NULL,
+                                        .header = args.header};
     AUTO_FREE char *value = NULL;
-    if (secret_define(id, arguments, earlier, &secret, &err) < 0 || read_value(id, &value, &err) < 0)
+    if (!root || read_earlier(root, sandbox, id, secret.hosts, &earlier, &err) < 0 ||
+        secret_define(id, &secret, &earlier, &err) < 0 || read_value(id, &value, &err) < 0)
         return output_failure(&err);
-    json_object_set_new(secret, "value", json_bytes(value));
-    if (secret_write(root, sandbox, id, secret, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
+    secret.value = value;
+    if (secret_save(root, sandbox, id, &secret, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
         return output_failure(&err);
 
-    AUTO_JSON json_t *result = describe(sandbox, id, secret);
+    AUTO_JSON json_t *result = describe(sandbox, id, &secret, NULL);
     if (output_is_json())
         return output_json(result);
-    AUTO_FREE char *hosts = joined(json_object_get(secret, "hosts"));
+    AUTO_FREE char *hosts = joined(secret.hosts);
     output_text("set secret %s for %s\n", id, hosts);
     if (!sandbox)
         output_text("sandboxes started with --secret %s have it\n", id);
@@ -89,17 +92,16 @@ int cli_secret_set(json_t *arguments)
 int cli_secret_rm(json_t *arguments)
 {
     struct error err;
-    const char *id = json_get_string(arguments, "id", ""),
-               *sandbox = json_get_string(arguments, "sandbox", NULL);
-    const char *root = store_root(&err);
+    RECORD_FROM(args_secret_rm, args, arguments);
+    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(&err);
     if (!root || secret_remove(root, sandbox, id, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:s?, s:s}", "id", id, "sandbox", sandbox, "state", "gone");
     if (output_is_json())
         return output_json(result);
     output_text("removed secret %s\n", id);
-    AUTO_JSON json_t *shared = NULL;
-    if (sandbox && secret_read(root, NULL, id, &shared, &err) == 0)
+    AUTO_RECORD struct secret shared = {0};
+    if (sandbox && secret_load(root, NULL, id, &shared, &err) == 0)
         output_text("if %s was started with --secret %s, it now has the shared one\n", sandbox, id);
     return 0;
 }
@@ -109,13 +111,10 @@ static void list_secrets(const char *root, const char *sandbox, json_t *list)
     AUTO_JSON json_t *ids = secret_ids(root, sandbox);
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
-        AUTO_JSON json_t *secret = NULL;
+        AUTO_RECORD struct secret secret = {0};
         struct error err;
-        secret_read(root, sandbox, id, &secret, &err);
-        json_t *entry = describe(sandbox, id, secret);
-        if (!secret)
-            json_object_set_new(entry, "detail", json_text(err.message));
-        json_array_append_new(list, entry);
+        bool is_whole = secret_load(root, sandbox, id, &secret, &err) == 0;
+        json_array_append_new(list, describe(sandbox, id, &secret, is_whole ? NULL : err.message));
     }
 }
 
@@ -128,12 +127,11 @@ static void print_table(const json_t *list)
     size_t index;
     json_t *entry, *row;
     json_array_foreach(list, index, entry) {
-        AUTO_FREE char *variables = joined(json_object_get(entry, "env"));
-        AUTO_FREE char *hosts = joined(json_object_get(entry, "hosts"));
-        json_array_append_new(rows, json_pack("[sssss]", json_get_string(entry, "id", ""),
-                                              json_get_string(entry, "sandbox", "-"), variables,
-                                              json_get_string(entry, "header", ""),
-                                              json_get_string(entry, "detail", hosts)));
+        RECORD_FROM(secret_summary, secret, entry);
+        AUTO_FREE char *variables = joined(secret.env);
+        AUTO_FREE char *hosts = joined(secret.hosts);
+        json_array_append_new(rows, json_pack("[sssss]", secret.id, json_string_value(secret.sandbox) ?: "-",
+                                              variables, secret.header ?: "", secret.detail ?: hosts));
     }
     int widths[COLUMNS] = {0};
     json_array_foreach(rows, index, row)

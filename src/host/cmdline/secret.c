@@ -6,6 +6,7 @@
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/options/config.h"
 #include "model/secret/definition.h"
 
 #include <unistd.h>
@@ -24,8 +25,10 @@ int secret_ask(const char *prompt, struct buf *input, struct error *err)
 
 static bool was_started_with(const struct site *site, const char *id)
 {
-    AUTO_JSON json_t *wanted = json_string(id);
-    return json_array_has(json_object_get(site->config, "secrets"), wanted);
+    for (const char *const *granted = site->settings->secrets; granted && *granted; granted++)
+        if (streq(*granted, id))
+            return true;
+    return false;
 }
 
 /* A sandbox that is not running reads the store when it starts. */

@@ -31,35 +31,48 @@ static int no_such_secret(const char *sandbox, const char *id, struct error *err
     return error_hint(err, "see them with `hutch secret ls`, or set one with `hutch secret set %s`", id);
 }
 
-static bool is_whole(const json_t *secret)
-{
-    return *json_get_string(secret, "value", "") && *json_get_string(secret, "header", "") &&
-           json_is_array(json_object_get(secret, "hosts")) && json_is_array(json_object_get(secret, "env"));
-}
-
-int secret_read(const char *root, const char *sandbox, const char *id, json_t **secret, struct error *err)
+int secret_load(const char *root, const char *sandbox, const char *id, struct secret *secret,
+                struct error *err)
 {
     AUTO_FREE char *path = path_of(root, sandbox, id);
     AUTO_JSON json_t *found = NULL;
     /* The parser's own message about a damaged file may quote the value. */
     if (json_read_file(AT_FDCWD, path, SECRET_VERSION, &found, err) < 0 && err->code != ERR_INTERNAL)
         return err->code == ERR_NOT_FOUND ? no_such_secret(sandbox, id, err) : -1;
-    if (!is_whole(found)) {
-        fail(err, ERR_INTERNAL, "%s is damaged", path);
-        return error_hint(err, "set the secret again, naming its hosts with --host");
-    }
-    *secret = TAKE(found);
-    return 0;
+    if (record_read(&secret_record, found, secret, NULL) == 0 && secret->value && *secret->value &&
+        *secret->header)
+        return 0;
+    record_clear(secret);
+    *secret = (struct secret){0};
+    fail(err, ERR_INTERNAL, "%s is damaged", path);
+    return error_hint(err, "set the secret again, naming its hosts with --host");
 }
 
-int secret_write(const char *root, const char *sandbox, const char *id, json_t *secret, struct error *err)
+int secret_save(const char *root, const char *sandbox, const char *id, const struct secret *secret,
+                struct error *err)
 {
     AUTO_FREE char *folder = folder_of(root, sandbox);
     AUTO_FREE char *path = path_of(root, sandbox, id);
-    AUTO_JSON json_t *stored =
-        json_pack("{s:i, s:I}", "version", SECRET_VERSION, "stored_at", (json_int_t)time(NULL));
-    json_object_update_missing(stored, secret);
+    struct secret stamped = *secret;
+    stamped.version = SECRET_VERSION;
+    stamped.stored_at = time(NULL);
+    AUTO_JSON json_t *stored = record_write(&secret_record, &stamped);
     return make_folders(AT_FDCWD, folder, 0700, err) ?: json_write_file(AT_FDCWD, path, stored, true, err);
+}
+
+int secret_read(const char *root, const char *sandbox, const char *id, json_t **json, struct error *err)
+{
+    AUTO_RECORD struct secret secret = {0};
+    if (secret_load(root, sandbox, id, &secret, err) < 0)
+        return -1;
+    *json = record_write(&secret_record, &secret);
+    return 0;
+}
+
+int secret_write(const char *root, const char *sandbox, const char *id, json_t *json, struct error *err)
+{
+    RECORD_FROM(secret, secret, json);
+    return secret_save(root, sandbox, id, &secret, err);
 }
 
 int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err)

@@ -1,14 +1,21 @@
 /*
  * Secrets on disk: secrets/ID.json for any sandbox that is started with --secret ID, and
- * secrets/sandboxes/NAME/ID.json for one sandbox. A secret is {"value", "hosts", "env", "header"}, perhaps
- * with "repository"; writing it adds "stored_at", in seconds since 1970. `root` is the state folder,
- * `sandbox` is NULL for a shared secret, and names are valid.
+ * secrets/sandboxes/NAME/ID.json for one sandbox. `root` is the state folder, `sandbox` is NULL for a shared
+ * secret, and names are valid.
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/secret/definition.h"
 
-/* ERR_NOT_FOUND if there is none. No error quotes the file. */
+/* In a sandbox's folder: its CA, with the key, and the random part of its placeholders. */
+#define IDENTITY_FILE "identity.json"
+
+/* Fills an empty record, or leaves it so. ERR_NOT_FOUND if there is none. No error quotes the file. */
+int secret_load(const char *root, const char *sandbox, const char *id, struct secret *secret,
+                struct error *err);
+/* It is stored with the present time. */
+int secret_save(const char *root, const char *sandbox, const char *id, const struct secret *secret,
+                struct error *err);
 int secret_read(const char *root, const char *sandbox, const char *id, json_t **secret, struct error *err);
 int secret_write(const char *root, const char *sandbox, const char *id, json_t *secret, struct error *err);
 int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err);

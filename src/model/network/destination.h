@@ -8,7 +8,8 @@
 #include "model/network/address.h"
 
 enum {
-    HOST_NAME_LENGTH_MAX = 253
+    HOST_NAME_LENGTH_MAX = 253,
+    EGRESS_PROXY_PORT = 3128, /* where programs inside find the proxy */
 };
 
 struct destination {

@@ -40,30 +40,19 @@ static int read_pins(struct policy *policy, json_t *hosts, struct error *err)
     return 0;
 }
 
-static int read_rules(struct rules *rules, const json_t *list, struct error *err)
+static int read_rules(struct rules *rules, const char *const *list, struct error *err)
 {
-    if (list && !json_is_array(list))
-        return fail(err, ERR_INVALID_ARGUMENT, "the network rules are not a list");
-    rules->items = xcalloc(json_array_size(list), sizeof(struct rule));
-    for (; rules->count < json_array_size(list); rules->count++)
-        if (rule_parse(json_string_value(json_array_get(list, rules->count)) ?: "",
-                       &rules->items[rules->count], err) < 0)
+    size_t count = rules_count(list);
+    rules->items = xcalloc(count, sizeof(struct rule));
+    for (; rules->count < count; rules->count++)
+        if (rule_parse(list[rules->count], &rules->items[rules->count], err) < 0)
             return -1;
     return 0;
 }
 
-static void mark_public_only(struct rules *rules, const json_t *list)
+struct policy *policy_create(const char *sandbox, const struct network_config *network, struct error *err)
 {
-    AUTO_JSON json_t *listed = json_object();
-    for (size_t i = 0; i < json_array_size(list); i++)
-        json_object_set_new(listed, json_string_value(json_array_get(list, i)) ?: "", json_true());
-    for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        rule->public_only = json_object_get(listed, rule->text);
-}
-
-struct policy *policy_create(const char *sandbox, const json_t *network, struct error *err)
-{
-    const char *name = json_get_string(network, "mode", "");
+    const char *name = network->mode;
     enum mode mode = 0;
     while (mode < MODE_COUNT && !streq(name, mode_names[mode]))
         mode++;
@@ -74,10 +63,11 @@ struct policy *policy_create(const char *sandbox, const json_t *network, struct 
     }
     struct policy *policy = NEW(struct policy);
     *policy = (struct policy){xstrdup(sandbox), mode, json_object()};
-    if (read_pins(policy, json_object_get(network, "hosts"), err) == 0 &&
-        read_rules(&policy->allow, json_object_get(network, "allow"), err) == 0 &&
-        read_rules(&policy->deny, json_object_get(network, "deny"), err) == 0) {
-        mark_public_only(&policy->allow, json_object_get(network, "public_only"));
+    if (read_pins(policy, network->hosts, err) == 0 && read_rules(&policy->allow, network->allow, err) == 0 &&
+        read_rules(&policy->deny, network->deny, err) == 0) {
+        for (struct rule *rule = policy->allow.items; rule < policy->allow.items + policy->allow.count;
+             rule++)
+            rule->public_only = rules_have(network->public_only, rule->text);
         return policy;
     }
     policy_destroy(policy);

@@ -5,8 +5,8 @@
 
 struct policy;
 
-/* `network` is as for egress_create(). `sandbox` is its name, for the commands that decisions suggest. */
-struct policy *policy_create(const char *sandbox, const json_t *network, struct error *err);
+/* `sandbox` is its name, for the commands that decisions suggest. */
+struct policy *policy_create(const char *sandbox, const struct network_config *network, struct error *err);
 void policy_destroy(struct policy *policy);
 
 struct policy_question {

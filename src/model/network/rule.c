@@ -181,6 +181,86 @@ bool rule_is_specific(const struct rule *rule)
     return rule->bits > (address_is_ipv4(&rule->first) ? IPV4_OFFSET : 0);
 }
 
+size_t rules_count(const char *const *list)
+{
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
+bool rules_have(const char *const *list, const char *text)
+{
+    while (list && *list && !streq(*list, text))
+        list++;
+    return list && *list;
+}
+
+/* Takes a rule from a list, and with `appends` puts it at the end. Returns whether it was there. */
+static bool edit_list(struct network_config *network, const char *const **list, const char *text,
+                      bool appends)
+{
+    bool was_there = rules_have(*list, text);
+    if (!was_there && !appends)
+        return false;
+    const char **edited = record_allocate(network, (rules_count(*list) + 2) * sizeof(*edited)),
+               **next = edited;
+    for (const char *const *item = *list; item && *item; item++)
+        if (!streq(*item, text))
+            *next++ = *item;
+    *next = appends ? record_copy_text(network, text) : NULL;
+    *list = edited;
+    return was_there;
+}
+
+int network_change_rule(struct network_config *network, const char *action, const char *text,
+                        bool public_only, struct error *err)
+{
+    struct rule rule;
+    if (rule_parse(text, &rule, err) < 0)
+        return -1;
+    if (streq(action, "rm")) {
+        edit_list(network, &network->public_only, rule.text, false);
+        bool allowed = edit_list(network, &network->allow, rule.text, false);
+        if (edit_list(network, &network->deny, rule.text, false) || allowed)
+            return 0;
+        return fail(err, ERR_NOT_FOUND, "there is no rule %s", rule.text);
+    }
+    bool allows = streq(action, "allow");
+    if (allows && streq(network->mode, "none")) {
+        fail(err, ERR_INVALID_ARGUMENT, "the rule \"%s\" can never match: the sandbox has --net none",
+             rule.text);
+        return error_hint(err, "create the sandbox with --net allowlist");
+    }
+    if (allows)
+        edit_list(network, &network->public_only, rule.text, public_only);
+    const char *const **list = allows ? &network->allow : &network->deny;
+    edit_list(network, list, rule.text, true);
+    if (rules_count(*list) > RULES_MAX)
+        return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d %s rules", RULES_MAX, action);
+    return 0;
+}
+
+int network_replace_rules(struct network_config *network, const char *const *allow, const char *const *deny,
+                          bool public_only, struct error *err)
+{
+    static const char *const none[] = {NULL};
+    struct network_config old = *network;
+    network->allow = network->deny = network->public_only = none;
+    for (struct rule rule; allow && *allow; allow++) {
+        if (rule_parse(*allow, &rule, err) < 0)
+            return -1;
+        bool is_limited =
+            rules_have(old.allow, rule.text) ? rules_have(old.public_only, rule.text) : public_only;
+        if (network_change_rule(network, "allow", rule.text, is_limited, err) < 0)
+            return -1;
+    }
+    for (; deny && *deny; deny++)
+        if (network_change_rule(network, "deny", *deny, false, err) < 0)
+            return -1;
+    return 0;
+}
+
 static bool take_from(json_t *list, const struct rule *rule)
 {
     for (size_t i = 0; i < json_array_size(list); i++)

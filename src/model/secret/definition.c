@@ -26,24 +26,32 @@ static const char *const reserved_headers[] = {
     "Transfer-Encoding",   "Upgrade",
 };
 
-static json_t *defaults_for(const char *id)
+static struct secret defaults_for(const char *id)
 {
     FOR_EACH(known, built_ins)
         if (streq(known->id, id))
-            return json_pack("{s:o, s:o, s:s}", "hosts", json_from_strv((char *const *)known->hosts), "env",
-                             json_from_strv((char *const *)known->env), "header", known->header);
-    return json_pack("{s:s}", "header", "Authorization");
+            return (struct secret){.hosts = known->hosts, .env = known->env, .header = known->header};
+    return (struct secret){.header = "Authorization"};
 }
 
-static int add_host(json_t *hosts, const char *text, struct error *err)
+static int make_hosts_canonical(struct secret *secret, struct error *err)
 {
-    struct destination host;
-    bool has_port = destination_parse(text, 0, &host, err) == 0;
-    if (!has_port && destination_parse(text, 443, &host, err) < 0) {
-        error_prefix(err, "--host %.300s", text);
-        return error_hint(err, "give each host in full, with no scheme or wildcard: api.example.com[:PORT]");
+    size_t count = 0;
+    while (secret->hosts[count])
+        count++;
+    const char **hosts = record_allocate(secret, (count + 1) * sizeof(*hosts));
+    for (size_t i = 0; i < count; i++) {
+        struct destination host;
+        bool has_port = destination_parse(secret->hosts[i], 0, &host, err) == 0;
+        if (!has_port && destination_parse(secret->hosts[i], 443, &host, err) < 0) {
+            error_prefix(err, "--host %.300s", secret->hosts[i]);
+            return error_hint(err,
+                              "give each host in full, with no scheme or wildcard: api.example.com[:PORT]");
+        }
+        hosts[i] = record_copy_text(secret, destination_format(&host, has_port ? 0 : 443).text);
     }
-    return json_array_append_new(hosts, json_string(destination_format(&host, has_port ? 0 : 443).text));
+    secret->hosts = hosts;
+    return 0;
 }
 
 static int check_variable(const char *name, struct error *err)
@@ -65,38 +73,22 @@ static int check_header(const char *name, struct error *err)
     return 0;
 }
 
-int secret_define(const char *id, const json_t *options, const json_t *earlier, json_t **definition,
-                  struct error *err)
+int secret_define(const char *id, struct secret *secret, const struct secret *earlier, struct error *err)
 {
-    AUTO_JSON json_t *secret = defaults_for(id);
-    static const char *const inherited[] = {"hosts", "env", "header", "repository"};
-    FOR_EACH(key, inherited)
-        if (json_object_get(earlier, *key))
-            json_object_set(secret, *key, json_object_get(earlier, *key));
-
-    const json_t *hosts = json_object_get(options, "host");
-    if (json_array_size(hosts) > 0)
-        json_object_set_new(secret, "hosts", json_array());
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        if (add_host(json_object_get(secret, "hosts"), json_string_value(json_array_get(hosts, i)), err) < 0)
-            return -1;
-
-    const char *variable = json_get_string(options, "env", NULL);
-    const char *header = json_get_string(options, "header", NULL);
-    if ((variable && check_variable(variable, err) < 0) || (header && check_header(header, err) < 0))
+    if ((secret->hosts && make_hosts_canonical(secret, err) < 0) ||
+        (secret->env && check_variable(*secret->env, err) < 0) ||
+        (secret->header && check_header(secret->header, err) < 0))
         return -1;
-    if (variable)
-        json_object_set_new(secret, "env", json_pack("[s]", variable));
-    if (header)
-        json_object_set_new(secret, "header", json_string(header));
-
-    if (!json_object_get(secret, "hosts") || !json_object_get(secret, "env")) {
-        fail(err, ERR_INVALID_ARGUMENT, "secret \"%s\" is not built in, so it needs --host and --env", id);
-        return error_hint(err, "github, anthropic, openai and gemini are built in; for others: "
-                               "hutch secret set ID --host api.example.com --env EXAMPLE_TOKEN");
-    }
-    *definition = TAKE(secret);
-    return 0;
+    struct secret defaults = defaults_for(id);
+    secret->hosts = secret->hosts ?: earlier->hosts ?: defaults.hosts;
+    secret->env = secret->env ?: earlier->env ?: defaults.env;
+    secret->header = secret->header ?: earlier->header ?: defaults.header;
+    secret->repository = earlier->repository;
+    if (secret->hosts && secret->env)
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "secret \"%s\" is not built in, so it needs --host and --env", id);
+    return error_hint(err, "github, anthropic, openai and gemini are built in; for others: "
+                           "hutch secret set ID --host api.example.com --env EXAMPLE_TOKEN");
 }
 
 int secret_parse_value(const char *input, size_t length, char **value, struct error *err)
@@ -123,29 +115,29 @@ int secret_parse_value(const char *input, size_t length, char **value, struct er
     return 0;
 }
 
-bool secret_covers(const json_t *secret, const struct destination *destination)
+bool secret_is_for(const struct secret *secret, const struct destination *destination)
 {
     struct destination_text any_port = destination_format(destination, destination->port);
     struct destination_text this_port = destination_format(destination, 0);
-    size_t index;
-    json_t *entry;
-    json_array_foreach(json_object_get(secret, "hosts"), index, entry) {
-        const char *host = json_string_value(entry) ?: "";
-        if (streq(host, any_port.text) || streq(host, this_port.text))
+    for (const char *const *host = secret->hosts; host && *host; host++)
+        if (streq(*host, any_port.text) || streq(*host, this_port.text))
+            return true;
+    return false;
+}
+
+bool secret_is_for_host(const struct secret *secret, const struct destination *destination)
+{
+    struct destination_text any_port = destination_format(destination, destination->port);
+    for (const char *const *host = secret->hosts; host && *host; host++) {
+        const char *port = after_prefix(*host, any_port.text);
+        if (port && (!*port || *port == ':'))
             return true;
     }
     return false;
 }
 
-bool secret_covers_host(const json_t *secret, const struct destination *destination)
+bool secret_covers(const json_t *json, const struct destination *destination)
 {
-    struct destination_text host = destination_format(destination, destination->port);
-    size_t index;
-    json_t *entry;
-    json_array_foreach(json_object_get(secret, "hosts"), index, entry) {
-        const char *port = after_prefix(json_string_value(entry) ?: "", host.text);
-        if (port && (!*port || *port == ':'))
-            return true;
-    }
-    return false;
+    RECORD_FROM(secret, secret, json);
+    return secret_is_for(&secret, destination);
 }

@@ -64,11 +64,10 @@ static bool is_api_path(const char *path)
     return streq(path, "/api/graphql");
 }
 
-bool repository_admits(const json_t *repository, const char *host, const char *target)
+bool repository_admits(const struct secret_repository *repository, const char *host, const char *target)
 {
-    if (!repository || !streq(host, json_get_string(repository, "host", host)))
+    if (!repository || !streq(host, repository->host ?: host))
         return true;
     AUTO_FREE char *path = xstrndup(target, strcspn(target, "?"));
-    return is_git_path(json_get_string(repository, "path", "/"), path) ||
-           (json_get_bool(repository, "has_api") && is_api_path(path));
+    return is_git_path(repository->path, path) || (repository->has_api && is_api_path(path));
 }
