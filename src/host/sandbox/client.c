@@ -1,6 +1,7 @@
 #include "host/sandbox/client.h"
 
 #include "host/sandbox/keeper_lock.h"
+#include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 
@@ -78,5 +79,8 @@ int client_ask(const char *name, const char *operation, json_t *arguments, int64
                json_t **result, struct error *err)
 {
     AUTO_CLIENT struct mux *keeper = client_connect(name, err);
-    return keeper ? client_call(keeper, client_request(operation, arguments), milliseconds, result, err) : -1;
+    if (!keeper)
+        return -1;
+    permit_request(name, operation, arguments);
+    return client_call(keeper, client_request(operation, arguments), milliseconds, result, err);
 }

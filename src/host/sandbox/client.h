@@ -14,12 +14,12 @@ struct mux *client_connect_site(const struct site *site, struct error *err);
 /* Takes over a connected socket. */
 struct mux *client_from_fd(int fd);
 
-/* A request for an operation. `arguments` is borrowed, and may be NULL. */
+/* A request for an operation. `arguments` is borrowed, and may be NULL. Some need a permit (permit.h). */
 json_t *client_request(const char *operation, json_t *arguments);
 /* Turns the loop until the answer is in. Steals `request`; `result` may be NULL. */
 int client_call(struct mux *keeper, json_t *request, int64_t milliseconds, json_t **result,
                 struct error *err);
-/* Connects to a running sandbox for that one call. */
+/* Connects to a running sandbox for that one call, and gives its permit. */
 int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,
                json_t **result, struct error *err);
 

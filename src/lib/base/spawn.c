@@ -5,6 +5,8 @@
  */
 #include "lib/base/spawn.h"
 
+#include "lib/base/signals.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -38,11 +40,12 @@ static void become_program(struct attempt *attempt)
     const struct spawn *spawn = attempt->spawn;
     setsid();
     if (!spawn->prepare || spawn->prepare(spawn->context, attempt->err) == 0) {
-        for (int number = 1; number < NSIG; number++)
-            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        reset_signal_handlers();
         sigset_t none;
         sigemptyset(&none);
-        if (keep_descriptors(spawn->fds, spawn->fd_count) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        if ((!spawn->cwd_fd || fchdir(spawn->cwd_fd) == 0) &&
+            keep_descriptors(spawn->fds, spawn->fd_count) == 0 &&
+            sigprocmask(SIG_SETMASK, spawn->blocked ?: &none, NULL) == 0)
             execve(spawn->program, (char *const *)spawn->argv, spawn->env);
         fail_errno(attempt->err, "cannot run %s", spawn->program);
     }

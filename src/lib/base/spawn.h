@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 
-#include <sys/types.h>
+#include <signal.h>
 
 struct spawn {
     const char *program;
@@ -12,6 +12,8 @@ struct spawn {
     int *fds; /* as for keep_descriptors() */
     int fd_count;
     bool orphan; /* it is nobody's child, or the nearest subreaper's, and leaves the caller nothing to reap */
+    int cwd_fd;  /* the folder in which it starts, or 0 for ours */
+    const sigset_t *blocked; /* or NULL for no signal */
     /*
      * Optional. It runs in the new process, before `fds` are put in place, and may change them. It shares the
      * caller's memory, but not its descriptors, so it must leave no trace of them there.

@@ -1,0 +1,149 @@
+#include "host/sandbox/permit.h"
+
+#include "host/sandbox/store.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <nettle/sha2.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PERMITS_FIFO "permits"
+
+enum {
+    PERMITS_MAX = 1024 /* the oldest then lapses */
+};
+
+struct permit {
+    uint8_t digest[SHA256_DIGEST_SIZE];
+};
+
+static const struct kind {
+    const char *operation;
+    bool is_exact; /* the permit is for these arguments alone */
+} kinds[] = {{"net_allow", true},   {"net_deny", true}, {"net_rm", true}, {"net_set", true},
+             {"spare_claim", true}, {"claim"},          {"release"},      {"browser_start"},
+             {"desktop_start"},     {"ide_start"}};
+
+static struct permit granted[PERMITS_MAX]; /* in the monitor */
+static size_t granted_count;
+
+/* Steals `subject`. */
+static struct permit permit_for(const char *name, json_t *subject)
+{
+    AUTO_JSON json_t *both = json_pack("[so?]", name, subject);
+    AUTO_FREE char *text = json_dumps(both, JSON_COMPACT | JSON_SORT_KEYS);
+    struct permit permit;
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    sha256_update(&hash, strlen(text), (const uint8_t *)text);
+    sha256_digest(&hash, sizeof(permit.digest), permit.digest);
+    return permit;
+}
+
+static const struct kind *find_kind(const char *operation)
+{
+    FOR_EACH(kind, kinds)
+        if (streq(kind->operation, operation))
+            return kind;
+    return NULL;
+}
+
+/* A keeper drops null members, and the sandbox's name goes without saying. */
+static struct permit permit_for_request(const struct kind *kind, const json_t *arguments)
+{
+    json_t *chosen = json_object(), *value;
+    const char *key;
+    json_object_foreach((json_t *)arguments, key, value)
+        if (kind->is_exact && !json_is_null(value) && !streq(key, "name"))
+            json_object_set(chosen, key, value);
+    return permit_for(kind->operation, chosen);
+}
+
+/* Returns how many there are. */
+static size_t list_permits(const char *operation, const json_t *arguments, struct permit permits[4])
+{
+    static const char *const parameters[] = {"profile_id", "program", "host_program"};
+    size_t count = 0;
+    if (!find_kind(operation))
+        return 0;
+    permits[count++] = permit_for_request(find_kind(operation), arguments);
+    FOR_EACH(name, parameters) {
+        AUTO_FREE char *value = json_to_bytes(json_object_get(arguments, *name));
+        if (value)
+            permits[count++] = permit_for(*name, json_bytes(value));
+    }
+    return count;
+}
+
+void permit_request(const char *sandbox, const char *operation, const json_t *arguments)
+{
+    struct permit permits[4];
+    size_t count = list_permits(operation, arguments, permits);
+    AUTO_SITE struct site site = SITE_INIT;
+    if (count == 0 || site_open(&site, sandbox, false, &(struct error){0}) < 0)
+        return;
+    /* Also for reading, so that there is no SIGPIPE if the monitor has gone. */
+    AUTO_FD int fd = openat(site.dir_fd, PERMITS_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    write_all(fd, permits, count * sizeof(*permits));
+}
+
+int permits_open(const struct site *site, struct error *err)
+{
+    int fd = mkfifoat(site->dir_fd, PERMITS_FIFO, 0600) < 0 && errno != EEXIST
+                 ? -1
+                 : openat(site->dir_fd, PERMITS_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? fail_errno(err, "cannot make a FIFO in the folder of sandbox \"%s\"", site->name) : fd;
+}
+
+static void take_out(size_t index)
+{
+    memmove(granted + index, granted + index + 1, (--granted_count - index) * sizeof(*granted));
+}
+
+static void grant(struct permit permit)
+{
+    if (granted_count == PERMITS_MAX)
+        take_out(0);
+    granted[granted_count++] = permit;
+}
+
+void permits_collect(int fd)
+{
+    for (struct permit permit; read(fd, &permit, sizeof(permit)) == sizeof(permit);)
+        grant(permit);
+}
+
+void permits_grant(const char *operation, const json_t *arguments)
+{
+    struct permit permits[4];
+    for (size_t i = 0, count = list_permits(operation, arguments, permits); i < count; i++)
+        grant(permits[i]);
+}
+
+static int find_permit(struct permit permit, const char *what, struct error *err)
+{
+    for (size_t i = 0; i < granted_count; i++)
+        if (memcmp(&granted[i], &permit, sizeof(permit)) == 0)
+            return (int)i;
+    fail(err, ERR_DENIED, "the sandbox's monitor has no word that you asked for %.200s", what);
+    return error_hint(err,
+                      "give the command again; if Hutch was upgraded, stop the sandbox and start it again");
+}
+
+int permit_spend(const char *operation, const json_t *arguments, struct error *err)
+{
+    if (!find_kind(operation))
+        return fail(err, ERR_DENIED, "\"%.100s\" changes no configuration", operation);
+    int index = find_permit(permit_for_request(find_kind(operation), arguments), operation, err);
+    if (index >= 0)
+        take_out((size_t)index);
+    return index < 0 ? -1 : 0;
+}
+
+int permit_check(const char *parameter, const char *value, struct error *err)
+{
+    return find_permit(permit_for(parameter, json_bytes(value)), value, err) < 0 ? -1 : 0;
+}
