@@ -1,7 +1,7 @@
 #include "confined/keeper/core/privileges.h"
 
 #include "host/sandbox/store.h"
-#include "inside/isolation/filter.h"
+#include "lib/confine/filter.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

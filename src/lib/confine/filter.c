@@ -1,5 +1,5 @@
 /* Loading the compiled seccomp filters. */
-#include "inside/isolation/filter.h"
+#include "lib/confine/filter.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -1,6 +1,6 @@
-#include "host/placement/own_program.h"
+#include "confined/link/own_program.h"
 
-#include "host/placement/machines.h"
+#include "lib/base/machine.h"
 #include "lib/base/file.h"
 #include "model/protocol/inside.h"
 
