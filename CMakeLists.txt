@@ -25,6 +25,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$|/tls/openssl/|/seccomp/")
 add_library(code STATIC ${sources})
 include(src/inside/isolation/generated.cmake)
+include(src/lib/confine/filters.cmake)
 include(cmake/arguments.cmake)
 
 # Usage: hutch_program(NAME FOLDER_OF_MAIN DESTINATION STATIC|DYNAMIC LIBRARY...)

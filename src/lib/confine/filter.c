@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const struct sock_fprog programs[] = {
-#include "isolation/filters.inc"
+#include "filters.inc"
 };
 
 int filter_load(enum filter filter, struct error *err)

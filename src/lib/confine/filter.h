@@ -8,7 +8,9 @@ enum filter {
     FILTER_NO_NESTING, /* refuses user namespaces and mounts */
     FILTER_NO_SETID,   /* refuses setuid and setgid modes, and file capabilities */
     FILTER_FAKE_IDS,   /* changes of owner and of user succeed without effect */
-    FILTER_KEEPER,     /* the keeper's own allow-list, on the host */
+    FILTER_KEEPER,     /* these three are for the programs of confined/ */
+    FILTER_RESOLVER,
+    FILTER_SECRETS,
 };
 
 /* Needs no_new_privs or CAP_SYS_ADMIN. */

@@ -1,11 +1,12 @@
 /*
- * Usage: generate ALLOWED KEEPER OUTPUT
+ * Usage: generate OUTPUT WORKLOAD PROGRAM.txt...
  *
  * Compiles the seccomp filters for this architecture into the rows of filter.c's table. It runs at build
  * time, so that a sandbox neither links libseccomp nor waits for it.
  */
 #include "lib/base/mem.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -178,10 +179,32 @@ static scmp_filter_ctx fake_ids(void)
     return filter;
 }
 
-static scmp_filter_ctx keeper_exceptions(void)
+/* Ways to files, sockets and processes that Landlock leaves open, or closes only in later versions. */
+static scmp_filter_ctx host_exceptions(bool may_ask_daemons)
 {
-    scmp_filter_ctx filter = exceptions();
-    answer_if(filter, EPERM, "clone", HAS_BITS(0, CLONE_NEWUSER));
+    static const unsigned commands[] = {F_SETOWN, F_SETOWN_EX, F_SETSIG,    F_SETLEASE,  F_NOTIFY,
+                                        F_SETLK,  F_SETLKW,    F_OFD_SETLK, F_OFD_SETLKW};
+    scmp_filter_ctx filter = new_filter();
+    FOR_EACH(command, commands)
+        answer_if(filter, EPERM, "fcntl", INT_IS(1, *command));
+    /* FIONREAD and FIONBIO, and the few for terminals between them. */
+    answer_if(filter, ENOTTY, "ioctl", SCMP_A1(SCMP_CMP_LT, FIONREAD));
+    answer_if(filter, ENOTTY, "ioctl", SCMP_A1(SCMP_CMP_GT, FIONBIO));
+    answer_if(filter, EPERM, "prlimit64", SCMP_A0(SCMP_CMP_NE, 0));
+    answer_if(filter, EAFNOSUPPORT, "socket", SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
+    for (unsigned family = may_ask_daemons ? AF_INET : AF_UNIX; family < AF_NETLINK; family++)
+        if (family != AF_INET && family != AF_INET6)
+            answer_if(filter, EAFNOSUPPORT, "socket", SCMP_A0(SCMP_CMP_EQ, family));
+    /* One of a pair for datagrams can send to any path. SOCK_RAW, which differs by a bit, makes those too. */
+    answer_if(filter, EPERM, "socketpair", SCMP_A0(SCMP_CMP_NE, AF_UNIX));
+    answer_if(filter, EPERM, "socketpair", HAS_BITS(1, SOCK_DGRAM));
+#ifndef __SANITIZE_ADDRESS__
+    static const unsigned changing[] = {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC};
+    FOR_EACH(flag, changing) {
+        answer_if(filter, EACCES, "open", HAS_BITS(1, *flag));
+        answer_if(filter, EACCES, "openat", HAS_BITS(2, *flag));
+    }
+#endif
     return filter;
 }
 
@@ -254,29 +277,44 @@ static void print_row(const char *name, scmp_filter_ctx rules, const struct call
     printf("}},\n");
 }
 
+static void print_program_row(const char *path)
+{
+    struct calls calls = {0};
+    read_calls(path, &calls);
+#ifdef __SANITIZE_ADDRESS__
+    /* It writes reports, and its search for leaks lists the threads and halts them. */
+    static const char *const needed[] = {
+        "clone",       "getdents",    "getdents64", "getpid",     "getppid",
+        "gettid",      "mkdir",       "open",       "openat",     "prctl",
+        "prlimit64",   "ptrace",      "readlink",   "readlinkat", "sched_getaffinity",
+        "sched_yield", "sigaltstack", "wait4"};
+    FOR_EACH(call, needed)
+        allow(&calls, *call);
+#endif
+    char name[64] = "FILTER_";
+    for (size_t i = 0, at = strlen(name); basename(path)[i] != '.' && at < sizeof(name) - 1; i++)
+        name[at++] = (char)toupper(basename(path)[i]);
+    print_row(name, host_exceptions(strcmp(name, "FILTER_RESOLVER") == 0), &calls);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        errx(2, "usage: generate ALLOWED KEEPER OUTPUT");
-    if (!freopen(argv[3], "w", stdout))
-        err(1, "%s", argv[3]);
+    if (argc < 3)
+        errx(2, "usage: generate OUTPUT WORKLOAD PROGRAM.txt...");
+    if (!freopen(argv[1], "w", stdout))
+        err(1, "%s", argv[1]);
     /* Otherwise libseccomp asks the kernel that builds, or an emulator, whether it can kill a process. */
     if (seccomp_api_set(3) < 0)
         errx(1, "libseccomp is older than 2.4");
-    struct calls workload = {0}, keeper = {0};
-    read_calls(argv[1], &workload);
-    read_calls(argv[2], &keeper);
-#ifdef __SANITIZE_ADDRESS__
-    /* The search for leaks lists the threads, and halts them. */
-    allow(&keeper, "getdents");
-    allow(&keeper, "ptrace");
-#endif
+    struct calls workload = {0};
+    read_calls(argv[2], &workload);
     print_row("FILTER_BASE", exceptions(), &workload);
     print_row("FILTER_NO_NESTING", no_nesting(), NULL);
     print_row("FILTER_NO_SETID", no_setid(), NULL);
     print_row("FILTER_FAKE_IDS", fake_ids(), NULL);
-    print_row("FILTER_KEEPER", keeper_exceptions(), &keeper);
+    for (int i = 3; i < argc; i++)
+        print_program_row(argv[i]);
     if (fclose(stdout) != 0)
-        err(1, "%s", argv[3]);
+        err(1, "%s", argv[1]);
     return 0;
 }

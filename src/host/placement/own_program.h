@@ -1,0 +1,1 @@
+#include "confined/link/own_program.h"

@@ -1,0 +1,1 @@
+#include "lib/confine/filter.h"

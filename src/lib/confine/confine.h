@@ -1,0 +1,11 @@
+/* What a program of confined/ gives up before it reads a hostile byte. docs/security.md has the limits. */
+#pragma once
+
+#include "lib/confine/filter.h"
+
+/*
+ * From now on the process has no capabilities, opens no file to write, opens to read only the `readable`
+ * paths and what lies below them, and makes only the filter's calls. `readable` ends in NULL, or is NULL.
+ * A stage that the kernel refuses is logged.
+ */
+void confine(enum filter filter, const char *const *readable);
