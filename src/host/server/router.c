@@ -1,5 +1,7 @@
-/* Which part serves a request, and whether it needs the key. */
+#include "host/server/router.h"
+
 #include "host/server/core/links.h"
+#include "host/server/core/parts.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
 #include "host/server/e2b/e2b.h"
@@ -17,8 +19,7 @@ static bool health_serve(struct exchange *exchange)
     return matched;
 }
 
-/* Each returns whether it took the exchange. One that is `open` shows nothing, or checks a token of its own.
- */
+/* One that is `open` shows nothing, or checks a token of its own. */
 // clang-format off
 static const struct {
     bool (*serve)(struct exchange *exchange);
@@ -38,7 +39,7 @@ static const struct {
 };
 // clang-format on
 
-void serve_request(void *context, struct exchange *exchange)
+void router_serve(void *context, struct exchange *exchange)
 {
     const struct http_head *request = exchange_request(exchange);
     bool admitted = key_admits(request);

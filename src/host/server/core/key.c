@@ -1,4 +1,4 @@
-/* The API key. */
+/* What the parts of the server share, and the API key in that. */
 #include "host/sandbox/store.h"
 #include "host/server/core/server.h"
 #include "lib/base/file.h"
@@ -20,6 +20,8 @@ enum {
     KEY_MIN = 16,
     KEY_MAX = 4096
 };
+
+struct server server;
 
 static int take_key(const char *text, const char *source, char **key, struct error *err)
 {

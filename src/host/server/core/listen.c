@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
 #include "lib/tls/tls.h"
-#include "model/options/origin.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -61,8 +60,7 @@ static bool is_loopback(const union address *address)
 
 static int load_identity(struct error *err)
 {
-    AUTO_FREE char *chain = json_to_bytes(json_object_get(server.options, "tls_cert"));
-    AUTO_FREE char *key = json_to_bytes(json_object_get(server.options, "tls_key"));
+    const char *chain = server.args.tls_cert, *key = server.args.tls_key;
     if (!chain)
         return key ? fail(err, ERR_INVALID_ARGUMENT, "--tls-key needs a --tls-cert") : 0;
     struct tls_problem problem;
@@ -77,10 +75,7 @@ static int load_identity(struct error *err)
 
 static int check_exposure(const union address *address, const char *host, struct error *err)
 {
-    const char *public_url = json_get_string(server.options, "public_url", NULL);
-    if (public_url && origin_parse_public(public_url, &server.public_origin, err) < 0)
-        return error_prefix(err, "--public-url");
-    server.is_https = identity || json_get_bool(server.options, "behind_tls_proxy");
+    server.is_https = identity || server.args.behind_tls_proxy;
     if (server.is_https || is_loopback(address))
         return 0;
     fail(err, ERR_INVALID_ARGUMENT, "plain HTTP on %s would show the key and every login to the network",
@@ -88,11 +83,11 @@ static int check_exposure(const union address *address, const char *host, struct
     return error_hint(err, "give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy does TLS");
 }
 
-int listen_on_network(json_t *facts, struct error *err)
+int listen_on_network(char **url, struct error *err)
 {
     union address address = {0};
     AUTO_FREE char *host = NULL;
-    const char *text = json_get_string(server.options, "listen", "");
+    const char *text = server.args.listen;
     if (parse_address(text, &address, &host, err) < 0 || load_identity(err) < 0 ||
         check_exposure(&address, host, err) < 0)
         return -1;
@@ -107,11 +102,11 @@ int listen_on_network(json_t *facts, struct error *err)
     }
     server.port = ntohs(address.v4.sin_port); /* at the same place in both families */
     listener = listener_create(take_fd(&fd), on_connection, NULL);
-    return json_object_set_new(facts, "url",
-                               json_sprintf("http%s://%s:%d", identity ? "s" : "", host, server.port));
+    *url = xasprintf("http%s://%s:%d", identity ? "s" : "", host, server.port);
+    return 0;
 }
 
-int listen_privately(json_t *facts, struct error *err)
+int listen_privately(char **path, struct error *err)
 {
     char folder[] = "/tmp/hutch-sdk-XXXXXX";
     if (!mkdtemp(folder))
@@ -122,7 +117,8 @@ int listen_privately(json_t *facts, struct error *err)
     if (fd < 0)
         return -1;
     listener = listener_create(fd, on_connection, NULL);
-    return json_object_set_new(facts, "socket", json_sprintf("%s/" PRIVATE_SOCKET, folder));
+    *path = xasprintf("%s/" PRIVATE_SOCKET, folder);
+    return 0;
 }
 
 void listen_stop(void)

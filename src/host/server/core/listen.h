@@ -1,10 +1,10 @@
 /* Where the server takes connections. Each sets what it learns in `server`, and says where it listens. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/error.h"
 
-/* On --listen, with TLS if it has a certificate. Adds "url" to `facts`. */
-int listen_on_network(json_t *facts, struct error *err);
-/* On a unix socket in a new folder that only the user can enter. Adds "socket". */
-int listen_privately(json_t *facts, struct error *err);
+/* On --listen, with TLS if it has a certificate. */
+int listen_on_network(char **url, struct error *err);
+/* On a unix socket in a new folder that only the user can enter. */
+int listen_privately(char **path, struct error *err);
 void listen_stop(void);

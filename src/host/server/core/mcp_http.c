@@ -7,9 +7,9 @@
 #include "host/mcp/mcp.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/store.h"
+#include "host/server/core/parts.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
-#include "host/server/core/server.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 

@@ -1,5 +1,6 @@
 /* /metrics, in Prometheus's text format. It asks no sandbox, so a scrape is cheap. */
 #include "host/sandbox/store.h"
+#include "host/server/core/parts.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/pool.h"
 #include "host/server/core/reply.h"
@@ -72,8 +73,7 @@ bool metrics_serve(struct exchange *exchange)
         count++;
     AUTO_BUF struct buf out = {0};
     add_single(&out, "sandboxes", count, "Sandboxes in any state, spares included.");
-    add_single(&out, "sandboxes_max", (uint64_t)json_get_integer(server.options, "max_sandboxes", 0),
-               "The cap on those.");
+    add_single(&out, "sandboxes_max", (uint64_t)server.args.max_sandboxes, "The cap on those.");
     add_single(&out, "operations", perform_count(), "Operations under way.");
     add_http(&out);
     add_pools(&out);

@@ -186,12 +186,10 @@ static int configure(const char *text, struct error *err)
 
 int pools_begin(struct error *err)
 {
-    size_t index;
-    json_t *item;
-    json_array_foreach(json_object_get(server.options, "pool"), index, item)
-        if (configure(json_string_value(item), err) < 0)
-            return error_prefix(err, "--pool %s", json_string_value(item));
-    int64_t room = json_get_integer(server.options, "max_sandboxes", 0);
+    for (const char *const *text = server.args.pool; text && *text; text++)
+        if (configure(*text, err) < 0)
+            return error_prefix(err, "--pool %s", *text);
+    int64_t room = server.args.max_sandboxes;
     FOR_EACH(pool, pools) {
         room -= pool->size;
         plan_refill(pool, 0);

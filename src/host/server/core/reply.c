@@ -34,6 +34,14 @@ void reply_error(struct exchange *exchange, const struct error *err)
     reply_json(exchange, error_http_status(err->code), body);
 }
 
+void reply_result(struct exchange *exchange, const json_t *result, const struct error *err)
+{
+    if (err)
+        reply_error(exchange, err);
+    else
+        reply_json(exchange, 200, result);
+}
+
 json_t *request_json(const struct buf *body, struct error *err)
 {
     const char *text = skip_bom(buf_text(body));

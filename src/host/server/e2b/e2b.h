@@ -1,6 +1,6 @@
 /*
  * The E2B API. Its control plane wants the key. Calls into a sandbox, which E2B's `envd` would serve, want
- * that sandbox's access token instead, and are the rows of e2b_methods[].
+ * that sandbox's access token instead, and are the rows of a table in e2b_methods.c.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ struct e2b_call {
     void (*writable)(struct e2b_call *call); /* `out` may have room again */
     void (*cleanup)(struct e2b_call *call);  /* the call is ending, for whatever reason */
 
-    /* e2b_call.c's own. */
+    /* Not for the method. */
     const struct e2b_method *method;
     struct timer *pulse;
     json_t *pulse_message;
@@ -36,8 +36,7 @@ struct e2b_call {
 };
 
 struct e2b_method {
-    const char *verb; /* NULL ends the table */
-    const char *path;
+    const char *verb, *path;
     enum {
         E2B_UNARY,
         E2B_STREAM, /* one request, and many messages in answer */
@@ -46,7 +45,6 @@ struct e2b_method {
     void (*handle)(struct e2b_call *call);
     const struct e2b_field *fields; /* of its message; for E2B_PLAIN, of its query */
 };
-extern const struct e2b_method e2b_methods[];
 
 /* Functions that take JSON to send steal it. These three end the call. */
 
@@ -79,6 +77,6 @@ int e2b_plain_status(const struct error *err);
 /* {"code": STATUS, "message"}, as all but Connect calls fail. */
 void e2b_reply_error(struct exchange *exchange, int status, const struct error *err);
 
-/* The parts of door.c. Each checks its own credentials. */
+/* Parts of the router. Each checks its own credentials. */
 bool e2b_control_serve(struct exchange *exchange);
 bool e2b_call_serve(struct exchange *exchange);

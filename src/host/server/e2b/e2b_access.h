@@ -19,7 +19,7 @@ char *e2b_admit(const struct http_head *request, struct error *err);
 char *e2b_domain(const struct http_head *request, const char *sandbox);
 /* Takes every request to such a name, so it must come before the parts that are our own pages. */
 bool e2b_ports_serve(struct exchange *exchange);
-/* 32 hex digits that only a monitor of the key can know, to be freed. */
+/* 32 hex digits that only one who has the key can know, to be freed. */
 char *e2b_secret(const char *purpose, const char *sandbox);
 /* In constant time. */
 bool e2b_secret_matches(const char *given, const char *secret);

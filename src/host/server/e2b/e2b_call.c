@@ -1,34 +1,14 @@
-/* Admitting a call into a sandbox, and answering it. */
-#include "host/server/core/perform.h"
-#include "host/server/core/server.h"
+/* Answering a call into a sandbox. */
 #include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b.h"
-#include "host/server/e2b/e2b_access.h"
-#include "lib/base/base64.h"
 #include "lib/base/text.h"
-#include "lib/http/url.h"
 
 #include <errno.h>
-
-enum {
-    PULSE_SECONDS_MAX = 50,
-};
-
-static const struct user {
-    const char *theirs, *ours, *home;
-} users[] = {
-    {"user", "agent", E2B_HOME},
-    {"agent", "agent", E2B_HOME},
-    {"root", "root", "/root"},
-};
 
 /* Where commands and relative paths start. */
 static const char *e2b_home(const struct e2b_call *call)
 {
-    FOR_EACH(user, users)
-        if (streq(user->ours, call->user))
-            return user->home;
-    return E2B_HOME;
+    return streq(call->user, "root") ? "/root" : E2B_HOME;
 }
 
 char *e2b_path(const struct e2b_call *call, const char *path)
@@ -58,13 +38,6 @@ void e2b_release(struct e2b_call *call)
     json_decref(call->request);
     free(call->sandbox);
     free(call);
-}
-
-static void on_gone(void *context)
-{
-    struct e2b_call *call = context;
-    call->exchange = NULL;
-    e2b_release(call);
 }
 
 static void on_out(void *context)
@@ -179,118 +152,4 @@ void e2b_ask(struct e2b_call *call, json_t *request, int64_t milliseconds,
     if (call->timeout_ms > 0 && call->timeout_ms < milliseconds)
         milliseconds = call->timeout_ms;
     call->channel = mux_call(call->keeper, request, milliseconds, on_answer, call);
-}
-
-/* Connect calls name the user as Basic credentials with no password. */
-static char *named_user(const struct e2b_call *call, const struct http_head *request)
-{
-    if (call->method->kind == E2B_PLAIN)
-        return url_query(request->target, "username");
-    const char *encoded = after_prefix(http_get(request, "Authorization") ?: "", "Basic ");
-    if (!encoded)
-        return NULL;
-    AUTO_BUF struct buf pair = {0};
-    base64_append_decoded(&pair, encoded, strlen(encoded));
-    return xstrndup(buf_text(&pair), strcspn(buf_text(&pair), ":"));
-}
-
-static int choose_user(struct e2b_call *call, const struct http_head *request, struct error *err)
-{
-    AUTO_FREE char *name = named_user(call, request);
-    FOR_EACH(user, users)
-        if (streq(user->theirs, name ?: users[0].theirs)) {
-            call->user = user->ours;
-            return 0;
-        }
-    fail(err, ERR_INVALID_ARGUMENT, "there is no user \"%.100s\"", name);
-    return error_hint(err, "choose user or root");
-}
-
-static int read_number(const struct http_head *request, const char *header, int64_t *value, struct error *err)
-{
-    const char *text = http_get(request, header);
-    return text && parse_integer(text, 0, 9999999999, value, err) < 0 ? error_prefix(err, "%s", header) : 0;
-}
-
-static int read_options(struct e2b_call *call, const struct http_head *request, struct error *err)
-{
-    int64_t seconds = 0;
-    bool is_plain = call->method->kind == E2B_PLAIN;
-    if (e2b_check_query(request->target, is_plain ? call->method->fields : NULL, err) < 0 ||
-        request_check_headers(request, is_plain, err) < 0 || choose_user(call, request, err) < 0 ||
-        read_number(request, "Connect-Timeout-Ms", &call->timeout_ms, err) < 0 ||
-        read_number(request, "Keepalive-Ping-Interval", &seconds, err) < 0)
-        return -1;
-    call->pulse_ms = 1000 * (seconds > 0 && seconds < PULSE_SECONDS_MAX ? seconds : PULSE_SECONDS_MAX);
-    if (is_plain || strstr(http_get(request, "Content-Type") ?: "", "json"))
-        return 0;
-    return fail(err, ERR_INVALID_ARGUMENT, "Connect messages must be JSON, not binary Protobuf");
-}
-
-static void dispatch(struct e2b_call *call)
-{
-    struct error err;
-    if ((call->keeper = perform_connect(call->sandbox, &err))) {
-        call->method->handle(call);
-        return;
-    }
-    /* Not found would be taken to mean the file or the process. */
-    if (err.code != ERR_DENIED)
-        fail(&err, ERR_UNAVAILABLE, "%s", err.message);
-    e2b_fail(call, &err);
-}
-
-static void on_body(void *context, struct exchange *exchange, const struct buf *body, const struct error *why)
-{
-    struct e2b_call *call = context;
-    struct error err;
-    AUTO_BUF struct buf inner = {0};
-    if (!why && call->method->kind == E2B_UNARY)
-        call->request = request_json(body, &err);
-    else if (!why && connect_unwrap(body, &inner, &err) == 0)
-        call->request = request_json(&inner, &err);
-    if (call->request && e2b_check_fields(call->request, call->method->fields, &err) == 0)
-        dispatch(call);
-    else
-        e2b_fail(call, why ?: &err);
-}
-
-static void refuse_unknown(struct e2b_call *call)
-{
-    const char *target = exchange_request(call->exchange)->target;
-    struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "Hutch does not support E2B's %.*s", (int)strcspn(target, "?"), target);
-    err.errnum = ENOSYS;
-    e2b_fail(call, &err);
-}
-
-static const struct e2b_method *find_method(const struct http_head *request)
-{
-    static const struct e2b_method unknown = {.kind = E2B_UNARY, .handle = refuse_unknown};
-    for (const struct e2b_method *method = e2b_methods; method->verb; method++) {
-        AUTO_JSON json_t *matched = url_match(method->path, request->target);
-        if (matched && streq(method->verb, request->method))
-            return method;
-    }
-    return http_get(request, "E2b-Sandbox-Id") ? &unknown : NULL;
-}
-
-bool e2b_call_serve(struct exchange *exchange)
-{
-    const struct http_head *request = exchange_request(exchange);
-    const struct e2b_method *method = server.is_private ? NULL : find_method(request);
-    if (!method)
-        return false;
-    struct error err;
-    struct e2b_call *call = NEW(struct e2b_call);
-    *call = (struct e2b_call){exchange, .method = method};
-    exchange_watch(exchange, on_gone, call);
-    if (!(call->sandbox = e2b_admit(request, &err)) ||
-        (method->verb && read_options(call, request, &err) < 0))
-        e2b_fail(call, &err);
-    else if (method->kind == E2B_PLAIN || !method->verb)
-        dispatch(call);
-    else
-        exchange_collect(exchange, REQUEST_JSON_MAX, on_body, call);
-    return true;
 }

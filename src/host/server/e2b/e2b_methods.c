@@ -1,11 +1,20 @@
-/* What can be called in a sandbox. */
+/* What can be called in a sandbox, and admitting a call. */
+#include "host/server/core/perform.h"
+#include "host/server/core/server.h"
+#include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b.h"
+#include "host/server/e2b/e2b_access.h"
 #include "host/server/e2b/e2b_files.h"
 #include "host/server/e2b/e2b_process.h"
+#include "lib/base/base64.h"
 #include "lib/base/text.h"
+#include "lib/http/url.h"
+
+#include <errno.h>
 
 enum {
-    HEALTH_MS = 10000
+    HEALTH_MS = 10000,
+    PULSE_SECONDS_MAX = 50,
 };
 
 /* A keeper that is on its way out refuses in its own words, and that too means "not running". */
@@ -39,7 +48,7 @@ static void health(struct e2b_call *call)
 #define WATCH FIELDS({"path"}, {"recursive", E2B_BOOL}, {"includeEntry", E2B_BOOL}, \
                      {"allowNetworkMounts", E2B_BOOL})
 
-const struct e2b_method e2b_methods[] = {
+static const struct e2b_method methods[] = {
     /* Commands */
     {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start,
      FIELDS({"process", E2B_OBJECT, FIELDS({"cmd"}, {"args", E2B_LIST}, {"envs", E2B_OBJECT}, {"cwd"})},
@@ -66,6 +75,124 @@ const struct e2b_method e2b_methods[] = {
     {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, WATCH},
     {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, FIELDS({"watcherId"})},
     {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher, FIELDS({"watcherId"})},
-    {0},
 };
 // clang-format on
+
+/* Connect calls name the user as Basic credentials with no password. */
+static char *named_user(const struct e2b_call *call, const struct http_head *request)
+{
+    if (call->method->kind == E2B_PLAIN)
+        return url_query(request->target, "username");
+    const char *encoded = after_prefix(http_get(request, "Authorization") ?: "", "Basic ");
+    if (!encoded)
+        return NULL;
+    AUTO_BUF struct buf pair = {0};
+    base64_append_decoded(&pair, encoded, strlen(encoded));
+    return xstrndup(buf_text(&pair), strcspn(buf_text(&pair), ":"));
+}
+
+static int choose_user(struct e2b_call *call, const struct http_head *request, struct error *err)
+{
+    AUTO_FREE char *name = named_user(call, request);
+    call->user = name && streq(name, "root") ? "root" : "agent";
+    if (!name || streq(name, "user") || streq(name, call->user))
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "there is no user \"%.100s\"", name);
+    return error_hint(err, "choose user or root");
+}
+
+static int read_number(const struct http_head *request, const char *header, int64_t *value, struct error *err)
+{
+    const char *text = http_get(request, header);
+    return text && parse_integer(text, 0, 9999999999, value, err) < 0 ? error_prefix(err, "%s", header) : 0;
+}
+
+static int read_options(struct e2b_call *call, const struct http_head *request, struct error *err)
+{
+    int64_t seconds = 0;
+    bool is_plain = call->method->kind == E2B_PLAIN;
+    if (e2b_check_query(request->target, is_plain ? call->method->fields : NULL, err) < 0 ||
+        request_check_headers(request, is_plain, err) < 0 || choose_user(call, request, err) < 0 ||
+        read_number(request, "Connect-Timeout-Ms", &call->timeout_ms, err) < 0 ||
+        read_number(request, "Keepalive-Ping-Interval", &seconds, err) < 0)
+        return -1;
+    call->pulse_ms = 1000 * (seconds > 0 && seconds < PULSE_SECONDS_MAX ? seconds : PULSE_SECONDS_MAX);
+    if (is_plain || strstr(http_get(request, "Content-Type") ?: "", "json"))
+        return 0;
+    return fail(err, ERR_INVALID_ARGUMENT, "Connect messages must be JSON, not binary Protobuf");
+}
+
+static void dispatch(struct e2b_call *call)
+{
+    struct error err;
+    if ((call->keeper = perform_connect(call->sandbox, &err))) {
+        call->method->handle(call);
+        return;
+    }
+    /* Not found would be taken to mean the file or the process. */
+    if (err.code != ERR_DENIED)
+        fail(&err, ERR_UNAVAILABLE, "%s", err.message);
+    e2b_fail(call, &err);
+}
+
+static void on_body(void *context, struct exchange *exchange, const struct buf *body, const struct error *why)
+{
+    struct e2b_call *call = context;
+    struct error err;
+    AUTO_BUF struct buf inner = {0};
+    if (!why && call->method->kind == E2B_UNARY)
+        call->request = request_json(body, &err);
+    else if (!why && connect_unwrap(body, &inner, &err) == 0)
+        call->request = request_json(&inner, &err);
+    if (call->request && e2b_check_fields(call->request, call->method->fields, &err) == 0)
+        dispatch(call);
+    else
+        e2b_fail(call, why ?: &err);
+}
+
+static void refuse_unknown(struct e2b_call *call)
+{
+    const char *target = exchange_request(call->exchange)->target;
+    struct error err;
+    fail(&err, ERR_INVALID_ARGUMENT, "Hutch does not support E2B's %.*s", (int)strcspn(target, "?"), target);
+    err.errnum = ENOSYS;
+    e2b_fail(call, &err);
+}
+
+static const struct e2b_method *find_method(const struct http_head *request)
+{
+    static const struct e2b_method unknown = {.kind = E2B_UNARY, .handle = refuse_unknown};
+    FOR_EACH(method, methods) {
+        AUTO_JSON json_t *matched = url_match(method->path, request->target);
+        if (matched && streq(method->verb, request->method))
+            return method;
+    }
+    return http_get(request, "E2b-Sandbox-Id") ? &unknown : NULL;
+}
+
+static void on_gone(void *context)
+{
+    struct e2b_call *call = context;
+    call->exchange = NULL;
+    e2b_release(call);
+}
+
+bool e2b_call_serve(struct exchange *exchange)
+{
+    const struct http_head *request = exchange_request(exchange);
+    const struct e2b_method *method = server.is_private ? NULL : find_method(request);
+    if (!method)
+        return false;
+    struct error err;
+    struct e2b_call *call = NEW(struct e2b_call);
+    *call = (struct e2b_call){exchange, .method = method};
+    exchange_watch(exchange, on_gone, call);
+    if (!(call->sandbox = e2b_admit(request, &err)) ||
+        (method->verb && read_options(call, request, &err) < 0))
+        e2b_fail(call, &err);
+    else if (method->kind == E2B_PLAIN || !method->verb)
+        dispatch(call);
+    else
+        exchange_collect(exchange, REQUEST_JSON_MAX, on_body, call);
+    return true;
+}

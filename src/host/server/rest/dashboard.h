@@ -3,7 +3,7 @@
 
 #include "lib/http/server.h"
 
-/* A part of door.c, for / and /dashboard/. */
+/* A part of the router, for / and /dashboard/. */
 bool dashboard_serve(struct exchange *exchange);
 /* Prints a link that signs in, but only on a terminal, as it holds the key. */
 void dashboard_announce(const char *origin);

@@ -1,11 +1,10 @@
 /* Commands over REST, with their output as lines of JSON. */
 #include "host/server/rest/exec.h"
 
-#include "host/sandbox/client.h"
 #include "host/server/core/commands.h"
-#include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
-#include "host/server/rest/rest.h"
+#include "model/arguments.h"
+#include "model/protocol/guest.h"
 #include "lib/base/text.h"
 
 enum {
@@ -67,19 +66,12 @@ static void write_output(struct stream *body, const char *source, const char *ba
 /* The result is the guest's word, so only what a result may hold is passed on. */
 static json_t *tidy_result(const json_t *result)
 {
-    static const char *const flags[] = {"timed_out", "out_of_memory"};
-    json_t *tidy = json_pack("{s:I}", "exit_code", (json_int_t)json_get_integer(result, "exit_code", -1));
-    FOR_EACH(flag, flags)
-        if (json_get_bool(result, *flag))
-            json_object_set_new(tidy, *flag, json_true());
-    if (json_is_integer(json_object_get(result, "signal")))
-        json_object_set(tidy, "signal", json_object_get(result, "signal"));
-    if (json_object_get(result, "error")) {
-        struct error err;
-        error_from_json(&err, json_object_get(result, "error"));
-        json_object_set_new(tidy, "error", error_to_json(&err));
-    }
-    return tidy;
+    RECORD_FROM(guest_exit, end, result);
+    struct error err;
+    if (end.error)
+        error_from_json(&err, end.error);
+    AUTO_JSON json_t *error = end.error = end.error ? error_to_json(&err) : NULL;
+    return record_write(&guest_exit_record, &end);
 }
 
 static void write_end(struct stream *body, json_t *result, const struct error *err)
@@ -95,74 +87,37 @@ static void write_keep_alive(struct stream *body)
 static const struct command_format lines = {reply_error,      begin,   write_output, write_end,
                                             write_keep_alive, "stdout"};
 
-static json_t *request_for(const char *operation, json_t *arguments)
+int exec_prepare_start(json_t *arguments, struct error *err)
 {
-    json_t *request = client_request(operation, arguments);
-    json_object_del(request, "name");
-    return request;
-}
-
-static int check_start(const json_t *arguments, struct error *err)
-{
-    if (!json_object_get(arguments, "command") == !json_object_get(arguments, "argv"))
+    RECORD_FROM(args_command_start, start, arguments);
+    json_t *command = json_object_get(arguments, "command");
+    if (!command == !start.argv)
         return fail(err, ERR_INVALID_ARGUMENT, "exec needs either \"argv\" or \"command\"");
-    if (!json_get_bool(arguments, "tty") &&
-        (json_object_get(arguments, "rows") || json_object_get(arguments, "columns")))
+    if (!start.tty && (start.rows || start.columns))
         return fail(err, ERR_INVALID_ARGUMENT, "\"rows\" and \"columns\" need \"tty\"");
+    if (command)
+        json_object_update_new(arguments,
+                               json_pack("{s:b, s:[s, s, O]}", "shell", true, "argv", "-c", "--", command));
+    json_object_del(arguments, "command");
     return 0;
 }
 
-void exec_start(struct exchange *exchange, json_t *arguments)
+void exec_follow(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    json_t *command = json_object_get(arguments, "command");
-    struct error err;
-    if (check_start(arguments, &err) < 0) {
-        reply_error(exchange, &err);
-        return;
-    }
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (!keeper)
-        return;
-    json_t *request = request_for("command_start", arguments);
-    if (command)
-        json_object_update_new(request,
-                               json_pack("{s:b, s:[s, s, O]}", "shell", true, "argv", "-c", "--", command));
-    json_object_del(request, "command");
     command_follow(exchange, keeper, request, &lines, KEEP_ALIVE_MS);
-}
-
-void exec_attach(struct exchange *exchange, json_t *arguments)
-{
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        command_follow(exchange, keeper, request_for("command_attach", arguments), &lines, KEEP_ALIVE_MS);
 }
 
 static void answer(struct exchange *exchange, json_t *result, const struct error *err)
 {
-    if (err)
-        reply_error(exchange, err);
-    else
-        reply_json(exchange, 200, json_object_get(result, "commands") ?: result);
+    reply_result(exchange, json_object_get(result, "commands") ?: result, err);
 }
 
-void exec_list(struct exchange *exchange, json_t *arguments)
+void exec_call(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        command_call(exchange, keeper, request_for("command_list", arguments), answer);
+    command_call(exchange, keeper, request, answer);
 }
 
-void exec_stdin(struct exchange *exchange, json_t *arguments)
+void exec_stdin(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        command_give(exchange, keeper, request_for("command_input", arguments), NULL, answer);
-}
-
-void exec_control(struct exchange *exchange, json_t *arguments)
-{
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        command_call(exchange, keeper, request_for("command_control", arguments), answer);
+    command_give(exchange, keeper, request, NULL, answer);
 }

@@ -8,9 +8,7 @@
 extern const struct operation exec_start_operation, exec_list_operation, exec_attach_operation,
     exec_stdin_operation, exec_signal_operation, exec_resize_operation;
 
-void exec_start(struct exchange *exchange, json_t *arguments);
-void exec_list(struct exchange *exchange, json_t *arguments);
-void exec_attach(struct exchange *exchange, json_t *arguments);
-void exec_stdin(struct exchange *exchange, json_t *arguments);
-/* Both `signal` and `resize`. */
-void exec_control(struct exchange *exchange, json_t *arguments);
+int exec_prepare_start(json_t *arguments, struct error *err);
+void exec_follow(struct exchange *exchange, struct mux *keeper, json_t *request);
+void exec_call(struct exchange *exchange, struct mux *keeper, json_t *request);
+void exec_stdin(struct exchange *exchange, struct mux *keeper, json_t *request);

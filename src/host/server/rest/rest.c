@@ -11,7 +11,8 @@ struct call {
     struct exchange *exchange;
     const struct route *route; /* NULL for a tool */
     const struct operation *operation;
-    json_t *captured; /* from the path */
+    json_t *captured;    /* from the path */
+    const char *sandbox; /* among that, if the route is about one */
     struct task *task;
 };
 
@@ -26,15 +27,6 @@ bool rest_hides(const struct operation *operation, const char *name)
     /* A route is about one sandbox, and the policy judges only that one. */
     return param &&
            (streq(name, "more") || ((param->flags & PARAM_HIDDEN) && !(param->flags & PARAM_FOR_PROGRAMS)));
-}
-
-struct mux *rest_connect(struct exchange *exchange, const json_t *arguments)
-{
-    struct error err;
-    struct mux *keeper = perform_connect(json_get_string(arguments, "name", ""), &err);
-    if (!keeper)
-        reply_error(exchange, &err);
-    return keeper;
 }
 
 static void call_destroy(void *context)
@@ -77,12 +69,8 @@ static void on_performed(void *context, json_t *result, const struct error *err)
     if (result && call->route)
         rest_present(exchange_request(call->exchange), result);
     if (result && streq(call->operation->name, "port"))
-        links_present_port(exchange_request(call->exchange), json_get_string(call->captured, "name", ""),
-                           result);
-    if (result)
-        reply_json(call->exchange, 200, result);
-    else
-        reply_error(call->exchange, err);
+        links_present_port(exchange_request(call->exchange), call->sandbox, result);
+    reply_result(call->exchange, result, err);
     call_destroy(call);
 }
 
@@ -136,14 +124,24 @@ static int run(struct call *call, json_t *arguments, struct error *err)
     if (request_check_headers(exchange_request(call->exchange), false, err) < 0 ||
         add_from_url(call, arguments, err) < 0 || check_none_hidden(call->operation, arguments, err) < 0)
         return -1;
-    if (!call->route || !call->route->handle)
+    if (!call->route || !call->route->own)
         return (call->task = perform(call->operation->name, arguments, on_performed, call, err)) ? 0 : -1;
-    const char *name = json_get_string(arguments, "name", NULL);
+    const struct route *route = call->route;
+    struct mux *keeper = NULL;
     if (operation_validate(call->operation, arguments, err) < 0 ||
-        (name && policy_check_sandbox(name, err) < 0))
+        policy_check_sandbox(call->sandbox, err) < 0 ||
+        (route->prepare && route->prepare(arguments, err) < 0) ||
+        (route->relay && !(keeper = client_connect(call->sandbox, err))))
         return -1;
     exchange_watch(call->exchange, NULL, NULL);
-    call->route->handle(call->exchange, arguments);
+    if (route->relay) {
+        const struct param *taken = operation_find(route->operation)->params;
+        if (!taken || !param_find(taken, "name"))
+            json_object_del(arguments, "name");
+        route->relay(call->exchange, keeper, client_request(route->operation, arguments));
+    } else {
+        route->handle(call->exchange, arguments);
+    }
     call_destroy(call);
     return 0;
 }
@@ -160,6 +158,7 @@ static void begin(struct call found)
 {
     struct call *call = NEW(struct call);
     *call = found;
+    call->sandbox = json_get_string(call->captured, "name", "");
     exchange_watch(call->exchange, call_destroy, call);
     if (exchange_request(call->exchange)->framing != HTTP_BODY_NONE && !(call->route && call->route->takes))
         exchange_collect(call->exchange, REQUEST_JSON_MAX, on_body, call);

@@ -11,11 +11,14 @@ struct route {
     const char *operation;
     /* For a route that is no operation of the table: its name, summary and parameters. */
     const struct operation *own;
-    /* With `own`: gets valid, borrowed arguments, of a sandbox that the caller may use, and answers. */
+    /* With `own`, one of these answers. It gets valid, borrowed arguments of a sandbox that callers may use.
+     */
     void (*handle)(struct exchange *exchange, json_t *arguments);
-    const char
-        *takes; /* the type of a body that `handle` reads itself. Else a POST has its arguments as JSON */
+    /* This one takes over the sandbox's keeper, and a request for `operation` with those arguments. */
+    void (*relay)(struct exchange *exchange, struct mux *keeper, json_t *request);
+    const char *takes; /* the type of a body that it reads itself. Else a POST has its arguments as JSON */
     const char *gives; /* the type of the answer, if that is not JSON */
+    int (*prepare)(json_t *arguments, struct error *err); /* optional: checks more, and may change them */
 };
 
 // clang-format off
@@ -31,7 +34,5 @@ const struct operation *route_operation(const struct route *route);
 /* Whether that is a parameter which only the command line or Hutch's own programs fill in. */
 bool rest_hides(const struct operation *operation, const char *name);
 bool rest_serve(struct exchange *exchange);
-/* For a `handle`: the keeper of the sandbox that the arguments name, or NULL once it has answered why not. */
-struct mux *rest_connect(struct exchange *exchange, const json_t *arguments);
 /* openapi.c */
 bool openapi_serve(struct exchange *exchange);

@@ -113,10 +113,7 @@ void rest_artifacts(struct exchange *exchange, json_t *arguments)
         list_folder(&listing, folder, strlen(folder) + 1, 0);
     if (listing.seen > ENTRIES_MAX)
         fail(&err, ERR_TOO_LARGE, "there are over %d artifacts, which is too many to list", ENTRIES_MAX);
-    if (!folder || listing.seen > ENTRIES_MAX)
-        reply_error(exchange, &err);
-    else
-        reply_json(exchange, 200, files);
+    reply_result(exchange, files, !folder || listing.seen > ENTRIES_MAX ? &err : NULL);
 }
 
 static int open_artifact(const json_t *arguments, struct error *err)

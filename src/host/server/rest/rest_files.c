@@ -52,37 +52,25 @@ static void pending_answer(void *context, json_t *result, const struct error *er
     struct pending *self = context;
     self->upload = NULL;
     self->task = NULL;
-    if (err)
-        reply_error(self->exchange, err);
-    else
-        reply_json(self->exchange, 200, result);
+    reply_result(self->exchange, result, err);
     pending_destroy(self);
 }
 
-void rest_download(struct exchange *exchange, json_t *arguments)
+void rest_download(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        transfer_download(exchange, keeper, client_request("file_get", arguments), OCTET_STREAM, reply_error);
+    transfer_download(exchange, keeper, request, OCTET_STREAM, reply_error);
 }
 
-void rest_logs(struct exchange *exchange, json_t *arguments)
+void rest_logs(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (keeper)
-        transfer_download(exchange, keeper, client_request("logs", arguments), "text/plain; charset=utf-8",
-                          reply_error);
+    transfer_download(exchange, keeper, request, "text/plain; charset=utf-8", reply_error);
 }
 
-void rest_upload(struct exchange *exchange, json_t *arguments)
+void rest_upload(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    struct mux *keeper = rest_connect(exchange, arguments);
-    if (!keeper)
-        return;
     struct pending *self = pending_create(exchange);
     self->keeper = keeper;
-    self->upload = upload_start(keeper, client_request("file_put", arguments), exchange_body(exchange),
-                                pending_answer, self);
+    self->upload = upload_start(keeper, request, exchange_body(exchange), pending_answer, self);
 }
 
 static void on_net_log(void *context, json_t *entries, const struct error *err)

@@ -1,5 +1,4 @@
-/* Operations that name the host's files or reach its network, such as `cp` and `image pull`, have no route.
- */
+/* What names the host's files or reaches its network, such as `cp` and `image pull`, has no route. */
 #include "host/server/rest/exec.h"
 #include "host/server/rest/rest.h"
 #include "host/server/rest/rest_files.h"
@@ -26,20 +25,21 @@ const struct route routes[] = {
     {"DELETE", SANDBOX "/ide", "ide_stop"},
     {"POST", SANDBOX "/port", "port"},
     {"POST", SANDBOX "/control", "control"},
-    {"POST", SANDBOX "/exec", .own = &exec_start_operation, exec_start, .gives = EXEC_LINES},
-    {"GET", SANDBOX "/exec", .own = &exec_list_operation, exec_list},
-    {"GET", SANDBOX "/exec/{id}", .own = &exec_attach_operation, exec_attach, .gives = EXEC_LINES},
-    {"POST", SANDBOX "/exec/{id}/stdin", .own = &exec_stdin_operation, exec_stdin, "application/octet-stream"},
-    {"POST", SANDBOX "/exec/{id}/signal", .own = &exec_signal_operation, exec_control},
-    {"POST", SANDBOX "/exec/{id}/resize", .own = &exec_resize_operation, exec_control},
+    {"POST", SANDBOX "/exec", "command_start", &exec_start_operation, .relay = exec_follow, .gives = EXEC_LINES,
+     .prepare = exec_prepare_start},
+    {"GET", SANDBOX "/exec", "command_list", &exec_list_operation, .relay = exec_call},
+    {"GET", SANDBOX "/exec/{id}", "command_attach", &exec_attach_operation, .relay = exec_follow, .gives = EXEC_LINES},
+    {"POST", SANDBOX "/exec/{id}/stdin", "command_input", &exec_stdin_operation, .relay = exec_stdin, OCTET_STREAM},
+    {"POST", SANDBOX "/exec/{id}/signal", "command_control", &exec_signal_operation, .relay = exec_call},
+    {"POST", SANDBOX "/exec/{id}/resize", "command_control", &exec_resize_operation, .relay = exec_call},
     {"GET", SANDBOX "/net", "net_ls"},
     {"POST", SANDBOX "/net/allow", "net_allow"},
     {"POST", SANDBOX "/net/deny", "net_deny"},
     {"POST", SANDBOX "/net/rm", "net_rm"},
     {"GET", SANDBOX "/net/log", NULL, &rest_net_log_operation, rest_net_log},
-    {"GET", SANDBOX "/logs", NULL, &rest_logs_operation, rest_logs, .gives = "text/plain"},
-    {"GET", SANDBOX "/files", NULL, &rest_download_operation, rest_download, .gives = OCTET_STREAM},
-    {"PUT", SANDBOX "/files", NULL, &rest_upload_operation, rest_upload, .takes = OCTET_STREAM},
+    {"GET", SANDBOX "/logs", "logs", &rest_logs_operation, .relay = rest_logs, .gives = "text/plain"},
+    {"GET", SANDBOX "/files", "file_get", &rest_download_operation, .relay = rest_download, .gives = OCTET_STREAM},
+    {"PUT", SANDBOX "/files", "file_put", &rest_upload_operation, .relay = rest_upload, .takes = OCTET_STREAM},
     {"GET", SANDBOX "/artifacts", NULL, &rest_artifacts_operation, rest_artifacts},
     {"GET", SANDBOX "/artifacts/{path+}", NULL, &rest_artifact_operation, rest_artifact, .gives = OCTET_STREAM},
     {"POST", "/v1/prune", "prune"},
