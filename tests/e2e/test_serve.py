@@ -8,6 +8,7 @@ import ssl
 import stat
 import subprocess
 import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -197,6 +198,25 @@ def test_a_private_server_ends_with_its_owner_and_takes_its_sandboxes(hutch, tmp
     process.stdin.close()
     assert process.wait(60) == 0 and not Path(path).parent.exists()
     wait_until(lambda: names(hutch) == ["kept"], "the leased sandbox to go")
+
+
+@pytest.mark.parametrize("named", [{}, {"name": "slow"}])
+def test_a_starting_sandbox_counts_once(hutch, tmp_path, named):
+    step = {"command": 'test -z "$GATED" || { mkfifo /tmp/gate; read _ </tmp/gate; }'}
+    (tmp_path / "gate").mkdir()
+    spec = {"schemaVersion": "2", "kind": "mixin", "name": "gate", "setup": {"install": [step]}}
+    (tmp_path / "gate/spec.yaml").write_text(json.dumps(spec))
+    options = ["--max-sandboxes", 2, "--kit", tmp_path / "gate"]
+    with Server(hutch, *options) as server, ThreadPoolExecutor() as threads:
+        slow = threads.submit(server.json, "POST", "/v1/sandboxes", named | {"env": {"GATED": "1"}})
+        wait_until(lambda: names(hutch), "the first start to begin")
+        (first,) = names(hutch)
+        try:
+            server.json("POST", "/v1/sandboxes", {"name": "second"})
+            assert "--max-sandboxes" in server.error("POST", "/v1/sandboxes", status=503)["hint"]
+            assert not slow.done()
+        finally:
+            hutch.run("stop", first)
 
 
 def test_caps(hutch):

@@ -9,9 +9,8 @@
 
 #include <unistd.h>
 
-static int read_arguments(const json_t *word, json_t **arguments, struct error *err)
+static int read_arguments(const char *typed, json_t **arguments, struct error *err)
 {
-    AUTO_FREE char *typed = json_to_bytes(word);
     AUTO_BUF struct buf piped = {0};
     bool from_stdin = typed && streq(typed, "-");
     if (from_stdin && read_all(STDIN_FILENO, "stdin", CLIENT_JSON_MAX / 2, &piped, err) < 0)
@@ -32,12 +31,11 @@ int cli_call(json_t *arguments)
     struct error err;
     AUTO_JSON json_t *given = NULL;
     AUTO_JSON json_t *result = NULL;
-    const struct operation *tool = tool_operation(json_get_string(arguments, "tool", ""), &err);
-    if (!tool || read_arguments(json_object_get(arguments, "arguments"), &given, &err) < 0 ||
-        operation_validate(tool, given, &err) < 0)
-        return output_failure(&err);
-    const char *name = json_get_string(arguments, "name", "");
-    if (client_ask(name, tool->name, given, tool_patience_ms(given), &result, &err) < 0)
+    RECORD_FROM(args_call, args, arguments);
+    const struct operation *tool = tool_operation(args.tool, &err);
+    if (!tool || read_arguments(args.arguments, &given, &err) < 0 ||
+        operation_validate(tool, given, &err) < 0 ||
+        client_ask(args.name, tool->name, given, tool_patience_ms(given), &result, &err) < 0)
         return output_failure(&err);
     return output_json(result);
 }
@@ -62,8 +60,8 @@ int cli_tools(json_t *arguments)
 {
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
-    const char *name = json_get_string(arguments, "name", NULL);
-    if (name && site_read(&site, name, &err) < 0)
+    RECORD_FROM(args_tools, args, arguments);
+    if (args.name && site_read(&site, args.name, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *list = json_array();
     for (const struct operation *tool = tools; tool->name; tool++) {

@@ -1,9 +1,9 @@
-/* hutch control: showing or setting who drives. */
+/* Who drives, and whether anything runs: hutch control, pause and resume. */
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
-
-#include <stdio.h>
+#include "host/sandbox/stored_facts.h"
+#include "model/status.h"
 
 enum {
     ANSWER_MS = 30000
@@ -13,14 +13,29 @@ int cli_control(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *result = NULL;
-    if (client_ask(json_get_string(arguments, "name", ""), "control", arguments, ANSWER_MS, &result, &err) <
-        0)
+    RECORD_FROM(args_control, args, arguments);
+    if (client_ask(args.name, "control", arguments, ANSWER_MS, &result, &err) < 0)
         return output_failure(&err);
     if (output_is_json())
         return output_json(result);
-    output_text("%s%s\n", json_get_string(result, "control", ""),
-                json_get_bool(result, "shared_control") ? " (shared with every viewer)" : "");
-    if (json_object_get(result, "detail")) /* the keeper's own words */
-        fprintf(stderr, "hutch: %s\n", json_get_string(result, "detail", ""));
+    RECORD_FROM(sandbox_status, status, result);
+    output_text("%s%s\n", status.control ?: "", status.shared_control ? " (shared with every viewer)" : "");
+    output_note(status.detail);
+    return 0;
+}
+
+int cli_pause_or_resume(const char *operation, json_t *arguments)
+{
+    struct error err;
+    AUTO_JSON json_t *result = NULL;
+    RECORD_FROM(args_pause, args, arguments);
+    if (client_ask(args.name, operation, arguments, ANSWER_MS, &result, &err) < 0)
+        return output_failure(&err);
+    restate_stored_facts(args.name, result);
+    if (output_is_json())
+        return output_json(result);
+    RECORD_FROM(sandbox_status, status, result);
+    output_text("%sd %s%s%s\n", operation, args.name, status.paused_by ? ", by " : "",
+                status.paused_by ?: "");
     return 0;
 }

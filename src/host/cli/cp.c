@@ -5,6 +5,7 @@
 #include "host/sandbox/client.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "model/protocol/guest_files.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -116,13 +117,14 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     }
     size_t index;
     json_t *failure;
-    json_array_foreach(json_object_get(result, "failures"), index, failure) {
+    RECORD_FROM(guest_tree_failures, outcome, result);
+    json_array_foreach(outcome.failures, index, failure) {
         struct error why;
         error_from_json(&why, failure);
         on_failure(copy, &why);
     }
     if (copy->left_out > 0)
-        copy->left_out = MAX(copy->left_out, json_get_integer(result, "failed", 0));
+        copy->left_out = MAX(copy->left_out, outcome.failed);
 }
 
 static void on_tick(void *context)
@@ -177,7 +179,6 @@ static int transfer(struct copy *copy, const char *sandbox, json_t *request)
         json_decref(request);
         return -1;
     }
-    json_object_set_new(request, "keep_going", json_true());
     copy->channel = channel_open(mux, request);
     channel_watch(copy->channel, NULL, on_answer, copy);
     copy->lane = channel_lane(copy->channel, LANE_MAIN);
@@ -202,9 +203,8 @@ static int copy_in(struct copy *copy, const char *source, const char *sandbox, c
     packer_keep_going(copy->packer);
     AUTO_FREE char *buffer = copy->buffer = xmalloc(BUFFER_SIZE);
     AUTO_FREE char *name = tree_source_name(source);
-    int result = transfer(copy, sandbox,
-                          json_pack("{s:s, s:o, s:o*}", "op", "tree_put", "path", json_bytes(destination),
-                                    "name", name ? json_bytes(name) : NULL));
+    int result = transfer(
+        copy, sandbox, GUEST_FILE_REQUEST("tree_put", .path = destination, .name = name, .keep_going = true));
     packer_destroy(copy->packer);
     return result;
 }
@@ -215,8 +215,7 @@ static int copy_out(struct copy *copy, const char *sandbox, const char *source, 
     AUTO_FREE char *name = tree_source_name(path);
     copy->unpacker = unpacker_create(destination, name, &copy->tally);
     unpacker_withhold(copy->unpacker, S_IWOTH); /* the host has other users */
-    int result =
-        transfer(copy, sandbox, json_pack("{s:s, s:o}", "op", "tree_get", "path", json_bytes(source)));
+    int result = transfer(copy, sandbox, GUEST_FILE_REQUEST("tree_get", .path = source, .keep_going = true));
     unpacker_destroy(copy->unpacker);
     return result;
 }
@@ -268,9 +267,9 @@ static int report(const struct copy *copy)
 
 int cli_cp(json_t *arguments)
 {
-    AUTO_FREE char *source = json_to_bytes(json_object_get(arguments, "source"));
-    AUTO_FREE char *destination = json_to_bytes(json_object_get(arguments, "destination"));
-    if (!source || !*source || !destination || !*destination)
+    RECORD_FROM(args_cp, args, arguments);
+    AUTO_FREE char *source = xstrdup(args.source), *destination = xstrdup(args.destination);
+    if (!*source || !*destination)
         return usage_failure("a path is empty");
     const char *from = split_sandbox(source), *to = split_sandbox(destination);
     if (!from == !to)

@@ -1,12 +1,15 @@
 /* `hutch doctor`: whether this machine can run sandboxes, found out by running one. */
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
+#include "host/placement/local.h"
 #include "host/sandbox/chromium_places.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/store.h"
 #include "inside/isolation/ids.h"
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "model/protocol/guest.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,28 +54,27 @@ static int run_true(struct mux *mux, struct findings *findings, struct error *er
         ask(mux, json_pack("{s:s, s:{s:s}}", "op", "hello", "env", "PATH", "/usr/bin:/bin"), err);
     if (!hello)
         return -1;
-    findings->isolation = json_incref(json_object_get(hello, "isolation"));
-    AUTO_JSON json_t *ended = ask(mux, json_pack("{s:s, s:[s]}", "op", "exec", "argv", "true"), err);
+    RECORD_FROM(guest_greeting, greeting, hello);
+    findings->isolation = json_incref(greeting.isolation);
+    AUTO_JSON json_t *ended = ask(mux, GUEST_REQUEST(exec, .argv = ARGV("true")), err);
     if (!ended)
         return -1;
-    int64_t status = json_get_integer(ended, "exit_code", -1);
-    if (status == 0)
+    RECORD_FROM(guest_exit, end, ended);
+    if (end.exit_code == 0)
         return 0;
-    fail(err, ERR_UNAVAILABLE, "`true` exited with status %d in a new sandbox", (int)status);
+    fail(err, ERR_UNAVAILABLE, "`true` exited with status %d in a new sandbox", (int)end.exit_code);
     return error_hint(err,
                       "a sandbox takes its programs from this machine's /usr, which must be readable by all");
 }
 
 static int try_sandbox(const char *folder, json_t *limits, struct findings *findings, struct error *err)
 {
-    AUTO_FD int dir_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (dir_fd < 0)
+    AUTO_SITE struct site site = {"doctor", folder, open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (site.dir_fd < 0)
         return fail_errno(err, "cannot open %s", folder);
     AUTO_JSON json_t *config =
         json_pack("{s:s, s:s, s:O*}", "name", "doctor", "template", "host", "limits", limits);
-    const struct site site = {"doctor", folder, dir_fd, config};
-    const struct placement *placement = placement_find("local", err);
-    int guest = placement ? placement->launch(&site, err) : -1;
+    int guest = site_configure(&site, config, err) ?: local_placement.launch(&site, err);
     if (guest < 0)
         return -1;
     struct mux *mux =
@@ -80,7 +82,7 @@ static int try_sandbox(const char *folder, json_t *limits, struct findings *find
     int result = run_true(mux, findings, err);
     mux_destroy(mux);
     struct error later;
-    return placement->kill(&site, result < 0 ? &later : err) < 0 ? -1 : result;
+    return local_placement.kill(&site, result < 0 ? &later : err) < 0 ? -1 : result;
 }
 
 static int try_in_new_folder(json_t *limits, struct findings *findings, struct error *err)
@@ -108,8 +110,6 @@ static int check_sandbox(struct findings *findings, struct error *err)
 
 static int check_limits(struct findings *findings, struct error *err)
 {
-    if (!findings->isolation)
-        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
     AUTO_JSON json_t *limits = json_pack("{s:i, s:f, s:i}", "memory", 256 << 20, "cpus", 0.5, "pids", 64);
     struct findings limited = {0};
     int result = try_in_new_folder(limits, &limited, err);
@@ -120,17 +120,13 @@ static int check_limits(struct findings *findings, struct error *err)
 
 static int check_ids(struct findings *findings, struct error *err)
 {
-    if (!findings->isolation)
-        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
-    if (streq(json_get_string(findings->isolation, "ids", ""), "range"))
+    RECORD_FROM(guest_isolation, isolation, findings->isolation);
+    if (streq(isolation.ids, "range"))
         buf_append_text(&findings->detail, "range: no user inside is this machine's root.");
     else
         buf_printf(&findings->detail, "single: agent is your own id, %u.", (unsigned)geteuid());
-    size_t index;
-    json_t *note;
-    json_array_foreach(json_object_get(findings->isolation, "notes"), index, note)
-        if (json_is_string(note))
-            buf_printf(&findings->detail, " %s", json_string_value(note));
+    for (const char *const *note = isolation.notes; note && *note; note++)
+        buf_printf(&findings->detail, " %s", *note);
     return 0;
 }
 
@@ -144,9 +140,8 @@ static int check_images(struct findings *findings, struct error *err)
 
 static int check_network(struct findings *findings, struct error *err)
 {
-    if (!findings->isolation)
-        return fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built");
-    if (!json_get_bool(findings->isolation, "direct")) {
+    RECORD_FROM(guest_isolation, isolation, findings->isolation);
+    if (!isolation.direct) {
         fail(err, ERR_UNAVAILABLE, "only programs that honour HTTP_PROXY and HTTPS_PROXY have a network");
         return error_hint(err, "the others need policy routing and nftables' tproxy in the kernel: try `sudo "
                                "modprobe nft_tproxy`");
@@ -220,47 +215,55 @@ static const struct check {
     const char *name;
     int (*run)(struct findings *findings, struct error *err);
     bool optional; /* sandboxes work without it */
+    bool needs_sandbox;
 } checks[] = {
-    {"kernel", check_kernel},       {"sandbox", check_sandbox},        {"ids", check_ids, true},
-    {"images", check_images, true}, {"network", check_network, true},  {"limits", check_limits, true},
-    {"state", check_state},         {"chromium", check_browser, true},
+    {"kernel", check_kernel},
+    {"sandbox", check_sandbox},
+    {"ids", check_ids, true, true},
+    {"images", check_images, true},
+    {"network", check_network, true, true},
+    {"limits", check_limits, true, true},
+    {"state", check_state},
+    {"chromium", check_browser, true},
 };
 
-static void print_row(const json_t *row)
+RECORD(check_row, (TEXT, name), (TEXT, status), (TEXT, detail), (TEXT, hint));
+
+static void print_row(const struct check_row *row, enum colour colour)
 {
-    const char *status = json_get_string(row, "status", "");
-    output_colour(streq(status, "ok") ? COLOUR_GREEN : streq(status, "warning") ? COLOUR_YELLOW : COLOUR_RED);
-    output_text("%-8s", status);
+    output_colour(colour);
+    output_text("%-8s", row->status);
     output_colour(COLOUR_NONE);
-    output_text("%-9s %s\n", json_get_string(row, "name", ""), json_get_string(row, "detail", ""));
-    const char *hint = json_get_string(row, "hint", "");
-    if (*hint)
-        output_text("%18shint: %s\n", "", hint);
+    output_text("%-9s %s\n", row->name, row->detail);
+    if (*row->hint)
+        output_text("%18shint: %s\n", "", row->hint);
 }
 
 int cli_doctor(json_t *arguments)
 {
     struct findings findings = {0};
-    AUTO_JSON json_t *report = json_pack("{s:b, s:[]}", "ok", true, "checks");
+    json_t *rows = json_array(), *failure = NULL;
     FOR_EACH(check, checks) {
         struct error err;
-        bool passed = check->run(&findings, &err) == 0;
-        const char *status = passed ? "ok" : check->optional ? "warning" : "failed";
-        json_t *row = json_pack("{s:s, s:s, s:o, s:o}", "name", check->name, "status", status, "detail",
-                                json_text(passed ? buf_text(&findings.detail) : err.message), "hint",
-                                json_text(passed ? "" : err.hint));
-        json_array_append_new(json_object_get(report, "checks"), row);
-        buf_clear(&findings.detail);
-        if (!passed && !check->optional && json_get_bool(report, "ok")) {
-            json_object_set_new(report, "ok", json_false());
-            json_object_set_new(report, "error", error_to_json(&err));
-        }
+        bool passed = (check->needs_sandbox && !findings.isolation
+                           ? fail(&err, ERR_UNAVAILABLE, "unknown until a sandbox can be built")
+                           : check->run(&findings, &err)) == 0;
+        const struct check_row row = {.name = check->name,
+                                      passed            ? "ok"
+                                      : check->optional ? "warning"
+                                                        : "failed",
+                                      passed ? buf_text(&findings.detail) : err.message,
+                                      passed ? "" : err.hint};
+        json_array_append_new(rows, record_write(&check_row_record, &row));
+        if (!passed && !check->optional && !failure)
+            failure = error_to_json(&err);
         if (!output_is_json())
-            print_row(row);
+            print_row(&row, passed ? COLOUR_GREEN : check->optional ? COLOUR_YELLOW : COLOUR_RED);
+        buf_clear(&findings.detail);
     }
-    if (findings.isolation)
-        json_object_set_new(report, "isolation", findings.isolation);
-    if (output_is_json() && output_json(report) != 0)
-        return EXIT_FAILURE;
-    return json_get_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+    AUTO_JSON json_t *report = json_pack("{s:b, s:o, s:o*, s:o*}", "ok", !failure, "checks", rows, "error",
+                                         failure, "isolation", findings.isolation);
+    if (output_is_json())
+        output_json(report);
+    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
 }

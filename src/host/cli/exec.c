@@ -10,7 +10,8 @@
 int cli_exec(json_t *arguments)
 {
     struct error err;
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    RECORD_FROM(args_exec, args, arguments);
+    AUTO_CLIENT struct mux *keeper = client_connect(args.name, &err);
     return keeper ? session_run(keeper, arguments) : session_failure(&err);
 }
 

@@ -61,13 +61,13 @@ static void on_done(void *context, json_t *result, const struct error *err)
 int cli_logs(json_t *arguments)
 {
     struct reader reader = {0};
-    bool follow = json_get_bool(arguments, "follow");
-    if (follow && output_is_json()) {
+    RECORD_FROM(args_logs, args, arguments);
+    if (args.follow && output_is_json()) {
         fail(&reader.err, ERR_INVALID_ARGUMENT, "--follow never ends, so it cannot give one JSON value");
         error_hint(&reader.err, "leave out --follow or --json");
         return output_failure(&reader.err);
     }
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &reader.err);
+    AUTO_CLIENT struct mux *keeper = client_connect(args.name, &reader.err);
     if (!keeper || client_call(keeper, client_request("ping", NULL), ANSWER_MS, NULL, &reader.err) < 0)
         return output_failure(&reader.err);
     struct channel *channel = channel_open(keeper, client_request("logs", arguments));

@@ -4,7 +4,7 @@
 #include "host/cmdline/starting.h"
 #include "host/mcp/mcp_stdio.h"
 #include "host/sandbox/sandbox.h"
-#include "lib/base/text.h"
+#include "model/status.h"
 
 #include <stdio.h>
 
@@ -29,9 +29,8 @@ int cli_mcp(json_t *arguments)
             "hutch: kept sandbox %s, with its files. `hutch start %s` or `hutch mcp %s` brings it back, and "
             "`hutch prune` offers to clear it\n",
             name, name, name);
-        AUTO_FREE char *detail = text_printable(json_get_string(kept, "detail", ""));
-        if (*detail)
-            fprintf(stderr, "hutch: %s\n", detail);
+        RECORD_FROM(sandbox_status, left, kept);
+        output_note(left.detail);
     }
     return status;
 }

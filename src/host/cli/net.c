@@ -6,33 +6,42 @@
 #include "host/sandbox/rules.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
+#include "model/options/config.h"
 
 enum {
     WAIT_SECONDS = 30
 };
 
+static void print_rules(const char *label, const char *const *rules)
+{
+    for (; *rules; rules++)
+        output_text("%-11s%s\n", label, *rules);
+}
+
 int cli_net_ls(json_t *arguments)
 {
+    static const char *const none[] = {NULL};
     struct error err;
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_read(&site, json_get_string(arguments, "name", ""), &err) < 0)
+    RECORD_FROM(args_net_ls, args, arguments);
+    if (site_read(&site, args.name, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *network = json_pack("{s[] s[]}", "allow", "deny");
-    json_object_update(network, json_object_get(site.config, "network"));
+    struct network_config network = site.settings->network;
+    network.allow = network.allow ?: none;
+    network.deny = network.deny ?: none;
+    AUTO_JSON json_t *result = record_write(&network_config_record, &network);
     if (output_is_json())
-        return output_json(network);
+        return output_json(result);
 
-    output_text("mode       %s\n", json_get_string(network, "mode", ""));
-    static const char *const lists[] = {"deny", "allow"};
+    output_text("mode       %s\n", network.mode);
+    print_rules("deny", network.deny);
+    print_rules("allow", network.allow);
     size_t index;
     json_t *item;
-    FOR_EACH(list, lists)
-        json_array_foreach(json_object_get(network, *list), index, item)
-            output_text("%-11s%s\n", *list, json_string_value(item) ?: "");
-    json_array_foreach(json_object_get(network, "host_ports"), index, item)
+    json_array_foreach(network.host_ports, index, item)
         output_text("host-port  %d\n", (int)json_integer_value(item));
     const char *name;
-    json_object_foreach(json_object_get(network, "hosts"), name, item)
+    json_object_foreach(network.hosts, name, item)
         output_text("add-host   %s:%s\n", name, json_string_value(item) ?: "");
     return 0;
 }
@@ -66,23 +75,8 @@ static int change(const char *action, json_t *arguments, struct error *err)
                ?: rules_store(site.dir_fd, changed, err);
 }
 
-static int change_and_list(const char *action, json_t *arguments)
+int cli_net_change(const char *action, json_t *arguments)
 {
     struct error err;
     return change(action, arguments, &err) < 0 ? output_failure(&err) : cli_net_ls(arguments);
-}
-
-int cli_net_allow(json_t *arguments)
-{
-    return change_and_list("allow", arguments);
-}
-
-int cli_net_deny(json_t *arguments)
-{
-    return change_and_list("deny", arguments);
-}
-
-int cli_net_rm(json_t *arguments)
-{
-    return change_and_list("rm", arguments);
 }

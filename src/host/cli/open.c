@@ -1,60 +1,72 @@
-/* browser, desktop and ide open: showing a service's page in the user's own browser. */
+/* Links to pages: hutch port, and showing a service's page in the user's own browser. */
 #include "host/cli/commands.h"
 #include "host/cmdline/opener.h"
 #include "host/cmdline/output.h"
 #include "host/sandbox/sandbox.h"
+#include "host/sandbox/store.h"
 #include "lib/base/text.h"
+#include "model/protocol/link.h"
+#include "model/status.h"
 
-static int find_url(const char *name, const char *service, char **url, struct error *err)
+enum {
+    ANSWER_MS = 30000
+};
+
+/* An opener would also take a file, another program's scheme, or an option. */
+static int check_link(const char *name, const char *url, struct error *err)
 {
-    AUTO_JSON json_t *status = NULL;
-    if (sandbox_status(name, &status, err) < 0)
-        return -1;
-    const json_t *entry = json_object_get(json_object_get(status, "services"), service);
-    const char *found = json_get_string(entry, "viewer_url", json_get_string(entry, "url", NULL));
-    const char *state = json_get_string(entry, "status", "stopped");
-    if (found) {
-        *url = xstrdup(found);
-        return 0;
-    }
-    if (streq(state, "ready")) {
-        fail(err, ERR_UNAVAILABLE, "the %s in sandbox \"%s\" is headless, so it has no viewer", service,
-             name);
-        return error_hint(err, "start it with --live, or run: hutch screenshot %s -o page.png", name);
-    }
-    if (streq(state, "failed"))
-        fail(err, ERR_COMPUTER_FAILED, "%s", json_get_string(entry, "detail", ""));
-    else
-        fail(err, ERR_UNAVAILABLE, "no %s is ready in sandbox \"%s\"", service, name);
-    return error_hint(err, "hutch %s start --session-id %s%s", service, name,
-                      streq(service, "browser") ? " --live" : "");
+    AUTO_SITE struct site site = SITE_INIT;
+    return site_read(&site, name, err) ?: link_check_page(url, site.settings->public_url, err);
 }
 
-static int open_service(const char *service, json_t *arguments)
+static int print_link(const char *url, json_t *result)
 {
-    struct error err;
-    AUTO_FREE char *url = NULL;
-    if (find_url(json_get_string(arguments, "name", ""), service, &url, &err) < 0)
-        return output_failure(&err);
-
-    AUTO_JSON json_t *result = json_pack("{s:s, s:b}", "url", url, "opened", opener_show(url));
     if (output_is_json())
         return output_json(result);
     output_text("%s\n", url);
     return 0;
 }
 
-int cli_browser_open(json_t *arguments)
+int cli_port(json_t *arguments)
 {
-    return open_service("browser", arguments);
+    struct error err;
+    AUTO_JSON json_t *result = NULL;
+    RECORD_FROM(args_port, args, arguments);
+    if (client_ask(args.name, "port", arguments, ANSWER_MS, &result, &err) < 0)
+        return output_failure(&err);
+    const char *url = json_get_string(result, "url", "");
+    return check_link(args.name, url, &err) < 0 ? output_failure(&err) : print_link(url, result);
 }
 
-int cli_desktop_open(json_t *arguments)
+static int explain_no_link(const char *name, const char *service, const struct service_status *entry,
+                           struct error *err)
 {
-    return open_service("desktop", arguments);
+    if (streq(entry->status, "ready")) {
+        fail(err, ERR_UNAVAILABLE, "the %s in sandbox \"%s\" is headless, so it has no viewer", service,
+             name);
+        return error_hint(err, "start it with --live, or run: hutch screenshot %s -o page.png", name);
+    }
+    if (streq(entry->status, "failed"))
+        fail(err, ERR_COMPUTER_FAILED, "%s", entry->detail ?: "");
+    else
+        fail(err, ERR_UNAVAILABLE, "no %s is ready in sandbox \"%s\"", service, name);
+    return error_hint(err, "hutch %s start --session-id %s%s", service, name,
+                      streq(service, "browser") ? " --live" : "");
 }
 
-int cli_ide_open(json_t *arguments)
+int cli_open(const char *service, json_t *arguments)
 {
-    return open_service("ide", arguments);
+    struct error err;
+    AUTO_JSON json_t *answer = NULL;
+    RECORD_FROM(args_browser_open, args, arguments);
+    if (sandbox_status(args.name, &answer, &err) < 0)
+        return output_failure(&err);
+    RECORD_FROM(sandbox_status, status, answer);
+    AUTO_RECORD struct service_status entry;
+    status_find_service(&status, service, &entry);
+    const char *url = entry.viewer_url ?: entry.url;
+    if ((url ? check_link(args.name, url, &err) : explain_no_link(args.name, service, &entry, &err)) < 0)
+        return output_failure(&err);
+    AUTO_JSON json_t *result = json_pack("{s:s, s:b}", "url", url, "opened", opener_show(url));
+    return print_link(url, result);
 }

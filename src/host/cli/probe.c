@@ -10,6 +10,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
+#include "model/status.h"
 
 #include <signal.h>
 
@@ -19,6 +20,10 @@ enum {
     STEPS_MAX = 2000,
     PIECE_MAX = 256 << 10 /* even with every byte escaped, this fits in one browser_evaluate */
 };
+
+/* What the page wants next: to end, to report a check, or a call. */
+RECORD(step, (BOOL, done), (TEXT, check), (BOOL, passed), (JSON, expected), (JSON, got),
+       (TEXT, tool, .otherwise_text = ""), (JSON, arguments));
 
 static const char *const scripts[] = {"runner.js", "checks.js"};
 static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
@@ -69,18 +74,17 @@ static int load_page(struct probe *probe, struct error *err)
 }
 
 /* Makes the call that a step asks for. A screenshot can outgrow an expression, so outcomes go in pieces. */
-static int serve_call(struct probe *probe, const json_t *step, struct error *err)
+static int serve_call(struct probe *probe, const struct step *step, struct error *err)
 {
-    const char *tool = json_get_string(step, "tool", "");
+    const char *tool = step->tool;
     if (!after_prefix(tool, "computer_"))
         return fail(err, ERR_DENIED, "the probe's page asked for \"%.100s\", which is not a screen tool",
                     tool);
     struct error refusal;
     json_t *result = NULL;
-    AUTO_JSON json_t *outcome =
-        call(probe, tool, json_incref(json_object_get(step, "arguments")), &result, &refusal) == 0
-            ? json_pack("{s:o}", "result", result)
-            : json_pack("{s:o}", "error", error_to_json(&refusal));
+    AUTO_JSON json_t *outcome = call(probe, tool, json_incref(step->arguments), &result, &refusal) == 0
+                                    ? json_pack("{s:o}", "result", result)
+                                    : json_pack("{s:o}", "error", error_to_json(&refusal));
     AUTO_FREE char *text = json_dumps(outcome, JSON_COMPACT | JSON_ENSURE_ASCII);
     for (const char *rest = text; *rest; rest += strnlen(rest, PIECE_MAX)) {
         AUTO_JSON json_t *piece = json_stringn(rest, strnlen(rest, PIECE_MAX));
@@ -92,30 +96,24 @@ static int serve_call(struct probe *probe, const json_t *step, struct error *err
     return 0;
 }
 
-static void record_check(struct probe *probe, const json_t *step)
+static void record_check(struct probe *probe, const struct step *step)
 {
-    const char *name = json_get_string(step, "check", "");
-    bool passed = json_get_bool(step, "passed");
-    json_t *row = json_pack("{s:o, s:b}", "name", json_text(name), "passed", passed);
+    json_t *row = json_pack("{s:o, s:b}", "name", json_text(step->check), "passed", step->passed);
     json_array_append_new(probe->checks, row);
-    if (passed) {
-        probe->passed++;
-    } else {
-        probe->failed++;
-        json_object_set(row, "expected", json_object_get(step, "expected"));
-        json_object_set(row, "got", json_object_get(step, "got"));
-    }
+    json_t *expected = step->expected ?: json_null(), *got = step->got ?: json_null();
+    if (!step->passed)
+        json_object_update_new(row, json_pack("{s:O, s:O}", "expected", expected, "got", got));
+    probe->passed += step->passed;
+    probe->failed += !step->passed;
     if (output_is_json())
         return;
-    output_colour(passed ? COLOUR_GREEN : COLOUR_RED);
-    output_text(passed ? "pass" : "FAIL");
+    output_colour(step->passed ? COLOUR_GREEN : COLOUR_RED);
+    output_text(step->passed ? "pass" : "FAIL");
     output_colour(COLOUR_NONE);
-    output_text("  %s\n", name);
-    if (!passed) {
-        AUTO_FREE char *expected = json_dumps(json_object_get(row, "expected"), JSON_ENCODE_ANY);
-        AUTO_FREE char *got = json_dumps(json_object_get(row, "got"), JSON_ENCODE_ANY);
-        output_text("      expected: %s\n      got:      %s\n", expected ?: "", got ?: "");
-    }
+    output_text("  %s\n", step->check);
+    AUTO_FREE char *wanted = json_dumps(expected, JSON_ENCODE_ANY), *found = json_dumps(got, JSON_ENCODE_ANY);
+    if (!step->passed)
+        output_text("      expected: %s\n      got:      %s\n", wanted, found);
 }
 
 static int run_checks(struct probe *probe, struct error *err)
@@ -126,12 +124,12 @@ static int run_checks(struct probe *probe, struct error *err)
             return fail(err, ERR_UNAVAILABLE, "the probe was interrupted");
         if (evaluate(probe, "probe.next()", &answer, err) < 0)
             return error_prefix(err, "the probe lost its page");
-        const json_t *step = json_object_get(answer, "value");
-        if (json_get_bool(step, "done"))
+        RECORD_FROM(step, step, json_object_get(answer, "value"));
+        if (step.done)
             return 0;
-        if (json_object_get(step, "check"))
-            record_check(probe, step);
-        else if (serve_call(probe, step, err) < 0)
+        if (step.check)
+            record_check(probe, &step);
+        else if (serve_call(probe, &step, err) < 0)
             return -1;
     }
     return fail(err, ERR_TOO_LARGE, "the probe's page did not finish in %d steps", STEPS_MAX);
@@ -147,11 +145,13 @@ static int leave_tab(struct probe *probe, const char *id, struct error *err)
 
 static int start_desktop_browser(struct probe *probe, const char *name, struct error *err)
 {
-    AUTO_JSON json_t *status = NULL;
-    if (call(probe, "status", json_pack("{s:s}", "name", name), &status, err) < 0)
+    AUTO_JSON json_t *answer = NULL;
+    if (call(probe, "status", json_pack("{s:s}", "name", name), &answer, err) < 0)
         return -1;
-    const json_t *desktop = json_object_get(json_object_get(status, "services"), "desktop");
-    if (!streq(json_get_string(desktop, "status", ""), "ready"))
+    RECORD_FROM(sandbox_status, status, answer);
+    AUTO_RECORD struct service_status desktop;
+    status_find_service(&status, "desktop", &desktop);
+    if (!streq(desktop.status, "ready"))
         return 0;
     return call(probe, "browser_start", json_pack("{s:b}", "for_desktop", true), NULL, err);
 }
@@ -179,13 +179,14 @@ static void on_signal(void *context)
 int cli_probe(json_t *arguments)
 {
     struct error err;
-    AUTO_CLIENT struct mux *keeper = client_connect(json_get_string(arguments, "name", ""), &err);
+    RECORD_FROM(args_probe, args, arguments);
+    AUTO_CLIENT struct mux *keeper = client_connect(args.name, &err);
     if (!keeper)
         return output_failure(&err);
     AUTO_JSON json_t *checks = json_array();
     struct probe probe = {.keeper = keeper, .checks = checks};
 
-    if (start_desktop_browser(&probe, json_get_string(arguments, "name", ""), &err) < 0)
+    if (start_desktop_browser(&probe, args.name, &err) < 0)
         return output_failure(&err);
 
     struct watch *watches[COUNT(signals)];
@@ -201,7 +202,7 @@ int cli_probe(json_t *arguments)
     AUTO_JSON json_t *report = json_pack("{s:b, s:O}", "ok", ok, "checks", checks);
     if (!output_is_json())
         output_text("%d passed, %d failed\n", probe.passed, probe.failed);
-    else if (output_json(report) != 0)
-        return EXIT_FAILURE;
+    else
+        output_json(report);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,7 +21,8 @@ int cli_profile_ls(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *profiles = NULL;
-    if (profile_list_on(json_get_string(arguments, "placement", "local"), &profiles, &err) < 0)
+    RECORD_FROM(args_profile_ls, args, arguments);
+    if (profile_list_on(args.placement ?: "local", &profiles, &err) < 0)
         return output_failure(&err);
     if (output_is_json())
         return output_json(profiles);
@@ -41,12 +42,12 @@ int cli_profile_ls(json_t *arguments)
 int cli_profile_rm(json_t *arguments)
 {
     struct error err;
-    const char *id = json_get_string(arguments, "id", "");
-    if (profile_remove_on(json_get_string(arguments, "placement", "local"), id, &err) < 0)
+    RECORD_FROM(args_profile_rm, args, arguments);
+    if (profile_remove_on(args.placement ?: "local", args.id, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "id", id, "state", "gone");
+    AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "id", args.id, "state", "gone");
     if (output_is_json())
         return output_json(result);
-    output_text("removed profile %s\n", id);
+    output_text("removed profile %s\n", args.id);
     return 0;
 }

@@ -39,12 +39,12 @@ int cli_prune(json_t *arguments)
 {
     struct error err;
     AUTO_JSON json_t *plan = NULL;
-    bool yes = json_get_bool(arguments, "yes");
-    if (prune_list(json_get_integer(arguments, "older_than_ms", 0), &plan, &err) < 0)
+    RECORD_FROM(args_prune, args, arguments);
+    if (prune_list(args.older_than_ms, &plan, &err) < 0)
         return output_failure(&err);
     if (output_is_json()) {
-        json_object_set_new(plan, "deleted", json_boolean(yes));
-        return yes && prune_delete(plan, &err) < 0 ? output_failure(&err) : output_json(plan);
+        json_object_set_new(plan, "deleted", json_boolean(args.yes));
+        return args.yes && prune_delete(plan, &err) < 0 ? output_failure(&err) : output_json(plan);
     }
     if (count(plan, "sandboxes") + count(plan, "artifacts") == 0) {
         output_text("nothing to prune\n");
@@ -52,7 +52,7 @@ int cli_prune(json_t *arguments)
     }
     print_rows(json_object_get(plan, "sandboxes"), "sandbox", "name");
     print_rows(json_object_get(plan, "artifacts"), "artifacts", "path");
-    if ((!yes && confirm(&err) < 0) || prune_delete(plan, &err) < 0)
+    if ((!args.yes && confirm(&err) < 0) || prune_delete(plan, &err) < 0)
         return output_failure(&err);
     output_text("sandboxes deleted: %zu; folders of artifacts deleted: %zu\n", count(plan, "sandboxes"),
                 count(plan, "artifacts"));

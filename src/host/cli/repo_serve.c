@@ -8,8 +8,8 @@ int cli_repo_serve(json_t *arguments)
     AUTO_REPO struct repo repo = {0};
     struct sandbox sandbox;
     struct error err;
-    if (repo_open_sandbox(&repo, json_get_string(arguments, "name", ""), &err) < 0 ||
-        repo_reach(&repo, &sandbox, &err) < 0)
+    RECORD_FROM(args_repo_serve, args, arguments);
+    if (repo_open_sandbox(&repo, args.name, &err) < 0 || repo_reach(&repo, &sandbox, &err) < 0)
         return output_failure(&err);
     AUTO_FREE char *folder = NULL;
     int found = repo_find_clone(&repo, sandbox.keeper, &folder, &err);

@@ -8,7 +8,6 @@
 #include "lib/filetree/draft.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,20 +58,20 @@ static int save(const char *path, const struct buf *picture, struct error *err)
 int cli_screenshot(json_t *arguments)
 {
     struct error err;
-    AUTO_FREE char *path = json_to_bytes(json_object_get(arguments, "output"));
+    RECORD_FROM(args_screenshot, args, arguments);
+    const char *path = args.output;
     bool to_stdout = streq(path, "-");
     if (to_stdout && (output_is_json() || isatty(STDOUT_FILENO))) {
         fail(&err, ERR_INVALID_ARGUMENT, "a picture cannot go to a terminal, or share stdout with --json");
         error_hint(&err, "name a file: -o page.png");
         return output_failure(&err);
     }
-    const char *name = json_get_string(arguments, "name", "");
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf picture = {0};
     const char *extension = strrchr(path, '.') ?: "";
     bool is_jpeg = strcasecmp(extension, ".jpg") == 0 || strcasecmp(extension, ".jpeg") == 0;
     AUTO_JSON json_t *wanted = json_pack("{ss}", "format", is_jpeg ? "jpeg" : "png");
-    if (client_ask(name, "computer_screenshot", wanted, CAPTURE_MS, &result, &err) < 0)
+    if (client_ask(args.name, "computer_screenshot", wanted, CAPTURE_MS, &result, &err) < 0)
         return output_failure(&err);
     json_t *image = json_object_get(result, "image");
     if (decode(image, &picture, &err) < 0 || save(path, &picture, &err) < 0)
@@ -85,7 +84,6 @@ int cli_screenshot(json_t *arguments)
     if (!to_stdout)
         output_text("saved %s (%dx%d)\n", path, (int)json_get_integer(image, "width", 0),
                     (int)json_get_integer(image, "height", 0));
-    if (json_object_get(image, "detail")) /* the keeper's own words */
-        fprintf(stderr, "hutch: %s\n", json_get_string(image, "detail", ""));
+    output_note(json_get_string(image, "detail", NULL));
     return 0;
 }

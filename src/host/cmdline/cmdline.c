@@ -53,6 +53,8 @@ static int perform(const struct invocation *invocation, const struct verb *verbs
             continue;
         if (!verb->many_descriptors)
             loop_accept_any_file();
+        if (verb->run_for)
+            return verb->run_for(verb->word, invocation->arguments);
         return verb->run ? verb->run(invocation->arguments) : hand_over(verb->helper, argv);
     }
     fputs("This program is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);

@@ -9,6 +9,9 @@ struct verb {
     /* Instead of `run`: a program in libexec/hutch that takes over, with the same command line. */
     const char *helper;
     bool many_descriptors; /* it waits with epoll, and so not for a regular file */
+    /* Instead of `run`, for verbs that differ only in a word. */
+    int (*run_for)(const char *word, json_t *arguments);
+    const char *word;
 };
 
 /* As the only argument: stdin is a file with {"op": NAME} and the arguments, and the result is JSON. */

@@ -77,6 +77,13 @@ void output_text(const char *format, ...)
     fputs(printable, stdout);
 }
 
+void output_note(const char *text)
+{
+    AUTO_FREE char *printable = text ? text_printable(text) : NULL;
+    if (printable)
+        fprintf(stderr, "hutch: %s\n", printable);
+}
+
 int output_check_written(void)
 {
     /* After an earlier write that failed, errno may be another call's. */

@@ -17,6 +17,8 @@ int output_json(json_t *value);
 int output_failure(const struct error *err);
 /* Prints to stdout with controls escaped, so the arguments may be hostile. */
 void output_text(const char *format, ...) PRINTF(1);
+/* A line on stderr, escaped likewise. It does nothing for NULL. */
+void output_note(const char *text);
 /* Returns -1, and says so on stderr, if anything printed since the last call could not be written. */
 int output_check_written(void);
 

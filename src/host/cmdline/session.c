@@ -4,6 +4,8 @@
 #include "host/cmdline/terminal.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
+#include "model/arguments.h"
+#include "model/protocol/guest.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -96,7 +98,7 @@ static void on_pong(void *context, json_t *result, const struct error *err)
         channel_cancel(TAKE(session->channel));
         session->err = *err;
         if (session->times_out && loop_now() >= session->times_out)
-            session->result = json_pack("{s:i, s:b}", "exit_code", EXIT_TIMED_OUT, "timed_out", true);
+            session->result = RECORD_JSON(guest_exit, .exit_code = EXIT_TIMED_OUT, .timed_out = true);
         session->finished = true;
     } else if (session->times_out) {
         timer_start(session->check, MAX(session->times_out - loop_now(), FIRST_CHECK_MS));
@@ -118,22 +120,22 @@ static void on_signal(void *context)
     int rows, columns;
     if (watch->number == SIGWINCH) {
         if (session->channel && session->tty && terminal_size(&rows, &columns))
-            channel_send(session->channel, json_pack("{s:i, s:i}", "rows", rows, "columns", columns));
+            channel_send(session->channel, RECORD_JSON(guest_control, .rows = rows, .columns = columns));
     } else if (session->channel) {
-        channel_send(session->channel, json_pack("{s:i}", "signal", watch->number));
+        channel_send(session->channel, RECORD_JSON(guest_control, .signal = watch->number));
         check_keeper(session);
     } else {
         session->finished = true; /* only a slow reader was keeping us */
     }
 }
 
-static void describe_terminal(json_t *request)
+static void describe_terminal(json_t *request, json_t *given_env)
 {
     int rows, columns;
     if (terminal_size(&rows, &columns))
-        json_object_update_new(request, json_pack("{s:i, s:i}", "rows", rows, "columns", columns));
+        json_object_update_new(request, RECORD_JSON(guest_control, .rows = rows, .columns = columns));
     json_t *env = json_pack("{s:o}", "TERM", json_bytes(getenv("TERM") ?: "xterm"));
-    json_object_update(env, json_object_get(request, "env"));
+    json_object_update(env, given_env);
     json_object_set_new(request, "env", env);
 }
 
@@ -162,7 +164,8 @@ static void check_written(struct session *session, const struct stream *local)
 /* The exit status can overtake the output, whose rest is lost if the keeper then ends. */
 static void check_received(struct session *session, const struct stream *lane)
 {
-    if (!session->result || json_get_bool(session->result, "timed_out") || !lane || !stream_error(lane))
+    RECORD_FROM(guest_exit, end, session->result);
+    if (!session->result || end.timed_out || !lane || !stream_error(lane))
         return;
     session->err = *stream_error(lane);
     error_prefix(&session->err, "the command's output was cut short");
@@ -171,17 +174,17 @@ static void check_received(struct session *session, const struct stream *lane)
 
 static void converse(struct session *session, json_t *arguments)
 {
-    bool detached = json_get_bool(arguments, "detach");
+    RECORD_FROM(args_exec, args, arguments);
     json_t *request = client_request("exec", arguments);
-    session->tty = json_get_bool(arguments, "tty");
+    session->tty = args.tty;
     watch_signals(session);
     if (session->tty)
-        describe_terminal(request);
-    if (session->tty && !detached)
+        describe_terminal(request, args.env);
+    if (session->tty && !args.detach)
         terminal_make_raw();
     session->channel = channel_open(session->keeper, request);
     channel_watch(session->channel, NULL, on_done, session);
-    for (int lane = 0; lane < LANE_COUNT && !detached; lane++) {
+    for (int lane = 0; lane < LANE_COUNT && !args.detach; lane++) {
         struct output *output = &session->outputs[lane];
         output->lane = channel_lane(session->channel, lane);
         stream_watch(output->lane, on_change, session);
@@ -190,12 +193,11 @@ static void converse(struct session *session, json_t *arguments)
             stream_watch(output->local, on_change, session);
         }
     }
-    if (!detached) {
+    if (!args.detach) {
         session->input = stream_from_shared_fds(STDIN_FILENO, -1);
         stream_watch(session->input, on_change, session);
     }
-    int64_t timeout_ms = json_get_integer(arguments, "timeout_ms", 0);
-    session->times_out = timeout_ms ? loop_now() + timeout_ms : 0;
+    session->times_out = args.timeout_ms ? loop_now() + args.timeout_ms : 0;
     session->check = timer_new(check_keeper, session);
     timer_start(session->check, FIRST_CHECK_MS);
 
@@ -221,12 +223,12 @@ int session_failure(const struct error *err)
     return EXIT_HUTCH_FAILED;
 }
 
-static void print_json(const struct session *session)
+static void print_json(const struct session *session, bool is_detached)
 {
     static const char *const names[][3] = {{"stdout", "stdout_bytes", "stdout_truncated"},
                                            {"stderr", "stderr_bytes", "stderr_truncated"}};
     AUTO_JSON json_t *result = json_copy(session->result);
-    for (int lane = 0; lane < LANE_COUNT && !json_object_get(result, "pid"); lane++) {
+    for (int lane = 0; lane < LANE_COUNT && !is_detached; lane++) {
         const struct output *output = &session->outputs[lane];
         json_object_set_new(result, names[lane][0],
                             json_textn(output->captured.data, output->captured.length));
@@ -238,25 +240,24 @@ static void print_json(const struct session *session)
 
 static int report(const struct session *session)
 {
-    const json_t *result = session->result;
-    if (!result)
+    if (!session->result)
         return session_failure(&session->err);
+    RECORD_FROM(guest_exit, end, session->result);
+    const json_t *pid = json_object_get(session->result, "pid");
     struct error note;
     if (output_is_json()) {
-        print_json(session);
-    } else if (json_object_get(result, "error")) {
-        error_from_json(&note, json_object_get(result, "error"));
+        print_json(session, pid);
+    } else if (end.error) {
+        error_from_json(&note, end.error);
         output_failure(&note);
-    } else if (json_get_bool(result, "timed_out") || json_get_bool(result, "out_of_memory")) {
+    } else if (end.timed_out || end.out_of_memory) {
         fail(&note, ERR_TIMEOUT, "the command %s",
-             json_get_bool(result, "timed_out") ? "timed out" : "was killed for lack of memory");
+             end.timed_out ? "timed out" : "was killed for lack of memory");
         output_failure(&note);
-    } else if (json_object_get(result, "pid")) {
-        printf("%lld\n", (long long)json_get_integer(result, "pid", 0));
+    } else if (pid) {
+        printf("%lld\n", (long long)json_as_integer(pid, 0));
     }
-    return (
-        int)(json_get_integer(result, "exit_code", json_object_get(result, "pid") ? 0 : EXIT_HUTCH_FAILED) &
-             0xff);
+    return end.exit_code != -1 ? (uint8_t)end.exit_code : pid ? 0 : EXIT_HUTCH_FAILED;
 }
 
 int session_run(struct mux *keeper, json_t *arguments)

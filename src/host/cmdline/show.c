@@ -7,16 +7,24 @@
 #include <sys/param.h>
 
 enum {
-    LABEL_WIDTH = 13
+    LABEL_WIDTH = 13,
+    MIB = 1 << 20
 };
 
-static void print_state(const char *state, int width)
+static void print_state(const char *state)
 {
     bool good = streq(state, "running") || streq(state, "ready");
     bool resting = streq(state, "stopped") || streq(state, "starting") || streq(state, "paused");
     output_colour(good ? COLOUR_GREEN : resting ? COLOUR_DIM : COLOUR_RED);
-    output_text("%-*s", width, state);
+    output_text("%s", state);
     output_colour(COLOUR_NONE);
+}
+
+static void print_labelled_state(const char *label, const char *state)
+{
+    output_text("%-*s", LABEL_WIDTH, label);
+    print_state(state);
+    putchar('\n');
 }
 
 static void print_row(const char *label, const char *text)
@@ -25,147 +33,182 @@ static void print_row(const char *label, const char *text)
         output_text("%-*s%s\n", LABEL_WIDTH, label, text);
 }
 
-static void print_isolation(json_t *isolation)
+static void print_isolation(const struct isolation_status *isolation)
 {
-    const char *ids = json_get_string(isolation, "ids", NULL);
-    if (ids && streq(ids, "adopted"))
+    if (isolation->ids && streq(isolation->ids, "adopted"))
         output_text("%-*sthe place's own; commands and the IDE run as %s, other services as %s\n",
-                    LABEL_WIDTH, "isolation", json_get_string(isolation, "user", "?"),
-                    json_get_string(isolation, "service_user", "?"));
-    else if (ids)
+                    LABEL_WIDTH, "isolation", isolation->user ?: "?", isolation->service_user ?: "?");
+    else if (isolation->ids)
         output_text("%-*snamespaces%s, %s%s\n", LABEL_WIDTH, "isolation",
-                    json_is_false(json_object_get(isolation, "seccomp")) ? "" : ", seccomp",
-                    streq(ids, "single") ? "one user id" : "a range of user ids",
-                    json_get_bool(isolation, "nested") ? ", nesting allowed" : "");
-    size_t index;
-    json_t *note;
-    json_array_foreach(json_object_get(isolation, "notes"), index, note)
-        print_row("", json_string_value(note));
+                    isolation->seccomp ? ", seccomp" : "",
+                    streq(isolation->ids, "single") ? "one user id" : "a range of user ids",
+                    isolation->nested ? ", nesting allowed" : "");
+    for (const char *const *note = isolation->notes; note && *note; note++)
+        print_row("", *note);
 }
 
-static void print_resources(const json_t *usage, const json_t *limits)
+/* Adds to a list in words. */
+static void add_part(struct buf *text, bool is_known, const char *format, double value)
 {
-    static const struct {
-        const char *label, *used, *limit, *used_format, *limit_format;
-        double used_unit, limit_unit;
+    if (is_known && text->length)
+        buf_append_text(text, ", ");
+    if (is_known)
+        buf_printf(text, format, value);
+}
+
+static void print_resources(const struct usage_status *usage, const struct limits_config *limits)
+{
+    const struct usage_status used = usage ? *usage : (struct usage_status){0};
+    const struct {
+        const char *label, *used_format, *limit_format;
+        double used, limit;
     } rows[] = {
-        {"memory", "memory", "memory", "%.0f MiB", "at most %.0f MiB", 1 << 20, 1 << 20},
-        {"cpu", "cpu_ms", "cpus", "%.1f s", "at most %g CPU", 1000, 1},
-        {"processes", "pids", "pids", "%.0f", "at most %.0f", 1, 1},
+        {"memory", "%.0f MiB", "at most %.0f MiB", (double)used.memory / MIB, (double)limits->memory / MIB},
+        {"cpu", "%.1f s", "at most %g CPU", (double)used.cpu_ms / 1000, limits->cpus},
+        {"processes", "%.0f", "at most %.0f", (double)used.pids, (double)limits->pids},
     };
     FOR_EACH(row, rows) {
-        const json_t *used = json_object_get(usage, row->used), *limit = json_object_get(limits, row->limit);
         AUTO_BUF struct buf text = {0};
-        if (used)
-            buf_printf(&text, row->used_format, json_number_value(used) / row->used_unit);
-        if (used && limit)
-            buf_append_text(&text, ", ");
-        if (limit)
-            buf_printf(&text, row->limit_format, json_number_value(limit) / row->limit_unit);
+        add_part(&text, usage, row->used_format, row->used);
+        add_part(&text, row->limit > 0, row->limit_format, row->limit);
         print_row(row->label, text.data);
     }
 }
 
-static void print_caps(const json_t *caps)
+static void print_caps(const struct caps_status *caps)
 {
-    static const struct {
-        const char *key, *before, *after;
-        int64_t unit;
+    const struct {
+        const char *format;
+        int64_t value, unit;
     } parts[] = {
-        {"processes", "", " processes", 1},
-        {"memory_folders", "", " MiB in memory folders", 1 << 20},
-        {"system_v_memory", "", " MiB of System V memory", 1 << 20},
-        {"oom_score_adj", "OOM score +", "", 1},
-        {"nice", "commands at nice +", "", 1},
+        {"%.0f processes", caps->processes, 1},
+        {"%.0f MiB in memory folders", caps->memory_folders, MIB},
+        {"%.0f MiB of System V memory", caps->system_v_memory, MIB},
+        {"OOM score +%.0f", caps->oom_score_adj, 1},
+        {"commands at nice +%.0f", caps->nice, 1},
     };
     AUTO_BUF struct buf text = {0};
-    FOR_EACH(part, parts)
-        if (json_object_get(caps, part->key))
-            buf_printf(&text, "%s%s%lld%s", text.length ? ", " : "", part->before,
-                       (long long)(json_get_integer(caps, part->key, 0) / part->unit), part->after);
+    FOR_EACH(part, parts) {
+        int64_t whole = part->value / part->unit;
+        add_part(&text, part->value, part->format, (double)whole);
+    }
     print_row("caps", text.data);
 }
 
-static void print_service(const char *name, json_t *service)
+/* To be freed; or NULL if there are none. */
+static char *join_rules(const char *const *rules)
 {
-    output_text("%-*s", LABEL_WIDTH, name);
-    print_state(json_get_string(service, "status", ""), 0);
-    putchar('\n');
+    struct buf text = {0};
+    for (; rules && *rules; rules++)
+        buf_printf(&text, "%s%s", text.length ? ", " : "", *rules);
+    return text.length ? buf_take(&text) : NULL;
+}
+
+/* The rules are stored in their canonical form, which is safe to print. */
+void show_kit_rules(const json_t *kits)
+{
+    for (size_t i = 0; i < json_array_size(kits); i++) {
+        RECORD_FROM(kit_config, kit, json_array_get(kits, i));
+        AUTO_FREE char *allow = join_rules(kit.allow), *deny = join_rules(kit.deny);
+        if (allow)
+            fprintf(stderr, "kit %s adds network rules: allow %s\n", kit.name, allow);
+        if (deny)
+            fprintf(stderr, "kit %s adds network rules: deny %s\n", kit.name, deny);
+    }
+}
+
+static void print_kit(struct kit_config *kit)
+{
+    output_text("%-*s%s%s%s\n", LABEL_WIDTH, "kit", kit->name, kit->version ? " " : "", kit->version ?: "");
+    AUTO_FREE char *allow = join_rules(kit->allow), *deny = join_rules(kit->deny);
+    print_row("  allow", allow);
+    print_row("  deny", deny);
+    FOR_EACH_ITEM(credential, kit->credentials)
+        output_text("  %-10s %s, as %s if it is granted\n", "secret", credential->secret, credential->env);
+    FOR_EACH_ITEM(port, kit->ports)
+        output_text("  port %-5d %s\n", (int)port->port, port->url ?: "");
+}
+
+static void print_service(const char *name, json_t *entry)
+{
+    RECORD_FROM(service_status, service, entry);
+    print_labelled_state(name, service.status);
     const char *key;
     json_t *value;
-    json_object_foreach(service, key, value)
+    json_object_foreach(entry, key, value)
         if (json_is_string(value) && !streq(key, "status"))
             output_text("  %-*s %s\n", LABEL_WIDTH - 3, key, json_string_value(value));
 }
 
-int show_status(json_t *status)
+int show_status(json_t *json)
 {
     if (output_is_json())
-        return output_json(status);
-    print_row("name", json_get_string(status, "name", NULL));
-    output_text("%-*s", LABEL_WIDTH, "state");
-    print_state(json_get_string(status, "state", ""), 0);
-    putchar('\n');
-    if (json_get_bool(status, "kept"))
+        return output_json(json);
+    RECORD_FROM(sandbox_status, status, json);
+    print_row("name", status.name);
+    print_labelled_state("state", status.state);
+    if (status.kept)
         print_row("kept", "for what was left in it, until `hutch prune`; `hutch start` makes it yours");
-    if (json_get_integer(status, "lease_ends_ms", 0) > 0)
-        print_row("lease ends", output_format_time(json_get_integer(status, "lease_ends_ms", 0) / 1000).text);
-    print_row("paused by", json_get_string(status, "paused_by", NULL));
-    static const char *const plain[] = {"detail", "template", "placement", "control"};
-    FOR_EACH(key, plain)
-        print_row(*key, json_get_string(status, *key, NULL));
-    print_row("network", json_get_string(json_object_get(status, "network"), "mode", NULL));
-    print_resources(json_object_get(status, "usage"), json_object_get(status, "limits"));
-    print_caps(json_object_get(json_object_get(status, "isolation"), "caps"));
-    print_isolation(json_object_get(status, "isolation"));
-    size_t index;
-    json_t *item;
-    json_array_foreach(json_object_get(status, "mounts"), index, item)
-        output_text("%-*s%s at %s (%s)\n", LABEL_WIDTH, "mount", json_get_string(item, "source", ""),
-                    json_get_string(item, "target", ""),
-                    json_get_bool(item, "writable") ? "read-write" : "read-only");
-    json_array_foreach(json_object_get(status, "kits"), index, item) {
-        output_text("%-*s", LABEL_WIDTH, "kit");
-        show_kit(item);
-    }
-    if (json_object_get(status, "setup"))
-        print_service("setup", json_object_get(status, "setup"));
-    if (json_object_get(status, "gateway_port"))
-        output_text("%-*s127.0.0.1:%d\n", LABEL_WIDTH, "gateway",
-                    (int)json_get_integer(status, "gateway_port", 0));
-    print_row("artifacts", json_get_string(status, "artifacts_dir", NULL));
+    print_row("lease ends", output_format_time(status.lease_ends_ms / 1000).text);
+    print_row("paused by", status.paused_by);
+    print_row("detail", status.detail);
+    print_row("template", status.template);
+    print_row("placement", status.placement);
+    print_row("control", status.control);
+    print_row("network", status.network ? status.network->mode : NULL);
+    print_resources(status.usage, &status.limits);
+    if (status.isolation.caps)
+        print_caps(status.isolation.caps);
+    print_isolation(&status.isolation);
+    FOR_EACH_ITEM(mount, status.mounts)
+        output_text("%-*s%s at %s (%s)\n", LABEL_WIDTH, "mount", mount->source, mount->target,
+                    mount->writable ? "read-write" : "read-only");
+    FOR_EACH_ITEM(kit, status.kits)
+        print_kit(kit);
+    AUTO_JSON json_t *setup = status.setup ? record_write(&service_status_record, status.setup) : NULL;
+    if (setup)
+        print_service("setup", setup);
+    if (status.gateway_port)
+        output_text("%-*s127.0.0.1:%d\n", LABEL_WIDTH, "gateway", (int)status.gateway_port);
+    print_row("artifacts", status.artifacts_dir);
     const char *name;
-    json_object_foreach(json_object_get(status, "services"), name, item)
-        print_service(name, item);
+    json_t *entry;
+    json_object_foreach(status.services, name, entry)
+        print_service(name, entry);
     return 0;
+}
+
+static void print_list_row(const struct sandbox_status *status, int width)
+{
+    output_text("%-*s  ", width, status->name);
+    print_state(status->state);
+    output_text("%-*s", MAX(15 - (int)strlen(status->state), 0), status->kept ? ", kept " : "");
+    output_text("%-9s", *status->template ? status->template : "-");
+    const char *name, *separator = " ";
+    json_t *entry;
+    json_object_foreach(status->services, name, entry) {
+        RECORD_FROM(service_status, service, entry);
+        output_text("%s%s (%s)", separator, name, service.status);
+        separator = ", ";
+    }
+    putchar('\n');
 }
 
 int show_list(json_t *list)
 {
     if (output_is_json())
         return output_json(list);
-    size_t index;
-    json_t *status;
     int width = 4;
-    json_array_foreach(list, index, status)
-        width = MAX(width, (int)strlen(json_get_string(status, "name", "")));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        RECORD_FROM(sandbox_status, status, json_array_get(list, i));
+        width = MAX(width, (int)strlen(status.name));
+    }
     output_colour(COLOUR_BOLD);
     output_text("%-*s  %-15s%-10s%s\n", width, "NAME", "STATE", "TEMPLATE", "SERVICES");
     output_colour(COLOUR_NONE);
-    json_array_foreach(list, index, status) {
-        output_text("%-*s  ", width, json_get_string(status, "name", ""));
-        const char *state = json_get_string(status, "state", "");
-        print_state(state, 0);
-        output_text("%-*s", MAX(15 - (int)strlen(state), 0), json_get_bool(status, "kept") ? ", kept " : "");
-        const char *template = json_get_string(status, "template", "");
-        output_text("%-9s", *template ? template : "-");
-        const char *name, *separator = " ";
-        json_t *service;
-        json_object_foreach(json_object_get(status, "services"), name, service) {
-            output_text("%s%s (%s)", separator, name, json_get_string(service, "status", ""));
-            separator = ", ";
-        }
-        putchar('\n');
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        RECORD_FROM(sandbox_status, status, json_array_get(list, i));
+        print_list_row(&status, width);
     }
     return 0;
 }

@@ -1,12 +1,10 @@
 /* Status objects, for people or as JSON. Both return the exit status. */
 #pragma once
 
-#include <jansson.h>
+#include "model/status.h"
 
 int show_status(json_t *status);
 int show_list(json_t *list);
 
-/* One of the kits in a status, from its name on. */
-void show_kit(const json_t *kit);
 /* Says on stderr which network rules the kits add. */
 void show_kit_rules(const json_t *kits);

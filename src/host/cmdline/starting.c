@@ -6,8 +6,11 @@
 #include "host/cmdline/show.h"
 #include "host/sandbox/computer_file.h"
 #include "host/sandbox/kits.h"
+#include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
+#include "host/sandbox/stored_facts.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,33 +40,35 @@ static int64_t patience_ms(const char *name)
     struct error ignored;
     if (site_read(&site, name, &ignored) < 0)
         return START_MS;
-    bool is_remote = !streq(json_get_string(site.config, "placement", ""), "local");
-    return START_MS + (is_remote ? REMOTE_MS : 0) + computer_patience_ms(site.config) +
-           (json_object_get(site.config, "kits") ? KITS_SETUP_MS : 0);
+    return START_MS + (site_provides(&site, PROVIDES_QUICK_CALLS) ? 0 : REMOTE_MS) +
+           computer_patience_ms(site.config) + (site.settings->kits.count ? KITS_SETUP_MS : 0);
 }
 
-static bool is_starting(const json_t *part)
+static bool is_setting_up(const struct sandbox_status *status)
 {
-    return streq(json_get_string(part, "status", ""), "starting");
+    return status->setup && streq(status->setup->status, "starting");
 }
 
-static const char *awaited(const json_t *status)
+static const char *awaited(const struct sandbox_status *status)
 {
     const char *name;
-    json_t *service, *setup = json_object_get(status, "setup");
-    if (is_starting(setup))
-        return json_get_string(setup, "detail", "the kits");
-    json_object_foreach(json_object_get(status, "services"), name, service)
-        if (is_starting(service))
+    json_t *entry;
+    if (is_setting_up(status))
+        return status->setup->detail ?: "the kits";
+    json_object_foreach(status->services, name, entry) {
+        RECORD_FROM(service_status, service, entry);
+        if (streq(service.status, "starting"))
             return name;
+    }
     return "the sandbox";
 }
 
-static void on_status(void *context, json_t *status, const struct error *err)
+static void on_status(void *context, json_t *result, const struct error *err)
 {
     struct waiting *waiting = context;
     waiting->look = NULL;
-    progress_show_wait(&waiting->progress, awaited(status));
+    RECORD_FROM(sandbox_status, status, result);
+    progress_show_wait(&waiting->progress, awaited(&status));
     timer_start(waiting->timer, LOOK_EVERY_MS);
 }
 
@@ -101,12 +106,14 @@ static struct watch *watch_interrupt(struct waiting *waiting)
 /* Returns only if a kit's step was under way. Otherwise there is nothing to end but this process. */
 static void end_set_up(const char *name, struct error *err)
 {
-    AUTO_JSON json_t *status = NULL;
-    if (sandbox_status(name, &status, err) < 0 || !is_starting(json_object_get(status, "setup")))
+    AUTO_JSON json_t *result = NULL;
+    sandbox_status(name, &result, err);
+    RECORD_FROM(sandbox_status, status, result);
+    if (!is_setting_up(&status))
         raise(SIGINT);
     if (sandbox_stop(name, err) < 0)
         return;
-    fail(err, ERR_UNAVAILABLE, "%s was interrupted", awaited(status));
+    fail(err, ERR_UNAVAILABLE, "%s was interrupted", awaited(&status));
     err->errnum = EINTR;
 }
 
@@ -128,15 +135,17 @@ json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct er
     progress_clear(&waiting.progress);
     if (waiting.call)
         end_set_up(sandbox->name, err);
+    restate_stored_facts(sandbox->name, waiting.status);
     return waiting.status;
 }
 
 /* Such a computer is kept, to give its reason to later calls. */
 static bool failed_for_good(const char *name)
 {
-    AUTO_JSON json_t *status = NULL;
-    struct error ignored;
-    return sandbox_status(name, &status, &ignored) == 0 && json_get_bool(status, "failed");
+    AUTO_JSON json_t *result = NULL;
+    sandbox_status(name, &result, &(struct error){0});
+    RECORD_FROM(sandbox_status, status, result);
+    return status.failed;
 }
 
 /* A keeper that was running already answers a start by itself, even if its guest has gone silent. */
@@ -158,6 +167,7 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
 {
     struct error err;
     AUTO_FREE char *name = xstrdup(sandbox->name);
+    permit_request(name, operation, arguments);
     AUTO_JSON json_t *status = starting_await(sandbox, client_request(operation, arguments), &err);
     sandbox_release(sandbox);
     if (status && (sandbox->monitor > 0 || check_reachable(name, &err) == 0))

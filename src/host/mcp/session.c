@@ -1,9 +1,12 @@
 #include "host/mcp/session.h"
 
 #include "host/sandbox/lease.h"
+#include "host/sandbox/permit.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
+#include "model/status.h"
 
 #include <sys/queue.h>
 
@@ -17,6 +20,7 @@ enum {
 struct session_call {
     TAILQ_ENTRY(session_call) link;
     struct session *session;
+    const struct operation *tool;
     json_t *request; /* while it waits for the browser */
     struct channel *channel;
     channel_done_fn *done;
@@ -25,7 +29,8 @@ struct session_call {
 
 struct session {
     json_t *options;
-    char *made_up; /* the name of the sandbox to make, if the options give none */
+    char *name;
+    bool is_tied; /* the options gave no name, so it is made up */
     session_connect_fn *connect;
     struct sandbox sandbox; /* its name is NULL before the first call */
     bool has_browser;       /* one was started, whatever has become of it */
@@ -34,16 +39,11 @@ struct session {
     TAILQ_HEAD(, session_call) waiting;
 };
 
-static int check_options(json_t *options, struct error *err)
-{
-    const struct sandbox_wish wish = {json_get_string(options, "name", NAME_PREFIX), .options = options};
-    return check_profile_options(options, err)
-               ?: sandbox_check(&wish, !json_object_get(options, "name"), err);
-}
-
-static struct session *session_new(json_t *options, session_connect_fn *connect)
+static struct session *session_new(const char *name, json_t *options, session_connect_fn *connect)
 {
     struct session *session = NEW(struct session);
+    session->name = name ? xstrdup(name) : sandbox_make_up_name(NAME_PREFIX);
+    session->is_tied = !name;
     session->options = json_incref(options);
     session->connect = connect;
     TAILQ_INIT(&session->waiting);
@@ -52,29 +52,28 @@ static struct session *session_new(json_t *options, session_connect_fn *connect)
 
 struct session *session_create(json_t *options, struct error *err)
 {
-    if (check_options(options, err) < 0)
+    RECORD_FROM(args_mcp, args, options);
+    const struct sandbox_wish wish = {args.name ?: NAME_PREFIX, .options = options};
+    if (check_profile_options(options, err) < 0 || sandbox_check(&wish, !args.name, err) < 0)
         return NULL;
-    struct session *session = session_new(options, client_connect);
-    if (!json_object_get(options, "name"))
-        session->made_up = sandbox_make_up_name(NAME_PREFIX);
-    return session;
+    return session_new(args.name, options, client_connect);
 }
 
 struct session *session_attach(const char *name, json_t *options, session_connect_fn *connect)
 {
-    struct session *session = session_new(options, connect);
+    struct session *session = session_new(name, options, connect);
     session->sandbox = (struct sandbox){.name = xstrdup(name), .lease_fd = -1};
     return session;
 }
 
 const char *session_name(const struct session *session)
 {
-    return session->sandbox.name ?: session->made_up ?: json_get_string(session->options, "name", "");
+    return session->name;
 }
 
 bool session_is_tied(const struct session *session)
 {
-    return session->made_up;
+    return session->is_tied;
 }
 
 json_t *session_list_kept(void)
@@ -88,9 +87,9 @@ json_t *session_list_kept(void)
     for (char **name = names; *name; name++) {
         AUTO_SITE struct site site = SITE_INIT;
         if (!after_prefix(*name, NAME_PREFIX "-") || site_read(&site, *name, &ignored) < 0 ||
-            !site_is_kept(&site) || json_get_bool(site.config, "served"))
+            !site_is_kept(&site) || site.settings->served)
             continue;
-        int64_t created = json_get_integer(site.config, "created", 0);
+        int64_t created = site.settings->created;
         size_t place = 0;
         while (place < json_array_size(times) && json_integer_value(json_array_get(times, place)) > created)
             place++;
@@ -108,12 +107,12 @@ void session_destroy(struct session *session)
     if (session->sandbox.name)
         sandbox_release(&session->sandbox);
     json_decref(session->options);
-    free(session->made_up);
+    free(session->name);
     free(session);
 }
 
 /* Only the first call creates or resumes: an agent must not undo its operator's `stop`, or a --ttl. */
-static int reach_keeper(struct session *session, struct error *err)
+static int connect_keeper(struct session *session, struct error *err)
 {
     struct sandbox *sandbox = &session->sandbox;
     if (!sandbox->name) {
@@ -162,15 +161,14 @@ static bool awaits_browser_tool(const struct session *session)
 {
     const struct session_call *call;
     TAILQ_FOREACH(call, &session->waiting, link)
-        if (after_prefix(json_get_string(call->request, "op", ""), "browser_"))
+        if (after_prefix(call->tool->name, "browser_"))
             return true;
     return false;
 }
 
 /* Starting it again changes nothing, and fails if it lacks an option that was asked for. */
-static bool must_compare(const json_t *options, const json_t *browser)
+static bool must_compare(const json_t *options, const char *status)
 {
-    const char *status = json_get_string(browser, "status", "");
     for (const struct param *param = operation_find("browser_start")->params; param->name; param++)
         if (!(param->flags & (PARAM_HIDDEN | PARAM_NOT_IN_FILE)) && json_object_get(options, param->name))
             return streq(status, "ready") || streq(status, "starting");
@@ -181,21 +179,24 @@ static bool must_compare(const json_t *options, const json_t *browser)
  * A browser that failed or was stopped is left so, and the keeper tells each call why. On a desktop it comes
  * and goes like any window, and the screen tools do not need it.
  */
-static void on_status(void *context, json_t *status, const struct error *err)
+static void on_status(void *context, json_t *result, const struct error *err)
 {
     struct session *session = context;
-    const json_t *services = json_object_get(status, "services");
-    session->on_desktop =
-        !streq(json_get_string(json_object_get(services, "desktop"), "status", "stopped"), "stopped");
-    const json_t *browser = json_object_get(services, "browser");
-    if (err || (session->on_desktop ? !awaits_browser_tool(session)
-                                    : browser && !must_compare(session->options, browser))) {
-        on_prepared(session, status, err);
+    RECORD_FROM(sandbox_status, status, result);
+    AUTO_RECORD struct service_status desktop, browser;
+    status_find_service(&status, "desktop", &desktop);
+    status_find_service(&status, "browser", &browser);
+    session->on_desktop = !streq(desktop.status, "stopped");
+    bool is_settled =
+        json_object_get(status.services, "browser") && !must_compare(session->options, browser.status);
+    if (err || (session->on_desktop ? !awaits_browser_tool(session) : is_settled)) {
+        on_prepared(session, result, err);
         return;
     }
     AUTO_JSON json_t *options =
         params_select(operation_find("browser_start")->params, session->options, false);
     json_object_set_new(options, "for_desktop", json_boolean(session->on_desktop));
+    permit_request(session->name, "browser_start", options);
     session->preparation = mux_call(session->sandbox.keeper, client_request("browser_start", options),
                                     START_MS, on_prepared, session);
 }
@@ -208,13 +209,11 @@ static bool needs_browser(const struct operation *tool)
 struct session_call *session_call(struct session *session, const struct operation *tool, json_t *arguments,
                                   channel_done_fn *done, void *context, struct error *err)
 {
-    if (reach_keeper(session, err) < 0)
+    if (connect_keeper(session, err) < 0)
         return NULL;
     struct session_call *call = NEW(struct session_call);
-    *call = (struct session_call){.session = session,
-                                  .request = client_request(tool->name, arguments),
-                                  .done = done,
-                                  .context = context};
+    *call = (struct session_call){
+        .session = session, tool, client_request(tool->name, arguments), .done = done, context};
     if (session->has_browser || !needs_browser(tool)) {
         send_call(call);
         return call;

@@ -3,6 +3,7 @@
 #include "host/sandbox/store.h"
 #include "host/server/core/perform.h"
 #include "lib/base/text.h"
+#include "model/status.h"
 
 #include <sys/queue.h>
 
@@ -60,11 +61,12 @@ static struct lease *find(const char *name)
     return lease;
 }
 
-void leases_adopt(const json_t *status, bool is_own)
+void leases_adopt(const json_t *result, bool is_own)
 {
-    const char *name = json_get_string(status, "name", NULL);
-    int64_t ms = json_get_integer(status, "lease_ms", 0), created = json_get_integer(status, "created", 0);
-    if (!name || ms == 0)
+    RECORD_FROM(sandbox_status, status, result);
+    const char *name = status.name;
+    int64_t ms = status.lease_ms, created = status.created;
+    if (!*name || ms == 0)
         return;
     struct lease *lease = find(name);
     if (lease) {
@@ -80,8 +82,7 @@ void leases_adopt(const json_t *status, bool is_own)
 static bool is_same_sandbox(const struct lease *lease)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    return site_read(&site, lease->name, &(struct error){0}) == 0 &&
-           json_get_integer(site.config, "created", 0) == lease->created;
+    return site_read(&site, lease->name, &(struct error){0}) == 0 && site.settings->created == lease->created;
 }
 
 void leases_end(void)

@@ -7,7 +7,7 @@
  * Renews the lease of the sandbox that this is the status of, if it has one. If the server is killed, the
  * lease runs out. `is_own` says that the program made the sandbox.
  */
-void leases_adopt(const json_t *status, bool is_own);
+void leases_adopt(const json_t *result, bool is_own);
 /* Stops renewing, and begins to end those of the program's own. perform_count() tells when that is over. */
 void leases_end(void);
 /* From now on, clears the stopped sandboxes whose lease has ended. They have no keeper to do it. */

@@ -4,12 +4,13 @@
  */
 #include "host/server/core/links.h"
 
-#include "confined/gateway/admission.h"
 #include "host/sandbox/store.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
 #include "lib/base/text.h"
+#include "lib/http/token.h"
 #include "lib/io/relay.h"
+#include "model/protocol/link.h"
 
 #include <nettle/memops.h>
 
@@ -75,11 +76,12 @@ static struct address address_of(const struct http_head *request)
     return address_for(host);
 }
 
-/* What follows the scheme of one of the gateway's URLs; or NULL. */
+/* What follows the scheme of one of the gateway's URLs; or NULL. Its path has to be plain. */
 static const char *after_scheme(const json_t *entry, const char *key)
 {
     const char *end = strstr(json_get_string(entry, key, ""), "://");
-    return end ? end + strlen("://") : NULL;
+    const char *rest = end ? end + strlen("://") : "";
+    return link_path_is_plain(strchrnul(rest, '/')) ? rest : NULL;
 }
 
 static void present_route(const struct address *address, const char *handle, json_t *entry)
@@ -97,20 +99,24 @@ static void present_route(const struct address *address, const char *handle, jso
         const char *rest = after_scheme(entry, link->from);
         if (rest)
             json_object_set_new(entry, link->key,
-                                json_sprintf("%s%s://%s" EXPOSURE_LINK_PREFIX "%s%s%s", link->scheme,
+                                json_sprintf("%s%s://%s" LINK_PREFIX "%s%s%s", link->scheme,
                                              address->is_https ? "s" : "", address->host, handle,
                                              strchrnul(rest, '/'), link->ending));
+        else
+            json_object_del(entry, link->key);
     }
 }
 
 static void present_name(const struct address *address, const char *handle, json_t *entry)
 {
     const char *rest = after_scheme(entry, "url");
-    if (rest)
+    if (rest && link_label_length(rest))
         json_object_set_new(entry, "url",
                             json_sprintf("http%s://%.*s-%s.%s%s", address->is_https ? "s" : "",
-                                         (int)strcspn(rest, "."), rest, handle, address->domain,
+                                         (int)link_label_length(rest), rest, handle, address->domain,
                                          strchrnul(rest, '/')));
+    else
+        json_object_del(entry, "url");
 }
 
 void links_present_status(const struct http_head *request, json_t *status)
@@ -192,8 +198,7 @@ bool links_serve(struct exchange *exchange)
 {
     struct http_head *request = exchange_request(exchange);
     AUTO_FREE char *host = host_of(request);
-    const char *in_host = handle_in_host(host),
-               *in_path = after_prefix(request->target, EXPOSURE_LINK_PREFIX);
+    const char *in_host = handle_in_host(host), *in_path = after_prefix(request->target, LINK_PREFIX);
     if (server.is_private || !(in_host || in_path))
         return false;
     AUTO_FREE char *handle = xstrndup(in_host ?: in_path, in_host ? HANDLE_LENGTH : strcspn(in_path, "/"));

@@ -12,6 +12,7 @@
 #include "host/server/core/reply.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
+#include "model/options/config.h"
 
 #include <inttypes.h>
 #include <sys/queue.h>
@@ -177,7 +178,7 @@ static enum presence find_presence(const char *sandbox)
     struct error err;
     if (site_read(&site, sandbox, &err) < 0)
         return err.code == ERR_NOT_FOUND ? ABSENT : LASTING;
-    return site_is_kept(&site) ? KEPT : json_get_bool(site.config, "keep_work") ? IN_SESSION : LASTING;
+    return site_is_kept(&site) ? KEPT : site.settings->keep_work ? IN_SESSION : LASTING;
 }
 
 static void open_session(struct post *post)

@@ -3,6 +3,7 @@
 #include "host/cmdline/cmdline.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
+#include "host/sandbox/permit.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "host/server/core/leases.h"
@@ -16,6 +17,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,8 +30,10 @@ enum {
 static const char *const keeper_operations[] = {"control", "net_set", "port", "renew"};
 
 struct task {
+    LIST_ENTRY(task) link;
     channel_done_fn *done;
     void *context;
+    char *sandbox; /* that it is about, or makes; "" if only the `hutch` will know */
     struct mux *keeper;
     struct channel *channel;
     pid_t pid;
@@ -40,7 +44,8 @@ struct task {
     bool asks_lease; /* so a private server holds the lease that the result has */
 };
 
-static size_t tasks, programs, arrivals;
+static size_t tasks, programs;
+static LIST_HEAD(, task) arrivals;
 
 size_t perform_count(void)
 {
@@ -50,12 +55,14 @@ size_t perform_count(void)
 static struct task *task_create(const json_t *arguments, bool creates, channel_done_fn *done, void *context)
 {
     struct task *task = NEW(struct task);
-    *task = (struct task){done,
+    RECORD_FROM(args_renew, args, arguments);
+    *task = (struct task){.done = done,
                           context,
+                          xstrdup(args.name ?: ""),
                           .pid_fd = -1,
                           .output_fd = -1,
                           .creates = creates,
-                          .asks_lease = json_object_get(arguments, "lease_ms")};
+                          .asks_lease = args.lease_ms};
     tasks++;
     return task;
 }
@@ -67,7 +74,9 @@ static void destroy(struct task *task)
     close_fd(&task->pid_fd);
     close_fd(&task->output_fd);
     programs -= task->pid > 0;
-    arrivals -= task->arrives;
+    if (task->arrives)
+        LIST_REMOVE(task, link);
+    free(task->sandbox);
     tasks--;
     free(task);
 }
@@ -77,6 +86,8 @@ static void finish(void *context, json_t *result, const struct error *err)
     struct task *task = context;
     channel_done_fn *done = task->done;
     void *done_context = task->context;
+    if (task->asks_lease && task->keeper) /* a keeper must not name another sandbox */
+        json_object_set_new(result, "name", json_string(task->sandbox));
     if (task->asks_lease && result && server.is_private)
         leases_adopt(result, task->creates);
     AUTO_JSON json_t *kept = json_incref(result);
@@ -95,8 +106,9 @@ static json_t *read_result(int fd, int status, struct error *err)
     if (result && status == 0)
         return TAKE(result);
     AUTO_FREE char *how = describe_wait_status(status);
-    if (json_object_get(result, "error"))
-        error_from_json(err, json_object_get(result, "error"));
+    const json_t *error = json_object_get(result, "error");
+    if (error)
+        error_from_json(err, error);
     else
         fail(err, ERR_INTERNAL, "hutch %s, and gave no result", how);
     return NULL;
@@ -137,22 +149,19 @@ static int start_program(struct task *task, const json_t *request, struct error 
     return 0;
 }
 
-static int call_keeper(struct task *task, json_t *request, bool is_tool, struct error *err)
+static int call_keeper(struct task *task, const struct operation *operation, json_t *arguments,
+                       struct error *err)
 {
-    if (!(task->keeper = client_connect(json_get_string(request, "name", ""), err)))
+    bool is_tool = operation->flags & OP_AGENT;
+    if (!(task->keeper = client_connect(task->sandbox, err)))
         return -1;
+    permit_request(task->sandbox, operation->name, arguments);
+    json_t *request = client_request(operation->name, arguments);
     if (is_tool)
         json_object_del(request, "name");
-    task->channel = mux_call(task->keeper, json_incref(request),
-                             is_tool ? tool_patience_ms(request) : KEEPER_MS, finish, task);
+    task->channel =
+        mux_call(task->keeper, request, is_tool ? tool_patience_ms(request) : KEEPER_MS, finish, task);
     return 0;
-}
-
-static bool would_create(const struct operation *operation, const json_t *arguments)
-{
-    const char *name = json_get_string(arguments, "name", NULL);
-    return streq(operation->name, "fork") || ((operation->flags & OP_CREATES) &&
-                                              (!name || sandbox_check_absent(name, &(struct error){0}) == 0));
 }
 
 /* One that is stopped, and kept or due to be cleared, must not lock callers out. */
@@ -165,52 +174,78 @@ static bool takes_room(const char *name)
     return keeper_is_alive(&site) || !(site_is_kept(&site) || lease_is_over(&site));
 }
 
-static int check_room(struct error *err)
+static const struct task *find_arrival(const char *name)
+{
+    const struct task *task = LIST_FIRST(&arrivals);
+    while (task && !(*name && streq(task->sandbox, name)))
+        task = LIST_NEXT(task, link);
+    return task;
+}
+
+/* A sandbox is in the state folder from early in its start, and must not count twice until the end of it. */
+static int check_room(const char *arriving, struct error *err)
 {
     AUTO_STRV char **names = NULL;
-    if (server.is_private)
-        return 0;
     if (store_list(&names, err) < 0)
         return -1;
-    size_t count = arrivals, limit = (size_t)json_get_integer(server.options, "max_sandboxes", 0);
+    size_t count = 0, limit = (size_t)server.args.max_sandboxes;
+    const struct task *task;
+    LIST_FOREACH(task, &arrivals, link)
+        count += !*task->sandbox || find_arrival(task->sandbox) == task;
     for (char **name = names; *name; name++)
-        count++;
+        count += !find_arrival(*name);
     for (char **name = names; *name && count >= limit; name++)
-        count -= !takes_room(*name);
-    if (count < limit)
+        count -= !find_arrival(*name) && !takes_room(*name);
+    if (count < limit || find_arrival(arriving))
         return 0;
     fail(err, ERR_UNAVAILABLE, "the server has its limit of %zu sandboxes", limit);
     return error_hint(err, "try again when one has ended; the operator can raise --max-sandboxes");
 }
 
-static int begin(struct task *task, const struct operation *operation, json_t *request, struct error *err)
+/* Takes a place under the cap. So that the name is known, it is made up here, unless a computer file has it.
+ */
+static int reserve_room(struct task *task, const struct operation *operation, json_t *request,
+                        struct error *err)
 {
-    bool is_tool = operation->flags & OP_AGENT, for_keeper = is_tool;
+    RECORD_FROM(args_start, args, request);
+    RECORD_FROM(args_fork, fork, request);
+    AUTO_FREE char *service = xstrndup(operation->name, strcspn(operation->name, "_"));
+    bool makes_up = !args.name && !args.file && !server.is_private;
+    free(task->sandbox);
+    task->sandbox = makes_up ? sandbox_make_up_name(streq(service, "start") ? "sandbox" : service) : xstrdup(*fork.new ? fork.new : args.name ?: "");
+    if (makes_up)
+        json_object_update_new(request, json_pack("{s:s, s:b}", "name", task->sandbox, "must_be_new", true));
+    task->creates = !*task->sandbox || sandbox_check_absent(task->sandbox, &(struct error){0}) == 0;
+    if (server.is_private || (!task->creates && takes_room(task->sandbox)))
+        return 0;
+    if (check_room(task->sandbox, err) < 0)
+        return -1;
+    task->arrives = true;
+    LIST_INSERT_HEAD(&arrivals, task, link);
+    return 0;
+}
+
+static int begin(struct task *task, const struct operation *operation, json_t *arguments, struct error *err)
+{
+    bool for_keeper = operation->flags & OP_AGENT;
     FOR_EACH(known, keeper_operations)
         for_keeper |= streq(*known, operation->name);
-    if (for_keeper && call_keeper(task, request, is_tool, err) == 0)
+    if (for_keeper && call_keeper(task, operation, arguments, err) == 0)
         return 0;
     /* A stopped sandbox has no keeper, but it may have a lease. */
     if (for_keeper && !(streq(operation->name, "renew") && err->code == ERR_UNAVAILABLE))
         return -1;
-    return start_program(task, request, err);
+    AUTO_JSON json_t *request = client_request(operation->name, arguments);
+    bool may_create = (operation->flags & OP_CREATES) || streq(operation->name, "fork");
+    return may_create && reserve_room(task, operation, request, err) < 0 ? -1
+                                                                         : start_program(task, request, err);
 }
 
 struct task *perform_own(const char *name, json_t *arguments, channel_done_fn *done, void *context,
                          struct error *err)
 {
-    const struct operation *operation = operation_find(name);
-    bool creates = would_create(operation, arguments);
-    bool arrives =
-        creates || ((operation->flags & OP_CREATES) && !takes_room(json_get_string(arguments, "name", "")));
-    if (arrives && check_room(err) < 0)
-        return NULL;
-
-    struct task *task = task_create(arguments, creates, done, context);
-    task->arrives = arrives;
-    arrivals += arrives;
-    AUTO_JSON json_t *request = client_request(name, arguments);
-    if (begin(task, operation, request, err) == 0)
+    struct task *task = task_create(arguments, false, done, context);
+    if (begin(task, operation_find(name), arguments, err) == 0)
         return task;
     destroy(task);
     return NULL;

@@ -1,5 +1,7 @@
 #include "host/server/core/pool.h"
 
+#include "host/sandbox/permit.h"
+#include "host/sandbox/stored_facts.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/server.h"
@@ -12,7 +14,7 @@
 enum {
     POOL_MAX = 256,
     UNHELD_MS = 30000, /* a spare's lease, for a server that dies before it can hold it */
-    DRAWN_MS = 60000,
+    FIRST_FRAME_MS = 60000,
     CHECK_MS = 5000,
     CLAIM_MS = 30000,
     REFILL_MS = 250, /* so that a start does not compete with the first calls on what was handed out */
@@ -47,8 +49,8 @@ static struct pool {
     int64_t size, ready, hits, misses, failures, backoff_ms;
     TAILQ_HEAD(, spare) spares;
     struct timer *refill;
-    bool is_filling;        /* one start at a time is due or under way */
-    struct spare *painting; /* the last step of that */
+    bool is_filling;       /* one start at a time is due or under way */
+    struct spare *warming; /* the last step of that: its first screenshot */
 } pools[sizeof(kinds) / sizeof(*kinds)];
 
 static bool ended;
@@ -88,9 +90,9 @@ static void note_failure(struct pool *pool, const struct error *err)
 
 static void fail_to_fill(struct pool *pool, const struct error *err)
 {
-    if (pool->painting) {
-        remove_sandbox(pool->painting->name);
-        spare_destroy(TAKE(pool->painting));
+    if (pool->warming) {
+        remove_sandbox(pool->warming->name);
+        spare_destroy(TAKE(pool->warming));
     }
     pool->is_filling = false;
     note_failure(pool, err);
@@ -117,17 +119,17 @@ static void on_lost(void *context, json_t *result, const struct error *why)
     note_failure(pool, &err);
 }
 
-static void on_painted(void *context, json_t *result, const struct error *err)
+static void on_warmed(void *context, json_t *result, const struct error *err)
 {
     struct pool *pool = context;
-    struct spare *spare = pool->painting;
+    struct spare *spare = pool->warming;
     spare->call = NULL;
     if (err) {
         fail_to_fill(pool, err);
         return;
     }
     TAILQ_INSERT_TAIL(&pool->spares, spare, link);
-    pool->painting = NULL;
+    pool->warming = NULL;
     pool->ready++;
     pool->is_filling = false;
     plan_refill(pool, 0);
@@ -148,11 +150,12 @@ static void on_started(void *context, json_t *status, const struct error *why)
         fail_to_fill(pool, why ?: &err);
         return;
     }
-    struct spare *spare = pool->painting = NEW(struct spare);
+    struct spare *spare = pool->warming = NEW(struct spare);
     *spare = (struct spare){.pool = pool, .name = xstrdup(name), .keeper = keeper};
     spare->hold = channel_open(keeper, client_request("spare_hold", NULL));
     channel_watch(spare->hold, NULL, on_lost, spare);
-    spare->call = mux_call(keeper, client_request("computer_screenshot", NULL), DRAWN_MS, on_painted, pool);
+    spare->call =
+        mux_call(keeper, client_request("computer_screenshot", NULL), FIRST_FRAME_MS, on_warmed, pool);
 }
 
 static void fill(void *context)
@@ -202,8 +205,8 @@ void pools_end(void)
     ended = true;
     FOR_EACH(pool, pools) {
         timer_destroy(TAKE(pool->refill));
-        if (pool->painting)
-            spare_destroy(TAKE(pool->painting));
+        if (pool->warming)
+            spare_destroy(TAKE(pool->warming));
         for (struct spare *spare = TAILQ_FIRST(&pool->spares), *next; spare; spare = next) {
             next = TAILQ_NEXT(spare, link);
             take_out(pool, spare);
@@ -290,6 +293,7 @@ static void on_claimed(void *context, json_t *status, const struct error *err)
     } else {
         spare->pool->hits++;
         spare->pool->backoff_ms = 0; /* not sooner, since spares may all die just after their start */
+        restate_stored_facts(spare->name, status);
         spare->done(spare->context, status, NULL);
     }
     spare_destroy(spare);
@@ -303,6 +307,7 @@ static void on_checked(void *context, json_t *result, const struct error *err)
         return;
     }
     AUTO_JSON json_t *terms = params_select(claim_params(), spare->arguments, false);
+    permit_request(spare->name, "spare_claim", terms);
     spare->call = mux_call(spare->keeper, client_request("spare_claim", terms), CLAIM_MS, on_claimed, spare);
 }
 

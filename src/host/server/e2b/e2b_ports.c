@@ -1,10 +1,10 @@
 /* The names that getHost() gives: PORT-ID.SECRET.localhost, each an origin of its own. */
-#include "confined/gateway/ports/served_rewrite.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
 #include "lib/base/text.h"
+#include "lib/http/confine.h"
 #include "lib/io/relay.h"
 
 enum {
@@ -46,7 +46,7 @@ static void on_relayed(void *context, uint64_t sent, uint64_t received)
 
 static void confine(const struct http_head *request, struct http_head *response)
 {
-    served_confine_response(response);
+    http_confine_response(response);
 }
 
 static void on_dialled(void *context, json_t *result, const struct error *err)

@@ -4,6 +4,8 @@
 #include "host/server/core/server.h"
 #include "host/server/rest/rest_files.h"
 #include "lib/base/text.h"
+#include "lib/base/timespec.h"
+#include "model/options/config.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -29,13 +31,11 @@ const struct operation rest_artifact_operation = {
 // clang-format on
 
 /* That of the last sandbox which had the name and left any. */
-static char *find_orphaned_folder(struct site *site)
+static char *find_orphaned_folder(const char *name, const char *state_root)
 {
     char *last = NULL;
-    site->config = json_object();
-    for (int number = 1;; number++) {
-        json_object_set_new(site->config, "artifacts", json_integer(number));
-        AUTO_FREE char *folder = store_artifacts_dir(site);
+    for (struct config config = {.artifacts = 1};; config.artifacts++) {
+        AUTO_FREE char *folder = store_artifacts_dir(&(struct site){name, state_root, .settings = &config});
         if (access(folder, F_OK) < 0)
             return last ?: TAKE(folder);
         free(last);
@@ -51,24 +51,18 @@ static char *find_folder(const json_t *arguments, int64_t *since, struct error *
 {
     AUTO_SITE struct site site = SITE_INIT;
     const char *name = json_get_string(arguments, "name", "");
-    bool exists = site_read(&site, name, err) == 0;
-    *since = server.is_trusted ? 0 : json_get_integer(site.config, "created", 0) * 1000;
-    if (exists)
+    if (site_read(&site, name, err) == 0) {
+        *since = server.is_trusted ? 0 : site.settings->created * 1000;
         return store_artifacts_dir(&site);
-    site.name = name;
-    if (!server.is_trusted || err->code != ERR_NOT_FOUND || !(site.state_root = store_root(err)))
-        return NULL;
-    return find_orphaned_folder(&site);
-}
-
-static int64_t modified_ms(const struct stat *info)
-{
-    return info->st_mtim.tv_sec * 1000 + info->st_mtim.tv_nsec / 1000000;
+    }
+    *since = 0;
+    const char *root = server.is_trusted && err->code == ERR_NOT_FOUND ? store_root(err) : NULL;
+    return root ? find_orphaned_folder(name, root) : NULL;
 }
 
 static bool is_shown(const struct stat *info, int64_t since)
 {
-    return S_ISREG(info->st_mode) && modified_ms(info) >= since;
+    return S_ISREG(info->st_mode) && timespec_ms(info->st_mtim) >= since;
 }
 
 struct listing {
@@ -82,24 +76,27 @@ static int is_visible(const struct dirent *entry)
     return *entry->d_name != '.';
 }
 
+/* By descriptors, as the keeper could put a link in the place of a folder that we have looked at. */
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static void list_folder(struct listing *listing, const char *folder, size_t prefix_length, int depth)
+static void list_folder(struct listing *listing, int dir_fd, const char *prefix, int depth)
 {
     AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_visible, alphasort);
+    int count = scandirat(dir_fd, ".", &entries, is_visible, alphasort);
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
-        free(entries[i]);
+        AUTO_FREE struct dirent *entry = entries[i];
+        AUTO_FREE char *path = xasprintf("%s%s%s", prefix, depth ? "/" : "", entry->d_name);
+        AUTO_FD int fd = ++listing->seen > ENTRIES_MAX
+                             ? -1
+                             : openat(dir_fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         struct stat info;
-        if (++listing->seen > ENTRIES_MAX || lstat(path, &info) < 0)
+        if (fd < 0 || fstat(fd, &info) < 0)
             continue;
         if (S_ISDIR(info.st_mode) && depth < DEPTH_MAX)
-            list_folder(listing, path, prefix_length, depth + 1);
+            list_folder(listing, fd, path, depth + 1);
         else if (is_shown(&info, listing->since))
-            json_array_append_new(listing->files,
-                                  json_pack("{s:o, s:I, s:I}", "path", json_bytes(path + prefix_length),
-                                            "size", (json_int_t)info.st_size, "modified",
-                                            (json_int_t)modified_ms(&info)));
+            json_array_append_new(listing->files, json_pack("{s:o, s:I, s:I}", "path", json_bytes(path),
+                                                            "size", (json_int_t)info.st_size, "modified",
+                                                            (json_int_t)timespec_ms(info.st_mtim)));
     }
 }
 
@@ -109,8 +106,9 @@ void rest_artifacts(struct exchange *exchange, json_t *arguments)
     AUTO_JSON json_t *files = json_array();
     struct listing listing = {files};
     AUTO_FREE char *folder = find_folder(arguments, &listing.since, &err);
-    if (folder)
-        list_folder(&listing, folder, strlen(folder) + 1, 0);
+    AUTO_FD int dir_fd = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (dir_fd >= 0)
+        list_folder(&listing, dir_fd, "", 0);
     if (listing.seen > ENTRIES_MAX)
         fail(&err, ERR_TOO_LARGE, "there are over %d artifacts, which is too many to list", ENTRIES_MAX);
     reply_result(exchange, files, !folder || listing.seen > ENTRIES_MAX ? &err : NULL);
