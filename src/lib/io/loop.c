@@ -1,6 +1,7 @@
 #include "lib/io/loop.h"
 
 #include "lib/base/mem.h"
+#include "lib/base/timespec.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
@@ -74,14 +75,14 @@ int64_t loop_wall_clock(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    return timespec_ms(now);
 }
 
 int64_t loop_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    return timespec_ms(now);
 }
 
 static void dispatch(evutil_socket_t fd, short what, void *context)

@@ -2,8 +2,9 @@
 
 #include "confined/tools/browser/download_name.h"
 #include "lib/base/file.h"
-#include "lib/filetree/record.h"
 #include "lib/filetree/tree.h"
+#include "lib/filetree/wire.h"
+#include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
 #include <errno.h>
@@ -124,8 +125,7 @@ struct download_copy *download_copy_start(struct mux *guest, const char *path,
 {
     struct download_copy *copy = NEW(struct download_copy);
     *copy = (struct download_copy){
-        .stream =
-            mux_dial(guest, json_pack("{ss ss ss}", "op", "tree_get", "path", path, "user", SERVICE_USER)),
+        .stream = mux_dial(guest, GUEST_FILE_REQUEST("tree_get", .path = path, .user = SERVICE_USER)),
         .stall = timer_new(on_stall, copy),
         .artifacts = *artifacts,
         .room = *room,

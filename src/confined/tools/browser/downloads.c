@@ -12,7 +12,9 @@
 #include "confined/tools/browser/download_room.h"
 #include "confined/tools/core/job.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
 #include <sys/param.h>
@@ -241,10 +243,9 @@ static void move(struct downloads *self)
 {
     AUTO_FREE char *from = xasprintf(STAGING "/%s", home(self), self->current->id);
     AUTO_FREE char *to = path_inside(self, self->current);
-    self->request =
-        mux_call(self->setup.guest->mux,
-                 json_pack("{ss ss ss ss}", "op", "file_move", "user", SERVICE_USER, "from", from, "to", to),
-                 STEP_MS, on_moved, self);
+    self->request = mux_call(self->setup.guest->mux,
+                             GUEST_FILE_REQUEST("file_move", .user = SERVICE_USER, .from = from, .to = to),
+                             STEP_MS, on_moved, self);
 }
 
 static void on_moved(void *context, json_t *result, const struct error *err)
@@ -269,7 +270,8 @@ static void on_looked(void *context, json_t *result, const struct error *err)
     struct downloads *self = context;
     struct download *entry = TAKE(self->current);
     self->request = NULL;
-    bool still_receiving = json_get_integer(result, "exit_code", 1) == 0 && !self->finished;
+    RECORD_FROM(guest_exit, ended, result);
+    bool still_receiving = ended.exit_code == 0 && !self->finished;
     if (!still_receiving)
         entry->stage = RECEIVED;
     entry->looked_ms = loop_now();
@@ -288,11 +290,11 @@ static void look_at_unwatched(struct downloads *self)
             continue;
         }
         self->current = entry;
-        self->request =
-            mux_call(self->setup.guest->mux,
-                     json_pack("{ss ss s[sso] ss}", "op", "exec", "user", SERVICE_USER, "argv", "test", "-e",
-                               json_sprintf(STAGING "/%s.crdownload", home(self), entry->id), "cwd", "/"),
-                     STEP_MS, on_looked, self);
+        AUTO_FREE char *partial = xasprintf(STAGING "/%s.crdownload", home(self), entry->id);
+        self->request = mux_call(
+            self->setup.guest->mux,
+            GUEST_REQUEST(exec, .user = SERVICE_USER, .argv = ARGV("test", "-e", partial), .cwd = "/"),
+            STEP_MS, on_looked, self);
         return;
     }
 }

@@ -2,7 +2,7 @@
 
 #include "confined/tools/browser/effects.h"
 #include "confined/tools/browser/element.h"
-#include "host/placement/system.h"
+#include "model/placement.h"
 
 enum {
     CHOOSER_MS = 3000,
