@@ -108,6 +108,26 @@ void cas_of_system(struct buf *out)
     }
 }
 
+static void add_pem_file(const char *path, struct buf *out)
+{
+    AUTO_BUF struct buf text = {0};
+    if (out->length < BUNDLE_MAX && file_read(AT_FDCWD, path, BUNDLE_MAX, &text, &(struct error){0}) == 0)
+        pem_add_certificates(buf_text(&text), text.length, "", out);
+}
+
+void cas_for_servers(struct buf *out)
+{
+    add_pem_file(getenv("SSL_CERT_FILE") ?: system_bundle(&(struct stat){0}) ?: "", out);
+    AUTO_FREE char *folders = xasprintf("%s:%s", system_folders[0], system_folders[1]);
+    AUTO_FREE char *chosen = xstrdup(getenv("SSL_CERT_DIR") ?: folders);
+    for (char *rest = chosen, *folder; (folder = strsep(&rest, ":"));) {
+        glob_t found = hashed_files(folder);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add_pem_file(found.gl_pathv[i], out);
+        globfree(&found);
+    }
+}
+
 void cas_unknown_to_openssl(struct buf *out)
 {
     struct stat info;

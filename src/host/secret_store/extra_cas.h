@@ -12,6 +12,8 @@ void pem_add_certificates(const char *text, size_t length, const char *known, st
 
 /* These append PEM. */
 void cas_of_system(struct buf *out);
+/* OpenSSL's default store, which SSL_CERT_FILE and SSL_CERT_DIR replace, for a process that opens no file. */
+void cas_for_servers(struct buf *out);
 /* The system's bundle, if it lies where an OpenSSL built for another distribution would not look. */
 void cas_unknown_to_openssl(struct buf *out);
 /*

@@ -21,16 +21,6 @@ int keeper_open_secrets(struct keeper *keeper, struct error *err)
     return 0;
 }
 
-static void reply_when_trusted(void *context, struct channel *client, json_t *arguments)
-{
-    if (ca_defer(CA_BROWSER, client, arguments, reply_when_trusted, NULL))
-        return;
-    if (ca_failure())
-        channel_fail(client, ca_failure());
-    else
-        channel_reply(client, NULL);
-}
-
 void handle_secrets_changed(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     struct error err;
@@ -41,5 +31,5 @@ void handle_secrets_changed(struct keeper *keeper, struct channel *client, json_
     if (status < 0)
         channel_fail(client, &err);
     else
-        reply_when_trusted(NULL, client, arguments);
+        ca_reply_when_installed(keeper, client, NULL);
 }
