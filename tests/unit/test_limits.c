@@ -104,9 +104,10 @@ static void a_delegated_v2_scope_gets_every_limit(void **state)
     FOR_EACH(file, v2_files)
         assert_int_equal(close(openat(dir, file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), 0);
     AUTO_FREE char *mounts = xasprintf("1 0 0:1 /a.scope %s rw - cgroup2 cgroup2 rw\n", root);
-    AUTO_JSON json_t *limits = json_pack("{s:i, s:f, s:i}", "memory", 64 << 20, "cpus", 0.29, "pids", 10);
-    AUTO_JSON json_t *fds = NULL;
-    struct cgroup_plan plan = {limits, "0::/a.scope\n", mounts, "new", false, dir};
+    const struct limits_config limits = {.memory = 64 << 20, .cpus = 0.29, .pids = 10};
+    AUTO_JSON json_t *helpers = json_array();
+    struct cgroup_fds fds = {.helpers = helpers};
+    struct cgroup_plan plan = {&limits, "0::/a.scope\n", mounts, "new", false, dir};
 
     assert_int_equal(cgroups_create(&plan, &fds, &err), -1);
     assert_non_null(strstr(err.message, "does not pass the memory controller on"));
@@ -118,9 +119,10 @@ static void a_delegated_v2_scope_gets_every_limit(void **state)
                         "--cpus cannot be enforced: systemd does not delegate the cpu controller");
 
     assert_int_equal(file_replace(dir, "cgroup.controllers", "cpu memory pids\n", 16, false, &err), 0);
+    json_array_clear(helpers);
     assert_int_equal(cgroups_create(&plan, &fds, &err), 0);
-    assert_int_equal(json_array_size(json_object_get(fds, "helpers")), 1);
-    assert_non_null(json_object_get(fds, "freeze"));
+    assert_int_equal(json_array_size(helpers), 1);
+    assert_true(fds.freeze > 0);
     FOR_EACH(file, v2_files) {
         AUTO_BUF struct buf text = {0};
         assert_int_equal(file_read(dir, file->path, 64, &text, &err), 0);

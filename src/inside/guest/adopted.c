@@ -1,6 +1,5 @@
 #include "inside/guest/adopted.h"
 
-#include "inside/guest/files/repair.h"
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/isolation.h"
 #include "lib/base/file.h"
@@ -8,10 +7,12 @@
 #include "lib/filetree/tree.h"
 #include "lib/io/listener.h"
 
+#include "inside/isolation/accounts.h"
+#include "lib/base/process.h"
+#include "model/protocol/guest.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -68,20 +69,6 @@ static int claim(const char *name, struct error *err)
     return error_hint(err, "run `hutch stop %s`, or use another container with a network of its own", owner);
 }
 
-/* A static program cannot use NSS. A user that the file lacks goes by its number. */
-static struct passwd own_account(void)
-{
-    FILE *file = fopen("/etc/passwd", "re");
-    const struct passwd *entry = NULL;
-    while (file && (entry = fgetpwent(file)) && entry->pw_uid != geteuid())
-        continue;
-    struct passwd account = {.pw_name = entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid()),
-                             .pw_dir = entry ? xstrdup(entry->pw_dir) : NULL};
-    if (file)
-        fclose(file);
-    return account;
-}
-
 static bool is_folder(const char *path)
 {
     struct stat info;
@@ -106,22 +93,21 @@ static int make_service_folders(const char *folder, struct error *err)
     return 0;
 }
 
-static int choose_folders(const json_t *config, const json_t *env, struct error *err)
+static int choose_folders(const struct launch_place *given, struct error *err)
 {
-    static struct passwd account;
-    account = own_account();
-    AUTO_FREE char *folder = json_to_bytes(json_object_get(config, "folder"));
+    const char *folder = given->folder;
+    const struct passwd *account = accounts_find(geteuid());
     const char *spare_home = xasprintf("%s/home", folder);
     if (make_folders(AT_FDCWD, spare_home, 0700, err) < 0)
         return -1;
     if (adoption_can_demote() && make_service_folders(folder, err) < 0)
         return -1;
-    place.user = account.pw_name;
-    tree_places.home =
-        usable_or(json_to_bytes(json_object_get(env, "HOME")), usable_or(account.pw_dir, spare_home));
+    place.user = account ? xstrdup(account->pw_name) : xasprintf("%u", geteuid());
+    tree_places.home = usable_or(json_to_bytes(json_object_get(given->environment, "HOME")),
+                                 usable_or(account ? xstrdup(account->pw_dir) : NULL, spare_home));
     mkdir(tree_places.workspace, 0755);
     if (!is_folder(tree_places.workspace))
-        tree_places.workspace = usable_or(json_to_bytes(json_object_get(config, "cwd")), tree_places.home);
+        tree_places.workspace = usable_or(given->cwd, tree_places.home);
     return 0;
 }
 
@@ -129,7 +115,6 @@ static int make_runtime(struct error *err)
 {
     if (adoption_take_runtime(err) < 0)
         return -1;
-    repair_keep_file(RUNTIME_LOCK, "");
     if (mkdir(SERVICE_RUNTIME, 0700) < 0 ||
         (place.service_home && lchown(SERVICE_RUNTIME, SERVICE_ID, SERVICE_ID) < 0))
         return fail_errno(err, "cannot prepare " SERVICE_RUNTIME);
@@ -138,25 +123,25 @@ static int make_runtime(struct error *err)
 
 static json_t *report(void)
 {
-    json_t *notes = json_pack("[s]", "Hutch adds no isolation here: commands can reach all that their user "
-                                     "can in this container or machine.");
-    if (geteuid() == 0 && !place.service_home)
-        json_array_append_new(notes, json_string("Services run as root, which cannot change users here."));
-    return json_pack("{s:s, s:[], s:b, s:b, s:b, s:o, s:o, s:o}", "ids", "adopted", "namespaces", "seccomp",
-                     false, "nested", false, "direct", false, "user", json_text(place.user), "service_user",
-                     json_text(place.service_home ? SERVICE_NAME : place.user), "notes", notes);
+    const char *const *notes =
+        ARGV("Hutch adds no isolation here: commands can reach all that their user can in this container or "
+             "machine.",
+             geteuid() == 0 && !place.service_home ? "Services run as root, which cannot change users here."
+                                                   : NULL);
+    return RECORD_JSON(guest_isolation, .ids = "adopted", .namespaces = ARGV(NULL), .user = place.user,
+                       .service_user = place.service_home ? SERVICE_NAME : place.user, .notes = notes);
 }
 
-json_t *adopted_begin(const json_t *config, const char *id, struct error *err)
+json_t *adopted_begin(const char *name, const struct launch_place *given, const char *id, struct error *err)
 {
     static const char *const of_the_transport[] = {"PWD", "OLDPWD", "SHLVL", "_", "TERM"};
-    json_t *env = json_object_get(config, "environment");
+    json_t *env = given->environment;
     umask(022);
-    if (become_subreaper(err) < 0 || claim(json_get_string(config, "name", id), err) < 0 ||
-        choose_folders(config, env, err) < 0 || make_runtime(err) < 0)
+    if (become_subreaper(err) < 0 || claim(name, err) < 0 || choose_folders(given, err) < 0 ||
+        make_runtime(err) < 0)
         return NULL;
-    FOR_EACH(name, of_the_transport)
-        json_object_del(env, *name);
+    FOR_EACH(variable, of_the_transport)
+        json_object_del(env, *variable);
     json_object_set_new(env, ADOPTED_VARIABLE, json_bytes(id));
     place.env = json_incref(env);
     isolation_adopt();

@@ -1,9 +1,8 @@
-/* The guest in a place that it did not build (see inside/isolation/adoption.h): who it is there, and where.
- */
+/* The guest in a place that it did not build (see isolation/adoption.h): who it is there, and where. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "model/protocol/inside.h"
+#include "model/protocol/launch.h"
 
 struct adopted {
     const char *user;
@@ -15,5 +14,5 @@ struct adopted {
 /* NULL in a sandbox of our own making. */
 const struct adopted *adopted(void);
 
-/* Checks the place, claims it and makes its folders, setting `tree_places`. Returns the isolation report. */
-json_t *adopted_begin(const json_t *config, const char *id, struct error *err);
+/* Checks the place, claims it and makes its folders, setting `tree_places`. Returns a guest_isolation. */
+json_t *adopted_begin(const char *name, const struct launch_place *given, const char *id, struct error *err);

@@ -21,6 +21,8 @@
 #include "lib/base/text.h"
 #include "model/protocol/launch.h"
 
+#include "inside/guest/process/workload_caps.h"
+#include "inside/isolation/isolation.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -38,17 +40,32 @@ const char *__asan_default_options(void)
 }
 #endif
 
-static json_t *read_config(struct error *err)
+/* What crosses that exec. */
+RECORD(handover, (JSON, isolation), (INTEGER, direct_fd), (OBJECT(cgroup_fds), cgroups));
+
+static struct config config;
+static struct launch_place place;
+
+static json_t *read_json(struct error *err)
 {
-    AUTO_FD int fd = GUEST_FD_CONFIG;
+    int fd = GUEST_FD_CONFIG;
     off_t size = lseek(fd, 0, SEEK_END);
     AUTO_FREE char *text = xmalloc(size > 0 ? (size_t)size : 1);
-    json_t *config = NULL;
+    json_t *json = NULL;
     if (size > 0 && pread(fd, text, (size_t)size, 0) == size)
-        config = json_loadb(text, (size_t)size, 0, NULL);
-    if (!config)
+        json = json_loadb(text, (size_t)size, 0, NULL);
+    if (!json)
         fail(err, ERR_INTERNAL, "the guest cannot read its configuration");
-    return config;
+    return json;
+}
+
+static int read_config(struct error *err)
+{
+    AUTO_JSON json_t *json = read_json(err);
+    if (!json || record_read(&config_record, json, &config, err) < 0)
+        return -1;
+    config.name = *config.name ? config.name : "hutch";
+    return record_read(&launch_place_record, json, &place, err);
 }
 
 static int announce_pid(struct error *err)
@@ -66,44 +83,47 @@ static _Noreturn void serve_failure(const struct error *failure)
     guest_serve(&(struct guest_setup){.stream_fd = GUEST_FD_STREAM, .listen_fd = -1, .failure = failure});
 }
 
-/* The report takes the configuration's place. Returns only on failure. */
-static void run_again_inside(const json_t *report, struct error *err)
+/* The handover takes the configuration's place. Returns only on failure. */
+static void run_again_inside(const struct handover *handover, struct error *err)
 {
-    AUTO_FREE char *text = json_dumps(report, JSON_COMPACT);
-    int fd = memfd_create("report", MFD_CLOEXEC);
+    AUTO_JSON json_t *json = record_write(&handover_record, handover);
+    AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
+    int fd = memfd_create("handover", MFD_CLOEXEC);
     if (fd >= 0 && write(fd, text, strlen(text)) >= 0 && dup2(fd, GUEST_FD_CONFIG) >= 0 &&
         fcntl(GUEST_FD_CONFIG, F_SETFD, 0) == 0)
         execl(GUEST_INSIDE, "hutch-guest", "init", (char *)NULL);
     fail_errno(err, "cannot run the guest inside the sandbox");
 }
 
-static int resume_direct(json_t *report, struct error *err)
-{
-    int fd = (int)json_get_integer(report, REPORT_DIRECT_FD, -1);
-    if (fd < 0)
-        return 0;
-    json_object_del(report, REPORT_DIRECT_FD);
-    fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return direct_start(fd, err);
-}
-
-static _Noreturn void serve(json_t *report)
+static _Noreturn void serve(json_t *isolation)
 {
     for (int fd = GUEST_FD_STREAM; fd < GUEST_FD_CONFIG; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    close(GUEST_FD_CONFIG);
     live_mounts_listen(GUEST_FD_LIVE_MOUNTS);
-    guest_serve(&(struct guest_setup){
-        .stream_fd = GUEST_FD_STREAM, .listen_fd = GUEST_FD_LISTEN, .isolation = report});
+    guest_serve(&(struct guest_setup){GUEST_FD_STREAM, GUEST_FD_LISTEN, isolation});
 }
 
-static _Noreturn void be_init(json_t *report)
+static _Noreturn void be_init(const struct handover *handover)
 {
     struct error err;
-    if (!(report = report ?: read_config(&err)) || sandbox_resume(report, &err) < 0 ||
-        resume_direct(report, &err) < 0)
+    RECORD_FROM(guest_isolation, isolation, handover->isolation);
+    if (isolation_resume(!streq(isolation.ids, "single"), isolation.nested, &err) < 0 ||
+        (isolation.direct && direct_start((int)handover->direct_fd, &err) < 0))
         serve_failure(&err);
-    limits_restore(report);
-    serve(report);
+    limits_resume(&handover->cgroups);
+    workload_caps_set(isolation.caps);
+    serve(handover->isolation);
+}
+
+static _Noreturn void resume(void)
+{
+    struct error err;
+    struct handover handover;
+    json_t *json = read_json(&err);
+    if (!json || record_read(&handover_record, json, &handover, &err) < 0)
+        serve_failure(&err);
+    be_init(&handover);
 }
 
 static _Noreturn void adopt(const char *id)
@@ -113,7 +133,7 @@ static _Noreturn void adopt(const char *id)
     int log = open("guest.log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     dup2(log < 0 ? STDIN_FILENO : log, STDERR_FILENO);
     close_fd(&log);
-    json_t *config = read_config(&err), *report = config ? adopted_begin(config, id, &err) : NULL;
+    json_t *report = read_config(&err) == 0 ? adopted_begin(config.name, &place, id, &err) : NULL;
     if (!report)
         serve_failure(&err);
     serve(report);
@@ -122,17 +142,16 @@ static _Noreturn void adopt(const char *id)
 static _Noreturn void build(bool scoped)
 {
     struct error err;
-    json_t *config = read_config(&err);
-    struct sandbox *sandbox =
-        config && limits_prepare(config, scoped, &err) == 0 ? sandbox_enter(config, &err) : NULL;
-    json_t *report = sandbox && announce_pid(&err) == 0 ? sandbox_build(sandbox, &err) : NULL;
-    if (report) {
-        limits_save(report);
+    struct handover handover = {0};
+    struct sandbox *sandbox = NULL;
+    if (read_config(&err) == 0 && limits_prepare(&config, scoped, &handover.cgroups, &err) == 0 &&
+        (sandbox = sandbox_enter(&config, place.layers_folder, &err)) && announce_pid(&err) == 0 &&
+        (handover.isolation = sandbox_build(sandbox, &handover.direct_fd, &err))) {
 #ifdef __SANITIZE_ADDRESS__
-        if (root_is_image(config)) /* this build needs libraries that an image lacks */
-            be_init(report);
+        if (root_is_image(&config)) /* this build needs libraries that an image lacks */
+            be_init(&handover);
 #endif
-        run_again_inside(report, &err);
+        run_again_inside(&handover, &err);
     }
     serve_failure(&err);
 }
@@ -151,7 +170,7 @@ int main(int argc, char **argv)
     if ((argc == 1 || scoped) && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
         build(scoped);
     if (argc == 2 && streq(argv[1], "init") && getpid() == 1)
-        be_init(NULL);
+        resume();
     if (argc == 3 && streq(argv[1], ADOPTED_ARGUMENT) && fcntl(GUEST_FD_CONFIG, F_GET_SEALS) >= 0)
         adopt(argv[2]);
     if (argc >= 3 && streq(argv[1], "bridge")) /* git adds an argument of its own */

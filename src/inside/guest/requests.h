@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/io/mux.h"
+#include "model/protocol/guest.h"
 
 int exec_request(struct channel *channel, json_t *request, struct error *err);
 int service_start_request(struct channel *channel, json_t *request, struct error *err);
@@ -13,3 +14,5 @@ int logs_request(struct channel *channel, json_t *request, struct error *err);
 int dial_request(struct channel *channel, json_t *request, struct error *err);
 int listen_request(struct channel *channel, json_t *request, struct error *err);
 int find_request(struct channel *channel, json_t *request, struct error *err);
+int try_nesting_request(struct channel *channel, json_t *request, struct error *err);
+int leftovers_request(struct channel *channel, json_t *request, struct error *err);

@@ -2,8 +2,6 @@
 #include "inside/guest/server.h"
 
 #include "inside/guest/files/file_requests.h"
-#include "inside/guest/files/leftovers.h"
-#include "inside/guest/keeper_link.h"
 #include "inside/guest/net/listen.h"
 #include "inside/guest/process/child.h"
 #include "inside/guest/process/limits.h"
@@ -17,6 +15,7 @@
 #include "lib/filetree/tree.h"
 #include "lib/io/listener.h"
 
+#include "inside/guest/files/repair.h"
 #include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -37,21 +36,17 @@ static struct timer *grace;
 static struct timer *patience;
 static int64_t last_ping;
 
-struct mux *keeper_link(void)
-{
-    return keeper;
-}
-
 static int hello_request(struct channel *channel, json_t *request, struct error *err)
 {
     if (program_set_shared_env(json_object_get(request, "env"), err) < 0)
         return -1;
     struct utsname system;
     uname(&system);
-    channel_reply(channel, json_pack("{s:O*, s:s*, s:o, s:s, s:o, s:o}", "isolation", guest.isolation,
-                                     "paused_by", pause_method(), "services", services_report(), "machine",
-                                     system.machine, "workspace", json_bytes(tree_places.workspace),
-                                     "service_home", json_bytes(program_service_home())));
+    AUTO_JSON json_t *services = services_report();
+    channel_reply(channel,
+                  RECORD_JSON(guest_greeting, .isolation = guest.isolation, .paused_by = pause_method(),
+                              .services = services, .machine = system.machine,
+                              .workspace = tree_places.workspace, .service_home = program_service_home()));
     return 0;
 }
 
@@ -79,7 +74,7 @@ static void on_childless(void *context)
  */
 static void on_grace_over(void *context)
 {
-    killed = killed ?: leftovers_programs();
+    killed = killed ?: procfs_name_all();
     procfs_signal_all(SIGKILL);
     timer_start(grace, KILL_AGAIN_MS);
 }
@@ -122,21 +117,21 @@ static void on_patience_over(void *context)
 static int ping_request(struct channel *channel, json_t *request, struct error *err)
 {
     channel_reply(channel, NULL);
-    if (!json_object_get(request, "end_ms"))
+    RECORD_FROM(guest_ping, ping, request);
+    if (ping.end_ms < 0)
         return 0;
-    int64_t end_ms = json_get_integer(request, "end_ms", 0);
     last_ping = loop_now();
     patience = patience ?: timer_new(on_patience_over, NULL);
     timer_stop(patience);
-    if (end_ms > 0)
-        timer_start(patience, end_ms);
+    if (ping.end_ms > 0)
+        timer_start(patience, ping.end_ms);
     return 0;
 }
 
 static const struct {
     const char *op;
     int (*handle)(struct channel *channel, json_t *request, struct error *err);
-    worker_fn *work; /* instead */
+    file_work_fn *work; /* instead */
 } requests[] = {
     {"hello", hello_request},
     {"ping", ping_request},
@@ -147,6 +142,7 @@ static const struct {
     {"dial", dial_request},
     {"listen", listen_request},
     {"find", find_request},
+    {"try_nesting", try_nesting_request},
     {"tree_put", .work = tree_put_work},
     {"tree_get", .work = tree_get_work},
     {"file_move", .work = file_move_work},
@@ -169,19 +165,28 @@ static const struct {
     {"shutdown", shutdown_request},
 };
 
+static int start_work(struct channel *channel, json_t *request, file_work_fn *work, struct error *err)
+{
+    RECORD_FROM(guest_file, file, request);
+    struct confinement user;
+    json_t *result = NULL;
+    pid_t pid = program_find_user(file.user, &user, err) < 0 ? -1 : worker_fork(channel, &user, err);
+    if (pid == 0)
+        worker_exit(work(&file, &result, err), &result, err);
+    if (pid > 0 && file.path && file.keep)
+        repair_keep_file(file.path, file.keep);
+    return pid < 0 ? -1 : 0;
+}
+
 static int dispatch(struct channel *channel, json_t *request, struct error *err)
 {
     const char *op = json_get_string(request, "op", "");
     if (shutting_down && !streq(op, "shutdown") && !(is_shut_down && streq(op, "leftovers")))
         return fail(err, ERR_UNAVAILABLE, "the sandbox is stopping");
-    FOR_EACH(row, requests) {
-        if (!streq(row->op, op))
-            continue;
-        if (row->handle)
-            return row->handle(channel, request, err);
-        worker_start(channel, request, row->work);
-        return 0;
-    }
+    FOR_EACH(row, requests)
+        if (streq(row->op, op))
+            return row->handle ? row->handle(channel, request, err)
+                               : start_work(channel, request, row->work, err);
     fail(err, ERR_INVALID_ARGUMENT, "the guest knows no request \"%s\"", op);
     return error_hint(err, "if Hutch was upgraded, stop the sandbox and start it again");
 }
@@ -195,12 +200,19 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         channel_fail(channel, &err);
 }
 
+static void replace_keeper(struct mux *next)
+{
+    mux_destroy(keeper);
+    keeper = next;
+    listen_set_keeper(keeper);
+    services_set_keeper(keeper);
+}
+
 static void on_closed(void *context, const struct error *why)
 {
     if (guest.failure)
         _exit(EXIT_FAILURE);
-    mux_destroy(TAKE(keeper));
-    listen_keeper_changed();
+    replace_keeper(NULL);
     if (guest.listen_fd < 0 || is_shut_down) /* no keeper can ever come, or has need to */
         leave(NULL);
 }
@@ -208,9 +220,7 @@ static void on_closed(void *context, const struct error *why)
 static void attach(void *context, int fd)
 {
     static const struct mux_setup setup = {MUX_CALLEE, MUX_GUEST_JSON_MAX, on_request, on_closed};
-    mux_destroy(keeper);
-    keeper = mux_create(stream_from_fd(fd), &setup);
-    listen_keeper_changed();
+    replace_keeper(mux_create(stream_from_fd(fd), &setup));
 }
 
 _Noreturn void guest_serve(const struct guest_setup *setup)

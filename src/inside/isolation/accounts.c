@@ -1,6 +1,18 @@
 #include "inside/isolation/accounts.h"
 
+#include <stdio.h>
 #include <string.h>
+
+const struct passwd *accounts_find(uid_t id)
+{
+    FILE *file = fopen("/etc/passwd", "re");
+    const struct passwd *entry = NULL;
+    while (file && (entry = fgetpwent(file)) && entry->pw_uid != id)
+        continue;
+    if (file)
+        fclose(file);
+    return entry;
+}
 
 static size_t field_length(const char *field)
 {

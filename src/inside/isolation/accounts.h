@@ -1,7 +1,12 @@
-/* Adding agent to an image's /etc/passwd and /etc/group, as text. */
+/* /etc/passwd and /etc/group as text, since a static program cannot use NSS. */
 #pragma once
 
 #include "lib/base/buf.h"
+
+#include <pwd.h>
+
+/* The entry for an id, which lasts until the next call; or NULL. */
+const struct passwd *accounts_find(uid_t id);
 
 /*
  * Appends `table` to `out` with `line` (NAME:PASSWORD:ID:...) in it: in place of a namesake, and ahead of

@@ -1,7 +1,6 @@
 /*
  * A guest in a container or machine that it did not build, where it isolates nothing. It is started as
- * `hutch-guest adopted ID` with the descriptors of launch.h, and its configuration has more members:
- * `environment` and `cwd`, as the transport gave them, and `folder`, a lasting one of the sandbox's own.
+ * `hutch-guest adopted ID` with the descriptors of launch.h.
  */
 #pragma once
 

@@ -76,13 +76,12 @@ static int64_t share_of_memory(const char *membership)
     return MIN(ceiling, (int64_t)machine.totalram * machine.mem_unit / MEMORY_DIVISOR);
 }
 
-void caps_survey(const json_t *config)
+void caps_survey(const struct config *config)
 {
-    const json_t *limits = json_object_get(config, "limits");
     AUTO_BUF struct buf membership = {0};
     file_read(AT_FDCWD, "/proc/self/cgroup", MEMBERSHIP_MAX, &membership, &(struct error){0});
-    caps.processes = json_object_get(limits, "pids") ? 0 : share_of_processes(buf_text(&membership));
-    caps.memory = json_get_integer(limits, "memory", 0) ?: share_of_memory(buf_text(&membership));
+    caps.processes = config->limits.pids ? 0 : share_of_processes(buf_text(&membership));
+    caps.memory = config->limits.memory ?: share_of_memory(buf_text(&membership));
 }
 
 int64_t caps_processes(void)

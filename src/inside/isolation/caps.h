@@ -1,10 +1,7 @@
 /* What bounds a workload without a cgroup. docs/limits.md has the reasons for each figure. */
 #pragma once
 
-#include "lib/base/json.h"
-
-/* The member of the isolation report that says which of them hold. */
-#define REPORT_CAPS "caps"
+#include "model/options/config.h"
 
 enum {
     OOM_SCORE_FIRST = 1000, /* ahead of every program that has not asked for the same */
@@ -14,7 +11,7 @@ enum {
 };
 
 /* Learns what the machine and the caller have to give. Call it first, outside the sandbox's namespaces. */
-void caps_survey(const json_t *config);
+void caps_survey(const struct config *config);
 /* The most processes and threads, or 0 if --pids limits them. */
 int64_t caps_processes(void);
 /* So many 32nds of the memory that files and segments, which outlast their processes, have a share in. */

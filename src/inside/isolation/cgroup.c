@@ -20,6 +20,8 @@ enum {
     LEAVE_MS = 5000,
 };
 
+RECORD(stored_groups, (INTEGER, version), (STRV, groups));
+
 /* The sandbox's group in one hierarchy. */
 struct group {
     char *parent, *path;
@@ -38,23 +40,22 @@ static int set_number(const char *folder, const char *file, int64_t value, struc
     return set(folder, file, text, err);
 }
 
-/* Returns a descriptor above those of launch.h, as JSON; or NULL. */
-static json_t *lend(const struct group *group, const char *file, int mode, struct error *err)
+/* Gives a descriptor above those of launch.h. */
+static int open_lasting(const struct group *group, const char *file, int mode, int64_t *lasting,
+                        struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", group->path, file);
     AUTO_FD int fd = open(path, mode | O_CLOEXEC);
-    int lasting = fd < 0 ? -1 : fcntl(fd, F_DUPFD, GUEST_FD_END);
-    if (lasting >= 0)
-        return json_integer(lasting);
-    fail_errno(err, "cannot open %s", path);
-    return NULL;
+    return fd < 0 || (*lasting = fcntl(fd, F_DUPFD, GUEST_FD_END)) < 0
+               ? fail_errno(err, "cannot open %s", path)
+               : 0;
 }
 
 /* Whoever joins has one thread, and v1 moves a thread without waiting for a machine-wide lock. */
-static json_t *lend_door(const struct group *group, const char *leaf, struct error *err)
+static int open_to_join(const struct group *group, const char *leaf, int64_t *fd, struct error *err)
 {
     AUTO_FREE char *file = xasprintf("%s/%s", leaf, group->v2 ? "cgroup.procs" : "tasks");
-    return lend(group, file, O_WRONLY, err);
+    return open_lasting(group, file, O_WRONLY, fd, err);
 }
 
 static bool host_has_swap(void)
@@ -64,9 +65,10 @@ static bool host_has_swap(void)
     return file_read(AT_FDCWD, "/proc/swaps", 1 << 20, &text, &ignored) == 0 && strchr(buf_text(&text), '/');
 }
 
-static int limit_memory(const struct group *group, const json_t *limit, json_t *fds, struct error *err)
+static int limit_memory(const struct group *group, const struct limits_config *limits, struct cgroup_fds *fds,
+                        struct error *err)
 {
-    int64_t bytes = json_as_integer(limit, 0);
+    int64_t bytes = limits->memory;
     if (set_number(group->path, group->v2 ? "memory.max" : "memory.limit_in_bytes", bytes, err) < 0)
         return -1;
     /* The file is missing where the kernel does not count swap, which matters only if there is some. */
@@ -75,17 +77,16 @@ static int limit_memory(const struct group *group, const json_t *limit, json_t *
         (err->errnum != ENOENT || host_has_swap()))
         return error_prefix(err, "swap cannot be limited");
     /* v1 counts a kill only in the victim's own group, where v2 counts it in all that lie above too. */
-    return json_object_set_new(
-               fds, "memory",
-               lend(group, group->v2 ? "memory.current" : "memory.usage_in_bytes", O_RDONLY, err))
-               ?: json_object_set_new(
-                      fds, "oom",
-                      lend(group, group->v2 ? "memory.events" : "helpers/memory.oom_control", O_RDONLY, err));
+    return open_lasting(group, group->v2 ? "memory.current" : "memory.usage_in_bytes", O_RDONLY, &fds->memory,
+                        err)
+               ?: open_lasting(group, group->v2 ? "memory.events" : "helpers/memory.oom_control", O_RDONLY,
+                               &fds->oom, err);
 }
 
-static int limit_cpu(const struct group *group, const json_t *limit, json_t *fds, struct error *err)
+static int limit_cpu(const struct group *group, const struct limits_config *limits, struct cgroup_fds *fds,
+                     struct error *err)
 {
-    int64_t quota = (int64_t)(json_number_value(limit) * 1000 + 0.5) * (CPU_PERIOD_US / 1000);
+    int64_t quota = (int64_t)(limits->cpus * 1000 + 0.5) * (CPU_PERIOD_US / 1000);
     AUTO_FREE char *both = xasprintf("%" PRId64 " %d", quota, CPU_PERIOD_US);
     if (group->v2)
         return set(group->path, "cpu.max", both, err);
@@ -93,20 +94,22 @@ static int limit_cpu(const struct group *group, const json_t *limit, json_t *fds
                ?: set_number(group->path, "cpu.cfs_quota_us", quota, err);
 }
 
-static int limit_pids(const struct group *group, const json_t *limit, json_t *fds, struct error *err)
+static int limit_pids(const struct group *group, const struct limits_config *limits, struct cgroup_fds *fds,
+                      struct error *err)
 {
-    int64_t count = json_as_integer(limit, 0), with_helpers = 2 * count + SPARE_HELPERS;
+    int64_t count = limits->pids, with_helpers = 2 * count + SPARE_HELPERS;
     if ((group->v2 && set(group->path, "cgroup.subtree_control", "+pids", err) < 0) ||
         set_number(group->path, "pids.max", with_helpers < PIDS_MAX ? with_helpers : PIDS_MAX, err) < 0 ||
         set_number(group->path, "programs/pids.max", count, err) < 0)
         return -1;
-    return json_object_set_new(fds, "programs", lend_door(group, "programs", err))
-               ?: json_object_set_new(fds, "pids", lend(group, "programs/pids.current", O_RDONLY, err));
+    return open_to_join(group, "programs", &fds->programs, err)
+               ?: open_lasting(group, "programs/pids.current", O_RDONLY, &fds->pids, err);
 }
 
 static const struct controller {
     const char *key, *name;
-    int (*apply)(const struct group *group, const json_t *limit, json_t *fds, struct error *err);
+    int (*apply)(const struct group *group, const struct limits_config *limits, struct cgroup_fds *fds,
+                 struct error *err);
 } controllers[] = {
     {"memory", "memory", limit_memory},
     {"cpus", "cpu", limit_cpu},
@@ -119,7 +122,8 @@ struct builder {
     const struct cgroup_plan *plan;
     struct group groups[COUNT(controllers) + 1];
     size_t count;
-    json_t *record, *fds;
+    const char *paths[COUNT(controllers) + 2];
+    struct cgroup_fds *fds;
 };
 
 static int make_group(const char *parent, const char *name, struct error *err)
@@ -138,15 +142,20 @@ static const struct group *group_below(struct builder *builder, const char *pare
             return &builder->groups[i];
     struct group *group = &builder->groups[builder->count++];
     *group = (struct group){xstrdup(parent), xasprintf("%s/%s", parent, plan->name), v2};
-    json_array_append_new(json_object_get(builder->record, "groups"), json_bytes(group->path));
-    if (json_write_file(plan->dir_fd, CGROUP_RECORD, builder->record, false, err) < 0 ||
+    builder->paths[builder->count - 1] = group->path;
+    AUTO_JSON json_t *record =
+        RECORD_JSON(stored_groups, .version = RECORD_VERSION, .groups = builder->paths);
+    if (json_write_file(plan->dir_fd, CGROUP_RECORD, record, false, err) < 0 ||
         make_group(parent, plan->name, err) < 0)
         return NULL;
     FOR_EACH(leaf, leaves)
         if (make_group(group->path, *leaf, err) < 0)
             return NULL;
-    json_t *door = lend_door(group, "helpers", err);
-    return json_array_append_new(json_object_get(builder->fds, "helpers"), door) < 0 ? NULL : group;
+    int64_t fd = -1;
+    if (open_to_join(group, "helpers", &fd, err) < 0)
+        return NULL;
+    json_array_append_new(builder->fds->helpers, json_integer(fd));
+    return group;
 }
 
 static bool file_has_word(const char *folder, const char *file, const char *word)
@@ -184,8 +193,7 @@ static int obtain_controller(const char *own, const char *name, bool delegated, 
     return set(own, "cgroup.subtree_control", enable, err);
 }
 
-static int enforce(struct builder *builder, const struct controller *controller, const json_t *limit,
-                   struct error *err)
+static int enforce(struct builder *builder, const struct controller *controller, struct error *err)
 {
     const struct cgroup_plan *plan = builder->plan;
     AUTO_FREE char *v1 = cgroup_own_folder(plan->membership, plan->mounts, controller->name);
@@ -196,7 +204,7 @@ static int enforce(struct builder *builder, const struct controller *controller,
     if (v2 && obtain_controller(v2, controller->name, plan->delegated, err) < 0)
         return -1;
     const struct group *group = group_below(builder, v1 ?: v2, !v1, err);
-    return group ? controller->apply(group, limit, builder->fds, err) : -1;
+    return group ? controller->apply(group, plan->limits, builder->fds, err) : -1;
 }
 
 /* Only v2's will do: a process that v1 has frozen cannot be killed. Without one, pausing uses signals. */
@@ -207,17 +215,17 @@ static int add_freezer(struct builder *builder, struct error *err)
     if (!own || access(own, W_OK) < 0 || access(procs, W_OK) < 0)
         return 0;
     const struct group *group = group_below(builder, own, true, err);
-    if (!group ||
-        json_object_set_new(builder->fds, "freeze", lend(group, "cgroup.freeze", O_WRONLY, err)) < 0)
+    if (!group || open_lasting(group, "cgroup.freeze", O_WRONLY, &builder->fds->freeze, err) < 0)
         return -1;
-    return json_object_set_new(builder->fds, "frozen", lend(group, "cgroup.events", O_RDONLY, err));
+    return open_lasting(group, "cgroup.events", O_RDONLY, &builder->fds->frozen, err);
 }
 
 static int build(struct builder *builder, struct error *err)
 {
+    const struct limits_config *limits = builder->plan->limits;
+    const bool wanted[] = {limits->memory, limits->cpus > 0, limits->pids};
     FOR_EACH(controller, controllers) {
-        const json_t *limit = json_object_get(builder->plan->limits, controller->key);
-        if (!limit || enforce(builder, controller, limit, err) == 0)
+        if (!wanted[controller - controllers] || enforce(builder, controller, err) == 0)
             continue;
         err->code = ERR_UNAVAILABLE;
         if (!*err->hint)
@@ -227,18 +235,14 @@ static int build(struct builder *builder, struct error *err)
     return add_freezer(builder, err);
 }
 
-int cgroups_create(const struct cgroup_plan *plan, json_t **fds, struct error *err)
+int cgroups_create(const struct cgroup_plan *plan, struct cgroup_fds *fds, struct error *err)
 {
-    AUTO_JSON json_t *record = json_pack("{s:i, s:[]}", "version", RECORD_VERSION, "groups");
-    AUTO_JSON json_t *lent = json_pack("{s:[]}", "helpers");
-    struct builder builder = {.plan = plan, .record = record, .fds = lent};
+    struct builder builder = {.plan = plan, .fds = fds};
     int result = build(&builder, err);
     FOR_EACH(group, builder.groups) {
         free(group->parent);
         free(group->path);
     }
-    if (result == 0)
-        *fds = TAKE(lent);
     return result;
 }
 
@@ -263,8 +267,8 @@ int cgroups_remove(int dir_fd, const char *record, struct error *err)
     /* Only a power cut leaves it unreadable, and no group outlives that. */
     if (json_read_file(dir_fd, record, RECORD_VERSION, &content, err) < 0 && err->code == ERR_NOT_FOUND)
         return 0;
-    AUTO_STRV char **groups = json_to_strv(json_object_get(content, "groups"));
-    for (char **group = groups; group && *group; group++) {
+    RECORD_FROM(stored_groups, stored, content);
+    for (const char *const *group = stored.groups; group && *group; group++) {
         FOR_EACH(leaf, leaves) {
             AUTO_FREE char *path = xasprintf("%s/%s", *group, *leaf);
             if (remove_group(path, err) < 0)

@@ -10,13 +10,13 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 /* Lists the groups, so that whoever ends the sandbox can remove them. */
 #define CGROUP_RECORD "cgroups.json"
 
 struct cgroup_plan {
-    const json_t *limits;   /* of sandbox.json: memory (bytes), cpus, pids */
+    const struct limits_config *limits;
     const char *membership; /* the text of /proc/self/cgroup */
     const char *mounts;     /* the text of /proc/self/mountinfo */
     const char *name;       /* of the new groups */
@@ -24,12 +24,12 @@ struct cgroup_plan {
     int dir_fd;             /* where the record goes */
 };
 
-/*
- * Makes the groups, and gives the descriptors that PID 1 needs, which stay open across exec:
- * {"helpers": [one to join for each hierarchy], "programs", "memory", "oom", "pids", "freeze", "frozen"}.
- * All but the first are missing where they do not apply. After a failure, call cgroups_remove().
- */
-int cgroups_create(const struct cgroup_plan *plan, json_t **fds, struct error *err);
+/* What PID 1 needs: open across exec, or 0 where they do not apply. `helpers` has one for each hierarchy. */
+RECORD(cgroup_fds, (JSON, helpers), (INTEGER, programs), (INTEGER, memory), (INTEGER, oom), (INTEGER, pids),
+       (INTEGER, freeze), (INTEGER, frozen));
+
+/* Makes the groups. `fds` begins with only an empty array. After a failure, call cgroups_remove(). */
+int cgroups_create(const struct cgroup_plan *plan, struct cgroup_fds *fds, struct error *err);
 /* Removes the groups that `record` lists, once their processes have left, and then that, if it exists. */
 int cgroups_remove(int dir_fd, const char *record, struct error *err);
 

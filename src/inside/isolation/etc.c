@@ -31,7 +31,7 @@ const char *etc_text(const char *name)
     abort();
 }
 
-int etc_generate(json_t *config, struct error *err)
+int etc_generate(const char *name, struct error *err)
 {
     FOR_EACH(file, fixed_files)
         if (!strchr(file->name, '/') && write_file(file->name, file->text, err) < 0)
@@ -40,7 +40,6 @@ int etc_generate(json_t *config, struct error *err)
     uint64_t id[2];
     if (getrandom(id, sizeof(id), 0) < 0)
         return fail_errno(err, "cannot make a machine id");
-    const char *name = json_get_string(config, "name", "hutch");
     AUTO_FREE char *machine_id = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", id[0], id[1]);
     AUTO_FREE char *hostname = xasprintf("%s\n", name);
     AUTO_FREE char *hosts =

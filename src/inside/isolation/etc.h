@@ -1,9 +1,9 @@
-/* The files of src/isolation/etc, and those of /etc that differ between sandboxes. */
+/* The files of src/inside/isolation/etc, and those of /etc that differ between sandboxes. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/error.h"
 
-/* Writes all that `host` has into `etc` under the working directory. */
-int etc_generate(json_t *config, struct error *err);
-/* The contents of src/isolation/etc/NAME. */
+/* Writes all that `host` has, for a sandbox of this name, into `etc` under the working directory. */
+int etc_generate(const char *name, struct error *err);
+/* The contents of src/inside/isolation/etc/NAME. */
 const char *etc_text(const char *name);

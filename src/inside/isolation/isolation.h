@@ -1,4 +1,4 @@
-/* Building a sandbox, and confining what runs in it. This runs in the guest. */
+/* Confining the guest, and what runs in its sandbox. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -9,6 +9,13 @@ struct confinement {
     bool demoted; /* in an adopted place: run as SERVICE_ID */
 };
 
+/*
+ * Leaves PID 1 what the sandbox's root may have, and the right to mount, across one exec. Without
+ * `setuid_works`, no program inside gains privilege. With it, one gains at most what root there has.
+ */
+int isolation_limit_init(bool setuid_works, struct error *err);
+/* After that exec: shields PID 1 from the workload, and readies isolation_confine(). */
+int isolation_resume(bool many_ids, bool nested, struct error *err);
 /* From now on, isolation_confine() heeds `demoted` and nothing else. */
 void isolation_adopt(void);
 

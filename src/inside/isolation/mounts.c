@@ -154,7 +154,7 @@ static int divide_tmp(struct error *err)
     return 0;
 }
 
-static int mount_own_filesystems(json_t *config, struct root_facts *facts, struct error *err)
+static int mount_own_filesystems(const struct config *config, struct root_facts *facts, struct error *err)
 {
     /* An image has a writable /var/tmp of its own. */
     bool on_image = root_is_image(config);
@@ -198,10 +198,9 @@ static int mount_proc(bool nested, struct root_facts *facts, struct error *err)
     return 0;
 }
 
-int mounts_finish(json_t *config, struct root_facts *facts, struct error *err)
+int mounts_finish(const struct config *config, struct root_facts *facts, struct error *err)
 {
-    if (mount_own_filesystems(config, facts, err) < 0 ||
-        mount_proc(json_get_bool(config, "nested"), facts, err) < 0)
+    if (mount_own_filesystems(config, facts, err) < 0 || mount_proc(config->nested, facts, err) < 0)
         return -1;
     /* This stacks the old root on the new one, from where it can be detached. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

@@ -21,4 +21,4 @@ int mounts_add_devices(struct error *err);
 /* Sets MOUNT_ATTR_ flags on a mount and all below it. */
 int mounts_restrict(const char *path, unsigned attributes, struct error *err);
 /* Mounts the sandbox's own filesystems, and moves in. Afterwards none of the host's mounts is left. */
-int mounts_finish(json_t *config, struct root_facts *facts, struct error *err);
+int mounts_finish(const struct config *config, struct root_facts *facts, struct error *err);

@@ -2,8 +2,8 @@
 
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
-#include "model/protocol/launch.h"
 
+#include "lib/base/text.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,14 +13,13 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-int overlay_prepare(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
+int overlay_prepare(struct overlay *overlay, const char *layers, const struct ids *ids, struct error *err)
 {
     /* While `work` is agent's and `upper` empty, removing them takes no subordinate id. */
     static const struct {
         const char *name;
         int owner;
     } own_folders[] = {{"upper", 0}, {"work", AGENT_ID}};
-    AUTO_FREE char *layers = json_to_bytes(json_object_get(config, LAUNCH_LAYERS));
     if (!layers)
         return fail(err, ERR_INTERNAL, "the guest was not told where the layers are");
     FOR_EACH(folder, own_folders) {
@@ -46,21 +45,19 @@ static int attach(int *tree_fd, const char *name, struct error *err)
     return 0;
 }
 
-static bool comes_again(const json_t *layers, size_t index)
-{
-    for (size_t later = index + 1; later < json_array_size(layers); later++)
-        if (json_equal(json_array_get(layers, later), json_array_get(layers, index)))
-            return true;
-    return false;
-}
-
 /* The options must fit in a page, so each layer goes by a short link. The kernel takes no folder twice. */
-static int list_layers(const json_t *layers, struct buf *list, struct error *err)
+static int list_layers(const char *const *layers, struct buf *list, struct error *err)
 {
-    for (size_t i = json_array_size(layers); i-- > 0;) {
-        if (comes_again(layers, i))
+    size_t count = 0;
+    while (layers && layers[count])
+        count++;
+    for (size_t i = count; i-- > 0;) {
+        size_t later = i + 1;
+        while (later < count && !streq(layers[later], layers[i]))
+            later++;
+        if (later < count)
             continue;
-        AUTO_FREE char *path = xasprintf("layers/%s", json_string_value(json_array_get(layers, i)) ?: "?");
+        AUTO_FREE char *path = xasprintf("layers/%s", layers[i]);
         AUTO_FREE char *link = xasprintf("%zu", i);
         if (symlink(path, link) < 0)
             return fail_errno(err, "cannot link to a layer");
@@ -97,15 +94,16 @@ static bool clear_volatile_mark(void)
     return cleared;
 }
 
-int overlay_mount(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err)
+int overlay_mount(struct overlay *overlay, const struct config *config, const struct ids *ids,
+                  struct error *err)
 {
     AUTO_BUF struct buf lower = {0};
     if (attach(&overlay->layers_fd, "layers", err) < 0 || attach(&overlay->own_fd, "own", err) < 0 ||
-        list_layers(json_object_get(json_object_get(config, "image"), "layers"), &lower, err) < 0 ||
+        list_layers(config->image->layers, &lower, err) < 0 ||
         make_folders(AT_FDCWD, OVERLAY_ROOT, 0755, err) < 0)
         return -1;
     /* Unless it is volatile, unmounting syncs the whole of the host's filesystem. A spare may yet last. */
-    bool is_volatile = json_get_bool(config, "throwaway") && !json_get_bool(config, "spare");
+    bool is_volatile = config->throwaway && !config->spare;
     AUTO_FREE char *options =
         xasprintf("lowerdir=%s,upperdir=own/upper,workdir=own/work,userxattr,index=off%s", buf_text(&lower),
                   is_volatile ? ",volatile" : "");
@@ -113,7 +111,7 @@ int overlay_mount(struct overlay *overlay, const json_t *config, const struct id
     if (mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0 ||
         (clear_volatile_mark() && mount("hutch", OVERLAY_ROOT, "overlay", flags, options) == 0))
         return check_writable(err);
-    fail_errno(err, "cannot mount \"%s\" with overlayfs", json_get_string(config, "template", ""));
+    fail_errno(err, "cannot mount \"%s\" with overlayfs", config->template);
     if (err->errnum == ENOENT)
         return error_hint(err, "one of its layers is missing from the store: pull, import or build it again");
     return error_hint(err, "images need the kernel's overlay module, and HUTCH_HOME on a filesystem such as "

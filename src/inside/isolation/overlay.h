@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inside/isolation/ids.h"
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 /* Where overlay_mount() puts the result, in the working directory. */
 #define OVERLAY_ROOT "root"
@@ -14,6 +14,7 @@ struct overlay {
 };
 
 /* In the sandbox's folder, with the right to clone trees. */
-int overlay_prepare(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err);
+int overlay_prepare(struct overlay *overlay, const char *layers, const struct ids *ids, struct error *err);
 /* After mounts_begin(). It closes the trees. */
-int overlay_mount(struct overlay *overlay, const json_t *config, const struct ids *ids, struct error *err);
+int overlay_mount(struct overlay *overlay, const struct config *config, const struct ids *ids,
+                  struct error *err);

@@ -2,14 +2,10 @@
  * Dropping privilege, in two stages. PID 1 shrinks the bounding set once, for all that it will start.
  * Each command then gives up what PID 1 kept.
  */
-#include "inside/isolation/privileges.h"
-
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/filter.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/isolation.h"
-#include "inside/isolation/sandbox.h"
-#include "lib/base/text.h"
 
 #include "lib/base/capabilities.h"
 #include <sched.h>
@@ -29,7 +25,7 @@ static struct {
     bool adopted;
 } sandbox;
 
-int privileges_limit_init(bool setuid_works, struct error *err)
+int isolation_limit_init(bool setuid_works, struct error *err)
 {
     /* Ambient capabilities survive exec whatever the bounding set, but must be raised before it shrinks. */
     if (capabilities_set(INIT_CAPABILITIES, INIT_CAPABILITIES, err) < 0)
@@ -43,10 +39,10 @@ int privileges_limit_init(bool setuid_works, struct error *err)
     return capabilities_bound(ROOT_CAPABILITIES, err);
 }
 
-int sandbox_resume(const json_t *report, struct error *err)
+int isolation_resume(bool many_ids, bool nested, struct error *err)
 {
-    sandbox.many_ids = !streq(json_get_string(report, "ids", ""), "single");
-    sandbox.nested = json_get_bool(report, "nested");
+    sandbox.many_ids = many_ids;
+    sandbox.nested = nested;
     return prctl(PR_SET_DUMPABLE, 0UL) < 0 ? fail_errno(err, "cannot shield the guest") : 0;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inside/isolation/ids.h"
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 struct root_facts {
     bool agent_is_host_root; /* the caller is the machine's root, seen through a user namespace */
@@ -11,12 +11,12 @@ struct root_facts {
 };
 
 /* False for `host`, and for snapshots of it. */
-static inline bool root_is_image(const json_t *config)
+static inline bool root_is_image(const struct config *config)
 {
-    const json_t *image = json_object_get(config, "image");
-    return image && !json_get_bool(image, "host");
+    return config->image && !config->image->host;
 }
 
-int root_build_host(json_t *config, struct root_facts *facts, struct error *err);
+int root_build_host(const struct config *config, struct root_facts *facts, struct error *err);
 /* After overlay_mount(). */
-int root_build_image(json_t *config, const struct ids *ids, struct root_facts *facts, struct error *err);
+int root_build_image(const struct config *config, const struct ids *ids, struct root_facts *facts,
+                     struct error *err);

@@ -95,11 +95,11 @@ static int show_versioned_settings(struct error *err)
     return result;
 }
 
-int root_build_host(json_t *config, struct root_facts *facts, struct error *err)
+int root_build_host(const struct config *config, struct root_facts *facts, struct error *err)
 {
     if (mounts_begin(err) < 0 || mounts_create(skeleton, err) < 0)
         return -1;
-    if (json_get_bool(config, "e2b") && symlink("agent", "home/user") < 0)
+    if (config->e2b && symlink("agent", "home/user") < 0)
         return fail_errno(err, "cannot create /home/user");
     FOR_EACH(path, system_folders)
         if (show_system_folder(*path, err) < 0)
@@ -107,8 +107,8 @@ int root_build_host(json_t *config, struct root_facts *facts, struct error *err)
     FOR_EACH(path, host_paths)
         if (mounts_show(*path, err) < 0)
             return -1;
-    if (show_versioned_settings(err) < 0 || etc_generate(config, err) < 0 || mounts_add_devices(err) < 0 ||
-        mounts_restrict(".", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, err) < 0)
+    if (show_versioned_settings(err) < 0 || etc_generate(config->name, err) < 0 ||
+        mounts_add_devices(err) < 0 || mounts_restrict(".", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, err) < 0)
         return -1;
     return mounts_finish(config, facts, err);
 }

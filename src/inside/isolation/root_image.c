@@ -152,9 +152,9 @@ static int allow_installing(const struct image *image, int etc, struct error *er
     return sudoers < 0 ? -1 : put(sudoers, "hutch", etc_text("image/sudoers"), 0440, image->root_id, err);
 }
 
-static int bind_generated_files(const struct image *image, int etc, json_t *config, struct error *err)
+static int bind_generated_files(const struct image *image, int etc, const char *hostname, struct error *err)
 {
-    if (make_folders(AT_FDCWD, "etc", 0755, err) < 0 || etc_generate(config, err) < 0)
+    if (make_folders(AT_FDCWD, "etc", 0755, err) < 0 || etc_generate(hostname, err) < 0)
         return -1;
     FOR_EACH(name, generated_files) {
         if (!is_of_type(etc, *name, S_IFREG) && put(etc, *name, "", 0644, image->root_id, err) < 0)
@@ -193,7 +193,8 @@ static int settle_own_filesystems(const struct image *image, struct error *err)
     return 0;
 }
 
-int root_build_image(json_t *config, const struct ids *ids, struct root_facts *facts, struct error *err)
+int root_build_image(const struct config *config, const struct ids *ids, struct root_facts *facts,
+                     struct error *err)
 {
     AUTO_FD int root = open(OVERLAY_ROOT, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
@@ -204,8 +205,8 @@ int root_build_image(json_t *config, const struct ids *ids, struct root_facts *f
             return -1;
     AUTO_FD int etc = open_folder(&image, root, "/etc", image.root_id, err);
     if (etc < 0 || add_agent(&image, etc, err) < 0 || allow_installing(&image, etc, err) < 0 ||
-        (json_get_bool(config, "e2b") && add_e2b_home(&image, err) < 0) ||
-        bind_generated_files(&image, etc, config, err) < 0)
+        (config->e2b && add_e2b_home(&image, err) < 0) ||
+        bind_generated_files(&image, etc, config->name, err) < 0)
         return -1;
     if (fchdir(root) < 0)
         return fail_errno(err, "cannot enter the image");

@@ -13,13 +13,14 @@
 #include "inside/isolation/ids.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
-#include "inside/isolation/privileges.h"
 #include "inside/isolation/redirect.h"
 #include "inside/isolation/root.h"
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
 #include "model/protocol/launch.h"
 
+#include "inside/isolation/isolation.h"
+#include "model/protocol/guest.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -55,7 +56,8 @@ struct graft {
 };
 
 struct sandbox {
-    json_t *config;
+    const struct config *config;
+    const char *layers;
     struct ids ids;
     struct overlay overlay; /* if the configuration has an `image` */
     bool writes_to_host;    /* has a :rw mount */
@@ -98,26 +100,19 @@ static int clone_lasting_folders(struct sandbox *sandbox, struct error *err)
 
 static int clone_trees(struct sandbox *sandbox, struct error *err)
 {
-    bool layered = json_object_get(sandbox->config, "image");
-    if ((layered ? overlay_prepare(&sandbox->overlay, sandbox->config, &sandbox->ids, err)
-                 : clone_lasting_folders(sandbox, err)) < 0)
+    if ((sandbox->config->image ? overlay_prepare(&sandbox->overlay, sandbox->layers, &sandbox->ids, err)
+                                : clone_lasting_folders(sandbox, err)) < 0)
         return -1;
     AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
     if (add_graft(sandbox, guest, GUEST_INSIDE, 0, err) < 0)
         return -1;
 
-    size_t index;
-    json_t *mount;
-    json_array_foreach(json_object_get(sandbox->config, "mounts"), index, mount) {
-        AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
-        AUTO_FREE char *target = json_to_bytes(json_object_get(mount, "target"));
-        if (!source || !target)
-            return fail(err, ERR_INVALID_ARGUMENT, "a mount lacks its source or target");
-        bool writable = json_get_bool(mount, "writable");
-        sandbox->writes_to_host |= writable;
-        unsigned flags = TREE_NO_LINKS | (writable ? TREE_WRITABLE : 0) |
+    for (size_t i = 0; i < sandbox->config->mounts.count; i++) {
+        const struct mount_config *mount = &sandbox->config->mounts.items[i];
+        sandbox->writes_to_host |= mount->writable;
+        unsigned flags = TREE_NO_LINKS | (mount->writable ? TREE_WRITABLE : 0) |
                          (sandbox->ids.kind == IDS_RANGE ? TREE_AS_AGENT : 0);
-        if (add_graft(sandbox, source, target, flags, err) < 0)
+        if (add_graft(sandbox, mount->source, mount->target, flags, err) < 0)
             return -1;
     }
     return 0;
@@ -137,7 +132,7 @@ static pid_t fork_init(struct error *err)
 
 static int set_up_network(struct sandbox *sandbox, struct error *err)
 {
-    const char *hostname = json_get_string(sandbox->config, "name", "hutch");
+    const char *hostname = sandbox->config->name;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (sethostname(hostname, strlen(hostname)) < 0 || fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0) {
@@ -198,18 +193,16 @@ static int enter_with_many_ids(struct sandbox *sandbox, struct error *err)
     return 0;
 }
 
-struct sandbox *sandbox_enter(json_t *config, struct error *err)
+struct sandbox *sandbox_enter(const struct config *config, const char *layers, struct error *err)
 {
-    size_t grafts = COUNT(lasting_folders) + 1 + json_array_size(json_object_get(config, "mounts"));
+    size_t grafts = COUNT(lasting_folders) + 1 + config->mounts.count;
     struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox) + grafts * sizeof(struct graft));
-    sandbox->config = config;
-    sandbox->ids = ids_for_host();
-    sandbox->outer_uid = geteuid();
-    sandbox->outer_gid = getegid();
+    *sandbox =
+        (struct sandbox){config, layers, ids_for_host(), .outer_uid = geteuid(), .outer_gid = getegid()};
     caps_survey(config);
     umask(022);
-    const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
-    if ((!ids || ids_parse(ids, &sandbox->ids, err) == 0) &&
+    const char *ids = config->image ? config->image->ids : "";
+    if ((!*ids || ids_parse(ids, &sandbox->ids, err) == 0) &&
         (sandbox->ids.kind == IDS_SINGLE ? enter_with_one_id : enter_with_many_ids)(sandbox, err) == 0)
         return sandbox;
     free(sandbox);
@@ -222,28 +215,10 @@ static bool refuses_setid(const struct sandbox *sandbox)
     return sandbox->ids.kind == IDS_RANGE && sandbox->writes_to_host;
 }
 
-static json_t *describe_caps(const struct sandbox *sandbox, const struct root_facts *root)
-{
-    bool has_memory_limit = json_object_get(json_object_get(sandbox->config, "limits"), "memory");
-    const struct {
-        const char *key;
-        int64_t value;
-    } caps[] = {
-        {"processes", root->agent_is_host_root ? 0 : caps_processes()}, /* the kernel exempts that user */
-        {"memory_folders", root->memory_folders},
-        {"system_v_memory", sandbox->system_v_memory},
-        {"oom_score_adj", has_memory_limit ? OOM_SCORE_LIMITED : OOM_SCORE_FIRST},
-        {"nice", COMMAND_NICE},
-    };
-    json_t *holding = json_object();
-    FOR_EACH(cap, caps)
-        if (cap->value)
-            json_object_set_new(holding, cap->key, json_integer(cap->value));
-    return holding;
-}
-
 static json_t *describe(const struct sandbox *sandbox, const struct root_facts *root)
 {
+    AUTO_FREE char *no_direct =
+        xasprintf("Programs that ignore the proxy have no network (%s).", sandbox->no_direct.message);
     const struct {
         bool applies;
         const char *text;
@@ -259,30 +234,33 @@ static json_t *describe(const struct sandbox *sandbox, const struct root_facts *
          "The caller's id is the machine's root under another name, and so is agent's."},
         {!root->proc_covered, "Commands may create namespaces, which exposes more of the kernel, and no part "
                               "of /proc is covered."},
-        {root->proc_covered && json_get_bool(sandbox->config, "nested"),
+        {root->proc_covered && sandbox->config->nested,
          "Commands may create namespaces, which exposes more of the kernel, but cannot mount a new /proc."},
+        {sandbox->direct_fd < 0, no_direct},
     };
     static const char *const kinds[] = {
         [IDS_SINGLE] = "single", [IDS_SUBORDINATE] = "subordinate", [IDS_RANGE] = "range"};
-    json_t *names = json_array(), *sentences = json_array();
+    const char *names[COUNT(namespaces) + 1] = {0}, *sentences[COUNT(notes) + 1] = {0}, **next = sentences;
     FOR_EACH(namespace, namespaces)
-        json_array_append_new(names, json_string(namespace->name));
+        names[namespace - namespaces] = namespace->name;
     FOR_EACH(note, notes)
         if (note->applies)
-            json_array_append_new(sentences, json_string(note->text));
-    bool direct = sandbox->direct_fd >= 0;
-    if (!direct)
-        json_array_append_new(sentences, json_sprintf("Programs that ignore the proxy have no network (%s).",
-                                                      sandbox->no_direct.message));
-    return json_pack("{s:s, s:o, s:b, s:b, s:b, s:o, s:o, s:o*}", "ids", kinds[sandbox->ids.kind],
-                     "namespaces", names, "seccomp", true, "nested", json_get_bool(sandbox->config, "nested"),
-                     "direct", direct, "notes", sentences, REPORT_CAPS, describe_caps(sandbox, root),
-                     REPORT_DIRECT_FD, direct ? json_integer(sandbox->direct_fd) : NULL);
+            *next++ = note->text;
+    struct guest_caps caps = {
+        .processes = root->agent_is_host_root ? 0 : caps_processes(), /* the kernel exempts that user */
+        .memory_folders = root->memory_folders,
+        .system_v_memory = sandbox->system_v_memory,
+        .oom_score_adj = sandbox->config->limits.memory ? OOM_SCORE_LIMITED : OOM_SCORE_FIRST,
+        .nice = COMMAND_NICE,
+    };
+    return RECORD_JSON(guest_isolation, .ids = kinds[sandbox->ids.kind], .namespaces = names, .seccomp = true,
+                       .nested = sandbox->config->nested, .direct = sandbox->direct_fd >= 0,
+                       .notes = sentences, .caps = &caps);
 }
 
 static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct error *err)
 {
-    if (!json_object_get(sandbox->config, "image"))
+    if (!sandbox->config->image)
         return root_build_host(sandbox->config, facts, err);
     if (mounts_begin(err) < 0 || overlay_mount(&sandbox->overlay, sandbox->config, &sandbox->ids, err) < 0)
         return -1;
@@ -297,7 +275,7 @@ static int build_root(struct sandbox *sandbox, struct root_facts *facts, struct 
     return root_build_host(sandbox->config, facts, err);
 }
 
-json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
+json_t *sandbox_build(struct sandbox *sandbox, int64_t *direct_fd, struct error *err)
 {
     struct root_facts root = {0};
     int64_t segments = caps_memory_share(SYSTEM_V_SHARE);
@@ -308,9 +286,10 @@ json_t *sandbox_build(struct sandbox *sandbox, struct error *err)
         if (tree_graft(sandbox->grafts[i].tree_fd, sandbox->grafts[i].target, err) < 0)
             return NULL;
     bool setuid_works = root_is_image(sandbox->config) && sandbox->ids.kind != IDS_SINGLE;
-    if (privileges_limit_init(setuid_works, err) < 0 || filter_load(FILTER_BASE, err) < 0)
+    if (isolation_limit_init(setuid_works, err) < 0 || filter_load(FILTER_BASE, err) < 0)
         return NULL;
     if (refuses_setid(sandbox) && filter_load(FILTER_NO_SETID, err) < 0)
         return NULL;
+    *direct_fd = sandbox->direct_fd;
     return describe(sandbox, &root);
 }

@@ -3,10 +3,10 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "inside/isolation/accounts.h"
+#include "lib/base/process.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -18,19 +18,6 @@ enum {
 };
 
 static const char *const mappers[] = {"/usr/bin/newuidmap", "/usr/bin/newgidmap"};
-
-/* Static programs cannot ask NSS, so a user who is not in the file goes by $USER. */
-static char *own_name(void)
-{
-    FILE *file = fopen("/etc/passwd", "re");
-    struct passwd *entry = NULL;
-    while (file && (entry = fgetpwent(file)) && entry->pw_uid != geteuid())
-        continue;
-    char *name = xstrdup(entry ? entry->pw_name : getenv("USER") ?: "");
-    if (file)
-        fclose(file);
-    return name;
-}
 
 /* A line is OWNER:FIRST:COUNT, where the owner is a user's name or id in both tables. */
 static bool find_range(const char *path, const char *name, unsigned *first)
@@ -56,7 +43,8 @@ static bool find_range(const char *path, const char *name, unsigned *first)
 
 int subordinate_find(struct ids *ids, struct error *err)
 {
-    AUTO_FREE char *name = own_name();
+    const struct passwd *account = accounts_find(geteuid());
+    const char *name = account ? account->pw_name : getenv("USER") ?: "";
     struct ids found = {IDS_SUBORDINATE};
     if (!find_range("/etc/subuid", name, &found.first_uid) ||
         !find_range("/etc/subgid", name, &found.first_gid)) {
@@ -84,21 +72,16 @@ static pid_t start_mapper(const char *program, pid_t child, unsigned own, unsign
         (unsigned)child,          0, first, AGENT_ID, AGENT_ID, own, 1, AGENT_ID + 1, first + AGENT_ID,
         RANGE_SIZE - AGENT_ID - 1};
     char words[COUNT(numbers)][sizeof("4294967295")];
-    char *argv[COUNT(numbers) + 2] = {(char *)program};
+    const char *argv[COUNT(numbers) + 2] = {program};
     for (size_t i = 0; i < COUNT(numbers); i++) {
         snprintf(words[i], sizeof(words[i]), "%u", numbers[i]);
         argv[i + 1] = words[i];
     }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, complaints_fd, STDERR_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    pid_t pid;
-    int problem = posix_spawn(&pid, program, &actions, NULL, argv, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    if (problem)
-        dprintf(complaints_fd, "%s: %s\n", program, strerror(problem));
-    return problem ? -1 : pid;
+    struct error err;
+    pid_t pid = process_start(&(struct process){argv}, (int[]){-1, -1, complaints_fd}, &err);
+    if (pid < 0)
+        dprintf(complaints_fd, "%s\n", err.message);
+    return pid;
 }
 
 int subordinate_map(pid_t child, const struct ids *ids, struct error *err)

@@ -1,6 +1,6 @@
 /*
  * A pattern becomes a list of steps, and all ways through them are followed at once, so a match takes time
- * in proportion to the steps times the text. regcomp() takes exponential time over as little as (()*){20}.
+ * in proportion to the steps times the text. regcomp(), PCRE2 and TRE do not: see docs/architecture.md.
  */
 #include "model/kit/pattern.h"
 
@@ -215,24 +215,24 @@ static bool read_choice(struct program *program, int depth)
 }
 
 /* The steps that are reached at one place in the text. Index `count` of the program is its end. */
-struct cmdline {
+struct reached {
     int indexes[STEPS_MAX + 1], count;
     bool has[STEPS_MAX + 1];
 };
 
-static void reach(struct cmdline *front, int index)
+static void add_reached(struct reached *reached, int index)
 {
-    if (!front->has[index])
-        front->indexes[front->count++] = index;
-    front->has[index] = true;
+    if (!reached->has[index])
+        reached->indexes[reached->count++] = index;
+    reached->has[index] = true;
 }
 
 static bool run(const struct program *program, const char *text)
 {
-    AUTO_FREE struct cmdline *fronts = xcalloc(2, sizeof(struct cmdline));
-    reach(&fronts[0], 0);
+    AUTO_FREE struct reached *pair = xcalloc(2, sizeof(struct reached));
+    add_reached(&pair[0], 0);
     for (size_t at = 0;; at++) {
-        struct cmdline *now = &fronts[at % 2], *next = &fronts[(at + 1) % 2];
+        struct reached *now = &pair[at % 2], *next = &pair[(at + 1) % 2];
         unsigned char byte = (unsigned char)text[at];
         for (int i = 0; i < now->count; i++) {
             int index = now->indexes[i];
@@ -240,12 +240,12 @@ static bool run(const struct program *program, const char *text)
             if (index == program->count)
                 continue;
             if (step->kind == STEP_BYTE && isset(step->bytes, byte))
-                reach(next, index + 1);
+                add_reached(next, index + 1);
             if (step->kind == STEP_FORK || step->kind == STEP_JUMP)
-                reach(now, index + step->offset);
+                add_reached(now, index + step->offset);
             if (step->kind == STEP_FORK || (step->kind == STEP_AT_START && at == 0) ||
                 (step->kind == STEP_AT_END && !byte))
-                reach(now, index + 1);
+                add_reached(now, index + 1);
         }
         if (!byte)
             return now->has[program->count];

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "lib/base/record.h"
+
 #define GUEST_PROGRAM "libexec/hutch/hutch-guest"
 /* Where the sandbox shows that program, read-only. */
 #define GUEST_INSIDE "/.hutch/hutch-guest"
@@ -12,8 +14,15 @@
 #define PROFILE_INSIDE "/.hutch/profile"
 /* Where INSIDE_RUNTIME leads in a sandbox that the guest built. */
 #define RUNTIME_STORE "/.hutch/runtime"
-/* Beside a sandbox.json's own members, if it has an `image`: the folder that holds the layers. */
 #define LAUNCH_LAYERS "layers_folder"
+
+/*
+ * What GUEST_FD_CONFIG has beside a sandbox.json's members. With an `image`: where the layers are. When
+ * adopted: a lasting folder of the sandbox's own, and the directory and variables that the transport gave.
+ */
+RECORD(launch_place, (BYTES, layers_folder), (BYTES, folder), (BYTES, cwd), (JSON, environment));
+/* A packet to GUEST_FD_LIVE_MOUNTS. A `target` comes with a tree, and perhaps a lock. */
+RECORD(live_mount_request, (BYTES, target), (BOOL, withdraw, .omit_default = true));
 
 /* Where `hutch-guest bridge` finds the keeper. */
 enum {
@@ -23,8 +32,7 @@ enum {
 enum {
     GUEST_FD_STREAM = 3,  /* connected to the keeper */
     GUEST_FD_LISTEN,      /* where later keepers attach */
-    GUEST_FD_LIVE_MOUNTS, /* listens for packets: {"target"} with a tree and perhaps a lock, or {"withdraw"}
-                           */
+    GUEST_FD_LIVE_MOUNTS, /* listens for packets */
     GUEST_FD_LOCK,
     GUEST_FD_CONFIG, /* a file of JSON */
     GUEST_FD_END

@@ -2,11 +2,12 @@
 
 #include "lib/base/text.h"
 
+#include "inside/isolation/accounts.h"
 #include "lib/base/timespec.h"
+#include "model/protocol/guest_files.h"
 #include <dirent.h>
 #include <grp.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -19,42 +20,38 @@ enum {
     METADATA_MAX = 4096
 };
 
-/* A static program cannot use NSS, so these read the files. */
-static const char *next_user(FILE *file, unsigned *id)
+static char *user_name(unsigned id)
 {
-    const struct passwd *user = fgetpwent(file);
-    *id = user ? user->pw_uid : 0;
-    return user ? user->pw_name : NULL;
+    const struct passwd *user = accounts_find(id);
+    return user ? xstrdup(user->pw_name) : NULL;
 }
 
-static const char *next_group(FILE *file, unsigned *id)
+static char *group_name(unsigned id)
 {
-    const struct group *group = fgetgrent(file);
-    *id = group ? group->gr_gid : 0;
-    return group ? group->gr_name : NULL;
-}
-
-static struct accounts {
-    const char *path;
-    const char *(*next)(FILE *file, unsigned *id);
-    json_t *last_name; /* neighbours mostly have the same owner */
-    unsigned last_id;
-} users = {"/etc/passwd", next_user}, groups = {"/etc/group", next_group};
-
-static json_t *account_name(struct accounts *accounts, unsigned wanted)
-{
-    if (accounts->last_name && accounts->last_id == wanted)
-        return accounts->last_name;
-    FILE *file = fopen(accounts->path, "re");
-    const char *name = NULL;
-    for (unsigned id; file && (name = accounts->next(file, &id)) && id != wanted;)
+    FILE *file = fopen("/etc/group", "re");
+    const struct group *group = NULL;
+    while (file && (group = fgetgrent(file)) && group->gr_gid != id)
         continue;
-    json_decref(accounts->last_name);
-    accounts->last_name = name ? json_text(name) : json_sprintf("%u", wanted);
-    accounts->last_id = wanted;
     if (file)
         fclose(file);
-    return accounts->last_name;
+    return group ? xstrdup(group->gr_name) : NULL;
+}
+
+/* Neighbours mostly have the same owner. */
+static struct last_name {
+    char *(*find)(unsigned id);
+    char *name;
+    unsigned id;
+} users = {user_name}, groups = {group_name};
+
+static const char *account_name(struct last_name *last, unsigned id)
+{
+    if (!last->name || last->id != id) {
+        free(last->name);
+        last->name = last->find(id) ?: xasprintf("%u", id);
+        last->id = id;
+    }
+    return last->name;
 }
 
 static json_t *read_metadata(const char *path)
@@ -91,14 +88,13 @@ int entry_set_metadata(int fd, json_t *metadata, struct error *err)
     return 0;
 }
 
-static json_t *link_target(const char *path)
+static const char *link_target(const char *path, char target[static PATH_MAX])
 {
-    char target[PATH_MAX];
     if (realpath(path, target))
-        return json_bytes(target);
-    ssize_t length = readlink(path, target, sizeof(target) - 1);
+        return target;
+    ssize_t length = readlink(path, target, PATH_MAX - 1);
     target[length < 0 ? 0 : length] = '\0';
-    return json_bytes(target);
+    return target;
 }
 
 json_t *entry_describe(const char *path)
@@ -108,16 +104,23 @@ json_t *entry_describe(const char *path)
         return NULL;
     if (!S_ISLNK(own.st_mode) || stat(path, &info) < 0)
         info = own;
-    return json_pack("{s:o, s:i, s:I, s:O, s:O, s:I, s:o*, s:o*}", "path", json_bytes(path), "mode",
-                     (int)info.st_mode, "size", (json_int_t)info.st_size, "owner",
-                     account_name(&users, own.st_uid), "group", account_name(&groups, own.st_gid), "modified",
-                     (json_int_t)timespec_ms(info.st_mtim), "target",
-                     S_ISLNK(own.st_mode) ? link_target(path) : NULL, "metadata", read_metadata(path));
+    char target[PATH_MAX];
+    AUTO_JSON json_t *metadata = read_metadata(path);
+    return RECORD_JSON(guest_entry, .path = path, .mode = info.st_mode, .size = info.st_size,
+                       .owner = account_name(&users, own.st_uid), .group = account_name(&groups, own.st_gid),
+                       .modified = timespec_ms(info.st_mtim),
+                       .target = S_ISLNK(own.st_mode) ? link_target(path, target) : NULL,
+                       .metadata = metadata);
 }
 
-static int is_inside(const struct dirent *entry)
+int entry_is_inside(const struct dirent *entry)
 {
-    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+    return !is_dot_or_dot_dot(entry->d_name);
+}
+
+char *entry_path(const char *folder, const char *name)
+{
+    return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds it
@@ -125,12 +128,11 @@ static int walk(const char *folder, bool is_top, int64_t depth, entry_visit_fn *
                 struct error *err)
 {
     AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_inside, alphasort), status = 0;
+    int count = scandir(folder, &entries, entry_is_inside, alphasort), status = 0;
     if (count < 0 && is_top)
         return fail_errno(err, "cannot list %s", folder);
-    const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s%s%s", folder, separator, entries[i]->d_name);
+        AUTO_FREE char *path = entry_path(folder, entries[i]->d_name);
         free(entries[i]);
         struct stat info;
         if (status < 0 || lstat(path, &info) < 0)

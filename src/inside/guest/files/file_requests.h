@@ -2,19 +2,21 @@
 #pragma once
 
 #include "inside/guest/files/worker.h"
+#include "model/protocol/guest_files.h"
+
+typedef int file_work_fn(const struct guest_file *request, json_t **result, struct error *err);
 
 /* trees.c */
-worker_fn tree_put_work, tree_get_work;
+file_work_fn tree_put_work, tree_get_work;
 /* file_tools.c */
-worker_fn file_read_work, file_get_work, file_write_work, file_list_work;
+file_work_fn file_read_work, file_get_work, file_write_work, file_list_work;
 /* filesystem.c */
-worker_fn file_stat_work, file_rename_work, file_remove_work, folder_make_work, folder_walk_work;
+file_work_fn file_stat_work, file_move_work, file_rename_work, file_remove_work, folder_make_work,
+    folder_walk_work;
 /* folder_watch.c */
-worker_fn folder_watch_work;
-/* move.c */
-worker_fn file_move_work;
+file_work_fn folder_watch_work;
 /* offer.c */
-worker_fn file_offer_work;
+file_work_fn file_offer_work;
 
-/* A member of a request, made absolute and with no slash at its end. To be freed. */
-char *filesystem_path(const json_t *request, const char *key);
+/* A path of a request, or NULL, made absolute and with no slash at its end. To be freed. */
+char *filesystem_path(const char *given);

@@ -20,12 +20,6 @@ enum {
     LINKS_MAX = 40,
 };
 
-static char *requested_path(const json_t *request)
-{
-    AUTO_FREE char *path = json_to_bytes(json_object_get(request, "path"));
-    return tree_sandbox_path(path ?: "");
-}
-
 static const char *type_name(mode_t mode)
 {
     static const struct {
@@ -63,10 +57,10 @@ static int64_t copy_bytes(int from, int to, int64_t limit)
     return copied;
 }
 
-static int send_part(json_t *request, int64_t offset, int64_t limit, int stream_fd, json_t **result,
+static int send_part(const struct guest_file *request, int64_t offset, int64_t limit, json_t **result,
                      struct error *err)
 {
-    AUTO_FREE char *path = requested_path(request);
+    AUTO_FREE char *path = tree_sandbox_path(request->path ?: "");
     struct stat info;
     /* Merely opening a pipe would disturb a program that waits to write to it. */
     if (stat(path, &info) < 0)
@@ -77,7 +71,7 @@ static int send_part(json_t *request, int64_t offset, int64_t limit, int stream_
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &info) < 0 || (offset > 0 && lseek(fd, offset, SEEK_SET) < 0))
         return fail_errno(err, "cannot read %s", path);
-    int64_t sent = copy_bytes(fd, stream_fd, limit);
+    int64_t sent = copy_bytes(fd, WORKER_STREAM, limit);
     if (sent < 0)
         return fail_errno(err, "cannot read %s", path);
 
@@ -85,20 +79,19 @@ static int send_part(json_t *request, int64_t offset, int64_t limit, int stream_
     char next;
     bool more = sent == limit && read(fd, &next, 1) > 0;
     int64_t size = !more && (sent > 0 || offset == 0) ? offset + sent : info.st_size;
-    *result = json_pack("{s:o, s:o*, s:b}", "path", json_bytes(path), "size",
-                        more && size <= offset + sent ? NULL : json_integer(size), "more", more);
+    *result = RECORD_JSON(guest_file_part, .path = path, .size = more && size <= offset + sent ? -1 : size,
+                          .more = more);
     return 0;
 }
 
-int file_read_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_read_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    return send_part(request, json_get_integer(request, "offset", 0), json_get_integer(request, "limit", 0),
-                     stream_fd, result, err);
+    return send_part(request, request->offset, request->limit, result, err);
 }
 
-int file_get_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_get_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    return send_part(request, 0, INT64_MAX, stream_fd, result, err);
+    return send_part(request, 0, INT64_MAX, result, err);
 }
 
 /* The file that opening `path` would write to, which need not exist: a link is kept, not replaced. */
@@ -129,9 +122,9 @@ static int choose_mode(const char *path, mode_t *mode, struct error *err)
 }
 
 /* With no `size` the content ends with the stream. */
-int file_write_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_write_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = requested_path(request);
+    AUTO_FREE char *path = tree_sandbox_path(request->path ?: "");
     AUTO_FREE char *target = follow_links(path);
     AUTO_FREE char *name = tree_source_name(target);
     const char *last = strrchr(target, '/') + 1;
@@ -146,11 +139,10 @@ int file_write_work(json_t *request, int stream_fd, json_t **result, struct erro
     __attribute__((cleanup(draft_discard))) struct draft draft = {.fd = -1};
     if (dir_fd < 0 || draft_open(&draft, dir_fd) < 0)
         return fail_errno(err, "cannot write %s", path);
-    if (entry_set_metadata(draft.fd, json_object_get(request, "metadata"), err) < 0)
+    if (entry_set_metadata(draft.fd, request->metadata, err) < 0)
         return -1;
-    int64_t size = json_get_integer(request, "size", INT64_MAX),
-            received = copy_bytes(stream_fd, draft.fd, size);
-    if (received >= 0 && (size == INT64_MAX ? worker_is_abandoned(stream_fd) : received < size))
+    int64_t received = copy_bytes(WORKER_STREAM, draft.fd, request->size < 0 ? INT64_MAX : request->size);
+    if (received >= 0 && (request->size < 0 ? worker_is_abandoned() : received < request->size))
         return fail(err, ERR_UNAVAILABLE, "the content of %s was cut short", path);
     if (received < 0 || fchmod(draft.fd, mode) < 0 || draft_publish(&draft, name) < 0) {
         if (errno != EBUSY)
@@ -193,20 +185,19 @@ static json_t *describe_entry(int dir_fd, const char *name)
                      has_target ? json_bytes(target) : NULL);
 }
 
-int file_list_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_list_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = requested_path(request);
+    AUTO_FREE char *path = tree_sandbox_path(request->path ?: "");
     DIR *folder = opendir(path);
     if (!folder)
         return fail_errno(err, "cannot list %s", path);
     struct first_names first = {0};
-    AUTO_FREE char *after = json_to_bytes(json_object_get(request, "after"));
     json_int_t total = 0, listable = 0;
     for (struct dirent *entry; errno = 0, (entry = readdir(folder));) {
         if (is_dot_or_dot_dot(entry->d_name))
             continue;
         total++;
-        if (after && strcmp(entry->d_name, after) <= 0)
+        if (request->after && strcmp(entry->d_name, request->after) <= 0)
             continue;
         if (first.count == COUNT(first.names))
             keep_first(&first);

@@ -18,9 +18,8 @@ enum {
     BUFFER_SIZE = 128 << 10,
 };
 
-char *filesystem_path(const json_t *request, const char *key)
+char *filesystem_path(const char *given)
 {
-    AUTO_FREE char *given = json_to_bytes(json_object_get(request, key));
     char *path = tree_sandbox_path(given ?: "");
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/'; length--)
         path[length - 1] = '\0';
@@ -42,15 +41,15 @@ static int describe(const char *path, json_t **result, struct error *err)
     return fail_errno(err, "cannot find %s", path);
 }
 
-int file_stat_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_stat_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = filesystem_path(request, "path");
+    AUTO_FREE char *path = filesystem_path(request->path);
     return describe(path, result, err);
 }
 
-int folder_make_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int folder_make_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = filesystem_path(request, "path");
+    AUTO_FREE char *path = filesystem_path(request->path);
     struct stat info;
     if (stat(path, &info) == 0)
         return S_ISDIR(info.st_mode) ? fail(err, ERR_ALREADY_EXISTS, "the folder %s exists", path)
@@ -70,9 +69,9 @@ static int remove_path(const char *path, struct error *err)
     return remove_tree(dir_fd, name, err);
 }
 
-int file_remove_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_remove_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = filesystem_path(request, "path");
+    AUTO_FREE char *path = filesystem_path(request->path);
     return remove_path(path, err);
 }
 
@@ -132,10 +131,10 @@ static bool lies_within(const char *folder, const char *source)
     return realpath(folder, inner) && realpath(source, outer) && path_is_within(inner, outer);
 }
 
-int file_rename_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_rename_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *from = filesystem_path(request, "path");
-    AUTO_FREE char *to = filesystem_path(request, "to");
+    AUTO_FREE char *from = filesystem_path(request->path);
+    AUTO_FREE char *to = filesystem_path(request->to);
     AUTO_FREE char *parent = parent_of(to);
     struct stat info;
     if (lstat(from, &info) < 0)
@@ -150,14 +149,27 @@ int file_rename_work(json_t *request, int stream_fd, json_t **result, struct err
     return describe(to, result, err);
 }
 
-static int send_entry(void *stream_fd, const char *path, bool is_folder, struct error *err)
+int file_move_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    json_t *entry = entry_describe(path);
-    return entry ? worker_send_line(*(int *)stream_fd, entry, err) : 0;
+    const char *from = request->from, *to = request->to;
+    if (!from || !to || *from != '/' || *to != '/')
+        return fail(err, ERR_INVALID_ARGUMENT, "\"from\" and \"to\" must be absolute paths");
+    AUTO_FREE char *parent = parent_of(to);
+    if (make_folders(AT_FDCWD, parent, 0755, err) < 0)
+        return -1;
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)
+        return fail_errno(err, "cannot move %s to %s", from, to);
+    return 0;
 }
 
-int folder_walk_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+static int send_entry(void *context, const char *path, bool is_folder, struct error *err)
 {
-    AUTO_FREE char *path = filesystem_path(request, "path");
-    return entry_walk(path, json_get_integer(request, "depth", 1), send_entry, &stream_fd, err);
+    json_t *entry = entry_describe(path);
+    return entry ? worker_send_line(entry, err) : 0;
+}
+
+int folder_walk_work(const struct guest_file *request, json_t **result, struct error *err)
+{
+    AUTO_FREE char *path = filesystem_path(request->path);
+    return entry_walk(path, request->depth, send_entry, NULL, err);
 }

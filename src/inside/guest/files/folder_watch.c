@@ -24,7 +24,7 @@ static const struct {
 };
 
 struct watcher {
-    int fd, stream_fd, top;
+    int fd, top;
     const char *root;
     bool recursive, with_entries;
     json_t *folders;       /* the path of each watch, by its number */
@@ -36,11 +36,10 @@ static int report(const struct watcher *self, const char *type, const char *path
     const char *name = path + strlen(self->root);
     name += strspn(name, "/");
     bool exists = !streq(type, "remove") && !streq(type, "rename");
-    return worker_send_line(self->stream_fd,
-                            json_pack("{s:s, s:o, s:o*}", "type", type, "name",
-                                      json_bytes(*name ? name : "."), "entry",
-                                      self->with_entries && exists ? entry_describe(path) : NULL),
-                            err);
+    json_t *change = RECORD_JSON(guest_change, .type = type, .name = *name ? name : ".");
+    if (self->with_entries && exists)
+        json_object_set_new(change, "entry", entry_describe(path));
+    return worker_send_line(change, err);
 }
 
 /* What was written before the file had a name, or before its folder was watched, raised no event. */
@@ -131,8 +130,7 @@ static int handle(struct watcher *self, const struct inotify_event *event, struc
     /* An inner folder's own events come from its parent too. */
     if (!folder || is_draft(event) || (event->len == 0 && event->wd != self->top))
         return 0;
-    AUTO_FREE char *path = xasprintf("%s%s%s", folder, event->len > 0 && !streq(folder, "/") ? "/" : "",
-                                     event->len > 0 ? event->name : "");
+    AUTO_FREE char *path = event->len > 0 ? entry_path(folder, event->name) : xstrdup(folder);
     if ((event->mask & IN_MOVED_TO) && event->cookie == self->draft_cookie)
         return report(self, "write", path, err);
     FOR_EACH(type, types)
@@ -151,7 +149,7 @@ static int handle(struct watcher *self, const struct inotify_event *event, struc
 static int follow(struct watcher *self, struct error *err)
 {
     AUTO_FREE char *events = xmalloc(EVENTS_SIZE);
-    struct pollfd ready[] = {{self->fd, POLLIN}, {self->stream_fd}};
+    struct pollfd ready[] = {{self->fd, POLLIN}, {WORKER_STREAM}};
     while (TEMP_FAILURE_RETRY(poll(ready, COUNT(ready), -1)) > 0 && !ready[1].revents) {
         ssize_t size = TEMP_FAILURE_RETRY(read(self->fd, events, EVENTS_SIZE));
         if (size < 0)
@@ -166,22 +164,17 @@ static int follow(struct watcher *self, struct error *err)
     return 0;
 }
 
-int folder_watch_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int folder_watch_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *root = filesystem_path(request, "path");
+    AUTO_FREE char *root = filesystem_path(request->path);
     AUTO_JSON json_t *folders = json_object();
     AUTO_FD int fd = inotify_init1(IN_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "cannot watch %s", root);
-    struct watcher self = {.fd = fd,
-                           .stream_fd = stream_fd,
-                           .root = root,
-                           .recursive = json_get_bool(request, "recursive"),
-                           .with_entries = json_get_bool(request, "entries"),
-                           .folders = folders};
+    struct watcher self = {fd, .root = root, request->recursive, request->entries, folders};
     if ((self.top = add_watch(&self, root, err)) < 0 ||
         (self.recursive && entry_walk(root, INT64_MAX, visit_old, &self, err) < 0) ||
-        worker_send_line(stream_fd, json_pack("{s:s}", "type", "start"), err) < 0)
+        worker_send_line(RECORD_JSON(guest_change, .type = "start"), err) < 0)
         return -1;
     return follow(&self, err);
 }

@@ -3,7 +3,6 @@
  * folder above a change, only new folders need be entered. Whatever cannot be read counts as left, so that
  * doubt keeps a sandbox.
  */
-#include "inside/guest/files/leftovers.h"
 
 #include "inside/guest/adopted.h"
 #include "inside/guest/files/file_requests.h"
@@ -13,6 +12,9 @@
 #include "lib/filetree/tree.h"
 #include "model/protocol/inside.h"
 
+#include "inside/guest/files/entry.h"
+#include "inside/guest/requests.h"
+#include "lib/base/timespec.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -96,18 +98,11 @@ static const char *const system_folders[] = {"/proc", "/sys", "/dev", "/.hutch"}
 
 struct search {
     int64_t made_ms, set_up_ms; /* what changed between the two is the kits' */
-    const json_t *mounts;       /* the host's folders, which outlast the sandbox */
+    const char *const *mounts;  /* the host's folders, which outlast the sandbox */
     json_t *tops;               /* what is searched by itself: mounts, the home and the workspace */
     json_t *found;
     bool is_overlay;
 };
-
-json_t *leftovers_programs(void)
-{
-    json_t *names = json_array();
-    procfs_name_tree(getpid(), 0, names);
-    return names;
-}
 
 static bool is_own(const char *path, const char *suffix)
 {
@@ -148,47 +143,33 @@ static json_t *list_tops(void)
 
 static bool is_worth_a_look(const struct search *search, const char *path)
 {
-    size_t index;
-    json_t *mount;
-    json_array_foreach(search->mounts, index, mount) {
-        AUTO_FREE char *target = json_to_bytes(mount);
-        if (target && path_is_within(path, target))
+    for (const char *const *mount = search->mounts; mount && *mount; mount++)
+        if (path_is_within(path, *mount))
             return false;
-    }
     return json_array_size(search->found) < NAMED_MAX && !is_own(path, "") && !is_system_path(path);
-}
-
-static int is_entry(const struct dirent *entry)
-{
-    return !is_dot_or_dot_dot(entry->d_name);
-}
-
-static char *join(const char *folder, const char *name)
-{
-    return xasprintf("%s/%s", streq(folder, "/") ? "" : folder, name);
 }
 
 static void look_at(const struct search *search, const char *path, int depth)
 {
-    struct statx info;
+    struct stat info;
     if (!is_worth_a_look(search, path) || (depth > 0 && json_object_get(search->tops, path)))
         return;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_CTIME, &info) < 0) {
+    if (lstat(path, &info) < 0) {
         if (errno != ENOENT)
             json_array_append_new(search->found, json_text(path));
         return;
     }
-    int64_t changed_ms = info.stx_ctime.tv_sec * 1000 + info.stx_ctime.tv_nsec / 1000000;
+    int64_t changed_ms = timespec_ms(info.st_ctim);
     if (depth > 0 && search->is_overlay && changed_ms < search->made_ms)
         return;
     bool counts = changed_ms >= search->set_up_ms &&
-                  (S_ISREG(info.stx_mode) || (S_ISLNK(info.stx_mode) && !is_own(path, "@")));
-    if (S_ISDIR(info.stx_mode)) {
+                  (S_ISREG(info.st_mode) || (S_ISLNK(info.st_mode) && !is_own(path, "@")));
+    if (S_ISDIR(info.st_mode)) {
         AUTO_FREE struct dirent **entries = NULL;
-        int count = depth < DEPTH_MAX ? scandir(path, &entries, is_entry, alphasort) : -1;
+        int count = depth < DEPTH_MAX ? scandir(path, &entries, entry_is_inside, alphasort) : -1;
         for (int i = 0; i < count; i++) {
             AUTO_FREE struct dirent *entry = entries[i];
-            AUTO_FREE char *below = join(path, entry->d_name);
+            AUTO_FREE char *below = entry_path(path, entry->d_name);
             look_at(search, below, depth + 1);
         }
         counts =
@@ -211,11 +192,11 @@ static void search_top(struct search search, const char *path)
 static int rescue(struct search search, const char *folder, struct error *err)
 {
     AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_entry, alphasort), status = 0;
+    int count = scandir(folder, &entries, entry_is_inside, alphasort), status = 0;
     AUTO_FREE char *shelter = NULL;
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
-        AUTO_FREE char *path = join(folder, entry->d_name);
+        AUTO_FREE char *path = entry_path(folder, entry->d_name);
         AUTO_JSON json_t *found = search.found = json_array();
         if (!streq(path, "/run/user")) /* which cannot be moved */
             look_at(&search, path, 1);
@@ -223,46 +204,41 @@ static int rescue(struct search search, const char *folder, struct error *err)
             continue;
         shelter = shelter ?: xasprintf("%s/" RESCUED "-%lld", tree_places.home, (long long)time(NULL));
         AUTO_FREE char *to = xasprintf("%s%s", shelter, path);
-        AUTO_JSON json_t *move = json_pack("{s:o, s:o}", "path", json_bytes(path), "to", json_bytes(to));
         AUTO_JSON json_t *moved = NULL;
-        status |= file_rename_work(move, -1, &moved, err);
+        status |= file_rename_work(&(struct guest_file){.path = path, .to = to}, &moved, err);
     }
     return status;
 }
 
-/* The keeper's clock may differ from ours, and its request may have been slow: the earlier reading is safe.
- */
-static int64_t moment(const json_t *request, const char *key)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t behind_ms = json_get_integer(request, "now_ms", 0) - (now.tv_sec * 1000 + now.tv_nsec / 1000000);
-    return json_get_integer(request, key, 0) - MAX(behind_ms, 0);
-}
-
-static int search_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+static int search_all(const struct guest_leftovers *request, json_t *programs, json_t **result,
+                      struct error *err)
 {
     AUTO_JSON json_t *tops = list_tops();
     if (!tops)
         return fail_errno(err, "cannot list the mounts");
-    const struct search search = {moment(request, "made_ms"), moment(request, "set_up_ms"),
-                                  json_object_get(request, "mounts"), tops, json_array()};
-    *result =
-        json_pack("{s:O, s:o}", "programs", json_object_get(request, "programs"), "files", search.found);
+    /* The keeper's clock may differ from ours, and its request may have been slow: the earlier is safe. */
+    int64_t behind_ms = MAX(request->now_ms - loop_wall_clock(), 0);
+    const struct search search = {request->made_ms - behind_ms, request->set_up_ms - behind_ms,
+                                  request->mounts, tops, json_array()};
+    const char *lost = NULL;
     /* In a place that we did not build, these folders outlast a stop, and may hold strangers' files. */
     FOR_EACH(folder, memory_folders)
-        if (json_get_bool(request, "rescue") && !adopted() && rescue(search, *folder, err) < 0)
-            json_object_set_new(*result, "lost", json_text(err->message));
+        if (request->rescue && !adopted() && rescue(search, *folder, err) < 0)
+            lost = err->message;
     const char *path;
     json_t *unused;
     json_object_foreach(tops, path, unused)
         search_top(search, path);
+    *result = RECORD_JSON(guest_left, .programs = programs, .files = search.found, .lost = lost);
     return 0;
 }
 
 int leftovers_request(struct channel *channel, json_t *request, struct error *err)
 {
-    json_object_set_new(request, "programs", leftovers_programs());
-    worker_start(channel, request, search_work);
-    return 0;
+    RECORD_FROM(guest_leftovers, leftovers, request);
+    AUTO_JSON json_t *programs = procfs_name_all(), *result = NULL;
+    pid_t pid = worker_fork(channel, &(struct confinement){0}, err);
+    if (pid == 0)
+        worker_exit(search_all(&leftovers, programs, &result, err), &result, err);
+    return pid < 0 ? -1 : 0;
 }

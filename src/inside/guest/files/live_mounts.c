@@ -7,11 +7,12 @@
 #include "lib/io/listener.h"
 #include "lib/io/loop.h"
 
+#include "model/protocol/launch.h"
 #include <errno.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-struct lender {
+struct caller {
     int fd;
     struct watch *watch;
 };
@@ -40,41 +41,41 @@ static bool already_shown(int tree_fd, const char *target)
            tree.st_ino == there.st_ino;
 }
 
-static int take_loan(int socket_fd, struct error *err)
+static int take_packet(int socket_fd, struct error *err)
 {
-    AUTO_PACKET struct packet loan = PACKET_EMPTY;
-    if (packet_receive(socket_fd, 0, &loan, err) < 0)
+    AUTO_PACKET struct packet packet = PACKET_EMPTY;
+    if (packet_receive(socket_fd, 0, &packet, err) < 0)
         return -1;
-    if (json_get_bool(loan.body, "withdraw"))
+    RECORD_FROM(live_mount_request, request, packet.body);
+    if (request.withdraw)
         return withdraw(err);
-    if (loan.fds[1] >= 0 && locked.target)
+    if (packet.fds[1] >= 0 && locked.target)
         return fail(err, ERR_ALREADY_EXISTS, "%s has not been withdrawn", locked.target);
-    AUTO_FREE char *target = json_to_bytes(json_object_get(loan.body, "target"));
-    if (!target)
+    if (!request.target)
         return fail(err, ERR_INVALID_ARGUMENT, "a lent folder has no target");
-    if (!already_shown(loan.fds[0], target) && tree_graft(loan.fds[0], target, err) < 0)
+    if (!already_shown(packet.fds[0], request.target) && tree_graft(packet.fds[0], request.target, err) < 0)
         return -1;
-    if (loan.fds[1] >= 0) {
-        locked.target = TAKE(target);
-        locked.lock_fd = take_fd(&loan.fds[1]);
+    if (packet.fds[1] >= 0) {
+        locked.target = xstrdup(request.target);
+        locked.lock_fd = take_fd(&packet.fds[1]);
     }
     return 0;
 }
 
-static void on_loan(void *context)
+static void on_packet(void *context)
 {
-    struct lender *lender = context;
+    struct caller *caller = context;
     struct error err;
-    packet_answer(lender->fd, -1, take_loan(lender->fd, &err) < 0 ? &err : NULL);
-    watch_destroy(lender->watch);
-    close_fd(&lender->fd);
-    free(lender);
+    packet_answer(caller->fd, -1, take_packet(caller->fd, &err) < 0 ? &err : NULL);
+    watch_destroy(caller->watch);
+    close_fd(&caller->fd);
+    free(caller);
 }
 
 static void on_connection(void *context, int fd)
 {
-    struct lender *lender = NEW(struct lender);
-    *lender = (struct lender){fd, watch_readable(fd, on_loan, lender)};
+    struct caller *caller = NEW(struct caller);
+    *caller = (struct caller){fd, watch_readable(fd, on_packet, caller)};
 }
 
 void live_mounts_listen(int listen_fd)

@@ -1,6 +1,5 @@
 /* Folders that the host lends to a running sandbox. */
 #pragma once
 
-/* Mounts what arrives on this listening socket (see model/protocol/launch.h), for as long as the loop runs.
- */
+/* Mounts what arrives on this listening socket, for as long as the loop runs. */
 void live_mounts_listen(int listen_fd);

@@ -46,10 +46,10 @@ static bool is_beyond_services(const char *path)
 }
 
 /* What is not a readable file keeps its path, and the service says what is wrong with it. */
-int file_offer_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int file_offer_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    json_t *paths = json_object_get(request, "paths");
-    *result = json_pack("{s:O*}", "paths", paths);
+    json_t *paths = request->paths ? json_from_strv((char *const *)request->paths) : NULL;
+    *result = json_pack("{s:o*}", "paths", paths);
     if (!adopted() || !adopted()->service_home)
         return 0;
     /* access() answers for the real ids. */
@@ -57,8 +57,8 @@ int file_offer_work(json_t *request, int stream_fd, json_t **result, struct erro
         setresuid(SERVICE_ID, (uid_t)-1, (uid_t)-1) < 0)
         return fail_errno(err, "cannot act for the user of services");
     for (size_t i = 0; i < json_array_size(paths); i++) {
-        AUTO_FREE char *path = json_to_bytes(json_array_get(paths, i));
-        if (!path || access(path, R_OK) == 0 || !is_beyond_services(path))
+        const char *path = request->paths[i];
+        if (access(path, R_OK) == 0 || !is_beyond_services(path))
             continue;
         struct stat info;
         AUTO_FD int source = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

@@ -86,17 +86,16 @@ static void repair_runtime_link(void)
         (void)!lchown(INSIDE_RUNTIME, there.st_uid, there.st_gid);
 }
 
-static void repair_file(const char *path, const json_t *text)
+static void repair_file(const char *path, const char *text)
 {
     struct stat info;
     if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) && (info.st_mode & S_IRUSR) &&
-        (info.st_size > 0 || json_string_length(text) == 0))
+        (info.st_size > 0 || !*text))
         return;
     AUTO_FREE char *folder = xstrdup(path);
     AUTO_FD int dir_fd = open(dirname(folder), O_PATH | O_DIRECTORY | O_CLOEXEC);
     __attribute__((cleanup(draft_discard))) struct draft draft = {.fd = -1};
-    if (dir_fd >= 0 && draft_open(&draft, dir_fd) == 0 &&
-        write_all(draft.fd, json_string_value(text), json_string_length(text)) == 0 &&
+    if (dir_fd >= 0 && draft_open(&draft, dir_fd) == 0 && write_all(draft.fd, text, strlen(text)) == 0 &&
         fchmod(draft.fd, 0644) == 0)
         draft_publish(&draft, strrchr(path, '/') + 1);
 }
@@ -121,6 +120,7 @@ static void repair_adopted(void)
 {
     repair_folder(&(struct folder){"/tmp", SHARED, S_IRWXU});
     repair_folder(&(struct folder){INSIDE_RUNTIME, 0711, S_IRWXU | PASS});
+    repair_file(RUNTIME_LOCK, "");
     if (adopted()->service_home)
         repair_folder(&(struct folder){adopted()->service_home, 0700, S_IRWXU, .of_services = true});
 }
@@ -135,5 +135,5 @@ void repair_all(void)
     const char *path;
     json_t *text;
     json_object_foreach(kept_files, path, text)
-        repair_file(path, text);
+        repair_file(path, json_string_value(text));
 }

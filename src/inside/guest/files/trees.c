@@ -11,21 +11,11 @@ enum {
     FAILURES_MAX = 1000,
 };
 
-static char *requested_path(json_t *request, struct error *err)
-{
-    AUTO_FREE char *path = json_to_bytes(json_object_get(request, "path"));
-    if (!path) {
-        fail(err, ERR_INVALID_ARGUMENT, "\"path\" must be a string");
-        return NULL;
-    }
-    return tree_sandbox_path(path);
-}
-
-static int receive_tree(struct unpacker *unpacker, int stream_fd, struct error *err)
+static int receive_tree(struct unpacker *unpacker, struct error *err)
 {
     AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
     while (!unpacker_finished(unpacker)) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(stream_fd, buffer, BUFFER_SIZE));
+        ssize_t got = TEMP_FAILURE_RETRY(read(WORKER_STREAM, buffer, BUFFER_SIZE));
         if (got <= 0)
             return fail(err, ERR_UNAVAILABLE, "the copy was cut short");
         if (unpacker_write(unpacker, buffer, (size_t)got, err) < 0)
@@ -34,54 +24,52 @@ static int receive_tree(struct unpacker *unpacker, int stream_fd, struct error *
     return 0;
 }
 
-static void note_failure(void *answer, const struct error *why)
+static void note_failure(void *context, const struct error *why)
 {
-    json_t *failures = json_object_get(answer, "failures");
-    if (json_array_size(failures) < FAILURES_MAX)
-        json_array_append_new(failures, error_to_json(why));
-    json_object_set_new(answer, "failed", json_integer(json_get_integer(answer, "failed", 0) + 1));
+    struct guest_tree_failures *answer = context;
+    if (answer->failed++ < FAILURES_MAX)
+        json_array_append_new(answer->failures, error_to_json(why));
 }
 
-int tree_put_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int tree_put_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = requested_path(request, err);
-    if (!path)
-        return -1;
-    AUTO_FREE char *name = json_to_bytes(json_object_get(request, "name"));
-    struct tree_tally tally = {0};
-    if (json_get_bool(request, "keep_going")) {
-        tally.on_failure = note_failure;
-        tally.context = *result = json_pack("{s:[]}", "failures");
-    }
-    struct unpacker *unpacker = unpacker_create(path, name, &tally);
-    int status = receive_tree(unpacker, stream_fd, err);
+    if (!request->path)
+        return fail(err, ERR_INVALID_ARGUMENT, "\"path\" must be a string");
+    AUTO_FREE char *path = tree_sandbox_path(request->path);
+    AUTO_JSON json_t *failures = request->keep_going ? json_array() : NULL;
+    struct guest_tree_failures answer = {.failures = failures};
+    struct tree_tally tally = {.on_failure = failures ? note_failure : NULL, .context = &answer};
+    struct unpacker *unpacker = unpacker_create(path, request->name, &tally);
+    int status = receive_tree(unpacker, err);
     unpacker_destroy(unpacker);
+    *result = record_write(&guest_tree_failures_record, &answer);
     return status;
 }
 
-static int send_tree(struct packer *packer, int stream_fd, struct error *err)
+static int send_tree(struct packer *packer, struct error *err)
 {
     AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
     ssize_t length;
     while ((length = packer_read(packer, buffer, BUFFER_SIZE, err)) > 0)
-        if (write_all(stream_fd, buffer, (size_t)length) < 0)
+        if (write_all(WORKER_STREAM, buffer, (size_t)length) < 0)
             return fail_errno(err, "the copy was cut short");
     return (int)length;
 }
 
-int tree_get_work(json_t *request, int stream_fd, json_t **result, struct error *err)
+int tree_get_work(const struct guest_file *request, json_t **result, struct error *err)
 {
-    AUTO_FREE char *path = requested_path(request, err);
+    if (!request->path)
+        return fail(err, ERR_INVALID_ARGUMENT, "\"path\" must be a string");
+    AUTO_FREE char *path = tree_sandbox_path(request->path);
     struct tree_tally tally = {0};
     struct packer *packer;
-    if (!path || packer_create(path, &tally, &packer, err) < 0)
+    if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    if (json_get_bool(request, "keep_going"))
+    if (request->keep_going)
         packer_keep_going(packer);
-    AUTO_STRV char **except = json_to_strv(json_object_get(request, "except"));
-    for (char **left_out = except; left_out && *left_out; left_out++)
+    for (const char *const *left_out = request->except; left_out && *left_out; left_out++)
         packer_leave_out(packer, *left_out);
-    int status = send_tree(packer, stream_fd, err);
+    int status = send_tree(packer, err);
     packer_destroy(packer);
     return status;
 }

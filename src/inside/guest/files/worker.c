@@ -4,12 +4,11 @@
  */
 #include "inside/guest/files/worker.h"
 
-#include "inside/guest/files/repair.h"
 #include "inside/guest/process/child.h"
-#include "inside/guest/process/program.h"
 #include "lib/base/file.h"
 #include "lib/io/relay.h"
 
+#include "lib/base/record.h"
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -20,9 +19,10 @@
 enum {
     ANSWER_MAX = MUX_KEEPER_JSON_MAX,
     CLEAN_UP_MS = 2000,
-    STREAM_FD = 0,
     ANSWER_FD = 3,
 };
+
+RECORD(worker_answer, (JSON, result), (JSON, error));
 
 struct worker {
     struct channel *channel; /* NULL once answered or cancelled */
@@ -33,34 +33,26 @@ struct worker {
     struct child child;
 };
 
-static _Noreturn void run_child(json_t *request, worker_fn *fn)
+_Noreturn void worker_exit(int status, json_t *const *result, const struct error *err)
 {
-    umask(022);
-
-    struct error err;
-    json_t *result = NULL, *answer;
-    struct confinement confinement = {0};
-    if (program_parse_user(request, &confinement, &err) < 0 || isolation_confine(&confinement, &err) < 0 ||
-        fn(request, STREAM_FD, &result, &err) < 0)
-        answer = json_pack("{s:o}", "error", error_to_json(&err));
-    else
-        answer = json_pack("{s:o}", "result", result ? result : json_object());
+    json_t *answer = status < 0 ? RECORD_JSON(worker_answer, .error = error_to_json(err))
+                                : RECORD_JSON(worker_answer, .result = *result ?: json_object());
     const char *text = json_dumps(answer, JSON_COMPACT);
     _exit(!text || write_all(ANSWER_FD, text, strlen(text)) < 0);
 }
 
 /* A lane's proper end only shuts the socket down for writing. All else closes it. */
-bool worker_is_abandoned(int stream_fd)
+bool worker_is_abandoned(void)
 {
-    return poll(&(struct pollfd){.fd = stream_fd}, 1, 0) != 0;
+    return poll(&(struct pollfd){.fd = WORKER_STREAM}, 1, 0) != 0;
 }
 
-int worker_send_line(int stream_fd, json_t *value, struct error *err)
+int worker_send_line(json_t *value, struct error *err)
 {
     AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
     AUTO_FREE char *line = xasprintf("%s\n", text);
     json_decref(value);
-    return write_all(stream_fd, line, strlen(line)) < 0 ? fail_errno(err, "the caller has left") : 0;
+    return write_all(WORKER_STREAM, line, strlen(line)) < 0 ? fail_errno(err, "the caller has left") : 0;
 }
 
 static void collect(struct worker *worker)
@@ -83,15 +75,15 @@ static void send_answer(struct worker *worker)
     const char *text = buf_text(&worker->answer);
     size_t length = worker->answer.length;
     bool fits = length <= ANSWER_MAX && json_count_values(text, length) <= ANSWER_MAX / JSON_BYTES_PER_VALUE;
-    AUTO_JSON json_t *answer = fits ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL;
-    json_t *result = json_object_get(answer, "result"), *error = json_object_get(answer, "error");
-    if (json_is_object(result)) {
-        channel_reply(TAKE(worker->channel), json_incref(result));
+    AUTO_JSON json_t *json = fits ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL;
+    RECORD_FROM(worker_answer, answer, json);
+    if (json_is_object(answer.result)) {
+        channel_reply(TAKE(worker->channel), json_incref(answer.result));
         return;
     }
     struct error err;
-    if (error)
-        error_from_json(&err, error);
+    if (answer.error)
+        error_from_json(&err, answer.error);
     else if (!fits)
         fail(&err, ERR_TOO_LARGE, "the answer is over the limit of %d bytes", ANSWER_MAX);
     else
@@ -138,24 +130,21 @@ static void close_pair(int (*pair)[2])
     close_fd(&(*pair)[1]);
 }
 
-void worker_start(struct channel *channel, json_t *request, worker_fn *fn)
+pid_t worker_fork(struct channel *channel, const struct confinement *confinement, struct error *err)
 {
     __attribute__((cleanup(close_pair))) int sockets[2] = {-1, -1}, answer[2] = {-1, -1};
-    struct error err;
-    pid_t pid;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0 || pipe2(answer, O_CLOEXEC) < 0)
-        pid = fail_errno(&err, "cannot connect to a process in the sandbox");
-    else
-        pid = child_fork((int[]){[STREAM_FD] = sockets[1], -1, -1, [ANSWER_FD] = answer[1]}, &err);
-    if (pid == 0)
-        run_child(request, fn);
-    if (pid < 0) {
-        channel_fail(channel, &err);
-        return;
+        return fail_errno(err, "cannot connect to a process in the sandbox");
+    pid_t pid = child_fork((int[]){[WORKER_STREAM] = sockets[1], -1, -1, [ANSWER_FD] = answer[1]}, err);
+    if (pid == 0) {
+        sockets[0] = sockets[1] = answer[0] = answer[1] = -1; /* those numbers mean nothing here */
+        umask(022);
+        if (isolation_confine(confinement, err) < 0)
+            worker_exit(-1, NULL, err);
     }
+    if (pid <= 0)
+        return pid;
 
-    if (json_get_string(request, "keep", NULL))
-        repair_keep_file(json_get_string(request, "path", ""), json_get_string(request, "keep", NULL));
     struct worker *worker = NEW(struct worker);
     worker->channel = channel;
     worker->child.keep_running = true;
@@ -165,4 +154,5 @@ void worker_start(struct channel *channel, json_t *request, worker_fn *fn)
                                 on_relay_done, worker);
     stream_watch(worker->output, on_output, worker);
     channel_watch(channel, NULL, on_cancelled, worker);
+    return pid;
 }

@@ -19,7 +19,7 @@ enum {
 
 struct dial {
     struct channel *channel;
-    struct errand *errand;
+    struct confined_job *job;
     int port, fd;
     size_t families_tried;
     struct watch *connecting;
@@ -58,12 +58,10 @@ static int fail_to_connect(int port, struct error *err)
     return error_hint(err, "check that a server inside listens on 127.0.0.1 or ::1 at that port");
 }
 
-int dial_parse_port(const json_t *object, int *port, struct error *err)
+int dial_check_port(int64_t port, struct error *err)
 {
-    int64_t number = json_get_integer(object, "port", 0);
-    if (number < 1 || number > UINT16_MAX)
+    if (port < 1 || port > UINT16_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "a port must be a number from 1 to %d", UINT16_MAX);
-    *port = (int)number;
     return 0;
 }
 
@@ -79,8 +77,11 @@ int dial_connect_port(int port, struct error *err)
     return -1;
 }
 
-int dial_connect_path(const char *path, struct error *err)
+int dial_connect_path(const char *given, struct error *err)
 {
+    AUTO_FREE char *path = workspace_path(given);
+    if (!path)
+        return fail(err, ERR_INVALID_ARGUMENT, "path must be the path of a socket");
     union address address = {.local.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof(address.local.sun_path))
         return fail(err, ERR_TOO_LARGE, "the socket name %s is too long", path);
@@ -91,7 +92,7 @@ int dial_connect_path(const char *path, struct error *err)
 
 static void dial_destroy(struct dial *dial)
 {
-    errand_cancel(dial->errand);
+    confined_job_cancel(dial->job);
     watch_destroy(dial->connecting);
     timer_destroy(dial->deadline);
     close_fd(&dial->fd);
@@ -153,23 +154,21 @@ static void on_dial_deadline(void *context)
     dial_fail(dial, &err);
 }
 
-static int connect_errand(const json_t *value, struct errand_result *result, struct error *err)
+static int connect_confined(const void *path, int *fd, struct error *err)
 {
-    AUTO_FREE char *path = workspace_path(value);
-    if (!path)
-        return fail(err, ERR_INVALID_ARGUMENT, "path must be the path of a socket");
-    result->fd = dial_connect_path(path, err);
-    return result->fd < 0 ? -1 : 0;
+    return (*fd = dial_connect_path(path, err)) < 0 ? -1 : 0;
 }
 
-static void on_errand_done(void *context, struct errand_result *result, const struct error *err)
+static void on_job_done(void *context, int *fd, const struct error *err)
 {
     struct dial *dial = context;
-    dial->errand = NULL;
-    if (err)
-        dial_fail(dial, err);
-    else
-        dial_succeed(dial, take_fd(&result->fd));
+    dial->job = NULL;
+    if (!err && *fd >= 0) {
+        dial_succeed(dial, take_fd(fd));
+        return;
+    }
+    fail(&dial->first_failure, ERR_UNAVAILABLE, "the guest has run out of descriptors");
+    dial_fail(dial, err ?: &dial->first_failure);
 }
 
 static void on_dial_abandoned(void *context, json_t *result, const struct error *err)
@@ -179,16 +178,15 @@ static void on_dial_abandoned(void *context, json_t *result, const struct error 
 
 int dial_request(struct channel *channel, json_t *request, struct error *err)
 {
-    const json_t *path = json_object_get(request, "path");
+    RECORD_FROM(guest_dial, wanted, request);
+    const char *path = wanted.path;
     struct confinement user;
-    if (program_parse_user(request, &user, err) < 0)
+    if (program_find_user(wanted.user, &user, err) < 0 || (!path && dial_check_port(wanted.port, err) < 0))
         return -1;
     struct dial *dial = NEW(struct dial);
-    dial->channel = channel;
-    dial->fd = -1;
-    if (path)
-        dial->errand = errand_start(connect_errand, path, user.demoted, on_errand_done, dial, err);
-    if (path ? !dial->errand : dial_parse_port(request, &dial->port, err) < 0) {
+    *dial = (struct dial){channel, .port = (int)wanted.port, .fd = -1};
+    if (path &&
+        !(dial->job = confined_job_start(connect_confined, path, user.demoted, on_job_done, dial, err))) {
         dial_destroy(dial);
         return -1;
     }

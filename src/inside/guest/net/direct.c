@@ -4,8 +4,10 @@
 #include "inside/guest/net/listen.h"
 #include "lib/io/loop.h"
 
+#include "model/protocol/guest.h"
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 
 enum {
@@ -39,10 +41,7 @@ static json_t *describe_connection(int fd)
     uint32_t address = ntohl(wanted.sin_addr.s_addr);
     const char *host = names_in_range(address) ? names_find(&names, address)
                                                : inet_ntop(AF_INET, &wanted.sin_addr, text, sizeof(text));
-    if (!host)
-        return NULL;
-    return json_pack("{s:s, s:s, s:s, s:i}", "op", "accept", "tag", "direct", "host", host, "port",
-                     ntohs(wanted.sin_port));
+    return host ? GUEST_REQUEST(accept, .port = ntohs(wanted.sin_port), .tag = "direct", .host = host) : NULL;
 }
 
 int direct_start(int listen_fd, struct error *err)
@@ -53,6 +52,7 @@ int direct_start(int listen_fd, struct error *err)
         return fail_errno(err, "cannot start the sandbox's resolver");
     resolver_fd = take_fd(&fd);
     watch_readable(resolver_fd, on_queries, NULL);
+    fcntl(listen_fd, F_SETFD, FD_CLOEXEC);
     listen_forward(listen_fd, describe_connection);
     return 0;
 }

@@ -1,10 +1,10 @@
 /* Connections from programs inside to the keeper. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/io/mux.h"
 
-/* Call when a keeper comes or goes: listeners accept only while there is one. */
-void listen_keeper_changed(void);
+/* NULL when it has gone: listeners accept only while there is one. */
+void listen_set_keeper(struct mux *mux);
 
 /* The `accept` request for a connection, or NULL to have it reset. */
 typedef json_t *listen_describe_fn(int fd);

@@ -6,7 +6,6 @@
 
 #include "inside/guest/files/repair.h"
 #include "inside/guest/process/limits.h"
-#include "inside/guest/process/pause.h"
 #include "inside/guest/process/workload_caps.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
@@ -25,6 +24,12 @@ enum {
 static LIST_HEAD(, child) watched;
 static loop_fn *on_childless;
 static struct timer *reap_more;
+static bool halted;
+
+void child_keep_halted(bool halt)
+{
+    halted = halt;
+}
 
 void child_watch(struct child *child, pid_t pid)
 {
@@ -57,7 +62,7 @@ static void deliver(pid_t pid, int status)
         child_forget(child);
         if (child->exited)
             child->exited(child->context, status);
-    } else if (child->keep_running && !pause_is_by_signals()) {
+    } else if (child->keep_running && !halted) {
         kill(pid, SIGCONT);
     }
 }
@@ -115,7 +120,7 @@ pid_t child_fork(const int fds[CHILD_FDS], struct error *err)
         repair_all();
         return 0;
     }
-    if (pid > 0 && pause_is_by_signals())
+    if (pid > 0 && halted)
         kill(pid, SIGSTOP);
     if (pid < 0) {
         fail_errno(err, "cannot start a process");

@@ -10,6 +10,8 @@
 /* Starts reaping. `childless` is called whenever that leaves no process but us. */
 void child_reap_all(loop_fn *childless);
 bool child_any_left(void);
+/* During a pause by signals, a stopped child stays so, and a new one is stopped at once. */
+void child_keep_halted(bool halt);
 
 enum {
     CHILD_FDS = 4,

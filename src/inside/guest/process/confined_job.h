@@ -4,22 +4,17 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/error.h"
 
-struct errand;
+struct confined_job;
 
-struct errand_result {
-    json_t *json; /* or NULL */
-    int fd;       /* or -1 */
-};
-
-/* Runs in the child, on a copy of our memory. */
-typedef int errand_fn(const json_t *arguments, struct errand_result *result, struct error *err);
-/* The errand is over. Unless `err` is set there is a result, which is borrowed; its `fd` may be taken. */
-typedef void errand_done_fn(void *context, struct errand_result *result, const struct error *err);
+/* Runs in the child, on a copy of our memory. It may set `*fd` to hand a descriptor back. */
+typedef int confined_job_fn(const void *argument, int *fd, struct error *err);
+/* The job is over. `*fd` may be taken, and is -1 if none came. */
+typedef void confined_job_done_fn(void *context, int *fd, const struct error *err);
 
 /* If `demoted`, it runs as services do in an adopted place, so a link of theirs gains them nothing. */
-struct errand *errand_start(errand_fn *fn, const json_t *arguments, bool demoted, errand_done_fn *done,
-                            void *context, struct error *err);
+struct confined_job *confined_job_start(confined_job_fn *fn, const void *argument, bool demoted,
+                                        confined_job_done_fn *done, void *context, struct error *err);
 /* Accepts NULL. */
-void errand_cancel(struct errand *errand);
+void confined_job_cancel(struct confined_job *job);

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -166,20 +167,14 @@ static void on_started(void *context, pid_t pid)
 static void on_exited(void *context, const struct process_exit *exit)
 {
     struct exec *exec = context;
-    exec->result = json_pack("{s:i}", "exit_code", exec->timed_out ? EXIT_TIMED_OUT : exit->exit_code);
-    if (exit->failure && exit->exit_code == 0) {
-        exec->failure = NEW(struct error);
-        *exec->failure = *exit->failure;
-    } else if (exit->failure) {
-        json_object_set_new(exec->result, "error", error_to_json(exit->failure));
-    } else if (WIFSIGNALED(exit->status)) {
-        json_object_set_new(exec->result, "signal", json_integer(WTERMSIG(exit->status)));
-    }
-    if (exit->out_of_memory)
-        json_object_set_new(exec->result, "out_of_memory", json_true());
-    if (exec->timed_out)
-        json_object_set_new(exec->result, "timed_out", json_true());
-    else
+    if (exit->failure && exit->exit_code == 0)
+        exec->failure = memcpy(NEW(struct error), exit->failure, sizeof(struct error));
+    AUTO_JSON json_t *error = exit->failure ? error_to_json(exit->failure) : NULL;
+    exec->result =
+        RECORD_JSON(guest_exit, .exit_code = exec->timed_out ? EXIT_TIMED_OUT : exit->exit_code,
+                    .error = error, .signal = WIFSIGNALED(exit->status) ? WTERMSIG(exit->status) : 0,
+                    .out_of_memory = exit->out_of_memory, .timed_out = exec->timed_out);
+    if (!exec->timed_out)
         finish(exec);
 }
 
@@ -193,11 +188,11 @@ static void on_timeout(void *context)
 static void on_message(void *context, json_t *message)
 {
     struct exec *exec = context;
-    int64_t signal_number = json_get_integer(message, "signal", 0);
-    if (exec->process && signal_number > 0 && signal_number < NSIG)
-        process_signal(exec->process, (int)signal_number);
+    RECORD_FROM(guest_control, control, message);
+    if (exec->process && control.signal > 0 && control.signal < NSIG)
+        process_signal(exec->process, (int)control.signal);
     if (exec->terminal >= 0)
-        terminal_resize(exec->terminal, message);
+        terminal_resize(exec->terminal, &control);
 }
 
 /* If the stream was lost, the lanes say so too, and the command goes on. */
@@ -241,7 +236,8 @@ static int wire_pipes(struct wiring *wiring, struct error *err)
     return process_pipe(&wiring->ours[2], &wiring->theirs[2], err);
 }
 
-static int wire_terminal(struct wiring *wiring, const json_t *size, bool for_root, struct error *err)
+static int wire_terminal(struct wiring *wiring, const struct guest_control *size, bool for_root,
+                         struct error *err)
 {
     if (terminal_open(size, for_root, &wiring->ours[0], &wiring->theirs[0], err) < 0 ||
         copy_fd(wiring->ours[0], &wiring->ours[1], err) < 0 ||
@@ -273,17 +269,17 @@ static void join_lanes(struct exec *exec, struct wiring *wiring)
 int exec_request(struct channel *channel, json_t *request, struct error *err)
 {
     static const struct process_events events = {on_started, on_exited, finish};
-    const json_t *size = json_object_get(request, "tty");
-    bool detached = json_get_bool(request, "detach"), on_terminal = json_is_object(size);
+    RECORD_FROM(guest_exec, wanted, request);
+    bool detached = wanted.detach, on_terminal = wanted.tty;
     if (detached && on_terminal)
         return fail(err, ERR_INVALID_ARGUMENT, "a detached command cannot have a terminal");
 
     AUTO_PROGRAM struct program program = {0};
     __attribute__((cleanup(wiring_close))) struct wiring wiring = {{-1, -1, -1}, {-1, -1, -1}};
-    if (program_parse(&program, request, err) < 0)
+    if (program_parse(&program, request, on_terminal ? PROGRAM_ON_TERMINAL : PROGRAM_COMMAND, err) < 0)
         return -1;
     int wired = detached      ? wire_log(&wiring, err)
-                : on_terminal ? wire_terminal(&wiring, size, program.confinement.as_root, err)
+                : on_terminal ? wire_terminal(&wiring, wanted.tty, program.confinement.as_root, err)
                               : wire_pipes(&wiring, err);
     if (wired < 0)
         return -1;
@@ -292,8 +288,8 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
     *exec = (struct exec){.channel = channel,
                           .terminal = on_terminal ? wiring.ours[0] : -1,
                           .detached = detached,
-                          .announces = json_get_bool(request, "announce")};
-    exec->process = process_launch(&program, wiring.theirs, on_terminal, &events, exec, err);
+                          .announces = wanted.announce};
+    exec->process = process_launch(&program, wiring.theirs, &events, exec, err);
     if (!exec->process) {
         destroy(exec);
         return -1;
@@ -304,10 +300,9 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
     else
         join_lanes(exec, &wiring);
 
-    int64_t timeout_ms = json_get_integer(request, "timeout_ms", 0);
-    if (timeout_ms > 0) {
+    if (wanted.timeout_ms > 0) {
         exec->timeout = timer_new(on_timeout, exec);
-        timer_start(exec->timeout, timeout_ms);
+        timer_start(exec->timeout, wanted.timeout_ms);
     }
     return 0;
 }

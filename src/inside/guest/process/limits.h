@@ -1,14 +1,13 @@
-/* The guest's hold on the sandbox's cgroups (see inside/isolation/cgroup.h), and what the workload uses. */
+/* The guest's hold on the sandbox's cgroups, and what the workload uses. */
 #pragma once
 
+#include "inside/isolation/cgroup.h"
 #include "lib/io/mux.h"
 
-/* Before the namespaces. Makes the groups if `config` has limits; `scoped` is true after scope_hand_over().
- */
-int limits_prepare(const json_t *config, bool scoped, struct error *err);
-/* Carry the groups' descriptors across the guest's exec, in the isolation report. */
-void limits_save(json_t *report);
-void limits_restore(json_t *report);
+/* Before the namespaces. Makes the groups if there are limits. `scoped` is true after scope_hand_over(). */
+int limits_prepare(const struct config *config, bool scoped, struct cgroup_fds *opened, struct error *err);
+/* After the guest's exec. They stay borrowed. */
+void limits_resume(const struct cgroup_fds *opened);
 
 /*
  * For a new child of PID 1, which ends if it cannot come under the limits. Returns the descriptor by which

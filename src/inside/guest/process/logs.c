@@ -267,14 +267,14 @@ static int fail_unknown(const char *name, struct error *err)
 int logs_request(struct channel *channel, json_t *request, struct error *err)
 {
     find_log(LOG_OF_COMMANDS, true);
-    const char *name = json_get_string(request, "service", NULL);
-    struct log *log = name ? find_log(name, false) : &combined;
+    RECORD_FROM(guest_logs, wanted, request);
+    struct log *log = wanted.service ? find_log(wanted.service, false) : &combined;
     if (!log)
-        return fail_unknown(name, err);
+        return fail_unknown(wanted.service, err);
 
     struct stream *lane = channel_lane(channel, LANE_MAIN);
     catch_up(log, 0, lane);
-    if (!json_get_bool(request, "follow")) {
+    if (!wanted.follow) {
         stream_close(lane);
         channel_reply(channel, NULL);
         return 0;

@@ -8,6 +8,7 @@
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/services.h"
 
+#include "inside/guest/process/child.h"
 #include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -34,11 +35,6 @@ const char *pause_method(void)
     return !paused ? NULL : limits_have_freezer() ? "freezer" : "signals";
 }
 
-bool pause_is_by_signals(void)
-{
-    return paused && !limits_have_freezer();
-}
-
 static void answer_all(const struct error *err)
 {
     AUTO_JSON json_t *result = json_pack("{s:s*}", "paused_by", pause_method());
@@ -60,6 +56,7 @@ int pause_end(struct error *err)
     else if (limits_freeze(false, err) < 0)
         return -1;
     paused = false;
+    child_keep_halted(false);
     buf_clear(&stopped_before);
     struct error overtaken;
     fail(&overtaken, ERR_UNAVAILABLE, "the sandbox was resumed or stopped before it had paused");
@@ -98,6 +95,7 @@ int pause_request(struct channel *channel, json_t *request, struct error *err)
     else if (!paused && limits_freeze(true, err) < 0)
         return -1;
     paused = true;
+    child_keep_halted(!limits_have_freezer());
     struct request *waiter = NEW(struct request);
     *waiter = (struct request){waiting, channel};
     waiting = waiter;

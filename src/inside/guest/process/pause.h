@@ -8,7 +8,5 @@ int resume_request(struct channel *channel, json_t *request, struct error *err);
 
 /* "freezer" or "signals" from the beginning of a pause to its end, and otherwise NULL. */
 const char *pause_method(void);
-/* Whether a stopped process has to stay so, and a new one has to stop itself. */
-bool pause_is_by_signals(void);
 /* Lets everything run again, if it is paused. */
 int pause_end(struct error *err);

@@ -194,7 +194,7 @@ static void on_sweep(void *context)
     tell(process);
 }
 
-struct process *process_launch(const struct program *program, const int stdio[3], bool on_terminal,
+struct process *process_launch(const struct program *program, const int stdio[3],
                                const struct process_events *events, void *context, struct error *err)
 {
     int ends[2];
@@ -208,7 +208,7 @@ struct process *process_launch(const struct program *program, const int stdio[3]
     if (pid < 0)
         return NULL;
     if (pid == 0)
-        subreaper_run(program, on_terminal);
+        subreaper_run(program);
 
     struct process *process = NEW(struct process);
     *process = (struct process){
@@ -222,6 +222,18 @@ struct process *process_launch(const struct program *program, const int stdio[3]
     };
     process->reports = watch_readable(process->report_fd, on_report, process);
     child_watch(&process->subreaper, pid);
+    return process;
+}
+
+struct process *process_launch_piped(const struct program *program, int *output,
+                                     const struct process_events *events, void *context, struct error *err)
+{
+    AUTO_FD int theirs = -1;
+    if (process_pipe(output, &theirs, err) < 0)
+        return NULL;
+    struct process *process = process_launch(program, (int[]){-1, theirs, theirs}, events, context, err);
+    if (!process)
+        close_fd(output);
     return process;
 }
 

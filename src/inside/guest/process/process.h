@@ -22,8 +22,11 @@ struct process_events {
 };
 
 /* `stdio` stays the caller's. With -1 as its first, the program reads /dev/null. */
-struct process *process_launch(const struct program *program, const int stdio[3], bool on_terminal,
+struct process *process_launch(const struct program *program, const int stdio[3],
                                const struct process_events *events, void *context, struct error *err);
+/* The same with no input, and with all its output on a pipe, whose reading end is then the caller's. */
+struct process *process_launch_piped(const struct program *program, int *output,
+                                     const struct process_events *events, void *context, struct error *err);
 /* To the program's process group. */
 void process_signal(struct process *process, int signal_number);
 /* Ends the whole tree: TERM, a short grace, then KILL. `gone` follows within a deadline. */

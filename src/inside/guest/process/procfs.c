@@ -45,6 +45,13 @@ void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names)
     }
 }
 
+json_t *procfs_name_all(void)
+{
+    json_t *names = json_array();
+    procfs_name_tree(getpid(), 0, names);
+    return names;
+}
+
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number)
 {
     AUTO_BUF struct buf memory = {0};
@@ -167,9 +174,9 @@ bool procfs_all_halted(bool or_in_kernel)
     return halted;
 }
 
-struct procfs_usage procfs_usage(void)
+struct guest_usage procfs_usage(void)
 {
-    struct procfs_usage usage = {0};
+    struct guest_usage usage = {0};
     struct tms own;
     times(&own);
     int64_t ticks = own.tms_cutime + own.tms_cstime;
@@ -177,7 +184,7 @@ struct procfs_usage procfs_usage(void)
     AUTO_BUF struct buf memory = {0};
     struct tasks tasks = tasks_read_own(&memory);
     for (size_t i = 0; i < tasks.count; i++) {
-        usage.threads += tasks.items[i].threads;
+        usage.pids += tasks.items[i].threads;
         usage.memory += task_private_memory(proc_fd, tasks.items[i].pid);
         ticks += tasks.items[i].ticks;
     }

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "lib/base/buf.h"
-#include "lib/base/json.h"
+#include "model/protocol/guest.h"
 
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 /*
@@ -15,6 +13,7 @@
 size_t procfs_signal_tree(pid_t ancestor, pid_t session, int signal_number);
 /* Adds the names of the living among those, but for Hutch's own, to an array: each once, and 32 at most. */
 void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names);
+json_t *procfs_name_all(void);
 /* Signals them all. Unless we are PID 1, what they fork meanwhile is missed. */
 void procfs_signal_all(int signal_number);
 /*
@@ -33,9 +32,6 @@ void procfs_continue_all_but(const struct buf *pids);
 /* Whether every thread but ours is stopped or dead, or with `or_in_kernel` in an uninterruptible wait. */
 bool procfs_all_halted(bool or_in_kernel);
 
-struct procfs_usage {
-    int64_t threads, cpu_ms;
-    int64_t memory; /* resident and not backed by a file */
-};
-/* Of all processes but us. The CPU time includes those that have ended. */
-struct procfs_usage procfs_usage(void);
+/* Of all processes but us. The CPU time includes those that have ended, and memory is only what no file
+ * backs. */
+struct guest_usage procfs_usage(void);

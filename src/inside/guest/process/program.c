@@ -36,13 +36,9 @@ const char *program_service_home(void)
 }
 
 /* In an adopted place, `agent` stands for its own user, who is also the only root that there can be. */
-static int find_user(const json_t *request, struct user *user, struct error *err)
+static int find_user(const char *name, struct user *user, struct error *err)
 {
-    const json_t *value = json_object_get(request, "user");
-    bool is_service = streq(json_get_string(request, "op", ""), "service_start");
-    AUTO_FREE char *name = json_is_integer(value)          ? xasprintf("%lld", json_integer_value(value))
-                           : !value || json_is_null(value) ? xstrdup(is_service ? SERVICE_USER : "agent")
-                                                           : json_to_bytes(value) ?: xstrdup("");
+    name = name ?: "agent";
     bool is_root = streq(name, "root") || streq(name, "0");
     *user = usual_user();
     if (streq(name, SERVICE_USER)) {
@@ -135,55 +131,61 @@ char *program_search_path(void)
     return json_to_bytes(json_object_get(env, "PATH"));
 }
 
-char *workspace_path(const json_t *value)
+char *workspace_path(const char *path)
 {
-    AUTO_FREE char *path = json_to_bytes(value);
     if (!path || !*path)
         return NULL;
-    return *path == '/' ? TAKE(path) : xasprintf("%s/%s", tree_places.workspace, path);
+    return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", tree_places.workspace, path);
 }
 
-int program_parse(struct program *program, const json_t *request, struct error *err)
+static char **make_argv(const struct guest_program *given)
 {
-    AUTO_JSON json_t *argv = json_copy(json_object_get(request, "argv"));
-    if (json_get_bool(request, "shell"))
-        json_array_insert_new(argv, 0, json_string(best_shell()));
-    *program = (struct program){.argv = json_to_strv(argv)};
-    if (!program->argv || !program->argv[0])
+    size_t count = 0;
+    while (given->argv[count])
+        count++;
+    char **argv = xcalloc(count + 2, sizeof(char *)), **next = argv;
+    if (given->shell)
+        *next++ = xstrdup(best_shell());
+    for (size_t i = 0; i < count; i++)
+        *next++ = xstrdup(given->argv[i]);
+    return argv;
+}
+
+int program_parse(struct program *program, const json_t *request, enum program_kind kind, struct error *err)
+{
+    AUTO_RECORD struct guest_program given;
+    int status = record_read(&guest_program_record, request, &given, err);
+    if (!given.argv || !(program->argv = make_argv(&given))[0])
         return fail(err, ERR_INVALID_ARGUMENT,
                     "argv must be a list of one or more strings with no NUL in them");
 
     struct user user;
-    if (find_user(request, &user, err) < 0)
+    if (status < 0 || find_user(given.user ?: kind == PROGRAM_SERVICE ? SERVICE_USER : NULL, &user, err) < 0)
         return -1;
-    const char *usual_cwd = user.confinement.demoted ? user.home : tree_places.workspace;
-    const json_t *cwd = json_object_get(request, "cwd");
-    program->cwd = cwd && !json_is_null(cwd) ? workspace_path(cwd) : xstrdup(usual_cwd);
+    program->cwd = workspace_path(given.cwd ?: user.confinement.demoted ? user.home : tree_places.workspace);
     if (!program->cwd)
         return fail(err, ERR_INVALID_ARGUMENT, "the working directory must be a path");
 
-    json_t *own_env = json_object_get(request, "env");
-    if (check_env(own_env, err) < 0 || variables_check_size(own_env, err) < 0)
+    if (check_env(given.env, err) < 0 || variables_check_size(given.env, err) < 0)
         return -1;
     AUTO_JSON json_t *env = base_env(&user);
-    if (json_is_object(json_object_get(request, "tty")) && !json_object_get(env, "TERM"))
-        json_object_set_new(env, "TERM", json_string("xterm-256color"));
-    json_object_update(env, own_env);
+    if (kind == PROGRAM_ON_TERMINAL)
+        json_object_update_missing_new(env, json_pack("{s:s}", "TERM", "xterm-256color"));
+    json_object_update(env, given.env);
     program->env = env_to_strv(env);
     program->confinement = user.confinement;
-    program->is_service = streq(json_get_string(request, "op", ""), "service_start") ||
-                          streq(json_get_string(request, "user", ""), SERVICE_USER);
-    program->confinement.nested = json_get_bool(request, "nested");
+    program->confinement.nested = given.nested;
+    program->is_service = kind == PROGRAM_SERVICE || streq(given.user ?: "", SERVICE_USER);
+    program->on_terminal = kind == PROGRAM_ON_TERMINAL;
     return 0;
 }
 
-int program_parse_user(const json_t *request, struct confinement *confinement, struct error *err)
+int program_find_user(const char *name, struct confinement *confinement, struct error *err)
 {
     struct user user;
-    if (find_user(request, &user, err) < 0)
-        return -1;
+    int status = find_user(name, &user, err);
     *confinement = user.confinement;
-    return 0;
+    return status;
 }
 
 void program_clear(struct program *program)

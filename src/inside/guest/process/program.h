@@ -2,21 +2,28 @@
 #pragma once
 
 #include "inside/isolation/isolation.h"
-#include "lib/base/json.h"
+#include "model/protocol/guest.h"
 
 struct program {
     char **argv, **env;
     char *cwd;
     struct confinement confinement;
     bool is_service; /* or one of Hutch's own programs that serves one */
+    bool on_terminal;
 };
 
-/* Reads `argv`, `env`, `cwd`, `user` and `nested`. Clear the program afterwards, even on failure. */
-int program_parse(struct program *program, const json_t *request, struct error *err);
+enum program_kind {
+    PROGRAM_COMMAND,
+    PROGRAM_ON_TERMINAL,
+    PROGRAM_SERVICE
+};
+
+/* Reads a guest_program into a zeroed program. Clear that afterwards, even on failure. */
+int program_parse(struct program *program, const json_t *request, enum program_kind kind, struct error *err);
 void program_clear(struct program *program);
 
-/* Reads `user` alone. */
-int program_parse_user(const json_t *request, struct confinement *confinement, struct error *err);
+/* The rights of a request's `user`, which may be NULL. */
+int program_find_user(const char *name, struct confinement *confinement, struct error *err);
 
 #define AUTO_PROGRAM __attribute__((cleanup(program_clear)))
 
@@ -27,5 +34,5 @@ char *program_search_path(void);
 
 const char *program_service_home(void);
 
-/* A path from a request, made absolute. To be freed. NULL unless `value` is a string with a path in it. */
-char *workspace_path(const json_t *value);
+/* A path from a request, made absolute. To be freed. NULL for NULL or "". */
+char *workspace_path(const char *path);

@@ -21,46 +21,23 @@ enum {
 };
 
 struct ready {
-    const json_t *checks;
+    const struct guest_check *checks;
     const struct program *program;
-    json_t *captures; /* null for each check that has not passed */
-    size_t turn;
+    char **captures; /* NULL for each check that has not passed */
+    size_t count, turn;
     bool begun;
     int64_t turn_began;
     struct error obstacle;
     struct timer *retry;
-    struct errand *errand;
+    struct confined_job *job;
     struct process *command;
     struct feed *command_output;
     ready_fn *done;
     void *context;
 };
 
-static int connect_for(const json_t *check, struct error *err)
+static int probe_http(int fd, const char *target, struct error *err)
 {
-    AUTO_FREE char *path = workspace_path(json_object_get(check, "socket"));
-    return path ? dial_connect_path(path, err)
-                : dial_connect_port((int)json_get_integer(check, "port", 0), err);
-}
-
-static int probe_connection(const json_t *check, struct errand_result *result, struct error *err)
-{
-    AUTO_FD int fd = connect_for(check, err);
-    return fd < 0 ? -1 : 0;
-}
-
-static int probe_file(const json_t *check, struct errand_result *result, struct error *err)
-{
-    AUTO_FREE char *path = workspace_path(json_object_get(check, "file"));
-    return access(path, F_OK) < 0 ? fail_errno(err, "cannot find %s", path) : 0;
-}
-
-static int probe_http(const json_t *check, struct errand_result *result, struct error *err)
-{
-    AUTO_FD int fd = connect_for(check, err);
-    if (fd < 0)
-        return -1;
-    const char *target = json_get_string(check, "http", "");
     AUTO_FREE char *request =
         xasprintf("GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", target);
     char line[sizeof("HTTP/1.1 200")] = "";
@@ -74,106 +51,85 @@ static int probe_http(const json_t *check, struct errand_result *result, struct 
     return 0;
 }
 
-static bool has_text(const json_t *check, const char *key)
+static int probe(const void *argument, int *unused, struct error *err)
 {
-    AUTO_FREE char *text = json_to_bytes(json_object_get(check, key));
-    return text && *text;
+    const struct guest_check *check = argument;
+    if (!check->socket && !check->port) {
+        AUTO_FREE char *path = workspace_path(check->file);
+        return access(path, F_OK) < 0 ? fail_errno(err, "cannot find %s", path) : 0;
+    }
+    AUTO_FD int fd =
+        check->socket ? dial_connect_path(check->socket, err) : dial_connect_port((int)check->port, err);
+    return fd < 0 ? -1 : check->http ? probe_http(fd, check->http, err) : 0;
 }
 
-static bool has_port(const json_t *check, const char *key)
-{
-    int port;
-    struct error err;
-    return dial_parse_port(check, &port, &err) == 0;
-}
-
-static bool has_argv(const json_t *check, const char *key)
-{
-    AUTO_STRV char **argv = json_to_strv(json_object_get(check, key));
-    return argv && argv[0];
-}
-
-static bool has_target(const json_t *check, const char *key)
-{
-    const char *target = json_get_string(check, key, "");
-    return *target == '/' && !strpbrk(target, " \r\n") &&
-           (has_text(check, "socket") || has_port(check, "port"));
-}
-
-static void try_output(struct ready *ready);
-static void try_command(struct ready *ready);
-static void try_probe(struct ready *ready);
-
-/* A check is of the first kind whose key it has. */
-static const struct kind {
-    const char *key, *wants;
-    bool (*valid)(const json_t *check, const char *key);
-    void (*attempt)(struct ready *ready);
-    errand_fn *probe;
-} kinds[] = {
-    {"output", "some text", has_text, try_output},
-    {"command", "a list of arguments", has_argv, try_command},
-    {"http", "a path, and a port or a socket", has_target, try_probe, probe_http},
-    {"socket", "a path", has_text, try_probe, probe_connection},
-    {"port", "a number from 1 to 65535", has_port, try_probe, probe_connection},
-    {"file", "a path", has_text, try_probe, probe_file},
+struct kind {
+    bool applies;
+    const char *name, *wants;
+    bool has_it;
 };
 
-static const struct kind *kind_of(const json_t *check)
+/* A check is of the first kind whose member it has. */
+static struct kind kind_of(const struct guest_check *check)
 {
+    bool has_socket = check->socket && *check->socket,
+         has_port = check->port > 0 && check->port <= UINT16_MAX;
+    bool has_target = check->http && *check->http == '/' && !strpbrk(check->http, " \r\n");
+    const struct kind kinds[] = {
+        {check->output, "output", "some text", check->output && *check->output},
+        {check->command, "command", "a list of arguments", check->command && *check->command},
+        {check->http, "http", "a path, and a port or a socket",
+         has_target && (check->socket ? has_socket : has_port)},
+        {check->socket, "socket", "a path", has_socket},
+        {check->port, "port", "a number from 1 to 65535", has_port},
+        {check->file, "file", "a path", check->file && *check->file},
+    };
     FOR_EACH(kind, kinds)
-        if (json_object_get(check, kind->key))
-            return kind;
-    return NULL;
+        if (kind->applies)
+            return *kind;
+    return (struct kind){0};
 }
 
-int ready_validate(const json_t *checks, struct error *err)
+int ready_validate(const struct guest_service_start *service, struct error *err)
 {
-    if ((checks && !json_is_array(checks)) || json_array_size(checks) > CHECKS_MAX)
+    if (service->ready.count > CHECKS_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "ready must be a list of at most %d checks", CHECKS_MAX);
-    for (size_t i = 0; i < json_array_size(checks); i++) {
-        const json_t *check = json_array_get(checks, i);
-        const struct kind *kind = kind_of(check);
-        if (!kind) {
+    for (size_t i = 0; i < service->ready.count; i++) {
+        struct kind kind = kind_of(&service->ready.items[i]);
+        if (!kind.applies) {
             fail(err, ERR_INVALID_ARGUMENT, "ready check %zu is of no known kind", i + 1);
             return error_hint(err, "the kinds are output, command, http, socket, port and file");
         }
-        if (!kind->valid(check, kind->key))
-            return fail(err, ERR_INVALID_ARGUMENT, "ready check %zu: %s needs %s", i + 1, kind->key,
-                        kind->wants);
+        if (!kind.has_it)
+            return fail(err, ERR_INVALID_ARGUMENT, "ready check %zu: %s needs %s", i + 1, kind.name,
+                        kind.wants);
     }
     return 0;
 }
 
-static const json_t *current(const struct ready *ready)
+static const struct guest_check *current(const struct ready *ready)
 {
-    return json_array_get(ready->checks, ready->turn);
-}
-
-static void attempt(void *context)
-{
-    struct ready *ready = context;
-    kind_of(current(ready))->attempt(ready);
+    return &ready->checks[ready->turn];
 }
 
 /* Moves on to the first check that has not passed. */
 static void advance(struct ready *ready)
 {
-    while (json_is_string(json_array_get(ready->captures, ready->turn)))
+    while (ready->captures[ready->turn])
         ready->turn++;
-    if (!current(ready)) {
-        AUTO_JSON json_t *captures = json_incref(ready->captures);
-        ready->done(ready->context, captures, NULL);
+    if (ready->turn == ready->count) {
+        ready->done(ready->context, TAKE(ready->captures), NULL);
         return;
     }
     ready->turn_began = loop_now();
-    fail(&ready->obstacle, ERR_TIMEOUT, "its %s check has not finished", kind_of(current(ready))->key);
+    fail(&ready->obstacle, ERR_TIMEOUT, "its %s check has not finished", kind_of(current(ready)).name);
     timer_start(ready->retry, 0);
 }
 
 static void pass(struct ready *ready, size_t index, const char *capture)
 {
-    json_array_set_new(ready->captures, index, json_text(capture));
+    AUTO_JSON json_t *text = json_text(capture);
+    ready->captures[index] = xstrdup(json_string_value(text));
     if (ready->begun && index == ready->turn) {
         timer_stop(ready->retry);
         advance(ready);
@@ -184,48 +140,31 @@ static void miss(struct ready *ready, const struct error *why)
 {
     ready->obstacle = *why;
     int64_t delay = (loop_now() - ready->turn_began) / RETRY_SHARE;
-    if (json_get_bool(current(ready), "final"))
+    if (current(ready)->final)
         ready->done(ready->context, NULL, why);
-    else if (kind_of(current(ready))->attempt != try_output)
+    else if (!current(ready)->output)
         timer_start(ready->retry, MIN(MAX(delay, RETRY_MIN_MS), RETRY_MAX_MS));
-}
-
-/* Had the text been seen, its check would have passed already. */
-static void try_output(struct ready *ready)
-{
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "it has not printed \"%s\"", json_get_string(current(ready), "output", ""));
-    miss(ready, &err);
 }
 
 void ready_saw_line(struct ready *ready, const char *line)
 {
     /* From the last, since passing the check in turn may be the end of `ready`. */
-    for (size_t i = json_array_size(ready->checks), turn = ready->turn; i-- > turn;) {
-        const char *text = json_get_string(json_array_get(ready->checks, i), "output", NULL);
+    for (size_t i = ready->count, turn = ready->turn; i-- > turn;) {
+        const char *text = ready->checks[i].output;
         const char *found = text ? strstr(line, text) : NULL;
-        if (found && json_is_null(json_array_get(ready->captures, i)))
+        if (found && !ready->captures[i])
             pass(ready, i, found + strlen(text));
     }
 }
 
-static void on_probed(void *context, struct errand_result *result, const struct error *err)
+static void on_probed(void *context, int *fd, const struct error *err)
 {
     struct ready *ready = context;
-    ready->errand = NULL;
+    ready->job = NULL;
     if (err)
         miss(ready, err);
     else
         pass(ready, ready->turn, "");
-}
-
-static void try_probe(struct ready *ready)
-{
-    struct error err;
-    ready->errand = errand_start(kind_of(current(ready))->probe, current(ready),
-                                 ready->program->confinement.demoted, on_probed, ready, &err);
-    if (!ready->errand)
-        miss(ready, &err);
 }
 
 static void drop_command(struct ready *ready)
@@ -247,42 +186,46 @@ static void on_command_exited(void *context, const struct process_exit *exit)
     } else if (exit->exit_code != 0) {
         struct error err;
         AUTO_FREE char *how = describe_wait_status(exit->status);
-        const char *name = json_string_value(json_array_get(json_object_get(current(ready), "command"), 0));
-        fail(&err, ERR_UNAVAILABLE, "the check %s %s%s%s", name, how, *output ? ": " : "", output);
+        fail(&err, ERR_UNAVAILABLE, "the check %s %s%s%s", *current(ready)->command, how, *output ? ": " : "",
+             output);
         miss(ready, &err);
     } else {
         pass(ready, ready->turn, output);
     }
 }
 
-static void try_command(struct ready *ready)
+static void attempt(void *context)
 {
     static const struct process_events events = {.exited = on_command_exited};
-    AUTO_STRV char **argv = json_to_strv(json_object_get(current(ready), "command"));
+    struct ready *ready = context;
+    const struct guest_check *check = current(ready);
     struct program program = *ready->program;
-    program.argv = argv;
     struct error err;
-    AUTO_FD int ours = -1;
-    AUTO_FD int theirs = -1;
-    if (process_pipe(&ours, &theirs, &err) == 0)
-        ready->command = process_launch(&program, (int[]){-1, theirs, theirs}, false, &events, ready, &err);
-    if (ready->command)
-        ready->command_output = feed_create(NULL, take_fd(&ours), NULL, NULL);
-    else
+    if (check->output) { /* had the text been seen, its check would have passed already */
+        fail(&err, ERR_UNAVAILABLE, "it has not printed \"%s\"", check->output);
+    } else if (check->command) {
+        int output = -1;
+        program.argv = (char **)check->command;
+        if ((ready->command = process_launch_piped(&program, &output, &events, ready, &err)))
+            ready->command_output = feed_create(NULL, output, NULL, NULL);
+    } else {
+        ready->job = confined_job_start(probe, check, program.confinement.demoted, on_probed, ready, &err);
+    }
+    if (!ready->command && !ready->job)
         miss(ready, &err);
 }
 
-struct ready *ready_create(const json_t *checks, const struct program *program, ready_fn *done, void *context)
+struct ready *ready_create(const struct guest_service_start *service, const struct program *program,
+                           ready_fn *done, void *context)
 {
     struct ready *ready = NEW(struct ready);
-    *ready = (struct ready){.checks = checks,
+    *ready = (struct ready){.checks = service->ready.items,
+                            .count = service->ready.count,
                             .program = program,
-                            .captures = json_array(),
+                            .captures = xcalloc(service->ready.count + 1, sizeof(char *)),
                             .retry = timer_new(attempt, ready),
                             .done = done,
                             .context = context};
-    for (size_t i = 0; i < json_array_size(checks); i++)
-        json_array_append_new(ready->captures, json_null());
     fail(&ready->obstacle, ERR_TIMEOUT, "it has not started");
     return ready;
 }
@@ -303,8 +246,10 @@ void ready_destroy(struct ready *ready)
     if (!ready)
         return;
     timer_destroy(ready->retry);
-    errand_cancel(ready->errand);
+    confined_job_cancel(ready->job);
     drop_command(ready);
-    json_decref(ready->captures);
+    for (size_t i = 0; ready->captures && i < ready->count; i++)
+        free(ready->captures[i]);
+    free(ready->captures);
     free(ready);
 }

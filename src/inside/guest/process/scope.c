@@ -43,9 +43,9 @@ bool scope_is_needed(void)
                                                        cgroups.f_type == CGROUP2_SUPER_MAGIC));
 }
 
-static void exec_systemd_run(const json_t *config)
+static void exec_systemd_run(const struct config *config)
 {
-    AUTO_FREE char *title = xasprintf("--description=Hutch sandbox %s", json_get_string(config, "name", ""));
+    AUTO_FREE char *title = xasprintf("--description=Hutch sandbox %s", config->name);
     AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
     const char *argv[12] = {"systemd-run", geteuid() == 0 ? "--system" : "--user",
                             "--scope",     "--quiet",
@@ -55,7 +55,7 @@ static void exec_systemd_run(const json_t *config)
     while (*next)
         next++;
     /* A scope's default TasksMax may lie below --pids, and once it is reached PID 1 cannot fork. */
-    if (json_object_get(json_object_get(config, "limits"), "pids"))
+    if (config->limits.pids)
         *next++ = "--property=TasksMax=infinity";
     *next++ = "--";
     *next++ = guest;
@@ -63,24 +63,18 @@ static void exec_systemd_run(const json_t *config)
     execvp(argv[0], (char *const *)argv);
 }
 
-static _Noreturn void run_in_scope(const json_t *config, int complaints)
+static _Noreturn void run_in_scope(const struct config *config, int complaints)
 {
     dup2(STDERR_FILENO, STDOUT_FILENO);
     dup2(complaints, STDERR_FILENO);
-    char *text = json_dumps(config, JSON_COMPACT);
-    int fd = memfd_create("sandbox.json", 0);
-    if (fd >= 0 && write_all(fd, text, strlen(text)) == 0 && dup2(fd, GUEST_FD_CONFIG) >= 0) {
-        if (fd != GUEST_FD_CONFIG)
-            close(fd);
-        setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
-        setenv("XDG_RUNTIME_DIR", xasprintf("/run/user/%u", (unsigned)geteuid()), 1);
-        exec_systemd_run(config);
-    }
+    setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
+    setenv("XDG_RUNTIME_DIR", xasprintf("/run/user/%u", (unsigned)geteuid()), 1);
+    exec_systemd_run(config);
     perror("cannot run systemd-run");
     _exit(EXIT_FAILURE);
 }
 
-int scope_hand_over(const json_t *config, struct error *err)
+int scope_hand_over(const struct config *config, struct error *err)
 {
     AUTO_FD int complaints = memfd_create("stderr", MFD_CLOEXEC);
     pid_t pid = complaints < 0 ? -1 : fork();
@@ -111,5 +105,5 @@ void scope_arrive(void)
 {
     dup2(STDOUT_FILENO, STDERR_FILENO);
     dup2(STDIN_FILENO, STDOUT_FILENO); /* /dev/null */
-    clearenv();
+    *environ = NULL;
 }

@@ -4,7 +4,6 @@
  */
 #include "inside/guest/process/services.h"
 
-#include "inside/guest/keeper_link.h"
 #include "inside/guest/process/logs.h"
 #include "inside/guest/process/process.h"
 #include "inside/guest/process/ready.h"
@@ -32,26 +31,18 @@ enum status {
     FAILED
 };
 
-enum restart {
-    NEVER,
-    ON_FAILURE,
-    ALWAYS
-};
-
 static const char *const status_names[] = {"starting", "ready", "stopped", "failed"};
-static const char *const restart_names[] = {"never", "on-failure", "always"};
 
 struct service {
     TAILQ_ENTRY(service) link;
     uint64_t serial;
-    json_t *request;
+    struct guest_service_start request;
     const char *name, *label;
     struct program program;
-    enum restart restart;
 
     enum status status;
     char *detail;
-    json_t *captures;
+    char **captures;
     struct channel *starter; /* waits for the first readiness */
     bool failed_final;       /* a check that is marked so */
     bool was_ready, launch_due, retired;
@@ -76,6 +67,7 @@ struct stop {
 static TAILQ_HEAD(, service) services = TAILQ_HEAD_INITIALIZER(services);
 static LIST_HEAD(, stop) stops;
 static uint64_t last_serial;
+static struct mux *keeper;
 
 static bool is_running(const struct service *service)
 {
@@ -94,14 +86,13 @@ static void set_status(struct service *service, enum status status, const char *
     free(service->detail);
     service->detail = detail ? xstrdup(detail) : NULL;
     if (status != READY)
-        json_decref(TAKE(service->captures));
+        strv_free(TAKE(service->captures));
 }
 
 static json_t *describe(const struct service *service)
 {
-    return json_pack("{s:s, s:o*, s:o*, s:O*}", "status", status_names[service->status], "final",
-                     service->failed_final ? json_true() : NULL, "detail",
-                     service->detail ? json_text(service->detail) : NULL, "captures", service->captures);
+    return RECORD_JSON(guest_service, .status = status_names[service->status], .final = service->failed_final,
+                       .detail = service->detail, .captures = (const char *const *)service->captures);
 }
 
 static void announce(const struct service *service, bool restarting)
@@ -109,7 +100,7 @@ static void announce(const struct service *service, bool restarting)
     json_t *news = describe(service);
     json_object_update_new(news, json_pack("{s:s, s:s, s:b}", "op", "service_changed", "name", service->name,
                                            "restarting", restarting));
-    mux_call(keeper_link(), news, ANNOUNCE_MS, NULL, NULL);
+    mux_call(keeper, news, ANNOUNCE_MS, NULL, NULL);
 }
 
 static void stop_checking(struct service *service)
@@ -141,8 +132,9 @@ static void run_over(struct service *service, enum status status, const char *de
     if (answered)
         return;
 
+    const char *rule = service->request.restart;
     bool restarting = !for_good && service->was_ready &&
-                      (service->restart == ALWAYS || (service->restart == ON_FAILURE && status == FAILED));
+                      (streq(rule, "always") || (streq(rule, "on-failure") && status == FAILED));
     if (restarting && service->quick_restarts == QUICK_RESTARTS_MAX) {
         AUTO_FREE char *verdict = xasprintf("%s, after %d restarts in a row", detail, QUICK_RESTARTS_MAX);
         set_status(service, FAILED, verdict);
@@ -164,7 +156,7 @@ static void fail_with_output(struct service *service, enum error_code code, cons
     run_over(service, FAILED, err.message, &err, false);
 }
 
-static void on_checked(void *context, json_t *captures, const struct error *err)
+static void on_checked(void *context, char **captures, const struct error *err)
 {
     struct service *service = context;
     if (err) {
@@ -177,26 +169,22 @@ static void on_checked(void *context, json_t *captures, const struct error *err)
     }
     stop_checking(service);
     set_status(service, READY, NULL);
-    service->captures = json_incref(captures);
+    service->captures = captures;
     service->was_ready = true;
     service->ready_since = loop_now();
     if (service->starter)
-        channel_reply(TAKE(service->starter), json_pack("{s:O}", "captures", captures));
+        channel_reply(TAKE(service->starter),
+                      RECORD_JSON(guest_service, .captures = (const char *const *)captures));
     else
         announce(service, false);
-}
-
-static int64_t timeout_ms(const struct service *service)
-{
-    int64_t milliseconds = json_get_integer(service->request, "timeout_ms", 0);
-    return milliseconds > 0 ? milliseconds : DEFAULT_TIMEOUT_MS;
 }
 
 static void on_deadline(void *context)
 {
     struct service *service = context;
-    AUTO_FREE char *what = xasprintf("%s was not ready within %g s (%s)", service->label,
-                                     (double)timeout_ms(service) / 1000, ready_obstacle(service->ready));
+    AUTO_FREE char *what =
+        xasprintf("%s was not ready within %g s (%s)", service->label,
+                  (double)service->request.timeout_ms / 1000, ready_obstacle(service->ready));
     fail_with_output(service, ERR_TIMEOUT, what);
 }
 
@@ -220,7 +208,7 @@ static void on_exited(void *context, const struct process_exit *exit)
     feed_flush(service->feed); /* its last words may yet make it ready */
     /* A wrapper script that does not exec turns its program's signal into a status. */
     int signal_number = exit->exit_code - 128;
-    bool relayed = json_get_bool(service->request, "wrapped") && signal_number > 0 && signal_number < NSIG;
+    bool relayed = service->request.wrapped && signal_number > 0 && signal_number < NSIG;
     AUTO_FREE char *how = describe_wait_status(relayed ? W_EXITCODE(0, signal_number) : exit->status);
     AUTO_FREE char *what =
         xasprintf("%s %s%s", service->label, how, exit->out_of_memory ? " for lack of memory" : "");
@@ -250,20 +238,16 @@ static void launch(struct service *service)
 {
     static const struct process_events events = {on_started, on_exited, on_gone};
     struct error err;
-    AUTO_FD int ours = -1;
-    AUTO_FD int theirs = -1;
+    int output = -1;
     service->launch_due = false;
-    if (process_pipe(&ours, &theirs, &err) == 0)
-        service->process =
-            process_launch(&service->program, (int[]){-1, theirs, theirs}, false, &events, service, &err);
+    service->process = process_launch_piped(&service->program, &output, &events, service, &err);
     if (!service->process) {
         run_over(service, FAILED, err.message, &err, false);
         return;
     }
-    service->feed = feed_create(service->name, take_fd(&ours), on_line, service);
-    service->ready =
-        ready_create(json_object_get(service->request, "ready"), &service->program, on_checked, service);
-    timer_start(service->deadline, timeout_ms(service));
+    service->feed = feed_create(service->name, output, on_line, service);
+    service->ready = ready_create(&service->request, &service->program, on_checked, service);
+    timer_start(service->deadline, service->request.timeout_ms);
 }
 
 static void on_backoff(void *context)
@@ -279,8 +263,8 @@ static void service_destroy(struct service *service)
     timer_destroy(service->backoff);
     timer_destroy(service->patience);
     program_clear(&service->program);
-    json_decref(service->request);
-    json_decref(service->captures);
+    record_clear(&service->request);
+    strv_free(service->captures);
     free(service->detail);
     free(service);
 }
@@ -358,35 +342,26 @@ static void on_start_abandoned(void *context, json_t *result, const struct error
     }
 }
 
-static int parse_name(const json_t *request, const char **name, struct error *err)
-{
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    *name = json_get_string(request, "name", "");
-    size_t length = strlen(*name);
-    if (length > 0 && length <= NAME_LENGTH_MAX && strspn(*name, allowed) == length && **name != '.')
-        return 0;
-    fail(err, ERR_INVALID_ARGUMENT, "\"%s\" cannot be the name of a service", *name);
-    return error_hint(err, "use up to %d letters, digits, dots, dashes and underscores", NAME_LENGTH_MAX);
-}
-
-static int parse_restart(const json_t *request, enum restart *restart, struct error *err)
-{
-    const char *name = json_get_string(request, "restart", restart_names[NEVER]);
-    for (*restart = NEVER; *restart <= ALWAYS; ++*restart)
-        if (streq(name, restart_names[*restart]))
-            return 0;
-    return fail(err, ERR_INVALID_ARGUMENT, "restart must be never, on-failure or always, not \"%s\"", name);
-}
-
 static int parse_service(struct service *service, const json_t *request, struct error *err)
 {
-    if (parse_name(request, &service->name, err) < 0 || parse_restart(request, &service->restart, err) < 0 ||
-        ready_validate(json_object_get(request, "ready"), err) < 0 ||
-        program_parse(&service->program, request, err) < 0)
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    struct guest_service_start *given = &service->request;
+    if (record_read(&guest_service_start_record, request, given, err) < 0)
+        return -1;
+    const char *name = service->name = given->name, *rule = given->restart;
+    if (!*name || *name == '.' || strlen(name) > NAME_LENGTH_MAX || name[strspn(name, allowed)]) {
+        fail(err, ERR_INVALID_ARGUMENT, "\"%s\" cannot be the name of a service", name);
+        return error_hint(err, "use up to %d letters, digits, dots, dashes and underscores", NAME_LENGTH_MAX);
+    }
+    if (!streq(rule, "never") && !streq(rule, "on-failure") && !streq(rule, "always"))
+        return fail(err, ERR_INVALID_ARGUMENT, "restart must be never, on-failure or always, not \"%s\"",
+                    rule);
+    if (ready_validate(given, err) < 0 || program_parse(&service->program, request, PROGRAM_SERVICE, err) < 0)
         return -1;
     if (belongs_to(service, LOG_OF_COMMANDS))
         return fail(err, ERR_INVALID_ARGUMENT, "the name " LOG_OF_COMMANDS " is kept for detached commands");
-    service->label = json_get_string(request, "label", basename(service->program.argv[0]));
+    service->label = given->label ?: basename(service->program.argv[0]);
+    given->timeout_ms = given->timeout_ms > 0 ? given->timeout_ms : DEFAULT_TIMEOUT_MS;
     return 0;
 }
 
@@ -411,7 +386,6 @@ static int make_room(const char *name, struct error *err)
 int service_start_request(struct channel *channel, json_t *request, struct error *err)
 {
     struct service *service = NEW(struct service);
-    service->request = json_incref(request);
     if (parse_service(service, request, err) < 0 || make_room(service->name, err) < 0) {
         service_destroy(service);
         return -1;
@@ -422,7 +396,7 @@ int service_start_request(struct channel *channel, json_t *request, struct error
     service->backoff = timer_new(on_backoff, service);
     service->patience = timer_new(end_tree, service);
     TAILQ_INSERT_TAIL(&services, service, link);
-    if (json_get_bool(request, "background")) {
+    if (service->request.background) {
         channel_reply(channel, NULL);
     } else {
         service->starter = channel;
@@ -439,30 +413,33 @@ static void on_stop_abandoned(void *context, json_t *result, const struct error 
 
 int service_stop_request(struct channel *channel, json_t *request, struct error *err)
 {
-    const char *name = json_get_string(request, "name", NULL);
-    if (!name)
-        return fail(err, ERR_INVALID_ARGUMENT, "service_stop needs a name");
-    int64_t wait_ms = json_get_integer(request, "wait_ms", 0),
-            grace_ms = json_get_integer(request, "grace_ms", -1);
-    json_t *ended = grace_ms < 0 ? NULL : json_array();
+    AUTO_RECORD struct guest_service_stop wanted;
+    if (record_read(&guest_service_stop_record, request, &wanted, err) < 0)
+        return -1;
+    json_t *ended = wanted.grace_ms < 0 ? NULL : json_array();
     struct service *service;
     TAILQ_FOREACH(service, &services, link) {
-        if (!belongs_to(service, name))
+        if (!belongs_to(service, wanted.name))
             continue;
         if (service->process && ended)
-            process_allow_grace(service->process, grace_ms, ended);
+            process_allow_grace(service->process, wanted.grace_ms, ended);
         bool was_running = is_running(service);
         mark_stopped(service);
-        if (service->process && (was_running || wait_ms <= 0))
-            timer_start(service->patience, wait_ms);
+        if (service->process && (was_running || wanted.wait_ms <= 0))
+            timer_start(service->patience, wanted.wait_ms);
     }
     struct stop *stop = NEW(struct stop);
-    *stop =
-        (struct stop){.channel = channel, .name = xstrdup(name), .last_serial = last_serial, .ended = ended};
+    *stop = (struct stop){
+        .channel = channel, .name = xstrdup(wanted.name), .last_serial = last_serial, .ended = ended};
     LIST_INSERT_HEAD(&stops, stop, link);
     channel_watch(channel, NULL, on_stop_abandoned, stop);
     settle();
     return 0;
+}
+
+void services_set_keeper(struct mux *mux)
+{
+    keeper = mux;
 }
 
 json_t *services_report(void)

@@ -146,14 +146,14 @@ static int wait_status(const siginfo_t *info)
     return info->si_code == CLD_EXITED ? W_EXITCODE(info->si_status, 0) : W_EXITCODE(0, info->si_status);
 }
 
-_Noreturn void subreaper_run(const struct program *program, bool on_terminal)
+_Noreturn void subreaper_run(const struct program *program)
 {
     struct error err;
     if (prepare(program, &err) < 0)
         give_up(0, &err);
-    pid_t pid = start(program->argv, on_terminal);
+    pid_t pid = start(program->argv, program->on_terminal);
     /* A terminal stays open, or its master would see an end while the program can still open /dev/tty. */
-    for (int fd = STDIN_FILENO; !on_terminal && fd <= STDERR_FILENO; fd++)
+    for (int fd = STDIN_FILENO; !program->on_terminal && fd <= STDERR_FILENO; fd++)
         close(fd);
 
     /* Report before reaping: if we are killed in between, PID 1 inherits the status. */

@@ -23,4 +23,4 @@ struct subreaper_report {
 };
 
 /* For a child of child_fork(). Descriptors 0-2 go to the program; without a 0, it gets /dev/null. */
-_Noreturn void subreaper_run(const struct program *program, bool on_terminal);
+_Noreturn void subreaper_run(const struct program *program);

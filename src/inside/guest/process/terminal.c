@@ -10,7 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-int terminal_open(const json_t *size, bool for_root, int *master, int *slave, struct error *err)
+int terminal_open(const struct guest_control *size, bool for_root, int *master, int *slave, struct error *err)
 {
     *master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (*master < 0 || unlockpt(*master) < 0)
@@ -34,9 +34,9 @@ int terminal_open(const json_t *size, bool for_root, int *master, int *slave, st
     return 0;
 }
 
-void terminal_resize(int master, const json_t *size)
+void terminal_resize(int master, const struct guest_control *size)
 {
-    int64_t rows = json_get_integer(size, "rows", 0), columns = json_get_integer(size, "columns", 0);
+    int64_t rows = size->rows, columns = size->columns;
     if (rows > 0 && rows <= USHRT_MAX && columns > 0 && columns <= USHRT_MAX)
         ioctl(master, TIOCSWINSZ, &(struct winsize){.ws_row = rows, .ws_col = columns});
 }

@@ -25,12 +25,12 @@ static struct {
     bool found_it_full, is_service;
 } child;
 
-void workload_caps_set(const json_t *report)
+void workload_caps_set(const struct guest_caps *reported)
 {
-    caps.processes = (rlim_t)json_get_integer(report, "processes", 0);
+    caps.processes = (rlim_t)reported->processes;
     caps.reserve = caps.processes / RESERVE_DIVISOR;
-    caps.oom_score = (int)json_get_integer(report, "oom_score_adj", caps.oom_score);
-    caps.nice = (int)json_get_integer(report, "nice", 0);
+    caps.oom_score = (int)reported->oom_score_adj;
+    caps.nice = (int)reported->nice;
 }
 
 /* Only the soft limit, which can be raised again. */

@@ -7,12 +7,12 @@
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/protocol/guest.h"
 
 #include <sys/types.h>
 
-/* Takes the `caps` of the isolation report. Without this call, only the OOM score is raised. */
-void workload_caps_set(const json_t *report);
+/* Without this call, only the OOM score is raised. */
+void workload_caps_set(const struct guest_caps *reported);
 
 /* fork(), for PID 1, whom the cap does not stop. The child is ahead of it in the OOM killer's line. */
 pid_t workload_caps_fork(void);
