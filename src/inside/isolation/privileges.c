@@ -3,9 +3,9 @@
  * Each command then gives up what PID 1 kept.
  */
 #include "inside/isolation/adoption.h"
-#include "inside/isolation/filter.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/isolation.h"
+#include "lib/confine/filter.h"
 
 #include "lib/base/capabilities.h"
 #include <sched.h>

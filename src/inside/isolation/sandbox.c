@@ -9,7 +9,6 @@
 
 #include "inside/isolation/caps.h"
 #include "inside/isolation/diagnose.h"
-#include "inside/isolation/filter.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
@@ -17,6 +16,7 @@
 #include "inside/isolation/root.h"
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
+#include "lib/confine/filter.h"
 #include "model/protocol/launch.h"
 
 #include "inside/isolation/isolation.h"

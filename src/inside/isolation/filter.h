@@ -1,1 +1,0 @@
-#include "lib/confine/filter.h"
