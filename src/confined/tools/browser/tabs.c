@@ -219,9 +219,8 @@ static void on_some_tab_closed(void *context, const char *session, json_t *param
     struct job *job = context;
     if (page_find_tab(job->computer->page, job->tab))
         return;
-    cdp_unsubscribe(job->pending);
+    steps_cancel(&job->steps);
     timer_stop(job->timer);
-    job_resumed(job);
     list_tabs(job);
 }
 

@@ -41,9 +41,7 @@ static void start_next_input(struct toolset *computer)
 static void stop_working(struct job *job)
 {
     timer_stop(job->timer);
-    cdp_cancel(TAKE(job->call));
-    if (job->cancel)
-        TAKE(job->cancel)(job->pending);
+    steps_cancel(&job->steps);
     if (job->clean_up)
         TAKE(job->clean_up)(job);
 }
@@ -142,7 +140,6 @@ void job_sleep(struct job *job, int64_t milliseconds, job_step *next)
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct job *job = context;
-    job->call = NULL;
     if (err && !(job->tolerant && (err->code == ERR_UNAVAILABLE || err->code == ERR_NOT_FOUND))) {
         job_fail(job, err);
         return;
@@ -154,11 +151,18 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     job->next(job, result);
 }
 
+static void cancel_call(void *call)
+{
+    cdp_cancel(call);
+}
+
 void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
 {
     job->next = next;
     job->tolerant = false;
-    job->call = cdp_call(page_cdp(job->computer->page), session, method, params, CDP_MS, on_answer, job);
+    struct cdp *cdp = page_cdp(job->computer->page);
+    steps_await(&job->steps, cancel_call,
+                cdp_call(cdp, session, method, params, CDP_MS, steps_resume, &job->steps), on_answer);
 }
 
 void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
@@ -169,13 +173,7 @@ void job_try_cdp(struct job *job, const char *session, const char *method, json_
 
 void job_await(struct job *job, void (*cancel)(void *pending), void *pending)
 {
-    job->cancel = cancel;
-    job->pending = pending;
-}
-
-static void cancel_call(void *call)
-{
-    cdp_cancel(call);
+    steps_await(&job->steps, cancel, pending, NULL);
 }
 
 void job_await_cdp(struct job *job, struct cdp_call *call)
@@ -185,7 +183,7 @@ void job_await_cdp(struct job *job, struct cdp_call *call)
 
 void job_resumed(struct job *job)
 {
-    job->cancel = NULL;
+    job->steps.cancel = NULL;
 }
 
 static void on_client_left(void *context, json_t *result, const struct error *err)
@@ -206,6 +204,7 @@ void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arg
                         .tool = tool,
                         .arguments = json_incref(arguments),
                         .client = client,
+                        .steps.context = job,
                         .timer = timer_new(on_timer, job)};
     TAILQ_INSERT_TAIL(&computer->jobs, job, link);
     channel_watch(client, NULL, on_client_left, job);

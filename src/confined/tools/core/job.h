@@ -5,6 +5,7 @@
 #pragma once
 
 #include "confined/tools/core/toolset.h"
+#include "lib/io/steps.h"
 
 /* `result` is borrowed, and is NULL after a wait that yields none. */
 typedef void job_step(struct job *job, json_t *result);
@@ -29,10 +30,8 @@ struct job {
     json_t *result;        /* while the screenshot that goes with it is taken */
     job_step *next;
     struct timer *timer;
-    struct cdp_call *call;
+    struct steps steps;
     bool tolerant;
-    void (*cancel)(void *pending);
-    void *pending;
 };
 
 /* These end the job, which is invalid afterwards. `result` is stolen, and NULL means {}. */

@@ -1,6 +1,6 @@
 #include "confined/tools/display/x11_link.h"
 
-#include "host/placement/own_program.h"
+#include "confined/link/own_program.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
