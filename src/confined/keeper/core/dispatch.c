@@ -1,7 +1,7 @@
 #include "confined/keeper/core/dispatch.h"
 
 #include "confined/gateway/gateway.h"
-#include "confined/keeper/commands/commands.h"
+#include "confined/keeper/commands/operations.h"
 #include "confined/keeper/commands/shell_tools.h"
 #include "confined/keeper/commands/watchers.h"
 #include "confined/keeper/core/ca_install.h"

@@ -2,7 +2,7 @@
  * The keeper holds each command's channel to the guest, and clients come and go. Output moves at the pace
  * of the slowest reader, and is dropped while there is none. Writers take turns, so inputs never mix.
  */
-#include "confined/keeper/commands/commands.h"
+#include "confined/keeper/commands/operations.h"
 
 #include "confined/keeper/commands/overdue.h"
 #include "host/sandbox/client.h"
