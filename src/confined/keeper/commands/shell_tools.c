@@ -1,11 +1,10 @@
 #include "confined/keeper/commands/shell_tools.h"
 
-#include "confined/keeper/commands/exchange.h"
-#include "confined/keeper/commands/overdue.h"
-#include "host/sandbox/client.h"
+#include "confined/keeper/commands/command.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
-#include "model/operations/operations.h"
+#include "model/arguments.h"
+#include "model/protocol/guest_files.h"
 
 #include <sys/param.h>
 
@@ -16,9 +15,46 @@ enum {
     RESULT_MAX = 39000,
 };
 
-static json_t *with_defaults(const char *tool, const json_t *arguments)
+/* A tool's call, while its command runs. */
+struct call {
+    struct channel *client;
+    struct command *command;
+    json_t *arguments;
+    /* Makes the client's result of the command's, or returns NULL and fills `err`. */
+    json_t *(*conclude)(const struct call *call, struct error *err);
+};
+
+static void destroy(struct call *call)
 {
-    return params_select(operation_find(tool)->params, arguments, true);
+    json_decref(call->arguments);
+    free(call);
+}
+
+static void on_client_left(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    command_cancel(call->command);
+    destroy(call);
+}
+
+static void on_done(void *context, json_t *answer, const struct error *err)
+{
+    struct call *call = context;
+    struct error why;
+    AUTO_JSON json_t *result = !err && call->conclude ? call->conclude(call, &why) : json_incref(answer);
+    channel_answer(call->client, result, result ? NULL : err ?: &why);
+    destroy(call);
+}
+
+static void run(struct keeper *keeper, struct call how, struct command_plan plan)
+{
+    struct call *call = plan.context = NEW(struct call);
+    plan.done = on_done;
+    plan.deadline_ms = FILE_MS;
+    *call = how;
+    json_incref(call->arguments);
+    call->command = command_start(keeper, &plan);
+    channel_watch(call->client, NULL, on_client_left, call);
 }
 
 /* As MCP sends it: long texts are escaped once, and the others twice, as JSON within a text. */
@@ -35,14 +71,14 @@ static size_t size_as_sent(json_t *result)
     return json_dumpb(blocks, NULL, 0, JSON_COMPACT);
 }
 
-/* A result that holds `amount` of the bytes or entries in `source`. */
-typedef json_t *result_fn(const void *source, size_t amount);
+/* A result that holds `amount` of the bytes or entries that the command gave. */
+typedef json_t *result_fn(const struct call *call, size_t amount);
 
 /* The result for as much of `amount` as fits in RESULT_MAX. NULL if `make` gives that. */
-static json_t *make_to_fit(result_fn *make, const void *source, size_t amount)
+static json_t *make_to_fit(result_fn *make, const struct call *call, size_t amount)
 {
     for (;;) {
-        json_t *result = make(source, amount);
+        json_t *result = make(call, amount);
         size_t size = result ? size_as_sent(result) : 0;
         if (size <= RESULT_MAX || amount <= 1)
             return result;
@@ -51,69 +87,47 @@ static json_t *make_to_fit(result_fn *make, const void *source, size_t amount)
     }
 }
 
-struct outcome {
-    const json_t *arguments;
-    json_t *answer;
-    const struct head_tail *output;
-};
-
-static json_t *command_result(const void *source, size_t end_size)
+static json_t *command_result(const struct call *call, size_t end_size)
 {
-    static const char *const flags[] = {"timed_out", "out_of_memory"};
     static const char *const names[LANE_COUNT] = {"stdout", "stderr"};
-    const struct outcome *outcome = source;
-    json_t *result =
-        json_pack("{s:I}", "exit_code", (json_int_t)json_get_integer(outcome->answer, "exit_code", -1));
-    FOR_EACH(flag, flags)
-        if (json_get_bool(outcome->answer, *flag))
-            json_object_set_new(result, *flag, json_true());
+    const struct head_tail *output = call->command->output;
+    RECORD_FROM(guest_exit, status, call->command->result);
+    json_t *result = RECORD_JSON(guest_exit, .exit_code = status.exit_code, .timed_out = status.timed_out,
+                                 .out_of_memory = status.out_of_memory);
     bool truncated = false;
     for (int lane = 0; lane < LANE_COUNT; lane++) {
-        struct head_tail shorter = head_tail_shorten(&outcome->output[lane], end_size);
+        struct head_tail shorter = head_tail_shorten(&output[lane], end_size);
         json_object_set_new(result, names[lane], head_tail_text(&shorter));
         truncated |= head_tail_have_gap(&shorter);
         head_tail_clear(&shorter);
     }
     if (truncated)
         json_object_update_new(result, json_pack("{s:b, s:I, s:I}", "truncated", true, "stdout_size",
-                                                 (json_int_t)outcome->output[LANE_MAIN].total, "stderr_size",
-                                                 (json_int_t)outcome->output[LANE_STDERR].total));
+                                                 (json_int_t)output[LANE_MAIN].total, "stderr_size",
+                                                 (json_int_t)output[LANE_STDERR].total));
     return result;
 }
 
-static json_t *conclude_command(const json_t *arguments, json_t *answer, const struct head_tail output[],
-                                struct error *err)
+static json_t *conclude_command(const struct call *call, struct error *err)
 {
-    if (json_object_get(answer, "error")) { /* the shell itself could not be run */
-        error_from_json(err, json_object_get(answer, "error"));
-        return NULL;
-    }
-    return make_to_fit(command_result, &(struct outcome){arguments, answer, output}, OUTPUT_END_SIZE);
+    RECORD_FROM(guest_exit, status, call->command->result);
+    if (!status.error)
+        return make_to_fit(command_result, call, OUTPUT_END_SIZE);
+    error_from_json(err, status.error); /* the shell itself could not be run */
+    return NULL;
 }
 
 void tool_shell_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    AUTO_JSON json_t *all = with_defaults("shell_exec", arguments);
-    const json_t *input = json_object_get(all, "stdin");
-    int64_t timeout_ms = json_get_integer(all, "timeout_ms", 0);
-    json_t *request =
-        json_pack("{s:s, s:b, s:[s, s, O], s:O*, s:O*, s:I}", "op", "exec", "shell", true, "argv", "-c", "--",
-                  json_object_get(all, "command"), "cwd", json_object_get(all, "cwd"), "env",
-                  json_object_get(all, "env"), "timeout_ms", (json_int_t)timeout_ms);
-    exchange_start(keeper, client,
-                   &(struct exchange_plan){.request = request,
-                                           .input = json_string_value(input),
-                                           .input_length = json_string_length(input),
-                                           .head_max = OUTPUT_END_SIZE,
-                                           .tail_max = OUTPUT_END_SIZE,
-                                           .timeout_ms = timeout_ms + OVERDUE_MS,
-                                           .is_command = true,
-                                           .conclude = conclude_command});
-}
-
-static bool wants_base64(const json_t *arguments)
-{
-    return streq(json_get_string(arguments, "encoding", ""), "base64");
+    RECORD_FROM(args_shell_exec, args, arguments);
+    RECORD_FROM(guest_program, program, arguments); /* whose texts may carry any bytes */
+    AUTO_FREE char *script = json_to_bytes(json_object_get(arguments, "command"));
+    json_t *request = GUEST_REQUEST(exec, .shell = true, .argv = (const char *[]){"-c", "--", script, NULL},
+                                    .cwd = program.cwd, .env = program.env, .timeout_ms = args.timeout_ms);
+    run(keeper, (struct call){client, .conclude = conclude_command},
+        (struct command_plan){request, args.timeout_ms, .input = json_string_value(args.stdin_data),
+                              .input_length = json_string_length(args.stdin_data),
+                              .head_max = OUTPUT_END_SIZE, .tail_max = OUTPUT_END_SIZE});
 }
 
 static json_t *encode_base64(const char *bytes, size_t length)
@@ -124,16 +138,15 @@ static json_t *encode_base64(const char *bytes, size_t length)
 }
 
 /* NULL if text was asked for, and the bytes are not that. */
-static json_t *read_result(const void *source, size_t length)
+static json_t *read_result(const struct call *call, size_t length)
 {
-    const struct outcome *outcome = source;
-    const struct buf *read = &outcome->output[LANE_MAIN].head;
+    RECORD_FROM(args_file_read, args, call->arguments);
+    RECORD_FROM(guest_file_part, part, call->command->result);
+    const struct buf *read = &call->command->output[LANE_MAIN].head;
     const char *bytes = buf_text(read);
-    json_int_t offset = json_get_integer(outcome->arguments, "offset", 0),
-               size = json_get_integer(outcome->answer, "size", -1);
-    bool more = json_get_bool(outcome->answer, "more") || length < read->length;
+    bool more = part.more || length < read->length;
     json_t *content;
-    if (wants_base64(outcome->arguments)) {
+    if (streq(args.encoding, "base64")) {
         content = encode_base64(bytes, length);
     } else {
         if (more)
@@ -142,23 +155,21 @@ static json_t *read_result(const void *source, size_t length)
     }
     if (!content)
         return NULL;
-    return json_pack("{s:o, s:o*, s:b, s:o*, s:o}", "path",
-                     json_text(json_get_string(outcome->answer, "path", "")), "size",
-                     size < 0 ? NULL : json_integer(size), "truncated", more, "next_offset",
-                     more ? json_integer(offset + (json_int_t)length) : NULL, "content", content);
+    return json_pack("{s:o, s:o*, s:b, s:o*, s:o}", "path", json_bytes(part.path ?: ""), "size",
+                     part.size < 0 ? NULL : json_integer(part.size), "truncated", more, "next_offset",
+                     more ? json_integer(MAX(args.offset, 0) + (json_int_t)length) : NULL, "content",
+                     content);
 }
 
-static json_t *conclude_read(const json_t *arguments, json_t *answer, const struct head_tail output[],
-                             struct error *err)
+static json_t *conclude_read(const struct call *call, struct error *err)
 {
-    const struct outcome outcome = {arguments, answer, output};
-    size_t length = output[LANE_MAIN].head.length;
-    json_t *result = json_object_get(arguments, "limit") ? read_result(&outcome, length)
-                                                         : make_to_fit(read_result, &outcome, length);
+    RECORD_FROM(args_file_read, args, call->arguments);
+    RECORD_FROM(guest_file_part, part, call->command->result);
+    size_t length = call->command->output[LANE_MAIN].head.length;
+    json_t *result = args.limit ? read_result(call, length) : make_to_fit(read_result, call, length);
     if (!result) {
-        fail(err, ERR_INVALID_ARGUMENT, "encoding: %s is not UTF-8 text%s",
-             json_get_string(answer, "path", ""),
-             json_get_integer(arguments, "offset", 0) > 0 ? ", or the offset is inside a character" : "");
+        fail(err, ERR_INVALID_ARGUMENT, "encoding: %s is not UTF-8 text%s", part.path ?: "",
+             args.offset > 0 ? ", or the offset is inside a character" : "");
         error_hint(err, "read it with \"encoding\": \"base64\"");
     }
     return result;
@@ -166,32 +177,21 @@ static json_t *conclude_read(const json_t *arguments, json_t *answer, const stru
 
 void tool_file_read(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    json_int_t limit = json_get_integer(arguments, "limit", RESULT_MAX);
-    json_t *request = client_request("file_read", arguments);
-    json_object_set_new(request, "limit", json_integer(limit));
-    exchange_start(keeper, client,
-                   &(struct exchange_plan){.request = request,
-                                           .arguments = arguments,
-                                           .head_max = (size_t)limit,
-                                           .timeout_ms = FILE_MS,
-                                           .conclude = conclude_read});
-}
-
-static json_t *pass_answer(const json_t *arguments, json_t *answer, const struct head_tail output[],
-                           struct error *err)
-{
-    return json_incref(answer);
+    RECORD_FROM(guest_file, file, arguments);
+    file.limit = file.limit ?: RESULT_MAX;
+    run(keeper, (struct call){client, .arguments = arguments, .conclude = conclude_read},
+        (struct command_plan){guest_request("file_read", record_write(&guest_file_record, &file)),
+                              .head_max = (size_t)file.limit});
 }
 
 void tool_file_write(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    const json_t *content = json_object_get(arguments, "content");
-    struct exchange_plan plan = {.input = json_string_value(content),
-                                 .input_length = json_string_length(content),
-                                 .timeout_ms = FILE_MS,
-                                 .conclude = pass_answer};
+    RECORD_FROM(args_file_write, args, arguments);
+    RECORD_FROM(guest_file, file, arguments);
+    struct command_plan plan = {.input = json_string_value(args.content),
+                                .input_length = json_string_length(args.content)};
     AUTO_BUF struct buf decoded = {0};
-    if (wants_base64(arguments)) {
+    if (streq(args.encoding, "base64")) {
         struct error err;
         if (!base64_append_decoded(&decoded, plan.input, plan.input_length)) {
             fail(&err, ERR_INVALID_ARGUMENT, "content: expected base64, with its padding");
@@ -201,15 +201,15 @@ void tool_file_write(struct keeper *keeper, struct channel *client, json_t *argu
         plan.input = decoded.data;
         plan.input_length = decoded.length;
     }
-    plan.request = json_pack("{s:s, s:O, s:I}", "op", "file_write", "path",
-                             json_object_get(arguments, "path"), "size", (json_int_t)plan.input_length);
-    exchange_start(keeper, client, &plan);
+    plan.request = GUEST_FILE_REQUEST("file_write", .path = file.path, .size = (int64_t)plan.input_length);
+    run(keeper, (struct call){client}, plan);
 }
 
-static json_t *list_result(const void *answer, size_t count)
+static json_t *list_result(const struct call *call, size_t count)
 {
+    json_t *answer = call->command->result;
     const json_t *all = json_object_get(answer, "entries");
-    json_t *result = json_copy((json_t *)answer), *entries = json_array();
+    json_t *result = json_copy(answer), *entries = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append(entries, json_array_get(all, i));
     json_object_set_new(result, "entries", entries);
@@ -220,16 +220,13 @@ static json_t *list_result(const void *answer, size_t count)
     return result;
 }
 
-static json_t *conclude_list(const json_t *arguments, json_t *answer, const struct head_tail output[],
-                             struct error *err)
+static json_t *conclude_list(const struct call *call, struct error *err)
 {
-    return make_to_fit(list_result, answer, json_array_size(json_object_get(answer, "entries")));
+    return make_to_fit(list_result, call, json_array_size(json_object_get(call->command->result, "entries")));
 }
 
 void tool_file_list(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    exchange_start(keeper, client,
-                   &(struct exchange_plan){.request = client_request("file_list", arguments),
-                                           .timeout_ms = FILE_MS,
-                                           .conclude = conclude_list});
+    run(keeper, (struct call){client, .conclude = conclude_list},
+        (struct command_plan){guest_request("file_list", json_copy(arguments))});
 }

@@ -1,8 +1,8 @@
 /* The guest's lines are hostile, and pass through unparsed. When a buffer is full, the guest waits. */
 #include "confined/keeper/commands/watchers.h"
 
-#include "host/sandbox/client.h"
 #include "lib/base/text.h"
+#include "model/protocol/guest.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -85,7 +85,7 @@ void handle_watcher_create(struct keeper *keeper, struct channel *client, json_t
     last_id = (last_id ?: loop_wall_clock()) + 1;
     snprintf(self->id, sizeof(self->id), "w%" PRIx64, (uint64_t)last_id);
     self->creator = client;
-    self->guest = channel_open(keeper->guest.mux, client_request("folder_watch", arguments));
+    self->guest = channel_open(keeper->guest.mux, guest_request("folder_watch", json_copy(arguments)));
     self->lane = channel_lane(self->guest, LANE_MAIN);
     channel_watch(client, NULL, on_creator_left, self);
     channel_watch(self->guest, NULL, on_ended, self);

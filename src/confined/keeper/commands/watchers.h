@@ -3,6 +3,4 @@
 
 #include "confined/keeper/core/keeper.h"
 
-void handle_watcher_create(struct keeper *keeper, struct channel *client, json_t *arguments);
-void handle_watcher_take(struct keeper *keeper, struct channel *client, json_t *arguments);
-void handle_watcher_remove(struct keeper *keeper, struct channel *client, json_t *arguments);
+keeper_handler handle_watcher_create, handle_watcher_take, handle_watcher_remove;

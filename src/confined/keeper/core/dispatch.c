@@ -1,6 +1,7 @@
 #include "confined/keeper/core/dispatch.h"
 
 #include "confined/gateway/gateway.h"
+#include "confined/keeper/commands/command.h"
 #include "confined/keeper/commands/operations.h"
 #include "confined/keeper/commands/shell_tools.h"
 #include "confined/keeper/commands/watchers.h"
@@ -19,11 +20,11 @@
 #include "confined/keeper/services/service.h"
 #include "confined/keeper/services/tools.h"
 #include "confined/tools/core/toolset.h"
+#include "host/sandbox/client.h"
 #include "host/sandbox/config.h"
-#include "host/sandbox/lease.h"
-#include "host/sandbox/sandbox.h"
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
+#include "model/arguments.h"
 #include "model/operations/operations.h"
 #include "model/protocol/guest.h"
 
@@ -38,49 +39,33 @@ static void handle_ping(struct keeper *keeper, struct channel *client, json_t *a
 
 static void handle_start_unless_paused(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    struct error err;
-    /* The `claim` that came before has failed, and nobody waited for its answer. */
-    if (site_is_kept(&keeper->guest.site) && site_claim(&keeper->guest.site, NULL, &err) < 0)
-        channel_fail(client, &err);
-    else if (keeper_paused_by(keeper))
+    if (keeper_paused_by(keeper))
         channel_reply(client, NULL);
     else
         handle_start(keeper, client, arguments);
 }
 
-json_t *keeper_exec_request(json_t *arguments)
+static int check_port(int64_t port, struct error *err)
 {
-    json_t *request = client_request("exec", arguments);
-    json_object_del(request, "tty");
-    if (json_get_bool(arguments, "tty"))
-        json_object_set_new(request, "tty",
-                            json_pack("{s:I, s:I}", "rows",
-                                      (json_int_t)json_get_integer(arguments, "rows", 24), "columns",
-                                      (json_int_t)json_get_integer(arguments, "columns", 80)));
-    return request;
-}
-
-static void handle_exec(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    keeper_forward(keeper, client, keeper_exec_request(arguments));
+    return config_check_inside_port(port == (int)port ? (int)port : 0, err);
 }
 
 static void handle_dial(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    int port = (int)json_get_integer(arguments, "port", 0);
+    RECORD_FROM(guest_dial, dial, arguments);
     struct error err;
-    if (config_check_inside_port(port, &err) < 0 || gateway_check_port(keeper->gateway, port, &err) < 0)
+    if (check_port(dial.port, &err) < 0 || gateway_check_port(keeper->gateway, (int)dial.port, &err) < 0)
         channel_fail(client, &err);
     else
-        keeper_forward(keeper, client, client_request("dial", arguments));
+        command_forward(keeper, client, "dial", arguments);
 }
 
 static void handle_port(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    int port = (int)json_get_integer(arguments, "port", 0);
+    RECORD_FROM(args_port, args, arguments);
     struct error err;
     AUTO_FREE char *url = NULL;
-    if (config_check_inside_port(port, &err) < 0 || gateway_port_url(keeper->gateway, port, &url, &err) < 0)
+    if (check_port(args.port, &err) < 0 || gateway_port_url(keeper->gateway, (int)args.port, &url, &err) < 0)
         channel_fail(client, &err);
     else
         channel_reply(client, json_pack("{ss}", "url", url));
@@ -88,9 +73,9 @@ static void handle_port(struct keeper *keeper, struct channel *client, json_t *a
 
 static void handle_gateway(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    gateway_serve_relayed(keeper->gateway, channel_lane(client, LANE_MAIN),
-                          json_get_string(arguments, "handle", ""),
-                          json_get_string(arguments, "https_host", NULL));
+    RECORD_FROM(args_gateway, args, arguments);
+    gateway_serve_relayed(keeper->gateway, channel_lane(client, LANE_MAIN), args.handle ?: "",
+                          args.https_host);
     channel_reply(client, NULL);
 }
 
@@ -128,13 +113,14 @@ static const struct binding {
     const char *operation;
     keeper_handler *handler; /* the guest serves an operation that has no row, as it is */
     bool gives_status;       /* the handler's answer is added to the sandbox's status */
+    bool checks_guest;       /* it may find nothing to ask of the guest, which must be alive all the same */
     bool checks_cas;         /* it starts Chromium, whose database a workload may have deleted */
     bool own_errors;         /* they say more than why the sandbox takes no work */
 } bindings[] = {
     {"ping", handle_ping},
     {"stop", handle_stop},
     {"apps_continue", handle_apps_continue},
-    {"start", handle_start_unless_paused, .gives_status = true},
+    {"start", handle_start_unless_paused, .gives_status = true, .checks_guest = true},
     {"status", handle_status, .gives_status = true},
     {"renew", handle_renew},
     {"release", handle_release},
@@ -166,11 +152,13 @@ static const struct binding {
     {"file_list", tool_file_list},
     {"port", handle_port},
     {"gateway", handle_gateway},
-    {"ide_start", handle_ide_start, .gives_status = true, .own_errors = true},
+    {"ide_start", handle_ide_start, .gives_status = true, .checks_guest = true, .own_errors = true},
     {"ide_stop", handle_ide_stop, .own_errors = true},
-    {"browser_start", handle_browser_start, .gives_status = true, .checks_cas = true, .own_errors = true},
+    {"browser_start", handle_browser_start, .gives_status = true, .checks_guest = true, .checks_cas = true,
+     .own_errors = true},
     {"browser_stop", handle_browser_stop, .own_errors = true},
-    {"desktop_start", handle_desktop_start, .gives_status = true, .checks_cas = true, .own_errors = true},
+    {"desktop_start", handle_desktop_start, .gives_status = true, .checks_guest = true, .checks_cas = true,
+     .own_errors = true},
     {"desktop_stop", handle_desktop_stop, .own_errors = true},
 };
 
@@ -198,7 +186,9 @@ struct call {
     const struct binding *binding;
     enum caller caller;
     struct channel *channel;
-    json_t *arguments; /* while it is in the queue */
+    json_t *arguments;   /* until it is served */
+    bool guest_is_known; /* to answer */
+    struct channel *ping;
 };
 
 static struct {
@@ -260,7 +250,7 @@ static void serve(void *context, struct channel *channel, json_t *arguments)
     } else if (call->binding->handler) {
         call->binding->handler(keeper, channel, arguments);
     } else {
-        keeper_forward(keeper, channel, client_request(call->operation->name, arguments));
+        command_forward(keeper, channel, call->operation->name, arguments);
     }
 }
 
@@ -273,10 +263,31 @@ void keeper_refuse_clients(struct keeper *keeper)
         lifecycle_clear(&keeper->life, CONDITION_UNREACHABLE);
 }
 
+static void on_pong(void *context, json_t *result, const struct error *err)
+{
+    struct call *call = context;
+    struct error why;
+    call->ping = NULL;
+    call->guest_is_known = true;
+    if (err && err->code == ERR_TIMEOUT) {
+        json_decref(TAKE(call->arguments));
+        fail_for_silence(clients.keeper, SILENCE_MS, &why);
+        channel_fail(call->channel, &why);
+    } else { /* much may have changed meanwhile */
+        lifecycle_enqueue(&clients.keeper->life, &call->ticket);
+        dispatch_advance();
+    }
+}
+
 void dispatch_advance(void)
 {
     const struct error *refusal;
     for (struct call *call; (call = (struct call *)lifecycle_next(&clients.keeper->life, &refusal));) {
+        if (!refusal && call->binding->checks_guest && !call->guest_is_known) {
+            call->ping = mux_call(clients.keeper->guest.mux, guest_request("ping", json_object()), SILENCE_MS,
+                                  on_pong, call);
+            continue;
+        }
         AUTO_JSON json_t *arguments = TAKE(call->arguments);
         channel_watch(call->channel, NULL, NULL, NULL);
         if (refusal)
@@ -289,7 +300,10 @@ void dispatch_advance(void)
 static void withdraw(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
-    lifecycle_withdraw(&clients.keeper->life, &call->ticket);
+    if (call->ping)
+        channel_cancel(call->ping);
+    else
+        lifecycle_withdraw(&clients.keeper->life, &call->ticket);
     json_decref(TAKE(call->arguments));
 }
 
@@ -348,6 +362,7 @@ static void enter(void *context, struct channel *channel, json_t *request)
                           caller,
                           channel,
                           TAKE(arguments)};
+    call->guest_is_known = client->is_first || caller == CALLER_KEEPER;
     channel_intercept(channel, complete, call);
     channel_watch(channel, on_early_message, withdraw, call);
     keeper_refuse_clients(keeper);

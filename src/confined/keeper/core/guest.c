@@ -10,8 +10,8 @@
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
-#include "host/sandbox/config.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 #include "model/protocol/launch.h"
 
 #include <unistd.h>
@@ -22,16 +22,16 @@ enum {
 
 static size_t answers_due; /* to the greeting */
 
-static json_t *host_ports(const struct keeper *keeper)
+static bool is_remote(const struct keeper *keeper)
 {
-    return json_object_get(json_object_get(keeper->guest.site.config, "network"), "host_ports");
+    return !site_provides(&keeper->guest.site, PROVIDES_DIRECT_LINK);
 }
 
 static bool is_host_port(const struct keeper *keeper, int64_t port)
 {
     size_t index;
     json_t *allowed;
-    json_array_foreach(host_ports(keeper), index, allowed)
+    json_array_foreach(keeper->guest.site.settings->network.host_ports, index, allowed)
         if (json_integer_value(allowed) == port)
             return true;
     return false;
@@ -39,20 +39,19 @@ static bool is_host_port(const struct keeper *keeper, int64_t port)
 
 static void accept_connection(struct keeper *keeper, struct channel *channel, json_t *request)
 {
-    const char *tag = json_get_string(request, "tag", "");
-    int64_t port = json_get_integer(request, "port", -1);
+    RECORD_FROM(guest_accept, from, request);
     struct stream *connection = channel_lane(channel, LANE_MAIN);
     channel_reply(channel, NULL);
-    if (streq(tag, "proxy"))
+    if (streq(from.tag, "proxy"))
         egress_serve_proxy(keeper->egress, connection);
-    else if (streq(tag, "direct") && port > 0 && port <= UINT16_MAX)
-        egress_serve_direct(keeper->egress, connection, json_get_string(request, "host", ""), (int)port);
-    else if (streq(tag, "cdp"))
+    else if (streq(from.tag, "direct") && from.port > 0 && from.port <= UINT16_MAX)
+        egress_serve_direct(keeper->egress, connection, from.host ?: "", (int)from.port);
+    else if (streq(from.tag, "cdp"))
         gateway_serve_inside(keeper->gateway, connection);
-    else if (streq(tag, "bridge"))
+    else if (streq(from.tag, "bridge"))
         bridge_serve(keeper, connection);
-    else if (streq(tag, "host") && is_host_port(keeper, port))
-        egress_serve_host_port(keeper->egress, connection, (int)port);
+    else if (streq(from.tag, "host") && is_host_port(keeper, from.port))
+        egress_serve_host_port(keeper->egress, connection, (int)from.port);
     else
         stream_abort(connection);
 }
@@ -79,7 +78,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
 static void on_closed(void *context, const struct error *why)
 {
     struct keeper *keeper = context;
-    if (keeper->guest.placement->transport) {
+    if (is_remote(keeper)) {
         reconnect_lost(keeper, why);
         return;
     }
@@ -90,15 +89,16 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
-static void take_hello(struct keeper *keeper, const json_t *hello)
+static void take_hello(struct keeper *keeper, const json_t *answer)
 {
-    if (keeper->guest.placement->transport)
+    RECORD_FROM(guest_greeting, hello, answer);
+    if (is_remote(keeper))
         reconnect_established(keeper);
-    greeting_note_places(&keeper->guest, hello);
-    keeper->isolation = greeting_isolation(&keeper->guest, hello);
-    apps_restore(keeper, json_object_get(hello, "services"));
-    if (!pause_adopt(keeper, hello)) {
-        services_restore(keeper, json_object_get(hello, "services"));
+    greeting_note_places(&keeper->guest, &hello);
+    keeper->isolation = greeting_isolation(&keeper->guest, &hello);
+    apps_restore(keeper, hello.services);
+    if (!pause_adopt(keeper, hello.paused_by)) {
+        services_restore(keeper, hello.services);
         apps_go_on();
     }
     if (keeper->saved.stopping)
@@ -116,7 +116,7 @@ static void count_answer(struct keeper *keeper)
 static void on_hello(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
-    if (err && err->code == ERR_TIMEOUT && keeper->guest.placement->transport)
+    if (err && err->code == ERR_TIMEOUT && is_remote(keeper))
         reconnect_lost(keeper, err);
     else if (err)
         keeper_fail(keeper, err);
@@ -135,8 +135,8 @@ static void on_listening(void *context, json_t *result, const struct error *err)
 static void listen_inside(struct keeper *keeper, json_int_t port, const char *tag)
 {
     answers_due++;
-    mux_call(keeper->guest.mux, json_pack("{s:s, s:I, s:s}", "op", "listen", "port", port, "tag", tag),
-             HELLO_MS, on_listening, keeper);
+    mux_call(keeper->guest.mux, GUEST_REQUEST(listen, .port = port, .tag = tag), HELLO_MS, on_listening,
+             keeper);
 }
 
 static void greet(struct keeper *keeper)
@@ -145,9 +145,9 @@ static void greet(struct keeper *keeper)
     mux_call(keeper->guest.mux, keeper_hello_request(keeper), HELLO_MS, on_hello, keeper);
     size_t index;
     json_t *port;
-    json_array_foreach(host_ports(keeper), index, port)
+    json_array_foreach(keeper->guest.site.settings->network.host_ports, index, port)
         listen_inside(keeper, json_integer_value(port), "host");
-    if (json_object_get(keeper->guest.site.config, "repository"))
+    if (keeper->guest.site.settings->repository)
         listen_inside(keeper, INSIDE_BRIDGE_PORT, "bridge");
     listen_inside(keeper, INSIDE_CDP_PORT, "cdp");
     listen_inside(keeper, EGRESS_PROXY_PORT, "proxy");
@@ -211,7 +211,7 @@ void keeper_connect_guest(struct keeper *keeper)
 {
     struct error err;
     struct stream *stream;
-    if (keeper->guest.placement->transport) {
+    if (is_remote(keeper)) {
         if (keeper->guest.placement->is_running(&keeper->guest.site))
             load_runtime(keeper);
         reconnect_begin(keeper);

@@ -50,15 +50,18 @@ static void on_stop_wanted(void *context)
 
 static void on_creator_gone(void *context)
 {
+    struct keeper *keeper = context;
+    const struct config *config = keeper->guest.site.settings;
     watch_destroy(TAKE(lease));
-    keeper_let_go(context);
+    if (config->throwaway || config->keep_work) /* or else somebody has claimed it since */
+        keeper_let_go(keeper);
 }
 
 static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
 {
     struct site *site = &keeper->guest.site;
     /* The monitor has read it, unless that failed; but an earlier keeper may have changed it since. */
-    if (keeper->respawned || !site->config) {
+    if (keeper->respawned || !site->is_loaded) {
         site_finish(site);
         if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0)
             return -1;
@@ -69,7 +72,7 @@ static int open_sandbox(struct keeper *keeper, const char *name, struct error *e
     keeper->guest.placement = monitor_placement(placement);
     if (keeper_refusal(keeper, err))
         return -1;
-    if (json_object_get(site->config, "kits"))
+    if (site->settings->kits.count > 0)
         lifecycle_hold(&keeper->life, PHASE_SET_UP);
     keeper->gateway =
         gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);

@@ -4,6 +4,7 @@
 #include "confined/keeper/core/lifecycle.h"
 #include "confined/link/link.h"
 #include "host/sandbox/monitor_start.h"
+#include "model/options/config.h"
 #include "model/runtime.h"
 
 enum {
@@ -84,7 +85,3 @@ void keeper_forget_runtime(struct keeper *keeper);
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);
 void keeper_refuse_clients(struct keeper *keeper);
-/* The guest's `exec` request for the arguments of ours, which are borrowed. */
-json_t *keeper_exec_request(json_t *arguments);
-/* forward.c: passes a call on to the guest with its lanes and messages. Steals `request`. */
-void keeper_forward(struct keeper *keeper, struct channel *client, json_t *request);

@@ -5,16 +5,18 @@
 #include "confined/keeper/core/kits.h"
 
 #include "confined/gateway/gateway.h"
-#include "confined/keeper/commands/head_tail.h"
+#include "confined/keeper/commands/command.h"
 #include "confined/keeper/core/ca_install.h"
 #include "confined/secrets/grants.h"
 #include "host/placement/mount_points.h"
-#include "host/sandbox/kits.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/io/steps.h"
+#include "model/protocol/guest_files.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -22,51 +24,28 @@ enum {
 };
 
 static struct {
-    bool begun;
+    bool begun, is_loaded;
     int folder;
-    json_t *plan;
+    struct kit_steps plan;
     struct buf data;
     size_t next, done;
-    struct timer *deadline;
-
-    /* The request that is under way. */
-    struct channel *call;
-    struct stream *lanes[LANE_COUNT];
-    struct head_tail output;
-    json_t *answer;
+    int64_t deadline;
+    struct steps steps;
+    struct command *command; /* of the step that is under way */
 } setup = {.folder = -1};
 
 static void run_next(struct keeper *keeper);
 
-static json_t *kits_of(const struct keeper *keeper)
+static const struct kit_step *current_step(void)
 {
-    return json_object_get(keeper->guest.site.config, "kits");
-}
-
-static json_t *steps(void)
-{
-    return json_object_get(setup.plan, "steps");
-}
-
-static json_t *current_step(void)
-{
-    return json_array_get(steps(), setup.next);
-}
-
-static void end_request(void)
-{
-    channel_cancel(TAKE(setup.call));
-    FOR_EACH(lane, setup.lanes)
-        stream_abort(TAKE(*lane));
-    head_tail_clear(&setup.output);
-    json_decref(TAKE(setup.answer));
+    return setup.next < setup.plan.steps.count ? &setup.plan.steps.items[setup.next] : NULL;
 }
 
 void kits_cancel(void)
 {
-    end_request();
-    timer_destroy(TAKE(setup.deadline));
-    json_decref(TAKE(setup.plan));
+    steps_cancel(&setup.steps);
+    record_clear(&setup.plan);
+    setup.plan.steps.count = 0;
     buf_clear(&setup.data);
     close_fd(&setup.folder);
     setup.begun = true;
@@ -94,7 +73,7 @@ static void record(struct keeper *keeper, const char *status, const struct error
 
 static void give_up(struct keeper *keeper, const struct error *why)
 {
-    if (!setup.plan || setup.done < json_array_size(steps())) {
+    if (!setup.is_loaded || setup.done < setup.plan.steps.count) {
         keeper_fail(keeper, why);
         kits_cancel();
         return;
@@ -105,178 +84,158 @@ static void give_up(struct keeper *keeper, const struct error *why)
 }
 
 /* `err` has the cause. */
-static void fail_step(struct keeper *keeper, struct error *err)
+static void fail_step(struct keeper *keeper, const struct error *err, const struct head_tail *tail)
 {
-    AUTO_JSON json_t *text = head_tail_text(&setup.output);
+    AUTO_JSON json_t *text = head_tail_text(tail);
     const char *output = json_string_value(text);
     int length = (int)strlen(output);
     while (length > 0 && output[length - 1] == '\n')
         length--;
-    struct error why;
-    fail(&why, err->code == ERR_TIMEOUT ? ERR_TIMEOUT : ERR_UNAVAILABLE, "%s failed: %s%s%.*s",
-         json_get_string(current_step(), "label", ""), err->message, length ? ":\n" : "", length, output);
-    error_hint(&why, "%s", json_get_string(current_step(), "hint", ""));
+    struct error why = *err;
+    if (loop_now() >= setup.deadline)
+        fail(&why, ERR_TIMEOUT, "the set-up took more than %d minutes", KITS_SETUP_MS / 60000);
+    fail(&why, why.code == ERR_TIMEOUT ? ERR_TIMEOUT : ERR_UNAVAILABLE, "%s failed: %s%s%.*s",
+         current_step()->label, why.message, length ? ":\n" : "", length, output);
+    error_hint(&why, "%s", current_step()->hint ?: "");
     give_up(keeper, &why);
 }
 
-/* Files' times move in ticks, and only a record that is later than the kits' files tells them from the
- * user's. */
-static void let_a_tick_pass(void)
+static void store_progress(void *context, json_t *result, const struct error *unused)
 {
-    struct timespec tick;
-    if (clock_getres(CLOCK_REALTIME_COARSE, &tick) == 0)
-        nanosleep(&(struct timespec){.tv_nsec = 2 * tick.tv_nsec}, NULL);
+    struct keeper *keeper = context;
+    struct error err;
+    AUTO_JSON json_t *progress =
+        RECORD_JSON(kit_progress, .version = KITS_VERSION, .done = (int64_t)setup.next);
+    if (json_write_file(setup.folder, KITS_PROGRESS, progress, !keeper->guest.site.settings->throwaway,
+                        &err) < 0) {
+        give_up(keeper, &err);
+        return;
+    }
+    setup.done = setup.next;
+    run_next(keeper);
 }
 
 static void finish_step(struct keeper *keeper)
 {
-    struct error err;
-    end_request();
-    if (++setup.next > setup.done) {
-        if (!current_step() && !json_get_bool(keeper->guest.site.config, "throwaway"))
-            let_a_tick_pass();
-        AUTO_JSON json_t *progress =
-            json_pack("{si sI}", "version", KITS_VERSION, "done", (json_int_t)setup.next);
-        if (json_write_file(setup.folder, KITS_PROGRESS, progress,
-                            !json_get_bool(keeper->guest.site.config, "throwaway"), &err) < 0) {
-            give_up(keeper, &err);
-            return;
-        }
-        setup.done = setup.next;
-    }
-    run_next(keeper);
+    struct timespec tick;
+    if (++setup.next <= setup.done)
+        run_next(keeper);
+    /* Files' times move in ticks, and only a record later than the kits' files tells them from the user's. */
+    else if (!current_step() && !keeper->guest.site.settings->throwaway &&
+             clock_getres(CLOCK_REALTIME_COARSE, &tick) == 0)
+        steps_sleep(&setup.steps, 2 * tick.tv_nsec / 1000000 + 1, store_progress);
+    else
+        store_progress(keeper, NULL, NULL);
 }
 
-static void on_output(void *context)
+static void on_step_ended(void *context, json_t *result, const struct error *err)
 {
-    bool complete = setup.answer;
-    FOR_EACH(lane, setup.lanes) {
-        const char *data;
-        size_t length = stream_peek(*lane, &data);
-        head_tail_add(&setup.output, data, length);
-        stream_consume(*lane, length);
-        complete &= stream_ended(*lane);
-    }
-    int64_t status = json_get_integer(setup.answer, "exit_code", 0);
-    if (setup.answer && status == 0) {
+    RECORD_FROM(guest_exit, status, result);
+    struct error why;
+    if (result && status.exit_code <= 0) { /* only an `exec` has one */
         finish_step(context);
-    } else if (complete) {
-        struct error err;
-        if (json_object_get(setup.answer, "error"))
-            error_from_json(&err, json_object_get(setup.answer, "error"));
-        else if (json_get_bool(setup.answer, "out_of_memory"))
-            fail(&err, ERR_UNAVAILABLE, "it was killed for lack of memory");
-        else
-            fail(&err, ERR_UNAVAILABLE, "it exited with status %lld", (long long)status);
-        fail_step(context, &err);
-    }
-}
-
-static void on_answered(void *context, json_t *result, const struct error *err)
-{
-    setup.call = NULL;
-    if (err) {
-        struct error why = *err;
-        fail_step(context, &why);
         return;
     }
-    setup.answer = json_incref(result);
-    on_output(context);
+    if (status.error)
+        error_from_json(&why, status.error);
+    else if (status.out_of_memory)
+        fail(&why, ERR_UNAVAILABLE, "it was killed for lack of memory");
+    else
+        fail(&why, ERR_UNAVAILABLE, "it exited with status %lld", (long long)status.exit_code);
+    fail_step(context, err ?: &why, &setup.command->output[LANE_MAIN]);
+}
+
+/* `plan` has the request and its input. */
+static void run(struct keeper *keeper, struct command_plan plan, channel_done_fn *next)
+{
+    plan.deadline_ms = MAX(setup.deadline - loop_now(), 0) + 1;
+    plan.tail_max = OUTPUT_TAIL;
+    plan.merges = true;
+    plan.done = steps_resume;
+    plan.context = &setup.steps;
+    setup.command = command_start(keeper, &plan);
+    steps_await(&setup.steps, command_cancel, setup.command, next);
 }
 
 static void send_step(struct keeper *keeper)
 {
-    json_t *step = current_step();
-    size_t offset = (size_t)json_get_integer(step, "offset", 0),
-           size = (size_t)json_get_integer(step, "size", 0);
-    if (!json_is_object(json_object_get(step, "request")) || offset > setup.data.length ||
-        size > setup.data.length - offset) {
+    const struct kit_step *step = current_step();
+    size_t offset = (size_t)step->offset, size = (size_t)step->size;
+    if (!json_is_object(step->request) || offset > setup.data.length || size > setup.data.length - offset) {
         struct error err;
         fail(&err, ERR_INTERNAL, "its stored copy is damaged");
-        fail_step(keeper, &err);
+        fail_step(keeper, &err, &(struct head_tail){0});
         return;
     }
-    setup.call = channel_open(keeper->guest.mux, json_incref(json_object_get(step, "request")));
-    channel_watch(setup.call, NULL, on_answered, keeper);
-    setup.output = (struct head_tail){.tail_max = OUTPUT_TAIL};
-    for (int i = 0; i < LANE_COUNT; i++) {
-        setup.lanes[i] = channel_lane(setup.call, i);
-        stream_watch(setup.lanes[i], on_output, keeper);
-    }
-    if (size > 0)
-        stream_write(setup.lanes[LANE_MAIN], setup.data.data + offset, size);
-    stream_end(setup.lanes[LANE_MAIN]);
+    run(keeper,
+        (struct command_plan){json_incref(step->request), .input = buf_text(&setup.data) + offset,
+                              .input_length = size},
+        on_step_ended);
 }
 
 static void on_probed(void *context, json_t *result, const struct error *err)
 {
-    setup.call = NULL;
     if (err && err->code == ERR_NOT_FOUND)
         send_step(context);
     else if (!err || err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT) /* there, but unreadable */
         finish_step(context);
     else
-        on_answered(context, NULL, err);
+        on_step_ended(context, NULL, err);
 }
 
 /* The file whose presence ends the step, to be freed, or NULL. In a :rw mount, the user may have edited it.
  */
-static char *path_to_spare(const struct keeper *keeper, const json_t *step)
+static char *path_to_spare(const struct keeper *keeper, const struct kit_step *step)
 {
-    const json_t *request = json_object_get(step, "request");
-    const char *unless = json_get_string(step, "unless_exists", NULL);
-    if (unless)
-        return xstrdup(unless);
-    if (setup.next >= setup.done || !streq(json_get_string(request, "op", ""), "tree_put"))
+    if (step->unless_exists)
+        return xstrdup(step->unless_exists);
+    if (setup.next >= setup.done || !streq(json_get_string(step->request, "op", ""), "tree_put"))
         return NULL;
-    AUTO_FREE char *path =
-        xasprintf("%s%s", json_get_string(request, "path", ""), json_get_string(request, "name", ""));
+    RECORD_FROM(guest_file, file, step->request);
+    AUTO_FREE char *path = xasprintf("%s%s", file.path ?: "", file.name ?: "");
     const json_t *mount = mount_around(json_object_get(keeper->guest.site.config, "mounts"), path);
     return json_get_bool(mount, "writable") ? TAKE(path) : NULL;
 }
 
 static void run_next(struct keeper *keeper)
 {
-    while (setup.next < setup.done && json_get_bool(current_step(), "once"))
+    while (setup.next < setup.done && current_step() && current_step()->once)
         setup.next++;
-    AUTO_FREE char *path = path_to_spare(keeper, current_step());
+    AUTO_FREE char *path = current_step() ? path_to_spare(keeper, current_step()) : NULL;
     if (!current_step()) {
         record(keeper, "ready", NULL);
         conclude(keeper);
     } else if (path) {
-        setup.call = channel_open(keeper->guest.mux,
-                                  json_pack("{ss ss si}", "op", "file_read", "path", path, "limit", 0));
-        channel_watch(setup.call, NULL, on_probed, keeper);
+        run(keeper, (struct command_plan){GUEST_FILE_REQUEST("file_read", .path = path)}, on_probed);
     } else {
         send_step(keeper);
     }
 }
 
-static void on_deadline(void *context)
-{
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the set-up took more than %d minutes", KITS_SETUP_MS / 60000);
-    fail_step(context, &err);
-}
-
 static int load(const struct site *site, struct error *err)
 {
-    AUTO_JSON json_t *progress = NULL;
+    AUTO_JSON json_t *stored = NULL, *plan = NULL;
     setup.folder = openat(site->dir_fd, KITS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (setup.folder < 0)
         return fail_errno(err, "cannot open the kits of sandbox \"%s\"", site->name);
-    if (json_read_file(setup.folder, KITS_PROGRESS, KITS_VERSION, &progress, err) < 0 &&
+    if (json_read_file(setup.folder, KITS_PROGRESS, KITS_VERSION, &stored, err) < 0 &&
         err->code != ERR_NOT_FOUND)
         return -1;
-    setup.done = (size_t)json_get_integer(progress, "done", 0);
-    return file_read(setup.folder, KITS_DATA, KITS_STORED_MAX, &setup.data, err)
-               ?: json_read_file(setup.folder, KITS_STEPS, KITS_VERSION, &setup.plan, err);
+    if (file_read(setup.folder, KITS_DATA, KITS_STORED_MAX, &setup.data, err) < 0 ||
+        json_read_file(setup.folder, KITS_STEPS, KITS_VERSION, &plan, err) < 0)
+        return -1;
+    RECORD_FROM(kit_progress, progress, stored);
+    setup.done = (size_t)progress.done;
+    record_read(&kit_steps_record, plan, &setup.plan, NULL);
+    setup.is_loaded = true;
+    return 0;
 }
 
 void kits_set_up(struct keeper *keeper)
 {
-    if (!kits_of(keeper) || setup.begun || !lifecycle_has(&keeper->life, PHASE_GREETED) ||
-        !lifecycle_has(&keeper->life, PHASE_CA_FILES) || !ca_has_reached(CA_FILES))
+    const struct lifecycle *life = &keeper->life;
+    if (setup.begun || lifecycle_has(life, PHASE_SET_UP) || !lifecycle_has(life, PHASE_GREETED) ||
+        !lifecycle_has(life, PHASE_CA_FILES) || !ca_has_reached(CA_FILES))
         return;
     setup.begun = true;
     const char *earlier = keeper->saved.setup.status;
@@ -292,8 +251,8 @@ void kits_set_up(struct keeper *keeper)
         give_up(keeper, &err);
     } else {
         record(keeper, "starting", NULL);
-        setup.deadline = timer_new(on_deadline, keeper);
-        timer_start(setup.deadline, KITS_SETUP_MS);
+        setup.deadline = loop_now() + KITS_SETUP_MS;
+        setup.steps.context = keeper;
         run_next(keeper);
     }
 }
@@ -308,22 +267,19 @@ bool kits_refusal(const struct keeper *keeper, struct error *why)
 
 void kits_add_variables(const struct keeper *keeper, json_t *env)
 {
-    size_t i, j;
-    json_t *kit, *credential;
-    json_array_foreach(kits_of(keeper), i, kit) {
-        json_object_update(env, json_object_get(kit, "env"));
-        json_array_foreach(json_object_get(kit, "credentials"), j, credential)
-            grants_add_alias(keeper->grants, json_get_string(credential, "secret", ""),
-                             json_get_string(credential, "env", ""), env);
+    FOR_EACH_ITEM(kit, keeper->guest.site.settings->kits) {
+        json_object_update(env, kit->env);
+        FOR_EACH_ITEM(credential, kit->credentials)
+            grants_add_alias(keeper->grants, credential->secret, credential->env, env);
     }
 }
 
 void kits_add_status(struct keeper *keeper, json_t *status)
 {
-    if (!kits_of(keeper))
+    if (keeper->guest.site.settings->kits.count == 0)
         return;
     const char *detail =
-        json_get_string(keeper->saved.setup.error, "message", json_get_string(current_step(), "label", NULL));
+        json_get_string(keeper->saved.setup.error, "message", current_step() ? current_step()->label : NULL);
     json_object_set_new(
         status, "setup",
         json_pack("{ss ss*}", "status", keeper->saved.setup.status ?: "starting", "detail", detail));

@@ -1,10 +1,11 @@
 #include "confined/keeper/core/leftovers.h"
 
-#include "host/sandbox/config.h"
-#include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/log.h"
+#include "lib/base/timespec.h"
+#include "model/arguments.h"
+#include "model/protocol/guest.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -19,7 +20,7 @@ enum {
 struct search {
     struct keeper *keeper;
     uint64_t uses;
-    channel_done_fn *done;
+    leftovers_fn *done;
     void *context;
 };
 
@@ -32,21 +33,21 @@ void leftovers_add_names(json_t *lines, const char *before, const json_t *names,
     }
 }
 
-static void on_searched(void *context, json_t *found, const struct error *err)
+static void on_searched(void *context, json_t *result, const struct error *err)
 {
     AUTO_FREE struct search *search = context;
     const struct site *site = &search->keeper->guest.site;
-    json_t *left = json_array();
-    AUTO_JSON json_t *result = json_pack("{s:o, s:O*}", "left", left, "lost", json_object_get(found, "lost"));
+    RECORD_FROM(guest_left, found, result);
+    AUTO_JSON json_t *left = json_array();
     AUTO_JSON json_t *secrets = secret_ids(site->state_root, site->name);
-    leftovers_add_names(left, "", json_object_get(found, "files"), "");
-    leftovers_add_names(left, "the running program ", json_object_get(found, "programs"), "");
+    leftovers_add_names(left, "", found.files, "");
+    leftovers_add_names(left, "the running program ", found.programs, "");
     leftovers_add_names(left, "the secret ", secrets, "");
     if (err)
         log_line("cannot tell what was left in the sandbox: %s", err->message);
     if (json_array_size(left) == 0 && (err || search->uses != search->keeper->uses))
         json_array_append_new(left, json_string(err ? "what could not be searched" : "what a call is doing"));
-    search->done(search->context, result, NULL);
+    search->done(search->context, left, found.lost);
 }
 
 /* When the last of the kits' steps had run for the first time. */
@@ -55,24 +56,22 @@ static int64_t set_up_ms(const struct site *site, int64_t made_ms)
     struct stat info;
     if (fstatat(site->dir_fd, KITS_FOLDER "/" KITS_PROGRESS, &info, 0) < 0)
         return made_ms;
-    return info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
+    return timespec_ms(info.st_mtim);
 }
 
-void leftovers_find(struct keeper *keeper, bool rescue, channel_done_fn *done, void *context)
+void leftovers_find(struct keeper *keeper, bool rescue, leftovers_fn *done, void *context)
 {
     const struct site *site = &keeper->guest.site;
-    json_t *targets = json_array(), *mount;
-    size_t index;
-    json_array_foreach(json_object_get(site->config, "mounts"), index, mount)
-        json_array_append(targets, json_object_get(mount, "target"));
-    json_int_t made_ms =
-        json_get_integer(site->config, "created_ms", json_get_integer(site->config, "created", 0) * 1000);
+    const struct config *config = site->settings;
+    AUTO_FREE const char **targets = xcalloc(config->mounts.count + 1, sizeof(*targets));
+    for (size_t i = 0; i < config->mounts.count; i++)
+        targets[i] = config->mounts.items[i].target;
+    int64_t made_ms = config->created_ms ?: config->created * 1000;
     struct search *search = NEW(struct search);
     *search = (struct search){keeper, keeper->uses, done, context};
     mux_call(keeper->guest.mux,
-             json_pack("{s:s, s:I, s:I, s:I, s:o, s:b}", "op", "leftovers", "made_ms", made_ms, "set_up_ms",
-                       (json_int_t)set_up_ms(site, made_ms), "now_ms", (json_int_t)loop_wall_clock(),
-                       "mounts", targets, "rescue", rescue),
+             GUEST_REQUEST(leftovers, .made_ms = made_ms, .set_up_ms = set_up_ms(site, made_ms),
+                           .now_ms = loop_wall_clock(), .mounts = targets, .rescue = rescue),
              rescue ? RESCUE_MS : SEARCH_MS, on_searched, search);
 }
 
@@ -94,7 +93,7 @@ static void promise_rescue(struct keeper *keeper)
     keeper_save(keeper);
 }
 
-static void on_release_searched(void *context, json_t *result, const struct error *unused)
+static void on_release_searched(void *context, json_t *left, const char *lost)
 {
     AUTO_FREE struct release *release = context;
     const struct site *site = &release->keeper->guest.site;
@@ -105,25 +104,23 @@ static void on_release_searched(void *context, json_t *result, const struct erro
         channel_fail(release->client, &err);
         return;
     }
-    bool is_untouched = json_array_size(json_object_get(result, "left")) == 0;
+    bool is_untouched = json_array_size(left) == 0;
     if (!is_untouched)
         promise_rescue(release->keeper);
     /* One with a lease still has that end to come. Without the mark, it only stays out of `prune`. */
-    if (!is_untouched && !lease_length_ms(site)) {
-        json_object_set_new(site->config, "kept", json_true());
-        if (json_write_file(site->dir_fd, CONFIG_FILE, site->config, true, &err) < 0) {
-            json_object_del(site->config, "kept");
-            log_line("%s", err.message);
-        }
-    }
-    channel_reply(release->client, json_incref(result));
+    struct config changed = *site->settings;
+    changed.kept = true;
+    if (!is_untouched && !changed.lease_ms && site_change(site, &changed, &err) < 0)
+        log_line("%s", err.message);
+    channel_reply(release->client, json_pack("{s:O}", "left", left));
     if (is_untouched)
         keeper_stop(release->keeper);
 }
 
 void handle_release(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    if (json_get_bool(arguments, "by_others") && keeper->uses == 0) {
+    RECORD_FROM(args_release, args, arguments);
+    if (args.by_others && keeper->uses == 0) {
         channel_reply(client, json_pack("{s:[]}", "left"));
         return;
     }
@@ -136,6 +133,8 @@ void handle_release(struct keeper *keeper, struct channel *client, json_t *argum
 void handle_claim(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     struct error err;
+    if (keeper->guest.site.settings->kept || keeper->guest.site.settings->keep_work)
+        promise_rescue(keeper);
     int result = site_claim(&keeper->guest.site, NULL, &err);
     if (result < 0)
         log_line("%s", err.message);

@@ -5,6 +5,7 @@
 #include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/service.h"
 #include "lib/base/text.h"
+#include "model/protocol/guest.h"
 
 enum {
     ANSWER_MS = 15000,
@@ -42,9 +43,9 @@ static void record(struct keeper *keeper, const char *method)
     ca_install(keeper); /* the CAs may have changed during a pause */
 }
 
-bool pause_adopt(struct keeper *keeper, const json_t *hello)
+bool pause_adopt(struct keeper *keeper, const char *paused_by)
 {
-    record(keeper, json_get_string(hello, "paused_by", NULL));
+    record(keeper, paused_by);
     adoption_due = keeper_paused_by(keeper);
     return adoption_due;
 }
@@ -77,27 +78,25 @@ static void ask(struct keeper *keeper, struct channel *client, const char *op, i
     mux_call(keeper->guest.mux, json_pack("{s:s}", "op", op), milliseconds, done, call);
 }
 
-/* Answers with `err`, or else with the status and one more member, whose value it steals. */
-static void finish(struct call *call, const struct error *err, const char *key, json_t *value)
+static void finish(struct call *call, const struct error *err)
 {
-    AUTO_JSON json_t *status = keeper_describe(call->keeper);
-    json_object_set_new(status, key, value);
-    struct error why;
+    AUTO_JSON json_t *result = json_pack("{s:b}", "was_paused", call->was_paused);
     if (call->client)
-        channel_answer(call->client, status, keeper_refusal(call->keeper, &why) ? &why : err);
+        channel_answer(call->client, result, err);
     free(call);
 }
 
 static void on_paused(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
+    RECORD_FROM(guest_greeting, answer, result);
     if (call->turn == turn && !keeper_is_stopping(call->keeper)) {
         if (result)
-            record(call->keeper, json_get_string(result, "paused_by", ""));
+            record(call->keeper, answer.paused_by ?: "");
         else if (!adoption_due)
             pause_lift(call->keeper);
     }
-    finish(call, err, "was_paused", json_boolean(call->was_paused));
+    finish(call, err);
 }
 
 void handle_pause(struct keeper *keeper, struct channel *client, json_t *arguments)
@@ -110,13 +109,14 @@ void handle_pause(struct keeper *keeper, struct channel *client, json_t *argumen
 static void on_resumed(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
+    RECORD_FROM(guest_greeting, answer, result);
     if (result && adoption_due && call->turn == turn && !keeper_is_stopping(call->keeper)) {
         adoption_due = false;
         record(call->keeper, NULL);
-        services_restore(call->keeper, json_object_get(result, "services"));
+        services_restore(call->keeper, answer.services);
         apps_go_on();
     }
-    finish(call, err, "was_paused", json_boolean(call->was_paused));
+    finish(call, err);
 }
 
 void handle_resume(struct keeper *keeper, struct channel *client, json_t *arguments)

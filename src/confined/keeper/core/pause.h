@@ -8,10 +8,10 @@ keeper_handler handle_pause, handle_resume;
 /* Takes up how an earlier keeper left it: paused by `method`, or running if that is NULL. */
 void pause_note(struct keeper *keeper, const char *method);
 /*
- * Takes the guest's first answer to `hello`. True if it is paused: nothing in it could answer, so its
+ * Takes what the guest's greeting says. True if it is paused: nothing in it could answer, so its
  * services and CAs are then taken up only when it is resumed.
  */
-bool pause_adopt(struct keeper *keeper, const json_t *hello);
+bool pause_adopt(struct keeper *keeper, const char *paused_by);
 /* True from then until they have been. */
 bool pause_defers_services(void);
 /* Lets a paused sandbox run, so that its programs can save their work as it stops. */

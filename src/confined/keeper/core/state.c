@@ -1,6 +1,5 @@
 /* What all of the keeper's parts may call: the events that end its life, and its stored state. */
 #include "confined/keeper/core/keeper.h"
-#include "host/sandbox/config.h"
 #include "lib/base/log.h"
 
 static struct timer *expiry;
@@ -101,7 +100,7 @@ static void on_expired(void *context)
 
 void keeper_start_expiry(struct keeper *keeper)
 {
-    int64_t ttl = json_get_integer(keeper->guest.site.config, "ttl_ms", 0), now = loop_wall_clock();
+    int64_t ttl = keeper->guest.site.settings->ttl_ms, now = loop_wall_clock();
     timer_destroy(TAKE(expiry));
     if (ttl == 0)
         return;

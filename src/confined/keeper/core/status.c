@@ -2,6 +2,7 @@
 #include "confined/keeper/core/status.h"
 
 #include "confined/gateway/gateway.h"
+#include "confined/keeper/commands/command.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/pause.h"
@@ -9,6 +10,8 @@
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/service.h"
 #include "host/sandbox/store.h"
+#include "lib/io/steps.h"
+#include "model/protocol/guest.h"
 
 #include <unistd.h>
 
@@ -20,7 +23,8 @@ enum {
 
 struct inquiry {
     struct keeper *keeper;
-    struct channel *client, *guest;
+    struct channel *client;
+    struct steps steps;
 };
 
 json_t *keeper_describe(struct keeper *keeper)
@@ -50,58 +54,45 @@ json_t *keeper_describe(struct keeper *keeper)
     return status;
 }
 
-int status_fail_for_silence(const struct keeper *keeper, int64_t milliseconds, struct error *err)
-{
-    const char *name = keeper->guest.site.name;
-    fail(err, ERR_UNAVAILABLE, "the guest of sandbox \"%s\" did not answer within %.3g s", name,
-         (double)milliseconds / 1000);
-    return error_hint(err, "`hutch stop %s` ends it and keeps its files; then start it again", name);
-}
-
-/* Answers with the status and `more`, which it steals. */
-static void finish(struct inquiry *inquiry, json_t *more)
-{
-    AUTO_JSON json_t *status = keeper_describe(inquiry->keeper);
-    json_object_update_new(status, more);
-    struct error why;
-    channel_answer(inquiry->client, status, keeper_refusal(inquiry->keeper, &why) ? &why : NULL);
-    free(inquiry);
-}
-
 static void on_usage(void *context, json_t *result, const struct error *err)
 {
-    static const char *const keys[] = {"memory", "cpu_ms", "pids"};
-    AUTO_JSON json_t *usage = json_object();
-    FOR_EACH(key, keys)
-        json_object_set_new(usage, *key, json_integer(json_get_integer(result, *key, 0)));
-    finish(context, json_pack("{s:O*}", "usage", result ? usage : NULL));
+    AUTO_FREE struct inquiry *inquiry = context;
+    RECORD_FROM(guest_usage, usage, result);
+    channel_reply(inquiry->client,
+                  json_pack("{s:o*}", "usage", result ? record_write(&guest_usage_record, &usage) : NULL));
+}
+
+static void ask(struct inquiry *inquiry, const char *op, int64_t milliseconds, channel_done_fn *next)
+{
+    json_t *request = guest_request(op, json_object());
+    steps_await_channel(&inquiry->steps,
+                        mux_call(inquiry->keeper->guest.mux, request, milliseconds, NULL, NULL), next);
 }
 
 static void on_pong(void *context, json_t *result, const struct error *err)
 {
     struct inquiry *inquiry = context;
-    if (err && err->code == ERR_TIMEOUT) {
-        struct error why;
-        status_fail_for_silence(inquiry->keeper, PING_MS, &why);
-        finish(inquiry, json_pack("{s:s, s:o}", "state", "unreachable", "detail", json_text(why.message)));
+    if (!err || err->code != ERR_TIMEOUT) {
+        ask(inquiry, "usage", USAGE_MS, on_usage);
         return;
     }
-    inquiry->guest =
-        mux_call(inquiry->keeper->guest.mux, json_pack("{s:s}", "op", "usage"), USAGE_MS, on_usage, inquiry);
+    struct error why;
+    fail_for_silence(inquiry->keeper, PING_MS, &why);
+    channel_reply(inquiry->client,
+                  json_pack("{s:s, s:o}", "state", "unreachable", "detail", json_text(why.message)));
+    free(inquiry);
 }
 
 static void on_client_left(void *context, json_t *result, const struct error *err)
 {
-    struct inquiry *inquiry = context;
-    channel_cancel(inquiry->guest);
-    free(inquiry);
+    AUTO_FREE struct inquiry *inquiry = context;
+    steps_cancel(&inquiry->steps);
 }
 
 void handle_status(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){
-        keeper, client,
-        mux_call(keeper->guest.mux, json_pack("{s:s}", "op", "ping"), PING_MS, on_pong, inquiry)};
+    *inquiry = (struct inquiry){keeper, client, {inquiry}};
     channel_watch(client, NULL, on_client_left, inquiry);
+    ask(inquiry, "ping", PING_MS, on_pong);
 }

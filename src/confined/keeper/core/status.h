@@ -4,6 +4,3 @@
 #include "confined/keeper/core/keeper.h"
 
 keeper_handler handle_status;
-
-/* The error for a guest that has not answered for this long. Returns -1. */
-int status_fail_for_silence(const struct keeper *keeper, int64_t milliseconds, struct error *err);

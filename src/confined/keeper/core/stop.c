@@ -10,20 +10,20 @@
 #include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
-#include "host/sandbox/sandbox.h"
 #include "lib/base/log.h"
+#include "model/arguments.h"
 
 enum {
     ANSWER_MS = 2000, /* for the guest to say that the grace is over */
 };
 
 static struct {
-    int64_t grace_ms; /* between TERM and KILL */
-    bool removes, is_for_removal, is_done;
+    struct args_stop options; /* its timeout is the grace between TERM and KILL */
+    bool removes, is_done;
     json_t *ended;
     struct error unsaved; /* if it has a message */
     struct waiters callers;
-} stop = {.grace_ms = STOP_GRACE_MS};
+} stop;
 
 static void answer(void *context, struct channel *client, json_t *arguments)
 {
@@ -52,18 +52,15 @@ bool stop_is_done(void)
     return stop.is_done;
 }
 
-static void on_searched(void *context, json_t *result, const struct error *err)
+static void on_searched(void *context, json_t *left, const char *lost)
 {
     struct keeper *keeper = context;
-    stop.removes = keeper->let_go && json_array_size(json_object_get(result, "left")) == 0;
+    stop.removes = keeper->let_go && json_array_size(left) == 0;
     if (keeper->let_go && !stop.removes)
-        log_line("the sandbox is kept, as it holds %s",
-                 json_string_value(json_array_get(json_object_get(result, "left"), 0)));
-    if (json_object_get(result, "lost")) {
-        AUTO_FREE char *text =
-            xasprintf("a file in memory was lost: %.1000s", json_get_string(result, "lost", ""));
-        log_line("%s", text);
-        fail(&stop.unsaved, ERR_UNAVAILABLE, "%s", text);
+        log_line("the sandbox is kept, as it holds %s", json_string_value(json_array_get(left, 0)));
+    if (lost) {
+        fail(&stop.unsaved, ERR_UNAVAILABLE, "a file in memory was lost: %.1000s", lost);
+        log_line("%s", stop.unsaved.message);
         keeper->saved.lost = stop.unsaved.message;
         keeper_save(keeper);
     }
@@ -78,9 +75,8 @@ static void on_programs_ended(void *context, json_t *result, const struct error 
     if (err && err->code == ERR_TIMEOUT)
         json_array_append_new(stop.ended, json_string("all that ran, as the sandbox did not answer"));
     /* Whoever left files in the memory of a sandbox that Hutch made was promised that they are kept. */
-    const json_t *config = keeper->guest.site.config;
-    if (result && !stop.is_for_removal &&
-        (keeper->saved.rescues || json_get_bool(config, "keep_work") || json_get_bool(config, "kept")))
+    const struct config *config = keeper->guest.site.settings;
+    if (result && !stop.options.for_removal && (keeper->saved.rescues || config->keep_work || config->kept))
         leftovers_find(keeper, true, on_searched, keeper);
     else
         finish(keeper);
@@ -97,18 +93,19 @@ static void on_services_stopped(void *context, json_t *report)
         finish(keeper);
     else
         mux_call(keeper->guest.mux,
-                 json_pack("{s:s, s:I}", "op", "shutdown", "grace_ms", (json_int_t)stop.grace_ms),
-                 stop.grace_ms + ANSWER_MS, on_programs_ended, keeper);
+                 json_pack("{s:s, s:I}", "op", "shutdown", "grace_ms", (json_int_t)stop.options.timeout_ms),
+                 stop.options.timeout_ms + ANSWER_MS, on_programs_ended, keeper);
 }
 
 void stop_begin(struct keeper *keeper)
 {
     if (stop.ended)
         return;
-    const json_t *config = keeper->guest.site.config;
+    const struct config *config = keeper->guest.site.settings;
     stop.ended = json_array();
-    stop.removes =
-        json_get_bool(config, "throwaway") || (keeper->let_go && !json_get_bool(config, "keep_work"));
+    if (!stop.callers.first)
+        record_read(&args_stop_record, NULL, &stop.options, NULL);
+    stop.removes = config->throwaway || (keeper->let_go && !config->keep_work);
     reconnect_cancel();
     /* So that a successor finishes the stop, if we die in it. A closed pipe or an ended lease tell it too. */
     if (!lifecycle_refusal(&keeper->life, CONDITION_FAILED) && !keeper->let_go) {
@@ -118,7 +115,7 @@ void stop_begin(struct keeper *keeper)
     pause_lift(keeper);
     kits_cancel();
     apps_abandon();
-    services_stop(stop.grace_ms, on_services_stopped, keeper);
+    services_stop(stop.options.timeout_ms, on_services_stopped, keeper);
 }
 
 void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
@@ -127,8 +124,8 @@ void handle_stop(struct keeper *keeper, struct channel *client, json_t *argument
         answer(NULL, client, NULL);
         return;
     }
-    stop.grace_ms = json_get_integer(arguments, "timeout_ms", stop.grace_ms);
-    stop.is_for_removal = json_get_bool(arguments, "for_removal");
+    record_clear(&stop.options);
+    record_read(&args_stop_record, arguments, &stop.options, NULL);
     waiters_add(&stop.callers, client, arguments, answer, NULL);
     keeper_stop(keeper);
 }
