@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 ARCH =
 CROSS =
 
-.PHONY: all install deb test test-cross test-package test-source lint fuzz soak bench demo clean
+.PHONY: all install deb test test-cross test-package test-source lint fuzz soak bench reference demo clean
 .NOTPARALLEL:
 
 all:
@@ -51,6 +51,9 @@ bench:
 	@scripts/install-packages build browser desktop bench
 	@scripts/build build
 	@bench/run $(ONLY)
+
+reference: all
+	@python3 -B scripts/reference/generate.py build/bin/hutch docs
 
 # The URL goes through the environment unexpanded, so that `$` and `&` in it stay as typed.
 unexport URL

@@ -3,6 +3,8 @@
 import functools
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,6 +101,17 @@ def test_links_and_anchors_resolve():
 def test_the_readme_lists_every_page():
     table = PAGES[0].read_text().partition("\n## Documentation\n")[2]
     assert not [page for page in PAGES[1:] if f"]({page.relative_to(TOP)})" not in table]
+
+
+def test_the_reference_is_what_the_tables_give(hutch, tmp_path):
+    """If not, run `make reference`."""
+    pages = tmp_path / "pages"
+    pages.mkdir()
+    generator = [sys.executable, "-B", TOP / "scripts/reference/generate.py"]
+    subprocess.run([*generator, hutch.program, pages], env=hutch.env, check=True, timeout=120)
+    assert any(pages.iterdir())
+    for page in pages.iterdir():
+        assert (TOP / "docs" / page.name).read_text() == page.read_text()
 
 
 def test_source_paths_exist():
