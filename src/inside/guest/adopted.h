@@ -1,7 +1,6 @@
 /* The guest in a place that it did not build (see isolation/adoption.h): who it is there, and where. */
 #pragma once
 
-#include "model/protocol/inside.h"
 #include "model/protocol/launch.h"
 
 struct adopted {

@@ -1,7 +1,6 @@
 /* Working on a sandbox's or an image's files from the host, in a child that has their ids. */
 #include "inside/isolation/diagnose.h"
 #include "inside/isolation/ids.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <errno.h>

@@ -4,7 +4,6 @@
  */
 #include "inside/isolation/etc.h"
 #include "inside/isolation/mounts.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <dirent.h>

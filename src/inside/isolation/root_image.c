@@ -91,7 +91,7 @@ static int add_account(const struct image *image, int etc, const char *name, con
     AUTO_FREE char *path = xasprintf("/etc/%s", name);
     AUTO_BUF struct buf table = {0}, changed = {0};
     AUTO_FD int fd = open_inside(image, path, O_RDONLY | O_NONBLOCK);
-    /* Commands need no account, and only a sandbox that starts can be mended. */
+    /* Commands need no account, and only a sandbox that starts can be repaired. */
     struct error unusable;
     if (fd >= 0 && read_all(fd, path, ACCOUNTS_MAX, &table, &unusable) < 0)
         return 0;

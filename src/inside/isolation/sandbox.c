@@ -21,7 +21,6 @@
 
 #include "inside/isolation/isolation.h"
 #include "model/protocol/guest.h"
-#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <net/if.h>

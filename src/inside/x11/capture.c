@@ -15,7 +15,7 @@
 
 enum {
     CATCH_UP_MS = 500,
-    STILL_MS = 60, /* a few frames with no change count as the end of what input set off */
+    UNCHANGED_MS = 60, /* a few frames with no change count as the end of what input set off */
     SETTLE_TRIES = 5,
 };
 
@@ -68,12 +68,12 @@ static int grab(const struct x11_capture *request, struct error *err)
     return 1;
 }
 
-static int grab_when_still(const struct x11_capture *request, struct error *err)
+static int grab_when_settled(const struct x11_capture *request, struct error *err)
 {
     clients_await_focused(CATCH_UP_MS);
     int changed = grab(request, err) < 0 ? -1 : 1;
     for (int tries = 0; changed > 0 && tries < SETTLE_TRIES; tries++) {
-        poll(NULL, 0, STILL_MS);
+        poll(NULL, 0, UNCHANGED_MS);
         changed = grab(request, err);
     }
     return changed;
@@ -102,7 +102,7 @@ const struct buf *capture(const struct x11_capture *request, struct error *err)
     if (memcmp(request, &last_request, sizeof(*request)) != 0)
         buf_clear(&picture);
     last_request = *request;
-    if ((request->after_input ? grab_when_still : grab)(request, err) < 0)
+    if ((request->after_input ? grab_when_settled : grab)(request, err) < 0)
         return NULL;
     if (picture.length == 0)
         encode(request);

@@ -107,9 +107,7 @@ static void forget_tree(struct watcher *self, const char *path)
     }
 }
 
-/* We replace a file by way of a draft (lib/filetree/draft.h). While that has no name, the kernel calls it
- * "#INODE".
- */
+/* We replace a file by way of a draft. While that has no name, the kernel calls it "#INODE". */
 static bool is_draft(const struct inotify_event *event)
 {
     const char *name = event->len > 0 ? event->name : "";

@@ -7,7 +7,6 @@
 #include "inside/guest/adopted.h"
 #include "inside/guest/files/file_requests.h"
 #include "inside/guest/process/procfs.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 #include "model/protocol/inside.h"
@@ -17,7 +16,6 @@
 #include "lib/base/timespec.h"
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <mntent.h>

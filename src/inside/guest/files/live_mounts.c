@@ -1,4 +1,4 @@
-/* Receives lent folders in PID 1. Only the host can reach the socket; the paths inside are the workload's. */
+/* Receives live mounts in PID 1. Only the host can reach the socket; the paths inside are the workload's. */
 #include "inside/guest/files/live_mounts.h"
 
 #include "inside/guest/adopted.h"
@@ -52,7 +52,7 @@ static int take_packet(int socket_fd, struct error *err)
     if (packet.fds[1] >= 0 && locked.target)
         return fail(err, ERR_ALREADY_EXISTS, "%s has not been withdrawn", locked.target);
     if (!request.target)
-        return fail(err, ERR_INVALID_ARGUMENT, "a lent folder has no target");
+        return fail(err, ERR_INVALID_ARGUMENT, "a live mount has no target");
     if (!already_shown(packet.fds[0], request.target) && tree_graft(packet.fds[0], request.target, err) < 0)
         return -1;
     if (packet.fds[1] >= 0) {

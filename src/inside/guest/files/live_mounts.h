@@ -1,4 +1,4 @@
-/* Folders that the host lends to a running sandbox. */
+/* Folders that the host mounts in a running sandbox. */
 #pragma once
 
 /* Mounts what arrives on this listening socket, for as long as the loop runs. */

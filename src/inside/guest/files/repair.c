@@ -13,6 +13,7 @@
 #include "model/protocol/inside.h"
 #include "model/protocol/launch.h"
 
+#include "lib/base/json.h"
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>

@@ -11,19 +11,6 @@ enum {
     FAILURES_MAX = 1000,
 };
 
-static int receive_tree(struct unpacker *unpacker, struct error *err)
-{
-    AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
-    while (!unpacker_finished(unpacker)) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(WORKER_STREAM, buffer, BUFFER_SIZE));
-        if (got <= 0)
-            return fail(err, ERR_UNAVAILABLE, "the copy was cut short");
-        if (unpacker_write(unpacker, buffer, (size_t)got, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static void note_failure(void *context, const struct error *why)
 {
     struct guest_tree_failures *answer = context;
@@ -40,7 +27,13 @@ int tree_put_work(const struct guest_file *request, json_t **result, struct erro
     struct guest_tree_failures answer = {.failures = failures};
     struct tree_tally tally = {.on_failure = failures ? note_failure : NULL, .context = &answer};
     struct unpacker *unpacker = unpacker_create(path, request->name, &tally);
-    int status = receive_tree(unpacker, err);
+    AUTO_FREE char *buffer = xmalloc(BUFFER_SIZE);
+    int status = 0;
+    while (status == 0 && !unpacker_finished(unpacker)) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(WORKER_STREAM, buffer, BUFFER_SIZE));
+        status = got > 0 ? unpacker_write(unpacker, buffer, (size_t)got, err)
+                         : fail(err, ERR_UNAVAILABLE, "the copy was cut short");
+    }
     unpacker_destroy(unpacker);
     *result = record_write(&guest_tree_failures_record, &answer);
     return status;

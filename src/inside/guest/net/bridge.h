@@ -1,5 +1,4 @@
-/* `hutch-guest bridge NAME`, which the workload runs: a stand-in for a command that the keeper runs outside.
- */
+/* `hutch-guest bridge NAME`, which the workload runs in place of a command of the host. */
 #pragma once
 
 /* Returns that command's exit status, or 125. */

@@ -7,7 +7,6 @@
 #include "inside/guest/files/repair.h"
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/workload_caps.h"
-#include "lib/base/file.h"
 #include "lib/base/spawn.h"
 
 #include <errno.h>

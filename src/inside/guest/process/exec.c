@@ -222,12 +222,6 @@ static void wiring_close(struct wiring *wiring)
     }
 }
 
-static int copy_fd(int fd, int *copy, struct error *err)
-{
-    *copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    return *copy < 0 ? fail_errno(err, "cannot copy a descriptor") : 0;
-}
-
 static int wire_pipes(struct wiring *wiring, struct error *err)
 {
     if (process_pipe(&wiring->theirs[0], &wiring->ours[0], err) < 0 ||
@@ -239,18 +233,13 @@ static int wire_pipes(struct wiring *wiring, struct error *err)
 static int wire_terminal(struct wiring *wiring, const struct guest_control *size, bool for_root,
                          struct error *err)
 {
-    if (terminal_open(size, for_root, &wiring->ours[0], &wiring->theirs[0], err) < 0 ||
-        copy_fd(wiring->ours[0], &wiring->ours[1], err) < 0 ||
-        copy_fd(wiring->theirs[0], &wiring->theirs[1], err) < 0)
+    if (terminal_open(size, for_root, &wiring->ours[0], &wiring->theirs[0], err) < 0)
         return -1;
-    return copy_fd(wiring->theirs[0], &wiring->theirs[2], err);
-}
-
-static int wire_log(struct wiring *wiring, struct error *err)
-{
-    if (process_pipe(&wiring->ours[1], &wiring->theirs[1], err) < 0)
-        return -1;
-    return copy_fd(wiring->theirs[1], &wiring->theirs[2], err);
+    if ((wiring->ours[1] = fcntl(wiring->ours[0], F_DUPFD_CLOEXEC, 0)) < 0 ||
+        (wiring->theirs[1] = fcntl(wiring->theirs[0], F_DUPFD_CLOEXEC, 0)) < 0 ||
+        (wiring->theirs[2] = fcntl(wiring->theirs[0], F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(err, "cannot copy a descriptor");
+    return 0;
 }
 
 static void join_lanes(struct exec *exec, struct wiring *wiring)
@@ -278,10 +267,8 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
     __attribute__((cleanup(wiring_close))) struct wiring wiring = {{-1, -1, -1}, {-1, -1, -1}};
     if (program_parse(&program, request, on_terminal ? PROGRAM_ON_TERMINAL : PROGRAM_COMMAND, err) < 0)
         return -1;
-    int wired = detached      ? wire_log(&wiring, err)
-                : on_terminal ? wire_terminal(&wiring, wanted.tty, program.confinement.as_root, err)
-                              : wire_pipes(&wiring, err);
-    if (wired < 0)
+    if (!detached && (on_terminal ? wire_terminal(&wiring, wanted.tty, program.confinement.as_root, err)
+                                  : wire_pipes(&wiring, err)) < 0)
         return -1;
 
     struct exec *exec = NEW(struct exec);
@@ -289,7 +276,8 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
                           .terminal = on_terminal ? wiring.ours[0] : -1,
                           .detached = detached,
                           .announces = wanted.announce};
-    exec->process = process_launch(&program, wiring.theirs, &events, exec, err);
+    exec->process = detached ? process_launch_piped(&program, &wiring.ours[1], &events, exec, err)
+                             : process_launch(&program, wiring.theirs, &events, exec, err);
     if (!exec->process) {
         destroy(exec);
         return -1;

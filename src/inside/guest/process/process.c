@@ -11,7 +11,6 @@
 #include "inside/guest/process/subreaper.h"
 #include "inside/guest/process/tasks.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>

@@ -1,7 +1,6 @@
 #include "inside/guest/process/workload_caps.h"
 
 #include "inside/isolation/caps.h"
-#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,8 +45,7 @@ static rlim_t processes_allowed(void)
     return caps.processes + (child.found_it_full ? 2 * caps.reserve : child.is_service ? caps.reserve : 0);
 }
 
-/* Whether the sandbox is nearly full is learnt by trying under a limit, which is far cheaper than counting.
- */
+/* Whether the sandbox is nearly full is learnt by trying under a limit, which is cheaper than counting. */
 pid_t workload_caps_spawn(pid_t (*spawn)(void *context), void *context)
 {
     limit_processes(caps.processes - caps.reserve);
