@@ -6,10 +6,10 @@
 #include "scratch.h"
 #include "virtual_loop.h"
 
+#include "confined/link/own_program.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/screencast.h"
 #include "confined/tools/display/x11_screen.h"
-#include "host/placement/own_program.h"
 #include "lib/base/base64.h"
 #include "lib/filetree/wire.h"
 #include "lib/http/await.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum {
     VIEWER_ID_LENGTH = 32
@@ -12,6 +13,7 @@ struct control_state {
     bool human;  /* never set along with `shared` */
     /* The id that the person's page made up for itself. Empty for the VNC clients, which count as one. */
     char viewer[VIEWER_ID_LENGTH + 1];
+    int64_t returned_ms; /* when a person handed it back, by the wall clock; or 0 */
 };
 
 /* A page asks to take control, or with `viewer` NULL to hand it back. */

@@ -4,19 +4,16 @@
 
 #include <strings.h>
 
-void exposure_init(struct exposure *exposure, int port, const json_t *config)
+void exposure_init(struct exposure *exposure, int port, const struct config *config)
 {
     *exposure = (struct exposure){.port = port};
-    const char *public_url = json_get_string(config, "public_url", NULL);
-    if (public_url) {
-        exposure->public_origin = xstrdup(public_url);
+    if (config->public_url) {
+        exposure->public_origin = xstrdup(config->public_url);
         exposure->public_host = after_prefix(exposure->public_origin, "https://");
     }
     struct buf ancestors = {0};
-    size_t index;
-    json_t *origin;
-    json_array_foreach(json_object_get(config, "embed_origins"), index, origin)
-        buf_printf(&ancestors, "%s%s", index > 0 ? " " : "", json_string_value(origin) ?: "");
+    for (const char *const *origin = config->embed_origins; origin && *origin; origin++)
+        buf_printf(&ancestors, "%s%s", ancestors.data ? " " : "", *origin);
     exposure->frame_ancestors = ancestors.data ? buf_take(&ancestors) : NULL;
 }
 

@@ -1,11 +1,8 @@
 /* Where browsers reach the gateway, and who may put its pages in a frame. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "lib/http/head.h"
-
-/* Through `hutch serve`, the gateway's paths follow this and the handle. */
-#define EXPOSURE_LINK_PREFIX "/link/"
+#include "model/options/config.h"
 
 struct exposure {
     int port;                /* the gateway's own, on 127.0.0.1 */
@@ -16,7 +13,7 @@ struct exposure {
 };
 
 /* From the sandbox's configuration. */
-void exposure_init(struct exposure *exposure, int port, const json_t *config);
+void exposure_init(struct exposure *exposure, int port, const struct config *config);
 /* For one visit through `hutch serve`, whose address replaces the sandbox's. `https_host` may be NULL. */
 struct exposure exposure_through_server(const struct exposure *own, const char *handle,
                                         const char *https_host);

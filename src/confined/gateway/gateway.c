@@ -11,6 +11,7 @@
 #include "lib/http/await.h"
 #include "lib/http/respond.h"
 #include "lib/io/listener.h"
+#include "model/protocol/link.h"
 
 #include <netinet/in.h>
 #include <sys/queue.h>
@@ -118,7 +119,7 @@ static char *socket_root(const struct exposure *exposure, const char *host)
 {
     if (!exposure->handle)
         return xasprintf("ws://%s", host);
-    return xasprintf("%s://%s" EXPOSURE_LINK_PREFIX "%s", exposure->public_host ? "wss" : "ws",
+    return xasprintf("%s://%s" LINK_PREFIX "%s", exposure->public_host ? "wss" : "ws",
                      exposure->public_host ?: host, exposure->handle);
 }
 
@@ -245,7 +246,7 @@ struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secr
     getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     struct gateway *gateway = NEW(struct gateway);
     gateway->listener = listener_create(listen_fd, on_connection, gateway);
-    exposure_init(&gateway->exposure, ntohs(address.sin_port), guest->site.config);
+    exposure_init(&gateway->exposure, ntohs(address.sin_port), guest->site.settings);
     gateway->secret = secret;
     gateway->secret_size = secret_size;
     FOR_EACH(lobby, gateway->lobbies)
@@ -324,22 +325,23 @@ void gateway_set_control(struct gateway *gateway, const struct control_state *co
     viewer_route_announce(gateway->viewer);
 }
 
-static json_t *page_url(const struct gateway *gateway, const char *purpose)
+static const char *page_url(const struct gateway *gateway, const char *purpose, struct service_status *owner)
 {
     struct token token = token_derive(gateway->secret, gateway->secret_size, purpose);
-    AUTO_FREE char *origin = exposure_origin(&gateway->exposure);
-    return json_sprintf("%s/view/%s/", origin, token.text);
+    AUTO_FREE char *origin = exposure_origin(&gateway->exposure),
+                   *url = xasprintf("%s/view/%s/", origin, token.text);
+    return record_copy_text(owner, url);
 }
 
-void gateway_describe_display(const struct gateway *gateway, json_t *entry)
+void gateway_describe_display(const struct gateway *gateway, struct service_status *entry)
 {
     AUTO_FREE char *vnc_url = vnc_listener_url(gateway->vnc);
-    json_object_set_new(entry, "viewer_url", page_url(gateway, "view"));
-    json_object_set_new(entry, "watch_url", page_url(gateway, "watch"));
-    json_object_set_new(entry, "display_url", json_string(vnc_url));
+    entry->viewer_url = page_url(gateway, "view", entry);
+    entry->watch_url = page_url(gateway, "watch", entry);
+    entry->display_url = record_copy_text(entry, vnc_url);
     struct error err;
     if (viewer_files_check(&err) < 0) {
         AUTO_FREE char *problem = xasprintf("%s; run: %s", err.message, err.hint);
-        json_object_set_new(entry, "viewer_error", json_text(problem));
+        entry->viewer_error = record_copy_text(entry, problem);
     }
 }

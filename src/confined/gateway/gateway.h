@@ -3,7 +3,9 @@
 
 #include "confined/gateway/control_state.h"
 #include "confined/link/link.h"
+#include "model/protocol/guest.h"
 #include "model/protocol/inside.h"
+#include "model/status.h"
 
 struct gateway;
 
@@ -58,4 +60,4 @@ void gateway_set_display(struct gateway *gateway, const char *socket);
 /* Decides whose input reaches the display. While a person has control, CDP clients are cut and refused. */
 void gateway_set_control(struct gateway *gateway, const struct control_state *control);
 /* Adds `viewer_url`, `watch_url` and `display_url`, and `viewer_error` if noVNC is missing. */
-void gateway_describe_display(const struct gateway *gateway, json_t *entry);
+void gateway_describe_display(const struct gateway *gateway, struct service_status *entry);

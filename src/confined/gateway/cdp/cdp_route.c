@@ -231,8 +231,7 @@ static struct client *add_client(struct cdp_route *route, const struct admitted 
         .route = route,
         .inside = request->inside,
         .stream = request->client,
-        .browser =
-            mux_dial(route->guest->mux, json_pack("{ss si}", "op", "dial", "port", route->browser.port)),
+        .browser = mux_dial(route->guest->mux, GUEST_REQUEST(dial, .port = route->browser.port)),
         .reader = http_reader_create(HTTP_RESPONSES),
         .deadline = timer_new(on_deadline, client),
     };

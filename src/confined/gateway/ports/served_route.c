@@ -86,8 +86,8 @@ static void on_dialled(void *context, json_t *result, const struct error *why)
 static void dial(struct connection *connection)
 {
     int thing = connection->visit.thing;
-    json_t *request = thing == SERVED_IDE ? json_pack("{ss ss}", "op", "dial", "path", GATEWAY_IDE_SOCKET)
-                                          : json_pack("{ss si}", "op", "dial", "port", thing);
+    json_t *request =
+        GUEST_REQUEST(dial, .port = thing, .path = thing == SERVED_IDE ? GATEWAY_IDE_SOCKET : NULL);
     connection->dial = mux_call(connection->route->guest->mux, request, DIAL_MS, on_dialled, connection);
     connection->upstream = channel_lane(connection->dial, LANE_MAIN);
 }

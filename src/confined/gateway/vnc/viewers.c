@@ -7,6 +7,7 @@
 #include "confined/gateway/vnc/rfb_filter.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/protocol/guest.h"
 #include "model/protocol/inside.h"
 
 enum {
@@ -84,8 +85,8 @@ static void dial_display(struct seat *seat)
     AUTO_BUF struct buf greeting = {0};
     rfb_greet_display(&greeting);
     seat->filter = rfb_filter_create(seat->person.kind == PERSON_WATCHER, &greeting);
-    seat->display = mux_dial(viewers->guest->mux, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER,
-                                                            "path", viewers->socket));
+    seat->display =
+        mux_dial(viewers->guest->mux, GUEST_REQUEST(dial, .user = SERVICE_USER, .path = viewers->socket));
     stream_watch(seat->display, on_change, seat);
     send_to_display(seat, &greeting);
     set_driving(seat, viewers_lets_drive(viewers, &seat->person));

@@ -1,4 +1,4 @@
-/* The port of `display_url`: lets VNC clients that know the password into the viewers. */
+/* The port of `display_url`: lets VNC clients that know the password join the viewers. */
 #pragma once
 
 #include "confined/gateway/vnc/viewers.h"

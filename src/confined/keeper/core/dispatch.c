@@ -15,9 +15,8 @@
 #include "confined/keeper/core/spare.h"
 #include "confined/keeper/core/status.h"
 #include "confined/keeper/core/stop.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/control.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "confined/keeper/services/tools.h"
 #include "confined/tools/core/toolset.h"
 #include "host/sandbox/client.h"
@@ -35,14 +34,6 @@
 static void handle_ping(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     channel_reply(client, NULL);
-}
-
-static void handle_start_unless_paused(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    if (keeper_paused_by(keeper))
-        channel_reply(client, NULL);
-    else
-        handle_start(keeper, client, arguments);
 }
 
 static int check_port(int64_t port, struct error *err)
@@ -79,39 +70,9 @@ static void handle_gateway(struct keeper *keeper, struct channel *client, json_t
     channel_reply(client, NULL);
 }
 
-static void handle_browser_start(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_start(keeper, "browser", client, arguments);
-}
-
-static void handle_browser_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_stop("browser", client);
-}
-
-static void handle_desktop_start(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_start(keeper, "desktop", client, arguments);
-}
-
-static void handle_desktop_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_stop("desktop", client);
-}
-
-static void handle_ide_start(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_start(keeper, "ide", client, arguments);
-}
-
-static void handle_ide_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
-{
-    service_stop("ide", client);
-}
-
 static const struct binding {
     const char *operation;
-    keeper_handler *handler; /* the guest serves an operation that has no row, as it is */
+    keeper_handler *handler; /* without one, a service serves it, or else the guest as it is */
     bool gives_status;       /* the handler's answer is added to the sandbox's status */
     bool checks_guest;       /* it may find nothing to ask of the guest, which must be alive all the same */
     bool checks_cas;         /* it starts Chromium, whose database a workload may have deleted */
@@ -119,8 +80,7 @@ static const struct binding {
 } bindings[] = {
     {"ping", handle_ping},
     {"stop", handle_stop},
-    {"apps_continue", handle_apps_continue},
-    {"start", handle_start_unless_paused, .gives_status = true, .checks_guest = true},
+    {"start", .gives_status = true, .checks_guest = true},
     {"status", handle_status, .gives_status = true},
     {"renew", handle_renew},
     {"release", handle_release},
@@ -152,14 +112,6 @@ static const struct binding {
     {"file_list", tool_file_list},
     {"port", handle_port},
     {"gateway", handle_gateway},
-    {"ide_start", handle_ide_start, .gives_status = true, .checks_guest = true, .own_errors = true},
-    {"ide_stop", handle_ide_stop, .own_errors = true},
-    {"browser_start", handle_browser_start, .gives_status = true, .checks_guest = true, .checks_cas = true,
-     .own_errors = true},
-    {"browser_stop", handle_browser_stop, .own_errors = true},
-    {"desktop_start", handle_desktop_start, .gives_status = true, .checks_guest = true, .checks_cas = true,
-     .own_errors = true},
-    {"desktop_stop", handle_desktop_stop, .own_errors = true},
 };
 
 enum {
@@ -200,13 +152,21 @@ static struct {
     size_t count;
 } clients;
 
-static const struct binding *find_binding(const char *operation)
+static const struct binding *find_binding(const struct operation *operation)
 {
-    static const struct binding tool = {NULL, keeper_call_tool, .own_errors = true}, forward = {0};
+    static const struct binding tool = {NULL, keeper_call_tool, .own_errors = true}, forward = {0},
+                                stop = {.own_errors = true};
+    static const struct binding starts[] = {
+        {.gives_status = true, .checks_guest = true, .own_errors = true},
+        {.gives_status = true, .checks_guest = true, .own_errors = true, .checks_cas = true},
+    };
     FOR_EACH(binding, bindings)
-        if (streq(binding->operation, operation))
+        if (streq(binding->operation, operation->name))
             return binding;
-    return tool_find(operation) ? &tool : &forward;
+    enum service_verb verb = services_verb(operation->name);
+    if (verb == VERB_START)
+        return &starts[operation->phase == PHASE_CA_BROWSER];
+    return verb ? &stop : tool_find(operation->name) ? &tool : &forward;
 }
 
 /* A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. */
@@ -234,12 +194,9 @@ static void serve(void *context, struct channel *channel, json_t *arguments)
     struct keeper *keeper = clients.keeper;
     struct error err;
     enum phase phase = call->operation->phase;
-    if ((phase > PHASE_ANY && keeper_refusal(keeper, &err)) ||
-        (call->caller == CALLER_AGENT && apps_refusal(&err))) {
+    if (phase > PHASE_ANY && keeper_refusal(keeper, &err)) {
         channel_fail(channel, &err);
     } else if (phase == PHASE_READY) {
-        if (apps_defer(channel, arguments, serve, call))
-            return;
         AUTO_JSON json_t *request = client_request(call->operation->name, arguments);
         keeper_call_tool(keeper, channel, request);
     } else if (phase >= PHASE_CA_FILES && ca_defer(call->binding->checks_cas ? CA_CHECKED
@@ -249,6 +206,8 @@ static void serve(void *context, struct channel *channel, json_t *arguments)
         return;
     } else if (call->binding->handler) {
         call->binding->handler(keeper, channel, arguments);
+    } else if (services_verb(call->operation->name)) {
+        services_serve(call->operation->name, channel, arguments);
     } else {
         command_forward(keeper, channel, call->operation->name, arguments);
     }
@@ -358,7 +317,7 @@ static void enter(void *context, struct channel *channel, json_t *request)
                           (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
     *call = (struct call){{operation->phase, operation->pipelined, refused_by},
                           operation,
-                          find_binding(name),
+                          find_binding(operation),
                           caller,
                           channel,
                           TAKE(arguments)};

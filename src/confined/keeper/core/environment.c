@@ -2,8 +2,6 @@
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/kits.h"
-#include "confined/keeper/services/display.h"
-#include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
 #include "confined/secrets/grants.h"
 #include "model/options/config.h"
@@ -30,8 +28,6 @@ json_t *keeper_hello_request(const struct keeper *keeper)
     kits_add_variables(keeper, env);
     grants_add_variables(keeper->grants, env);
     json_object_update(env, config->env);
-    services_add_variables(keeper, env);
-    display_add_variables(keeper, env);
     json_object_update(env, keeper->service_variables);
     return json_pack("{s:s, s:o}", "op", "hello", "env", env);
 }

@@ -6,9 +6,8 @@
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/control.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/text.h"
 #include "model/placement.h"
@@ -62,11 +61,8 @@ static void on_request(void *context, struct channel *channel, json_t *request)
     if (streq(operation, "accept")) {
         accept_connection(context, channel, request);
     } else if (streq(operation, "service_changed")) {
-        apps_process_changed(request);
-        if (!json_get_bool(request, "restarting"))
-            services_process_changed(json_get_string(request, "name", ""),
-                                     json_get_string(request, "status", ""),
-                                     json_get_string(request, "detail", "it ended"));
+        RECORD_FROM(guest_service, news, request);
+        services_process_changed(&news);
         channel_reply(channel, NULL);
     } else {
         struct error err;
@@ -96,11 +92,9 @@ static void take_hello(struct keeper *keeper, const json_t *answer)
         reconnect_established(keeper);
     greeting_note_places(&keeper->guest, &hello);
     keeper->isolation = greeting_isolation(&keeper->guest, &hello);
-    apps_restore(keeper, hello.services);
-    if (!pause_adopt(keeper, hello.paused_by)) {
-        services_restore(keeper, hello.services);
-        apps_go_on();
-    }
+    services_greeted(hello.services);
+    if (!pause_adopt(keeper, hello.paused_by))
+        services_restore(hello.services);
     if (keeper->saved.stopping)
         keeper_stop(keeper);
 }
@@ -141,6 +135,7 @@ static void listen_inside(struct keeper *keeper, json_int_t port, const char *ta
 
 static void greet(struct keeper *keeper)
 {
+    services_collect_variables(keeper);
     answers_due++;
     mux_call(keeper->guest.mux, keeper_hello_request(keeper), HELLO_MS, on_hello, keeper);
     size_t index;

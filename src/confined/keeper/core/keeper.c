@@ -13,7 +13,7 @@
 #include "confined/keeper/core/stop.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/launcher.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "confined/tools/core/toolset.h"
 #include "host/sandbox/config.h"
@@ -93,6 +93,7 @@ void keeper_run(struct keeper *keeper, const char *name)
     lifecycle_hold(&keeper->life, PHASE_GREETED);
     keeper_take_runtime(keeper, NULL);
     keeper->service_variables = json_object();
+    services_create(keeper);
     keeper->computer = toolset_create(&keeper->guest);
     dispatch_open(keeper);
     if (open_sandbox(keeper, name, &err) < 0)

@@ -2,8 +2,7 @@
 #include "confined/keeper/core/pause.h"
 
 #include "confined/keeper/core/ca_install.h"
-#include "confined/keeper/services/apps.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "lib/base/text.h"
 #include "model/protocol/guest.h"
 
@@ -47,11 +46,6 @@ bool pause_adopt(struct keeper *keeper, const char *paused_by)
 {
     record(keeper, paused_by);
     adoption_due = keeper_paused_by(keeper);
-    return adoption_due;
-}
-
-bool pause_defers_services(void)
-{
     return adoption_due;
 }
 
@@ -113,8 +107,7 @@ static void on_resumed(void *context, json_t *result, const struct error *err)
     if (result && adoption_due && call->turn == turn && !keeper_is_stopping(call->keeper)) {
         adoption_due = false;
         record(call->keeper, NULL);
-        services_restore(call->keeper, answer.services);
-        apps_go_on();
+        services_restore(answer.services);
     }
     finish(call, err);
 }

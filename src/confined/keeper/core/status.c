@@ -6,9 +6,8 @@
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/pause.h"
-#include "confined/keeper/services/apps.h"
 #include "confined/keeper/services/control.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "host/sandbox/store.h"
 #include "lib/io/steps.h"
 #include "model/protocol/guest.h"
@@ -40,11 +39,15 @@ json_t *keeper_describe(struct keeper *keeper)
     if (paused_by)
         json_object_set_new(status, "paused_by", json_string(paused_by));
     json_object_update(json_object_get(status, "isolation"), keeper->isolation);
-    json_object_set_new(status, "services",
-                        pause_defers_services() ? services_describe_recorded(keeper) : services_describe());
-    apps_describe(status);
+    AUTO_JSON json_t *services = json_object();
+    struct sandbox_status part = {.services = services};
+    services_describe(&part);
+    control_describe(keeper, &part);
+    json_object_update_new(status, json_pack("{sO ss so* so* so*}", "services", services, "control",
+                                             part.control, "failed", part.failed ? json_true() : NULL,
+                                             "shared_control", part.shared_control ? json_true() : NULL,
+                                             "detail", part.detail ? json_text(part.detail) : NULL));
     kits_add_status(keeper, status);
-    control_describe(keeper, status);
     lease_describe(keeper, status);
     json_object_set_new(status, "keeper_pid", json_integer(getpid()));
     if (keeper->gateway)

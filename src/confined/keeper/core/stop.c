@@ -7,8 +7,7 @@
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/waiters.h"
-#include "confined/keeper/services/apps.h"
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/log.h"
 #include "model/arguments.h"
@@ -82,12 +81,11 @@ static void on_programs_ended(void *context, json_t *result, const struct error 
         finish(keeper);
 }
 
-static void on_services_stopped(void *context, json_t *report)
+static void on_services_stopped(void *context, const struct service_report *report)
 {
     struct keeper *keeper = context;
-    json_array_extend(stop.ended, json_object_get(report, "ended"));
-    if (json_object_get(report, "error"))
-        error_from_json(&stop.unsaved, json_object_get(report, "error"));
+    json_array_extend(stop.ended, report->ended);
+    stop.unsaved = report->failure;
     /* If its files are about to go, its processes have nothing to save. */
     if (lifecycle_refusal(&keeper->life, CONDITION_FAILED) || stop.removes)
         finish(keeper);
@@ -114,7 +112,6 @@ void stop_begin(struct keeper *keeper)
     }
     pause_lift(keeper);
     kits_cancel();
-    apps_abandon();
     services_stop(stop.options.timeout_ms, on_services_stopped, keeper);
 }
 

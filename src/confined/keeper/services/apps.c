@@ -1,13 +1,9 @@
 /*
- * A round goes through the apps and starts those that are down. The guest supervises commands and reports
- * on them, so a respawned keeper needs only its greeting. For the built-in apps, and to begin a round that
- * no client asked for, the keeper calls itself: so these wait for all that a client's call would wait for.
+ * The apps of a computer file. A round goes through them and starts those that are down, each once the one
+ * before it is ready. The guest supervises commands and reports on them, so a respawned keeper needs only its
+ * greeting. A built-in app, and a round that no client asked for, wait their turn as a client's call would.
  */
-#include "confined/keeper/services/apps.h"
-
-#include "confined/keeper/core/kits.h"
-#include "host/sandbox/client.h"
-#include "host/sandbox/computer_file.h"
+#include "confined/keeper/services/rows.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -16,275 +12,259 @@ enum {
     CONTINUE_MS = 24 * 3600000, /* a kit's set-up comes first, under deadlines of its own */
 };
 
+struct app {
+    struct app_config config;
+    const char *status; /* NULL but for a command that the guest knows */
+    char *detail;
+};
+
 static struct {
-    struct keeper *keeper;
-    json_t *list;
-    json_t *states; /* by name, {status, detail} of each command that the guest knows */
-    bool in_round;
-    size_t turn;
-    struct mux *self; /* during a built-in app's turn */
+    struct app *list;
+    size_t count;
+    struct app *current; /* during a round */
+    bool awaits_built_in;
     struct timer *deadline;
-    bool round_failed;
-    struct error failure; /* of the last round */
-    struct waiters waiters;
+    struct error failure; /* of the last round, if it has a message */
+    struct waiters starters;
 } apps;
 
-static const char *name_of(const json_t *app)
+static bool is_command(const struct app *app)
 {
-    return json_get_string(app, "name", "");
+    return streq(app->config.op, "service_start");
 }
 
-static bool is_command(const json_t *app)
+static bool has_status(const struct app *app, const char *status)
 {
-    return streq(json_get_string(app, "op", ""), "service_start");
+    return streq(app->status ?: "", status);
 }
 
-static const json_t *current(void)
+static bool is_busy(void)
 {
-    return apps.in_round ? json_array_get(apps.list, apps.turn) : NULL;
+    return apps.current || (apps.count > 0 && !apps_service.keeper->saved.apps_started);
 }
 
-static bool is_due(void)
+static const struct error *refusal(unsigned conditions)
 {
-    return json_array_size(apps.list) > 0 && !json_get_bool(apps.keeper->runtime, "apps_started");
-}
-
-bool apps_refusal(struct error *why)
-{
-    const json_t *failure = apps.keeper ? json_object_get(apps.keeper->runtime, "computer_failure") : NULL;
-    if (failure)
-        error_from_json(why, failure);
-    return failure;
+    return lifecycle_refusal(&apps_service.keeper->life, conditions);
 }
 
 static void finish_round(const struct error *err)
 {
-    apps.in_round = false;
-    apps.round_failed = err;
-    if (err) {
-        apps.failure = *err;
+    struct keeper *keeper = apps_service.keeper;
+    apps.current = NULL;
+    apps.failure = err ? *err : (struct error){0};
+    if (err)
         log_line("%s", err->message);
-    }
     timer_stop(apps.deadline);
-    json_object_set_new(apps.keeper->runtime, "apps_started", json_true());
-    keeper_save(apps.keeper);
-    waiters_resume(&apps.waiters);
+    keeper->saved.apps_started = true;
+    keeper_save(keeper);
+    lifecycle_reach(&keeper->life, PHASE_READY);
+    waiters_resume(&apps.starters);
 }
 
-static void describe_failure(const char *name, const char *detail, struct error *err)
+static void set_status(struct app *app, const char *status, const char *detail)
 {
-    fail(err, ERR_COMPUTER_FAILED, "%s", detail);
-    error_hint(err, "see why with: hutch logs %s %s", apps.keeper->guest.site.name, name);
+    free(app->detail);
+    app->status = status;
+    app->detail = detail ? xstrndup(detail, strnlen(detail, DETAIL_MAX)) : NULL;
 }
 
-static void set_state(const char *name, const char *status, const char *detail)
+static void on_command_sent(void *context, json_t *result, const struct error *err)
 {
-    json_object_set_new(apps.states, name,
-                        json_pack("{ss so*}", "status", status, "detail",
-                                  detail ? json_textn(detail, strnlen(detail, DETAIL_MAX)) : NULL));
-}
-
-static void fail_command(const struct error *err)
-{
-    set_state(name_of(current()), "failed", err->message);
+    if (!err || context != apps.current)
+        return;
+    set_status(apps.current, "failed", err->message);
     finish_round(err);
 }
 
 static void on_deadline(void *context)
 {
     struct error err;
-    fail(&err, ERR_TIMEOUT, "the sandbox did not say whether %s is ready", name_of(current()));
-    fail_command(&err);
+    fail(&err, ERR_TIMEOUT, "the sandbox did not say whether %s is ready", apps.current->config.name);
+    on_command_sent(apps.current, NULL, &err);
 }
 
-static void on_command_sent(void *context, json_t *result, const struct error *err)
+static void start_command(struct app *app)
 {
-    if (err && context == current())
-        fail_command(err);
+    RECORD_FROM(guest_service_start, start, app->config.arguments);
+    timer_start(apps.deadline, start.timeout_ms + APP_ANSWER_MS);
+    if (has_status(app, "starting"))
+        return;
+    set_status(app, "starting", NULL);
+    json_t *request =
+        json_pack("{ss ss sb}", "op", app->config.op, "label", app->config.name, "background", true);
+    json_object_update_missing(request, app->config.arguments);
+    mux_call(apps_service.keeper->guest.mux, request, APP_ANSWER_MS, on_command_sent, app);
 }
 
-static void take_turn(void);
+static void take_turn(struct app *app);
 
 static void on_built_in_started(void *context, json_t *result, const struct error *err)
 {
-    mux_destroy(TAKE(apps.self));
-    if (err) {
+    apps.awaits_built_in = false;
+    if (err)
         finish_round(err);
-        return;
-    }
-    apps.turn++;
-    take_turn();
-}
-
-static json_t *request_for(const json_t *app)
-{
-    json_t *request = client_request(json_get_string(app, "op", ""), json_object_get(app, "arguments"));
-    const json_t *programs = json_object_get(apps.keeper->guest.site.config, "programs");
-    if (is_command(app))
-        json_object_update_new(request, json_pack("{ss sb}", "label", name_of(app), "background", true));
     else
-        json_object_update(request, json_object_get(programs, name_of(app)));
-    return request;
+        take_turn(apps.current + 1);
 }
 
-static bool has_status(const json_t *app, const char *status)
+static void start_built_in(const struct app_config *app)
 {
-    return streq(json_get_string(json_object_get(apps.states, name_of(app)), "status", ""), status);
+    struct keeper *keeper = apps_service.keeper;
+    json_t *request = json_pack("{ss}", "op", app->op);
+    json_object_update(request, app->arguments);
+    json_object_update(request, json_object_get(keeper->guest.site.settings->programs, app->name));
+    apps.awaits_built_in = true;
+    keeper_submit(keeper, request, BUILT_IN_START_MS, on_built_in_started, NULL);
 }
 
-static void take_turn(void)
+/* Goes on with the first that is down, from `app` on. */
+static void take_turn(struct app *app)
 {
-    struct error err;
+    const struct app *end = apps.list + apps.count;
+    const struct error *why =
+        refusal(CONDITIONS_NO_GUEST | CONDITION_SET_UP_FAILED | CONDITION_COMPUTER_FAILED);
     timer_stop(apps.deadline);
-    while (current() && (has_status(current(), "ready") || has_status(current(), "stopped")))
-        apps.turn++;
-    const json_t *app = current();
-    if (keeper_refusal(apps.keeper, &err) || kits_refusal(apps.keeper, &err) || apps_refusal(&err)) {
-        finish_round(&err);
-    } else if (!app) {
-        finish_round(NULL);
-    } else if (is_command(app)) {
-        timer_start(apps.deadline,
-                    json_get_integer(json_object_get(app, "arguments"), "timeout_ms", 0) + APP_ANSWER_MS);
-        if (has_status(app, "starting"))
-            return;
-        set_state(name_of(app), "starting", NULL);
-        mux_call(apps.keeper->guest.mux, request_for(app), APP_ANSWER_MS, on_command_sent, (void *)app);
-    } else if ((apps.self = client_connect_site(&apps.keeper->guest.site, &err))) {
-        mux_call(apps.self, request_for(app), BUILT_IN_START_MS, on_built_in_started, NULL);
-    } else {
-        finish_round(&err);
-    }
+    while (app < end && (has_status(app, "ready") || has_status(app, "stopped")))
+        app++;
+    apps.current = app;
+    if (why || app == end)
+        finish_round(why);
+    else if (is_command(app))
+        start_command(app);
+    else
+        start_built_in(&app->config);
+}
+
+static void fail_computer(const struct error *why)
+{
+    static json_t *failure;
+    struct keeper *keeper = apps_service.keeper;
+    json_decref(failure);
+    keeper->saved.computer_failure = failure = error_to_json(why);
+    keeper_save(keeper);
+    lifecycle_set(&keeper->life, CONDITION_COMPUTER_FAILED, why);
 }
 
 /* `news` comes from the guest: only a known status of a known command is kept. */
-static void take_news(const json_t *app, const json_t *news)
+static void take_news(struct app *app, const struct guest_service *news)
 {
-    const char *status = json_get_string(news, "status", ""), *detail = json_get_string(news, "detail", NULL);
-    if (json_get_bool(news, "restarting"))
-        status = "starting";
-    else if (!streq(status, "ready") && !streq(status, "starting") && !streq(status, "stopped"))
-        status = "failed";
-    set_state(name_of(app), status, detail);
-
+    set_status(app,
+               news->restarting || streq(news->status, "starting") ? "starting"
+               : streq(news->status, "ready")                      ? "ready"
+               : streq(news->status, "stopped")                    ? "stopped"
+                                                                   : "failed",
+               news->detail);
     struct error err;
-    if (json_get_bool(news, "final") && !apps_refusal(&err)) {
-        describe_failure(name_of(app), detail ?: "a final check failed", &err);
-        json_object_set_new(apps.keeper->runtime, "computer_failure", error_to_json(&err));
-        keeper_save(apps.keeper);
-    }
-    if (app != current() || streq(status, "starting"))
+    fail(&err, ERR_COMPUTER_FAILED, "%s", news->detail ?: news->final ? "a final check failed" : "it ended");
+    error_hint(&err, "see why with: hutch logs %s %s", apps_service.keeper->guest.site.name,
+               app->config.name);
+    if (news->final && !refusal(CONDITION_COMPUTER_FAILED))
+        fail_computer(&err);
+    if (app == apps.current && has_status(app, "failed"))
+        finish_round(&err);
+    else if (app == apps.current && !has_status(app, "starting"))
+        take_turn(app);
+}
+
+static void process_changed(const struct guest_service *news)
+{
+    for (size_t i = 0; i < apps.count; i++)
+        if (is_command(&apps.list[i]) && streq(apps.list[i].config.name, news->name ?: ""))
+            take_news(&apps.list[i], news);
+}
+
+static void greeted(const json_t *processes)
+{
+    struct keeper *keeper = apps_service.keeper;
+    struct computer_config *computer = keeper->guest.site.settings->computer;
+    if (!computer || computer->apps.count == 0)
         return;
-    if (streq(status, "failed")) {
-        describe_failure(name_of(app), detail ?: "it ended", &err);
-        finish_round(&err);
-    } else {
-        take_turn();
+    if (keeper->saved.computer_failure) {
+        struct error why;
+        error_from_json(&why, keeper->saved.computer_failure);
+        lifecycle_set(&keeper->life, CONDITION_COMPUTER_FAILED, &why);
     }
-}
-
-void apps_process_changed(const json_t *news)
-{
-    size_t index;
-    json_t *app;
-    json_array_foreach(apps.list, index, app)
-        if (is_command(app) && streq(name_of(app), name_of(news)))
-            take_news(app, news);
-}
-
-void apps_abandon(void)
-{
-    struct error err;
-    if (!apps.self && (apps.in_round || is_due()) && keeper_refusal(apps.keeper, &err))
-        finish_round(&err);
-}
-
-static void on_continued(void *context, json_t *result, const struct error *err)
-{
-    mux_destroy(context);
-}
-
-void apps_restore(struct keeper *keeper, const json_t *processes)
-{
-    apps.keeper = keeper;
-    apps.list = json_incref(json_object_get(json_object_get(keeper->guest.site.config, "computer"), "apps"));
-    apps.states = json_object();
     apps.deadline = timer_new(on_deadline, NULL);
-    size_t index;
-    json_t *app;
-    json_array_foreach(apps.list, index, app)
-        if (is_command(app) && json_object_get(processes, name_of(app)))
-            take_news(app, json_object_get(processes, name_of(app)));
+    apps.list = xcalloc(computer->apps.count, sizeof(*apps.list));
+    FOR_EACH_ITEM(config, computer->apps) {
+        struct app *app = &apps.list[apps.count++];
+        /* A copy, as the settings are replaced at each change. */
+        AUTO_JSON json_t *copy = record_write(&app_config_record, config);
+        record_read(&app_config_record, copy, &app->config, NULL);
+        const json_t *process = json_object_get(processes, config->name);
+        RECORD_FROM(guest_service, news, process);
+        if (process && is_command(app))
+            take_news(app, &news);
+    }
+    if (is_busy())
+        lifecycle_hold(&keeper->life, PHASE_READY);
 }
 
-void apps_go_on(void)
+static void restored(void)
 {
-    if (!is_due())
-        return;
-    struct error err;
-    struct mux *self = client_connect_site(&apps.keeper->guest.site, &err);
-    if (self)
-        mux_call(self, client_request("apps_continue", NULL), CONTINUE_MS, on_continued, self);
-    else
-        finish_round(&err);
+    if (is_busy())
+        keeper_submit(apps_service.keeper, json_pack("{ss}", "op", apps_service.resume_operation),
+                      CONTINUE_MS, NULL, NULL);
 }
 
-bool apps_defer(struct channel *client, json_t *arguments, waiter_fn *fn, void *context)
+/* Those who wait for the apps get the reason. */
+static void stopping(void)
 {
-    if (apps.in_round || is_due())
-        waiters_add(&apps.waiters, client, arguments, fn, context);
-    return apps.in_round || is_due();
-}
-
-static void begin_round(void)
-{
-    apps.in_round = true;
-    apps.turn = 0;
-    take_turn();
+    if (is_busy() && !apps.awaits_built_in)
+        finish_round(refusal(CONDITIONS_NO_GUEST));
 }
 
 static void answer_start(void *context, struct channel *client, json_t *arguments)
 {
-    struct error err;
-    if (apps_defer(client, arguments, answer_start, NULL))
-        return;
-    if (apps_refusal(&err))
-        channel_fail(client, &err);
-    else if (apps.round_failed)
-        channel_fail(client, &apps.failure);
+    const struct error *why = refusal(CONDITION_COMPUTER_FAILED) ?: &apps.failure;
+    if (is_busy())
+        waiters_add(&apps.starters, client, arguments, answer_start, NULL);
     else
-        channel_reply(client, keeper_describe(apps.keeper));
+        channel_answer(client, NULL, *why->message ? why : NULL);
 }
 
-void handle_start(struct keeper *keeper, struct channel *client, json_t *arguments)
+/* A start answers once all are ready. The other only takes up a round that has never been finished. */
+static void serve(struct channel *client, bool resumes)
 {
-    if (!apps.in_round && json_array_size(apps.list) > 0)
-        begin_round();
-    answer_start(NULL, client, arguments);
+    bool is_paused = keeper_paused_by(apps_service.keeper);
+    if (!is_paused && !apps.current && (resumes ? is_busy() : apps.count > 0)) {
+        lifecycle_hold(&apps_service.keeper->life, PHASE_READY);
+        take_turn(apps.list);
+    }
+    if (resumes || is_paused)
+        channel_reply(client, NULL);
+    else
+        answer_start(NULL, client, NULL);
 }
 
-void handle_apps_continue(struct keeper *keeper, struct channel *client, json_t *arguments)
+static void describe_all(struct sandbox_status *status)
 {
-    if (!apps.in_round && is_due())
-        begin_round();
-    channel_reply(client, NULL);
-}
-
-void apps_describe(json_t *status)
-{
-    struct error err;
-    if (apps_refusal(&err))
-        json_object_update_new(status,
-                               json_pack("{sb so}", "failed", true, "detail", json_text(err.message)));
-    json_t *services = json_object_get(status, "services"), *app;
-    size_t index;
-    json_array_foreach(apps.list, index, app) {
-        json_t *state = json_object_get(apps.states, name_of(app));
-        if (state)
-            json_object_set(services, name_of(app), state);
-        else if (!json_object_get(services, name_of(app)))
-            json_object_set_new(
-                services, name_of(app),
-                json_pack("{ss}", "status", apps.in_round || is_due() ? "starting" : "stopped"));
+    const struct error *why = refusal(CONDITION_COMPUTER_FAILED);
+    if (why) {
+        status->failed = true;
+        status->detail = why->message;
+    }
+    for (size_t i = 0; i < apps.count; i++) {
+        const struct app *app = &apps.list[i];
+        json_t *entry = RECORD_JSON(service_status,
+                                    .status = app->status
+                                                  ?: is_busy() ? "starting"
+                                                               : "stopped",
+                                    .detail = app->detail);
+        /* A built-in app that has been started has described itself. */
+        json_object_update_missing_new(status->services, json_pack("{so}", app->config.name, entry));
     }
 }
+
+struct service apps_service = {
+    .name = "apps",
+    .start_operation = "start",
+    .resume_operation = "apps_continue",
+    .serve = serve,
+    .greeted = greeted,
+    .restored = restored,
+    .stopping = stopping,
+    .process_changed = process_changed,
+    .describe_all = describe_all,
+};

@@ -1,12 +1,10 @@
 /* The browser service: a Chromium in the sandbox, and the keeper's page driver on it. */
 #pragma once
 
-#include "confined/keeper/services/service.h"
+#include "confined/keeper/services/rows.h"
 #include "confined/tools/browser/page.h"
-
-extern const struct service_kind browser_service;
 
 /* Makes a live browser's window fill the display again, after a desktop has come or gone. */
 void browser_fit_window(void);
 /* The page driver of a ready browser. */
-struct page *browser_page(const struct service *service);
+struct page *browser_page(void);

@@ -8,6 +8,6 @@
 #include "confined/keeper/services/profile_file.h"
 
 typedef struct profile_file *cookie_file_start(const struct guest_link *guest, struct cdp *cdp,
-                                               const char *profile, profile_file_fn *done, void *context);
+                                               const char *profile, profile_file_fn *done);
 
 cookie_file_start session_cookies_save, session_cookies_restore;

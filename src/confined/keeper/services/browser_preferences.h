@@ -5,4 +5,4 @@
 
 /* Before Chromium starts: it is to offer to save no password, address or card. Other settings stay. */
 struct profile_file *preferences_enforce(const struct guest_link *guest, const char *profile,
-                                         profile_file_fn *done, void *context);
+                                         profile_file_fn *done);

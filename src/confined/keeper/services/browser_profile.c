@@ -1,5 +1,6 @@
 #include "confined/keeper/services/browser_profile.h"
 
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "model/protocol/inside.h"
 
@@ -8,7 +9,8 @@
 #define FRESH_PROFILES SERVICE_RUNTIME "/browser"
 
 enum {
-    CLOSING_MS = 10000
+    CLEARING_MS = 60000,
+    CLOSING_MS = 10000,
 };
 
 /*
@@ -26,56 +28,44 @@ enum {
     "\"$1/hutch-room\"; "                                                                      \
     "exit $status"
 
-bool browser_profile_is_persistent(const struct service *service)
+static json_t *command(const char *const *argv)
 {
-    return json_object_get(service->options, "profile_id");
+    return GUEST_REQUEST(exec, .argv = argv, .cwd = "/", .user = SERVICE_USER);
 }
 
-int browser_profile_open(struct service *service, struct error *err)
+void browser_profile_open(struct service *service, service_answer_fn *next)
 {
     const struct guest_link *guest = &service->keeper->guest;
-    const char *id = json_get_string(service->options, "profile_id", NULL);
+    const struct args_browser_start *options = service->options.value;
+    struct browser_facts *facts = service->facts.value;
     AUTO_FREE char *path = NULL;
+    struct error err;
     /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
-    if (!id)
+    if (!options->profile_id) {
         path = xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
-    else if (guest->placement->open_profile(&guest->site, id, &path, err) < 0)
-        return -1;
-    json_t *text = json_string(path);
-    if (!text)
-        return fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8: %s", id, path);
-    json_object_update_new(service->facts, json_pack("{so ss}", "profile", text, "profile_mode",
-                                                     id ? "persistent" : "ephemeral"));
-    return 0;
-}
-
-static json_t *removal_request(const char *path)
-{
-    return json_pack("{ss s[sss] ss ss}", "op", "exec", "argv", "rm", "-rf", path, "cwd", "/", "user",
-                     SERVICE_USER);
-}
-
-static json_t *script_request(const struct service *service, const char *script)
-{
-    return json_pack("{ss s[sssss] ss ss}", "op", "exec", "argv", "sh", "-c", script, "sh",
-                     json_get_string(service->facts, "profile", ""), "cwd", "/", "user", SERVICE_USER);
-}
-
-json_t *browser_profile_clearing(const struct service *service)
-{
-    return browser_profile_is_persistent(service) ? script_request(service, CLEAR_PROFILE)
-                                                  : removal_request(FRESH_PROFILES);
+    } else if (guest->placement->open_profile(&guest->site, options->profile_id, &path, &err) < 0) {
+        service_fail(service, &err);
+        return;
+    }
+    facts->profile = record_copy_text(facts, path);
+    facts->profile_mode = options->profile_id ? "persistent" : "ephemeral";
+    service_ask(service,
+                command(options->profile_id ? ARGV("sh", "-c", CLEAR_PROFILE, "sh", path)
+                                            : ARGV("rm", "-rf", FRESH_PROFILES)),
+                CLEARING_MS, next);
 }
 
 void browser_profile_note_unsaved(struct service *service, const struct error *cause)
 {
+    const struct args_browser_start *options = service->options.value;
+    struct browser_facts *facts = service->facts.value;
     struct error err;
-    if (json_get_bool(service->facts, "unsaved"))
+    if (facts->unsaved)
         return;
-    json_object_set_new(service->facts, "unsaved", json_true());
+    facts->unsaved = true;
     fail(&err, ERR_UNAVAILABLE,
          "the browser has stopped, but its latest logins were not saved in profile \"%s\": %s",
-         json_get_string(service->options, "profile_id", ""), cause->message);
+         options->profile_id, cause->message);
     error_hint(&err, "the profile has its earlier ones: check the disk's free space, and sign in again");
     service_note_unsaved(service, &err);
 }
@@ -87,7 +77,8 @@ static void give_back(void *context, json_t *result, const struct error *unheede
     struct error err;
     /* A sandbox that is ending gives it back anyway. Otherwise, even an earlier browser's may still be there.
      */
-    bool failed = !service->keeper->stopping && guest->placement->close_profile(&guest->site, &err) < 0;
+    bool failed =
+        !keeper_is_stopping(service->keeper) && guest->placement->close_profile(&guest->site, &err) < 0;
     service_tidied(service, failed ? &err : NULL);
 }
 
@@ -95,7 +86,8 @@ static void on_room_checked(void *context, json_t *result, const struct error *e
 {
     struct error full;
     fail(&full, ERR_UNAVAILABLE, "its disk is full");
-    if (err || json_get_integer(result, "exit_code", 0) != 0)
+    RECORD_FROM(guest_exit, outcome, result);
+    if (err || outcome.exit_code != 0)
         browser_profile_note_unsaved(context, err ?: &full);
     give_back(context, NULL, NULL);
 }
@@ -103,12 +95,15 @@ static void on_room_checked(void *context, json_t *result, const struct error *e
 void browser_profile_close(struct service *service)
 {
     struct mux *guest = service->keeper->guest.mux;
-    const char *path = json_get_string(service->facts, "profile", "");
-    bool was_saved = json_object_del(service->facts, "saving") == 0;
+    struct browser_facts *facts = service->facts.value;
+    const char *path = facts->profile;
+    bool was_saved = facts->saving;
+    facts->saving = false;
     if (after_prefix(path, FRESH_PROFILES "/"))
-        mux_call(guest, removal_request(path), CLOSING_MS, give_back, service);
+        mux_call(guest, command(ARGV("rm", "-rf", path)), CLOSING_MS, give_back, service);
     else if (was_saved && guest)
-        mux_call(guest, script_request(service, CHECK_ROOM), CLOSING_MS, on_room_checked, service);
+        mux_call(guest, command(ARGV("sh", "-c", CHECK_ROOM, "sh", path)), CLOSING_MS, on_room_checked,
+                 service);
     else
         give_back(service, NULL, NULL);
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "confined/keeper/services/service.h"
+#include "model/arguments.h"
 
-bool browser_profile_is_persistent(const struct service *service);
-/* Gets the folder, and notes it as the fact "profile". */
-int browser_profile_open(struct service *service, struct error *err);
-/* The guest's request that clears what earlier browsers left in the way. */
-json_t *browser_profile_clearing(const struct service *service);
+RECORD(browser_facts, (BYTES, profile, .otherwise_text = ""), (TEXT, profile_mode), (TEXT, engine),
+       (BOOL, sandboxed), (INTEGER, port), (TEXT, path, .otherwise_text = "/"), (TEXT, active_tab),
+       (BOOL, saving, .omit_default = true),   /* Chromium was asked to write a persistent profile */
+       (BOOL, unsaved, .omit_default = true)); /* and its failure has been reported */
+
+/* A step of a start: gets the folder, and clears what earlier browsers left in the way. */
+void browser_profile_open(struct service *service, service_answer_fn *next);
 /*
  * Once Chromium has gone: deletes a fresh folder, or checks that a persistent one could be written and gives
  * it back. Ends in service_tidied().

@@ -1,10 +1,11 @@
 #include "confined/keeper/services/browser_program.h"
 
+#include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
 #include "host/placement/host_program.h"
-#include "host/placement/system.h"
 #include "host/sandbox/chromium_places.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 
 #include <unistd.h>
 
@@ -63,7 +64,8 @@ json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum
         json_array_append_new(argv, json_string(*flag));
     /* Chromium never sends loopback addresses to a proxy. */
     json_array_append_new(argv, json_sprintf("--proxy-server=127.0.0.1:%d", EGRESS_PROXY_PORT));
-    json_array_append_new(argv, json_sprintf("--user-data-dir=%s", profile));
+    AUTO_FREE char *folder_flag = xasprintf("--user-data-dir=%s", profile);
+    json_array_append_new(argv, json_bytes(folder_flag));
     for (const char *const *flag = window_flags[window]; *flag; flag++)
         json_array_append_new(argv, json_string(*flag));
     /* Chromium takes a pixel off a window that is exactly as large as the screen. */
@@ -82,16 +84,15 @@ json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum
     return argv;
 }
 
-json_t *chromium_find_request(const json_t *options)
+json_t *chromium_names(const char *named)
 {
-    json_t *named = json_object_get(options, "program"), *programs = json_array();
     if (named)
-        json_array_append(programs, named);
-    FOR_EACH(candidate, chromium_places) {
-        if (!named && candidate->where == INSIDE)
-            json_array_append_new(programs, json_string(candidate->pattern));
-    }
-    return json_pack("{ss so}", "op", "find", "programs", programs);
+        return json_pack("[o]", json_bytes(named));
+    json_t *names = json_array();
+    FOR_EACH(place, chromium_places)
+        if (place->where == INSIDE)
+            json_array_append_new(names, json_string(place->pattern));
+    return names;
 }
 
 static int fail_snap(struct error *err)
@@ -100,25 +101,13 @@ static int fail_snap(struct error *err)
     return error_hint(err, CHROMIUM_ALTERNATIVES);
 }
 
-bool chromium_could_not_nest(const struct error *err)
-{
-    /* Without a user namespace it turns to its setuid helper, which is either missing or not setuid here. */
-    return strstr(err->message, "No usable sandbox") || strstr(err->message, "SUID sandbox helper") ||
-           /* In a container that helper may be setuid, and still be denied its namespaces. */
-           strstr(err->message, "Failed to move to new namespace") ||
-           strstr(err->message, "The setuid sandbox is not running as root") ||
-           /* A container that dropped its capabilities leaves it root, or forbids chroot. */
-           strstr(err->message, "Running as root without --no-sandbox") ||
-           strstr(err->message, "sys_chroot(");
-}
-
-void chromium_explain_failure(const struct guest_link *guest, struct error *err)
+void chromium_explain_failure(const struct site *site, struct error *err)
 {
     if (strstr(err->message, "snap install chromium"))
         fail_snap(err);
     else if (strstr(err->message, "error while loading shared libraries"))
         error_hint(err,
-                   guest->placement->transport
+                   !site_provides(site, PROVIDES_HOST_PROGRAMS)
                        ? "install that library where the sandbox runs"
                        : "install that library, or run `hutch image build browser` and use that --template");
     else if (!*err->hint)
@@ -131,17 +120,16 @@ static int lend(const struct guest_link *guest, const char *program, char **path
     return chromium_is_snap(program) ? fail_snap(err) : host_program_lend(guest, &kind, program, path, err);
 }
 
-static int choose_named(const struct guest_link *guest, const json_t *options, const json_t *paths,
-                        struct chromium *chromium, struct error *err)
+static int choose_named(const struct guest_link *guest, const struct args_browser_start *options,
+                        const json_t *found, struct chromium *chromium, struct error *err)
 {
-    AUTO_FREE char *named = json_to_bytes(json_object_get(options, "program"));
-    const char *engine = json_get_string(options, "engine", NULL), *slash = strrchr(named, '/');
+    const char *named = options->program, *engine = options->engine, *slash = strrchr(named, '/');
     chromium->is_shell = strstr(slash ?: named, "headless") != NULL;
     if (engine && streq(engine, "shell") != chromium->is_shell) {
         fail(err, ERR_INVALID_ARGUMENT, "HUTCH_CHROMIUM names %s, which is not the %s engine", named, engine);
         return error_hint(err, "unset HUTCH_CHROMIUM, or leave out --engine");
     }
-    if ((chromium->path = json_to_bytes(json_array_get(paths, 0))))
+    if ((chromium->path = service_found(found, 0)))
         return 0;
     if (*named == '/' && guest->placement->lend_folder)
         return lend(guest, named, &chromium->path, err);
@@ -149,29 +137,27 @@ static int choose_named(const struct guest_link *guest, const json_t *options, c
     return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
 }
 
-int chromium_choose(const struct guest_link *guest, const json_t *options, const json_t *found,
-                    struct chromium *chromium, struct error *err)
+int chromium_choose(const struct guest_link *guest, const struct args_browser_start *options,
+                    const json_t *found, struct chromium *chromium, struct error *err)
 {
-    const json_t *paths = json_object_get(found, "paths");
-    if (json_object_get(options, "program"))
-        return choose_named(guest, options, paths, chromium, err);
+    if (options->program)
+        return choose_named(guest, options, found, chromium, err);
 
-    const char *engine =
-        json_get_string(options, "engine", json_object_get(options, "profile_id") ? "full" : NULL);
+    const char *engine = options->engine ?: options->profile_id ? "full" : NULL;
     size_t asked = 0;
     FOR_EACH(candidate, chromium_places) {
-        const json_t *inside = candidate->where == INSIDE ? json_array_get(paths, asked++) : NULL;
+        AUTO_FREE char *inside = candidate->where == INSIDE ? service_found(found, asked++) : NULL;
         if (engine && streq(engine, "shell") != candidate->is_shell)
             continue;
         chromium->is_shell = candidate->is_shell;
-        if ((chromium->path = json_to_bytes(inside)))
+        if ((chromium->path = TAKE(inside)))
             return 0;
         bool may_lend = candidate->where != INSIDE && guest->placement->lend_folder;
         AUTO_FREE char *on_host = may_lend ? chromium_on_host(candidate) : NULL;
         if (on_host)
             return lend(guest, on_host, &chromium->path, err);
     }
-    bool sees_host = !guest->placement->transport && !runs_an_image(&guest->site);
+    bool sees_host = runs_host_system(&guest->site);
     if (sees_host && access("/snap/bin/chromium", F_OK) == 0)
         return fail_snap(err);
     const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";

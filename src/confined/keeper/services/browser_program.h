@@ -3,21 +3,20 @@
 
 #include "confined/link/link.h"
 #include "confined/tools/core/picture.h"
+#include "model/arguments.h"
 
 struct chromium {
     char *path; /* inside the sandbox; to be freed */
     bool is_shell;
 };
 
-/* The guest's `find` request for a browser with these options. */
-json_t *chromium_find_request(const json_t *options);
+/* The programs for the guest to find. `named` may be NULL. */
+json_t *chromium_names(const char *named);
 /* Chooses from the answer to that, or else from the host, whose folder it then lends to the sandbox. */
-int chromium_choose(const struct guest_link *guest, const json_t *options, const json_t *found,
-                    struct chromium *chromium, struct error *err);
-/* Whether it failed to start because the host gave it no user namespace for its own sandbox. */
-bool chromium_could_not_nest(const struct error *err);
+int chromium_choose(const struct guest_link *guest, const struct args_browser_start *options,
+                    const json_t *found, struct chromium *chromium, struct error *err);
 /* Improves on the guest's account of a Chromium that did not start. */
-void chromium_explain_failure(const struct guest_link *guest, struct error *err);
+void chromium_explain_failure(const struct site *site, struct error *err);
 
 enum chromium_window {
     WINDOW_NONE,

@@ -1,15 +1,16 @@
 /*
- * The state is the member "control" of `runtime`: {"human", "viewer", "returned_ms"}. A full disk must not
- * prevent a takeover, nor a keeper's crash undo one, so a copy is kept in memory that the monitor shares.
+ * The state is `control` of runtime.json. A full disk must not prevent a takeover, nor a keeper's crash undo
+ * one, so a copy is kept in memory that the monitor shares.
  */
 #include "confined/keeper/services/control.h"
 
 #include "confined/gateway/gateway.h"
-#include "confined/keeper/core/waiters.h"
+#include "confined/keeper/services/service.h"
 #include "confined/tools/core/toolset.h"
 #include "confined/tools/display/x11_screen.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -19,7 +20,10 @@ enum {
     CLIPBOARD_MS = 3000,
 };
 
-static char *copy; /* the record as JSON, or empty; NULL if there was no memory for it */
+RECORD(saved_control, (BOOL, human), (TEXT, viewer), (INTEGER, returned_ms, .omit_default = true));
+
+static json_t *latest; /* keeps `saved.control` alive */
+static char *copy;     /* the record as JSON, or empty; NULL if there was no memory for it */
 
 /* A hand-back first empties the clipboard, of what the person pasted or copied. */
 static struct {
@@ -38,19 +42,21 @@ static bool is_shared(const struct keeper *keeper)
 {
     const char *name;
     json_t *service;
-    json_object_foreach(json_object_get(keeper->runtime, "services"), name, service)
-        if (streq(json_get_string(service, "status", ""), "ready") &&
-            json_get_bool(json_object_get(service, "options"), "shared_control"))
+    json_object_foreach(keeper->saved.services, name, service) {
+        RECORD_FROM(saved_service, saved, service);
+        RECORD_FROM(screen_options, options, saved.options);
+        if (streq(saved.status, "ready") && options.shared_control)
             return true;
+    }
     return false;
 }
 
 static struct control_state recorded(const struct keeper *keeper)
 {
-    const json_t *record = json_object_get(keeper->runtime, "control");
-    struct control_state state = {.human = json_get_bool(record, "human")};
-    state.shared = !state.human && is_shared(keeper);
-    snprintf(state.viewer, sizeof(state.viewer), "%s", json_get_string(record, "viewer", ""));
+    RECORD_FROM(saved_control, saved, keeper->saved.control);
+    struct control_state state = {
+        .human = saved.human, .shared = !saved.human && is_shared(keeper), .returned_ms = saved.returned_ms};
+    snprintf(state.viewer, sizeof(state.viewer), "%s", saved.viewer ?: "");
     return state;
 }
 
@@ -61,8 +67,7 @@ static void apply(struct keeper *keeper)
     if (state.human)
         toolset_lock_out(keeper->computer);
     else
-        toolset_let_in(keeper->computer,
-                       json_get_integer(json_object_get(keeper->runtime, "control"), "returned_ms", 0));
+        toolset_let_in(keeper->computer, state.returned_ms);
     gateway_set_control(keeper->gateway, &state);
 }
 
@@ -72,12 +77,11 @@ static void record(struct keeper *keeper, const char *viewer)
     struct control_state now = recorded(keeper);
     timer_destroy(TAKE(hand_back.deadline));
     if (viewer ? !now.human || !streq(now.viewer, viewer) : now.human) {
-        json_int_t milliseconds = loop_wall_clock();
-        json_t *state = viewer ? json_pack("{sb ss}", "human", true, "viewer", viewer)
-                               : json_pack("{sb sI}", "human", false, "returned_ms", milliseconds);
+        json_decref(latest);
+        keeper->saved.control = latest = RECORD_JSON(saved_control, .human = viewer != NULL, .viewer = viewer,
+                                                     .returned_ms = viewer ? 0 : loop_wall_clock());
         if (copy)
-            copy[json_dumpb(state, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
-        json_object_set_new(keeper->runtime, "control", state);
+            copy[json_dumpb(latest, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
         keeper_save(keeper);
         apply(keeper);
     }
@@ -128,40 +132,38 @@ void control_on_request(void *context, const char *viewer)
 void control_enforce(struct keeper *keeper)
 {
     if (copy && *copy)
-        json_object_set_new(keeper->runtime, "control", json_loads(copy, 0, NULL));
+        keeper->saved.control = latest = latest ?: json_loads(copy, 0, NULL);
     if (is_shared(keeper))
         record(keeper, NULL);
     apply(keeper);
 }
 
-void control_describe(const struct keeper *keeper, json_t *status)
+void control_describe(const struct keeper *keeper, struct sandbox_status *status)
 {
     struct control_state state = recorded(keeper);
-    json_object_set_new(status, "control", json_string(state.human ? "human" : "agent"));
-    if (state.shared)
-        json_object_set_new(status, "shared_control", json_true());
+    status->control = state.human ? "human" : "agent";
+    status->shared_control = state.shared;
 }
 
 static void answer(void *context, struct channel *client, json_t *arguments)
 {
     const struct keeper *keeper = context;
-    json_t *result = json_pack("{ss}", "name", keeper->guest.site.name);
-    control_describe(keeper, result);
-    json_object_set(result, "handed_back_ms",
-                    json_object_get(json_object_get(keeper->runtime, "control"), "returned_ms"));
-    if (hand_back.clipboard_is_left && !recorded(keeper).human)
-        json_object_set_new(result, "detail",
-                            json_string("the display did not answer, so its clipboard is not yet emptied"));
-    channel_reply(client, result);
+    struct control_state state = recorded(keeper);
+    const char *detail = "the display did not answer, so its clipboard is not yet emptied";
+    channel_reply(client, json_pack("{ss ss so* so* ss*}", "name", keeper->guest.site.name, "control",
+                                    state.human ? "human" : "agent", "shared_control",
+                                    state.shared ? json_true() : NULL, "handed_back_ms",
+                                    state.returned_ms ? json_integer(state.returned_ms) : NULL, "detail",
+                                    hand_back.clipboard_is_left && !state.human ? detail : NULL));
 }
 
 void control_handle(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    const char *who = json_get_string(arguments, "who", NULL);
+    RECORD_FROM(args_control, args, arguments);
     struct error err;
-    if (who && give(keeper, streq(who, "human") ? "" : NULL, &err) < 0)
+    if (args.who && give(keeper, streq(args.who, "human") ? "" : NULL, &err) < 0)
         channel_fail(client, &err);
-    else if (who && hand_back.deadline)
+    else if (args.who && hand_back.deadline)
         waiters_add(&hand_back.clients, client, arguments, answer, keeper);
     else
         answer(keeper, client, arguments);

@@ -3,15 +3,16 @@
  * Xfce's parts, and watch for the panel and the wallpaper. There is no session manager: the guest restarts
  * a part that ends.
  */
-#include "confined/keeper/services/desktop.h"
-
 #include "confined/keeper/services/browser.h"
 #include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
-#include "host/placement/system.h"
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
+#include "model/arguments.h"
+#include "model/placement.h"
+#include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
 #include <sys/param.h>
@@ -44,40 +45,32 @@ static const struct need {
 
 static const char *const parts[] = {"xfwm4", "xfdesktop", "xfce4-panel"};
 
-// clang-format off
-static const char *const variables[] = {
-    "DBUS_SESSION_BUS_ADDRESS", ("unix:path=" SERVICE_RUNTIME "/bus"),
-    "XDG_CURRENT_DESKTOP", "XFCE",
-    "XDG_SESSION_TYPE", "x11",
-    "XDG_MENU_PREFIX", "xfce-",
-    "XDG_CONFIG_DIRS", (SESSION "/config:/etc/xdg"),
-    "XDG_DATA_DIRS", (SESSION "/data:/usr/local/share:/usr/share"),
-    "BROWSER", (SESSION "/bin/hutch-browser"),
-    "NO_AT_BRIDGE", "1",
-    NULL,
-};
-// clang-format on
+static struct args_desktop_start options;
+static size_t parts_started;
+static struct display_drawn *drawing;
+static struct timer *deadline;
 
-struct desktop {
-    size_t parts_started;
-    struct display_drawn *paint;
-    struct timer *deadline;
-};
-
-const struct service *desktop_if_up(void)
+static json_t *variables(const struct service *service)
 {
-    const struct service *desktop = service_find("desktop");
-    return service_is_up(desktop) ? desktop : NULL;
+    // clang-format off
+    return json_pack("{ss ss ss ss ss ss ss ss}",
+        "DBUS_SESSION_BUS_ADDRESS", "unix:path=" SERVICE_RUNTIME "/bus",
+        "XDG_CURRENT_DESKTOP", "XFCE",
+        "XDG_SESSION_TYPE", "x11",
+        "XDG_MENU_PREFIX", "xfce-",
+        "XDG_CONFIG_DIRS", SESSION "/config:/etc/xdg",
+        "XDG_DATA_DIRS", SESSION "/data:/usr/local/share:/usr/share",
+        "BROWSER", SESSION "/bin/hutch-browser",
+        "NO_AT_BRIDGE", "1");
+    // clang-format on
 }
 
-static void on_painted(void *context)
+static void on_drawn(void *context)
 {
-    struct service *service = context;
-    struct desktop *desktop = service->state;
-    desktop->paint = NULL;
-    timer_stop(desktop->deadline);
+    drawing = NULL;
+    timer_stop(deadline);
     browser_fit_window();
-    service_ready(service);
+    service_ready(context);
 }
 
 static void on_deadline(void *context)
@@ -89,51 +82,44 @@ static void on_deadline(void *context)
     service_fail(service, &err);
 }
 
-static void await_paint(struct service *service)
+static void await_drawing(struct service *service)
 {
-    struct desktop *desktop = service->state;
-    struct size size = service_size(service);
+    struct size size = display_size(service);
     int row = size.height - PANEL_MIDDLE;
     const struct display_drawn_sign signs[] = {
         {0, size.height / 4, size.width / 4, DRAWN_LIT},
         {0, row, MIN(size.width, LAUNCHERS_WIDTH), DRAWN_DETAILED},
         {size.width - CLOCK_WIDTH, row, CLOCK_WIDTH, DRAWN_DETAILED},
     };
-    desktop->paint =
-        display_drawn_await(service->keeper->guest.mux, signs, COUNT(signs), on_painted, service);
-}
-
-static void start_part(struct service *service, size_t index);
-
-static void on_part_started(struct service *service, json_t *result, const struct error *err)
-{
-    struct desktop *desktop = service->state;
-    if (err)
-        service_fail(service, err);
-    else
-        start_part(service, desktop->parts_started++);
+    drawing = display_drawn_await(service->keeper->guest.mux, signs, COUNT(signs), on_drawn, service);
 }
 
 /* The panel and xfdesktop wait for the window manager by themselves. */
-static void start_part(struct service *service, size_t index)
+static void start_next_part(struct service *service, json_t *result, const struct error *err)
 {
-    if (index == COUNT(parts))
-        await_paint(service);
-    else
+    if (err) {
+        service_fail(service, err);
+    } else if (parts_started == COUNT(parts)) {
+        await_drawing(service);
+    } else {
+        const char *part = parts[parts_started++];
+        AUTO_FREE char *name = xasprintf("desktop.%s", part);
         service_ask(service,
-                    json_pack("{ss ss+ s[ss] ss}", "op", "service_start", "name", "desktop.", parts[index],
-                              "argv", parts[index], "--sm-client-disable", "restart", "always"),
-                    START_MS, on_part_started);
+                    GUEST_REQUEST(service_start, .name = name, .argv = ARGV(part, "--sm-client-disable"),
+                                  .restart = "always"),
+                    START_MS, start_next_part);
+    }
 }
 
 static void start_bus(struct service *service)
 {
     static const char script[] = SESSION "/bin/session-bus";
     service_ask(service,
-                json_pack("{ss ss ss s[s] s[{ss}{s[ss] sb}]}", "op", "service_start", "name", "desktop.bus",
-                          "label", "dbus-daemon", "argv", script, "ready", "output", "guid=", "command",
-                          script, "check", "final", true),
-                START_MS, on_part_started);
+                GUEST_REQUEST(service_start, .name = "desktop.bus", .label = "dbus-daemon",
+                              .argv = ARGV(script),
+                              .ready = GUEST_CHECKS({.output = "guid="},
+                                                    {.command = ARGV(script, "check"), .final = true})),
+                START_MS, start_next_part);
 }
 
 static void on_session_fitted(struct service *service, json_t *result, const struct error *err)
@@ -141,7 +127,7 @@ static void on_session_fitted(struct service *service, json_t *result, const str
     if (err)
         service_fail(service, err);
     else
-        service_await_display(service, start_bus);
+        service_await_base(service, start_bus);
 }
 
 static void on_session_sent(struct service *service, json_t *result, const struct error *err)
@@ -149,8 +135,8 @@ static void on_session_sent(struct service *service, json_t *result, const struc
     if (err || !is_adopted(&service->keeper->guest.site))
         on_session_fitted(service, result, err);
     else
-        service_ask(service, json_pack("{ss s[s]}", "op", "exec", "argv", SESSION "/bin/fit-launchers"),
-                    START_MS, on_session_fitted);
+        service_ask(service, GUEST_REQUEST(exec, .argv = ARGV(SESSION "/bin/fit-launchers")), START_MS,
+                    on_session_fitted);
 }
 
 static int send_session(struct service *service, struct error *err)
@@ -160,7 +146,7 @@ static int send_session(struct service *service, struct error *err)
     struct packer *packer;
     if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    json_t *request = json_pack("{ss ss}", "op", "tree_put", "path", SESSION);
+    json_t *request = GUEST_FILE_REQUEST("tree_put", .path = SESSION, .size = -1);
     struct stream *lane = channel_lane(service_ask(service, request, START_MS, on_session_sent), LANE_MAIN);
     char chunk[CHUNK_SIZE];
     ssize_t length;
@@ -171,12 +157,13 @@ static int send_session(struct service *service, struct error *err)
     return length < 0 ? -1 : 0;
 }
 
-static int check_found(const struct service *service, const json_t *paths, struct error *err)
+static int check_found(const struct service *service, const json_t *found, struct error *err)
 {
     AUTO_BUF struct buf programs = {0};
     AUTO_BUF struct buf packages = {0};
     FOR_EACH(need, needs) {
-        if (json_is_string(json_array_get(paths, (size_t)(need - needs))))
+        AUTO_FREE char *path = service_found(found, (size_t)(need - needs));
+        if (path)
             continue;
         buf_printf(&programs, "%s%s", programs.length > 0 ? ", " : "", need->program);
         buf_printf(&packages, " %s", need->packages);
@@ -190,80 +177,74 @@ static int check_found(const struct service *service, const json_t *paths, struc
 static void on_found(struct service *service, json_t *found, const struct error *err)
 {
     struct error failure;
-    if (err || check_found(service, json_object_get(found, "paths"), &failure) < 0 ||
-        send_session(service, &failure) < 0)
+    if (err || check_found(service, found, &failure) < 0 || send_session(service, &failure) < 0)
         service_fail(service, err ?: &failure);
-}
-
-static struct desktop *create(struct service *service)
-{
-    struct desktop *desktop = service->state = NEW(struct desktop);
-    desktop->deadline = timer_new(on_deadline, service);
-    return desktop;
 }
 
 static void start(struct service *service)
 {
-    json_object_set_new(service->facts, "live", json_true());
-    timer_start(create(service)->deadline, START_MS);
+    service->live = true;
+    parts_started = 0;
+    deadline = timer_new(on_deadline, service);
+    timer_start(deadline, START_MS);
     json_t *programs = json_array();
     FOR_EACH(need, needs)
         json_array_append_new(programs, json_string(need->program));
-    service_ask(service, json_pack("{ss so}", "op", "find", "programs", programs), START_MS, on_found);
+    service_ask(service, service_find_request(programs), START_MS, on_found);
 }
 
-static void adopt(struct service *service)
+static int settle(json_t *arguments, const char **use, struct error *err)
 {
-    create(service);
-    service_ready(service);
-}
-
-static int settle(const struct keeper *keeper, json_t *arguments, struct error *err)
-{
-    const struct service *browser = service_find("browser");
-    const char *sandbox = keeper->guest.site.name, *profile = json_get_string(arguments, "profile_id", NULL);
-    if (!service_is_up(browser) || desktop_if_up())
+    const struct args_browser_start *browser = browser_service.options.value;
+    const char *sandbox = desktop_service.keeper->guest.site.name;
+    RECORD_FROM(args_desktop_start, wanted, arguments);
+    if (!service_is_up(&browser_service) || service_is_up(&desktop_service))
         return 0;
-    if (!service_is_live(browser))
+    if (!browser_service.live)
         fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" has a headless browser, which cannot move to a desktop",
              sandbox);
-    else if (profile && !streq(profile, json_get_string(browser->options, "profile_id", "")))
+    else if (wanted.profile_id && !streq(wanted.profile_id, browser->profile_id ?: ""))
         fail(err, ERR_ALREADY_EXISTS, "the browser in sandbox \"%s\" runs with another profile than \"%s\"",
-             sandbox, profile);
+             sandbox, wanted.profile_id);
     else
-        return display_settle_size(keeper, "desktop", arguments, err);
+        return display_settle_size(&browser_service, arguments, err);
     return error_hint(err, "choose another --session-id, or first run: hutch browser stop %s", sandbox);
 }
 
 static void release(struct service *service)
 {
-    AUTO_FREE struct desktop *desktop = TAKE(service->state);
-    display_drawn_cancel(desktop->paint);
-    timer_destroy(desktop->deadline);
+    display_drawn_cancel(TAKE(drawing));
+    timer_destroy(TAKE(deadline));
 }
 
 /* A browser that was started with --live has a claim of its own on the display. */
 static void tidy(struct service *service)
 {
-    struct service *browser = service_find("browser");
-    if (json_get_bool(browser->options, "live"))
+    const struct args_browser_start *browser = browser_service.options.value;
+    if (browser->live)
         browser_fit_window();
-    else if (service_is_live(browser))
-        service_halt(browser);
+    else if (browser_service.live && service_is_up(&browser_service))
+        service_begin_stop(&browser_service);
     service_tidied(service, NULL);
 }
 
-static void describe(struct service *service, json_t *entry)
+static void describe(const struct service *service, struct service_status *entry)
 {
-    json_object_set(entry, "profile_id", json_object_get(service->options, "profile_id"));
+    entry->profile_id = options.profile_id;
 }
 
-const struct service_kind desktop_service = {
+struct service desktop_service = {
     .name = "desktop",
-    .settle = settle,
+    .start_operation = "desktop_start",
+    .stop_operation = "desktop_stop",
+    .stands_on = &display_service,
+    .companion = &recorder_service,
+    .options = {&args_desktop_start_record, &options},
+    .program_variable = "HUTCH_CHROMIUM",
     .variables = variables,
+    .settle = settle,
     .start = start,
-    .adopt = adopt,
+    .adopt = service_ready,
     .release = release,
     .tidy = tidy,
     .describe = describe,

@@ -4,7 +4,7 @@
  */
 #include "confined/keeper/services/display_drawn.h"
 
-#include "confined/keeper/services/display.h"
+#include "confined/keeper/services/rows.h"
 #include "lib/base/buf.h"
 
 #include <assert.h>
@@ -33,14 +33,14 @@ struct display_drawn {
     void *context;
 };
 
-void display_drawn_cancel(struct display_drawn *paint)
+void display_drawn_cancel(struct display_drawn *self)
 {
-    if (!paint)
+    if (!self)
         return;
-    stream_abort(paint->rfb);
-    buf_clear(&paint->input);
-    timer_destroy(paint->retry);
-    free(paint);
+    stream_abort(self->rfb);
+    buf_clear(&self->input);
+    timer_destroy(self->retry);
+    free(self);
 }
 
 static bool shows(const struct display_drawn_sign *sign, const uint8_t *pixels)
@@ -54,75 +54,74 @@ static bool shows(const struct display_drawn_sign *sign, const uint8_t *pixels)
     return false;
 }
 
-static void start_again(struct display_drawn *paint)
+static void start_again(struct display_drawn *self)
 {
-    stream_abort(TAKE(paint->rfb));
-    timer_start(paint->retry, REDIAL_MS);
+    stream_abort(TAKE(self->rfb));
+    timer_start(self->retry, REDIAL_MS);
 }
 
 static void on_rfb(void *context)
 {
-    struct display_drawn *paint = context;
-    const struct display_drawn_sign *sign = &paint->signs[paint->count - 1];
+    struct display_drawn *self = context;
+    const struct display_drawn_sign *sign = &self->signs[self->count - 1];
     const char *data;
-    size_t length = stream_peek(paint->rfb, &data);
-    buf_append(&paint->input, data, length);
-    stream_consume(paint->rfb, length);
+    size_t length = stream_peek(self->rfb, &data);
+    buf_append(&self->input, data, length);
+    stream_consume(self->rfb, length);
 
-    const uint8_t *input = (const uint8_t *)paint->input.data;
-    size_t have = paint->input.length, expected = UPDATE_HEAD_SIZE + (size_t)sign->width * PIXEL_SIZE;
-    if (!paint->greeted)
+    const uint8_t *input = (const uint8_t *)self->input.data;
+    size_t have = self->input.length, expected = UPDATE_HEAD_SIZE + (size_t)sign->width * PIXEL_SIZE;
+    if (!self->greeted)
         expected = GREETING_SIZE + (have >= GREETING_SIZE ? input[GREETING_SIZE - 1] : 0);
-    if (have > expected || stream_ended(paint->rfb) || (paint->greeted && have > 0 && input[0] != 0)) {
-        start_again(paint);
+    if (have > expected || stream_ended(self->rfb) || (self->greeted && have > 0 && input[0] != 0)) {
+        start_again(self);
         return;
     }
     if (have < expected)
         return;
-    bool seen = paint->greeted && shows(sign, input + UPDATE_HEAD_SIZE);
-    timer_start(paint->retry, seen || !paint->greeted ? 0 : RETRY_MS);
-    paint->greeted = true;
-    buf_clear(&paint->input);
-    if (seen && --paint->count == 0) {
-        struct display_drawn ended = *paint;
-        display_drawn_cancel(paint);
+    bool seen = self->greeted && shows(sign, input + UPDATE_HEAD_SIZE);
+    timer_start(self->retry, seen || !self->greeted ? 0 : RETRY_MS);
+    self->greeted = true;
+    buf_clear(&self->input);
+    if (seen && --self->count == 0) {
+        struct display_drawn ended = *self;
+        display_drawn_cancel(self);
         ended.fn(ended.context);
     }
 }
 
-static void dial(struct display_drawn *paint)
+static void dial(struct display_drawn *self)
 {
     /* Security None, a shared session, then little-endian 32-bit pixels with the colours in the low bytes. */
     static const char opening[] = "RFB 003.008\n\1\1"
                                   "\0\0\0\0\40\30\0\1\0\377\0\377\0\377\20\10\0\0\0\0";
-    paint->greeted = false;
-    buf_clear(&paint->input);
-    paint->rfb = mux_dial(paint->guest, json_pack("{ss ss ss}", "op", "dial", "user", SERVICE_USER, "path",
-                                                  DISPLAY_RFB_SOCKET));
-    stream_write(paint->rfb, opening, sizeof(opening) - 1);
-    stream_watch(paint->rfb, on_rfb, paint);
+    self->greeted = false;
+    buf_clear(&self->input);
+    self->rfb = display_service.dial(self->guest);
+    stream_write(self->rfb, opening, sizeof(opening) - 1);
+    stream_watch(self->rfb, on_rfb, self);
 }
 
 static void ask(void *context)
 {
-    struct display_drawn *paint = context;
-    const struct display_drawn_sign *sign = &paint->signs[paint->count - 1];
+    struct display_drawn *self = context;
+    const struct display_drawn_sign *sign = &self->signs[self->count - 1];
     const uint16_t request[] = {htobe16(3 << 8), htobe16(sign->x), htobe16(sign->y), htobe16(sign->width),
                                 htobe16(1)};
-    if (paint->rfb)
-        stream_write(paint->rfb, request, sizeof(request));
+    if (self->rfb)
+        stream_write(self->rfb, request, sizeof(request));
     else
-        dial(paint);
+        dial(self);
 }
 
 struct display_drawn *display_drawn_await(struct mux *guest, const struct display_drawn_sign *signs,
                                           size_t count, display_drawn_fn *fn, void *context)
 {
     assert(count > 0 && count <= DRAWN_SIGNS_MAX);
-    struct display_drawn *paint = NEW(struct display_drawn);
-    *paint = (struct display_drawn){
-        .guest = guest, .count = count, .retry = timer_new(ask, paint), .fn = fn, .context = context};
-    memcpy(paint->signs, signs, count * sizeof(*signs));
-    dial(paint);
-    return paint;
+    struct display_drawn *self = NEW(struct display_drawn);
+    *self = (struct display_drawn){
+        .guest = guest, .count = count, .retry = timer_new(ask, self), .fn = fn, .context = context};
+    memcpy(self->signs, signs, count * sizeof(*signs));
+    dial(self);
+    return self;
 }

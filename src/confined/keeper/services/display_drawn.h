@@ -28,4 +28,4 @@ typedef void display_drawn_fn(void *context);
 struct display_drawn *display_drawn_await(struct mux *guest, const struct display_drawn_sign *signs,
                                           size_t count, display_drawn_fn *fn, void *context);
 /* Accepts NULL. */
-void display_drawn_cancel(struct display_drawn *paint);
+void display_drawn_cancel(struct display_drawn *self);

@@ -1,11 +1,12 @@
-/* A start finds code-server and runs it through share/ide/start.sh. The gateway dials its socket by itself.
- */
-#include "confined/keeper/services/ide.h"
-
+/* VS Code. A start finds code-server and runs share/ide/start.sh. The gateway dials its socket by itself. */
 #include "confined/gateway/gateway.h"
+#include "confined/keeper/services/rows.h"
 #include "host/placement/host_program.h"
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
+#include "model/placement.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@ enum {
     LAUNCH_MS = 60000,
     ASSET_MAX = 64 << 10,
 };
+
+static struct args_ide_start options;
 
 /* How code-server is installed: where the program lies in its folder, and a file that proves the layout. */
 static const struct layout {
@@ -47,50 +50,29 @@ static int choose_program(const struct service *service, const json_t *found, ch
 {
     static const struct host_program kind = {"code-server", "HUTCH_CODE_SERVER", install_folder};
     const struct guest_link *guest = &service->keeper->guest;
-    if ((*path = json_to_bytes(json_array_get(json_object_get(found, "paths"), 0))))
+    if ((*path = service_found(found, 0)))
         return 0;
-    AUTO_FREE char *on_host = json_to_bytes(json_object_get(service->options, "host_program"));
+    AUTO_JSON json_t *given = json_string(options.host_program);
+    AUTO_FREE char *on_host = json_to_bytes(given);
     /* Its makers' package puts a script there that calls the release by its full path. */
     bool is_packaged = on_host && streq(on_host, "/usr/bin/code-server") && access(PACKAGED, X_OK) == 0;
-    if (on_host && guest->placement->lend_folder)
+    if (on_host && site_provides(&guest->site, PROVIDES_HOST_PROGRAMS))
         return host_program_lend(guest, &kind, is_packaged ? PACKAGED : on_host, path, err);
-    const char *named = json_get_string(service->options, "program", NULL);
+    const char *named = options.program;
     if (named)
         fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", named);
     else
         fail(err, ERR_NOT_FOUND, "code-server is not installed");
-    if (guest->placement->transport)
+    if (!site_provides(&guest->site, PROVIDES_HOST_PROGRAMS))
         return error_hint(
             err, "install its makers' release where the sandbox runs, with the program in /usr/local/bin");
     return error_hint(err, WAYS_TO_INSTALL);
 }
 
-/* The sandbox sees none of our files, so they travel as arguments. */
-static int read_asset(const char *relative, struct buf *out, struct error *err)
-{
-    return install_read(relative, ASSET_MAX, out, err);
-}
-
 /* The option's default stands for the workspace, wherever that is. */
-static json_t *folder_of(const struct service *service)
+static const char *folder_of(const struct service *service)
 {
-    const char *folder = json_get_string(service->options, "folder", "");
-    return json_text(streq(folder, "/workspace") ? service->keeper->guest.workspace : folder);
-}
-
-static json_t *launch_request(const struct service *service, const char *program, struct error *err)
-{
-    AUTO_BUF struct buf script = {0};
-    AUTO_BUF struct buf settings = {0};
-    if (read_asset("share/hutch/ide/start.sh", &script, err) < 0 ||
-        read_asset("share/hutch/ide/settings.json", &settings, err) < 0)
-        return NULL;
-    /* Unlike other services it runs as commands do, as it edits their files. */
-    return json_pack("{ss ss ss ss s[ssosoos] so s[{ss ss}] ss si}", "op", "service_start", "name", "ide",
-                     "user", "agent", "label", "code-server", "argv", "/bin/sh", "-c",
-                     json_text(buf_text(&script)), "ide", json_bytes(program), json_text(buf_text(&settings)),
-                     GATEWAY_IDE_SOCKET, "cwd", folder_of(service), "ready", "http", "/healthz", "socket",
-                     GATEWAY_IDE_SOCKET, "restart", "never", "timeout_ms", LAUNCH_MS);
+    return streq(options.folder, "/workspace") ? service->keeper->guest.workspace : options.folder;
 }
 
 static void on_launched(struct service *service, json_t *result, const struct error *err)
@@ -107,33 +89,53 @@ static void on_launched(struct service *service, json_t *result, const struct er
     service_fail(service, &failure);
 }
 
+static int launch(struct service *service, const char *program, struct error *err)
+{
+    /* The sandbox sees none of our files, so they travel as arguments. */
+    AUTO_BUF struct buf script = {0};
+    AUTO_BUF struct buf settings = {0};
+    if (install_read("share/hutch/ide/start.sh", ASSET_MAX, &script, err) < 0 ||
+        install_read("share/hutch/ide/settings.json", ASSET_MAX, &settings, err) < 0)
+        return -1;
+    /* Unlike other services it runs as commands do, as it edits their files. */
+    service_ask(service,
+                GUEST_REQUEST(service_start, .name = service->name, .user = "agent", .label = "code-server",
+                              .argv = ARGV("/bin/sh", "-c", buf_text(&script), "ide", program,
+                                           buf_text(&settings), GATEWAY_IDE_SOCKET),
+                              .cwd = folder_of(service), .timeout_ms = LAUNCH_MS,
+                              .ready = GUEST_CHECKS({.http = "/healthz", .socket = GATEWAY_IDE_SOCKET})),
+                LAUNCH_MS + FIND_MS, on_launched);
+    return 0;
+}
+
 static void on_found(struct service *service, json_t *found, const struct error *err)
 {
     struct error failure;
     AUTO_FREE char *program = NULL;
-    json_t *request = NULL;
     if (err || choose_program(service, found, &program, &failure) < 0 ||
-        !(request = launch_request(service, program, &failure)))
+        launch(service, program, &failure) < 0)
         service_fail(service, err ?: &failure);
-    else
-        service_ask(service, request, LAUNCH_MS + FIND_MS, on_launched);
 }
 
 static void start(struct service *service)
 {
-    const char *program = json_get_string(service->options, "program", "code-server");
-    service_ask(service, json_pack("{ss s[s]}", "op", "find", "programs", program), FIND_MS, on_found);
+    json_t *programs = json_pack("[o]", json_bytes(options.program ?: "code-server"));
+    service_ask(service, service_find_request(programs), FIND_MS, on_found);
 }
 
-static void describe(struct service *service, json_t *entry)
+static void describe(const struct service *service, struct service_status *entry)
 {
     AUTO_FREE char *url = gateway_ide_url(service->keeper->gateway);
-    json_object_set_new(entry, "url", json_string(url));
-    json_object_set_new(entry, "folder", folder_of(service));
+    entry->url = record_copy_text(entry, url);
+    entry->folder = folder_of(service);
 }
 
-const struct service_kind ide_service = {
+struct service ide_service = {
     .name = "ide",
+    .start_operation = "ide_start",
+    .stop_operation = "ide_stop",
+    .options = {&args_ide_start_record, &options},
+    .program_variable = "HUTCH_CODE_SERVER",
     .start = start,
     .adopt = service_ready,
     .describe = describe,

@@ -1,9 +1,6 @@
-/* The keeper calls itself as any client would, so that a launch waits its turn among starts and stops. */
 #include "confined/keeper/services/launcher.h"
 
 #include "confined/keeper/services/browser.h"
-#include "confined/keeper/services/desktop.h"
-#include "host/sandbox/client.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 
@@ -17,7 +14,6 @@ enum {
 
 struct launch {
     struct stream *client;
-    struct mux *keeper;
     json_t *url;
     bool first; /* it starts the browser, whose blank tab is therefore its own */
 };
@@ -39,15 +35,13 @@ static void finish(void *context, json_t *result, const struct error *err)
 static void on_started(void *context, json_t *status, const struct error *err)
 {
     struct launch *launch = context;
-    const struct service *browser = service_find("browser");
     struct error gone;
     fail(&gone, ERR_UNAVAILABLE, "the browser was stopped");
-    mux_destroy(launch->keeper);
-    if (err || browser->status != SERVICE_READY) {
+    if (err || browser_service.state != SERVICE_READY) {
         finish(launch, NULL, err ?: &gone);
         return;
     }
-    struct page *page = browser_page(browser);
+    struct page *page = browser_page();
     const struct tab *tab = page_active_tab(page);
     if (!launch->first || !tab) {
         const char *url =
@@ -72,13 +66,12 @@ static bool is_openable(const char *url)
 
 int launcher_serve(void *context, const struct admitted *request, struct error *err)
 {
-    const struct keeper *keeper = context;
     const char *url = http_get(request->head, "Hutch-Url");
     /* A page cannot add a header without asking first, nor POST without naming its origin. */
     if (!request->inside || !streq(request->head->method, "POST") || !url ||
         http_get(request->head, "Origin"))
         return fail(err, ERR_DENIED, "only the desktop's own launcher may ask for this");
-    if (!desktop_if_up())
+    if (!service_is_up(&desktop_service))
         return fail(err, ERR_UNAVAILABLE, "no desktop is running in this sandbox");
     if (!is_openable(url)) {
         fail(err, ERR_INVALID_ARGUMENT, "cannot open \"%.200s\"", url);
@@ -87,14 +80,10 @@ int launcher_serve(void *context, const struct admitted *request, struct error *
     }
     if (launch_count == LAUNCHES_MAX)
         return fail(err, ERR_TOO_LARGE, "%d pages are already waiting for the browser", LAUNCHES_MAX);
-    struct mux *self = client_connect_site(&keeper->guest.site, err);
-    if (!self)
-        return -1;
-
     struct launch *launch = NEW(struct launch);
-    *launch = (struct launch){request->client, self, json_text(url),
-                              .first = launch_count++ == 0 && !service_is_up(service_find("browser"))};
-    mux_call(self, json_pack("{ss sb}", "op", "browser_start", "for_desktop", true), START_MS, on_started,
-             launch);
+    *launch = (struct launch){request->client, json_text(url),
+                              .first = launch_count++ == 0 && !service_is_up(&browser_service)};
+    keeper_submit(context, json_pack("{ss sb}", "op", "browser_start", "for_desktop", true), START_MS,
+                  on_started, launch);
     return 0;
 }

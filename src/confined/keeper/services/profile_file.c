@@ -1,78 +1,79 @@
 #include "confined/keeper/services/profile_file.h"
 
+#include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
 #include <string.h>
 
 struct profile_file *profile_file_create(const struct guest_link *guest, const char *profile,
-                                         const char *file, profile_file_fn *done, void *context)
+                                         const char *name, profile_file_fn *done)
 {
-    struct profile_file *errand = NEW(struct profile_file);
-    *errand = (struct profile_file){
-        .guest = guest, .path = xasprintf("%s/%s", profile, file), .done = done, .context = context};
-    return errand;
+    struct profile_file *file = NEW(struct profile_file);
+    *file = (struct profile_file){.guest = guest, .path = xasprintf("%s/%s", profile, name), .done = done};
+    return file;
 }
 
-void profile_file_cancel(struct profile_file *errand)
+void profile_file_cancel(struct profile_file *file)
 {
-    if (!errand)
+    if (!file)
         return;
-    cdp_cancel(errand->call);
-    channel_cancel(errand->request);
-    stream_abort(errand->input);
-    buf_clear(&errand->text);
-    free(errand->path);
-    free(errand);
+    cdp_cancel(file->call);
+    channel_cancel(file->request);
+    stream_abort(file->input);
+    buf_clear(&file->text);
+    free(file->path);
+    free(file);
 }
 
 void profile_file_finish(void *context, json_t *result, const struct error *err)
 {
-    struct profile_file *errand = context, ended = *errand;
-    errand->call = NULL;
-    errand->request = NULL;
-    profile_file_cancel(errand);
-    ended.done(ended.context, err);
+    struct profile_file *file = context;
+    profile_file_fn *done = file->done;
+    file->call = NULL;
+    file->request = NULL;
+    profile_file_cancel(file);
+    done(err);
 }
 
 static void on_input(void *context)
 {
-    struct profile_file *errand = context;
+    struct profile_file *file = context;
     const char *data;
-    size_t length = stream_peek(errand->input, &data);
+    size_t length = stream_peek(file->input, &data);
     if (length > 0)
-        buf_append(&errand->text, data, length);
-    stream_consume(errand->input, length);
-    const struct error *cause = stream_error(errand->input);
+        buf_append(&file->text, data, length);
+    stream_consume(file->input, length);
+    const struct error *cause = stream_error(file->input);
     struct error err;
-    if (errand->text.length > PROFILE_FILE_MAX) {
-        fail(&err, ERR_TOO_LARGE, "%s is over %d MiB", errand->path, PROFILE_FILE_MAX >> 20);
-        profile_file_finish(errand, NULL, &err);
+    if (file->text.length > PROFILE_FILE_MAX) {
+        fail(&err, ERR_TOO_LARGE, "%s is over %d MiB", file->path, PROFILE_FILE_MAX >> 20);
+        profile_file_finish(file, NULL, &err);
     } else if (cause && cause->code != ERR_NOT_FOUND) {
         err = *cause;
-        profile_file_finish(errand, NULL, &err);
-    } else if (stream_ended(errand->input)) {
-        stream_abort(TAKE(errand->input));
-        errand->next(errand);
+        profile_file_finish(file, NULL, &err);
+    } else if (stream_ended(file->input)) {
+        stream_abort(TAKE(file->input));
+        file->next(file);
     }
 }
 
-void profile_file_read(struct profile_file *errand, profile_file_step *next)
+void profile_file_read(struct profile_file *file, profile_file_step *next)
 {
-    errand->next = next;
-    errand->input =
-        mux_dial(errand->guest->mux, json_pack("{ss ss ss si}", "op", "file_read", "user", SERVICE_USER,
-                                               "path", errand->path, "limit", PROFILE_FILE_MAX + 1));
-    stream_watch(errand->input, on_input, errand);
+    file->next = next;
+    file->input =
+        mux_dial(file->guest->mux, GUEST_FILE_REQUEST("file_read", .user = SERVICE_USER, .path = file->path,
+                                                      .limit = PROFILE_FILE_MAX + 1, .size = -1));
+    stream_watch(file->input, on_input, file);
 }
 
-void profile_file_write(struct profile_file *errand, const json_t *content)
+void profile_file_write(struct profile_file *file, const json_t *content)
 {
     AUTO_FREE char *text = json_dumps(content, JSON_COMPACT);
-    errand->request = mux_call(errand->guest->mux,
-                               json_pack("{ss ss ss sI}", "op", "file_write", "user", SERVICE_USER, "path",
-                                         errand->path, "size", (json_int_t)strlen(text)),
-                               PROFILE_STEP_MS, profile_file_finish, errand);
-    struct stream *lane = channel_lane(errand->request, LANE_MAIN);
+    file->request = mux_call(file->guest->mux,
+                             GUEST_FILE_REQUEST("file_write", .user = SERVICE_USER, .path = file->path,
+                                                .size = (int64_t)strlen(text)),
+                             PROFILE_STEP_MS, profile_file_finish, file);
+    struct stream *lane = channel_lane(file->request, LANE_MAIN);
     stream_write_text(lane, text);
     stream_close(lane);
 }

@@ -14,9 +14,9 @@ enum {
 };
 
 struct profile_file;
-/* The errand's pointer is invalid from then on. */
-typedef void profile_file_fn(void *context, const struct error *err);
-typedef void profile_file_step(struct profile_file *errand);
+/* Its pointer is invalid from then on. */
+typedef void profile_file_fn(const struct error *err);
+typedef void profile_file_step(struct profile_file *file);
 
 struct profile_file {
     const struct guest_link *guest;
@@ -30,16 +30,15 @@ struct profile_file {
     struct stream *input;
     profile_file_step *next;
     profile_file_fn *done;
-    void *context;
 };
 
 struct profile_file *profile_file_create(const struct guest_link *guest, const char *profile,
-                                         const char *file, profile_file_fn *done, void *context);
-/* A missing file reads as empty. Any other failure ends the errand. */
-void profile_file_read(struct profile_file *errand, profile_file_step *next);
-/* Replaces the file, and ends the errand. */
-void profile_file_write(struct profile_file *errand, const json_t *content);
-/* Ends the errand that `context` is. It serves as the callback of a last call. */
+                                         const char *name, profile_file_fn *done);
+/* A missing file reads as empty. Any other failure ends the chain. */
+void profile_file_read(struct profile_file *file, profile_file_step *next);
+/* Replaces the file, and ends the chain. */
+void profile_file_write(struct profile_file *file, const json_t *content);
+/* Ends the chain that `context` is. It serves as the callback of a last call. */
 void profile_file_finish(void *context, json_t *result, const struct error *err);
 /* Accepts NULL. */
-void profile_file_cancel(struct profile_file *errand);
+void profile_file_cancel(struct profile_file *file);

@@ -1,15 +1,19 @@
-#include "confined/keeper/services/recorder.h"
-
+/*
+ * --record-video, of the display if there is one, else of the browser's active tab. ffmpeg runs inside, since
+ * pictures from a sandbox are hostile, and the keeper appends what it writes to a file among the artifacts.
+ * So the file is on the host from the first second.
+ */
 #include "confined/keeper/core/monitor_client.h"
+#include "confined/keeper/services/rows.h"
 #include "confined/tools/browser/screencast.h"
 #include "confined/tools/core/artifacts.h"
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/toolset.h"
-#include "host/placement/system.h"
-#include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 #include "model/protocol/inside.h"
 
 #include <errno.h>
@@ -30,7 +34,6 @@ enum {
 
 struct recorder {
     struct service *service;
-    const struct guest_link *guest;
     char *path;
     int fd;
     uint64_t size;
@@ -40,12 +43,10 @@ struct recorder {
     struct buf complaint; /* the start of ffmpeg's stderr */
     int64_t exit_code;
     struct timer *deadline;
+    bool awaited, leaving; /* its service waits for it to begin; to finish */
     bool ended;
     bool is_whole;    /* it ended because it was told to, or before it had begun */
     struct error why; /* it ended */
-    recorder_begun_fn *begun;
-    loop_fn *done;
-    void *context;
 };
 
 static void stop_working(struct recorder *self)
@@ -75,18 +76,19 @@ static void report_break(const struct recorder *self)
 
 static void report_end(struct recorder *self)
 {
-    if (self->done) {
+    if (self->leaving) {
         if (!self->is_whole)
             report_break(self);
-        struct recorder last = *self;
+        struct service *service = self->service;
         timer_destroy(self->deadline);
         buf_clear(&self->complaint);
         free(self->path);
         free(self);
-        last.done(last.context);
-    } else if (self->begun) {
+        service_left(service);
+    } else if (self->awaited) {
         self->is_whole = true;
-        TAKE(self->begun)(self->context, &self->why);
+        self->awaited = false;
+        service_joined(self->service, &self->why);
     } else {
         log_line("the recording has ended: %s", self->why.message);
     }
@@ -99,7 +101,7 @@ static void on_deadline(void *context)
         report_end(self);
         return;
     }
-    if (self->done)
+    if (self->leaving)
         fail(&self->why, ERR_TIMEOUT, "ffmpeg did not finish within %d s", FINISH_MS / 1000);
     else
         fail(&self->why, ERR_TIMEOUT, "ffmpeg wrote no video within %d s", BEGIN_MS / 1000);
@@ -125,13 +127,14 @@ static int keep_output(struct recorder *self, struct error *err)
     stream_consume(self->lanes[LANE_MAIN], length);
     if (self->command || !stream_ended(self->lanes[LANE_MAIN]))
         return 0;
-    self->is_whole = self->done && self->exit_code == 0;
+    self->is_whole = self->leaving && self->exit_code == 0;
     if (self->exit_code != 127)
         return fail(err, ERR_COMPUTER_FAILED, "ffmpeg exited with status %d%s%s", (int)self->exit_code,
                     self->complaint.length ? ": " : "", buf_text(&self->complaint));
     fail(err, ERR_NOT_FOUND, "--record-video needs ffmpeg, which is not installed");
-    if (self->guest->placement->transport)
-        return hint_to_install(&self->guest->site, "ffmpeg", "browser", err);
+    const struct site *site = &self->service->keeper->guest.site;
+    if (!site_provides(site, PROVIDES_HOST_PROGRAMS))
+        return hint_to_install(site, "ffmpeg", "browser", err);
     return error_hint(
         err, "sudo apt-get install ffmpeg; for an image, add --package ffmpeg to `hutch image build`");
 }
@@ -141,9 +144,10 @@ static void on_output(void *context)
     struct recorder *self = context;
     if (keep_output(self, &self->why) < 0) {
         stop_working(self);
-    } else if (self->size > 0 && self->begun) {
+    } else if (self->size > 0 && self->awaited) {
         timer_stop(self->deadline);
-        TAKE(self->begun)(self->context, NULL);
+        self->awaited = false;
+        service_joined(self->service, NULL);
     }
 }
 
@@ -151,7 +155,8 @@ static void on_exited(void *context, json_t *result, const struct error *err)
 {
     struct recorder *self = context;
     self->command = NULL;
-    self->exit_code = json_get_integer(result, "exit_code", -1);
+    RECORD_FROM(guest_exit, outcome, result);
+    self->exit_code = outcome.exit_code;
     if (err) {
         fail(&self->why, err->code, "%s", err->message);
         stop_working(self);
@@ -170,7 +175,7 @@ static int create_file(struct recorder *self, const struct service *service, str
     for (time_t moment = time(NULL); fd >= 0; moment++) {
         char stamp[32];
         strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime(&moment));
-        AUTO_FREE char *name = xasprintf("%s-%s.mp4", service->kind->name, stamp);
+        AUTO_FREE char *name = xasprintf("%s-%s.mp4", service->name, stamp);
         if (artifact_publish(&artifacts, draft, name, err) == 0) {
             self->path = xasprintf("%s/%s", folder, name);
             self->fd = take_fd(&fd);
@@ -194,12 +199,13 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
         return -1;
     bool headless = computer->screen == computer->tab_screen;
     struct size size = computer->screen->driver->size(computer->screen);
-    self->command =
-        channel_open(keeper->guest.mux,
-                     json_pack("{ss s[sssssooo] ss ss}", "op", "exec", "argv", "/bin/sh", "-c",
-                               buf_text(&script), "record.sh", headless ? "frames" : "display",
-                               json_sprintf("%d", size.width), json_sprintf("%d", size.height),
-                               json_sprintf("%d", FRAMES_PER_SECOND), "cwd", "/", "user", SERVICE_USER));
+    AUTO_FREE char *width = xasprintf("%d", size.width), *height = xasprintf("%d", size.height),
+                   *rate = xasprintf("%d", FRAMES_PER_SECOND);
+    self->command = channel_open(
+        keeper->guest.mux, GUEST_REQUEST(exec,
+                                         .argv = ARGV("/bin/sh", "-c", buf_text(&script), "record.sh",
+                                                      headless ? "frames" : "display", width, height, rate),
+                                         .cwd = "/", .user = SERVICE_USER));
     channel_watch(self->command, NULL, on_exited, self);
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         self->lanes[lane] = channel_lane(self->command, lane);
@@ -210,35 +216,35 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
     return 0;
 }
 
-struct recorder *recorder_start(struct service *service, recorder_begun_fn *begun, void *context)
+static void join(struct service *service)
 {
-    struct recorder *self = NEW(struct recorder);
-    *self = (struct recorder){.service = service,
-                              .guest = &service->keeper->guest,
-                              .fd = -1,
-                              .deadline = timer_new(on_deadline, self),
-                              .begun = begun,
-                              .context = context};
+    if (!service->screen.record_video)
+        return;
+    struct recorder *self = service->companion_state = NEW(struct recorder);
+    *self = (struct recorder){
+        .service = service, .fd = -1, .deadline = timer_new(on_deadline, self), .awaited = true};
     timer_start(self->deadline, BEGIN_MS);
     if (create_file(self, service, &self->why) < 0 || run_ffmpeg(self, service->keeper, &self->why) < 0)
         stop_working(self);
-    return self;
 }
 
-void recorder_finish(struct recorder *recorder, loop_fn *done)
+/* Lets ffmpeg write its last frames. */
+static void leave(struct service *service)
 {
-    recorder->begun = NULL;
-    recorder->done = done;
-    screencast_stop(TAKE(recorder->cast));
-    if (!recorder->ended)
-        stream_end(recorder->lanes[LANE_MAIN]);
-    timer_start(recorder->deadline, recorder->ended ? 0 : FINISH_MS);
+    struct recorder *self = service->companion_state;
+    self->awaited = false;
+    self->leaving = true;
+    screencast_stop(TAKE(self->cast));
+    if (!self->ended)
+        stream_end(self->lanes[LANE_MAIN]);
+    timer_start(self->deadline, self->ended ? 0 : FINISH_MS);
 }
 
-void recorder_describe(const struct recorder *recorder, json_t *entry)
+static void describe(const struct service *service, struct service_status *entry)
 {
-    if (recorder->size > 0)
-        json_object_set_new(entry, "video", json_text(recorder->path));
-    if (recorder->ended)
-        json_object_set_new(entry, "video_error", json_text(recorder->why.message));
+    const struct recorder *self = service->companion_state;
+    entry->video = self->size > 0 ? self->path : NULL;
+    entry->video_error = self->ended ? self->why.message : NULL;
 }
+
+struct service recorder_service = {.name = "recorder", .join = join, .leave = leave, .describe = describe};

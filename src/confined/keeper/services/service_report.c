@@ -24,23 +24,16 @@ void service_report_add_ended(struct service_report *report, const char *text)
 
 void service_report_add_failure(struct service_report *report, const struct error *err)
 {
-    if (report->failed)
+    if (*report->failure.message)
         service_report_add_ended(report, err->message);
     else
         report->failure = *err;
-    report->failed = true;
 }
 
 void service_report_merge(struct service_report *report, const struct service_report *other)
 {
     for (size_t i = 0; i < json_array_size(other->ended); i++)
-        service_report_add_ended(report, json_string_value(json_array_get(other->ended, i)));
-    if (other->failed)
+        service_report_add_ended(report, json_string_value(json_array_get(other->ended, i)) ?: "");
+    if (*other->failure.message)
         service_report_add_failure(report, &other->failure);
-}
-
-json_t *service_report_to_json(const struct service_report *report)
-{
-    return json_pack("{so so*}", "ended", json_copy(report->ended) ?: json_array(), "error",
-                     report->failed ? error_to_json(&report->failure) : NULL);
 }

@@ -1,0 +1,33 @@
+/* All the services, as the rest of the keeper sees them. service.h tells how to write one. */
+#pragma once
+
+#include "confined/keeper/core/keeper.h"
+#include "confined/keeper/services/service_report.h"
+#include "model/protocol/guest.h"
+#include "model/status.h"
+
+/* Before any other. */
+void services_create(struct keeper *keeper);
+/* Before each greeting: sets `service_variables` from what `saved` records. */
+void services_collect_variables(struct keeper *keeper);
+/* Takes up the processes that the guest reports in its greeting. */
+void services_greeted(const json_t *processes);
+/* Then, or after a pause: takes up what `saved` records, and starts what has yet to start. */
+void services_restore(const json_t *processes);
+/* What an operation does to a service. With a verb, services_serve() is its handler. */
+enum service_verb {
+    VERB_NONE,
+    VERB_START,
+    VERB_STOP,
+    VERB_RESUME
+};
+enum service_verb services_verb(const char *operation);
+void services_serve(const char *operation, struct channel *client, json_t *arguments);
+void services_process_changed(const struct guest_service *news);
+/* Stops them all, with `grace_ms` for work under way, then calls `fn`: at once if none is running. */
+void services_stop(int64_t grace_ms, service_report_fn *fn, void *context);
+/*
+ * Adds to `status->services`, an object, and may set `failed` and `detail`. While services_restore() is due
+ * it says how the last keeper left them, without their URLs.
+ */
+void services_describe(struct sandbox_status *status);
