@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -90,10 +91,13 @@ def test_browser_stop_keeps_what_was_left_and_says_so(hutch, tmp_path):
     assert "kept" not in hutch.json("browser", "stop", "web")
 
 
-def test_a_stop_does_not_lose_the_files_in_memory_that_a_sandbox_was_kept_for(hutch):
+@pytest.mark.parametrize("claimed", [False, True])
+def test_a_stop_does_not_lose_the_files_in_memory_that_a_sandbox_was_kept_for(hutch, claimed):
     hutch.run("browser", "start", "--session-id", "web")
     Sandbox(hutch, "web").sh("echo 1 >/tmp/a; echo 2 >/var/tmp/b; ln -s a /tmp/link")
     hutch.run("browser", "stop", "web")
+    if claimed:
+        assert "kept" not in hutch.start("web").status()
     hutch.run("stop", "web")
     assert hutch.start("web").sh("cd ~/rescued-*; cat tmp/link var/tmp/b") == "1\n2\n"
 
@@ -215,6 +219,26 @@ def test_a_stop_during_the_first_start_keeps_the_sandbox(hutch, tmp_path):
     hutch.run("stop", "box")
     assert start.wait(60) == 1
     assert hutch.start("box").sh("cat file") == "work\n"
+
+
+def test_a_lease_can_be_renewed_while_a_kit_runs(hutch, tmp_path):
+    (tmp_path / "gate").mkdir()
+    os.mkfifo(tmp_path / "gate/fifo")
+    (tmp_path / "gate/fifo").chmod(0o666)
+    (tmp_path / "spec.yaml").write_text(
+        'schemaVersion: "2"\nkind: mixin\nname: slow\nsetup:\n  install:\n'
+        "    - command: cat </workspace/gate/fifo >/workspace/word\n"
+    )
+    options = {"kit": [str(tmp_path)], "mount": [f"{tmp_path}/gate:/workspace/gate:rw"]}
+    with ThreadPoolExecutor() as pool, open(tmp_path / "gate/fifo", "r+b", 0) as gate:
+        start = pool.submit(leased, hutch, **options)
+        wait_until(lambda: hutch.processes("cat"), "the kit's step")
+        waiting = Sandbox(hutch, "box").popen("cat", "word", stdout=subprocess.PIPE)
+        assert perform(hutch, "renew", name="box", lease_ms=24 * HOUR)["lease_ends_ms"]
+        assert Sandbox(hutch, "box").status()["setup"]["status"] == "starting"
+        gate.write(b"go")
+    start.result()
+    assert waiting.communicate(timeout=60)[0] == b"go"
 
 
 def test_what_kits_put_there_is_not_work(hutch):
