@@ -7,8 +7,15 @@ static json_t *synced;
 
 void keeper_stop_for(struct keeper *keeper, const struct error *why, bool lets_go)
 {
-    keeper->let_go |= lets_go && !keeper_is_stopping(keeper);
+    if (keeper_is_stopping(keeper))
+        return;
+    keeper->let_go = lets_go;
     keeper->cut_off = false;
+    /* For a successor, which finishes the stop, and for a refused start, which must not undo the creation. */
+    if (!lets_go && !lifecycle_refusal(&keeper->life, CONDITION_FAILED)) {
+        keeper->saved.stopping = true;
+        keeper_save(keeper);
+    }
     keeper->stopping = true;
     lifecycle_set(&keeper->life, CONDITION_STOPPING, *keeper->failure.message ? &keeper->failure : why);
 }
