@@ -153,7 +153,9 @@ static void create(const char *rest)
 {
     AUTO_JSON json_t *given = json_of(rest);
     struct error err;
-    AUTO_JSON json_t *arguments = json_is_object(given) ? e2b_start_arguments(given, &err) : NULL;
+    int64_t lease_ms;
+    bool is_supported = json_is_object(given) && e2b_check_body(given, &lease_ms, &err) == 0;
+    AUTO_JSON json_t *arguments = is_supported ? e2b_start_arguments(given, lease_ms, &err) : NULL;
     if (!arguments)
         return;
     REQUIRE(json_get_integer(arguments, "lease_ms", 0) > 0 && !json_object_get(arguments, "mount"));
@@ -163,7 +165,8 @@ static void create(const char *rest)
     AUTO_JSON json_t *network =
         json_pack("{ss sO* sO*}", "mode", json_get_string(arguments, "net", "public"), "allow",
                   json_object_get(arguments, "allow"), "deny", json_object_get(arguments, "deny"));
-    json_decref(e2b_network_changes(network, json_object_get(given, "later"), &err));
+    RECORD_FROM(network_config, settings, network);
+    json_decref(e2b_network_changes(&settings, json_object_get(given, "later"), &err));
 }
 
 /* A target with the query for a listing. */
@@ -175,10 +178,13 @@ static void list(const char *rest)
         " \"network\": {\"allow\": [\"**\"]}, \"usage\": {\"cpu_ms\": 5}}]");
     const char *next;
     struct error err;
-    AUTO_JSON json_t *page = e2b_page(statuses, rest, &next, &err);
+    AUTO_JSON json_t *query = e2b_read_query(rest, &e2b_listing_record, &err);
+    AUTO_JSON json_t *page =
+        query ? e2b_page(statuses, query, !after_prefix(rest, "/v2/"), &next, &err) : NULL;
     EXPECT("control-plane", json_array_size(page) > 0);
     REQUIRE(!page || (json_array_size(page) <= 2 && (!next || e2b_is_id(next))));
-    json_decref(e2b_metrics(json_array_get(statuses, 2)));
+    RECORD_FROM(sandbox_status, status, json_array_get(statuses, 2));
+    json_decref(e2b_metrics(&status));
 }
 
 static const struct verb verbs[] = {

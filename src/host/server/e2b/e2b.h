@@ -7,6 +7,7 @@
 #include "host/server/core/reply.h"
 #include "host/server/e2b/e2b_fields.h"
 #include "lib/io/mux.h"
+#include "model/protocol/guest_files.h"
 
 /* A link to agent's home. */
 #define E2B_HOME "/home/user"
@@ -43,15 +44,17 @@ struct e2b_method {
         E2B_PLAIN,  /* not Connect: the body is unclaimed, and the user is the query's `username` */
     } kind;
     void (*handle)(struct e2b_call *call);
-    const struct e2b_field *fields; /* of its message; for E2B_PLAIN, of its query */
+    const struct record *shape; /* of its message; for E2B_PLAIN, of its query */
 };
 
-/* Functions that take JSON to send steal it. These three end the call. */
+/* Functions that take JSON to send steal it. These four end the call. */
 
 /* The answer to a unary or plain call, where NULL is {}; or, with NULL, the good end of a stream. */
 void e2b_reply(struct e2b_call *call, json_t *message);
 /* In the form that the call's kind has. ERR_UNAVAILABLE tells an SDK that the sandbox is not running. */
 void e2b_fail(struct e2b_call *call, const struct error *err);
+/* That, for an argument that is invalid. */
+void e2b_reject(struct e2b_call *call, const char *why);
 /* With no answer: for a plain method that has given the exchange up itself, or passed it on. */
 void e2b_release(struct e2b_call *call);
 

@@ -22,17 +22,18 @@ typedef void step_fn(struct job *job, json_t *result);
 struct control_route {
     const char *method, *path;
     step_fn *begin;
-    const struct e2b_field *body, *query;
-    bool looks; /* `begin` gets the status of the sandbox, which is running, paused or stopped */
+    const struct record *body, *query;
+    bool looks; /* `begin` has the status of the sandbox, which is running, paused or stopped */
 };
 
 struct job {
     struct exchange *exchange; /* NULL once the caller has left */
     const struct control_route *route;
     char *id;
-    json_t *body;
-    json_t *list; /* forks that are made */
-    int64_t lease_ms;
+    json_t *body, *query;
+    struct sandbox_status status; /* if the route looks */
+    json_t *list;                 /* forks that are made */
+    int64_t lease_ms, forks_wanted;
     step_fn *next;
     void (*failed)(struct job *job, const struct error *err);
 };
@@ -40,6 +41,8 @@ struct job {
 static void job_destroy(struct job *job)
 {
     json_decref(job->body);
+    json_decref(job->query);
+    record_clear(&job->status);
     json_decref(job->list);
     free(job->id);
     free(job);
@@ -94,12 +97,13 @@ static void reply_nothing(struct job *job, json_t *result)
     job_reply(job, 204, NULL);
 }
 
-static json_t *describe_with_access(const struct job *job, const json_t *status)
+static json_t *describe_with_access(const struct job *job, const json_t *result)
 {
-    const char *id = json_get_string(status, "name", "");
+    RECORD_FROM(sandbox_status, status, result);
+    const char *id = status.name;
     AUTO_FREE char *token = e2b_token(id);
     AUTO_FREE char *domain = job->exchange ? e2b_domain(exchange_request(job->exchange), id) : NULL;
-    json_t *sandbox = e2b_describe(status);
+    json_t *sandbox = e2b_describe(&status);
     json_object_update_new(sandbox, json_pack("{s:s, s:s*}", "envdAccessToken", token, "domain", domain));
     return sandbox;
 }
@@ -114,15 +118,10 @@ static void reply_created(struct job *job, json_t *status)
     job_reply(job, 201, describe_with_access(job, status));
 }
 
-static bool has_state(const json_t *status, const char *state)
-{
-    return streq(json_get_string(status, "state", ""), state);
-}
-
 /* pause() suspends the lease. A `stop`, a reboot or `hutch pause` leaves it running. */
-static bool lease_is_running(const json_t *status)
+static bool lease_is_running(const struct job *job)
 {
-    return json_get_integer(status, "lease_ends_ms", 0) > 0;
+    return job->status.lease_ends_ms > 0;
 }
 
 static void refuse_paused(struct job *job)
@@ -141,7 +140,7 @@ static json_t *lease_arguments(const struct job *job)
 static void create(struct job *job, json_t *unused)
 {
     struct error err;
-    json_t *arguments = e2b_start_arguments(job->body, &err);
+    json_t *arguments = e2b_start_arguments(job->body, job->lease_ms, &err);
     job->id = e2b_new_id();
     if (arguments)
         job_run(job, "start", arguments, reply_created);
@@ -157,7 +156,8 @@ static void reply_page(struct job *job, json_t *statuses)
     }
     struct error err;
     const char *next;
-    AUTO_JSON json_t *page = e2b_page(statuses, exchange_request(job->exchange)->target, &next, &err);
+    bool is_old = !after_prefix(exchange_request(job->exchange)->target, "/v2/");
+    AUTO_JSON json_t *page = e2b_page(statuses, job->query, is_old, &next, &err);
     if (!page) {
         job_fail(job, &err);
         return;
@@ -184,15 +184,15 @@ static void reply_metrics(struct job *job, json_t *status)
 {
     struct error err;
     bool has_now = false;
-    if (job->exchange && e2b_period_has_now(exchange_request(job->exchange)->target, &has_now, &err) < 0)
+    if (e2b_period_has_now(job->query, &has_now, &err) < 0)
         job_fail(job, &err);
     else
-        job_reply(job, 200, has_now ? e2b_metrics(status) : json_array());
+        job_reply(job, 200, has_now ? e2b_metrics(&job->status) : json_array());
 }
 
 static void set_timeout(struct job *job, json_t *status)
 {
-    if (e2b_is_paused(status) && !lease_is_running(status))
+    if (e2b_is_paused(&job->status) && !lease_is_running(job))
         refuse_paused(job);
     else
         job_run(job, "renew", lease_arguments(job), reply_nothing);
@@ -205,7 +205,8 @@ static void suspend_lease(struct job *job, json_t *status)
 
 static int check_keeps_memory(const struct job *job, struct error *err)
 {
-    if (!json_is_false(json_object_get(job->body, "memory")))
+    RECORD_FROM(e2b_pause, pause, job->body);
+    if (pause.memory)
         return 0;
     return e2b_unsupported(err, "pausing or resuming without memory", "fork() copies the files alone");
 }
@@ -215,9 +216,9 @@ static void pause_sandbox(struct job *job, json_t *status)
     struct error err;
     if (check_keeps_memory(job, &err) < 0)
         job_fail(job, &err);
-    else if (!e2b_is_paused(status))
+    else if (!e2b_is_paused(&job->status))
         job_run(job, "pause", NULL, suspend_lease);
-    else if (lease_is_running(status))
+    else if (lease_is_running(job))
         suspend_lease(job, status);
     else
         refuse_paused(job);
@@ -259,14 +260,14 @@ static void start_again(struct job *job, json_t *lease)
 static void connect_sandbox(struct job *job, json_t *status)
 {
     struct error err;
-    step_fn *then = has_state(status, "stopped")  ? start_again
-                    : has_state(status, "paused") ? resume
-                                                  : reply_renewed;
+    step_fn *then = streq(job->status.state, "stopped")  ? start_again
+                    : streq(job->status.state, "paused") ? resume
+                                                         : reply_renewed;
     if (then == resume && check_keeps_memory(job, &err) < 0)
         job_fail(job, &err);
-    else if (json_get_integer(status, "lease_ends_ms", 0) < loop_wall_clock() + job->lease_ms)
+    else if (job->status.lease_ends_ms < loop_wall_clock() + job->lease_ms)
         job_run(job, "renew", lease_arguments(job), then);
-    else if (e2b_is_paused(status))
+    else if (e2b_is_paused(&job->status))
         then(job, status);
     else
         reply_sandbox(job, status);
@@ -274,14 +275,9 @@ static void connect_sandbox(struct job *job, json_t *status)
 
 static step_fn on_forked;
 
-static int64_t forks_wanted(const struct job *job)
-{
-    return json_get_integer(job->body, "count", 1);
-}
-
 static void fork_next(struct job *job)
 {
-    if (!job->exchange || (int64_t)json_array_size(job->list) == forks_wanted(job)) {
+    if (!job->exchange || (int64_t)json_array_size(job->list) == job->forks_wanted) {
         job_reply(job, 201, TAKE(job->list));
         return;
     }
@@ -305,7 +301,9 @@ static void on_fork_failed(struct job *job, const struct error *err)
 
 static void fork_sandbox(struct job *job, json_t *status)
 {
-    if (forks_wanted(job) < 1 || forks_wanted(job) > FORKS_MAX) {
+    RECORD_FROM(e2b_fork, fork, job->body);
+    job->forks_wanted = fork.count;
+    if (fork.count < 1 || fork.count > FORKS_MAX) {
         struct error err;
         fail(&err, ERR_INVALID_ARGUMENT, "count: expected 1 to %d", FORKS_MAX);
         job_fail(job, &err);
@@ -325,55 +323,36 @@ static void reply_snapshot(struct job *job, json_t *image)
 static void snapshot(struct job *job, json_t *status)
 {
     AUTO_FREE char *made_up = e2b_new_id();
-    const char *name = json_get_string(job->body, "name", made_up);
-    job_run(job, "snapshot", json_pack("{s:s}", "template", name), reply_snapshot);
+    RECORD_FROM(e2b_snapshot, wanted, job->body);
+    job_run(job, "snapshot", json_pack("{s:s}", "template", wanted.name ?: made_up), reply_snapshot);
 }
 
 static void update_network(struct job *job, json_t *status)
 {
     struct error err;
     json_t *rules;
-    if (has_state(status, "stopped"))
+    if (streq(job->status.state, "stopped"))
         refuse_paused(job);
-    else if ((rules = e2b_network_changes(json_object_get(status, "network"), job->body, &err)))
+    else if ((rules = e2b_network_changes(job->status.network, job->body, &err)))
         job_run(job, "net_set", rules, reply_nothing);
     else
         job_fail(job, &err);
 }
 
 // clang-format off
-#define TIMEOUT {"timeout", E2B_INTEGER}
-#define MEMORY {"memory", E2B_BOOL}
-#define INTERNET {"allow_internet_access", E2B_BOOL}
-#define EGRESS {"allowOut", E2B_LIST}, {"denyOut", E2B_LIST}, {"egressProxy", E2B_OBJECT}, {"rules", E2B_OBJECT}
-
-/* Clients send `autoPauseMemory`, which matters only with autoPause, and `secure`: every sandbox has a token. */
-static const struct e2b_field new_sandbox[] = {
-    {"templateID"}, TIMEOUT, {"metadata", E2B_OBJECT}, {"envVars", E2B_OBJECT}, INTERNET,
-    {"network", E2B_OBJECT,
-     FIELDS(EGRESS, {"allowPublicTraffic", E2B_BOOL}, {"maskRequestHost"}, {"httpsPorts", E2B_LIST})},
-    {"autoPause", E2B_BOOL}, {"autoPauseMemory", E2B_BOOL},
-    {"autoResume", E2B_OBJECT, FIELDS({"enabled", E2B_BOOL}, {"policy"})},
-    {"secure", E2B_BOOL}, {"mcp", E2B_OBJECT}, {"iam", E2B_OBJECT}, {"volumeMounts", E2B_LIST},
-    {0},
-};
-
 static const struct control_route control_routes[] = {
-    {"POST", "/sandboxes", create, new_sandbox},
-    {"GET", "/sandboxes", list,
-     .query = FIELDS({"metadata"}, {"state", E2B_LIST}, {"template"}, {"startedAfter"}, {"order"}, {"limit"},
-                     {"nextToken"})},
+    {"POST", "/sandboxes", create, &e2b_new_sandbox_record},
+    {"GET", "/sandboxes", list, .query = &e2b_listing_record},
     {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
     {"DELETE", "/sandboxes/{id}", kill_sandbox},
-    {"POST", "/sandboxes/{id}/connect", connect_sandbox, FIELDS(TIMEOUT, MEMORY), .looks = true},
-    {"POST", "/sandboxes/{id}/resume", connect_sandbox, FIELDS(TIMEOUT, MEMORY, {"autoPause", E2B_BOOL}),
-     .looks = true},
-    {"POST", "/sandboxes/{id}/timeout", set_timeout, FIELDS(TIMEOUT), .looks = true},
-    {"POST", "/sandboxes/{id}/pause", pause_sandbox, FIELDS(MEMORY), .looks = true},
-    {"POST", "/sandboxes/{id}/fork", fork_sandbox, FIELDS(TIMEOUT, {"count", E2B_INTEGER}), .looks = true},
-    {"POST", "/sandboxes/{id}/snapshots", snapshot, FIELDS({"name"}), .looks = true},
-    {"PUT", "/sandboxes/{id}/network", update_network, FIELDS(EGRESS, INTERNET), .looks = true},
-    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = FIELDS({"start"}, {"end"}), .looks = true},
+    {"POST", "/sandboxes/{id}/connect", connect_sandbox, &e2b_connect_record, .looks = true},
+    {"POST", "/sandboxes/{id}/resume", connect_sandbox, &e2b_resume_record, .looks = true},
+    {"POST", "/sandboxes/{id}/timeout", set_timeout, &e2b_timeout_record, .looks = true},
+    {"POST", "/sandboxes/{id}/pause", pause_sandbox, &e2b_pause_record, .looks = true},
+    {"POST", "/sandboxes/{id}/fork", fork_sandbox, &e2b_fork_record, .looks = true},
+    {"POST", "/sandboxes/{id}/snapshots", snapshot, &e2b_snapshot_record, .looks = true},
+    {"PUT", "/sandboxes/{id}/network", update_network, &e2b_new_network_record, .looks = true},
+    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = &e2b_period_record, .looks = true},
 };
 
 /* The beginnings of all the control plane's paths, and what to do where no route serves one. */
@@ -390,8 +369,9 @@ static const struct area {
 
 static void on_looked(struct job *job, json_t *status)
 {
+    record_read(&sandbox_status_record, status, &job->status, NULL);
     /* A keeper can renew a lease or end its sandbox, also while its guest is too busy to answer. */
-    if (!has_state(status, "unreachable") || json_object_get(status, "keeper_pid")) {
+    if (!streq(job->status.state, "unreachable") || job->status.keeper_pid) {
         job->route->begin(job, status);
         return;
     }
@@ -414,9 +394,9 @@ static int admit(struct job *job, const struct buf *body, struct error *err)
 {
     const struct http_head *request = exchange_request(job->exchange);
     if (request_check_headers(request, false, err) < 0 ||
-        e2b_check_query(request->target, job->route->query, err) < 0 ||
+        !(job->query = e2b_read_query(request->target, job->route->query, err)) ||
         !(job->body = request_json(body, err)) || e2b_check_fields(job->body, job->route->body, err) < 0 ||
-        e2b_check_supported(job->body, err) < 0 || e2b_lease(job->body, &job->lease_ms, err) < 0)
+        e2b_check_body(job->body, &job->lease_ms, err) < 0)
         return -1;
     if (job->id && !e2b_is_id(job->id))
         return fail(err, ERR_NOT_FOUND, "there is no E2B sandbox \"%.100s\"", job->id);

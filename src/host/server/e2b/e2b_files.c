@@ -14,16 +14,19 @@ enum {
     NAMES_MAX = 8 << 20, /* the answer repeats each file's path and metadata */
 };
 
-json_t *e2b_file_request(const struct e2b_call *call, const char *op, const char *path)
+json_t *e2b_file_request(const struct e2b_call *call, const char *op, struct guest_file file)
 {
-    AUTO_FREE char *absolute = e2b_path(call, path);
-    return json_pack("{s:s, s:s, s:o}", "op", op, "user", call->user, "path", json_bytes(absolute));
+    AUTO_FREE char *absolute = e2b_path(call, file.path);
+    file.path = absolute;
+    file.user = call->user;
+    file.size = -1;
+    return guest_request(op, record_write(&guest_file_record, &file));
 }
 
-json_t *e2b_file_name(const char *path)
+const char *e2b_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    return json_text(slash && slash[1] ? slash + 1 : path);
+    return slash && slash[1] ? slash + 1 : path;
 }
 
 static void refuse_download(struct exchange *exchange, const struct error *err)
@@ -34,7 +37,7 @@ static void refuse_download(struct exchange *exchange, const struct error *err)
 void e2b_download(struct e2b_call *call)
 {
     AUTO_FREE char *path = url_query(exchange_request(call->exchange)->target, "path");
-    transfer_download(call->exchange, TAKE(call->keeper), e2b_file_request(call, "file_get", path),
+    transfer_download(call->exchange, TAKE(call->keeper), FILE_REQUEST(call, "file_get", .path = path),
                       "application/octet-stream", refuse_download);
     e2b_release(call);
 }
@@ -80,11 +83,11 @@ static void on_written(void *context, json_t *result, const struct error *err)
 static void begin_file(struct e2b_call *call, const char *path, struct stream *content)
 {
     struct receiver *self = call->state;
-    json_t *request = e2b_file_request(call, "file_put", path);
     json_t *metadata = json_object_size(self->metadata) > 0 ? self->metadata : NULL;
-    json_object_set(request, "metadata", metadata);
-    json_t *entry = json_pack("{s:o, s:s, s:O, s:O*}", "name", e2b_file_name(path), "type", "file", "path",
-                              json_object_get(request, "path"), "metadata", metadata);
+    AUTO_FREE char *absolute = e2b_path(call, path);
+    json_t *request = FILE_REQUEST(call, "file_put", .path = path, .metadata = metadata);
+    json_t *entry = json_pack("{s:o, s:s, s:o, s:O*}", "name", json_text(e2b_file_name(path)), "type", "file",
+                              "path", json_bytes(absolute), "metadata", metadata);
     self->names_size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
     json_array_append_new(self->written, entry);
     self->upload = upload_start(call->keeper, request, content, on_written, call);

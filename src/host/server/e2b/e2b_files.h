@@ -19,6 +19,7 @@ void e2b_get_watcher_events(struct e2b_call *call);
 void e2b_remove_watcher(struct e2b_call *call);
 
 /* A request to the guest about a path as the caller gave it, to be done as the call's user. */
-json_t *e2b_file_request(const struct e2b_call *call, const char *op, const char *path);
-/* The last component of a path, for people to read. */
-json_t *e2b_file_name(const char *path);
+json_t *e2b_file_request(const struct e2b_call *call, const char *op, struct guest_file file);
+#define FILE_REQUEST(call, op, ...) e2b_file_request(call, op, (struct guest_file){__VA_ARGS__})
+/* The last component of a path. */
+const char *e2b_file_name(const char *path);

@@ -1,5 +1,4 @@
-/* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt, never passed
- * on. */
+/* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt. */
 #include "host/server/e2b/e2b_files.h"
 #include "host/server/e2b/e2b_shapes.h"
 #include "lib/base/text.h"
@@ -30,9 +29,8 @@ static const struct {
     {"rename", "EVENT_TYPE_RENAME"}, {"chmod", "EVENT_TYPE_CHMOD"},
 };
 
-static const char *account(const json_t *entry, const char *key)
+static const char *account(const char *name)
 {
-    const char *name = json_get_string(entry, key, "");
     return streq(name, "agent") ? "user" : name;
 }
 
@@ -46,89 +44,80 @@ static json_t *strings_of(json_t *object)
     return strings;
 }
 
-static json_t *entry_info(const json_t *entry)
+static json_t *entry_info(const struct guest_entry *entry)
 {
-    if (!json_is_object(entry))
-        return NULL;
-    unsigned mode = (unsigned)json_get_integer(entry, "mode", 0);
-    const char *path = json_get_string(entry, "path", ""), *target = json_get_string(entry, "target", NULL);
+    unsigned mode = (unsigned)entry->mode;
     struct file_type type = {.name = "FILE_TYPE_UNSPECIFIED", .letter = '?'};
     FOR_EACH(known, file_types)
         if (known->format == (mode & S_IFMT))
             type = *known;
     char permissions[] = "Lrwxrwxrwx";
-    if (!target) {
+    if (!entry->target) {
         permissions[0] = type.letter;
         for (unsigned bit = 0; bit < 9; bit++)
             if (!(mode & (S_IRUSR >> bit)))
                 permissions[1 + bit] = '-';
     }
-    return json_pack("{s:o, s:s, s:s, s:o, s:i, s:s, s:s, s:s, s:o*, s:s*, s:o*}", "name",
-                     e2b_file_name(path), "type", type.name, "path", path, "size",
-                     json_sprintf("%lld", (long long)json_get_integer(entry, "size", 0)), "mode",
-                     (int)(mode & ACCESSPERMS), "permissions", permissions, "owner", account(entry, "owner"),
-                     "group", account(entry, "group"), "modifiedTime",
-                     e2b_timestamp(json_get_integer(entry, "modified", -1)), "symlinkTarget", target,
-                     "metadata", strings_of(json_object_get(entry, "metadata")));
+    return json_pack("{s:o, s:s, s:o, s:o, s:i, s:s, s:s, s:s, s:o*, s:o*, s:o*}", "name",
+                     json_bytes(e2b_file_name(entry->path)), "type", type.name, "path",
+                     json_bytes(entry->path), "size", json_sprintf("%lld", (long long)entry->size), "mode",
+                     (int)(mode & ACCESSPERMS), "permissions", permissions, "owner", account(entry->owner),
+                     "group", account(entry->group), "modifiedTime", e2b_timestamp(entry->modified),
+                     "symlinkTarget", entry->target ? json_bytes(entry->target) : NULL, "metadata",
+                     strings_of(entry->metadata));
 }
 
 /* NULL for a line that is no change. */
 static json_t *filesystem_event(const json_t *line)
 {
+    RECORD_FROM(guest_change, change, line);
     FOR_EACH(type, event_types)
-        if (streq(type->ours, json_get_string(line, "type", "")))
-            return json_pack("{s:s, s:s, s:o*}", "name", json_get_string(line, "name", ""), "type",
-                             type->theirs, "entry", entry_info(json_object_get(line, "entry")));
+        if (streq(type->ours, change.type))
+            return json_pack("{s:o, s:s, s:o*}", "name", json_bytes(change.name ?: ""), "type", type->theirs,
+                             "entry", change.entry ? entry_info(change.entry) : NULL);
     return NULL;
 }
 
-/* An empty path means the home, unless `is_required`. */
-static json_t *path_request(struct e2b_call *call, const char *op, const char *key, bool is_required)
+/* Where an empty path does not mean the home. */
+static bool has_path(struct e2b_call *call, const char *path, const char *complaint)
 {
-    const json_t *value = json_object_get(call->request, key);
-    AUTO_FREE char *path = value ? json_to_bytes(value) : xstrdup("");
-    if (*path || !is_required)
-        return e2b_file_request(call, op, path);
-    struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "%s: expected a path", key);
-    e2b_fail(call, &err);
-    return NULL;
+    if (!path || !*path)
+        e2b_reject(call, complaint);
+    return path && *path;
 }
 
-static void reply_entry(struct e2b_call *call, json_t *entry)
+static void reply_entry(struct e2b_call *call, json_t *result)
 {
-    e2b_reply(call, json_pack("{s:o}", "entry", entry_info(entry)));
+    RECORD_FROM(guest_entry, entry, result);
+    e2b_reply(call, json_pack("{s:o}", "entry", entry_info(&entry)));
 }
 
 void e2b_stat(struct e2b_call *call)
 {
-    json_t *request = path_request(call, "file_stat", "path", false);
-    if (request)
-        e2b_ask(call, request, QUICK_MS, reply_entry);
+    RECORD_FROM(e2b_entry, entry, call->request);
+    e2b_ask(call, FILE_REQUEST(call, "file_stat", .path = entry.path), QUICK_MS, reply_entry);
 }
 
 void e2b_make_dir(struct e2b_call *call)
 {
-    json_t *request = path_request(call, "folder_make", "path", false);
-    if (request)
-        e2b_ask(call, request, QUICK_MS, reply_entry);
+    RECORD_FROM(e2b_entry, entry, call->request);
+    e2b_ask(call, FILE_REQUEST(call, "folder_make", .path = entry.path), QUICK_MS, reply_entry);
 }
 
 void e2b_move(struct e2b_call *call)
 {
-    AUTO_JSON json_t *destination = path_request(call, "file_rename", "destination", true);
-    json_t *request = destination ? path_request(call, "file_rename", "source", true) : NULL;
-    if (!request)
-        return;
-    json_object_set(request, "to", json_object_get(destination, "path"));
-    e2b_ask(call, request, TREE_MS, reply_entry);
+    RECORD_FROM(e2b_move, move, call->request);
+    AUTO_FREE char *to = e2b_path(call, move.destination);
+    if (has_path(call, move.destination, "destination: expected a path") &&
+        has_path(call, move.source, "source: expected a path"))
+        e2b_ask(call, FILE_REQUEST(call, "file_rename", .path = move.source, .to = to), TREE_MS, reply_entry);
 }
 
 void e2b_remove(struct e2b_call *call)
 {
-    json_t *request = path_request(call, "file_remove", "path", true);
-    if (request)
-        e2b_ask(call, request, TREE_MS, NULL);
+    RECORD_FROM(e2b_entry, entry, call->request);
+    if (has_path(call, entry.path, "path: expected a path"))
+        e2b_ask(call, FILE_REQUEST(call, "file_remove", .path = entry.path), TREE_MS, NULL);
 }
 
 /* A request whose lane has lines of JSON. */
@@ -231,7 +220,8 @@ static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t millis
 static int take_entry(struct e2b_call *call, json_t *line, struct error *err)
 {
     struct lines *self = call->state;
-    AUTO_JSON json_t *info = entry_info(line);
+    RECORD_FROM(guest_entry, entry, line);
+    AUTO_JSON json_t *info = json_is_object(line) ? entry_info(&entry) : NULL;
     AUTO_FREE char *text = json_dumps(info, JSON_COMPACT);
     if (text)
         buf_printf(&self->listing, "%s%s", self->listing.length > 0 ? "," : "", text);
@@ -251,21 +241,16 @@ static void reply_listing(struct e2b_call *call)
 
 void e2b_list_dir(struct e2b_call *call)
 {
-    json_t *request = path_request(call, "folder_walk", "path", false);
-    if (!request)
-        return;
-    json_object_set_new(request, "depth", json_integer(json_get_integer(call->request, "depth", 1)));
+    RECORD_FROM(e2b_folder, folder, call->request);
+    json_t *request = FILE_REQUEST(call, "folder_walk", .path = folder.path, .depth = folder.depth);
     ask_for_lines(call, request, TREE_MS, (struct lines){.take = take_entry, .ended = reply_listing});
 }
 
 static json_t *watch_request(struct e2b_call *call, const char *op)
 {
-    json_t *request = path_request(call, op, "path", false);
-    if (request)
-        json_object_update_new(request,
-                               json_pack("{s:b, s:b}", "recursive", json_get_bool(call->request, "recursive"),
-                                         "entries", json_get_bool(call->request, "includeEntry")));
-    return request;
+    RECORD_FROM(e2b_watch, watch, call->request);
+    return FILE_REQUEST(call, op, .path = watch.path, .recursive = watch.recursive,
+                        .entries = watch.includeEntry);
 }
 
 static int take_event(struct e2b_call *call, json_t *line, struct error *err)
@@ -287,10 +272,8 @@ static void end_stream(struct e2b_call *call)
 
 void e2b_watch_dir(struct e2b_call *call)
 {
-    json_t *request = watch_request(call, "folder_watch");
-    if (request)
-        ask_for_lines(call, request, call->timeout_ms,
-                      (struct lines){.take = take_event, .ended = end_stream});
+    ask_for_lines(call, watch_request(call, "folder_watch"), call->timeout_ms,
+                  (struct lines){.take = take_event, .ended = end_stream});
 }
 
 static void reply_watcher(struct e2b_call *call, json_t *result)
@@ -300,14 +283,13 @@ static void reply_watcher(struct e2b_call *call, json_t *result)
 
 void e2b_create_watcher(struct e2b_call *call)
 {
-    json_t *request = watch_request(call, "watcher_create");
-    if (request)
-        e2b_ask(call, request, QUICK_MS, reply_watcher);
+    e2b_ask(call, watch_request(call, "watcher_create"), QUICK_MS, reply_watcher);
 }
 
 static json_t *watcher_request(const struct e2b_call *call, const char *op)
 {
-    return json_pack("{s:s, s:s}", "op", op, "id", json_get_string(call->request, "watcherId", ""));
+    RECORD_FROM(e2b_watcher, watcher, call->request);
+    return json_pack("{s:s, s:s}", "op", op, "id", watcher.watcherId);
 }
 
 static void reply_events(struct e2b_call *call, json_t *result)

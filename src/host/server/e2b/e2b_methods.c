@@ -9,6 +9,7 @@
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
+#include "model/status.h"
 
 #include <errno.h>
 
@@ -18,11 +19,12 @@ enum {
 };
 
 /* A keeper that is on its way out refuses in its own words, and that too means "not running". */
-static void on_status(void *context, json_t *status, const struct error *why)
+static void on_status(void *context, json_t *result, const struct error *why)
 {
     struct e2b_call *call = context;
     call->channel = NULL;
-    if (streq(json_get_string(status, "state", ""), "running")) {
+    RECORD_FROM(sandbox_status, status, result);
+    if (streq(status.state, "running")) {
         reply_bytes(call->exchange, 204, NULL, "", 0);
         e2b_release(call);
         return;
@@ -39,42 +41,26 @@ static void health(struct e2b_call *call)
 }
 
 // clang-format off
-#define PROCESS {"process", E2B_OBJECT, FIELDS({"pid", E2B_INTEGER, .is_alternative = true}, \
-                                                 {"tag", E2B_TEXT, .is_alternative = true})}
-#define PTY {"pty", E2B_OBJECT, \
-             FIELDS({"size", E2B_OBJECT, FIELDS({"cols", E2B_INTEGER}, {"rows", E2B_INTEGER})})}
-#define FILE_QUERY FIELDS({"path"}, {"username"}, {"signature"}, {"signature_expiration"})
-/* A watch never refuses a network mount, so allowNetworkMounts always holds. */
-#define WATCH FIELDS({"path"}, {"recursive", E2B_BOOL}, {"includeEntry", E2B_BOOL}, \
-                     {"allowNetworkMounts", E2B_BOOL})
-
 static const struct e2b_method methods[] = {
-    /* Commands */
-    {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start,
-     FIELDS({"process", E2B_OBJECT, FIELDS({"cmd"}, {"args", E2B_LIST}, {"envs", E2B_OBJECT}, {"cwd"})},
-            PTY, {"tag"}, {"stdin", E2B_BOOL})},
-    {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect, FIELDS(PROCESS)},
+    {"POST", "/process.Process/Start", E2B_STREAM, e2b_process_start, &e2b_start_record},
+    {"POST", "/process.Process/Connect", E2B_STREAM, e2b_process_connect, &e2b_selection_record},
     {"POST", "/process.Process/List", E2B_UNARY, e2b_process_list},
-    {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update, FIELDS(PROCESS, PTY)},
-    {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input,
-     FIELDS(PROCESS, {"input", E2B_OBJECT,
-                      FIELDS({"stdin", .is_alternative = true}, {"pty", .is_alternative = true})})},
-    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal, FIELDS(PROCESS, {"signal", E2B_ANY})},
-    {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin, FIELDS(PROCESS)},
+    {"POST", "/process.Process/Update", E2B_UNARY, e2b_process_update, &e2b_update_record},
+    {"POST", "/process.Process/SendInput", E2B_UNARY, e2b_process_input, &e2b_input_record},
+    {"POST", "/process.Process/SendSignal", E2B_UNARY, e2b_process_signal, &e2b_signal_record},
+    {"POST", "/process.Process/CloseStdin", E2B_UNARY, e2b_process_close_stdin, &e2b_selection_record},
     {"GET", "/health", E2B_PLAIN, health},
-
-    /* Files */
-    {"GET", "/files", E2B_PLAIN, e2b_download, FILE_QUERY},
-    {"POST", "/files", E2B_PLAIN, e2b_upload, FILE_QUERY},
-    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat, FIELDS({"path"})},
-    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir, FIELDS({"path"})},
-    {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move, FIELDS({"source"}, {"destination"})},
-    {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove, FIELDS({"path"})},
-    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, FIELDS({"path"}, {"depth", E2B_INTEGER})},
-    {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir, WATCH},
-    {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, WATCH},
-    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, FIELDS({"watcherId"})},
-    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher, FIELDS({"watcherId"})},
+    {"GET", "/files", E2B_PLAIN, e2b_download, &e2b_transfer_record},
+    {"POST", "/files", E2B_PLAIN, e2b_upload, &e2b_transfer_record},
+    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat, &e2b_entry_record},
+    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir, &e2b_entry_record},
+    {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move, &e2b_move_record},
+    {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove, &e2b_entry_record},
+    {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, &e2b_folder_record},
+    {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir, &e2b_watch_record},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, &e2b_watch_record},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, &e2b_watcher_record},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher, &e2b_watcher_record},
 };
 // clang-format on
 
@@ -111,8 +97,8 @@ static int read_options(struct e2b_call *call, const struct http_head *request, 
 {
     int64_t seconds = 0;
     bool is_plain = call->method->kind == E2B_PLAIN;
-    if (e2b_check_query(request->target, is_plain ? call->method->fields : NULL, err) < 0 ||
-        request_check_headers(request, is_plain, err) < 0 || choose_user(call, request, err) < 0 ||
+    AUTO_JSON json_t *query = e2b_read_query(request->target, is_plain ? call->method->shape : NULL, err);
+    if (!query || request_check_headers(request, is_plain, err) < 0 || choose_user(call, request, err) < 0 ||
         read_number(request, "Connect-Timeout-Ms", &call->timeout_ms, err) < 0 ||
         read_number(request, "Keepalive-Ping-Interval", &seconds, err) < 0)
         return -1;
@@ -144,7 +130,7 @@ static void on_body(void *context, struct exchange *exchange, const struct buf *
         call->request = request_json(body, &err);
     else if (!why && connect_unwrap(body, &inner, &err) == 0)
         call->request = request_json(&inner, &err);
-    if (call->request && e2b_check_fields(call->request, call->method->fields, &err) == 0)
+    if (call->request && e2b_check_fields(call->request, call->method->shape, &err) == 0)
         dispatch(call);
     else
         e2b_fail(call, why ?: &err);

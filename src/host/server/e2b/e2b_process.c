@@ -5,6 +5,7 @@
 #include "host/server/e2b/connect.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 
 #include <ctype.h>
 #include <signal.h>
@@ -52,21 +53,22 @@ static void write_keep_alive(struct stream *body)
     write_event(body, "keepalive", json_object());
 }
 
-static json_t *describe_status(const json_t *result, int exit_code, int signal_number)
+static json_t *describe_status(const struct guest_exit *end, int exit_code, int signal_number)
 {
-    if (json_object_get(result, "error"))
-        return json_text(json_get_string(json_object_get(result, "error"), "message", ""));
+    if (end->error)
+        return json_text(json_get_string(end->error, "message", ""));
     if (!signal_number)
         return json_sprintf("exit status %d", exit_code);
     const char *name = strsignal(signal_number);
     return json_sprintf("signal: %c%s%s", tolower((unsigned char)*name), name + 1,
-                        json_get_bool(result, "out_of_memory") ? " (out of memory)" : "");
+                        end->out_of_memory ? " (out of memory)" : "");
 }
 
 static void write_end(struct stream *body, json_t *result, const struct error *err)
 {
     struct error late;
-    if (json_get_bool(result, "timed_out")) {
+    RECORD_FROM(guest_exit, end, result);
+    if (end.timed_out) {
         fail(&late, ERR_TIMEOUT, "the command ran out of time, and was ended");
         err = &late;
     }
@@ -74,9 +76,9 @@ static void write_end(struct stream *body, json_t *result, const struct error *e
         write_failure(body, err);
         return;
     }
-    int signal_number = (uint8_t)json_get_integer(result, "signal", 0);
-    int exit_code = signal_number ? -1 : (uint8_t)json_get_integer(result, "exit_code", -1);
-    AUTO_JSON json_t *status = describe_status(result, exit_code, signal_number);
+    int signal_number = (uint8_t)end.signal;
+    int exit_code = signal_number ? -1 : (uint8_t)end.exit_code;
+    AUTO_JSON json_t *status = describe_status(&end, exit_code, signal_number);
     write_event(body, "end",
                 json_pack("{s:i, s:b, s:O, s:O*}", "exitCode", exit_code, "exited", !signal_number, "status",
                           status, "error", exit_code ? status : NULL));
@@ -94,67 +96,59 @@ static void follow(struct e2b_call *call, json_t *request, const struct command_
     e2b_release(call);
 }
 
-static void reject(struct e2b_call *call, const char *why)
+/* `pty` may be NULL. */
+static json_t *add_size(json_t *request, const struct e2b_pty *pty)
 {
-    struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "%s", why);
-    e2b_fail(call, &err);
-}
-
-static void add_size(json_t *request, const json_t *message)
-{
-    const json_t *size = json_object_get(json_object_get(message, "pty"), "size");
-    json_object_set_new(request, "rows", json_integer(json_get_integer(size, "rows", 0) ?: 24));
-    json_object_set_new(request, "columns", json_integer(json_get_integer(size, "cols", 0) ?: 80));
+    if (pty)
+        json_object_update_new(request, RECORD_JSON(guest_control, .rows = pty->size.rows ?: 24,
+                                                    .columns = pty->size.cols ?: 80));
+    return request;
 }
 
 void e2b_process_start(struct e2b_call *call)
 {
-    json_t *process = json_object_get(call->request, "process");
-    if (!*json_get_string(process, "cmd", "")) {
-        reject(call, "the process needs a \"cmd\"");
+    RECORD_FROM(e2b_start, start, call->request);
+    if (!*start.process.cmd) {
+        e2b_reject(call, "the process needs a \"cmd\"");
         return;
     }
-    json_t *argv = json_pack("[O]", json_object_get(process, "cmd"));
-    json_array_extend(argv, json_object_get(process, "args"));
-    AUTO_FREE char *given = json_to_bytes(json_object_get(process, "cwd"));
-    AUTO_FREE char *cwd = e2b_path(call, given);
-    bool tty = json_is_object(json_object_get(call->request, "pty"));
-    /* SDKs from before `stdin` existed expect it to be open. */
-    bool keeps_input = tty || !json_is_false(json_object_get(call->request, "stdin"));
-    json_t *request = json_pack(
-        "{s:s, s:o, s:o, s:o, s:s, s:b, s:b, s:b, s:O*, s:o*}", "op", "command_start", "argv", argv, "cwd",
-        json_bytes(cwd), "env", e2b_env(call, cwd, json_object_get(process, "envs")), "user", call->user,
-        "tty", tty, "stdin", keeps_input, "detach", true, "tag", json_object_get(call->request, "tag"),
-        "timeout_ms", call->timeout_ms ? json_integer(call->timeout_ms) : NULL);
-    if (tty)
-        add_size(request, call->request);
-    follow(call, request, &start_format);
+    json_t *argv = json_pack("[s]", start.process.cmd);
+    json_array_extend(argv, start.process.args);
+    AUTO_FREE char *cwd = e2b_path(call, start.process.cwd);
+    AUTO_JSON json_t *env = e2b_env(call, cwd, start.process.envs);
+    json_t *request = RECORD_JSON(
+        args_command_start, .tty = start.pty, .timeout_ms = call->timeout_ms, .user = call->user, .env = env,
+        .stdin_data = start.pty || start.keeps_input, .detach = true, .tag = start.tag);
+    json_object_update_new(
+        request, json_pack("{s:s, s:o, s:o}", "op", "command_start", "argv", argv, "cwd", json_bytes(cwd)));
+    follow(call, add_size(request, start.pty), &start_format);
 }
 
 /* A request about the process that the call selects. */
-static json_t *request_for(const struct e2b_call *call, const char *operation)
+static json_t *request_for(const struct e2b_selector *process, const char *operation)
 {
-    const json_t *selector = json_object_get(call->request, "process");
-    return json_pack("{s:s, s:O*, s:O*}", "op", operation, "pid", json_object_get(selector, "pid"), "tag",
-                     json_object_get(selector, "tag"));
+    return guest_request(operation, record_write(&e2b_selector_record, process));
 }
 
 void e2b_process_connect(struct e2b_call *call)
 {
-    follow(call, request_for(call, "command_attach"), &connect_format);
+    RECORD_FROM(e2b_selection, message, call->request);
+    follow(call, request_for(&message.process, "command_attach"), &connect_format);
 }
 
 static json_t *describe_process(const json_t *command)
 {
-    AUTO_JSON json_t *args = json_copy(json_object_get(command, "argv"));
-    if (json_get_bool(command, "shell"))
+    RECORD_FROM(guest_program, program, command);
+    RECORD_FROM(e2b_selector, selector, command);
+    AUTO_JSON json_t *args = program.argv ? json_from_strv((char *const *)program.argv) : NULL;
+    if (program.shell)
         json_array_insert_new(args, 0, json_string("$SHELL"));
-    json_t *config = json_pack("{s:O, s:O, s:O*, s:O*}", "cmd", json_array_get(args, 0), "args", args, "envs",
-                               json_object_get(command, "env"), "cwd", json_object_get(command, "cwd"));
+    json_t *process = record_write(&e2b_selector_record, &selector);
+    json_object_set_new(process, "config",
+                        json_pack("{s:O, s:O, s:O*, s:o*}", "cmd", json_array_get(args, 0), "args", args,
+                                  "envs", program.env, "cwd", program.cwd ? json_bytes(program.cwd) : NULL));
     json_array_remove(args, 0);
-    return json_pack("{s:o, s:O*, s:O*}", "config", config, "pid", json_object_get(command, "pid"), "tag",
-                     json_object_get(command, "tag"));
+    return process;
 }
 
 static void on_listed(struct e2b_call *call, json_t *result)
@@ -173,10 +167,9 @@ void e2b_process_list(struct e2b_call *call)
 
 void e2b_process_update(struct e2b_call *call)
 {
-    json_t *request = request_for(call, "command_control");
-    if (json_is_object(json_object_get(call->request, "pty")))
-        add_size(request, call->request);
-    e2b_ask(call, request, COMMAND_CALL_MS, NULL);
+    RECORD_FROM(e2b_update, update, call->request);
+    e2b_ask(call, add_size(request_for(&update.process, "command_control"), update.pty), COMMAND_CALL_MS,
+            NULL);
 }
 
 void e2b_process_signal(struct e2b_call *call)
@@ -185,16 +178,16 @@ void e2b_process_signal(struct e2b_call *call)
         const char *name;
         int number;
     } signals[] = {{"SIGNAL_SIGKILL", SIGKILL}, {"SIGNAL_SIGTERM", SIGTERM}};
-    /* Protobuf's JSON gives an enum by name or by number. */
+    RECORD_FROM(e2b_signal, message, call->request);
     FOR_EACH(known, signals)
-        if (streq(json_get_string(call->request, "signal", ""), known->name) ||
-            json_get_integer(call->request, "signal", 0) == known->number) {
-            json_t *request = request_for(call, "command_control");
+        if (streq(json_string_value(message.signal) ?: "", known->name) ||
+            json_as_integer(message.signal, 0) == known->number) {
+            json_t *request = request_for(&message.process, "command_control");
             json_object_set_new(request, "signal", json_integer(known->number));
             e2b_ask(call, request, COMMAND_CALL_MS, NULL);
             return;
         }
-    reject(call, "the signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM");
+    e2b_reject(call, "the signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM");
 }
 
 static void on_given(struct exchange *exchange, json_t *result, const struct error *err)
@@ -205,7 +198,8 @@ static void on_given(struct exchange *exchange, json_t *result, const struct err
 
 static void give(struct e2b_call *call, const struct buf *bytes, bool ends)
 {
-    json_t *request = request_for(call, "command_input");
+    RECORD_FROM(e2b_selection, message, call->request);
+    json_t *request = request_for(&message.process, "command_input");
     json_object_set_new(request, "end", json_boolean(ends));
     command_give(TAKE(call->exchange), TAKE(call->keeper), request, bytes, on_given);
     e2b_release(call);
@@ -213,14 +207,13 @@ static void give(struct e2b_call *call, const struct buf *bytes, bool ends)
 
 void e2b_process_input(struct e2b_call *call)
 {
-    const json_t *input = json_object_get(call->request, "input");
-    const json_t *text = json_object_get(input, "stdin") ?: json_object_get(input, "pty");
+    RECORD_FROM(e2b_input, message, call->request);
+    const char *text = message.input.pipe ?: message.input.pty;
     AUTO_BUF struct buf bytes = {0};
-    if (json_is_string(text) &&
-        base64_append_decoded(&bytes, json_string_value(text), json_string_length(text)))
+    if (text && base64_append_decoded(&bytes, text, strlen(text)))
         give(call, &bytes, false);
     else
-        reject(call, "the input needs \"stdin\" or \"pty\", in base64 with its padding");
+        e2b_reject(call, "the input needs \"stdin\" or \"pty\", in base64 with its padding");
 }
 
 void e2b_process_close_stdin(struct e2b_call *call)

@@ -16,24 +16,10 @@
 #define EVERYWHERE "0.0.0.0/0"
 
 enum {
-    TIMEOUT_SECONDS = 300,
     TIMEOUT_SECONDS_MAX = 365 * 24 * 3600,
     PAGE_SIZE_DEFAULT = 100,
     NETWORK_RULES_MAX = 256,
     PERIOD_SLACK_SECONDS = 5, /* a caller's "now" is rounded, and a little behind ours */
-};
-
-static const struct {
-    const char *key, *what, *hint;
-} unsupported[] = {
-    {"autoPause", "pausing on timeout", "call pause() before the timeout"},
-    {"mcp", "E2B's MCP gateway", "`hutch serve` has MCP tools of its own at /mcp"},
-    {"iam", "workload identity tokens", "see `hutch secret`"},
-    {"volumeMounts", "volumes", "the operator can give `hutch serve` --mount"},
-    {"rules", "network rules that transform requests", "see `hutch secret`"},
-    {"egressProxy", "a proxy for one sandbox", "start `hutch serve` with https_proxy"},
-    {"maskRequestHost", "maskRequestHost", ""},
-    {"httpsPorts", "httpsPorts", "serve plain HTTP inside"},
 };
 
 int e2b_unsupported(struct error *err, const char *what, const char *hint)
@@ -43,127 +29,117 @@ int e2b_unsupported(struct error *err, const char *what, const char *hint)
     return error_hint(err, "%s", hint);
 }
 
-int e2b_check_supported(const json_t *object, struct error *err)
+int e2b_check_body(const json_t *json, int64_t *lease_ms, struct error *err)
 {
-    FOR_EACH(feature, unsupported) {
-        const json_t *value = json_object_get(object, feature->key);
-        if (json_is_true(value) || json_object_size(value) || json_array_size(value) ||
-            json_string_length(value))
+    RECORD_FROM(e2b_new_sandbox, body, json);
+    RECORD_FROM(e2b_new_network, update, json);
+    const struct e2b_network *network = &body.network;
+    const struct {
+        bool is_asked;
+        const char *what, *hint;
+    } unsupported[] = {
+        {body.autoPause, "pausing on timeout", "call pause() before the timeout"},
+        {json_object_size(body.mcp), "E2B's MCP gateway", "`hutch serve` has MCP tools of its own at /mcp"},
+        {json_object_size(body.iam), "workload identity tokens", "see `hutch secret`"},
+        {json_array_size(body.volumeMounts), "volumes", "the operator can give `hutch serve` --mount"},
+        {body.autoResume.enabled || !streq(body.autoResume.policy, "off"), "autoResume", "call connect()"},
+        {json_object_size(update.rules ?: network->rules), "network rules that transform requests",
+         "see `hutch secret`"},
+        {json_object_size(update.egressProxy ?: network->egressProxy), "a proxy for one sandbox",
+         "start `hutch serve` with https_proxy"},
+        {network->maskRequestHost && *network->maskRequestHost, "maskRequestHost", ""},
+        {json_array_size(network->httpsPorts), "httpsPorts", "serve plain HTTP inside"},
+        {!network->allowPublicTraffic, "traffic access tokens", "the name from getHost() is itself a secret"},
+    };
+    FOR_EACH(feature, unsupported)
+        if (feature->is_asked)
             return e2b_unsupported(err, feature->what, feature->hint);
-    }
-    const json_t *resume = json_object_get(object, "autoResume");
-    if (json_get_bool(resume, "enabled") || !streq(json_get_string(resume, "policy", "off"), "off"))
-        return e2b_unsupported(err, "autoResume", "call connect()");
-    if (json_is_false(json_object_get(object, "allowPublicTraffic")))
-        return e2b_unsupported(err, "traffic access tokens", "the name from getHost() is itself a secret");
-    return 0;
-}
-
-int e2b_lease(const json_t *body, int64_t *milliseconds, struct error *err)
-{
-    int64_t seconds = json_get_integer(body, "timeout", TIMEOUT_SECONDS);
-    if (seconds < 0 || seconds > TIMEOUT_SECONDS_MAX)
+    if (body.timeout < 0 || body.timeout > TIMEOUT_SECONDS_MAX)
         return fail(err, ERR_INVALID_ARGUMENT, "timeout: expected 0 to %d seconds", TIMEOUT_SECONDS_MAX);
-    *milliseconds = seconds * 1000 ?: 1;
+    *lease_ms = body.timeout * 1000 ?: 1;
     return 0;
 }
 
-static bool has_text(const json_t *array, const char *text)
+static bool has_everywhere(const char *const *rules)
 {
-    AUTO_JSON json_t *item = json_string(text);
-    return json_array_has(array, item);
+    while (rules && *rules && !streq(*rules, "**"))
+        rules++;
+    return rules && *rules;
 }
 
 /* In the spelling that a sandbox's configuration has, so that lists can be compared. */
-static int read_rules(const json_t *network, const char *key, json_t *rules, struct error *err)
+static int read_rules(const char *const *given, const char *key, json_t *rules, struct error *err)
 {
-    const json_t *given = json_object_get(network, key);
-    if (json_array_size(given) > NETWORK_RULES_MAX)
-        return fail(err, ERR_INVALID_ARGUMENT, "%s: expected a list of up to %d rules", key,
-                    NETWORK_RULES_MAX);
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        const char *text = json_string_value(json_array_get(given, i)) ?: "";
+    for (size_t i = 0; given && given[i]; i++) {
         struct rule rule;
-        if (rule_parse(streq(text, EVERYWHERE) ? "**" : text, &rule, err) < 0)
+        if (i == NETWORK_RULES_MAX)
+            return fail(err, ERR_INVALID_ARGUMENT, "%s: expected a list of up to %d rules", key,
+                        NETWORK_RULES_MAX);
+        if (rule_parse(streq(given[i], EVERYWHERE) ? "**" : given[i], &rule, err) < 0)
             return error_prefix(err, "%s", key);
-        if (!has_text(rules, rule.text))
-            json_array_append_new(rules, json_string(rule.text));
+        AUTO_JSON json_t *text = json_string(rule.text);
+        if (!json_array_has(rules, text))
+            json_array_append(rules, text);
     }
     return 0;
 }
 
 /*
- * Gives {"allow", "deny", "closed"}. At E2B an allow rule is an exception to the deny rules, whereas here
- * deny wins. So a rule that denies everything becomes `closed`: then `allow` is all that can be reached.
+ * Fills two arrays. At E2B an allow rule is an exception to the deny rules, whereas here deny wins. So a rule
+ * that denies everything sets `closed` instead: then `allow` is all that can be reached.
  */
-static json_t *read_network(const json_t *body, const json_t *network, struct error *err)
+static int read_network(const char *const *allow_out, const char *const *deny_out, json_t *allow,
+                        json_t *deny, bool *closed, struct error *err)
 {
-    AUTO_JSON json_t *allow = json_array(), *deny = json_array();
-    if (e2b_check_supported(network, err) < 0 || read_rules(network, "allowOut", allow, err) < 0 ||
-        read_rules(network, "denyOut", deny, err) < 0)
-        return NULL;
-    if (json_is_false(json_object_get(body, "allow_internet_access")) || has_text(deny, "**"))
-        return json_pack("{s:O, s:[], s:b}", "allow", allow, "deny", "closed", true);
+    AUTO_JSON json_t *everywhere = json_string("**");
+    if (read_rules(allow_out, "allowOut", allow, err) < 0 || read_rules(deny_out, "denyOut", deny, err) < 0)
+        return -1;
+    if ((*closed |= json_array_has(deny, everywhere)))
+        json_array_clear(deny);
     if (json_array_size(allow) == 0 || json_array_size(deny) == 0)
-        return json_pack("{s:O, s:O}", "allow", allow, "deny", deny);
-    e2b_unsupported(err, "exceptions to a partial denyOut", "deny " EVERYWHERE ", and allow what is needed");
-    return NULL;
+        return 0;
+    return e2b_unsupported(err, "exceptions to a partial denyOut",
+                           "deny " EVERYWHERE ", and allow what is needed");
 }
 
-json_t *e2b_start_arguments(const json_t *body, struct error *err)
+json_t *e2b_start_arguments(const json_t *json, int64_t lease_ms, struct error *err)
 {
-    int64_t lease_ms = 0;
-    if (e2b_lease(body, &lease_ms, err) < 0)
+    RECORD_FROM(e2b_new_sandbox, body, json);
+    AUTO_JSON json_t *allow = json_array(), *deny = json_array();
+    bool closed = !body.allow_internet_access;
+    if (read_network(body.network.allowOut, body.network.denyOut, allow, deny, &closed, err) < 0)
         return NULL;
-    AUTO_JSON json_t *rules = read_network(body, json_object_get(body, "network"), err);
-    if (!rules)
+    const char *mode = closed ? "allowlist" : json_array_size(allow) ? "public" : NULL;
+    return json_pack("{sb sI sO* sO* ss* sO* sO* ss*}", "e2b", true, "lease_ms", (json_int_t)lease_ms,
+                     "labels", body.metadata, "env", body.envVars, "net", mode, "allow",
+                     json_array_size(allow) ? allow : NULL, "deny", json_array_size(deny) ? deny : NULL,
+                     "template", streq(body.templateID ?: "", DEFAULT_TEMPLATE) ? NULL : body.templateID);
+}
+
+static bool has_internet(const struct network_config *network)
+{
+    return network && (streq(network->mode, "public") || has_everywhere(network->allow)) &&
+           !has_everywhere(network->deny);
+}
+
+json_t *e2b_network_changes(const struct network_config *network, const json_t *json, struct error *err)
+{
+    RECORD_FROM(e2b_new_network, body, json);
+    AUTO_JSON json_t *allow = json_array(), *deny = json_array();
+    bool closes = json_is_false(body.allow_internet_access),
+         is_public = network && streq(network->mode, "public");
+    if (read_network(body.allowOut, body.denyOut, allow, deny, &closes, err) < 0)
         return NULL;
-    const char *mode = json_get_bool(rules, "closed")                         ? "allowlist"
-                       : json_array_size(json_object_get(rules, "allow")) > 0 ? "public"
-                                                                              : NULL;
-    json_t *arguments =
-        json_pack("{s:b, s:I, s:O*, s:O*, s:s*}", "e2b", true, "lease_ms", (json_int_t)lease_ms, "labels",
-                  json_object_get(body, "metadata"), "env", json_object_get(body, "envVars"), "net", mode);
-    const char *list;
-    json_t *value;
-    json_object_foreach(rules, list, value)
-        if (json_array_size(value) > 0)
-            json_object_set(arguments, list, value);
-    if (!streq(json_get_string(body, "templateID", ""), DEFAULT_TEMPLATE))
-        json_object_set(arguments, "template", json_object_get(body, "templateID"));
-    return arguments;
-}
-
-static bool has_internet(const json_t *network)
-{
-    return (streq(json_get_string(network, "mode", ""), "public") ||
-            has_text(json_object_get(network, "allow"), "**")) &&
-           !has_text(json_object_get(network, "deny"), "**");
-}
-
-/* E2B would clear them, and so open the whole network to one who only named the hosts to allow. */
-static void keep_denials(const json_t *network, const json_t *body, json_t *rules)
-{
-    size_t index;
-    json_t *rule;
-    json_array_foreach(json_object_get(network, "deny"), index, rule)
-        if (!streq(json_string_value(rule) ?: "", "**"))
-            json_array_append(json_object_get(rules, "deny"), rule);
-    if (!has_internet(network) && !json_get_bool(body, "allow_internet_access"))
-        json_object_set_new(rules, "closed", json_true());
-}
-
-json_t *e2b_network_changes(const json_t *network, const json_t *body, struct error *err)
-{
-    AUTO_JSON json_t *rules = read_network(body, body, err);
-    if (!rules)
-        return NULL;
-    /* An update that names nothing is E2B's way to clear every rule. */
-    if (json_object_size(body) > 0 && !json_object_get(body, "denyOut"))
-        keep_denials(network, body, rules);
-    json_t *allow = json_object_get(rules, "allow"), *deny = json_object_get(rules, "deny");
-    bool is_public = streq(json_get_string(network, "mode", ""), "public"),
-         closes = json_get_bool(rules, "closed");
+    /*
+     * An update that names nothing is E2B's way to clear every rule. With any other, E2B would clear the
+     * denials too, and so open the whole network to one who only named the hosts to allow.
+     */
+    if (json_object_size(json) > 0 && !body.denyOut) {
+        for (const char *const *rule = network ? network->deny : NULL; rule && *rule; rule++)
+            if (!streq(*rule, "**"))
+                json_array_append_new(deny, json_bytes(*rule));
+        closes |= !has_internet(network) && !json_is_true(body.allow_internet_access);
+    }
     if (is_public && closes && json_array_size(allow) > 0) {
         e2b_unsupported(err, "an allow list for a sandbox that was created with internet access",
                         "create it with allowInternetAccess: false");
@@ -186,84 +162,76 @@ json_t *e2b_timestamp(int64_t milliseconds)
     return json_sprintf("%s.%03dZ", text, (int)(milliseconds % 1000));
 }
 
-static json_int_t cpu_count(const json_t *status)
+static json_int_t cpu_count(const struct sandbox_status *status)
 {
-    double limit = json_number_value(json_object_get(json_object_get(status, "limits"), "cpus"));
-    return limit > 0 ? (json_int_t)(limit + 0.999) : sysconf(_SC_NPROCESSORS_ONLN);
+    return status->limits.cpus > 0 ? (json_int_t)(status->limits.cpus + 0.999)
+                                   : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static json_int_t memory_size(const json_t *status)
+static json_int_t memory_size(const struct sandbox_status *status)
 {
-    return json_get_integer(json_object_get(status, "limits"), "memory",
-                            sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    return status->limits.memory ?: sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
-static json_t *describe_rules(const json_t *rules)
+static json_t *describe_rules(const char *const *rules)
 {
-    json_t *shown = json_array(), *rule;
-    size_t index;
-    json_array_foreach(rules, index, rule)
-        json_array_append_new(shown, streq(json_string_value(rule) ?: "", "**") ? json_string(EVERYWHERE)
-                                                                                : json_incref(rule));
+    json_t *shown = json_array();
+    for (; rules && *rules; rules++)
+        json_array_append_new(shown, json_bytes(streq(*rules, "**") ? EVERYWHERE : *rules));
     return shown;
 }
 
-bool e2b_is_paused(const json_t *status)
+bool e2b_is_paused(const struct sandbox_status *status)
 {
-    const char *state = json_get_string(status, "state", "");
-    return streq(state, "paused") || streq(state, "stopped");
+    return streq(status->state, "paused") || streq(status->state, "stopped");
 }
 
 /* E2B has no word for a sandbox that is slow to answer, and it must not drop out of a list. */
-static const char *state_of(const json_t *status)
+static const char *state_of(const struct sandbox_status *status)
 {
     return e2b_is_paused(status) ? "paused" : "running";
 }
 
-static const char *template_of(const json_t *status)
+static const char *template_of(const struct sandbox_status *status)
 {
-    const char *template = json_get_string(status, "template", "");
-    return !*template || streq(template, "host") ? DEFAULT_TEMPLATE : template;
+    return !*status->template || streq(status->template, "host") ? DEFAULT_TEMPLATE : status->template;
 }
 
-json_t *e2b_describe(const json_t *status)
+json_t *e2b_describe(const struct sandbox_status *status)
 {
-    const char *id = json_get_string(status, "name", "");
-    const json_t *network = json_object_get(status, "network");
+    const struct network_config *network = status->network;
     /* A lease that has yet to begin, or is suspended, would end this long from now. */
-    int64_t ends = json_get_integer(status, "lease_ends_ms", 0)
-                       ?: loop_wall_clock() + json_get_integer(status, "lease_ms", 0);
+    int64_t ends = status->lease_ends_ms > 0 ? status->lease_ends_ms : loop_wall_clock() + status->lease_ms;
     return json_pack(
-        "{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", id, "templateID",
+        "{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", status->name, "templateID",
         template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state", state_of(status),
-        "startedAt", e2b_timestamp(e2b_id_time(id)), "endAt", e2b_timestamp(ends), "cpuCount",
+        "startedAt", e2b_timestamp(e2b_id_time(status->name)), "endAt", e2b_timestamp(ends), "cpuCount",
         cpu_count(status), "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
-        json_incref(json_object_get(status, "labels")) ?: json_object(), "allowInternetAccess",
-        has_internet(network), "network", "allowOut", describe_rules(json_object_get(network, "allow")),
-        "denyOut", describe_rules(json_object_get(network, "deny")), "lifecycle", "onTimeout", "kill",
-        "autoResume", false);
+        json_incref(status->labels) ?: json_object(), "allowInternetAccess", has_internet(network), "network",
+        "allowOut", describe_rules(network ? network->allow : NULL), "denyOut",
+        describe_rules(network ? network->deny : NULL), "lifecycle", "onTimeout", "kill", "autoResume",
+        false);
 }
 
-json_t *e2b_metrics(const json_t *status)
+json_t *e2b_metrics(const struct sandbox_status *status)
 {
-    const json_t *usage = json_object_get(status, "usage");
-    if (!usage)
+    if (!status->usage)
         return json_array();
-    int64_t now = loop_wall_clock(), age = now - e2b_id_time(json_get_string(status, "name", ""));
-    double share = (double)json_get_integer(usage, "cpu_ms", 0) / (double)((age ?: 1) * cpu_count(status));
+    int64_t now = loop_wall_clock(), age = now - e2b_id_time(status->name);
+    double share = (double)status->usage->cpu_ms / (double)((age ?: 1) * cpu_count(status));
     return json_pack("[{so sI sI sf sI sI si si si}]", "timestamp", e2b_timestamp(now), "timestampUnix",
                      (json_int_t)now / 1000, "cpuCount", cpu_count(status), "cpuUsedPct", 100 * share,
-                     "memUsed", (json_int_t)json_get_integer(usage, "memory", 0), "memTotal",
-                     memory_size(status), "memCache", 0, "diskUsed", 0, "diskTotal", 0);
+                     "memUsed", (json_int_t)status->usage->memory, "memTotal", memory_size(status),
+                     "memCache", 0, "diskUsed", 0, "diskTotal", 0);
 }
 
-int e2b_period_has_now(const char *target, bool *has_now, struct error *err)
+int e2b_period_has_now(const json_t *query, bool *has_now, struct error *err)
 {
-    AUTO_FREE char *from = url_query(target, "start"), *to = url_query(target, "end");
+    RECORD_FROM(e2b_period, period, query);
     int64_t start = 0, end = INT64_MAX, now = loop_wall_clock() / 1000;
-    if (from && parse_integer(from, 0, INT64_MAX, &start, err) < 0)
+    if (period.start && parse_integer(period.start, 0, INT64_MAX, &start, err) < 0)
         return error_prefix(err, "start");
-    if (to && parse_integer(to, 0, INT64_MAX, &end, err) < 0)
+    if (period.end && parse_integer(period.end, 0, INT64_MAX, &end, err) < 0)
         return error_prefix(err, "end");
     *has_now = start <= now + PERIOD_SLACK_SECONDS && end >= now - PERIOD_SLACK_SECONDS;
     return 0;
@@ -271,9 +239,9 @@ int e2b_period_has_now(const char *target, bool *has_now, struct error *err)
 
 struct filter {
     json_t *metadata; /* [name, value] pairs */
-    const char *states, *template, *after_id;
+    const char *template, *after_id;
     int64_t started_after, limit;
-    bool ascending;
+    bool ascending, running, paused;
 };
 
 /* Some SDKs escape the names and values once more than others. */
@@ -283,25 +251,25 @@ static bool is_spelling_of(const char *asked, const char *text)
     return streq(asked, text) || (decoded && streq(decoded, text));
 }
 
-static bool has_label(const json_t *status, const json_t *pair)
+static bool has_label(const json_t *labels, const json_t *pair)
 {
     const char *name = json_string_value(json_array_get(pair, 0));
     AUTO_FREE char *decoded = url_decode(name, strlen(name), false);
-    const json_t *labels = json_object_get(status, "labels");
     const char *value = json_get_string(labels, decoded ?: name, json_get_string(labels, name, NULL));
     return value && is_spelling_of(json_string_value(json_array_get(pair, 1)), value);
 }
 
-static bool passes(const struct filter *filter, const json_t *status)
+static bool passes(const struct filter *filter, const struct sandbox_status *status)
 {
-    const char *id = json_get_string(status, "name", ""), *state = state_of(status);
-    if (!e2b_is_id(id) || !strstr(filter->states, state) || e2b_id_time(id) < filter->started_after ||
+    const char *id = status->name;
+    if (!e2b_is_id(id) || !(e2b_is_paused(status) ? filter->paused : filter->running) ||
+        e2b_id_time(id) < filter->started_after ||
         (filter->template && !streq(filter->template, template_of(status))) ||
         (filter->after_id &&
          (filter->ascending ? strcmp(id, filter->after_id) <= 0 : strcmp(id, filter->after_id) >= 0)))
         return false;
     for (size_t i = 0; i < json_array_size(filter->metadata); i++)
-        if (!has_label(status, json_array_get(filter->metadata, i)))
+        if (!has_label(status->labels, json_array_get(filter->metadata, i)))
             return false;
     return true;
 }
@@ -317,57 +285,57 @@ static int parse_time(const char *text, int64_t *milliseconds, struct error *err
     return 0;
 }
 
-/* Clients join them with commas, or repeat the parameter. NULL if there is none. */
-static char *wanted_states(const char *target)
+/* Clients join them with commas, or repeat the parameter. */
+static int choose_states(const char *const *lists, struct filter *filter, struct error *err)
 {
-    AUTO_JSON json_t *pairs = url_query_pairs(target);
-    struct buf states = {0};
-    size_t index, count = 0;
-    json_t *pair;
-    json_array_foreach(pairs, index, pair)
-        if (streq(json_string_value(json_array_get(pair, 0)) ?: "", "state"))
-            buf_printf(&states, "%s%s", count++ ? "," : "",
-                       json_string_value(json_array_get(pair, 1)) ?: "?");
-    return count ? buf_take(&states) : NULL;
-}
-
-static int check_choices(const char *states, const char *order, struct error *err)
-{
-    AUTO_FREE char *copy = states ? xstrdup(states) : NULL;
-    char *rest = copy;
-    for (const char *state; (state = strsep(&rest, ","));)
-        if (!streq(state, "running") && !streq(state, "paused"))
-            return fail(err, ERR_INVALID_ARGUMENT, "state: \"%.100s\" is not running or paused", state);
-    if (order && !streq(order, "asc") && !streq(order, "desc"))
-        return fail(err, ERR_INVALID_ARGUMENT, "order: \"%.100s\" is not asc or desc", order);
+    for (; lists && *lists; lists++) {
+        AUTO_FREE char *copy = xstrdup(*lists);
+        for (char *rest = copy, *state; (state = strsep(&rest, ","));) {
+            if (!streq(state, "running") && !streq(state, "paused"))
+                return fail(err, ERR_INVALID_ARGUMENT, "state: \"%.100s\" is not running or paused", state);
+            *(streq(state, "paused") ? &filter->paused : &filter->running) = true;
+        }
+    }
     return 0;
 }
 
-json_t *e2b_page(const json_t *statuses, const char *target, const char **next, struct error *err)
+static int read_filter(const struct e2b_listing *asked, struct filter *filter, struct error *err)
 {
-    AUTO_FREE char *metadata = url_query(target, "metadata"), *states = wanted_states(target);
-    AUTO_FREE char *template = url_query(target, "template"), *token = url_query(target, "nextToken");
-    AUTO_FREE char *order = url_query(target, "order"), *limit = url_query(target, "limit");
-    AUTO_FREE char *since = url_query(target, "startedAfter"), *inner = xasprintf("?%s", metadata ?: "");
+    if (!filter->metadata)
+        return fail(err, ERR_INVALID_ARGUMENT, "metadata: it has a malformed escape");
+    filter->ascending = asked->order && streq(asked->order, "asc");
+    if (asked->order && !filter->ascending && !streq(asked->order, "desc"))
+        return fail(err, ERR_INVALID_ARGUMENT, "order: \"%.100s\" is not asc or desc", asked->order);
+    if (asked->limit && parse_integer(asked->limit, 1, INT32_MAX, &filter->limit, err) < 0)
+        return error_prefix(err, "limit");
+    return choose_states(asked->state, filter, err)
+               ?: asked->startedAfter ? parse_time(asked->startedAfter, &filter->started_after, err)
+                                      : 0;
+}
+
+json_t *e2b_page(const json_t *statuses, const json_t *query, bool is_old, const char **next,
+                 struct error *err)
+{
+    RECORD_FROM(e2b_listing, asked, query);
+    AUTO_FREE char *inner = xasprintf("?%s", asked.metadata ?: "");
     AUTO_JSON json_t *pairs = url_query_pairs(inner);
     /* Unless asked, the older listing has running sandboxes only, and no pages. */
-    bool is_old = !after_prefix(target, "/v2/");
-    struct filter filter = {
-        pairs, states ?: is_old ? "running" : "running,paused", template,
-        token, .limit = is_old ? INT64_MAX : PAGE_SIZE_DEFAULT, .ascending = order && streq(order, "asc")};
-    if ((!pairs && fail(err, ERR_INVALID_ARGUMENT, "metadata: it has a malformed escape")) ||
-        check_choices(states, order, err) < 0 ||
-        (limit && parse_integer(limit, 1, INT32_MAX, &filter.limit, err) < 0 && error_prefix(err, "limit")) ||
-        (since && parse_time(since, &filter.started_after, err) < 0))
+    struct filter filter = {pairs,
+                            asked.template,
+                            asked.nextToken,
+                            .limit = is_old ? INT64_MAX : PAGE_SIZE_DEFAULT,
+                            .running = !asked.state,
+                            .paused = !asked.state && !is_old};
+    if (read_filter(&asked, &filter, err) < 0)
         return NULL;
     json_t *page = json_array();
     *next = NULL;
     for (size_t i = 0, count = json_array_size(statuses); i < count && !*next; i++) {
-        const json_t *status = json_array_get(statuses, filter.ascending ? i : count - 1 - i);
-        if (!passes(&filter, status))
+        RECORD_FROM(sandbox_status, status, json_array_get(statuses, filter.ascending ? i : count - 1 - i));
+        if (!passes(&filter, &status))
             continue;
         if (json_array_size(page) < (size_t)filter.limit)
-            json_array_append_new(page, e2b_describe(status));
+            json_array_append_new(page, e2b_describe(&status));
         else
             *next = json_get_string(json_array_get(page, json_array_size(page) - 1), "sandboxID", NULL);
     }

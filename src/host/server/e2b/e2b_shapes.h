@@ -1,28 +1,26 @@
-/* Translating between the JSON of E2B's control plane and ours. No I/O. Arguments are borrowed, and bodies
- * have passed e2b_check_fields(). */
+/* Translating between E2B's control plane and ours. No I/O. Bodies have passed e2b_check_fields(). */
 #pragma once
 
-#include "lib/base/json.h"
+#include "host/server/e2b/e2b_fields.h"
+#include "model/status.h"
 
 /* Fails with what Hutch does not support, which callers see as 501. */
 int e2b_unsupported(struct error *err, const char *what, const char *hint);
-/* Fails likewise if a body, or the `network` in one, asks for such a thing. */
-int e2b_check_supported(const json_t *object, struct error *err);
-/* A body's `timeout`, or E2B's default. */
-int e2b_lease(const json_t *body, int64_t *milliseconds, struct error *err);
+/* Fails likewise if a body asks for such a thing. Gives its `timeout`, or E2B's default. */
+int e2b_check_body(const json_t *body, int64_t *lease_ms, struct error *err);
 /* The arguments of `start`, without a name, or NULL. */
-json_t *e2b_start_arguments(const json_t *body, struct error *err);
-/* The arguments of `net_set`, without a name, that give a sandbox's `network` the rules in `body`, or NULL.
- */
-json_t *e2b_network_changes(const json_t *network, const json_t *body, struct error *err);
+json_t *e2b_start_arguments(const json_t *body, int64_t lease_ms, struct error *err);
+/* The arguments of `net_set`, without a name, that give a sandbox the rules in `body`, or NULL. */
+json_t *e2b_network_changes(const struct network_config *network, const json_t *body, struct error *err);
 
 /* NULL outside the years 1970 to 9999: a client refuses a whole answer over a time that Protobuf lacks. */
 json_t *e2b_timestamp(int64_t milliseconds);
 /* A stopped sandbox is too: it has its files, and `connect` brings it back. */
-bool e2b_is_paused(const json_t *status);
-json_t *e2b_describe(const json_t *status);
-json_t *e2b_metrics(const json_t *status);
+bool e2b_is_paused(const struct sandbox_status *status);
+json_t *e2b_describe(const struct sandbox_status *status);
+json_t *e2b_metrics(const struct sandbox_status *status);
 /* Whether the query's `start` and `end` take in the present, which is the only sample there is. */
-int e2b_period_has_now(const char *target, bool *has_now, struct error *err);
-/* The page of `ls` that a target's query asks for, or NULL. *next is borrowed from it; NULL on the last. */
-json_t *e2b_page(const json_t *statuses, const char *target, const char **next, struct error *err);
+int e2b_period_has_now(const json_t *query, bool *has_now, struct error *err);
+/* The page of `ls` that a query asks for, or NULL. *next is borrowed from it; NULL on the last. */
+json_t *e2b_page(const json_t *statuses, const json_t *query, bool is_old, const char **next,
+                 struct error *err);
