@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/options/config.h"
+#include "model/options/site.h"
 
 // clang-format off
 RECORD(usage_status, (INTEGER, memory), (INTEGER, cpu_ms), (INTEGER, pids));
@@ -76,6 +77,8 @@ RECORD(sandbox_status,
     (INTEGER, expires, .omit_default = true)); /* seconds since 1970 */
 // clang-format on
 
+/* Fills it, as record_read() does, with what the configuration tells. It borrows from `site`. */
+void status_describe(const struct site *site, const char *state, struct sandbox_status *status);
 /* Use this, not record_write(): an isolation that is not known is {}, and claims nothing. */
 json_t *status_to_json(const struct sandbox_status *status);
 /* Fills `service`, as record_read() does. One that the status lacks is "stopped". */

@@ -22,9 +22,8 @@ static void write_file(const char *folder, const char *name, struct bytes conten
 
 static void require_public(const json_t *rules)
 {
-    struct error err;
     for (size_t i = 0; i < json_array_size(rules); i++)
-        REQUIRE(recipe_check_trust("allow", json_string_value(json_array_get(rules, i)), &err) == 0);
+        REQUIRE(is_public_rule(json_string_value(json_array_get(rules, i))));
 }
 
 /* A step's input is whole records, of which the last is the end. */

@@ -2,7 +2,9 @@
 #include "host/sandbox/computer_file.h"
 #include "host/sandbox/computer_keys.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 #include "model/kit/trust.h"
+#include "model/protocol/guest.h"
 
 enum {
     APPS_MAX = 64,
@@ -17,7 +19,7 @@ static const struct param command_keys[] = {
     {"ready", PARAM_OBJECT},
     {"restart", PARAM_TEXT, .choices = "never|on-failure|always"},
     {"timeout_ms", PARAM_DURATION, .flag = "timeout", .fallback = "30s", .max = TIMEOUT_MAX_MS},
-    {"env", PARAM_VARIABLES, .placeholder = "K=V"},
+    {"env", PARAM_VARIABLES, .placeholder = "K=V", .trust = TRUST_ANYONE},
     {"cwd", PARAM_TEXT, .flag = "workdir"},
     {"user", PARAM_TEXT, .choices = "agent|root"},
     {0},
@@ -41,7 +43,7 @@ static const char *const reserved_names[] = {"browser", "ide", "desktop", "displ
 
 struct reader {
     bool trusted;
-    json_t *apps;
+    json_t *apps;               /* by name, in the order of starting */
     const struct node *browser; /* where the file names it */
     bool live;
 };
@@ -50,7 +52,7 @@ static int judge_option(void *context, const struct param *param, const struct n
                         struct error *err)
 {
     const struct reader *reader = context;
-    if (reader->trusted || recipe_check_trust(param->name, *word, err) == 0)
+    if (reader->trusted || trust_check_file(param, *word, err) == 0)
         return 0;
     return error_hint(
         err, "an agent may have edited the file. If you want this, take it out of the file, and %s",
@@ -117,7 +119,8 @@ static json_t *read_map(struct reader *reader, const struct node *map, const str
 
 static int check_check(const struct node *node, json_t *check, struct error *err)
 {
-    const char *key, *http = json_get_string(check, "http", NULL);
+    RECORD_FROM(guest_check, typed, check);
+    const char *key, *http = typed.http;
     json_t *value;
     size_t kinds = 0;
     json_object_foreach(check, key, value) {
@@ -125,8 +128,7 @@ static int check_check(const struct node *node, json_t *check, struct error *err
         if (json_is_string(value) && json_string_length(value) == 0)
             return node_fail(node, err, "the %s of a check cannot be empty", key);
     }
-    if (http && (*http != '/' || strpbrk(http, " \r\n") ||
-                 !(json_object_get(check, "port") || json_object_get(check, "socket")))) {
+    if (http && (*http != '/' || strpbrk(http, " \r\n") || !(typed.port || typed.socket))) {
         node_fail(node, err, "an http check takes a path, and a port or a socket");
         return error_hint(err, "write it like {http: /health, port: 8000}");
     }
@@ -156,11 +158,10 @@ static json_t *read_checks(struct reader *reader, const struct node *node, struc
 static int add(struct reader *reader, const struct node *node, const char *name, const char *operation,
                json_t *arguments, struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(reader->apps); i++)
-        if (streq(json_get_string(json_array_get(reader->apps, i), "name", ""), name))
-            return node_fail(node, err, "a computer can have only one \"%s\"", name);
-    return json_array_append_new(
-        reader->apps, json_pack("{ss ss sO}", "name", name, "op", operation, "arguments", arguments));
+    if (json_object_get(reader->apps, name))
+        return node_fail(node, err, "a computer can have only one \"%s\"", name);
+    return json_object_set_new(
+        reader->apps, name, RECORD_JSON(app_config, .name = name, .op = operation, .arguments = arguments));
 }
 
 static int add_built_in(struct reader *reader, const struct node *node, const char *name,
@@ -175,7 +176,8 @@ static int add_built_in(struct reader *reader, const struct node *node, const ch
         return key_locate(node, err);
     if (streq(name, "browser")) {
         reader->browser = node;
-        reader->live = json_get_bool(arguments, "live");
+        RECORD_FROM(args_browser_start, browser, arguments);
+        reader->live = browser.live;
     }
     return add(reader, node, name, operation, arguments, err);
 }
@@ -199,7 +201,8 @@ static int add_command(struct reader *reader, const char *key, const struct node
     if (!values)
         return -1;
     const char *name = json_get_string(values, "name", key);
-    if (!name || !json_object_get(values, "command")) {
+    json_t *command = json_object_get(values, "command");
+    if (!name || !command) {
         node_fail(map, err, "this app needs a %s", name ? "command" : "name");
         return error_hint(err, "only browser and ide are built in");
     }
@@ -209,7 +212,7 @@ static int add_command(struct reader *reader, const char *key, const struct node
         return -1;
     AUTO_JSON json_t *arguments = params_select(command_keys, values, true);
     json_object_set_new(arguments, "name", json_string(name));
-    json_object_set(arguments, "argv", json_object_get(values, "command"));
+    json_object_set(arguments, "argv", command);
     json_object_del(arguments, "command");
     return add(reader, map, name, "service_start", arguments, err);
 }
@@ -272,12 +275,13 @@ static int check_screen(const struct reader *reader, const char *kind, const str
 json_t *computer_read_apps(const struct node *screen, const struct node *desktop, const struct node *apps,
                            bool trusted, struct error *err)
 {
-    AUTO_JSON json_t *list = json_array();
+    AUTO_JSON json_t *by_name = json_object();
     AUTO_JSON json_t *given = json_object();
-    struct reader reader = {trusted, list};
+    struct reader reader = {trusted, by_name};
     if (screen && key_read(&screen_key, screen, NULL, NULL, given, err) < 0)
         return NULL;
-    bool on_desktop = streq(json_get_string(given, "screen", ""), "desktop");
+    RECORD_FROM(computer_config, computer, given);
+    bool on_desktop = streq(computer.screen ?: "", "desktop");
     if (desktop && !on_desktop) {
         node_fail(desktop, err, "a desktop's options need screen: desktop");
         return NULL;
@@ -286,17 +290,18 @@ json_t *computer_read_apps(const struct node *screen, const struct node *desktop
     if ((on_desktop && add_built_in(&reader, desktop ?: screen, "desktop", desktop, err) < 0) ||
         add_all(&reader, apps, err) < 0)
         return NULL;
-    const char *kind = json_get_string(given, "screen", reader.browser ? "page" : "none");
-    return check_screen(&reader, kind, screen, err) < 0 ? NULL
-                                                        : json_pack("{ss sO}", "screen", kind, "apps", list);
+    const char *name, *kind = computer.screen ?: reader.browser ? "page" : "none";
+    if (check_screen(&reader, kind, screen, err) < 0)
+        return NULL;
+    json_t *list = json_array(), *app;
+    json_object_foreach(by_name, name, app)
+        json_array_append(list, app);
+    return json_pack("{ss so}", "screen", kind, "apps", list);
 }
 
 int64_t computer_patience_ms(const json_t *config)
 {
-    const json_t *apps = json_object_get(json_object_get(config, "computer"), "apps");
-    int64_t total = 0;
-    for (size_t i = 0; i < json_array_size(apps); i++)
-        total += APP_ANSWER_MS + json_get_integer(json_object_get(json_array_get(apps, i), "arguments"),
-                                                  "timeout_ms", BUILT_IN_START_MS);
-    return total;
+    RECORD_FROM(config, typed, config);
+    typed.kits.count = 0;
+    return config_patience_ms(&typed);
 }

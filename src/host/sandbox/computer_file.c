@@ -6,6 +6,7 @@
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 #include "model/kit/trust.h"
 
 #include <libgen.h>
@@ -28,7 +29,8 @@ static const struct param own_keys[KEY_COUNT + 1] = {
 struct reader {
     const char *folder; /* the file's, as the caller wrote it */
     const json_t *arguments;
-    bool trusted;
+    struct args_sandbox_options given; /* among them */
+    bool has_allow_key;
 };
 
 /* Variables and deny rules add up. Any other option on the command line replaces the file's. */
@@ -36,9 +38,9 @@ static bool is_overridden(const struct reader *reader, const struct param *param
 {
     if (param->type == PARAM_VARIABLES || streq(param->name, "deny"))
         return false;
-    if (streq(param->name, "net") && json_object_get(reader->arguments, "allow"))
+    if (streq(param->name, "net") && reader->given.allow)
         return true; /* --allow alone asks for an allowlist, which the file must not widen */
-    if (streq(param->name, "allow") && streq(json_get_string(reader->arguments, "net", ""), "none"))
+    if (streq(param->name, "allow") && streq(reader->given.net ?: "", "none"))
         return true;
     return json_object_get(reader->arguments, param->name);
 }
@@ -87,7 +89,7 @@ static int try_alone(const struct param *param, const char *word, struct error *
 static int check_trust(const struct param *param, const char *word, struct error *err)
 {
     AUTO_FREE char *flag = param_label(param);
-    if (recipe_check_trust(param->name, word, err) == 0)
+    if (trust_check_file(param, word, err) == 0)
         return 0;
     return error_hint(err, "an agent may have edited the file. If you want this, give it yourself with %s",
                       flag);
@@ -105,19 +107,18 @@ static int admit(void *context, const struct param *param, const struct node *no
         AUTO_FREE char *name = *word;
         *word = xasprintf("%s=", name);
     }
-    if (!reader->trusted && check_trust(param, *word, err) < 0)
+    if (!reader->given.trust && check_trust(param, *word, err) < 0)
         return -1;
     bool is_mount = streq(param->name, "mount"), is_kit = streq(param->name, "kit");
     if ((is_mount || is_kit) && anchor_path(reader, is_mount, word, err) < 0)
         return -1;
     if (is_kit)
-        return reader->trusted ? 0 : confine_kit(reader, word, err);
+        return reader->given.trust ? 0 : confine_kit(reader, word, err);
     return streq(param->name, "kit_arg") ? 0 : try_alone(param, *word, err);
 }
 
 /* A sandbox's name brings its files, mounts and secrets with it, and secrets may be set before it exists. */
-static int check_name_is_ours(const struct node *node, const char *name, const json_t *file,
-                              struct error *err)
+static int check_name_is_ours(const struct node *node, const char *name, const char *file, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
     const char *root = store_root(err);
@@ -125,8 +126,7 @@ static int check_name_is_ours(const struct node *node, const char *name, const j
     if (!root || (!exists && err->code != ERR_NOT_FOUND))
         return -1;
     AUTO_JSON json_t *secrets = secret_ids(root, name);
-    if (exists ? json_equal(json_object_get(site.config, "computer_file"), file)
-               : json_array_size(secrets) == 0)
+    if (exists ? streq(site.settings->computer_file ?: "", file) : json_array_size(secrets) == 0)
         return 0;
     fail(err, ERR_DENIED, "a file cannot ask for the name \"%s\": %s", name,
          exists ? "that sandbox was not made from this file" : "a secret is set for it");
@@ -137,7 +137,6 @@ static int check_name_is_ours(const struct node *node, const char *name, const j
 static int read_options(struct reader *reader, const struct node *root, const struct node **own,
                         json_t *options, struct error *err)
 {
-    bool has_allow_key = false;
     FOR_EACH_CHILD(node, root) {
         const struct param *params = key_param(own_keys, node) ? own_keys : sandbox_options;
         const struct param *param = key_param(params, node);
@@ -152,11 +151,8 @@ static int read_options(struct reader *reader, const struct node *root, const st
         else if (is_overridden(reader, param))
             json_object_del(options, param->name);
         else
-            has_allow_key |= streq(param->name, "allow");
+            reader->has_allow_key |= streq(param->name, "allow");
     }
-    /* An allowlist with nothing on it is still one. */
-    if (has_allow_key && !json_object_get(options, "allow") && !json_object_get(options, "net"))
-        json_object_set_new(options, "net", json_string("allowlist"));
     return 0;
 }
 
@@ -179,29 +175,34 @@ static int apply(const char *path, const struct node *root, json_t *arguments, s
 {
     AUTO_FREE char *copy = xstrdup(path);
     AUTO_FREE char *real = realpath(path, NULL);
-    AUTO_JSON json_t *file = json_bytes(real ?: path);
     AUTO_JSON json_t *options = json_object();
-    struct reader reader = {dirname(copy), arguments, json_get_bool(arguments, "trust")};
+    RECORD_FROM(args_sandbox_options, given, arguments);
+    RECORD_FROM(args_start, start, arguments);
+    struct reader reader = {dirname(copy), arguments, given};
     const struct node *own[KEY_COUNT] = {0};
     if (node_expect(root, NODE_MAP, err) < 0 || read_options(&reader, root, own, options, err) < 0 ||
         (own[KEY_NAME] && key_read(&own_keys[KEY_NAME], own[KEY_NAME], NULL, NULL, options, err) < 0))
         return -1;
-    if (json_object_get(arguments, "name"))
+    if (start.name)
         json_object_del(options, "name");
-    json_t *computer =
-        computer_read_apps(own[KEY_SCREEN], own[KEY_DESKTOP], own[KEY_APPS], reader.trusted, err);
+    json_t *computer = computer_read_apps(own[KEY_SCREEN], own[KEY_DESKTOP], own[KEY_APPS], given.trust, err);
     if (!computer)
         return -1;
-    json_object_update_new(options, json_pack("{so sO}", "computer", computer, "computer_file", file));
+    json_object_update_new(
+        options, json_pack("{so so}", "computer", computer, "computer_file", json_bytes(real ?: path)));
 
-    const char *name = json_get_string(options, "name", NULL);
-    if (!reader.trusted && name && check_name_is_ours(own[KEY_NAME], name, file, err) < 0)
+    RECORD_FROM(args_sandbox_options, wanted, options);
+    const char *name = start.name || !own[KEY_NAME] ? NULL : own[KEY_NAME]->text;
+    /* An allowlist with nothing on it is still one. */
+    if (reader.has_allow_key && !wanted.allow && !wanted.net)
+        json_object_set_new(options, "net", json_string("allowlist"));
+    if (!given.trust && name && check_name_is_ours(own[KEY_NAME], name, real ?: path, err) < 0)
         return -1;
-    if (!reader.trusted && json_object_get(options, "allow"))
-        json_object_set_new(options, "public_only", json_copy(json_object_get(options, "allow")));
-    if (!reader.trusted && json_object_get(options, "kit"))
-        json_object_set_new(options, "untrusted_kits",
-                            json_pack("{sb}", "allow_is_fixed", json_object_get(arguments, "allow") != NULL));
+    if (!given.trust && wanted.allow)
+        json_object_set_new(options, "public_only", json_from_strv((char *const *)wanted.allow));
+    if (!given.trust && wanted.kit)
+        json_object_update_new(
+            options, json_pack("{sb sb}", "untrusted_kits", true, "allow_is_fixed", given.allow != NULL));
     merge(arguments, options);
     return 0;
 }

@@ -1,18 +1,16 @@
 #include "host/sandbox/config.h"
 
-#include "confined/proxy/egress.h"
 #include "host/catalog/catalog.h"
-#include "host/placement/placement.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/text.h"
-#include "lib/base/variables.h"
+#include "model/arguments.h"
 #include "model/network/destination.h"
 #include "model/network/rule.h"
-#include "model/operations/operations.h"
 #include "model/options/limits.h"
+#include "model/options/options.h"
 #include "model/options/origin.h"
-#include "model/protocol/launch.h"
+#include "model/placement.h"
 
 #include <time.h>
 
@@ -67,14 +65,6 @@ static int add_mount(json_t *mounts, char *text, struct error *err)
                                       json_bytes(inside), "writable", writable));
 }
 
-int config_check_inside_port(int port, struct error *err)
-{
-    if (port == EGRESS_PROXY_PORT || port == INSIDE_CDP_PORT || port == INSIDE_BRIDGE_PORT)
-        return fail(err, ERR_INVALID_ARGUMENT, "Hutch itself listens on ports %d, %d and %d inside",
-                    EGRESS_PROXY_PORT, INSIDE_CDP_PORT, INSIDE_BRIDGE_PORT);
-    return 0;
-}
-
 static int add_host_port(json_t *ports, char *text, struct error *err)
 {
     int64_t number;
@@ -113,8 +103,8 @@ static int add_embed_origin(json_t *origins, char *text, struct error *err)
 static int add_secret(json_t *ids, char *text, struct error *err)
 {
     const char *root = store_root(err);
-    AUTO_JSON json_t *secret = NULL;
-    if (!root || check_name(text, err) < 0 || secret_read(root, NULL, text, &secret, err) < 0)
+    AUTO_RECORD struct secret secret = {0};
+    if (!root || check_name(text, err) < 0 || secret_load(root, NULL, text, &secret, err) < 0)
         return -1;
     return add_once(ids, json_string(text));
 }
@@ -125,88 +115,67 @@ static int parse_template(const char *text, char **canonical, struct error *err)
     return *canonical ? 0 : -1;
 }
 
-/* How each option becomes a setting. */
-static const struct setting {
-    const char *option, *flag; /* without a flag, it is not held against an existing sandbox */
-    const char *section, *key;
-    json_t *(*collection)(void); /* for a repeated option, with `add`; others are stored as they are */
-    int (*add)(json_t *collection, char *text, struct error *err);
-    unsigned needs;
-    int (*parse)(const char *text, char **canonical, struct error *err); /* for a single text */
-    int (*parse_number)(const char *text, json_t **number, struct error *err);
-} settings[] = {
-    {"template", "--template", NULL, "template", .parse = parse_template},
-    {"placement", "--on", NULL, "placement"},
-    {"mount", "--mount", NULL, "mounts", json_array, add_mount, PROVIDES_MOUNTS},
-    {"env", "--env", NULL, "env"},
-    {"ttl_ms", "--ttl", NULL, "ttl_ms"},
-    {"nested", "--nested", NULL, "nested", .needs = PROVIDES_NESTING},
-    {"runtime_class", "--runtime-class", NULL, "runtime_class", .needs = PROVIDES_RUNTIME_CLASS},
-    {"net", "--net", "network", "mode", .needs = PROVIDES_POLICY},
-    {"allow", "--allow", "network", "allow", json_array, add_rule, PROVIDES_POLICY},
-    {"public_only", NULL, "network", "public_only", json_array, add_rule},
-    {"deny", "--deny", "network", "deny", json_array, add_rule, PROVIDES_POLICY},
-    {"host_port", "--host-port", "network", "host_ports", json_array, add_host_port},
-    {"add_host", "--add-host", "network", "hosts", json_object, add_pin},
-    {"secret", "--secret", NULL, "secrets", json_array, add_secret},
-    {"embed_origin", "--embed-origin", NULL, "embed_origins", json_array, add_embed_origin},
-    {"computer", "--file", NULL, "computer"},
-    {"computer_file", NULL, NULL, "computer_file"},
-    {"lease_ms", NULL, NULL, "lease_ms"},
-    {"keep_work", NULL, NULL, "keep_work"},
-    {"labels", "labels", NULL, "labels"},
-    {"spare", NULL, NULL, "spare"},
-    {"e2b", NULL, NULL, "e2b"},
-    {"served", NULL, NULL, "served"},
-    {"programs", NULL, NULL, "programs"},
-    {"public_url", "--public-url", NULL, "public_url", .parse = origin_parse_public},
-    {"memory", "--memory", "limits", "memory", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_memory},
-    {"cpus", "--cpus", "limits", "cpus", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_cpus},
-    {"pids", "--pids", "limits", "pids", .needs = PROVIDES_LIMITS, .parse_number = limit_parse_pids},
+/* Each form has one of these, or is stored as it is. */
+static const struct parser {
+    int (*add)(json_t *collection, char *text, struct error *err); /* for each value of a list */
+    int (*text)(const char *text, char **canonical, struct error *err);
+    int (*number)(const char *text, json_t **number, struct error *err);
+} parsers[FORM_COUNT] = {
+    [FORM_MOUNT] = {add_mount},
+    [FORM_RULE] = {add_rule},
+    [FORM_HOST_PORT] = {add_host_port},
+    [FORM_PIN] = {add_pin},
+    [FORM_SECRET] = {add_secret},
+    [FORM_ORIGIN] = {add_embed_origin},
+    [FORM_PUBLIC_ORIGIN] = {.text = origin_parse_public},
+    [FORM_TEMPLATE] = {.text = parse_template},
+    [FORM_MEMORY] = {.number = limit_parse_memory},
+    [FORM_CPUS] = {.number = limit_parse_cpus},
+    [FORM_PIDS] = {.number = limit_parse_pids},
 };
 
-static json_t *setting_in(const json_t *config, const struct setting *setting)
+static char *label_of(const struct param *row)
 {
-    return json_object_get(setting->section ? json_object_get(config, setting->section) : config,
-                           setting->key);
+    return row->flags & PARAM_HIDDEN ? xstrdup(row->name) : param_label(row);
 }
 
-static int apply(const struct setting *setting, json_t *option, json_t *config, struct error *err)
+static int apply(const struct param *row, json_t *option, json_t *config, struct error *err)
 {
+    const struct parser *parser = &parsers[row->form];
+    AUTO_FREE char *label = label_of(row);
     AUTO_FREE char *canonical = NULL;
     json_t *number = NULL;
-    if ((setting->parse && setting->parse(json_string_value(option), &canonical, err) < 0) ||
-        (setting->parse_number && setting->parse_number(json_string_value(option), &number, err) < 0))
-        return error_prefix(err, "%s %s", setting->flag, json_string_value(option));
-    AUTO_JSON json_t *value = setting->add ? setting->collection()
-                              : canonical  ? json_string(canonical)
-                                           : number ?: json_incref(option);
-    for (size_t i = 0; setting->add && i < json_array_size(option); i++) {
+    if ((parser->text && parser->text(json_string_value(option), &canonical, err) < 0) ||
+        (parser->number && parser->number(json_string_value(option), &number, err) < 0))
+        return error_prefix(err, "%s %s", label, json_string_value(option));
+    AUTO_JSON json_t *value = row->form == FORM_PIN ? json_object()
+                              : parser->add         ? json_array()
+                              : canonical           ? json_string(canonical)
+                                                    : number ?: json_incref(option);
+    for (size_t i = 0; parser->add && i < json_array_size(option); i++) {
         AUTO_FREE char *text = json_to_bytes(json_array_get(option, i));
-        if (setting->add(value, text, err) < 0)
-            return error_prefix(err, "%s %s", setting->flag ?: setting->option,
-                                json_string_value(json_array_get(option, i)));
+        if (parser->add(value, text, err) < 0)
+            return error_prefix(err, "%s %s", label, json_string_value(json_array_get(option, i)));
     }
-    if (setting->section && !json_object_get(config, setting->section))
-        json_object_set_new(config, setting->section, json_object());
-    return json_object_set(setting->section ? json_object_get(config, setting->section) : config,
-                           setting->key, value);
+    return setting_put(config, row, TAKE(value));
 }
 
-static int check_provided(const struct placement *placement, const struct setting *setting, struct error *err)
+static int check_provided(const struct placement_kind *placement, const struct param *row, struct error *err)
 {
-    if (!(setting->needs & ~placement->provides))
+    if (!(row->needs & ~placement->provides))
         return 0;
-    fail(err, ERR_UNAVAILABLE, "%s cannot be enforced by the %s placement", setting->flag, placement->name);
-    return error_hint(err, "leave %s out", setting->flag);
+    AUTO_FREE char *label = label_of(row);
+    fail(err, ERR_UNAVAILABLE, "%s cannot be enforced by the %s placement", label, placement->name);
+    return error_hint(err, "leave %s out", label);
 }
 
 int config_from_options(const json_t *options, json_t **wanted, struct error *err)
 {
-    const struct placement *placement = placement_find(json_get_string(options, "placement", "local"), err);
+    RECORD_FROM(args_sandbox_options, given, options);
+    const struct placement_kind *placement = placement_kind_find(given.placement ?: "local", err);
     if (!placement)
         return -1;
-    if (!streq(json_get_string(options, "template", "host"), "host") &&
+    if (!streq(given.template ?: "host", "host") &&
         !(placement->provides & (PROVIDES_IMAGES | PROVIDES_OWN_IMAGES))) {
         fail(err, ERR_UNAVAILABLE, "the %s placement cannot run a --template: it has its own files",
              placement->name);
@@ -214,50 +183,31 @@ int config_from_options(const json_t *options, json_t **wanted, struct error *er
     }
 
     AUTO_JSON json_t *config = json_object();
-    FOR_EACH(setting, settings) {
-        json_t *option = json_object_get(options, setting->option);
-        if (option &&
-            (check_provided(placement, setting, err) < 0 || apply(setting, option, config, err) < 0))
+    FOR_EACH_SETTING(row)
+    {
+        json_t *option = json_object_get(options, row->name);
+        if (option && (check_provided(placement, row, err) < 0 || apply(row, option, config, err) < 0))
             return -1;
     }
-    if (json_object_get(options, "allow") && streq(json_get_string(options, "net", ""), "none")) {
+    if (given.allow && streq(given.net ?: "", "none")) {
         fail(err, ERR_INVALID_ARGUMENT, "with --net none, no --allow rule can ever match");
         return error_hint(err, "leave --net out, and only what --allow names can be reached");
     }
-    if (config_check_variables(config, err) < 0)
+    RECORD_FROM(config, typed, config);
+    if (config_check_variables(&typed, err) < 0)
         return -1;
     *wanted = TAKE(config);
     return 0;
 }
 
-int config_check_variables(const json_t *config, struct error *err)
-{
-    size_t index;
-    json_t *part;
-    AUTO_JSON json_t *env = json_object();
-    json_object_update(env, json_object_get(json_object_get(config, "image"), "env"));
-    json_array_foreach(json_object_get(config, "kits"), index, part)
-        json_object_update(env, json_object_get(part, "env"));
-    json_object_update(env, json_object_get(config, "env"));
-    if (variables_check_size(env, err) < 0)
-        return -1;
-    json_array_foreach(json_object_get(json_object_get(config, "computer"), "apps"), index, part) {
-        AUTO_JSON json_t *of_app = json_copy(env);
-        json_object_update(of_app, json_object_get(part, "env"));
-        if (variables_check_size(of_app, err) < 0)
-            return error_prefix(err, "app \"%s\"", json_get_string(part, "name", ""));
-    }
-    return 0;
-}
-
 json_t *config_complete(const char *name, json_t *wanted)
 {
+    RECORD_FROM(config, given, wanted);
+    const char *mode = given.network.allow ? "allowlist" : "public";
     json_t *config = json_pack("{s:i, s:s, s:I, s:s, s:s, s:b, s:[], s:{}, s:{s:s, s:{}, s:[]}}", "version",
                                CONFIG_VERSION, "name", name, "created", (json_int_t)time(NULL), "template",
                                "host", "placement", "local", "nested", false, "mounts", "env", "network",
-                               "mode", "public", "hosts", "host_ports");
-    if (json_object_get(json_object_get(wanted, "network"), "allow"))
-        json_object_set_new(json_object_get(config, "network"), "mode", json_string("allowlist"));
+                               "mode", mode, "hosts", "host_ports");
     json_object_update_recursive(config, wanted);
     return config;
 }
@@ -268,19 +218,20 @@ static char *difference(json_t *wanted, const json_t *have)
     const char *key;
     json_t *item;
     if (json_is_object(wanted)) {
-        json_object_foreach(wanted, key, item)
-            if (!json_equal(item, json_object_get(have, key)))
-                return xasprintf("%s is %s", key, json_object_get(have, key) ? "different" : "not set");
+        json_object_foreach(wanted, key, item) {
+            const json_t *had = json_object_get(have, key);
+            if (!json_equal(item, had))
+                return xasprintf("%s is %s", key, had ? "different" : "not set");
+        }
         return NULL;
     }
     size_t index;
     json_array_foreach(wanted, index, item) {
         if (json_array_has(have, item))
             continue;
-        if (json_object_get(item, "target"))
-            return xasprintf("it lacks %s:%s:%s", json_get_string(item, "source", ""),
-                             json_get_string(item, "target", ""),
-                             json_get_bool(item, "writable") ? "rw" : "ro");
+        RECORD_FROM(mount_config, mount, item);
+        if (json_is_object(item))
+            return xasprintf("it lacks %s:%s:%s", mount.source, mount.target, mount.writable ? "rw" : "ro");
         AUTO_FREE char *text = json_dumps(item, JSON_ENCODE_ANY);
         return xasprintf("it lacks %s", text);
     }
@@ -291,17 +242,13 @@ static char *difference(json_t *wanted, const json_t *have)
     return xasprintf("it has %s, not %s", old ?: "none", new);
 }
 
-int config_hint_at_change(const json_t *config, const char *flag, struct error *err)
+int config_hint_at_change(const struct site *site, const char *flag, struct error *err)
 {
-    const char *name = json_get_string(config, "name", "");
+    const char *name = site->name;
     if (streq(flag, "--allow") || streq(flag, "--deny"))
         return error_hint(err, "leave %s out, and add the rule with: hutch net %s %s RULE", flag, flag + 2,
                           name);
-    const struct placement *placement =
-        placement_find(json_get_string(config, "placement", ""), &(struct error){0});
-    bool can_snapshot = placement && (placement->provides & PROVIDES_COPIES) && !streq(flag, "--template") &&
-                        !streq(flag, "--on");
-    if (!can_snapshot)
+    if (!site_provides(site, PROVIDES_COPIES) || streq(flag, "--template") || streq(flag, "--on"))
         return error_hint(err, "leave %s out, or choose another name; `hutch cp` copies files out and in",
                           flag);
     return error_hint(err,
@@ -310,16 +257,19 @@ int config_hint_at_change(const json_t *config, const char *flag, struct error *
                       flag, name);
 }
 
-int config_satisfies(const json_t *config, const json_t *wanted, struct error *err)
+int config_satisfies(const struct site *site, const json_t *wanted, struct error *err)
 {
-    const char *name = json_get_string(config, "name", "");
-    FOR_EACH(setting, settings) {
-        json_t *value = setting_in(wanted, setting);
-        AUTO_FREE char *what = value && setting->flag ? difference(value, setting_in(config, setting)) : NULL;
+    AUTO_JSON json_t *config = record_write(&config_record, site->settings);
+    FOR_EACH_SETTING(row)
+    {
+        json_t *value = setting_in(wanted, row);
+        bool is_compared = value && (!(row->flags & PARAM_HIDDEN) || (row->traits & OPTION_COMPARED));
+        AUTO_FREE char *what = is_compared ? difference(value, setting_in(config, row)) : NULL;
         if (what) {
-            fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another %s: %s", name, setting->flag,
+            AUTO_FREE char *label = label_of(row);
+            fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another %s: %s", site->name, label,
                  what);
-            return config_hint_at_change(config, setting->flag, err);
+            return config_hint_at_change(site, label, err);
         }
     }
     return 0;
@@ -327,10 +277,12 @@ int config_satisfies(const json_t *config, const json_t *wanted, struct error *e
 
 bool config_find_option(json_t *config, const char *flag, json_t **section, const char **key)
 {
-    FOR_EACH(setting, settings) {
-        if (setting->flag && streq(setting->flag, flag)) {
-            *section = setting->section ? json_object_get(config, setting->section) : config;
-            *key = setting->key;
+    FOR_EACH_SETTING(row)
+    {
+        AUTO_FREE char *label = row->name ? label_of(row) : NULL;
+        if (label && streq(label, flag)) {
+            *section = row->section ? json_object_get(config, row->section) : config;
+            *key = row->key;
             return true;
         }
     }
@@ -339,15 +291,15 @@ bool config_find_option(json_t *config, const char *flag, json_t **section, cons
 
 int config_check_enforced(const json_t *config, struct error *err)
 {
-    const struct placement *placement = placement_find(json_get_string(config, "placement", "local"), err);
+    RECORD_FROM(config, typed, config);
+    const struct placement_kind *placement = placement_kind_find(typed.placement, err);
     if (!placement)
         return -1;
-    AUTO_JSON json_t *nothing = json_object();
-    AUTO_JSON json_t *defaults = config_complete("", nothing);
-    FOR_EACH(setting, settings) {
-        const json_t *value = setting_in(config, setting);
-        if (value && !json_equal(value, setting_in(defaults, setting)) &&
-            check_provided(placement, setting, err) < 0)
+    AUTO_JSON json_t *defaults = config_complete("", NULL);
+    FOR_EACH_SETTING(row)
+    {
+        const json_t *value = setting_in(config, row);
+        if (value && !json_equal(value, setting_in(defaults, row)) && check_provided(placement, row, err) < 0)
             return -1;
     }
     return 0;

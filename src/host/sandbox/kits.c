@@ -1,84 +1,110 @@
 #include "host/sandbox/kits.h"
 
-#include "host/placement/system.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/kit_clash.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/network/rule.h"
+#include "model/placement.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-static void add_secrets(json_t *secrets, const char *root, const char *owner, const json_t *ids)
+static void add_secrets(json_t *secrets, const char *root, const char *owner, const char *const *ids)
 {
-    for (size_t i = 0; i < json_array_size(ids); i++) {
-        const char *id = json_string_value(json_array_get(ids, i)) ?: "";
-        json_t *secret;
+    for (; ids && *ids; ids++) {
+        AUTO_RECORD struct secret secret = {0};
         struct error ignored; /* the keeper reports it */
-        if (secret_read(root, owner, id, &secret, &ignored) == 0)
-            json_object_set_new(secrets, id, secret);
+        if (secret_load(root, owner, *ids, &secret, &ignored) == 0)
+            json_object_set_new(secrets, *ids,
+                                RECORD_JSON(secret, .hosts = secret.hosts, .header = secret.header));
     }
 }
 
-static int resolve(const struct site *site, const json_t *options, struct kit_plan *plan, struct error *err)
+static json_t *list_of(const char *const *texts)
 {
-    if (!json_object_get(options, "kit") && !json_object_get(options, "kit_arg"))
+    return texts ? json_from_strv((char *const *)texts) : json_array();
+}
+
+static int resolve(const struct site *site, const struct args_sandbox_options *options, struct kit_plan *plan,
+                   struct error *err)
+{
+    if (!options->kit && !options->kit_arg)
         return 0;
-    const json_t *config = site->config;
+    const struct config *config = site->settings;
     AUTO_JSON json_t *own = secret_ids(site->state_root, site->name);
-    AUTO_JSON json_t *secrets = json_object();
-    add_secrets(secrets, site->state_root, NULL, json_object_get(config, "secrets"));
-    add_secrets(secrets, site->state_root, site->name, own);
-    const json_t *from_file = json_object_get(options, "untrusted_kits");
+    AUTO_STRV char **own_ids = json_to_strv(own);
+    AUTO_JSON json_t *secrets = json_object(), *paths = list_of(options->kit),
+                     *rules = list_of(config->network.allow);
+    add_secrets(secrets, site->state_root, NULL, config->secrets);
+    add_secrets(secrets, site->state_root, site->name, (const char *const *)own_ids);
     struct kit_request request = {
-        .paths = json_object_get(options, "kit"),
-        .arguments = json_object_get(options, "kit_arg"),
-        .trusted = json_get_bool(options, "trust"),
-        .paths_are_real = from_file,
-        .allowed = json_get_bool(from_file, "allow_is_fixed")
-                       ? json_object_get(json_object_get(config, "network"), "allow")
-                       : NULL,
-        .own_rules = json_object_get(json_object_get(config, "network"), "allow"),
-        .read_only_root = streq(json_get_string(config, "template", ""), "host") ||
-                          json_get_bool(json_object_get(config, "image"), "host"),
-        .offline = streq(json_get_string(json_object_get(config, "network"), "mode", ""), "none"),
+        .paths = paths,
+        .arguments = options->kit_arg,
+        .trusted = options->trust,
+        .paths_are_real = options->untrusted_kits,
+        .allowed = options->allow_is_fixed && config->network.allow ? rules : NULL,
+        .own_rules = rules,
+        .read_only_root = streq(config->template, "host") || (config->image && config->image->host),
+        .offline = streq(config->network.mode, "none"),
         .secrets = secrets,
     };
     return kit_plan_build(plan, &request, err);
 }
 
-/* True if the list lacked it. */
-static bool add_rule(json_t *network, const char *name, json_t *rule)
+/* Those that `list` lacked also go into `also`, which may be NULL. */
+static void add_rules(json_t *list, json_t *also, const char *const *rules)
 {
-    if (!json_object_get(network, name))
-        json_object_set_new(network, name, json_array());
-    json_t *list = json_object_get(network, name);
-    return !json_array_has(list, rule) && json_array_append(list, rule) == 0;
+    for (; *rules; rules++) {
+        AUTO_JSON json_t *rule = json_string(*rules);
+        if (!json_array_has(list, rule) && json_array_append(list, rule) == 0 && !json_array_has(also, rule))
+            json_array_append(also, rule);
+    }
 }
 
-static int add_settings(json_t *network, const json_t *kit, bool trusted, struct error *err)
+static char **unless_empty(const json_t *list)
 {
-    const char *name = json_get_string(kit, "name", "");
-    size_t index;
-    json_t *item;
-    json_array_foreach(json_object_get(kit, "ports"), index, item)
-        if (config_check_inside_port((int)json_get_integer(item, "port", 0), err) < 0)
-            return error_prefix(err, "kit \"%s\": \"ports\"", name);
-    json_array_foreach(json_object_get(kit, "allow"), index, item)
-        if (add_rule(network, "allow", item) && !trusted)
-            add_rule(network, "public_only", item);
-    json_array_foreach(json_object_get(kit, "deny"), index, item)
-        add_rule(network, "deny", item);
-    if (json_array_size(json_object_get(network, "allow")) > RULES_MAX ||
-        json_array_size(json_object_get(network, "deny")) > RULES_MAX)
-        return fail(err, ERR_TOO_LARGE, "with kit \"%s\", a list has more than %d rules", name, RULES_MAX);
+    return json_array_size(list) > 0 ? json_to_strv(list) : NULL;
+}
+
+static int add_settings(const struct site *site, bool trusted, struct error *err)
+{
+    struct config changed = *site->settings;
+    AUTO_JSON json_t *allow = list_of(changed.network.allow), *deny = list_of(changed.network.deny);
+    AUTO_JSON json_t *public_only = list_of(changed.network.public_only);
+    FOR_EACH_ITEM(kit, changed.kits) {
+        FOR_EACH_ITEM(port, kit->ports)
+            if (config_check_inside_port((int)port->port, err) < 0)
+                return error_prefix(err, "kit \"%s\": \"ports\"", kit->name);
+        add_rules(allow, trusted ? NULL : public_only, kit->allow);
+        add_rules(deny, NULL, kit->deny);
+        if (json_array_size(allow) > RULES_MAX || json_array_size(deny) > RULES_MAX)
+            return fail(err, ERR_TOO_LARGE, "with kit \"%s\", a list has more than %d rules", kit->name,
+                        RULES_MAX);
+    }
+    AUTO_STRV char **allowed = unless_empty(allow), **denied = unless_empty(deny),
+                   **public = unless_empty(public_only);
+    changed.network.allow = (const char *const *)allowed;
+    changed.network.deny = (const char *const *)denied;
+    changed.network.public_only = (const char *const *)public;
+    site_amend(site, &changed);
     return 0;
 }
 
-int kits_add(const struct site *site, const json_t *options, struct kit_plan *plan, struct error *err)
+int kits_adopt(const struct site *site, const struct kit_plan *plan, struct error *err)
+{
+    AUTO_JSON json_t *part = json_pack("{sO}", "kits", plan->kits);
+    RECORD_FROM(config, with_kits, part);
+    struct config changed = *site->settings;
+    changed.kits = with_kits.kits;
+    site_amend(site, &changed);
+    return kits_check_clashes(plan, site->settings, err);
+}
+
+int kits_add(const struct site *site, const struct args_sandbox_options *options, struct kit_plan *plan,
+             struct error *err)
 {
     if (resolve(site, options, plan, err) < 0)
         return -1;
@@ -89,15 +115,7 @@ int kits_add(const struct site *site, const json_t *options, struct kit_plan *pl
              "kits need the user agent and its folders, which a container or pod lacks");
         return error_hint(err, "put what the kit installs into the image, or run it locally or over ssh");
     }
-    size_t index;
-    json_t *kit;
-    json_array_foreach(plan->kits, index, kit)
-        if (add_settings(json_object_get(site->config, "network"), kit, json_get_bool(options, "trust"),
-                         err) < 0)
-            return -1;
-    if (kit_check_clashes(plan, json_object_get(site->config, "mounts"), err) < 0)
-        return -1;
-    return json_object_set(site->config, "kits", plan->kits);
+    return kits_adopt(site, plan, err) ?: add_settings(site, options->trust, err);
 }
 
 static int open_folder(int dir_fd, struct error *err)
@@ -112,7 +130,7 @@ int kits_store(const struct site *site, const struct kit_plan *plan, struct erro
 {
     if (json_array_size(plan->kits) == 0)
         return 0;
-    bool durable = !json_get_bool(site->config, "throwaway");
+    bool durable = !site->settings->throwaway;
     AUTO_JSON json_t *steps = json_pack("{si sO}", "version", KITS_VERSION, "steps", plan->steps);
     AUTO_FD int folder = open_folder(site->dir_fd, err);
     if (folder < 0 || file_replace(folder, KITS_DATA, plan->data.data, plan->data.length, durable, err) < 0)
@@ -120,29 +138,21 @@ int kits_store(const struct site *site, const struct kit_plan *plan, struct erro
     return json_write_file(folder, KITS_STEPS, steps, durable, err);
 }
 
-static const char *digest_of(const json_t *kits, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(kits); i++)
-        if (streq(json_get_string(json_array_get(kits, i), "name", ""), name))
-            return json_get_string(json_array_get(kits, i), "digest", "");
-    return NULL;
-}
-
-int kits_satisfy(const struct site *site, const json_t *options, struct error *err)
+int kits_satisfy(const struct site *site, const struct args_sandbox_options *options, struct error *err)
 {
     AUTO_KIT_PLAN struct kit_plan plan = {0};
     if (resolve(site, options, &plan, err) < 0)
         return -1;
-    size_t index;
-    json_t *kit;
-    json_array_foreach(plan.kits, index, kit) {
-        const char *name = json_get_string(kit, "name", "");
-        const char *digest = digest_of(json_object_get(site->config, "kits"), name);
-        if (digest && streq(digest, json_get_string(kit, "digest", "")))
+    for (size_t i = 0; i < json_array_size(plan.kits); i++) {
+        RECORD_FROM(kit_config, kit, json_array_get(plan.kits, i));
+        const char *digest = NULL;
+        FOR_EACH_ITEM(had, site->settings->kits)
+            digest = streq(had->name, kit.name) ? had->digest : digest;
+        if (digest && streq(digest, kit.digest))
             continue;
         fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists with another --kit: %s \"%s\"", site->name,
-             digest ? "it has other files or arguments for" : "it lacks", name);
-        return config_hint_at_change(site->config, "--kit", err);
+             digest ? "it has other files or arguments for" : "it lacks", kit.name);
+        return config_hint_at_change(site, "--kit", err);
     }
     return 0;
 }

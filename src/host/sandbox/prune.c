@@ -5,6 +5,8 @@
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/timespec.h"
+#include "model/status.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -26,47 +28,31 @@ static int add_to_extent(const char *path, const struct stat *info, int type, st
 {
     if (type != FTW_NS) {
         extent.bytes += info->st_blocks * BLOCK_SIZE;
-        extent.changed_ms =
-            MAX(extent.changed_ms, info->st_ctim.tv_sec * 1000 + info->st_ctim.tv_nsec / 1000000);
+        extent.changed_ms = MAX(extent.changed_ms, timespec_ms(info->st_ctim));
     }
     return 0;
 }
 
-/* Adds an entry for the tree, unless it has changed since `before_ms`. */
-static json_t *add_if_idle(json_t *list, const char *name, const char *path, int64_t before_ms)
+/* Adds the entry for a tree, unless that has changed since `before_ms`. */
+static void add_if_idle(json_t *list, struct prune_entry entry, const char *path, int64_t before_ms)
 {
     extent = (struct extent){0};
     nftw(path, add_to_extent, WALK_FDS, FTW_PHYS | FTW_MOUNT);
-    if (extent.changed_ms > before_ms)
-        return NULL;
-    json_t *entry = json_pack("{s:o, s:I}", "name", json_bytes(name), "bytes", (json_int_t)extent.bytes);
-    json_array_append_new(list, entry);
-    return entry;
+    entry.bytes = extent.bytes;
+    if (extent.changed_ms <= before_ms)
+        json_array_append_new(list, record_write(&prune_entry_record, &entry));
 }
 
 /* `ls` clears a stopped sandbox whose lease is over, but for a remote one. */
-static bool is_unwanted(const json_t *status)
+static bool is_unwanted(const struct sandbox_status *status)
 {
-    const char *state = json_get_string(status, "state", "");
-    int64_t ends_ms = json_get_integer(status, "lease_ends_ms", 0);
-    if (streq(state, "stopped") || streq(state, "gone"))
-        return json_get_bool(status, "kept") || (ends_ms > 0 && ends_ms <= loop_wall_clock());
-    return json_get_bool(status, "kept") && streq(state, "running") &&
-           json_get_integer(json_object_get(status, "usage"), "pids", -1) == 0;
-}
-
-static bool is_listed(const json_t *list, const char *name)
-{
-    size_t index;
-    json_t *entry;
-    json_array_foreach(list, index, entry)
-        if (streq(json_get_string(entry, "name", ""), name))
-            return true;
-    return false;
+    if (streq(status->state, "stopped") || streq(status->state, "gone"))
+        return status->kept || (status->lease_ends_ms > 0 && status->lease_ends_ms <= loop_wall_clock());
+    return status->kept && streq(status->state, "running") && status->usage && status->usage->pids == 0;
 }
 
 /* A sandbox that is half made or damaged may be any folder's of its name. Those in `doomed` do not count. */
-static bool has_owner(const char *folder, const json_t *doomed)
+static bool has_owner(const char *folder, const struct prune_plan *doomed)
 {
     AUTO_FREE char *name = xstrndup(folder, strcspn(folder, ARTIFACTS_MARK));
     AUTO_SITE struct site site = SITE_INIT;
@@ -75,11 +61,15 @@ static bool has_owner(const char *folder, const json_t *doomed)
         return err.code != ERR_NOT_FOUND;
     if (site_load(&site, &err) < 0)
         return true;
+    FOR_EACH_ITEM(entry, doomed->sandboxes)
+        if (streq(entry->name, name))
+            return false;
     AUTO_FREE char *own = store_artifacts_dir(&site);
-    return streq(strrchr(own, '/') + 1, folder) && !is_listed(doomed, name);
+    return streq(strrchr(own, '/') + 1, folder);
 }
 
-static int list_artifacts(const char *root, json_t *plan, int64_t before_ms, struct error *err)
+static int list_artifacts(const char *root, const struct prune_plan *doomed, json_t *list, int64_t before_ms,
+                          struct error *err)
 {
     AUTO_FREE char *all = xasprintf("%s/artifacts", root);
     AUTO_FREE struct dirent **entries = NULL;
@@ -89,30 +79,28 @@ static int list_artifacts(const char *root, json_t *plan, int64_t before_ms, str
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *folder = entries[i];
         AUTO_FREE char *path = xasprintf("%s/%s", all, folder->d_name);
-        if (folder->d_type != DT_REG && !has_owner(folder->d_name, json_object_get(plan, "sandboxes")))
-            json_object_set_new(
-                add_if_idle(json_object_get(plan, "artifacts"), folder->d_name, path, before_ms), "path",
-                json_bytes(path));
+        if (folder->d_type != DT_REG && !has_owner(folder->d_name, doomed))
+            add_if_idle(list, (struct prune_entry){.name = folder->d_name, .path = path}, path, before_ms);
     }
     return 0;
 }
 
 int prune_list(int64_t idle_ms, json_t **plan, struct error *err)
 {
-    AUTO_JSON json_t *all = NULL, *found = json_pack("{s:[], s:[]}", "sandboxes", "artifacts");
+    AUTO_JSON json_t *all = NULL, *sandboxes = json_array(), *artifacts = json_array();
+    AUTO_JSON json_t *found = json_pack("{s:O, s:O}", "sandboxes", sandboxes, "artifacts", artifacts);
     const char *root = store_root(err);
     if (!root || sandbox_list(&all, err) < 0)
         return -1;
     int64_t before_ms = idle_ms ? loop_wall_clock() - idle_ms : INT64_MAX;
-    size_t index;
-    json_t *status;
-    json_array_foreach(all, index, status) {
-        const char *name = json_get_string(status, "name", "");
-        AUTO_FREE char *path = xasprintf("%s/sandboxes/%s", root, name);
-        if (is_unwanted(status))
-            add_if_idle(json_object_get(found, "sandboxes"), name, path, before_ms);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        RECORD_FROM(sandbox_status, status, json_array_get(all, i));
+        AUTO_FREE char *path = xasprintf("%s/sandboxes/%s", root, status.name);
+        if (is_unwanted(&status))
+            add_if_idle(sandboxes, (struct prune_entry){.name = status.name}, path, before_ms);
     }
-    if (list_artifacts(root, found, before_ms, err) < 0)
+    RECORD_FROM(prune_plan, doomed, found);
+    if (list_artifacts(root, &doomed, artifacts, before_ms, err) < 0)
         return -1;
     *plan = TAKE(found);
     return 0;
@@ -126,22 +114,23 @@ static int delete_sandbox(const char *name, struct error *err)
     if (site_open_locked(&site, name, false, WAIT_SECONDS, err) < 0 || site_load(&site, err) < 0 ||
         sandbox_status(name, &status, err) < 0)
         return err->code == ERR_NOT_FOUND ? 1 : -1;
-    return is_unwanted(status) ? site_remove(&site, false, err) : 1;
+    RECORD_FROM(sandbox_status, now, status);
+    return is_unwanted(&now) ? site_remove(&site, false, err) : 1;
 }
 
 static int delete_artifacts(const char *folder, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/artifacts/%s", store_root(err), folder);
-    return has_owner(folder, NULL) ? 1 : remove_tree(AT_FDCWD, path, err);
+    return has_owner(folder, &(struct prune_plan){0}) ? 1 : remove_tree(AT_FDCWD, path, err);
 }
 
 static int delete_each(json_t *list, int (*delete)(const char *name, struct error *err), struct error *err)
 {
     int status = 0;
     for (size_t i = json_array_size(list); i-- > 0;) {
-        AUTO_FREE char *name = json_to_bytes(json_object_get(json_array_get(list, i), "name"));
+        RECORD_FROM(prune_entry, entry, json_array_get(list, i));
         struct error problem;
-        int result = delete (name, &problem);
+        int result = delete (entry.name, &problem);
         if (result != 0)
             json_array_remove(list, i);
         if (result < 0) {

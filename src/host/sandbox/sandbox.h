@@ -54,6 +54,7 @@ struct sandbox_copy {
     int (*fill)(const struct site *site, void *context, struct error *err);
     void *context;
     int64_t lease_ms; /* or 0, for a copy that lasts */
+    const struct config *settings;
 };
 
 /* Fails with ERR_ALREADY_EXISTS if the name is taken. It takes no lock, so creating may still fail. */

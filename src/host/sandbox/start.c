@@ -5,10 +5,14 @@
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/monitor_start.h"
+#include "host/sandbox/permit.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/timespec.h"
+#include "model/options/options.h"
+#include "model/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,10 +38,11 @@ char *sandbox_make_up_name(const char *prefix)
 /* True from the beginning of a stop until the next start. */
 static bool is_stopping(const struct site *site)
 {
-    AUTO_JSON json_t *runtime = NULL;
+    AUTO_JSON json_t *stored = NULL;
     struct error ignored;
-    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &runtime, &ignored);
-    return json_get_bool(runtime, "stopping");
+    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, &ignored);
+    RECORD_FROM(runtime, runtime, stored);
+    return runtime.stopping;
 }
 
 bool sandbox_was_stopped(const char *name)
@@ -53,10 +58,10 @@ static int finish_stop(const struct site *site, struct error *err)
 }
 
 /* We bind the socket and connect to it ourselves, so there is no moment of readiness to wait for. */
-static int launch(const struct site *site, struct sandbox *sandbox, bool tied, struct error *err)
+static int launch_locked(const struct site *site, int lock, struct sandbox *sandbox, bool tied,
+                         struct error *err)
 {
-    AUTO_FD int lock = keeper_lock_take(site, WAIT_SECONDS, err);
-    AUTO_FD int listener = lock < 0 ? -1 : unix_listen(site->dir_fd, KEEPER_SOCKET, err);
+    AUTO_FD int listener = unix_listen(site->dir_fd, KEEPER_SOCKET, err);
     AUTO_FD int connection = listener < 0 ? -1 : unix_connect(site->dir_fd, KEEPER_SOCKET, err);
     if (connection < 0)
         return -1;
@@ -74,12 +79,18 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool tied, s
     return 0;
 }
 
+static int launch(const struct site *site, struct sandbox *sandbox, bool tied, struct error *err)
+{
+    AUTO_FD int lock = keeper_lock_take(site, WAIT_SECONDS, err);
+    return lock < 0 ? -1 : launch_locked(site, lock, sandbox, tied, err);
+}
+
 void sandbox_revive(const struct site *site)
 {
     struct error ignored;
     struct sandbox sandbox = {.lease_fd = -1};
     const struct placement *placement = site_placement(site, &ignored);
-    if (placement && !placement->transport && !keeper_is_alive(site) && placement->is_running(site) &&
+    if (site_provides(site, PROVIDES_QUICK_CALLS) && !keeper_is_alive(site) && placement->is_running(site) &&
         !is_stopping(site) && launch(site, &sandbox, false, &ignored) == 0)
         mux_destroy(sandbox.keeper);
 }
@@ -106,26 +117,29 @@ static int prepare(const struct site *site, bool name_was_chosen, struct error *
 }
 
 /* From here on the sandbox exists. */
-static int establish(struct site *site, struct error *err)
+static int establish(const struct site *site, struct error *err)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the clock of files' times */
-    json_object_set_new(site->config, "created_ms", json_integer(now.tv_sec * 1000 + now.tv_nsec / 1000000));
-    site_configure(site, site->config, NULL);
-    bool throwaway = json_get_bool(site->config, "throwaway");
-    if (!throwaway && store_make_artifacts_dir(site, err) < 0)
+    struct config changed = *site->settings;
+    changed.created_ms = timespec_ms(now);
+    site_amend(site, &changed);
+    if (!changed.throwaway && store_make_artifacts_dir(site, err) < 0)
         return -1;
-    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !throwaway, err);
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !changed.throwaway, err);
 }
 
 /* Returns a descriptor that keeps the image's layers until the configuration, which names them, is stored. */
-static int adopt_image(const struct site *site, const char *template, struct error *err)
+static int adopt_image(const struct site *site, struct error *err)
 {
     AUTO_JSON json_t *record = NULL;
     AUTO_FD int hold = catalog_hold(site->state_root, err);
-    if (hold < 0 || catalog_read(site->state_root, template, &record, err) < 0)
+    if (hold < 0 || catalog_read(site->state_root, site->settings->template, &record, err) < 0)
         return -1;
-    json_object_set_new(site->config, "image", catalog_for_sandbox(record));
+    RECORD_FROM(image_config, image, record);
+    struct config changed = *site->settings;
+    changed.image = &image;
+    site_amend(site, &changed);
     return take_fd(&hold);
 }
 
@@ -133,29 +147,27 @@ static int adopt_image(const struct site *site, const char *template, struct err
 static int configure(struct site *site, const struct sandbox_wish *wish, json_t *wanted, int *image_fd,
                      struct kit_plan *kits, struct error *err)
 {
-    site->config = config_complete(site->name, wanted);
-    json_object_update(site->config, wish->fixed);
-    if (wish->throwaway || json_get_bool(wanted, "spare"))
-        json_object_set_new(site->config, "throwaway", json_true());
-    if (json_get_bool(wanted, "keep_work") && !json_object_get(wanted, "lease_ms"))
+    RECORD_FROM(args_sandbox_options, options, wish->options);
+    if (options.keep_work && !options.lease_ms)
         return fail(err, ERR_INVALID_ARGUMENT, "keep_work is for the end of a lease, so it needs lease_ms");
-    if (wish->tied)
-        json_object_set_new(site->config, "keep_work", json_true());
-    if (wish->made_for)
-        json_object_set_new(site->config, "made_for", json_string(wish->made_for));
-    if (json_array_size(wish->secrets) > 0) {
-        json_t *secrets = json_copy(wish->secrets);
-        json_array_extend(secrets, json_object_get(site->config, "secrets"));
-        json_object_set_new(site->config, "secrets", secrets);
-    }
-    site_configure(site, site->config, NULL);
-    const char *template = json_get_string(site->config, "template", "host");
-    const struct placement *placement = site_placement(site, err);
-    if (placement && (placement->provides & PROVIDES_IMAGES) && !streq(template, "host") &&
-        (*image_fd = adopt_image(site, template, err)) < 0)
+    AUTO_JSON json_t *stored = config_complete(site->name, wanted);
+    json_object_update(stored, wish->fixed);
+    if (site_configure(site, stored, err) < 0)
         return -1;
-    site_configure(site, site->config, NULL);
-    return kits_add(site, wish->options, kits, err) ?: site_configure(site, site->config, err) ?: config_check_variables(site->config, err);
+    struct config changed = *site->settings;
+    changed.throwaway = wish->throwaway || options.spare;
+    changed.keep_work |= wish->tied;
+    changed.made_for = wish->made_for;
+    AUTO_JSON json_t *ids = json_copy(wish->secrets);
+    for (const char *const *id = changed.secrets; id && *id; id++)
+        json_array_append_new(ids, json_string(*id));
+    AUTO_STRV char **secrets = json_array_size(ids) > 0 ? json_to_strv(ids) : NULL;
+    changed.secrets = (const char *const *)secrets ?: changed.secrets;
+    site_amend(site, &changed);
+    if (site_provides(site, PROVIDES_IMAGES) && !streq(site->settings->template, "host") &&
+        (*image_fd = adopt_image(site, err)) < 0)
+        return -1;
+    return kits_add(site, &options, kits, err) ?: config_check_variables(site->settings, err);
 }
 
 static int create(struct site *site, const struct sandbox_wish *wish, json_t *wanted, struct error *err)
@@ -177,11 +189,11 @@ static int check_absent(const struct site *site, struct error *err)
 }
 
 /* A lease with keep_work is a default that nobody chose, so it need not hold for a sandbox that exists. */
-static int check_same_lease(const struct site *site, const json_t *wanted, struct error *err)
+static int check_same_lease(const struct site *site, const struct args_sandbox_options *options,
+                            struct error *err)
 {
-    int64_t length_ms = json_get_integer(wanted, "lease_ms", 0);
-    if (!length_ms || json_get_bool(wanted, "keep_work") ||
-        (length_ms == lease_length_ms(site) && !json_get_bool(site->config, "keep_work")))
+    if (!options->lease_ms || options->keep_work ||
+        (options->lease_ms == site->settings->lease_ms && !site->settings->keep_work))
         return 0;
     fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and was not made with that lease_ms", site->name);
     return error_hint(err, "leave lease_ms out, or choose another name");
@@ -192,8 +204,8 @@ static int check_existing(const struct site *site, const struct sandbox_wish *wi
 {
     const char *key;
     json_t *value;
-    if ((json_get_bool(wish->options, "must_be_new") && check_absent(site, err) < 0) ||
-        check_same_lease(site, wanted, err) < 0)
+    RECORD_FROM(args_sandbox_options, options, wish->options);
+    if ((options.must_be_new && check_absent(site, err) < 0) || check_same_lease(site, &options, err) < 0)
         return -1;
     json_object_foreach(wish->fixed, key, value) {
         if (!json_equal(value, json_object_get(site->config, key))) {
@@ -204,7 +216,7 @@ static int check_existing(const struct site *site, const struct sandbox_wish *wi
                               site->name);
         }
     }
-    return config_satisfies(site->config, wanted, err) ?: kits_satisfy(site, wish->options, err);
+    return config_satisfies(site, wanted, err) ?: kits_satisfy(site, &options, err);
 }
 
 int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
@@ -224,11 +236,37 @@ int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
     return configure(&site, wish, wanted, &image, &kits, err) ?: check_placement(&site, err);
 }
 
+/*
+ * Connects to a sandbox that exists. Whoever asks for one by name claims it, so that neither the stop of the
+ * service nor the end of the client that it was made for ends it. While a monitor lives, only that stores.
+ */
+static int resume(struct site *site, struct sandbox *sandbox, const struct sandbox_wish *wish,
+                  const json_t *wanted, struct error *err)
+{
+    if (keeper_is_alive(site) && !is_stopping(site))
+        sandbox->keeper = client_connect_site(site, err);
+    /* One that is stopping to be kept counts as such only once its keeper has gone. */
+    AUTO_FD int lock = sandbox->keeper ? -1 : keeper_lock_take(site, WAIT_SECONDS, err);
+    if (!sandbox->keeper && (lock < 0 || site_load(site, err) < 0))
+        return -1;
+    const struct config *config = site->settings;
+    bool claims = config->kept || (config->made_for && !wish->made_for) ||
+                  (config->keep_work && (!config->lease_ms || (lock >= 0 && lease_is_over(site))));
+    if (lock >= 0)
+        return claims && site_claim(site, wanted, err) < 0 ? -1
+                                                           : launch_locked(site, lock, sandbox, false, err);
+    if (!claims)
+        return 0;
+    permit_request(site->name, "claim", NULL);
+    return client_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, err);
+}
+
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)
 {
     AUTO_JSON json_t *wanted = NULL;
     AUTO_SITE struct site site = SITE_INIT;
-    bool must_exist = wish->existing || json_get_bool(wish->options, "must_exist");
+    RECORD_FROM(args_sandbox_options, options, wish->options);
+    bool must_exist = wish->existing || options.must_exist;
     if (config_from_options(wish->options, &wanted, err) < 0 ||
         site_open_locked(&site, sandbox->name, !must_exist, WAIT_SECONDS, err) < 0)
         return -1;
@@ -236,21 +274,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
     if (site_load(&site, err) == 0) {
         if (!wish->name || wish->tied)
             return fail(err, ERR_ALREADY_EXISTS, "the made-up name \"%s\" is taken: try again", site.name);
-        if (check_existing(&site, wish, wanted, err) < 0)
-            return -1;
-        bool outgrows_service = !wish->made_for && json_object_get(site.config, "made_for");
-        if (keeper_is_alive(&site) && !is_stopping(&site) &&
-            (sandbox->keeper = client_connect_site(&site, err))) {
-            /* It comes before the caller's own requests, so nobody need wait for it. */
-            if (outgrows_service || site_is_kept(&site))
-                mux_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, NULL);
-            return 0;
-        }
-        /* One that is stopping to be kept counts as such only once its keeper has gone. */
-        close_fd(&(int){keeper_lock_take(&site, WAIT_SECONDS, err)});
-        if ((outgrows_service || site_is_kept(&site)) && site_claim(&site, wanted, err) < 0)
-            return -1;
-        return launch(&site, sandbox, false, err);
+        return check_existing(&site, wish, wanted, err) ?: resume(&site, sandbox, wish, wanted, err);
     }
     if (err->code != ERR_NOT_FOUND || must_exist)
         return -1;
@@ -273,6 +297,7 @@ int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, st
                                 .lease_fd = -1};
     if (acquire(sandbox, wish, err) == 0)
         return 0;
+    mux_destroy(TAKE(sandbox->keeper));
     free(TAKE(sandbox->name));
     return -1;
 }
@@ -291,19 +316,15 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open_locked(&site, name, true, WAIT_SECONDS, err) < 0 || check_absent(&site, err) < 0)
         return -1;
-    site.config = json_deep_copy(copy->config);
-    json_object_update_new(site.config,
-                           json_pack("{s:s, s:I}", "name", name, "created", (json_int_t)time(NULL)));
-    json_object_set(site.config, "forked_repository", json_object_get(site.config, "repository"));
-    /* With computer_file, that file could resume the copy by its name. */
-    static const char *const of_the_source[] = {"throwaway", "lease_ms",      "keep_work",
-                                                "kept",      "spare",         "made_for",
-                                                "artifacts", "computer_file", "repository"};
-    FOR_EACH(key, of_the_source)
-        json_object_del(site.config, *key);
-    if (copy->lease_ms)
-        json_object_set_new(site.config, "lease_ms", json_integer(copy->lease_ms));
-    site_configure(&site, site.config, NULL);
+    RECORD_FROM(config, from_json, copy->config);
+    const struct config *source = copy->settings ?: &from_json;
+    AUTO_JSON json_t *inherited = config_select(source, OPTION_TO_FORK),
+                     *stored = config_complete(name, inherited);
+    site_configure(&site, stored, NULL);
+    struct config changed = *site.settings;
+    changed.forked_repository = source->repository ?: source->forked_repository;
+    changed.lease_ms = copy->lease_ms;
+    site_amend(&site, &changed);
 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
@@ -315,9 +336,17 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     return 0;
 }
 
+static bool was_claimed(const char *name)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    return site_read(&site, name, &(struct error){0}) == 0 && !site.settings->keep_work;
+}
+
 void sandbox_release(struct sandbox *sandbox)
 {
     mux_destroy(TAKE(sandbox->keeper));
+    if (sandbox->lease_fd >= 0 && !sandbox->throwaway && was_claimed(sandbox->name))
+        close_fd(&sandbox->lease_fd);
     if (sandbox->lease_fd >= 0) {
         AUTO_FD int monitor = pidfd_open(sandbox->monitor, 0);
         close_fd(&sandbox->lease_fd);

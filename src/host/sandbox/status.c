@@ -1,11 +1,12 @@
 /* Asking sandboxes how they are, all at once. */
+#include "model/status.h"
 #include "host/placement/remote.h"
-#include "host/sandbox/config.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "model/runtime.h"
 
 #include <sys/queue.h>
 
@@ -67,20 +68,20 @@ static void await_answers(struct survey *survey)
 
 static json_t *describe_stopped(const struct site *site)
 {
-    json_t *status = site_describe(site, "stopped");
-    AUTO_JSON json_t *runtime = NULL;
+    AUTO_JSON json_t *stored = NULL;
     struct error ignored;
-    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &runtime, &ignored);
-    json_object_set(status, "detail", json_object_get(runtime, "lost"));
+    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, &ignored);
+    RECORD_FROM(runtime, runtime, stored);
+    const struct computer_config *computer = site->settings->computer;
     const char *name;
-    json_t *record;
-    json_object_foreach(json_object_get(runtime, "services"), name, record)
-        json_object_set_new(json_object_get(status, "services"), name,
-                            json_pack("{s:s}", "status", "stopped"));
-    size_t index;
-    json_array_foreach(json_object_get(json_object_get(site->config, "computer"), "apps"), index, record)
-        json_object_set_new(json_object_get(status, "services"), json_get_string(record, "name", ""),
-                            json_pack("{s:s}", "status", "stopped"));
+    json_t *services = json_object(), *record;
+    json_object_foreach(runtime.services, name, record)
+        json_object_set_new(services, name, RECORD_JSON(service_status, .status = "stopped"));
+    for (size_t i = 0; computer && i < computer->apps.count; i++)
+        json_object_set_new(services, computer->apps.items[i].name,
+                            RECORD_JSON(service_status, .status = "stopped"));
+    json_t *status = site_describe(site, "stopped");
+    json_object_update_new(status, json_pack("{s:o, s:s*}", "services", services, "detail", runtime.lost));
     return status;
 }
 
@@ -133,13 +134,9 @@ static bool is_abandoned(struct site *site)
     struct error err;
     bool unwanted = site_load(site, &err) < 0
                         ? err.code == ERR_NOT_FOUND
-                        : json_get_bool(site->config, "throwaway") ||
-                              (lease_is_over(site) && !json_get_bool(site->config, "keep_work"));
-    if (!unwanted || keeper_is_alive(site))
-        return false;
+                        : site->settings->throwaway || (lease_is_over(site) && !site->settings->keep_work);
     /* Clearing a remote one could take minutes, so it is listed, for its owner to remove. */
-    const struct placement *placement = site_placement(site, &err);
-    return !placement || !placement->transport;
+    return unwanted && !keeper_is_alive(site) && site_provides(site, PROVIDES_QUICK_CALLS);
 }
 
 static void sweep(const char *name)
@@ -156,7 +153,7 @@ static void sweep(const char *name)
 /* A stopped sandbox whose lease has no recorded end, as after a power cut, gets a whole one from now. */
 static void begin_lease(const struct site *site)
 {
-    if (!lease_length_ms(site) || lease_read_end(site) != LEASE_NOT_BEGUN || keeper_is_alive(site))
+    if (!site->settings->lease_ms || lease_read_end(site) != LEASE_NOT_BEGUN || keeper_is_alive(site))
         return;
     AUTO_JSON json_t *result = NULL;
     lease_renew_stopped(site->name, NULL, &result, &(struct error){0});
@@ -179,7 +176,7 @@ int sandbox_list(json_t **list, struct error *err)
         clear_dead_drafts(site.dir_fd, ".");
         if (is_abandoned(&site)) {
             sweep(*name);
-        } else if (site.config || site_load(&site, &problem) == 0) {
+        } else if (site.is_loaded || site_load(&site, &problem) == 0) {
             begin_lease(&site);
             json_array_append_new(*list, inquire(&site, &survey));
         } else if (problem.code != ERR_NOT_FOUND) {

@@ -1,10 +1,10 @@
 /* Stopping and removing a sandbox. */
 #include "host/placement/remote.h"
-#include "host/placement/transport.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
+#include "model/options/config.h"
 
 enum {
     WAIT_SECONDS = 30,
@@ -71,10 +71,10 @@ static int end_for_good(const struct site *site, bool force, struct error *err)
     struct ending ending = {REMOVAL_GRACE_MS, force ? FORCED_PING_MS : PING_MS, true};
     int ended = end_processes(site, &ending, err);
     json_decref(ending.report);
-    if (!placement || !placement->transport || keeper_is_alive(site))
+    if (!placement || site_provides(site, PROVIDES_STATE_HERE) || keeper_is_alive(site))
         return ended;
     /* Deleting a place ends all in it, and must not depend on the guest, which the workload can break. */
-    if (placement->transport->destroy)
+    if (site_provides(site, PROVIDES_OWN_PLACE))
         ended = 0;
     if ((ended ?: placement->remove(site, err)) < 0 && !force)
         return error_hint(
@@ -96,8 +96,9 @@ int sandbox_stop_within(const char *name, int64_t grace_ms, json_t **ended, stru
     AUTO_JSON json_t *report = ending.report;
     if (result < 0)
         return -1;
-    if (json_object_get(report, "unsaved")) {
-        error_from_json(err, json_object_get(report, "unsaved"));
+    const json_t *unsaved = json_object_get(report, "unsaved");
+    if (unsaved) {
+        error_from_json(err, unsaved);
         return error_prefix(err, "sandbox \"%s\" has stopped, but not all was saved", name);
     }
     *ended = json_incref(json_object_get(report, "ended")) ?: json_array();
@@ -112,7 +113,7 @@ int sandbox_stop(const char *name, struct error *err)
 
 int site_remove(const struct site *site, bool force, struct error *err)
 {
-    return end_for_good(site, force || !site->config, err) ?: site_erase(site, false, err);
+    return end_for_good(site, force || !site->is_loaded, err) ?: site_erase(site, false, err);
 }
 
 int sandbox_remove(const char *name, bool force, struct error *err)
@@ -149,8 +150,8 @@ int sandbox_end_lease(const char *name, struct error *err)
         return -1;
     if (sandbox_check_absent(name, err) == 0)
         return 0;
-    return json_get_bool(site.config, "keep_work") ? lease_store_end(&site, end_ms - 1, true, err)
-                                                   : site_remove(&site, false, err);
+    return site.settings->keep_work ? lease_store_end(&site, end_ms - 1, true, err)
+                                    : site_remove(&site, false, err);
 }
 
 int sandbox_remove_but_secrets(const char *name, struct error *err)

@@ -1,13 +1,11 @@
 #include "host/sandbox/store.h"
 
-#include "host/placement/system.h"
-#include "host/sandbox/config.h"
-#include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"
+#include "model/status.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -133,7 +131,7 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);
     /* Only the configuration says where the rest is, so it stays if that cannot be removed. */
-    if (placement && placement->transport && placement->remove(site, err) < 0)
+    if (placement && !site_provides(site, PROVIDES_STATE_HERE) && placement->remove(site, err) < 0)
         return -1;
     /* Early, so that no later sandbox inherits them. Those set for one that is yet to be made stay. */
     if (faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) == 0 &&
@@ -158,37 +156,13 @@ int site_erase_but_secrets(const struct site *site, struct error *err)
     return site_erase(site, false, err);
 }
 
-/* Without their variables, whose values may be private. */
-static void describe_kits(const json_t *config, json_t *status)
-{
-    json_t *kits = json_deep_copy(json_object_get(config, "kits")), *kit;
-    size_t index;
-    json_array_foreach(kits, index, kit)
-        json_object_del(kit, "env");
-    if (kits)
-        json_object_set_new(status, "kits", kits);
-}
-
 json_t *site_describe(const struct site *site, const char *state)
 {
-    AUTO_FREE char *artifacts = store_artifacts_dir(site);
-    const json_t *config = site->config;
-    const struct placement *placement = site_placement(site, &(struct error){0});
-    /* A container that Hutch did not make runs neither the host's files nor an image that we know. */
-    bool has_template = !placement || !is_adopted(site) || (placement->provides & PROVIDES_OWN_IMAGES);
-    json_t *status = json_pack(
-        "{s:s, s:s, s:s, s:s, s:s, s:{}, s:o, s:I, s:O*, s:O*, s:O*, s:{}}", "name", site->name, "state",
-        state, "template", has_template ? json_get_string(config, "template", "") : "", "placement",
-        json_get_string(config, "placement", ""), "control", "agent", "isolation", "artifacts_dir",
-        json_text(artifacts), "created", (json_int_t)json_get_integer(config, "created", 0), "mounts",
-        json_object_get(config, "mounts"), "network", json_object_get(config, "network"), "limits",
-        json_object_get(config, "limits"), "services");
-    json_object_set(status, "labels", json_object_get(config, "labels"));
-    json_object_set(status, "spare", json_object_get(config, "spare"));
-    if (site_is_kept(site))
-        json_object_set_new(status, "kept", json_true());
-    else
-        lease_add_status(site, lease_read_end(site), status);
-    describe_kits(config, status);
-    return status;
+    AUTO_RECORD struct sandbox_status status;
+    status_describe(site, state, &status);
+    status.kept = site_is_kept(site);
+    json_t *json = status_to_json(&status);
+    if (!status.kept)
+        lease_add_status(site, lease_read_end(site), json);
+    return json;
 }

@@ -42,9 +42,9 @@ static int read_identity(struct kit *kit, const struct node *spec, struct error 
         return node_fail(field(spec, "name"), err,
                          "\"name\" must be up to %d lower-case letters and digits, with hyphens between them",
                          NAME_LENGTH_MAX);
-    json_object_set_new(kit->summary, "name", json_string(name));
-    kit->name = json_get_string(kit->summary, "name", "");
-    return 0;
+    json_t *kept = json_string(name);
+    kit->name = json_string_value(kept);
+    return json_object_set_new(kit->summary, "name", kept);
 }
 
 static int read_metadata(struct kit *kit, const struct node *spec, struct error *err)
@@ -80,8 +80,7 @@ static int read_environment(struct kit *kit, const struct node *spec, struct err
             return node_fail(variable, err, "\"%s\" cannot be the name of a variable", variable->key);
         if (variable->kind != NODE_NULL && node_expect(variable, NODE_SCALAR, err) < 0)
             return -1;
-        json_object_set_new(json_object_get(kit->summary, "env"), variable->key,
-                            json_string(variable->text ?: ""));
+        json_object_set_new(kit->env, variable->key, json_string(variable->text ?: ""));
     }
     return 0;
 }
@@ -93,7 +92,7 @@ static int check_allowed(const struct kit_request *request, const char *rule, st
     if (request->allowed && !json_array_has(request->allowed, text))
         fail(err, ERR_DENIED, "allow \"%s\" goes beyond your --allow", rule);
     else if (request->trusted || json_array_has(request->own_rules, text) ||
-             recipe_check_trust("allow", rule, err) == 0)
+             trust_check_file(param_find(sandbox_options, "allow"), rule, err) == 0)
         return 0;
     return error_hint(err, "if the kit should reach that, add --allow '%s'", rule);
 }
@@ -110,7 +109,7 @@ static int add_rule(struct kit *kit, const struct node *item, const char *list, 
         return error_prefix(err, "%s:%zu: %s \"%.300s\"", item->file, item->line, list, item->text);
     if (streq(list, "allow") && check_allowed(kit->request, rule.text, err) < 0)
         return error_prefix(err, "%s:%zu", item->file, item->line);
-    json_t *rules = json_object_get(kit->summary, list);
+    json_t *rules = streq(list, "allow") ? kit->allow : kit->deny;
     if (json_array_size(rules) == RULES_MAX)
         return node_fail(item, err, "\"%s\" has more than %d rules", list, RULES_MAX);
     return json_array_append_new(rules, json_string(rule.text));
@@ -150,8 +149,7 @@ static int read_port(struct kit *kit, const struct node *item, struct error *err
         return error_prefix(err, "%s:%zu: \"container\"", item->file, item->line);
     if (*protocol && strcasecmp(protocol, "tcp") != 0)
         return field_refuse(item, "protocol", "a port is served as a URL, over TCP", err);
-    return json_array_append_new(json_object_get(kit->summary, "ports"),
-                                 json_pack("{si ss*}", "port", (int)port, "name", name));
+    return json_array_append_new(kit->ports, RECORD_JSON(kit_port, .port = port, .name = name));
 }
 
 static int read_ports(struct kit *kit, const struct node *spec, struct error *err)
@@ -206,9 +204,11 @@ static int add_kit(json_t *kits, const struct kit *shared, const char *path, str
         return error_hint(err, "a kit is a folder on this machine, with a spec.yaml in it");
     }
     AUTO_JSON json_t *values = json_object();
-    AUTO_JSON json_t *summary =
-        json_pack("{s{} s[] s[] s[] s[]}", "env", "allow", "deny", "ports", "credentials");
     struct kit kit = *shared;
+    AUTO_JSON json_t *summary =
+        json_pack("{so so so so so}", "env", kit.env = json_object(), "allow", kit.allow = json_array(),
+                  "deny", kit.deny = json_array(), "ports", kit.ports = json_array(), "credentials",
+                  kit.credentials = json_array());
     kit.path = path;
     kit.dir_fd = dir_fd;
     kit.summary = summary;
@@ -219,10 +219,12 @@ static int add_kit(json_t *kits, const struct kit *shared, const char *path, str
     node_free(spec);
     if (result < 0)
         return -1;
-    for (size_t i = 0; i < json_array_size(kits); i++)
-        if (streq(json_get_string(json_array_get(kits, i), "name", ""), kit.name))
+    for (size_t i = 0; i < json_array_size(kits); i++) {
+        RECORD_FROM(kit_config, other, json_array_get(kits, i));
+        if (streq(other.name, kit.name))
             return fail(err, ERR_INVALID_ARGUMENT, "two kits are named \"%s\": %s and %s", kit.name,
-                        json_get_string(json_array_get(kits, i), "path", ""), absolute);
+                        other.path, absolute);
+    }
     add_digest(&kit);
     json_object_set_new(summary, "path", json_text(absolute));
     return json_array_append(kits, summary);

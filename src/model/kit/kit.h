@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buf.h"
-#include "lib/base/json.h"
+#include "model/kit/stored.h"
 
 /* What the user chose. All is borrowed. */
 struct kit_request {
@@ -14,19 +14,12 @@ struct kit_request {
     const json_t *own_rules; /* the sandbox's allow rules, which a kit may repeat without --trust */
     bool read_only_root;
     bool offline;
-    json_t *secrets; /* id: {hosts, header}, for those that the sandbox was granted */
+    json_t *secrets; /* id: a secret without its value, for those that the sandbox was granted */
 };
 
-/*
- * A kit is {name, version, path, digest, env {NAME: VALUE}, allow, deny, ports [{port, name}], credentials
- * [{secret, env}]}. The digest covers all that it does.
- *
- * A step is {label, request (to the guest), offset and size (of its input in `data`), once, unless_exists
- * (a path), hint (for its failure)}.
- */
 struct kit_plan {
-    json_t *kits;
-    json_t *steps; /* in the order in which they run */
+    json_t *kits;  /* a kit_config each */
+    json_t *steps; /* a kit_step each, in the order in which they run */
     struct buf data;
 };
 

@@ -40,8 +40,8 @@ static int check_granted(const struct node *item, const char *id, const json_t *
         return -1;
     if (destination_parse(injection.domain, 443, &host, err) < 0)
         return field_refuse(item, "domain", "a secret goes only to hosts that are named in full", err);
-    if (secret_covers(secret, &host) &&
-        strcasecmp(json_get_string(secret, "header", ""), injection.header) == 0)
+    RECORD_FROM(secret, granted, secret);
+    if (secret_is_for(&granted, &host) && strcasecmp(granted.header, injection.header) == 0)
         return 0;
     node_fail(item, err,
               "the kit would send secret \"%s\" to %s in the header %s, which the secret does not allow", id,
@@ -88,8 +88,8 @@ static int read_credential(struct kit *kit, const struct node *item, struct erro
         FOR_EACH_CHILD(injection, injections)
             if (check_granted(injection, id, secret, err) < 0)
                 return -1;
-    return json_array_append_new(json_object_get(kit->summary, "credentials"),
-                                 json_pack("{ss ss}", "secret", id, "env", variable));
+    return json_array_append_new(kit->credentials,
+                                 RECORD_JSON(kit_credential, .secret = id, .env = variable));
 }
 
 int kit_read_credentials(struct kit *kit, const struct node *spec, struct error *err)

@@ -1,7 +1,7 @@
 /* A kit's files, as tree streams for the guest. A link is followed only while it stays within the kit. */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/filetree/record.h"
+#include "lib/filetree/wire.h"
 #include "model/kit/kit_internal.h"
 
 #include <dirent.h>
@@ -35,10 +35,10 @@ static void put_bytes(struct kit *kit, const char *bytes, size_t length)
 /* The time stays out of the digest, so that a kit is the same kit later. */
 static void put_record(struct kit *kit, enum record_kind kind, const char *name, unsigned mode, size_t size)
 {
-    struct record record = {(uint8_t)kind, (uint8_t)strlen(name), (uint16_t)mode, .size = size};
+    struct tree_record record = {(uint8_t)kind, (uint8_t)strlen(name), (uint16_t)mode, .size = size};
     sha256_update(&kit->digest, sizeof(record), (const uint8_t *)&record);
     record.mtime_seconds = time(NULL);
-    record = record_swap(record);
+    record = tree_record_swap(record);
     buf_append(kit->data, &record, sizeof(record));
     put_bytes(kit, name, strlen(name));
 }

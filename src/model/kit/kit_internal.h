@@ -29,9 +29,9 @@ struct kit {
     const struct kit_request *request;
     const char *path, *name;
     int dir_fd;
-    json_t *summary;
-    json_t *values; /* of its arguments */
-    json_t *stages; /* a list of steps for each */
+    json_t *summary, *env, *allow, *deny, *ports, *credentials; /* a kit_config, and members of it */
+    json_t *values;                                             /* of its arguments */
+    json_t *stages;                                             /* a list of steps for each */
     json_t *unused; /* the request's arguments that no kit has declared so far */
     struct buf *data;
     struct sha256_ctx digest;

@@ -11,9 +11,10 @@
 json_t *kit_add_step(struct kit *kit, enum kit_stage stage, const char *label, json_t *request, size_t offset)
 {
     AUTO_FREE char *whole = xasprintf("kit \"%s\": %s", kit->name, label);
-    json_t *step = json_pack("{so so sI sI sb}", "label", json_text(whole), "request", request, "offset",
-                             (json_int_t)offset, "size", (json_int_t)(kit->data->length - offset), "once",
-                             stage != STAGE_FILES && stage != STAGE_STARTUP);
+    json_t *step = RECORD_JSON(kit_step, .label = whole, .request = request, .offset = (int64_t)offset,
+                               .size = (int64_t)(kit->data->length - offset),
+                               .once = stage != STAGE_FILES && stage != STAGE_STARTUP);
+    json_decref(request);
     json_array_append_new(json_array_get(kit->stages, stage), step);
     AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
     sha256_update(&kit->digest, 1, &(uint8_t){stage});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/network/destination.h"
-#include "model/options/config.h"
+#include "model/network/network_config.h"
 
 enum {
     RULES_MAX = 1000

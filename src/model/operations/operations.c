@@ -5,19 +5,19 @@
 
 // clang-format off
 #define SANDBOX \
-    {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
+    {"name", PARAM_NAME, "The sandbox", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME", .trust = TRUST_CALLERS}
 #define SESSION \
     {"name", PARAM_NAME, "The sandbox to use or create (default: a new one)", PARAM_NOT_IN_FILE, \
-     .flag = "session-id", .placeholder = "NAME"}
+     .flag = "session-id", .placeholder = "NAME", .trust = TRUST_CALLERS}
 #define VARIABLES \
     {"env", PARAM_VARIABLES, "Set a variable; K alone takes its value from your environment", .letter = 'e', \
      .placeholder = "K=V"}
 #define RULE \
     {"rule", PARAM_TEXT, "example.com, *.example.com, **.example.com, 10.0.0.5 or 10.0.0.0/8, each with or without :PORT", \
-     PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE"}
+     PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "RULE", .trust = TRUST_CALLERS}
 #define IMAGE \
     {"image", PARAM_TEXT, "The image's name", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NAME"}
-#define REPLACE_IMAGE {"force", PARAM_BOOL, "Replace an image that has this name", .letter = 'f'}
+#define REPLACE_IMAGE {"force", PARAM_BOOL, "Replace an image that has this name", .letter = 'f', .trust = TRUST_CALLERS}
 #define SECRET \
     {"id", PARAM_NAME, "github, anthropic, openai, gemini, or a name of your own", PARAM_REQUIRED | PARAM_POSITIONAL, \
      .placeholder = "ID"}, \
@@ -41,71 +41,28 @@
     {"rows", PARAM_INTEGER, "The terminal's height", PARAM_HIDDEN, .min = 1, .max = 65535}, \
     {"columns", PARAM_INTEGER, "The terminal's width", PARAM_HIDDEN, .min = 1, .max = 65535}
 #define PROFILES_ON \
-    {"placement", PARAM_TEXT, "Where the profiles are (default: local)", .flag = "on", .placeholder = "PLACEMENT"}
-#define RECORD_VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg"}
+    {"placement", PARAM_TEXT, "Where the profiles are (default: local)", .flag = "on", .placeholder = "PLACEMENT", \
+     .trust = TRUST_LISTED, .form = FORM_PLACEMENT, .remedy = "the operator can allow it: hutch serve --allow-on PLACEMENT"}
+#define PROFILE_ID(summary) \
+    {"profile_id", PARAM_NAME, summary, .placeholder = "ID", .trust = TRUST_CALLERS, \
+     .danger = "opens a browser profile with its logins"}
+#define VIDEO {"record_video", PARAM_BOOL, "Record the screen into the artifacts folder, with ffmpeg", .trust = TRUST_ANYONE}
 #define SHARED_CONTROL \
-    {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over"}
+    {"shared_control", PARAM_BOOL, "Let viewers, VNC clients and the agent all act at once, with no taking over", \
+     .trust = TRUST_CALLERS, .danger = "lets the agent act while a person is at the screen"}
 #define BROWSER_OPTIONS \
-    {"live", PARAM_BOOL, "Show full Chromium on a display, which a person can watch and take over"}, \
-    {"url", PARAM_TEXT, "The first page", .placeholder = "URL"}, \
-    {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"}, \
+    {"live", PARAM_BOOL, "Show full Chromium on a display, which a person can watch and take over", .trust = TRUST_ANYONE}, \
+    {"url", PARAM_TEXT, "The first page", .placeholder = "URL", .trust = TRUST_ANYONE}, \
+    {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800", .trust = TRUST_ANYONE}, \
     {"engine", PARAM_TEXT, "The light headless shell (the default, if installed) or full Chromium", \
-     .choices = "shell|full"}, \
+     .choices = "shell|full", .trust = TRUST_ANYONE}, \
     {"profile_mode", PARAM_TEXT, "Forget cookies and logins at the stop (the default), or keep them", \
-     .choices = "ephemeral|persistent"}, \
-    {"profile_id", PARAM_NAME, "The persistent profile to use or create; its default engine is full", \
-     .placeholder = "ID"}, \
-    RECORD_VIDEO, \
+     .choices = "ephemeral|persistent", .trust = TRUST_ANYONE}, \
+    PROFILE_ID("The persistent profile to use or create; its default engine is full"), \
+    VIDEO, \
     SHARED_CONTROL, \
-    {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks"}, \
+    {"no_downloads", PARAM_BOOL, "Block downloads, whatever a CDP client asks", .trust = TRUST_ANYONE}, \
     {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_BYTES | PARAM_HIDDEN}
-
-const struct param sandbox_options[] = {
-    {"mount", PARAM_TEXT_LIST, "Show a host folder or file inside; read-only unless :rw",
-     .placeholder = "HOST[:PATH][:ro|:rw]", .max = 256},
-    VARIABLES,
-    {"ttl_ms", PARAM_DURATION, "Stop the sandbox this long after each start", .flag = "ttl", .placeholder = "30m"},
-    {"nested", PARAM_BOOL, "Let commands create user namespaces (for containers and sandboxes inside)"},
-    {"net", PARAM_TEXT, "Reach public addresses (the default), only what --allow names, or nothing",
-     .choices = "public|allowlist|none"},
-    {"allow", PARAM_TEXT_LIST, "Allow a name, address or range; the default --net is then allowlist",
-     .placeholder = "HOST[:PORT]", .max = RULES_MAX},
-    {"deny", PARAM_TEXT_LIST, "Deny one, whatever allows it", .placeholder = "HOST[:PORT]", .max = RULES_MAX},
-    {"host_port", PARAM_TEXT_LIST, "Make the host's 127.0.0.1:PORT the sandbox's own", .placeholder = "PORT",
-     .max = 256},
-    {"add_host", PARAM_TEXT_LIST, "Pin a name to an address, which may be private", .placeholder = "NAME:IP",
-     .max = 256},
-    {"secret", PARAM_TEXT_LIST, "Let it use a shared secret, which it cannot read; see `hutch secret`",
-     .placeholder = "ID", .max = 256},
-    {"embed_origin", PARAM_TEXT_LIST, "Let pages of this origin show the viewer, the IDE and ports in a frame",
-     .placeholder = "ORIGIN", .max = 32},
-    {"public_url", PARAM_TEXT, "Where a TLS reverse proxy serves the viewer, the IDE and ports",
-     .placeholder = "URL"},
-    {"template", PARAM_TEXT, "An image or snapshot of `hutch image ls` (default: host, this machine's /usr)", .placeholder = "REF"},
-    {"runtime_class", PARAM_TEXT, "On Kubernetes, the pod's RuntimeClass, such as one for gVisor or Kata",
-     .placeholder = "NAME"},
-    {"kit", PARAM_TEXT_LIST, "Set it up with a mixin kit: a folder with a spec.yaml", .placeholder = "PATH", .max = 64},
-    {"kit_arg", PARAM_VARIABLES, "Give the kits an argument; KIT.NAME gives it to one", .placeholder = "NAME=VALUE"},
-    {"trust", PARAM_BOOL, "Let a computer file or a kit ask for mounts, secrets, host ports and private addresses",
-     PARAM_NOT_IN_FILE},
-    {"public_only", PARAM_TEXT_LIST, "Those allow rules that open only public addresses", PARAM_HIDDEN, .max = RULES_MAX},
-    {"lease_ms", PARAM_DURATION, "Remove a new sandbox once it goes this long without `renew`",
-     PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
-    {"keep_work", PARAM_BOOL, "At the end of its lease, stop and keep it if files were left in it",
-     PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
-    {"must_exist", PARAM_BOOL, "Resume it, but do not create it", PARAM_HIDDEN},
-    {"must_be_new", PARAM_BOOL, "Fail if the name is taken", PARAM_HIDDEN | PARAM_FOR_PROGRAMS},
-    {"labels", PARAM_VARIABLES, "Names and values of your own, which its status shows", PARAM_HIDDEN | PARAM_FOR_PROGRAMS,
-     .max = 64 << 10},
-    {"spare", PARAM_BOOL, "It waits in a server's pool", PARAM_HIDDEN},
-    {"e2b", PARAM_BOOL, "It has the /home/user of E2B's sandboxes", PARAM_HIDDEN},
-    {"served", PARAM_BOOL, "A server made it for a remote caller", PARAM_HIDDEN},
-    {"placement", PARAM_TEXT, "Where it runs (default: local)", .flag = "on", .placeholder = "PLACEMENT"},
-    {"memory", PARAM_TEXT, "Limit memory; refused where it cannot be enforced", .placeholder = "2G"},
-    {"cpus", PARAM_TEXT, "Limit CPU time to that of N cores, such as 0.5; refused likewise", .placeholder = "N"},
-    {"pids", PARAM_TEXT, "Limit processes and threads; refused likewise", .placeholder = "N"},
-    {0},
-};
 
 const struct operation operations[] = {
     {"run", "run", "Run one command in a throwaway sandbox", PARAMS(COMMAND_OPTIONS, COMMAND), OP_CREATES,
@@ -115,9 +72,9 @@ const struct operation operations[] = {
                 "  hutch run -- uname -a\n"
                 "  hutch run --mount .:/workspace:rw --net none -- make test"},
     {"start", "start", "Create a sandbox, or resume a stopped one",
-     PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME"},
+     PARAMS({"name", PARAM_NAME, "Its name (default: a new one)", PARAM_POSITIONAL, .placeholder = "NAME", .trust = TRUST_CALLERS},
             {"file", PARAM_TEXT, "Take options, a screen and apps from a computer file", PARAM_BYTES, .letter = 'f',
-             .placeholder = "FILE"}),
+             .placeholder = "FILE", .remedy = "the operator can start that sandbox: hutch start -f FILE"}),
      OP_CREATES,
      .details = "Options are fixed when the sandbox is created. Starting a running one changes nothing.\n\n"
                 "  hutch start work --mount ~/project:/workspace/project\n"
@@ -154,13 +111,13 @@ const struct operation operations[] = {
     {"resume", "resume", "Let a paused sandbox run on", PARAMS(SANDBOX), .phase = PHASE_SET_UP, .while_paused = true},
     {"stop", "stop", "End a sandbox's processes and keep its files",
      PARAMS(SANDBOX, {"timeout_ms", PARAM_DURATION, "How long programs and downloads get to finish", .flag = "timeout",
-                      .placeholder = "10s", .fallback = "10s"},
+                      .placeholder = "10s", .fallback = "10s", .trust = TRUST_CALLERS},
             {"for_removal", PARAM_BOOL, "Its files are about to be deleted", PARAM_HIDDEN}),
      .details = "It works also when the sandbox hangs, and names what it had to end.",
      .phase = PHASE_ANY, .while_paused = true},
     {"rm", "rm", "Stop sandboxes and delete their files",
      PARAMS(SANDBOX, {"more", PARAM_TEXT_LIST, "More of them", PARAM_POSITIONAL, .placeholder = "NAME", .max = 100000},
-            {"force", PARAM_BOOL, "Also when it is damaged or already gone, or holds unfetched work", .letter = 'f'})},
+            {"force", PARAM_BOOL, "Also when it is damaged or already gone, or holds unfetched work", .letter = 'f', .trust = TRUST_CALLERS})},
     {"prune", "prune", "Delete the sandboxes that Hutch kept, and the artifacts of removed ones",
      PARAMS({"older_than_ms", PARAM_DURATION, "Only those in which nothing has changed for this long",
              .flag = "older-than", .placeholder = "7d"},
@@ -190,11 +147,11 @@ const struct operation operations[] = {
     {"snapshot", "snapshot", "Make a template of a sandbox's files",
      PARAMS(SANDBOX,
             {"template", PARAM_TEXT, "Its name, for --template", PARAM_REQUIRED | PARAM_POSITIONAL,
-             .placeholder = "TEMPLATE"},
+             .placeholder = "TEMPLATE", .trust = TRUST_CALLERS},
             REPLACE_IMAGE)},
     {"fork", "fork", "Start a new sandbox with a copy of another's files and options",
-     PARAMS(SANDBOX, {"new", PARAM_NAME, "The copy", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NEW"},
-            {"lease_ms", PARAM_DURATION, "Give the copy a lease", PARAM_HIDDEN | PARAM_FOR_PROGRAMS})},
+     PARAMS(SANDBOX, {"new", PARAM_NAME, "The copy", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "NEW", .trust = TRUST_CALLERS},
+            {"lease_ms", PARAM_DURATION, "Give the copy a lease", PARAM_HIDDEN | PARAM_FOR_PROGRAMS, .trust = TRUST_CALLERS})},
 
     {"browser_start", "browser start", "Start Chromium in a sandbox, and print its CDP URL",
      PARAMS(SESSION, {"for_desktop", PARAM_BOOL, "It is a part of the desktop, not a use of its own", PARAM_HIDDEN},
@@ -210,7 +167,7 @@ const struct operation operations[] = {
      PARAMS(SANDBOX), .phase = PHASE_SET_UP},
     {"profile_ls", "profile ls", "List persistent profiles, and who uses them", PARAMS(PROFILES_ON)},
     {"profile_rm", "profile rm", "Delete a persistent profile, with its cookies and logins",
-     PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID"}, PROFILES_ON)},
+     PARAMS({"id", PARAM_NAME, "The profile", PARAM_REQUIRED | PARAM_POSITIONAL, .placeholder = "ID", .trust = TRUST_CALLERS}, PROFILES_ON)},
     {"screenshot", "screenshot", "Save a picture of the screen",
      PARAMS(SANDBOX,
             {"output", PARAM_TEXT, "The file to write, or - for stdout", PARAM_BYTES | PARAM_REQUIRED, .letter = 'o',
@@ -218,9 +175,9 @@ const struct operation operations[] = {
 
     {"desktop_start", "desktop start", "Start an Xfce desktop in a sandbox, and print its viewer's URL",
      PARAMS(SESSION,
-            {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800"},
-            {"profile_id", PARAM_NAME, "The persistent profile of the desktop's browser", .placeholder = "ID"},
-            RECORD_VIDEO, SHARED_CONTROL,
+            {"size", PARAM_SIZE, "The size of the screen in pixels", .placeholder = "WxH", .fallback = "1280x800", .trust = TRUST_ANYONE},
+            PROFILE_ID("The persistent profile of the desktop's browser"),
+            VIDEO, SHARED_CONTROL,
             {"program", PARAM_TEXT, "The caller's HUTCH_CHROMIUM", PARAM_BYTES | PARAM_HIDDEN}),
      OP_CREATES, .group = "Desktop",
      .details = "It has a browser, a terminal, a file manager and an editor. Commands find the display.\n\n"
@@ -233,7 +190,7 @@ const struct operation operations[] = {
      PARAMS(SANDBOX), .phase = PHASE_SET_UP},
     {"ide_start", "ide start", "Start VS Code in a sandbox, and print its link",
      PARAMS(SESSION,
-            {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace"},
+            {"folder", PARAM_TEXT, "The folder to open, inside", .placeholder = "DIR", .fallback = "/workspace", .trust = TRUST_ANYONE},
             {"program", PARAM_TEXT, "The caller's HUTCH_CODE_SERVER", PARAM_BYTES | PARAM_HIDDEN},
             {"host_program", PARAM_TEXT, "Where the caller finds code-server", PARAM_HIDDEN}),
      OP_CREATES, .group = "IDE and ports",
@@ -246,7 +203,7 @@ const struct operation operations[] = {
     {"port", "port", "Print a link, guarded by a token, to a web server in a sandbox",
      PARAMS(SANDBOX,
             {"port", PARAM_INTEGER, "The server's port, inside", PARAM_REQUIRED | PARAM_POSITIONAL,
-             .placeholder = "PORT", .min = 1, .max = 65535}),
+             .placeholder = "PORT", .min = 1, .max = 65535, .trust = TRUST_CALLERS}),
      .details = "  hutch exec work --detach -- python3 -m http.server 8000\n"
                 "  hutch port work 8000", .phase = PHASE_SET_UP},
 
@@ -306,7 +263,7 @@ const struct operation operations[] = {
      PARAMS({"force", PARAM_BOOL, "Also if that loses files or commits that only the sandbox has", .letter = 'f'})},
 
     {"tools", "tools", "List the tools that an agent has, with their parameters",
-     PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME"}),
+     PARAMS({"name", PARAM_NAME, "A sandbox; all have the same tools", PARAM_POSITIONAL, .placeholder = "NAME", .trust = TRUST_CALLERS}),
      .group = "Agents"},
     {"mcp", "mcp", "Serve the tools to an MCP client, over stdin and stdout",
      PARAMS({"name", PARAM_NAME, "The sandbox to use, create or resume (default: a new one)", PARAM_POSITIONAL,
@@ -319,7 +276,7 @@ const struct operation operations[] = {
                 "  claude mcp add hutch -- hutch mcp work --mount ~/project:/workspace:rw"},
     {"control", "control", "Show or set who drives the screen and the browser",
      PARAMS(SANDBOX, {"who", PARAM_TEXT, "Who gets control", PARAM_POSITIONAL, .placeholder = "human|agent",
-                      .choices = "human|agent"}),
+                      .choices = "human|agent", .trust = TRUST_CALLERS}),
      .details = "While a person has control, the screen and browser tools answer human_has_control and CDP clients\n"
                 "are refused. `human` gives it to the VNC clients on display_url; a viewer has its own buttons.",
      .phase = PHASE_SET_UP, .while_paused = true},
@@ -362,12 +319,12 @@ const struct operation operations[] = {
      .group = "Set-up"},
 
     {"renew", NULL, "Extend a sandbox's lease",
-     PARAMS(SANDBOX, {"lease_ms", PARAM_DURATION, "How long from now (default: as at its creation)"},
-            {"suspend", PARAM_BOOL, "Let it stay until the next `renew`"}), .phase = PHASE_ANY, .while_paused = true},
+     PARAMS(SANDBOX, {"lease_ms", PARAM_DURATION, "How long from now (default: as at its creation)", .trust = TRUST_CALLERS},
+            {"suspend", PARAM_BOOL, "Let it stay until the next `renew`", .trust = TRUST_CALLERS}), .phase = PHASE_ANY, .while_paused = true},
     {"lease_end", NULL, "End a sandbox's lease now, and wait for the outcome", PARAMS(SANDBOX)},
     {"net_set", NULL, "Replace the allow and deny rules in one step",
-     PARAMS(SANDBOX, {"allow", PARAM_TEXT_LIST, "All that is allowed", .max = RULES_MAX},
-            {"deny", PARAM_TEXT_LIST, "All that is denied", .max = RULES_MAX},
+     PARAMS(SANDBOX, {"allow", PARAM_TEXT_LIST, "All that is allowed", .max = RULES_MAX, .trust = TRUST_CALLERS},
+            {"deny", PARAM_TEXT_LIST, "All that is denied", .max = RULES_MAX, .trust = TRUST_CALLERS},
             {"public_only", PARAM_BOOL, "New allow rules open only public addresses"}),
      .phase = PHASE_ANY, .while_paused = true},
     {"command_start", NULL, "Run a command that outlives this connection",

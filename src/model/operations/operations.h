@@ -41,6 +41,37 @@ enum {
     COORDINATE_MAX = 1000000
 };
 
+/*
+ * Who may give a parameter, beside the user. The server's callers and computer files, which an agent may have
+ * written, may give all only with --trust.
+ */
+enum trust {
+    TRUST_USER,      /* nobody else, which is what a row gets until somebody has thought about it */
+    TRUST_LISTED,    /* callers, the values that the operator has listed */
+    TRUST_ADDRESSES, /* both, a rule for public addresses; callers, anything with --allow-private */
+    TRUST_FILES,
+    TRUST_CALLERS,
+    TRUST_ANYONE,
+};
+
+/* How an option's text becomes what is stored. */
+enum form {
+    FORM_PLAIN,
+    FORM_MOUNT,
+    FORM_RULE,
+    FORM_HOST_PORT,
+    FORM_PIN,
+    FORM_SECRET,
+    FORM_ORIGIN,
+    FORM_PUBLIC_ORIGIN,
+    FORM_TEMPLATE,
+    FORM_MEMORY,
+    FORM_CPUS,
+    FORM_PIDS,
+    FORM_PLACEMENT,
+    FORM_COUNT
+};
+
 struct param {
     const char *name; /* in JSON; NULL ends a list */
     enum param_type type;
@@ -52,6 +83,15 @@ struct param {
     const char *choices;  /* "a|b" */
     const char *fallback; /* the default, as it would be typed */
     int64_t min, max;     /* of an integer; for text and lists, `max` is the greatest length, if set */
+    enum trust trust;
+    /* For refusals: what it does; what a sandbox then has; and the narrowest way for a caller to get it. */
+    const char *danger, *privilege, *remedy;
+
+    /* Only in the option table. */
+    const char *section, *key; /* its member of struct config */
+    enum form form;
+    unsigned needs;  /* PROVIDES_..., of the placement */
+    unsigned traits; /* OPTION_... */
 };
 
 enum {
@@ -77,8 +117,8 @@ struct operation {
 #define NO_PARAMS ((const struct param[]){{0}})
 
 extern const struct operation operations[];
-extern const struct operation tools[]; /* the agent's operations */
-extern const struct param sandbox_options[];
+extern const struct operation tools[];       /* the agent's operations */
+extern const struct param sandbox_options[]; /* see model/options/options.h */
 
 /* Looks in both tables. */
 const struct operation *operation_find(const char *name);

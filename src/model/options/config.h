@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/kit/stored.h"
+#include "model/network/network_config.h"
 
 #define CONFIG_FILE "sandbox.json"
 #define RUNTIME_FILE "runtime.json"
@@ -16,14 +17,6 @@ enum {
 
 // clang-format off
 RECORD(mount_config, (BYTES, source, .required = true), (BYTES, target, .required = true), (BOOL, writable));
-
-RECORD(network_config,
-    (TEXT, mode, .otherwise_text = "public"), /* or "allowlist", or "none" */
-    (JSON, hosts),                            /* {NAME: IP} */
-    (JSON, host_ports),                       /* numbers */
-    (STRV, allow),
-    (STRV, public_only), /* those of `allow` that open only public addresses */
-    (STRV, deny));
 
 /* 0 is no limit. */
 RECORD(limits_config,
@@ -77,3 +70,14 @@ RECORD(config,
     (TEXT, repository),
     (TEXT, forked_repository));
 // clang-format on
+
+/* The members whose rows have this OPTION_... (see options.h), as a new object. */
+json_t *config_select(const struct config *config, unsigned trait);
+/* The innermost mount that `target` lies below, or NULL. */
+const struct mount_config *config_mount_around(const struct config *config, const char *target);
+/* How long its kits and apps may take to start, by the keeper's own deadlines. */
+int64_t config_patience_ms(const struct config *config);
+/* Refuses the ports on which Hutch itself listens inside. */
+int config_check_inside_port(int port, struct error *err);
+/* Refuses variables, from the image, the kits, the options and the apps, that no program could be given. */
+int config_check_variables(const struct config *config, struct error *err);

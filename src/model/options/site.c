@@ -4,6 +4,7 @@
 #include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "model/options/config.h"
+#include "model/options/options.h"
 
 int site_configure(struct site *site, json_t *stored, struct error *err)
 {
@@ -65,6 +66,12 @@ void site_amend(const struct site *site, const struct config *changed)
 int site_change(const struct site *site, const struct config *changed, struct error *err)
 {
     AUTO_JSON json_t *stored = stored_with(site, changed);
+    FOR_EACH_SETTING(row)
+    {
+        const json_t *before = setting_in(site->config, row), *after = setting_in(stored, row);
+        if (!(row->traits & OPTION_CHANGES) && !json_equal(before ?: json_null(), after ?: json_null()))
+            return fail(err, ERR_DENIED, "the %s of sandbox \"%s\" cannot change", row->key, site->name);
+    }
     if (reserve_write_json(site->dir_fd, CONFIG_FILE, stored, !changed->throwaway, err) < 0)
         return -1;
     take_over(site, stored);

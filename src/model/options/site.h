@@ -31,7 +31,8 @@ int fail_no_such_sandbox(const char *name, struct error *err);
 
 /*
  * Changes the stored configuration, also on a full disk, and then `site`. What did not change stays as it
- * was stored. The caller holds the folder's lock, and has loaded `site` under it.
+ * was stored. It refuses a member whose row lacks OPTION_CHANGES. Only a sandbox's monitor may call it, or
+ * while there is none, whoever holds the folder's lock.
  *
  *   struct config changed = *site->settings;
  *   changed.kept = true;

@@ -1,10 +1,10 @@
 #include "host/server/core/allowances.h"
 
-#include "host/placement/placement.h"
 #include "host/server/core/server.h"
 #include "lib/base/text.h"
 #include "model/kit/trust.h"
-#include "model/operations/operations.h"
+#include "model/options/config.h"
+#include "model/placement.h"
 
 static json_t *mountable; /* {source: writable}, without links */
 
@@ -17,10 +17,10 @@ static bool strip_mode(char *text)
 }
 
 /* A workload that can write above an allowed folder could put a link in its place. */
-static int check_none_below(const json_t *mounts, struct error *err)
+static int check_none_below(const char *const *mounts, struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        AUTO_FREE char *text = json_to_bytes(json_array_get(mounts, i));
+    for (; mounts && *mounts; mounts++) {
+        AUTO_FREE char *text = xstrdup(*mounts);
         AUTO_FREE char *outer = strip_mode(text) ? realpath(text, NULL) : NULL;
         const char *source;
         json_t *writable;
@@ -51,95 +51,82 @@ static int check_allowed_port(const char *text, struct error *err)
 
 static int check_allowed_placement(const char *text, struct error *err)
 {
-    return placement_find(text, err) ? 0 : -1;
+    return placement_kind_find(text, err) ? 0 : -1;
 }
 
 /* A value that no caller could give would allow nothing. */
-static int check_allowed_values(struct error *err)
-{
-    static const struct {
-        const char *option, *flag;
-        int (*check)(const char *text, struct error *err);
-    } lists[] = {
-        {"allow_mount", "--allow-mount", check_allowed_mount},
-        {"allow_secret", "--allow-secret", check_name},
-        {"allow_host_port", "--allow-host-port", check_allowed_port},
-        {"allow_placement", "--allow-on", check_allowed_placement},
-    };
-    size_t index;
-    json_t *item;
-    FOR_EACH(list, lists)
-        json_array_foreach(json_object_get(server.options, list->option), index, item)
-            if (list->check(json_string_value(item), err) < 0)
-                return error_prefix(err, "%s %s", list->flag, json_string_value(item));
-    return 0;
-}
-
-int allowances_load(struct error *err)
-{
-    if (check_allowed_values(err) < 0)
-        return -1;
-    mountable = json_object();
-    size_t index;
-    json_t *item;
-    json_array_foreach(json_object_get(server.options, "allow_mount"), index, item) {
-        AUTO_FREE char *text = json_to_bytes(item);
-        bool writable = strip_mode(text);
-        AUTO_FREE char *real = realpath(text, NULL);
-        if (!real)
-            return fail_errno(err, "--allow-mount: cannot find %s", text);
-        json_object_set_new_nocheck(mountable, real,
-                                    json_boolean(writable || json_get_bool(mountable, real)));
-    }
-    return check_none_below(json_object_get(server.options, "allow_mount"), err)
-               ?: check_none_below(json_object_get(server.defaults, "mount"), err);
-}
+static const struct {
+    enum form form;
+    const char *flag;
+    const char *const *const *values;
+    int (*check)(const char *text, struct error *err);
+} lists[] = {
+    {FORM_MOUNT, "--allow-mount", &server.args.allow_mount, check_allowed_mount},
+    {FORM_SECRET, "--allow-secret", &server.args.allow_secret, check_name},
+    {FORM_HOST_PORT, "--allow-host-port", &server.args.allow_host_port, check_allowed_port},
+    {FORM_PLACEMENT, "--allow-on", &server.args.allow_placement, check_allowed_placement},
+};
 
 /* The folder itself and nothing below it, where a workload could swap a link in after our check. */
-bool allows_folder(const char *source, bool writable)
+static bool allows_folder(const char *source, bool writable)
 {
     const json_t *allowed = json_object_get(mountable, source);
     return allowed && (json_is_true(allowed) || !writable);
 }
 
-static bool is_listed(const char *option, const char *value)
+int allowances_load(struct error *err)
 {
-    AUTO_JSON json_t *item = json_bytes(value);
-    return json_array_has(json_object_get(server.options, option), item);
+    FOR_EACH(list, lists)
+        for (const char *const *value = *list->values; value && *value; value++)
+            if (list->check(*value, err) < 0)
+                return error_prefix(err, "%s %s", list->flag, *value);
+    mountable = json_object();
+    for (const char *const *value = server.args.allow_mount; value && *value; value++) {
+        AUTO_FREE char *text = xstrdup(*value);
+        bool writable = strip_mode(text);
+        AUTO_FREE char *real = realpath(text, NULL);
+        if (!real)
+            return fail_errno(err, "--allow-mount: cannot find %s", text);
+        json_object_set_new_nocheck(mountable, real, json_boolean(writable || allows_folder(real, true)));
+    }
+    RECORD_FROM(args_sandbox_options, defaults, server.defaults);
+    return check_none_below(server.args.allow_mount, err) ?: check_none_below(defaults.mount, err);
 }
 
 /* By its real path alone: the start resolves it again, and a link on the way could have changed by then. */
-bool allows_mount(const char *value)
+static bool allows_mount(char *text)
 {
-    AUTO_FREE char *source = xstrdup(value);
-    bool writable = strip_mode(source);
-    for (size_t end = strlen(source); end > 1 && source[end - 1] == '/';)
-        source[--end] = '\0';
-    return allows_folder(source, writable);
+    bool writable = strip_mode(text);
+    for (size_t end = strlen(text); end > 1 && text[end - 1] == '/';)
+        text[--end] = '\0';
+    return allows_folder(text, writable);
 }
 
-bool allows_secret(const char *id)
+static bool is_listed(enum form form, const json_t *value)
 {
-    return is_listed("allow_secret", id);
+    RECORD_FROM(mount_config, stored, value);
+    AUTO_FREE char *text = json_to_bytes(value) ?: json_dumps(value, JSON_ENCODE_ANY);
+    if (form == FORM_MOUNT)
+        return json_is_string(value) ? allows_mount(text) : allows_folder(stored.source, stored.writable);
+    FOR_EACH(list, lists)
+        for (const char *const *listed = *list->values; list->form == form && listed && *listed; listed++)
+            if (streq(*listed, text))
+                return true;
+    return form == FORM_PLACEMENT && streq(text, json_get_string(server.defaults, "placement", "local"));
 }
 
-bool allows_host_port(const char *port)
+bool allowances_admit(const struct param *param, const json_t *value)
 {
-    return is_listed("allow_host_port", port);
-}
-
-bool allows_placement(const char *placement)
-{
-    return streq(placement, json_get_string(server.defaults, "placement", "local")) ||
-           is_listed("allow_placement", placement);
-}
-
-bool allows_private(const char *value)
-{
-    return json_get_bool(server.options, "allow_private");
-}
-
-bool allows_rule(const char *rule)
-{
-    return allows_private(rule) || recipe_check_trust("allow", rule, &(struct error){0}) == 0;
+    switch (param->trust) {
+    case TRUST_CALLERS:
+    case TRUST_ANYONE:
+        return true;
+    case TRUST_LISTED:
+        return is_listed(param->form, value);
+    case TRUST_ADDRESSES:
+        return server.args.allow_private ||
+               (param->form == FORM_RULE && is_public_rule(json_string_value(value)));
+    default:
+        return false;
+    }
 }
