@@ -5,6 +5,7 @@
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
+#include "host/sandbox/stored_facts.h"
 #include "lib/base/file.h"
 #include "model/runtime.h"
 
@@ -29,12 +30,14 @@ struct inquiry {
     json_t *status; /* what the folder tells, until the keeper tells better */
     struct mux *keeper;
     struct channel *channel;
+    char *name;
 };
 
 static void on_status(void *context, json_t *result, const struct error *err)
 {
     struct inquiry *inquiry = context;
     if (result) {
+        restate_stored_facts(inquiry->name, result);
         json_object_update(inquiry->status, result);
         timer_start(inquiry->survey->silence, SILENCE_MS);
     } else {
@@ -42,6 +45,7 @@ static void on_status(void *context, json_t *result, const struct error *err)
     }
     mux_destroy(inquiry->keeper);
     LIST_REMOVE(inquiry, link);
+    free(inquiry->name);
     free(inquiry);
 }
 
@@ -109,7 +113,8 @@ static json_t *inquire(const struct site *site, struct survey *survey)
         return status;
     }
     struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){.survey = survey, .status = status, .keeper = keeper};
+    *inquiry =
+        (struct inquiry){.survey = survey, .status = status, .keeper = keeper, .name = xstrdup(site->name)};
     LIST_INSERT_HEAD(&survey->pending, inquiry, link);
     inquiry->channel = channel_open(keeper, json_pack("{s:s, s:s}", "op", "status", "name", site->name));
     channel_watch(inquiry->channel, NULL, on_status, inquiry);
