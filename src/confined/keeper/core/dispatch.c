@@ -72,10 +72,9 @@ static void handle_gateway(struct keeper *keeper, struct channel *client, json_t
 
 static const struct binding {
     const char *operation;
-    keeper_handler *handler; /* without one, a service serves it, or else the guest as it is */
+    keeper_handler *handler; /* without one, a tool or a service serves it, or else the guest as it is */
     bool gives_status;       /* the handler's answer is added to the sandbox's status */
     bool checks_guest;       /* it may find nothing to ask of the guest, which must be alive all the same */
-    bool checks_cas;         /* it starts Chromium, whose database a workload may have deleted */
     bool own_errors;         /* they say more than why the sandbox takes no work */
 } bindings[] = {
     {"ping", handle_ping},
@@ -136,7 +135,6 @@ struct call {
     struct ticket ticket;
     const struct operation *operation;
     const struct binding *binding;
-    enum caller caller;
     struct channel *channel;
     json_t *arguments;   /* until it is served */
     bool guest_is_known; /* to answer */
@@ -154,19 +152,17 @@ static struct {
 
 static const struct binding *find_binding(const struct operation *operation)
 {
-    static const struct binding tool = {NULL, keeper_call_tool, .own_errors = true}, forward = {0},
-                                stop = {.own_errors = true};
-    static const struct binding starts[] = {
-        {.gives_status = true, .checks_guest = true, .own_errors = true},
-        {.gives_status = true, .checks_guest = true, .own_errors = true, .checks_cas = true},
-    };
+    static const struct binding service_start = {.gives_status = true,
+                                                 .checks_guest = true,
+                                                 .own_errors = true},
+                                with_own_errors = {.own_errors = true}, forward = {0};
     FOR_EACH(binding, bindings)
         if (streq(binding->operation, operation->name))
             return binding;
     enum service_verb verb = services_verb(operation->name);
-    if (verb == VERB_START)
-        return &starts[operation->phase == PHASE_CA_BROWSER];
-    return verb ? &stop : tool_find(operation->name) ? &tool : &forward;
+    return verb == VERB_START                   ? &service_start
+           : verb || tool_find(operation->name) ? &with_own_errors
+                                                : &forward;
 }
 
 /* A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. */
@@ -188,28 +184,18 @@ static json_t *complete(void *context, json_t *result, struct error *err)
     return status;
 }
 
-static void serve(void *context, struct channel *channel, json_t *arguments)
+static void serve(const struct call *call, json_t *arguments)
 {
-    struct call *call = context;
-    struct keeper *keeper = clients.keeper;
-    struct error err;
-    enum phase phase = call->operation->phase;
-    if (phase > PHASE_ANY && keeper_refusal(keeper, &err)) {
-        channel_fail(channel, &err);
-    } else if (phase == PHASE_READY) {
-        AUTO_JSON json_t *request = client_request(call->operation->name, arguments);
-        keeper_call_tool(keeper, channel, request);
-    } else if (phase >= PHASE_CA_FILES && ca_defer(call->binding->checks_cas ? CA_CHECKED
-                                                   : phase == PHASE_CA_FILES ? CA_FILES
-                                                                             : CA_BROWSER,
-                                                   channel, arguments, serve, call)) {
-        return;
-    } else if (call->binding->handler) {
-        call->binding->handler(keeper, channel, arguments);
-    } else if (services_verb(call->operation->name)) {
-        services_serve(call->operation->name, channel, arguments);
+    const char *name = call->operation->name;
+    if (call->binding->handler) {
+        call->binding->handler(clients.keeper, call->channel, arguments);
+    } else if (tool_find(name)) {
+        AUTO_JSON json_t *request = guest_request(name, json_copy(arguments));
+        keeper_call_tool(clients.keeper, call->channel, request);
+    } else if (services_verb(name)) {
+        services_serve(name, call->channel, arguments);
     } else {
-        command_forward(keeper, channel, call->operation->name, arguments);
+        command_forward(clients.keeper, call->channel, name, arguments);
     }
 }
 
@@ -252,7 +238,7 @@ void dispatch_advance(void)
         if (refusal)
             channel_fail(call->channel, refusal);
         else
-            serve(call, call->channel, arguments);
+            serve(call, arguments);
     }
 }
 
@@ -315,13 +301,16 @@ static void enter(void *context, struct channel *channel, json_t *request)
     unsigned refused_by = (operation->while_paused ? 0 : CONDITION_PAUSED) |
                           (caller == CALLER_AGENT ? CONDITION_COMPUTER_FAILED : 0) |
                           (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
-    *call = (struct call){{operation->phase, operation->pipelined, refused_by},
-                          operation,
-                          find_binding(operation),
-                          caller,
-                          channel,
-                          TAKE(arguments)};
-    call->guest_is_known = client->is_first || caller == CALLER_KEEPER;
+    *call = (struct call){.ticket = {operation->phase, operation->pipelined, refused_by},
+                          .operation = operation,
+                          .binding = find_binding(operation),
+                          .channel = channel,
+                          .arguments = TAKE(arguments),
+                          .guest_is_known = client->is_first || caller == CALLER_KEEPER};
+    /* It may start Chromium, whose database a workload may have deleted. */
+    if (services_verb(name) == VERB_START && operation->phase == PHASE_CA_BROWSER &&
+        !operation->while_paused && !lifecycle_refusal(&keeper->life, CONDITIONS_NO_GUEST | refused_by))
+        ca_recheck(keeper);
     channel_intercept(channel, complete, call);
     channel_watch(channel, on_early_message, withdraw, call);
     keeper_refuse_clients(keeper);
