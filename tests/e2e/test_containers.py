@@ -59,7 +59,7 @@ def test_hutch_pauses_counts_and_ends_only_what_it_started(hutch, podman, dev):
     hutch.run("pause", "box")
     assert sleepers(podman) == {"3600": "S", "900": "S", "701": "T", "702": "T"}
     status = box.status()
-    assert status["usage"]["pids"] == 3  # with their shepherd
+    assert status["usage"]["pids"] == 3  # with their subreaper
     assert status["isolation"]["namespaces"] == []
     assert "its own network" in " ".join(status["isolation"]["notes"])
     assert status["template"] == ""

@@ -125,7 +125,7 @@ def test_hutch_stays_outside_and_no_cgroup_is_left(hutch, end):
         for process in hutch.processes()
         if made[0].name in Path(f"/proc/{process.pid}/cgroup").read_text()
     }
-    assert limited == {"sleep", "hutch-shepherd"}
+    assert limited == {"sleep", "hutch-subreaper"}
     assert box.sh("ls /proc/$$/fd").split() == ["0", "1", "2"]
 
     if end in ("stop", "rm"):
