@@ -4,7 +4,7 @@
 #include "confined/gateway/admission.h"
 #include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/ports/served_route.h"
-#include "confined/gateway/vnc/viewer_files.h"
+#include "lib/http/viewer_files.h"
 #include "confined/gateway/vnc/viewer_route.h"
 #include "confined/gateway/vnc/vnc_listener.h"
 #include "lib/base/text.h"

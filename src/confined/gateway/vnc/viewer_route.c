@@ -1,6 +1,6 @@
 #include "confined/gateway/vnc/viewer_route.h"
 
-#include "confined/gateway/vnc/viewer_files.h"
+#include "lib/http/viewer_files.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 

@@ -1,4 +1,4 @@
-#include "confined/gateway/vnc/viewer_files.h"
+#include "lib/http/viewer_files.h"
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
