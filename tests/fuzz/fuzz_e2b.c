@@ -49,8 +49,8 @@ static void header(const char *rest)
 
 static void token(const char *rest)
 {
-    AUTO_FREE char *secret = e2b_token(SANDBOX);
-    buf_printf(&world.headers, "E2b-Sandbox-Id: " SANDBOX "\r\nX-Access-Token: %s\r\n", secret);
+    buf_printf(&world.headers, "E2b-Sandbox-Id: " SANDBOX "\r\nX-Access-Token: %s\r\n",
+               e2b_token(SANDBOX).text);
     world.has_token = true;
 }
 

@@ -3,7 +3,6 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/http/asset.h"
-#include "lib/http/respond.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -39,22 +38,16 @@ static char *locate(const char *name)
     return install_path(relative);
 }
 
-int viewer_files_send(struct stream *client, const struct exposure *exposure, const char *name,
-                      bool head_only, struct error *err)
+int viewer_files_read(const char *name, struct http_head *head, struct buf *body, struct error *err)
 {
     if (viewer_files_check(err) < 0)
         return -1;
     name = *name ? name : "index.html";
     const char *type = asset_type(name);
     AUTO_FREE char *path = type ? locate(name) : NULL;
-    AUTO_BUF struct buf body = {0};
-    if (!path || file_read(AT_FDCWD, path, FILE_MAX, &body, err) < 0)
+    if (!path || file_read(AT_FDCWD, path, FILE_MAX, body, err) < 0)
         return fail(err, ERR_NOT_FOUND, "the viewer has no such file");
-
-    AUTO_HEAD struct http_head head = {.status = 200};
-    http_add(&head, "Content-Type", type);
-    http_add(&head, "Content-Security-Policy", policy);
-    exposure_add_page_headers(exposure, &head);
-    http_respond_with(client, &head, head_only ? NULL : buf_text(&body), body.length);
+    http_set(head, "Content-Type", type);
+    http_set(head, "Content-Security-Policy", policy);
     return 0;
 }

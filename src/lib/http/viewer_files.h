@@ -1,11 +1,10 @@
 /* The viewer's page and the noVNC library. They come from the host, never from a sandbox. */
 #pragma once
 
-#include "confined/gateway/exposure.h"
-#include "lib/io/stream.h"
+#include "lib/base/error.h"
+#include "lib/http/head.h"
 
-/* Fails, with the command that installs it, if noVNC is missing. */
+/* Fails, with a hint, unless noVNC is installed. */
 int viewer_files_check(struct error *err);
-/* Writes a whole response, unless it fails. `name` is hostile, and empty for the page itself. */
-int viewer_files_send(struct stream *client, const struct exposure *exposure, const char *name,
-                      bool head_only, struct error *err);
+/* Sets the file's type and policy in `head`. `name` is hostile, and empty for the page. */
+int viewer_files_read(const char *name, struct http_head *head, struct buf *body, struct error *err);

@@ -1,8 +1,8 @@
 #include "confined/gateway/vnc/viewer_route.h"
 
-#include "lib/http/viewer_files.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
+#include "lib/http/viewer_files.h"
 
 enum {
     ACTION_MAX = 1024,
@@ -144,6 +144,18 @@ static void add_slash(const struct admitted *request)
     http_respond_with(request->client, &head, NULL, 0);
 }
 
+static int send_file(const struct admitted *request, const char *name, struct error *err)
+{
+    AUTO_HEAD struct http_head head = {.status = 200};
+    AUTO_BUF struct buf body = {0};
+    if (viewer_files_read(name, &head, &body, err) < 0)
+        return -1;
+    exposure_add_page_headers(request->exposure, &head);
+    http_respond_with(request->client, &head, streq(request->head->method, "HEAD") ? NULL : buf_text(&body),
+                      body.length);
+    return 0;
+}
+
 int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
                        struct error *err)
 {
@@ -157,7 +169,7 @@ int viewer_route_serve(struct viewer_route *route, const struct admitted *reques
         return fail(err, ERR_INVALID_ARGUMENT, "the viewer's files take GET or HEAD");
     if (!*path)
         add_slash(request);
-    else if (viewer_files_send(request->client, request->exposure, path + 1, streq(method, "HEAD"), err) < 0)
+    else if (send_file(request, path + 1, err) < 0)
         return -1;
     stream_close(request->client);
     return 0;

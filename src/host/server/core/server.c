@@ -1,6 +1,6 @@
 /* What the parts of the server share, and the API key in that. */
-#include "host/sandbox/store.h"
 #include "host/server/core/server.h"
+#include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -69,26 +69,32 @@ int key_load(char **key, char **path, struct error *err)
     return take_key(buf_text(&text), *path, key, err);
 }
 
-/* In constant time. `given` may be NULL. */
-static bool key_matches(const char *given)
+struct token key_derive(const char *purpose, const char *sandbox)
 {
-    return given && strlen(given) == strlen(server.key) && memeql_sec(given, server.key, strlen(given));
+    AUTO_FREE char *subject = xasprintf("%s %s", purpose, sandbox);
+    return token_derive((const uint8_t *)server.key, strlen(server.key), subject);
+}
+
+bool secret_matches(const char *given, const char *secret)
+{
+    return given && strlen(given) == strlen(secret) && memeql_sec(given, secret, strlen(secret));
 }
 
 bool key_admits(const struct http_head *request)
 {
     static const char scheme[] = "Bearer ";
     const char *authorization = http_get(request, "Authorization") ?: "";
-    return server.is_private || key_matches(http_get(request, "X-API-Key")) ||
+    return server.is_private || secret_matches(http_get(request, "X-API-Key"), server.key) ||
            (strncasecmp(authorization, scheme, strlen(scheme)) == 0 &&
-            key_matches(authorization + strlen(scheme)));
+            secret_matches(authorization + strlen(scheme), server.key));
 }
 
 void key_remove(struct http_head *request)
 {
     for (size_t i = request->header_count; i-- > 0;) {
         const char *value = request->headers[i].value, *after_word = strchrnul(value, ' ');
-        if (!key_matches(value) && !key_matches(after_word + strspn(after_word, " ")))
+        if (!secret_matches(value, server.key) &&
+            !secret_matches(after_word + strspn(after_word, " "), server.key))
             continue;
         AUTO_FREE char *name = xstrdup(request->headers[i].name);
         http_remove(request, name);

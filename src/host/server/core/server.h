@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/http/server.h"
+#include "lib/http/token.h"
 #include "model/arguments.h"
 
 extern struct server {
@@ -23,3 +24,7 @@ int key_load(char **key, char **path, struct error *err);
 bool key_admits(const struct http_head *request);
 /* Removes the headers that hold it, from a request for a sandbox. Other credentials stay. */
 void key_remove(struct http_head *request);
+/* A secret of a sandbox, which only one who has the key can know. So it survives a restart. */
+struct token key_derive(const char *purpose, const char *sandbox);
+/* In constant time. `given` may be NULL. */
+bool secret_matches(const char *given, const char *secret);

@@ -1,6 +1,7 @@
 #include "host/server/core/transfer.h"
 
 #include "host/server/core/reply.h"
+#include "host/server/core/server.h"
 #include "lib/io/relay.h"
 
 struct download {
@@ -92,6 +93,21 @@ void transfer_download(struct exchange *exchange, struct mux *keeper, json_t *re
     stream_watch(self->lane, download_step, self);
     exchange_watch(exchange, download_destroy, self);
     timer_start(self->stall, TRANSFER_STALL_MS);
+}
+
+static void on_relayed(void *context, uint64_t sent, uint64_t received)
+{
+    mux_destroy(context);
+}
+
+void transfer_forward(struct exchange *exchange, struct mux *keeper, struct stream *lane,
+                      void (*edit)(const struct http_head *request, struct http_head *response))
+{
+    struct stream *ours, *theirs;
+    stream_pair(&ours, &theirs);
+    relay_start(lane, ours, on_relayed, keeper);
+    key_remove(exchange_request(exchange));
+    exchange_forward(exchange, theirs, edit);
 }
 
 struct upload {

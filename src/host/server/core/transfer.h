@@ -19,6 +19,10 @@ typedef void refuse_fn(struct exchange *exchange, const struct error *err);
 void transfer_download(struct exchange *exchange, struct mux *keeper, json_t *request, const char *type,
                        refuse_fn *refuse);
 
+/* Passes the request, without our key, to a lane of `keeper`. Takes over all three. `edit` may be NULL. */
+void transfer_forward(struct exchange *exchange, struct mux *keeper, struct stream *lane,
+                      void (*edit)(const struct http_head *request, struct http_head *response));
+
 struct upload;
 /*
  * Sends `source`, which it takes over, as the main lane of `request`, which it steals. A source that breaks

@@ -25,13 +25,12 @@ struct e2b_call {
     /* The method may set these. */
     struct channel *channel; /* cancelled when the call ends, so clear it in its done callback */
     void *state;
-    void (*writable)(struct e2b_call *call); /* `out` may have room again */
-    void (*cleanup)(struct e2b_call *call);  /* the call is ending, for whatever reason */
+    void (*writable)(void *call);           /* `out` may have room again */
+    void (*cleanup)(struct e2b_call *call); /* the call is ending, for whatever reason */
 
     /* Not for the method. */
     const struct e2b_method *method;
     struct timer *pulse;
-    json_t *pulse_message;
     int64_t pulse_ms;
     void (*answered)(struct e2b_call *call, json_t *result);
 };
@@ -60,8 +59,8 @@ void e2b_release(struct e2b_call *call);
 
 /* A message of a stream. The first begins it. */
 void e2b_send(struct e2b_call *call, json_t *message);
-/* From now on, sends this whenever the stream has been quiet for as long as the client asked. */
-void e2b_keep_alive(struct e2b_call *call, json_t *message);
+/* From now on, sends a keep-alive whenever the stream has been quiet for as long as the client asked. */
+void e2b_keep_alive(struct e2b_call *call);
 /* For a method that has taken the exchange from its call: begins a stream, and writes to one. */
 struct stream *e2b_open_stream(struct exchange *exchange);
 void e2b_write_envelope(struct stream *body, uint8_t flags, json_t *stolen);

@@ -9,16 +9,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <nettle/base16.h>
-#include <nettle/hmac.h>
-#include <nettle/memops.h>
+#include <nettle/sha2.h>
 
 #define ID_PREFIX "e2b"
 
 enum {
     TIME_DIGITS = 11,
     ID_DIGITS = TIME_DIGITS + 8,
-    SECRET_BYTES = 16,
 };
 
 char *e2b_new_id(void)
@@ -38,34 +35,16 @@ int64_t e2b_id_time(const char *id)
     return strtoll(digits, NULL, 16);
 }
 
-char *e2b_secret(const char *purpose, const char *sandbox)
+struct token e2b_token(const char *sandbox)
 {
-    AUTO_FREE char *subject = xasprintf("e2b %s %s", purpose, sandbox);
-    struct hmac_sha256_ctx hmac;
-    uint8_t digest[SECRET_BYTES];
-    hmac_sha256_set_key(&hmac, strlen(server.key), (const uint8_t *)server.key);
-    hmac_sha256_update(&hmac, strlen(subject), (const uint8_t *)subject);
-    hmac_sha256_digest(&hmac, sizeof(digest), digest);
-    char *secret = xcalloc(BASE16_ENCODE_LENGTH(sizeof(digest)) + 1, 1);
-    base16_encode_update(secret, sizeof(digest), digest);
-    return secret;
-}
-
-bool e2b_secret_matches(const char *given, const char *secret)
-{
-    return strlen(given) == strlen(secret) && memeql_sec(given, secret, strlen(secret));
-}
-
-char *e2b_token(const char *sandbox)
-{
-    return e2b_secret("access", sandbox);
+    return key_derive("e2b access", sandbox);
 }
 
 /* The SDKs sign PATH:OPERATION:USER:TOKEN[:EXPIRY]. */
 static bool is_signed(const char *signature, const char *claim, const char *sandbox, const char *expiry)
 {
-    AUTO_FREE char *token = e2b_token(sandbox);
-    AUTO_FREE char *text = xasprintf("%s:%s%s%s", claim, token, expiry ? ":" : "", expiry ?: "");
+    AUTO_FREE char *text =
+        xasprintf("%s:%s%s%s", claim, e2b_token(sandbox).text, expiry ? ":" : "", expiry ?: "");
     struct sha256_ctx hash;
     uint8_t digest[SHA256_DIGEST_SIZE];
     sha256_init(&hash);
@@ -75,7 +54,7 @@ static bool is_signed(const char *signature, const char *claim, const char *sand
     buf_append_text(&right, "v1_");
     base64_append_encoded(&right, digest, sizeof(digest));
     buf_truncate(&right, strcspn(right.data, "="));
-    return e2b_secret_matches(signature, right.data);
+    return secret_matches(signature, right.data);
 }
 
 /* A signed URL does not name its sandbox, so each is tried. */
@@ -100,16 +79,11 @@ static char *find_signer(const struct http_head *request)
     return NULL;
 }
 
-static char *find_by_token(const struct http_head *request, const char *sandbox)
-{
-    AUTO_FREE char *token = e2b_token(sandbox);
-    return e2b_secret_matches(http_get(request, "X-Access-Token") ?: "", token) ? xstrdup(sandbox) : NULL;
-}
-
 char *e2b_admit(const struct http_head *request, struct error *err)
 {
     const char *named = http_get(request, "E2b-Sandbox-Id");
-    char *sandbox = named ? find_by_token(request, named) : find_signer(request);
+    bool has_token = named && secret_matches(http_get(request, "X-Access-Token"), e2b_token(named).text);
+    char *sandbox = has_token ? xstrdup(named) : named ? NULL : find_signer(request);
     if (!sandbox) {
         fail(err, ERR_DENIED, "the sandbox's access token or signature is missing, wrong or expired");
         err->errnum = EKEYREJECTED;

@@ -1,8 +1,8 @@
 /* E2B sandboxes' ids, and what opens them. It all follows from the key, so it survives a restart. */
 #pragma once
 
-#include "lib/base/error.h"
 #include "lib/http/server.h"
+#include "lib/http/token.h"
 
 /* "e2b", the time and a random part, so that ids sort by age. It is the sandbox's name. To be freed. */
 char *e2b_new_id(void);
@@ -10,8 +10,8 @@ bool e2b_is_id(const char *name);
 /* When an id was made, in milliseconds since 1970. */
 int64_t e2b_id_time(const char *id);
 
-/* A sandbox's access token, to be freed. */
-char *e2b_token(const char *sandbox);
+/* A sandbox's access token. */
+struct token e2b_token(const char *sandbox);
 /* The sandbox whose token, or whose signature for /files, the request has. To be freed. NULL means `err`. */
 char *e2b_admit(const struct http_head *request, struct error *err);
 
@@ -19,7 +19,3 @@ char *e2b_admit(const struct http_head *request, struct error *err);
 char *e2b_domain(const struct http_head *request, const char *sandbox);
 /* Takes every request to such a name, so it must come before the parts that are our own pages. */
 bool e2b_ports_serve(struct exchange *exchange);
-/* 32 hex digits that only one who has the key can know, to be freed. */
-char *e2b_secret(const char *purpose, const char *sandbox);
-/* In constant time. */
-bool e2b_secret_matches(const char *given, const char *secret);

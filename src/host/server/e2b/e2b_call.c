@@ -34,7 +34,6 @@ void e2b_release(struct e2b_call *call)
     mux_destroy(call->keeper);
     stream_close(call->out);
     timer_destroy(call->pulse);
-    json_decref(call->pulse_message);
     json_decref(call->request);
     free(call->sandbox);
     free(call);
@@ -83,16 +82,14 @@ static void on_pulse(void *context)
 {
     struct e2b_call *call = context;
     if (call->out && stream_room(call->out) > 0)
-        e2b_send(call, json_incref(call->pulse_message));
+        e2b_send(call, json_pack("{s:{}}", "keepalive"));
     else
         timer_start(call->pulse, call->pulse_ms);
 }
 
-void e2b_keep_alive(struct e2b_call *call, json_t *message)
+void e2b_keep_alive(struct e2b_call *call)
 {
-    json_decref(call->pulse_message);
-    call->pulse_message = message;
-    call->pulse = call->pulse ?: timer_new(on_pulse, call);
+    call->pulse = timer_new(on_pulse, call);
     timer_start(call->pulse, call->pulse_ms);
 }
 

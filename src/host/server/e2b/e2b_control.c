@@ -38,8 +38,9 @@ struct job {
     void (*failed)(struct job *job, const struct error *err);
 };
 
-static void job_destroy(struct job *job)
+static void job_destroy(void *context)
 {
+    struct job *job = context;
     json_decref(job->body);
     json_decref(job->query);
     record_clear(&job->status);
@@ -101,10 +102,10 @@ static json_t *describe_with_access(const struct job *job, const json_t *result)
 {
     RECORD_FROM(sandbox_status, status, result);
     const char *id = status.name;
-    AUTO_FREE char *token = e2b_token(id);
     AUTO_FREE char *domain = job->exchange ? e2b_domain(exchange_request(job->exchange), id) : NULL;
     json_t *sandbox = e2b_describe(&status);
-    json_object_update_new(sandbox, json_pack("{s:s, s:s*}", "envdAccessToken", token, "domain", domain));
+    json_object_update_new(sandbox,
+                           json_pack("{s:s, s:s*}", "envdAccessToken", e2b_token(id).text, "domain", domain));
     return sandbox;
 }
 
@@ -385,11 +386,6 @@ static void on_left(void *context)
     ((struct job *)context)->exchange = NULL;
 }
 
-static void on_left_early(void *context)
-{
-    job_destroy(context);
-}
-
 static int admit(struct job *job, const struct buf *body, struct error *err)
 {
     const struct http_head *request = exchange_request(job->exchange);
@@ -425,7 +421,7 @@ static bool begin_job(struct exchange *exchange, const char *path)
         struct job *job = NEW(struct job);
         *job =
             (struct job){exchange, route, json_to_bytes(json_object_get(captured, "id")), .failed = job_fail};
-        exchange_watch(exchange, on_left_early, job);
+        exchange_watch(exchange, job_destroy, job);
         exchange_collect(exchange, BODY_MAX, on_body, job);
         return true;
     }

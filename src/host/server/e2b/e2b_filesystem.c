@@ -156,8 +156,9 @@ static int read_line(struct e2b_call *call, const char *data, size_t length, str
     return self->take(call, line, err);
 }
 
-static void read_lines(struct e2b_call *call)
+static void read_lines(void *context)
 {
+    struct e2b_call *call = context;
     struct lines *self = call->state;
     const char *data;
     struct error err;
@@ -175,11 +176,6 @@ static void read_lines(struct e2b_call *call)
     } else {
         self->ended(call);
     }
-}
-
-static void on_lane(void *call)
-{
-    read_lines(call);
 }
 
 static void on_lines_answered(void *context, json_t *result, const struct error *err)
@@ -210,7 +206,7 @@ static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t millis
     call->channel = channel_open(call->keeper, request);
     channel_watch(call->channel, NULL, on_lines_answered, call);
     self->lane = channel_lane(call->channel, LANE_MAIN);
-    stream_watch(self->lane, on_lane, call);
+    stream_watch(self->lane, read_lines, call);
     self->deadline = timer_new(on_deadline, call);
     if (milliseconds > 0)
         timer_start(self->deadline, milliseconds);
@@ -257,7 +253,7 @@ static int take_event(struct e2b_call *call, json_t *line, struct error *err)
 {
     if (!call->out) {
         e2b_send(call, json_pack("{s:{}}", "start"));
-        e2b_keep_alive(call, json_pack("{s:{}}", "keepalive"));
+        e2b_keep_alive(call);
     }
     json_t *event = filesystem_event(line);
     if (event)

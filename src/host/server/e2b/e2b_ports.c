@@ -1,11 +1,11 @@
 /* The names that getHost() gives: PORT-ID.SECRET.localhost, each an origin of its own. */
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
+#include "host/server/core/transfer.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
 #include "lib/base/text.h"
 #include "lib/http/confine.h"
-#include "lib/io/relay.h"
 
 enum {
     DIAL_MS = 30000,
@@ -18,8 +18,7 @@ char *e2b_domain(const struct http_head *request, const char *sandbox)
     int64_t number;
     if (!port || parse_integer(port + 1, 1, UINT16_MAX, &number, &(struct error){0}) < 0)
         port = "";
-    AUTO_FREE char *secret = e2b_secret("ports", sandbox);
-    return xasprintf("%s.localhost%s", secret, port);
+    return xasprintf("%s.localhost%s", key_derive("e2b ports", sandbox).text, port);
 }
 
 /* A request whose port is being dialled. */
@@ -39,11 +38,6 @@ static void visitor_destroy(void *context)
     free(self);
 }
 
-static void on_relayed(void *context, uint64_t sent, uint64_t received)
-{
-    mux_destroy(context);
-}
-
 static void confine(const struct http_head *request, struct http_head *response)
 {
     http_confine_response(response);
@@ -57,11 +51,7 @@ static void on_dialled(void *context, json_t *result, const struct error *err)
         bool is_refused = err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT;
         e2b_reply_error(self->exchange, is_refused ? 403 : 502, err);
     } else {
-        struct stream *ours, *theirs;
-        stream_pair(&ours, &theirs);
-        relay_start(TAKE(self->lane), ours, on_relayed, TAKE(self->keeper));
-        key_remove(exchange_request(self->exchange));
-        exchange_forward(self->exchange, theirs, confine);
+        transfer_forward(self->exchange, TAKE(self->keeper), TAKE(self->lane), confine);
     }
     visitor_destroy(self);
 }
@@ -103,8 +93,7 @@ static int dial(struct exchange *exchange, const char *port_text, const char *sa
 static int admit(const struct http_head *request, const char *sandbox, const char *given, const char *domain,
                  struct error *err)
 {
-    AUTO_FREE char *secret = e2b_secret("ports", sandbox);
-    if (!e2b_secret_matches(given, secret) || !streq(domain ?: "", "localhost"))
+    if (!secret_matches(given, key_derive("e2b ports", sandbox).text) || !streq(domain ?: "", "localhost"))
         return fail(err, ERR_DENIED, "this host name is not one that getHost() gave");
     if (is_from_another_site(request))
         return fail(err, ERR_DENIED, "requests from other web pages are refused");

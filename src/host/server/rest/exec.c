@@ -1,45 +1,14 @@
 /* Commands over REST, with their output as lines of JSON. */
-#include "host/server/rest/exec.h"
-
 #include "host/server/core/commands.h"
 #include "host/server/core/reply.h"
+#include "host/server/rest/handlers.h"
+#include "lib/base/text.h"
 #include "model/arguments.h"
 #include "model/protocol/guest.h"
-#include "lib/base/text.h"
 
 enum {
     KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */
 };
-
-// clang-format off
-#define COMMAND REST_SANDBOX, {"id", PARAM_TEXT, "The command", PARAM_REQUIRED, .max = 64}
-#define SIZE(flags) \
-    {"rows", PARAM_INTEGER, "The terminal's height", flags, .min = 1, .max = 65535}, \
-    {"columns", PARAM_INTEGER, "The terminal's width", flags, .min = 1, .max = 65535}
-
-const struct operation exec_start_operation = {"exec", NULL, "Run a command, and stream its output",
-    PARAMS(REST_SANDBOX,
-           {"argv", PARAM_TEXT_LIST, "The program and its arguments"},
-           {"command", PARAM_TEXT, "Or a command for the shell"},
-           {"env", PARAM_VARIABLES, "Variables to set"},
-           {"cwd", PARAM_TEXT, "The working directory (default: /workspace)"},
-           {"user", PARAM_TEXT, "Run as agent (the default) or root"},
-           {"timeout_ms", PARAM_DURATION, "End the command and all its children after this long"},
-           {"tty", PARAM_BOOL, "Give the command a terminal"},
-           SIZE(0),
-           {"stdin", PARAM_BOOL, "Keep its input open"},
-           {"detach", PARAM_BOOL, "Let it go on when the caller hangs up"},
-           {"tag", PARAM_TEXT, "A label of your own, which the list shows", .max = 1024})};
-const struct operation exec_list_operation = {"exec_list", NULL, "List the running commands", PARAMS(REST_SANDBOX)};
-const struct operation exec_attach_operation = {"exec_attach", NULL, "Stream a command's output from now on",
-    PARAMS(COMMAND)};
-const struct operation exec_stdin_operation = {"exec_stdin", NULL, "Give the body to a command as input",
-    PARAMS(COMMAND, {"end", PARAM_BOOL, "Then close its input"})};
-const struct operation exec_signal_operation = {"exec_signal", NULL, "Signal a command's process group",
-    PARAMS(COMMAND, {"signal", PARAM_INTEGER, "The signal's number", PARAM_REQUIRED, .min = 1, .max = 64})};
-const struct operation exec_resize_operation = {"exec_resize", NULL, "Resize a command's terminal",
-    PARAMS(COMMAND, SIZE(PARAM_REQUIRED))};
-// clang-format on
 
 static void write_line(struct stream *body, json_t *stolen)
 {

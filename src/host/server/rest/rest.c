@@ -140,7 +140,8 @@ static int run(struct call *call, json_t *arguments, struct error *err)
             json_object_del(arguments, "name");
         route->relay(call->exchange, keeper, client_request(route->operation, arguments));
     } else {
-        route->handle(call->exchange, arguments);
+        AUTO_JSON json_t *all = params_select(route->own->params, arguments, true);
+        route->handle(call->exchange, all);
     }
     call_destroy(call);
     return 0;

@@ -5,17 +5,19 @@
 #include "lib/io/mux.h"
 #include "model/operations/operations.h"
 
+/* Gets valid, borrowed arguments with their defaults, of a sandbox that callers may use. */
+typedef void route_handle_fn(struct exchange *exchange, json_t *arguments);
+/* Takes over that sandbox's keeper, and a request for the route's `operation` with the arguments. */
+typedef void route_relay_fn(struct exchange *exchange, struct mux *keeper, json_t *request);
+
 struct route {
     const char *method; /* NULL ends a table */
     const char *path;   /* as url_match() takes it. What it captures are arguments */
     const char *operation;
     /* For a route that is no operation of the table: its name, summary and parameters. */
     const struct operation *own;
-    /* With `own`, one of these answers. It gets valid, borrowed arguments of a sandbox that callers may use.
-     */
-    void (*handle)(struct exchange *exchange, json_t *arguments);
-    /* This one takes over the sandbox's keeper, and a request for `operation` with those arguments. */
-    void (*relay)(struct exchange *exchange, struct mux *keeper, json_t *request);
+    route_handle_fn *handle; /* with `own`, this or `relay` answers */
+    route_relay_fn *relay;
     const char *takes; /* the type of a body that it reads itself. Else a POST has its arguments as JSON */
     const char *gives; /* the type of the answer, if that is not JSON */
     int (*prepare)(json_t *arguments, struct error *err); /* optional: checks more, and may change them */

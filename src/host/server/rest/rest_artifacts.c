@@ -2,7 +2,7 @@
 #include "host/sandbox/store.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
-#include "host/server/rest/rest_files.h"
+#include "host/server/rest/handlers.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 #include "model/options/config.h"
@@ -10,7 +10,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,14 +20,6 @@ enum {
     DEPTH_MAX = 8,
     READ_SIZE = 64 << 10,
 };
-
-// clang-format off
-const struct operation rest_artifacts_operation = {
-    "artifacts", NULL, "List downloads and recordings", PARAMS(REST_SANDBOX)};
-const struct operation rest_artifact_operation = {
-    "artifact", NULL, "Read a download or a recording",
-    PARAMS(REST_SANDBOX, {"path", PARAM_TEXT, "As the list gives it", PARAM_REQUIRED, .max = PATH_MAX})};
-// clang-format on
 
 /* That of the last sandbox which had the name and left any. */
 static char *find_orphaned_folder(const char *name, const char *state_root)

@@ -1,26 +1,8 @@
-#include "host/server/rest/rest_files.h"
-
+/* The routes that read and write files and logs. */
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/transfer.h"
-#include "host/server/rest/rest.h"
-
-#include <limits.h>
-
-// clang-format off
-#define FILE_PARAMS \
-    PARAMS(REST_SANDBOX, {"path", PARAM_TEXT, "Absolute, or from /workspace", PARAM_REQUIRED, .max = PATH_MAX}, \
-           {"user", PARAM_TEXT, "Act as agent (the default) or root"})
-
-const struct operation rest_download_operation = {"file_get", NULL, "Read a file of any size", FILE_PARAMS};
-const struct operation rest_upload_operation = {"file_put", NULL, "Replace a file with the body", FILE_PARAMS};
-const struct operation rest_logs_operation = {
-    "logs", NULL, "Show the output of services and detached commands",
-    PARAMS(REST_SANDBOX, {"service", PARAM_TEXT, "Only this service; exec for detached commands"})};
-const struct operation rest_net_log_operation = {
-    "net_log", NULL, "Show the last connections that were allowed or denied",
-    PARAMS(REST_SANDBOX, {"limit", PARAM_INTEGER, "How many", .fallback = "1000", .min = 1, .max = 100000})};
-// clang-format on
+#include "host/server/rest/handlers.h"
 
 struct pending {
     struct exchange *exchange;
@@ -85,11 +67,10 @@ static void on_net_log(void *context, json_t *entries, const struct error *err)
 
 void rest_net_log(struct exchange *exchange, json_t *arguments)
 {
-    AUTO_JSON json_t *all = params_select(rest_net_log_operation.params, arguments, true);
     struct pending *self = pending_create(exchange);
-    self->limit = (size_t)json_get_integer(all, "limit", 0);
-    json_object_del(all, "limit");
+    self->limit = (size_t)json_get_integer(arguments, "limit", 0);
+    json_object_del(arguments, "limit");
     struct error err;
-    if (!(self->task = perform_own("net_log", all, on_net_log, self, &err)))
+    if (!(self->task = perform_own("net_log", arguments, on_net_log, self, &err)))
         pending_answer(self, NULL, &err);
 }
