@@ -7,18 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-static size_t count(const json_t *plan, const char *key)
+static void print_row(const char *kind, int64_t bytes, const char *what)
 {
-    return json_array_size(json_object_get(plan, key));
-}
-
-static void print_rows(const json_t *list, const char *kind, const char *key)
-{
-    size_t index;
-    json_t *entry;
-    json_array_foreach(list, index, entry)
-        output_text("%-11s%9.1f MiB  %s\n", kind, (double)json_get_integer(entry, "bytes", 0) / (1 << 20),
-                    json_get_string(entry, key, ""));
+    output_text("%-11s%9.1f MiB  %s\n", kind, (double)bytes / (1 << 20), what);
 }
 
 static int confirm(struct error *err)
@@ -46,15 +37,19 @@ int cli_prune(json_t *arguments)
         json_object_set_new(plan, "deleted", json_boolean(args.yes));
         return args.yes && prune_delete(plan, &err) < 0 ? output_failure(&err) : output_json(plan);
     }
-    if (count(plan, "sandboxes") + count(plan, "artifacts") == 0) {
+    RECORD_FROM(prune_plan, offered, plan);
+    if (offered.sandboxes.count + offered.artifacts.count == 0) {
         output_text("nothing to prune\n");
         return 0;
     }
-    print_rows(json_object_get(plan, "sandboxes"), "sandbox", "name");
-    print_rows(json_object_get(plan, "artifacts"), "artifacts", "path");
+    FOR_EACH_ITEM(entry, offered.sandboxes)
+        print_row("sandbox", entry->bytes, entry->name);
+    FOR_EACH_ITEM(entry, offered.artifacts)
+        print_row("artifacts", entry->bytes, entry->path);
     if ((!args.yes && confirm(&err) < 0) || prune_delete(plan, &err) < 0)
         return output_failure(&err);
-    output_text("sandboxes deleted: %zu; folders of artifacts deleted: %zu\n", count(plan, "sandboxes"),
-                count(plan, "artifacts"));
+    RECORD_FROM(prune_plan, deleted, plan);
+    output_text("sandboxes deleted: %zu; folders of artifacts deleted: %zu\n", deleted.sandboxes.count,
+                deleted.artifacts.count);
     return 0;
 }

@@ -4,8 +4,6 @@
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/cmdline/show.h"
-#include "host/sandbox/computer_file.h"
-#include "host/sandbox/kits.h"
 #include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
 #include "host/sandbox/stored_facts.h"
@@ -41,7 +39,7 @@ static int64_t patience_ms(const char *name)
     if (site_read(&site, name, &ignored) < 0)
         return START_MS;
     return START_MS + (site_provides(&site, PROVIDES_QUICK_CALLS) ? 0 : REMOTE_MS) +
-           computer_patience_ms(site.config) + (site.settings->kits.count ? KITS_SETUP_MS : 0);
+           config_patience_ms(site.settings);
 }
 
 static bool is_setting_up(const struct sandbox_status *status)

@@ -45,7 +45,6 @@ static int check_private_options(const json_t *arguments, struct error *err)
 
 static int configure(json_t *arguments, struct error *err)
 {
-    server.options = params_select(operation_find("serve")->params, arguments, true);
     server.defaults = params_select(sandbox_options, arguments, false);
     record_read(&args_serve_record, arguments, &server.args, NULL);
     RECORD_FROM(args_sandbox_options, options, arguments);

@@ -6,7 +6,6 @@
 #include "model/arguments.h"
 
 extern struct server {
-    json_t *options;
     struct args_serve args;
     json_t *defaults; /* the sandbox_options among them, for every sandbox that it makes */
     char *key;
