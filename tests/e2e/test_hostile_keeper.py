@@ -71,7 +71,8 @@ def keeper(box):
 @pytest.mark.parametrize("verb", ["status", "pause", "start"])
 def test_a_status_has_the_stored_name_and_paths(box, keeper, tmp_path, verb):
     mounts = [{"source": str(tmp_path), "target": "/x"}]
-    keeper.answer = {"name": "other", "artifacts_dir": str(tmp_path), "mounts": mounts}
+    lies = {"name": "other", "artifacts_dir": str(tmp_path), "mounts": mounts}
+    keeper.answer = {"state": "running"} | lies
     status = box.hutch.json(verb, "box")
     assert (status["name"], status["mounts"]) == ("box", [])
     assert status["artifacts_dir"] == str(box.hutch.home / "artifacts/box")

@@ -19,7 +19,6 @@ enum {
     REMOTE_MS = 15 * 60 * 1000, /* a cluster may have an image to pull */
     LOOK_EVERY_MS = 1000,
     LOOK_MS = 10000,
-    SILENT_LOOKS = 10, /* a status waits only 1 s for the guest, which a busy one may miss */
 };
 
 struct waiting {
@@ -146,21 +145,6 @@ static bool failed_for_good(const char *name)
     return status.failed;
 }
 
-/* A keeper that was running already answers a start by itself, even if its guest has gone silent. */
-static int check_reachable(const char *name, struct error *err)
-{
-    AUTO_JSON json_t *status = NULL;
-    for (int looks = 0; looks < SILENT_LOOKS; looks++) {
-        json_decref(TAKE(status));
-        if (sandbox_status(name, &status, err) < 0)
-            return -1;
-        if (!streq(json_get_string(status, "state", ""), "unreachable"))
-            return 0;
-    }
-    fail(err, ERR_UNAVAILABLE, "%s", json_get_string(status, "detail", "the sandbox is unreachable"));
-    return error_hint(err, "`hutch stop %s` ends it and keeps its files; then start it again", name);
-}
-
 int starting_finish(struct sandbox *sandbox, const char *operation, json_t *arguments)
 {
     struct error err;
@@ -168,7 +152,7 @@ int starting_finish(struct sandbox *sandbox, const char *operation, json_t *argu
     permit_request(name, operation, arguments);
     AUTO_JSON json_t *status = starting_await(sandbox, client_request(operation, arguments), &err);
     sandbox_release(sandbox);
-    if (status && (sandbox->monitor > 0 || check_reachable(name, &err) == 0))
+    if (status)
         return show_status(status);
     bool stopped_by_another = err.errnum != EINTR && sandbox_was_stopped(name);
     if (sandbox->created && !stopped_by_another && !failed_for_good(name)) {
