@@ -9,9 +9,9 @@
 #include "lib/filetree/wire.h"
 #include "model/kit/kit.h"
 #include "model/kit/pattern.h"
-#include "model/kit/trust.h"
 #include "model/kit/yaml.h"
 #include "model/operations/operations.h"
+#include "model/operations/trust.h"
 
 static void write_file(const char *folder, const char *name, struct bytes content)
 {

@@ -1,13 +1,13 @@
 /* The top of a computer file: sandbox options, and what they may reach without --trust. */
 #include "host/sandbox/computer_file.h"
 
-#include "host/sandbox/computer_keys.h"
 #include "host/sandbox/config.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
-#include "model/kit/trust.h"
+#include "model/computer/keys.h"
+#include "model/operations/trust.h"
 
 #include <libgen.h>
 
@@ -213,4 +213,11 @@ int computer_file_apply(const char *path, json_t *arguments, struct error *err)
     int result = root ? apply(path, root, arguments, err) : -1;
     node_free(root);
     return result;
+}
+
+int64_t computer_patience_ms(const json_t *config)
+{
+    RECORD_FROM(config, typed, config);
+    typed.kits.count = 0;
+    return config_patience_ms(&typed);
 }

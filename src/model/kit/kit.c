@@ -2,8 +2,8 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/kit/kit_internal.h"
-#include "model/kit/trust.h"
 #include "model/network/rule.h"
+#include "model/operations/trust.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

@@ -2,7 +2,7 @@
 
 #include "host/server/core/server.h"
 #include "lib/base/text.h"
-#include "model/kit/trust.h"
+#include "model/operations/trust.h"
 #include "model/options/config.h"
 #include "model/placement.h"
 

@@ -1,9 +1,9 @@
 /* A computer file's screen and apps, as the requests that start them. */
-#include "host/sandbox/computer_file.h"
-#include "host/sandbox/computer_keys.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
-#include "model/kit/trust.h"
+#include "model/computer/keys.h"
+#include "model/operations/trust.h"
+#include "model/options/config.h"
 #include "model/protocol/guest.h"
 
 enum {
@@ -297,11 +297,4 @@ json_t *computer_read_apps(const struct node *screen, const struct node *desktop
     json_object_foreach(by_name, name, app)
         json_array_append(list, app);
     return json_pack("{ss so}", "screen", kind, "apps", list);
-}
-
-int64_t computer_patience_ms(const json_t *config)
-{
-    RECORD_FROM(config, typed, config);
-    typed.kits.count = 0;
-    return config_patience_ms(&typed);
 }

@@ -1,4 +1,4 @@
-#include "model/kit/trust.h"
+#include "model/operations/trust.h"
 
 #include "lib/base/text.h"
 #include "model/network/rule.h"

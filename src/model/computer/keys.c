@@ -1,5 +1,5 @@
 /* A key's values become the words that its flag would take, so that both are read and checked alike. */
-#include "host/sandbox/computer_keys.h"
+#include "model/computer/keys.h"
 
 #include "lib/base/text.h"
 
