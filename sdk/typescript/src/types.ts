@@ -7,6 +7,9 @@ export interface SandboxOptions {
   template?: string;
   mount?: string[];
   kit?: string[];
+  kitArg?: Record<string, string>;
+  /** Let a kit ask for private addresses. */
+  trust?: boolean;
   env?: Record<string, string>;
   labels?: Record<string, string>;
   secret?: string[];
@@ -22,6 +25,7 @@ export interface SandboxOptions {
   placement?: string;
   runtimeClass?: string;
   embedOrigin?: string[];
+  publicUrl?: string;
   ttlMs?: number;
   /** Delete it this long after the program has died, or lost its server. */
   leaseMs?: number;

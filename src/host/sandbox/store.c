@@ -3,22 +3,16 @@
 #include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
+#include "lib/base/listing.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"
 #include "model/status.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static int is_sandbox_entry(const struct dirent *entry)
-{
-    struct error ignored;
-    return check_name(entry->d_name, &ignored) == 0;
-}
 
 int store_list(char ***names, struct error *err)
 {
@@ -26,15 +20,16 @@ int store_list(char ***names, struct error *err)
     if (!root)
         return -1;
     AUTO_FREE char *path = xasprintf("%s/sandboxes", root);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_sandbox_entry, alphasort);
-    if (count < 0 && errno != ENOENT)
+    AUTO_STRV char **all = NULL;
+    if (list_names(AT_FDCWD, path, &all) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot list %s", path);
-    *names = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(char *));
-    for (int i = 0; i < count; i++) {
-        (*names)[i] = xstrdup(entries[i]->d_name);
-        free(entries[i]);
+    char **kept = all;
+    for (char **next = all; *next; next++) {
+        AUTO_FREE char *name = TAKE(*next);
+        if (check_name(name, &(struct error){0}) == 0)
+            *kept++ = TAKE(name);
     }
+    *names = TAKE(all);
     return 0;
 }
 
@@ -110,21 +105,15 @@ int site_read(struct site *site, const char *name, struct error *err)
     return site_open(site, name, false, err) < 0 ? -1 : site_load(site, err);
 }
 
-static int is_own_entry(const struct dirent *entry)
-{
-    return !is_dot_or_dot_dot(entry->d_name);
-}
-
 static int empty_folder(const struct site *site, struct error *err)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(site->dir_fd, ".", &entries, is_own_entry, NULL);
-    int result = count < 0 ? fail_errno(err, "cannot list the folder of sandbox \"%s\"", site->name) : 0;
-    for (int i = 0; i < count; i++) {
-        result = result ?: remove_tree(site->dir_fd, entries[i]->d_name, err);
-        free(entries[i]);
-    }
-    return result;
+    AUTO_STRV char **names = NULL;
+    if (list_names(site->dir_fd, ".", &names) < 0)
+        return fail_errno(err, "cannot list the folder of sandbox \"%s\"", site->name);
+    for (char **name = names; *name; name++)
+        if (remove_tree(site->dir_fd, *name, err) < 0)
+            return -1;
+    return 0;
 }
 
 int site_erase(const struct site *site, bool keep_folder, struct error *err)

@@ -1,10 +1,10 @@
 /* A kit's files, as tree streams for the guest. A link is followed only while it stays within the kit. */
 #include "lib/base/file.h"
+#include "lib/base/listing.h"
 #include "lib/base/text.h"
 #include "lib/filetree/wire.h"
 #include "model/kit/kit_internal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -81,21 +81,9 @@ int kit_open(const struct kit *kit, const char *path, int *fd, struct error *err
     return error_hint(err, "links must be relative and stay within the kit: put a copy of the file there");
 }
 
-static int is_entry(const struct dirent *entry)
-{
-    return !is_dot_or_dot_dot(entry->d_name);
-}
-
 static int list_folder(const struct kit *kit, int fd, const char *path, char ***names, struct error *err)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(fd, ".", &entries, is_entry, alphasort);
-    *names = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(char *));
-    for (int i = 0; i < count; i++) {
-        (*names)[i] = xstrdup(entries[i]->d_name);
-        free(entries[i]);
-    }
-    return count < 0 ? fail_errno(err, "cannot list %s/%s", kit->path, path) : 0;
+    return list_names(fd, ".", names) < 0 ? fail_errno(err, "cannot list %s/%s", kit->path, path) : 0;
 }
 
 static int pack_file(struct kit *kit, int fd, const char *path, const char *name, unsigned mode,

@@ -253,9 +253,10 @@ int operation_validate(const struct operation *operation, json_t *arguments, str
 
 static json_t *member(json_t *arguments, const char *name, json_t *(*make)(void))
 {
-    if (!json_object_get(arguments, name))
-        json_object_set_new(arguments, name, make());
-    return json_object_get(arguments, name);
+    json_t *value = json_object_get(arguments, name);
+    if (!value)
+        json_object_set_new(arguments, name, value = make());
+    return value;
 }
 
 static bool has_other_value(const json_t *object, const char *name, const json_t *value)
@@ -286,8 +287,9 @@ int param_parse(const struct param *param, const char *word, json_t *arguments, 
     AUTO_JSON json_t *value = NULL;
     switch (param->type) {
     case PARAM_TEXT_LIST:
-        json_array_append_new(member(arguments, param->name, json_array), json_bytes(word));
-        return check_length(param, json_array_size(json_object_get(arguments, param->name)), "items", err);
+        value = json_incref(member(arguments, param->name, json_array));
+        json_array_append_new(value, json_bytes(word));
+        return check_length(param, json_array_size(value), "items", err);
     case PARAM_VARIABLES:
         return parse_variable(word, member(arguments, param->name, json_object), err);
     case PARAM_BOOL:

@@ -61,16 +61,21 @@ static json_t *type_schema(const struct param *param)
     abort();
 }
 
+json_t *schema_of_param(const struct param *param)
+{
+    json_t *schema = type_schema(param);
+    AUTO_JSON json_t *defaults = params_select(PARAMS(*param), NULL, true);
+    json_object_update_new(schema, json_pack("{s:s, s:O*}", "description", param->summary, "default",
+                                             json_object_get(defaults, param->name)));
+    return schema;
+}
+
 json_t *schema_of_operation(const struct operation *operation)
 {
-    AUTO_JSON json_t *defaults = params_select(operation->params, NULL, true);
     AUTO_JSON json_t *required = json_array();
     json_t *properties = json_object();
     for (const struct param *param = operation->params; param->name; param++) {
-        json_t *schema = type_schema(param);
-        json_object_update_new(schema, json_pack("{s:s, s:O*}", "description", param->summary, "default",
-                                                 json_object_get(defaults, param->name)));
-        json_object_set_new(properties, param->name, schema);
+        json_object_set_new(properties, param->name, schema_of_param(param));
         if (param->flags & PARAM_REQUIRED)
             json_array_append_new(required, json_string(param->name));
     }

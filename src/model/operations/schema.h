@@ -5,3 +5,4 @@
 
 /* The schema of an operation's arguments. */
 json_t *schema_of_operation(const struct operation *operation);
+json_t *schema_of_param(const struct param *param);

@@ -10,6 +10,9 @@ class SandboxOptions(TypedDict, total=False):
     template: str
     mount: list[str]
     kit: list[str]
+    kit_arg: dict[str, str]
+    trust: bool
+    """Let a kit ask for private addresses."""
     env: dict[str, str]
     labels: dict[str, str]
     secret: list[str]
@@ -25,6 +28,7 @@ class SandboxOptions(TypedDict, total=False):
     placement: str
     runtime_class: str
     embed_origin: list[str]
+    public_url: str
     ttl_ms: int
     lease_ms: int
     """Delete it this long after the program has died, or lost its server."""

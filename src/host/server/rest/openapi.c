@@ -13,46 +13,23 @@ static json_t *content(const char *type, json_t *schema)
     return json_pack("{s:{s:o*}}", type, "schema", schema);
 }
 
-static json_t *arguments_schema(const struct operation *operation)
+/* Sorts those that callers see into the URL's and the body's. */
+static void add_params(const struct operation *operation, const struct param *params, const char *path,
+                       json_t *in_url, struct buf *in_body)
 {
-    json_t *schema = schema_of_operation(operation), *properties = json_object_get(schema, "properties");
-    if (operation->flags & OP_CREATES) {
-        AUTO_JSON json_t *options = schema_of_operation(&(struct operation){.params = sandbox_options});
-        json_object_update(properties, json_object_get(options, "properties"));
-    }
-    const char *name;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe(properties, next, name, value)
-        if (rest_hides(operation, name))
-            json_object_del(properties, name);
-    return schema;
-}
-
-/* Moves those that do not come in a JSON body out of the schema. */
-static json_t *take_parameters(const char *path, bool has_body, json_t *schema)
-{
-    json_t *parameters = json_array(), *properties = json_object_get(schema, "properties");
-    json_t *required = json_object_get(schema, "required"), *value;
-    AUTO_JSON json_t *still_required = json_array();
-    const char *name;
-    void *next;
-    json_object_foreach_safe(properties, next, name, value) {
-        AUTO_FREE char *mark = xasprintf("{%s}", name);
-        AUTO_JSON json_t *label = json_string(name);
-        bool in_path = strstr(path, mark), is_required = json_array_has(required, label);
-        if (!in_path && has_body) {
-            if (is_required)
-                json_array_append(still_required, label);
+    for (const struct param *param = params; param->name; param++) {
+        AUTO_FREE char *mark = xasprintf("{%s}", param->name);
+        bool in_path = strstr(path, mark);
+        if (rest_hides(operation, param->name))
             continue;
-        }
-        json_array_append_new(parameters, json_pack("{s:s, s:s, s:b, s:O}", "name", name, "in",
+        if (in_body && !in_path)
+            buf_append(in_body, param, sizeof(*param));
+        else
+            json_array_append_new(in_url, json_pack("{s:s, s:s, s:b, s:o}", "name", param->name, "in",
                                                     in_path ? "path" : "query", "required",
-                                                    in_path || is_required, "schema", value));
-        json_object_del(properties, name);
+                                                    in_path || (param->flags & PARAM_REQUIRED), "schema",
+                                                    schema_of_param(param)));
     }
-    json_object_set(schema, "required", still_required);
-    return parameters;
 }
 
 static void add_route(json_t *paths, const struct route *route)
@@ -65,17 +42,22 @@ static void add_route(json_t *paths, const struct route *route)
         memmove(plus, plus + 1, strlen(plus));
 
     bool has_body = streq(route->method, "POST") && !route->takes;
-    AUTO_JSON json_t *schema = arguments_schema(operation);
-    if (operation->flags & OP_AGENT)
-        json_object_set_new(json_object_get(schema, "properties"), "name",
-                            json_pack("{s:s}", "type", "string"));
-    json_t *parameters = take_parameters(path, has_body, schema);
-    json_t *body = has_body       ? content("application/json", json_incref(schema))
+    json_t *parameters = json_array();
+    AUTO_BUF struct buf in_body = {0};
+    const struct param *lists[] = {operation->params, operation->flags & OP_CREATES ? sandbox_options
+                                                      : operation->flags & OP_AGENT ? PARAMS(REST_SANDBOX)
+                                                                                    : NO_PARAMS};
+    FOR_EACH(list, lists)
+        add_params(operation, *list, path, parameters, has_body ? &in_body : NULL);
+    buf_append(&in_body, NO_PARAMS, sizeof(struct param));
+    const struct operation rest = {.params = (const void *)in_body.data};
+    json_t *body = has_body       ? content("application/json", schema_of_operation(&rest))
                    : route->takes ? content(route->takes, NULL)
                                   : NULL;
-    if (!json_object_get(paths, path))
-        json_object_set_new(paths, path, json_object());
-    json_object_set_new(json_object_get(paths, path), method,
+    json_t *methods = json_object_get(paths, path);
+    if (!methods)
+        json_object_set_new(paths, path, methods = json_object());
+    json_object_set_new(methods, method,
                         json_pack("{s:s, s:s, s:o, s:o*, s:{s:{s:s, s:o}, s:{s:s}}}", "operationId",
                                   operation->name, "summary", operation->summary, "parameters", parameters,
                                   "requestBody", body ? json_pack("{s:o}", "content", body) : NULL,
