@@ -77,7 +77,7 @@ const char *record_copy_text(void *value, const char *text);
     record_read(&name##_record, json, &variable, NULL) /* NOLINT(bugprone-macro-parentheses) */
 #define RECORD_JSON(name, ...) record_write(&name##_record, &(struct name){__VA_ARGS__})
 #define FOR_EACH_ITEM(item, list) \
-    for (__typeof__(&(list).items[0]) item = (list).items; item && item < (list).items + (list).count; item++)
+    for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses)
