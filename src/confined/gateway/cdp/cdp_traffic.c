@@ -124,7 +124,7 @@ static bool feign_download_setting(struct cdp_traffic *traffic, const struct cdp
     return answer(traffic, command, NULL);
 }
 
-static bool guard_side_door(struct cdp_traffic *traffic, const struct cdp_command *command,
+static bool refuse_if_downloads_blocked(struct cdp_traffic *traffic, const struct cdp_command *command,
                             const json_t *params)
 {
     return !traffic->downloads_blocked || answer(traffic, command, "not allowed with --no-downloads");
@@ -140,8 +140,8 @@ static const struct rule {
     {"Target.activateTarget", note_activation},
     {"Browser.setDownloadBehavior", feign_download_setting},
     {"Page.setDownloadBehavior", feign_download_setting},
-    {"Target.exposeDevToolsProtocol", guard_side_door},
-    {"Target.openDevTools", guard_side_door},
+    {"Target.exposeDevToolsProtocol", refuse_if_downloads_blocked},
+    {"Target.openDevTools", refuse_if_downloads_blocked},
     {"Target.sendMessageToTarget", check_wrapped},
 };
 

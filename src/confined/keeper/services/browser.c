@@ -6,13 +6,12 @@
 
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/core/monitor_client.h"
-#include "confined/keeper/services/browser_cookies.h"
-#include "confined/keeper/services/browser_preferences.h"
 #include "confined/keeper/services/browser_profile.h"
 #include "confined/keeper/services/browser_program.h"
 #include "confined/keeper/services/browser_window.h"
 #include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
+#include "confined/keeper/services/profile_file.h"
 #include "confined/keeper/services/service_calls.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/page_drawn.h"
@@ -44,7 +43,7 @@ static struct browser {
     struct cdp_call *first_layout;
     struct page_drawn *page_drawing;
     struct display_drawn *window_drawing;
-    struct profile_file *file;
+    struct profile_work work;
     bool prepared, opened, lost;
     struct timer *give_up;
     struct error reason; /* for giving up */
@@ -174,18 +173,16 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
     open_first_page();
 }
 
-/* Only a persistent profile has session cookies to save or restore first. */
-static void after_cookies(cookie_file_start *work, profile_file_fn *next)
+static void work_on_profile(void (*begin)(struct profile_work *work), void (*done)(const struct error *err))
 {
-    if (options.profile_id)
-        browser.file = work(&self->keeper->guest, page_cdp(browser.page), facts.profile, next);
-    else
-        next(NULL);
+    profile_work_cancel(&browser.work);
+    browser.work = (struct profile_work){&self->keeper->guest, facts.profile,
+                                         browser.page ? page_cdp(browser.page) : NULL, done};
+    begin(&browser.work);
 }
 
 static void on_prepared(const struct error *err)
 {
-    browser.file = NULL;
     if (err) /* the browser is usable without */
         log_line("session cookies were lost: %s", err->message);
     browser.prepared = true;
@@ -194,7 +191,10 @@ static void on_prepared(const struct error *err)
 
 static void on_attached(void *context)
 {
-    after_cookies(session_cookies_restore, on_prepared);
+    if (options.profile_id) /* only a persistent profile has session cookies to save and restore */
+        work_on_profile(profile_restore_cookies, on_prepared);
+    else
+        on_prepared(NULL);
 }
 
 static void on_attached_again(void *context)
@@ -269,7 +269,6 @@ static void launch(struct service *service)
 
 static void on_preferences_set(const struct error *err)
 {
-    browser.file = NULL;
     if (err)
         service_fail(self, err);
     else
@@ -287,7 +286,7 @@ static void on_nesting_tried(struct service *service, json_t *result, const stru
     if (obstacle)
         log_line("Chromium runs with --no-sandbox: %.300s", obstacle);
     if (self->live)
-        browser.file = preferences_enforce(&self->keeper->guest, facts.profile, on_preferences_set);
+        work_on_profile(profile_enforce_preferences, on_preferences_set);
     else
         launch(self);
 }
@@ -385,7 +384,6 @@ static void adopt(struct service *service)
 
 static void close_chromium(const struct error *err)
 {
-    browser.file = NULL;
     if (err)
         browser_profile_note_unsaved(self, err);
     cdp_send(page_cdp(browser.page), NULL, "Browser.close", NULL);
@@ -393,7 +391,10 @@ static void close_chromium(const struct error *err)
 
 static void save_and_close(void *context)
 {
-    after_cookies(session_cookies_save, close_chromium);
+    if (options.profile_id)
+        work_on_profile(profile_save_cookies, close_chromium);
+    else
+        close_chromium(NULL);
 }
 
 /* Downloads get the grace, and Chromium then gets it again to write its profile. */
@@ -416,7 +417,7 @@ static void release(struct service *service)
     cdp_cancel(browser.first_layout);
     page_drawn_cancel(browser.page_drawing);
     display_drawn_cancel(browser.window_drawing);
-    profile_file_cancel(browser.file);
+    profile_work_cancel(&browser.work);
     load_cancel(browser.load);
     if (browser.page)
         toolset_detach_page(self->keeper->computer, &why);

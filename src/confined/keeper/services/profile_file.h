@@ -1,44 +1,32 @@
-/*
- * A chain of steps on one file in the browser's profile, for browser_cookies.c and browser_preferences.c.
- * That file is as hostile as the rest.
- */
+/* The two files that Hutch writes in the browser's profile. Both are as hostile as the rest of it. */
 #pragma once
 
 #include "confined/link/link.h"
 #include "confined/tools/browser/cdp.h"
 #include "lib/base/buf.h"
+#include "lib/io/steps.h"
 
-enum {
-    PROFILE_FILE_MAX = 16 << 20,
-    PROFILE_STEP_MS = 15000,
-};
-
-struct profile_file;
-/* Its pointer is invalid from then on. */
-typedef void profile_file_fn(const struct error *err);
-typedef void profile_file_step(struct profile_file *file);
-
-struct profile_file {
+/* Set the first four members, and zero the rest. */
+struct profile_work {
     const struct guest_link *guest;
-    char *path;
-    struct buf text; /* what was read */
-    struct cdp *cdp;
-    struct cdp_call *call;
+    const char *profile;
+    struct cdp *cdp; /* for cookies */
+    void (*done)(const struct error *err);
 
-    /* The rest is profile_file.c's own. */
-    struct channel *request;
+    struct steps steps;
+    char path[PATH_MAX];
     struct stream *input;
-    profile_file_step *next;
-    profile_file_fn *done;
+    struct buf text;
+    json_t *stored;
 };
 
-struct profile_file *profile_file_create(const struct guest_link *guest, const char *profile,
-                                         const char *name, profile_file_fn *done);
-/* A missing file reads as empty. Any other failure ends the chain. */
-void profile_file_read(struct profile_file *file, profile_file_step *next);
-/* Replaces the file, and ends the chain. */
-void profile_file_write(struct profile_file *file, const json_t *content);
-/* Ends the chain that `context` is. It serves as the callback of a last call. */
-void profile_file_finish(void *context, json_t *result, const struct error *err);
-/* Accepts NULL. */
-void profile_file_cancel(struct profile_file *file);
+/* Before Chromium starts: it is to offer to save no password, address or card. Other settings stay. */
+void profile_enforce_preferences(struct profile_work *work);
+/*
+ * These carry session cookies from one run of a persistent profile to the next. The headless shell never
+ * stores them, and full Chromium restores them only along with the old tabs, so they go into a file of ours.
+ */
+void profile_save_cookies(struct profile_work *work);
+void profile_restore_cookies(struct profile_work *work);
+/* Accepts one that is zeroed, or over. */
+void profile_work_cancel(struct profile_work *work);
