@@ -409,6 +409,15 @@ def test_without_nesting_status_says_so(hutch, engine):
     assert browser.screenshot().size == (1280, 800)
 
 
+def test_what_chromium_prints_never_turns_its_sandbox_off(hutch, tmp_path):
+    words = "No usable sandbox! SUID sandbox helper. Running as root without --no-sandbox"
+    program = script(tmp_path / "bin", f'echo "$@" >> /workspace/starts; echo {words} >&2; exit 1')
+    sandbox = hutch.start("web")
+    assert words in start_error(hutch, program, "--session-id", "web")["message"]
+    (arguments,) = sandbox.sh("cat starts").splitlines()
+    assert "--headless" in arguments and "--no-sandbox" not in arguments
+
+
 def test_a_link_that_the_sandbox_could_have_made_lends_no_folder(hutch, tmp_path):
     (tmp_path / "shared").mkdir()
     (tmp_path / "private").mkdir()
