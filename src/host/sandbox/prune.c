@@ -61,7 +61,7 @@ static bool has_owner(const char *folder, const struct prune_plan *doomed)
         return err.code != ERR_NOT_FOUND;
     if (site_load(&site, &err) < 0)
         return true;
-    FOR_EACH_ITEM(entry, ((struct prune_plan *)doomed)->sandboxes)
+    FOR_EACH_ITEM(entry, doomed->sandboxes)
         if (streq(entry->name, name))
             return false;
     AUTO_FREE char *own = store_artifacts_dir(&site);

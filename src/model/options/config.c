@@ -20,7 +20,7 @@ json_t *config_select(const struct config *config, unsigned trait)
 const struct mount_config *config_mount_around(const struct config *config, const char *target)
 {
     const struct mount_config *around = NULL;
-    FOR_EACH_ITEM(mount, ((struct config *)config)->mounts)
+    FOR_EACH_ITEM(mount, config->mounts)
         if (!streq(mount->target, target) && path_is_within(target, mount->target) &&
             (!around || strlen(mount->target) > strlen(around->target)))
             around = mount;
@@ -39,7 +39,7 @@ int config_check_variables(const struct config *config, struct error *err)
 {
     AUTO_JSON json_t *env = json_object();
     json_object_update(env, config->image ? config->image->env : NULL);
-    FOR_EACH_ITEM(kit, ((struct config *)config)->kits)
+    FOR_EACH_ITEM(kit, config->kits)
         json_object_update(env, kit->env);
     json_object_update(env, config->env);
     if (variables_check_size(env, err) < 0)
