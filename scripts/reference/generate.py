@@ -1,6 +1,7 @@
 """Usage: generate.py HUTCH FOLDER
 
-Writes the manual's reference pages into FOLDER, from the tables that the program HUTCH prints.
+Writes the manual's reference pages into FOLDER, from the tables that the program HUTCH prints
+and the constants of the source.
 """
 
 import json
@@ -10,6 +11,8 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+
+import caps
 
 NOTICE = "<!-- `make reference` writes this page. -->"
 SHARED = "Options of a new sandbox"
@@ -89,7 +92,8 @@ def tools(hutch: str) -> Iterator[str]:
 
 
 def main(hutch: str, folder: str) -> None:
-    for name, blocks in {"commands": commands(hutch), "tool-reference": tools(hutch)}.items():
+    pages = {"commands": commands(hutch), "tool-reference": tools(hutch), "caps": iter([caps.page()])}
+    for name, blocks in pages.items():
         text = "\n\n".join(block for block in [NOTICE, *blocks] if block)
         Path(folder, f"{name}.md").write_text(text + "\n")
 
