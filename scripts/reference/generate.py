@@ -92,7 +92,11 @@ def tools(hutch: str) -> Iterator[str]:
 
 
 def main(hutch: str, folder: str) -> None:
-    pages = {"commands": commands(hutch), "tool-reference": tools(hutch), "caps": iter([caps.page()])}
+    pages = {
+        "commands": commands(hutch),
+        "tool-reference": tools(hutch),
+        "caps": iter([caps.page()]),
+    }
     for name, blocks in pages.items():
         text = "\n\n".join(block for block in [NOTICE, *blocks] if block)
         Path(folder, f"{name}.md").write_text(text + "\n")

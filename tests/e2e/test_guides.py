@@ -35,7 +35,13 @@ def follow(hutch, guide, folder, programs, typed="", **variables):
         text if language == "sh" else f"python3 - <<'END'\n{text}END\n" for language, text in blocks
     )
     result = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", f"trap 'kill $(jobs -p) 2>&- || :; wait' EXIT\n{script}"],
+        [
+            "bash",
+            "-euo",
+            "pipefail",
+            "-c",
+            f"trap 'kill $(jobs -p) 2>&- || :; wait' EXIT\n{script}",
+        ],
         cwd=folder,
         env=hutch.env | {"PATH": f"{programs}:{hutch.env['PATH']}"} | variables,
         input=typed,
@@ -55,7 +61,9 @@ def test_a_coding_agent_on_my_repository(hutch, tmp_path, programs):
         git add . && git commit --quiet -m 'Say how to contribute'"""
     add_program(programs, "claude", agent)
     token = "github_pat_" + "A" * 82
-    follow(hutch, "coding-agent", checkout.path, programs, token, ANTHROPIC_API_KEY="sk-ant-0123456")
+    follow(
+        hutch, "coding-agent", checkout.path, programs, token, ANTHROPIC_API_KEY="sk-ant-0123456"
+    )
     seen = (checkout.path / "CONTRIBUTING.md").read_text()
     assert re.fullmatch(r"hutch-anthropic-\w+ hutch-github-\w+\n", seen)
     assert checkout.git("remote") == "origin"
@@ -77,7 +85,12 @@ def test_sandboxes_from_my_program(hutch, tmp_path, programs):
     add_program(programs, "python3", 'exec /tmp/python/bin/python "$@"')
     site = str(tmp_path / "site")
     # pip reads a false value of this variable as --no-build-isolation.
-    pip = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_TARGET": site, "PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1"}
+    pip = {
+        "PIP_NO_BUILD_ISOLATION": "0",
+        "PIP_TARGET": site,
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_DEPS": "1",
+    }
     printed = follow(hutch, "program", tmp_path, programs, PYTHONPATH=site, **pip)
     assert "\n0 42\n" in printed
     assert re.findall(r"prepared\n(\d)\n\n", printed) == ["0", "1", "2"]
