@@ -172,6 +172,7 @@ int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                 struct process_result *result, struct error *err)
 {
     int output[2] = {-1, -1}, errors[2] = {-1, -1};
+    timeout_ms = MAX(timeout_ms, 1); /* 0 would disarm the timer */
     const struct itimerspec when = {.it_value = {timeout_ms / 1000, timeout_ms % 1000 * 1000000}};
     AUTO_FD int deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     pid_t pid = deadline < 0 || timerfd_settime(deadline, 0, &when, NULL) < 0 ||
