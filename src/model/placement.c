@@ -1,6 +1,7 @@
 #include "model/placement.h"
 
 #include "lib/base/text.h"
+#include "model/options/config.h"
 
 static const struct placement_kind kinds[] = {
     {"local", .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES |
@@ -30,7 +31,7 @@ const struct placement_kind *placement_kind_find(const char *on, struct error *e
 
 const char *site_on(const struct site *site)
 {
-    return json_get_string(site->config, "placement", "local");
+    return site->settings->placement;
 }
 
 const char *site_address(const struct site *site)
@@ -52,8 +53,7 @@ bool site_provides(const struct site *site, unsigned capabilities)
 
 bool runs_an_image(const struct site *site)
 {
-    const json_t *image = json_object_get(site->config, "image");
-    return image && !json_get_bool(image, "host");
+    return site->settings->image && !site->settings->image->host;
 }
 
 bool runs_host_system(const struct site *site)

@@ -20,6 +20,7 @@
 #include "lib/http/websocket_codec.h"
 #include "model/secret/aws_credentials.h"
 
+#include "model/options/config.h"
 #include <limits.h>
 
 #define BASE_URL "ws://gateway.test/token"
@@ -310,16 +311,17 @@ static void aws(const char *rest)
 /* What the programs print that are run for one call of a remote placement. */
 static void far(const char *rest)
 {
-    AUTO_JSON json_t *config = json_pack("{ss}", "placement", "docker://container"), *result = NULL;
-    const struct site site = {"sandbox", "/", -1, config};
+    AUTO_RECORD struct remote_answer answer = {0};
+    const struct site site = {"sandbox", "/", -1,
+                              .settings = &(struct config){.placement = "docker://container"}};
     enum fate fate;
     struct error err = {0};
     world.printed = bytes_of_text(rest);
-    if (remote_call(&site, "id", "probe", NULL, 1, &result, &fate, &err) == 0)
-        REQUIRE(result && !json_object_get(result, "error") && fate == FATE_RUNNING);
+    if (remote_call(&site, "probe", NULL, 1, &answer, &fate, &err) == 0)
+        REQUIRE(!answer.error && !answer.missing && fate == FATE_RUNNING);
     else
-        REQUIRE(!result && error_code_name(err.code));
-    EXPECT("remote-answers", json_get_bool(result, "running"));
+        REQUIRE(error_code_name(err.code));
+    EXPECT("remote-answers", answer.running);
 }
 
 static const struct verb verbs[] = {

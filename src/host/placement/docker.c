@@ -43,10 +43,10 @@ static int check(const struct site *site, struct error *err)
 static char **command(const struct site *site, const char *const *argv)
 {
     const char *name = site_address(site);
-    return remote_join(streq(site_kind(site)->name, "podman")
-                           ? ARGV("podman", "exec", "-i", "--detach-keys=", name)
-                           : ARGV("docker", "exec", "-i", name),
-                       argv);
+    return strv_join(streq(site_kind(site)->name, "podman")
+                         ? ARGV("podman", "exec", "-i", "--detach-keys=", name)
+                         : ARGV("docker", "exec", "-i", name),
+                     argv);
 }
 
 /* The engine's word for the container's state, "gone", or NULL if it does not say. To be freed. */

@@ -15,7 +15,7 @@ static int check(const struct site *site, struct error *err)
 static char **command(const struct site *site, const char *const *argv)
 {
     AUTO_FREE char *script = xasprintf("%s \"$@\"", site_address(site));
-    return remote_join(ARGV("/bin/sh", "-c", script, "hutch"), argv);
+    return strv_join(ARGV("/bin/sh", "-c", script, "hutch"), argv);
 }
 
 const struct transport exec_transport = {.check = check, .command = command};

@@ -43,11 +43,11 @@ static int check(const struct site *site, struct error *err)
         return error_hint(err,
                           "write it like --on k8s://prod/agents, or k8s:///agents for the current context");
     }
-    if (streq(json_get_string(site->config, "template", "host"), "host")) {
+    if (streq(site->settings->template, "host")) {
         fail(err, ERR_INVALID_ARGUMENT, "a pod needs an image");
         return error_hint(err, "name one that the cluster can pull: --template IMAGE");
     }
-    if (json_object_get(json_object_get(site->config, "limits"), "pids")) {
+    if (site->settings->limits.pids) {
         fail(err, ERR_UNAVAILABLE, "--pids cannot be enforced by the kubernetes placement");
         return error_hint(err, "leave --pids out: the nodes' podPidsLimit sets it for all pods");
     }
@@ -71,7 +71,7 @@ static char **kubectl(const struct site *site, const char *const *arguments)
     AUTO_JSON json_t *record = NULL;
     json_read_file(site->dir_fd, RECORD_FILE, RECORD_VERSION, &record, &(struct error){0});
     AUTO_FREE char *given = xstrndup(address, (size_t)(namespace - 1 - address));
-    return remote_join(
+    return strv_join(
         ARGV("kubectl", "--context", json_get_string(record, "context", given), "--namespace", namespace),
         arguments);
 }
@@ -80,7 +80,7 @@ static char **command(const struct site *site, const char *const *argv)
 {
     AUTO_FREE char *name = name_of(site);
     AUTO_STRV char **prefix = kubectl(site, ARGV("exec", "--stdin", "--container", "sandbox", name, "--"));
-    return remote_join((const char *const *)prefix, argv);
+    return strv_join((const char *const *)prefix, argv);
 }
 
 /* `output` may be NULL. It gets NULL if kubectl printed no JSON. */
@@ -110,14 +110,14 @@ static int pin_context(const struct site *site, struct error *err)
     return json_write_file(site->dir_fd, RECORD_FILE, record, true, err);
 }
 
-static int submit(const struct site *site, const json_t *object, struct error *err)
+static int submit(const struct site *site, const char *kind, const json_t *object, struct error *err)
 {
     AUTO_FD int input = memfd_create("manifest", MFD_CLOEXEC);
     if (input < 0 || json_dumpfd(object, input, JSON_COMPACT) < 0 || lseek(input, 0, SEEK_SET) < 0)
         return fail_errno(err, "cannot pass a manifest on");
     /* The server validates it in any case, and kubectl would first download the schemas. */
     if (run(site, ARGV("create", "--validate=false", "--filename=-"), input, REQUEST_MS, NULL, err) < 0)
-        return error_prefix(err, "cannot create its %s", json_get_string(object, "kind", ""));
+        return error_prefix(err, "cannot create its %s", kind);
     return 0;
 }
 
@@ -142,10 +142,9 @@ static void add_warning(const struct site *site, struct error *why)
     AUTO_JSON json_t *list = NULL;
     run(site, ARGV("get", "events", selector, "--output=json"), 0, REQUEST_MS, &list, &(struct error){0});
     const json_t *events = json_object_get(list, "items");
-    const json_t *event = json_array_get(events, json_array_size(events) - 1);
-    if (event)
-        fail(why, why->code, "%s: %s: %s", why->message, json_get_string(event, "reason", ""),
-             json_get_string(event, "message", ""));
+    RECORD_FROM(pod_cause, last, json_array_get(events, json_array_size(events) - 1));
+    if (json_array_size(events) > 0)
+        fail(why, why->code, "%s: %s: %s", why->message, last.reason, last.message);
 }
 
 static enum fate explain(const struct site *site, int64_t timeout_ms, struct error *why)
@@ -198,10 +197,10 @@ static int create(const struct site *site, struct error *err)
 {
     AUTO_FREE char *name = name_of(site);
     AUTO_JSON json_t *policy = pod_policy(name, err);
-    AUTO_JSON json_t *pod = pod_manifest(name, site->config, err);
-    if (!policy || !pod || pin_context(site, err) < 0 || submit(site, policy, err) < 0)
+    AUTO_JSON json_t *pod = pod_manifest(name, site->settings, err);
+    if (!policy || !pod || pin_context(site, err) < 0 || submit(site, "NetworkPolicy", policy, err) < 0)
         return -1;
-    if (submit(site, pod, err) == 0 && await_start(site, err) == 0)
+    if (submit(site, "Pod", pod, err) == 0 && await_start(site, err) == 0)
         return 0;
     if (destroy(site, &(struct error){0}) < 0)
         error_hint(err, "it could not be cleared away: kubectl -n %s delete pod,networkpolicy %s",
@@ -212,7 +211,7 @@ static int create(const struct site *site, struct error *err)
 static void describe(const struct site *site, json_t *isolation)
 {
     AUTO_FREE char *name = name_of(site);
-    const char *runtime = json_get_string(site->config, "runtime_class", NULL);
+    const char *runtime = site->settings->runtime_class;
     json_t *notes = json_pack(
         "[o, o, s]", json_sprintf("Pod %s is unprivileged, and has no service-account token.", name),
         runtime

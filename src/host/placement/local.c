@@ -9,6 +9,7 @@
 #include "lib/base/file.h"
 #include "model/protocol/launch.h"
 
+#include "model/options/config.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -45,13 +46,8 @@ static struct flock lock_owner(int lock_fd, int byte)
     return lock;
 }
 
-static int config_file(const struct site *site, struct error *err)
+static int config_file(const json_t *config, struct error *err)
 {
-    AUTO_JSON json_t *config = json_copy(site->config);
-    const char *ids = json_get_string(json_object_get(config, "image"), "ids", NULL);
-    AUTO_FREE char *layers = ids ? xasprintf("%s/" CATALOG_FOLDER "/layers/%s", site->state_root, ids) : NULL;
-    if (layers)
-        json_object_set_new(config, LAUNCH_LAYERS, json_bytes(layers));
     AUTO_FREE char *text = json_dumps(config, JSON_COMPACT);
     AUTO_FD int fd = memfd_create("sandbox.json", MFD_CLOEXEC);
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
@@ -59,7 +55,7 @@ static int config_file(const struct site *site, struct error *err)
     return take_fd(&fd);
 }
 
-int local_start(const struct site *site, const char *const *argv, struct error *err)
+int local_start(const struct site *site, const char *const *argv, const json_t *told, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -68,15 +64,15 @@ int local_start(const struct site *site, const char *const *argv, struct error *
     AUTO_FD int theirs = pair[1];
     AUTO_FD int lock = -1;
     AUTO_FD int listener = -1;
-    AUTO_FD int loans = -1;
+    AUTO_FD int live_mounts = -1;
     AUTO_FD int config = -1;
     if (make_folders(site->dir_fd, LOCAL_FOLDER, 0700, err) < 0 || (lock = take_lock(site, err)) < 0 ||
         (listener = unix_listen(site->dir_fd, LOCAL_SOCKET, err)) < 0 ||
-        (loans = local_live_mounts_listen(site, err)) < 0 || (config = config_file(site, err)) < 0)
+        (live_mounts = local_live_mounts_listen(site, err)) < 0 || (config = config_file(told, err)) < 0)
         return -1;
     const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = theirs,
                                    [GUEST_FD_LISTEN] = listener,
-                                   [GUEST_FD_LIVE_MOUNTS] = loans,
+                                   [GUEST_FD_LIVE_MOUNTS] = live_mounts,
                                    [GUEST_FD_LOCK] = lock,
                                    [GUEST_FD_CONFIG] = config};
     if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
@@ -86,7 +82,13 @@ int local_start(const struct site *site, const char *const *argv, struct error *
 
 static int launch(const struct site *site, struct error *err)
 {
-    return mount_points_claim(site, err) ?: local_start(site, (const char *[]){"hutch-guest", NULL}, err);
+    AUTO_JSON json_t *config = record_write(&config_record, site->settings);
+    const struct image_config *image = site->settings->image;
+    AUTO_FREE char *layers =
+        image ? xasprintf("%s/" CATALOG_FOLDER "/layers/%s", site->state_root, image->ids) : NULL;
+    json_object_update_new(config, RECORD_JSON(launch_place, .layers_folder = layers));
+    return mount_points_claim(site, err)
+               ?: local_start(site, (const char *[]){"hutch-guest", NULL}, config, err);
 }
 
 static int connect_guest(const struct site *site, struct error *err)
@@ -166,7 +168,8 @@ static int remove_files(const struct site *site, struct error *err)
         return 0;
     struct error ignored;
     struct ids ids = ids_for_images(&ignored);
-    ids_parse(json_get_string(json_object_get(site->config, "image"), "ids", ""), &ids, &ignored);
+    if (site->settings->image)
+        ids_parse(site->settings->image->ids, &ids, &ignored);
     return ids.kind == IDS_SUBORDINATE ? ids_run(&ids, remove_own_folder, (void *)site, err) : -1;
 }
 
@@ -177,7 +180,7 @@ static int lend_folder(const struct site *site, const char *path, const char *ta
         return fail_errno(err, "cannot find %s", path);
     if (local_check_source(site, source, err) < 0)
         return -1;
-    return local_lend(site, &(struct loan){.source = source, .target = target, .lock_fd = -1}, err);
+    return local_lend(site, &(struct live_mount){.source = source, .target = target, .lock_fd = -1}, err);
 }
 
 static int close_profile(const struct site *site, struct error *err)
@@ -199,7 +202,8 @@ static int open_profile(const struct site *site, const char *id, char **path, st
     /* Were the folder root's, so would be all that the workload makes in it, setuid files included. */
     if (ids_use_range() && lchown(data, RANGE_BASE + AGENT_ID, RANGE_BASE + AGENT_ID) < 0)
         return fail_errno(err, "cannot give profile \"%s\" to the sandbox's user", id);
-    if (local_lend(site, &(struct loan){data, PROFILE_INSIDE, .writable = true, .lock_fd = lock}, err) < 0)
+    if (local_lend(site, &(struct live_mount){data, PROFILE_INSIDE, .writable = true, .lock_fd = lock}, err) <
+        0)
         return -1;
     *path = xstrdup(PROFILE_INSIDE);
     return 0;

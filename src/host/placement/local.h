@@ -22,13 +22,13 @@ int local_check_source(const struct site *site, const char *source, struct error
 int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
                 struct error *err);
 
-/* Spawns a guest with the descriptors of model/protocol/launch.h, and returns the socket of its stream. */
-int local_start(const struct site *site, const char *const *argv, struct error *err);
+/* Spawns a guest as model/protocol/launch.h says, with `told` as its configuration. Returns its socket. */
+int local_start(const struct site *site, const char *const *argv, const json_t *told, struct error *err);
 
-/* Returns the listening socket on which a guest takes loans. */
+/* Returns the listening socket on which a guest takes live mounts. */
 int local_live_mounts_listen(const struct site *site, struct error *err);
 
-struct loan {
+struct live_mount {
     const char *source;
     const char *target;
     bool writable;
@@ -37,6 +37,6 @@ struct loan {
 };
 
 /* Mounts a folder of the host in the running sandbox. */
-int local_lend(const struct site *site, const struct loan *loan, struct error *err);
-/* Unmounts the loan that came with a lock, if there is one, and has the guest drop the lock. */
+int local_lend(const struct site *site, const struct live_mount *mount, struct error *err);
+/* Unmounts the one that came with a lock, if there is one, and has the guest drop the lock. */
 int local_withdraw(const struct site *site, struct error *err);

@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "model/protocol/inside.h"
 
+#include "model/options/config.h"
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -126,22 +127,16 @@ int local_check(const struct site *site, struct error *err)
 {
     if (check_state_is_hidden(site, err) < 0)
         return -1;
-    json_t *mounts = json_object_get(site->config, "mounts");
-    if (json_array_size(mounts) > MOUNTS_MAX) {
+    size_t count = site->settings->mounts.count;
+    if (count > MOUNTS_MAX) {
         fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d mounts", MOUNTS_MAX);
         return error_hint(err, "mount a folder that holds several of them");
     }
-    AUTO_STRV char **taken = xcalloc(json_array_size(mounts) + 1, sizeof(char *));
-    size_t index;
-    json_t *mount;
-    json_array_foreach(mounts, index, mount) {
-        AUTO_FREE char *source = json_to_bytes(json_object_get(mount, "source"));
-        AUTO_FREE char *target = json_to_bytes(json_object_get(mount, "target"));
-        if (!source || !target)
-            return fail(err, ERR_INVALID_ARGUMENT, "a mount lacks its source or target");
-        if (local_check_source(site, source, err) < 0)
+    AUTO_STRV char **taken = xcalloc(count + 1, sizeof(char *));
+    FOR_EACH_ITEM(mount, site->settings->mounts) {
+        if (local_check_source(site, mount->source, err) < 0)
             return -1;
-        if (check_target(target, taken, err) < 0)
+        if (check_target(mount->target, taken, err) < 0)
             return error_hint(err, "choose another place for it, as in --mount FOLDER:/mnt/data");
     }
     return 0;

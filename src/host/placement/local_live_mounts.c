@@ -6,6 +6,7 @@
 
 #include "inside/isolation/packet.h"
 
+#include "model/protocol/launch.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -16,7 +17,7 @@ enum {
     ANSWER_TIMEOUT_MS = 5000
 };
 
-static int open_loans_socket(const struct site *site, bool listening, struct error *err)
+static int open_socket(const struct site *site, bool listening, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LOCAL_LIVE_MOUNTS, site->dir_fd);
@@ -35,20 +36,20 @@ static int open_loans_socket(const struct site *site, bool listening, struct err
 
 int local_live_mounts_listen(const struct site *site, struct error *err)
 {
-    return open_loans_socket(site, true, err);
+    return open_socket(site, true, err);
 }
 
-static int clone_source(const struct site *site, const struct loan *loan, struct error *err)
+static int clone_source(const struct site *site, const struct live_mount *mount, struct error *err)
 {
-    if (loan->in_place) {
-        int fd = open(loan->source, O_PATH | O_CLOEXEC);
-        return fd < 0 ? fail_errno(err, "cannot open %s", loan->source) : fd;
+    if (mount->in_place) {
+        int fd = open(mount->source, O_PATH | O_CLOEXEC);
+        return fd < 0 ? fail_errno(err, "cannot open %s", mount->source) : fd;
     }
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot create a socket");
     AUTO_FD int ours = pair[0];
-    const char *const argv[] = {"hutch-guest", "clone", loan->source, loan->writable ? "rw" : "ro", NULL};
+    const char *const argv[] = {"hutch-guest", "clone", mount->source, mount->writable ? "rw" : "ro", NULL};
     int spawned = local_spawn(site, argv, &pair[1], 1, err);
     close_fd(&pair[1]);
     AUTO_PACKET struct packet answer = PACKET_EMPTY;
@@ -57,23 +58,23 @@ static int clone_source(const struct site *site, const struct loan *loan, struct
     return take_fd(&answer.fds[0]);
 }
 
-int local_lend(const struct site *site, const struct loan *loan, struct error *err)
+int local_lend(const struct site *site, const struct live_mount *mount, struct error *err)
 {
-    AUTO_JSON json_t *body = json_pack("{s:o}", "target", json_bytes(loan->target));
+    AUTO_JSON json_t *body = RECORD_JSON(live_mount_request, .target = mount->target);
     AUTO_PACKET struct packet answer = PACKET_EMPTY;
-    AUTO_FD int tree = clone_source(site, loan, err);
-    AUTO_FD int guest = tree < 0 ? -1 : open_loans_socket(site, false, err);
-    if (guest < 0 || packet_send(guest, &(struct packet){body, {tree, loan->lock_fd}}, err) < 0 ||
+    AUTO_FD int tree = clone_source(site, mount, err);
+    AUTO_FD int guest = tree < 0 ? -1 : open_socket(site, false, err);
+    if (guest < 0 || packet_send(guest, &(struct packet){body, {tree, mount->lock_fd}}, err) < 0 ||
         packet_receive(guest, ANSWER_TIMEOUT_MS, &answer, err) < 0)
-        return error_prefix(err, "cannot show %s in the sandbox", loan->source);
+        return error_prefix(err, "cannot show %s in the sandbox", mount->source);
     return 0;
 }
 
 int local_withdraw(const struct site *site, struct error *err)
 {
-    AUTO_JSON json_t *body = json_pack("{s:b}", "withdraw", true);
+    AUTO_JSON json_t *body = RECORD_JSON(live_mount_request, .withdraw = true);
     AUTO_PACKET struct packet answer = PACKET_EMPTY;
-    AUTO_FD int guest = open_loans_socket(site, false, err);
+    AUTO_FD int guest = open_socket(site, false, err);
     if (guest < 0 || packet_send(guest, &(struct packet){body, {-1, -1}}, err) < 0)
         return -1;
     return packet_receive(guest, ANSWER_TIMEOUT_MS, &answer, err);

@@ -10,14 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static int enter_folder(void *context, struct error *err)
-{
-    const struct site *site = context;
-    if (fchdir(site->dir_fd) < 0 || chdir(LOCAL_FOLDER) < 0)
-        return fail_errno(err, "cannot enter the folder of sandbox \"%s\"", site->name);
-    return 0;
-}
-
 int local_spawn(const struct site *site, const char *const *argv, const int *fds, int fd_count,
                 struct error *err)
 {
@@ -26,9 +18,12 @@ int local_spawn(const struct site *site, const char *const *argv, const int *fds
     AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
         return fail_errno(err, "cannot open /dev/null");
+    AUTO_FD int folder = openat(site->dir_fd, LOCAL_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return fail_errno(err, "cannot enter the folder of sandbox \"%s\"", site->name);
     int all[GUEST_FD_END] = {null, null, STDERR_FILENO};
     memcpy(all + GUEST_FD_STREAM, fds, (size_t)fd_count * sizeof(*fds));
     return spawn_program(&(struct spawn){program, argv, (char *[]){NULL}, all, GUEST_FD_STREAM + fd_count,
-                                         .orphan = true, .prepare = enter_folder, .context = (void *)site},
+                                         .orphan = true, .cwd_fd = folder},
                          err);
 }

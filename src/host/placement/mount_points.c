@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "model/options/config.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -61,19 +62,18 @@ const json_t *mount_around(const json_t *mounts, const char *target)
 }
 
 /* The host's paths on the way from each :rw mount down to each mount within it, as json_bytes(). */
-static json_t *paths_needed(const json_t *mounts)
+static json_t *paths_needed(const struct config *config)
 {
     json_t *needed = json_array();
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        const char *target = json_get_string(json_array_get(mounts, i), "target", "");
-        const json_t *around = mount_around(mounts, target);
-        if (!json_get_bool(around, "writable"))
+    FOR_EACH_ITEM(mount, config->mounts) {
+        const struct mount_config *around = config_mount_around(config, mount->target);
+        if (!around || !around->writable)
             continue;
-        const char *below = target + strlen(json_get_string(around, "target", ""));
+        const char *below = mount->target + strlen(around->target);
         for (const char *end = below; *end;) {
             end = strchrnul(end + 1, '/');
-            json_array_append_new(needed, json_pack("s+%", json_get_string(around, "source", ""), below,
-                                                    (size_t)(end - below)));
+            AUTO_FREE char *path = xasprintf("%s%.*s", around->source, (int)(end - below), below);
+            json_array_append_new(needed, json_bytes(path));
         }
     }
     return needed;
@@ -81,7 +81,7 @@ static json_t *paths_needed(const json_t *mounts)
 
 int mount_points_claim(const struct site *site, struct error *err)
 {
-    AUTO_JSON json_t *needed = paths_needed(json_object_get(site->config, "mounts")), *paths = NULL;
+    AUTO_JSON json_t *needed = paths_needed(site->settings), *paths = NULL;
     if (json_array_size(needed) == 0)
         return 0;
     AUTO_FD int folder = open_record(site, &paths, err);
@@ -94,10 +94,11 @@ int mount_points_claim(const struct site *site, struct error *err)
         AUTO_FREE char *path = json_to_bytes(item);
         const char *key = json_string_value(item);
         struct stat info;
-        if (!json_object_get(paths, key) && lstat(path, &info) < 0 && errno == ENOENT)
-            json_object_set_new(paths, key, json_array());
-        if (!json_array_has(json_object_get(paths, key), name))
-            json_array_append(json_object_get(paths, key), name);
+        json_t *users = json_object_get(paths, key);
+        if (!users && lstat(path, &info) < 0 && errno == ENOENT)
+            json_object_set_new(paths, key, users = json_array());
+        if (!json_array_has(users, name))
+            json_array_append(users, name);
     }
     return save_record(folder, paths, err);
 }
@@ -119,7 +120,7 @@ static void remove_if_empty(const json_t *bytes)
 int mount_points_release(const struct site *site, struct error *err)
 {
     /* A visitor from another machine has no mounts, and may have the name of a sandbox here. */
-    bool has_none = site->config && json_array_size(json_object_get(site->config, "mounts")) == 0;
+    bool has_none = site->is_loaded && site->settings->mounts.count == 0;
     AUTO_FREE char *record = xasprintf("%s/" FOLDER "/" RECORD_FILE, site->state_root);
     if (has_none || access(record, F_OK) < 0)
         return 0;

@@ -13,6 +13,21 @@ enum {
     DEADLINE_GRACE_SECONDS = 30,
 };
 
+// clang-format off
+RECORD(container_state, (OPTIONAL(pod_cause), waiting), (JSON, running), (OPTIONAL(pod_cause), terminated));
+RECORD(container_status, (OBJECT(container_state), state), (OBJECT(container_state), lastState));
+RECORD(pod_status,
+    (TEXT, phase, .otherwise_text = ""),
+    (TEXT, reason),
+    (TEXT, message, .otherwise_text = ""),
+    (TEXT, nominatedNodeName),
+    (LIST(pod_cause), conditions),
+    (LIST(container_status), initContainerStatuses),
+    (LIST(container_status), containerStatuses));
+RECORD(pod_metadata, (TEXT, deletionTimestamp));
+RECORD(pod, (OBJECT(pod_metadata), metadata), (OBJECT(pod_status), status));
+// clang-format on
+
 char *pod_name(const char *id)
 {
     char *name = xasprintf("hutch-%s", id);
@@ -45,45 +60,37 @@ json_t *pod_policy(const char *name, struct error *err)
 }
 
 /* The cluster makes requests equal to these, so the scheduler sets that much aside. */
-static json_t *resources(const json_t *limits)
+static json_t *resources(const struct limits_config *limits)
 {
-    json_t *own = json_object();
-    int64_t bytes = json_get_integer(limits, "memory", 0);
-    double cpus = json_number_value(json_object_get(limits, "cpus"));
-    if (bytes)
-        json_object_set_new(own, "memory", json_sprintf("%lld", (long long)bytes));
-    if (cpus > 0)
-        json_object_set_new(own, "cpu", json_sprintf("%.0fm", cpus * 1000));
-    return json_pack("{s:{s:o}}", "resources", "limits", own);
+    return json_pack("{s:{s:o*, s:o*}}", "limits", "memory",
+                     limits->memory ? json_sprintf("%lld", (long long)limits->memory) : NULL, "cpu",
+                     limits->cpus > 0 ? json_sprintf("%.0fm", limits->cpus * 1000) : NULL);
 }
 
-static const struct {
-    const char *spec, *status;
-} container_lists[] = {{"initContainers", "initContainerStatuses"}, {"containers", "containerStatuses"}};
-
-json_t *pod_manifest(const char *name, const json_t *config, struct error *err)
+json_t *pod_manifest(const char *name, const struct config *config, struct error *err)
 {
+    static const char *const lists[] = {"initContainers", "containers"};
     json_t *pod = instantiate("share/hutch/kubernetes/pod.json", name, err);
     json_t *spec = json_object_get(pod, "spec");
-    AUTO_JSON json_t *common = resources(json_object_get(config, "limits"));
-    json_object_set(common, "image", json_object_get(config, "template"));
-    FOR_EACH(list, container_lists)
-        json_object_update_recursive(json_array_get(json_object_get(spec, list->spec), 0), common);
-    json_object_set(spec, "runtimeClassName", json_object_get(config, "runtime_class"));
+    AUTO_JSON json_t *common =
+        json_pack("{s:o, s:s}", "resources", resources(&config->limits), "image", config->template);
+    FOR_EACH(list, lists)
+        json_object_update_recursive(json_array_get(json_object_get(spec, *list), 0), common);
+    if (config->runtime_class)
+        json_object_set_new(spec, "runtimeClassName", json_string(config->runtime_class));
 
     /* The deadline takes the pod's files, so it is not for a sandbox that lasts, as a spare yet may. */
-    int64_t ttl_ms = json_get_integer(config, "ttl_ms", 0);
-    if (ttl_ms && json_get_bool(config, "throwaway") && !json_get_bool(config, "spare"))
+    if (config->ttl_ms && config->throwaway && !config->spare)
         json_object_set_new(spec, "activeDeadlineSeconds",
-                            json_integer((ttl_ms + 999) / 1000 + DEADLINE_GRACE_SECONDS));
+                            json_integer((config->ttl_ms + 999) / 1000 + DEADLINE_GRACE_SECONDS));
     return pod;
 }
 
-/* `source` is a status, a condition or a container's state: they all have these members. */
-static enum pod_state because(enum pod_state state, const char *what, const json_t *source, struct error *why)
+/* `cause` may be NULL. */
+static enum pod_state because(enum pod_state state, const char *what, const struct pod_cause *cause,
+                              struct error *why)
 {
-    const char *reason = json_get_string(source, "reason", ""),
-               *message = json_get_string(source, "message", "");
+    const char *reason = cause ? cause->reason : "", *message = cause ? cause->message : "";
     int length = (int)strnlen(message, sizeof(why->message));
     while (length > 0 && isspace((unsigned char)message[length - 1]))
         length--;
@@ -92,54 +99,49 @@ static enum pod_state because(enum pod_state state, const char *what, const json
     return state;
 }
 
-static const json_t *find_condition(const json_t *status, const char *type, const char *value)
+static const struct pod_cause *find_condition(const struct pod_status *status, const char *type,
+                                              const char *value)
 {
-    size_t index;
-    const json_t *condition;
-    json_array_foreach(json_object_get(status, "conditions"), index, condition)
-        if (streq(json_get_string(condition, "type", ""), type) &&
-            streq(json_get_string(condition, "status", ""), value))
+    FOR_EACH_ITEM(condition, status->conditions)
+        if (streq(condition->type, type) && streq(condition->status, value))
             return condition;
     return NULL;
 }
 
-/* What keeps a container from running, if that is more than a matter of time. */
-static const json_t *find_failure(const json_t *container)
+/* What keeps a container, which may be NULL, from running, if that is more than a matter of time. */
+static const struct pod_cause *find_failure(const struct container_status *container)
 {
-    const json_t *state = json_object_get(container, "state");
-    const json_t *waiting = json_object_get(state, "waiting"), *ended = json_object_get(state, "terminated");
-    const char *reason = json_get_string(waiting, "reason", "ContainerCreating");
-    if (json_get_integer(ended, "exitCode", 0) != 0)
+    if (!container)
+        return NULL;
+    const struct pod_cause *waiting = container->state.waiting, *ended = container->state.terminated;
+    const char *reason = waiting && *waiting->reason ? waiting->reason : "ContainerCreating";
+    if (ended && ended->exitCode != 0)
         return ended;
     if (streq(reason, "CrashLoopBackOff"))
-        return json_object_get(json_object_get(container, "lastState"), "terminated") ?: waiting;
+        return container->lastState.terminated ?: waiting;
     return streq(reason, "ContainerCreating") || streq(reason, "PodInitializing") ? NULL : waiting;
 }
 
-enum pod_state pod_judge(const json_t *pod, struct error *why)
+enum pod_state pod_judge(const json_t *json, struct error *why)
 {
-    const json_t *status = json_object_get(pod, "status"), *cause;
-    const char *phase = json_get_string(status, "phase", "");
-    bool is_deleted = json_get_string(json_object_get(pod, "metadata"), "deletionTimestamp", NULL);
-    if (is_deleted || streq(phase, "Failed") || streq(phase, "Succeeded")) {
-        cause =
-            json_object_get(status, "reason") ? status : find_condition(status, "DisruptionTarget", "True");
-        return because(POD_ENDED, is_deleted ? "its pod was deleted" : "its pod has ended", cause, why);
-    }
+    RECORD_FROM(pod, pod, json);
+    const struct pod_status *status = &pod.status;
+    const struct pod_cause own = {.reason = status->reason, .message = status->message}, *cause;
+    bool is_deleted = pod.metadata.deletionTimestamp;
+    if (is_deleted || streq(status->phase, "Failed") || streq(status->phase, "Succeeded"))
+        return because(POD_ENDED, is_deleted ? "its pod was deleted" : "its pod has ended",
+                       own.reason ? &own : find_condition(status, "DisruptionTarget", "True"), why);
     if ((cause = find_condition(status, "PodScheduled", "False")))
-        return because(json_object_get(status, "nominatedNodeName") ? POD_STARTING : POD_UNSCHEDULABLE,
-                       "no node takes its pod", cause, why);
-    const json_t *container = NULL;
-    FOR_EACH(list, container_lists) {
-        container = json_array_get(json_object_get(status, list->status), 0);
-        if (!(cause = find_failure(container)))
-            continue;
-        long long code = json_get_integer(cause, "exitCode", 0);
-        AUTO_FREE char *what = code ? xasprintf("its container ended with status %lld", code)
-                                    : xstrdup("its container does not run");
+        return because(status->nominatedNodeName ? POD_STARTING : POD_UNSCHEDULABLE, "no node takes its pod",
+                       cause, why);
+    const struct container_status *container = status->containerStatuses.items;
+    if ((cause = find_failure(status->initContainerStatuses.items) ?: find_failure(container))) {
+        AUTO_FREE char *what =
+            cause->exitCode ? xasprintf("its container ended with status %lld", (long long)cause->exitCode)
+                            : xstrdup("its container does not run");
         return because(POD_FAILING, what, cause, why);
     }
-    if (json_object_get(json_object_get(container, "state"), "running"))
-        return POD_RUNNING;
-    return because(POD_STARTING, "its pod has not started", NULL, why);
+    return container && container->state.running
+               ? POD_RUNNING
+               : because(POD_STARTING, "its pod has not started", NULL, why);
 }

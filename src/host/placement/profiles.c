@@ -8,6 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/io/loop.h"
 
+#include "lib/base/record.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +25,18 @@ enum {
     RECORD_VERSION = 1,
     TURN_MS = 3000
 };
+
+RECORD(stored_profile, (INTEGER, version), (INTEGER, created), (INTEGER, last_used),
+       (TEXT, sandbox, .otherwise_text = "?"));
+
+/* After a failure it has the defaults. */
+static int load(int dir_fd, struct stored_profile *record, struct error *err)
+{
+    AUTO_JSON json_t *json = NULL;
+    int result = json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &json, err);
+    record_read(&stored_profile_record, json, record, NULL);
+    return result;
+}
 
 static int no_such_profile(const char *id, struct error *err)
 {
@@ -60,11 +73,10 @@ static int take_lock(int dir_fd, const char *id, struct error *err)
         return take_fd(&fd);
     if (errno != EAGAIN)
         return fail_errno(err, "cannot lock profile \"%s\"", id);
-    AUTO_JSON json_t *record = NULL;
-    json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, err);
-    const char *user = json_get_string(record, "sandbox", "?");
-    fail(err, ERR_UNAVAILABLE, "profile \"%s\" is in use by sandbox \"%s\"", id, user);
-    return error_hint(err, "hutch browser stop %s", user);
+    AUTO_RECORD struct stored_profile record;
+    load(dir_fd, &record, err);
+    fail(err, ERR_UNAVAILABLE, "profile \"%s\" is in use by sandbox \"%s\"", id, record.sandbox);
+    return error_hint(err, "hutch browser stop %s", record.sandbox);
 }
 
 static bool is_locked(int dir_fd)
@@ -76,16 +88,16 @@ static bool is_locked(int dir_fd)
 
 static int note_use(int dir_fd, const char *sandbox, struct error *err)
 {
-    AUTO_JSON json_t *record = NULL;
-    json_int_t now = time(NULL);
-    if (json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, err) < 0) {
+    AUTO_RECORD struct stored_profile record;
+    if (load(dir_fd, &record, err) < 0) {
         /* Data without a record is what an interrupted removal left. */
         if (err->code != ERR_NOT_FOUND || remove_tree(dir_fd, DATA, err) < 0)
             return -1;
-        record = json_pack("{si sI}", "version", RECORD_VERSION, "created", now);
+        record.created = time(NULL);
     }
-    json_object_update_new(record, json_pack("{sI ss}", "last_used", now, "sandbox", sandbox));
-    return json_write_file(dir_fd, RECORD_FILE, record, true, err);
+    AUTO_JSON json_t *json =
+        RECORD_JSON(stored_profile, .version = RECORD_VERSION, record.created, time(NULL), sandbox);
+    return json_write_file(dir_fd, RECORD_FILE, json, true, err);
 }
 
 int profile_claim(const char *state_root, const char *id, const char *sandbox, char **data, struct error *err)
@@ -108,18 +120,18 @@ int profile_claim(const char *state_root, const char *id, const char *sandbox, c
 static json_t *describe(const char *folder, const char *id)
 {
     struct error err;
-    AUTO_JSON json_t *record = NULL;
     AUTO_FREE char *path = xasprintf("%s/%s", folder, id);
     AUTO_FD int dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (dir_fd < 0 || *id == '.')
         return NULL;
-    if (json_read_file(dir_fd, RECORD_FILE, RECORD_VERSION, &record, &err) < 0 && err.code == ERR_NOT_FOUND)
+    AUTO_RECORD struct stored_profile record;
+    bool is_damaged = load(dir_fd, &record, &err) < 0;
+    if (is_damaged && err.code == ERR_NOT_FOUND)
         return NULL;
-    return json_pack("{so sI sI ss? so*}", "id", json_text(id), "created",
-                     (json_int_t)json_get_integer(record, "created", 0), "last_used",
-                     (json_int_t)json_get_integer(record, "last_used", 0), "in_use_by",
-                     is_locked(dir_fd) ? json_get_string(record, "sandbox", "?") : NULL, "detail",
-                     record ? NULL : json_text(err.message));
+    return json_pack("{so sI sI ss? so*}", "id", json_text(id), "created", (json_int_t)record.created,
+                     "last_used", (json_int_t)record.last_used, "in_use_by",
+                     is_locked(dir_fd) ? record.sandbox : NULL, "detail",
+                     is_damaged ? json_text(err.message) : NULL);
 }
 
 int profile_list(const char *state_root, json_t **profiles, struct error *err)

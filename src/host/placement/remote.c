@@ -4,6 +4,8 @@
 #include "host/placement/remote_call.h"
 #include "lib/base/text.h"
 
+#include "model/options/config.h"
+#include "model/options/options.h"
 #include <signal.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -47,8 +49,9 @@ static int check(const struct site *site, struct error *err)
 }
 
 /* Records an end, and words the error for the user. */
-static int report(const struct site *site, const char *id, enum fate fate, struct error *err)
+static int report(const struct site *site, enum fate fate, struct error *err)
 {
+    AUTO_FREE char *id = remote_id(site);
     if (fate == FATE_STOPPED || fate == FATE_GONE)
         remote_state_save(site, id, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
     if (fate == FATE_RUNNING)
@@ -70,17 +73,6 @@ static char *make_id(const struct site *site)
     return xasprintf("%.40s-%012llx", site->name, (unsigned long long)(random >> 16));
 }
 
-/* Only what the guest builds the sandbox from. The rest names the user's files, secrets and network. */
-static json_t *launch_request(const json_t *config)
-{
-    static const char *const needed[] = {"version", "name",      "limits", "nested",
-                                         "ttl_ms",  "throwaway", "spare",  "e2b"};
-    json_t *told = json_object();
-    FOR_EACH(key, needed)
-        json_object_set(told, *key, json_object_get(config, *key));
-    return json_pack("{s:o}", "config", told);
-}
-
 int remote_launch(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
@@ -88,7 +80,7 @@ int remote_launch(const struct site *site, struct error *err)
     AUTO_FREE char *id = last.id ? xstrdup(last.id) : make_id(site);
     if (remote_state_is(site, "gone")) { /* starting afresh would hide that its files were lost */
         fail(err, ERR_NOT_FOUND, "%s", last.detail ?: "");
-        return report(site, id, FATE_GONE, err);
+        return report(site, FATE_GONE, err);
     }
     /* First, so that whatever an interruption leaves there is found again. */
     if (remote_state_save(site, id, "running", NULL, err) < 0)
@@ -98,10 +90,12 @@ int remote_launch(const struct site *site, struct error *err)
         remote_forget(site);
         return error_prefix(err, "%s", site_on(site));
     }
-    if (remote_call(site, id, "launch", launch_request(site->config), LAUNCH_MS, NULL, &fate, err) == 0)
+    AUTO_JSON json_t *config = config_select(site->settings, OPTION_TO_GUEST);
+    if (remote_call(site, "launch", &(struct remote_request){.config = config}, LAUNCH_MS, NULL, &fate,
+                    err) == 0)
         return 0;
     if (last.id && fate == FATE_GONE)
-        return report(site, id, fate, err);
+        return report(site, fate, err);
     if (!last.id && fate != FATE_RUNNING && !transport->create)
         remote_forget(site); /* so that undoing this start does not wait for that place again */
     else
@@ -111,16 +105,15 @@ int remote_launch(const struct site *site, struct error *err)
 
 enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error *why)
 {
-    AUTO_FREE char *id = remote_id(site);
-    AUTO_JSON json_t *answer = NULL;
+    AUTO_RECORD struct remote_answer answer = {0};
     enum fate fate;
-    if (remote_call(site, id, "probe", NULL, timeout_ms, &answer, &fate, why) < 0) {
+    if (remote_call(site, "probe", NULL, timeout_ms, &answer, &fate, why) < 0) {
         fate = fate == FATE_RUNNING ? FATE_UNREACHABLE : fate;
-    } else if (!json_get_bool(answer, "running")) {
-        fate = json_get_bool(answer, "exists") ? FATE_STOPPED : FATE_GONE;
+    } else if (!answer.running) {
+        fate = answer.exists ? FATE_STOPPED : FATE_GONE;
         fail(why, ERR_UNAVAILABLE, fate == FATE_GONE ? "nothing of it is left there" : "its guest has ended");
     }
-    report(site, id, fate, why);
+    report(site, fate, why);
     return fate;
 }
 
@@ -162,16 +155,15 @@ static int remove_files(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
     AUTO_RECORD struct remote_state last = remote_state_load(site);
-    const char *id = last.id;
     enum fate fate = FATE_RUNNING;
-    if (!id)
+    if (!last.id)
         return 0;
     int result = transport->destroy ? transport->destroy(site, err)
                  : remote_state_is(site, "gone")
                      ? 0
-                     : remote_call(site, id, "remove", NULL, REMOVE_MS, NULL, &fate, err);
+                     : remote_call(site, "remove", NULL, REMOVE_MS, NULL, &fate, err);
     if (result < 0 && fate != FATE_GONE && fate != FATE_STOPPED)
-        return report(site, id, fate, err);
+        return report(site, fate, err);
     remote_forget(site);
     return 0;
 }
@@ -185,34 +177,29 @@ static int kill_all(const struct site *site, struct error *err)
     if (!is_running(site))
         return 0;
     /* Nothing in it is to be kept, and the workload cannot keep its place from being deleted. */
-    if (transport_of(site)->destroy && json_get_bool(site->config, "throwaway"))
+    if (transport_of(site)->destroy && site->settings->throwaway)
         return remove_files(site, err);
-    if (remote_call(site, id, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
+    if (remote_call(site, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
         return remote_state_save(site, id, "stopped", NULL, err);
-    report(site, id, fate, err);
+    report(site, fate, err);
     return fate == FATE_STOPPED || fate == FATE_GONE ? 0 : -1;
-}
-
-static int call_running(const struct site *site, const char *operation, json_t *arguments, json_t **result,
-                        struct error *err)
-{
-    AUTO_FREE char *id = remote_id(site);
-    enum fate fate;
-    return remote_call(site, id, operation, arguments, STEP_MS, result, &fate, err);
 }
 
 static int open_profile(const struct site *site, const char *id, char **path, struct error *err)
 {
-    AUTO_JSON json_t *answer = NULL;
-    if (call_running(site, "open_profile", json_pack("{s:s}", "profile", id), &answer, err) < 0)
+    AUTO_RECORD struct remote_answer answer = {0};
+    enum fate fate;
+    if (remote_call(site, "open_profile", &(struct remote_request){.profile = id}, STEP_MS, &answer, &fate,
+                    err) < 0)
         return -1;
-    *path = json_to_bytes(json_object_get(answer, "path"));
+    *path = answer.path ? xstrdup(answer.path) : NULL;
     return *path ? 0 : fail(err, ERR_INTERNAL, "the guest gave no path for the profile");
 }
 
 static int close_profile(const struct site *site, struct error *err)
 {
-    return call_running(site, "close_profile", NULL, NULL, err);
+    enum fate fate;
+    return remote_call(site, "close_profile", NULL, STEP_MS, NULL, &fate, err);
 }
 
 const struct placement remote_placement = {

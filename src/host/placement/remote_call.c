@@ -3,8 +3,8 @@
 #include "host/placement/machines.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/io/loop.h"
 
+#include "lib/base/machine.h"
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -24,7 +24,7 @@ static char **script_command(const struct site *site, const char *const *argumen
     AUTO_BUF struct buf script = {0};
     if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
         return NULL;
-    AUTO_STRV char **argv = remote_join(
+    AUTO_STRV char **argv = strv_join(
         ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, is_adopted(site) ? "adopt" : "isolate"),
         arguments);
     return transport->command(site, (const char *const *)argv);
@@ -65,52 +65,48 @@ static int install(const struct site *site, const char *machine, int64_t timeout
 }
 
 /* The answer is the last line, as a login shell may have printed something first. */
-static json_t *ask(const struct site *site, const char *id, const char *operation, const json_t *request,
-                   int64_t timeout_ms, struct error *err)
+static int ask(const struct site *site, const char *operation, const struct remote_request *request,
+               int64_t timeout_ms, struct remote_answer *answer, struct error *err)
 {
-    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    AUTO_FREE char *id = remote_id(site);
+    AUTO_JSON json_t *json = record_write(&remote_request_record, request ?: &(struct remote_request){0});
     AUTO_FD int input = memfd_create("request", MFD_CLOEXEC);
-    if (input < 0 || write_all(input, text, strlen(text)) < 0 || write_all(input, "\n", 1) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0) {
-        fail_errno(err, "cannot pass the request on");
-        return NULL;
-    }
+    if (input < 0 || json_dumpfd(json, input, JSON_COMPACT) < 0 || write_all(input, "\n", 1) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0)
+        return fail_errno(err, "cannot pass the request on");
     AUTO_BUF struct buf output = {0};
     if (run(remote_command(site, id, operation, err), input, timeout_ms, &output, err) < 0)
-        return NULL;
+        return -1;
     const char *line = output.length > 1 ? memrchr(output.data, '\n', output.length - 1) : NULL;
-    json_t *answer = json_loads(line ?: buf_text(&output), 0, NULL);
-    if (!answer)
-        fail(err, ERR_UNAVAILABLE,
-             "the command did not run what it was given, or its stdout is not attached");
-    return answer;
+    AUTO_JSON json_t *said = json_loads(line ?: buf_text(&output), 0, NULL);
+    record_clear(answer);
+    if (said && record_read(&remote_answer_record, said, answer, NULL) == 0)
+        return 0;
+    return fail(err, ERR_UNAVAILABLE,
+                "the command did not run what it was given, or its stdout is not attached");
 }
 
-int remote_call(const struct site *site, const char *id, const char *operation, json_t *arguments,
-                int64_t timeout_ms, json_t **result, enum fate *fate, struct error *err)
+int remote_call(const struct site *site, const char *operation, const struct remote_request *request,
+                int64_t timeout_ms, struct remote_answer *answer, enum fate *fate, struct error *err)
 {
     const struct transport *transport = transport_find(site_kind(site));
-    AUTO_JSON json_t *request = arguments ?: json_object();
-    AUTO_JSON json_t *answer = ask(site, id, operation, request, timeout_ms, err);
+    AUTO_RECORD struct remote_answer unwanted = {0};
+    answer = answer ?: &unwanted;
     *fate = FATE_RUNNING;
-    if (json_object_get(answer, "missing")) {
-        if (install(site, json_get_string(answer, "missing", ""), timeout_ms, err) < 0)
+    int asked = ask(site, operation, request, timeout_ms, answer, err);
+    if (asked == 0 && answer->missing) {
+        if (install(site, answer->missing, timeout_ms, err) < 0)
             return -1;
-        json_decref(answer);
-        answer = ask(site, id, operation, request, timeout_ms, err);
+        asked = ask(site, operation, request, timeout_ms, answer, err);
     }
-    if (!answer) {
+    if (asked < 0) {
         err->code = ERR_UNAVAILABLE;
         *fate = transport->explain ? transport->explain(site, MIN(timeout_ms, EXPLAIN_MS), err)
                                    : FATE_UNREACHABLE;
         return -1;
     }
-    if (json_object_get(answer, "missing"))
+    if (answer->missing)
         return fail(err, ERR_UNAVAILABLE,
                     "the guest was copied there, but cannot run: is the folder mounted noexec?");
-    if (json_object_get(answer, "error"))
-        return error_from_json(err, json_object_get(answer, "error"));
-    if (result)
-        *result = TAKE(answer);
-    return 0;
+    return answer->error ? error_from_json(err, answer->error) : 0;
 }

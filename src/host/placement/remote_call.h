@@ -2,12 +2,14 @@
 #pragma once
 
 #include "host/placement/transport.h"
+#include "model/protocol/remote.h"
 
 /* The host's command that runs `hutch-guest far` there with these last arguments. */
 char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err);
 /*
- * One of model/protocol/remote.h's operations. `arguments` is stolen and may be NULL, as may `result`. On
- * a failure, *fate is FATE_RUNNING if the place was reached and the failure is the operation's own.
+ * One of model/protocol/remote.h's operations. `request` may be NULL, as may `answer`, which is otherwise
+ * zeroed. On a failure, *fate is FATE_RUNNING if the place was reached and the failure is the operation's
+ * own.
  */
-int remote_call(const struct site *site, const char *id, const char *operation, json_t *arguments,
-                int64_t timeout_ms, json_t **result, enum fate *fate, struct error *err);
+int remote_call(const struct site *site, const char *operation, const struct remote_request *request,
+                int64_t timeout_ms, struct remote_answer *answer, enum fate *fate, struct error *err);

@@ -42,11 +42,3 @@ void remote_forget(const struct site *site)
 {
     unlinkat(site->dir_fd, STATE_FILE, 0);
 }
-
-char **remote_join(const char *const *prefix, const char *const *argv)
-{
-    AUTO_JSON json_t *words = json_from_strv((char *const *)prefix),
-                     *rest = json_from_strv((char *const *)argv);
-    json_array_extend(words, rest);
-    return json_to_strv(words);
-}

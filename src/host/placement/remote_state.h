@@ -16,6 +16,3 @@ bool remote_state_is(const struct site *site, const char *state);
 char *remote_id(const struct site *site);
 /* Gives up on whatever is there: `kill` and `remove` then do nothing. */
 void remote_forget(const struct site *site);
-
-/* `prefix` and then `argv`, copied: for a transport's `command`. */
-char **remote_join(const char *const *prefix, const char *const *argv);

@@ -117,7 +117,7 @@ static char **destination(const struct site *site)
 /* If ssh cannot show its settings, the real command fails too, and tells why. */
 static char **options(const char *const *target)
 {
-    AUTO_STRV char **query = remote_join(ARGV("ssh", "-G"), target);
+    AUTO_STRV char **query = strv_join(ARGV("ssh", "-G"), target);
     AUTO_RESULT struct process_result settings = {0};
     process_run(&(struct process){(const char *const *)query, .own_group = true}, SETTINGS_MS, SETTINGS_MAX,
                 &settings, &(struct error){0});
@@ -126,7 +126,7 @@ static char **options(const char *const *target)
         if (strstr(buf_text(&settings.output), adjustment->line))
             json_array_append_new(words, json_string(adjustment->option));
     AUTO_STRV char **chosen = json_to_strv(words);
-    return remote_join((const char *const *)chosen, target);
+    return strv_join((const char *const *)chosen, target);
 }
 
 /*
@@ -148,7 +148,7 @@ static char **command(const struct site *site, const char *const *argv)
     AUTO_STRV char **target = destination(site);
     AUTO_STRV char **prefix = options((const char *const *)target);
     AUTO_FREE char *line = login_line(argv);
-    return remote_join((const char *const *)prefix, ARGV(line));
+    return strv_join((const char *const *)prefix, ARGV(line));
 }
 
 /* Only the guest's own answer can show that a sandbox has stopped or gone. */

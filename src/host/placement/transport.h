@@ -7,6 +7,7 @@
 #include "host/placement/placement.h"
 #include "host/placement/remote_state.h"
 #include "lib/base/process.h"
+#include "lib/base/strv.h"
 
 struct transport {
     bool isolates; /* the guest builds a sandbox there. Otherwise it adopts what it finds itself in */

@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 
+#include "model/protocol/launch.h"
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,15 +69,14 @@ static int launch(const struct site *site, struct error *err)
     if (!folder)
         return -1;
     AUTO_FREE char *inside = xasprintf("%s/", folder);
+    AUTO_JSON json_t *env = environment();
     AUTO_JSON json_t *config =
-        json_pack("{s:s, s:o, s:o, s:o}", "name", site->name, "environment", environment(), "cwd",
-                  json_bytes(cwd ?: "/"), "folder", json_bytes(folder));
+        RECORD_JSON(launch_place, .folder = folder, .cwd = cwd ?: "/", .environment = env);
+    json_object_set_new(config, "name", json_string(site->name));
     if (adoption_can_demote() && open_way(site, inside, err) < 0)
         return -1;
-    struct site adopted = *site;
-    adopted.config = config;
-    return local_start(&adopted, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, basename(folder), NULL},
-                       err);
+    return local_start(site, (const char *[]){"hutch-guest", ADOPTED_ARGUMENT, basename(folder), NULL},
+                       config, err);
 }
 
 static int kill_all(const struct site *site, struct error *err)
@@ -107,7 +107,7 @@ static int open_profile(const struct site *site, const char *id, char **path, st
         if (lchown(data, SERVICE_ID, SERVICE_ID) < 0)
             return fail_errno(err, "cannot give profile \"%s\" to the user of services", id);
     }
-    if (local_lend(site, &(struct loan){data, data, .lock_fd = lock, .in_place = true}, err) < 0)
+    if (local_lend(site, &(struct live_mount){data, data, .lock_fd = lock, .in_place = true}, err) < 0)
         return -1;
     *path = TAKE(data);
     return 0;

@@ -14,7 +14,6 @@
 #define PROFILE_INSIDE "/.hutch/profile"
 /* Where INSIDE_RUNTIME leads in a sandbox that the guest built. */
 #define RUNTIME_STORE "/.hutch/runtime"
-#define LAUNCH_LAYERS "layers_folder"
 
 /*
  * What GUEST_FD_CONFIG has beside a sandbox.json's members. With an `image`: where the layers are. When

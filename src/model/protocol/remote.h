@@ -13,6 +13,14 @@
  */
 #pragma once
 
+#include "lib/base/record.h"
+
+RECORD(remote_request, (JSON, config), (TEXT, profile));
+/* share/remote/run.sh answers with `missing`, its machine's architecture, where the guest is not there yet.
+ */
+RECORD(remote_answer, (JSON, error), (TEXT, missing), (BOOL, exists, .omit_default = true),
+       (BOOL, running, .omit_default = true), (BYTES, path), (JSON, profiles));
+
 /* Sets the stream apart from what a login shell printed. Its first byte does not recur in it. */
 #define REMOTE_END_MARK "\001hutch stream:"
 
