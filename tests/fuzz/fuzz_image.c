@@ -78,9 +78,10 @@ static void choose(const char *rest)
 {
     AUTO_JSON json_t *index = json_of(rest);
     struct error err;
-    const json_t *chosen = index_choose(index, &err);
-    EXPECT("manifests", chosen);
-    const char *os = json_get_string(json_object_get(chosen, "platform"), "os", "");
+    AUTO_RECORD struct oci_descriptor chosen = {0};
+    int result = index_choose(json_object_get(index, "manifests"), &chosen, &err);
+    EXPECT("manifests", result == 0);
+    const char *os = chosen.platform ? chosen.platform->os : "";
     REQUIRE(!*os || streq(os, "linux"));
 }
 

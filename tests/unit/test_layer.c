@@ -129,13 +129,15 @@ static void the_plainest_platform_of_this_machine_is_chosen(void **state)
                                         {"linux", "mips"},
                                         {"linux", oci_architecture(), "v3"},
                                         {"linux", oci_architecture()}};
-    json_t *list = json_array();
-    AUTO_JSON json_t *index = json_pack("{s:o}", "manifests", list);
+    AUTO_JSON json_t *list = json_array();
+    AUTO_RECORD struct oci_descriptor chosen = {0};
     struct error err;
     for (size_t i = 0; i < COUNT(platforms); i++) {
-        json_array_append_new(list, json_pack("{s:{s:s, s:s, s:s*}}", "platform", "os", platforms[i][0],
-                                              "architecture", platforms[i][1], "variant", platforms[i][2]));
-        assert_ptr_equal(index_choose(index, &err), i < 2 ? NULL : json_array_get(list, i));
+        json_array_append_new(list, json_pack("{s:i, s:{s:s, s:s, s:s*}}", "size", (int)i, "platform", "os",
+                                              platforms[i][0], "architecture", platforms[i][1], "variant",
+                                              platforms[i][2]));
+        assert_int_equal(index_choose(list, &chosen, &err), i < 2 ? -1 : 0);
+        assert_int_equal(chosen.size, i < 2 ? -1 : (int64_t)i);
     }
     assert_non_null(strstr(err.message, "linux/mips"));
 }

@@ -117,3 +117,19 @@ json_t *catalog_for_sandbox(const json_t *record)
         json_object_set(image, *key, json_object_get(record, *key));
     return image;
 }
+
+int catalog_load(const char *state_root, const char *given, struct catalog_entry *record, struct error *err)
+{
+    AUTO_JSON json_t *json = NULL;
+    if (catalog_read(state_root, given, &json, err) < 0)
+        return -1;
+    if (record_read(&catalog_entry_record, json, record, err) == 0)
+        return 0;
+    err->code = ERR_INTERNAL;
+    return error_prefix(err, "the record of image \"%s\" is damaged", given);
+}
+
+struct image_config catalog_image(const struct catalog_entry *record)
+{
+    return (struct image_config){.id = record->id, record->host, record->ids, record->env, record->layers};
+}

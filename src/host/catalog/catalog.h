@@ -10,18 +10,12 @@
  *   layers/IDS/stage-*  layers that are being unpacked
  *   tmp/                other work in progress
  *
- * A record is {version, name, id (the manifest's digest), created, size (of its blobs), host, ids, env
- * {NAME: VALUE}, layers [HEX, lowest first]}. `ids` is the ids_name() that its layers were unpacked for. With
- * `host` it is a snapshot of a `host` sandbox, and only its /home/agent and /workspace are used. Any other
- * image with one id has `why_one_id`, an error object. A pulled one has `source`, a full reference, and
- * `mirror` if it was served from there instead.
- *
  * A sandbox's configuration has `image`: a copy of id, host, ids, env and layers. So its layers stay, and it
  * keeps them, whatever becomes of the name.
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 #define CATALOG_FOLDER "images"
 
@@ -30,6 +24,23 @@ enum {
     CATALOG_LAYERS_MAX = 256,
     CATALOG_NAME_MAX = 230
 };
+
+// clang-format off
+RECORD(catalog_entry,
+    (INTEGER, version),
+    (TEXT, name, .otherwise_text = ""),
+    (TEXT, id, .otherwise_text = ""), /* the manifest's digest */
+    (INTEGER, created),
+    (INTEGER, size), /* of its blobs */
+    (BOOL, host),    /* a snapshot of a `host` sandbox: only its /home/agent and /workspace are used */
+    (TEXT, ids, .otherwise_text = ""), /* the ids_name() that its layers were unpacked for */
+    (JSON, env),
+    (STRV, layers),     /* HEX, lowest first */
+    (JSON, why_one_id), /* an error, unless it is `host` or has more ids */
+    (TEXT, source),     /* the full reference that it was pulled from */
+    (TEXT, mirror),     /* the one that served it in that one's stead */
+    (TEXT, detail));    /* only in a listing: why the rest cannot be read */
+// clang-format on
 
 /* The name as records have it, without a final ":latest". To be freed. NULL if no image can be named so. */
 char *catalog_name(const char *given, struct error *err);
@@ -40,6 +51,9 @@ int catalog_list(const char *state_root, char ***names, struct error *err);
 /* Creates the store if need be, and returns a descriptor that holds its lock, shared. */
 int catalog_hold(const char *state_root, struct error *err);
 /* ERR_NOT_FOUND comes with a hint on how to get the image. */
+int catalog_load(const char *state_root, const char *given, struct catalog_entry *record, struct error *err);
 int catalog_read(const char *state_root, const char *given, json_t **record, struct error *err);
 /* The part of a record that a sandbox's configuration keeps. */
 json_t *catalog_for_sandbox(const json_t *record);
+/* The same, borrowed. */
+struct image_config catalog_image(const struct catalog_entry *record);

@@ -12,6 +12,9 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "lib/base/process.h"
+#include "lib/base/strv.h"
+#include "model/arguments.h"
 #include <archive.h>
 #include <archive_entry.h>
 #include <ctype.h>
@@ -48,10 +51,10 @@ struct sink {
     bool failed; /* and `err` says why */
 };
 
-static int check_packages(const json_t *packages, struct error *err)
+static int check_packages(const char *const *packages, struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(packages); i++) {
-        const char *name = json_string_value(json_array_get(packages, i)), *end = name;
+    for (; packages && *packages; packages++) {
+        const char *name = *packages, *end = name;
         while (isalnum((unsigned char)*end) || (*end && end > name && strchr("+-.:=/~", *end)))
             end++;
         if (*end || end == name) {
@@ -79,13 +82,10 @@ static int choose_ids(struct ids *ids, struct error *err)
                       why.hint);
 }
 
-static char **script_argv(const struct ids *ids, const char *kind, json_t *packages)
+static char **script_argv(const struct ids *ids, const char *kind, const char *const *packages)
 {
     AUTO_FREE char *script = install_path("share/hutch/image/build.sh");
-    AUTO_JSON json_t *words =
-        json_pack("[oss]", json_bytes(script), ids->kind == IDS_SINGLE ? "fakechroot" : "root", kind);
-    json_array_extend(words, packages);
-    return json_to_strv(words);
+    return strv_join(ARGV(script, ids->kind == IDS_SINGLE ? "fakechroot" : "root", kind), packages);
 }
 
 /* Packages' scripts get none of the caller's other variables, which may hold tokens. */
@@ -222,7 +222,8 @@ static int make_layer(void *context, struct error *err)
     return -1;
 }
 
-static int build_image(const struct naming *naming, json_t *packages, json_t **record, struct error *err)
+static int build_image(const struct naming *naming, const char *const *packages, struct catalog_entry *record,
+                       struct error *err)
 {
     struct image_store store;
     struct build build = {&store};
@@ -244,12 +245,11 @@ static int build_image(const struct naming *naming, json_t *packages, json_t **r
 
 int image_build(json_t *arguments)
 {
-    const char *kind = json_get_string(arguments, "kind", "");
-    AUTO_JSON json_t *record = NULL;
+    RECORD_FROM(args_image_build, args, arguments);
+    AUTO_RECORD struct catalog_entry record = {0};
     struct error err;
-    struct naming naming = {kind, json_get_bool(arguments, "force")};
-    if (build_image(&naming, json_object_get(arguments, "package"), &record, &err) == 0)
-        return image_show(record);
-    error_prefix(&err, "cannot build \"%s\"", kind);
+    if (build_image(&(struct naming){args.kind, args.force}, args.package, &record, &err) == 0)
+        return image_show(&record);
+    error_prefix(&err, "cannot build \"%s\"", args.kind);
     return output_failure(&err);
 }

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 
+#include "model/arguments.h"
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
@@ -114,9 +115,9 @@ static int64_t put_converted(const struct export_job *job, const struct manifest
     return put_json(job, json_string_value(path), document, err) < 0 ? -1 : (int64_t)strlen(text);
 }
 
-static int put_image(struct export_job *job, const json_t *record, struct error *err)
+static int put_image(struct export_job *job, const struct catalog_entry *record, struct error *err)
 {
-    const char *id = json_get_string(record, "id", ""), *name = json_get_string(record, "name", "");
+    const char *id = record->id, *name = record->name;
     AUTO_MANIFEST struct manifest manifest = {0};
     char converted[DIGEST_SIZE];
     if (manifest_read(job->store, id, &manifest, err) < 0)
@@ -137,10 +138,9 @@ static int put_image(struct export_job *job, const json_t *record, struct error 
     }
     AUTO_FREE char *tag = xasprintf("%s%s", name, strchr(basename(name), ':') ? "" : ":latest");
     AUTO_JSON json_t *layout = json_pack("{s:s}", "imageLayoutVersion", "1.0.0");
-    AUTO_JSON json_t *index =
-        json_pack("{s:i, s:[{s:s, s:s, s:I, s:{s:s}}]}", "schemaVersion", 2, "manifests", "mediaType",
-                  OCI_MANIFEST_TYPE, "digest", id, "size", (json_int_t)size, "annotations",
-                  "org.opencontainers.image.ref.name", tag);
+    AUTO_JSON json_t *manifests = json_pack("[o]", RECORD_JSON(oci_descriptor, .mediaType = OCI_MANIFEST_TYPE,
+                                                               id, size, .annotations.reference = tag));
+    AUTO_JSON json_t *index = RECORD_JSON(oci_document, .schemaVersion = 2, .manifests = manifests);
     AUTO_JSON json_t *docker = json_pack("[{s:o, s:[s*], s:O}]", "Config", path_of(manifest.config_digest),
                                          "RepoTags", strchr(tag, '@') ? NULL : tag, "Layers", paths);
     if (put_json(job, "oci-layout", layout, err) < 0 || put_json(job, "index.json", index, err) < 0 ||
@@ -149,7 +149,8 @@ static int put_image(struct export_job *job, const json_t *record, struct error 
     return check_written(job, archive_write_close(job->tar), err);
 }
 
-static int export_to(const struct image_store *store, const json_t *record, int fd, struct error *err)
+static int export_to(const struct image_store *store, const struct catalog_entry *record, int fd,
+                     struct error *err)
 {
     if (isatty(fd)) {
         fail(err, ERR_INVALID_ARGUMENT, "an archive cannot be written to a terminal");
@@ -176,8 +177,8 @@ static int refuse_to_replace(const char *given, struct error *err)
 }
 
 /* A regular file is replaced only by a whole archive. Pipes and devices are written as they are. */
-static int export_file(const struct image_store *store, const json_t *record, const char *given, bool force,
-                       struct error *err)
+static int export_file(const struct image_store *store, const struct catalog_entry *record, const char *given,
+                       bool force, struct error *err)
 {
     struct stat info;
     bool exists = stat(given, &info) == 0;
@@ -206,28 +207,27 @@ int image_export(json_t *arguments)
 {
     struct error err;
     struct image_store store;
-    AUTO_FREE char *file = json_to_bytes(json_object_get(arguments, "file"));
-    bool piped = streq(file, "-");
+    RECORD_FROM(args_image_export, args, arguments);
+    bool piped = streq(args.file, "-");
     if (piped && output_is_json()) {
         fail(&err, ERR_INVALID_ARGUMENT, "the archive and --json cannot both go to stdout");
         return output_failure(&err);
     }
     if (image_store_visit(&store, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *record = NULL;
-    int result = catalog_read(store.state_root, json_get_string(arguments, "image", ""), &record, &err);
+    AUTO_RECORD struct catalog_entry record = {0};
+    int result = catalog_load(store.state_root, args.image, &record, &err);
     if (result == 0)
-        result = piped ? export_to(&store, record, STDOUT_FILENO, &err)
-                       : export_file(&store, record, file, json_get_bool(arguments, "force"), &err);
+        result = piped ? export_to(&store, &record, STDOUT_FILENO, &err)
+                       : export_file(&store, &record, args.file, args.force, &err);
     image_store_close(&store);
     if (result < 0)
         return output_failure(&err);
     if (piped)
         return 0;
-    AUTO_JSON json_t *done =
-        json_pack("{s:O, s:o}", "name", json_object_get(record, "name"), "file", json_text(file));
+    AUTO_JSON json_t *done = json_pack("{s:s, s:o}", "name", record.name, "file", json_text(args.file));
     if (output_is_json())
         return output_json(done);
-    output_text("wrote %s\n", file);
+    output_text("wrote %s\n", args.file);
     return 0;
 }

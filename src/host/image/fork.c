@@ -1,6 +1,5 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
-#include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/starting.h"
 #include "host/image/duplicate.h"
@@ -11,6 +10,7 @@
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 
+#include "model/arguments.h"
 #include <unistd.h>
 
 struct forking {
@@ -50,13 +50,11 @@ static int fill(const struct site *copy, void *context, struct error *err)
 }
 
 /* A persistent profile has one user at a time, and its logins were given to the source alone. */
-static void forget_profiles(json_t *config)
+static void forget_profiles(const struct computer_config *computer)
 {
-    size_t index;
-    json_t *app;
-    json_array_foreach(json_object_get(json_object_get(config, "computer"), "apps"), index, app) {
-        json_object_del(json_object_get(app, "arguments"), "profile_id");
-        json_object_del(json_object_get(app, "arguments"), "profile_mode");
+    FOR_EACH_ITEM(app, computer->apps) {
+        json_object_del(app->arguments, "profile_id");
+        json_object_del(app->arguments, "profile_mode");
     }
 }
 
@@ -65,25 +63,28 @@ static int create_copy(const char *name, const char *new_name, int64_t lease_ms,
 {
     AUTO_SITE struct site source = SITE_INIT;
     struct forking forking = {&source};
-    if (sandbox_check_absent(new_name, err) < 0 || still_open(&source, name, err) < 0 ||
+    if (sandbox_check_absent(new_name, err) < 0 || freeze_open(&source, name, err) < 0 ||
         walk_ids(&source, &forking.ids, err) < 0)
         return -1;
     /* A sweep must not look for the layers' users while they pass from one sandbox to the other. */
     AUTO_FD int images = -1;
-    if (json_object_get(source.config, "image") && (images = catalog_hold(source.state_root, err)) < 0)
+    if (source.settings->image && (images = catalog_hold(source.state_root, err)) < 0)
         return -1;
-    forget_profiles(source.config);
-    return sandbox_create_copy(sandbox, new_name,
-                               &(struct sandbox_copy){source.config, fill, &forking, lease_ms}, err);
+    if (source.settings->computer)
+        forget_profiles(source.settings->computer);
+    return sandbox_create_copy(
+        sandbox, new_name,
+        &(struct sandbox_copy){
+            .settings = source.settings, .fill = fill, .context = &forking, .lease_ms = lease_ms},
+        err);
 }
 
 int verb_fork(json_t *arguments)
 {
-    const char *new_name = json_get_string(arguments, "new", "");
+    RECORD_FROM(args_fork, args, arguments);
     struct sandbox sandbox;
     struct error err;
-    if (create_copy(json_get_string(arguments, "name", ""), new_name,
-                    json_get_integer(arguments, "lease_ms", 0), &sandbox, &err) < 0)
+    if (create_copy(args.name, args.new, args.lease_ms, &sandbox, &err) < 0)
         return output_failure(&err);
     return starting_finish(&sandbox, "start", NULL);
 }

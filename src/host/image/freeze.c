@@ -1,16 +1,17 @@
 /*
  * A minder process pauses and resumes the sandbox, so that not even SIGKILL for the command leaves it paused.
  * It inherits the sandbox's lock. It answers twice on a socket, each time with an error that is empty for
- * success: once the sandbox is still, and once it runs again. In between, the command sends a byte for
+ * success: once the sandbox is paused, and once it runs again. In between, the command sends a byte for
  * "done".
  */
 #include "host/image/freeze.h"
 
 #include "host/sandbox/client.h"
-#include "host/sandbox/config.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
 
+#include "host/placement/placement.h"
+#include "model/status.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -24,15 +25,14 @@ enum {
     RESUME_TRIES = 4
 };
 
-int still_open(struct site *site, const char *name, struct error *err)
+int freeze_open(struct site *site, const char *name, struct error *err)
 {
     if (site_open_locked(site, name, false, LOCK_SECONDS, err) < 0 || site_load(site, err) < 0)
         return -1;
-    const struct placement *placement = site_placement(site, err);
-    if (!placement || (placement->provides & PROVIDES_COPIES))
-        return placement ? 0 : -1;
+    if (site_provides(site, PROVIDES_COPIES))
+        return 0;
     fail(err, ERR_UNAVAILABLE, "the %s placement has no snapshots or forks: its files are elsewhere",
-         placement->name);
+         site_kind(site)->name);
     return error_hint(err, "copy them with `hutch cp`");
 }
 
@@ -49,8 +49,9 @@ static int pause_by_keeper(const struct site *site, bool *must_resume, struct er
     if (ask_keeper(site, "status", &before, err) < 0)
         return -1;
     int result = ask_keeper(site, "pause", &after, err);
+    RECORD_FROM(sandbox_status, status, before);
     /* A keeper that is late, or that died before it could answer, may have paused it all the same. */
-    *must_resume = result == 0 ? !json_get_bool(after, "was_paused") : !json_object_get(before, "paused_by");
+    *must_resume = result == 0 ? !json_get_bool(after, "was_paused") : !status.paused_by;
     return result;
 }
 
@@ -73,11 +74,11 @@ static int hold(const struct site *site, bool *must_resume, struct error *err)
 static int resume_without_keeper(const struct site *site, struct error *err)
 {
     const struct placement *placement = site_placement(site, err);
-    struct stream *stream;
-    if (!placement || placement->attach(site, &stream, err) < 0)
+    int fd = placement ? placement->connect(site, err) : -1;
+    if (fd < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
-    AUTO_CLIENT struct mux *guest =
-        mux_create(stream, &(struct mux_setup){.side = MUX_CALLER, .json_max = MUX_KEEPER_JSON_MAX});
+    AUTO_CLIENT struct mux *guest = mux_create(
+        stream_from_fd(fd), &(struct mux_setup){.side = MUX_CALLER, .json_max = MUX_KEEPER_JSON_MAX});
     return client_call(guest, client_request("resume", NULL), KEEPER_MS, NULL, err);
 }
 

@@ -1,7 +1,7 @@
-/* Holding a sandbox still while its files are read. */
+/* Keeping a sandbox paused while its files are read. */
 #pragma once
 
-#include "host/placement/placement.h"
+#include "model/options/site.h"
 
 struct freeze_work {
     int (*run)(void *context, struct error *err);
@@ -11,7 +11,7 @@ struct freeze_work {
 };
 
 /* Locks and loads a sandbox, so that nobody starts, stops or removes it until site_finish(). */
-int still_open(struct site *site, const char *name, struct error *err);
+int freeze_open(struct site *site, const char *name, struct error *err);
 /*
  * Does the work while none of the sandbox's commands runs. One that was running is paused, and resumed
  * however this process ends. It forks, so nothing may be waiting in the loop.

@@ -14,6 +14,7 @@
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 
+#include "model/arguments.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -177,35 +178,30 @@ static const char *member(const struct import *job, const char *given, struct er
     return digest;
 }
 
-static int read_member(const struct import *job, const char *path, json_t **document, struct error *err)
+static int read_member(const struct import *job, const char *path, json_t **json, struct error *err)
 {
     const char *digest = member(job, path, err);
     if (!digest)
         return -1;
-    return blob_read_json(job->store, digest, document, err) < 0 ? error_prefix(err, "%s", path) : 0;
+    return blob_read_json(job->store, digest, json, err) < 0 ? error_prefix(err, "%s", path) : 0;
 }
 
-/* The names that an entry of Docker's manifest.json or of OCI's index.json has. */
-static json_t *tags_of(const json_t *image)
-{
-    json_t *tags = json_array();
-    const json_t *annotations = json_object_get(image, "annotations");
-    json_array_extend(tags, json_object_get(image, "RepoTags"));
-    json_array_append(tags, json_object_get(annotations, "io.containerd.image.name")
-                                ?: json_object_get(annotations, "org.opencontainers.image.ref.name"));
-    return tags;
-}
-
-/* The only image of a list, or the one that has the name which it is to get. */
+/* The only image of Docker's manifest.json or OCI's index.json, or the one with the name that it is to get.
+ */
 static const json_t *choose_image(const struct import *job, const json_t *images, struct error *err)
 {
     AUTO_BUF struct buf all = {0};
     const json_t *image, *tag, *first = json_array_get(images, 0);
+    RECORD_FROM(oci_descriptor, first_descriptor, first);
     bool alike = true;
     size_t i, j;
     json_array_foreach(images, i, image) {
-        alike &= i == 0 || json_equal(json_object_get(image, "digest"), json_object_get(first, "digest"));
-        AUTO_JSON json_t *tags = tags_of(image);
+        RECORD_FROM(oci_descriptor, oci, image);
+        RECORD_FROM(docker_image, docker, image);
+        alike &= i == 0 || (*oci.digest && streq(oci.digest, first_descriptor.digest));
+        AUTO_JSON json_t *tags =
+            json_copy(json_is_array(docker.RepoTags) ? docker.RepoTags : NULL) ?: json_array();
+        json_array_append_new(tags, json_string(oci.annotations.name ?: oci.annotations.reference));
         json_array_foreach(tags, j, tag) {
             AUTO_FREE char *name = catalog_name(json_string_value(tag) ?: "", err);
             if (name && streq(name, job->naming.name))
@@ -223,45 +219,49 @@ static const json_t *choose_image(const struct import *job, const json_t *images
     return NULL;
 }
 
-static int import_oci(const struct import *job, json_t **record, struct error *err)
+static int import_oci(const struct import *job, struct catalog_entry *record, struct error *err)
 {
-    AUTO_JSON json_t *index = NULL;
-    if (read_member(job, "index.json", &index, err) < 0)
+    AUTO_JSON json_t *json = NULL;
+    if (read_member(job, "index.json", &json, err) < 0)
         return -1;
-    const json_t *chosen = choose_image(job, json_object_get(index, "manifests"), err);
+    RECORD_FROM(oci_document, index, json);
+    const json_t *named = choose_image(job, index.manifests, err);
+    RECORD_FROM(oci_descriptor, chosen, named);
     /* Entries without names are the platforms of one image. */
-    if (!chosen && !*err->hint)
-        chosen = index_choose(index, err);
-    for (int depth = 0; chosen && depth < NESTING_MAX; depth++) {
-        AUTO_FREE char *digest = xstrdup(json_get_string(chosen, "digest", ""));
-        json_decref(TAKE(index));
-        if (digest_check(digest, err) < 0)
+    if (!named && (*err->hint || index_choose(index.manifests, &chosen, err) < 0))
+        return -1;
+    for (int depth = 0; depth < NESTING_MAX; depth++) {
+        json_decref(TAKE(json));
+        if (digest_check(chosen.digest, err) < 0)
             return -1;
-        AUTO_FREE char *path = xasprintf("blobs/sha256/%s", digest_hex(digest));
-        if (read_member(job, path, &index, err) < 0)
+        AUTO_FREE char *path = xasprintf("blobs/sha256/%s", digest_hex(chosen.digest));
+        if (read_member(job, path, &json, err) < 0)
             return -1;
-        if (!json_object_get(index, "manifests"))
-            return image_register(job->store, &job->naming, digest, record, err);
-        chosen = index_choose(index, err);
+        RECORD_FROM(oci_document, document, json);
+        if (!document.manifests)
+            return image_register(job->store, &job->naming, chosen.digest, record, err);
+        if (index_choose(document.manifests, &chosen, err) < 0)
+            return -1;
     }
-    return chosen ? fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", NESTING_MAX) : -1;
+    return fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", NESTING_MAX);
 }
 
-static int import_docker(const struct import *job, const json_t *images, json_t **record, struct error *err)
+static int import_docker(const struct import *job, const json_t *images, struct catalog_entry *record,
+                         struct error *err)
 {
     const json_t *image = choose_image(job, images, err), *path;
-    const char *config_path = json_get_string(image, "Config", "");
-    const char *config = image ? member(job, config_path, err) : NULL;
+    RECORD_FROM(docker_image, docker, image);
+    const char *config = image ? member(job, docker.Config, err) : NULL;
     if (!config)
         return -1;
     /* The file is named by its digest. */
-    if (strspn(config_path, "0123456789abcdef") == strlen(digest_hex(config)) &&
-        !after_prefix(config_path, digest_hex(config)))
-        return fail(err, ERR_INVALID_ARGUMENT, "%.100s is damaged: its digest is %s", config_path, config);
+    if (strspn(docker.Config, "0123456789abcdef") == strlen(digest_hex(config)) &&
+        !after_prefix(docker.Config, digest_hex(config)))
+        return fail(err, ERR_INVALID_ARGUMENT, "%.100s is damaged: its digest is %s", docker.Config, config);
     struct manifest manifest = {0};
     memcpy(manifest.config_digest, config, DIGEST_SIZE);
     size_t index;
-    json_array_foreach(json_object_get(image, "Layers"), index, path) {
+    json_array_foreach(docker.Layers, index, path) {
         const char *layer = member(job, json_string_value(path) ?: "", err);
         if (!layer || manifest_add_layer(&manifest, layer, err) < 0)
             return -1;
@@ -273,7 +273,8 @@ static int import_docker(const struct import *job, const json_t *images, json_t 
 }
 
 /* `digest` is set if the file is a blob already. */
-static int import_root(struct import *job, char digest[DIGEST_SIZE], json_t **record, struct error *err)
+static int import_root(struct import *job, char digest[DIGEST_SIZE], struct catalog_entry *record,
+                       struct error *err)
 {
     if (compression_of(job->fd) == COMPRESSION_OTHER) {
         AUTO_TAR struct tar_reader *reader = tar_open(job->fd, false, &job->position, err);
@@ -288,7 +289,7 @@ static int import_root(struct import *job, char digest[DIGEST_SIZE], json_t **re
     return image_compose(job->store, &job->naming, &(struct composition){.layer = digest}, record, err);
 }
 
-static int import_file(struct import *job, json_t **record, struct error *err)
+static int import_file(struct import *job, struct catalog_entry *record, struct error *err)
 {
     struct stat info;
     char digest[DIGEST_SIZE] = "";
@@ -309,34 +310,32 @@ static int import_file(struct import *job, json_t **record, struct error *err)
     AUTO_JSON json_t *images = NULL;
     if (json_object_get(job->members, "manifest.json") && read_member(job, "manifest.json", &images, err) < 0)
         return -1;
-    if (json_object_get(json_array_get(images, 0), "Layers"))
-        return import_docker(job, images, record, err);
-    return import_root(job, digest, record, err);
+    RECORD_FROM(docker_image, first, json_array_get(images, 0));
+    return first.Layers ? import_docker(job, images, record, err) : import_root(job, digest, record, err);
 }
 
 int image_import(json_t *arguments)
 {
     struct error err;
     struct image_store store;
-    AUTO_FREE char *file = json_to_bytes(json_object_get(arguments, "file"));
-    AUTO_FREE char *name = catalog_name(json_get_string(arguments, "image", ""), &err);
+    RECORD_FROM(args_image_import, args, arguments);
+    AUTO_FREE char *name = catalog_name(args.image, &err);
     if (!name || image_store_open(&store, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *members = json_object(), *links = json_object(), *record = NULL;
-    struct import job = {&store,
-                         {name, json_get_bool(arguments, "force")},
-                         .members = members,
-                         .links = links,
-                         .drawn_ms = loop_now()};
+    AUTO_JSON json_t *members = json_object(), *links = json_object();
+    AUTO_RECORD struct catalog_entry record = {0};
+    struct import job = {
+        &store, {name, args.force}, .members = members, .links = links, .drawn_ms = loop_now()};
     progress_init(&job.progress);
-    bool piped = streq(file, "-");
-    job.fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    bool piped = streq(args.file, "-");
+    job.fd =
+        piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(args.file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     int result = job.fd < 0 ? fail_errno(&err, "cannot open it") : import_file(&job, &record, &err);
     progress_clear(&job.progress);
     close_fd(&job.fd);
     image_store_close(&store);
     if (result == 0)
-        return image_show(record);
-    error_prefix(&err, "cannot import %s", piped ? "the input" : file);
+        return image_show(&record);
+    error_prefix(&err, "cannot import %s", piped ? "the input" : args.file);
     return output_failure(&err);
 }

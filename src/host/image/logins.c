@@ -6,6 +6,7 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 
+#include "lib/base/record.h"
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +15,12 @@ enum {
     HELPER_MS = 120000, /* it may be asking for a passphrase */
     HELPER_ANSWER_MAX = 1 << 20
 };
+
+RECORD(helper_login, (TEXT, Username, .otherwise_text = ""), (TEXT, Secret));
+/* Both tables are by server. */
+RECORD(login_file, (JSON, auths), (JSON, credHelpers), (TEXT, credsStore, .otherwise_text = ""));
+RECORD(stored_login, (TEXT, identitytoken, .otherwise_text = ""), (TEXT, auth, .otherwise_text = ""),
+       (TEXT, username, .otherwise_text = ""), (TEXT, password, .otherwise_text = ""));
 
 /* Runs `PROGRAM get`, which reads a server's name and prints its login. */
 static int run_helper(const char *program, const char *server, struct buf *answer, int *status,
@@ -50,34 +57,30 @@ static int ask_helper(const char *helper, const char *server, struct login *logi
         AUTO_FREE char *ending = describe_wait_status(status);
         return fail(err, ERR_UNAVAILABLE, "%s %s", program, ending);
     }
-    AUTO_JSON json_t *found = json_loads(buf_text(&answer), 0, NULL);
-    const char *user = json_get_string(found, "Username", ""),
-               *secret = json_get_string(found, "Secret", NULL);
-    if (!secret)
+    AUTO_JSON json_t *json = json_loads(buf_text(&answer), 0, NULL);
+    RECORD_FROM(helper_login, found, json);
+    if (!found.Secret)
         return fail(err, ERR_UNAVAILABLE, "%s did not print a login", program);
-    if (*secret)
-        *login =
-            (struct login){streq(user, "<token>") ? NULL : xstrdup(user), xstrdup(secret), TAKE(program)};
+    if (*found.Secret)
+        *login = (struct login){streq(found.Username, "<token>") ? NULL : xstrdup(found.Username),
+                                xstrdup(found.Secret), TAKE(program)};
     return 0;
 }
 
-static int read_entry(const json_t *entry, const char *path, struct login *login, struct error *err)
+static int read_entry(const json_t *json, const char *path, struct login *login, struct error *err)
 {
-    const char *token = json_get_string(entry, "identitytoken", "");
-    const char *password = json_get_string(entry, "password", "");
-    const char *encoded = json_get_string(entry, "auth", "");
-    if (*token) {
-        *login = (struct login){NULL, xstrdup(token), xstrdup(path)};
-    } else if (*encoded) {
+    RECORD_FROM(stored_login, entry, json);
+    if (*entry.identitytoken) {
+        *login = (struct login){NULL, xstrdup(entry.identitytoken), xstrdup(path)};
+    } else if (*entry.auth) {
         AUTO_BUF struct buf decoded = {0};
-        base64_append_decoded(&decoded, encoded, strlen(encoded));
+        base64_append_decoded(&decoded, entry.auth, strlen(entry.auth));
         const char *pair = buf_text(&decoded), *colon = strchr(pair, ':');
         if (!colon)
             return fail(err, ERR_INVALID_ARGUMENT, "the login in %s is not USER:PASSWORD in base64", path);
         *login = (struct login){xstrndup(pair, (size_t)(colon - pair)), xstrdup(colon + 1), xstrdup(path)};
-    } else if (*password) {
-        *login =
-            (struct login){xstrdup(json_get_string(entry, "username", "")), xstrdup(password), xstrdup(path)};
+    } else if (*entry.password) {
+        *login = (struct login){xstrdup(entry.username), xstrdup(entry.password), xstrdup(path)};
     }
     return 0;
 }
@@ -104,15 +107,14 @@ static const char *best_key(json_t *table, const struct reference *image)
 static int search_file(const char *path, const struct reference *image, struct login *login,
                        struct error *err)
 {
-    AUTO_JSON json_t *file = NULL;
-    if (settings_read_json(path, &file, err) < 0)
+    AUTO_JSON json_t *json = NULL;
+    if (settings_read_json(path, &json, err) < 0)
         return -1;
-    json_t *auths = json_object_get(file, "auths"), *helpers = json_object_get(file, "credHelpers");
-    const char *key = best_key(auths, image), *helper_key = best_key(helpers, image);
-    const char *helper =
-        helper_key ? json_get_string(helpers, helper_key, "") : json_get_string(file, "credsStore", "");
+    RECORD_FROM(login_file, file, json);
+    const char *key = best_key(file.auths, image), *helper_key = best_key(file.credHelpers, image);
+    const char *helper = helper_key ? json_get_string(file.credHelpers, helper_key, "") : file.credsStore;
     int result = *helper ? ask_helper(helper, helper_key ?: key ?: image->host, login, err) : 0;
-    if (!login->secret && key && read_entry(json_object_get(auths, key), path, login, err) < 0)
+    if (!login->secret && key && read_entry(json_object_get(file.auths, key), path, login, err) < 0)
         return -1;
     return result;
 }

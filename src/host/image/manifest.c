@@ -27,52 +27,61 @@ const char *oci_architecture(void)
 }
 
 /* Configurations and the platforms of an index have the same two members. Either may be left out. */
-static bool runs_here(const json_t *platform)
+static bool runs_here(const struct oci_platform *platform)
 {
-    const char *os = json_get_string(platform, "os", "");
-    const char *architecture = json_get_string(platform, "architecture", "");
-    return (!*os || streq(os, "linux")) && (!*architecture || streq(architecture, oci_architecture()));
+    return (!*platform->os || streq(platform->os, "linux")) &&
+           (!*platform->architecture || streq(platform->architecture, oci_architecture()));
 }
 
 /* Higher is better, and 0 is no use. A variant such as amd64's v3 needs instructions that we may lack. */
-static int rank(const json_t *platform)
+static int rank(const struct oci_platform *platform)
 {
-    if (!runs_here(platform))
-        return 0;
-    if (!platform)
-        return 1;
-    const char *variant = json_get_string(platform, "variant", "");
+    if (!platform || !runs_here(platform))
+        return !platform;
+    const char *variant = platform->variant;
     return !*variant || streq(variant, "v1") || streq(variant, "v7") || streq(variant, "v8") ? 3 : 2;
 }
 
-const json_t *index_choose(const json_t *index, struct error *err)
+int index_choose(const json_t *manifests, struct oci_descriptor *chosen, struct error *err)
 {
     AUTO_BUF struct buf others = {0};
-    const json_t *best = NULL, *descriptor;
+    const json_t *best = NULL, *item;
     int best_rank = 0;
     size_t i;
-    json_array_foreach(json_object_get(index, "manifests"), i, descriptor) {
-        const json_t *platform = json_object_get(descriptor, "platform");
+    json_array_foreach(manifests, i, item) {
+        RECORD_FROM(oci_descriptor, descriptor, item);
+        const struct oci_platform *platform = descriptor.platform;
         if (rank(platform) > best_rank) {
-            best = descriptor;
+            best = item;
             best_rank = rank(platform);
         }
-        const char *os = json_get_string(platform, "os", "unknown");
-        if (!streq(os, "unknown") && others.length < sizeof(err->message))
-            buf_printf(&others, "%s%.32s/%.32s", others.length ? ", " : "", os,
-                       json_get_string(platform, "architecture", ""));
+        if (platform && *platform->os && !streq(platform->os, "unknown") &&
+            others.length < sizeof(err->message))
+            buf_printf(&others, "%s%.32s/%.32s", others.length ? ", " : "", platform->os,
+                       platform->architecture);
     }
-    if (!best)
-        fail(err, ERR_NOT_FOUND, "the image is not made for linux/%s; it has %s", oci_architecture(),
-             others.length ? buf_text(&others) : "no platform");
-    return best;
+    record_clear(chosen);
+    record_read(&oci_descriptor_record, best, chosen, NULL);
+    return best ? 0
+                : fail(err, ERR_NOT_FOUND, "the image is not made for linux/%s; it has %s",
+                       oci_architecture(), others.length ? buf_text(&others) : "no platform");
 }
 
-static int read_descriptor(const struct image_store *store, const json_t *descriptor,
+int document_read(const struct image_store *store, const char *digest, struct oci_document *document,
+                  struct error *err)
+{
+    AUTO_JSON json_t *json = NULL;
+    int result = blob_read_json(store, digest, &json, err);
+    record_clear(document);
+    record_read(&oci_document_record, json, document, NULL);
+    return result;
+}
+
+static int read_descriptor(const struct image_store *store, const struct oci_descriptor *descriptor,
                            char digest[DIGEST_SIZE], int64_t *total, struct error *err)
 {
-    const char *named = json_get_string(descriptor, "digest", "");
-    int64_t size = 0, stated = json_get_integer(descriptor, "size", -1);
+    const char *named = descriptor->digest;
+    int64_t size = 0, stated = descriptor->size;
     AUTO_FD int fd = blob_open(store, named, &size, err);
     if (fd < 0 && err->code == ERR_NOT_FOUND)
         return fail(err, ERR_INVALID_ARGUMENT, "the manifest names the blob %s, which is missing", named);
@@ -91,11 +100,11 @@ static int too_many_layers(struct error *err)
     return fail(err, ERR_TOO_LARGE, "an image may have at most %d layers", CATALOG_LAYERS_MAX);
 }
 
-static int read_layers(const struct image_store *store, const json_t *descriptors, struct manifest *manifest,
-                       struct error *err)
+static int read_layers(const struct image_store *store, const struct oci_document *document,
+                       struct manifest *manifest, struct error *err)
 {
-    const json_t *diff_ids = json_object_get(json_object_get(manifest->config, "rootfs"), "diff_ids");
-    size_t count = json_array_size(descriptors);
+    const json_t *diff_ids = manifest->parts.rootfs.diff_ids;
+    size_t count = document->layers.count;
     if (count > CATALOG_LAYERS_MAX)
         return too_many_layers(err);
     if (count == 0 || !diff_ids)
@@ -107,7 +116,7 @@ static int read_layers(const struct image_store *store, const json_t *descriptor
         struct layer *layer = &manifest->layers[i];
         const char *diff_id = json_string_value(json_array_get(diff_ids, i)) ?: "";
         if (digest_check(diff_id, err) < 0 ||
-            read_descriptor(store, json_array_get(descriptors, i), layer->blob, &manifest->size, err) < 0)
+            read_descriptor(store, &document->layers.items[i], layer->blob, &manifest->size, err) < 0)
             return -1;
         memcpy(layer->diff_id, diff_id, DIGEST_SIZE);
     }
@@ -118,26 +127,27 @@ static int read_layers(const struct image_store *store, const json_t *descriptor
 int manifest_read(const struct image_store *store, const char *digest, struct manifest *manifest,
                   struct error *err)
 {
-    AUTO_JSON json_t *document = NULL;
-    if (blob_read_json(store, digest, &document, err) < 0)
+    AUTO_RECORD struct oci_document document = {0};
+    if (document_read(store, digest, &document, err) < 0)
         return -1;
-    const json_t *config = json_object_get(document, "config");
-    if (json_get_integer(document, "schemaVersion", 0) != 2 || !config)
+    if (document.schemaVersion != 2 || !document.config)
         return fail(err, ERR_INVALID_ARGUMENT, "%s is not an image manifest of schema 2", digest);
-    manifest->is_docker = strstr(json_get_string(config, "mediaType", ""), "docker");
-    if (read_descriptor(store, config, manifest->config_digest, &manifest->size, err) < 0 ||
+    manifest->is_docker = strstr(document.config->mediaType, "docker");
+    if (read_descriptor(store, document.config, manifest->config_digest, &manifest->size, err) < 0 ||
         blob_read_json(store, manifest->config_digest, &manifest->config, err) < 0)
         return -1;
-    if (!runs_here(manifest->config))
+    record_read(&oci_config_record, manifest->config, &manifest->parts, NULL);
+    RECORD_FROM(oci_platform, platform, manifest->config);
+    if (!runs_here(&platform))
         return fail(err, ERR_INVALID_ARGUMENT, "the image is for %.32s/%.32s, and this machine is linux/%s",
-                    json_get_string(manifest->config, "os", ""),
-                    json_get_string(manifest->config, "architecture", ""), oci_architecture());
-    return read_layers(store, json_object_get(document, "layers"), manifest, err);
+                    platform.os, platform.architecture, oci_architecture());
+    return read_layers(store, &document, manifest, err);
 }
 
 void manifest_finish(struct manifest *manifest)
 {
     json_decref(TAKE(manifest->config));
+    record_clear(&manifest->parts);
 }
 
 int manifest_add_layer(struct manifest *manifest, const char *blob, struct error *err)
@@ -150,32 +160,30 @@ int manifest_add_layer(struct manifest *manifest, const char *blob, struct error
     return 0;
 }
 
-static json_t *describe(const struct image_store *store, const char *digest, const char *type,
-                        struct error *err)
+static int describe(const struct image_store *store, const char *digest, bool is_layer,
+                    struct oci_descriptor *descriptor, struct error *err)
 {
-    static const char *const suffixes[] = {[COMPRESSION_NONE] = "",
-                                           [COMPRESSION_GZIP] = "+gzip",
-                                           [COMPRESSION_ZSTD] = "+zstd",
-                                           [COMPRESSION_OTHER] = ""};
-    int64_t size = 0;
-    AUTO_FD int fd = blob_open(store, digest, &size, err);
+    static const char *const layer_types[] = {[COMPRESSION_NONE] = OCI_LAYER_TYPE,
+                                              [COMPRESSION_GZIP] = OCI_LAYER_TYPE "+gzip",
+                                              [COMPRESSION_ZSTD] = OCI_LAYER_TYPE "+zstd",
+                                              [COMPRESSION_OTHER] = OCI_LAYER_TYPE};
+    AUTO_FD int fd = blob_open(store, descriptor->digest = digest, &descriptor->size, err);
     if (fd < 0)
-        return NULL;
-    return json_pack("{s:s+, s:s, s:I}", "mediaType", type, suffixes[compression_of(fd)], "digest", digest,
-                     "size", (json_int_t)size);
+        return -1;
+    descriptor->mediaType = is_layer ? layer_types[compression_of(fd)] : OCI_CONFIG_TYPE;
+    return 0;
 }
 
 json_t *manifest_document(const struct image_store *store, const struct manifest *manifest, struct error *err)
 {
-    AUTO_JSON json_t *layers = json_array();
+    struct oci_descriptor config = {0}, layers[CATALOG_LAYERS_MAX] = {0};
     for (size_t i = 0; i < manifest->count; i++)
-        if (json_array_append_new(layers, describe(store, manifest->layers[i].blob, OCI_LAYER_TYPE, err)) < 0)
+        if (describe(store, manifest->layers[i].blob, true, &layers[i], err) < 0)
             return NULL;
-    json_t *config = describe(store, manifest->config_digest, OCI_CONFIG_TYPE, err);
-    if (!config)
+    if (describe(store, manifest->config_digest, false, &config, err) < 0)
         return NULL;
-    return json_pack("{s:i, s:s, s:o, s:O}", "schemaVersion", 2, "mediaType", OCI_MANIFEST_TYPE, "config",
-                     config, "layers", layers);
+    return RECORD_JSON(oci_document, .schemaVersion = 2, OCI_MANIFEST_TYPE, &config,
+                       {layers, manifest->count});
 }
 
 int manifest_write(const struct image_store *store, const struct manifest *manifest, char digest[DIGEST_SIZE],

@@ -1,6 +1,5 @@
 #include "host/image/naming.h"
 
-#include "host/catalog/catalog.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -15,11 +14,11 @@ enum {
 /* A record that cannot be read, such as a newer Hutch's, holds its name too. */
 int naming_check(const struct image_store *store, const struct naming *naming, struct error *err)
 {
-    AUTO_JSON json_t *record = NULL;
+    AUTO_RECORD struct catalog_entry record = {0};
     if (naming->force ||
-        (catalog_read(store->state_root, naming->name, &record, err) < 0 && err->code == ERR_NOT_FOUND))
+        (catalog_load(store->state_root, naming->name, &record, err) < 0 && err->code == ERR_NOT_FOUND))
         return 0;
-    const char *source = json_get_string(record, "source", NULL);
+    const char *source = record.source;
     if (source && naming->source && streq(source, naming->source))
         return 0;
     fail(err, ERR_ALREADY_EXISTS, "image \"%s\" exists already%s%s, and is not replaced without --force",

@@ -1,6 +1,7 @@
 /* Giving an image its name, which takes nothing from another image unless the user asked for that. */
 #pragma once
 
+#include "host/catalog/catalog.h"
 #include "host/image/store.h"
 
 struct naming {

@@ -1,5 +1,4 @@
 /* Brings an image's manifest and blobs from a registry into the store, checking every digest and size. */
-#include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
@@ -11,6 +10,7 @@
 #include "host/image/verbs.h"
 #include "lib/base/text.h"
 
+#include "model/arguments.h"
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -69,17 +69,14 @@ static int on_tick(void *context, struct error *err)
     return interruption ? fail(err, ERR_UNAVAILABLE, "interrupted") : 0;
 }
 
-static int read_descriptor(const json_t *descriptor, int64_t size_max, const char **digest, int64_t *size,
-                           struct error *err)
+static int check_descriptor(const struct oci_descriptor *descriptor, int64_t size_max, struct error *err)
 {
-    *digest = json_get_string(descriptor, "digest", "");
-    *size = json_get_integer(descriptor, "size", -1);
-    if (digest_check(*digest, err) < 0)
+    if (digest_check(descriptor ? descriptor->digest : "", err) < 0 || !descriptor)
         return error_prefix(err, "the manifest");
-    if (*size < 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "the manifest gives no size for %s", *digest);
-    if (*size > size_max)
-        return fail(err, ERR_TOO_LARGE, "%s is larger than %" PRId64 " bytes", *digest, size_max);
+    if (descriptor->size < 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "the manifest gives no size for %s", descriptor->digest);
+    if (descriptor->size > size_max)
+        return fail(err, ERR_TOO_LARGE, "%s is larger than %" PRId64 " bytes", descriptor->digest, size_max);
     return 0;
 }
 
@@ -107,7 +104,8 @@ static int store_manifest(const struct image_store *store, struct registry *regi
         return error_hint(err, "if the registry's API has a host of its own, name that host, or give it as "
                                "`location` in registries.conf");
     }
-    if (json_get_integer(document, "schemaVersion", 0) != 2)
+    RECORD_FROM(oci_document, parsed, document);
+    if (parsed.schemaVersion != 2)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the manifest is not of schema version 2, the only one supported");
     struct blob_writer *writer = blob_begin(store, err);
@@ -120,27 +118,23 @@ static int store_manifest(const struct image_store *store, struct registry *regi
 }
 
 /* Follows indexes down to the manifest for this machine. */
-static json_t *find_manifest(const struct image_store *store, struct registry *registry,
-                             char digest[DIGEST_SIZE], struct error *err)
+static int find_manifest(const struct image_store *store, struct registry *registry, char digest[DIGEST_SIZE],
+                         struct oci_document *document, struct error *err)
 {
     const struct reference *image = registry->image;
-    const char *version = *image->digest ? image->digest : image->tag;
-    int64_t size = -1;
-    AUTO_JSON json_t *document = NULL;
+    AUTO_RECORD struct oci_descriptor next = {.digest = *image->digest ? image->digest : image->tag,
+                                              .size = -1};
     for (int depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
-        if (store_manifest(store, registry, version, size, digest, err) < 0)
-            return NULL;
-        json_decref(TAKE(document));
-        if (blob_read_json(store, digest, &document, err) < 0)
-            return NULL;
-        if (!json_object_get(document, "manifests"))
-            return TAKE(document);
-        const json_t *chosen = index_choose(document, err);
-        if (!chosen || read_descriptor(chosen, DOCUMENT_MAX, &version, &size, err) < 0)
-            return NULL;
+        if (store_manifest(store, registry, next.digest, next.size, digest, err) < 0 ||
+            document_read(store, digest, document, err) < 0)
+            return -1;
+        if (!document->manifests)
+            return 0;
+        if (index_choose(document->manifests, &next, err) < 0 ||
+            check_descriptor(&next, DOCUMENT_MAX, err) < 0)
+            return -1;
     }
-    fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", INDEX_DEPTH_MAX);
-    return NULL;
+    return fail(err, ERR_TOO_LARGE, "its indexes are nested more than %d deep", INDEX_DEPTH_MAX);
 }
 
 static int write_blob(struct transfer *transfer, const void *data, size_t length, struct error *err)
@@ -161,13 +155,12 @@ static int finish_blob(struct transfer *transfer, struct error *err)
 }
 
 static int plan_blob(const struct image_store *store, const struct registry *registry,
-                     const json_t *descriptor, int64_t size_max, struct downloads *downloads,
+                     const struct oci_descriptor *descriptor, int64_t size_max, struct downloads *downloads,
                      struct error *err)
 {
-    const char *digest;
-    int64_t size;
-    if (read_descriptor(descriptor, size_max, &digest, &size, err) < 0)
+    if (check_descriptor(descriptor, size_max, err) < 0)
         return -1;
+    const char *digest = descriptor->digest;
     bool covered = blob_is_intact(store, digest);
     for (size_t i = 0; i < downloads->count; i++)
         covered |= streq(downloads->list[i].digest, digest);
@@ -178,25 +171,24 @@ static int plan_blob(const struct image_store *store, const struct registry *reg
     downloads->transfers[downloads->count++] = (struct transfer){
         .what = digest,
         .url = download->url,
-        .limit = (uint64_t)size,
+        .limit = (uint64_t)descriptor->size,
         .write = write_blob,
         .finish = finish_blob,
         .context = download,
     };
-    downloads->bytes += (uint64_t)size;
+    downloads->bytes += (uint64_t)descriptor->size;
     return 0;
 }
 
 static int plan_blobs(const struct image_store *store, const struct registry *registry,
-                      const json_t *manifest, struct downloads *downloads, struct error *err)
+                      const struct oci_document *manifest, struct downloads *downloads, struct error *err)
 {
-    const json_t *layers = json_object_get(manifest, "layers");
-    if (json_array_size(layers) > CATALOG_LAYERS_MAX)
+    if (manifest->layers.count > CATALOG_LAYERS_MAX)
         return fail(err, ERR_TOO_LARGE, "it has more than %d layers", CATALOG_LAYERS_MAX);
-    if (plan_blob(store, registry, json_object_get(manifest, "config"), DOCUMENT_MAX, downloads, err) < 0)
+    if (plan_blob(store, registry, manifest->config, DOCUMENT_MAX, downloads, err) < 0)
         return -1;
-    for (size_t i = 0; i < json_array_size(layers); i++)
-        if (plan_blob(store, registry, json_array_get(layers, i), BLOB_MAX, downloads, err) < 0)
+    FOR_EACH_ITEM(layer, manifest->layers)
+        if (plan_blob(store, registry, layer, BLOB_MAX, downloads, err) < 0)
             return -1;
     if (room_take(&(struct room){store->dir_fd}, downloads->bytes, err) < 0)
         return error_prefix(err, "cannot store its layers in %s", store->state_root);
@@ -214,15 +206,15 @@ static void downloads_finish(struct downloads *downloads)
 }
 
 static int pull_from(const struct image_store *store, struct registry *registry, const struct naming *naming,
-                     json_t **record, struct error *err)
+                     struct catalog_entry *record, struct error *err)
 {
     char digest[DIGEST_SIZE];
     __attribute__((cleanup(downloads_finish))) struct downloads downloads = {0};
     registry->client.tick = on_tick;
     registry->client.tick_context = &downloads;
-    AUTO_JSON json_t *manifest = find_manifest(store, registry, digest, err);
-    if (!manifest || naming_check(store, naming, err) < 0 ||
-        plan_blobs(store, registry, manifest, &downloads, err) < 0)
+    AUTO_RECORD struct oci_document manifest = {0};
+    if (find_manifest(store, registry, digest, &manifest, err) < 0 || naming_check(store, naming, err) < 0 ||
+        plan_blobs(store, registry, &manifest, &downloads, err) < 0)
         return -1;
     progress_init(&downloads.progress);
     if (registry_run(registry, downloads.transfers, downloads.count, err) < 0 || on_tick(&downloads, err) < 0)
@@ -245,7 +237,7 @@ static bool may_ask_same_registry(const struct source *source, enum registry_fai
 
 /* The error has a line for each place asked, and the code and hint of the last that did not just lack it. */
 static int search(const struct image_store *store, const struct sources *sources, const char *name,
-                  bool force, json_t **record, struct error *err)
+                  bool force, struct catalog_entry *record, struct error *err)
 {
     AUTO_BUF struct buf lines = {0};
     struct error telling = {.code = ERR_NOT_FOUND};
@@ -275,7 +267,7 @@ static int search(const struct image_store *store, const struct sources *sources
     return error_hint(err, "%s", telling.hint);
 }
 
-static int pull(const char *given, bool force, json_t **record, struct error *err)
+static int pull(const char *given, bool force, struct catalog_entry *record, struct error *err)
 {
     struct reference wanted;
     struct sources sources;
@@ -298,9 +290,7 @@ static int pull(const char *given, bool force, json_t **record, struct error *er
 int image_pull(json_t *arguments)
 {
     struct error err;
-    AUTO_JSON json_t *record = NULL;
-    if (pull(json_get_string(arguments, "reference", ""), json_get_bool(arguments, "force"), &record, &err) <
-        0)
-        return output_failure(&err);
-    return image_show(record);
+    AUTO_RECORD struct catalog_entry record = {0};
+    RECORD_FROM(args_image_pull, args, arguments);
+    return pull(args.reference, args.force, &record, &err) < 0 ? output_failure(&err) : image_show(&record);
 }

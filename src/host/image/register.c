@@ -9,16 +9,16 @@
 /* In the configuration, so that a snapshot of `host` is still one after an export and an import. */
 #define HOST_LABEL "hutch.host"
 
-static bool is_of_host(const json_t *config)
+static bool is_of_host(const struct manifest *manifest)
 {
-    return json_object_get(json_object_get(json_object_get(config, "config"), "Labels"), HOST_LABEL);
+    return json_object_get(manifest->parts.config.Labels, HOST_LABEL);
 }
 
-static json_t *environment_of(const json_t *config)
+static json_t *environment_of(const struct manifest *manifest)
 {
     json_t *env = json_object(), *item;
     size_t index;
-    json_array_foreach(json_object_get(json_object_get(config, "config"), "Env"), index, item) {
+    json_array_foreach(manifest->parts.config.Env, index, item) {
         const char *text = json_string_value(item) ?: "", *equals = strchr(text, '=');
         if (equals && equals > text)
             json_object_setn_new(env, text, (size_t)(equals - text), json_string(equals + 1));
@@ -38,12 +38,12 @@ static void unpacked_finish(struct unpacked *image)
     json_decref(image->folders);
 }
 
-static int unpack(const struct image_store *store, struct manifest *manifest, const json_t *base,
+static int unpack(const struct image_store *store, struct manifest *manifest, const struct image_config *base,
                   struct unpacked *image, struct error *err)
 {
     struct ids most = ids_for_images(&image->why_single);
-    image->ids = is_of_host(manifest->config) ? ids_for_host() : most;
-    if (base && ids_parse(json_get_string(base, "ids", ""), &image->ids, err) < 0)
+    image->ids = is_of_host(manifest) ? ids_for_host() : most;
+    if (base && ids_parse(base->ids, &image->ids, err) < 0)
         return -1;
     if (image->ids.kind != most.kind)
         fail(&image->why_single, ERR_UNAVAILABLE, "it is a snapshot of a sandbox that had one id");
@@ -51,29 +51,25 @@ static int unpack(const struct image_store *store, struct manifest *manifest, co
 }
 
 static int write_record(const struct image_store *store, const struct naming *naming, const char *digest,
-                        const struct unpacked *image, json_t **record, struct error *err)
+                        const struct unpacked *image, struct catalog_entry *record, struct error *err)
 {
     AUTO_MANIFEST struct manifest manifest = {0};
     if (manifest_read(store, digest, &manifest, err) < 0)
         return -1;
     AUTO_FREE char *ids = ids_name(&image->ids);
-    bool host = is_of_host(manifest.config);
-    AUTO_JSON json_t *made = json_pack(
-        "{s:i, s:s, s:s, s:I, s:I, s:b, s:s, s:o, s:O}", "version", CATALOG_VERSION, "name", naming->name,
-        "id", digest, "created", (json_int_t)time(NULL), "size", (json_int_t)manifest.size, "host", host,
-        "ids", ids, "env", environment_of(manifest.config), "layers", image->folders);
-    if (image->ids.kind == IDS_SINGLE && !host)
-        json_object_set_new(made, "why_one_id", error_to_json(&image->why_single));
-    json_object_update_new(made,
-                           json_pack("{s:s*, s:s*}", "source", naming->source, "mirror", naming->mirror));
-    if (image_store_flush(store, err) < 0 || naming_commit(store, naming, made, err) < 0)
-        return -1;
-    *record = TAKE(made);
-    return 0;
+    bool host = is_of_host(&manifest);
+    AUTO_STRV char **layers = json_to_strv(image->folders);
+    AUTO_JSON json_t *env = environment_of(&manifest);
+    AUTO_JSON json_t *why = image->ids.kind == IDS_SINGLE && !host ? error_to_json(&image->why_single) : NULL;
+    AUTO_JSON json_t *made = RECORD_JSON(
+        catalog_entry, .version = CATALOG_VERSION, .name = naming->name, .id = digest, .created = time(NULL),
+        .size = manifest.size, .host = host, .ids = ids, .env = env, .layers = (const char *const *)layers,
+        .why_one_id = why, .source = naming->source, .mirror = naming->mirror);
+    return image_store_flush(store, err) ?: naming_commit(store, naming, made, err) ?: record_read(&catalog_entry_record, made, record, err);
 }
 
 int image_register(const struct image_store *store, const struct naming *naming, const char *manifest_digest,
-                   json_t **record, struct error *err)
+                   struct catalog_entry *record, struct error *err)
 {
     AUTO_MANIFEST struct manifest manifest = {0};
     __attribute__((cleanup(unpacked_finish))) struct unpacked image = {0};
@@ -93,22 +89,22 @@ static json_t *new_config(bool host)
 /* Other tools want as many steps in a history, if there is one, as there are layers. */
 static int write_config(const struct image_store *store, struct manifest *manifest, struct error *err)
 {
-    json_array_append_new(json_object_get(json_object_get(manifest->config, "rootfs"), "diff_ids"),
+    json_array_append_new(manifest->parts.rootfs.diff_ids,
                           json_string(manifest->layers[manifest->count - 1].diff_id));
-    json_array_append_new(json_object_get(manifest->config, "history"),
-                          json_pack("{s:s}", "created_by", "hutch snapshot"));
+    json_array_append_new(manifest->parts.history, json_pack("{s:s}", "created_by", "hutch snapshot"));
     return blob_put_json(store, manifest->config, manifest->config_digest, err);
 }
 
 int image_compose(const struct image_store *store, const struct naming *naming,
-                  const struct composition *composition, json_t **record, struct error *err)
+                  const struct composition *composition, struct catalog_entry *record, struct error *err)
 {
     AUTO_MANIFEST struct manifest manifest = {0};
-    const json_t *base = composition->base;
-    if (base && manifest_read(store, json_get_string(base, "id", ""), &manifest, err) < 0)
+    const struct image_config *base = composition->base;
+    if (base && manifest_read(store, base->id ?: "", &manifest, err) < 0)
         return -1;
     if (!base)
-        manifest.config = new_config(composition->host);
+        record_read(&oci_config_record, manifest.config = new_config(composition->host), &manifest.parts,
+                    NULL);
     /* Unpacking comes first, as it finds the diff id. */
     __attribute__((cleanup(unpacked_finish))) struct unpacked image = {0};
     if (manifest_add_layer(&manifest, composition->layer, err) < 0 ||

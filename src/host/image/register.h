@@ -8,15 +8,15 @@
  * layers that the store lacks, checks them against the configuration, and gives the record.
  */
 int image_register(const struct image_store *store, const struct naming *naming, const char *manifest_digest,
-                   json_t **record, struct error *err);
+                   struct catalog_entry *record, struct error *err);
 
 struct composition {
     const char *layer; /* the digest of a blob: a tar, perhaps compressed */
-    const json_t
-        *base; /* the `image` of a sandbox's configuration to put it on, whose ids it keeps; or NULL */
+    /* The image to put it on, whose ids it keeps; or NULL. */
+    const struct image_config *base;
     bool host; /* without `base`: it holds the home and workspace of a `host` sandbox */
 };
 
 /* Writes a configuration and a manifest for a layer of our own making, then does image_register(). */
 int image_compose(const struct image_store *store, const struct naming *naming,
-                  const struct composition *composition, json_t **record, struct error *err);
+                  const struct composition *composition, struct catalog_entry *record, struct error *err);

@@ -3,6 +3,7 @@
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 
+#include "lib/base/record.h"
 #include <ctype.h>
 #include <curl/curl.h>
 
@@ -14,6 +15,10 @@ enum {
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " \
     "application/vnd.docker.distribution.manifest.list.v2+json, "                           \
     "application/vnd.docker.distribution.manifest.v2+json"
+
+RECORD(bearer_challenge, (TEXT, realm, .otherwise_text = ""), (TEXT, service), (TEXT, scope));
+RECORD(challenges, (OPTIONAL(bearer_challenge), bearer), (JSON, basic));
+RECORD(token_answer, (TEXT, token, .otherwise_text = ""), (TEXT, access_token, .otherwise_text = ""));
 
 static char *basic_authorization(const struct login *login)
 {
@@ -35,10 +40,9 @@ static void add_field(struct buf *form, const char *name, const char *value)
 
 static int read_token(const struct buf *body, char **authorization, struct error *err)
 {
-    AUTO_JSON json_t *answer = json_loads(buf_text(body), 0, NULL);
-    const char *token = json_get_string(answer, "token", "");
-    if (!*token)
-        token = json_get_string(answer, "access_token", "");
+    AUTO_JSON json_t *json = json_loads(buf_text(body), 0, NULL);
+    RECORD_FROM(token_answer, answer, json);
+    const char *token = *answer.token ? answer.token : answer.access_token;
     bool fits_header = *token;
     for (const char *at = token; *at; at++)
         fits_header &= isgraph((unsigned char)*at) != 0;
@@ -49,20 +53,20 @@ static int read_token(const struct buf *body, char **authorization, struct error
 }
 
 /* An identity token is an OAuth 2 refresh token, and goes in a form. A password goes in a header. */
-static int fetch_token(struct registry *registry, const json_t *challenge, struct error *err)
+static int fetch_token(struct registry *registry, const struct bearer_challenge *challenge, struct error *err)
 {
     const struct login *login = &registry->login;
     bool posts = login->secret && !login->user;
     AUTO_FREE char *scope = xasprintf("repository:%s:pull", registry->image->repository);
     AUTO_BUF struct buf fields = {0};
-    add_field(&fields, "service", json_get_string(challenge, "service", NULL));
-    add_field(&fields, "scope", json_get_string(challenge, "scope", scope));
+    add_field(&fields, "service", challenge->service);
+    add_field(&fields, "scope", challenge->scope ?: scope);
     if (posts) {
         add_field(&fields, "grant_type", "refresh_token");
         add_field(&fields, "client_id", "hutch");
         add_field(&fields, "refresh_token", login->secret);
     }
-    const char *realm = json_get_string(challenge, "realm", "");
+    const char *realm = challenge->realm;
     AUTO_FREE char *query =
         posts ? NULL : xasprintf("%s%c%s", realm, strchr(realm, '?') ? '&' : '?', fields.data);
     AUTO_HTTP_CLIENT struct client service = {
@@ -91,13 +95,13 @@ static int authorize(struct client *client, const json_t *challenges, struct err
         registry->login_broken = login_find(registry->image, &registry->login, &registry->login_problem) < 0;
     registry->login_sought = true;
     free(TAKE(client->authorization));
-    const json_t *bearer = json_object_get(challenges, "bearer");
-    if (bearer) {
-        registry->token_failed = fetch_token(registry, bearer, err) < 0;
+    RECORD_FROM(challenges, offered, challenges);
+    if (offered.bearer) {
+        registry->token_failed = fetch_token(registry, offered.bearer, err) < 0;
         registry->has_token = !registry->token_failed;
         return registry->has_token ? 0 : -1;
     }
-    if (!json_object_get(challenges, "basic") || !registry->login.user)
+    if (!offered.basic || !registry->login.user)
         return -1;
     client->authorization = basic_authorization(&registry->login);
     return 0;

@@ -1,5 +1,4 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
-#include "host/catalog/catalog.h"
 #include "host/cmdline/output.h"
 #include "host/image/blob.h"
 #include "host/image/freeze.h"
@@ -10,6 +9,7 @@
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 
+#include "model/arguments.h"
 #include <archive.h>
 #include <archive_entry.h>
 #include <sys/mman.h>
@@ -201,8 +201,8 @@ static void abandon(void *context)
     image_store_close(((struct snapshot *)context)->store);
 }
 
-static int take(struct site *site, struct image_store *store, const struct naming *naming, json_t **record,
-                struct error *err)
+static int take(struct site *site, struct image_store *store, const struct naming *naming,
+                struct catalog_entry *record, struct error *err)
 {
     struct snapshot snapshot = {site, store};
     if (naming_check(store, naming, err) < 0 || walk_ids(site, &snapshot.ids, err) < 0)
@@ -213,7 +213,7 @@ static int take(struct site *site, struct image_store *store, const struct namin
     int result = freeze_during(site, &(struct freeze_work){write_layer_as_owner, abandon, &snapshot}, err);
     /* The open store keeps the image's layers, so the sandbox need not wait for the unpacking. */
     close_fd(&site->dir_fd);
-    const json_t *image = json_object_get(site->config, "image");
+    const struct image_config *image = site->settings->image;
     if (result == 0)
         result =
             image_compose(store, naming, &(struct composition){snapshot.digest, image, !image}, record, err);
@@ -226,13 +226,12 @@ int verb_snapshot(json_t *arguments)
     struct error err;
     struct image_store store;
     AUTO_SITE struct site site = SITE_INIT;
-    AUTO_FREE char *name = catalog_name(json_get_string(arguments, "template", ""), &err);
-    if (!name || still_open(&site, json_get_string(arguments, "name", ""), &err) < 0 ||
-        image_store_open(&store, &err) < 0)
+    RECORD_FROM(args_snapshot, args, arguments);
+    AUTO_FREE char *name = catalog_name(args.template, &err);
+    if (!name || freeze_open(&site, args.name, &err) < 0 || image_store_open(&store, &err) < 0)
         return output_failure(&err);
-    AUTO_JSON json_t *record = NULL;
-    int result =
-        take(&site, &store, &(struct naming){name, json_get_bool(arguments, "force")}, &record, &err);
+    AUTO_RECORD struct catalog_entry record = {0};
+    int result = take(&site, &store, &(struct naming){name, args.force}, &record, &err);
     image_store_close(&store);
-    return result < 0 ? output_failure(&err) : image_show(record);
+    return result < 0 ? output_failure(&err) : image_show(&record);
 }

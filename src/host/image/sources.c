@@ -5,12 +5,24 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "lib/base/record.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
 
 #define SYSTEM_CONF "/etc/containers/registries.conf"
 #define DOCKER_HUB "docker.io" /* what Docker's mirrors stand for */
+
+// clang-format off
+RECORD(mirror_conf, (TEXT, location, .otherwise_text = ""), (TEXT, rule, .key = "pull-from-mirror", .otherwise_text = "all"));
+RECORD(registry_conf,
+    (TEXT, prefix, .otherwise_text = ""),
+    (TEXT, location, .otherwise_text = ""),
+    (BOOL, blocked),
+    (BOOL, digest_only, .key = "mirror-by-digest-only"),
+    (LIST(mirror_conf), mirror));
+RECORD(registries_conf, (JSON, aliases), (JSON, hosts, .key = "unqualified-search-registries"), (JSON, registry));
+// clang-format on
 
 struct search {
     const struct reference *wanted;
@@ -31,17 +43,17 @@ static int read_conf(struct search *search, const char *path, struct error *err)
     AUTO_JSON json_t *conf = toml_parse(buf_text(&text), err);
     if (!conf)
         return error_prefix(err, "%s", path);
-    json_object_update(search->aliases, json_object_get(conf, "aliases"));
-    json_t *hosts = json_object_get(conf, "unqualified-search-registries");
-    if (hosts) {
+    RECORD_FROM(registries_conf, file, conf);
+    json_object_update(search->aliases, file.aliases);
+    if (file.hosts) {
         json_array_clear(search->hosts);
-        json_array_extend(search->hosts, hosts);
+        json_array_extend(search->hosts, file.hosts);
     }
     size_t i;
     json_t *table;
-    json_array_foreach(json_object_get(conf, "registry"), i, table) {
-        const char *prefix = json_get_string(table, "prefix", "");
-        json_object_set(search->registries, *prefix ? prefix : json_get_string(table, "location", ""), table);
+    json_array_foreach(file.registry, i, table) {
+        RECORD_FROM(registry_conf, registry, table);
+        json_object_set(search->registries, *registry.prefix ? registry.prefix : registry.location, table);
     }
     return 0;
 }
@@ -100,14 +112,6 @@ static const char *after_registry_prefix(const char *name, const char *prefix)
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
-static bool mirror_serves(const json_t *registry, const json_t *mirror, const struct reference *wanted)
-{
-    const char *rule = json_get_bool(registry, "mirror-by-digest-only")
-                           ? "digest-only"
-                           : json_get_string(mirror, "pull-from-mirror", "all");
-    return !streq(rule, *wanted->digest ? "tag-only" : "digest-only");
-}
-
 /* Adds the mirrors of HOST/REPOSITORY, and then its own location. */
 static int add_full_name(struct search *search, const char *name, struct error *err)
 {
@@ -118,17 +122,16 @@ static int add_full_name(struct search *search, const char *name, struct error *
             longest = prefix;
     if (!*longest)
         return add(search, name, name, err);
-    table = json_object_get(search->registries, longest);
-    if (json_get_bool(table, "blocked"))
+    RECORD_FROM(registry_conf, registry, json_object_get(search->registries, longest));
+    if (registry.blocked)
         return fail(err, ERR_DENIED, "registries.conf blocks %s", longest);
     const char *rest = after_registry_prefix(name, longest);
-    const char *location = json_get_string(table, "location", "");
-    AUTO_FREE char *origin = *location ? xasprintf("%s%s", location, rest) : xstrdup(name);
-    size_t i;
-    json_t *mirror;
-    json_array_foreach(json_object_get(table, "mirror"), i, mirror) {
-        AUTO_FREE char *mirrored = xasprintf("%s%s", json_get_string(mirror, "location", ""), rest);
-        if (mirror_serves(table, mirror, search->wanted) && add(search, mirrored, origin, err) < 0)
+    AUTO_FREE char *origin = *registry.location ? xasprintf("%s%s", registry.location, rest) : xstrdup(name);
+    FOR_EACH_ITEM(mirror, registry.mirror) {
+        const char *rule = registry.digest_only ? "digest-only" : mirror->rule;
+        AUTO_FREE char *mirrored = xasprintf("%s%s", mirror->location, rest);
+        if (!streq(rule, *search->wanted->digest ? "tag-only" : "digest-only") &&
+            add(search, mirrored, origin, err) < 0)
             return -1;
     }
     return add(search, origin, origin, err);

@@ -4,9 +4,7 @@
  */
 #include "host/image/store.h"
 
-#include "host/catalog/catalog.h"
-#include "host/image/blob.h"
-#include "host/image/inventory.h"
+#include "host/image/manifest.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -100,40 +98,41 @@ static void mark_blob(json_t *used, const char *digest)
     json_object_set_new(used, path, json_true());
 }
 
-/* `image` is a record, or the copy in a sandbox's configuration. */
-static void mark_image(const struct image_store *store, json_t *used, const json_t *image)
+static void mark_image(const struct image_store *store, json_t *used, struct image_config image)
 {
-    size_t index;
-    const json_t *layer;
-    json_array_foreach(json_object_get(image, "layers"), index, layer) {
-        AUTO_FREE char *path =
-            xasprintf("layers/%s/%s", json_get_string(image, "ids", ""), json_string_value(layer) ?: "");
+    for (const char *const *layer = image.layers; layer && *layer; layer++) {
+        AUTO_FREE char *path = xasprintf("layers/%s/%s", image.ids, *layer);
         json_object_set_new(used, path, json_true());
     }
-    const char *id = json_get_string(image, "id", "");
-    AUTO_JSON json_t *manifest = NULL;
-    struct error ignored;
-    mark_blob(used, id);
-    blob_read_json(store, id, &manifest, &ignored);
-    mark_blob(used, json_get_string(json_object_get(manifest, "config"), "digest", ""));
-    json_array_foreach(json_object_get(manifest, "layers"), index, layer)
-        mark_blob(used, json_get_string(layer, "digest", ""));
+    AUTO_RECORD struct oci_document manifest = {0};
+    mark_blob(used, image.id ?: "");
+    document_read(store, image.id ?: "", &manifest, &(struct error){0});
+    mark_blob(used, manifest.config ? manifest.config->digest : "");
+    FOR_EACH_ITEM(layer, manifest.layers)
+        mark_blob(used, layer->digest);
 }
 
 /* The set of paths in use. NULL if anything is unreadable, as that might use any of them. */
 static json_t *find_used(const struct image_store *store)
 {
-    AUTO_JSON json_t *users = NULL, *sandboxes = NULL, *used = json_object();
-    struct error ignored;
-    if (inventory_images(store, &users, &ignored) < 0 || inventory_sandboxes(&sandboxes, &ignored) < 0)
+    AUTO_JSON json_t *used = json_object();
+    AUTO_STRV char **images = NULL, **sandboxes = NULL;
+    struct error why;
+    if (catalog_list(store->state_root, &images, &why) < 0 || store_list(&sandboxes, &why) < 0)
         return NULL;
-    json_array_extend(users, sandboxes);
-    size_t index;
-    const json_t *user;
-    json_array_foreach(users, index, user) {
-        if (json_object_get(user, "detail"))
+    for (char **name = images; *name; name++) {
+        AUTO_RECORD struct catalog_entry record = {0};
+        if (catalog_load(store->state_root, *name, &record, &why) == 0)
+            mark_image(store, used, catalog_image(&record));
+        else if (why.code != ERR_NOT_FOUND)
             return NULL;
-        mark_image(store, used, json_object_get(user, "image") ?: user);
+    }
+    for (char **name = sandboxes; *name; name++) {
+        AUTO_SITE struct site site = SITE_INIT;
+        if (site_read(&site, *name, &why) < 0 && why.code != ERR_NOT_FOUND)
+            return NULL;
+        if (site.is_loaded && site.settings->image)
+            mark_image(store, used, *site.settings->image);
     }
     return TAKE(used);
 }

@@ -1,7 +1,7 @@
 /* The verbs of hutch-image. Each takes valid arguments, prints its result, and returns the exit status. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "host/catalog/catalog.h"
 
 int image_pull(json_t *arguments);
 int image_build(json_t *arguments);
@@ -13,4 +13,4 @@ int verb_snapshot(json_t *arguments);
 int verb_fork(json_t *arguments);
 
 /* Prints a record as a command's result, and returns the exit status. */
-int image_show(json_t *record);
+int image_show(const struct catalog_entry *record);

@@ -5,6 +5,7 @@
 #include "host/placement/local.h"
 #include "lib/base/text.h"
 
+#include "model/options/config.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -46,9 +47,8 @@ struct walk {
 
 int walk_ids(const struct site *site, struct ids *ids, struct error *err)
 {
-    const json_t *image = json_object_get(site->config, "image");
-    if (image)
-        return ids_parse(json_get_string(image, "ids", ""), ids, err);
+    if (site->settings->image)
+        return ids_parse(site->settings->image->ids, ids, err);
     *ids = ids_for_host();
     return 0;
 }
@@ -227,7 +227,7 @@ int walk_sandbox(const struct site *site, const struct walk_visitor *visitor, st
     if (local < 0) /* it has never run */
         return errno == ENOENT ? 0 : fail_errno(err, "cannot open the files of sandbox \"%s\"", site->name);
     AUTO_JSON json_t *linked = json_object();
-    struct walk walk = {visitor, json_object_get(site->config, "image") != NULL, linked};
+    struct walk walk = {visitor, site->settings->image != NULL, linked};
     progress_init(&walk.progress);
     int result = 0;
     FOR_EACH(root, roots)

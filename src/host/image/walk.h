@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "host/placement/placement.h"
 #include "inside/isolation/ids.h"
+#include "model/options/site.h"
 
 #include <sys/stat.h>
 
