@@ -1,12 +1,12 @@
 #include "host/repo/agent.h"
 
-#include "host/placement/system.h"
 #include "host/repo/inside.h"
 #include "host/repo/install.h"
 #include "host/repo/part.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -18,24 +18,31 @@ enum {
     FIND_MS = 60000,
 };
 
-static json_t *load_agent(const json_t *settings, struct error *err)
+// clang-format off
+RECORD(agent,
+    (TEXT, program),                       /* without it, the shell */
+    (TEXT, package, .otherwise_text = ""), /* on npm */
+    (JSON, secrets),                       /* to grant */
+    (TEXT, prepare),                       /* a script of agents/, run in the shell that then becomes the agent */
+    (JSON, env_when_lent));                /* for the host's install, which cannot update itself */
+// clang-format on
+
+static int load_agent(const char *name, struct agent *agent, struct error *err)
 {
-    const char *name = json_get_string(settings, "agent", "");
     AUTO_FREE char *path = install_path("share/hutch/repo/agents.json");
     AUTO_JSON json_t *file = NULL;
     if (json_read_file(AT_FDCWD, path, AGENTS_VERSION, &file, err) < 0)
-        return NULL;
+        return -1;
     AUTO_BUF struct buf known = {0};
     const char *key;
-    json_t *agent;
-    json_object_foreach(json_object_get(file, "agents"), key, agent) {
+    json_t *json;
+    json_object_foreach(json_object_get(file, "agents"), key, json) {
         if (streq(key, name))
-            return json_incref(agent);
+            return record_read(&agent_record, json, agent, err);
         buf_printf(&known, "%s%s", known.length ? ", " : "", key);
     }
     fail(err, ERR_INVALID_ARGUMENT, "there is no agent \"%.100s\"", name);
-    error_hint(err, "--agent and HUTCH_AGENT take one of: %s", buf_text(&known));
-    return NULL;
+    return error_hint(err, "--agent and HUTCH_AGENT take one of: %s", buf_text(&known));
 }
 
 static int sandbox_has(struct mux *keeper, const char *program, bool *has, struct error *err)
@@ -47,15 +54,14 @@ static int sandbox_has(struct mux *keeper, const char *program, bool *has, struc
     return 0;
 }
 
-static int not_installed(const struct repo *repo, const json_t *agent, struct error *err)
+static int not_installed(const struct repo *repo, const struct agent *agent, struct error *err)
 {
-    const char *package = json_get_string(agent, "package", "");
-    fail(err, ERR_NOT_FOUND, "%s is neither in the sandbox nor on your PATH",
-         json_get_string(agent, "program", ""));
+
+    fail(err, ERR_NOT_FOUND, "%s is neither in the sandbox nor on your PATH", agent->program);
     return error_hint(err,
                       "run `npm install -g %s`, or for this sandbox alone: hutch exec %s -- npm install -g "
                       "--prefix /home/agent/.local %s",
-                      package, repo->sandbox, package);
+                      agent->package, repo->sandbox, agent->package);
 }
 
 /*
@@ -77,10 +83,10 @@ static int lend_node(const struct site *site, struct mux *keeper, const char *on
 }
 
 /* *program, and *node if the host's is needed, are what to run inside. The shell has neither. */
-static int provide(const struct repo *repo, const json_t *agent, struct mux *keeper, json_t *env,
+static int provide(const struct repo *repo, const struct agent *agent, struct mux *keeper, json_t *env,
                    char **program, char **node, struct error *err)
 {
-    const char *name = json_get_string(agent, "program", NULL);
+    const char *name = agent->program;
     bool has_own = false;
     if (!name)
         return 0;
@@ -93,26 +99,27 @@ static int provide(const struct repo *repo, const json_t *agent, struct mux *kee
     AUTO_FREE char *on_host = process_locate(name);
     if (!on_host)
         return not_installed(repo, agent, err);
-    json_object_update(env, json_object_get(agent, "env_when_lent"));
+    json_object_update(env, agent->env_when_lent);
     AUTO_SITE struct site site = SITE_INIT;
-    if (site_open(&site, repo->sandbox, false, err) < 0 || site_load(&site, err) < 0 ||
-        install_lend(&site, on_host, program, err) < 0)
+    if (site_read(&site, repo->sandbox, err) < 0 || install_lend(&site, on_host, program, err) < 0)
         return -1;
     return lend_node(&site, keeper, on_host, node, err);
 }
 
 json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err)
 {
-    AUTO_JSON json_t *agent = load_agent(repo->settings, err);
-    const char *prepare = json_get_string(agent, "prepare", NULL);
-    AUTO_FREE char *prepare_path = prepare ? xasprintf("share/hutch/repo/agents/%s", prepare) : NULL;
+    AUTO_RECORD struct agent agent = {0};
+    if (load_agent(repo->settings->agent, &agent, err) < 0)
+        return NULL;
+    AUTO_FREE char *prepare_path =
+        agent.prepare ? xasprintf("share/hutch/repo/agents/%s", agent.prepare) : NULL;
     AUTO_BUF struct buf launcher = {0};
     AUTO_BUF struct buf preparation = {0};
     AUTO_FREE char *program = NULL;
     AUTO_FREE char *node = NULL;
-    if (!agent || install_read("share/hutch/repo/agent-run.sh", SCRIPT_MAX, &launcher, err) < 0 ||
-        (prepare && install_read(prepare_path, SCRIPT_MAX, &preparation, err) < 0) ||
-        provide(repo, agent, keeper, env, &program, &node, err) < 0)
+    if (install_read("share/hutch/repo/agent-run.sh", SCRIPT_MAX, &launcher, err) < 0 ||
+        (prepare_path && install_read(prepare_path, SCRIPT_MAX, &preparation, err) < 0) ||
+        provide(repo, &agent, keeper, env, &program, &node, err) < 0)
         return NULL;
     return json_pack("[s, s, o, s, o, o, o, o]", "/bin/sh", "-c", json_text(buf_text(&launcher)), "hutch",
                      json_bytes(repo->prefix), json_text(buf_text(&preparation)),
@@ -120,12 +127,13 @@ json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, 
 }
 
 /* One that the user granted as well is listed twice, and so stays. */
-static void withdraw_secrets(const json_t *settings, json_t *granted)
+static void withdraw_secrets(const char *name, json_t *granted)
 {
-    AUTO_JSON json_t *agent = load_agent(settings, &(struct error){0});
+    AUTO_RECORD struct agent agent = {0};
+    load_agent(name, &agent, &(struct error){0});
     size_t index;
     json_t *id;
-    json_array_foreach(json_object_get(agent, "secrets"), index, id) {
+    json_array_foreach(agent.secrets, index, id) {
         size_t at = 0;
         while (at < json_array_size(granted) && !json_equal(json_array_get(granted, at), id))
             at++;
@@ -136,21 +144,20 @@ static void withdraw_secrets(const json_t *settings, json_t *granted)
 /* The keys that a sandbox may use are fixed when it is made, and so its agent is too. */
 static int plan_agent(struct repo *repo, struct plan *plan, struct error *err)
 {
-    AUTO_JSON json_t *agent = load_agent(repo->settings, err);
-    if (!agent)
+    AUTO_RECORD struct agent agent = {0};
+    const char *name = repo->settings->agent, *earlier = plan->earlier ? plan->earlier->agent : name;
+    if (load_agent(name, &agent, err) < 0)
         return -1;
-    const char *name = json_get_string(repo->settings, "agent", "");
-    const char *earlier = json_get_string(plan->earlier, "agent", name);
     if (!streq(name, earlier)) {
         fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" was made for the agent %s, and %s needs a new one",
              repo->sandbox, earlier, name);
         return error_hint(err, "repeat the command with --replace");
     }
-    if (plan->kept && (!json_object_get(plan->arguments, "agent") ||
-                       streq(name, json_get_string(plan->replaced, "agent", ""))))
+    if (plan->kept && (!plan->args.agent || (plan->replaced && streq(name, plan->replaced->agent))))
         return 0;
-    withdraw_secrets(plan->replaced, json_object_get(plan->kept, "secrets"));
-    json_array_extend(plan->secrets, json_object_get(agent, "secrets"));
+    if (plan->replaced)
+        withdraw_secrets(plan->replaced->agent, json_object_get(plan->kept, "secrets"));
+    json_array_extend(plan->secrets, agent.secrets);
     return 0;
 }
 

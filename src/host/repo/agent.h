@@ -1,8 +1,4 @@
-/*
- * The coding agents of share/hutch/repo/agents.json. Each has `program` (without it, the shell), `package`
- * on npm, `secrets` to grant, `prepare` (a script of agents/, run in the shell that then becomes the agent)
- * and `env_when_lent`, for the host's install, which cannot update itself.
- */
+/* The coding agents of share/hutch/repo/agents.json. */
 #pragma once
 
 #include "host/repo/repo.h"

@@ -1,7 +1,6 @@
 /*
  * A repository sandbox's AWS profiles, and `hutch repo refresh`. Inside, each is a credential_process that
- * calls a bridge to the host's AWS CLI. The settings gain aws: {env, profiles: [{name, host_profile, region,
- * output}]}.
+ * calls a bridge to the host's AWS CLI.
  */
 #include "host/cmdline/output.h"
 #include "host/repo/aws_cli.h"
@@ -28,25 +27,6 @@ enum {
     SCRIPT_MS = 30000
 };
 
-static const struct {
-    const char *key, *otherwise;
-} preferences[] = {{"region", "us-east-1"}, {"output", "json"}};
-
-static json_t *stored(const struct repo *repo, const char *key)
-{
-    return json_object_get(json_object_get(repo->settings, "aws"), key);
-}
-
-static const char *host_name(const json_t *profile)
-{
-    return json_get_string(profile, "host_profile", "");
-}
-
-static const char *inside_name(const json_t *profile)
-{
-    return json_get_string(profile, "name", "");
-}
-
 /* Such text means only itself in the configuration file, to a shell and as an argument. */
 static bool is_word(const char *text)
 {
@@ -56,7 +36,8 @@ static bool is_word(const char *text)
     return length > 0 && length <= WORD_MAX && !text[length] && *text != '-';
 }
 
-static int add_profile(json_t *profiles, const char *given, struct error *err)
+/* The list has room for it. */
+static int add_profile(struct repo_settings *settings, const char *given, struct error *err)
 {
     size_t length = strlen(given), suffix = strlen(SUFFIX);
     bool has_suffix = length >= suffix && streq(given + length - suffix, SUFFIX);
@@ -67,18 +48,21 @@ static int add_profile(json_t *profiles, const char *given, struct error *err)
         return error_hint(err,
                           "a name is letters, digits and " PUNCTUATION ", and a final " SUFFIX " is dropped");
     }
-    size_t index;
-    json_t *other;
-    json_array_foreach(profiles, index, other) {
-        if (streq(host_name(other), given))
+    struct aws_settings *aws = settings->aws;
+    FOR_EACH_ITEM(other, aws->profiles) {
+        if (streq(other->host_profile, given))
             return 0;
-        if (streq(inside_name(other), name)) {
+        if (streq(other->name, name)) {
             fail(err, ERR_INVALID_ARGUMENT, "AWS profiles \"%s\" and \"%s\" would both be \"%s\" inside",
-                 host_name(other), given, name);
+                 other->host_profile, given, name);
             return error_hint(err, "a final " SUFFIX " is dropped, so choose one of them");
         }
     }
-    return json_array_append_new(profiles, json_pack("{s:s, s:s}", "name", name, "host_profile", given));
+    struct aws_profile *profile = &aws->profiles.items[aws->profiles.count++];
+    record_read(&aws_profile_record, NULL, profile, NULL);
+    profile->name = record_copy_text(settings, name);
+    profile->host_profile = record_copy_text(settings, given);
+    return 0;
 }
 
 static int check_call(const struct aws_call *call, struct error *err)
@@ -102,14 +86,17 @@ static int check_call(const struct aws_call *call, struct error *err)
 }
 
 /* Takes what one command printed about a profile. */
-typedef int learn_fn(json_t *profile, const struct aws_call *call, struct error *err);
+typedef int learn_fn(void *context, struct aws_profile *profile, const struct aws_call *call,
+                     struct error *err);
 
-static int learn_identity(json_t *profile, const struct aws_call *call, struct error *err)
+static int learn_identity(void *context, struct aws_profile *profile, const struct aws_call *call,
+                          struct error *err)
 {
     return check_call(call, err);
 }
 
-static int learn_preference(json_t *profile, const struct aws_call *call, struct error *err)
+static int learn_preference(void *settings, struct aws_profile *profile, const struct aws_call *call,
+                            struct error *err)
 {
     const char *key = call->words[2], *printed = buf_text(&call->result.output);
     bool is_unset = call->result.status == W_EXITCODE(1, 0);
@@ -124,10 +111,12 @@ static int learn_preference(json_t *profile, const struct aws_call *call, struct
              call->profile, value);
         return error_hint(err, "aws configure set %s VALUE --profile %s", key, call->profile);
     }
-    return json_object_set_new(profile, key, json_string(value));
+    *(streq(key, "region") ? &profile->region : &profile->output) = record_copy_text(settings, value);
+    return 0;
 }
 
-static int learn_expiry(json_t *profile, const struct aws_call *call, struct error *err)
+static int learn_expiry(void *exported, struct aws_profile *profile, const struct aws_call *call,
+                        struct error *err)
 {
     struct aws_credentials credentials;
     if (check_call(call, err) < 0 ||
@@ -141,9 +130,10 @@ static int learn_expiry(json_t *profile, const struct aws_call *call, struct err
                 "hutch: warning: AWS profile \"%s\" has long-lived keys, which the agent can read and keep. "
                 "Prefer a profile with SSO or a role.\n",
                 call->profile);
-    return json_object_update_new(profile,
-                                  json_pack("{s:s?, s:b}", "expires", credentials.expires ? when : NULL,
-                                            "long_lived", !credentials.is_session));
+    json_t *json = record_write(&aws_profile_record, profile);
+    json_object_update_new(json, json_pack("{s:s?, s:b}", "expires", credentials.expires ? when : NULL,
+                                           "long_lived", !credentials.is_session));
+    return json_array_append_new(exported, json);
 }
 
 struct question {
@@ -153,20 +143,19 @@ struct question {
 };
 
 /* Puts every question to every profile, all at once. */
-static int ask(const json_t *env, json_t *profiles, const struct question *questions, size_t each,
+static int ask(const struct aws_settings *aws, const struct question *questions, size_t each, void *context,
                struct error *err)
 {
-    size_t count = json_array_size(profiles) * each;
+    size_t count = aws->profiles.count * each;
     AUTO_FREE struct aws_call *calls = xcalloc(count + 1, sizeof(*calls));
     for (size_t i = 0; i < count; i++) {
-        const json_t *profile = json_array_get(profiles, i / each);
-        calls[i] = (struct aws_call){
-            questions[i % each].words, host_name(profile),
-            questions[i % each].needs_region ? json_get_string(profile, "region", NULL) : NULL};
+        const struct aws_profile *profile = &aws->profiles.items[i / each];
+        calls[i] = (struct aws_call){questions[i % each].words, profile->host_profile,
+                                     questions[i % each].needs_region ? profile->region : NULL};
     }
-    int result = aws_cli_run(env, calls, count, err);
+    int result = aws_cli_run(aws->env, calls, count, err);
     for (size_t i = 0; i < count; i++) {
-        result = result ?: questions[i % each].learn(json_array_get(profiles, i / each), &calls[i], err);
+        result = result ?: questions[i % each].learn(context, &aws->profiles.items[i / each], &calls[i], err);
         process_result_clear(&calls[i].result);
     }
     return result;
@@ -179,145 +168,126 @@ static json_t *export_all(const struct repo *repo, struct error *err)
     const struct question identity = {ARGV("sts", "get-caller-identity", "--output", "json"), learn_identity,
                                       true};
     const struct question export = {EXPORT, learn_expiry};
-    AUTO_JSON json_t *profiles = json_deep_copy(stored(repo, "profiles")) ?: json_array();
-    const json_t *env = stored(repo, "env");
-    if (ask(env, profiles, &identity, 1, err) < 0 || ask(env, profiles, &export, 1, err) < 0)
+    AUTO_JSON json_t *profiles = json_array();
+    const struct aws_settings *aws = repo->settings->aws;
+    if (aws && (ask(aws, &identity, 1, NULL, err) < 0 || ask(aws, &export, 1, profiles, err) < 0))
         return NULL;
     return TAKE(profiles);
 }
 
 /* A sandbox that is reused keeps its mounts. One that is yet to be made has only a configuration. */
-static json_t *environment_for(const struct repo *repo, const struct plan *plan, const json_t *earlier,
-                               struct error *err)
+static int choose_environment(struct repo *repo, struct plan *plan, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    if (plan->kept)
-        site.config = inherit_merge(plan->kept, plan->options, err);
-    else if ((plan->earlier ? site_read(&site, repo->sandbox, err)
-                            : config_from_options(plan->options, &site.config, err)) < 0)
-        return NULL;
-    return site.config ? aws_cli_environment(&site, earlier, err) : NULL;
+    AUTO_JSON json_t *config = NULL;
+    if (plan->kept ? !(config = inherit_merge(plan->kept, plan->options, err))
+                   : (plan->earlier ? site_read(&site, repo->sandbox, err)
+                                    : config_from_options(plan->options, &config, err)) < 0)
+        return -1;
+    if (config)
+        site_configure(&site, config, NULL);
+    struct aws_settings *aws = repo->settings->aws;
+    aws->env = plan->aws_env = aws_cli_environment(&site, aws->env, err);
+    return aws->env ? 0 : -1;
 }
 
-static int choose_profiles(struct repo *repo, const struct plan *plan, const json_t *given, struct error *err)
+static int choose_profiles(struct repo *repo, struct plan *plan, struct error *err)
 {
     const struct question questions[] = {{ARGV("configure", "get", "region"), learn_preference},
                                          {ARGV("configure", "get", "output"), learn_preference}};
-    AUTO_JSON json_t *profiles = json_array();
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        if (add_profile(profiles, json_string_value(json_array_get(given, i)), err) < 0)
+    struct aws_settings *aws = repo->settings->aws = record_allocate(repo->settings, sizeof(*aws));
+    aws->profiles.items =
+        record_allocate(repo->settings, strv_length(plan->args.aws_profile) * sizeof(struct aws_profile));
+    FOR_EACH_STRING(given, plan->args.aws_profile)
+        if (add_profile(repo->settings, *given, err) < 0)
             return -1;
-    }
-    size_t index;
-    json_t *profile;
-    json_array_foreach(profiles, index, profile)
-        FOR_EACH(preference, preferences)
-            json_object_set_new(profile, preference->key, json_string(preference->otherwise));
-    AUTO_JSON json_t *env = environment_for(repo, plan, NULL, err);
-    if (!env || ask(env, profiles, questions, COUNT(questions), err) < 0)
+    if (choose_environment(repo, plan, err) < 0 ||
+        ask(aws, questions, COUNT(questions), repo->settings, err) < 0)
         return -1;
-    json_object_set_new(repo->settings, "aws", json_pack("{s:O, s:O}", "env", env, "profiles", profiles));
     AUTO_JSON json_t *exported = export_all(repo, err);
     return exported ? 0 : -1;
 }
 
 /* An empty name stands for all. */
-static int drop_profile(json_t *profiles, const char *name, struct error *err)
+static int drop_profile(struct aws_settings *aws, const char *name, struct error *err)
 {
-    size_t before = json_array_size(profiles);
-    for (size_t i = before; i-- > 0;)
-        if (!*name || streq(host_name(json_array_get(profiles, i)), name))
-            json_array_remove(profiles, i);
-    if (json_array_size(profiles) < before)
+    size_t before = aws->profiles.count, kept = 0;
+    FOR_EACH_ITEM(profile, aws->profiles)
+        if (*name && !streq(profile->host_profile, name))
+            aws->profiles.items[kept++] = *profile;
+    if ((aws->profiles.count = kept) < before)
         return 0;
     fail(err, ERR_NOT_FOUND, "--unset aws-profile: the sandbox has no such profile");
     return error_hint(err, "see those that it has with `hutch repo status`");
 }
 
-/* A replacement may be able to write where the old sandbox could not. */
-static int keep_profiles(struct repo *repo, const struct plan *plan, struct error *err)
-{
-    if (!plan->kept || json_array_size(stored(repo, "profiles")) == 0)
-        return 0;
-    json_t *env = environment_for(repo, plan, stored(repo, "env"), err);
-    return env ? json_object_set_new(json_object_get(repo->settings, "aws"), "env", env) : -1;
-}
-
 static int plan_profiles(struct repo *repo, struct plan *plan, struct error *err)
 {
-    const json_t *given = json_object_get(plan->arguments, "aws_profile");
-    const json_t *unset = json_object_get(plan->arguments, "unset");
-    for (size_t i = 0; i < json_array_size(unset); i++) {
-        const char *name = unset_value(json_string_value(json_array_get(unset, i)), "aws-profile");
-        if (name && drop_profile(stored(repo, "profiles"), name, err) < 0)
+    struct aws_settings none = {0}, *aws = repo->settings->aws ?: &none;
+    FOR_EACH_STRING(unset, plan->args.unset) {
+        const char *name = unset_value(*unset, "aws-profile");
+        if (name && drop_profile(aws, name, err) < 0)
             return -1;
     }
-    if ((json_array_size(given) > 0 ? choose_profiles(repo, plan, given, err)
-                                    : keep_profiles(repo, plan, err)) < 0)
+    /* A replacement may be able to write where the old sandbox could not. */
+    if (strv_length(plan->args.aws_profile) > 0
+            ? choose_profiles(repo, plan, err) < 0
+            : plan->kept && aws->profiles.count > 0 && choose_environment(repo, plan, err) < 0)
         return -1;
-    size_t index;
-    json_t *profile;
-    json_array_foreach(stored(repo, "profiles"), index, profile) {
-        AUTO_FREE char *bridge = xasprintf("aws-%s", inside_name(profile));
+    aws = repo->settings->aws ?: &none;
+    FOR_EACH_ITEM(profile, aws->profiles) {
+        AUTO_FREE char *bridge = xasprintf("aws-%s", profile->name);
         json_t *failure = json_sprintf("the host could not renew these AWS credentials. Run `" LOGIN
                                        "` there; `hutch repo refresh` shows the cause",
-                                       host_name(profile));
+                                       profile->host_profile);
         json_object_set_new(plan->bridges, bridge,
                             json_pack("{s:o, s:s, s:O, s:o}", "argv",
-                                      aws_cli_argv(EXPORT, host_name(profile)), "cwd", "/", "env",
-                                      stored(repo, "env"), "credentials_failure", failure));
+                                      aws_cli_argv(EXPORT, profile->host_profile), "cwd", "/", "env",
+                                      aws->env, "credentials_failure", failure));
     }
     return 0;
 }
 
 static int write_config(struct repo *repo, struct mux *keeper, struct error *err)
 {
-    const json_t *profiles = stored(repo, "profiles");
-    if (!profiles)
+    const struct aws_settings *aws = repo->settings->aws;
+    if (!aws)
         return 0;
-    AUTO_FREE const char **arguments =
-        xcalloc(json_array_size(profiles) * (1 + COUNT(preferences)) + 1, sizeof(char *));
+    AUTO_FREE const char **arguments = xcalloc(aws->profiles.count * 3 + 1, sizeof(char *));
     const char **next = arguments;
-    size_t index;
-    json_t *profile;
-    json_array_foreach(profiles, index, profile) {
-        *next++ = inside_name(profile);
-        FOR_EACH(preference, preferences)
-            *next++ = json_get_string(profile, preference->key, preference->otherwise);
+    FOR_EACH_ITEM(profile, aws->profiles) {
+        *next++ = profile->name;
+        *next++ = profile->region;
+        *next++ = profile->output;
     }
     return inside_script(keeper, "aws-config.sh", arguments, SCRIPT_MS, NULL, err);
 }
 
-static void describe(const struct repo *repo, struct mux *keeper, json_t *status)
+static void describe(const struct repo *repo, const struct repo_report *report)
 {
-    json_object_set_new(status, "aws_profiles", json_incref(stored(repo, "profiles")) ?: json_array());
+    json_t *profiles = json_array(), *mapping = json_array();
+    const struct aws_settings *aws = repo->settings->aws ?: &(struct aws_settings){0};
+    FOR_EACH_ITEM(profile, aws->profiles) {
+        json_array_append_new(profiles, record_write(&aws_profile_record, profile));
+        json_array_append_new(mapping, json_sprintf("%s -> %s", profile->host_profile, profile->name));
+    }
+    json_object_set_new(report->status, "aws_profiles", profiles);
+    json_object_set_new(report->rows, "aws", mapping);
 }
 
-static json_t *summarise(const json_t *status)
-{
-    json_t *mapping = json_array(), *profile;
-    size_t index;
-    json_array_foreach(json_object_get(status, "aws_profiles"), index, profile)
-        json_array_append_new(mapping, json_sprintf("%s -> %s", host_name(profile), inside_name(profile)));
-    return mapping;
-}
-
-const struct repo_part repo_aws_part = {.plan = plan_profiles,
-                                        .fill = write_config,
-                                        .describe = describe,
-                                        .summarise = summarise,
-                                        .label = "aws"};
+const struct repo_part repo_aws_part = {.plan = plan_profiles, .fill = write_config, .describe = describe};
 
 static void print_expiries(const json_t *profiles)
 {
     size_t index;
-    json_t *profile;
-    json_array_foreach(profiles, index, profile) {
-        const char *expires = json_get_string(profile, "expires", NULL);
-        output_text("%s -> %s: %s%s\n", host_name(profile), inside_name(profile),
-                    expires                                ? "expires "
-                    : json_get_bool(profile, "long_lived") ? "long-lived keys, with no expiry"
-                                                           : "a session whose expiry is not known",
+    json_t *json;
+    json_array_foreach(profiles, index, json) {
+        RECORD_FROM(aws_profile, profile, json);
+        const char *expires = json_get_string(json, "expires", NULL);
+        output_text("%s -> %s: %s%s\n", profile.host_profile, profile.name,
+                    expires                             ? "expires "
+                    : json_get_bool(json, "long_lived") ? "long-lived keys, with no expiry"
+                                                        : "a session whose expiry is not known",
                     expires ?: "");
     }
     if (json_array_size(profiles) == 0)

@@ -18,27 +18,16 @@ enum {
 /* Version 2 of the protocol would give any object whose id is asked for, so it must stay at version 0. */
 static json_t *upload_pack_bridge(const char *folder)
 {
-    static const char *const settings[] = {
-        "uploadpack.hideRefs=refs",
-        "uploadpack.hideRefs=!refs/heads",
-        "uploadpack.hideRefs=!refs/tags",
-        "uploadpack.allowAnySHA1InWant=false",
-        "uploadpack.allowTipSHA1InWant=false",
-        "uploadpack.allowReachableSHA1InWant=false",
-    };
-    json_t *argv = json_pack("[s]", "git"), *env = json_deep_copy(git_environment());
-    FOR_EACH(setting, settings) {
-        json_array_append_new(argv, json_string("-c"));
-        json_array_append_new(argv, json_string(*setting));
-    }
     AUTO_FREE char *guard = install_path("share/hutch/repo/host-guard.sh");
     AUTO_BUF struct buf hook = {0};
     buf_append_text(&hook, "uploadpack.packObjectsHook=/bin/sh ");
     shell_append_word(&hook, guard);
-    json_array_append_new(argv, json_string("-c"));
-    json_array_append_new(argv, json_bytes(buf_text(&hook)));
-    json_array_append_new(argv, json_string("upload-pack"));
-    json_array_append_new(argv, json_bytes(folder));
+    json_t *argv = json_from_strv((char *const *)ARGV(
+        "git", "-c", "uploadpack.hideRefs=refs", "-c", "uploadpack.hideRefs=!refs/heads", "-c",
+        "uploadpack.hideRefs=!refs/tags", "-c", "uploadpack.allowAnySHA1InWant=false", "-c",
+        "uploadpack.allowTipSHA1InWant=false", "-c", "uploadpack.allowReachableSHA1InWant=false", "-c",
+        buf_text(&hook), "upload-pack", folder));
+    json_t *env = json_deep_copy(git_environment());
     json_object_set_new(env, "GIT_PROTOCOL", json_null());
     return json_pack("{s:o, s:o}", "argv", argv, "env", env);
 }
@@ -60,13 +49,10 @@ int clone_plan(struct repo *repo, struct plan *plan, struct error *err)
     json_object_set_new(plan->bridges, "git-pack", pack_bridge(repo, state));
     json_object_set_new(plan->bridges, "git", upload_pack_bridge(repo->git_dir));
     json_object_set_new(plan->bridges, "git-worktree", upload_pack_bridge(repo->root));
-    size_t index;
-    json_t *submodule;
-    json_array_foreach(json_object_get(repo->settings, "submodules"), index, submodule) {
-        AUTO_FREE char *name = xasprintf("git-%zu", index + 1);
-        AUTO_FREE char *git_dir = json_to_bytes(json_object_get(submodule, "git_dir"));
-        if (git_dir)
-            json_object_set_new(plan->bridges, name, upload_pack_bridge(git_dir));
+    FOR_EACH_ITEM(submodule, repo->settings->submodules) {
+        AUTO_FREE char *name = xasprintf("git-%td", submodule - repo->settings->submodules.items + 1);
+        if (submodule->git_dir)
+            json_object_set_new(plan->bridges, name, upload_pack_bridge(submodule->git_dir));
     }
     return 0;
 }
@@ -114,15 +100,10 @@ int clone_fill(struct repo *repo, struct mux *keeper, struct error *err)
     if (git_run(repo->root, ARGV("rev-parse", "--show-object-format"), &format, err) < 0 ||
         git_run(repo->root, ARGV("branch", "--show-current"), &branch, err) < 0)
         return -1;
-    AUTO_JSON json_t *words =
-        json_pack("[o, s, o, o]", json_bytes(folder), origin, json_bytes(format), json_bytes(branch));
-    size_t index;
-    json_t *submodule;
-    json_array_foreach(json_object_get(repo->settings, "submodules"), index, submodule)
-        json_array_append(words, json_object_get(submodule, "path"));
-    AUTO_STRV char **arguments = json_to_strv(words);
-    if (!arguments)
-        return fail(err, ERR_INTERNAL, "the stored list of submodules is damaged");
+    AUTO_FREE const char **paths = xcalloc(repo->settings->submodules.count + 1, sizeof(*paths));
+    for (size_t i = 0; i < repo->settings->submodules.count; i++)
+        paths[i] = repo->settings->submodules.items[i].path;
+    AUTO_STRV char **arguments = strv_join(ARGV(folder, origin, format, branch), paths);
     AUTO_FREE char *answer = NULL;
     if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, &answer, err) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 
+#include "model/status.h"
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -21,80 +22,80 @@ enum {
 static const struct {
     const char *key, *one, *many;
 } lists[] = {
-    {"files", "unsaved file", "unsaved files"},
-    {"stashes", "stash", "stashes"},
-    {"commits", "commit", "commits"},
+    [WORK_FILES] = {"files", "unsaved file", "unsaved files"},
+    [WORK_STASHES] = {"stashes", "stash", "stashes"},
+    [WORK_COMMITS] = {"commits", "commit", "commits"},
 };
 
-json_t *work_count(const json_t *work)
+json_t *work_count(const struct work *work)
 {
     json_t *counts = json_object();
-    FOR_EACH(list, lists)
-        json_object_set_new(counts, list->key,
-                            json_integer((json_int_t)json_array_size(json_object_get(work, list->key))));
+    for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
+        json_object_set_new(counts, lists[kind].key, json_integer((json_int_t)work->counts[kind]));
     return counts;
 }
 
-static void append_names(struct buf *words, const json_t *items)
+static char *name_of(const struct work_item *item)
+{
+    if (item->is_tag)
+        return xasprintf("tag %s", item->title);
+    return !item->id ? xstrdup(item->path)
+                     : xasprintf(item->path ? "%.7s in %s" : "%.7s \"%.40s\"", item->id, item->title);
+}
+
+static void append_names(struct buf *words, const struct work *work, enum work_kind kind)
 {
     size_t end = words->length + NAMES_BYTES, shown = 0;
-    for (; shown < MIN(json_array_size(items), NAMES_MAX); shown++) {
-        const char *name = json_get_string(json_array_get(items, shown), "name", "");
-        if (shown > 0 && words->length + strlen(name) > end)
+    FOR_EACH_ITEM(item, *work) {
+        if (item->kind != kind)
+            continue;
+        AUTO_FREE char *name = name_of(item);
+        if (shown == NAMES_MAX || (shown > 0 && words->length + strlen(name) > end))
             break;
-        buf_printf(words, "%s%.*s", shown ? ", " : " (", NAMES_BYTES, name);
+        buf_printf(words, "%s%.*s", shown++ ? ", " : " (", NAMES_BYTES, name);
     }
-    if (shown < json_array_size(items))
-        buf_printf(words, " and %zu more", json_array_size(items) - shown);
+    if (shown < work->counts[kind])
+        buf_printf(words, " and %zu more", work->counts[kind] - shown);
     buf_append_text(words, shown ? ")" : "");
 }
 
-char *work_in_words(const json_t *counts, const json_t *work)
+char *work_in_words(const struct work *work, bool with_names)
 {
     AUTO_BUF struct buf words = {0};
-    FOR_EACH(list, lists) {
-        long long count = json_get_integer(counts, list->key, 0);
+    for (enum work_kind kind = 0; kind < WORK_KINDS; kind++) {
+        size_t count = work->counts[kind];
         if (count > 0)
-            buf_printf(&words, "%s%lld %s", words.length ? ", " : "", count,
-                       count == 1 ? list->one : list->many);
-        append_names(&words, json_object_get(work, list->key));
+            buf_printf(&words, "%s%zu %s", words.length ? ", " : "", count,
+                       count == 1 ? lists[kind].one : lists[kind].many);
+        if (with_names)
+            append_names(&words, work, kind);
     }
     return buf_take(&words);
 }
 
-/* Fetching a commit brings its parents, and children are listed first. */
-static void append_tips(struct buf *refspecs, const json_t *items)
+/* Fetching a commit brings its parents, and children are listed first. Returns whether any is on a branch. */
+static bool append_tips(struct buf *refspecs, const struct work *work)
 {
     AUTO_BUF struct buf covered = {0};
     int tips = 0;
-    size_t index;
-    json_t *item;
-    json_array_foreach(items, index, item) {
-        const char *id = json_get_string(item, "id", NULL);
-        if (!id || json_get_bool(item, "on_branch") || json_object_get(item, "path"))
+    bool branches = false;
+    FOR_EACH_ITEM(item, *work) {
+        branches |= item->on_branch;
+        if (item->path || item->on_branch)
             continue;
-        if (!strstr(buf_text(&covered), id) && tips++ < TIPS_MAX)
-            buf_printf(refspecs, " %s:%ssaved-%.7s", id, json_get_bool(item, "is_tag") ? "refs/tags/" : "",
-                       id);
-        buf_printf(&covered, " %s", json_get_string(item, "parents", ""));
+        if (!strstr(buf_text(&covered), item->id) && tips++ < TIPS_MAX)
+            buf_printf(refspecs, " %s:%ssaved-%.7s", item->id, item->is_tag ? "refs/tags/" : "", item->id);
+        buf_printf(&covered, " %s", item->parents ?: "");
     }
-}
-
-static bool any_is(const json_t *items, const char *key)
-{
-    for (size_t i = 0; i < json_array_size(items); i++)
-        if (json_get_bool(json_array_get(items, i), key))
-            return true;
-    return false;
+    return branches;
 }
 
 /* A fork has no remote, nor has a checkout that was made anew. Once a refspec is given, git no longer takes
  * the remote's own. */
-static void append_fetch(struct buf *steps, const struct repo *repo, const json_t *items)
+static void append_fetch(struct buf *steps, const struct repo *repo, const struct work *work)
 {
     AUTO_BUF struct buf refspecs = {0};
-    append_tips(&refspecs, items);
-    bool branches = any_is(items, "on_branch");
+    bool branches = append_tips(&refspecs, work);
     if (!branches && refspecs.length == 0)
         return;
     bool has_remote = !repo->is_fork && clone_has_remote(repo);
@@ -138,17 +139,15 @@ static int unused_number(int last)
 }
 
 /* Returns whether there is anything to copy. A changed file may be a deleted one, so its folder is copied. */
-static bool append_copy(struct buf *steps, const struct repo *repo, const json_t *items, bool is_stopped)
+static bool append_copy(struct buf *steps, const struct repo *repo, const struct work *work, bool is_stopped)
 {
     AUTO_STRV char **folders = xcalloc(COPIES_MAX + 1, sizeof(char *));
     bool holds_all = true;
-    size_t index;
-    json_t *item;
-    json_array_foreach(items, index, item) {
-        AUTO_FREE char *path = json_to_bytes(json_object_get(item, "path"));
-        if (!path)
+    FOR_EACH_ITEM(item, *work) {
+        if (!item->path)
             continue;
-        if (json_get_bool(item, "changed"))
+        AUTO_FREE char *path = xstrdup(item->path);
+        if (item->changed)
             *strrchr(path, '/') = '\0';
         size_t at = 0;
         while (folders[at] && !widen_to(folders[at], path))
@@ -171,18 +170,14 @@ static bool append_copy(struct buf *steps, const struct repo *repo, const json_t
     return *folders;
 }
 
-static int refuse(const struct repo *repo, const json_t *work, bool is_stopped, struct error *err)
+static int refuse(const struct repo *repo, const struct work *work, bool is_stopped, struct error *err)
 {
-    AUTO_JSON json_t *counts = work_count(work);
-    AUTO_FREE char *words = work_in_words(counts, work);
+    AUTO_FREE char *words = work_in_words(work, true);
     if (!*words)
         return 0;
-    AUTO_JSON json_t *items = json_array();
     AUTO_BUF struct buf steps = {0};
-    FOR_EACH(list, lists)
-        json_array_extend(items, json_object_get(work, list->key));
-    append_fetch(&steps, repo, items);
-    bool has_copies = append_copy(&steps, repo, items, is_stopped);
+    append_fetch(&steps, repo, work);
+    bool has_copies = append_copy(&steps, repo, work, is_stopped);
     fail(err, ERR_DENIED, "sandbox \"%s\" holds unfetched work: %s", repo->sandbox, words);
     return error_hint(err, "save it with %sand try again%s", buf_text(&steps),
                       has_copies ? ". Copied files count until you delete them inside, or add --force"
@@ -213,17 +208,18 @@ int work_check_saved(const struct repo *repo, bool with_home, struct error *err)
     struct error ignored;
     struct sandbox sandbox;
     AUTO_JSON json_t *before = NULL;
-    AUTO_JSON json_t *work = NULL;
+    AUTO_WORK struct work work = {0};
     if (!repo->settings && !repo->is_fork)
         return settings_are_gone(repo->sandbox, err);
     if (sandbox_status(repo->sandbox, &before, err) < 0 || repo_reach(repo, &sandbox, err) < 0)
         return cannot_tell(repo->sandbox, err);
     int result = work_find(repo, sandbox.keeper, with_home, &work, err);
     sandbox_release(&sandbox);
-    bool is_stopped = streq(json_get_string(before, "state", ""), "stopped");
+    RECORD_FROM(sandbox_status, status, before);
+    bool is_stopped = streq(status.state, "stopped");
     if (is_stopped)
         sandbox_stop(repo->sandbox, &ignored);
-    return result < 0 ? cannot_tell(repo->sandbox, err) : refuse(repo, work, is_stopped, err);
+    return result < 0 ? cannot_tell(repo->sandbox, err) : refuse(repo, &work, is_stopped, err);
 }
 
 int repo_check_removal(const char *name, struct error *err)
@@ -232,10 +228,10 @@ int repo_check_removal(const char *name, struct error *err)
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_REPO struct repo repo = {0};
     if (site_read(&site, name, &ignored) < 0 ||
-        !(json_object_get(site.config, "repository") || json_object_get(site.config, "forked_repository")))
+        !(site.settings->repository || site.settings->forked_repository))
         return 0;
     /* What a replacement left under its staging name is a copy, or was checked before the swap. */
-    if (!streq(json_get_string(site.config, "name", name), name))
+    if (*site.settings->name && !streq(site.settings->name, name))
         return 0;
     if (repo_open_sandbox(&repo, name, err) == 0)
         return work_check_saved(&repo, true, err);

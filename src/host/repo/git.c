@@ -1,5 +1,7 @@
 #include "host/repo/git.h"
 
+#include "lib/base/strv.h"
+
 enum {
     GIT_MS = 60000,
     OUTPUT_MAX = 64 << 20
@@ -22,18 +24,11 @@ const json_t *git_environment(void)
 
 int git_run(const char *folder, const char *const *arguments, char **output, struct error *err)
 {
-    static const char *const first[] = {"git", "-c", "core.hooksPath=/dev/null", "-c",
-                                        "core.fsmonitor=false"};
-    AUTO_BUF struct buf argv = {0};
-    buf_append(&argv, first, sizeof(first));
-    const char *const *argument = arguments;
-    do
-        buf_append(&argv, argument, sizeof(*argument));
-    while (*argument++);
-
+    AUTO_STRV char **argv =
+        strv_join(ARGV("git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"), arguments);
     AUTO_RESULT struct process_result result = {0};
     AUTO_FREE char *what = xasprintf("git %s", *arguments);
-    const struct process git = {(const void *)argv.data, folder, git_environment()};
+    const struct process git = {(const char *const *)argv, folder, git_environment()};
     if (process_run(&git, GIT_MS, OUTPUT_MAX, &result, err) < 0)
         return err->code == ERR_NOT_FOUND && !folder ? error_hint(err, "sudo apt-get install git") : -1;
     if (process_check(what, &result, err) < 0)

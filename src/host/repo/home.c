@@ -6,6 +6,7 @@
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
+#include "model/options/config.h"
 
 /* As in scan.sh. Each sandbox has its own. */
 #define GIVEN_FILE ".hutch-given"
@@ -15,24 +16,37 @@ enum {
     COPY_MS = 60 * 60 * 1000
 };
 
-/* The lines of home.sh: {home, filled, given: {PATH: SUM}}. `paths` is an array. */
-static json_t *survey(const struct sandbox *sandbox, const json_t *paths, struct error *err)
+/* The lines of home.sh. */
+struct survey {
+    char *output;
+    const char *home, *filled;
+    json_t *given; /* {PATH: SUM} */
+};
+
+static void survey_clear(struct survey *survey)
+{
+    free(survey->output);
+    json_decref(survey->given);
+}
+
+/* `paths` is an array, or NULL. */
+static int take_survey(const struct sandbox *sandbox, const json_t *paths, struct survey *survey,
+                       struct error *err)
 {
     AUTO_STRV char **arguments = json_to_strv(paths);
-    AUTO_FREE char *output = NULL;
+    *survey = (struct survey){.home = "", .given = json_object()};
     if (inside_scripts(sandbox->keeper, ARGV("scan.sh", "home.sh"), (const char *const *)arguments, SURVEY_MS,
-                       &output, err) < 0)
-        return NULL;
-    json_t *facts = json_pack("{s:{}}", "given");
-    for (char *rest = output, *line; (line = strsep(&rest, "\n"));) {
+                       &survey->output, err) < 0)
+        return -1;
+    for (char *rest = survey->output, *line; (line = strsep(&rest, "\n"));) {
         const char *word = strsep(&line, " ");
         const char *sum = streq(word, "given") ? strsep(&line, " ") : NULL;
         if (line && sum && *line)
-            json_object_set_new(json_object_get(facts, "given"), line + 1, json_text(sum));
+            json_object_set_new(survey->given, line + 1, json_text(sum));
         else if (line && (streq(word, "home") || streq(word, "filled")))
-            json_object_set_new(facts, word, json_text(line));
+            *(streq(word, "home") ? &survey->home : &survey->filled) = line;
     }
-    return facts;
+    return 0;
 }
 
 /* Adds the targets of a sandbox's mounts to `all`, and to `added` those that it lacked. */
@@ -41,10 +55,8 @@ static int add_mounts(const char *name, json_t *all, json_t *added, struct error
     AUTO_SITE struct site site = SITE_INIT;
     if (site_read(&site, name, err) < 0)
         return -1;
-    size_t index;
-    json_t *mount;
-    json_array_foreach(json_object_get(site.config, "mounts"), index, mount) {
-        json_t *target = json_object_get(mount, "target");
+    FOR_EACH_ITEM(mount, site.settings->mounts) {
+        AUTO_JSON json_t *target = json_bytes(mount->target);
         if (!json_array_has(all, target) && json_array_append(all, target) == 0)
             json_array_append(added, target);
     }
@@ -106,24 +118,22 @@ int home_carry(const struct sandbox *from, const struct sandbox *to, bool force,
 {
     AUTO_JSON json_t *except = json_array();
     AUTO_JSON json_t *new_mounts = json_array();
-    AUTO_JSON json_t *none = json_array();
-    AUTO_JSON json_t *old = NULL;
-    AUTO_JSON json_t *new = NULL;
+    __attribute__((cleanup(survey_clear))) struct survey old = {0}, new = {0};
     if (add_mounts(from->name, except, NULL, err) < 0 || add_mounts(to->name, except, new_mounts, err) < 0 ||
-        !(old = survey(from, new_mounts, err)) || !(new = survey(to, none, err)))
+        take_survey(from, new_mounts, &old, err) < 0 || take_survey(to, NULL, &new, err) < 0)
         return -1;
-    const char *covered = json_get_string(old, "filled", NULL);
-    if (covered && !force) {
-        fail(err, ERR_DENIED, "a new mount would take the place of the files in %.500s", covered);
+    if (old.filled && !force) {
+        fail(err, ERR_DENIED, "a new mount would take the place of the files in %.500s", old.filled);
         return error_hint(err, "mount it elsewhere, or first move them with `hutch shell %s`", from->name);
     }
-    if (json_array_has(except, json_object_get(old, "home")))
+    AUTO_JSON json_t *home = json_text(old.home);
+    if (json_array_has(except, home))
         return 0;
-    json_array_append_new(except, json_sprintf("%s/" GIVEN_FILE, json_get_string(old, "home", "")));
+    json_array_append_new(except, json_sprintf("%s/" GIVEN_FILE, json_string_value(home)));
     const char *path;
     json_t *sum;
-    json_object_foreach(json_object_get(old, "given"), path, sum) {
-        const json_t *new_sum = json_object_get(json_object_get(new, "given"), path);
+    json_object_foreach(old.given, path, sum) {
+        const json_t *new_sum = json_object_get(new.given, path);
         if (new_sum && !json_equal(sum, new_sum))
             json_array_append_new(except, json_string(path));
     }

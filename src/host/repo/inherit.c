@@ -3,41 +3,10 @@
 #include "host/sandbox/config.h"
 #include "lib/base/text.h"
 #include "model/network/rule.h"
-
-typedef bool match_fn(const json_t *item, const void *wanted);
-
-/* Returns how many it took out. */
-static size_t remove_matching(json_t *array, match_fn *matches, const void *wanted)
-{
-    size_t before = json_array_size(array);
-    for (size_t i = before; i-- > 0;)
-        if (matches(json_array_get(array, i), wanted))
-            json_array_remove(array, i);
-    return before - json_array_size(array);
-}
-
-static bool is_in(const json_t *item, const void *array)
-{
-    return json_array_has(array, item);
-}
-
-static bool is_not_in(const json_t *item, const void *array)
-{
-    return !json_array_has(array, item);
-}
-
-static bool has_target_in(const json_t *mount, const void *targets)
-{
-    return json_array_has(targets, json_object_get(mount, "target"));
-}
-
-static bool has_same_target(const json_t *mount, const void *other)
-{
-    return json_equal(json_object_get(mount, "target"), json_object_get(other, "target"));
-}
+#include "model/options/options.h"
 
 /* A mount goes by either of its paths, and a kit by its name or folder. */
-static bool goes_by(const json_t *item, const void *names)
+static bool goes_by(const json_t *item, const json_t *names)
 {
     static const char *const members[] = {"target", "source", "name", "path"};
     FOR_EACH(member, members)
@@ -47,16 +16,16 @@ static bool goes_by(const json_t *item, const void *names)
     return json_array_has(names, json_is_integer(item) ? number : item);
 }
 
-json_t *inherit_options(const json_t *config, const json_t *settings)
+json_t *inherit_options(const struct config *config, const struct repo_settings *settings)
 {
-    static const char *const its_own[] = {"created",          "created_ms", "image", "artifacts", "throwaway",
-                                          "lease_ms",         "keep_work",  "kept",  "made_for",  "spare",
-                                          "forked_repository"};
-    json_t *kept = json_deep_copy(config);
-    FOR_EACH(key, its_own)
-        json_object_del(kept, *key);
-    remove_matching(json_object_get(kept, "mounts"), has_target_in, json_object_get(settings, "mounted"));
-    return kept;
+    struct config kept = *config;
+    AUTO_FREE struct mount_config *mounts = kept.mounts.items =
+        xcalloc(config->mounts.count + 1, sizeof(*mounts));
+    kept.mounts.count = 0;
+    FOR_EACH_ITEM(mount, config->mounts)
+        if (!settings || !strv_has(settings->mounted, mount->target))
+            mounts[kept.mounts.count++] = *mount;
+    return config_select(&kept, OPTION_TO_SUCCESSOR);
 }
 
 const char *unset_value(const char *text, const char *option)
@@ -81,7 +50,11 @@ static bool take_out(json_t *section, const char *key, const char *value)
     json_t *held = json_object_get(section, key);
     if (value) {
         AUTO_JSON json_t *names = spellings(value);
-        return json_object_del(held, value) == 0 || remove_matching(held, goes_by, names) > 0;
+        size_t before = json_array_size(held);
+        for (size_t i = before; i-- > 0;)
+            if (goes_by(json_array_get(held, i), names))
+                json_array_remove(held, i);
+        return json_object_del(held, value) == 0 || json_array_size(held) < before;
     }
     if (json_is_array(held))
         return json_array_size(held) > 0 && json_array_clear(held) == 0;
@@ -127,9 +100,28 @@ static void merge(json_t *kept, json_t *wanted)
     }
 }
 
-static json_t *rules(const json_t *config, const char *list)
+/* Takes out of `kept` what `wanted` overrides, where merging would add to it. */
+static void give_way(struct config *kept, const struct config *wanted)
 {
-    return json_object_get(json_object_get(config, "network"), list);
+    size_t count = 0;
+    FOR_EACH_ITEM(mount, kept->mounts) {
+        bool stays = true;
+        FOR_EACH_ITEM(other, wanted->mounts)
+            stays &= !streq(mount->target, other->target);
+        if (stays)
+            kept->mounts.items[count++] = *mount;
+    }
+    kept->mounts.count = count;
+    kept->kits.count = 0;
+    const char **next = (const char **)kept->network.public_only;
+    FOR_EACH_STRING(rule, kept->network.public_only)
+        if (strv_has(kept->network.allow, *rule) && !strv_has(wanted->network.allow, *rule))
+            *next++ = *rule;
+    if (next)
+        *next = NULL;
+    /* As for any new sandbox, --allow without --net means that nothing else is allowed. */
+    if (wanted->network.allow)
+        kept->network.mode = "allowlist";
 }
 
 json_t *inherit_merge(const json_t *kept, const json_t *options, struct error *err)
@@ -137,47 +129,27 @@ json_t *inherit_merge(const json_t *kept, const json_t *options, struct error *e
     AUTO_JSON json_t *wanted = NULL;
     if (config_from_options(options, &wanted, err) < 0)
         return NULL;
-    if (rules(wanted, "allow") && !json_object_get(options, "net") &&
-        streq(json_get_string(json_object_get(kept, "network"), "mode", ""), "none")) {
+    RECORD_FROM(config, old, kept);
+    RECORD_FROM(config, new, wanted);
+    if (new.network.allow && !json_object_get(options, "net") && streq(old.network.mode, "none")) {
         fail(err, ERR_INVALID_ARGUMENT, "the sandbox has --net none, where no --allow rule can ever match");
         error_hint(err, "leave --allow out. With --net allowlist, the sandbox can reach that and the allow "
                         "rules that it has kept");
         return NULL;
     }
-    AUTO_JSON json_t *config = json_deep_copy(kept);
-    size_t index;
-    json_t *mount;
-    json_array_foreach(json_object_get(wanted, "mounts"), index, mount)
-        remove_matching(json_object_get(config, "mounts"), has_same_target, mount);
-    remove_matching(rules(config, "public_only"), is_not_in, rules(config, "allow"));
-    remove_matching(rules(config, "public_only"), is_in, rules(wanted, "allow"));
-    /* As for any new sandbox, --allow without --net means that nothing else is allowed. */
-    if (rules(wanted, "allow"))
-        json_object_set_new(json_object_get(config, "network"), "mode", json_string("allowlist"));
+    give_way(&old, &new);
+    AUTO_JSON json_t *config = inherit_options(&old, NULL);
     merge(config, wanted);
-    json_object_del(config, "kits");
-    if (json_array_size(rules(config, "allow")) > RULES_MAX ||
-        json_array_size(rules(config, "deny")) > RULES_MAX) {
+    RECORD_FROM(config, merged, config);
+    if (strv_length(merged.network.allow) > RULES_MAX || strv_length(merged.network.deny) > RULES_MAX) {
         fail(err, ERR_TOO_LARGE, "with the rules that it keeps, a list has more than %d", RULES_MAX);
         return NULL;
     }
     return config_check_enforced(config, err) < 0 ? NULL : TAKE(config);
 }
 
-void inherit_note_network(json_t *settings, const json_t *config)
+bool inherit_is_restricted(const struct network_config *network)
 {
-    const char *mode = json_get_string(json_object_get(config, "network"), "mode", "public");
-    json_object_set_new(settings, "restricted",
-                        json_boolean(streq(mode, "none") || streq(mode, "allowlist") ||
-                                     json_array_size(rules(config, "deny")) > 0));
-}
-
-int inherit_check_network(const json_t *settings, const json_t *arguments, struct error *err)
-{
-    if (!json_get_bool(settings, "restricted") || json_object_get(arguments, "net") ||
-        json_object_get(arguments, "allow"))
-        return 0;
-    fail(err, ERR_INVALID_ARGUMENT,
-         "the repository's last sandbox had a restricted network, and its rules were removed with it");
-    return error_hint(err, "say what the new one may reach, with --allow, or with --net and any --deny");
+    return streq(network->mode, "none") || streq(network->mode, "allowlist") ||
+           strv_length(network->deny) > 0;
 }

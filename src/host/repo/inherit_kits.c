@@ -1,17 +1,16 @@
 /* The kits of a replacement: those that the old sandbox has stored, and those that were named anew. */
 #include "host/repo/inherit.h"
-#include "host/sandbox/kit_clash.h"
 #include "host/sandbox/kits.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-static json_t *find_kit(const json_t *kits, const json_t *like)
+static json_t *find_kit(const json_t *kits, const char *name)
 {
-    size_t index;
-    json_t *kit;
-    json_array_foreach(kits, index, kit)
-        if (json_equal(json_object_get(kit, "name"), json_object_get(like, "name")))
-            return kit;
+    for (size_t i = 0; i < json_array_size(kits); i++) {
+        RECORD_FROM(kit_config, kit, json_array_get(kits, i));
+        if (streq(kit.name, name))
+            return json_array_get(kits, i);
+    }
     return NULL;
 }
 
@@ -26,31 +25,28 @@ static int load_stored(const struct site *site, struct kit_plan *plan, struct er
 }
 
 /* A step's label begins with its kit's name. */
-static bool belongs_to(const json_t *step, const json_t *kits)
+static bool belongs_to(const struct kit_step *step, const struct kit_config *kits, size_t count)
 {
-    size_t index;
-    json_t *kit;
-    json_array_foreach(kits, index, kit) {
-        AUTO_FREE char *prefix = xasprintf("kit \"%s\": ", json_get_string(kit, "name", ""));
-        if (after_prefix(json_get_string(step, "label", ""), prefix))
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *prefix = xasprintf("kit \"%s\": ", kits[i].name);
+        if (after_prefix(step->label, prefix))
             return true;
     }
     return false;
 }
 
-static int add_steps(struct kit_plan *to, const struct kit_plan *from, const json_t *kits, struct error *err)
+static int add_steps(struct kit_plan *to, const struct kit_plan *from, const struct kit_config *kits,
+                     size_t count, struct error *err)
 {
-    size_t index;
-    json_t *step;
-    json_array_foreach(from->steps, index, step) {
-        size_t offset = (size_t)json_get_integer(step, "offset", 0);
-        size_t size = (size_t)json_get_integer(step, "size", 0);
-        if (!belongs_to(step, kits))
+    for (size_t i = 0; i < json_array_size(from->steps); i++) {
+        RECORD_FROM(kit_step, step, json_array_get(from->steps, i));
+        size_t offset = (size_t)step.offset, size = (size_t)step.size;
+        if (!belongs_to(&step, kits, count))
             continue;
         if (offset > from->data.length || size > from->data.length - offset)
             return fail(err, ERR_INTERNAL, "the stored copy of the sandbox's kits is damaged");
-        json_object_set_new(step, "offset", json_integer((json_int_t)to->data.length));
-        json_array_append(to->steps, step);
+        step.offset = (int64_t)to->data.length;
+        json_array_append_new(to->steps, record_write(&kit_step_record, &step));
         if (size > 0)
             buf_append(&to->data, from->data.data + offset, size);
     }
@@ -58,65 +54,65 @@ static int add_steps(struct kit_plan *to, const struct kit_plan *from, const jso
 }
 
 /* Stored steps do not say their stage, so a mix of stored and new kits runs one kit after the other. */
-static int gather_steps(struct kit_plan *all, const struct kit_plan *stored, const struct kit_plan *named,
-                        struct error *err)
+static int gather_steps(struct kit_plan *all, const struct config *after, const struct kit_plan *stored,
+                        const struct kit_plan *named, struct error *err)
 {
     if (json_array_size(named->kits) == 0)
-        return add_steps(all, stored, all->kits, err);
-    size_t index;
-    json_t *kit;
-    json_array_foreach(all->kits, index, kit) {
-        AUTO_JSON json_t *one = json_pack("[O]", kit);
-        if (add_steps(all, find_kit(named->kits, kit) ? named : stored, one, err) < 0)
+        return add_steps(all, stored, after->kits.items, after->kits.count, err);
+    FOR_EACH_ITEM(kit, after->kits)
+        if (add_steps(all, find_kit(named->kits, kit->name) ? named : stored, kit, 1, err) < 0)
             return -1;
-    }
     return 0;
 }
 
-static bool any_allows(const json_t *kits, const json_t *rule)
+static bool a_kit_allows(const struct config *config, const char *rule)
 {
-    for (size_t i = 0; i < json_array_size(kits); i++)
-        if (json_array_has(json_object_get(json_array_get(kits, i), "allow"), rule))
+    FOR_EACH_ITEM(kit, config->kits)
+        if (strv_has(kit->allow, rule))
             return true;
     return false;
 }
 
 /* A kit that goes takes its allow rules along. Its deny rules stay, as dropping them would open the network.
  */
-static void drop_rules(json_t *network, const json_t *before, const json_t *after, const json_t *named)
+static void drop_rules(const struct site *site, const struct config *before, const struct config *after,
+                       const char *const *named)
 {
-    static const char *const lists[] = {"allow", "public_only"};
+    struct config changed = *site->settings;
+    const char *const **lists[] = {&changed.network.allow, &changed.network.public_only};
     FOR_EACH(list, lists) {
-        json_t *rules = json_object_get(network, *list);
-        for (size_t i = json_array_size(rules); i-- > 0;) {
-            const json_t *rule = json_array_get(rules, i);
-            if (any_allows(before, rule) && !any_allows(after, rule) && !json_array_has(named, rule))
-                json_array_remove(rules, i);
-        }
+        const char *const *rules = **list;
+        const char **next =
+            rules ? record_allocate(site->settings, (strv_length(rules) + 1) * sizeof(*next)) : NULL;
+        **list = next;
+        FOR_EACH_STRING(rule, rules)
+            if (!a_kit_allows(before, *rule) || a_kit_allows(after, *rule) || strv_has(named, *rule))
+                *next++ = *rule;
     }
+    site_amend(site, &changed);
 }
 
-int inherit_kits(const struct site *old, const json_t *kept, const struct site *site, const json_t *options,
-                 struct kit_plan *plan, struct error *err)
+int inherit_kits(const struct site *old, const json_t *kept, const struct site *site,
+                 const char *const *allowed, struct kit_plan *plan, struct error *err)
 {
     AUTO_KIT_PLAN struct kit_plan all = {json_array(), json_array()};
     AUTO_KIT_PLAN struct kit_plan stored = {0};
-    size_t index;
-    json_t *kit;
-    json_array_foreach(json_object_get(kept, "kits"), index, kit)
-        json_array_append(all.kits, find_kit(plan->kits, kit) ?: kit);
-    json_array_foreach(plan->kits, index, kit)
-        if (!find_kit(all.kits, kit))
-            json_array_append(all.kits, kit);
-    drop_rules(json_object_get(site->config, "network"), json_object_get(old->config, "kits"), all.kits,
-               json_object_get(options, "allow"));
+    RECORD_FROM(config, staying, kept);
+    FOR_EACH_ITEM(kit, staying.kits)
+        json_array_append_new(all.kits, json_incref(find_kit(plan->kits, kit->name))
+                                            ?: record_write(&kit_config_record, kit));
+    for (size_t i = 0; i < json_array_size(plan->kits); i++)
+        if (!json_array_has(all.kits, json_array_get(plan->kits, i)))
+            json_array_append(all.kits, json_array_get(plan->kits, i));
+    AUTO_JSON json_t *with_kits = json_pack("{s:O}", "kits", all.kits);
+    RECORD_FROM(config, after, with_kits);
+    drop_rules(site, old->settings, &after, allowed);
     if (json_array_size(all.kits) == json_array_size(plan->kits))
         return 0;
-    if (load_stored(old, &stored, err) < 0 || gather_steps(&all, &stored, plan, err) < 0 ||
-        kit_check_clashes(&all, json_object_get(site->config, "mounts"), err) < 0)
+    if (load_stored(old, &stored, err) < 0 || gather_steps(&all, &after, &stored, plan, err) < 0)
         return -1;
     kit_plan_clear(plan);
     *plan = all;
     all = (struct kit_plan){0};
-    return json_object_set(site->config, "kits", plan->kits);
+    return kits_adopt(site, plan, err);
 }

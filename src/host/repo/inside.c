@@ -2,6 +2,9 @@
 
 #include "lib/base/file.h"
 
+#include "lib/base/strv.h"
+#include "model/options/config.h"
+#include "model/protocol/guest.h"
 #include <sys/wait.h>
 
 enum {
@@ -9,7 +12,7 @@ enum {
     OUTPUT_MAX = 16 << 20
 };
 
-struct errand {
+struct command {
     struct channel *channel;
     struct stream *lanes[LANE_COUNT];
     struct buf *outputs[LANE_COUNT];
@@ -20,40 +23,41 @@ struct errand {
 
 static void on_change(void *context)
 {
-    struct errand *errand = context;
-    bool drained = !errand->channel;
-    for (int i = 0; i < LANE_COUNT && !errand->failed; i++) {
+    struct command *command = context;
+    bool drained = !command->channel;
+    for (int i = 0; i < LANE_COUNT && !command->failed; i++) {
         const char *data;
-        size_t length = stream_peek(errand->lanes[i], &data);
-        buf_append(errand->outputs[i], data, length);
-        stream_consume(errand->lanes[i], length);
-        drained &= stream_ended(errand->lanes[i]);
-        if (errand->outputs[i]->length > OUTPUT_MAX) {
-            fail(errand->err, ERR_TOO_LARGE, "a command in the sandbox printed over %d bytes", OUTPUT_MAX);
-            errand->failed = true;
+        size_t length = stream_peek(command->lanes[i], &data);
+        buf_append(command->outputs[i], data, length);
+        stream_consume(command->lanes[i], length);
+        drained &= stream_ended(command->lanes[i]);
+        if (command->outputs[i]->length > OUTPUT_MAX) {
+            fail(command->err, ERR_TOO_LARGE, "a command in the sandbox printed over %d bytes", OUTPUT_MAX);
+            command->failed = true;
         }
     }
-    errand->finished |= drained || errand->failed;
+    command->finished |= drained || command->failed;
 }
 
 static void on_done(void *context, json_t *result, const struct error *err)
 {
-    struct errand *errand = context;
-    errand->channel = NULL;
-    errand->status = W_EXITCODE((int)(json_get_integer(result, "exit_code", 1) & 0xff), 0);
-    errand->failed |= err || json_object_get(result, "error");
+    struct command *command = context;
+    command->channel = NULL;
+    RECORD_FROM(guest_exit, ended, result);
+    command->status = W_EXITCODE((int)(ended.exit_code & 0xff), 0);
+    command->failed |= err || ended.error;
     if (err)
-        *errand->err = *err;
-    else if (json_object_get(result, "error"))
-        error_from_json(errand->err, json_object_get(result, "error"));
-    on_change(errand);
+        *command->err = *err;
+    else if (ended.error)
+        error_from_json(command->err, ended.error);
+    on_change(command);
 }
 
 static void on_deadline(void *context)
 {
-    struct errand *errand = context;
-    fail(errand->err, ERR_TIMEOUT, "a command in the sandbox did not finish in time");
-    errand->failed = errand->finished = true;
+    struct command *command = context;
+    fail(command->err, ERR_TIMEOUT, "a command in the sandbox did not finish in time");
+    command->failed = command->finished = true;
 }
 
 /* `request` is the arguments of `exec`, without the name, and is stolen. Succeeds with any exit status. */
@@ -62,29 +66,29 @@ static int run(struct mux *keeper, json_t *request, int64_t timeout_ms, struct p
 {
     /* The keeper has one sandbox, and only validates the name. */
     json_object_update_new(request, json_pack("{s:s, s:s}", "op", "exec", "name", "repo"));
-    struct errand errand = {channel_open(keeper, request), .outputs = {&result->output, &result->errors},
-                            .err = err};
-    channel_watch(errand.channel, NULL, on_done, &errand);
+    struct command command = {channel_open(keeper, request), .outputs = {&result->output, &result->errors},
+                              .err = err};
+    channel_watch(command.channel, NULL, on_done, &command);
     for (int i = 0; i < LANE_COUNT; i++) {
-        errand.lanes[i] = channel_lane(errand.channel, i);
-        stream_watch(errand.lanes[i], on_change, &errand);
+        command.lanes[i] = channel_lane(command.channel, i);
+        stream_watch(command.lanes[i], on_change, &command);
     }
-    stream_end(errand.lanes[LANE_MAIN]);
-    struct timer *deadline = timer_new(on_deadline, &errand);
+    stream_end(command.lanes[LANE_MAIN]);
+    struct timer *deadline = timer_new(on_deadline, &command);
     timer_start(deadline, timeout_ms);
-    loop_until(&errand.finished);
+    loop_until(&command.finished);
 
     timer_destroy(deadline);
-    channel_cancel(errand.channel);
-    FOR_EACH(lane, errand.lanes) {
-        if (!errand.failed && stream_error(*lane)) {
+    channel_cancel(command.channel);
+    FOR_EACH(lane, command.lanes) {
+        if (!command.failed && stream_error(*lane)) {
             *err = *stream_error(*lane);
-            errand.failed = true;
+            command.failed = true;
         }
         stream_abort(*lane);
     }
-    result->status = errand.status;
-    return errand.failed ? -1 : 0;
+    result->status = command.status;
+    return command.failed ? -1 : 0;
 }
 
 int inside_script(struct mux *keeper, const char *script, const char *const *arguments, int64_t timeout_ms,
@@ -105,8 +109,8 @@ int inside_scripts(struct mux *keeper, const char *const *scripts, const char *c
             return -1;
     }
     json_t *argv = json_pack("[s, s, o, s]", "/bin/sh", "-c", json_text(buf_text(&text)), script);
-    for (; *arguments; arguments++)
-        json_array_append_new(argv, json_bytes(*arguments));
+    FOR_EACH_STRING(argument, arguments)
+        json_array_append_new(argv, json_bytes(*argument));
     AUTO_RESULT struct process_result result = {0};
     if (run(keeper, json_pack("{s:o, s:s}", "argv", argv, "cwd", "/"), timeout_ms, &result, err) < 0 ||
         process_check(script, &result, err) < 0)
@@ -120,11 +124,7 @@ char *inside_mounts(const struct site *site)
 {
     struct buf targets = {0};
     buf_append_text(&targets, "\n");
-    size_t index;
-    json_t *mount;
-    json_array_foreach(json_object_get(site->config, "mounts"), index, mount) {
-        AUTO_FREE char *target = json_to_bytes(json_object_get(mount, "target"));
-        buf_printf(&targets, "%s\n", target ?: "");
-    }
+    FOR_EACH_ITEM(mount, site->settings->mounts)
+        buf_printf(&targets, "%s\n", mount->target);
     return buf_take(&targets);
 }

@@ -1,7 +1,7 @@
 #include "host/repo/install.h"
 
 #include "host/placement/host_program.h"
-#include "host/placement/system.h"
+#include "host/placement/placement.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 
@@ -53,8 +53,9 @@ int install_lend(const struct site *site, const char *on_host, char **inside, st
     const struct placement *placement = site_placement(site, err);
     if (!placement)
         return -1;
-    if (!placement->lend_folder) {
-        fail(err, ERR_UNAVAILABLE, "the %s placement cannot show %s to the sandbox", placement->name, real);
+    if (!site_provides(site, PROVIDES_HOST_PROGRAMS)) {
+        fail(err, ERR_UNAVAILABLE, "the %s placement cannot show %s to the sandbox", site_kind(site)->name,
+             real);
         return error_hint(err, "use a --template that has it");
     }
     if (stat(source, &status) < 0)

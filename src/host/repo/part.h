@@ -5,15 +5,26 @@
 #pragma once
 
 #include "host/repo/repo.h"
+#include "model/arguments.h"
 
 struct plan {
-    const json_t *arguments; /* of `repo setup` */
-    const json_t *earlier;   /* the settings of the sandbox that is being reused, or NULL */
-    const json_t *replaced;  /* the settings of the one that is being replaced, or NULL */
-    json_t *kept;            /* what a replacement keeps of that one's configuration, to take from; or NULL */
-    json_t *options;         /* sandbox_options, to add to */
-    json_t *secrets;         /* an array to add to: ids of shared secrets to grant, stored by now or not */
-    json_t *bridges;         /* an object to add to; see host/sandbox/bridges.h */
+    struct args_repo_setup args;
+    struct args_sandbox_options asked;    /* the rest of the arguments */
+    const struct repo_settings *earlier;  /* those of the sandbox that is being reused, or NULL */
+    const struct repo_settings *replaced; /* those of the one that is being replaced, or NULL */
+    json_t *kept;    /* what a replacement keeps of that one's configuration, to take from; or NULL */
+    json_t *aws_env; /* which the settings borrow */
+    json_t *options; /* sandbox_options, to add to */
+    json_t *secrets; /* an array to add to: ids of shared secrets to grant, stored by now or not */
+    json_t *bridges; /* an object to add to; see host/sandbox/bridges.h */
+};
+
+/* `repo status`, to add to. */
+struct repo_report {
+    bool is_running;
+    struct mux *keeper; /* or NULL */
+    json_t *status;     /* for --json */
+    json_t *rows;       /* the same in words: {LABEL: a string, or an array of them} */
 };
 
 struct repo_part {
@@ -31,11 +42,7 @@ struct repo_part {
     int (*apply)(struct repo *repo, struct mux *keeper, struct error *err);
     /* Before `repo run`: adds variables for the agent, or refuses. This is on a path that must be quick. */
     int (*before_run)(const struct repo *repo, json_t *env, struct error *err);
-    /* Adds keys to `repo status`. `keeper` is NULL unless the sandbox is running. */
-    void (*describe)(const struct repo *repo, struct mux *keeper, json_t *status);
-    /* Puts those keys in words, for the row `label`: a new string, or array of strings. */
-    json_t *(*summarise)(const json_t *status);
-    const char *label;
+    void (*describe)(const struct repo *repo, const struct repo_report *report);
     /* Undoes what `apply` did on the host, once the sandbox is gone. */
     int (*remove)(const struct repo *repo, struct error *err);
 };

@@ -4,19 +4,18 @@
  */
 #include "host/repo/replace.h"
 
-#include "confined/secrets/grants.h"
 #include "host/cmdline/starting.h"
 #include "host/repo/home.h"
 #include "host/repo/inherit.h"
 #include "host/repo/tree.h"
 #include "host/repo/work.h"
 #include "host/sandbox/bridges.h"
-#include "host/sandbox/config.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "model/status.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -27,30 +26,33 @@ static int copy_own_secrets(const struct site *old, const char *name, struct err
     AUTO_JSON json_t *ids = secret_ids(old->state_root, old->name);
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
-        AUTO_JSON json_t *secret = NULL;
-        if (secret_read(old->state_root, old->name, id, &secret, err) < 0 ||
-            secret_write(old->state_root, name, id, secret, err) < 0)
+        AUTO_RECORD struct secret secret = {0};
+        if (secret_load(old->state_root, old->name, id, &secret, err) < 0 ||
+            secret_save(old->state_root, name, id, &secret, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static void note_kits(json_t *settings, const json_t *kits)
+static void note_kits(struct repo_settings *settings, const json_t *kits)
 {
-    json_t *paths = json_array();
-    for (size_t i = 0; i < json_array_size(kits); i++)
-        json_array_append(paths, json_object_get(json_array_get(kits, i), "path"));
-    json_object_set_new(settings, "kits", paths);
+    const char **paths = record_allocate(settings, (json_array_size(kits) + 1) * sizeof(*paths));
+    settings->kits = paths;
+    for (size_t i = 0; i < json_array_size(kits); i++) {
+        RECORD_FROM(kit_config, kit, json_array_get(kits, i));
+        if (kit.path)
+            *paths++ = record_copy_text(settings, kit.path);
+    }
 }
 
 /* With the old identity, the placeholders and the CA that programs have stored in the home stay valid. */
 static int amend(const struct site *site, struct kit_plan *kits, void *context, struct error *err)
 {
     const struct replacement *self = context;
-    if (inherit_kits(self->old, self->plan->kept, site, self->plan->options, kits, err) < 0)
+    if (inherit_kits(self->old, self->plan->kept, site, self->plan->asked.allow, kits, err) < 0)
         return -1;
     note_kits(self->repo->settings, kits->kits);
-    inherit_note_network(self->repo->settings, site->config);
+    self->repo->settings->restricted = inherit_is_restricted(&site->settings->network);
     if (linkat(self->old->dir_fd, IDENTITY_FILE, site->dir_fd, IDENTITY_FILE, 0) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot copy " IDENTITY_FILE);
     return bridges_write(site, self->plan->bridges, err);
@@ -86,11 +88,11 @@ static int cannot_keep_home(struct error *err)
 
 static int take_over_files(const struct replacement *self, const struct sandbox *staged, struct error *err)
 {
-    bool force = json_get_bool(self->plan->arguments, "force");
+    bool force = self->plan->args.force;
     if (force && !self->keep_home)
         return 0;
     struct repo earlier = *self->repo;
-    earlier.settings = (json_t *)self->plan->replaced;
+    earlier.settings = (struct repo_settings *)self->plan->replaced;
     struct sandbox old;
     if (reach_old(self, &old, err) < 0)
         return cannot_keep_home(err);
@@ -126,18 +128,19 @@ static int prepare_swap(const struct replacement *self, struct error *err)
     if (sandbox_stop(self->staging->name, err) < 0 || site_read(&staged, self->staging->name, err) < 0 ||
         site_read(&old, self->old->name, err) < 0)
         return -1;
-    if (!json_equal(json_object_get(old.config, "network"), json_object_get(self->old->config, "network"))) {
+    AUTO_JSON json_t *now = record_write(&network_config_record, &old.settings->network);
+    AUTO_JSON json_t *planned = record_write(&network_config_record, &self->old->settings->network);
+    if (!json_equal(now, planned)) {
         fail(err, ERR_UNAVAILABLE,
              "the sandbox's network rules changed while its replacement was being built");
         return error_hint(err, "repeat the command");
     }
     AUTO_FREE char *own_artifacts = store_artifacts_dir(&staged);
     rmdir(own_artifacts);
-    json_object_del(staged.config, "artifacts");
-    json_object_update_new(staged.config,
-                           json_pack("{s:O*}", "artifacts", json_object_get(old.config, "artifacts")));
-    return json_write_file(staged.dir_fd, CONFIG_FILE, staged.config, true, err)
-               ?: repo_save_to(self->repo, staged.dir_fd, STAGED_SETTINGS, err)
+    struct config changed = *staged.settings;
+    changed.artifacts = old.settings->artifacts;
+    return site_change(&staged, &changed, err)
+?: repo_save_to(self->repo, staged.dir_fd, STAGED_SETTINGS, err)
                ?: clone_keep_fetched(self->repo, err);
 }
 
@@ -156,7 +159,7 @@ static int restore_old(const struct replacement *self, bool was_running, struct 
 {
     struct sandbox sandbox;
     int result = staging_settle(self->staging, self->repo, err);
-    if (result == 0 && streq(json_get_string(self->plan->replaced, "mode", ""), "direct"))
+    if (result == 0 && self->plan->replaced && streq(self->plan->replaced->mode, "direct"))
         result = clone_remove_remote(self->repo, err);
     if (!was_running)
         return sandbox_stop(self->old->name, err) ?: result;
@@ -172,7 +175,8 @@ int replace_sandbox(struct replacement *self, struct sandbox_wish wish, struct e
     struct error why;
     if (sandbox_status(self->old->name, &status, err) < 0)
         return -1;
-    bool was_running = !streq(json_get_string(status, "state", ""), "stopped");
+    RECORD_FROM(sandbox_status, before, status);
+    bool was_running = !streq(before.state, "stopped");
     if (build(self, &wish, was_running, err) == 0 && prepare_swap(self, err) == 0 &&
         staging_swap(self->staging, self->repo, err) == 0) {
         if (put_into_service(self, err) == 0)

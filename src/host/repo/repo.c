@@ -3,11 +3,11 @@
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/staging.h"
-#include "host/repo/tree.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "host/repo/search_path.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
@@ -28,14 +28,29 @@ static int open_settings_folder(bool create, struct error *err)
     return fd < 0 ? fail_errno(err, "cannot open %s", path) : fd;
 }
 
-/* Leaves *settings NULL if there are none. */
-static int load_settings(const char *sandbox, json_t **settings, struct error *err)
+struct repo_settings *repo_settings_new(const json_t *json)
 {
+    struct repo_settings *settings = NEW(struct repo_settings);
+    record_read(&repo_settings_record, json, settings, NULL);
+    return settings;
+}
+
+void repo_settings_free(struct repo_settings *settings)
+{
+    if (settings)
+        record_clear(settings);
+    free(settings);
+}
+
+/* Leaves *settings NULL if there are none. */
+static int load_settings(const char *sandbox, struct repo_settings **settings, struct error *err)
+{
+    AUTO_JSON json_t *json = NULL;
     AUTO_FREE char *name = xasprintf("%s.json", sandbox);
     AUTO_FD int folder = open_settings_folder(false, err);
-    if (folder >= 0 && json_read_file(folder, name, SETTINGS_VERSION, settings, err) == 0)
-        return 0;
-    if (err->code == ERR_NOT_FOUND)
+    if (folder >= 0 && json_read_file(folder, name, SETTINGS_VERSION, &json, err) == 0)
+        *settings = repo_settings_new(json);
+    if (json || err->code == ERR_NOT_FOUND)
         return 0;
     if (*err->hint)
         return -1;
@@ -47,8 +62,9 @@ static int load_settings(const char *sandbox, json_t **settings, struct error *e
 
 int repo_save_to(const struct repo *repo, int folder, const char *name, struct error *err)
 {
-    json_object_set_new(repo->settings, "version", json_integer(SETTINGS_VERSION));
-    return json_write_file(folder, name, repo->settings, true, err);
+    repo->settings->version = SETTINGS_VERSION;
+    AUTO_JSON json_t *json = record_write(&repo_settings_record, repo->settings);
+    return json_write_file(folder, name, json, true, err);
 }
 
 int repo_save(const struct repo *repo, struct error *err)
@@ -71,7 +87,7 @@ int repo_save_from(struct repo *repo, int folder, const char *name, struct error
 
 int repo_reload(struct repo *repo, struct error *err)
 {
-    json_decref(TAKE(repo->settings));
+    repo_settings_free(TAKE(repo->settings));
     return load_settings(repo->sandbox, &repo->settings, err);
 }
 
@@ -102,13 +118,16 @@ static json_t *load_all_settings(void)
 /* Which checkout we are in is not known until git has run, so those of all repositories count. */
 static void distrust_direct_mounts(void)
 {
-    AUTO_JSON json_t *all = load_all_settings();
-    AUTO_JSON json_t *mounted = json_array();
-    size_t index;
-    json_t *settings;
-    json_array_foreach(all, index, settings)
-        json_array_extend(mounted, json_object_get(settings, "mounted"));
-    AUTO_FREE char *path = direct_search_path(mounted);
+    AUTO_JSON json_t *all = load_all_settings(), *mounts = json_array();
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        RECORD_FROM(repo_settings, settings, json_array_get(all, i));
+        FOR_EACH_STRING(folder, settings.mounted)
+            json_array_append_new(mounts, RECORD_JSON(mount_config, .source = *folder, *folder, true));
+    }
+    AUTO_JSON json_t *config = json_pack("{s:O}", "mounts", mounts);
+    AUTO_SITE struct site site = SITE_INIT;
+    site_configure(&site, config, NULL);
+    AUTO_FREE char *path = search_path_for(&site, getenv("PATH"), "git");
     setenv("PATH", path, 1);
 }
 
@@ -156,21 +175,15 @@ static int read_origin(struct remote *remote, struct error *err)
     return error_hint(err, "git remote set-url origin https://github.com/OWNER/NAME");
 }
 
-static bool is_this_checkout(const struct repo *repo, const json_t *settings)
-{
-    AUTO_FREE char *git_dir = json_to_bytes(json_object_get(settings, "git_dir"));
-    return git_dir && streq(git_dir, repo->git_dir);
-}
-
 /* The settings that were made in this checkout, under whatever origin; or NULL. */
-static json_t *find_stored(const struct repo *repo)
+static struct repo_settings *find_stored(const struct repo *repo)
 {
     AUTO_JSON json_t *all = load_all_settings();
-    size_t index;
-    json_t *settings;
-    json_array_foreach(all, index, settings)
-        if (is_this_checkout(repo, settings))
-            return json_incref(settings);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        RECORD_FROM(repo_settings, settings, json_array_get(all, i));
+        if (streq(settings.git_dir, repo->git_dir))
+            return repo_settings_new(json_array_get(all, i));
+    }
     return NULL;
 }
 
@@ -182,10 +195,9 @@ static void take_names(struct repo *repo)
     repo->sandbox = remote_sandbox_name(&repo->remote);
 }
 
-static int adopt_settings(struct repo *repo, json_t *settings, struct error *err)
+static int take_remote(struct repo *repo, struct error *err)
 {
-    AUTO_FREE char *url = xasprintf("https://%s", json_get_string(settings, "repository", ""));
-    repo->settings = settings;
+    AUTO_FREE char *url = xasprintf("https://%s", repo->settings->repository);
     if (remote_parse(url, &repo->remote, err) < 0)
         return fail(err, ERR_INTERNAL, "the settings in repos/ of Hutch's state folder name no repository");
     take_names(repo);
@@ -194,14 +206,14 @@ static int adopt_settings(struct repo *repo, json_t *settings, struct error *err
 
 static bool has_moved(const struct repo *repo)
 {
-    AUTO_FREE char *first = json_to_bytes(json_object_get(repo->settings, "git_dir"));
-    return !first || access(first, F_OK) < 0;
+    return access(repo->settings->git_dir, F_OK) < 0;
 }
 
 static int refuse_second_checkout(const struct repo *repo, struct error *err)
 {
-    const char *first = json_get_string(repo->settings, "root", "");
-    fail(err, ERR_ALREADY_EXISTS, "%s was set up from another checkout, %s", repo->label, first);
+
+    fail(err, ERR_ALREADY_EXISTS, "%s was set up from another checkout, %s", repo->label,
+         repo->settings->root);
     if (has_moved(repo))
         return error_hint(err, "that has gone: move it back, or run `hutch repo setup --replace` here");
     return error_hint(err, "work there, or in a `git worktree` of it");
@@ -219,15 +231,14 @@ int repo_open(struct repo *repo, bool may_have_moved, struct error *err)
 {
     if (find_checkout(repo, err) < 0 || open_by_origin(repo, err) < 0)
         return -1;
-    if (repo->settings && streq(json_get_string(repo->settings, "repository", ""), repo->label))
-        return is_this_checkout(repo, repo->settings) || (may_have_moved && has_moved(repo))
+    if (repo->settings && streq(repo->settings->repository, repo->label))
+        return streq(repo->settings->git_dir, repo->git_dir) || (may_have_moved && has_moved(repo))
                    ? 0
                    : refuse_second_checkout(repo, err);
-    AUTO_JSON json_t *earlier = json_incref(repo->settings) ?: find_stored(repo);
-    if (!earlier)
+    if (!repo->settings && !(repo->settings = find_stored(repo)))
         return 0;
     fail(err, ERR_ALREADY_EXISTS, "origin is now %s, but this checkout was set up for %s", repo->label,
-         json_get_string(earlier, "repository", ""));
+         repo->settings->repository);
     return error_hint(err,
                       "put origin back, and use another clone for the new one. To give up the old sandbox "
                       "instead, `hutch repo remove` first checks it for unsaved work");
@@ -243,7 +254,7 @@ int repo_open_ready(struct repo *repo, struct error *err)
 {
     if (repo_open(repo, false, err) < 0 || staging_settle_if_idle(repo, err) < 0)
         return -1;
-    if (!json_get_bool(repo->settings, "unfinished"))
+    if (!repo->settings || !repo->settings->unfinished)
         return repo->settings ? 0 : not_set_up(repo, err);
     fail(err, ERR_UNAVAILABLE, "the last set-up of %s did not finish", repo->label);
     return error_hint(err, "hutch repo setup");
@@ -253,9 +264,8 @@ int repo_open_as_stored(struct repo *repo, struct error *err)
 {
     if (find_checkout(repo, err) < 0)
         return -1;
-    json_t *stored = find_stored(repo);
-    if (stored)
-        return adopt_settings(repo, stored, err);
+    if ((repo->settings = find_stored(repo)))
+        return take_remote(repo, err);
     if (open_by_origin(repo, err) < 0)
         return -1;
     if (!repo->settings)
@@ -267,18 +277,17 @@ int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
 {
     struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
-    json_t *settings = NULL;
     site_read(&site, sandbox, &ignored);
-    const char *original = json_get_string(site.config, "forked_repository", NULL);
+    const char *original = site.settings->forked_repository;
     repo->is_fork = original != NULL;
     distrust_direct_mounts();
-    if (load_settings(original ?: sandbox, &settings, err) < 0)
+    if (load_settings(original ?: sandbox, &repo->settings, err) < 0)
         return -1;
-    if (settings) {
-        repo->root = json_to_bytes(json_object_get(settings, "root")) ?: xstrdup("");
-        repo->git_dir = json_to_bytes(json_object_get(settings, "git_dir")) ?: xstrdup("");
+    if (repo->settings) {
+        repo->root = xstrdup(repo->settings->root);
+        repo->git_dir = xstrdup(repo->settings->git_dir);
         repo->prefix = xstrdup("");
-        if (adopt_settings(repo, settings, err) < 0)
+        if (take_remote(repo, err) < 0)
             return -1;
     } else if (original) {
         find_checkout(repo, &ignored);
@@ -297,13 +306,13 @@ void repo_close(struct repo *repo)
     free(repo->root);
     free(repo->git_dir);
     free(repo->prefix);
-    json_decref(repo->settings);
+    repo_settings_free(repo->settings);
     *repo = (struct repo){0};
 }
 
 bool repo_is_direct(const struct repo *repo)
 {
-    return streq(json_get_string(repo->settings, "mode", ""), "direct");
+    return repo->settings && streq(repo->settings->mode, "direct");
 }
 
 int repo_reach(const struct repo *repo, struct sandbox *sandbox, struct error *err)

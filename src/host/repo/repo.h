@@ -1,25 +1,49 @@
-/*
- * A checkout and its sandbox. Its settings are repos/SANDBOX.json in the state folder, and hold no
- * credential: {version, repository, root, git_dir, agent, mode, template, kits, unfinished}, and what each
- * part adds. The sandbox's configuration has `repository` too.
- */
+/* A checkout and its sandbox, whose configuration has `repository` too. */
 #pragma once
 
 #include "host/repo/remote.h"
 #include "host/sandbox/sandbox.h"
 #include "lib/base/process.h"
+#include "lib/base/strv.h"
+#include "model/options/config.h"
+
+// clang-format off
+RECORD(submodule, (BYTES, path, .required = true), (TEXT, commit), (BYTES, git_dir));
+RECORD(aws_profile,
+    (TEXT, name, .otherwise_text = ""), /* inside */
+    (TEXT, host_profile, .otherwise_text = ""),
+    (TEXT, region, .otherwise_text = "us-east-1"),
+    (TEXT, output, .otherwise_text = "json"));
+RECORD(aws_settings, (JSON, env), (LIST(aws_profile), profiles));
+
+/* repos/SANDBOX.json in the state folder. It holds no credential. */
+RECORD(repo_settings,
+    (INTEGER, version),
+    (TEXT, repository, .otherwise_text = ""),
+    (BYTES, root, .otherwise_text = ""),
+    (BYTES, git_dir, .otherwise_text = ""),
+    (TEXT, agent, .otherwise_text = "codex"),
+    (TEXT, mode, .otherwise_text = "clone"), /* or "direct" */
+    (TEXT, template, .otherwise_text = "host"),
+    (STRV, kits),
+    (STRV, mounted), /* by direct mode */
+    (LIST(submodule), submodules, .omit_default = true),
+    (OPTIONAL(aws_settings), aws),
+    (BOOL, restricted), /* the sandbox's network, which is thus known after `hutch rm` */
+    (BOOL, unfinished, .omit_default = true));
+// clang-format on
 
 struct repo {
     struct remote remote; /* from origin */
     char *label;          /* HOST/OWNER/NAME, in lower case */
     char *sandbox;
-    char *root;       /* the top of the working tree that we were called in */
-    char *git_dir;    /* the one that all its worktrees share; absolute and without links */
-    char *prefix;     /* the way from `root` to our working directory: "" or "a/b/" */
-    json_t *settings; /* NULL if it has not been set up */
-    bool is_fork;     /* `sandbox` is a fork of the repository's; see repo_open_sandbox() */
-    bool lacks_git;   /* as this process found, in direct mode */
-    bool just_cloned; /* by this process, so there is no work to look for */
+    char *root;                     /* the top of the working tree that we were called in */
+    char *git_dir;                  /* the one that all its worktrees share; absolute and without links */
+    char *prefix;                   /* the way from `root` to our working directory: "" or "a/b/" */
+    struct repo_settings *settings; /* NULL if it has not been set up */
+    bool is_fork;                   /* `sandbox` is a fork of the repository's; see repo_open_sandbox() */
+    bool lacks_git;                 /* as this process found, in direct mode */
+    bool just_cloned;               /* by this process, so there is no work to look for */
 };
 
 /* Opening also takes off our PATH each folder where an agent in direct mode could leave a program. */
@@ -41,6 +65,9 @@ int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
 void repo_close(struct repo *repo);
 #define AUTO_REPO __attribute__((cleanup(repo_close)))
 
+/* Settings from JSON, which is borrowed, or the defaults for NULL. `repo_settings_free` accepts NULL. */
+struct repo_settings *repo_settings_new(const json_t *json);
+void repo_settings_free(struct repo_settings *settings);
 int repo_save(const struct repo *repo, struct error *err);
 /* The same in two steps, of which the second needs no room on the disk: it moves that file, and loads it. */
 int repo_save_to(const struct repo *repo, int folder, const char *name, struct error *err);

@@ -11,7 +11,7 @@ enum {
     EXIT_MISSING = 127
 };
 
-static int run_agent(const struct repo *repo, struct mux *keeper, json_t *arguments, json_t *env)
+static int run_agent(const struct repo *repo, struct mux *keeper, const char *const *words, json_t *env)
 {
     struct error err;
     AUTO_JSON json_t *argv = agent_command(repo, keeper, env, &err);
@@ -19,7 +19,8 @@ static int run_agent(const struct repo *repo, struct mux *keeper, json_t *argume
         int status = session_failure(&err);
         return err.code == ERR_NOT_FOUND ? EXIT_MISSING : status;
     }
-    json_array_extend(argv, json_object_get(arguments, "argv"));
+    FOR_EACH_STRING(word, words)
+        json_array_append_new(argv, json_bytes(*word));
     AUTO_FREE char *top = repo_inside(repo);
     bool tty = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !output_is_json();
     AUTO_JSON json_t *request = json_pack("{s:s, s:O, s:o, s:O, s:b}", "name", repo->sandbox, "argv", argv,
@@ -40,7 +41,8 @@ int repo_run(json_t *arguments)
     struct sandbox sandbox;
     if (repo_reach(&repo, &sandbox, &err) < 0)
         return session_failure(&err);
-    int status = run_agent(&repo, sandbox.keeper, arguments, env);
+    RECORD_FROM(args_repo_run, args, arguments);
+    int status = run_agent(&repo, sandbox.keeper, args.argv, env);
     sandbox_release(&sandbox);
     return status;
 }

@@ -5,7 +5,7 @@
 
 char *search_path_for(const struct site *site, const char *search_path, const char *program)
 {
-    bool has_mounts = json_array_size(json_object_get(site->config, "mounts")) > 0;
+    bool has_mounts = site->settings->mounts.count > 0;
     AUTO_FREE char *all = xstrdup(search_path ?: "");
     AUTO_BUF struct buf kept = {0};
     for (char *rest = all, *folder; (folder = strsep(&rest, ":"));) {

@@ -1,7 +1,8 @@
 /* Where the host may look for a program that it runs as the user. */
 #pragma once
 
-#include "host/placement/placement.h"
+#include "model/options/config.h"
+#include "model/options/site.h"
 
 /*
  * A PATH, to be freed, without relative folders, and without those such as .venv/bin where the writable

@@ -19,7 +19,7 @@
 struct setup {
     struct repo repo;
     struct plan plan;
-    json_t *earlier; /* the settings that were stored, or NULL */
+    struct repo_settings *earlier; /* the settings that were stored, or NULL */
     json_t *fixed;
     struct staging staging;
     struct site old; /* the sandbox that is being replaced */
@@ -32,77 +32,64 @@ static void setup_clear(struct setup *setup)
     site_finish(&setup->old);
     repo_close(&setup->repo);
     json_decref(setup->plan.kept);
+    json_decref(setup->plan.aws_env);
     json_decref(setup->plan.options);
     json_decref(setup->plan.secrets);
     json_decref(setup->plan.bridges);
-    json_decref(setup->earlier);
+    repo_settings_free(setup->earlier);
+    record_clear(&setup->plan.args);
+    record_clear(&setup->plan.asked);
     json_decref(setup->fixed);
 }
 
 /* A flag comes first, then what the sandbox has. The variable is only for one that is yet to be made. */
-static void choose(struct setup *setup, const char *key, const char *flag, const char *variable,
-                   const char *otherwise)
+static char *choose(struct setup *setup, const char *flag, const char *variable, const char *stored)
 {
     const char *set = setup->exists ? NULL : getenv(variable);
-    const char *value = flag ?: set && *set ? set : json_get_string(setup->repo.settings, key, otherwise);
-    json_object_set_new(setup->repo.settings, key, json_text(value));
+    return (char *)record_copy_text(setup->repo.settings, flag ?: set && *set ? set : stored);
 }
 
-static const char *lower_setting(json_t *settings, const char *key)
+static int contradiction(const char *labels, struct error *err)
 {
-    AUTO_FREE char *text = text_lower(xstrdup(json_get_string(settings, key, "")));
-    json_object_set_new(settings, key, json_string(text));
-    return json_get_string(settings, key, "");
-}
-
-static int check_exclusive(const json_t *arguments, const char *one, const char *other, const char *labels,
-                           struct error *err)
-{
-    if (!json_object_get(arguments, one) || !json_object_get(arguments, other))
-        return 0;
     fail(err, ERR_INVALID_ARGUMENT, "%s contradict each other", labels);
     return error_hint(err, "leave one of them out");
 }
 
 static int choose_settings(struct setup *setup, struct error *err)
 {
-    const json_t *arguments = setup->plan.arguments, *earlier = setup->plan.earlier;
+    const struct plan *plan = &setup->plan;
+    const struct repo_settings *earlier = plan->earlier, *base = earlier ?: plan->replaced;
     struct repo *repo = &setup->repo;
-    if (check_exclusive(arguments, "clone", "direct", "--clone and --direct", err) < 0 ||
-        check_exclusive(arguments, "template", "stock_template", "--template and --stock-template", err) < 0)
-        return -1;
-    repo->settings = json_deep_copy(earlier ?: setup->plan.replaced) ?: json_pack("{s:[]}", "kits");
+    if (plan->args.clone && plan->args.direct)
+        return contradiction("--clone and --direct", err);
+    if (plan->asked.template && plan->args.stock_template)
+        return contradiction("--template and --stock-template", err);
+    AUTO_JSON json_t *json = base ? record_write(&repo_settings_record, base) : json_pack("{s:[]}", "kits");
+    struct repo_settings *settings = repo->settings = repo_settings_new(json);
     if (!earlier) {
-        json_object_update_new(repo->settings,
-                               json_pack("{s:s, s:o, s:o}", "repository", repo->label, "root",
-                                         json_bytes(repo->root), "git_dir", json_bytes(repo->git_dir)));
-        json_object_del(repo->settings, "mounted");
-        json_object_del(repo->settings, "submodules");
-        json_object_del(repo->settings, "unfinished");
+        settings->repository = repo->label;
+        settings->root = repo->root;
+        settings->git_dir = repo->git_dir;
+        settings->kits = plan->asked.kit ?: settings->kits;
+        settings->mounted = NULL;
+        settings->submodules.count = 0;
+        settings->unfinished = false;
     }
-    choose(setup, "agent", json_get_string(arguments, "agent", NULL), "HUTCH_AGENT",
-           json_get_string(setup->earlier, "agent", "codex"));
-    choose(setup, "mode",
-           json_get_bool(arguments, "direct")  ? "direct"
-           : json_get_bool(arguments, "clone") ? "clone"
-                                               : NULL,
-           "HUTCH_MODE", "clone");
-    choose(setup, "template",
-           json_get_bool(arguments, "stock_template") ? "host" : json_get_string(arguments, "template", NULL),
-           "HUTCH_TEMPLATE", json_get_string(setup->plan.kept, "template", "host"));
-    lower_setting(repo->settings, "agent");
-    const char *mode = lower_setting(repo->settings, "mode");
+    const char *mode = plan->args.direct ? "direct" : plan->args.clone ? "clone" : NULL;
+    settings->agent =
+        text_lower(choose(setup, plan->args.agent, "HUTCH_AGENT", (setup->earlier ?: settings)->agent));
+    settings->mode = mode = text_lower(choose(setup, mode, "HUTCH_MODE", settings->mode));
+    settings->template =
+        choose(setup, plan->args.stock_template ? "host" : plan->asked.template, "HUTCH_TEMPLATE",
+               !base && plan->kept ? setup->old.settings->template : settings->template);
     if (!streq(mode, "clone") && !streq(mode, "direct"))
         return fail(err, ERR_INVALID_ARGUMENT, "HUTCH_MODE is \"%.100s\", and must be clone or direct", mode);
-    if (earlier && !streq(mode, json_get_string(earlier, "mode", ""))) {
+    if (earlier && !streq(mode, earlier->mode)) {
         fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is in %s mode, and %s mode needs a new one",
-             repo->sandbox, json_get_string(earlier, "mode", ""), mode);
+             repo->sandbox, earlier->mode, mode);
         return error_hint(err, "repeat the command with --replace");
     }
-    if (!earlier && json_object_get(arguments, "kit"))
-        json_object_set(repo->settings, "kits", json_object_get(arguments, "kit"));
-    json_object_set(setup->plan.options, "template", json_object_get(repo->settings, "template"));
-    return 0;
+    return json_object_set_new(plan->options, "template", json_text(settings->template));
 }
 
 static struct sandbox_wish wish_of(const struct setup *setup)
@@ -129,62 +116,62 @@ static int check_sandbox(struct setup *setup, struct error *err)
     return -1;
 }
 
-static int check_only_for_replace(const json_t *arguments, const char *name, struct error *err)
-{
-    if (!json_object_get(arguments, name) || json_get_bool(arguments, "replace"))
-        return 0;
-    fail(err, ERR_INVALID_ARGUMENT, "--%s has no meaning without --replace", name);
-    return error_hint(err, "leave it out, or add --replace");
-}
-
 static int plan_replacement(struct setup *setup, struct error *err)
 {
     struct plan *plan = &setup->plan;
-    const json_t *unset = json_object_get(plan->arguments, "unset");
     if (site_read(&setup->old, setup->repo.sandbox, err) < 0)
         return -1;
     plan->replaced = setup->earlier;
-    plan->kept = inherit_options(setup->old.config, setup->earlier);
-    if (!json_object_get(plan->options, "placement"))
-        json_object_set(plan->options, "placement", json_object_get(plan->kept, "placement"));
+    plan->kept = inherit_options(setup->old.settings, setup->earlier);
+    plan->asked.placement = plan->asked.placement ?: setup->old.settings->placement;
+    json_object_set_new(plan->options, "placement", json_string(plan->asked.placement));
     setup->keep_home = true;
-    for (size_t i = 0; i < json_array_size(unset); i++) {
-        const char *text = json_string_value(json_array_get(unset, i));
-        if (streq(text, "home"))
+    FOR_EACH_STRING(text, plan->args.unset) {
+        if (streq(*text, "home"))
             setup->keep_home = false;
-        else if (!unset_value(text, "aws-profile") && inherit_unset(plan->kept, text, err) < 0)
+        else if (!unset_value(*text, "aws-profile") && inherit_unset(plan->kept, *text, err) < 0)
             return -1;
     }
     if (staging_guard(&setup->staging, &setup->repo, err) < 0)
         return -1;
-    return json_get_bool(plan->arguments, "force") ? 0
-                                                   : work_check_saved(&setup->repo, !setup->keep_home, err);
+    return plan->args.force ? 0 : work_check_saved(&setup->repo, !setup->keep_home, err);
 }
 
 static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
 {
     struct repo *repo = &setup->repo;
+    struct plan *plan = &setup->plan;
     struct error ignored;
-    if (check_only_for_replace(arguments, "force", err) < 0 ||
-        check_only_for_replace(arguments, "unset", err) < 0 ||
-        repo_open(repo, json_get_bool(arguments, "replace"), err) < 0 ||
-        staging_open(&setup->staging, repo, err) < 0)
+    *plan = (struct plan){.options = params_select(sandbox_options, arguments, false),
+                          .secrets = json_array(),
+                          .bridges = json_object()};
+    record_read(&args_repo_setup_record, arguments, &plan->args, NULL);
+    record_read(&args_sandbox_options_record, arguments, &plan->asked, NULL);
+    if (!plan->args.replace && (plan->args.force || plan->args.unset)) {
+        fail(err, ERR_INVALID_ARGUMENT, "--%s has no meaning without --replace",
+             plan->args.force ? "force" : "unset");
+        return error_hint(err, "leave it out, or add --replace");
+    }
+    if (repo_open(repo, plan->args.replace, err) < 0 || staging_open(&setup->staging, repo, err) < 0)
         return -1;
     setup->exists = sandbox_check_absent(repo->sandbox, &ignored) < 0;
-    setup->replace = setup->exists && json_get_bool(arguments, "replace");
-    if (!setup->exists && json_object_get(arguments, "unset")) {
+    setup->replace = setup->exists && plan->args.replace;
+    if (!setup->exists && plan->args.unset) {
         fail(err, ERR_NOT_FOUND, "--unset: %s has no sandbox yet", repo->label);
         return error_hint(err, "leave it out");
     }
-    if (!setup->exists && inherit_check_network(repo->settings, arguments, err) < 0)
-        return -1;
-    setup->earlier = json_incref(repo->settings);
-    setup->plan = (struct plan){arguments, setup->exists && !setup->replace ? setup->earlier : NULL,
-                                .options = params_select(sandbox_options, arguments, false),
-                                .secrets = json_array(), .bridges = json_object()};
+    if (!setup->exists && repo->settings && repo->settings->restricted && !plan->asked.net &&
+        !plan->asked.allow) {
+        fail(err, ERR_INVALID_ARGUMENT,
+             "the repository's last sandbox had a restricted network, and its rules were removed with it");
+        return error_hint(err, "say what the new one may reach, with --allow, or with --net and any --deny");
+    }
+    AUTO_JSON json_t *stored = repo->settings ? record_write(&repo_settings_record, repo->settings) : NULL;
+    setup->earlier = stored ? repo_settings_new(stored) : NULL;
+    plan->earlier = setup->exists && !setup->replace ? setup->earlier : NULL;
     if (setup->replace && plan_replacement(setup, err) < 0)
         return -1;
-    json_decref(TAKE(repo->settings));
+    repo_settings_free(TAKE(repo->settings));
     if (choose_settings(setup, err) < 0)
         return -1;
     /* Before each part, so that nobody is asked for a token that a later refusal would waste. */
@@ -202,18 +189,17 @@ static int apply(struct setup *setup, const struct sandbox *sandbox, struct erro
 {
     struct repo *repo = &setup->repo;
     AUTO_SITE struct site site = SITE_INIT;
-    if (!setup->plan.earlier)
-        json_object_set_new(repo->settings, "unfinished", json_true());
+    repo->settings->unfinished |= !setup->plan.earlier;
     if (site_read(&site, repo->sandbox, err) < 0)
         return -1;
-    inherit_note_network(repo->settings, site.config);
+    repo->settings->restricted = inherit_is_restricted(&site.settings->network);
     if (repo_save(repo, err) < 0 || bridges_write(&site, setup->plan.bridges, err) < 0)
         return -1;
     AUTO_JSON json_t *status = starting_await(sandbox, client_request("start", NULL), err);
     if (!status || (sandbox->created && work_record_given(repo->sandbox, sandbox->keeper, err) < 0) ||
         repo_fill(repo, sandbox->keeper, err) < 0 || repo_apply(repo, sandbox->keeper, err) < 0)
         return -1;
-    json_object_del(repo->settings, "unfinished");
+    repo->settings->unfinished = false;
     return repo_save(repo, err);
 }
 

@@ -49,9 +49,9 @@ static bool is_checked_out(const char *root, const char *path)
     return real && streq(real, git);
 }
 
-/* Adds {path, commit} to `found` for each submodule of `commit`. `prefix` is "" or "a/b/". */
-static int find_submodules(const char *root, const char *prefix, const char *commit, json_t *found,
-                           struct error *err)
+/* Adds to the settings each submodule of `commit`. `prefix` is "" or "a/b/". */
+static int find_submodules(const char *root, const char *prefix, const char *commit,
+                           struct repo_settings *settings, struct error *err)
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", root, prefix);
     AUTO_FREE char *entries = NULL;
@@ -70,31 +70,31 @@ static int find_submodules(const char *root, const char *prefix, const char *com
         if (*name == '"')
             return refuse(err, folder, "a submodule's path has a quote or control in it", name, "repeat");
         AUTO_FREE char *path = xasprintf("%s%s", prefix, name);
-        if (is_checked_out(root, path))
-            json_array_append_new(found,
-                                  json_pack("{s:o, s:s}", "path", json_bytes(path), "commit", recorded));
+        if (!is_checked_out(root, path))
+            continue;
+        if (settings->submodules.count == SUBMODULES_MAX)
+            return fail(err, ERR_TOO_LARGE, "clone mode takes at most %d submodules", SUBMODULES_MAX);
+        settings->submodules.items[settings->submodules.count++] = (struct submodule){
+            .path = record_copy_text(settings, path), record_copy_text(settings, recorded)};
     }
     return 0;
 }
 
 int source_check(struct repo *repo, struct error *err)
 {
-    AUTO_JSON json_t *found = json_array();
-    if (find_submodules(repo->root, "", "HEAD", found, err) < 0)
+    struct repo_settings *settings = repo->settings;
+    settings->submodules.items = record_allocate(settings, SUBMODULES_MAX * sizeof(struct submodule));
+    if (find_submodules(repo->root, "", "HEAD", settings, err) < 0)
         return -1;
-    for (size_t i = 0; i < json_array_size(found); i++) {
-        json_t *submodule = json_array_get(found, i);
-        AUTO_FREE char *path = json_to_bytes(json_object_get(submodule, "path"));
-        AUTO_FREE char *prefix = xasprintf("%s/", path);
-        if (json_array_size(found) > SUBMODULES_MAX)
-            return fail(err, ERR_TOO_LARGE, "clone mode takes at most %d submodules", SUBMODULES_MAX);
-        if (find_submodules(repo->root, prefix, json_get_string(submodule, "commit", ""), found, err) < 0)
-            return -1;
+    FOR_EACH_ITEM(submodule, settings->submodules) {
+        AUTO_FREE char *prefix = xasprintf("%s/", submodule->path);
         /* The path itself could turn into a link, when the user checks out a commit of the agent's. */
         AUTO_FREE char *git_dir = NULL;
-        if (git_run(repo->root, ARGV("-C", path, "rev-parse", "--absolute-git-dir"), &git_dir, err) < 0)
+        if (find_submodules(repo->root, prefix, submodule->commit, settings, err) < 0 ||
+            git_run(repo->root, ARGV("-C", submodule->path, "rev-parse", "--absolute-git-dir"), &git_dir,
+                    err) < 0)
             return -1;
-        json_object_set_new(submodule, "git_dir", json_bytes(git_dir));
+        submodule->git_dir = record_copy_text(settings, git_dir);
     }
-    return json_object_set(repo->settings, "submodules", found);
+    return 0;
 }

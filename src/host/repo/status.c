@@ -1,4 +1,5 @@
 /* `hutch repo status` and `hutch repo remove`. */
+#include "model/status.h"
 #include "host/cmdline/output.h"
 #include "host/repo/part.h"
 #include "host/repo/staging.h"
@@ -13,35 +14,38 @@ static json_t *secret_names(const struct site *site)
 {
     json_t *names = secret_ids(site->state_root, site->name);
     AUTO_JSON json_t *stored = secret_ids(site->state_root, NULL);
-    size_t index;
-    json_t *id;
-    json_array_foreach(json_object_get(site->config, "secrets"), index, id)
+    FOR_EACH_STRING(granted, site->settings->secrets) {
+        AUTO_JSON json_t *id = json_string(*granted);
         if (json_array_has(stored, id) && !json_array_has(names, id))
             json_array_append(names, id);
+    }
     return names;
 }
 
-static json_t *describe(const struct repo *repo)
+static void describe(const struct repo *repo, struct repo_report *report)
 {
-    static const char *const stored[] = {"root", "agent", "mode", "template", "kits"};
     struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
-    AUTO_JSON json_t *sandbox = NULL;
-    bool exists = site_open(&site, repo->sandbox, false, &ignored) == 0 && site_load(&site, &ignored) == 0 &&
-                  sandbox_status(repo->sandbox, &sandbox, &ignored) == 0;
-    const char *state = json_get_string(sandbox, "state", "gone");
+    AUTO_JSON json_t *json = NULL;
+    bool exists =
+        site_read(&site, repo->sandbox, &ignored) == 0 && sandbox_status(repo->sandbox, &json, &ignored) == 0;
+    RECORD_FROM(sandbox_status, sandbox, json);
+    const struct repo_settings *settings = repo->settings;
     AUTO_FREE char *inside = repo_inside(repo);
-    json_t *status = json_pack("{s:s++, s:s, s:s, s:s, s:o}", "repository", repo->remote.owner, "/",
-                               repo->remote.name, "host", repo->remote.host, "sandbox", repo->sandbox,
-                               "state", state, "path", json_text(inside));
-    FOR_EACH(key, stored)
-        json_object_set(status, *key, json_object_get(repo->settings, *key));
-    json_object_set_new(status, "secrets", exists ? secret_names(&site) : json_array());
-    AUTO_CLIENT struct mux *keeper = streq(state, "running") ? client_connect_site(&site, &ignored) : NULL;
+    report->rows = json_pack("{s:s++, s:s, s:o, s:s, s:s, s:o, s:s, s:s, s:s, s:o, s:o}", "repository",
+                             repo->remote.owner, "/", repo->remote.name, "host", repo->remote.host, "root",
+                             json_bytes(settings->root), "sandbox", repo->sandbox, "state",
+                             exists ? sandbox.state : "gone", "path", json_text(inside), "agent",
+                             settings->agent, "mode", settings->mode, "template", settings->template, "kits",
+                             settings->kits ? json_from_strv((char *const *)settings->kits) : json_array(),
+                             "secrets", exists ? secret_names(&site) : json_array());
+    report->status = json_copy(report->rows);
+    report->is_running = streq(sandbox.state, "running");
+    AUTO_CLIENT struct mux *keeper = report->keeper =
+        report->is_running ? client_connect_site(&site, &ignored) : NULL;
     for (const struct repo_part *const *part = repo_parts; *part; part++)
         if ((*part)->describe)
-            (*part)->describe(repo, keeper, status);
-    return status;
+            (*part)->describe(repo, report);
 }
 
 static void print_row(const char *label, const json_t *value)
@@ -54,18 +58,15 @@ static void print_row(const char *label, const json_t *value)
 
 int repo_show(const struct repo *repo)
 {
-    static const char *const rows[] = {"repository", "host", "root",     "sandbox", "state",  "path",
-                                       "agent",      "mode", "template", "kits",    "secrets"};
-    AUTO_JSON json_t *status = describe(repo);
+    struct repo_report report;
+    describe(repo, &report);
+    AUTO_JSON json_t *status = report.status, *rows = report.rows;
     if (output_is_json())
         return output_json(status);
-    FOR_EACH(key, rows)
-        print_row(*key, json_object_get(status, *key));
-    for (const struct repo_part *const *part = repo_parts; *part; part++) {
-        AUTO_JSON json_t *summary = (*part)->summarise ? (*part)->summarise(status) : NULL;
-        if (summary)
-            print_row((*part)->label, summary);
-    }
+    const char *label;
+    json_t *value;
+    json_object_foreach(rows, label, value)
+        print_row(label, value);
     return 0;
 }
 
@@ -83,8 +84,8 @@ int repo_remove(json_t *arguments)
     AUTO_STAGING struct staging staging = {0};
     if (repo_open_as_stored(&repo, &err) < 0 || staging_open(&staging, &repo, &err) < 0)
         return output_failure(&err);
-    bool may_hold_work =
-        !json_get_bool(arguments, "force") && sandbox_check_absent(repo.sandbox, &ignored) < 0;
+    RECORD_FROM(args_repo_remove, args, arguments);
+    bool may_hold_work = !args.force && sandbox_check_absent(repo.sandbox, &ignored) < 0;
     if ((may_hold_work && work_check_saved(&repo, true, &err) < 0) ||
         sandbox_remove(repo.sandbox, true, &err) < 0 ||
         secrets_remove_all(store_root(&err), repo.sandbox, &err) < 0 || repo_dismantle(&repo, &err) < 0)

@@ -87,9 +87,10 @@ static int store(const struct repo *repo, const char *token, struct error *err)
 {
     const char *root = store_root(err);
     AUTO_FREE char *url = origin_url(repo);
-    AUTO_JSON json_t *secret = github_define_secret(&repo->remote, url);
-    json_object_set_new(secret, "value", json_string(token));
-    if (!root || secret_write(root, repo->sandbox, SECRET_ID, secret, err) < 0)
+    AUTO_JSON json_t *definition = github_define_secret(&repo->remote, url);
+    RECORD_FROM(secret, secret, definition);
+    secret.value = token;
+    if (!root || secret_save(root, repo->sandbox, SECRET_ID, &secret, err) < 0)
         return -1;
     return secret_announce(repo->sandbox, SECRET_ID, err);
 }
@@ -99,10 +100,10 @@ static int64_t token_age(const struct repo *repo)
 {
     struct error ignored;
     const char *root = store_root(&ignored);
-    AUTO_JSON json_t *secret = NULL;
-    if (!root || secret_read(root, repo->sandbox, SECRET_ID, &secret, &ignored) < 0)
+    AUTO_RECORD struct secret secret = {0};
+    if (!root || secret_load(root, repo->sandbox, SECRET_ID, &secret, &ignored) < 0)
         return -1;
-    int64_t now = time(NULL), stored_at = json_get_integer(secret, "stored_at", now);
+    int64_t now = time(NULL), stored_at = secret.stored_at ?: now;
     return now - MIN(MAX(stored_at, 0), now);
 }
 
@@ -111,7 +112,7 @@ static int plan_token(struct repo *repo, struct plan *plan, struct error *err)
     int days = 0;
     if (read_days(&days, err) < 0)
         return -1;
-    if (json_get_bool(plan->arguments, "no_token"))
+    if (plan->args.no_token)
         return 0;
     if (ask(&repo->remote, days, &planned_token, err) == 0)
         return 0;
@@ -125,27 +126,19 @@ static int apply_token(struct repo *repo, struct mux *keeper, struct error *err)
     return token ? store(repo, token, err) : 0;
 }
 
-static void describe_token(const struct repo *repo, struct mux *keeper, json_t *status)
+static void describe_token(const struct repo *repo, const struct repo_report *report)
 {
     int64_t age = token_age(repo);
-    json_object_set_new(status, "token_age_seconds", age < 0 ? json_null() : json_integer(age));
-}
-
-static json_t *summarise_token(const json_t *status)
-{
-    int64_t age = json_get_integer(status, "token_age_seconds", -1);
     int days = (int)(age / DAY_SECONDS);
-    if (age < 0)
-        return json_string("none; `hutch repo token` sets one");
-    return days ? json_sprintf("%d day%s old", days, days == 1 ? "" : "s")
-                : json_string("less than a day old");
+    json_object_set_new(report->status, "token_age_seconds", age < 0 ? json_null() : json_integer(age));
+    json_object_set_new(report->rows, "token",
+                        age < 0 ? json_string("none; `hutch repo token` sets one")
+                        : days  ? json_sprintf("%d day%s old", days, days == 1 ? "" : "s")
+                                : json_string("less than a day old"));
 }
 
-const struct repo_part repo_token_part = {.plan = plan_token,
-                                          .apply = apply_token,
-                                          .describe = describe_token,
-                                          .summarise = summarise_token,
-                                          .label = "token"};
+const struct repo_part repo_token_part = {
+    .plan = plan_token, .apply = apply_token, .describe = describe_token};
 
 int repo_token(json_t *arguments)
 {

@@ -1,11 +1,11 @@
 /* The repository's files in the sandbox, in either mode. */
 #include "host/repo/tree.h"
 
-#include "host/placement/system.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/work.h"
 #include "lib/base/text.h"
+#include "model/placement.h"
 
 #include <stdio.h>
 
@@ -15,7 +15,10 @@ enum {
 
 static int plan_tree(struct repo *repo, struct plan *plan, struct error *err)
 {
-    if (is_adopted(&(struct site){.config = plan->options})) {
+    const struct placement_kind *kind = placement_kind_find(plan->asked.placement ?: "local", err);
+    if (!kind)
+        return -1;
+    if (!(kind->provides & PROVIDES_ISOLATION)) {
         fail(err, ERR_UNAVAILABLE,
              "a container or pod can neither mount the checkout nor clone it from the host");
         return error_hint(err, "use --on local, or a machine that you reach with ssh");
@@ -42,7 +45,7 @@ static int fill(struct repo *repo, struct mux *keeper, struct error *err)
     if (has_git)
         return clone_fill(repo, keeper, err);
     fail(err, ERR_UNAVAILABLE, "the template \"%s\" has no git, which clone mode needs",
-         json_get_string(repo->settings, "template", ""));
+         repo->settings->template);
     return error_hint(err, "use a template that has it, a --kit that installs it, or --stock-template");
 }
 
@@ -62,30 +65,22 @@ static int before_run(const struct repo *repo, json_t *env, struct error *err)
     return repo_is_direct(repo) ? direct_check_mounted(repo, err) : 0;
 }
 
-static void describe(const struct repo *repo, struct mux *keeper, json_t *status)
+static void describe(const struct repo *repo, const struct repo_report *report)
 {
     struct error ignored;
-    AUTO_JSON json_t *work = NULL;
+    AUTO_WORK struct work work = {0};
     if (repo_is_direct(repo))
         return;
-    bool is_known = repo->just_cloned || (keeper && work_find(repo, keeper, true, &work, &ignored) == 0);
-    json_object_set_new(status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
-    json_object_set_new(status, "unfetched", is_known ? work_count(work) : json_null());
-}
-
-static json_t *summarise(const json_t *status)
-{
-    const json_t *work = json_object_get(status, "unfetched");
-    if (!work)
-        return NULL;
-    if (json_is_null(work))
-        return json_string(streq(json_get_string(status, "state", ""), "running")
-                               ? "unknown"
-                               : "unknown, as the sandbox is not running");
-    AUTO_FREE char *words = work_in_words(work, NULL);
-    if (json_get_integer(work, "commits", 0) > 0)
-        return json_sprintf("%s (git fetch %s)", words, json_get_string(status, "remote", ""));
-    return json_string(*words ? words : "none");
+    bool is_known =
+        repo->just_cloned || (report->keeper && work_find(repo, report->keeper, true, &work, &ignored) == 0);
+    json_object_set_new(report->status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
+    json_object_set_new(report->status, "unfetched", is_known ? work_count(&work) : json_null());
+    AUTO_FREE char *words = work_in_words(&work, false);
+    json_object_set_new(
+        report->rows, "unfetched",
+        !is_known ? json_string(report->is_running ? "unknown" : "unknown, as the sandbox is not running")
+        : work.counts[WORK_COMMITS] ? json_sprintf("%s (git fetch sandbox-%s)", words, repo->sandbox)
+                                    : json_string(*words ? words : "none"));
 }
 
 const struct repo_part repo_tree_part = {
@@ -94,7 +89,6 @@ const struct repo_part repo_tree_part = {
     .apply = apply,
     .before_run = before_run,
     .describe = describe,
-    .summarise = summarise,
-    .label = "unfetched",
+
     .remove = clone_remove_remote,
 };

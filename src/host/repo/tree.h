@@ -3,8 +3,7 @@
 
 #include "host/repo/part.h"
 
-/* Refuses a checkout whose clone would have holes. Adds the setting `submodules`: [{path, commit, git_dir}].
- */
+/* Refuses a checkout whose clone would have holes. Fills the setting `submodules`. */
 int source_check(struct repo *repo, struct error *err);
 int clone_plan(struct repo *repo, struct plan *plan, struct error *err);
 /* Makes the clone if there is none. */
@@ -19,7 +18,5 @@ int clone_remove_remote(const struct repo *repo, struct error *err);
 /* For either mode: an earlier agent in direct mode may have pointed core.worktree at other files. */
 int direct_check_root(const struct repo *repo, struct error *err);
 int direct_plan(struct repo *repo, struct plan *plan, struct error *err);
-/* Our PATH, to be freed, without relative folders or those, like .venv/bin, reached through `mounted`. */
-char *direct_search_path(const json_t *mounted);
 /* Fails unless the working tree that we were called in is mounted. */
 int direct_check_mounted(const struct repo *repo, struct error *err);

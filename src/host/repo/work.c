@@ -11,30 +11,31 @@ enum {
     COMMITS_MAX = 10000 /* as arguments, they stay well within the kernel's limit */
 };
 
-/* The lines of work.sh that are not files, each in its array of the result. */
+/* The lines of work.sh that are commits. */
 static const struct kind {
-    const char *word, *list;
+    const char *word;
+    enum work_kind kind;
     bool on_branch, is_nested;
 } kinds[] = {
-    {"commit", "commits", .on_branch = true},
-    {"loose", "commits"},
-    {"stash", "stashes"},
-    {"nested", "commits", .is_nested = true},
-    {"nested-stash", "stashes", .is_nested = true},
+    {"commit", WORK_COMMITS, .on_branch = true},
+    {"loose", WORK_COMMITS},
+    {"stash", WORK_STASHES},
+    {"nested", WORK_COMMITS, .is_nested = true},
+    {"nested-stash", WORK_STASHES, .is_nested = true},
 };
 
-/* Objects, so that nothing is listed twice. */
+/* The work so far, and sets of paths and ids, so that nothing is listed twice. */
 struct report {
-    json_t *files;   /* by path */
-    json_t *commits; /* by id; stashes too */
-    json_t *tags;    /* the names of annotated ones, by id */
+    struct buf items;
+    json_t *files, *commits, *tags;
 };
 
-static void report_clear(struct report *report)
+static void add_item(struct report *report, json_t *set, const char *key, struct work_item item)
 {
-    json_decref(report->files);
-    json_decref(report->commits);
-    json_decref(report->tags);
+    if (json_object_get(set, key))
+        return;
+    json_object_set_new_nocheck(set, key, json_true());
+    buf_append(&report->items, &item, sizeof(item));
 }
 
 static bool is_object_id(const char *text)
@@ -44,113 +45,120 @@ static bool is_object_id(const char *text)
 }
 
 /* Another repository is one item: its .git comes first, and stands for its whole folder. */
-static void add_file(json_t *files, char *path, bool changed)
+static void add_file(struct report *report, char *path, bool changed)
 {
     char *git = strstr(path, "/.git/");
     if (git)
         *git = '\0';
     for (char *slash = path; (slash = strchr(slash + 1, '/'));)
-        if (json_object_getn(files, path, (size_t)(slash - path)))
+        if (json_object_getn(report->files, path, (size_t)(slash - path)))
             return;
-    if (!json_object_get(files, path))
-        json_object_set_new_nocheck(files, path,
-                                    json_pack("{s:o, s:o, s:b}", "name", json_text(path), "path",
-                                              json_bytes(path), "changed", changed && !git));
+    add_item(report, report->files, path, (struct work_item){WORK_FILES, path, .changed = changed && !git});
 }
 
-static int add_commit(json_t *commits, const struct kind *kind, char *text, struct error *err)
+static int add_commit(struct report *report, const struct kind *kind, char *text, struct error *err)
 {
     char *parents = strsep(&text, "\t");
     const char *id = strsep(&parents, " ");
     if (!text || !parents || !is_object_id(id))
         return fail(err, ERR_UNAVAILABLE, "git in the sandbox listed something that is not a commit");
-    if (json_object_get(commits, id))
-        return 0;
-    if (json_object_size(commits) == COMMITS_MAX)
+    add_item(report, report->commits, id,
+             (struct work_item){kind->kind, kind->is_nested ? text : NULL, id, parents, text,
+                                .on_branch = kind->on_branch});
+    if (json_object_size(report->commits) > COMMITS_MAX)
         return fail(err, ERR_TOO_LARGE, "it has over %d new commits", COMMITS_MAX);
-    AUTO_FREE char *name = xasprintf(kind->is_nested ? "%.7s in %s" : "%.7s \"%.40s\"", id, text);
-    return json_object_set_new(commits, id,
-                               json_pack("{s:o, s:s, s:s, s:o, s:b, s:o*}", "name", json_text(name), "id", id,
-                                         "list", kind->list, "parents", json_text(parents), "on_branch",
-                                         kind->on_branch, "path", kind->is_nested ? json_bytes(text) : NULL));
+    return 0;
 }
 
 static int add_line(struct report *report, char *line, struct error *err)
 {
     const char *word = strsep(&line, " ");
     if (line && *line == '/' && (streq(word, "file") || streq(word, "changed"))) {
-        add_file(report->files, line, streq(word, "changed"));
+        add_file(report, line, streq(word, "changed"));
         return 0;
     }
     if (line && streq(word, "tag")) {
         const char *id = strsep(&line, " ");
-        if (line && is_object_id(id))
-            return json_object_set_new(report->tags, id, json_text(line));
+        if (line && is_object_id(id)) {
+            add_item(report, report->tags, id,
+                     (struct work_item){WORK_COMMITS, .id = id, .title = line, .is_tag = true});
+            return 0;
+        }
         line = NULL;
     }
     FOR_EACH(kind, kinds)
         if (line && streq(word, kind->word))
-            return add_commit(report->commits, kind, line, err);
+            return add_commit(report, kind, line, err);
     return fail(err, ERR_UNAVAILABLE, "the sandbox listed something that is neither a file nor a commit");
 }
 
-/* The lines of `git rev-list COMMITS... OPTIONS...` on the host, as the keys of `listed`. */
-static int list_on_host(const struct repo *repo, json_t *commits, const char *const *options, json_t *listed,
-                        struct error *err)
+/* Runs `git COMMAND... COMMITS... OPTIONS...` on the host. `listed` gets its lines, or with `remove` loses
+ * them. */
+static int list_on_host(const struct repo *repo, const char *const *command, json_t *commits,
+                        const char *const *options, json_t *listed, bool remove, struct error *err)
 {
-    static const char *const first[] = {"rev-list", "--ignore-missing"};
     AUTO_BUF struct buf argv = {0};
     AUTO_FREE char *output = NULL;
-    buf_append(&argv, first, sizeof(first));
+    buf_append(&argv, command, strv_length(command) * sizeof(*command));
     const char *id;
     json_t *commit;
     json_object_foreach(commits, id, commit)
         buf_append(&argv, &id, sizeof(id));
-    do
-        buf_append(&argv, options, sizeof(*options));
-    while (*options++);
+    buf_append(&argv, options, (strv_length(options) + 1) * sizeof(*options));
     if (git_run(repo->git_dir, (const void *)argv.data, &output, err) < 0)
         return error_prefix(err, "cannot read %s", repo->git_dir);
     for (char *rest = output; (id = strsep(&rest, "\n"));)
-        json_object_set_new(listed, id, json_true());
+        remove ? json_object_del(listed, id) : json_object_set_new(listed, id, json_true());
     return 0;
 }
 
-/* A commit that the host has, but that no ref there leads to, would be collected as garbage. */
-static int add_unfetched(const struct repo *repo, json_t *commits, json_t *work, struct error *err)
+/* Keeps in the sets what is unfetched. A commit that no ref of the host leads to would be collected as
+ * garbage. */
+static int drop_fetched(const struct repo *repo, struct report *report, struct error *err)
 {
-    AUTO_JSON json_t *present = json_object();
-    AUTO_JSON json_t *unreachable = json_object();
-    if (repo->git_dir && json_object_size(commits) > 0 &&
-        (list_on_host(repo, commits, ARGV("--no-walk", "--"), present, err) < 0 ||
-         list_on_host(repo, commits, ARGV("--not", "--all", "--"), unreachable, err) < 0))
+    const char *const *list = ARGV("rev-list", "--ignore-missing");
+    AUTO_JSON json_t *all = json_copy(report->commits);
+    if (json_object_size(all) > 0 &&
+        (list_on_host(repo, list, all, ARGV("--no-walk", "--"), report->commits, true, err) < 0 ||
+         list_on_host(repo, list, all, ARGV("--not", "--all", "--"), report->commits, false, err) < 0))
         return -1;
-    const char *id;
-    json_t *commit;
-    json_object_foreach(commits, id, commit)
-        if (!json_object_get(present, id) || json_object_get(unreachable, id))
-            json_array_append(json_object_get(work, json_get_string(commit, "list", "")), commit);
-    return 0;
+    if (json_object_size(report->tags) == 0)
+        return 0;
+    return list_on_host(repo, ARGV("for-each-ref"), NULL, ARGV("--format=%(objectname)"), report->tags, true,
+                        err);
 }
 
-static int add_unfetched_tags(const struct repo *repo, json_t *tags, json_t *work, struct error *err)
+static int read_listing(const struct repo *repo, struct work *work, struct error *err)
 {
-    AUTO_FREE char *on_host = NULL;
-    if (repo->git_dir && json_object_size(tags) > 0 &&
-        git_run(repo->git_dir, ARGV("for-each-ref", "--format=%(objectname)"), &on_host, err) < 0)
-        return error_prefix(err, "cannot read %s", repo->git_dir);
-    const char *id;
-    for (char *rest = on_host; (id = strsep(&rest, "\n"));)
-        json_object_del(tags, id);
-    json_t *name;
-    json_object_foreach(tags, id, name)
-        json_array_append_new(
-            json_object_get(work, "commits"),
-            json_pack("{s:s+, s:s, s:b}", "name", "tag ", json_string_value(name), "id", id, "is_tag", true));
+    AUTO_JSON json_t *files = json_object(), *commits = json_object(), *tags = json_object();
+    struct report report = {.files = files, commits, tags};
+    int result = 0;
+    for (char *rest = work->listing, *line; result == 0 && (line = strsep(&rest, "\n"));)
+        result = *line ? add_line(&report, line, err) : 0;
+    size_t listed = report.items.length / sizeof(*work->items);
+    AUTO_FREE struct work_item *all = (void *)buf_take(&report.items);
+    if (result < 0 || (repo->git_dir && drop_fetched(repo, &report, err) < 0))
+        return -1;
+
+    work->items = xcalloc(listed + 1, sizeof(*all));
+    for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
+        for (const struct work_item *item = all; item < all + listed; item++)
+            if (item->kind == kind &&
+                (!item->id || json_object_get(item->is_tag ? tags : commits, item->id))) {
+                work->counts[kind]++;
+                work->items[work->count++] = *item;
+            }
     return 0;
 }
 
-int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_t **work, struct error *err)
+void work_clear(struct work *work)
+{
+    free(work->listing);
+    free(work->items);
+}
+
+int work_find(const struct repo *repo, struct mux *keeper, bool with_home, struct work *work,
+              struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_FREE char *clone = NULL;
@@ -158,26 +166,11 @@ int work_find(const struct repo *repo, struct mux *keeper, bool with_home, json_
         return -1;
     AUTO_FREE char *limit = xasprintf("%d", COMMITS_MAX + 1);
     AUTO_FREE char *mounts = inside_mounts(&site);
-    AUTO_FREE char *output = NULL;
     const char *const *arguments =
         ARGV(limit, mounts, clone, *clone ? "" : repo->root ?: "", "workspace", "system", with_home ? "home" : NULL);
-    if (inside_scripts(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &output, err) < 0)
-        return -1;
-    __attribute__((cleanup(report_clear))) struct report report = {json_object(), json_object(),
-                                                                   json_object()};
-    for (char *rest = output, *line; (line = strsep(&rest, "\n"));)
-        if (*line && add_line(&report, line, err) < 0)
-            return -1;
-    AUTO_JSON json_t *found = json_pack("{s:[], s:[], s:[]}", "files", "stashes", "commits");
-    const char *path;
-    json_t *file;
-    json_object_foreach(report.files, path, file)
-        json_array_append(json_object_get(found, "files"), file);
-    if (add_unfetched(repo, report.commits, found, err) < 0 ||
-        add_unfetched_tags(repo, report.tags, found, err) < 0)
-        return -1;
-    *work = TAKE(found);
-    return 0;
+    return inside_scripts(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &work->listing,
+                          err)
+               ?: read_listing(repo, work, err);
 }
 
 int work_record_given(const char *sandbox, struct mux *keeper, struct error *err)
