@@ -47,6 +47,12 @@ void browser_profile_open(struct service *service, service_answer_fn *next)
         service_fail(service, &err);
         return;
     }
+    AUTO_JSON json_t *text = json_string(path);
+    if (!text) {
+        fail(&err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8: %s", options->profile_id, path);
+        service_fail(service, &err);
+        return;
+    }
     facts->profile = record_copy_text(facts, path);
     facts->profile_mode = options->profile_id ? "persistent" : "ephemeral";
     service_ask(service,

@@ -4,7 +4,7 @@
 #include "confined/keeper/services/service.h"
 #include "model/arguments.h"
 
-RECORD(browser_facts, (BYTES, profile, .otherwise_text = ""), (TEXT, profile_mode), (TEXT, engine),
+RECORD(browser_facts, (TEXT, profile, .otherwise_text = ""), (TEXT, profile_mode), (TEXT, engine),
        (BOOL, sandboxed), (INTEGER, port), (TEXT, path, .otherwise_text = "/"), (TEXT, active_tab),
        (BOOL, saving, .omit_default = true),   /* Chromium was asked to write a persistent profile */
        (BOOL, unsaved, .omit_default = true)); /* and its failure has been reported */

@@ -64,8 +64,7 @@ json_t *chromium_argv(const struct chromium *chromium, const char *profile, enum
         json_array_append_new(argv, json_string(*flag));
     /* Chromium never sends loopback addresses to a proxy. */
     json_array_append_new(argv, json_sprintf("--proxy-server=127.0.0.1:%d", EGRESS_PROXY_PORT));
-    AUTO_FREE char *folder_flag = xasprintf("--user-data-dir=%s", profile);
-    json_array_append_new(argv, json_bytes(folder_flag));
+    json_array_append_new(argv, json_sprintf("--user-data-dir=%s", profile));
     for (const char *const *flag = window_flags[window]; *flag; flag++)
         json_array_append_new(argv, json_string(*flag));
     /* Chromium takes a pixel off a window that is exactly as large as the screen. */
