@@ -1,6 +1,6 @@
 #include "confined/proxy/resolver.h"
 
-#include "confined/proxy/resolver_worker.h"
+#include "confined/resolver/answer.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 

@@ -5,7 +5,7 @@
  * is the workload's to read. The keeper reads the file anew for each call, and a fork does not get it.
  *
  * A bridge with `credentials_failure`, the text that its callers get if it fails, prints AWS credentials; see
- * confined/keeper/core/credentials.h.
+ * host/monitor/credentials.h.
  */
 #pragma once
 

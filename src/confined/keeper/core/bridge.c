@@ -1,7 +1,7 @@
 /* A connection speaks our own protocol, and carries one call. All that arrives on it is hostile. */
 #include "confined/keeper/core/bridge.h"
 
-#include "confined/keeper/core/credentials.h"
+#include "host/monitor/credentials.h"
 #include "confined/keeper/core/host_command.h"
 #include "host/sandbox/bridges.h"
 #include "lib/io/relay.h"

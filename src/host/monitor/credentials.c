@@ -1,4 +1,4 @@
-#include "confined/keeper/core/credentials.h"
+#include "host/monitor/credentials.h"
 
 #include "confined/keeper/core/host_command.h"
 #include "lib/base/file.h"

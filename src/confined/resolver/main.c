@@ -1,4 +1,4 @@
-#include "confined/proxy/resolver_worker.h"
+#include "confined/resolver/answer.h"
 
 #include "model/network/destination.h"
 
