@@ -1,7 +1,8 @@
 /* Writing the log of a sandbox's connections. */
 #pragma once
 
-#include "lib/io/loop.h"
+#include "lib/base/buf.h"
+#include "lib/io/mux.h"
 #include "model/network/log_entry.h"
 
 #define JOURNAL_FILE NET_LOG_FILE
@@ -9,9 +10,10 @@
 #define JOURNAL_FILE_MAX NET_LOG_FILE_MAX
 
 struct journal {
-    int dir_fd; /* borrowed */
-    int fd;     /* -1 until the first entry */
-    size_t size;
+    int fd;                   /* from the monitor */
+    off_t size;               /* -1 until the first entry */
+    struct channel *opening;  /* of the next file */
+    struct buf held;          /* the lines that wait for it */
     struct net_log_entry gap; /* will stand for those that could not be written */
     struct timer *retry;
 };

@@ -1,16 +1,11 @@
 #include "confined/proxy/resolver.h"
 
+#include "confined/link/monitor.h"
 #include "confined/resolver/answer.h"
 #include "lib/base/text.h"
-#include "lib/io/loop.h"
 
-#include <errno.h>
 #include <netdb.h>
-#include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/queue.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     WORKERS_MAX = 16,
@@ -39,10 +34,9 @@ struct job {
 
 struct worker {
     struct resolver *resolver;
-    pid_t pid; /* 0 in a free slot */
-    int pidfd;
-    int fd; /* -1 once it has been killed */
-    struct watch *readable, *exited;
+    struct channel *starting; /* the call to the monitor */
+    int fd;
+    struct watch *readable; /* NULL, as `starting` is, in a free slot */
     struct timer *idle;
     struct job *job;
 };
@@ -83,38 +77,31 @@ static void job_report(struct job *job, const struct address_list *addresses, st
     job_free(job);
 }
 
-/* The slot stays taken until the process has been reaped. */
-static void worker_kill(void *context)
+/* The process ends when its socket closes, even amid a lookup. */
+static void worker_end(void *context)
 {
     struct worker *worker = context;
-    if (worker->fd < 0)
-        return;
-    kill(worker->pid, SIGKILL);
+    channel_cancel(TAKE(worker->starting));
     timer_destroy(TAKE(worker->idle));
     watch_destroy(TAKE(worker->readable));
     close_fd(&worker->fd);
-}
-
-static void worker_reap(struct worker *worker)
-{
-    worker_kill(worker);
-    watch_destroy(worker->exited);
-    close_fd(&worker->pidfd);
-    while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    worker->pid = 0;
-}
-
-static void on_worker_exit(void *context)
-{
-    struct worker *worker = context;
-    worker_reap(worker);
     timer_start(worker->resolver->dispatch, 0);
-    if (worker->job) {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "the resolver process ended");
+}
+
+static void worker_fail(struct worker *worker, const char *why)
+{
+    struct error err;
+    fail(&err, ERR_UNAVAILABLE, "%s", why);
+    worker_end(worker);
+    if (worker->job)
         job_report(worker->job, NULL, &err);
-    }
+}
+
+static void send_name(struct worker *worker)
+{
+    timer_stop(worker->idle);
+    if (send(worker->fd, worker->job->name, strlen(worker->job->name), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        worker_fail(worker, "the resolver process ended");
 }
 
 static void on_answer(void *context)
@@ -122,7 +109,7 @@ static void on_answer(void *context)
     struct worker *worker = context;
     struct resolver_answer answer;
     if (recv(worker->fd, &answer, sizeof(answer), MSG_DONTWAIT) != sizeof(answer) || !worker->job) {
-        worker_kill(worker);
+        worker_fail(worker, "the resolver process ended");
         return;
     }
     timer_start(worker->idle, IDLE_MS);
@@ -138,30 +125,18 @@ static void on_answer(void *context)
     job_report(worker->job, NULL, &err);
 }
 
-static int worker_start(struct resolver *resolver, struct worker *worker, struct error *err)
+static void on_started(void *context, json_t *result, const struct error *err)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail_errno(err, "cannot start a resolver process");
-    AUTO_FD int ours = pair[0];
-    AUTO_FD int theirs = pair[1];
-    pid_t parent = getpid(), pid = fork();
-    if (pid < 0)
-        return fail_errno(err, "cannot start a resolver process");
-    if (pid == 0)
-        resolver_worker_run(theirs, parent);
-
-    *worker =
-        (struct worker){.resolver = resolver, .pid = pid, .pidfd = pidfd_open(pid, 0), .fd = take_fd(&ours)};
-    if (worker->pidfd < 0) {
-        fail_errno(err, "cannot watch a resolver process");
-        worker_reap(worker);
-        return -1;
+    struct worker *worker = context;
+    struct error why;
+    worker->starting = NULL;
+    if (err || (worker->fd = monitor_take_fd(result, &why)) < 0) {
+        worker_fail(worker, (err ?: &why)->message);
+        return;
     }
     worker->readable = watch_readable(worker->fd, on_answer, worker);
-    worker->exited = watch_readable(worker->pidfd, on_worker_exit, worker);
-    worker->idle = timer_new(worker_kill, worker);
-    return 0;
+    worker->idle = timer_new(worker_end, worker);
+    send_name(worker);
 }
 
 /* An idle worker, or else a free slot, or else NULL. */
@@ -169,9 +144,9 @@ static struct worker *find_worker(struct resolver *resolver)
 {
     struct worker *free_slot = NULL;
     FOR_EACH(worker, resolver->workers) {
-        if (!worker->pid)
+        if (!worker->readable && !worker->starting)
             free_slot = worker;
-        else if (worker->fd >= 0 && !worker->job)
+        else if (!worker->job)
             return worker;
     }
     return free_slot;
@@ -187,24 +162,19 @@ static void on_dispatch(void *context)
     if (!job || !worker)
         return;
     timer_start(resolver->dispatch, 0);
-    struct error err;
-    if (!worker->pid && worker_start(resolver, worker, &err) < 0) {
-        err.code = ERR_UNAVAILABLE;
-        job_report(job, NULL, &err);
-        return;
-    }
+    if (!worker->readable)
+        *worker = (struct worker){resolver, monitor_call("resolver", NULL, on_started, worker), .fd = -1};
     job->worker = worker;
     worker->job = job;
-    timer_stop(worker->idle);
-    if (send(worker->fd, job->name, strlen(job->name), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-        worker_kill(worker);
+    if (worker->readable)
+        send_name(worker);
 }
 
 static void on_deadline(void *context)
 {
     struct job *job = context;
     if (job->worker)
-        worker_kill(job->worker);
+        worker_end(job->worker);
     struct error err;
     fail(&err, ERR_TIMEOUT, "no answer came within %d s", LOOKUP_MS / 1000);
     job_report(job, NULL, &err);

@@ -1,17 +1,18 @@
+/*
+ * Looks up names for a keeper, on the socket that is its stdin. Name services read files in /etc and ask
+ * local daemons, neither of which a keeper may do, so the monitor starts this, and it is confined in its own
+ * way.
+ */
 #include "confined/resolver/answer.h"
-
+#include "lib/confine/confine.h"
 #include "model/network/destination.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <netdb.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <unistd.h>
-
-enum {
-    SOCKET_FD = 3
-};
 
 /* The families take turns, so that a dead one neither fills the list nor comes twice in a row. */
 static void interleave(const struct addrinfo *results, struct address_list *list)
@@ -39,34 +40,32 @@ static void look_up(const char *name, struct resolver_answer *answer)
     freeaddrinfo(results);
 }
 
-/* A copy of the parent's descriptors would keep its connections open and its locks held. */
-static bool detach(int fd, pid_t parent)
+/* So that we end when the keeper hangs up, even amid a lookup. */
+static void on_input(int number)
 {
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || dup2(fd, SOCKET_FD) < 0)
-        return false;
-    prctl(PR_SET_NAME, "hutch-resolver");
-    closefrom(SOCKET_FD + 1);
-    for (int standard = 0; standard < SOCKET_FD; standard++) {
-        close(standard);
-        if (open("/dev/null", O_RDWR) != standard)
-            return false;
-    }
-    return true;
+    int errnum = errno;
+    if (recv(STDIN_FILENO, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+        _exit(0);
+    errno = errnum;
 }
 
-void resolver_worker_run(int fd, pid_t parent)
+int main(void)
 {
-    if (!detach(fd, parent))
-        _exit(1);
+    /* It is often a link into /run, where the file is replaced whenever the network changes. */
+    AUTO_FREE char *servers = realpath("/etc/resolv.conf", NULL);
+    signal(SIGIO, on_input);
+    fcntl(STDIN_FILENO, F_SETOWN, getpid());
+    fcntl(STDIN_FILENO, F_SETFL, O_ASYNC);
+    confine(FILTER_RESOLVER,
+            (const char *const[]){"/etc", "/etc/hosts", "/etc/nsswitch.conf", "/usr", "/lib", "/lib64",
+                                  "/nix/store", servers ? dirname(servers) : NULL, NULL});
     for (;;) {
         char name[HOST_NAME_LENGTH_MAX + 1] = "";
-        if (recv(SOCKET_FD, name, sizeof(name) - 1, 0) <= 0)
-            _exit(0);
         struct resolver_answer answer = {0};
+        if (recv(STDIN_FILENO, name, sizeof(name) - 1, 0) <= 0)
+            return 0;
         look_up(name, &answer);
-        if (send(SOCKET_FD, &answer, sizeof(answer), MSG_NOSIGNAL) < 0)
-            _exit(1);
+        if (send(STDIN_FILENO, &answer, sizeof(answer), MSG_NOSIGNAL) < 0)
+            return 1;
     }
 }

@@ -1,7 +1,8 @@
 #include "host/monitor/credentials.h"
 
-#include "confined/keeper/core/host_command.h"
+#include "host/monitor/children.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "model/secret/aws_credentials.h"
 
 #include <sys/mman.h>
@@ -23,9 +24,9 @@ struct waiter {
 struct fetch {
     LIST_ENTRY(fetch) link;
     LIST_HEAD(, waiter) waiters;
-    json_t *command;
+    struct bridge bridge;
     struct timer *end;
-    struct host_command *running;
+    struct child *running;
     int output_fd;
     struct buf answer;
     time_t good_until; /* by the wall clock, as timers stand still while the machine sleeps */
@@ -38,7 +39,7 @@ static void answer(const struct fetch *fetch, struct channel *channel)
 {
     if (fetch->answer.length == 0) {
         struct error err;
-        fail(&err, ERR_UNAVAILABLE, "%s", json_get_string(fetch->command, "credentials_failure", ""));
+        fail(&err, ERR_UNAVAILABLE, "%s", fetch->bridge.credentials_failure);
         channel_fail(channel, &err);
         return;
     }
@@ -61,23 +62,23 @@ static void answer_waiters(struct fetch *fetch)
 static void discard(void *context)
 {
     struct fetch *fetch = context;
-    if (fetch->running)
-        host_command_end(fetch->running);
+    child_end(fetch->running, 0);
     answer_waiters(fetch);
     LIST_REMOVE(fetch, link);
     close_fd(&fetch->output_fd);
     timer_destroy(fetch->end);
     buf_clear(&fetch->answer);
-    json_decref(fetch->command);
+    record_clear(&fetch->bridge);
     free(fetch);
 }
 
-static void on_exit_of_command(void *context)
+static void on_exit_of_command(void *context, int status)
 {
     struct fetch *fetch = context;
     struct aws_credentials credentials;
     struct error ignored;
-    if (host_command_end(TAKE(fetch->running)) != 0 || lseek(fetch->output_fd, 0, SEEK_SET) < 0 ||
+    fetch->running = NULL;
+    if (status != 0 || lseek(fetch->output_fd, 0, SEEK_SET) < 0 ||
         read_all(fetch->output_fd, "the credentials", AWS_OUTPUT_MAX, &fetch->answer, &ignored) < 0 ||
         aws_credentials_parse(buf_text(&fetch->answer), &credentials, &ignored) < 0) {
         buf_clear(&fetch->answer);
@@ -96,24 +97,25 @@ static int start(struct fetch *fetch, struct error *err)
 {
     if ((fetch->output_fd = memfd_create("credentials", MFD_CLOEXEC)) < 0)
         return fail_errno(err, "cannot make room for the credentials");
-    fetch->running =
-        host_command_start(fetch->command, (int[]){-1, fetch->output_fd, -1}, on_exit_of_command, fetch, err);
+    fetch->running = child_watch(bridge_start(&fetch->bridge, (int[]){-1, fetch->output_fd, -1}, err),
+                                 on_exit_of_command, fetch);
     if (!fetch->running)
         return -1;
     timer_start(fetch->end, COMMAND_MS);
     return 0;
 }
 
-static struct fetch *find_or_start(json_t *command, struct error *err)
+static struct fetch *find_or_start(struct bridge *bridge, struct error *err)
 {
     struct fetch *fetch;
     LIST_FOREACH(fetch, &fetches, link) {
-        if (json_equal(fetch->command, command) && (fetch->running || time(NULL) < fetch->good_until))
+        if (streq(fetch->bridge.name, bridge->name) && fetch->bridge.stamp == bridge->stamp &&
+            (fetch->running || time(NULL) < fetch->good_until))
             return fetch;
     }
     fetch = NEW(struct fetch);
-    *fetch =
-        (struct fetch){.command = json_incref(command), .end = timer_new(discard, fetch), .output_fd = -1};
+    *fetch = (struct fetch){.bridge = *bridge, .end = timer_new(discard, fetch), .output_fd = -1};
+    *bridge = (struct bridge){0};
     LIST_INSERT_HEAD(&fetches, fetch, link);
     if (start(fetch, err) == 0)
         return fetch;
@@ -129,26 +131,18 @@ static void on_cancelled(void *context, json_t *result, const struct error *err)
     free(waiter);
 }
 
-void credentials_serve(json_t *command, struct channel *channel)
+int credentials_serve(struct bridge *bridge, struct channel *channel, struct error *err)
 {
-    struct error err;
-    struct fetch *fetch = find_or_start(command, &err);
-    if (!fetch) {
-        channel_fail(channel, &err);
-    } else if (!fetch->running) {
+    struct fetch *fetch = find_or_start(bridge, err);
+    if (!fetch)
+        return -1;
+    if (!fetch->running) {
         answer(fetch, channel);
-    } else {
-        struct waiter *waiter = NEW(struct waiter);
-        waiter->channel = channel;
-        LIST_INSERT_HEAD(&fetch->waiters, waiter, link);
-        channel_watch(channel, NULL, on_cancelled, waiter);
+        return 0;
     }
-}
-
-void credentials_close_all(void)
-{
-    for (struct fetch *fetch = LIST_FIRST(&fetches), *next; fetch; fetch = next) {
-        next = LIST_NEXT(fetch, link);
-        discard(fetch);
-    }
+    struct waiter *waiter = NEW(struct waiter);
+    waiter->channel = channel;
+    LIST_INSERT_HEAD(&fetch->waiters, waiter, link);
+    channel_watch(channel, NULL, on_cancelled, waiter);
+    return 0;
 }

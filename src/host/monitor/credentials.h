@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "host/sandbox/bridges.h"
 #include "lib/io/mux.h"
 
-/* Answers the channel, now or later. `command` is from bridges_find(), and stays borrowed. */
-void credentials_serve(json_t *command, struct channel *channel);
-void credentials_close_all(void);
+/* Unless it fails, it answers the channel, now or later. It empties `bridge` if it keeps that. */
+int credentials_serve(struct bridge *bridge, struct channel *channel, struct error *err);

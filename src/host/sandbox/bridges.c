@@ -1,24 +1,34 @@
 #include "host/sandbox/bridges.h"
 
+#include "lib/base/process.h"
+
 #include <sys/stat.h>
 
 enum {
     BRIDGES_VERSION = 1
 };
 
-int bridges_find(const struct site *site, const char *name, json_t **command, struct error *err)
+int bridges_find(const struct site *site, const char *name, struct bridge *bridge, struct error *err)
 {
     AUTO_JSON json_t *file = NULL;
+    struct stat about = {0};
+    fstatat(site->dir_fd, BRIDGES_FILE, &about, 0);
     if (json_read_file(site->dir_fd, BRIDGES_FILE, BRIDGES_VERSION, &file, err) < 0 &&
         err->code != ERR_NOT_FOUND)
         return -1;
-    *command = json_incref(json_object_get(json_object_get(file, "bridges"), name));
-    struct stat about;
-    if (*command && fstatat(site->dir_fd, BRIDGES_FILE, &about, 0) == 0)
-        json_object_set_new(
-            *command, "stamp",
-            json_pack("[I, I]", (json_int_t)about.st_mtim.tv_sec, (json_int_t)about.st_mtim.tv_nsec));
-    return *command ? 0 : fail(err, ERR_NOT_FOUND, "the host offers this sandbox no \"%.100s\"", name);
+    const json_t *stored = json_object_get(json_object_get(file, "bridges"), name);
+    if (!stored)
+        return fail(err, ERR_NOT_FOUND, "the host offers this sandbox no \"%.100s\"", name);
+    if (record_read(&bridge_record, stored, bridge, err) < 0 || !bridge->argv || !*bridge->argv)
+        return fail(err, ERR_INTERNAL, BRIDGES_FILE " is damaged");
+    bridge->name = record_copy_text(bridge, name);
+    bridge->stamp = about.st_mtim.tv_sec * 1000000000LL + about.st_mtim.tv_nsec;
+    return 0;
+}
+
+pid_t bridge_start(const struct bridge *bridge, const int fds[3], struct error *err)
+{
+    return process_start(&(struct process){bridge->argv, bridge->cwd, bridge->env, true}, fds, err);
 }
 
 int bridges_write(const struct site *site, json_t *bridges, struct error *err)

@@ -3,10 +3,7 @@
 
 #include "host/placement/placement.h"
 #include "lib/io/mux.h"
-
-enum {
-    CLIENT_JSON_MAX = 96 << 20
-};
+#include "model/protocol/monitor.h"
 
 /* Connects to a running sandbox. The error says whether it is missing, stopped or unreachable. */
 struct mux *client_connect(const char *name, struct error *err);

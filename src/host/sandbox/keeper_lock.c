@@ -1,6 +1,7 @@
 #include "host/sandbox/keeper_lock.h"
 
 #include "lib/base/file.h"
+#include "model/protocol/monitor.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -39,13 +40,7 @@ int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct erro
     return error_hint(err, "hutch stop %s", site->name);
 }
 
-void keeper_lock_sign(int lock_fd, enum keeper_role role)
-{
-    struct flock lock = byte_lock(role);
-    fcntl(lock_fd, F_SETLK, &lock);
-}
-
-static pid_t signer(int lock_fd, enum keeper_role role)
+static pid_t signer(int lock_fd, enum lock_role role)
 {
     struct flock lock = byte_lock(role);
     return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
@@ -54,7 +49,7 @@ static pid_t signer(int lock_fd, enum keeper_role role)
 static void signal_both(const struct site *site, int signal_number)
 {
     AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-    for (enum keeper_role role = ROLE_MONITOR; role <= ROLE_KEEPER; role++) {
+    for (enum lock_role role = ROLE_MONITOR; role <= ROLE_KEEPER; role++) {
         pid_t pid = signer(fd, role);
         AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
         if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */

@@ -6,16 +6,9 @@
 
 #include "host/placement/placement.h"
 
-enum keeper_role {
-    ROLE_MONITOR = 1,
-    ROLE_KEEPER
-};
-
 bool keeper_is_alive(const struct site *site);
 /* Waits until no monitor or keeper lives, and returns a descriptor that holds their lock. */
 int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);
-/* For the monitor and the keeper themselves, with that descriptor. */
-void keeper_lock_sign(int lock_fd, enum keeper_role role);
 /* Lets the monitor and the keeper run on, in case a signal has stopped them. */
 void keeper_wake(const struct site *site);
 /* Kills the monitor and the keeper, and returns once they are gone. */

@@ -1,15 +1,21 @@
-/* Starting a sandbox's monitor, and what that finds open. */
+/* Starting a sandbox's monitor, and what that finds open besides the descriptors of model/protocol/monitor.h.
+ */
 #pragma once
 
-#include "host/placement/placement.h"
+#include "host/sandbox/sandbox.h"
 #include "model/protocol/monitor.h"
 
-#include <sys/types.h>
+#define SIDE_BY_SIDE "Hutch's bin and libexec folders must stay side by side"
 
 enum {
-    MONITOR_GUEST_FD = MONITOR_LEASE_FD + 1,
+    MONITOR_PERMITS_FD = MONITOR_LEASE_FD + 1,
+    MONITOR_REPORT_FD, /* gets one byte once the guest and the keeper are started, or else a struct error */
     MONITOR_FD_END
 };
 
-/* Also launches the guest, if that runs on this machine and is not running. `lease_fd` may be -1. */
-pid_t monitor_spawn(const struct site *site, int listen_fd, int lock_fd, int lease_fd, struct error *err);
+/*
+ * `lock_fd` is from keeper_lock_take(). It fills the sandbox's `monitor` and `keeper`, and if `tied` its
+ * `lease_fd`. The monitor launches the guest, if that is on this machine and not running.
+ */
+int monitor_start(const struct site *site, int lock_fd, bool tied, struct sandbox *sandbox,
+                  struct error *err);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <nettle/sha2.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,7 +28,10 @@ static const struct kind {
              {"spare_claim", true}, {"claim"},          {"release"},      {"browser_start"},
              {"desktop_start"},     {"ide_start"}};
 
-static struct permit granted[PERMITS_MAX]; /* in the monitor */
+static struct grant {
+    struct permit permit;
+    uint64_t count;
+} granted[PERMITS_MAX]; /* in the monitor */
 static size_t granted_count;
 
 /* Steals `subject`. */
@@ -98,16 +102,21 @@ int permits_open(const struct site *site, struct error *err)
     return fd < 0 ? fail_errno(err, "cannot make a FIFO in the folder of sandbox \"%s\"", site->name) : fd;
 }
 
-static void take_out(size_t index)
+static struct grant *find_grant(struct permit permit)
 {
-    memmove(granted + index, granted + index + 1, (--granted_count - index) * sizeof(*granted));
+    for (struct grant *grant = granted; grant < granted + MIN(granted_count, COUNT(granted)); grant++)
+        if (memcmp(&grant->permit, &permit, sizeof(permit)) == 0)
+            return grant;
+    return NULL;
 }
 
 static void grant(struct permit permit)
 {
-    if (granted_count == PERMITS_MAX)
-        take_out(0);
-    granted[granted_count++] = permit;
+    struct grant *earlier = find_grant(permit);
+    if (earlier)
+        earlier->count++;
+    else
+        granted[granted_count++ % COUNT(granted)] = (struct grant){permit, 1};
 }
 
 void permits_collect(int fd)
@@ -123,27 +132,23 @@ void permits_grant(const char *operation, const json_t *arguments)
         grant(permits[i]);
 }
 
-static int find_permit(struct permit permit, const char *what, struct error *err)
+static int refuse(const char *what, struct error *err)
 {
-    for (size_t i = 0; i < granted_count; i++)
-        if (memcmp(&granted[i], &permit, sizeof(permit)) == 0)
-            return (int)i;
     fail(err, ERR_DENIED, "the sandbox's monitor has no word that you asked for %.200s", what);
-    return error_hint(err,
-                      "give the command again; if Hutch was upgraded, stop the sandbox and start it again");
+    return error_hint(err, "give the command that named it again");
 }
 
 int permit_spend(const char *operation, const json_t *arguments, struct error *err)
 {
-    if (!find_kind(operation))
-        return fail(err, ERR_DENIED, "\"%.100s\" changes no configuration", operation);
-    int index = find_permit(permit_for_request(find_kind(operation), arguments), operation, err);
-    if (index >= 0)
-        take_out((size_t)index);
-    return index < 0 ? -1 : 0;
+    const struct kind *kind = find_kind(operation);
+    struct grant *grant = kind ? find_grant(permit_for_request(kind, arguments)) : NULL;
+    if (!grant || grant->count == 0)
+        return refuse(operation, err);
+    grant->count--;
+    return 0;
 }
 
 int permit_check(const char *parameter, const char *value, struct error *err)
 {
-    return find_permit(permit_for(parameter, json_bytes(value)), value, err) < 0 ? -1 : 0;
+    return find_grant(permit_for(parameter, json_bytes(value))) ? 0 : refuse(value, err);
 }

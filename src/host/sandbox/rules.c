@@ -4,6 +4,7 @@
 #include "host/sandbox/config.h"
 #include "lib/base/reserve.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 #include "model/network/rule.h"
 
 int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
@@ -31,34 +32,48 @@ int rules_change(const json_t *config, const char *action, const json_t *argumen
     return 0;
 }
 
-static const json_t *list_in(const json_t *config, const char *key)
+int rules_after(const struct site *site, const char *operation, const json_t *arguments,
+                struct network_config *network, struct error *err)
 {
-    return json_object_get(json_object_get(config, "network"), key);
+    RECORD_FROM(args_net_allow, one, arguments);
+    RECORD_FROM(args_net_set, all, arguments);
+    *network = site->settings->network;
+    if (!site_provides(site, PROVIDES_POLICY)) {
+        fail(err, ERR_UNAVAILABLE, "network rules cannot be enforced by the %s placement",
+             site_kind(site)->name);
+        return error_hint(err, "it keeps its own network: restrict that instead");
+    }
+    int result =
+        streq(operation, "net_set")
+            ? network_replace_rules(network, all.allow, all.deny, all.public_only, err)
+            : network_change_rule(network, operation + strlen("net_"), one.rule, one.public_only, err);
+    return result < 0 && err->code == ERR_NOT_FOUND ? error_hint(err, "hutch net ls %s", site->name) : result;
 }
 
-static bool has_all(const json_t *list, const json_t *wanted)
+int rules_store_change(const struct site *site, const char *operation, const json_t *arguments,
+                       struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(wanted); i++)
-        if (!json_array_has(list, json_array_get(wanted, i)))
+    struct config changed = *site->settings;
+    int result =
+        rules_after(site, operation, arguments, &changed.network, err) ?: site_change(site, &changed, err);
+    record_clear(&changed.network);
+    return result;
+}
+
+static bool has_all(const char *const *list, const char *const *wanted)
+{
+    for (; wanted && *wanted; wanted++)
+        if (!rules_have(list, *wanted))
             return false;
     return true;
 }
 
-bool rules_only_narrow(const json_t *config, const json_t *changed)
+bool rules_only_narrow(const struct network_config *before, const struct network_config *after)
 {
-    const json_t *allowed = list_in(changed, "allow"), *public_only = list_in(config, "public_only");
-    for (size_t i = 0; i < json_array_size(public_only); i++) {
-        const json_t *rule = json_array_get(public_only, i);
-        if (json_array_has(allowed, rule) && !json_array_has(list_in(changed, "public_only"), rule))
+    for (const char *const *rule = before->public_only; rule && *rule; rule++)
+        if (rules_have(after->allow, *rule) && !rules_have(after->public_only, *rule))
             return false;
-    }
-    return has_all(list_in(config, "allow"), allowed) &&
-           has_all(list_in(changed, "deny"), list_in(config, "deny"));
-}
-
-int rules_reserve(int dir_fd, struct error *err)
-{
-    return reserve_room(dir_fd, CONFIG_FILE, err);
+    return has_all(before->allow, after->allow) && has_all(after->deny, before->deny);
 }
 
 int rules_store(int dir_fd, const json_t *config, struct error *err)

@@ -1,14 +1,21 @@
 /* Changing the network rules in a sandbox's configuration. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/options/config.h"
+#include "model/options/site.h"
+
+/* Gives the rules after net_allow, net_deny, net_rm or net_set. Clear `network`, which borrows from `site`.
+ */
+int rules_after(const struct site *site, const char *operation, const json_t *arguments,
+                struct network_config *network, struct error *err);
+/* Stores that change, for a sandbox that is stopped and locked. */
+int rules_store_change(const struct site *site, const char *operation, const json_t *arguments,
+                       struct error *err);
 
 /* Gives a copy of `config` after `net ACTION`, where that is "allow", "deny", "rm" or "set". */
 int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
                  struct error *err);
-/* Whether `changed` allows nothing that `config` refuses. */
-bool rules_only_narrow(const json_t *config, const json_t *changed);
+/* Whether `after` allows nothing that `before` refuses. */
+bool rules_only_narrow(const struct network_config *before, const struct network_config *after);
 
-/* Sets aside room, so that rules_store() works on a full disk. */
-int rules_reserve(int dir_fd, struct error *err);
 int rules_store(int dir_fd, const json_t *config, struct error *err);

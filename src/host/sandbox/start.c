@@ -57,26 +57,11 @@ static int finish_stop(const struct site *site, struct error *err)
     return !placement || placement->kill(site, err) < 0 ? -1 : remove_tree(site->dir_fd, RUNTIME_FILE, err);
 }
 
-/* We bind the socket and connect to it ourselves, so there is no moment of readiness to wait for. */
 static int launch_locked(const struct site *site, int lock, struct sandbox *sandbox, bool tied,
                          struct error *err)
 {
-    AUTO_FD int listener = unix_listen(site->dir_fd, KEEPER_SOCKET, err);
-    AUTO_FD int connection = listener < 0 ? -1 : unix_connect(site->dir_fd, KEEPER_SOCKET, err);
-    if (connection < 0)
-        return -1;
-    if (is_stopping(site) && finish_stop(site, err) < 0)
-        return -1;
-    int lease[2] = {-1, -1};
-    if (tied && pipe2(lease, O_CLOEXEC) < 0)
-        return fail_errno(err, "cannot create a pipe");
-    AUTO_FD int theirs = lease[0];
-    AUTO_FD int ours = lease[1];
-    if ((sandbox->monitor = monitor_spawn(site, listener, lock, theirs, err)) < 0)
-        return -1;
-    sandbox->lease_fd = take_fd(&ours);
-    sandbox->keeper = client_from_fd(take_fd(&connection));
-    return 0;
+    return is_stopping(site) && finish_stop(site, err) < 0 ? -1
+                                                           : monitor_start(site, lock, tied, sandbox, err);
 }
 
 static int launch(const struct site *site, struct sandbox *sandbox, bool tied, struct error *err)

@@ -17,25 +17,28 @@
  *   downloads_room                      monitor_room
  *   journal           monitor_journal   FD of the network log, to append to
  *   resolver                            FD: a SEQPACKET socket to a new hutch-resolver
- *   secrets           Those of model/secret/
+ *   secrets                             secrets_view, once the secrets proxy has any change
  *   bridge            monitor_name      As a guest's `exec`, with lanes
  *   reach             monitor_reach     monitor_fate. For a remote guest
- *   attach                              FD of the stream to a remote guest. An earlier one is cut
+ *   attach                              FD of the stream to a remote guest, and its place's `isolation`
  *   end               monitor_end       All the sandbox's processes are gone
  */
 #pragma once
 
 #include "lib/base/record.h"
 
-/* The first four have the same numbers in a monitor, which gets them from the command that starts it. */
+#include <fcntl.h>
+
+/* The first three have the same numbers in a monitor, which gets them from the command that starts it. */
 enum {
     MONITOR_LISTEN_FD = 3,
     MONITOR_LOCK_FD,
     MONITOR_LEASE_FD,   /* open if the sandbox ends when its creator closes the other end */
-    MONITOR_JOURNAL_FD, /* the network log, unless it could not be opened */
+    KEEPER_JOURNAL_FD,  /* the network log */
     KEEPER_STARTUP_FD,  /* a file that holds a keeper_startup */
     KEEPER_CALLS_FD,    /* the stream for these requests */
     KEEPER_HANDOVER_FD, /* on which descriptors come, each ahead of its answer */
+    KEEPER_SECRETS_FD,  /* on which connections go to the secrets proxy */
     KEEPER_GATEWAY_FD,
     KEEPER_VNC_FD,
     KEEPER_GUEST_FD, /* the stream to a guest whose link is direct, unless there is a `failure` */
@@ -43,9 +46,26 @@ enum {
 };
 
 enum {
+    CLIENT_JSON_MAX = 96 << 20,
     MONITOR_JSON_MAX = 32 << 20,
+    TOKEN_SECRET_LENGTH = 64,
     KEEPER_EXIT_AGAIN = 75 /* the exit status with which a keeper asks for a successor */
 };
+
+enum lock_role {
+    ROLE_MONITOR = 1,
+    ROLE_KEEPER
+};
+
+/* Each locks a byte of its own, which lets the kernel tell its pid (see host/sandbox/keeper_lock.h). */
+static inline void lock_sign(enum lock_role role)
+{
+    fcntl(MONITOR_LOCK_FD, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = role, .l_len = 1});
+}
+
+#define DOWNLOADS_FOLDER "downloads"                    /* among the artifacts */
+#define ARRIVING_DOWNLOAD DOWNLOADS_FOLDER "/.arriving" /* the one artifact that may be hidden */
+#define RULE_NOT_STORED "the change is in force, but is not stored yet and would not outlast a restart"
 
 /* The files in the sandbox's folder that the monitor keeps for the keeper. Their content is the keeper's. */
 #define STORED_RUNTIME "runtime.json"
@@ -78,5 +98,5 @@ RECORD(monitor_journal, (BOOL, rotate));
 /* `goal` is "check", which is brief; "attach"; "launch", unless a guest runs; or "replace" one that does. */
 RECORD(monitor_reach, (TEXT, goal, .required = true));
 RECORD(monitor_fate, (INTEGER, fate), (BOOL, launched), (JSON, why));
-/* The monitor `removes` only a sandbox that was not made to stay (see host/sandbox/lease.h). */
+/* The monitor `removes` only a sandbox that was not made to stay (see model/lease.h). */
 RECORD(monitor_end, (BOOL, removes));

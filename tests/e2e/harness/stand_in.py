@@ -77,7 +77,7 @@ def install_with_stand_in(hutch, prefix):
     real = hutch.program.parent.parent
     shutil.copytree(real, prefix, copy_function=os.symlink)
     # These find the rest by where they are.
-    for program in "bin/hutch", "libexec/hutch/hutch-keeper":
+    for program in "bin/hutch", "libexec/hutch/hutch-monitor":
         (prefix / program).unlink()
         shutil.copy(real / program, prefix / program)
     guest = prefix / "libexec/hutch/hutch-guest"

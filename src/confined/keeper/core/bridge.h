@@ -1,6 +1,6 @@
 /*
  * Bridges: the few commands of the host that a sandbox may have run for it. The workload picks one by name
- * and supplies its input, and nothing else of it. host/sandbox/bridges.h says where they are listed.
+ * and supplies its input, and nothing else of it. The monitor runs them.
  */
 #pragma once
 

@@ -1,6 +1,5 @@
 #include "confined/keeper/core/greeting.h"
 
-#include "host/placement/transport.h"
 #include "lib/filetree/tree.h"
 #include "model/placement.h"
 
@@ -63,9 +62,5 @@ json_t *greeting_isolation(const struct guest_link *guest, const struct guest_gr
     claim.service_user = shorten(&claim, claim.service_user);
     claim.namespaces = shorten_all(&claim, claim.namespaces, NULL);
     claim.notes = shorten_all(&claim, claim.notes, warning);
-    json_t *isolation = record_write(&guest_isolation_record, &claim);
-    const struct transport *transport = guest->placement->transport;
-    if (transport && transport->describe)
-        transport->describe(&guest->site, isolation);
-    return isolation;
+    return record_write(&guest_isolation_record, &claim);
 }

@@ -92,6 +92,7 @@ static void take_hello(struct keeper *keeper, const json_t *answer)
         reconnect_established(keeper);
     greeting_note_places(&keeper->guest, &hello);
     keeper->isolation = greeting_isolation(&keeper->guest, &hello);
+    json_object_update(keeper->isolation, reconnect_isolation());
     services_greeted(hello.services);
     if (!pause_adopt(keeper, hello.paused_by))
         services_restore(hello.services);
@@ -148,39 +149,13 @@ static void greet(struct keeper *keeper)
     listen_inside(keeper, EGRESS_PROXY_PORT, "proxy");
 }
 
-static void load_runtime(struct keeper *keeper)
-{
-    AUTO_JSON json_t *earlier = NULL;
-    json_read_file(keeper->guest.site.dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &earlier, &(struct error){0});
-    keeper_take_runtime(keeper, earlier);
-    pause_note(keeper, keeper->saved.paused_by);
-}
-
-void keeper_forget_runtime(struct keeper *keeper)
+static void forget_runtime(struct keeper *keeper)
 {
     keeper_take_runtime(keeper, NULL);
     pause_note(keeper, NULL);
-    unlinkat(keeper->guest.site.dir_fd, RUNTIME_FILE, 0);
+    monitor_store(STORED_RUNTIME, NULL, false, NULL, NULL);
     control_enforce(keeper);
     keeper_start_expiry(keeper);
-}
-
-static int reach_locally(struct keeper *keeper, struct stream **stream, struct error *err)
-{
-    const struct site *site = &keeper->guest.site;
-    if (keeper->guest_fd >= 0) {
-        *stream = stream_from_fd(take_fd(&keeper->guest_fd));
-        return 0;
-    }
-    if (keeper->guest.placement->attach(site, stream, err) == 0) {
-        load_runtime(keeper);
-        return 0;
-    }
-    if (err->code != ERR_NOT_FOUND)
-        return -1;
-    /* Starting afresh would hide that everything inside was lost. */
-    fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" has stopped", site->name);
-    return error_hint(err, "hutch start %s", site->name);
 }
 
 static void converse(struct keeper *keeper, struct stream *stream)
@@ -192,27 +167,12 @@ static void converse(struct keeper *keeper, struct stream *stream)
     lifecycle_reach(&keeper->life, PHASE_CONNECTED);
 }
 
-void keeper_attach(struct keeper *keeper)
-{
-    struct error err;
-    struct stream *stream;
-    if (keeper->guest.placement->attach(&keeper->guest.site, &stream, &err) < 0)
-        keeper_fail(keeper, &err);
-    else
-        reconnect_await_stream(keeper, stream, converse);
-}
-
 void keeper_connect_guest(struct keeper *keeper)
 {
-    struct error err;
-    struct stream *stream;
-    if (is_remote(keeper)) {
-        if (keeper->guest.placement->is_running(&keeper->guest.site))
-            load_runtime(keeper);
-        reconnect_begin(keeper);
-    } else if (reach_locally(keeper, &stream, &err) < 0) {
-        keeper_fail(keeper, &err);
-    } else {
-        converse(keeper, stream);
-    }
+    keeper_take_runtime(keeper, monitor_recall(STORED_RUNTIME));
+    pause_note(keeper, keeper->saved.paused_by);
+    if (is_remote(keeper))
+        reconnect_begin(keeper, forget_runtime, converse);
+    else
+        converse(keeper, stream_from_fd(KEEPER_GUEST_FD));
 }

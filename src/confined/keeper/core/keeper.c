@@ -5,10 +5,6 @@
 #include "confined/keeper/core/dispatch.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
-#include "confined/keeper/core/monitor_client.h"
-#include "confined/keeper/core/network.h"
-#include "confined/keeper/core/privileges.h"
-#include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/secrets.h"
 #include "confined/keeper/core/stop.h"
 #include "confined/keeper/services/control.h"
@@ -16,9 +12,6 @@
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "confined/tools/core/toolset.h"
-#include "host/sandbox/config.h"
-#include "host/sandbox/sandbox.h"
-#include "host/sandbox/store.h"
 #include "lib/base/log.h"
 
 #include <signal.h>
@@ -57,38 +50,30 @@ static void on_creator_gone(void *context)
         keeper_let_go(keeper);
 }
 
-static int open_sandbox(struct keeper *keeper, const char *name, struct error *err)
+static int open_sandbox(struct keeper *keeper, struct error *err)
 {
-    struct site *site = &keeper->guest.site;
-    /* The monitor has read it, unless that failed; but an earlier keeper may have changed it since. */
-    if (keeper->respawned || !site->is_loaded) {
-        site_finish(site);
-        if (site_open(site, name, false, err) < 0 || site_load(site, err) < 0)
-            return -1;
-    }
-    const struct placement *placement = site_placement(site, err);
-    if (!placement)
-        return -1;
-    keeper->guest.placement = monitor_placement(placement);
-    if (keeper_refusal(keeper, err))
-        return -1;
+    const struct keeper_startup *startup = monitor_startup();
+    const struct site *site = &keeper->guest.site;
+    keeper->respawned = startup->respawned;
+    keeper->guest.placement = site_placement(site, err);
+    if (startup->failure)
+        return error_from_json(err, startup->failure);
     if (site->settings->kits.count > 0)
         lifecycle_hold(&keeper->life, PHASE_SET_UP);
-    keeper->gateway =
-        gateway_create(keeper->gateway_fd, keeper->secret, sizeof(keeper->secret), &keeper->guest);
-    gateway_serve_people(keeper->gateway, keeper->vnc_fd, control_on_request, keeper);
+    keeper->gateway = gateway_create(KEEPER_GATEWAY_FD, (const uint8_t *)startup->token_secret,
+                                     TOKEN_SECRET_LENGTH, &keeper->guest);
+    gateway_serve_people(keeper->gateway, KEEPER_VNC_FD, control_on_request, keeper);
     gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
-    keeper->egress = egress_create(site->name, site->dir_fd, json_object_get(site->config, "network"), err);
+    keeper->egress =
+        egress_create(site->name, KEEPER_JOURNAL_FD, json_object_get(site->config, "network"), err);
     return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
 }
 
-void keeper_run(struct keeper *keeper, const char *name)
+void keeper_run(struct keeper *keeper)
 {
     struct error err;
     keeper->life.changed = on_changed;
     keeper->life.context = timer_new(advance, keeper);
-    if (keeper_is_stopping(keeper))
-        on_changed(keeper->life.context);
     lifecycle_hold(&keeper->life, PHASE_CONNECTED);
     lifecycle_hold(&keeper->life, PHASE_GREETED);
     keeper_take_runtime(keeper, NULL);
@@ -96,15 +81,12 @@ void keeper_run(struct keeper *keeper, const char *name)
     services_create(keeper);
     keeper->computer = toolset_create(&keeper->guest);
     dispatch_open(keeper);
-    if (open_sandbox(keeper, name, &err) < 0)
+    if (open_sandbox(keeper, &err) < 0)
         keeper_fail(keeper, &err);
     else
         keeper_connect_guest(keeper);
 
     if (!keeper_is_stopping(keeper)) {
-        if (keeper->guest.mux) /* a remote guest is yet to be reached */
-            privileges_confine_keeper(&keeper->guest.site);
-        keeper_reserve_for_rules(keeper);
         control_enforce(keeper);
         keeper_start_expiry(keeper);
         if (keeper->respawned)
@@ -114,7 +96,7 @@ void keeper_run(struct keeper *keeper, const char *name)
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        if (keeper->leased)
+        if (monitor_startup()->leased)
             lease = watch_readable(MONITOR_LEASE_FD, on_creator_gone, keeper);
     }
     loop_until(&keeper->finished);

@@ -3,13 +3,9 @@
 
 #include "confined/keeper/core/lifecycle.h"
 #include "confined/link/link.h"
-#include "host/sandbox/monitor_start.h"
+#include "confined/link/monitor.h"
 #include "model/options/config.h"
 #include "model/runtime.h"
-
-enum {
-    KEEPER_SECRET_SIZE = 32
-};
 
 struct keeper {
     struct guest_link guest; /* guest.site has the sandbox's name, folder and configuration */
@@ -26,12 +22,7 @@ struct keeper {
     bool failed;
     struct error failure;
 
-    /* These belong to the monitor, so they survive a crash of the keeper and change after a stop. */
-    uint8_t secret[KEEPER_SECRET_SIZE]; /* every token is derived from it; never stored */
-    int gateway_fd, vnc_fd;             /* listening on 127.0.0.1 */
-    int guest_fd;                       /* for the first keeper, the stream of a new local guest; or -1 */
-    bool leased;                        /* a client holds the other end of MONITOR_LEASE_FD */
-    bool respawned;                     /* an earlier keeper of this monitor died */
+    bool respawned; /* an earlier keeper of this monitor died */
 
     struct egress *egress;
     struct grants *grants;
@@ -42,8 +33,8 @@ struct keeper {
 /* Serves one row of the operation table. `arguments` are valid and borrowed. */
 typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_t *arguments);
 
-/* The keeper's whole life, in a child of the monitor. It exits with 0 once the sandbox has stopped. */
-_Noreturn void keeper_run(struct keeper *keeper, const char *name);
+/* The keeper's whole life, once it is confined. It exits with 0 once the sandbox has stopped. */
+_Noreturn void keeper_run(struct keeper *keeper);
 
 /* state.c. The first four only record their event: the stop begins from the loop. */
 
@@ -75,12 +66,8 @@ void keeper_restart_expiry(struct keeper *keeper);
 json_t *keeper_hello_request(const struct keeper *keeper);
 void keeper_update_environment(struct keeper *keeper);
 
-/* guest.c: attaches to the running guest, or launches one. */
+/* guest.c: greets the guest, which the monitor may first have to reach. */
 void keeper_connect_guest(struct keeper *keeper);
-/* For a remote one that is known to be running. */
-void keeper_attach(struct keeper *keeper);
-/* For a guest that is new: drops what was recorded of the one before. */
-void keeper_forget_runtime(struct keeper *keeper);
 
 /* The object that `status` prints. */
 json_t *keeper_describe(struct keeper *keeper);

@@ -100,19 +100,23 @@ static void fail_step(struct keeper *keeper, const struct error *err, const stru
     give_up(keeper, &why);
 }
 
-static void store_progress(void *context, json_t *result, const struct error *unused)
+static void on_progress_stored(void *context, json_t *result, const struct error *err)
 {
-    struct keeper *keeper = context;
-    struct error err;
-    AUTO_JSON json_t *progress =
-        RECORD_JSON(kit_progress, .version = KITS_VERSION, .done = (int64_t)setup.next);
-    if (json_write_file(setup.folder, KITS_PROGRESS, progress, !keeper->guest.site.settings->throwaway,
-                        &err) < 0) {
-        give_up(keeper, &err);
+    if (err) {
+        give_up(context, err);
         return;
     }
     setup.done = setup.next;
-    run_next(keeper);
+    run_next(context);
+}
+
+static void store_progress(void *context, json_t *result, const struct error *unused)
+{
+    struct keeper *keeper = context;
+    struct channel *storing = monitor_store(
+        STORED_KITS_PROGRESS, RECORD_JSON(kit_progress, .version = KITS_VERSION, .done = (int64_t)setup.next),
+        !keeper->guest.site.settings->throwaway, NULL, NULL);
+    steps_await_channel(&setup.steps, storing, on_progress_stored);
 }
 
 static void finish_step(struct keeper *keeper)
@@ -214,17 +218,14 @@ static void run_next(struct keeper *keeper)
 
 static int load(const struct site *site, struct error *err)
 {
-    AUTO_JSON json_t *stored = NULL, *plan = NULL;
+    AUTO_JSON json_t *plan = NULL;
     setup.folder = openat(site->dir_fd, KITS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (setup.folder < 0)
         return fail_errno(err, "cannot open the kits of sandbox \"%s\"", site->name);
-    if (json_read_file(setup.folder, KITS_PROGRESS, KITS_VERSION, &stored, err) < 0 &&
-        err->code != ERR_NOT_FOUND)
-        return -1;
     if (file_read(setup.folder, KITS_DATA, KITS_STORED_MAX, &setup.data, err) < 0 ||
         json_read_file(setup.folder, KITS_STEPS, KITS_VERSION, &plan, err) < 0)
         return -1;
-    RECORD_FROM(kit_progress, progress, stored);
+    RECORD_FROM(kit_progress, progress, monitor_recall(STORED_KITS_PROGRESS));
     setup.done = (size_t)progress.done;
     record_read(&kit_steps_record, plan, &setup.plan, NULL);
     setup.is_loaded = true;

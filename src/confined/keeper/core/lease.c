@@ -1,69 +1,79 @@
 #include "confined/keeper/core/lease.h"
 
-#include "confined/keeper/core/stop.h"
-#include "host/sandbox/lease.h"
-#include "lib/base/log.h"
-#include "lib/io/loop.h"
+#include "confined/link/monitor.h"
+#include "model/lease.h"
 
 #include <sys/param.h>
+
+struct renewal {
+    struct keeper *keeper;
+    struct channel *client, *storing;
+};
 
 static struct timer *timer;
 static int64_t end_ms = LEASE_NOT_BEGUN;
 
-static int64_t full_term(const struct keeper *keeper)
+static int64_t length_ms(const struct keeper *keeper)
 {
-    return loop_wall_clock() + lease_length_ms(&keeper->guest.site);
+    return keeper->guest.site.settings->lease_ms;
+}
+
+static int64_t stored_end(void)
+{
+    RECORD_FROM(lease_file, stored, monitor_recall(STORED_LEASE));
+    return stored.ends_ms;
 }
 
 static void on_expired(void *context)
 {
     struct keeper *keeper = context;
-    if (keeper->stopping) /* the next `ls` or `prune` sees that it is over */
-        return;
-    fail(&keeper->failure, ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out", keeper->guest.site.name);
-    keeper_let_go(keeper);
+    struct error why;
+    fail(&why, ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out", keeper->guest.site.name);
+    if (length_ms(keeper) &&
+        !keeper_is_stopping(keeper)) /* else the next `ls` or `prune` sees that it is over */
+        keeper_stop_for(keeper, &why, true);
 }
 
-static int end_at(struct keeper *keeper, int64_t moment_ms, bool durable, struct error *err)
+static struct channel *end_at(struct keeper *keeper, int64_t moment_ms, bool durable, channel_done_fn *stored,
+                              void *context)
 {
     timer = timer ?: timer_new(on_expired, keeper);
     timer_stop(timer);
     end_ms = moment_ms;
-    if (!lease_length_ms(&keeper->guest.site))
-        return 0;
+    if (!length_ms(keeper))
+        return NULL;
     if (end_ms != LEASE_SUSPENDED)
         timer_start(timer, end_ms - loop_wall_clock());
-    return lease_store_end(&keeper->guest.site, end_ms, durable, err);
+    return monitor_store(STORED_LEASE, RECORD_JSON(lease_file, .version = LEASE_VERSION, .ends_ms = end_ms),
+                         durable, stored, context);
 }
 
 /* A first record that a power cut loses only makes the lease begin again. A later one must not be undone. */
 static void begin_with_end(struct keeper *keeper, int64_t moment_ms)
 {
-    struct error err;
-    const struct site *site = &keeper->guest.site;
-    bool durable = lease_read_end(site) != LEASE_NOT_BEGUN && !json_get_bool(site->config, "throwaway");
-    if (end_at(keeper, moment_ms, durable, &err) < 0)
-        log_line("%s", err.message);
+    end_at(keeper, moment_ms, stored_end() != LEASE_NOT_BEGUN && !keeper->guest.site.settings->throwaway,
+           NULL, NULL);
 }
 
 void lease_begin(struct keeper *keeper)
 {
-    if (!lease_length_ms(&keeper->guest.site) || timer || keeper->stopping)
-        return;
-    int64_t stored = lease_read_end(&keeper->guest.site);
-    begin_with_end(keeper, stored == LEASE_SUSPENDED ? stored : MAX(stored, full_term(keeper)));
-}
-
-void lease_restore(struct keeper *keeper)
-{
-    int64_t stored = lease_read_end(&keeper->guest.site);
-    if (lease_length_ms(&keeper->guest.site))
-        begin_with_end(keeper, stored == LEASE_NOT_BEGUN ? full_term(keeper) : stored);
+    int64_t stored = stored_end();
+    if (length_ms(keeper) && !timer && !keeper_is_stopping(keeper))
+        begin_with_end(
+            keeper, stored == LEASE_SUSPENDED ? stored : MAX(stored, loop_wall_clock() + length_ms(keeper)));
 }
 
 void lease_restart(struct keeper *keeper)
 {
-    begin_with_end(keeper, full_term(keeper));
+    begin_with_end(keeper, loop_wall_clock() + length_ms(keeper));
+}
+
+void lease_restore(struct keeper *keeper)
+{
+    if (length_ms(keeper) && stored_end() == LEASE_NOT_BEGUN)
+        lease_restart(keeper);
+    else if (length_ms(keeper))
+        begin_with_end(keeper, stored_end());
 }
 
 void lease_hold(struct keeper *keeper)
@@ -74,28 +84,48 @@ void lease_hold(struct keeper *keeper)
 
 int64_t lease_left_ms(const struct keeper *keeper)
 {
-    int64_t length_ms = lease_length_ms(&keeper->guest.site);
-    if (!length_ms || end_ms == LEASE_NOT_BEGUN)
-        return length_ms;
+    if (!length_ms(keeper) || end_ms == LEASE_NOT_BEGUN)
+        return length_ms(keeper);
     return end_ms == LEASE_SUSPENDED ? -1 : MAX(end_ms - loop_wall_clock(), 0);
+}
+
+int64_t lease_end_ms(void)
+{
+    return end_ms == LEASE_NOT_BEGUN ? stored_end() : end_ms;
 }
 
 void lease_describe(const struct keeper *keeper, json_t *status)
 {
-    lease_add_status(&keeper->guest.site, end_ms, status);
+    json_object_update_new(status, lease_status(&keeper->guest.site, lease_end_ms()));
+}
+
+static void on_renewer_left(void *context, json_t *result, const struct error *err)
+{
+    AUTO_FREE struct renewal *renewal = context;
+    channel_cancel(renewal->storing);
+}
+
+static void on_renewed(void *context, json_t *result, const struct error *err)
+{
+    AUTO_FREE struct renewal *renewal = context;
+    const struct site *site = &renewal->keeper->guest.site;
+    AUTO_JSON json_t *status = lease_status(site, end_ms);
+    struct error failure = err ? *err : (struct error){0};
+    error_prefix(&failure, "the lease of sandbox \"%s\" would not outlast a stop", site->name);
+    channel_answer(renewal->client, status, err ? &failure : NULL);
 }
 
 void handle_renew(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
+    const struct site *site = &keeper->guest.site;
     struct error err;
     int64_t wanted = 0;
     if ((keeper->let_go && keeper_refusal(keeper, &err)) ||
-        lease_wanted_end(&keeper->guest.site, arguments, &wanted, &err) < 0 ||
-        end_at(keeper, wanted, true, &err) < 0) {
+        lease_end_asked(site, site->settings->kept, arguments, &wanted, &err) < 0) {
         channel_fail(client, &err);
         return;
     }
-    json_t *result = json_object();
-    lease_describe(keeper, result);
-    channel_reply(client, result);
+    struct renewal *renewal = NEW(struct renewal);
+    *renewal = (struct renewal){keeper, client, end_at(keeper, wanted, true, on_renewed, renewal)};
+    channel_watch(client, NULL, on_renewer_left, renewal);
 }

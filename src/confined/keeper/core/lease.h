@@ -1,4 +1,4 @@
-/* The clock of a lease (see host/sandbox/lease.h), for owners that no pipe can reach. */
+/* The clock of a lease (see model/lease.h), for owners that no pipe can reach. */
 #pragma once
 
 #include "confined/keeper/core/keeper.h"
@@ -16,5 +16,7 @@ void lease_hold(struct keeper *keeper);
 void lease_restart(struct keeper *keeper);
 /* The milliseconds left: 0 without a lease, and -1 while it is suspended. */
 int64_t lease_left_ms(const struct keeper *keeper);
+/* As in model/lease.h. */
+int64_t lease_end_ms(void);
 void lease_describe(const struct keeper *keeper, json_t *status);
 keeper_handler handle_renew;

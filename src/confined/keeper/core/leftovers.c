@@ -1,6 +1,5 @@
 #include "confined/keeper/core/leftovers.h"
 
-#include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/log.h"
 #include "lib/base/timespec.h"
@@ -78,6 +77,7 @@ void leftovers_find(struct keeper *keeper, bool rescue, leftovers_fn *done, void
 struct release {
     struct keeper *keeper;
     struct channel *client; /* NULL once it has left */
+    json_t *result;
 };
 
 static void on_client_left(void *context, json_t *result, const struct error *err)
@@ -93,28 +93,37 @@ static void promise_rescue(struct keeper *keeper)
     keeper_save(keeper);
 }
 
-static void on_release_searched(void *context, json_t *left, const char *lost)
+static void answer_client(void *context, json_t *unused, const struct error *err)
 {
     AUTO_FREE struct release *release = context;
-    const struct site *site = &release->keeper->guest.site;
+    AUTO_JSON json_t *result = release->result;
+    if (err)
+        log_line("%s", err->message);
+    /* Without its mark, a released sandbox only stays out of `prune`. */
+    if (release->client)
+        channel_answer(release->client, result, result ? NULL : err);
+}
+
+static void on_release_searched(void *context, json_t *left, const char *lost)
+{
+    struct release *release = context;
+    struct keeper *keeper = release->keeper;
     struct error err;
-    if (!release->client)
-        return;
-    if (keeper_refusal(release->keeper, &err)) {
-        channel_fail(release->client, &err);
+    if (!release->client || keeper_refusal(keeper, &err)) {
+        answer_client(release, NULL, release->client ? &err : NULL);
         return;
     }
     bool is_untouched = json_array_size(left) == 0;
+    release->result = json_pack("{s:O}", "left", left);
     if (!is_untouched)
-        promise_rescue(release->keeper);
-    /* One with a lease still has that end to come. Without the mark, it only stays out of `prune`. */
-    struct config changed = *site->settings;
-    changed.kept = true;
-    if (!is_untouched && !changed.lease_ms && site_change(site, &changed, &err) < 0)
-        log_line("%s", err.message);
-    channel_reply(release->client, json_pack("{s:O}", "left", left));
+        promise_rescue(keeper);
+    if (!is_untouched &&
+        !keeper->guest.site.settings->lease_ms) /* one with a lease still has that end to come */
+        monitor_call("change", RECORD_JSON(monitor_change, .operation = "release"), answer_client, release);
+    else
+        answer_client(release, NULL, NULL);
     if (is_untouched)
-        keeper_stop(release->keeper);
+        keeper_stop(keeper);
 }
 
 void handle_release(struct keeper *keeper, struct channel *client, json_t *arguments)
@@ -132,11 +141,10 @@ void handle_release(struct keeper *keeper, struct channel *client, json_t *argum
 
 void handle_claim(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    struct error err;
     if (keeper->guest.site.settings->kept || keeper->guest.site.settings->keep_work)
         promise_rescue(keeper);
-    int result = site_claim(&keeper->guest.site, NULL, &err);
-    if (result < 0)
-        log_line("%s", err.message);
-    channel_answer(client, NULL, result < 0 ? &err : NULL);
+    struct release *release = NEW(struct release);
+    *release = (struct release){keeper, client};
+    channel_watch(client, NULL, on_client_left, release);
+    monitor_call("change", RECORD_JSON(monitor_change, .operation = "claim"), answer_client, release);
 }

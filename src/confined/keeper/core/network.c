@@ -1,87 +1,81 @@
 #include "confined/keeper/core/network.h"
 
+#include "confined/link/monitor.h"
 #include "confined/proxy/egress.h"
-#include "host/sandbox/rules.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
+#include "model/network/rule.h"
 
-enum {
-    STORE_AGAIN_MS = 1000
+struct change {
+    struct channel *client; /* NULL once it has left; the change goes on */
+    bool is_in_force;
 };
 
-static struct timer *store_again; /* runs while rules are in force that are not stored */
-
-void keeper_reserve_for_rules(const struct keeper *keeper)
+void keeper_take_config(void *context, json_t *config)
 {
-    const struct site *site = &keeper->guest.site;
+    struct keeper *keeper = context;
     struct error err;
-    if (!json_get_bool(site->config, "throwaway") && rules_reserve(site->dir_fd, &err) < 0)
+    site_configure(&keeper->guest.site, config, NULL);
+    if (keeper->egress && egress_set_rules(keeper->egress, &keeper->guest.site.settings->network, &err) < 0)
         log_line("%s", err.message);
 }
 
-static void on_store_again(void *context)
+static void on_client_left(void *context, json_t *result, const struct error *err)
 {
-    const struct site *site = &((struct keeper *)context)->guest.site;
-    struct error err;
-    if (rules_store(site->dir_fd, site->config, &err) < 0)
-        timer_start(store_again, STORE_AGAIN_MS);
-    else
-        log_line("the network rules that were in force are now stored");
+    struct change *change = context;
+    change->client = NULL;
 }
 
-/* A full disk does not hold up a single rule that narrows the network. All else is stored first. */
-static int apply_change(struct keeper *keeper, const char *action, const json_t *arguments, struct error *err)
+static void on_changed(void *context, json_t *result, const struct error *err)
 {
-    const struct site *site = &keeper->guest.site;
-    AUTO_JSON json_t *changed = NULL;
-    if (!keeper->egress)
-        return fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" did not start", site->name);
-    if (rules_change(site->config, action, arguments, &changed, err) < 0)
-        return -1;
-    bool stored = rules_store(site->dir_fd, changed, err) == 0;
-    json_t *network = json_object_get(changed, "network");
-    bool cannot_wait = !streq(action, "set") && rules_only_narrow(site->config, changed);
-    if ((!stored && !cannot_wait) || egress_set_policy(keeper->egress, network, err) < 0)
-        return -1;
-    json_object_set(site->config, "network", network);
-    timer_destroy(TAKE(store_again));
-    if (stored) {
-        keeper_reserve_for_rules(keeper);
-        return 0;
-    }
-    store_again = timer_new(on_store_again, keeper);
-    timer_start(store_again, STORE_AGAIN_MS);
-    error_prefix(err, "the change is in force, but is not stored yet and would not outlast a restart");
-    return error_hint(err, "make room in %s, and it is stored within a second", site->state_root);
+    AUTO_FREE struct change *change = context;
+    struct error failure = err ? *err : (struct error){0};
+    if (err && change->is_in_force && !after_prefix(err->message, RULE_NOT_STORED))
+        error_prefix(&failure, RULE_NOT_STORED);
+    if (change->client)
+        channel_answer(change->client, NULL, err ? &failure : NULL);
 }
 
-static void change_rules(struct keeper *keeper, struct channel *client, const char *action, json_t *arguments)
+static void change_rules(struct keeper *keeper, struct channel *client, const char *operation,
+                         json_t *arguments, bool is_in_force)
 {
-    struct error err;
-    if (apply_change(keeper, action, arguments, &err) < 0)
-        channel_fail(client, &err);
-    else
-        channel_reply(client, NULL);
+    struct change *change = NEW(struct change);
+    *change = (struct change){client, is_in_force};
+    channel_watch(client, NULL, on_client_left, change);
+    monitor_call("change", RECORD_JSON(monitor_change, .operation = operation, .arguments = arguments),
+                 on_changed, change);
 }
 
 void handle_net_allow(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    change_rules(keeper, client, "allow", arguments);
+    change_rules(keeper, client, "net_allow", arguments, false);
 }
 
+/* It takes effect at once, even if the monitor is slow, or was killed. */
 void handle_net_deny(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    change_rules(keeper, client, "deny", arguments);
+    struct error ignored; /* the monitor finds the same fault */
+    struct site *site = &keeper->guest.site;
+    RECORD_FROM(args_net_deny, args, arguments);
+    struct config changed = *site->settings;
+    bool is_valid = site_provides(site, PROVIDES_POLICY) &&
+                    network_change_rule(&changed.network, "deny", args.rule, false, &ignored) == 0;
+    AUTO_JSON json_t *config = record_write(&config_record, &changed);
+    record_clear(&changed.network);
+    if (is_valid)
+        keeper_take_config(keeper, config);
+    change_rules(keeper, client, "net_deny", arguments, is_valid);
 }
 
 void handle_net_rm(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    change_rules(keeper, client, "rm", arguments);
+    change_rules(keeper, client, "net_rm", arguments, false);
 }
 
 void handle_net_set(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    change_rules(keeper, client, "set", arguments);
+    change_rules(keeper, client, "net_set", arguments, false);
 }
 
 /* The client reads the rest from the log's files. */

@@ -6,24 +6,17 @@
 
 #include "confined/keeper/core/keeper.h"
 
-/* As the first argument of hutch-keeper: the blocking part of an attempt, in a process of its own. */
-#define RECONNECT_ARGUMENT "--reach"
-/* The exit status with which a keeper asks its monitor for a successor. */
-enum {
-    RECONNECT_EXIT_AGAIN = 75
-};
-
-/* `goal` is "attach"; "launch", unless a guest runs; or "replace", which launches in any case. */
-int reconnect_main(const char *name, const char *goal);
-
-/* Calls keeper_attach() once there is a guest. */
-void reconnect_begin(struct keeper *keeper);
-/* Takes the stream that `attach` gave, and hands it to `ready` once the guest's part of it begins. */
-void reconnect_await_stream(struct keeper *keeper, struct stream *stream,
-                            void (*ready)(struct keeper *keeper, struct stream *stream));
+/* Calls `ready` with the stream, once the guest's part of it begins; and before that `launched`, if it is
+ * new. */
+void reconnect_begin(struct keeper *keeper, void (*launched)(struct keeper *keeper),
+                     void (*ready)(struct keeper *keeper, struct stream *stream));
+/* What to lay over the `isolation` that the guest reports, or NULL. */
+json_t *reconnect_isolation(void);
 /* The guest has answered the greeting. */
 void reconnect_established(struct keeper *keeper);
 void reconnect_lost(struct keeper *keeper, const struct error *why);
 void reconnect_cancel(void);
-/* Why the last attempt failed, while there is no guest; else NULL. */
-const struct error *reconnect_problem(void);
+static inline const struct error *reconnect_problem(void)
+{
+    return NULL;
+}

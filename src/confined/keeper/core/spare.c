@@ -1,71 +1,61 @@
 #include "confined/keeper/core/spare.h"
 
 #include "confined/keeper/core/lease.h"
-#include "confined/keeper/core/network.h"
-#include "confined/keeper/core/stop.h"
-#include "host/sandbox/config.h"
-#include "host/sandbox/store.h"
-#include "lib/base/file.h"
+#include "confined/link/monitor.h"
 
-#include <fcntl.h>
-#include <time.h>
+static struct channel *claimant; /* while the monitor stores a claim, unless that client has left */
+static bool is_being_claimed, is_let_go;
 
-static int check_spare(const struct site *site, struct error *err)
+static bool refuse(const struct site *site, struct channel *client)
 {
-    if (json_get_bool(site->config, "spare"))
-        return 0;
-    return fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is in no pool", site->name);
+    struct error err;
+    fail(&err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is in no pool", site->name);
+    if (!site->settings->spare || is_being_claimed)
+        channel_fail(client, &err);
+    return !site->settings->spare || is_being_claimed;
 }
 
 static void on_let_go(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
-    if (json_get_bool(keeper->guest.site.config, "spare"))
+    is_let_go = true;
+    if (keeper->guest.site.settings->spare && !is_being_claimed)
         keeper_stop(keeper);
 }
 
 void handle_spare_hold(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    struct error err;
-    if (check_spare(&keeper->guest.site, &err) < 0) {
-        channel_fail(client, &err);
+    if (refuse(&keeper->guest.site, client))
         return;
-    }
     lease_hold(keeper);
     channel_watch(client, NULL, on_let_go, keeper);
 }
 
-static void settle(json_t *config, json_t *arguments)
+static void on_claimant_left(void *context, json_t *result, const struct error *err)
 {
-    json_object_del(config, "spare");
-    json_object_del(config, "lease_ms");
-    json_object_del(config, "throwaway");
-    json_object_update(config, arguments);
-    json_object_set_new(config, "created", json_integer(time(NULL)));
+    claimant = NULL;
 }
 
-/* Stored first, so that a failure leaves it a spare. */
-static int claim(const struct site *site, json_t *arguments, struct error *err)
+static void on_claimed(void *context, json_t *result, const struct error *err)
 {
-    AUTO_JSON json_t *config = json_copy(site->config);
-    settle(config, arguments);
-    AUTO_FREE char *artifacts = store_artifacts_dir(site);
-    if (make_folders(AT_FDCWD, artifacts, 0700, err) < 0 ||
-        json_write_file(site->dir_fd, CONFIG_FILE, config, true, err) < 0)
-        return -1;
-    settle(site->config, arguments);
-    return 0;
+    struct keeper *keeper = context;
+    is_being_claimed = false;
+    if (!err) {
+        lease_restart(keeper);
+        keeper_restart_expiry(keeper);
+    } else if (is_let_go) {
+        keeper_stop(keeper);
+    }
+    if (claimant)
+        channel_answer(TAKE(claimant), NULL, err);
 }
 
 void handle_spare_claim(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    struct error err;
-    if (check_spare(&keeper->guest.site, &err) < 0 || claim(&keeper->guest.site, arguments, &err) < 0) {
-        channel_fail(client, &err);
+    if (refuse(&keeper->guest.site, client))
         return;
-    }
-    keeper_reserve_for_rules(keeper);
-    lease_restart(keeper);
-    keeper_restart_expiry(keeper);
-    channel_reply(client, keeper_describe(keeper));
+    is_being_claimed = true;
+    channel_watch(claimant = client, NULL, on_claimant_left, NULL);
+    monitor_call("change", RECORD_JSON(monitor_change, .operation = "spare_claim", .arguments = arguments),
+                 on_claimed, keeper);
 }

@@ -68,15 +68,14 @@ const char *keeper_paused_by(const struct keeper *keeper)
 
 void keeper_save(struct keeper *keeper)
 {
-    struct error err;
     AUTO_JSON json_t *stored = record_write(&runtime_record, &keeper->saved);
     const char *key;
     json_t *value;
     json_object_foreach(keeper->runtime, key, value)
         if (value != json_object_get(synced, key))
             json_object_set(stored, key, value);
-    if (!keeper->cut_off && json_write_file(keeper->guest.site.dir_fd, RUNTIME_FILE, stored, false, &err) < 0)
-        log_line("%s", err.message);
+    if (!keeper->cut_off)
+        monitor_store(STORED_RUNTIME, json_deep_copy(stored), false, NULL, NULL);
 }
 
 void keeper_take_runtime(struct keeper *keeper, json_t *stored)
@@ -111,10 +110,7 @@ void keeper_start_expiry(struct keeper *keeper)
     timer_destroy(TAKE(expiry));
     if (ttl == 0)
         return;
-    if (!json_object_get(keeper->runtime, "expires_ms") && json_object_get(synced, "expires_ms"))
-        keeper->saved.expires_ms = 0;
     keeper->saved.expires_ms = keeper->saved.expires_ms ?: now + ttl;
-    json_object_set_new(keeper->runtime, "expires_ms", json_integer(keeper->saved.expires_ms));
     keeper_save(keeper);
     expiry = timer_new(on_expired, keeper);
     timer_start(expiry, keeper->saved.expires_ms - now);

@@ -3,7 +3,6 @@
 #include "confined/keeper/core/bridge.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/leftovers.h"
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/core/pause.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/waiters.h"
@@ -11,6 +10,7 @@
 #include "confined/proxy/egress.h"
 #include "lib/base/log.h"
 #include "model/arguments.h"
+#include "model/protocol/guest.h"
 
 enum {
     ANSWER_MS = 2000, /* for the guest to say that the grace is over */
@@ -32,18 +32,26 @@ static void answer(void *context, struct channel *client, json_t *arguments)
     channel_reply(client, TAKE(result));
 }
 
-static void finish(struct keeper *keeper)
+static void on_ended(void *context, json_t *result, const struct error *err)
 {
-    struct error err;
-    if (keeper->egress)
-        egress_close_all(keeper->egress);
-    bridge_close_all();
-    mux_destroy(TAKE(keeper->guest.mux));
-    if (keeper->guest.placement && monitor_end(&keeper->guest.site, stop.removes, &err) < 0)
-        log_line("%s", err.message);
+    struct keeper *keeper = context;
+    if (err)
+        log_line("%s", err->message);
     stop.is_done = true;
     waiters_resume(&stop.callers);
     lifecycle_reach(&keeper->life, PHASE_ANY);
+}
+
+static void finish(struct keeper *keeper)
+{
+    if (keeper->egress)
+        egress_close_all(keeper->egress);
+    bridge_close_all();
+    /* Nobody else would end it. The next `ls` or `rm` clears what is left. */
+    if (!monitor_is_there())
+        channel_open(keeper->guest.mux, GUEST_REQUEST(ping, .end_ms = 1));
+    mux_destroy(TAKE(keeper->guest.mux));
+    monitor_call("end", RECORD_JSON(monitor_end, .removes = stop.removes), on_ended, keeper);
 }
 
 bool stop_is_done(void)
@@ -105,11 +113,6 @@ void stop_begin(struct keeper *keeper)
         record_read(&args_stop_record, NULL, &stop.options, NULL);
     stop.removes = config->throwaway || (keeper->let_go && !config->keep_work);
     reconnect_cancel();
-    /* So that a successor finishes the stop, if we die in it. A closed pipe or an ended lease tell it too. */
-    if (!lifecycle_refusal(&keeper->life, CONDITION_FAILED) && !keeper->let_go) {
-        keeper->saved.stopping = true;
-        keeper_save(keeper);
-    }
     pause_lift(keeper);
     kits_cancel();
     services_stop(stop.options.timeout_ms, on_services_stopped, keeper);

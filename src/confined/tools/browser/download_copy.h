@@ -4,8 +4,7 @@
 #include "confined/tools/browser/download_room.h"
 #include "confined/tools/core/artifacts.h"
 #include "lib/io/mux.h"
-
-#define DOWNLOADS_FOLDER "downloads" /* among the artifacts */
+#include "model/protocol/monitor.h"
 
 struct download_copy;
 /* The copy's pointer is invalid from then on. */

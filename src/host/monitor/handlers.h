@@ -1,0 +1,50 @@
+/* What the monitor does for each request of model/protocol/monitor.h. The members are of their types, and
+ * hostile. */
+#pragma once
+
+#include "host/placement/placement.h"
+#include "lib/io/mux.h"
+#include "model/options/config.h"
+#include "model/protocol/monitor.h"
+
+struct request {
+    const struct site *site;
+    struct mux *keeper;
+    struct channel *channel;
+    json_t *result; /* that the handler may set */
+    union {
+        struct monitor_store store;
+        struct monitor_change change;
+        struct monitor_name named;
+        struct monitor_program program;
+        struct monitor_artifact artifact;
+        struct monitor_journal journal;
+        struct monitor_reach reach;
+        struct monitor_end end;
+    };
+};
+
+/* Returns -1, 0 or a descriptor, as its row in requests.c says. */
+typedef int request_fn(struct request *request, struct error *err);
+
+/* files.c */
+request_fn serve_store, serve_journal, serve_artifact_create, serve_artifact_rename, serve_artifact_remove,
+    serve_downloads_room;
+/* What `store` has, by name, for a new keeper. It is the latest even if the disk was full. Borrowed. */
+json_t *stored_files(const struct site *site);
+int journal_open(const struct site *site, struct error *err);
+
+/* changes.c */
+request_fn serve_change;
+/* Sets aside room on the disk, so that a deny rule can be stored when it is full. */
+void reserve_for_changes(const struct site *site);
+
+/* loans.c */
+request_fn serve_lend_chromium, serve_lend_code_server, serve_open_profile, serve_close_profile;
+
+/* guest.c */
+request_fn serve_reach, serve_attach, serve_end;
+void guest_hang_up(void);
+
+/* bridge.c */
+request_fn serve_bridge;
