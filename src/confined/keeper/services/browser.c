@@ -5,7 +5,6 @@
 #include "confined/keeper/services/browser.h"
 
 #include "confined/gateway/gateway.h"
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/services/browser_profile.h"
 #include "confined/keeper/services/browser_program.h"
 #include "confined/keeper/services/browser_window.h"
@@ -291,10 +290,16 @@ static void on_nesting_tried(struct service *service, json_t *result, const stru
         launch(self);
 }
 
-static void on_found(struct service *service, json_t *found, const struct error *err)
+static void on_chosen(struct service *service, json_t *lent, const struct error *err)
 {
+    RECORD_FROM(monitor_loan, loan, lent);
     struct error failure;
-    if (err || chromium_choose(&self->keeper->guest, &options, found, &browser.chromium, &failure) < 0) {
+    if (loan.path) {
+        free(browser.chromium.path);
+        browser.chromium = (struct chromium){xstrdup(loan.path), loan.is_shell};
+    }
+    if (err || (!browser.chromium.path &&
+                chromium_fail_missing(&self->keeper->guest.site, &options, &failure) < 0)) {
         service_fail(self, err ?: &failure);
         return;
     }
@@ -302,9 +307,29 @@ static void on_found(struct service *service, json_t *found, const struct error 
     service_ask(self, guest_request("try_nesting", json_object()), STEP_MS, on_nesting_tried);
 }
 
+static void on_found(struct service *service, json_t *found, const struct error *err)
+{
+    struct error failure;
+    json_t *search = NULL;
+    if (err ||
+        chromium_choose(&self->keeper->guest.site, &options, found, &browser.chromium, &search, &failure) < 0)
+        service_fail(self, err ?: &failure);
+    else if (search)
+        service_ask_monitor(self, "lend_chromium", search, on_chosen);
+    else
+        on_chosen(self, NULL, NULL);
+}
+
 static void on_cleared(struct service *service, json_t *result, const struct error *err)
 {
     service_ask(self, service_find_request(chromium_names(options.program)), STEP_MS, on_found);
+}
+
+static void on_profile_opened(struct service *service, json_t *result, const struct error *err)
+{
+    struct error failure;
+    if (err || browser_profile_clear(self, result, on_cleared, &failure) < 0)
+        service_fail(self, err ?: &failure);
 }
 
 static void announce_download(void *context, const char *method, json_t *params)
@@ -315,15 +340,13 @@ static void announce_download(void *context, const char *method, json_t *params)
 static void open_downloads(bool resume)
 {
     struct keeper *keeper = self->keeper;
-    AUTO_FREE char *artifacts = store_artifacts_dir(&keeper->guest.site);
     keeper->computer->downloads = downloads_create(&(struct downloads_setup){
         .guest = &keeper->guest,
-        .artifacts_dir = artifacts,
+        .artifacts_dir = monitor_startup()->artifacts,
         .blocked = options.no_downloads,
         .resume = resume,
         .announce = announce_download,
         .context = keeper->gateway,
-        .move_in = monitor_move_artifact,
     });
 }
 
@@ -373,7 +396,11 @@ static void start(struct service *service)
 {
     self->live = options.live || service_is_up(&desktop_service);
     open_downloads(false);
-    browser_profile_open(self, on_cleared);
+    if (options.profile_id)
+        service_ask_monitor(self, "open_profile", RECORD_JSON(monitor_name, .name = options.profile_id),
+                            on_profile_opened);
+    else
+        on_profile_opened(self, NULL, NULL);
 }
 
 static void adopt(struct service *service)

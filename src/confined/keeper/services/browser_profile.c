@@ -33,32 +33,26 @@ static json_t *command(const char *const *argv)
     return GUEST_REQUEST(exec, .argv = argv, .cwd = "/", .user = SERVICE_USER);
 }
 
-void browser_profile_open(struct service *service, service_answer_fn *next)
+int browser_profile_clear(struct service *service, const json_t *opened, service_answer_fn *next,
+                          struct error *err)
 {
-    const struct guest_link *guest = &service->keeper->guest;
     const struct args_browser_start *options = service->options.value;
     struct browser_facts *facts = service->facts.value;
-    AUTO_FREE char *path = NULL;
-    struct error err;
+    RECORD_FROM(monitor_loan, loan, opened);
     /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
-    if (!options->profile_id) {
-        path = xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
-    } else if (guest->placement->open_profile(&guest->site, options->profile_id, &path, &err) < 0) {
-        service_fail(service, &err);
-        return;
-    }
+    AUTO_FREE char *path =
+        opened ? xstrdup(loan.path ?: "") : xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
     AUTO_JSON json_t *text = json_string(path);
-    if (!text) {
-        fail(&err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8: %s", options->profile_id, path);
-        service_fail(service, &err);
-        return;
-    }
+    if (!text || *path != '/')
+        return fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8, or not a full one: %s",
+                    options->profile_id, path);
     facts->profile = record_copy_text(facts, path);
-    facts->profile_mode = options->profile_id ? "persistent" : "ephemeral";
-    service_ask(service,
-                command(options->profile_id ? ARGV("sh", "-c", CLEAR_PROFILE, "sh", path)
-                                            : ARGV("rm", "-rf", FRESH_PROFILES)),
-                CLEARING_MS, next);
+    facts->profile_mode = opened ? "persistent" : "ephemeral";
+    service_ask(
+        service,
+        command(opened ? ARGV("sh", "-c", CLEAR_PROFILE, "sh", path) : ARGV("rm", "-rf", FRESH_PROFILES)),
+        CLEARING_MS, next);
+    return 0;
 }
 
 void browser_profile_note_unsaved(struct service *service, const struct error *cause)
@@ -76,16 +70,19 @@ void browser_profile_note_unsaved(struct service *service, const struct error *c
     service_note_unsaved(service, &err);
 }
 
+static void on_given_back(void *context, json_t *result, const struct error *err)
+{
+    service_tidied(context, err);
+}
+
+/* A sandbox that is ending gives it back anyway. Otherwise, even an earlier browser's may still be there. */
 static void give_back(void *context, json_t *result, const struct error *unheeded)
 {
     struct service *service = context;
-    const struct guest_link *guest = &service->keeper->guest;
-    struct error err;
-    /* A sandbox that is ending gives it back anyway. Otherwise, even an earlier browser's may still be there.
-     */
-    bool failed =
-        !keeper_is_stopping(service->keeper) && guest->placement->close_profile(&guest->site, &err) < 0;
-    service_tidied(service, failed ? &err : NULL);
+    if (keeper_is_stopping(service->keeper))
+        service_tidied(service, NULL);
+    else
+        monitor_call("close_profile", NULL, on_given_back, service);
 }
 
 static void on_room_checked(void *context, json_t *result, const struct error *err)

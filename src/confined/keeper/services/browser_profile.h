@@ -9,8 +9,12 @@ RECORD(browser_facts, (TEXT, profile, .otherwise_text = ""), (TEXT, profile_mode
        (BOOL, saving, .omit_default = true),   /* Chromium was asked to write a persistent profile */
        (BOOL, unsaved, .omit_default = true)); /* and its failure has been reported */
 
-/* A step of a start: gets the folder, and clears what earlier browsers left in the way. */
-void browser_profile_open(struct service *service, service_answer_fn *next);
+/*
+ * A step of a start: takes the folder that the monitor has `opened`, or with NULL a fresh one, and clears
+ * what earlier browsers left in the way.
+ */
+int browser_profile_clear(struct service *service, const json_t *opened, service_answer_fn *next,
+                          struct error *err);
 /*
  * Once Chromium has gone: deletes a fresh folder, or checks that a persistent one could be written and gives
  * it back. Ends in service_tidied().

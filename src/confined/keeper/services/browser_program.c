@@ -2,9 +2,8 @@
 
 #include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
-#include "host/placement/host_program.h"
-#include "host/sandbox/chromium_places.h"
 #include "lib/base/text.h"
+#include "model/chromium_places.h"
 #include "model/placement.h"
 
 #include <unistd.h>
@@ -113,54 +112,63 @@ void chromium_explain_failure(const struct site *site, struct error *err)
         error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
 
-static int lend(const struct guest_link *guest, const char *program, char **path, struct error *err)
+static bool is_shell(const char *path)
 {
-    static const struct host_program kind = {"Chromium", "HUTCH_CHROMIUM"};
-    return chromium_is_snap(program) ? fail_snap(err) : host_program_lend(guest, &kind, program, path, err);
+    return strstr(strrchr(path, '/') ?: path, "headless");
 }
 
-static int choose_named(const struct guest_link *guest, const struct args_browser_start *options,
-                        const json_t *found, struct chromium *chromium, struct error *err)
+static const char *engine_of(const struct args_browser_start *options)
 {
-    const char *named = options->program, *engine = options->engine, *slash = strrchr(named, '/');
-    chromium->is_shell = strstr(slash ?: named, "headless") != NULL;
-    if (engine && streq(engine, "shell") != chromium->is_shell) {
+    return options->engine ?: options->profile_id ? "full" : NULL;
+}
+
+static bool fits(const char *engine, bool shell)
+{
+    return !engine || streq(engine, "shell") == shell;
+}
+
+int chromium_choose(const struct site *site, const struct args_browser_start *options, const json_t *found,
+                    struct chromium *chromium, json_t **search, struct error *err)
+{
+    const char *named = options->program, *engine = engine_of(options);
+    size_t places = 0, asked = 0;
+    bool host_comes_first = false;
+    if (named && !fits(options->engine, is_shell(named))) {
         fail(err, ERR_INVALID_ARGUMENT, "HUTCH_CHROMIUM names %s, which is not the %s engine", named, engine);
         return error_hint(err, "unset HUTCH_CHROMIUM, or leave out --engine");
     }
-    if ((chromium->path = service_found(found, 0)))
-        return 0;
-    if (*named == '/' && guest->placement->lend_folder)
-        return lend(guest, named, &chromium->path, err);
-    fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program in the sandbox", named);
-    return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
+    if (named) {
+        *chromium = (struct chromium){service_found(found, 0), is_shell(named)};
+        host_comes_first = !chromium->path && *named == '/';
+    }
+    for (; !named && !chromium->path && places < COUNT(chromium_places); places++) {
+        const struct chromium_place *place = &chromium_places[places];
+        AUTO_FREE char *inside = place->where == INSIDE ? service_found(found, asked++) : NULL;
+        if (fits(engine, place->is_shell))
+            *chromium = (struct chromium){TAKE(inside), place->is_shell};
+        host_comes_first |= place->where != INSIDE;
+    }
+    *search = host_comes_first && site_provides(site, PROVIDES_HOST_PROGRAMS)
+                  ? RECORD_JSON(monitor_program, .program = named, .engine = named ? NULL : engine,
+                                .places = (int64_t)places)
+                  : NULL;
+    return 0;
 }
 
-int chromium_choose(const struct guest_link *guest, const struct args_browser_start *options,
-                    const json_t *found, struct chromium *chromium, struct error *err)
+int chromium_fail_missing(const struct site *site, const struct args_browser_start *options,
+                          struct error *err)
 {
-    if (options->program)
-        return choose_named(guest, options, found, chromium, err);
-
-    const char *engine = options->engine ?: options->profile_id ? "full" : NULL;
-    size_t asked = 0;
-    FOR_EACH(candidate, chromium_places) {
-        AUTO_FREE char *inside = candidate->where == INSIDE ? service_found(found, asked++) : NULL;
-        if (engine && streq(engine, "shell") != candidate->is_shell)
-            continue;
-        chromium->is_shell = candidate->is_shell;
-        if ((chromium->path = TAKE(inside)))
-            return 0;
-        bool may_lend = candidate->where != INSIDE && guest->placement->lend_folder;
-        AUTO_FREE char *on_host = may_lend ? chromium_on_host(candidate) : NULL;
-        if (on_host)
-            return lend(guest, on_host, &chromium->path, err);
+    const char *engine = engine_of(options);
+    if (options->program) {
+        fail(err, ERR_NOT_FOUND, "HUTCH_CHROMIUM names %s, which is not a program in the sandbox",
+             options->program);
+        return error_hint(err, "set HUTCH_CHROMIUM to the full path of a Chromium, or unset it");
     }
-    bool sees_host = runs_host_system(&guest->site);
+    bool sees_host = runs_host_system(site);
     if (sees_host && access("/snap/bin/chromium", F_OK) == 0)
         return fail_snap(err);
-    const char *package = engine && streq(engine, "full") ? "chromium" : "chromium-headless-shell";
+    const char *package = fits(engine, true) ? "chromium-headless-shell" : "chromium";
     fail(err, ERR_NOT_FOUND, "%s is not installed", engine ? package : "Chromium");
-    hint_to_install(&guest->site, package, "browser", err);
+    hint_to_install(site, package, "browser", err);
     return !sees_host ? -1 : error_hint(err, "on Debian, %s; elsewhere, " CHROMIUM_ALTERNATIVES, err->hint);
 }

@@ -12,9 +12,15 @@ struct chromium {
 
 /* The programs for the guest to find. `named` may be NULL. */
 json_t *chromium_names(const char *named);
-/* Chooses from the answer to that, or else from the host, whose folder it then lends to the sandbox. */
-int chromium_choose(const struct guest_link *guest, const struct args_browser_start *options,
-                    const json_t *found, struct chromium *chromium, struct error *err);
+/*
+ * Chooses from the answer to that, which may leave `path` NULL. If the host may have a better one, `search`
+ * is the monitor's request for it, and else NULL.
+ */
+int chromium_choose(const struct site *site, const struct args_browser_start *options, const json_t *found,
+                    struct chromium *chromium, json_t **search, struct error *err);
+/* Neither has one. Returns -1. */
+int chromium_fail_missing(const struct site *site, const struct args_browser_start *options,
+                          struct error *err);
 /* Improves on the guest's account of a Chromium that did not start. */
 void chromium_explain_failure(const struct site *site, struct error *err);
 

@@ -1,7 +1,4 @@
-/*
- * The state is `control` of runtime.json. A full disk must not prevent a takeover, nor a keeper's crash undo
- * one, so a copy is kept in memory that the monitor shares.
- */
+/* The state is `control` of runtime.json, which outlasts a keeper's crash even on a full disk. */
 #include "confined/keeper/services/control.h"
 
 #include "confined/gateway/gateway.h"
@@ -13,17 +10,12 @@
 #include "model/arguments.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 enum {
-    COPY_SIZE = 256,
     CLIPBOARD_MS = 3000,
 };
 
 RECORD(saved_control, (BOOL, human), (TEXT, viewer), (INTEGER, returned_ms, .omit_default = true));
-
-static json_t *latest; /* keeps `saved.control` alive */
-static char *copy;     /* the record as JSON, or empty; NULL if there was no memory for it */
 
 /* A hand-back first empties the clipboard, of what the person pasted or copied. */
 static struct {
@@ -31,12 +23,6 @@ static struct {
     struct waiters clients;
     bool clipboard_is_left; /* the last one went ahead without */
 } hand_back;
-
-void control_reserve(void)
-{
-    void *memory = mmap(NULL, COPY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    copy = memory == MAP_FAILED ? NULL : memory;
-}
 
 static bool is_shared(const struct keeper *keeper)
 {
@@ -77,11 +63,10 @@ static void record(struct keeper *keeper, const char *viewer)
     struct control_state now = recorded(keeper);
     timer_destroy(TAKE(hand_back.deadline));
     if (viewer ? !now.human || !streq(now.viewer, viewer) : now.human) {
+        static json_t *latest; /* keeps `saved.control` alive */
         json_decref(latest);
         keeper->saved.control = latest = RECORD_JSON(saved_control, .human = viewer != NULL, .viewer = viewer,
                                                      .returned_ms = viewer ? 0 : loop_wall_clock());
-        if (copy)
-            copy[json_dumpb(latest, copy, COPY_SIZE - 1, JSON_COMPACT)] = '\0';
         keeper_save(keeper);
         apply(keeper);
     }
@@ -131,8 +116,6 @@ void control_on_request(void *context, const char *viewer)
 
 void control_enforce(struct keeper *keeper)
 {
-    if (copy && *copy)
-        keeper->saved.control = latest = latest ?: json_loads(copy, 0, NULL);
     if (is_shared(keeper))
         record(keeper, NULL);
     apply(keeper);

@@ -4,8 +4,6 @@
 #include "confined/keeper/core/keeper.h"
 #include "model/status.h"
 
-/* In the monitor, before it forks a keeper: sets aside the memory in which keepers leave the state. */
-void control_reserve(void);
 /* Puts what `saved` records into effect. Call it before the loop turns, and when a service's record
  * changes. */
 void control_enforce(struct keeper *keeper);

@@ -1,19 +1,11 @@
 /* VS Code. A start finds code-server and runs share/ide/start.sh. The gateway dials its socket by itself. */
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/services/rows.h"
-#include "host/placement/host_program.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 #include "model/placement.h"
-
-#include <fcntl.h>
-#include <unistd.h>
-
-#define PACKAGED "/usr/lib/code-server/bin/code-server"
-#define WAYS_TO_INSTALL \
-    "install it from its makers' release or from conda-forge, and put it on PATH or set HUTCH_CODE_SERVER"
 
 enum {
     FIND_MS = 15000,
@@ -22,52 +14,6 @@ enum {
 };
 
 static struct args_ide_start options;
-
-/* How code-server is installed: where the program lies in its folder, and a file that proves the layout. */
-static const struct layout {
-    const char *program, *proof;
-} layouts[] = {
-    {"/bin/code-server", "out/node/entry.js"},                   /* a release */
-    {"/bin/code-server", "share/code-server/out/node/entry.js"}, /* a conda prefix, which also has node */
-    {"/out/node/entry.js", "lib/vscode"},                        /* npm */
-};
-
-static char *install_folder(const char *real)
-{
-    FOR_EACH(layout, layouts) {
-        size_t length = strlen(real), tail = strlen(layout->program);
-        if (length <= tail || !streq(real + length - tail, layout->program))
-            continue;
-        AUTO_FREE char *folder = xstrndup(real, length - tail);
-        AUTO_FREE char *proof = xasprintf("%s/%s", folder, layout->proof);
-        if (access(proof, F_OK) == 0)
-            return TAKE(folder);
-    }
-    return NULL;
-}
-
-static int choose_program(const struct service *service, const json_t *found, char **path, struct error *err)
-{
-    static const struct host_program kind = {"code-server", "HUTCH_CODE_SERVER", install_folder};
-    const struct guest_link *guest = &service->keeper->guest;
-    if ((*path = service_found(found, 0)))
-        return 0;
-    AUTO_JSON json_t *given = json_string(options.host_program);
-    AUTO_FREE char *on_host = json_to_bytes(given);
-    /* Its makers' package puts a script there that calls the release by its full path. */
-    bool is_packaged = on_host && streq(on_host, "/usr/bin/code-server") && access(PACKAGED, X_OK) == 0;
-    if (on_host && site_provides(&guest->site, PROVIDES_HOST_PROGRAMS))
-        return host_program_lend(guest, &kind, is_packaged ? PACKAGED : on_host, path, err);
-    const char *named = options.program;
-    if (named)
-        fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", named);
-    else
-        fail(err, ERR_NOT_FOUND, "code-server is not installed");
-    if (!site_provides(&guest->site, PROVIDES_HOST_PROGRAMS))
-        return error_hint(
-            err, "install its makers' release where the sandbox runs, with the program in /usr/local/bin");
-    return error_hint(err, WAYS_TO_INSTALL);
-}
 
 /* The option's default stands for the workspace, wherever that is. */
 static const char *folder_of(const struct service *service)
@@ -108,12 +54,36 @@ static int launch(struct service *service, const char *program, struct error *er
     return 0;
 }
 
+static int fail_missing(const struct site *site, struct error *err)
+{
+    if (options.program)
+        fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", options.program);
+    else
+        fail(err, ERR_NOT_FOUND, "code-server is not installed");
+    return error_hint(
+        err, site_provides(site, PROVIDES_HOST_PROGRAMS)
+                 ? "install it from its makers' release or from conda-forge, and put it on PATH or set "
+                   "HUTCH_CODE_SERVER"
+                 : "install its makers' release where the sandbox runs, with the program in /usr/local/bin");
+}
+
+static void on_lent(struct service *service, json_t *result, const struct error *err)
+{
+    RECORD_FROM(monitor_loan, loan, result);
+    struct error failure;
+    if (err || launch(service, loan.path, &failure) < 0)
+        service_fail(service, err ?: &failure);
+}
+
 static void on_found(struct service *service, json_t *found, const struct error *err)
 {
+    const struct site *site = &service->keeper->guest.site;
+    AUTO_FREE char *program = service_found(found, 0);
     struct error failure;
-    AUTO_FREE char *program = NULL;
-    if (err || choose_program(service, found, &program, &failure) < 0 ||
-        launch(service, program, &failure) < 0)
+    if (!err && !program && options.host_program && site_provides(site, PROVIDES_HOST_PROGRAMS))
+        service_ask_monitor(service, "lend_code_server", json_pack("{ss}", "program", options.host_program),
+                            on_lent);
+    else if (err || (program ? launch(service, program, &failure) : fail_missing(site, &failure)) < 0)
         service_fail(service, err ?: &failure);
 }
 

@@ -3,10 +3,8 @@
  * pictures from a sandbox are hostile, and the keeper appends what it writes to a file among the artifacts.
  * So the file is on the host from the first second.
  */
-#include "confined/keeper/core/monitor_client.h"
 #include "confined/keeper/services/rows.h"
 #include "confined/tools/browser/screencast.h"
-#include "confined/tools/core/artifacts.h"
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/toolset.h"
 #include "lib/base/file.h"
@@ -17,11 +15,9 @@
 #include "model/protocol/inside.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     FRAMES_PER_SECOND = 10,
@@ -34,10 +30,11 @@ enum {
 
 struct recorder {
     struct service *service;
+    time_t moment; /* in its name */
     char *path;
     int fd;
     uint64_t size;
-    struct channel *command;
+    struct channel *command; /* first the monitor's creating of the file, then ffmpeg */
     struct stream *lanes[LANE_COUNT];
     struct screencast *cast;
     struct buf complaint; /* the start of ffmpeg's stderr */
@@ -57,7 +54,8 @@ static void stop_working(struct recorder *self)
     FOR_EACH(lane, self->lanes)
         stream_abort(TAKE(*lane));
     if (self->fd >= 0 && self->size == 0)
-        unlink(self->path);
+        monitor_call("artifact_remove", RECORD_JSON(monitor_artifact, .name = strrchr(self->path, '/') + 1),
+                     NULL, NULL);
     close_fd(&self->fd);
     timer_start(self->deadline, 0);
 }
@@ -165,30 +163,6 @@ static void on_exited(void *context, json_t *result, const struct error *err)
     }
 }
 
-static int create_file(struct recorder *self, const struct service *service, struct error *err)
-{
-    const struct site *site = &service->keeper->guest.site;
-    AUTO_FREE char *folder = store_artifacts_dir(site);
-    AUTO_FREE char *draft = NULL;
-    const struct artifacts artifacts = {site, folder, monitor_move_artifact};
-    AUTO_FD int fd = artifact_begin(&artifacts, ".recording", &draft, err);
-    for (time_t moment = time(NULL); fd >= 0; moment++) {
-        char stamp[32];
-        strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime(&moment));
-        AUTO_FREE char *name = xasprintf("%s-%s.mp4", service->name, stamp);
-        if (artifact_publish(&artifacts, draft, name, err) == 0) {
-            self->path = xasprintf("%s/%s", folder, name);
-            self->fd = take_fd(&fd);
-            return 0;
-        }
-        if (err->errnum != EEXIST) {
-            unlink(draft);
-            break;
-        }
-    }
-    return -1;
-}
-
 static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error *err)
 {
     const struct toolset *computer = keeper->computer;
@@ -216,16 +190,48 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
     return 0;
 }
 
+static void create_file(struct recorder *self);
+
+static void on_created(void *context, json_t *result, const struct error *err)
+{
+    struct recorder *self = context;
+    self->command = NULL;
+    if (err && err->errnum == EEXIST) {
+        self->moment++;
+        create_file(self);
+        return;
+    }
+    self->is_whole = self->leaving;
+    if (err)
+        self->why = *err;
+    if (err || (self->fd = monitor_take_fd(result, &self->why)) < 0 || self->leaving ||
+        run_ffmpeg(self, self->service->keeper, &self->why) < 0)
+        stop_working(self);
+}
+
+static void create_file(struct recorder *self)
+{
+    char stamp[32];
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime(&self->moment));
+    AUTO_FREE char *name = xasprintf("%s-%s.mp4", self->service->name, stamp);
+    free(self->path);
+    self->path = xasprintf("%s/%s", monitor_startup()->artifacts, name);
+    self->command =
+        monitor_call("artifact_create", RECORD_JSON(monitor_artifact, .name = name), on_created, self);
+}
+
 static void join(struct service *service)
 {
     if (!service->screen.record_video)
         return;
     struct recorder *self = service->companion_state = NEW(struct recorder);
-    *self = (struct recorder){
-        .service = service, .fd = -1, .deadline = timer_new(on_deadline, self), .awaited = true};
+    *self = (struct recorder){.service = service,
+                              .fd = -1,
+                              .deadline = timer_new(on_deadline, self),
+                              .awaited = true,
+                              .moment = time(NULL)};
     timer_start(self->deadline, BEGIN_MS);
-    if (create_file(self, service, &self->why) < 0 || run_ffmpeg(self, service->keeper, &self->why) < 0)
-        stop_working(self);
+    create_file(self);
 }
 
 /* Lets ffmpeg write its last frames. */
@@ -235,7 +241,7 @@ static void leave(struct service *service)
     self->awaited = false;
     self->leaving = true;
     screencast_stop(TAKE(self->cast));
-    if (!self->ended)
+    if (self->lanes[LANE_MAIN])
         stream_end(self->lanes[LANE_MAIN]);
     timer_start(self->deadline, self->ended ? 0 : FINISH_MS);
 }

@@ -149,6 +149,15 @@ struct channel *service_ask(struct service *service, json_t *request, int64_t mi
     return service->request = mux_call(service->keeper->guest.mux, request, milliseconds, on_answer, service);
 }
 
+void service_ask_monitor(struct service *service, const char *op, json_t *members, service_answer_fn *fn)
+{
+    service->answered = fn;
+    if (service->state == SERVICE_STARTING)
+        service->request = monitor_call(op, members, on_answer, service);
+    else
+        json_decref(members);
+}
+
 json_t *service_find_request(json_t *programs)
 {
     return json_pack("{ss so}", "op", "find", "programs", programs);

@@ -8,6 +8,7 @@
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/service_report.h"
+#include "confined/link/monitor.h"
 #include "model/protocol/guest.h"
 #include "model/status.h"
 
@@ -120,6 +121,8 @@ bool service_is_up(const struct service *service);
  */
 struct channel *service_ask(struct service *service, json_t *request, int64_t milliseconds,
                             service_answer_fn *fn);
+/* The same for a monitor_call(). */
+void service_ask_monitor(struct service *service, const char *op, json_t *members, service_answer_fn *fn);
 /* The guest's request for the paths of these programs, which it steals. */
 json_t *service_find_request(json_t *programs);
 /* From its answer: one of those paths, to be freed, or NULL. */

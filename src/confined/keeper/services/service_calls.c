@@ -77,11 +77,23 @@ static int check_same_options(const struct service *service, const json_t *argum
 }
 
 /* Once another service has run in a sandbox, stopping the first one no longer removes it. */
-static int note_use(const struct site *site, const char *use, struct error *err)
+static struct {
+    struct waiters starts; /* while the monitor notes that */
+    const struct error *failure;
+} other_use;
+
+static void on_use_noted(void *context, json_t *result, const struct error *err)
 {
-    struct config changed = *site->settings;
-    changed.made_for = NULL;
-    return streq(site->settings->made_for ?: use, use) ? 0 : site_change(site, &changed, err);
+    other_use.failure = err;
+    waiters_resume(&other_use.starts);
+}
+
+static void start_again(void *context, struct channel *client, json_t *arguments)
+{
+    if (other_use.failure)
+        channel_fail(client, other_use.failure);
+    else
+        service_serve_start(context, client, arguments);
 }
 
 static void answer_start(void *context, struct channel *client, json_t *arguments)
@@ -104,9 +116,14 @@ void service_serve_start(void *context, struct channel *client, json_t *argument
     }
     if (keeper_refusal(service->keeper, &err) ||
         (service->settle && service->settle(arguments, &use, &err) < 0) ||
-        (service_is_up(service) ? check_same_options(service, arguments, &err)
-                                : note_use(&service->keeper->guest.site, use, &err)) < 0) {
+        (service_is_up(service) && check_same_options(service, arguments, &err) < 0)) {
         channel_fail(client, &err);
+        return;
+    }
+    if (!service_is_up(service) && !streq(service->keeper->guest.site.settings->made_for ?: use, use)) {
+        waiters_add(&other_use.starts, client, arguments, start_again, service);
+        monitor_call("change", RECORD_JSON(monitor_change, .operation = service->start_operation),
+                     on_use_noted, NULL);
         return;
     }
     json_t *own = params_select(start_params(service), arguments, true);
