@@ -3,18 +3,15 @@
 
 #include "model/options/config.h"
 #include "model/options/site.h"
+#include "model/protocol/guest.h"
+
+#define caps_status guest_caps
+#define usage_status guest_usage
+#define usage_status_record guest_usage_record
+#define caps_status_record guest_caps_record
 
 // clang-format off
-RECORD(usage_status, (INTEGER, memory), (INTEGER, cpu_ms), (INTEGER, pids));
-
-/* What holds a sandbox that has no limits. 0 is no cap. */
-RECORD(caps_status,
-    (INTEGER, processes, .omit_default = true),
-    (INTEGER, memory_folders, .omit_default = true),
-    (INTEGER, system_v_memory, .omit_default = true),
-    (INTEGER, oom_score_adj, .omit_default = true),
-    (INTEGER, nice, .omit_default = true));
-
+/* Not a guest_isolation, as a guest must not be able to claim the last three. */
 RECORD(isolation_status,
     (TEXT, ids), /* "single", "subordinate", "range" or "adopted"; NULL while no guest has told */
     (STRV, namespaces),
@@ -24,7 +21,7 @@ RECORD(isolation_status,
     (TEXT, user),
     (TEXT, service_user),
     (STRV, notes),
-    (OPTIONAL(caps_status), caps),
+    (OPTIONAL(guest_caps), caps),
     (TEXT, pod),
     (TEXT, runtime_class),
     (TEXT, network));
@@ -62,7 +59,7 @@ RECORD(sandbox_status,
     (LIST(mount_config), mounts),
     (OPTIONAL(network_config), network),
     (OBJECT(limits_config), limits, .omit_default = true),
-    (OPTIONAL(usage_status), usage),
+    (OPTIONAL(guest_usage), usage),
     (JSON, services), /* {NAME: service_status} */
     (JSON, labels),
     (BOOL, spare, .omit_default = true),

@@ -12,6 +12,7 @@
 #include "model/kit/yaml.h"
 #include "model/operations/operations.h"
 #include "model/operations/trust.h"
+#include "model/options/config.h"
 
 static void write_file(const char *folder, const char *name, struct bytes content)
 {
@@ -85,7 +86,8 @@ static void read_computer_file(struct bytes input, bool trusted)
     setenv("HOST_VARIABLE", "\x01of the host", true);
     if (computer_file_apply(path, arguments, &err) == 0) {
         AUTO_FREE char *text = json_dumps(arguments, JSON_COMPACT);
-        REQUIRE(text && computer_patience_ms(arguments) >= 0);
+        RECORD_FROM(config, config, arguments);
+        REQUIRE(text && config_patience_ms(&config) >= 0);
         EXPECT("computer-with-apps", strstr(text, "site.test") && strstr(text, "browser"));
         EXPECT("computer-that-needs-trust", json_object_get(arguments, "mount"));
         FOR_EACH(danger, dangers)

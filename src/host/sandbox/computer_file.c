@@ -214,10 +214,3 @@ int computer_file_apply(const char *path, json_t *arguments, struct error *err)
     node_free(root);
     return result;
 }
-
-int64_t computer_patience_ms(const json_t *config)
-{
-    RECORD_FROM(config, typed, config);
-    typed.kits.count = 0;
-    return config_patience_ms(&typed);
-}

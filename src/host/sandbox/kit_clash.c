@@ -66,10 +66,3 @@ int kits_check_clashes(const struct kit_plan *plan, const struct config *config,
     }
     return 0;
 }
-
-int kit_check_clashes(const struct kit_plan *plan, const json_t *mounts, struct error *err)
-{
-    AUTO_JSON json_t *part = json_pack("{sO}", "mounts", mounts);
-    RECORD_FROM(config, config, part);
-    return kits_check_clashes(plan, &config, err);
-}

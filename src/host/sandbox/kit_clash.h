@@ -6,4 +6,3 @@
 
 /* Fails with already_exists if one would replace a file there that has other content. */
 int kits_check_clashes(const struct kit_plan *plan, const struct config *config, struct error *err);
-int kit_check_clashes(const struct kit_plan *plan, const json_t *mounts, struct error *err);

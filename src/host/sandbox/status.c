@@ -1,6 +1,6 @@
 /* Asking sandboxes how they are, all at once. */
 #include "model/status.h"
-#include "host/placement/remote.h"
+#include "host/placement/remote_state.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
@@ -84,8 +84,10 @@ static json_t *describe_stopped(const struct site *site)
     for (size_t i = 0; computer && i < computer->apps.count; i++)
         json_object_set_new(services, computer->apps.items[i].name,
                             RECORD_JSON(service_status, .status = "stopped"));
-    json_t *status = site_describe(site, "stopped");
-    json_object_update_new(status, json_pack("{s:o, s:s*}", "services", services, "detail", runtime.lost));
+    AUTO_RECORD struct remote_state last = remote_state_load(site);
+    json_t *status = site_describe(site, last.state ?: "stopped");
+    json_object_update_new(
+        status, json_pack("{s:o, s:s*}", "services", services, "detail", last.detail ?: runtime.lost));
     return status;
 }
 
@@ -98,11 +100,8 @@ static json_t *inquire(const struct site *site, struct survey *survey)
         keeper = client_connect_site(site, &err);
     } else {
         const struct placement *placement = site_placement(site, &err);
-        if (placement && !placement->is_running(site)) {
-            json_t *status = describe_stopped(site);
-            remote_describe(site, status);
-            return status;
-        }
+        if (placement && !placement->is_running(site))
+            return describe_stopped(site);
         if (placement)
             fail(&err, ERR_UNAVAILABLE, "it runs without a keeper; `hutch start %s` gives it a new one",
                  site->name);

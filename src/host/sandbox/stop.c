@@ -1,5 +1,5 @@
 /* Stopping and removing a sandbox. */
-#include "host/placement/remote.h"
+#include "host/placement/remote_state.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
@@ -140,7 +140,7 @@ int sandbox_end_lease(const char *name, struct error *err)
         return -1;
     AUTO_JSON json_t *now = json_pack("{s:s, s:i}", "name", name, "lease_ms", 1);
     int64_t end_ms = 0;
-    if (lease_wanted_end(&site, now, &end_ms, err) < 0)
+    if (lease_end_asked(&site, site_is_kept(&site), now, &end_ms, err) < 0)
         return -1;
     /* A keeper that refuses is already on its way out. */
     if (client_ask(name, "renew", now, WAIT_SECONDS * 1000L, NULL, err) < 0 && err->code == ERR_TIMEOUT)

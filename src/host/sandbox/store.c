@@ -150,8 +150,10 @@ json_t *site_describe(const struct site *site, const char *state)
     AUTO_RECORD struct sandbox_status status;
     status_describe(site, state, &status);
     status.kept = site_is_kept(site);
-    json_t *json = status_to_json(&status);
-    if (!status.kept)
-        lease_add_status(site, lease_read_end(site), json);
-    return json;
+    if (!status.kept && site->settings->lease_ms) {
+        status.lease_ms = site->settings->lease_ms;
+        status.keep_work = site->settings->keep_work;
+        status.lease_ends_ms = lease_read_end(site);
+    }
+    return status_to_json(&status);
 }

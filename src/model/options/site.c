@@ -117,7 +117,7 @@ int site_load(struct site *site, struct error *err)
 
 char *store_artifacts_dir(const struct site *site)
 {
-    long long number = json_get_integer(site->config, "artifacts", 1);
+    long long number = site->settings->artifacts;
     return number > 1
                ? xasprintf("%s/artifacts/%s" ARTIFACTS_MARK "%lld", site->state_root, site->name, number)
                : xasprintf("%s/artifacts/%s", site->state_root, site->name);

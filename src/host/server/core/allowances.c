@@ -1,6 +1,7 @@
 #include "host/server/core/allowances.h"
 
 #include "host/server/core/server.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/operations/trust.h"
 #include "model/options/config.h"
@@ -77,11 +78,11 @@ static bool allows_folder(const char *source, bool writable)
 int allowances_load(struct error *err)
 {
     FOR_EACH(list, lists)
-        for (const char *const *value = *list->values; value && *value; value++)
+        FOR_EACH_STRING(value, *list->values)
             if (list->check(*value, err) < 0)
                 return error_prefix(err, "%s %s", list->flag, *value);
     mountable = json_object();
-    for (const char *const *value = server.args.allow_mount; value && *value; value++) {
+    FOR_EACH_STRING(value, server.args.allow_mount) {
         AUTO_FREE char *text = xstrdup(*value);
         bool writable = strip_mode(text);
         AUTO_FREE char *real = realpath(text, NULL);
@@ -109,9 +110,8 @@ static bool is_listed(enum form form, const json_t *value)
     if (form == FORM_MOUNT)
         return json_is_string(value) ? allows_mount(text) : allows_folder(stored.source, stored.writable);
     FOR_EACH(list, lists)
-        for (const char *const *listed = *list->values; list->form == form && listed && *listed; listed++)
-            if (streq(*listed, text))
-                return true;
+        if (list->form == form && strv_has(*list->values, text))
+            return true;
     return form == FORM_PLACEMENT && streq(text, json_get_string(server.defaults, "placement", "local"));
 }
 

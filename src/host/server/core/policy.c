@@ -6,6 +6,7 @@
 #include "host/secret_store/store.h"
 #include "host/server/core/allowances.h"
 #include "host/server/core/server.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/options/config.h"
 #include "model/options/options.h"
@@ -140,17 +141,12 @@ static int check_new_rule(const char *rule, struct error *err)
                             : check_value(param_find(sandbox_options, "allow"), value, err);
 }
 
-/* The first of `rules` that `others` lacks, as the rest of that list; or NULL. */
-static const char *const *find_missing(const char *const *rules, const char *const *others)
+static bool has_all(const char *const *list, const char *const *wanted)
 {
-    for (; rules && *rules; rules++) {
-        const char *const *other = others;
-        while (other && *other && !streq(*other, *rules))
-            other++;
-        if (!other || !*other)
-            return rules;
-    }
-    return NULL;
+    FOR_EACH_STRING(rule, wanted)
+        if (!strv_has(list, *rule))
+            return false;
+    return true;
 }
 
 /* As the removals and additions that would have the same effect. */
@@ -161,11 +157,10 @@ static int check_rule_replacement(const json_t *arguments, struct error *err)
     if (site_read(&site, set.name, err) < 0)
         return -1;
     const struct network_config *old = &site.settings->network;
-    if ((find_missing(old->allow, set.allow) || find_missing(old->deny, set.deny)) &&
-        check_rule_removal(err) < 0)
+    if (!(has_all(set.allow, old->allow) && has_all(set.deny, old->deny)) && check_rule_removal(err) < 0)
         return -1;
-    for (const char *const *rule = set.allow; (rule = find_missing(rule, old->allow)); rule++)
-        if (check_new_rule(*rule, err) < 0)
+    FOR_EACH_STRING(rule, set.allow)
+        if (!strv_has(old->allow, *rule) && check_new_rule(*rule, err) < 0)
             return -1;
     return 0;
 }
@@ -178,8 +173,8 @@ static int mark_public_only(json_t *arguments)
 /* The operator's own sandboxes may start from that image, so not even `force` replaces it. */
 static int check_new_template(const char *name, struct error *err)
 {
-    AUTO_JSON json_t *record = NULL;
-    if (catalog_read(store_root(err), name, &record, err) < 0)
+    AUTO_RECORD struct catalog_entry record = {0};
+    if (catalog_load(store_root(err), name, &record, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     fail(err, ERR_ALREADY_EXISTS, "there is an image \"%s\", and a remote caller cannot replace it", name);
     return error_hint(err, "choose another name");
