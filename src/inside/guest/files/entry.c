@@ -3,9 +3,10 @@
 #include "lib/base/text.h"
 
 #include "inside/isolation/accounts.h"
+#include "lib/base/listing.h"
 #include "lib/base/timespec.h"
 #include "model/protocol/guest_files.h"
-#include <dirent.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <stdio.h>
@@ -113,11 +114,6 @@ json_t *entry_describe(const char *path)
                        .metadata = metadata);
 }
 
-int entry_is_inside(const struct dirent *entry)
-{
-    return !is_dot_or_dot_dot(entry->d_name);
-}
-
 char *entry_path(const char *folder, const char *name)
 {
     return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
@@ -127,15 +123,14 @@ char *entry_path(const char *folder, const char *name)
 static int walk(const char *folder, bool is_top, int64_t depth, entry_visit_fn *visit, void *context,
                 struct error *err)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, entry_is_inside, alphasort), status = 0;
-    if (count < 0 && is_top)
+    AUTO_STRV char **names = NULL;
+    int status = 0;
+    if (list_names(AT_FDCWD, folder, &names) < 0 && is_top)
         return fail_errno(err, "cannot list %s", folder);
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = entry_path(folder, entries[i]->d_name);
-        free(entries[i]);
+    for (char **name = names; *name && status == 0; name++) {
+        AUTO_FREE char *path = entry_path(folder, *name);
         struct stat info;
-        if (status < 0 || lstat(path, &info) < 0)
+        if (lstat(path, &info) < 0)
             continue;
         status = visit(context, path, S_ISDIR(info.st_mode), err);
         if (status == 0 && S_ISDIR(info.st_mode) && depth > 1)

@@ -3,15 +3,11 @@
 
 #include "lib/base/json.h"
 
-#include <dirent.h>
-
 /* NULL, with errno set, if there is no such file. */
 json_t *entry_describe(const char *path);
 /* Stores an object of strings, which may be NULL, as the `metadata` of an open file. */
 int entry_set_metadata(int fd, json_t *metadata, struct error *err);
 
-/* For scandir(): all but "." and "..". */
-int entry_is_inside(const struct dirent *entry);
 /* To be freed. */
 char *entry_path(const char *folder, const char *name);
 

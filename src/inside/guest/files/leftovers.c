@@ -13,9 +13,10 @@
 
 #include "inside/guest/files/entry.h"
 #include "inside/guest/requests.h"
+#include "lib/base/listing.h"
 #include "lib/base/timespec.h"
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -163,15 +164,14 @@ static void look_at(const struct search *search, const char *path, int depth)
     bool counts = changed_ms >= search->set_up_ms &&
                   (S_ISREG(info.st_mode) || (S_ISLNK(info.st_mode) && !is_own(path, "@")));
     if (S_ISDIR(info.st_mode)) {
-        AUTO_FREE struct dirent **entries = NULL;
-        int count = depth < DEPTH_MAX ? scandir(path, &entries, entry_is_inside, alphasort) : -1;
-        for (int i = 0; i < count; i++) {
-            AUTO_FREE struct dirent *entry = entries[i];
-            AUTO_FREE char *below = entry_path(path, entry->d_name);
+        AUTO_STRV char **names = NULL;
+        bool is_listed = depth < DEPTH_MAX && list_names(AT_FDCWD, path, &names) == 0;
+        for (char **name = names; is_listed && *name; name++) {
+            AUTO_FREE char *below = entry_path(path, *name);
             look_at(search, below, depth + 1);
         }
         counts =
-            count < 0 || (count == 0 && depth > 0 && changed_ms >= search->set_up_ms && !is_own(path, "/"));
+            !is_listed || (!*names && depth > 0 && changed_ms >= search->set_up_ms && !is_own(path, "/"));
     }
     if (counts)
         json_array_append_new(search->found, json_text(path));
@@ -189,12 +189,12 @@ static void search_top(struct search search, const char *path)
 /* A stop would lose what is in this folder, so what was left there moves into the home. */
 static int rescue(struct search search, const char *folder, struct error *err)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, entry_is_inside, alphasort), status = 0;
+    AUTO_STRV char **names = NULL;
+    list_names(AT_FDCWD, folder, &names);
+    int status = 0;
     AUTO_FREE char *shelter = NULL;
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE struct dirent *entry = entries[i];
-        AUTO_FREE char *path = entry_path(folder, entry->d_name);
+    for (char **name = names; *name; name++) {
+        AUTO_FREE char *path = entry_path(folder, *name);
         AUTO_JSON json_t *found = search.found = json_array();
         if (!streq(path, "/run/user")) /* which cannot be moved */
             look_at(&search, path, 1);
