@@ -1,7 +1,7 @@
 #include "confined/keeper/core/ca_install.h"
 
 #include "confined/keeper/core/waiters.h"
-#include "confined/secrets/grants.h"
+#include "confined/proxy/grants.h"
 #include "host/placement/own_program.h"
 #include "host/secret_store/extra_cas.h"
 #include "lib/base/file.h"

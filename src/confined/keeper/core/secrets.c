@@ -2,7 +2,7 @@
 
 #include "confined/keeper/core/ca_install.h"
 #include "confined/proxy/egress.h"
-#include "confined/secrets/tunnel.h"
+#include "confined/proxy/tunnel.h"
 #include "lib/base/log.h"
 
 int keeper_open_secrets(struct keeper *keeper, struct error *err)

@@ -1,7 +1,7 @@
 /* The table of lib/tls/module.h, over OpenSSL. A session is an SSL with a memory BIO each way. */
 #include "lib/tls/module.h"
 
-#include "lib/tls/openssl/certificates.h"
+#include "lib/tls/certificates.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

@@ -1,4 +1,4 @@
-#include "lib/tls/openssl/certificates.h"
+#include "lib/tls/certificates.h"
 
 #include <openssl/ec.h>
 #include <openssl/x509v3.h>

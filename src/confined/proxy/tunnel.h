@@ -6,7 +6,7 @@
 #pragma once
 
 #include "confined/proxy/carrier.h"
-#include "confined/secrets/grants.h"
+#include "confined/proxy/grants.h"
 
 /* Its owner is a struct grants. */
 extern const struct carrier secret_carrier;

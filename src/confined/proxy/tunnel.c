@@ -1,4 +1,4 @@
-#include "confined/secrets/tunnel.h"
+#include "confined/proxy/tunnel.h"
 
 #include "confined/secrets/raw_filter.h"
 #include "confined/secrets/reply_filter.h"

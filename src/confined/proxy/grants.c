@@ -1,4 +1,4 @@
-#include "confined/secrets/grants.h"
+#include "confined/proxy/grants.h"
 
 #include "confined/secrets/substitute.h"
 #include "host/secret_store/extra_cas.h"
