@@ -22,7 +22,7 @@ include(cmake/flags.cmake)
 # tests/unit/test_layout.c checks which folder may include which.
 set(CMAKE_C_ARCHIVE_CREATE "<CMAKE_AR> qcT <TARGET> <OBJECTS>")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$|/tls/openssl/|/seccomp/")
+list(FILTER sources EXCLUDE REGEX "/main\\.c$|/seccomp/")
 add_library(code STATIC ${sources})
 include(src/inside/isolation/generated.cmake)
 include(src/lib/confine/filters.cmake)
@@ -53,7 +53,7 @@ hutch_program(hutch host/cli bin STATIC yaml http_parser)
 hutch_program(hutch-monitor host/monitor libexec/hutch STATIC yaml http_parser)
 hutch_program(hutch-image host/image libexec/hutch DYNAMIC archive curl crypto z yaml http_parser)
 hutch_program(hutch-serve host/server libexec/hutch DYNAMIC ssl crypto wslay z yaml http_parser)
-hutch_program(hutch-keeper confined/keeper libexec/hutch DYNAMIC wslay m z yaml http_parser)
+hutch_program(hutch-keeper confined/keeper libexec/hutch DYNAMIC wslay m yaml http_parser)
 hutch_program(hutch-secrets confined/secrets libexec/hutch DYNAMIC ssl crypto wslay z http_parser)
 hutch_program(hutch-resolver confined/resolver libexec/hutch DYNAMIC)
 hutch_program(hutch-guest inside/guest libexec/hutch STATIC)
@@ -61,16 +61,6 @@ hutch_program(hutch-x11 inside/x11 libexec/hutch STATIC ${x11_libraries})
 hutch_program(hutch-nss inside/nss libexec/hutch DYNAMIC)
 # It opens the sandbox's NSS, so it cannot be static, but an image need have no jansson.
 target_link_options(hutch-nss PRIVATE LINKER:--whole-archive,-l:libjansson.a,--no-whole-archive)
-
-# Only this module links OpenSSL, and only a keeper that has a secret opens it.
-if(EXISTS ${CMAKE_SOURCE_DIR}/src/lib/tls/openssl/module.c)
-add_library(hutch-tls MODULE src/lib/tls/openssl/certificates.c src/lib/tls/openssl/module.c)
-target_compile_options(hutch-tls PRIVATE -fPIC)
-target_link_libraries(hutch-tls PRIVATE ssl crypto)
-set_target_properties(hutch-tls PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/hutch)
-install(TARGETS hutch-tls DESTINATION libexec/hutch)
-endif()
 
 include(packaging/install.cmake)
 

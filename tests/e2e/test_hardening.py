@@ -16,7 +16,7 @@ def readelf(*args):
 
 
 def test_every_program_is_looked_at():
-    assert {"hutch-keeper", "hutch-guest", "hutch-serve", "hutch-tls.so"} < {f.name for f in FILES}
+    assert {"hutch-keeper", "hutch-guest", "hutch-serve", "hutch-secrets"} < {f.name for f in FILES}
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)

@@ -1,11 +1,11 @@
 /* Replies from a secret's host. The input is a request, and then the server's bytes. */
 #include "fuzz.h"
 
-#include "confined/secrets/reply_filter.h"
+#include "confined/secrets/filters.h"
 #include "lib/http/reader.h"
 
 #define VALUE "s3cret/4f1c+9a7e"
-#define PLACEMONITOR "hutch-api-0123456789abcdef"
+#define PLACEHOLDER "hutch-api-0123456789abcdef"
 
 enum {
     OUTPUT_MAX = 512 << 10 /* below what the filter holds, as the cuts decide where it stops doing so */
@@ -59,26 +59,32 @@ static bool has(const struct buf *buf, const char *text)
     return memmem(buf_text(buf), buf->length, text, strlen(text));
 }
 
-static struct buf filter_reply(struct bytes input, enum feeding feeding)
+static struct buf filter_reply(struct bytes input, enum feeding feeding, bool is_verified)
 {
     struct mask_set *set = mask_set_create();
     struct http_reader *requests = http_reader_create(HTTP_REQUESTS);
     struct bytes request = take_until(&input, NEXT_PART);
     struct run run = {.reader = http_reader_create(HTTP_RESPONSES)};
     struct error err;
-    mask_set_add(set, VALUE, PLACEMONITOR);
+    mask_set_add(set, VALUE, PLACEHOLDER);
     if (http_read(requests, request.data, request.length, false, &err).event == HTTP_READ_HEAD) {
-        run.filter = reply_filter_create(set, http_reader_head(requests));
+        struct origin origin = {.is_verified = is_verified, .masks = set};
+        struct http_filter *range, *mask;
+        filter_range(&origin, http_reader_head(requests), &range, &err);
+        filter_mask(&origin, http_reader_head(requests), &mask, &err);
+        run.filter = http_filter_join(range, mask);
         while (input.length > 0)
             feed(&run, take_piece(&input, feeding), false);
         feed(&run, input, true);
         run.filter->ops->destroy(run.filter);
     }
     REQUIRE(!has(&run.heads, VALUE) && (run.switched || !has(&run.body, VALUE)));
-    EXPECT("text", run.ended && has(&run.heads, PLACEMONITOR) && has(&run.body, PLACEMONITOR));
-    EXPECT("gzip", run.ended && has(&run.body, "bad: " PLACEMONITOR));
-    EXPECT("range", run.ended && same_bytes(bytes_of(&run.body), (struct bytes){"tch-", 4}));
-    EXPECT("websocket", run.switched && !run.failed && has(&run.body, PLACEMONITOR));
+    if (is_verified) {
+        EXPECT("text", run.ended && has(&run.heads, PLACEHOLDER) && has(&run.body, PLACEHOLDER));
+        EXPECT("gzip", run.ended && has(&run.body, "bad: " PLACEHOLDER));
+        EXPECT("range", run.ended && same_bytes(bytes_of(&run.body), (struct bytes){"tch-", 4}));
+        EXPECT("websocket", run.switched && !run.failed && has(&run.body, PLACEHOLDER));
+    }
 
     /* How much precedes a failure depends on the cuts, as does what an unknown protocol passes early. */
     struct buf account = {0};
@@ -94,8 +100,16 @@ static struct buf filter_reply(struct bytes input, enum feeding feeding)
     return account;
 }
 
+static struct buf filter_verified(struct bytes input, enum feeding feeding)
+{
+    /* What is let go of an unverified reply depends on the cuts, so it has no account to compare. */
+    struct buf unverified = filter_reply(input, feeding, false);
+    buf_clear(&unverified);
+    return filter_reply(input, feeding, true);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    require_same_in_pieces(filter_reply, (struct bytes){(const char *)data, size});
+    require_same_in_pieces(filter_verified, (struct bytes){(const char *)data, size});
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "confined/proxy/upstream.h"
+#include "confined/secrets/filters.h"
 #include "confined/secrets/substitute.h"
 #include "http_messages.h"
 #include "lib/base/base64.h"
@@ -203,7 +204,7 @@ static void check_substitution(struct bytes input)
     struct http_head *request = &read.items[0].head;
     struct destination named;
     struct error err;
-    if (read.count == 0 || confine_request(request, &tunnel, &err) < 0)
+    if (read.count == 0 || filter_confine(&(struct origin){tunnel}, request, NULL, &err) < 0)
         return;
     REQUIRE(http_count(request, "Host") == 1 && (*request->target == '/' || streq(request->target, "*")));
     REQUIRE(destination_parse(http_get(request, "Host"), 443, &named, &err) == 0 &&

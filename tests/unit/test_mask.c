@@ -1,6 +1,7 @@
 /* Finding secrets in bytes, however they are spelled and cut. */
 #include "seeded.h"
 
+#include "confined/secrets/fingerprint.h"
 #include "confined/secrets/masker.h"
 #include "confined/secrets/range_margin.h"
 #include "confined/secrets/raw_filter.h"
@@ -10,14 +11,15 @@
 #include <sys/param.h>
 
 #define VALUE "s3cret/4f1c+9a7e=0b"
-#define PLACEMONITOR "hutch-api-0123456789abcdef0123456789abcdef"
+#define PLACEHOLDER "hutch-api-0123456789abcdef0123456789abcdef"
 
 static struct mask_set *set;
+static bool is_unverified;
 
 static int set_up(void **state)
 {
     set = mask_set_create();
-    mask_set_add(set, VALUE, PLACEMONITOR);
+    mask_set_add(set, VALUE, PLACEHOLDER);
     return 0;
 }
 
@@ -29,7 +31,7 @@ static int tear_down(void **state)
 
 static char *masked_in_pieces(const char *text, bool keeps_length, uint32_t bits)
 {
-    struct masker masker = {set, keeps_length};
+    struct masker masker = {set, is_unverified, keeps_length};
     struct buf out = {0};
     for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
         size = random_size(bits);
@@ -42,9 +44,11 @@ static char *masked_in_pieces(const char *text, bool keeps_length, uint32_t bits
 
 static void expect(const char *text, const char *wanted)
 {
-    AUTO_FREE char *whole = mask_text(set, text);
+    AUTO_FREE char *whole = mask_text(set, false, text);
+    AUTO_FREE char *unverified = mask_text(set, true, text);
     AUTO_FREE char *bytewise = masked_in_pieces(text, false, 0);
     assert_string_equal(whole, wanted);
+    assert_string_equal(unverified, wanted);
     assert_string_equal(bytewise, wanted);
 }
 
@@ -62,9 +66,9 @@ static void wide_text_is_masked_in_both_byte_orders(void **state)
     static const size_t shapes[][2] = {{2, 0}, {2, 1}, {4, 0}, {4, 3}};
     FOR_EACH(shape, shapes) {
         AUTO_BUF struct buf text = widen("s3 [" VALUE "]", (*shape)[0], (*shape)[1]);
-        AUTO_BUF struct buf wanted = widen("s3 [" PLACEMONITOR "]", (*shape)[0], (*shape)[1]);
+        AUTO_BUF struct buf wanted = widen("s3 [" PLACEHOLDER "]", (*shape)[0], (*shape)[1]);
         for (size_t cut = 0; cut <= text.length; cut++) {
-            struct masker masker = {set};
+            struct masker masker = {set, is_unverified};
             AUTO_BUF struct buf out = {0};
             masker_feed(&masker, text.data, cut, false, &out);
             masker_feed(&masker, text.data + cut, text.length - cut, true, &out);
@@ -93,34 +97,36 @@ static void every_spelling_becomes_the_placeholder(void **state)
         {"é😀-key", "%C3%A9%F0%9F%98%80-key"},
         {"clé-key", "cl\\u00c3\\u00a9-key"},
         {"clé-key", "clÃ©-key"},
+        {"-_-key-_-", "%2d_-key-\\u005f-"},
+        {"!?!?", "!%3F!?"},
         {"Q", "Q"},
     };
     FOR_EACH(spelling, spellings) {
-        mask_set_add(set, (*spelling)[0], PLACEMONITOR);
+        mask_set_add(set, (*spelling)[0], PLACEHOLDER);
         AUTO_FREE char *text = xasprintf("s3 [%s] s3", (*spelling)[1]);
-        expect(text, "s3 [" PLACEMONITOR "] s3");
+        expect(text, "s3 [" PLACEHOLDER "] s3");
     }
 }
 
 static void the_longest_of_two_values_wins(void **state)
 {
     mask_set_add(set, VALUE "-more", "longer");
-    expect(VALUE "-more " VALUE "-mor " VALUE, "longer " PLACEMONITOR "-mor " PLACEMONITOR);
+    expect(VALUE "-more " VALUE "-mor " VALUE, "longer " PLACEHOLDER "-mor " PLACEHOLDER);
 }
 
 static void values_that_overlap_are_both_masked(void **state)
 {
     mask_set_add(set, "known-s3", "other");
-    expect("known-" VALUE " known-s3cr", "other" PLACEMONITOR " othercr");
+    expect("known-" VALUE " known-s3cr", "other" PLACEHOLDER " othercr");
     AUTO_FREE char *fitted = masked_in_pieces("known-" VALUE ".", true, 0);
     assert_string_equal(fitted, "otherxxxhutch-api-0123456.");
 }
 
 static void basic_credentials_confirm_no_guess(void **state)
 {
-    mask_set_add_basic(set, VALUE " s3", PLACEMONITOR " s3");
-    mask_set_add_basic(set, "=0b " VALUE, "=0b " PLACEMONITOR);
-    expect(VALUE " " VALUE, PLACEMONITOR " " PLACEMONITOR);
+    mask_set_add_basic(set, VALUE " s3", PLACEHOLDER " s3");
+    mask_set_add_basic(set, "=0b " VALUE, "=0b " PLACEHOLDER);
+    expect(VALUE " " VALUE, PLACEHOLDER " " PLACEHOLDER);
 }
 
 static char *base64_in_lines(const char *text, size_t width, const char *line_break)
@@ -179,7 +185,7 @@ static void no_cut_changes_the_result(void **state)
             unsigned kind = random_below(4);
             if (kind == 0) {
                 append_spelled(&text, VALUE, strlen(VALUE));
-                buf_append_text(&wanted, PLACEMONITOR);
+                buf_append_text(&wanted, PLACEHOLDER);
                 continue;
             }
             if (kind == 1)
@@ -195,15 +201,58 @@ static void no_cut_changes_the_result(void **state)
     }
 }
 
+static void unverified_bytes_are_masked_however_they_are_cut(void **state)
+{
+    is_unverified = true;
+    wide_text_is_masked_in_both_byte_orders(state);
+    base64_hides_it_at_no_offset_and_no_line_break(state);
+    no_cut_changes_the_result(state);
+    is_unverified = false;
+    mask_set_add(set, "41st-value", "other");
+    expect("100%41st-value", "100%other");
+}
+
+static void never_found(void *context, size_t at)
+{
+    fail_msg("a comparison would begin at %zu", at);
+}
+
+/* Which bytes come out, and when; and whether the slow comparison runs at all. */
+static void a_part_of_a_value_is_treated_as_any_other_text(void **state)
+{
+    struct fingerprint print = fingerprint_make(VALUE, READING_LITERAL);
+    for (size_t known = 1; known < strlen(VALUE); known++) {
+        AUTO_FREE char *right = xasprintf("data: %.*s", (int)known, VALUE);
+        AUTO_FREE char *wrong = xasprintf("data: %.*s~", (int)known - 1, VALUE);
+        struct buf out[2] = {0};
+        for (int i = 0; i < 2; i++) {
+            const char *text = i ? wrong : right;
+            struct raw_filter filter = {{set}};
+            assert_true(raw_filter_feed(&filter, text, strlen(text), false, &out[i]));
+            raw_filter_finish(&filter);
+            struct letters letters = letters_read(text, strlen(text), READING_LITERAL);
+            fingerprint_find(&print, &letters, never_found, NULL);
+            letters_clear(&letters);
+        }
+        assert_int_equal(out[0].length, out[1].length);
+        FOR_EACH(buf, out)
+            buf_clear(buf);
+    }
+}
+
 static void an_unknown_protocol_is_not_kept_waiting(void **state)
 {
     struct raw_filter filter = {{set}};
     AUTO_BUF struct buf out = {0};
     assert_true(raw_filter_feed(&filter, "ok s3", 5, false, &out));
     assert_string_equal(out.data, "ok s3");
-    for (const char *at = &VALUE "."[2]; *at; at++)
-        assert_true(raw_filter_feed(&filter, at, 1, false, &out));
-    assert_string_equal(out.data, "ok s3cret/pi-012345678.");
+    assert_true(raw_filter_feed(&filter, &VALUE[2], 10, false, &out));
+    assert_string_equal(out.data, "ok s3");
+    const char *rest = &VALUE " Password:"[12];
+    assert_true(raw_filter_feed(&filter, rest, strlen(rest), false, &out));
+    assert_string_equal(out.data, "ok s3hutch-api-0123456 ");
+    assert_true(raw_filter_feed(&filter, NULL, 0, false, &out));
+    assert_string_equal(out.data, "ok s3hutch-api-0123456 Password:");
     raw_filter_finish(&filter);
 }
 
@@ -249,11 +298,18 @@ int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(every_spelling_becomes_the_placeholder),  TEST(wide_text_is_masked_in_both_byte_orders),
-        TEST(the_longest_of_two_values_wins),          TEST(values_that_overlap_are_both_masked),
-        TEST(basic_credentials_confirm_no_guess),      TEST(base64_hides_it_at_no_offset_and_no_line_break),
-        TEST(only_what_could_begin_a_match_is_held),   TEST(no_cut_changes_the_result),
-        TEST(an_unknown_protocol_is_not_kept_waiting), TEST(ranges_get_margins_and_lose_them_again),
+        TEST(every_spelling_becomes_the_placeholder),
+        TEST(wide_text_is_masked_in_both_byte_orders),
+        TEST(the_longest_of_two_values_wins),
+        TEST(values_that_overlap_are_both_masked),
+        TEST(basic_credentials_confirm_no_guess),
+        TEST(base64_hides_it_at_no_offset_and_no_line_break),
+        TEST(only_what_could_begin_a_match_is_held),
+        TEST(no_cut_changes_the_result),
+        TEST(an_unknown_protocol_is_not_kept_waiting),
+        TEST(ranges_get_margins_and_lose_them_again),
+        TEST(unverified_bytes_are_masked_however_they_are_cut),
+        TEST(a_part_of_a_value_is_treated_as_any_other_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

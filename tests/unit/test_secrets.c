@@ -1,6 +1,7 @@
 /* Secrets' values, hosts and substitution, and picking certificates out of PEM. Nothing here does I/O. */
 #include "seeded.h"
 
+#include "confined/secrets/filters.h"
 #include "confined/secrets/substitute.h"
 #include "host/secret_store/extra_cas.h"
 #include "lib/base/text.h"
@@ -102,7 +103,8 @@ static void requests_stay_with_the_tunnel(void **state)
         if (row->host)
             http_add(&request, "Host", row->host);
         struct error err;
-        assert_int_equal(confine_request(&request, &tunnel, &err), row->becomes ? 0 : -1);
+        assert_int_equal(filter_confine(&(struct origin){tunnel}, &request, NULL, &err),
+                         row->becomes ? 0 : -1);
         assert_string_equal(request.target, row->becomes ?: row->target);
         assert_string_equal(http_get(&request, "Host"), row->host ?: "api.test");
     }

@@ -92,15 +92,17 @@ static void on_connected(void *context)
     report(race, stream_from_fd(fd), (size_t)(attempt - race->attempts), 0);
 }
 
-/*
- * The keeper needs descriptors to hear and store a deny rule or a stop, however many connections a sandbox
- * opens. The kernel gives out the lowest free number, so refusing the highest ones keeps those free.
- */
+/* The kernel gives out the lowest free number, so refusing the highest ones keeps those free. */
+bool descriptor_is_reserved(int fd)
+{
+    struct rlimit files;
+    return getrlimit(RLIMIT_NOFILE, &files) == 0 && (rlim_t)fd + DESCRIPTORS_KEPT >= files.rlim_cur;
+}
+
 static int open_socket(int family)
 {
     AUTO_FD int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct rlimit files;
-    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &files) == 0 && (rlim_t)fd + DESCRIPTORS_KEPT >= files.rlim_cur) {
+    if (fd >= 0 && descriptor_is_reserved(fd)) {
         errno = EMFILE;
         return -1;
     }

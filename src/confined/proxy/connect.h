@@ -10,3 +10,6 @@ typedef void race_fn(void *context, struct stream *stream, size_t index, int err
 
 struct race *race_start(const struct address_list *addresses, int port, race_fn *done, void *context);
 void race_cancel(struct race *race);
+
+/* The keeper needs descriptors to hear a deny rule or a stop, however many connections a sandbox opens. */
+bool descriptor_is_reserved(int fd);

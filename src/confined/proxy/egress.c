@@ -3,6 +3,7 @@
 
 #include "confined/proxy/dial.h"
 #include "confined/proxy/journal.h"
+#include "confined/proxy/tunnel.h"
 #include "lib/base/text.h"
 #include "lib/http/forward.h"
 
@@ -31,6 +32,7 @@ struct connection {
     struct http_head *request;    /* the forwarder's, during a dial */
     struct stream *client;        /* for other paths, during the dial */
     struct tunnel *tunnel;
+    struct handover *masking; /* lies between the forwarder and a secret's host */
 
     /* The current trip. */
     enum path path;
@@ -45,14 +47,14 @@ struct egress {
     struct policy *policy;
     struct resolver *resolver;
     struct journal journal;
-    const struct carrier *carrier;
-    void *carrier_owner;
+    struct grants grants;
     LIST_HEAD(, connection) connections;
     size_t connection_count;
 };
 
 static const struct net_log_entry *current_entry(struct connection *connection)
 {
+    tunnel_count(connection->tunnel);
     connection->entry.sent = (int64_t)connection->tally.written;
     connection->entry.received = (int64_t)connection->tally.consumed;
     return &connection->entry;
@@ -60,6 +62,7 @@ static const struct net_log_entry *current_entry(struct connection *connection)
 
 static void end_trip(struct connection *connection)
 {
+    handover_cancel(TAKE(connection->masking));
     if (connection->entry.verdict)
         journal_append(&connection->egress->journal, current_entry(connection));
     record_clear(&connection->entry);
@@ -117,8 +120,7 @@ static void connection_destroy(struct connection *connection)
     dial_cancel(connection->dial);
     http_forward_cancel(connection->forward);
     stream_abort(connection->client);
-    if (connection->tunnel)
-        connection->egress->carrier->cancel(connection->tunnel);
+    tunnel_cancel(TAKE(connection->tunnel));
     end_trip(connection);
     LIST_REMOVE(connection, link);
     connection->egress->connection_count--;
@@ -132,12 +134,30 @@ static void on_tunnel_done(void *context)
     connection_destroy(connection);
 }
 
-static void start_tunnel(struct connection *connection, const struct destination *destination,
-                         struct stream *client, struct stream *upstream)
+static void on_masking_done(void *context)
 {
-    const struct egress *egress = connection->egress;
-    connection->tunnel = egress->carrier->start(egress->carrier_owner, destination, client, upstream,
-                                                on_tunnel_done, connection);
+    struct connection *connection = context;
+    connection->masking = NULL;
+    if (!connection->forward)
+        connection_destroy(connection);
+}
+
+static struct trip trip_of(struct connection *connection, struct stream *client, struct stream *upstream,
+                           loop_fn *done)
+{
+    return (struct trip){&connection->egress->grants,
+                         connection->question.destination,
+                         client,
+                         upstream,
+                         &connection->tally,
+                         done,
+                         connection};
+}
+
+static bool needs_masking(const struct connection *connection)
+{
+    return !connection->masking &&
+           grants_cover_host(&connection->egress->grants, &connection->question.destination);
 }
 
 static int status_for(const struct error *err)
@@ -177,12 +197,14 @@ static void send_request(struct connection *connection, struct stream *upstream)
                                         streq(request->target, "*") ? "" : request->target);
         http_set_target(request, url);
     }
-    if (authorization && *authorization)
+    authorization = authorization && *authorization ? authorization : NULL;
+    if (authorization)
         http_add(request, "Proxy-Authorization", authorization);
-    const struct egress *egress = connection->egress;
-    http_forward_filter(
-        connection->forward,
-        egress->carrier->filter(egress->carrier_owner, &connection->question.destination, request));
+    if (upstream && needs_masking(connection)) {
+        struct trip trip = trip_of(connection, NULL, upstream, on_masking_done);
+        stream_pair(&upstream, &trip.client);
+        connection->masking = handover_start(&trip, PROTOCOL_HTTP, authorization);
+    }
     http_forward_send(connection->forward, upstream);
 }
 
@@ -209,7 +231,8 @@ static void on_dialled(void *context, struct stream *upstream, const struct dial
     } else {
         struct stream *client = connection->forward ? http_forward_open_tunnel(TAKE(connection->forward))
                                                     : TAKE(connection->client);
-        start_tunnel(connection, &connection->question.destination, client, upstream);
+        struct trip trip = trip_of(connection, client, upstream, on_tunnel_done);
+        connection->tunnel = tunnel_start(&trip);
     }
 }
 
@@ -250,7 +273,7 @@ static void on_request(void *context, struct http_head *request)
     if (route(request, &destination, &err) < 0)
         http_forward_refuse(connection->forward, 400, &err);
     else if (http_forward_can_reuse(connection->forward) && streq(destination.host, last->host) &&
-             destination.port == last->port)
+             destination.port == last->port && !needs_masking(connection))
         send_request(connection, NULL);
     else
         connection_dial(connection, &destination,
@@ -261,7 +284,8 @@ static void on_forward_done(void *context)
 {
     struct connection *connection = context;
     connection->forward = NULL;
-    connection_destroy(connection);
+    if (!connection->masking) /* which may still have bytes for the server */
+        connection_destroy(connection);
 }
 
 void egress_serve_proxy(struct egress *egress, struct stream *client)
@@ -305,12 +329,6 @@ void egress_serve_direct(struct egress *egress, struct stream *client, const cha
     serve_raw(egress, client, host, port, PATH_DIRECT);
 }
 
-int egress_set_policy(struct egress *egress, const json_t *json, struct error *err)
-{
-    RECORD_FROM(network_config, network, json);
-    return egress_set_rules(egress, &network, err);
-}
-
 int egress_set_rules(struct egress *egress, const struct network_config *network, struct error *err)
 {
     struct policy *policy = policy_create(egress->sandbox, network, err);
@@ -334,10 +352,9 @@ int egress_set_rules(struct egress *egress, const struct network_config *network
     return 0;
 }
 
-void egress_set_carrier(struct egress *egress, const struct carrier *carrier, void *owner)
+struct grants *egress_grants(struct egress *egress)
 {
-    egress->carrier = carrier;
-    egress->carrier_owner = owner;
+    return &egress->grants;
 }
 
 void egress_cut_outdated(struct egress *egress)
@@ -345,7 +362,7 @@ void egress_cut_outdated(struct egress *egress)
     for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);
-        if (connection->tunnel && egress->carrier->is_outdated(connection->tunnel)) {
+        if (connection->tunnel && tunnel_is_outdated(connection->tunnel)) {
             connection->entry.error = "it was cut as its host got a secret";
             connection_destroy(connection);
         }
@@ -372,19 +389,19 @@ void egress_close_all(struct egress *egress)
     journal_mark_gap(&egress->journal);
 }
 
-struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *json, struct error *err)
+struct egress *egress_create(const char *sandbox, int journal_fd, const json_t *json, struct error *err)
 {
     RECORD_FROM(network_config, network, json);
-    return egress_open(sandbox, dir_fd, &network, err);
+    return egress_open(sandbox, journal_fd, &network, err);
 }
 
-struct egress *egress_open(const char *sandbox, int dir_fd, const struct network_config *network,
+struct egress *egress_open(const char *sandbox, int journal_fd, const struct network_config *network,
                            struct error *err)
 {
     struct policy *policy = policy_create(sandbox, network, err);
     if (!policy)
         return NULL;
     struct egress *egress = NEW(struct egress);
-    *egress = (struct egress){xstrdup(sandbox), policy, resolver_create(), {dir_fd, -1}};
+    *egress = (struct egress){xstrdup(sandbox), policy, resolver_create(), {.fd = journal_fd, .size = -1}};
     return egress;
 }

@@ -1,24 +1,24 @@
 /* The sandbox's only way out. Runs in the keeper; all that comes from a client is hostile. */
 #pragma once
 
-#include "confined/proxy/carrier.h"
+#include "confined/proxy/grants.h"
+#include "lib/io/stream.h"
 #include "model/network/policy.h"
 
 struct egress;
 
-/* The log goes into `dir_fd`, which stays borrowed. Cheap: it is on the start-up path. */
-struct egress *egress_open(const char *sandbox, int dir_fd, const struct network_config *network,
+/* Takes over the log's descriptor. Cheap: it is on the start-up path. */
+struct egress *egress_open(const char *sandbox, int journal_fd, const struct network_config *network,
                            struct error *err);
-struct egress *egress_create(const char *sandbox, int dir_fd, const json_t *network, struct error *err);
-/* Must come before any connection. */
-void egress_set_carrier(struct egress *egress, const struct carrier *carrier, void *owner);
-/* Cuts the tunnels that the carrier calls outdated, so that their clients connect again. */
+struct egress *egress_create(const char *sandbox, int journal_fd, const json_t *network, struct error *err);
+/* The hosts whose connections go to the secrets proxy. Fill it before the first. */
+struct grants *egress_grants(struct egress *egress);
+/* Cuts the tunnels whose host has got a secret, so that their clients connect again. */
 void egress_cut_outdated(struct egress *egress);
 /* Cuts every connection, and logs it. */
 void egress_close_all(struct egress *egress);
 /* Takes new rules, and cuts the connections that they refuse. */
 int egress_set_rules(struct egress *egress, const struct network_config *network, struct error *err);
-int egress_set_policy(struct egress *egress, const json_t *network, struct error *err);
 /* The log's entries for the connections that are still open. */
 json_t *egress_list_open(const struct egress *egress);
 

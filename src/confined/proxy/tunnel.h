@@ -1,12 +1,15 @@
 /*
- * Tunnels out of the sandbox. If one goes to a secret's host and begins with a TLS ClientHello, TLS is ended
- * here and the secret is put into its requests. Secrets are kept out of all that such a host sends back,
- * in plain HTTP and other protocols too. Any other tunnel is relayed untouched.
+ * Tunnels out of the sandbox. One that goes to a secret's host is handed to the secrets proxy, with the
+ * protocol that its first bytes show. Any other is relayed untouched.
  */
 #pragma once
 
-#include "confined/proxy/carrier.h"
-#include "confined/proxy/grants.h"
+#include "confined/proxy/handover.h"
 
-/* Its owner is a struct grants. */
-extern const struct carrier secret_carrier;
+/* Takes over both streams. */
+struct tunnel *tunnel_start(const struct trip *trip);
+/* These are as for a handover. */
+void tunnel_count(struct tunnel *tunnel);
+void tunnel_cancel(struct tunnel *tunnel);
+/* It relays what may be TLS or HTTP to a host that has got a secret since. A new connection is filtered. */
+bool tunnel_is_outdated(const struct tunnel *tunnel);

@@ -13,6 +13,8 @@ struct mask_form mask_form_make(const char *text, const char *replacement, enum 
     for (const char *introducer = ESCAPE_INTRODUCERS; *introducer; introducer++)
         if (strchr(text, *introducer))
             *next++ = *introducer;
+    for (enum reading reading = 0; reading < READING_COUNT; reading++)
+        form.prints[reading] = fingerprint_make(text, reading);
     return form;
 }
 

@@ -1,9 +1,8 @@
 /* One text that gives a secret away, and how to recognise it in hostile bytes, however it is escaped. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "confined/secrets/fingerprint.h"
+
 #include <sys/types.h>
 
 enum mask_alphabet {
@@ -27,6 +26,7 @@ struct mask_form {
     enum mask_alphabet alphabet;
     size_t gap; /* the NULs between two characters, as in UTF-16 and UTF-32; nothing is escaped then */
     char introducers[8]; /* of escapes, as far as the text has them itself */
+    struct fingerprint prints[READING_COUNT];
 };
 
 /* Copies both texts. */

@@ -285,3 +285,48 @@ struct mask_match mask_set_find(const struct mask_set *set, const char *data, si
     }
     return (struct mask_match){length};
 }
+
+struct search {
+    const char *data;
+    size_t length;
+    const struct mask_form *form;
+    struct buf matches;
+};
+
+static void try_form(void *context, size_t at)
+{
+    struct search *search = context;
+    const struct mask_form *form = search->form;
+    struct mask_match match = {at,
+                               (size_t)mask_form_match(form, search->data + at, search->length - at, true),
+                               form->replacement, form->gap};
+    if (match.length > 0)
+        buf_append(&search->matches, &match, sizeof(match));
+}
+
+static int compare_matches(const void *one, const void *other)
+{
+    const struct mask_match *a = one, *b = other;
+    return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
+                                : (a->length < b->length) - (a->length > b->length);
+}
+
+/* Basic credentials are left to their value's forms: their text begins with what the sandbox chose. */
+struct mask_match *mask_set_find_whole(const struct mask_set *set, const char *data, size_t length,
+                                       size_t *count)
+{
+    struct search search = {data, length};
+    for (enum reading reading = 0; reading < READING_COUNT; reading++) {
+        struct letters letters = letters_read(data, length, reading);
+        const struct entry *entry;
+        TAILQ_FOREACH(entry, &set->entries, link)
+            for (search.form = entry->forms; !entry->is_basic && search.form < entry->forms + entry->count;
+                 search.form++)
+                fingerprint_find(&search.form->prints[reading], &letters, try_form, &search);
+        letters_clear(&letters);
+    }
+    *count = search.matches.length / sizeof(struct mask_match);
+    struct mask_match *matches = (void *)buf_take(&search.matches);
+    qsort(matches, *count, sizeof(*matches), compare_matches);
+    return matches;
+}

@@ -30,3 +30,10 @@ struct mask_match {
  */
 struct mask_match mask_set_find(const struct mask_set *set, const char *data, size_t length, size_t covered,
                                 bool last);
+
+/*
+ * For bytes that anyone may have chosen, as it does not show whether a mere part of a value is there. Returns
+ * all the matches, to be freed: by their start, and the longest first.
+ */
+struct mask_match *mask_set_find_whole(const struct mask_set *set, const char *data, size_t length,
+                                       size_t *count);

@@ -1,5 +1,6 @@
 #include "confined/secrets/range_margin.h"
 
+#include "confined/secrets/filters.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
@@ -133,10 +134,51 @@ int range_narrow(struct range_margin *range, struct http_head *response, struct 
     return 0;
 }
 
-void range_cut(struct range_margin *range, const char *data, size_t length, struct buf *out)
+struct range_filter {
+    struct http_filter filter;
+    struct range_margin range;
+};
+
+static int on_head(struct http_filter *filter, struct http_head *response, struct error *err)
 {
+    struct range_margin *range = &((struct range_filter *)filter)->range;
+    filter->skips_body = response->framing == HTTP_BODY_NONE || !range_is_answered(range, response);
+    if (filter->skips_body)
+        return 0;
+    if (range_narrow(range, response, err) < 0)
+        return -1;
+    const char *coding = http_get(response, "Content-Encoding") ?: "";
+    if (*coding && strcasecmp(coding, "identity") != 0 && range->keep > 0 &&
+        !after_prefix(http_get(response, "Content-Range"), "bytes 0-"))
+        return fail(err, ERR_DENIED, "the middle of a compressed body cannot be checked for secrets");
+    return 0;
+}
+
+static int on_body(struct http_filter *filter, const char *data, size_t length, struct buf *out,
+                   struct error *err)
+{
+    struct range_margin *range = &((struct range_filter *)filter)->range;
     size_t skipped = (size_t)MIN(range->skip, length), kept = (size_t)MIN(range->keep, length - skipped);
     buf_append(out, data + skipped, kept);
     range->skip -= skipped;
     range->keep -= kept;
+    return 0;
+}
+
+static void destroy(struct http_filter *filter)
+{
+    free(filter);
+}
+
+int filter_range(struct origin *origin, struct http_head *request, struct http_filter **reply,
+                 struct error *err)
+{
+    static const struct http_filter_ops ops = {on_head, on_body, .destroy = destroy};
+    struct range_filter *self = NEW(struct range_filter);
+    self->filter.ops = &ops;
+    range_widen(&self->range, request, mask_set_reach(origin->masks));
+    if (self->range.margin)
+        http_set(request, "Accept-Encoding", "identity");
+    *reply = &self->filter;
+    return 0;
 }

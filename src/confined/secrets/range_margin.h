@@ -21,5 +21,3 @@ void range_widen(struct range_margin *range, struct http_head *request, uint64_t
 bool range_is_answered(const struct range_margin *range, const struct http_head *response);
 /* Makes that the answer to what the client asked for. Fails unless it has the margins. */
 int range_narrow(struct range_margin *range, struct http_head *response, struct error *err);
-/* Appends the part of the next bytes that the client asked for. */
-void range_cut(struct range_margin *range, const char *data, size_t length, struct buf *out);

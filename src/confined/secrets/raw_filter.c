@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 enum {
-    EARLY_MAX = 7 /* other data hardly ever begins like a secret for longer */
+    EARLY_MAX = 7 /* encrypted data hardly ever ends in a longer word */
 };
 
 static const char *const refused_openings[] = {"HTTP/1.", "\x16\x03"};
@@ -24,19 +24,13 @@ static bool opens_well(struct raw_filter *filter, const char *data, size_t lengt
 bool raw_filter_feed(void *context, const char *data, size_t length, bool last, struct buf *out)
 {
     struct raw_filter *filter = context;
-    if (!opens_well(filter, data, length))
+    struct masker *masker = &filter->masker;
+    if (data && !opens_well(filter, data, length))
         return false;
-    AUTO_BUF struct buf masked = {0};
-    filter->masker.keeps_length = true;
-    masker_feed(&filter->masker, data, length, last, &masked);
-    size_t decided = masked.length;
-    size_t undecided = filter->masker.held.length - filter->masker.covered;
-    if (undecided <= EARLY_MAX)
-        buf_append(&masked, buf_text(&filter->masker.held) + filter->masker.covered, undecided);
-    size_t passed = MAX(filter->passed_early, masked.length);
-    if (masked.length > filter->passed_early)
-        buf_append(out, masked.data + filter->passed_early, masked.length - filter->passed_early);
-    filter->passed_early = passed - decided;
+    masker->is_unverified = masker->keeps_length = true;
+    masker_feed(masker, data, length, last, out);
+    size_t word = data ? masker_last_word(masker) : 0;
+    masker_release(masker, word > EARLY_MAX ? word : 0, out);
     return true;
 }
 

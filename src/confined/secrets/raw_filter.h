@@ -1,6 +1,6 @@
 /*
  * Keeps secrets out of what a server sends in a protocol that we do not know, such as ssh. Lengths are kept.
- * Its peer may wait for the very last byte, so only a long beginning of a match is held back. No I/O.
+ * Its peer may wait for the very last byte, so only a long last word is held back, until a pause. No I/O.
  */
 #pragma once
 
@@ -9,8 +9,7 @@
 /* Initialise the masker's set. */
 struct raw_filter {
     struct masker masker;
-    size_t passed_early; /* of the bytes that the masker holds */
-    char opening[8];     /* the first bytes */
+    char opening[8]; /* the first bytes */
     size_t opening_length;
 };
 

@@ -2,18 +2,19 @@
  * A placeholder is not as long as its value, and a compressed body cannot be changed in place, but the head
  * that states the length and the coding goes first. So a body is carried in one of three ways.
  */
-#include "confined/secrets/reply_filter.h"
-
+#include "confined/secrets/filters.h"
 #include "confined/secrets/masker.h"
-#include "confined/secrets/range_margin.h"
 #include "confined/secrets/websocket_filter.h"
 #include "lib/base/text.h"
 #include "lib/http/inflater.h"
 #include "lib/io/stream_backend.h"
 
+#include <sys/param.h>
+
 enum {
     HOLD_MAX = 1 << 20,
     COMPRESSED_PIECE_MAX = 256, /* which decodes to at most 258 KiB */
+    BLOCK_HEAD_MAX = 1024,      /* the tables of a deflate block, which may lie within a value */
     HARMLESS_MAX = 3,           /* bytes that begin a match, passed on if the body breaks off after them */
 };
 
@@ -31,7 +32,6 @@ struct reply_filter {
     struct http_head *response;
     enum carriage carriage, streamed; /* now, and once it can be held no longer */
     bool asked_for_coding, is_range;
-    struct range_margin range;
     struct masker masker;
     struct buf masked; /* while HELD */
 
@@ -54,15 +54,15 @@ static struct reply_filter *self_of(struct http_filter *filter)
     return (struct reply_filter *)filter;
 }
 
-static void mask_in_place(const struct mask_set *set, char **text)
+static void mask_in_place(const struct masker *like, char **text)
 {
     AUTO_FREE char *old = *text;
-    *text = old ? mask_text(set, old) : NULL;
+    *text = old ? mask_text(like->set, like->is_unverified, old) : NULL;
 }
 
-static void mask_head(const struct mask_set *set, struct http_head *head)
+static void mask_head(const struct masker *like, struct http_head *head)
 {
-    mask_in_place(set, &head->reason);
+    mask_in_place(like, &head->reason);
     for (size_t i = 0; i < head->header_count; i++) {
         struct http_header *header = &head->headers[i];
         bool frames = false;
@@ -70,8 +70,8 @@ static void mask_head(const struct mask_set *set, struct http_head *head)
             frames |= strcasecmp(header->name, *name) == 0;
         if (frames)
             continue;
-        mask_in_place(set, &header->name);
-        mask_in_place(set, &header->value);
+        mask_in_place(like, &header->name);
+        mask_in_place(like, &header->value);
     }
 }
 
@@ -88,10 +88,12 @@ static size_t matches(const struct reply_filter *self)
 
 static void pass_checked(struct reply_filter *self, struct buf *out)
 {
+    size_t length = self->compressed.length;
     if (self->masker.held.length > 0 || self->compressed_masker.held.length > 0)
-        return;
-    buf_append(out, self->compressed.data, self->compressed.length);
-    buf_clear(&self->compressed);
+        length -= self->masker.is_unverified ? MIN(length, mask_set_reach(self->masker.set) + BLOCK_HEAD_MAX)
+                                             : length;
+    buf_append(out, self->compressed.data, length);
+    buf_consume(&self->compressed, length);
 }
 
 /* Lets go of the head, and of what was held with it. */
@@ -114,10 +116,14 @@ static void settle(struct reply_filter *self, enum carriage carriage, struct buf
     buf_clear(&self->masked);
 }
 
-static void release(struct http_filter *filter, struct buf *out)
+static int release(struct http_filter *filter, struct buf *out, struct error *err)
 {
     struct reply_filter *self = self_of(filter);
-    settle(self, matches(self) > 0 ? REWRITTEN : self->streamed, out);
+    if (filter->holds_head)
+        settle(self, matches(self) > 0 ? REWRITTEN : self->streamed, out);
+    else if (self->masker.is_unverified && self->carriage == REWRITTEN)
+        masker_release(&self->masker, 0, out);
+    return 0;
 }
 
 static int open_coding(struct reply_filter *self, struct error *err)
@@ -129,22 +135,18 @@ static int open_coding(struct reply_filter *self, struct error *err)
     FOR_EACH(readable, readable_codings) {
         if (is_single && strcasecmp(coding, *readable) == 0) {
             self->filter.piece_max = COMPRESSED_PIECE_MAX;
-            return (self->inflater = inflater_create(err)) ? 0 : -1;
+            self->inflater = inflater_create();
+            return 0;
         }
     }
     return fail(err, ERR_DENIED,
                 "its Content-Encoding is neither gzip nor deflate, so it cannot be checked for secrets");
 }
 
-static int open_range(struct reply_filter *self, struct error *err)
+static bool is_range(const struct http_head *response)
 {
-    if (range_narrow(&self->range, self->response, err) < 0)
-        return -1;
-    if (self->inflater && !after_prefix(http_get(self->response, "Content-Range"), "bytes 0-") &&
-        self->range.keep > 0)
-        return fail(err, ERR_DENIED, "the middle of a compressed body cannot be checked for secrets");
-    remove_digests(self->response);
-    return 0;
+    return (response->status == 200 || response->status == 206) &&
+           strncasecmp(http_get(response, "Content-Range") ?: "", "bytes", strlen("bytes")) == 0;
 }
 
 static bool is_text(const struct http_head *response)
@@ -175,29 +177,27 @@ static int on_head(struct http_filter *filter, struct http_head *response, struc
     bool has_body = response->framing != HTTP_BODY_NONE;
     if (response->upgrade && http_get(response, "Sec-WebSocket-Extensions"))
         return fail(err, ERR_DENIED, "it chose a WebSocket extension that was not offered");
-    self->is_range = has_body && range_is_answered(&self->range, response);
-    if (has_body && (open_coding(self, err) < 0 || (self->is_range && open_range(self, err) < 0)))
+    if (has_body && open_coding(self, err) < 0)
         return -1;
+    self->is_range = has_body && is_range(response);
+    if (self->is_range)
+        remove_digests(response);
     if (has_body)
         choose_carriage(self);
     if (has_body && !filter->holds_head)
-        release(filter, NULL);
-    mask_head(self->masker.set, response);
+        settle(self, self->streamed, NULL);
+    mask_head(&self->masker, response);
     return 0;
 }
 
 static int pass_preserved(struct reply_filter *self, const char *plain, size_t length, bool last,
                           struct buf *out, struct error *err)
 {
-    AUTO_BUF struct buf uncut = {0};
-    struct buf *next = self->is_range ? &uncut : out;
-    masker_feed(&self->masker, plain, length, last, self->inflater ? NULL : next);
+    masker_feed(&self->masker, plain, length, last, self->inflater ? NULL : out);
     if (self->inflater && (matches(self) > 0 || self->compressed.length > (size_t)2 * HOLD_MAX))
         return fail(err, ERR_DENIED, "a compressed download holds a secret");
     if (self->inflater)
-        pass_checked(self, next);
-    if (self->is_range)
-        range_cut(&self->range, buf_text(&uncut), uncut.length, out);
+        pass_checked(self, out);
     return 0;
 }
 
@@ -215,7 +215,7 @@ static int pass(struct reply_filter *self, const char *data, size_t length, bool
         data = buf_text(&decoded);
         length = decoded.length;
     }
-    self->filter.work += length;
+    self->filter.work += length + self->masker.held.length + 1;
     if (self->carriage == PRESERVED)
         return pass_preserved(self, data, length, last, out, err);
     masker_feed(&self->masker, data, length, last, self->carriage == HELD ? &self->masked : out);
@@ -230,7 +230,11 @@ static int on_body(struct http_filter *filter, const char *data, size_t length, 
         return -1;
     if (filter->holds_head &&
         (self->masked.length > HOLD_MAX || self->compressed.length > HOLD_MAX || streams_crowded()))
-        release(filter, out);
+        release(filter, out, err);
+    /* It may be a stream of events, whose reader cannot wait for a pause. */
+    if (self->masker.is_unverified && self->carriage == REWRITTEN &&
+        self->response->framing != HTTP_BODY_SIZED)
+        masker_release(&self->masker, masker_last_word(&self->masker), out);
     return 0;
 }
 
@@ -240,7 +244,8 @@ static int on_end(struct http_filter *filter, bool whole, struct buf *out, struc
     if (self->response->framing == HTTP_BODY_NONE)
         return 0;
     bool is_cut = !whole || (self->inflater && !inflater_is_whole(self->inflater));
-    if ((!is_cut || self->masker.held.length <= HARMLESS_MAX) && pass(self, "", 0, true, out, err) < 0)
+    if ((!is_cut || self->masker.is_unverified || self->masker.held.length <= HARMLESS_MAX) &&
+        pass(self, "", 0, true, out, err) < 0)
         return -1;
     if (filter->holds_head) {
         AUTO_FREE char *length = xasprintf("%zu", self->masked.length);
@@ -272,11 +277,11 @@ static void destroy(struct http_filter *filter)
 }
 
 /* Keeps the codings that can be read, with their weights. Returns whether there are any. */
-static bool restrict_codings(struct http_head *request, bool allows_any)
+static bool restrict_codings(struct http_head *request)
 {
     AUTO_FREE char *list = xstrdup(http_get(request, "Accept-Encoding") ?: "");
     AUTO_BUF struct buf kept = {0};
-    for (char *rest = list, *item; allows_any && (item = strsep(&rest, ","));) {
+    for (char *rest = list, *item; (item = strsep(&rest, ","));) {
         item += strspn(item, " \t");
         FOR_EACH(coding, readable_codings)
             if (strcspn(item, " \t;") == strlen(*coding) && strncasecmp(item, *coding, strlen(*coding)) == 0)
@@ -297,14 +302,17 @@ static void restrict_upgrade(struct http_head *request)
     http_remove(request, "Upgrade");
 }
 
-struct http_filter *reply_filter_create(const struct mask_set *set, struct http_head *request)
+/* It also changes the request, so that it asks for nothing that cannot be checked. */
+int filter_mask(struct origin *origin, struct http_head *request, struct http_filter **reply,
+                struct error *err)
 {
     static const struct http_filter_ops ops = {on_head, on_body, release, on_end, on_switched, destroy};
+    struct masker masker = {origin->masks, !origin->is_verified};
     struct reply_filter *self = NEW(struct reply_filter);
     *self = (struct reply_filter){
-        .filter = {&ops}, .masker = {set}, .compressed_masker = {set}, .websocket = {{set}}};
-    range_widen(&self->range, request, mask_set_reach(set));
-    self->asked_for_coding = restrict_codings(request, !self->range.margin);
+        .filter = {&ops}, .masker = masker, .compressed_masker = masker, .websocket = {masker}};
+    self->asked_for_coding = restrict_codings(request);
     restrict_upgrade(request);
-    return &self->filter;
+    *reply = &self->filter;
+    return 0;
 }

@@ -1,5 +1,6 @@
 #include "confined/secrets/substitute.h"
 
+#include "confined/secrets/filters.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 
@@ -42,8 +43,11 @@ static bool expects_body(const char *method)
     return streq(method, "POST") || streq(method, "PUT") || streq(method, "PATCH");
 }
 
-int confine_request(struct http_head *request, const struct destination *tunnel, struct error *err)
+/* It leaves a request with a Host and a target that is a path, and may make it the connection's last. */
+int filter_confine(struct origin *origin, struct http_head *request, struct http_filter **reply,
+                   struct error *err)
 {
+    const struct destination *tunnel = &origin->destination;
     FOR_EACH(method, refused_methods)
         if (strcasecmp(request->method, *method) == 0)
             return fail(err, ERR_DENIED, "%s is not allowed for %s, which has a secret", *method,
@@ -72,7 +76,8 @@ static bool replace(const char *text, size_t length, const char *placeholder, co
     return true;
 }
 
-const char *basic_credentials(const char *text)
+/* The base64 in a header's value that has the Basic scheme, or NULL. */
+static const char *basic_credentials(const char *text)
 {
     return strncasecmp(text, BASIC, strlen(BASIC)) == 0 ? text + strlen(BASIC) : NULL;
 }
@@ -102,4 +107,46 @@ bool substitute_secret(struct http_head *request, const char *header, const char
         return false;
     http_set(request, header, buf_text(&changed));
     return true;
+}
+
+static bool is_for(const struct grant *grant, const struct origin *origin)
+{
+    return !grant->is_retired && secret_is_for(&grant->secret, &origin->destination);
+}
+
+static bool admits(const struct grant *grant, const struct origin *origin, const struct http_head *request)
+{
+    return repository_admits(grant->secret.repository, origin->destination.host, request->target);
+}
+
+/* A wrong password is refused even where none is needed. */
+int filter_repository(struct origin *origin, struct http_head *request, struct http_filter **reply,
+                      struct error *err)
+{
+    FOR_EACH_ITEM(grant, origin->secrets->grants)
+        if (is_for(grant, origin) && !admits(grant, origin, request) &&
+            substitute_secret(request, grant->secret.header, grant->placeholder, ""))
+            http_remove(request, grant->secret.header);
+    return 0;
+}
+
+int filter_credentials(struct origin *origin, struct http_head *request, struct http_filter **reply,
+                       struct error *err)
+{
+    /* Replies get these back, so they are copied before any value is in them: secrets may share a header. */
+    AUTO_HEAD struct http_head written = {0};
+    for (size_t i = 0; i < request->header_count; i++)
+        http_add(&written, request->headers[i].name, request->headers[i].value);
+    FOR_EACH_ITEM(grant, origin->secrets->grants) {
+        const char *header = grant->secret.header;
+        if (!is_for(grant, origin) || !admits(grant, origin, request) ||
+            !substitute_secret(request, header, grant->placeholder, grant->secret.value))
+            continue;
+        origin->is_sent_a_value = true;
+        const char *sent = basic_credentials(http_get(request, header));
+        const char *before = basic_credentials(http_get(&written, header));
+        if (sent && before)
+            mask_set_add_basic(origin->masks, sent, before);
+    }
+    return 0;
 }

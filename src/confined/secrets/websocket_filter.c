@@ -57,7 +57,7 @@ static void write_control(const struct websocket_filter *filter, uint8_t first, 
     const struct buf *payload = &filter->payload;
     size_t code = (first & OPCODE) == WEBSOCKET_CLOSE ? MIN(payload->length, CLOSE_CODE_SIZE) : 0;
     for (int attempt = 0;; attempt++) {
-        struct masker masker = {filter->masker.set, .keeps_length = attempt > 0};
+        struct masker masker = {filter->masker.set, filter->masker.is_unverified, attempt > 0};
         AUTO_BUF struct buf masked = {0};
         buf_append(&masked, payload->data, code);
         masker_feed(&masker, buf_text(payload) + code, payload->length - code, true, &masked);
@@ -100,7 +100,7 @@ bool websocket_filter_feed(struct websocket_filter *filter, const char *data, si
     if (filter->raw.masker.set)
         return raw_filter_feed(&filter->raw, data, length, last, out);
 
-    for (const char *end = data + length; data < end;) {
+    for (const char *end = data ? data + length : NULL; data != end;) {
         struct buf *header = &filter->header;
         if (!filter->in_payload) {
             buf_append(header, data++, 1);

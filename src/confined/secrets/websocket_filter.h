@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-/* Initialise the masker's set. */
+/* Initialise the masker's first fields. */
 struct websocket_filter {
     struct masker masker; /* of the message under way */
     struct buf header, payload;

@@ -1,17 +1,16 @@
 #include "host/monitor/secrets.h"
 
+#include "host/monitor/children.h"
 #include "host/secret_store/extra_cas.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/io/mux.h"
 #include "model/secret/grant.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -30,7 +29,8 @@ static struct secrets_update known;
 static struct secrets_view view;
 
 static struct {
-    int socket_fd, pid_fd;
+    int socket_fd;
+    struct child *process;
     struct watch *wanted;
     struct timer *restart;
     struct mux *mux; /* NULL unless it runs */
@@ -144,9 +144,8 @@ static void await_need(void *unused)
 
 static void end_proxy(void *unused, const struct error *why)
 {
-    log_line("the secrets proxy has ended: %s", why->message);
-    syscall(SYS_pidfd_send_signal, proxy.pid_fd, SIGKILL, NULL, 0);
-    close_fd(&proxy.pid_fd);
+    log_line("the secrets proxy is lost: %s", why->message);
+    child_end(TAKE(proxy.process), 0);
     mux_destroy(TAKE(proxy.mux));
     /* One that cannot start would be tried for good. Reading a connection's packet closes its socket. */
     if (!proxy.has_answered)
@@ -201,6 +200,13 @@ static void on_proxy_request(void *unused, struct channel *channel, json_t *requ
     channel_reply(channel, NULL);
 }
 
+static void on_proxy_exit(void *unused, int status)
+{
+    AUTO_FREE char *how = describe_wait_status(status);
+    log_line("the secrets proxy %s", how);
+    proxy.process = NULL;
+}
+
 static int spawn_proxy(struct error *err)
 {
     static const struct mux_setup setup = {MUX_CALLER, SECRETS_JOB_MAX, on_proxy_request, end_proxy};
@@ -213,11 +219,10 @@ static int spawn_proxy(struct error *err)
     AUTO_FREE char *program = install_path(SECRETS_PROGRAM);
     int fds[SECRETS_FD_END] = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO, theirs, proxy.socket_fd};
     proxy.mux = mux_create(stream_from_fd(ends[0]), &setup);
-    pid_t pid = spawn_program(&(struct spawn){program, ARGV("hutch-secrets"), environ, fds, COUNT(fds)}, err);
-    if (pid < 0)
-        return -1;
-    proxy.pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    return 0;
+    AUTO_FREE char **env = spawn_environment(ARGV("OPENSSL_CONF", "OPENSSL_MODULES"));
+    struct spawn spawn = {program, ARGV("hutch-secrets"), env, fds, COUNT(fds)};
+    proxy.process = child_watch(spawn_program(&spawn, err), on_proxy_exit, NULL);
+    return proxy.process ? 0 : -1;
 }
 
 static void on_need(void *unused)
@@ -246,7 +251,6 @@ int secrets_open(const struct site *sandbox, struct error *err)
         return fail_errno(err, "cannot make a socket for the secrets proxy");
     site = sandbox;
     proxy.socket_fd = ends[0];
-    proxy.pid_fd = -1;
     proxy.wanted = watch_readable(ends[0], on_need, NULL);
     proxy.restart = timer_new(await_need, NULL);
 

@@ -128,14 +128,6 @@ void cas_for_servers(struct buf *out)
     }
 }
 
-void cas_unknown_to_openssl(struct buf *out)
-{
-    struct stat info;
-    const char *bundle = system_bundle(&info);
-    if (bundle && bundle != system_bundles[0] && bundle != system_bundles[1] && !getenv("SSL_CERT_FILE"))
-        append_system_file(bundle, out);
-}
-
 const char *cas_system_bundle_in(const char *variable)
 {
     struct stat named, used;
@@ -154,7 +146,7 @@ static bool is_system_folder(const char *path)
     return false;
 }
 
-/* The keeper has left the folder in which the user started it. */
+/* The monitor has left the folder in which the user started it. */
 static char *absolute(const char *path)
 {
     return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", getenv("PWD") ?: "", path);

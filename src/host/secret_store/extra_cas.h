@@ -14,8 +14,6 @@ void pem_add_certificates(const char *text, size_t length, const char *known, st
 void cas_of_system(struct buf *out);
 /* OpenSSL's default store, which SSL_CERT_FILE and SSL_CERT_DIR replace, for a process that opens no file. */
 void cas_for_servers(struct buf *out);
-/* The system's bundle, if it lies where an OpenSSL built for another distribution would not look. */
-void cas_unknown_to_openssl(struct buf *out);
 /*
  * Touches no file unless a variable names one. One that is there but is unreadable or too large is an error,
  * after which `out` has the others.

@@ -60,21 +60,6 @@ int secret_save(const char *root, const char *sandbox, const char *id, const str
     return make_folders(AT_FDCWD, folder, 0700, err) ?: json_write_file(AT_FDCWD, path, stored, true, err);
 }
 
-int secret_read(const char *root, const char *sandbox, const char *id, json_t **json, struct error *err)
-{
-    AUTO_RECORD struct secret secret = {0};
-    if (secret_load(root, sandbox, id, &secret, err) < 0)
-        return -1;
-    *json = record_write(&secret_record, &secret);
-    return 0;
-}
-
-int secret_write(const char *root, const char *sandbox, const char *id, json_t *json, struct error *err)
-{
-    RECORD_FROM(secret, secret, json);
-    return secret_save(root, sandbox, id, &secret, err);
-}
-
 int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err)
 {
     AUTO_FREE char *path = path_of(root, sandbox, id);

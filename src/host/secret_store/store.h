@@ -16,8 +16,6 @@ int secret_load(const char *root, const char *sandbox, const char *id, struct se
 /* It is stored with the present time. */
 int secret_save(const char *root, const char *sandbox, const char *id, const struct secret *secret,
                 struct error *err);
-int secret_read(const char *root, const char *sandbox, const char *id, json_t **secret, struct error *err);
-int secret_write(const char *root, const char *sandbox, const char *id, json_t *secret, struct error *err);
 int secret_remove(const char *root, const char *sandbox, const char *id, struct error *err);
 int secrets_remove_all(const char *root, const char *sandbox, struct error *err);
 

@@ -14,7 +14,6 @@
 enum {
     REQUEST_HEAD_MS = 2 * 60 * 1000,   /* which is also how long an idle connection is kept */
     RESPONSE_HEAD_MS = 30 * 60 * 1000, /* some APIs compute for many minutes before their first byte */
-    HOLD_MS = 250,                     /* for which a filter may keep a head back */
     WORK_PER_TURN = 256 << 10,         /* of a filter, which a small compressed body can keep busy */
 };
 
@@ -37,6 +36,7 @@ struct exchange {
     bool ends_by_close; /* only the end of the connection tells the client where the body ends */
     bool keep_client;
     bool is_refused; /* by the filter */
+    bool is_overdue; /* the filter is to let go of what it holds */
 };
 
 struct http_forward {
@@ -66,12 +66,16 @@ static void give_up(struct http_forward *forward, int status, const struct error
     forward->state = FINISHED;
 }
 
+static loop_fn on_held_too_long;
+
 void http_forward_filter(struct http_forward *forward, struct http_filter *filter)
 {
     if (forward->filter)
         forward->filter->ops->destroy(forward->filter);
     timer_destroy(TAKE(forward->hold));
     forward->filter = filter;
+    if (filter)
+        forward->hold = timer_new(on_held_too_long, forward);
 }
 
 static void destroy(struct http_forward *forward)
@@ -239,15 +243,15 @@ static void write_response_head(struct http_forward *forward, struct buf *pendin
     http_head_write(response, pending);
 }
 
-/* Takes a filter's output, after the head if it has just let go of that. */
-static void take_filtered(struct http_forward *forward, const struct buf *out, struct buf *pending)
+/* After a filter has added to the first `before` bytes of its output, and perhaps let go of the head. */
+static int take_filtered(struct http_forward *forward, int status, size_t before, struct buf *pending)
 {
-    if (forward->filter->holds_head)
-        return;
-    if (!forward->exchange.responding)
+    forward->exchange.is_refused = status < 0;
+    if (status < 0)
+        buf_truncate(&forward->filtered, before);
+    else if (!forward->filter->holds_head && !forward->exchange.responding)
         write_response_head(forward, pending);
-    timer_destroy(TAKE(forward->hold));
-    buf_append(&forward->filtered, out->data, out->length);
+    return status;
 }
 
 static void pass_filtered(struct http_forward *forward, struct buf *pending)
@@ -258,15 +262,15 @@ static void pass_filtered(struct http_forward *forward, struct buf *pending)
     buf_clear(&forward->filtered);
 }
 
+/* Input that waits for a slow client is no pause. */
 static void on_held_too_long(void *context)
 {
     struct http_forward *forward = context;
-    AUTO_BUF struct buf out = {0};
-    AUTO_BUF struct buf pending = {0};
-    forward->filter->ops->release(forward->filter, &out);
-    take_filtered(forward, &out, &pending);
-    pass_filtered(forward, &pending);
-    stream_write(forward->client, pending.data, pending.length);
+    if (forward->state != EXCHANGING)
+        return;
+    forward->exchange.is_overdue =
+        forward->filter->holds_head || stream_peek(forward->upstream, &(const char *){NULL}) == 0;
+    stream_wake(forward->upstream);
 }
 
 static int pass_response_head(struct http_forward *forward, struct buf *pending, struct error *err)
@@ -283,12 +287,10 @@ static int pass_response_head(struct http_forward *forward, struct buf *pending,
     forward->exchange.is_refused = filter && filter->ops->head(filter, response, err) < 0;
     if (forward->exchange.is_refused)
         return -1;
-    if (filter && filter->holds_head) {
-        forward->hold = timer_new(on_held_too_long, forward);
-        timer_start(forward->hold, HOLD_MS);
-    } else {
+    if (filter && filter->holds_head)
+        timer_start(forward->hold, FILTER_PAUSE_MS);
+    else
         write_response_head(forward, pending);
-    }
     return 0;
 }
 
@@ -302,14 +304,13 @@ static int pass_response_piece(struct http_forward *forward, const struct http_p
             pass_body(forward->client, pending, piece, forward->exchange.chunk_response);
         return 0;
     }
-    AUTO_BUF struct buf out = {0};
+    struct buf *out = &forward->filtered;
+    size_t before = out->length;
     int status = piece->event == HTTP_READ_BODY
-                     ? filter->ops->body(filter, piece->body, piece->body_length, &out, err)
-                     : filter->ops->end(filter, piece->event == HTTP_READ_END, &out, err);
-    forward->exchange.is_refused = status < 0;
-    if (status == 0)
-        take_filtered(forward, &out, pending);
-    return status;
+                     ? filter->ops->body(filter, piece->body, piece->body_length, out, err)
+                     : filter->ops->end(filter, piece->event == HTTP_READ_END, out, err);
+    forward->exchange.is_overdue &= filter->holds_head;
+    return take_filtered(forward, status, before, pending);
 }
 
 static void end_exchange(struct http_forward *forward)
@@ -370,6 +371,14 @@ static void pass_response(struct http_forward *forward)
     AUTO_BUF struct buf pending = {0};
     struct error err;
     enum http_event event = read_response(forward, &pending, &err);
+    struct http_filter *filter = forward->filter;
+    size_t before = forward->filtered.length;
+    if (event == HTTP_READ_MORE && exchange->is_overdue &&
+        take_filtered(forward, filter->ops->release(filter, &forward->filtered, &err), before, &pending) < 0)
+        event = HTTP_READ_FAILED;
+    if (filter && exchange->responding && (filter->work > 0 || pending.length > 0))
+        timer_start(forward->hold, FILTER_PAUSE_MS);
+    exchange->is_overdue = false;
     pass_filtered(forward, &pending);
     if (event == HTTP_READ_END && exchange->chunk_response)
         buf_append_text(&pending, "0\r\n\r\n");
@@ -395,6 +404,7 @@ static void pass_response(struct http_forward *forward)
 static void start_relay(struct http_forward *forward)
 {
     timer_stop(forward->deadline);
+    timer_destroy(TAKE(forward->hold));
     http_reader_destroy(TAKE(forward->requests));
     http_reader_destroy(TAKE(forward->responses));
     forward->request = NULL;

@@ -37,7 +37,7 @@ void http_forward_cancel(struct http_forward *forward);
 bool http_forward_can_reuse(const struct http_forward *forward);
 /* Takes over a filter for the response to the current request, before that is sent. Accepts NULL. */
 void http_forward_filter(struct http_forward *forward, struct http_filter *filter);
-/* Takes over `upstream` and sends it the request. NULL, within the request hook, reuses the last one. */
+/* Takes over `upstream` and sends it the request. NULL reuses the last one. */
 void http_forward_send(struct http_forward *forward, struct stream *upstream);
 /* Accepts a CONNECT, frees the forwarder without calling `done`, and gives back the client. Not for a hook.
  */

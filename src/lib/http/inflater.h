@@ -1,4 +1,4 @@
-/* Decoding a hostile body that has the content coding gzip or deflate. The first use opens zlib. */
+/* Decoding a hostile body that has the content coding gzip or deflate. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -6,7 +6,7 @@
 
 struct inflater;
 
-struct inflater *inflater_create(struct error *err);
+struct inflater *inflater_create(void);
 void inflater_destroy(struct inflater *inflater);
 
 /* Appends all that these bytes decode to, which can be 1,032 times as much: give it few at a time. */

@@ -7,6 +7,7 @@ struct relay {
     void *context;
     relay_filter_fn *filter;
     void *filter_context;
+    struct timer *pause;
     bool refused; /* by the filter */
 };
 
@@ -33,7 +34,19 @@ static size_t move_filtered(struct relay *relay, struct stream *from, struct str
     relay->refused = !relay->filter(relay->filter_context, data, length, last, &out);
     stream_write(to, out.data, out.length);
     stream_consume(from, length);
+    if (length > 0)
+        timer_start(relay->pause, FILTER_PAUSE_MS);
     return length;
+}
+
+/* Input that waits for a slow reader is no pause. */
+static void on_pause(void *context)
+{
+    struct relay *relay = context;
+    AUTO_BUF struct buf out = {0};
+    if (!relay->refused && stream_peek(relay->ends[1], &(const char *){NULL}) == 0 &&
+        relay->filter(relay->filter_context, NULL, 0, false, &out))
+        stream_write(relay->ends[0], out.data, out.length);
 }
 
 static void on_change(void *context)
@@ -56,6 +69,7 @@ static void on_change(void *context)
         return;
 
     struct relay last = *relay;
+    timer_destroy(relay->pause);
     free(relay);
     for (int i = 0; i < 2; i++) {
         if (broken[!i])
@@ -79,6 +93,7 @@ void relay_filter(struct relay *relay, relay_filter_fn *filter, void *context)
 {
     relay->filter = filter;
     relay->filter_context = context;
+    relay->pause = timer_new(on_pause, relay);
 }
 
 void relay_cancel(struct relay *relay)
@@ -87,5 +102,6 @@ void relay_cancel(struct relay *relay)
         return;
     stream_abort(relay->ends[0]);
     stream_abort(relay->ends[1]);
+    timer_destroy(relay->pause);
     free(relay);
 }

@@ -14,7 +14,13 @@ typedef void relay_fn(void *context, uint64_t a_to_b, uint64_t b_to_a);
  * nothing more can flow it closes them, frees itself and calls `done`, which may be NULL.
  */
 struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context);
-/* Appends what is to be passed on for `data`. `last` says that no more follows. False breaks the relay. */
+enum {
+    FILTER_PAUSE_MS = 250
+};
+/*
+ * Appends what is to be passed on for `data`, which is NULL after such a pause in the input. `last` says that
+ * no more follows. False breaks the relay.
+ */
 typedef bool relay_filter_fn(void *context, const char *data, size_t length, bool last, struct buf *out);
 /* Puts all that flows from `b` to `a` through a filter. */
 void relay_filter(struct relay *relay, relay_filter_fn *filter, void *context);

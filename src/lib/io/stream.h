@@ -22,6 +22,9 @@ struct stream *stream_from_fds(int input, int output);
 /* The same for descriptors that other processes share, such as stdin: they stay open and blocking. */
 struct stream *stream_from_shared_fds(int input, int output);
 
+/* Gives up a quiet stream of stream_from_fd() with nothing queued, and returns its descriptor, untouched. */
+int stream_take_fd(struct stream *stream);
+
 /* Two streams in this process, each of which reads what the other writes. */
 void stream_pair(struct stream **one, struct stream **other);
 

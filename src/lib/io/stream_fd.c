@@ -162,6 +162,15 @@ struct stream *stream_from_fd(int fd)
     return &create(fd, fd, is_tcp ? &tcp : &plain)->stream;
 }
 
+int stream_take_fd(struct stream *stream)
+{
+    struct fd_stream *self = (struct fd_stream *)stream;
+    int fd = self->input;
+    self->shared = true;
+    stream_abort(stream);
+    return fd;
+}
+
 struct stream *stream_from_fds(int input, int output)
 {
     make_nonblocking(input);

@@ -1,10 +1,8 @@
-/* The table of lib/tls/module.h, over OpenSSL. A session is an SSL with a memory BIO each way. */
-#include "lib/tls/module.h"
-
+/* Certificates, keys and settings, and the sessions that are made from them. */
 #include "lib/tls/certificates.h"
+#include "lib/tls/session.h"
 
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 static const unsigned char protocols[] = "\x08http/1.1";
@@ -15,29 +13,28 @@ struct tls_context {
     SSL_CTX *accepting, *connecting;
 };
 
-static bool explain(struct tls_problem *problem)
+void tls_prepare(void)
+{
+    OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG | OPENSSL_INIT_LOAD_SSL_STRINGS, NULL);
+}
+
+int tls_fail(struct error *err)
 {
     unsigned long error = ERR_peek_error();
     const char *reason =
         ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
-    *problem = (struct tls_problem){0};
-    snprintf(problem->text, sizeof(problem->text), "%s", reason ?: "OpenSSL gave no reason");
     ERR_clear_error();
-    return false;
+    return fail(err, ERR_UNAVAILABLE, "%s", reason ?: "OpenSSL gave no reason");
 }
 
 static char *take_text(BIO *memory)
 {
     char *data;
     long length = BIO_get_mem_data(memory, &data);
-    char *text = strndup(data, (size_t)length);
-    if (!text)
-        abort();
-    (void)BIO_reset(memory);
-    return text;
+    return xstrndup(data, (size_t)length);
 }
 
-static bool make_authority(const char *name, char **key, char **certificate, struct tls_problem *problem)
+int tls_make_authority(const char *name, char **key, char **certificate, struct error *err)
 {
     EVP_PKEY *pair = key_create();
     X509 *authority = pair ? certificate_for_authority(name, pair) : NULL;
@@ -53,7 +50,7 @@ static bool make_authority(const char *name, char **key, char **certificate, str
     BIO_free(certificate_text);
     X509_free(authority);
     EVP_PKEY_free(pair);
-    return done || explain(problem);
+    return done ? 0 : tls_fail(err);
 }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
@@ -77,9 +74,9 @@ static SSL_CTX *settings_create(const SSL_METHOD *method)
     return settings;
 }
 
-static bool trust(SSL_CTX *settings, const char *extra_cas)
+static bool trust(SSL_CTX *settings, const char *trusted)
 {
-    BIO *text = BIO_new_mem_buf(extra_cas, -1);
+    BIO *text = BIO_new_mem_buf(trusted, -1);
     if (!text)
         return false;
     /* A damaged certificate is passed over, so that it does not hide those after it. */
@@ -93,11 +90,11 @@ static bool trust(SSL_CTX *settings, const char *extra_cas)
     BIO_free(text);
     ERR_clear_error();
     SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
-    return SSL_CTX_set_default_verify_paths(settings);
+    return true;
 }
 
-static struct tls_context *make_context(const char *key, const char *certificate, const char *extra_cas,
-                                        struct tls_problem *problem)
+struct tls_context *tls_context_create(const char *key, const char *certificate, const char *trusted,
+                                       struct error *err)
 {
     BIO *key_text = BIO_new_mem_buf(key, -1), *certificate_text = BIO_new_mem_buf(certificate, -1);
     struct tls_context made = {
@@ -111,12 +108,12 @@ static struct tls_context *make_context(const char *key, const char *certificate
     BIO_free(certificate_text);
     struct tls_context *context = NULL;
     if (made.authority && made.authority_key && made.host_key && made.accepting && made.connecting &&
-        trust(made.connecting, extra_cas) && (context = malloc(sizeof(made)))) {
+        trust(made.connecting, trusted) && (context = malloc(sizeof(made)))) {
         SSL_CTX_set_alpn_select_cb(made.accepting, choose_protocol, NULL);
         *context = made;
         return context;
     }
-    explain(problem);
+    tls_fail(err);
     X509_free(made.authority);
     EVP_PKEY_free(made.authority_key);
     EVP_PKEY_free(made.host_key);
@@ -125,8 +122,7 @@ static struct tls_context *make_context(const char *key, const char *certificate
     return NULL;
 }
 
-static struct tls_context *load_identity(const char *chain_path, const char *key_path,
-                                         struct tls_problem *problem)
+struct tls_context *tls_context_load(const char *chain_path, const char *key_path, struct error *err)
 {
     SSL_CTX *settings = settings_create(TLS_server_method());
     struct tls_context *context = NULL;
@@ -139,36 +135,23 @@ static struct tls_context *load_identity(const char *chain_path, const char *key
         context->accepting = settings;
         return context;
     }
-    explain(problem);
+    tls_fail(err);
     SSL_CTX_free(settings);
     return NULL;
 }
 
-/* Takes over `ssl`. */
-static struct tls_session *session_from(SSL *ssl, bool configured, struct tls_problem *problem)
-{
-    if (configured) {
-        SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-        if (SSL_get_rbio(ssl) && SSL_get_wbio(ssl))
-            return (struct tls_session *)ssl;
-    }
-    explain(problem);
-    SSL_free(ssl);
-    return NULL;
-}
-
-static struct tls_session *session_accept(struct tls_context *context, const char *host,
-                                          struct tls_problem *problem)
+SSL *tls_session_accept(struct tls_context *context, const char *host)
 {
     X509 *certificate =
         host ? certificate_for_host(host, context->host_key, context->authority, context->authority_key)
              : NULL;
     SSL *ssl = certificate || !host ? SSL_new(context->accepting) : NULL;
-    bool configured = ssl && (!host || SSL_use_cert_and_key(ssl, certificate, context->host_key, NULL, 1));
-    X509_free(certificate);
-    if (configured)
+    if (ssl && (!host || SSL_use_cert_and_key(ssl, certificate, context->host_key, NULL, 1)))
         SSL_set_accept_state(ssl);
-    return session_from(ssl, configured, problem);
+    else
+        SSL_free(TAKE(ssl));
+    X509_free(certificate);
+    return ssl;
 }
 
 static bool expect_host(SSL *ssl, const char *host)
@@ -180,91 +163,12 @@ static bool expect_host(SSL *ssl, const char *host)
            (X509_VERIFY_PARAM_set1_host(checks, host, 0) && SSL_set_tlsext_host_name(ssl, host));
 }
 
-static struct tls_session *session_connect(struct tls_context *context, const char *host,
-                                           struct tls_problem *problem)
+SSL *tls_session_connect(struct tls_context *context, const char *host)
 {
     SSL *ssl = SSL_new(context->connecting);
-    bool configured =
-        ssl && expect_host(ssl, host) && SSL_set_alpn_protos(ssl, protocols, sizeof(protocols) - 1) == 0;
-    if (configured)
+    if (ssl && expect_host(ssl, host) && SSL_set_alpn_protos(ssl, protocols, sizeof(protocols) - 1) == 0)
         SSL_set_connect_state(ssl);
-    return session_from(ssl, configured, problem);
+    else
+        SSL_free(TAKE(ssl));
+    return ssl;
 }
-
-static void session_destroy(struct tls_session *session)
-{
-    SSL_free((SSL *)session);
-}
-
-static void session_feed(struct tls_session *session, const void *data, size_t length)
-{
-    size_t taken;
-    if (!BIO_write_ex(SSL_get_rbio((SSL *)session), data, length, &taken))
-        abort(); /* out of memory */
-}
-
-static size_t session_output(struct tls_session *session, const char **data)
-{
-    return (size_t)BIO_get_mem_data(SSL_get_wbio((SSL *)session), data);
-}
-
-static void session_sent(struct tls_session *session)
-{
-    (void)BIO_reset(SSL_get_wbio((SSL *)session));
-}
-
-static enum tls_status session_read(struct tls_session *session, void *data, size_t *length,
-                                    struct tls_problem *problem)
-{
-    SSL *ssl = (SSL *)session;
-    ERR_clear_error();
-    switch (SSL_get_error(ssl, SSL_read_ex(ssl, data, *length, length))) {
-    case SSL_ERROR_NONE:
-        return TLS_DATA;
-    case SSL_ERROR_WANT_READ:
-        return TLS_HUNGRY;
-    case SSL_ERROR_ZERO_RETURN:
-        return TLS_CLOSED;
-    default:
-        explain(problem);
-        long verdict = SSL_get_verify_result(ssl);
-        problem->untrusted = verdict != X509_V_OK;
-        if (problem->untrusted)
-            snprintf(problem->text, sizeof(problem->text), "%s", X509_verify_cert_error_string(verdict));
-        return TLS_FAILED;
-    }
-}
-
-static bool session_established(const struct tls_session *session)
-{
-    return SSL_is_init_finished((const SSL *)session);
-}
-
-static bool session_write(struct tls_session *session, const void *data, size_t length,
-                          struct tls_problem *problem)
-{
-    size_t written;
-    ERR_clear_error();
-    return SSL_write_ex((SSL *)session, data, length, &written) || explain(problem);
-}
-
-static void session_end(struct tls_session *session)
-{
-    SSL_shutdown((SSL *)session);
-}
-
-__attribute__((visibility("default"))) const struct tls_module table __asm__(TLS_MODULE_SYMBOL) = {
-    .make_authority = make_authority,
-    .make_context = make_context,
-    .load_identity = load_identity,
-    .accept = session_accept,
-    .connect = session_connect,
-    .destroy = session_destroy,
-    .feed = session_feed,
-    .output = session_output,
-    .sent = session_sent,
-    .read = session_read,
-    .established = session_established,
-    .write = session_write,
-    .end = session_end,
-};

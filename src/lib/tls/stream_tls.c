@@ -1,12 +1,14 @@
 /* A stream whose bytes travel encrypted over another. The peer is hostile. */
 #include "lib/io/stream_backend.h"
-#include "lib/tls/tls.h"
+#include "lib/tls/session.h"
 
+#include <openssl/err.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
     RECORD_SIZE = 16 << 10,
-    INPUT_HIGH_WATER = 64 << 10,
+    BATCH_SIZE = 128 << 10, /* that is decrypted, or encrypted, before it is passed on */
     BACKLOG_MAX =
         512 << 10, /* above all that send_plain() queues: only the protocol's own replies reach it */
     HANDSHAKE_MS = 30000,
@@ -14,21 +16,57 @@ enum {
 
 struct tls_stream {
     struct stream stream;
-    const struct tls_module *module;
-    struct tls_session *session;
+    SSL *session;
     struct stream *transport;
+    struct buf encrypted; /* for the transport */
     struct timer *deadline;
     bool established, broken;
 };
 
+/* OpenSSL's own memory BIOs would cost one more copy each way. */
+static int read_transport(BIO *bio, char *data, size_t room, size_t *length)
+{
+    struct tls_stream *tls = BIO_get_data(bio);
+    const char *input;
+    *length = MIN(stream_peek(tls->transport, &input), room);
+    memcpy(data, input, *length);
+    stream_consume(tls->transport, *length);
+    BIO_clear_retry_flags(bio);
+    if (*length == 0)
+        BIO_set_retry_read(bio);
+    return *length > 0;
+}
+
+static int write_transport(BIO *bio, const char *data, size_t length, size_t *written)
+{
+    buf_append(&((struct tls_stream *)BIO_get_data(bio))->encrypted, data, *written = length);
+    return 1;
+}
+
+static long control_transport(BIO *bio, int command, long number, void *pointer)
+{
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO *transport_bio(struct tls_stream *tls)
+{
+    static BIO_METHOD *method;
+    if (!method && (method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "stream"))) {
+        BIO_meth_set_read_ex(method, read_transport);
+        BIO_meth_set_write_ex(method, write_transport);
+        BIO_meth_set_ctrl(method, control_transport);
+    }
+    BIO *bio = method ? BIO_new(method) : NULL;
+    if (!bio)
+        abort(); /* out of memory */
+    BIO_set_data(bio, tls);
+    return bio;
+}
+
 static void pass_output(struct tls_stream *tls)
 {
-    const char *data;
-    size_t length = tls->module->output(tls->session, &data);
-    if (length == 0)
-        return;
-    stream_write(tls->transport, data, length);
-    tls->module->sent(tls->session);
+    stream_write(tls->transport, tls->encrypted.data, tls->encrypted.length);
+    buf_clear(&tls->encrypted);
 }
 
 static void break_off(struct tls_stream *tls, const struct error *why)
@@ -39,14 +77,16 @@ static void break_off(struct tls_stream *tls, const struct error *why)
     stream_output_gone(&tls->stream);
 }
 
-static void report(struct tls_stream *tls, const struct tls_problem *problem)
+static void report(struct tls_stream *tls)
 {
     struct error err;
-    if (problem->untrusted) {
-        fail(&err, ERR_DENIED, "its certificate cannot be verified: %s", problem->text);
+    long verdict = tls->session ? SSL_get_verify_result(tls->session) : X509_V_OK;
+    tls_fail(&err);
+    error_prefix(&err, "TLS failed");
+    if (verdict != X509_V_OK) {
+        fail(&err, ERR_DENIED, "its certificate cannot be verified: %s",
+             X509_verify_cert_error_string(verdict));
         error_hint(&err, "if it has a private CA, name that in SSL_CERT_FILE when you start the sandbox");
-    } else {
-        fail(&err, ERR_UNAVAILABLE, "TLS failed: %s", problem->text);
     }
     break_off(tls, &err);
 }
@@ -65,43 +105,36 @@ static void end_input(struct tls_stream *tls, const struct error *why)
 /* Returns whether it is worth calling again. */
 static bool receive(struct tls_stream *tls)
 {
-    char plain[RECORD_SIZE];
-    size_t length = sizeof(plain);
-    struct tls_problem problem;
-    enum tls_status status = tls->module->read(tls->session, plain, &length, &problem);
+    struct buf *input = &tls->stream.input;
+    size_t length = 0;
+    ERR_clear_error();
+    int result = SSL_read_ex(tls->session, buf_reserve(input, RECORD_SIZE), RECORD_SIZE, &length);
+    int status = SSL_get_error(tls->session, result);
+    buf_commit(input, length);
     pass_output(tls);
-    if (!tls->established && status != TLS_FAILED && tls->module->established(tls->session)) {
+    if (!tls->established && status != SSL_ERROR_SSL && SSL_is_init_finished(tls->session)) {
         tls->established = true;
         timer_stop(tls->deadline);
     }
-    if (status == TLS_DATA) {
-        buf_append(&tls->stream.input, plain, length);
+    if (status == SSL_ERROR_NONE) {
         stream_wake(&tls->stream);
-        return true;
-    }
-    const char *data;
-    length = MIN(stream_peek(tls->transport, &data), 2 * RECORD_SIZE);
-    if (status == TLS_FAILED) {
-        report(tls, &problem);
-    } else if (status == TLS_CLOSED) {
+    } else if (status == SSL_ERROR_ZERO_RETURN) {
         end_input(tls, NULL);
-    } else if (length > 0) {
-        tls->module->feed(tls->session, data, length);
-        stream_consume(tls->transport, length);
-        return true;
+    } else if (status != SSL_ERROR_WANT_READ) {
+        report(tls);
     } else if (stream_ended(tls->transport)) {
         /* Many peers close without TLS's own goodbye, so that is no error. */
         tls->stream.input_unannounced = true;
         end_input(tls, stream_error(tls->transport));
     }
-    return false;
+    return status == SSL_ERROR_NONE;
 }
 
 static void on_transport(void *context)
 {
     struct tls_stream *tls = context;
     struct stream *stream = &tls->stream;
-    size_t high_water = streams_crowded() ? RECORD_SIZE : INPUT_HIGH_WATER;
+    size_t high_water = streams_crowded() ? RECORD_SIZE : BATCH_SIZE;
     while (!stream->input_ended && stream->input.length < high_water &&
            stream_queued(tls->transport) < BACKLOG_MAX && receive(tls))
         continue;
@@ -121,23 +154,21 @@ static void on_deadline(void *context)
 static size_t send_plain(struct stream *stream, const struct iovec *parts, int count)
 {
     struct tls_stream *tls = (struct tls_stream *)stream;
-    size_t sent = 0, unpassed = 0;
-    for (int i = 0; tls->established && i < count; i++) {
+    size_t sent = 0;
+    for (int i = 0; tls->established && !tls->broken && i < count; i++) {
         for (size_t at = 0, length; at < parts[i].iov_len; at += length, sent += length) {
             if (stream_room(tls->transport) == 0)
                 return sent;
-            length = MIN(parts[i].iov_len - at, RECORD_SIZE);
-            struct tls_problem problem;
-            if (!tls->module->write(tls->session, (const char *)parts[i].iov_base + at, length, &problem)) {
-                report(tls, &problem);
+            length = MIN(parts[i].iov_len - at, streams_crowded() ? RECORD_SIZE : BATCH_SIZE);
+            buf_reserve(&tls->encrypted, length + length / 64);
+            ERR_clear_error();
+            if (!SSL_write_ex(tls->session, (const char *)parts[i].iov_base + at, length, &length)) {
+                report(tls);
                 return sent;
             }
             /* A head and the start of its body leave together. */
-            unpassed += length;
-            if (unpassed >= RECORD_SIZE) {
+            if (tls->encrypted.length >= RECORD_SIZE)
                 pass_output(tls);
-                unpassed = 0;
-            }
         }
     }
     pass_output(tls);
@@ -153,7 +184,7 @@ static void end_output(struct stream *stream)
 {
     struct tls_stream *tls = (struct tls_stream *)stream;
     if (tls->established && !tls->broken && stream->closure == STREAM_ORDERLY) {
-        tls->module->end(tls->session);
+        SSL_shutdown(tls->session);
         pass_output(tls);
     }
     stream_end(tls->transport);
@@ -173,13 +204,13 @@ static void destroy(struct stream *stream, bool aborted)
     if (breaks_later)
         stream_set_closure(tls->transport, STREAM_BROKEN);
     (aborted && !breaks_later ? stream_abort : stream_close)(tls->transport);
-    tls->module->destroy(tls->session);
+    SSL_free(tls->session);
+    buf_clear(&tls->encrypted);
     timer_destroy(tls->deadline);
     free(tls);
 }
 
-struct stream *tls_stream_create(const struct tls_module *module, struct tls_session *session,
-                                 struct stream *transport)
+static struct stream *create(SSL *session, struct stream *transport)
 {
     static const struct stream_backend backend = {.send = send_plain,
                                                   .consumed = on_consumed,
@@ -187,12 +218,28 @@ struct stream *tls_stream_create(const struct tls_module *module, struct tls_ses
                                                   .unwanted = on_unwanted,
                                                   .destroy = destroy};
     struct tls_stream *tls = NEW(struct tls_stream);
-    *tls = (struct tls_stream){.module = module, .session = session, .transport = transport};
+    *tls = (struct tls_stream){.session = session, .transport = transport};
     stream_init(&tls->stream, &backend);
     tls->deadline = timer_new(on_deadline, tls);
     timer_start(tls->deadline, HANDSHAKE_MS);
     stream_watch(transport, on_transport, tls);
+    if (session) {
+        BIO *bio = transport_bio(tls);
+        SSL_set_bio(session, bio, bio);
+    } else {
+        report(tls);
+    }
     return &tls->stream;
+}
+
+struct stream *tls_accept(struct tls_context *context, const char *host, struct stream *transport)
+{
+    return create(tls_session_accept(context, host), transport);
+}
+
+struct stream *tls_connect(struct tls_context *context, const char *host, struct stream *transport)
+{
+    return create(tls_session_connect(context, host), transport);
 }
 
 bool tls_stream_established(const struct stream *stream)

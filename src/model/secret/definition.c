@@ -135,9 +135,3 @@ bool secret_is_for_host(const struct secret *secret, const struct destination *d
     }
     return false;
 }
-
-bool secret_covers(const json_t *json, const struct destination *destination)
-{
-    RECORD_FROM(secret, secret, json);
-    return secret_is_for(&secret, destination);
-}

@@ -29,4 +29,3 @@ int secret_parse_value(const char *input, size_t length, char **value, struct er
 bool secret_is_for(const struct secret *secret, const struct destination *destination);
 /* The same for any port of its host. */
 bool secret_is_for_host(const struct secret *secret, const struct destination *destination);
-bool secret_covers(const json_t *secret, const struct destination *destination);

@@ -1,32 +1,21 @@
 #include "confined/keeper/core/ca_install.h"
 
 #include "confined/keeper/core/waiters.h"
+#include "confined/link/monitor.h"
+#include "confined/link/own_program.h"
 #include "confined/proxy/grants.h"
-#include "host/placement/own_program.h"
-#include "host/secret_store/extra_cas.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "model/placement.h"
 #include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
-#include <unistd.h>
-
 #define BUNDLE_INSIDE INSIDE_RUNTIME "/ca-bundle.pem"
 #define EXTRA_INSIDE INSIDE_RUNTIME "/extra-cas.pem"
 #define IMPORTER "hutch-nss"
-/* In the sandbox's folder while Chromium's database may have CAs of ours, which a later start must clear. */
-#define ADDED_MARK "cas-added"
 
 enum {
     STEP_MS = 30000
-};
-
-/* Each of these replaces the system's store. */
-static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",      "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO",
 };
 
 static struct {
@@ -58,7 +47,7 @@ static void on_imported(void *context, json_t *result, const struct error *err)
     if (!keeper_is_stopping(keeper) && !imported)
         log_line("Chromium may not trust the sandbox's CAs: %s", err ? err->message : "hutch-nss failed");
     if (imported && !cas.failed && !*cas.installed)
-        unlinkat(keeper->guest.site.dir_fd, ADDED_MARK, 0);
+        monitor_store(STORED_CAS_MARK, NULL, false, NULL, NULL);
     lifecycle_reach(&keeper->life, PHASE_CA_BROWSER);
     if (!cas.failed)
         ca_install(keeper); /* they may have changed meanwhile */
@@ -109,56 +98,43 @@ static void write_inside(struct keeper *keeper, const char *path, const char *te
     cas.files_left++;
 }
 
-static bool is_current(const struct site *site, const char *wanted)
+/* The mark is stored while Chromium's database may have CAs of ours, which a later start must clear. */
+static bool is_current(const char *wanted)
 {
     if (cas.installed)
         return !cas.failed && streq(wanted, cas.installed);
-    return !*wanted && faccessat(site->dir_fd, ADDED_MARK, F_OK, 0) < 0;
+    return !*wanted && !monitor_recall(STORED_CAS_MARK);
 }
 
 void ca_install(struct keeper *keeper)
 {
-    const struct site *site = &keeper->guest.site;
-    AUTO_FREE char *wanted = grants_certificates(keeper->grants);
-    if (keeper_is_stopping(keeper) || keeper_paused_by(keeper) || is_under_way(keeper) ||
-        is_current(site, wanted))
+    const char *wanted = keeper->grants->view.certificates;
+    if (keeper_is_stopping(keeper) || keeper_paused_by(keeper) || is_under_way(keeper) || is_current(wanted))
         return;
-    struct error err;
-    if (*wanted && file_replace(site->dir_fd, ADDED_MARK, "", 0, false, &err) < 0)
-        log_line("%s", err.message);
+    if (*wanted)
+        monitor_store(STORED_CAS_MARK, json_object(), false, NULL, NULL);
     cas.failed = false;
-    AUTO_BUF struct buf bundle = {0};
-    cas_of_system(&bundle);
-    buf_append_text(&bundle, wanted);
-    write_inside(keeper, BUNDLE_INSIDE, buf_text(&bundle));
+    AUTO_FREE char *bundle = xasprintf("%s%s", keeper->grants->view.system_cas, wanted);
+    write_inside(keeper, BUNDLE_INSIDE, bundle);
     write_inside(keeper, EXTRA_INSIDE, wanted);
     lifecycle_hold(&keeper->life, PHASE_CA_FILES);
     lifecycle_hold(&keeper->life, PHASE_CA_BROWSER);
     free(cas.installed);
-    cas.installed = TAKE(wanted);
-}
-
-static void pass_system_bundle(const char *variable, json_t *env)
-{
-    const char *path = cas_system_bundle_in(variable);
-    if (path)
-        json_object_set_new(env, variable, json_string(path));
+    cas.installed = xstrdup(wanted);
 }
 
 void ca_add_variables(const struct keeper *keeper, json_t *env)
 {
-    static const char node[] = "NODE_EXTRA_CA_CERTS";
-    AUTO_FREE char *certificates = grants_certificates(keeper->grants);
-    if (*certificates) {
+    static const char *const bundle_variables[] = {CA_BUNDLE_VARIABLES};
+    const struct secrets_view *view = &keeper->grants->view;
+    if (*view->certificates) {
         FOR_EACH(name, bundle_variables)
             json_object_set_new(env, *name, json_string(BUNDLE_INSIDE));
-        json_object_set_new(env, node,
-                            json_string(cas_system_bundle_in(node) ? BUNDLE_INSIDE : EXTRA_INSIDE));
+        bool had_system = json_object_get(view->system_bundles, CA_EXTRA_VARIABLE);
+        json_object_set_new(env, CA_EXTRA_VARIABLE, json_string(had_system ? BUNDLE_INSIDE : EXTRA_INSIDE));
     } else if (runs_host_system(&keeper->guest.site)) {
         /* It shows the system's bundle at the same path, so nothing need be written. */
-        FOR_EACH(name, bundle_variables)
-            pass_system_bundle(*name, env);
-        pass_system_bundle(node, env);
+        json_object_update(env, view->system_bundles);
     }
 }
 

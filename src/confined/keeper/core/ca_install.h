@@ -14,5 +14,4 @@ void ca_recheck(struct keeper *keeper);
 void ca_reply_when_installed(void *keeper, struct channel *client, json_t *unused);
 void ca_add_variables(const struct keeper *keeper, json_t *env);
 
-#define ca_defer(...) false
 #define ca_has_reached(stage) true

@@ -3,7 +3,7 @@
 
 #include "confined/keeper/core/keeper.h"
 
-/* Creates keeper->grants, for keeper->egress. */
+/* Fills keeper->grants, those of keeper->egress, with what the monitor handed over. */
 int keeper_open_secrets(struct keeper *keeper, struct error *err);
 
 /* Answers once the next command and the next request will see the change. */

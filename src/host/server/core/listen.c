@@ -19,18 +19,13 @@ union address {
 };
 
 static struct listener *listener;
-static const struct tls_module *tls;
 static struct tls_context *identity;
 static char *private_folder;
 
 static void on_connection(void *context, int fd)
 {
     struct stream *client = stream_from_fd(fd);
-    struct tls_session *session = identity ? tls->accept(identity, NULL, &(struct tls_problem){0}) : NULL;
-    if (identity && !session)
-        stream_abort(client);
-    else
-        http_server_accept(server.http, session ? tls_stream_create(tls, session, client) : client);
+    http_server_accept(server.http, identity ? tls_accept(identity, NULL, client) : client);
 }
 
 static int parse_address(const char *text, union address *address, char **host, struct error *err)
@@ -63,13 +58,10 @@ static int load_identity(struct error *err)
     const char *chain = server.args.tls_cert, *key = server.args.tls_key;
     if (!chain)
         return key ? fail(err, ERR_INVALID_ARGUMENT, "--tls-key needs a --tls-cert") : 0;
-    struct tls_problem problem;
-    if (!(tls = tls_module(err)))
-        return -1;
-    if ((identity = tls->load_identity(chain, key ?: chain, &problem)))
+    if ((identity = tls_context_load(chain, key ?: chain, err)))
         return 0;
     fail(err, ERR_INVALID_ARGUMENT, "cannot use the certificate in %s with the key in %s: %s", chain,
-         key ?: chain, problem.text);
+         key ?: chain, err->message);
     return error_hint(err, "both must be PEM, and the key must have no password");
 }
 
