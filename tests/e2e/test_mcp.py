@@ -228,6 +228,17 @@ def test_a_stop_keeps_the_sandbox_of_a_connected_client(hutch):
     assert hutch.start(name).sh("cat notes.txt") == "mine"
 
 
+def test_a_start_claims_the_sandbox_of_a_connected_client(hutch):
+    server = Server(hutch)
+    server.call("file_list")
+    (name,) = [each["name"] for each in hutch.json("ls")]
+    box = hutch.start(name)
+    server.close()
+    assert box.status()["state"] == "running" and box.sh("echo still") == "still\n"
+    hutch.run("stop", name)
+    assert "kept" not in box.status()
+
+
 def test_sigkill_leaves_nothing(hutch):
     server = Server(hutch)
     server.send(tool_call(1, "shell_exec", command="sleep 99"))

@@ -49,12 +49,11 @@ int sandbox_acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, st
 int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err);
 
 struct sandbox_copy {
-    const json_t *config; /* the source's */
+    const struct config *settings; /* the source's */
     /* Gives the new sandbox its files. It exists only once that has succeeded. */
     int (*fill)(const struct site *site, void *context, struct error *err);
     void *context;
     int64_t lease_ms; /* or 0, for a copy that lasts */
-    const struct config *settings;
 };
 
 /* Fails with ERR_ALREADY_EXISTS if the name is taken. It takes no lock, so creating may still fail. */

@@ -9,6 +9,7 @@
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 #include "model/options/options.h"
@@ -117,11 +118,11 @@ static int establish(const struct site *site, struct error *err)
 /* Returns a descriptor that keeps the image's layers until the configuration, which names them, is stored. */
 static int adopt_image(const struct site *site, struct error *err)
 {
-    AUTO_JSON json_t *record = NULL;
+    AUTO_RECORD struct catalog_entry record = {0};
     AUTO_FD int hold = catalog_hold(site->state_root, err);
-    if (hold < 0 || catalog_read(site->state_root, site->settings->template, &record, err) < 0)
+    if (hold < 0 || catalog_load(site->state_root, site->settings->template, &record, err) < 0)
         return -1;
-    RECORD_FROM(image_config, image, record);
+    struct image_config image = catalog_image(&record);
     struct config changed = *site->settings;
     changed.image = &image;
     site_amend(site, &changed);
@@ -143,11 +144,9 @@ static int configure(struct site *site, const struct sandbox_wish *wish, json_t 
     changed.throwaway = wish->throwaway || options.spare;
     changed.keep_work |= wish->tied;
     changed.made_for = wish->made_for;
-    AUTO_JSON json_t *ids = json_copy(wish->secrets);
-    for (const char *const *id = changed.secrets; id && *id; id++)
-        json_array_append_new(ids, json_string(*id));
-    AUTO_STRV char **secrets = json_array_size(ids) > 0 ? json_to_strv(ids) : NULL;
-    changed.secrets = (const char *const *)secrets ?: changed.secrets;
+    AUTO_STRV char **shared = json_to_strv(wish->secrets);
+    AUTO_STRV char **secrets = strv_join((const char *const *)shared, changed.secrets);
+    changed.secrets = *secrets ? (const char *const *)secrets : NULL;
     site_amend(site, &changed);
     if (site_provides(site, PROVIDES_IMAGES) && !streq(site->settings->template, "host") &&
         (*image_fd = adopt_image(site, err)) < 0)
@@ -301,10 +300,9 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open_locked(&site, name, true, WAIT_SECONDS, err) < 0 || check_absent(&site, err) < 0)
         return -1;
-    RECORD_FROM(config, from_json, copy->config);
-    const struct config *source = copy->settings ?: &from_json;
-    AUTO_JSON json_t *inherited = config_select(source, OPTION_TO_FORK),
-                     *stored = config_complete(name, inherited);
+    const struct config *source = copy->settings;
+    AUTO_JSON json_t *inherited = config_select(source, OPTION_TO_FORK);
+    AUTO_JSON json_t *stored = config_complete(name, inherited);
     site_configure(&site, stored, NULL);
     struct config changed = *site.settings;
     changed.forked_repository = source->repository ?: source->forked_repository;
@@ -330,11 +328,10 @@ static bool was_claimed(const char *name)
 void sandbox_release(struct sandbox *sandbox)
 {
     mux_destroy(TAKE(sandbox->keeper));
-    if (sandbox->lease_fd >= 0 && !sandbox->throwaway && was_claimed(sandbox->name))
-        close_fd(&sandbox->lease_fd);
-    if (sandbox->lease_fd >= 0) {
+    bool is_ours = sandbox->lease_fd >= 0;
+    close_fd(&sandbox->lease_fd);
+    if (is_ours && (sandbox->throwaway || !was_claimed(sandbox->name))) {
         AUTO_FD int monitor = pidfd_open(sandbox->monitor, 0);
-        close_fd(&sandbox->lease_fd);
         int status = -1;
         bool monitor_has_ended = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = monitor, .events = POLLIN}, 1,
                                                          WAIT_SECONDS * 1000)) > 0;

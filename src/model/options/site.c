@@ -104,8 +104,7 @@ int site_load(struct site *site, struct error *err)
             migrate(site);
             return 0;
         }
-        err->code = ERR_INTERNAL;
-        error_prefix(err, CONFIG_FILE " is damaged");
+        error_prefix(err, CONFIG_FILE " is damaged, so its options and rules are unknown");
     }
     if (err->code == ERR_NOT_FOUND)
         return fail_no_such_sandbox(site->name, err);
