@@ -236,8 +236,7 @@ static int usage_failure(const char *problem)
     fail(&err, ERR_INVALID_ARGUMENT, "%s", problem);
     error_hint(&err, "write one side as NAME:PATH, as in `hutch cp notes.txt box:`, and a local path that "
                      "has a colon as ./a:b");
-    output_failure(&err);
-    return EXIT_USAGE;
+    return output_failure(&err);
 }
 
 static int report_failures(const struct copy *copy)

@@ -3,14 +3,17 @@
 
 #include "lib/base/json.h"
 
+typedef int verb_fn(json_t *arguments);
+typedef int verb_for_fn(const char *word, json_t *arguments);
+
 struct verb {
     const char *operation; /* NULL ends a table */
-    int (*run)(json_t *arguments);
+    verb_fn *run;
     /* Instead of `run`: a program in libexec/hutch that takes over, with the same command line. */
     const char *helper;
     bool many_descriptors; /* it waits with epoll, and so not for a regular file */
     /* Instead of `run`, for verbs that differ only in a word. */
-    int (*run_for)(const char *word, json_t *arguments);
+    verb_for_fn *run_for;
     const char *word;
 };
 

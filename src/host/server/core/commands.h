@@ -30,6 +30,9 @@ void command_follow(struct exchange *exchange, struct mux *keeper, json_t *reque
 typedef void command_answer_fn(struct exchange *exchange, json_t *result, const struct error *err);
 /* A command_control or a command_list. */
 void command_call(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *answer);
-/* A command_input of these bytes; or, with NULL, of the request's unclaimed body. */
+/* A command_input of these bytes. */
 void command_give(struct exchange *exchange, struct mux *keeper, json_t *request, const struct buf *bytes,
                   command_answer_fn *answer);
+/* A command_input or a file_put of the request's unclaimed body, which may lie unread for `stall_ms`. */
+void command_upload(struct exchange *exchange, struct mux *keeper, json_t *request, int64_t stall_ms,
+                    command_answer_fn *answer);

@@ -16,7 +16,6 @@
 
 #include <inttypes.h>
 #include <sys/queue.h>
-#include <sys/random.h>
 
 #define SESSION_HEADER "Mcp-Session-Id"
 #define NAME_PREFIX "mcp-"
@@ -184,8 +183,7 @@ static enum presence find_presence(const char *sandbox)
 static void open_session(struct post *post)
 {
     uint64_t random[2];
-    if (getrandom(random, sizeof(random), 0) < 0)
-        abort();
+    arc4random_buf(random, sizeof(random));
     free(post->session_id);
     post->session_id = xasprintf("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     if (post->naming == BY_SESSION) {

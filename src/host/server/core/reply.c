@@ -34,7 +34,7 @@ void reply_error(struct exchange *exchange, const struct error *err)
     reply_json(exchange, error_http_status(err->code), body);
 }
 
-void reply_result(struct exchange *exchange, const json_t *result, const struct error *err)
+void reply_result(struct exchange *exchange, json_t *result, const struct error *err)
 {
     if (err)
         reply_error(exchange, err);

@@ -16,7 +16,7 @@ void reply_json(struct exchange *exchange, int status, const json_t *value);
 /* {"error": {"code", "message", "hint"}}, with the code's status. */
 void reply_error(struct exchange *exchange, const struct error *err);
 /* That if there is an `err`, and else the result. */
-void reply_result(struct exchange *exchange, const json_t *result, const struct error *err);
+void reply_result(struct exchange *exchange, json_t *result, const struct error *err);
 
 /* The object in a body from exchange_collect(). An empty body is an empty object. */
 json_t *request_json(const struct buf *body, struct error *err);

@@ -9,7 +9,6 @@
 #include <nettle/base16.h>
 #include <nettle/memops.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
 #define KEY_FILE "api-key"
 /* Some E2B clients take no key of another shape. */
@@ -43,8 +42,7 @@ static int make_key(int dir_fd, struct buf *text, struct error *err)
 {
     uint8_t random[KEY_BYTES];
     char hex[BASE16_ENCODE_LENGTH(KEY_BYTES) + 1] = "";
-    if (getrandom(random, sizeof(random), 0) < 0)
-        return fail_errno(err, "cannot make a key");
+    arc4random_buf(random, sizeof(random));
     base16_encode_update(hex, sizeof(random), random);
     buf_printf(text, KEY_PREFIX "%s\n", hex);
     return file_replace(dir_fd, KEY_FILE, text->data, text->length, true, err);

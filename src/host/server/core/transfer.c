@@ -115,6 +115,7 @@ struct upload {
     struct stream *source, *lane;
     channel_done_fn *done;
     void *context;
+    int64_t stall_ms;
 };
 
 void upload_cancel(struct upload *self)
@@ -142,7 +143,7 @@ static void upload_step(void *context)
     if (!self->source)
         return;
     if (stream_move(self->source, self->lane) > 0)
-        channel_deadline(self->channel, TRANSFER_STALL_MS);
+        channel_deadline(self->channel, self->stall_ms);
     if (stream_error(self->source)) {
         struct error err;
         fail(&err, ERR_INVALID_ARGUMENT, "the body is damaged, or was cut short");
@@ -153,12 +154,12 @@ static void upload_step(void *context)
     }
 }
 
-struct upload *upload_start(struct mux *keeper, json_t *request, struct stream *source, channel_done_fn *done,
-                            void *context)
+struct upload *upload_start(struct mux *keeper, json_t *request, struct stream *source, int64_t stall_ms,
+                            channel_done_fn *done, void *context)
 {
     struct upload *self = NEW(struct upload);
-    struct channel *channel = mux_call(keeper, request, TRANSFER_STALL_MS, upload_finish, self);
-    *self = (struct upload){channel, source, channel_lane(channel, LANE_MAIN), done, context};
+    struct channel *channel = mux_call(keeper, request, stall_ms, upload_finish, self);
+    *self = (struct upload){channel, source, channel_lane(channel, LANE_MAIN), done, context, stall_ms};
     stream_watch(self->source, upload_step, self);
     stream_watch(self->lane, upload_step, self);
     return self;

@@ -28,7 +28,7 @@ struct upload;
  * Sends `source`, which it takes over, as the main lane of `request`, which it steals. A source that breaks
  * fails the upload. `done` comes from the loop, and the upload is invalid from then on.
  */
-struct upload *upload_start(struct mux *keeper, json_t *request, struct stream *source, channel_done_fn *done,
-                            void *context);
+struct upload *upload_start(struct mux *keeper, json_t *request, struct stream *source, int64_t stall_ms,
+                            channel_done_fn *done, void *context);
 /* No `done` follows. Accepts NULL. */
 void upload_cancel(struct upload *self);

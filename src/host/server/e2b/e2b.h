@@ -35,6 +35,8 @@ struct e2b_call {
     void (*answered)(struct e2b_call *call, json_t *result);
 };
 
+typedef void e2b_method_fn(struct e2b_call *call);
+
 struct e2b_method {
     const char *verb, *path;
     enum {
@@ -42,7 +44,7 @@ struct e2b_method {
         E2B_STREAM, /* one request, and many messages in answer */
         E2B_PLAIN,  /* not Connect: the body is unclaimed, and the user is the query's `username` */
     } kind;
-    void (*handle)(struct e2b_call *call);
+    e2b_method_fn *handle;
     const struct record *shape; /* of its message; for E2B_PLAIN, of its query */
 };
 

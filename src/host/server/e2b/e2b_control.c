@@ -23,7 +23,7 @@ struct control_route {
     const char *method, *path;
     step_fn *begin;
     const struct record *body, *query;
-    bool looks; /* `begin` has the status of the sandbox, which is running, paused or stopped */
+    const char *first; /* an operation whose result `begin` gets. A status is running, paused or stopped */
 };
 
 struct job {
@@ -31,7 +31,7 @@ struct job {
     const struct control_route *route;
     char *id;
     json_t *body, *query;
-    struct sandbox_status status; /* if the route looks */
+    struct sandbox_status status; /* if the route asks for that first */
     json_t *list;                 /* forks that are made */
     int64_t lease_ms, forks_wanted;
     step_fn *next;
@@ -169,16 +169,6 @@ static void reply_page(struct job *job, json_t *statuses)
     AUTO_FREE char *text = json_dumps(page, JSON_COMPACT);
     exchange_respond(job->exchange, &head, text, strlen(text));
     job_destroy(job);
-}
-
-static void list(struct job *job, json_t *unused)
-{
-    job_run(job, "ls", NULL, reply_page);
-}
-
-static void kill_sandbox(struct job *job, json_t *unused)
-{
-    job_run(job, "rm", NULL, reply_nothing);
 }
 
 static void reply_metrics(struct job *job, json_t *status)
@@ -343,17 +333,17 @@ static void update_network(struct job *job, json_t *status)
 // clang-format off
 static const struct control_route control_routes[] = {
     {"POST", "/sandboxes", create, &e2b_new_sandbox_record},
-    {"GET", "/sandboxes", list, .query = &e2b_listing_record},
-    {"GET", "/sandboxes/{id}", reply_sandbox, .looks = true},
-    {"DELETE", "/sandboxes/{id}", kill_sandbox},
-    {"POST", "/sandboxes/{id}/connect", connect_sandbox, &e2b_connect_record, .looks = true},
-    {"POST", "/sandboxes/{id}/resume", connect_sandbox, &e2b_resume_record, .looks = true},
-    {"POST", "/sandboxes/{id}/timeout", set_timeout, &e2b_timeout_record, .looks = true},
-    {"POST", "/sandboxes/{id}/pause", pause_sandbox, &e2b_pause_record, .looks = true},
-    {"POST", "/sandboxes/{id}/fork", fork_sandbox, &e2b_fork_record, .looks = true},
-    {"POST", "/sandboxes/{id}/snapshots", snapshot, &e2b_snapshot_record, .looks = true},
-    {"PUT", "/sandboxes/{id}/network", update_network, &e2b_new_network_record, .looks = true},
-    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = &e2b_period_record, .looks = true},
+    {"GET", "/sandboxes", reply_page, .first = "ls", .query = &e2b_listing_record},
+    {"GET", "/sandboxes/{id}", reply_sandbox, .first = "status"},
+    {"DELETE", "/sandboxes/{id}", reply_nothing, .first = "rm"},
+    {"POST", "/sandboxes/{id}/connect", connect_sandbox, &e2b_connect_record, .first = "status"},
+    {"POST", "/sandboxes/{id}/resume", connect_sandbox, &e2b_resume_record, .first = "status"},
+    {"POST", "/sandboxes/{id}/timeout", set_timeout, &e2b_timeout_record, .first = "status"},
+    {"POST", "/sandboxes/{id}/pause", pause_sandbox, &e2b_pause_record, .first = "status"},
+    {"POST", "/sandboxes/{id}/fork", fork_sandbox, &e2b_fork_record, .first = "status"},
+    {"POST", "/sandboxes/{id}/snapshots", snapshot, &e2b_snapshot_record, .first = "status"},
+    {"PUT", "/sandboxes/{id}/network", update_network, &e2b_new_network_record, .first = "status"},
+    {"GET", "/sandboxes/{id}/metrics", reply_metrics, .query = &e2b_period_record, .first = "status"},
 };
 
 /* The beginnings of all the control plane's paths, and what to do where no route serves one. */
@@ -406,8 +396,9 @@ static void on_body(void *context, struct exchange *exchange, const struct buf *
     exchange_watch(exchange, on_left, job);
     if (why || admit(job, body, &err) < 0)
         job_fail(job, why ?: &err);
-    else if (job->route->looks)
-        job_run(job, "status", NULL, on_looked);
+    else if (job->route->first)
+        job_run(job, job->route->first, NULL,
+                streq(job->route->first, "status") ? on_looked : job->route->begin);
     else
         job->route->begin(job, NULL);
 }

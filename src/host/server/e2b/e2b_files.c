@@ -1,7 +1,6 @@
 /* E2B's /files: a file's bytes out, and one file or a form of many in. */
-#include "host/server/e2b/e2b_files.h"
-
 #include "host/server/core/transfer.h"
+#include "host/server/e2b/e2b_methods.h"
 #include "host/server/e2b/gunzip.h"
 #include "lib/base/text.h"
 #include "lib/http/multipart.h"
@@ -90,7 +89,7 @@ static void begin_file(struct e2b_call *call, const char *path, struct stream *c
                               "path", json_bytes(absolute), "metadata", metadata);
     self->names_size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
     json_array_append_new(self->written, entry);
-    self->upload = upload_start(call->keeper, request, content, on_written, call);
+    self->upload = upload_start(call->keeper, request, content, TRANSFER_STALL_MS, on_written, call);
 }
 
 static int begin_part(struct e2b_call *call, struct error *err)

@@ -1,5 +1,5 @@
 /* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt. */
-#include "host/server/e2b/e2b_files.h"
+#include "host/server/e2b/e2b_methods.h"
 #include "host/server/e2b/e2b_shapes.h"
 #include "lib/base/text.h"
 

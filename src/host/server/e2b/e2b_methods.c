@@ -1,11 +1,10 @@
 /* What can be called in a sandbox, and admitting a call. */
+#include "host/server/e2b/e2b_methods.h"
+
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
 #include "host/server/e2b/connect.h"
-#include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
-#include "host/server/e2b/e2b_files.h"
-#include "host/server/e2b/e2b_process.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"

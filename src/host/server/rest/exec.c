@@ -8,6 +8,9 @@
 
 enum {
     KEEP_ALIVE_MS = 30000, /* proxies commonly give up on a response after a minute of silence */
+    /* A client's hanging up cannot be seen behind a body that we have not read, so that wait has a deadline.
+     */
+    UNREAD_MS = 10 * 60 * 1000,
 };
 
 static void write_line(struct stream *body, json_t *stolen)
@@ -86,7 +89,14 @@ void exec_call(struct exchange *exchange, struct mux *keeper, json_t *request)
     command_call(exchange, keeper, request, answer);
 }
 
+static void answer_input(struct exchange *exchange, json_t *result, const struct error *err)
+{
+    struct error unread;
+    fail(&unread, ERR_TIMEOUT, "the command read none of its input for %d s", UNREAD_MS / 1000);
+    reply_result(exchange, result, err && err->code == ERR_TIMEOUT ? &unread : err);
+}
+
 void exec_stdin(struct exchange *exchange, struct mux *keeper, json_t *request)
 {
-    command_give(exchange, keeper, request, NULL, answer);
+    command_upload(exchange, keeper, request, UNREAD_MS, answer_input);
 }

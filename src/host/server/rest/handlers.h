@@ -11,4 +11,4 @@ int exec_prepare_start(json_t *arguments, struct error *err);
 route_relay_fn exec_follow, exec_call, exec_stdin;
 /* rest_files.c and rest_artifacts.c */
 route_relay_fn rest_download, rest_upload, rest_logs;
-route_handle_fn rest_net_log, rest_artifacts, rest_artifact;
+route_handle_fn rest_artifacts, rest_artifact;

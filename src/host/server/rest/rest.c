@@ -7,6 +7,8 @@
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 
+#include <sys/param.h>
+
 struct call {
     struct exchange *exchange;
     const struct route *route; /* NULL for a tool */
@@ -14,6 +16,7 @@ struct call {
     json_t *captured;    /* from the path */
     const char *sandbox; /* among that, if the route is about one */
     struct task *task;
+    size_t limit; /* of the items in a list; or 0 */
 };
 
 const struct operation *route_operation(const struct route *route)
@@ -66,11 +69,14 @@ static void on_performed(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
     call->task = NULL;
-    if (result && call->route)
+    if (result && call->route && !call->route->own)
         rest_present(exchange_request(call->exchange), result);
     if (result && streq(call->operation->name, "port"))
         links_present_port(exchange_request(call->exchange), call->sandbox, result);
-    reply_result(call->exchange, result, err);
+    AUTO_JSON json_t *last = call->limit ? json_array() : NULL;
+    for (size_t count = json_array_size(result), i = count - MIN(count, call->limit); i < count; i++)
+        json_array_append(last, json_array_get(result, i));
+    reply_result(call->exchange, last ?: result, err);
     call_destroy(call);
 }
 
@@ -133,6 +139,12 @@ static int run(struct call *call, json_t *arguments, struct error *err)
         (route->prepare && route->prepare(arguments, err) < 0) ||
         (route->relay && !(keeper = client_connect(call->sandbox, err))))
         return -1;
+    AUTO_JSON json_t *all = params_select(route->own->params, arguments, true);
+    if (!route->relay && !route->handle) {
+        call->limit = (size_t)json_get_integer(all, "limit", 0);
+        json_object_del(all, "limit");
+        return (call->task = perform_own(route->operation, all, on_performed, call, err)) ? 0 : -1;
+    }
     exchange_watch(call->exchange, NULL, NULL);
     if (route->relay) {
         const struct param *taken = operation_find(route->operation)->params;
@@ -140,7 +152,6 @@ static int run(struct call *call, json_t *arguments, struct error *err)
             json_object_del(arguments, "name");
         route->relay(call->exchange, keeper, client_request(route->operation, arguments));
     } else {
-        AUTO_JSON json_t *all = params_select(route->own->params, arguments, true);
         route->handle(call->exchange, all);
     }
     call_destroy(call);

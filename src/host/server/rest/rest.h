@@ -16,7 +16,8 @@ struct route {
     const char *operation;
     /* For a route that is no operation of the table: its name, summary and parameters. */
     const struct operation *own;
-    route_handle_fn *handle; /* with `own`, this or `relay` answers */
+    route_handle_fn
+        *handle; /* with `own`, this or `relay` answers; or else `operation`, cut to its last `limit` */
     route_relay_fn *relay;
     const char *takes; /* the type of a body that it reads itself. Else a POST has its arguments as JSON */
     const char *gives; /* the type of the answer, if that is not JSON */

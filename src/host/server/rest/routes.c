@@ -61,7 +61,7 @@ const struct route routes[] = {
     {"POST", SANDBOX "/net/allow", "net_allow"},
     {"POST", SANDBOX "/net/deny", "net_deny"},
     {"POST", SANDBOX "/net/rm", "net_rm"},
-    {"GET", SANDBOX "/net/log", .handle = rest_net_log,
+    {"GET", SANDBOX "/net/log", "net_log",
      .own = OWN("net_log", "Show the last connections that were allowed or denied", REST_SANDBOX,
                 {"limit", PARAM_INTEGER, "How many", .fallback = "1000", .min = 1, .max = 100000})},
     {"GET", SANDBOX "/logs", "logs", .relay = rest_logs, .gives = "text/plain",

@@ -1,22 +1,16 @@
-/* E2B's methods for files. */
+/* What serves the calls into a sandbox. */
 #pragma once
 
 #include "host/server/e2b/e2b.h"
 
+/* e2b_process.c: the service process.Process. */
+e2b_method_fn e2b_process_start, e2b_process_connect, e2b_process_list, e2b_process_update, e2b_process_input,
+    e2b_process_signal, e2b_process_close_stdin;
 /* e2b_files.c: GET and POST /files. */
-void e2b_download(struct e2b_call *call);
-void e2b_upload(struct e2b_call *call);
-
+e2b_method_fn e2b_download, e2b_upload;
 /* e2b_filesystem.c: the service filesystem.Filesystem. */
-void e2b_stat(struct e2b_call *call);
-void e2b_make_dir(struct e2b_call *call);
-void e2b_move(struct e2b_call *call);
-void e2b_remove(struct e2b_call *call);
-void e2b_list_dir(struct e2b_call *call);
-void e2b_watch_dir(struct e2b_call *call);
-void e2b_create_watcher(struct e2b_call *call);
-void e2b_get_watcher_events(struct e2b_call *call);
-void e2b_remove_watcher(struct e2b_call *call);
+e2b_method_fn e2b_stat, e2b_make_dir, e2b_move, e2b_remove, e2b_list_dir, e2b_watch_dir, e2b_create_watcher,
+    e2b_get_watcher_events, e2b_remove_watcher;
 
 /* A request to the guest about a path as the caller gave it, to be done as the call's user. */
 json_t *e2b_file_request(const struct e2b_call *call, const char *op, struct guest_file file);
