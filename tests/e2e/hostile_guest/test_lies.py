@@ -198,7 +198,8 @@ def test_one_guests_greeting_cannot_spoil_the_list_of_all(hutch, guest):
     with Server(hutch) as server:
         [listed] = server.json("GET", "/v1/sandboxes")
     assert listed["state"] == "running"
-    assert listed["isolation"].keys() == {"ids", "notes", "seccomp", "nested", "direct"}
+    members = {"ids", "namespaces", "seccomp", "nested", "direct", "notes"}
+    assert listed["isolation"].keys() == members
     assert len(json.dumps(listed)) < 32 << 10
 
 
