@@ -12,5 +12,5 @@ verb_fn cli_profile_ls, cli_profile_rm, cli_secret_set, cli_secret_ls, cli_secre
 
 /* The word is browser, desktop or ide. A list takes NULL too, for all sandboxes. */
 verb_for_fn cli_start_service, cli_list, cli_open, cli_stop_service;
-/* The word is allow, deny or rm; and pause or resume. */
+/* The word is the operation. */
 verb_for_fn cli_net_change, cli_pause_or_resume;

@@ -47,13 +47,14 @@ int cli_net_ls(json_t *arguments)
 }
 
 /*
- * While a keeper lives, it alone writes the configuration. It is asked without the folder's lock, which a
- * snapshot holds for as long as the workload's files take. Otherwise that lock keeps one from starting.
+ * While a keeper lives, a change goes through it, to take effect. It is asked without the folder's lock,
+ * which a snapshot holds for as long as the workload's files take. Otherwise that lock keeps one from
+ * starting.
  */
-static int change(const char *action, json_t *arguments, struct error *err)
+static int change(const char *operation, json_t *arguments, struct error *err)
 {
-    const char *name = json_get_string(arguments, "name", "");
-    AUTO_FREE char *operation = xasprintf("net_%s", action);
+    RECORD_FROM(args_net_rm, args, arguments);
+    const char *name = args.name;
     AUTO_SITE struct site site = SITE_INIT;
     if (site_open(&site, name, false, err) < 0)
         return -1;
@@ -70,13 +71,11 @@ static int change(const char *action, json_t *arguments, struct error *err)
         return -1;
     if (keeper_is_alive(&site))
         return asked ? -1 : client_ask(name, operation, arguments, WAIT_SECONDS * 1000, NULL, err);
-    AUTO_JSON json_t *changed = NULL;
-    return rules_change(site.config, action, arguments, &changed, err)
-               ?: rules_store(site.dir_fd, changed, err);
+    return rules_store_change(&site, operation, arguments, err);
 }
 
-int cli_net_change(const char *action, json_t *arguments)
+int cli_net_change(const char *operation, json_t *arguments)
 {
     struct error err;
-    return change(action, arguments, &err) < 0 ? output_failure(&err) : cli_net_ls(arguments);
+    return change(operation, arguments, &err) < 0 ? output_failure(&err) : cli_net_ls(arguments);
 }

@@ -56,9 +56,9 @@ static void add_part(struct buf *text, bool is_known, const char *format, double
         buf_printf(text, format, value);
 }
 
-static void print_resources(const struct usage_status *usage, const struct limits_config *limits)
+static void print_resources(const struct guest_usage *usage, const struct limits_config *limits)
 {
-    const struct usage_status used = usage ? *usage : (struct usage_status){0};
+    const struct guest_usage used = usage ? *usage : (struct guest_usage){0};
     const struct {
         const char *label, *used_format, *limit_format;
         double used, limit;
@@ -75,7 +75,7 @@ static void print_resources(const struct usage_status *usage, const struct limit
     }
 }
 
-static void print_caps(const struct caps_status *caps)
+static void print_caps(const struct guest_caps *caps)
 {
     const struct {
         const char *format;

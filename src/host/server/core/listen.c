@@ -5,18 +5,12 @@
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
 #include "lib/tls/tls.h"
+#include "model/network/address.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 
 #define PRIVATE_SOCKET "api.sock"
-
-union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
 
 static struct listener *listener;
 static struct tls_context *identity;
@@ -28,29 +22,18 @@ static void on_connection(void *context, int fd)
     http_server_accept(server.http, identity ? tls_accept(identity, NULL, client) : client);
 }
 
-static int parse_address(const char *text, union address *address, char **host, struct error *err)
+static int parse_address(const char *text, struct address *address, int64_t *port, char **host,
+                         struct error *err)
 {
     const char *colon = strrchr(text, ':');
-    int64_t port;
     *host = colon && colon > text ? xstrndup(text, (size_t)(colon - text)) : xstrdup("127.0.0.1");
     AUTO_FREE char *bare = xstrndup(*host + (**host == '['), strcspn(*host + (**host == '['), "]"));
-    if (parse_integer(colon ? colon + 1 : text, 0, UINT16_MAX, &port, err) == 0) {
-        address->v4 = (struct sockaddr_in){AF_INET, htons((uint16_t)port)};
-        if (inet_pton(AF_INET, strcasecmp(*host, "localhost") == 0 ? "127.0.0.1" : *host,
-                      &address->v4.sin_addr) == 1)
-            return 0;
-        address->v6 = (struct sockaddr_in6){AF_INET6, htons((uint16_t)port)};
-        if (**host == '[' && inet_pton(AF_INET6, bare, &address->v6.sin6_addr) == 1)
-            return 0;
-    }
+    if (parse_integer(colon ? colon + 1 : text, 0, UINT16_MAX, port, err) == 0 &&
+        address_parse(strcasecmp(*host, "localhost") == 0 ? "127.0.0.1" : bare, address) &&
+        (**host == '[') == !!strchr(bare, ':'))
+        return 0;
     fail(err, ERR_INVALID_ARGUMENT, "--listen: \"%.100s\" is not an address and a port", text);
     return error_hint(err, "write it like 127.0.0.1:7800 or [::1]:7800");
-}
-
-static bool is_loopback(const union address *address)
-{
-    return address->any.sa_family == AF_INET ? ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
-                                             : IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
 static int load_identity(struct error *err)
@@ -65,10 +48,10 @@ static int load_identity(struct error *err)
     return error_hint(err, "both must be PEM, and the key must have no password");
 }
 
-static int check_exposure(const union address *address, const char *host, struct error *err)
+static int check_exposure(const struct address *address, const char *host, struct error *err)
 {
     server.is_https = identity || server.args.behind_tls_proxy;
-    if (server.is_https || is_loopback(address))
+    if (server.is_https || address_classify(address) == ADDRESS_LOOPBACK)
         return 0;
     fail(err, ERR_INVALID_ARGUMENT, "plain HTTP on %s would show the key and every login to the network",
          host);
@@ -77,18 +60,21 @@ static int check_exposure(const union address *address, const char *host, struct
 
 int listen_on_network(char **url, struct error *err)
 {
-    union address address = {0};
+    struct address ip;
+    int64_t port;
     AUTO_FREE char *host = NULL;
     const char *text = server.args.listen;
-    if (parse_address(text, &address, &host, err) < 0 || load_identity(err) < 0 ||
-        check_exposure(&address, host, err) < 0)
+    if (parse_address(text, &ip, &port, &host, err) < 0 || load_identity(err) < 0 ||
+        check_exposure(&ip, host, err) < 0)
         return -1;
+    union socket_address address;
+    socklen_t size = address_to_socket(&ip, (int)port, &address);
     /* Connections inherit keep-alive, with which the kernel notices a client that has vanished. */
     AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (fd < 0 || bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, &address.any, &(socklen_t){sizeof(address)}) < 0) {
+    if (fd < 0 || bind(fd, &address.any, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &address.any, &size) < 0) {
         fail_errno(err, "cannot listen on %s", text);
         return error_hint(err, "choose another address or port with --listen");
     }
