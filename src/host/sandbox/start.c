@@ -49,7 +49,11 @@ static bool is_stopping(const struct site *site)
 bool sandbox_was_stopped(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    return site_open(&site, name, false, &(struct error){0}) == 0 && is_stopping(&site);
+    struct error err;
+    /* A keeper may refuse us before its monitor has stored why, but whoever stops it holds the lock. */
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, &err) < 0)
+        return err.code == ERR_TIMEOUT;
+    return is_stopping(&site);
 }
 
 static int finish_stop(const struct site *site, struct error *err)
