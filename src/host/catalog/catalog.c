@@ -3,8 +3,9 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include "lib/base/listing.h"
+#include "lib/base/strv.h"
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -45,25 +46,18 @@ char *catalog_record_path(const char *name)
     return path;
 }
 
-static int is_record(const struct dirent *entry)
-{
-    return streq(strrchr(entry->d_name, '.') ?: "", ".json");
-}
-
 int catalog_list(const char *state_root, char ***names, struct error *err)
 {
     AUTO_FREE char *folder = xasprintf("%s/" CATALOG_FOLDER "/names", state_root);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_record, alphasort);
-    if (count < 0)
+    AUTO_STRV char **files = NULL;
+    if (list_names(AT_FDCWD, folder, &files) < 0)
         return fail_errno(err, "cannot list the images");
-    *names = xcalloc((size_t)count + 1, sizeof(char *));
-    for (int i = 0; i < count; i++) {
-        char *name = xstrndup(entries[i]->d_name, strlen(entries[i]->d_name) - strlen(".json"));
-        for (char *plus = name; (plus = strchr(plus, '+'));)
+    char **next = *names = xcalloc(strv_length((const char *const *)files) + 1, sizeof(char *));
+    for (char **file = files; *file; file++) {
+        for (char *plus = *file; (plus = strchr(plus, '+'));)
             *plus = '/';
-        (*names)[i] = name;
-        free(entries[i]);
+        if (streq(strrchr(*file, '.') ?: "", ".json"))
+            *next++ = xstrndup(*file, strlen(*file) - strlen(".json"));
     }
     return 0;
 }

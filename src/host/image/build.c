@@ -4,8 +4,8 @@
  * compressed straight into a blob.
  */
 #include "host/cmdline/output.h"
-#include "host/image/blob.h"
 #include "host/image/build_log.h"
+#include "host/image/pack.h"
 #include "host/image/register.h"
 #include "host/image/verbs.h"
 #include "inside/isolation/etc.h"
@@ -15,7 +15,6 @@
 #include "lib/base/process.h"
 #include "lib/base/strv.h"
 #include "model/arguments.h"
-#include <archive.h>
 #include <archive_entry.h>
 #include <ctype.h>
 #include <errno.h>
@@ -25,7 +24,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -39,22 +37,14 @@ enum {
 static const char *const passed_variables[] = {"APT_CONFIG", "http_proxy", "https_proxy", "no_proxy"};
 
 struct build {
-    const struct image_store *store;
     struct ids ids;
     char **argv, **env;
-    char *digest; /* in memory shared with the child that fills it */
-};
-
-struct sink {
-    struct blob_writer *blob;
-    struct error *err;
-    bool failed; /* and `err` says why */
 };
 
 static int check_packages(const char *const *packages, struct error *err)
 {
-    for (; packages && *packages; packages++) {
-        const char *name = *packages, *end = name;
+    FOR_EACH_STRING(package, packages) {
+        const char *name = *package, *end = name;
         while (isalnum((unsigned char)*end) || (*end && end > name && strchr("+-.:=/~", *end)))
             end++;
         if (*end || end == name) {
@@ -80,12 +70,6 @@ static int choose_ids(struct ids *ids, struct error *err)
     fail(err, ERR_UNAVAILABLE, "it takes either subordinate ids or fakechroot, and %s", why.message);
     return error_hint(err, "sudo apt-get install fakechroot fakeroot%s%s", *why.hint ? "; or better, " : "",
                       why.hint);
-}
-
-static char **script_argv(const struct ids *ids, const char *kind, const char *const *packages)
-{
-    AUTO_FREE char *script = install_path("share/hutch/image/build.sh");
-    return strv_join(ARGV(script, ids->kind == IDS_SINGLE ? "fakechroot" : "root", kind), packages);
 }
 
 /* Packages' scripts get none of the caller's other variables, which may hold tokens. */
@@ -137,108 +121,75 @@ static pid_t start_script(const struct build *build, int *tar_fd, int *log_fd, s
     return pid;
 }
 
-static la_ssize_t on_compressed(struct archive *packer, void *context, const void *data, size_t length)
-{
-    struct sink *sink = context;
-    sink->failed = sink->failed || blob_write(sink->blob, data, length, sink->err) < 0;
-    return sink->failed ? -1 : (la_ssize_t)length;
-}
-
-static int fail_packing(struct archive *packer, const struct sink *sink)
-{
-    return sink->failed ? -1
-                        : fail(sink->err, ERR_INTERNAL, "cannot compress: %s", archive_error_string(packer));
-}
-
-static int open_packer(struct archive *packer, struct sink *sink)
+static int open_packer(struct packer *packer, struct error *err)
 {
     struct archive_entry *entry = archive_entry_new();
     archive_entry_set_filetype(entry, AE_IFREG);
-    bool opened = archive_write_add_filter_zstd(packer) == ARCHIVE_OK &&
-                  archive_write_set_format_raw(packer) == ARCHIVE_OK &&
-                  archive_write_set_bytes_in_last_block(packer, 1) == ARCHIVE_OK &&
-                  archive_write_open(packer, sink, NULL, on_compressed, NULL) == ARCHIVE_OK &&
-                  archive_write_header(packer, entry) == ARCHIVE_OK;
+    bool opened = archive_write_add_filter_zstd(packer->archive) == ARCHIVE_OK &&
+                  archive_write_set_format_raw(packer->archive) == ARCHIVE_OK &&
+                  packer_open(packer) == ARCHIVE_OK &&
+                  archive_write_header(packer->archive, entry) == ARCHIVE_OK;
     archive_entry_free(entry);
-    return opened ? 0 : fail_packing(packer, sink);
+    return opened ? 0 : packer_fail(packer, err);
 }
 
 /* Until both pipes have ended. */
-static int collect(int tar_fd, int log_fd, struct archive *packer, struct sink *sink, struct build_log *log)
+static int collect(int tar_fd, int log_fd, struct packer *packer, struct build_log *log, struct error *err)
 {
     struct pollfd pipes[] = {{tar_fd, POLLIN}, {log_fd, POLLIN}};
     char chunk[CHUNK_SIZE];
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
         if (TEMP_FAILURE_RETRY(poll(pipes, COUNT(pipes), SILENCE_MINUTES * 60000)) <= 0)
-            return fail(sink->err, ERR_TIMEOUT, "mmdebstrap was silent for %d minutes", SILENCE_MINUTES);
+            return fail(err, ERR_TIMEOUT, "mmdebstrap was silent for %d minutes", SILENCE_MINUTES);
         FOR_EACH(one, pipes) {
             if (!one->revents)
                 continue;
             ssize_t length = TEMP_FAILURE_RETRY(read(one->fd, chunk, sizeof(chunk)));
             if (length < 0)
-                return fail_errno(sink->err, "cannot read from mmdebstrap");
+                return fail_errno(err, "cannot read from mmdebstrap");
             if (length == 0)
                 one->fd = -1;
             else if (one->fd == log_fd)
                 build_log_feed(log, chunk, (size_t)length);
-            else if (archive_write_data(packer, chunk, (size_t)length) != length)
-                return fail_packing(packer, sink);
+            else if (archive_write_data(packer->archive, chunk, (size_t)length) != length)
+                return packer_fail(packer, err);
         }
     }
-    return archive_write_close(packer) == ARCHIVE_OK ? 0 : fail_packing(packer, sink);
+    return 0;
 }
 
-static int run_script(const struct build *build, struct archive *packer, struct sink *sink)
+static int run_script(struct packer *packer, void *build, struct error *err)
 {
     AUTO_FD int tar_fd = -1;
     AUTO_FD int log_fd = -1;
-    pid_t pid = start_script(build, &tar_fd, &log_fd, sink->err);
+    pid_t pid = open_packer(packer, err) ?: start_script(build, &tar_fd, &log_fd, err);
     if (pid < 0)
         return -1;
     struct build_log log = {0};
-    int result = collect(tar_fd, log_fd, packer, sink, &log), status = 0;
+    int result = collect(tar_fd, log_fd, packer, &log, err), status = 0;
     if (result < 0)
         kill(pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     if (result == 0 && status != 0)
-        result = build_log_explain(&log, status, sink->err);
+        result = build_log_explain(&log, status, err);
     build_log_finish(&log);
     return result;
-}
-
-static int make_layer(void *context, struct error *err)
-{
-    const struct build *build = context;
-    struct sink sink = {blob_begin(build->store, err), err};
-    if (!sink.blob)
-        return -1;
-    struct archive *packer = archive_write_new();
-    bool made = open_packer(packer, &sink) == 0 && run_script(build, packer, &sink) == 0;
-    sink.failed = !made; /* so that flushing the packer keeps the first error */
-    archive_write_free(packer);
-    if (made)
-        return blob_commit(sink.blob, NULL, build->digest, err);
-    blob_abandon(sink.blob);
-    return -1;
 }
 
 static int build_image(const struct naming *naming, const char *const *packages, struct catalog_entry *record,
                        struct error *err)
 {
     struct image_store store;
-    struct build build = {&store};
+    struct build build;
     if (check_packages(packages, err) < 0 || choose_ids(&build.ids, err) < 0 ||
         image_store_open(&store, err) < 0)
         return -1;
-    AUTO_STRV char **argv = build.argv = script_argv(&build.ids, naming->name, packages);
+    AUTO_FREE char *script = install_path("share/hutch/image/build.sh");
+    AUTO_STRV char **argv = build.argv =
+        strv_join(ARGV(script, build.ids.kind == IDS_SINGLE ? "fakechroot" : "root", naming->name), packages);
     AUTO_STRV char **env = build.env = script_env(store.scratch);
-    build.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (build.digest == MAP_FAILED)
-        abort(); /* as for any allocation */
-    int result = naming_check(&store, naming, err) ?: ids_run(&build.ids, make_layer, &build, err);
-    if (result == 0)
-        result = image_compose(&store, naming, &(struct composition){.layer = build.digest}, record, err);
-    munmap(build.digest, DIGEST_SIZE);
+    char digest[DIGEST_SIZE];
+    int result = naming_check(&store, naming, err) ?: pack_layer(&store, &build.ids, run_script, &build, digest, err) ?: image_compose(&store, naming, &(struct composition){.layer = digest}, record, err);
     image_store_close(&store);
     return result;
 }

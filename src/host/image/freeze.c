@@ -38,9 +38,8 @@ int freeze_open(struct site *site, const char *name, struct error *err)
 
 static int ask_keeper(const struct site *site, const char *operation, json_t **result, struct error *err)
 {
-    AUTO_CLIENT struct mux *keeper = client_connect_site(site, err);
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", site->name);
-    return keeper ? client_call(keeper, client_request(operation, arguments), KEEPER_MS, result, err) : -1;
+    return client_ask(site->name, operation, arguments, KEEPER_MS, result, err);
 }
 
 static int pause_by_keeper(const struct site *site, bool *must_resume, struct error *err)

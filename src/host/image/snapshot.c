@@ -1,7 +1,7 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
 #include "host/cmdline/output.h"
-#include "host/image/blob.h"
 #include "host/image/freeze.h"
+#include "host/image/pack.h"
 #include "host/image/register.h"
 #include "host/image/tar_reader.h"
 #include "host/image/verbs.h"
@@ -10,9 +10,7 @@
 #include "lib/base/text.h"
 
 #include "model/arguments.h"
-#include <archive.h>
 #include <archive_entry.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -23,32 +21,15 @@ struct snapshot {
     const struct site *site;
     struct image_store *store;
     struct ids ids;
-    char *digest; /* the layer's, in memory that is shared with the child that writes it */
+    char digest[DIGEST_SIZE];
 };
 
 struct packing {
     const struct ids *ids;
-    struct archive *archive;
+    struct packer *packer;
     struct archive_entry *header;
-    struct blob_writer *blob;
-    struct error blob_error;
     char chunk[CHUNK_SIZE];
 };
-
-static la_ssize_t write_blob(struct archive *archive, void *context, const void *data, size_t length)
-{
-    struct packing *packing = context;
-    return blob_write(packing->blob, data, length, &packing->blob_error) < 0 ? -1 : (la_ssize_t)length;
-}
-
-static int fail_packing(const struct packing *packing, struct error *err)
-{
-    if (!*packing->blob_error.message)
-        return fail(err, ERR_INTERNAL, "cannot write the layer: %s",
-                    archive_error_string(packing->archive) ?: "unknown error");
-    *err = packing->blob_error;
-    return -1;
-}
 
 static struct archive_entry *begin_header(struct packing *packing, const char *path, mode_t mode)
 {
@@ -61,8 +42,9 @@ static struct archive_entry *begin_header(struct packing *packing, const char *p
 
 static int write_header(struct packing *packing, struct error *err)
 {
-    return archive_write_header(packing->archive, packing->header) == ARCHIVE_OK ? 0
-                                                                                 : fail_packing(packing, err);
+    return archive_write_header(packing->packer->archive, packing->header) == ARCHIVE_OK
+               ? 0
+               : packer_fail(packing->packer, err);
 }
 
 static int write_mark(struct packing *packing, const char *path, struct error *err)
@@ -90,8 +72,8 @@ static int write_range(struct packing *packing, int fd, off_t start, off_t end, 
         ssize_t length = hole ? (ssize_t)wanted : pread(fd, packing->chunk, wanted, start);
         if (length <= 0)
             return length < 0 ? fail_errno(err, "cannot read it") : walk_fail_changed(err);
-        if (archive_write_data(packing->archive, packing->chunk, (size_t)length) != length)
-            return fail_packing(packing, err);
+        if (archive_write_data(packing->packer->archive, packing->chunk, (size_t)length) != length)
+            return packer_fail(packing->packer, err);
         start += length;
     }
     return 0;
@@ -153,47 +135,27 @@ static int pack_entry(void *context, const struct walk_entry *entry, struct erro
 }
 
 /* Not compressed, as the sandbox is paused meanwhile. Names are bytes, in no particular encoding. */
-static int pack_all(const struct site *site, struct packing *packing, struct error *err)
+static int pack_all(struct packer *packer, void *context, struct error *err)
 {
-    struct archive *archive = packing->archive;
-    if (archive_write_set_format_pax(archive) != ARCHIVE_OK ||
-        archive_write_set_options(archive, "hdrcharset=BINARY") != ARCHIVE_OK ||
-        archive_write_set_bytes_per_block(archive, CHUNK_SIZE) != ARCHIVE_OK ||
-        archive_write_set_bytes_in_last_block(archive, 1) != ARCHIVE_OK ||
-        archive_write_open2(archive, packing, NULL, write_blob, NULL, NULL) != ARCHIVE_OK)
-        return fail_packing(packing, err);
-    if (walk_sandbox(site, &(struct walk_visitor){pack_entry, .context = packing}, err) < 0) {
-        archive_write_fail(archive); /* or freeing it would pad the last file to its size */
-        return -1;
-    }
-    return archive_write_close(archive) == ARCHIVE_OK ? 0 : fail_packing(packing, err);
+    struct snapshot *snapshot = context;
+    if (archive_write_set_format_pax(packer->archive) != ARCHIVE_OK ||
+        archive_write_set_options(packer->archive, "hdrcharset=BINARY") != ARCHIVE_OK ||
+        archive_write_set_bytes_per_block(packer->archive, CHUNK_SIZE) != ARCHIVE_OK ||
+        packer_open(packer) != ARCHIVE_OK)
+        return packer_fail(packer, err);
+    AUTO_FREE struct packing *packing = NEW(struct packing);
+    packing->ids = &snapshot->ids;
+    packing->packer = packer;
+    packing->header = archive_entry_new();
+    int result = walk_sandbox(snapshot->site, &(struct walk_visitor){pack_entry, .context = packing}, err);
+    archive_entry_free(packing->header);
+    return result;
 }
 
 static int write_layer(void *context, struct error *err)
 {
     struct snapshot *snapshot = context;
-    AUTO_FREE struct packing *packing = NEW(struct packing);
-    packing->ids = &snapshot->ids;
-    packing->blob = blob_begin(snapshot->store, err);
-    if (!packing->blob)
-        return -1;
-    packing->archive = archive_write_new();
-    packing->header = archive_entry_new();
-    if (!packing->archive || !packing->header)
-        abort();
-    int result = pack_all(snapshot->site, packing, err);
-    archive_entry_free(packing->header);
-    archive_write_free(packing->archive);
-    if (result == 0)
-        return blob_commit(packing->blob, NULL, snapshot->digest, err);
-    blob_abandon(packing->blob);
-    return -1;
-}
-
-static int write_layer_as_owner(void *context, struct error *err)
-{
-    struct snapshot *snapshot = context;
-    return ids_run(&snapshot->ids, write_layer, snapshot, err);
+    return pack_layer(snapshot->store, &snapshot->ids, pack_all, snapshot, snapshot->digest, err);
 }
 
 static void abandon(void *context)
@@ -205,20 +167,13 @@ static int take(struct site *site, struct image_store *store, const struct namin
                 struct catalog_entry *record, struct error *err)
 {
     struct snapshot snapshot = {site, store};
-    if (naming_check(store, naming, err) < 0 || walk_ids(site, &snapshot.ids, err) < 0)
+    if (naming_check(store, naming, err) < 0 || walk_ids(site, &snapshot.ids, err) < 0 ||
+        freeze_during(site, &(struct freeze_work){write_layer, abandon, &snapshot}, err) < 0)
         return -1;
-    snapshot.digest = mmap(NULL, DIGEST_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (snapshot.digest == MAP_FAILED)
-        return fail_errno(err, "cannot share memory");
-    int result = freeze_during(site, &(struct freeze_work){write_layer_as_owner, abandon, &snapshot}, err);
     /* The open store keeps the image's layers, so the sandbox need not wait for the unpacking. */
     close_fd(&site->dir_fd);
     const struct image_config *image = site->settings->image;
-    if (result == 0)
-        result =
-            image_compose(store, naming, &(struct composition){snapshot.digest, image, !image}, record, err);
-    munmap(snapshot.digest, DIGEST_SIZE);
-    return result;
+    return image_compose(store, naming, &(struct composition){snapshot.digest, image, !image}, record, err);
 }
 
 int verb_snapshot(json_t *arguments)

@@ -9,7 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
+#include "lib/base/listing.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -140,13 +140,11 @@ static json_t *find_used(const struct image_store *store)
 /* Appends the paths of a folder's entries, each ended by a NUL. */
 static void list_folder(const struct image_store *store, const char *folder, struct buf *paths)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(store->dir_fd, folder, &entries, NULL, NULL);
-    for (int i = 0; i < count; i++) {
-        if (*entries[i]->d_name != '.')
-            buf_printf(paths, "%s/%s%c", folder, entries[i]->d_name, '\0');
-        free(entries[i]);
-    }
+    AUTO_STRV char **names = NULL;
+    list_names(store->dir_fd, folder, &names);
+    for (char **name = names; *name; name++)
+        if (**name != '.')
+            buf_printf(paths, "%s/%s%c", folder, *name, '\0');
 }
 
 #define FOR_EACH_PATH(path, paths)                                                      \

@@ -5,8 +5,8 @@
 #include "host/placement/local.h"
 #include "lib/base/text.h"
 
+#include "lib/base/listing.h"
 #include "model/options/config.h"
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -140,29 +140,21 @@ static void count_bytes(struct walk *walk, const struct stat *info)
     }
 }
 
-static int is_child(const struct dirent *entry)
-{
-    return !is_dot_or_dot_dot(entry->d_name);
-}
-
 static int walk_name(struct walk *walk, int dir_fd, const char *name, struct walk_entry entry,
                      struct error *err);
 
 // NOLINTBEGIN(misc-no-recursion): DEPTH_MAX bounds it
 static int walk_contents(struct walk *walk, const struct walk_entry *folder, struct error *err)
 {
-    AUTO_FREE struct dirent **children = NULL;
-    int count = scandirat(folder->fd, ".", &children, is_child, alphasort), result = 0;
-    if (count < 0)
+    AUTO_STRV char **children = NULL;
+    if (list_names(folder->fd, ".", &children) < 0)
         return fail_errno(err, "cannot list it");
+    int result = 0;
     walk->depth++;
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE struct dirent *child = children[i];
-        if (result < 0)
-            continue;
-        AUTO_FREE char *path = xasprintf("%s%s%s", folder->path, *folder->path ? "/" : "", child->d_name);
-        AUTO_FREE char *stored = xasprintf("%s/%s", folder->stored, child->d_name);
-        result = walk_name(walk, folder->fd, child->d_name, (struct walk_entry){path, stored, .fd = -1}, err);
+    for (char **child = children; *child && result == 0; child++) {
+        AUTO_FREE char *path = xasprintf("%s%s%s", folder->path, *folder->path ? "/" : "", *child);
+        AUTO_FREE char *stored = xasprintf("%s/%s", folder->stored, *child);
+        result = walk_name(walk, folder->fd, *child, (struct walk_entry){path, stored, .fd = -1}, err);
     }
     walk->depth--;
     return result;

@@ -8,8 +8,8 @@
 #include "lib/base/file.h"
 #include "lib/io/loop.h"
 
+#include "lib/base/listing.h"
 #include "lib/base/record.h"
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -137,17 +137,12 @@ static json_t *describe(const char *folder, const char *id)
 int profile_list(const char *state_root, json_t **profiles, struct error *err)
 {
     AUTO_FREE char *folder = xasprintf("%s/profiles", state_root);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0 && errno != ENOENT)
+    AUTO_STRV char **ids = NULL;
+    if (list_names(AT_FDCWD, folder, &ids) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot list %s", folder);
     *profiles = json_array();
-    for (int i = 0; i < count; i++) {
-        json_t *profile = describe(folder, entries[i]->d_name);
-        if (profile)
-            json_array_append_new(*profiles, profile);
-        free(entries[i]);
-    }
+    for (char **id = ids; *id; id++)
+        json_array_append_new(*profiles, describe(folder, *id));
     return 0;
 }
 

@@ -103,15 +103,10 @@ static int check(const struct site *site, struct error *err)
 static char **destination(const struct site *site)
 {
     AUTO_ADDRESS struct address address = {0};
-    AUTO_JSON json_t *words = json_array();
     parse(site, &address);
-    if (address.user)
-        json_array_append_new(words, json_sprintf("-l%s", address.user));
-    if (address.port)
-        json_array_append_new(words, json_sprintf("-p%s", address.port));
-    json_array_append_new(words, json_string("--"));
-    json_array_append_new(words, json_bytes(address.host));
-    return json_to_strv(words);
+    AUTO_FREE char *user = address.user ? xasprintf("-l%s", address.user) : NULL;
+    AUTO_FREE char *port = address.port ? xasprintf("-p%s", address.port) : NULL;
+    return strv_join(user ? ARGV(user, port) : ARGV(port), ARGV("--", address.host));
 }
 
 /* If ssh cannot show its settings, the real command fails too, and tells why. */

@@ -237,12 +237,12 @@ static int plan_profiles(struct repo *repo, struct plan *plan, struct error *err
     aws = repo->settings->aws ?: &none;
     FOR_EACH_ITEM(profile, aws->profiles) {
         AUTO_FREE char *bridge = xasprintf("aws-%s", profile->name);
+        AUTO_STRV char **argv = aws_cli_argv(&(struct aws_call){EXPORT, profile->host_profile});
         json_t *failure = json_sprintf("the host could not renew these AWS credentials. Run `" LOGIN
                                        "` there; `hutch repo refresh` shows the cause",
                                        profile->host_profile);
         json_object_set_new(plan->bridges, bridge,
-                            json_pack("{s:o, s:s, s:O, s:o}", "argv",
-                                      aws_cli_argv(EXPORT, profile->host_profile), "cwd", "/", "env",
+                            json_pack("{s:o, s:s, s:O, s:o}", "argv", json_from_strv(argv), "cwd", "/", "env",
                                       aws->env, "credentials_failure", failure));
     }
     return 0;

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "model/secret/aws_credentials.h"
 
+#include "lib/base/strv.h"
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -93,14 +94,11 @@ json_t *aws_cli_environment(const struct site *site, const json_t *earlier, stru
     return TAKE(env);
 }
 
-json_t *aws_cli_argv(const char *const *words, const char *profile)
+char **aws_cli_argv(const struct aws_call *call)
 {
-    json_t *argv = json_pack("[s, s]", "/usr/bin/env", "aws");
-    for (; *words; words++)
-        json_array_append_new(argv, json_string(*words));
-    json_array_append_new(argv, json_string("--profile"));
-    json_array_append_new(argv, json_string(profile));
-    return argv;
+    AUTO_FREE char *region = call->region ? xasprintf("--region=%s", call->region) : NULL;
+    AUTO_STRV char **command = strv_join(ARGV("/usr/bin/env", "aws"), call->words);
+    return strv_join((const char *const *)command, ARGV("--profile", call->profile, region));
 }
 
 /* Its output goes to memory, where it can wait while we attend to the others. */
@@ -111,10 +109,7 @@ struct child {
 
 static int start(const json_t *env, const struct aws_call *call, struct child *child, struct error *err)
 {
-    AUTO_JSON json_t *words = aws_cli_argv(call->words, call->profile);
-    if (call->region)
-        json_array_append_new(words, json_sprintf("--region=%s", call->region));
-    AUTO_STRV char **argv = json_to_strv(words);
+    AUTO_STRV char **argv = aws_cli_argv(call);
     *child = (struct child){-1, memfd_create("output", MFD_CLOEXEC), memfd_create("errors", MFD_CLOEXEC)};
     if (child->output < 0 || child->errors < 0)
         return fail_errno(err, "cannot run aws");

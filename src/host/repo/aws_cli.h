@@ -10,8 +10,6 @@
  * those files.
  */
 json_t *aws_cli_environment(const struct site *site, const json_t *earlier, struct error *err);
-/* The argument vector of `aws WORDS... --profile PROFILE`, which is looked for on the PATH of that `env`. */
-json_t *aws_cli_argv(const char *const *words, const char *profile);
 
 struct aws_call {
     const char *const *words;
@@ -20,5 +18,7 @@ struct aws_call {
     struct process_result result;
 };
 
+/* `aws WORDS... --profile PROFILE`, which is looked for on the PATH of that `env`. */
+char **aws_cli_argv(const struct aws_call *call);
 /* Several at a time, as each takes a second to start. Succeeds with any exit status. Clear the results. */
 int aws_cli_run(const json_t *env, struct aws_call *calls, size_t count, struct error *err);

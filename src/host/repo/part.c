@@ -1,5 +1,7 @@
 #include "host/repo/part.h"
 
+#include "host/repo/tree.h"
+
 const struct repo_part *const repo_parts[] = {&repo_tree_part, &repo_agent_part, &repo_aws_part,
                                               &repo_token_part, NULL};
 
@@ -21,8 +23,5 @@ int repo_apply(struct repo *repo, struct mux *keeper, struct error *err)
 
 int repo_dismantle(const struct repo *repo, struct error *err)
 {
-    for (const struct repo_part *const *part = repo_parts; *part; part++)
-        if ((*part)->remove && (*part)->remove(repo, err) < 0)
-            return -1;
-    return repo_forget(repo, err);
+    return clone_remove_remote(repo, err) ?: repo_forget(repo, err);
 }

@@ -40,11 +40,7 @@ struct repo_part {
     int (*fill)(struct repo *repo, struct mux *keeper, struct error *err);
     /* After that, with the sandbox running under its own name. */
     int (*apply)(struct repo *repo, struct mux *keeper, struct error *err);
-    /* Before `repo run`: adds variables for the agent, or refuses. This is on a path that must be quick. */
-    int (*before_run)(const struct repo *repo, json_t *env, struct error *err);
     void (*describe)(const struct repo *repo, const struct repo_report *report);
-    /* Undoes what `apply` did on the host, once the sandbox is gone. */
-    int (*remove)(const struct repo *repo, struct error *err);
 };
 
 extern const struct repo_part repo_tree_part, repo_agent_part, repo_aws_part, repo_token_part;
@@ -54,5 +50,5 @@ extern const struct repo_part *const repo_parts[];
 /* Have every part do so. */
 int repo_fill(struct repo *repo, struct mux *keeper, struct error *err);
 int repo_apply(struct repo *repo, struct mux *keeper, struct error *err);
-/* Once the sandbox is gone: has every part remove its own, and deletes the settings. */
+/* Once the sandbox is gone: removes its remote from the checkout, and deletes the settings. */
 int repo_dismantle(const struct repo *repo, struct error *err);

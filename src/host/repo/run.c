@@ -2,18 +2,20 @@
 #include "host/cmdline/output.h"
 #include "host/cmdline/session.h"
 #include "host/repo/agent.h"
-#include "host/repo/part.h"
+#include "host/repo/tree.h"
 #include "host/repo/verbs.h"
 
+#include "model/arguments.h"
 #include <unistd.h>
 
 enum {
     EXIT_MISSING = 127
 };
 
-static int run_agent(const struct repo *repo, struct mux *keeper, const char *const *words, json_t *env)
+static int run_agent(const struct repo *repo, struct mux *keeper, const char *const *words)
 {
     struct error err;
+    AUTO_JSON json_t *env = json_object();
     AUTO_JSON json_t *argv = agent_command(repo, keeper, env, &err);
     if (!argv) {
         int status = session_failure(&err);
@@ -31,18 +33,14 @@ static int run_agent(const struct repo *repo, struct mux *keeper, const char *co
 int repo_run(json_t *arguments)
 {
     AUTO_REPO struct repo repo = {0};
-    AUTO_JSON json_t *env = json_object();
     struct error err;
-    if (repo_open_ready(&repo, &err) < 0)
-        return session_failure(&err);
-    for (const struct repo_part *const *part = repo_parts; *part; part++)
-        if ((*part)->before_run && (*part)->before_run(&repo, env, &err) < 0)
-            return session_failure(&err);
     struct sandbox sandbox;
-    if (repo_reach(&repo, &sandbox, &err) < 0)
+    if (repo_open_ready(&repo, &err) < 0 ||
+        (repo_is_direct(&repo) && direct_check_mounted(&repo, &err) < 0) ||
+        repo_reach(&repo, &sandbox, &err) < 0)
         return session_failure(&err);
     RECORD_FROM(args_repo_run, args, arguments);
-    int status = run_agent(&repo, sandbox.keeper, args.argv, env);
+    int status = run_agent(&repo, sandbox.keeper, args.argv);
     sandbox_release(&sandbox);
     return status;
 }

@@ -121,8 +121,8 @@ static int plan_replacement(struct setup *setup, struct error *err)
     struct plan *plan = &setup->plan;
     if (site_read(&setup->old, setup->repo.sandbox, err) < 0)
         return -1;
-    plan->replaced = setup->earlier;
-    plan->kept = inherit_options(setup->old.settings, setup->earlier);
+    plan->replaced = setup->repo.settings;
+    plan->kept = inherit_options(setup->old.settings, plan->replaced);
     plan->asked.placement = plan->asked.placement ?: setup->old.settings->placement;
     json_object_set_new(plan->options, "placement", json_string(plan->asked.placement));
     setup->keep_home = true;
@@ -166,12 +166,10 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
              "the repository's last sandbox had a restricted network, and its rules were removed with it");
         return error_hint(err, "say what the new one may reach, with --allow, or with --net and any --deny");
     }
-    AUTO_JSON json_t *stored = repo->settings ? record_write(&repo_settings_record, repo->settings) : NULL;
-    setup->earlier = stored ? repo_settings_new(stored) : NULL;
-    plan->earlier = setup->exists && !setup->replace ? setup->earlier : NULL;
+    plan->earlier = setup->exists && !setup->replace ? repo->settings : NULL;
     if (setup->replace && plan_replacement(setup, err) < 0)
         return -1;
-    repo_settings_free(TAKE(repo->settings));
+    setup->earlier = TAKE(repo->settings);
     if (choose_settings(setup, err) < 0)
         return -1;
     /* Before each part, so that nobody is asked for a token that a later refusal would waste. */

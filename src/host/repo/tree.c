@@ -60,11 +60,6 @@ static int apply(struct repo *repo, struct mux *keeper, struct error *err)
     return repo_is_direct(repo) ? 0 : clone_add_remote(repo, err);
 }
 
-static int before_run(const struct repo *repo, json_t *env, struct error *err)
-{
-    return repo_is_direct(repo) ? direct_check_mounted(repo, err) : 0;
-}
-
 static void describe(const struct repo *repo, const struct repo_report *report)
 {
     struct error ignored;
@@ -83,12 +78,4 @@ static void describe(const struct repo *repo, const struct repo_report *report)
                                     : json_string(*words ? words : "none"));
 }
 
-const struct repo_part repo_tree_part = {
-    .plan = plan_tree,
-    .fill = fill,
-    .apply = apply,
-    .before_run = before_run,
-    .describe = describe,
-
-    .remove = clone_remove_remote,
-};
+const struct repo_part repo_tree_part = {plan_tree, fill, apply, describe};

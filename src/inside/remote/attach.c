@@ -1,9 +1,9 @@
 #include "inside/remote/attach.h"
 
-#include "inside/remote/remote_end.h"
 #include "lib/base/file.h"
 #include "lib/io/loop.h"
 #include "lib/io/relay.h"
+#include "model/protocol/remote.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -27,9 +27,10 @@ static void carry(void *context)
 int remote_end_attach(const struct placement *placement, const struct site *site)
 {
     static struct joint joint;
-    if (placement->attach(site, &joint.guest, &(struct error){0}) < 0 ||
-        write_all(STDOUT_FILENO, REMOTE_END_MARK, strlen(REMOTE_END_MARK)) < 0)
+    int guest = placement->connect(site, &(struct error){0});
+    if (guest < 0 || write_all(STDOUT_FILENO, REMOTE_END_MARK, strlen(REMOTE_END_MARK)) < 0)
         return EXIT_FAILURE;
+    joint.guest = stream_from_fd(guest);
     joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
     stream_watch(joint.keeper, carry, &joint);
     stream_watch(joint.guest, carry, &joint);

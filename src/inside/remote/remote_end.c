@@ -9,9 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/io/mux.h"
 
+#include "lib/base/listing.h"
 #include "model/options/config.h"
 #include "model/protocol/guest.h"
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -81,19 +81,17 @@ static bool is_abandoned(const struct placement *placement, struct site *site)
 static void clear_abandoned(const struct visitor *visitor)
 {
     struct error ignored;
-    AUTO_FREE char *path = xasprintf("%s/visitors", visitor->site.state_root);
-    DIR *visitors = opendir(path);
-    if (!visitors)
-        return;
-    for (const struct dirent *entry; (entry = readdir(visitors));) {
-        int folder = openat(dirfd(visitors), entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        AUTO_SITE struct site site = {entry->d_name, visitor->site.state_root, folder};
-        if (*entry->d_name != '.' && is_abandoned(visitor->placement, &site) &&
-            visitor->placement->kill(&site, &ignored) == 0 &&
+    AUTO_FREE char *visitors = xasprintf("%s/visitors", visitor->site.state_root);
+    AUTO_STRV char **ids = NULL;
+    list_names(AT_FDCWD, visitors, &ids);
+    for (char **id = ids; *id; id++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", visitors, *id);
+        AUTO_SITE struct site site = {*id, visitor->site.state_root,
+                                      open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+        if (is_abandoned(visitor->placement, &site) && visitor->placement->kill(&site, &ignored) == 0 &&
             visitor->placement->remove(&site, &ignored) == 0)
-            remove_tree(dirfd(visitors), entry->d_name, &ignored);
+            remove_tree(AT_FDCWD, path, &ignored);
     }
-    closedir(visitors);
 }
 
 /* The guest inherits our stderr, and the transport's command would not end while that stayed open. */
