@@ -1,10 +1,10 @@
 #include "host/catalog/catalog.h"
 
 #include "lib/base/file.h"
-#include "lib/base/text.h"
-
 #include "lib/base/listing.h"
 #include "lib/base/strv.h"
+#include "lib/base/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>

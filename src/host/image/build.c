@@ -10,11 +10,11 @@
 #include "host/image/verbs.h"
 #include "inside/isolation/etc.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
-
 #include "lib/base/process.h"
 #include "lib/base/strv.h"
+#include "lib/base/text.h"
 #include "model/arguments.h"
+
 #include <archive_entry.h>
 #include <ctype.h>
 #include <errno.h>

@@ -7,8 +7,8 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
-
 #include "model/arguments.h"
+
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>

@@ -9,8 +9,8 @@
 #include "host/sandbox/kits.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-
 #include "model/arguments.h"
+
 #include <unistd.h>
 
 struct forking {

@@ -6,12 +6,12 @@
  */
 #include "host/image/freeze.h"
 
+#include "host/placement/placement.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
-
-#include "host/placement/placement.h"
 #include "model/status.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

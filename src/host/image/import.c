@@ -13,8 +13,8 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
-
 #include "model/arguments.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

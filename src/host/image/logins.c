@@ -4,9 +4,9 @@
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
+#include "lib/base/record.h"
 #include "lib/base/text.h"
 
-#include "lib/base/record.h"
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>

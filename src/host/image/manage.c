@@ -1,13 +1,13 @@
 /* `hutch image ls` and `rm`, and how an image is shown. */
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
+#include "host/image/store.h"
 #include "host/image/verbs.h"
+#include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-
-#include "host/image/store.h"
-#include "host/sandbox/store.h"
 #include "model/arguments.h"
+
 #include <sys/param.h>
 
 static const char *short_id(const struct catalog_entry *record)

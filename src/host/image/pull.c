@@ -9,8 +9,8 @@
 #include "host/image/sources.h"
 #include "host/image/verbs.h"
 #include "lib/base/text.h"
-
 #include "model/arguments.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>

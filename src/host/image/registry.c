@@ -1,9 +1,9 @@
 #include "host/image/registry.h"
 
 #include "lib/base/base64.h"
+#include "lib/base/record.h"
 #include "lib/base/text.h"
 
-#include "lib/base/record.h"
 #include <ctype.h>
 #include <curl/curl.h>
 

@@ -8,8 +8,8 @@
 #include "host/image/walk.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
-
 #include "model/arguments.h"
+
 #include <archive_entry.h>
 #include <unistd.h>
 

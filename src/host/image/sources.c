@@ -3,9 +3,9 @@
 #include "host/image/settings.h"
 #include "host/image/toml.h"
 #include "lib/base/file.h"
+#include "lib/base/record.h"
 #include "lib/base/text.h"
 
-#include "lib/base/record.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>

@@ -7,9 +7,9 @@
 #include "host/image/manifest.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "lib/base/listing.h"
 #include "lib/base/text.h"
 
-#include "lib/base/listing.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>

@@ -3,10 +3,10 @@
 #include "host/cmdline/progress.h"
 #include "host/image/extract.h"
 #include "host/placement/local.h"
-#include "lib/base/text.h"
-
 #include "lib/base/listing.h"
+#include "lib/base/text.h"
 #include "model/options/config.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -7,9 +7,10 @@
 #include "inside/isolation/cgroup.h"
 #include "inside/isolation/ids.h"
 #include "lib/base/file.h"
+#include "lib/io/loop.h"
+#include "model/options/config.h"
 #include "model/protocol/launch.h"
 
-#include "model/options/config.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -97,14 +98,6 @@ static int connect_guest(const struct site *site, struct error *err)
     if (fd < 0 && (err->errnum == ENOENT || err->errnum == ECONNREFUSED))
         return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" is not running", site->name);
     return fd;
-}
-
-static int attach(const struct site *site, struct stream **stream, struct error *err)
-{
-    int fd = connect_guest(site, err);
-    if (fd >= 0)
-        *stream = stream_from_fd(fd);
-    return fd < 0 ? -1 : 0;
 }
 
 static bool is_running(const struct site *site)
@@ -213,7 +206,6 @@ const struct placement local_placement = {
     .connect = connect_guest,
     .check = local_check,
     .launch = launch,
-    .attach = attach,
     .is_running = is_running,
     .kill = kill_all,
     .remove = remove_files,

@@ -2,9 +2,9 @@
 #include "host/placement/local.h"
 
 #include "lib/base/text.h"
+#include "model/options/config.h"
 #include "model/protocol/inside.h"
 
-#include "model/options/config.h"
 #include <limits.h>
 #include <sys/stat.h>
 

@@ -5,8 +5,8 @@
 #include "host/placement/local.h"
 
 #include "inside/isolation/packet.h"
-
 #include "model/protocol/launch.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>

@@ -3,8 +3,8 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-
 #include "model/options/config.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

@@ -2,7 +2,6 @@
 
 #include "host/placement/local.h"
 #include "host/placement/remote.h"
-#include "host/placement/transport.h"
 
 const struct placement *placement_find(const char *text, struct error *err)
 {
@@ -16,7 +15,7 @@ const struct placement *placement_find(const char *text, struct error *err)
     *placement = kind->provides & PROVIDES_DIRECT_LINK ? local_placement : remote_placement;
     placement->name = kind->name;
     placement->provides = kind->provides;
-    placement->transport = transport_find(kind);
+
     return placement;
 }
 

@@ -4,13 +4,11 @@
  */
 #pragma once
 
-#include "lib/io/stream.h"
 #include "model/placement.h"
 
 struct placement {
     const char *name;
     unsigned provides;
-    const struct transport *transport;
 
     /* Refuses a configuration that cannot work here, before anything is created: dir_fd is -1. */
     int (*check)(const struct site *site, struct error *err);
@@ -21,7 +19,6 @@ struct placement {
     int (*launch)(const struct site *site, struct error *err);
     /* Returns a socket to the guest that is already running. ERR_NOT_FOUND means that there is none. */
     int (*connect)(const struct site *site, struct error *err);
-    int (*attach)(const struct site *site, struct stream **stream, struct error *err);
     bool (*is_running)(const struct site *site);
     /* Ends all the sandbox's processes without their help, if there are any, and returns once they are gone.
      */

@@ -6,10 +6,10 @@
 #include "host/placement/profiles.h"
 
 #include "lib/base/file.h"
-#include "lib/io/loop.h"
-
 #include "lib/base/listing.h"
 #include "lib/base/record.h"
+#include "lib/io/loop.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>

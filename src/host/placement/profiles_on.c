@@ -40,7 +40,6 @@ int profile_list_on(const char *on, json_t **profiles, struct error *err)
     AUTO_RECORD struct remote_answer answer = {0};
     if (call(on, "list_profiles", NULL, &answer, err) < 0)
         return -1;
-
     if (!json_is_array(answer.profiles))
         return fail(err, ERR_INTERNAL, "the guest gave no list of profiles");
     *profiles = json_incref(answer.profiles);

@@ -3,10 +3,9 @@
 
 #include "host/placement/remote_call.h"
 #include "lib/base/text.h"
-
 #include "model/options/config.h"
 #include "model/options/options.h"
-#include <signal.h>
+
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -16,8 +15,6 @@ enum {
     STEP_MS = 20000,
     REMOVE_MS = 5 * 60 * 1000,
 };
-
-static pid_t link_command;
 
 static const struct transport *transport_of(const struct site *site)
 {
@@ -117,15 +114,6 @@ enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error
     return fate;
 }
 
-void remote_hang_up(void)
-{
-    if (link_command <= 0)
-        return;
-    kill(-link_command, SIGKILL);
-    process_kill(link_command);
-    link_command = 0;
-}
-
 int remote_connect(const struct site *site, pid_t *carrier, struct error *err)
 {
     AUTO_FREE char *id = remote_id(site);
@@ -140,15 +128,6 @@ int remote_connect(const struct site *site, pid_t *carrier, struct error *err)
     *carrier = process_start(&(struct process){(const char *const *)command, .own_group = true},
                              (int[]){theirs, theirs, -1}, err);
     return *carrier < 0 ? -1 : take_fd(&ours);
-}
-
-static int attach(const struct site *site, struct stream **stream, struct error *err)
-{
-    remote_hang_up();
-    int fd = remote_connect(site, &link_command, err);
-    if (fd >= 0)
-        *stream = stream_from_fd(fd);
-    return fd < 0 ? -1 : 0;
 }
 
 static int remove_files(const struct site *site, struct error *err)
@@ -173,7 +152,6 @@ static int kill_all(const struct site *site, struct error *err)
 {
     AUTO_FREE char *id = remote_id(site);
     enum fate fate;
-    remote_hang_up();
     if (!is_running(site))
         return 0;
     /* Nothing in it is to be kept, and the workload cannot keep its place from being deleted. */
@@ -204,7 +182,7 @@ static int close_profile(const struct site *site, struct error *err)
 
 const struct placement remote_placement = {
     .check = check,
-    .attach = attach,
+
     .is_running = is_running,
     .kill = kill_all,
     .remove = remove_files,

@@ -17,8 +17,6 @@ enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error
  * caller's child, and leads a process group: the caller kills that group and reaps it.
  */
 int remote_connect(const struct site *site, pid_t *carrier, struct error *err);
-/* Ends the command behind the stream that `attach` gave. */
-void remote_hang_up(void);
 /* What to lay over the `isolation` that the guest reports, as it cannot be seen from inside. */
 json_t *remote_isolation(const struct site *site);
 /* Adds what was last learnt to the status of a sandbox that is not running. */

@@ -2,9 +2,9 @@
 
 #include "host/placement/machines.h"
 #include "lib/base/file.h"
+#include "lib/base/machine.h"
 #include "lib/base/text.h"
 
-#include "lib/base/machine.h"
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>

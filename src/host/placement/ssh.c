@@ -165,5 +165,4 @@ static enum fate explain(const struct site *site, int64_t timeout_ms, struct err
     return FATE_UNREACHABLE;
 }
 
-const struct transport ssh_transport = {
-    .isolates = true, .check = check, .command = command, .explain = explain};
+const struct transport ssh_transport = {.check = check, .command = command, .explain = explain};

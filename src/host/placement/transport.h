@@ -4,13 +4,11 @@
  */
 #pragma once
 
-#include "host/placement/placement.h"
 #include "host/placement/remote_state.h"
 #include "lib/base/process.h"
 #include "lib/base/strv.h"
 
 struct transport {
-    bool isolates; /* the guest builds a sandbox there. Otherwise it adopts what it finds itself in */
     /* Refuses an address or a configuration that cannot work, and connects to nothing. */
     int (*check)(const struct site *site, struct error *err);
     /* The host's command that runs `argv` there, with stdin and stdout attached and no terminal. */

@@ -56,7 +56,6 @@ static int sandbox_has(struct mux *keeper, const char *program, bool *has, struc
 
 static int not_installed(const struct repo *repo, const struct agent *agent, struct error *err)
 {
-
     fail(err, ERR_NOT_FOUND, "%s is neither in the sandbox nor on your PATH", agent->program);
     return error_hint(err,
                       "run `npm install -g %s`, or for this sandbox alone: hutch exec %s -- npm install -g "

@@ -3,10 +3,10 @@
 #include "host/placement/host_program.h"
 #include "host/repo/search_path.h"
 #include "lib/base/file.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/secret/aws_credentials.h"
 
-#include "lib/base/strv.h"
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>

@@ -3,8 +3,8 @@
 #include "host/repo/work.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
-
 #include "model/status.h"
+
 #include <sys/param.h>
 #include <sys/stat.h>
 

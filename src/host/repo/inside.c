@@ -1,10 +1,10 @@
 #include "host/repo/inside.h"
 
 #include "lib/base/file.h"
-
 #include "lib/base/strv.h"
 #include "model/options/config.h"
 #include "model/protocol/guest.h"
+
 #include <sys/wait.h>
 
 enum {

@@ -14,8 +14,8 @@
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-
 #include "model/status.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>

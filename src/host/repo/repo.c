@@ -2,12 +2,12 @@
 
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
+#include "host/repo/search_path.h"
 #include "host/repo/staging.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-#include "host/repo/search_path.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
@@ -211,7 +211,6 @@ static bool has_moved(const struct repo *repo)
 
 static int refuse_second_checkout(const struct repo *repo, struct error *err)
 {
-
     fail(err, ERR_ALREADY_EXISTS, "%s was set up from another checkout, %s", repo->label,
          repo->settings->root);
     if (has_moved(repo))

@@ -4,8 +4,8 @@
 #include "host/repo/agent.h"
 #include "host/repo/tree.h"
 #include "host/repo/verbs.h"
-
 #include "model/arguments.h"
+
 #include <unistd.h>
 
 enum {

@@ -9,8 +9,8 @@
 #include "lib/base/state.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
-
 #include "model/protocol/launch.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -5,13 +5,13 @@
 #include "inside/remote/adopt.h"
 #include "inside/remote/attach.h"
 #include "lib/base/file.h"
+#include "lib/base/listing.h"
 #include "lib/base/state.h"
 #include "lib/base/text.h"
 #include "lib/io/mux.h"
-
-#include "lib/base/listing.h"
 #include "model/options/config.h"
 #include "model/protocol/guest.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
