@@ -6,7 +6,6 @@
 #include "model/options/config.h"
 #include "model/options/options.h"
 
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -48,9 +47,8 @@ static int check(const struct site *site, struct error *err)
 /* Records an end, and words the error for the user. */
 static int report(const struct site *site, enum fate fate, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site);
     if (fate == FATE_STOPPED || fate == FATE_GONE)
-        remote_state_save(site, id, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
+        remote_state_save(site, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
     if (fate == FATE_RUNNING)
         return -1;
     err->code = fate == FATE_GONE ? ERR_NOT_FOUND : ERR_UNAVAILABLE;
@@ -62,25 +60,16 @@ static int report(const struct site *site, enum fate fate, struct error *err)
                                                : "is unreachable");
 }
 
-static char *make_id(const struct site *site)
-{
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof(random), 0) < 0)
-        abort();
-    return xasprintf("%.40s-%012llx", site->name, (unsigned long long)(random >> 16));
-}
-
 int remote_launch(const struct site *site, struct error *err)
 {
     const struct transport *transport = transport_of(site);
     AUTO_RECORD struct remote_state last = remote_state_load(site);
-    AUTO_FREE char *id = last.id ? xstrdup(last.id) : make_id(site);
     if (remote_state_is(site, "gone")) { /* starting afresh would hide that its files were lost */
         fail(err, ERR_NOT_FOUND, "%s", last.detail ?: "");
         return report(site, FATE_GONE, err);
     }
     /* First, so that whatever an interruption leaves there is found again. */
-    if (remote_state_save(site, id, "running", NULL, err) < 0)
+    if (remote_state_save(site, "running", NULL, err) < 0)
         return -1;
     enum fate fate = FATE_RUNNING;
     if (!last.id && transport->create && transport->create(site, err) < 0) {
@@ -96,7 +85,7 @@ int remote_launch(const struct site *site, struct error *err)
     if (!last.id && fate != FATE_RUNNING && !transport->create)
         remote_forget(site); /* so that undoing this start does not wait for that place again */
     else
-        remote_state_save(site, id, "stopped", err->message, &(struct error){0});
+        remote_state_save(site, "stopped", err->message, &(struct error){0});
     return error_prefix(err, "%s", site_on(site));
 }
 
@@ -116,8 +105,7 @@ enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error
 
 int remote_connect(const struct site *site, pid_t *carrier, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site);
-    AUTO_STRV char **command = remote_command(site, id, "attach", err);
+    AUTO_STRV char **command = remote_command(site, "attach", err);
     int pair[2];
     if (!command)
         return -1;
@@ -150,7 +138,6 @@ static int remove_files(const struct site *site, struct error *err)
 /* What has stopped or gone with its place needs no ending. */
 static int kill_all(const struct site *site, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site);
     enum fate fate;
     if (!is_running(site))
         return 0;
@@ -158,7 +145,7 @@ static int kill_all(const struct site *site, struct error *err)
     if (transport_of(site)->destroy && site->settings->throwaway)
         return remove_files(site, err);
     if (remote_call(site, "kill", NULL, STEP_MS, NULL, &fate, err) == 0)
-        return remote_state_save(site, id, "stopped", NULL, err);
+        return remote_state_save(site, "stopped", NULL, err);
     report(site, fate, err);
     return fate == FATE_STOPPED || fate == FATE_GONE ? 0 : -1;
 }
@@ -182,7 +169,6 @@ static int close_profile(const struct site *site, struct error *err)
 
 const struct placement remote_placement = {
     .check = check,
-
     .is_running = is_running,
     .kill = kill_all,
     .remove = remove_files,

@@ -30,8 +30,9 @@ static char **script_command(const struct site *site, const char *const *argumen
     return transport->command(site, (const char *const *)argv);
 }
 
-char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err)
+char **remote_command(const struct site *site, const char *operation, struct error *err)
 {
+    AUTO_FREE char *id = remote_id(site);
     return script_command(site, ARGV("far", id, operation), err);
 }
 
@@ -68,14 +69,13 @@ static int install(const struct site *site, const char *machine, int64_t timeout
 static int ask(const struct site *site, const char *operation, const struct remote_request *request,
                int64_t timeout_ms, struct remote_answer *answer, struct error *err)
 {
-    AUTO_FREE char *id = remote_id(site);
     AUTO_JSON json_t *json = record_write(&remote_request_record, request ?: &(struct remote_request){0});
     AUTO_FD int input = memfd_create("request", MFD_CLOEXEC);
     if (input < 0 || json_dumpfd(json, input, JSON_COMPACT) < 0 || write_all(input, "\n", 1) < 0 ||
         lseek(input, 0, SEEK_SET) < 0)
         return fail_errno(err, "cannot pass the request on");
     AUTO_BUF struct buf output = {0};
-    if (run(remote_command(site, id, operation, err), input, timeout_ms, &output, err) < 0)
+    if (run(remote_command(site, operation, err), input, timeout_ms, &output, err) < 0)
         return -1;
     const char *line = output.length > 1 ? memrchr(output.data, '\n', output.length - 1) : NULL;
     AUTO_JSON json_t *said = json_loads(line ?: buf_text(&output), 0, NULL);

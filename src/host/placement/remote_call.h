@@ -4,8 +4,8 @@
 #include "host/placement/transport.h"
 #include "model/protocol/remote.h"
 
-/* The host's command that runs `hutch-guest far` there with these last arguments. */
-char **remote_command(const struct site *site, const char *id, const char *operation, struct error *err);
+/* The host's command that runs `hutch-guest far` there for that operation. */
+char **remote_command(const struct site *site, const char *operation, struct error *err);
 /*
  * One of model/protocol/remote.h's operations. `request` may be NULL, as may `answer`, which is otherwise
  * zeroed. On a failure, *fate is FATE_RUNNING if the place was reached and the failure is the operation's

@@ -9,8 +9,8 @@ RECORD(remote_state, (INTEGER, version), (TEXT, id), (TEXT, state), (TEXT, detai
 
 /* Before its launch, the texts are NULL. */
 struct remote_state remote_state_load(const struct site *site);
-int remote_state_save(const struct site *site, const char *id, const char *state, const char *detail,
-                      struct error *err);
+/* The first call makes up the id. */
+int remote_state_save(const struct site *site, const char *state, const char *detail, struct error *err);
 bool remote_state_is(const struct site *site, const char *state);
 /* To be freed. "none" before its launch. */
 char *remote_id(const struct site *site);

@@ -92,8 +92,7 @@ static int add_line(struct report *report, char *line, struct error *err)
     return fail(err, ERR_UNAVAILABLE, "the sandbox listed something that is neither a file nor a commit");
 }
 
-/* Runs `git COMMAND... COMMITS... OPTIONS...` on the host. `listed` gets its lines, or with `remove` loses
- * them. */
+/* Adds the lines of `git COMMAND... COMMITS... OPTIONS...` on the host to `listed`, or removes them. */
 static int list_on_host(const struct repo *repo, const char *const *command, json_t *commits,
                         const char *const *options, json_t *listed, bool remove, struct error *err)
 {
@@ -112,8 +111,7 @@ static int list_on_host(const struct repo *repo, const char *const *command, jso
     return 0;
 }
 
-/* Keeps in the sets what is unfetched. A commit that no ref of the host leads to would be collected as
- * garbage. */
+/* A commit that the host has, but that no ref there leads to, stays: it would be collected as garbage. */
 static int drop_fetched(const struct repo *repo, struct report *report, struct error *err)
 {
     const char *const *list = ARGV("rev-list", "--ignore-missing");
