@@ -6,10 +6,12 @@
 #include "scratch.h"
 #include "virtual_loop.h"
 
+#include "confined/link/monitor.h"
 #include "confined/link/own_program.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/screencast.h"
 #include "confined/tools/display/x11_screen.h"
+#include "host/monitor/handlers.h"
 #include "lib/base/base64.h"
 #include "lib/filetree/wire.h"
 #include "lib/http/await.h"
@@ -47,6 +49,8 @@ static struct {
     struct mux *client, *keeper;
     struct channel *calls[CALLS_MAX]; /* NULL once answered */
     size_t call_count;
+    struct mux *to_monitor, *monitor;
+    int handed_over;
 } world;
 
 /* Most of the time would go into sending the scripts of share/, which nothing here runs. */
@@ -62,6 +66,61 @@ struct channel *__wrap_own_program_send(const struct guest_link *guest, const ch
                                         channel_done_fn *done, void *context, struct error *err)
 {
     return mux_call(guest->mux, json_pack("{ss}", "op", "file_write"), 60000, done, context);
+}
+
+/* The monitor's own handlers write the downloads, in this process. */
+static void on_monitor_request(void *context, struct channel *channel, json_t *json)
+{
+    const char *op = json_get_string(json, "op", "");
+    struct request request = {&world.guest.site};
+    struct error err;
+    record_read(&monitor_artifact_record, json, &request.artifact, NULL);
+    request_fn *serve = streq(op, "artifact_create")   ? serve_artifact_create
+                        : streq(op, "artifact_rename") ? serve_artifact_rename
+                        : streq(op, "artifact_remove") ? serve_artifact_remove
+                                                       : serve_downloads_room;
+    int outcome = serve(&request, &err);
+    if (serve == serve_artifact_create) {
+        close_fd(&world.handed_over);
+        world.handed_over = outcome;
+    }
+    if (outcome < 0)
+        channel_fail(channel, &err);
+    else
+        channel_reply(channel, request.result);
+    record_clear(&request.artifact);
+}
+
+__typeof__(monitor_call) __wrap_monitor_call;
+struct channel *__wrap_monitor_call(const char *op, json_t *members, channel_done_fn *done, void *context)
+{
+    json_t *request = members ?: json_object();
+    json_object_set_new(request, "op", json_string(op));
+    return mux_call(world.to_monitor, request, CALL_MS, done, context);
+}
+
+__typeof__(monitor_take_fd) __wrap_monitor_take_fd;
+int __wrap_monitor_take_fd(const json_t *result, struct error *err)
+{
+    return take_fd(&world.handed_over);
+}
+
+/* For the next browser of the same input to resume. */
+static json_t *stored_downloads;
+
+__typeof__(monitor_store) __wrap_monitor_store;
+struct channel *__wrap_monitor_store(const char *file, json_t *content, bool durable, channel_done_fn *done,
+                                     void *context)
+{
+    json_decref(stored_downloads);
+    stored_downloads = content;
+    return NULL;
+}
+
+__typeof__(monitor_recall) __wrap_monitor_recall;
+json_t *__wrap_monitor_recall(const char *file)
+{
+    return stored_downloads;
 }
 
 static void hang_up(struct chromium *chromium)
@@ -224,8 +283,9 @@ static void stop_browser(void)
 static void browser(const char *rest)
 {
     stop_browser();
+    AUTO_FREE char *artifacts = store_artifacts_dir(&world.guest.site);
     world.computer->downloads = downloads_create(&(struct downloads_setup){
-        &world.guest, scratch.yard, .blocked = strstr(rest, "blocked"), .resume = true, on_announced});
+        &world.guest, artifacts, .blocked = strstr(rest, "blocked"), .resume = true, on_announced});
     world.dialled = false;
     world.page = page_connect("/devtools/browser", &(struct page_setup){screen_size, world.on_display, dial,
                                                                         do_nothing, close_page});
@@ -380,8 +440,8 @@ static const struct verb verbs[] = {
 
 static int check_download(const char *path, const struct stat *info, int type, struct FTW *place)
 {
-    EXPECT("downloads", place->level >= 2 && info->st_size > 0);
-    REQUIRE(place->level < 2 || (info->st_mode == (S_IFREG | 0600) && !strchr(".-", path[place->base])));
+    EXPECT("downloads", place->level >= 4 && info->st_size > 0);
+    REQUIRE(place->level < 4 || (info->st_mode == (S_IFREG | 0600) && !strchr(".-", path[place->base])));
     return 0;
 }
 
@@ -392,10 +452,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memset(&world, 0, sizeof(world));
     world.guest =
         (struct guest_link){callee_connect(), .workspace = "/workspace", .service_home = "/home/agent"};
-    world.guest.site.dir_fd = open(yard_open(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const char *yard = yard_open();
+    world.guest.site = (struct site){"box", yard, open(yard, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    site_configure(&world.guest.site, NULL, NULL);
+    world.handed_over = -1;
     world.computer = toolset_create(&world.guest);
     world.client = mux_create(near, &(struct mux_setup){MUX_CALLER, 64 << 20});
     world.keeper = mux_create(far, &(struct mux_setup){MUX_CALLEE, 64 << 20, on_request});
+    stream_pair(&near, &far);
+    world.to_monitor = mux_create(near, &(struct mux_setup){MUX_CALLER, MONITOR_JSON_MAX});
+    world.monitor = mux_create(far, &(struct mux_setup){MUX_CALLEE, MONITOR_JSON_MAX, on_monitor_request});
 
     script_run((struct bytes){(const char *)data, size}, verbs, callee_verbs);
 
@@ -412,9 +478,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mux_destroy(world.keeper);
     callee_hang_up("");
     pass_time(CALL_MS);
+    mux_destroy(world.to_monitor);
+    mux_destroy(world.monitor);
+    pass_time(CALL_MS);
     REQUIRE(timer_count == 0);
     free(world.computer);
-    close(world.guest.site.dir_fd);
+    json_decref(TAKE(stored_downloads));
+    close_fd(&world.handed_over);
+    site_finish(&world.guest.site);
     REQUIRE(nftw(scratch.yard, check_download, 4, FTW_PHYS) == 0);
     yard_close();
     return 0;

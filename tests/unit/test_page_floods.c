@@ -2,6 +2,7 @@
 #include "../fuzz/scratch.h"
 
 #include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/link/monitor.h"
 #include "confined/tools/browser/console.h"
 #include "confined/tools/browser/download_name.h"
 #include "confined/tools/browser/downloads.h"
@@ -33,12 +34,13 @@ static void count_free(void *block)
     free(block);
 }
 
-__typeof__(json_write_file) __wrap_json_write_file;
-int __wrap_json_write_file(int dir_fd, const char *name, const json_t *object, bool durable,
-                           struct error *err)
+__typeof__(monitor_store) __wrap_monitor_store;
+struct channel *__wrap_monitor_store(const char *file, json_t *content, bool durable, channel_done_fn *done,
+                                     void *context)
 {
     saves++;
-    return 0;
+    json_decref(content);
+    return NULL;
 }
 
 /* Each call that waits has a timer. */

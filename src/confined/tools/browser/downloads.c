@@ -7,9 +7,9 @@
  */
 #include "confined/tools/browser/downloads.h"
 
+#include "confined/link/monitor.h"
 #include "confined/tools/browser/download_copy.h"
 #include "confined/tools/browser/download_name.h"
-#include "confined/tools/browser/download_room.h"
 #include "confined/tools/core/job.h"
 #include "lib/base/log.h"
 #include "lib/base/process.h"
@@ -22,14 +22,14 @@
 
 #define FOLDER "%s/Downloads" /* in the home of the browser's user */
 #define STAGING FOLDER "/.partial"
-#define LIST_FILE "downloads.json"
 
 enum {
     LIST_VERSION = 1,
     LISTED_MAX = 1000,
     TEXT_MAX = 1024,
     ID_MAX = 64,
-    CLASHES_MAX = 1000, /* names that turn out to be taken inside, for one download */
+    ROOM_FRESH_MS = 100, /* a page decides how often we would ask */
+    CLASHES_MAX = 1000,  /* names that turn out to be taken inside, for one download */
     STEP_MS = 30000,
     LOOK_AGAIN_MS = 250,
     FINISH_MS = 20000,
@@ -62,13 +62,16 @@ struct download {
     enum stage stage;
     char *id, *suggested, *name, *url, *detail;
     int64_t bytes, looked_ms;
-    bool awaited; /* by a stop */
+    bool awaited;    /* by a stop */
+    bool needs_room; /* it has grown since the room was measured */
 };
 
 struct downloads {
     struct downloads_setup setup;
-    char *artifacts_dir, *host_folder;
-    struct download_room room;
+    char *host_folder;
+    struct monitor_room room;
+    int64_t measured_at;
+    struct channel *measuring;
     TAILQ_HEAD(, download) list; /* the oldest first */
     size_t count;
     struct cdp *cdp; /* NULL while detached */
@@ -135,7 +138,6 @@ static struct download *find(const struct downloads *self, const char *id)
 static void save(void *context)
 {
     struct downloads *self = context;
-    struct error err;
     timer_stop(self->saving);
     json_t *list = json_object();
     const struct download *entry;
@@ -144,9 +146,8 @@ static void save(void *context)
                             RECORD_JSON(stored_download, .id = entry->id, .stage = stage_names[entry->stage],
                                         .suggested = entry->suggested, .name = entry->name, .url = entry->url,
                                         .bytes = entry->bytes, .detail = entry->detail));
-    AUTO_JSON json_t *record = json_pack("{si so}", "version", LIST_VERSION, "downloads", list);
-    if (json_write_file(self->setup.guest->site.dir_fd, LIST_FILE, record, false, &err) < 0)
-        log_line("%s", err.message);
+    monitor_store(STORED_DOWNLOADS, json_pack("{si so}", "version", LIST_VERSION, "downloads", list), false,
+                  NULL, NULL);
 }
 
 static struct download *first_between(const struct downloads *self, enum stage first, enum stage last)
@@ -219,11 +220,7 @@ static void copy_out(struct downloads *self)
 {
     AUTO_FREE char *path = path_inside(self, self->current);
     self->current->stage = COPYING;
-    const struct site *site = &self->setup.guest->site;
-    download_room_measure(&self->room, self->host_folder, site->dir_fd);
-    self->copy = download_copy_start(self->setup.guest->mux, path,
-                                     &(struct artifacts){site, self->artifacts_dir, self->setup.move_in},
-                                     self->current->name, &self->room, on_copied, self);
+    self->copy = download_copy_start(self->setup.guest, path, self->current->name, on_copied, self);
 }
 
 /* Passes over the names that the host has, so that both copies get the same one. */
@@ -327,7 +324,8 @@ static void destroy(void *context)
     while (!TAILQ_EMPTY(&self->list))
         forget(self, TAILQ_FIRST(&self->list));
     free(self->host_folder);
-    free(self->artifacts_dir);
+    channel_cancel(self->measuring);
+    record_clear(&self->room);
     struct downloads ended = *self;
     free(self);
     ended.finished(ended.finished_context, ended.cut_short, ended.has_unsaved ? &ended.unsaved : NULL);
@@ -405,13 +403,47 @@ static bool make_room(struct downloads *self)
 /* Whether the host can keep all the downloads that are under way. They take room inside until they stop. */
 static bool all_fit(struct downloads *self)
 {
-    download_room_measure(&self->room, self->host_folder, self->setup.guest->site.dir_fd);
     int64_t left = self->room.bytes;
     struct download *entry;
     TAILQ_FOREACH(entry, &self->list, link)
         if (entry->stage < COPYING && left > 0)
             left -= MAX(entry->bytes, 0);
     return left > 0;
+}
+
+static void cancel_what_does_not_fit(struct downloads *self)
+{
+    struct download *entry;
+    TAILQ_FOREACH(entry, &self->list, link) {
+        if (entry->needs_room && entry->stage == RECEIVING && self->cdp && !all_fit(self)) {
+            cancel(self, entry, self->room.beyond);
+            timer_start(self->saving, 0);
+            timer_start(self->turn, 0);
+        }
+        entry->needs_room = false;
+    }
+}
+
+/* Without an answer, the copy to the host will fail in its turn. */
+static void on_measured(void *context, json_t *result, const struct error *err)
+{
+    struct downloads *self = context;
+    self->measuring = NULL;
+    if (err)
+        return;
+    record_clear(&self->room);
+    record_read(&monitor_room_record, result, &self->room, NULL);
+    self->measured_at = loop_now();
+    cancel_what_does_not_fit(self);
+}
+
+static void check_room(struct downloads *self, struct download *entry)
+{
+    entry->needs_room = true;
+    if (self->measured_at > 0 && loop_now() - self->measured_at < ROOM_FRESH_MS)
+        cancel_what_does_not_fit(self);
+    else if (!self->measuring)
+        self->measuring = monitor_call("downloads_room", NULL, on_measured, self);
 }
 
 static void on_begin(void *context, const char *session, json_t *params)
@@ -436,10 +468,9 @@ static void on_begin(void *context, const char *session, json_t *params)
     }
     if (self->setup.blocked)
         cancel(self, entry, "the browser was started with --no-downloads");
-    else if (!all_fit(self))
-        cancel(self, entry, self->room.beyond.message);
-    else if (self->stopping)
-        entry->awaited = true;
+    else
+        check_room(self, entry);
+    entry->awaited = self->stopping && entry->stage == RECEIVING;
     timer_start(self->saving, 0);
 }
 
@@ -454,12 +485,11 @@ static void on_progress(void *context, const char *session, json_t *params)
     const char *state = event.state;
     if (!streq(state, "canceled")) /* Chromium has by then dropped what it had */
         entry->bytes = event.bytes;
-    if (!streq(state, "inProgress"))
-        entry->stage = streq(state, "completed") ? RECEIVED : CANCELED;
-    else if (all_fit(self))
+    if (streq(state, "inProgress")) {
+        check_room(self, entry);
         return;
-    else
-        cancel(self, entry, self->room.beyond.message);
+    }
+    entry->stage = streq(state, "completed") ? RECEIVED : CANCELED;
     timer_start(self->saving, 0);
     timer_start(self->turn, 0);
 }
@@ -509,14 +539,9 @@ void downloads_detach(struct downloads *self)
 
 static void load(struct downloads *self)
 {
-    const struct site *site = &self->setup.guest->site;
-    struct error err;
-    AUTO_JSON json_t *record = NULL;
-    if (json_read_file(site->dir_fd, LIST_FILE, LIST_VERSION, &record, &err) < 0 && err.code != ERR_NOT_FOUND)
-        log_line("%s", err.message);
     const char *id;
     json_t *member;
-    json_object_foreach(json_object_get(record, "downloads"), id, member) {
+    json_object_foreach(json_object_get(monitor_recall(STORED_DOWNLOADS), "downloads"), id, member) {
         RECORD_FROM(stored_download, stored, member);
         add_download(self, &stored);
     }
@@ -527,7 +552,6 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
     struct downloads *self = NEW(struct downloads);
     *self = (struct downloads){
         .setup = *setup,
-        .artifacts_dir = xstrdup(setup->artifacts_dir),
         .grace = timer_new(end_grace, self),
         .cut_short = json_array(),
         .host_folder = xasprintf("%s/" DOWNLOADS_FOLDER, setup->artifacts_dir),
@@ -535,8 +559,8 @@ struct downloads *downloads_create(const struct downloads_setup *setup)
         .deadline = timer_new(destroy, self),
         .saving = timer_new(save, self),
     };
-    if (!setup->resume)
-        unlinkat(setup->guest->site.dir_fd, LIST_FILE, 0);
+    if (!setup->resume && monitor_recall(STORED_DOWNLOADS))
+        monitor_store(STORED_DOWNLOADS, NULL, false, NULL, NULL);
     TAILQ_INIT(&self->list);
     load(self);
     restage_all(self, RECEIVING, UNWATCHED);
