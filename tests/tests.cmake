@@ -21,6 +21,7 @@ if(HUTCH_TESTS)
   foreach(source ${tests})
     hutch_test_program(${source} cmocka)
   endforeach()
+  hutch_test_program(tests/e2e/clients/hutch-taken-over.c)
 endif()
 
 # A fuzz target gets its main() from libFuzzer, or else from replay.c.

@@ -1,9 +1,10 @@
-"""What the keeper gives up, as the kernel reports it, and what its holder still does for it."""
+"""What the keeper gives up, as the kernel reports it, and what its monitor still does for it."""
 
 import contextlib
 import os
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,9 @@ import pytest
 from harness import processes, wait_until
 from harness.server import KEY
 from harness.stand_in import StandIn
+from test_net import status_of
 
-DAC_OVERRIDE, DAC_READ_SEARCH, KILL = 1 << 1, 1 << 2, 1 << 5
+DAC_READ_SEARCH = 1 << 2
 CALLERS = ["user", pytest.param("root", marks=pytest.mark.root)]
 
 
@@ -55,26 +57,50 @@ def test_a_keeper_and_its_successor_are_confined(sandbox, caller):
 def test_a_remote_sandboxs_keeper_is_confined_and_its_command_is_not(hutch, caller):
     with contextlib.closing(StandIn(hutch)) as guest:
         keeper = hutch.start("box", "--on", guest.remote).status()["keeper_pid"]
-        assert_confined(keeper, DAC_READ_SEARCH | KILL)
-        [command] = processes.descendants(keeper)
+        assert_confined(keeper, DAC_READ_SEARCH)
+        monitor = processes.find(keeper).parent
+        [command] = processes.descendants(monitor, excluding={keeper})
         for fact in "NoNewPrivs", "Seccomp_filters", "CapEff":
             assert facts(command.pid)[fact] == facts(os.getpid())[fact]
         hutch.run("rm", "box")
 
 
+def test_a_slow_remote_profile_holds_up_no_other_call(hutch):
+    asked, allowed = threading.Event(), threading.Event()
+
+    class Gated(dict):
+        def get(self, operation, otherwise):
+            if operation == "open_profile":
+                asked.set()
+                allowed.wait()
+            return otherwise
+
+    with contextlib.closing(StandIn(hutch)) as guest:
+        guest.far = Gated()
+        box = hutch.start("box", "--on", guest.remote)
+        start = hutch.popen("browser", "start", "--session-id", "box", "--profile-id", "work")
+        try:
+            assert asked.wait(60)
+            assert box.exec("true").stdout == "hello"
+            assert box.status()["state"] == "running"
+            assert start.poll() is None
+        finally:
+            allowed.set()
+        assert start.wait(60) == 0
+        hutch.run("rm", "box")
+
+
 @pytest.mark.root
-@pytest.mark.parametrize("folder", ["artifacts", "artifacts/box", "artifacts/box/downloads"])
-def test_root_keeps_the_right_to_write_only_in_another_users_state_folder(hutch, folder):
-    hutch.start("box")
-    hutch.run("stop", "box")
-    (hutch.home / folder).mkdir(parents=True, exist_ok=True)
-    os.chown(hutch.home / folder, 65100, 65100)
-    assert_confined(hutch.start("box").status()["keeper_pid"], DAC_READ_SEARCH | DAC_OVERRIDE)
+def test_roots_recording_reaches_another_users_artifacts(hutch, sandbox):
+    os.chown(hutch.home / "artifacts/box", 65100, 65100)
+    hutch.run("browser", "start", "--session-id", "box", "--record-video")
+    assert_confined(sandbox.status()["keeper_pid"], DAC_READ_SEARCH)
+    assert len(list((hutch.home / "artifacts/box").glob("*.mp4"))) == 1
 
 
-def test_no_other_process_of_the_user_can_look_into_the_keeper_or_its_holder(hutch, sandbox):
-    [holder] = hutch.processes("hutch-monitor")
-    for pid in holder.pid, sandbox.status()["keeper_pid"]:
+def test_no_other_process_of_the_user_can_look_into_the_keeper_or_its_monitor(hutch, sandbox):
+    [monitor] = hutch.processes("hutch-monitor")
+    for pid in monitor.pid, sandbox.status()["keeper_pid"]:
         for file in "mem", "environ", "maps":
             with pytest.raises(PermissionError):
                 Path(f"/proc/{pid}/{file}").read_bytes()
@@ -88,18 +114,27 @@ def test_a_keeper_does_not_inherit_the_servers_key(hutch, server):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_a_keeper_that_has_lost_its_holder_still_ends_its_sandbox(hutch, caller):
+def test_a_keeper_that_has_lost_its_monitor_still_ends_its_sandbox(hutch, caller):
     box = hutch.start("box")
-    [holder] = hutch.processes("hutch-monitor")
+    [monitor] = hutch.processes("hutch-monitor")
     keeper = box.status()["keeper_pid"]
-    kill(holder.pid)
+    kill(monitor.pid)
     assert box.sh("echo alive") == "alive\n"
     os.kill(keeper, signal.SIGTERM)
     wait_until(lambda: not hutch.processes(), "the sandbox to end")
     assert box.status()["state"] == "stopped"
 
 
-def test_no_link_leads_a_keeper_or_its_holder_out_of_the_artifacts(hutch, sandbox, tmp_path):
+def test_a_deny_rule_applies_without_the_monitor(hutch, pinned, http_server):
+    url = f"http://site.test:{http_server({'/': 'ok'}).port}/"
+    [monitor] = hutch.processes("hutch-monitor")
+    kill(monitor.pid)
+    assert status_of(pinned, url) == 200
+    assert "in force" in hutch.error("net", "deny", "box", "site.test")["message"]
+    assert status_of(pinned, url) == 403
+
+
+def test_no_link_leads_a_keeper_or_its_monitor_out_of_the_artifacts(hutch, sandbox, tmp_path):
     shutil.rmtree(hutch.home / "artifacts/box")
     (hutch.home / "artifacts/box").symlink_to(tmp_path)
     error = hutch.error("browser", "start", "--session-id", sandbox.name, "--record-video")

@@ -11,6 +11,5 @@ void keeper_confine(const char *folder)
     lock_sign(ROLE_KEEPER);
     /* Debian's noVNC has links to other packages' folders. */
     const char *const readable[] = {assets, programs, kits, "/usr/share", getenv("HUTCH_NOVNC"), NULL};
-    if (0)
-        confine(FILTER_KEEPER, readable);
+    confine(FILTER_KEEPER, readable);
 }
