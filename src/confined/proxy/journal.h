@@ -5,10 +5,6 @@
 #include "lib/io/mux.h"
 #include "model/network/log_entry.h"
 
-#define JOURNAL_FILE NET_LOG_FILE
-#define JOURNAL_OLDER_FILE NET_LOG_OLDER_FILE
-#define JOURNAL_FILE_MAX NET_LOG_FILE_MAX
-
 struct journal {
     int fd;                   /* from the monitor */
     off_t size;               /* -1 until the first entry */

@@ -7,15 +7,10 @@
 
 #include <unistd.h>
 
-int64_t lease_length_ms(const struct site *site)
-{
-    return site->settings->lease_ms;
-}
-
 int64_t lease_read_end(const struct site *site)
 {
     AUTO_JSON json_t *record = NULL;
-    if (lease_length_ms(site))
+    if (site->settings->lease_ms)
         json_read_file(site->dir_fd, STORED_LEASE, LEASE_VERSION, &record, &(struct error){0});
     RECORD_FROM(lease_file, stored, record);
     return stored.ends_ms;
@@ -28,16 +23,6 @@ int lease_store_end(const struct site *site, int64_t end_ms, bool durable, struc
         return 0;
     unlinkat(site->dir_fd, STORED_LEASE, 0);
     return error_prefix(err, "the lease of sandbox \"%s\" would not outlast a stop", site->name);
-}
-
-int lease_wanted_end(const struct site *site, const json_t *arguments, int64_t *end_ms, struct error *err)
-{
-    return lease_end_asked(site, site_is_kept(site), arguments, end_ms, err);
-}
-
-void lease_add_status(const struct site *site, int64_t end_ms, json_t *status)
-{
-    json_object_update_new(status, lease_status(site, end_ms));
 }
 
 bool lease_is_over(const struct site *site)
@@ -61,7 +46,7 @@ int lease_renew_stopped(const char *name, const json_t *arguments, json_t **resu
     AUTO_SITE struct site site = SITE_INIT;
     int64_t end_ms = 0;
     if (site_open_locked(&site, name, false, 0, err) < 0 || site_load(&site, err) < 0 ||
-        lease_wanted_end(&site, arguments, &end_ms, err) < 0)
+        lease_end_asked(&site, site_is_kept(&site), arguments, &end_ms, err) < 0)
         return -1;
     if (keeper_is_alive(&site))
         return fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" is starting or stopping: try again", name);

@@ -3,16 +3,10 @@
 
 #include "model/lease.h"
 
-/* 0 for a sandbox that has no lease. */
-int64_t lease_length_ms(const struct site *site);
-/* As stored: milliseconds since 1970, or one of the above. */
+/* As stored: see lease_file. */
 int64_t lease_read_end(const struct site *site);
 /* On failure the lease counts as not begun, so that an older end cannot come true. */
 int lease_store_end(const struct site *site, int64_t end_ms, bool durable, struct error *err);
-/* The end that the arguments of `renew` ask for. Fails if the sandbox has no lease. */
-int lease_wanted_end(const struct site *site, const json_t *arguments, int64_t *end_ms, struct error *err);
-/* Adds lease_ms and lease_ends_ms to a status, if there is a lease. */
-void lease_add_status(const struct site *site, int64_t end_ms, json_t *status);
 
 bool lease_is_over(const struct site *site);
 bool site_is_kept(const struct site *site);

@@ -1,36 +1,9 @@
 #include "host/sandbox/rules.h"
 
-#include "host/placement/placement.h"
-#include "host/sandbox/config.h"
-#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 #include "model/network/rule.h"
-
-int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
-                 struct error *err)
-{
-    const struct placement *placement = placement_find(json_get_string(config, "placement", "local"), err);
-    if (!placement)
-        return -1;
-    if (!(placement->provides & PROVIDES_POLICY)) {
-        fail(err, ERR_UNAVAILABLE, "network rules cannot be enforced by the %s placement", placement->name);
-        return error_hint(err, "it keeps its own network: restrict that instead");
-    }
-    AUTO_JSON json_t *copy = json_deep_copy(config);
-    json_t *network = json_object_get(copy, "network");
-    int status = streq(action, "set")
-                     ? network_set_rules(network, arguments, err)
-                     : network_edit_rules(network, action, json_get_string(arguments, "rule", ""),
-                                          json_get_bool(arguments, "public_only"), err);
-    if (status < 0) {
-        if (err->code == ERR_NOT_FOUND)
-            error_hint(err, "hutch net ls %s", json_get_string(config, "name", ""));
-        return -1;
-    }
-    *changed = TAKE(copy);
-    return 0;
-}
+#include "model/placement.h"
 
 int rules_after(const struct site *site, const char *operation, const json_t *arguments,
                 struct network_config *network, struct error *err)
@@ -74,9 +47,4 @@ bool rules_only_narrow(const struct network_config *before, const struct network
         if (rules_have(after->allow, *rule) && !rules_have(after->public_only, *rule))
             return false;
     return has_all(before->allow, after->allow) && has_all(after->deny, before->deny);
-}
-
-int rules_store(int dir_fd, const json_t *config, struct error *err)
-{
-    return reserve_write_json(dir_fd, CONFIG_FILE, config, true, err);
 }

@@ -11,11 +11,5 @@ int rules_after(const struct site *site, const char *operation, const json_t *ar
 /* Stores that change, for a sandbox that is stopped and locked. */
 int rules_store_change(const struct site *site, const char *operation, const json_t *arguments,
                        struct error *err);
-
-/* Gives a copy of `config` after `net ACTION`, where that is "allow", "deny", "rm" or "set". */
-int rules_change(const json_t *config, const char *action, const json_t *arguments, json_t **changed,
-                 struct error *err);
 /* Whether `after` allows nothing that `before` refuses. */
 bool rules_only_narrow(const struct network_config *before, const struct network_config *after);
-
-int rules_store(int dir_fd, const json_t *config, struct error *err);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "confined/link/link.h"
-#include "confined/tools/core/artifacts.h"
 #include "confined/tools/core/toolset.h"
 
 struct downloads;
@@ -15,7 +14,6 @@ struct downloads_setup {
     /* Told of each of Chromium's events about downloads. */
     void (*announce)(void *context, const char *method, json_t *params);
     void *context;
-    artifact_mover *move_in;
 };
 
 struct downloads *downloads_create(const struct downloads_setup *setup);
