@@ -78,10 +78,6 @@ static void report(struct channel *channel, json_t *result, const struct error *
     channel->reporting = true;
     if (channel->done)
         channel->done(channel->context, result, err);
-    if (channel->intercept) {
-        struct error why = *err;
-        json_decref(TAKE(channel->intercept)(channel->intercept_context, NULL, &why));
-    }
     channel->reporting = false;
     release(channel);
 }
@@ -235,31 +231,24 @@ static void give_up(struct channel *channel, enum frame_type type, json_t *json)
     release(channel);
 }
 
-static void answer(struct channel *channel, json_t *result, struct error *err)
+void channel_answer(struct channel *channel, json_t *result, const struct error *err)
 {
+    AUTO_JSON json_t *answer = err ? NULL : json_incref(result) ?: json_object();
     if (channel->intercept && !channel->reporting)
-        result = TAKE(channel->intercept)(channel->intercept_context, result, err);
-    give_up(channel, result ? FRAME_RESULT : FRAME_ERROR, result ?: error_to_json(err));
+        TAKE(channel->intercept)(channel->intercept_context, channel, answer, err);
+    else
+        give_up(channel, err ? FRAME_ERROR : FRAME_RESULT, err ? error_to_json(err) : TAKE(answer));
 }
 
 void channel_reply(struct channel *channel, json_t *result)
 {
-    struct error err;
-    answer(channel, result ?: json_object(), &err);
+    channel_answer(channel, result, NULL);
+    json_decref(result);
 }
 
 void channel_fail(struct channel *channel, const struct error *err)
 {
-    struct error copy = *err;
-    answer(channel, NULL, &copy);
-}
-
-void channel_answer(struct channel *channel, json_t *result, const struct error *err)
-{
-    if (err)
-        channel_fail(channel, err);
-    else
-        channel_reply(channel, json_incref(result));
+    channel_answer(channel, NULL, err);
 }
 
 void channel_cancel(struct channel *channel)

@@ -59,12 +59,9 @@ struct channel *channel_open(struct mux *mux, json_t *request);
 /* Either callback may be NULL. */
 void channel_watch(struct channel *channel, channel_message_fn *message, channel_done_fn *done,
                    void *context);
-/*
- * For the side that answers. `fn` is called exactly once, as the channel ends: with the `result` that is
- * about to be sent, which it steals, or else with `err`. It returns the result to send, or NULL to send
- * `err`. If the opener has left, it is called after `done`, and nothing is sent.
- */
-typedef json_t *channel_intercept_fn(void *context, json_t *result, struct error *err);
+/* For the side that answers: the next answer is not sent, but goes to `fn`, which then has the channel. */
+typedef void channel_intercept_fn(void *context, struct channel *channel, json_t *result,
+                                  const struct error *err);
 void channel_intercept(struct channel *channel, channel_intercept_fn *fn, void *context);
 /* Cancels the channel, and reports ERR_TIMEOUT to `done`, unless it is answered in time. */
 void channel_deadline(struct channel *channel, int64_t milliseconds);

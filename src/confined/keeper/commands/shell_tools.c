@@ -1,6 +1,5 @@
-#include "confined/keeper/commands/shell_tools.h"
-
 #include "confined/keeper/commands/command.h"
+#include "confined/keeper/commands/operations.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"

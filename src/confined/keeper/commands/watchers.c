@@ -1,6 +1,5 @@
 /* The guest's lines are hostile, and pass through unparsed. When a buffer is full, the guest waits. */
-#include "confined/keeper/commands/watchers.h"
-
+#include "confined/keeper/commands/operations.h"
 #include "lib/base/text.h"
 #include "model/protocol/guest.h"
 

@@ -3,24 +3,20 @@
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/commands/command.h"
 #include "confined/keeper/commands/operations.h"
-#include "confined/keeper/commands/shell_tools.h"
-#include "confined/keeper/commands/watchers.h"
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/leftovers.h"
 #include "confined/keeper/core/network.h"
 #include "confined/keeper/core/pause.h"
-#include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/secrets.h"
 #include "confined/keeper/core/spare.h"
 #include "confined/keeper/core/status.h"
 #include "confined/keeper/core/stop.h"
+#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
 #include "confined/keeper/services/tools.h"
 #include "confined/tools/core/toolset.h"
-#include "host/sandbox/client.h"
-#include "host/sandbox/config.h"
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
 #include "model/arguments.h"
@@ -36,16 +32,12 @@ static void handle_ping(struct keeper *keeper, struct channel *client, json_t *a
     channel_reply(client, NULL);
 }
 
-static int check_port(int64_t port, struct error *err)
-{
-    return config_check_inside_port(port == (int)port ? (int)port : 0, err);
-}
-
 static void handle_dial(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     RECORD_FROM(guest_dial, dial, arguments);
     struct error err;
-    if (check_port(dial.port, &err) < 0 || gateway_check_port(keeper->gateway, (int)dial.port, &err) < 0)
+    if (config_check_inside_port((int)dial.port, &err) < 0 ||
+        gateway_check_port(keeper->gateway, (int)dial.port, &err) < 0)
         channel_fail(client, &err);
     else
         command_forward(keeper, client, "dial", arguments);
@@ -56,7 +48,8 @@ static void handle_port(struct keeper *keeper, struct channel *client, json_t *a
     RECORD_FROM(args_port, args, arguments);
     struct error err;
     AUTO_FREE char *url = NULL;
-    if (check_port(args.port, &err) < 0 || gateway_port_url(keeper->gateway, (int)args.port, &url, &err) < 0)
+    if (config_check_inside_port((int)args.port, &err) < 0 ||
+        gateway_port_url(keeper->gateway, (int)args.port, &url, &err) < 0)
         channel_fail(client, &err);
     else
         channel_reply(client, json_pack("{ss}", "url", url));
@@ -130,14 +123,13 @@ struct client {
     bool is_awaited;    /* it is in `count`, so a stop gives it time to read its last answer */
 };
 
-/* An operation, from its entry until it completes. */
+/* An operation, from its entry until it is served. */
 struct call {
     struct ticket ticket;
     const struct operation *operation;
-    const struct binding *binding;
     struct channel *channel;
-    json_t *arguments;   /* until it is served */
-    bool guest_is_known; /* to answer */
+    json_t *arguments;
+    bool checks_guest;
     struct channel *ping;
 };
 
@@ -146,6 +138,7 @@ static struct {
     struct listener *listener; /* NULL once closed */
     struct timer *farewell;
     struct client self;
+    struct waiters answered; /* whose answers must wait */
     bool has_had_one;
     size_t count;
 } clients;
@@ -165,30 +158,56 @@ static const struct binding *find_binding(const struct operation *operation)
                                                 : &forward;
 }
 
-/* A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. */
-static json_t *complete(void *context, json_t *result, struct error *err)
+static channel_intercept_fn complete;
+
+static void complete_with_result(void *operation, struct channel *channel, json_t *result)
 {
-    AUTO_FREE struct call *call = context;
-    AUTO_JSON json_t *given = result;
-    struct keeper *keeper = clients.keeper;
-    bool gives_status = call->binding->gives_status;
-    if (call->binding->handler == handle_status && !keeper_is_stopping(keeper) && keeper_refusal(keeper, err))
-        return keeper_describe(keeper);
-    if (call->operation->phase > PHASE_ANY && (result ? gives_status : !call->binding->own_errors) &&
-        keeper_refusal(keeper, err))
-        return NULL;
-    if (!result || !gives_status)
-        return TAKE(given);
-    json_t *status = keeper_describe(keeper);
-    json_object_update(status, result);
-    return status;
+    complete(operation, channel, result, NULL);
 }
 
-static void serve(const struct call *call, json_t *arguments)
+static void complete_with_error(void *operation, struct channel *channel, json_t *error)
 {
+    struct error err;
+    error_from_json(&err, error);
+    complete(operation, channel, NULL, &err);
+}
+
+/*
+ * A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. For a
+ * remote one that takes a moment to find out. And no client hears of what a crash could still undo, but for
+ * the operations that must work when all else hangs.
+ */
+static void complete(void *context, struct channel *channel, json_t *result, const struct error *err)
+{
+    const struct operation *operation = context;
+    const struct binding *binding = find_binding(operation);
+    struct keeper *keeper = clients.keeper;
+    struct error why;
+    bool needs_guest = operation->phase > PHASE_ANY && (err ? !binding->own_errors : binding->gives_status);
+    bool is_refused = needs_guest && keeper_refusal(keeper, &why);
+    if ((needs_guest && !is_refused && keeper->cut_off) ||
+        (operation->phase > PHASE_GREETED && keeper->saves_due)) {
+        AUTO_JSON json_t *answer = err ? error_to_json(err) : json_incref(result);
+        waiters_add(&clients.answered, channel, answer, err ? complete_with_error : complete_with_result,
+                    context);
+    } else if (is_refused && (binding->handler != handle_status || keeper_is_stopping(keeper))) {
+        channel_fail(channel, &why);
+    } else if (is_refused || (result && binding->gives_status)) {
+        json_t *status = keeper_describe(keeper);
+        json_object_update(status, result);
+        channel_reply(channel, status);
+    } else {
+        channel_answer(channel, result, err);
+    }
+}
+
+static void serve(const struct call *call)
+{
+    json_t *arguments = call->arguments;
     const char *name = call->operation->name;
-    if (call->binding->handler) {
-        call->binding->handler(clients.keeper, call->channel, arguments);
+    keeper_handler *handler = find_binding(call->operation)->handler;
+    if (handler) {
+        handler(clients.keeper, call->channel, arguments);
     } else if (tool_find(name)) {
         AUTO_JSON json_t *request = guest_request(name, json_copy(arguments));
         keeper_call_tool(clients.keeper, call->channel, request);
@@ -199,13 +218,10 @@ static void serve(const struct call *call, json_t *arguments)
     }
 }
 
-void keeper_refuse_clients(struct keeper *keeper)
+static void destroy(struct call *call)
 {
-    const struct error *problem = *keeper->failure.message ? &keeper->failure : reconnect_problem();
-    if (problem)
-        lifecycle_set(&keeper->life, CONDITION_UNREACHABLE, problem);
-    else
-        lifecycle_clear(&keeper->life, CONDITION_UNREACHABLE);
+    json_decref(call->arguments);
+    free(call);
 }
 
 static void on_pong(void *context, json_t *result, const struct error *err)
@@ -213,11 +229,10 @@ static void on_pong(void *context, json_t *result, const struct error *err)
     struct call *call = context;
     struct error why;
     call->ping = NULL;
-    call->guest_is_known = true;
     if (err && err->code == ERR_TIMEOUT) {
-        json_decref(TAKE(call->arguments));
         fail_for_silence(clients.keeper, SILENCE_MS, &why);
         channel_fail(call->channel, &why);
+        destroy(call);
     } else { /* much may have changed meanwhile */
         lifecycle_enqueue(&clients.keeper->life, &call->ticket);
         dispatch_advance();
@@ -227,18 +242,20 @@ static void on_pong(void *context, json_t *result, const struct error *err)
 void dispatch_advance(void)
 {
     const struct error *refusal;
+    waiters_resume(&clients.answered);
     for (struct call *call; (call = (struct call *)lifecycle_next(&clients.keeper->life, &refusal));) {
-        if (!refusal && call->binding->checks_guest && !call->guest_is_known) {
-            call->ping = mux_call(clients.keeper->guest.mux, guest_request("ping", json_object()), SILENCE_MS,
+        if (!refusal && call->checks_guest) {
+            call->checks_guest = false;
+            call->ping = mux_call(clients.keeper->guest.mux, GUEST_REQUEST(ping, .end_ms = -1), SILENCE_MS,
                                   on_pong, call);
             continue;
         }
-        AUTO_JSON json_t *arguments = TAKE(call->arguments);
         channel_watch(call->channel, NULL, NULL, NULL);
         if (refusal)
             channel_fail(call->channel, refusal);
         else
-            serve(call, arguments);
+            serve(call);
+        destroy(call);
     }
 }
 
@@ -249,7 +266,7 @@ static void withdraw(void *context, json_t *result, const struct error *err)
         channel_cancel(call->ping);
     else
         lifecycle_withdraw(&clients.keeper->life, &call->ticket);
-    json_decref(TAKE(call->arguments));
+    destroy(call);
 }
 
 /* No program runs yet to take a signal, so the call ends as if that had died of it. */
@@ -259,11 +276,11 @@ static void on_early_message(void *context, json_t *message)
     RECORD_FROM(guest_control, control, message);
     if (control.signal <= 0 || control.signal >= NSIG)
         return;
-    withdraw(call, NULL, NULL);
     for (int lane = 0; lane < LANE_COUNT; lane++)
         stream_close(channel_lane(call->channel, lane));
     channel_reply(call->channel,
                   RECORD_JSON(guest_exit, .exit_code = 128 + control.signal, .signal = control.signal));
+    withdraw(call, NULL, NULL);
 }
 
 static void cease_awaiting(struct client *client)
@@ -301,19 +318,19 @@ static void enter(void *context, struct channel *channel, json_t *request)
     unsigned refused_by = (operation->while_paused ? 0 : CONDITION_PAUSED) |
                           (caller == CALLER_AGENT ? CONDITION_COMPUTER_FAILED : 0) |
                           (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
-    *call = (struct call){.ticket = {operation->phase, operation->pipelined, refused_by},
-                          .operation = operation,
-                          .binding = find_binding(operation),
-                          .channel = channel,
-                          .arguments = TAKE(arguments),
-                          .guest_is_known = client->is_first || caller == CALLER_KEEPER};
+    *call = (struct call){{operation->phase, operation->pipelined, refused_by},
+                          operation,
+                          channel,
+                          TAKE(arguments),
+                          .checks_guest = !client->is_first && caller != CALLER_KEEPER &&
+                                          find_binding(operation)->checks_guest};
     /* It may start Chromium, whose database a workload may have deleted. */
-    if (services_verb(name) == VERB_START && operation->phase == PHASE_CA_BROWSER &&
-        !operation->while_paused && !lifecycle_refusal(&keeper->life, CONDITIONS_NO_GUEST | refused_by))
+    if (operation->phase == PHASE_CA_BROWSER && !operation->while_paused &&
+        services_verb(name) == VERB_START &&
+        !lifecycle_refusal(&keeper->life, CONDITIONS_NO_GUEST | refused_by))
         ca_recheck(keeper);
-    channel_intercept(channel, complete, call);
+    channel_intercept(channel, complete, (void *)operation);
     channel_watch(channel, on_early_message, withdraw, call);
-    keeper_refuse_clients(keeper);
     lifecycle_enqueue(&keeper->life, &call->ticket);
     dispatch_advance();
 }

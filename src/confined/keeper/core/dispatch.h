@@ -5,7 +5,7 @@
 
 /* Takes clients on the monitor's socket, and the keeper's own requests. */
 void dispatch_open(struct keeper *keeper);
-/* Serves or refuses all the requests that need wait no longer. */
+/* Serves or refuses all the requests that need wait no longer, and sends such answers. */
 void dispatch_advance(void);
 /* Takes no more clients. Sets `finished` once all have their answers and have left, or after a second. */
 void dispatch_close(void);

@@ -3,7 +3,7 @@
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/proxy/egress.h"
-#include "confined/secrets/grants.h"
+#include "confined/proxy/grants.h"
 #include "model/options/config.h"
 
 enum {

@@ -13,8 +13,6 @@
 #include "model/placement.h"
 #include "model/protocol/launch.h"
 
-#include <unistd.h>
-
 enum {
     HELLO_MS = 30000
 };
@@ -105,7 +103,6 @@ static void count_answer(struct keeper *keeper)
 {
     if (--answers_due == 0 && !keeper->cut_off)
         lifecycle_reach(&keeper->life, PHASE_GREETED);
-    keeper_refuse_clients(keeper);
 }
 
 static void on_hello(void *context, json_t *result, const struct error *err)
@@ -169,7 +166,6 @@ static void converse(struct keeper *keeper, struct stream *stream)
 
 void keeper_connect_guest(struct keeper *keeper)
 {
-    keeper_take_runtime(keeper, monitor_recall(STORED_RUNTIME));
     pause_note(keeper, keeper->saved.paused_by);
     if (is_remote(keeper))
         reconnect_begin(keeper, forget_runtime, converse);

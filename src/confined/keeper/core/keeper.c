@@ -12,7 +12,6 @@
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "confined/tools/core/toolset.h"
-#include "lib/base/log.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -47,15 +46,13 @@ static void on_creator_gone(void *context)
     const struct config *config = keeper->guest.site.settings;
     watch_destroy(TAKE(lease));
     if (config->throwaway || config->keep_work) /* or else somebody has claimed it since */
-        keeper_let_go(keeper);
+        keeper_stop_for(keeper, NULL, true);
 }
 
 static int open_sandbox(struct keeper *keeper, struct error *err)
 {
     const struct keeper_startup *startup = monitor_startup();
     const struct site *site = &keeper->guest.site;
-    keeper->respawned = startup->respawned;
-    keeper->guest.placement = site_placement(site, err);
     if (startup->failure)
         return error_from_json(err, startup->failure);
     if (site->settings->kits.count > 0)
@@ -64,8 +61,7 @@ static int open_sandbox(struct keeper *keeper, struct error *err)
                                      TOKEN_SECRET_LENGTH, &keeper->guest);
     gateway_serve_people(keeper->gateway, KEEPER_VNC_FD, control_on_request, keeper);
     gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
-    keeper->egress =
-        egress_create(site->name, KEEPER_JOURNAL_FD, json_object_get(site->config, "network"), err);
+    keeper->egress = egress_open(site->name, KEEPER_JOURNAL_FD, &site->settings->network, err);
     return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
 }
 
@@ -76,7 +72,7 @@ void keeper_run(struct keeper *keeper)
     keeper->life.context = timer_new(advance, keeper);
     lifecycle_hold(&keeper->life, PHASE_CONNECTED);
     lifecycle_hold(&keeper->life, PHASE_GREETED);
-    keeper_take_runtime(keeper, NULL);
+    keeper_take_runtime(keeper, monitor_recall(STORED_RUNTIME));
     keeper->service_variables = json_object();
     services_create(keeper);
     keeper->computer = toolset_create(&keeper->guest);
@@ -89,7 +85,7 @@ void keeper_run(struct keeper *keeper)
     if (!keeper_is_stopping(keeper)) {
         control_enforce(keeper);
         keeper_start_expiry(keeper);
-        if (keeper->respawned)
+        if (monitor_startup()->respawned)
             lease_restore(keeper);
         termination = watch_signal(SIGTERM, on_stop_wanted, keeper);
         hangup = watch_signal(SIGHUP, on_stop_wanted, keeper);

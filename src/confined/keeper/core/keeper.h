@@ -10,19 +10,15 @@
 struct keeper {
     struct guest_link guest; /* guest.site has the sandbox's name, folder and configuration */
     struct lifecycle life;
-    struct runtime saved; /* see keeper_save() */
-    json_t *runtime;
+    struct runtime saved;      /* see keeper_save() */
+    size_t saves_due;          /* that the monitor has yet to confirm */
     json_t *isolation;         /* as the guest reported it; NULL before its first answer */
     json_t *service_variables; /* what the running services add to the programs' environment */
     struct mux *self;          /* see keeper_submit() */
     uint64_t uses;             /* calls that may have changed something inside, but for its starter's */
-    bool stopping, finished;
+    bool finished;
     bool let_go;  /* it stops because its lease has ended, or its creator has gone */
     bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */
-    bool failed;
-    struct error failure;
-
-    bool respawned; /* an earlier keeper of this monitor died */
 
     struct egress *egress;
     struct grants *grants;
@@ -36,13 +32,11 @@ typedef void keeper_handler(struct keeper *keeper, struct channel *client, json_
 /* The keeper's whole life, once it is confined. It exits with 0 once the sandbox has stopped. */
 _Noreturn void keeper_run(struct keeper *keeper);
 
-/* state.c. The first four only record their event: the stop begins from the loop. */
+/* state.c. The first three only record their event: the stop begins from the loop. */
 
 /* Stops the sandbox in order. Only a throwaway one loses its files. */
 void keeper_stop(struct keeper *keeper);
-/* Its lease has ended, or its creator has gone: stops it, and removes it unless it has work to keep. */
-void keeper_let_go(struct keeper *keeper);
-/* One of those two, with the reason that callers get meanwhile. */
+/* The same, with the reason for callers unless NULL. If it `lets_go`, one with no work to keep is removed. */
 void keeper_stop_for(struct keeper *keeper, const struct error *why, bool lets_go);
 /* Stops because the sandbox cannot run. */
 void keeper_fail(struct keeper *keeper, const struct error *why);
@@ -54,7 +48,7 @@ const char *keeper_paused_by(const struct keeper *keeper);
 /* Writes `saved` to runtime.json. A failure is logged. */
 void keeper_save(struct keeper *keeper);
 /* Fills `saved` from `stored`, which is NULL for a new guest. */
-void keeper_take_runtime(struct keeper *keeper, json_t *stored);
+void keeper_take_runtime(struct keeper *keeper, const json_t *stored);
 /* As mux_call(), for an operation that the keeper asks of itself. It waits its turn as a client's does. */
 struct channel *keeper_submit(struct keeper *keeper, json_t *request, int64_t milliseconds,
                               channel_done_fn *done, void *context);
@@ -68,7 +62,3 @@ void keeper_update_environment(struct keeper *keeper);
 
 /* guest.c: greets the guest, which the monitor may first have to reach. */
 void keeper_connect_guest(struct keeper *keeper);
-
-/* The object that `status` prints. */
-json_t *keeper_describe(struct keeper *keeper);
-void keeper_refuse_clients(struct keeper *keeper);

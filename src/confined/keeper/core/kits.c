@@ -6,9 +6,7 @@
 
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/commands/command.h"
-#include "confined/keeper/core/ca_install.h"
-#include "confined/secrets/grants.h"
-#include "host/placement/mount_points.h"
+#include "confined/proxy/grants.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -197,8 +195,8 @@ static char *path_to_spare(const struct keeper *keeper, const struct kit_step *s
         return NULL;
     RECORD_FROM(guest_file, file, step->request);
     AUTO_FREE char *path = xasprintf("%s%s", file.path ?: "", file.name ?: "");
-    const json_t *mount = mount_around(json_object_get(keeper->guest.site.config, "mounts"), path);
-    return json_get_bool(mount, "writable") ? TAKE(path) : NULL;
+    const struct mount_config *mount = config_mount_around(keeper->guest.site.settings, path);
+    return mount && mount->writable ? TAKE(path) : NULL;
 }
 
 static void run_next(struct keeper *keeper)
@@ -236,7 +234,7 @@ void kits_set_up(struct keeper *keeper)
 {
     const struct lifecycle *life = &keeper->life;
     if (setup.begun || lifecycle_has(life, PHASE_SET_UP) || !lifecycle_has(life, PHASE_GREETED) ||
-        !lifecycle_has(life, PHASE_CA_FILES) || !ca_has_reached(CA_FILES))
+        !lifecycle_has(life, PHASE_CA_FILES))
         return;
     setup.begun = true;
     const char *earlier = keeper->saved.setup.status;
@@ -258,14 +256,6 @@ void kits_set_up(struct keeper *keeper)
     }
 }
 
-bool kits_refusal(const struct keeper *keeper, struct error *why)
-{
-    const struct error *failure = lifecycle_refusal(&keeper->life, CONDITION_SET_UP_FAILED);
-    if (failure)
-        *why = *failure;
-    return failure;
-}
-
 void kits_add_variables(const struct keeper *keeper, json_t *env)
 {
     FOR_EACH_ITEM(kit, keeper->guest.site.settings->kits) {
@@ -275,23 +265,18 @@ void kits_add_variables(const struct keeper *keeper, json_t *env)
     }
 }
 
-void kits_add_status(struct keeper *keeper, json_t *status)
+void kits_add_status(struct keeper *keeper, struct sandbox_status *status)
 {
-    if (keeper->guest.site.settings->kits.count == 0)
+    if (status->kits.count == 0)
         return;
-    const char *detail =
-        json_get_string(keeper->saved.setup.error, "message", current_step() ? current_step()->label : NULL);
-    json_object_set_new(
-        status, "setup",
-        json_pack("{ss ss*}", "status", keeper->saved.setup.status ?: "starting", "detail", detail));
-    size_t i, j;
-    json_t *kit, *port;
-    json_array_foreach(json_object_get(status, "kits"), i, kit)
-        json_array_foreach(json_object_get(kit, "ports"), j, port) {
+    const struct error *failure = lifecycle_refusal(&keeper->life, CONDITION_SET_UP_FAILED);
+    status->setup = record_allocate(status, sizeof(*status->setup));
+    status->setup->status = keeper->saved.setup.status ?: "starting";
+    status->setup->detail = failure ? failure->message : current_step() ? current_step()->label : NULL;
+    FOR_EACH_ITEM(kit, status->kits)
+        FOR_EACH_ITEM(port, kit->ports) {
             AUTO_FREE char *url = NULL;
-            struct error ignored;
-            if (gateway_port_url(keeper->gateway, (int)json_get_integer(port, "port", 0), &url, &ignored) ==
-                0)
-                json_object_set_new(port, "url", json_string(url));
+            if (gateway_port_url(keeper->gateway, (int)port->port, &url, &(struct error){0}) == 0)
+                port->url = record_copy_text(status, url);
         }
 }

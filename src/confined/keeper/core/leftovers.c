@@ -1,6 +1,7 @@
 #include "confined/keeper/core/leftovers.h"
 
-#include "host/secret_store/store.h"
+#include "confined/keeper/core/waiters.h"
+#include "confined/proxy/grants.h"
 #include "lib/base/log.h"
 #include "lib/base/timespec.h"
 #include "model/arguments.h"
@@ -35,10 +36,9 @@ void leftovers_add_names(json_t *lines, const char *before, const json_t *names,
 static void on_searched(void *context, json_t *result, const struct error *err)
 {
     AUTO_FREE struct search *search = context;
-    const struct site *site = &search->keeper->guest.site;
     RECORD_FROM(guest_left, found, result);
     AUTO_JSON json_t *left = json_array();
-    AUTO_JSON json_t *secrets = secret_ids(site->state_root, site->name);
+    AUTO_JSON json_t *secrets = grants_own_ids(search->keeper->grants);
     leftovers_add_names(left, "", found.files, "");
     leftovers_add_names(left, "the running program ", found.programs, "");
     leftovers_add_names(left, "the secret ", secrets, "");
@@ -80,12 +80,6 @@ struct release {
     json_t *result;
 };
 
-static void on_client_left(void *context, json_t *result, const struct error *err)
-{
-    struct release *release = context;
-    release->client = NULL;
-}
-
 /* The files for which it is kept may be in memory, and stay there after somebody has claimed it. */
 static void promise_rescue(struct keeper *keeper)
 {
@@ -117,8 +111,8 @@ static void on_release_searched(void *context, json_t *left, const char *lost)
     release->result = json_pack("{s:O}", "left", left);
     if (!is_untouched)
         promise_rescue(keeper);
-    if (!is_untouched &&
-        !keeper->guest.site.settings->lease_ms) /* one with a lease still has that end to come */
+    /* One with a lease still has that end to come. */
+    if (!is_untouched && !keeper->guest.site.settings->lease_ms)
         monitor_call("change", RECORD_JSON(monitor_change, .operation = "release"), answer_client, release);
     else
         answer_client(release, NULL, NULL);
@@ -135,7 +129,7 @@ void handle_release(struct keeper *keeper, struct channel *client, json_t *argum
     }
     struct release *release = NEW(struct release);
     *release = (struct release){keeper, client};
-    channel_watch(client, NULL, on_client_left, release);
+    waiters_track(&release->client);
     leftovers_find(keeper, false, on_release_searched, release);
 }
 
@@ -145,6 +139,6 @@ void handle_claim(struct keeper *keeper, struct channel *client, json_t *argumen
         promise_rescue(keeper);
     struct release *release = NEW(struct release);
     *release = (struct release){keeper, client};
-    channel_watch(client, NULL, on_client_left, release);
+    waiters_track(&release->client);
     monitor_call("change", RECORD_JSON(monitor_change, .operation = "claim"), answer_client, release);
 }

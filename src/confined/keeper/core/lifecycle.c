@@ -1,6 +1,6 @@
 #include "confined/keeper/core/lifecycle.h"
 
-static void announce(const struct lifecycle *life)
+void lifecycle_announce(const struct lifecycle *life)
 {
     if (life->changed)
         life->changed(life->context);
@@ -14,7 +14,7 @@ void lifecycle_hold(struct lifecycle *life, enum phase phase)
 void lifecycle_reach(struct lifecycle *life, enum phase phase)
 {
     life->held &= ~(1U << phase);
-    announce(life);
+    lifecycle_announce(life);
 }
 
 bool lifecycle_has(const struct lifecycle *life, enum phase phase)
@@ -28,7 +28,7 @@ void lifecycle_set(struct lifecycle *life, enum condition condition, const struc
         return;
     life->reasons[__builtin_ctz(condition)] = *why;
     life->conditions |= condition;
-    announce(life);
+    lifecycle_announce(life);
 }
 
 void lifecycle_clear(struct lifecycle *life, enum condition condition)

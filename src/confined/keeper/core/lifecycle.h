@@ -41,6 +41,9 @@ struct lifecycle {
     struct ticket *queue;
 };
 
+/* For a change that is neither a phase nor a condition. */
+void lifecycle_announce(const struct lifecycle *life);
+
 /* The work of a phase is due, or under way. That can happen again, as when the CAs change. */
 void lifecycle_hold(struct lifecycle *life, enum phase phase);
 void lifecycle_reach(struct lifecycle *life, enum phase phase);

@@ -2,6 +2,7 @@
 #include "confined/keeper/core/pause.h"
 
 #include "confined/keeper/core/ca_install.h"
+#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/services.h"
 #include "lib/base/text.h"
 #include "model/protocol/guest.h"
@@ -57,18 +58,12 @@ void pause_lift(struct keeper *keeper)
     record(keeper, NULL);
 }
 
-static void on_client_left(void *context, json_t *result, const struct error *err)
-{
-    struct call *call = context;
-    call->client = NULL;
-}
-
 static void ask(struct keeper *keeper, struct channel *client, const char *op, int64_t milliseconds,
                 channel_done_fn *done)
 {
     struct call *call = NEW(struct call);
     *call = (struct call){keeper, client, keeper_paused_by(keeper), turn};
-    channel_watch(client, NULL, on_client_left, call);
+    waiters_track(&call->client);
     mux_call(keeper->guest.mux, json_pack("{s:s}", "op", op), milliseconds, done, call);
 }
 

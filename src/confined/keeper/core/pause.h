@@ -12,7 +12,5 @@ void pause_note(struct keeper *keeper, const char *method);
  * services and CAs are then taken up only when it is resumed.
  */
 bool pause_adopt(struct keeper *keeper, const char *paused_by);
-/* True from then until they have been. */
-bool pause_defers_services(void);
 /* Lets a paused sandbox run, so that its programs can save their work as it stops. */
 void pause_lift(struct keeper *keeper);

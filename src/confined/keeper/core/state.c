@@ -2,8 +2,11 @@
 #include "confined/keeper/core/keeper.h"
 #include "lib/base/log.h"
 
+enum {
+    SAVE_MS = 5000
+};
+
 static struct timer *expiry;
-static json_t *synced;
 
 void keeper_stop_for(struct keeper *keeper, const struct error *why, bool lets_go)
 {
@@ -16,26 +19,15 @@ void keeper_stop_for(struct keeper *keeper, const struct error *why, bool lets_g
         keeper->saved.stopping = true;
         keeper_save(keeper);
     }
-    keeper->stopping = true;
-    lifecycle_set(&keeper->life, CONDITION_STOPPING, *keeper->failure.message ? &keeper->failure : why);
-}
-
-static void stop_plainly(struct keeper *keeper, bool lets_go)
-{
-    struct error why;
-    fail(&why, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
-    error_hint(&why, "hutch start %s", keeper->guest.site.name);
-    keeper_stop_for(keeper, &why, lets_go);
+    struct error stopped;
+    fail(&stopped, ERR_UNAVAILABLE, "sandbox \"%s\" was stopped", keeper->guest.site.name);
+    error_hint(&stopped, "hutch start %s", keeper->guest.site.name);
+    lifecycle_set(&keeper->life, CONDITION_STOPPING, why ?: &stopped);
 }
 
 void keeper_stop(struct keeper *keeper)
 {
-    stop_plainly(keeper, false);
-}
-
-void keeper_let_go(struct keeper *keeper)
-{
-    stop_plainly(keeper, true);
+    keeper_stop_for(keeper, NULL, false);
 }
 
 void keeper_fail(struct keeper *keeper, const struct error *why)
@@ -55,7 +47,6 @@ bool keeper_is_stopping(const struct keeper *keeper)
 bool keeper_refusal(const struct keeper *keeper, struct error *why)
 {
     const struct error *refusal = lifecycle_refusal(&keeper->life, CONDITIONS_NO_GUEST);
-    refusal = refusal ?: *keeper->failure.message ? &keeper->failure : NULL;
     if (refusal)
         *why = *refusal;
     return refusal;
@@ -66,28 +57,30 @@ const char *keeper_paused_by(const struct keeper *keeper)
     return keeper->saved.paused_by;
 }
 
-void keeper_save(struct keeper *keeper)
+static void on_saved(void *context, json_t *result, const struct error *err)
 {
-    AUTO_JSON json_t *stored = record_write(&runtime_record, &keeper->saved);
-    const char *key;
-    json_t *value;
-    json_object_foreach(keeper->runtime, key, value)
-        if (value != json_object_get(synced, key))
-            json_object_set(stored, key, value);
-    if (!keeper->cut_off)
-        monitor_store(STORED_RUNTIME, json_deep_copy(stored), false, NULL, NULL);
+    struct keeper *keeper = context;
+    if (err)
+        log_line("%s", err->message);
+    if (--keeper->saves_due == 0)
+        lifecycle_announce(&keeper->life);
 }
 
-void keeper_take_runtime(struct keeper *keeper, json_t *stored)
+void keeper_save(struct keeper *keeper)
+{
+    if (keeper->cut_off)
+        return;
+    AUTO_JSON json_t *stored = record_write(&runtime_record, &keeper->saved);
+    keeper->saves_due++;
+    channel_deadline(monitor_store(STORED_RUNTIME, json_deep_copy(stored), false, on_saved, keeper), SAVE_MS);
+}
+
+void keeper_take_runtime(struct keeper *keeper, const json_t *stored)
 {
     AUTO_JSON json_t *all = json_pack("{s:i, s:{}}", "version", RUNTIME_VERSION, "services");
-    json_object_update(all, stored);
+    json_object_update_new(all, json_deep_copy(stored));
     record_clear(&keeper->saved);
     record_read(&runtime_record, all, &keeper->saved, NULL);
-    json_decref(keeper->runtime);
-    json_decref(synced);
-    keeper->runtime = json_copy(all);
-    synced = json_copy(all);
 }
 
 struct channel *keeper_submit(struct keeper *keeper, json_t *request, int64_t milliseconds,

@@ -5,11 +5,10 @@
 #include "confined/keeper/commands/command.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
-#include "confined/keeper/core/pause.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
-#include "host/sandbox/store.h"
 #include "lib/io/steps.h"
+#include "model/lease.h"
 #include "model/protocol/guest.h"
 
 #include <unistd.h>
@@ -28,33 +27,30 @@ struct inquiry {
 
 json_t *keeper_describe(struct keeper *keeper)
 {
-    const char *paused_by = keeper_paused_by(keeper);
-    json_t *status =
-        site_describe(&keeper->guest.site, !keeper->isolation || !keeper->guest.mux ? "unreachable"
-                                           : paused_by                              ? "paused"
-                                                                                    : "running");
+    const struct site *site = &keeper->guest.site;
     const struct error *problem = lifecycle_refusal(&keeper->life, CONDITION_UNREACHABLE);
-    if (problem)
-        json_object_set_new(status, "detail", json_text(problem->message));
-    if (paused_by)
-        json_object_set_new(status, "paused_by", json_string(paused_by));
-    json_object_update(json_object_get(status, "isolation"), keeper->isolation);
+    const char *paused_by = keeper_paused_by(keeper);
+    RECORD_FROM(isolation_status, isolation, keeper->isolation);
     AUTO_JSON json_t *services = json_object();
-    struct sandbox_status part = {.services = services};
-    services_describe(&part);
-    control_describe(keeper, &part);
-    json_object_update_new(status, json_pack("{sO ss so* so* so*}", "services", services, "control",
-                                             part.control, "failed", part.failed ? json_true() : NULL,
-                                             "shared_control", part.shared_control ? json_true() : NULL,
-                                             "detail", part.detail ? json_text(part.detail) : NULL));
-    kits_add_status(keeper, status);
-    lease_describe(keeper, status);
-    json_object_set_new(status, "keeper_pid", json_integer(getpid()));
-    if (keeper->gateway)
-        json_object_set_new(status, "gateway_port", json_integer(gateway_port(keeper->gateway)));
-    if (keeper->saved.expires_ms)
-        json_object_set_new(status, "expires", json_integer(keeper->saved.expires_ms / 1000));
-    return status;
+    AUTO_RECORD struct sandbox_status status;
+    status_describe(site,
+                    !keeper->isolation || !keeper->guest.mux ? "unreachable"
+                    : paused_by                              ? "paused"
+                                                             : "running",
+                    &status);
+    status.detail = problem ? problem->message : NULL;
+    status.paused_by = paused_by;
+    status.isolation = isolation;
+    status.services = services;
+    status.keeper_pid = getpid();
+    status.gateway_port = keeper->gateway ? gateway_port(keeper->gateway) : 0;
+    status.expires = keeper->saved.expires_ms / 1000;
+    services_describe(&status);
+    control_describe(keeper, &status);
+    kits_add_status(keeper, &status);
+    json_t *json = status_to_json(&status);
+    json_object_update_new(json, lease_status(site, lease_end_ms()));
+    return json;
 }
 
 static void on_usage(void *context, json_t *result, const struct error *err)

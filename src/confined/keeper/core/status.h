@@ -4,3 +4,5 @@
 #include "confined/keeper/core/keeper.h"
 
 keeper_handler handle_status;
+/* What the keeper knows without asking. */
+json_t *keeper_describe(struct keeper *keeper);

@@ -39,7 +39,7 @@ static void on_ended(void *context, json_t *result, const struct error *err)
         log_line("%s", err->message);
     stop.is_done = true;
     waiters_resume(&stop.callers);
-    lifecycle_reach(&keeper->life, PHASE_ANY);
+    lifecycle_announce(&keeper->life);
 }
 
 static void finish(struct keeper *keeper)

@@ -45,3 +45,13 @@ void waiters_resume(struct waiters *waiters)
         free(waiter);
     }
 }
+
+static void forget(void *context, json_t *result, const struct error *err)
+{
+    *(struct channel **)context = NULL;
+}
+
+void waiters_track(struct channel **client)
+{
+    channel_watch(*client, NULL, forget, client);
+}

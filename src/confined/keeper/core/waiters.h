@@ -14,3 +14,6 @@ void waiters_add(struct waiters *waiters, struct channel *client, json_t *argume
                  void *context);
 /* Calls each, in the order of arrival. One that waits again is left for the next time. */
 void waiters_resume(struct waiters *waiters);
+
+/* For work that goes on without its client: `*client` becomes NULL if that leaves before its answer. */
+void waiters_track(struct channel **client);
