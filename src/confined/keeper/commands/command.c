@@ -27,6 +27,11 @@ struct command_caller {
 
 struct command_list commands = TAILQ_HEAD_INITIALIZER(commands);
 
+static bool is_relayed(const struct command *command)
+{
+    return command->plan.client && !command->plan.conclude;
+}
+
 static bool reads(const struct command_caller *caller)
 {
     return caller->role == AS_READER || caller->role == AS_OWNER;
@@ -56,6 +61,7 @@ void command_cancel(void *context)
     }
     TAILQ_REMOVE(&commands, command, link);
     json_decref(command->plan.description);
+    json_decref(command->plan.arguments);
     json_decref(command->result);
     free(command);
 }
@@ -63,6 +69,11 @@ void command_cancel(void *context)
 /* Gives the status to all who wait for it. */
 static void finish(struct command *command)
 {
+    if (command->result && command->plan.conclude) {
+        json_t *concluded = command->plan.conclude(command, &command->failure);
+        json_decref(command->result);
+        command->result = concluded;
+    }
     const struct error *err = command->result ? NULL : &command->failure;
     struct error over;
     fail(&over, ERR_NOT_FOUND, "the command has ended");
@@ -135,7 +146,7 @@ static void step(void *context)
         remove_caller(caller);
     }
     bool drained = true;
-    for (int lane = 0; !command->plan.client && command->announced && lane < LANE_COUNT; lane++)
+    for (int lane = 0; !is_relayed(command) && command->announced && lane < LANE_COUNT; lane++)
         drained &= pass_output(command, lane);
     if (command->guest || !drained)
         return;
@@ -195,7 +206,7 @@ static void answer_in_its_place(struct command *command, bool timed_out)
     json_decref(command->result);
     command->result =
         timed_out ? RECORD_JSON(guest_exit, .exit_code = EXIT_TIMED_OUT, .timed_out = true) : NULL;
-    for (int lane = 0; command->plan.client && lane < LANE_COUNT; lane++) {
+    for (int lane = 0; is_relayed(command) && lane < LANE_COUNT; lane++) {
         relay_cancel(TAKE(command->relays[lane]));
         command->lanes[lane] = NULL;
     }
@@ -237,7 +248,7 @@ static bool is_overdue(struct command *command)
     const char *unread;
     command->overdue_ms += TICK_MS;
     FOR_EACH(lane, command->lanes)
-        if ((command->plan.client || command->caller_count) && *lane && stream_peek(*lane, &unread) > 0)
+        if ((is_relayed(command) || command->caller_count) && *lane && stream_peek(*lane, &unread) > 0)
             command->overdue_ms = 0;
     return command->overdue_ms >= OVERDUE_MS;
 }
@@ -250,7 +261,7 @@ static void on_timer(void *context)
     } else if (command->plan.timeout_ms || command->plan.deadline_ms) {
         fail(&command->failure, ERR_TIMEOUT, "the sandbox did not finish the work in time");
         answer_in_its_place(command, command->plan.timeout_ms);
-    } else if (command->plan.client && !command->pid) {
+    } else if (is_relayed(command) && !command->pid) {
         check_guest(command);
     }
 }
@@ -327,6 +338,7 @@ struct command *command_start(struct keeper *keeper, const struct command_plan *
                                 .timer = timer_new(on_timer, command),
                                 .announced = !plan->description};
     snprintf(command->id, sizeof(command->id), "%" PRIx64, (uint64_t)last_id);
+    json_incref(plan->arguments);
     TAILQ_INIT(&command->callers);
     TAILQ_INSERT_TAIL(&commands, command, link);
     timer_start(command->timer, plan->timeout_ms ? plan->timeout_ms + TICK_MS : plan->deadline_ms ?: FIRST_CHECK_MS);
@@ -334,7 +346,7 @@ struct command *command_start(struct keeper *keeper, const struct command_plan *
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         command->output[lane] = (struct head_tail){plan->head_max, plan->tail_max};
         command->lanes[lane] = channel_lane(command->guest, lane);
-        if (plan->client)
+        if (is_relayed(command))
             command->relays[lane] =
                 relay_start(channel_lane(plan->client, lane), command->lanes[lane],
                             lane == LANE_MAIN ? on_main_relayed : on_stderr_relayed, command);
@@ -344,8 +356,8 @@ struct command *command_start(struct keeper *keeper, const struct command_plan *
     if (plan->input_length > 0)
         stream_write(command->lanes[LANE_MAIN], plan->input, plan->input_length);
     if (plan->client)
-        channel_watch(plan->client, on_client_message, on_client_left, command);
-    else if (!plan->takes_input)
+        channel_watch(plan->client, is_relayed(command) ? on_client_message : NULL, on_client_left, command);
+    if (!is_relayed(command) && !plan->takes_input)
         end_input(command);
     return command;
 }

@@ -13,14 +13,20 @@ enum {
     SILENCE_MS = 10000 /* a guest that takes longer over a ping is silent, and not just busy */
 };
 
+struct command;
+
 struct command_plan {
     json_t *request;     /* stolen */
     int64_t timeout_ms;  /* that of an `exec`: if the guest does not end it then, we answer in its place */
     int64_t deadline_ms; /* or else, if set, the time after which it fails */
 
-    /* Either this client is joined to it, with its lanes and messages, and ends it by leaving... */
+    /* Optional. It gets the status, and ends the command by leaving. */
     struct channel *client;
-    /* ...or it reads this, and then what writers give it if it `takes_input`. */
+    /* Makes its result instead, or returns NULL and fills `err`. Without this, it has the lanes too. */
+    json_t *(*conclude)(const struct command *command, struct error *err);
+    json_t *arguments; /* borrowed, and kept for that */
+
+    /* Unless the client has the lanes: the input, and then what writers give if it `takes_input`. */
     const char *input;
     size_t input_length;
     bool takes_input;
@@ -47,7 +53,7 @@ struct command {
     struct keeper *keeper;
     TAILQ_HEAD(, command_caller) callers;
     struct stream *lanes[LANE_COUNT];
-    struct relay *relays[LANE_COUNT]; /* which own the lanes, if there is a client */
+    struct relay *relays[LANE_COUNT]; /* which own the lanes, if a client has them */
     struct timer *timer;
     struct channel *ping;
     int64_t overdue_ms;
@@ -66,7 +72,7 @@ extern TAILQ_HEAD(command_list, command) commands;
 struct command *command_start(struct keeper *keeper, const struct command_plan *plan);
 /* Takes over `channel`, for a command that has a description. */
 void command_add_caller(struct command *command, struct channel *channel, enum caller_role role);
-/* Ends one that has no client, without calling `done`. */
+/* Ends it with no word to its client, and without calling `done`. */
 void command_cancel(void *command);
 
 /* The error for a guest that has not answered for this long. Returns -1. */

@@ -14,48 +14,6 @@ enum {
     RESULT_MAX = 39000,
 };
 
-/* A tool's call, while its command runs. */
-struct call {
-    struct channel *client;
-    struct command *command;
-    json_t *arguments;
-    /* Makes the client's result of the command's, or returns NULL and fills `err`. */
-    json_t *(*conclude)(const struct call *call, struct error *err);
-};
-
-static void destroy(struct call *call)
-{
-    json_decref(call->arguments);
-    free(call);
-}
-
-static void on_client_left(void *context, json_t *result, const struct error *err)
-{
-    struct call *call = context;
-    command_cancel(call->command);
-    destroy(call);
-}
-
-static void on_done(void *context, json_t *answer, const struct error *err)
-{
-    struct call *call = context;
-    struct error why;
-    AUTO_JSON json_t *result = !err && call->conclude ? call->conclude(call, &why) : json_incref(answer);
-    channel_answer(call->client, result, result ? NULL : err ?: &why);
-    destroy(call);
-}
-
-static void run(struct keeper *keeper, struct call how, struct command_plan plan)
-{
-    struct call *call = plan.context = NEW(struct call);
-    plan.done = on_done;
-    plan.deadline_ms = FILE_MS;
-    *call = how;
-    json_incref(call->arguments);
-    call->command = command_start(keeper, &plan);
-    channel_watch(call->client, NULL, on_client_left, call);
-}
-
 /* As MCP sends it: long texts are escaped once, and the others twice, as JSON within a text. */
 static size_t size_as_sent(json_t *result)
 {
@@ -71,13 +29,13 @@ static size_t size_as_sent(json_t *result)
 }
 
 /* A result that holds `amount` of the bytes or entries that the command gave. */
-typedef json_t *result_fn(const struct call *call, size_t amount);
+typedef json_t *result_fn(const struct command *command, size_t amount);
 
 /* The result for as much of `amount` as fits in RESULT_MAX. NULL if `make` gives that. */
-static json_t *make_to_fit(result_fn *make, const struct call *call, size_t amount)
+static json_t *make_to_fit(result_fn *make, const struct command *command, size_t amount)
 {
     for (;;) {
-        json_t *result = make(call, amount);
+        json_t *result = make(command, amount);
         size_t size = result ? size_as_sent(result) : 0;
         if (size <= RESULT_MAX || amount <= 1)
             return result;
@@ -86,11 +44,11 @@ static json_t *make_to_fit(result_fn *make, const struct call *call, size_t amou
     }
 }
 
-static json_t *command_result(const struct call *call, size_t end_size)
+static json_t *command_result(const struct command *command, size_t end_size)
 {
     static const char *const names[LANE_COUNT] = {"stdout", "stderr"};
-    const struct head_tail *output = call->command->output;
-    RECORD_FROM(guest_exit, status, call->command->result);
+    const struct head_tail *output = command->output;
+    RECORD_FROM(guest_exit, status, command->result);
     json_t *result = RECORD_JSON(guest_exit, .exit_code = status.exit_code, .timed_out = status.timed_out,
                                  .out_of_memory = status.out_of_memory);
     bool truncated = false;
@@ -107,11 +65,11 @@ static json_t *command_result(const struct call *call, size_t end_size)
     return result;
 }
 
-static json_t *conclude_command(const struct call *call, struct error *err)
+static json_t *conclude_command(const struct command *command, struct error *err)
 {
-    RECORD_FROM(guest_exit, status, call->command->result);
+    RECORD_FROM(guest_exit, status, command->result);
     if (!status.error)
-        return make_to_fit(command_result, call, OUTPUT_END_SIZE);
+        return make_to_fit(command_result, command, OUTPUT_END_SIZE);
     error_from_json(err, status.error); /* the shell itself could not be run */
     return NULL;
 }
@@ -123,10 +81,11 @@ void tool_shell_exec(struct keeper *keeper, struct channel *client, json_t *argu
     AUTO_FREE char *script = json_to_bytes(json_object_get(arguments, "command"));
     json_t *request = GUEST_REQUEST(exec, .shell = true, .argv = (const char *[]){"-c", "--", script, NULL},
                                     .cwd = program.cwd, .env = program.env, .timeout_ms = args.timeout_ms);
-    run(keeper, (struct call){client, .conclude = conclude_command},
-        (struct command_plan){request, args.timeout_ms, .input = json_string_value(args.stdin_data),
-                              .input_length = json_string_length(args.stdin_data),
-                              .head_max = OUTPUT_END_SIZE, .tail_max = OUTPUT_END_SIZE});
+    command_start(keeper, &(struct command_plan){request, args.timeout_ms, .client = client,
+                                                 .conclude = conclude_command,
+                                                 .input = json_string_value(args.stdin_data),
+                                                 .input_length = json_string_length(args.stdin_data),
+                                                 .head_max = OUTPUT_END_SIZE, .tail_max = OUTPUT_END_SIZE});
 }
 
 static json_t *encode_base64(const char *bytes, size_t length)
@@ -137,11 +96,11 @@ static json_t *encode_base64(const char *bytes, size_t length)
 }
 
 /* NULL if text was asked for, and the bytes are not that. */
-static json_t *read_result(const struct call *call, size_t length)
+static json_t *read_result(const struct command *command, size_t length)
 {
-    RECORD_FROM(args_file_read, args, call->arguments);
-    RECORD_FROM(guest_file_part, part, call->command->result);
-    const struct buf *read = &call->command->output[LANE_MAIN].head;
+    RECORD_FROM(args_file_read, args, command->plan.arguments);
+    RECORD_FROM(guest_file_part, part, command->result);
+    const struct buf *read = &command->output[LANE_MAIN].head;
     const char *bytes = buf_text(read);
     bool more = part.more || length < read->length;
     json_t *content;
@@ -160,12 +119,12 @@ static json_t *read_result(const struct call *call, size_t length)
                      content);
 }
 
-static json_t *conclude_read(const struct call *call, struct error *err)
+static json_t *conclude_read(const struct command *command, struct error *err)
 {
-    RECORD_FROM(args_file_read, args, call->arguments);
-    RECORD_FROM(guest_file_part, part, call->command->result);
-    size_t length = call->command->output[LANE_MAIN].head.length;
-    json_t *result = args.limit ? read_result(call, length) : make_to_fit(read_result, call, length);
+    RECORD_FROM(args_file_read, args, command->plan.arguments);
+    RECORD_FROM(guest_file_part, part, command->result);
+    size_t length = command->output[LANE_MAIN].head.length;
+    json_t *result = args.limit ? read_result(command, length) : make_to_fit(read_result, command, length);
     if (!result) {
         fail(err, ERR_INVALID_ARGUMENT, "encoding: %s is not UTF-8 text%s", part.path ?: "",
              args.offset > 0 ? ", or the offset is inside a character" : "");
@@ -178,16 +137,25 @@ void tool_file_read(struct keeper *keeper, struct channel *client, json_t *argum
 {
     RECORD_FROM(guest_file, file, arguments);
     file.limit = file.limit ?: RESULT_MAX;
-    run(keeper, (struct call){client, .arguments = arguments, .conclude = conclude_read},
-        (struct command_plan){guest_request("file_read", record_write(&guest_file_record, &file)),
-                              .head_max = (size_t)file.limit});
+    json_t *request = guest_request("file_read", record_write(&guest_file_record, &file));
+    command_start(keeper, &(struct command_plan){request, .deadline_ms = FILE_MS, .client = client,
+                                                 .conclude = conclude_read, .arguments = arguments,
+                                                 .head_max = (size_t)file.limit});
+}
+
+static json_t *conclude_write(const struct command *command, struct error *err)
+{
+    return json_incref(command->result);
 }
 
 void tool_file_write(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     RECORD_FROM(args_file_write, args, arguments);
     RECORD_FROM(guest_file, file, arguments);
-    struct command_plan plan = {.input = json_string_value(args.content),
+    struct command_plan plan = {.deadline_ms = FILE_MS,
+                                .client = client,
+                                .conclude = conclude_write,
+                                .input = json_string_value(args.content),
                                 .input_length = json_string_length(args.content)};
     AUTO_BUF struct buf decoded = {0};
     if (streq(args.encoding, "base64")) {
@@ -201,12 +169,12 @@ void tool_file_write(struct keeper *keeper, struct channel *client, json_t *argu
         plan.input_length = decoded.length;
     }
     plan.request = GUEST_FILE_REQUEST("file_write", .path = file.path, .size = (int64_t)plan.input_length);
-    run(keeper, (struct call){client}, plan);
+    command_start(keeper, &plan);
 }
 
-static json_t *list_result(const struct call *call, size_t count)
+static json_t *list_result(const struct command *command, size_t count)
 {
-    json_t *answer = call->command->result;
+    json_t *answer = command->result;
     const json_t *all = json_object_get(answer, "entries");
     json_t *result = json_copy(answer), *entries = json_array();
     for (size_t i = 0; i < count; i++)
@@ -219,13 +187,14 @@ static json_t *list_result(const struct call *call, size_t count)
     return result;
 }
 
-static json_t *conclude_list(const struct call *call, struct error *err)
+static json_t *conclude_list(const struct command *command, struct error *err)
 {
-    return make_to_fit(list_result, call, json_array_size(json_object_get(call->command->result, "entries")));
+    return make_to_fit(list_result, command, json_array_size(json_object_get(command->result, "entries")));
 }
 
 void tool_file_list(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    run(keeper, (struct call){client, .conclude = conclude_list},
-        (struct command_plan){guest_request("file_list", json_copy(arguments))});
+    command_start(keeper, &(struct command_plan){guest_request("file_list", json_copy(arguments)),
+                                                 .deadline_ms = FILE_MS, .client = client,
+                                                 .conclude = conclude_list});
 }

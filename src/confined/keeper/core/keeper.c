@@ -26,7 +26,7 @@ static void advance(void *context)
     else
         kits_set_up(keeper);
     dispatch_advance();
-    if (stop_is_done())
+    if (keeper->has_stopped)
         dispatch_close();
 }
 

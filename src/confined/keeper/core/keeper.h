@@ -16,6 +16,7 @@ struct keeper {
     json_t *service_variables; /* what the running services add to the programs' environment */
     struct mux *self;          /* see keeper_submit() */
     uint64_t uses;             /* calls that may have changed something inside, but for its starter's */
+    bool has_stopped;          /* only its clients are left */
     bool finished;
     bool let_go;  /* it stops because its lease has ended, or its creator has gone */
     bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */

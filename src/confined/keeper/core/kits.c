@@ -13,7 +13,6 @@
 #include "lib/io/steps.h"
 #include "model/protocol/guest_files.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -23,14 +22,13 @@ enum {
 
 static struct {
     bool begun, is_loaded;
-    int folder;
     struct kit_steps plan;
     struct buf data;
     size_t next, done;
     int64_t deadline;
     struct steps steps;
     struct command *command; /* of the step that is under way */
-} setup = {.folder = -1};
+} setup;
 
 static void run_next(struct keeper *keeper);
 
@@ -45,7 +43,6 @@ void kits_cancel(void)
     record_clear(&setup.plan);
     setup.plan.steps.count = 0;
     buf_clear(&setup.data);
-    close_fd(&setup.folder);
     setup.begun = true;
 }
 
@@ -217,11 +214,8 @@ static void run_next(struct keeper *keeper)
 static int load(const struct site *site, struct error *err)
 {
     AUTO_JSON json_t *plan = NULL;
-    setup.folder = openat(site->dir_fd, KITS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (setup.folder < 0)
-        return fail_errno(err, "cannot open the kits of sandbox \"%s\"", site->name);
-    if (file_read(setup.folder, KITS_DATA, KITS_STORED_MAX, &setup.data, err) < 0 ||
-        json_read_file(setup.folder, KITS_STEPS, KITS_VERSION, &plan, err) < 0)
+    if (file_read(site->dir_fd, KITS_FOLDER "/" KITS_DATA, KITS_STORED_MAX, &setup.data, err) < 0 ||
+        json_read_file(site->dir_fd, KITS_FOLDER "/" KITS_STEPS, KITS_VERSION, &plan, err) < 0)
         return -1;
     RECORD_FROM(kit_progress, progress, monitor_recall(STORED_KITS_PROGRESS));
     setup.done = (size_t)progress.done;

@@ -58,13 +58,12 @@ void pause_lift(struct keeper *keeper)
     record(keeper, NULL);
 }
 
-static void ask(struct keeper *keeper, struct channel *client, const char *op, int64_t milliseconds,
-                channel_done_fn *done)
+static void ask(struct keeper *keeper, struct channel *client, const char *op, channel_done_fn *done)
 {
     struct call *call = NEW(struct call);
     *call = (struct call){keeper, client, keeper_paused_by(keeper), turn};
     waiters_track(&call->client);
-    mux_call(keeper->guest.mux, json_pack("{s:s}", "op", op), milliseconds, done, call);
+    mux_call(keeper->guest.mux, json_pack("{s:s}", "op", op), ANSWER_MS, done, call);
 }
 
 static void finish(struct call *call, const struct error *err)
@@ -91,7 +90,7 @@ static void on_paused(void *context, json_t *result, const struct error *err)
 void handle_pause(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     turn++;
-    ask(keeper, client, "pause", ANSWER_MS, on_paused);
+    ask(keeper, client, "pause", on_paused);
     record(keeper, keeper_paused_by(keeper) ?: "signals");
 }
 
@@ -110,7 +109,7 @@ static void on_resumed(void *context, json_t *result, const struct error *err)
 void handle_resume(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
     turn++;
-    ask(keeper, client, "resume", ANSWER_MS, on_resumed);
+    ask(keeper, client, "resume", on_resumed);
     if (!adoption_due) /* or a request could find no service, and start a second one */
         record(keeper, NULL);
 }

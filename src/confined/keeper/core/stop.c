@@ -18,7 +18,7 @@ enum {
 
 static struct {
     struct args_stop options; /* its timeout is the grace between TERM and KILL */
-    bool removes, is_done;
+    bool removes;
     json_t *ended;
     struct error unsaved; /* if it has a message */
     struct waiters callers;
@@ -37,7 +37,7 @@ static void on_ended(void *context, json_t *result, const struct error *err)
     struct keeper *keeper = context;
     if (err)
         log_line("%s", err->message);
-    stop.is_done = true;
+    keeper->has_stopped = true;
     waiters_resume(&stop.callers);
     lifecycle_announce(&keeper->life);
 }
@@ -52,11 +52,6 @@ static void finish(struct keeper *keeper)
         channel_open(keeper->guest.mux, GUEST_REQUEST(ping, .end_ms = 1));
     mux_destroy(TAKE(keeper->guest.mux));
     monitor_call("end", RECORD_JSON(monitor_end, .removes = stop.removes), on_ended, keeper);
-}
-
-bool stop_is_done(void)
-{
-    return stop.is_done;
 }
 
 static void on_searched(void *context, json_t *left, const char *lost)
@@ -120,7 +115,7 @@ void stop_begin(struct keeper *keeper)
 
 void handle_stop(struct keeper *keeper, struct channel *client, json_t *arguments)
 {
-    if (stop.is_done) {
+    if (keeper->has_stopped) {
         answer(NULL, client, NULL);
         return;
     }

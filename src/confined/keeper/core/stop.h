@@ -5,8 +5,5 @@
 
 /* Call it once the life cycle says so. More calls do nothing. */
 void stop_begin(struct keeper *keeper);
-/* Only the clients are left. The life cycle announces that. */
-bool stop_is_done(void);
-/* Answers at the end, with `ended`: what was cut short; and `unsaved`: the error of what could not be saved.
- */
+/* Answers at the end, with what was cut short as `ended`, and why not all was saved as `unsaved`. */
 keeper_handler handle_stop;
