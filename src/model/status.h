@@ -1,14 +1,8 @@
 /* How a sandbox is: the answer of `status`, and of the operations that start or change one. */
 #pragma once
 
-#include "model/options/config.h"
 #include "model/options/site.h"
 #include "model/protocol/guest.h"
-
-#define caps_status guest_caps
-#define usage_status guest_usage
-#define usage_status_record guest_usage_record
-#define caps_status_record guest_caps_record
 
 // clang-format off
 /* Not a guest_isolation, as a guest must not be able to claim the last three. */

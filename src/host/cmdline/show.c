@@ -105,15 +105,14 @@ static char *join_rules(const char *const *rules)
 }
 
 /* The rules are stored in their canonical form, which is safe to print. */
-void show_kit_rules(const json_t *kits)
+void show_kit_rules(const struct config *config)
 {
-    for (size_t i = 0; i < json_array_size(kits); i++) {
-        RECORD_FROM(kit_config, kit, json_array_get(kits, i));
-        AUTO_FREE char *allow = join_rules(kit.allow), *deny = join_rules(kit.deny);
+    FOR_EACH_ITEM(kit, config->kits) {
+        AUTO_FREE char *allow = join_rules(kit->allow), *deny = join_rules(kit->deny);
         if (allow)
-            fprintf(stderr, "kit %s adds network rules: allow %s\n", kit.name, allow);
+            fprintf(stderr, "kit %s adds network rules: allow %s\n", kit->name, allow);
         if (deny)
-            fprintf(stderr, "kit %s adds network rules: deny %s\n", kit.name, deny);
+            fprintf(stderr, "kit %s adds network rules: deny %s\n", kit->name, deny);
     }
 }
 

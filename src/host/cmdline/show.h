@@ -7,4 +7,4 @@ int show_status(json_t *status);
 int show_list(json_t *list);
 
 /* Says on stderr which network rules the kits add. */
-void show_kit_rules(const json_t *kits);
+void show_kit_rules(const struct config *config);

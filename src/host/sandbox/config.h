@@ -1,7 +1,6 @@
 /* From options to a configuration. */
 #pragma once
 
-#include "model/options/config.h"
 #include "model/options/site.h"
 
 /* The part of a configuration that `options` (valid sandbox_options, among other members) ask for. */

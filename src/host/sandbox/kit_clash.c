@@ -1,6 +1,6 @@
 /* The trees that are read here are ones that model/kit/kit_files.c has just written: a file has one DATA at
  * most. */
-#include "host/sandbox/kit_clash.h"
+#include "host/sandbox/kits.h"
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"

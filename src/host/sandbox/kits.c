@@ -1,9 +1,9 @@
 #include "host/sandbox/kits.h"
 
 #include "host/sandbox/config.h"
-#include "host/sandbox/kit_clash.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/network/rule.h"
 #include "model/placement.h"
@@ -14,11 +14,11 @@
 
 static void add_secrets(json_t *secrets, const char *root, const char *owner, const char *const *ids)
 {
-    for (; ids && *ids; ids++) {
+    FOR_EACH_STRING(id, ids) {
         AUTO_RECORD struct secret secret = {0};
         struct error ignored; /* the keeper reports it */
-        if (secret_load(root, owner, *ids, &secret, &ignored) == 0)
-            json_object_set_new(secrets, *ids,
+        if (secret_load(root, owner, *id, &secret, &ignored) == 0)
+            json_object_set_new(secrets, *id,
                                 RECORD_JSON(secret, .hosts = secret.hosts, .header = secret.header));
     }
 }

@@ -18,8 +18,8 @@ struct sandbox_wish {
     const char *made_for; /* the service that asks, or NULL */
     bool throwaway;       /* remove it at sandbox_release(), or when this process dies */
     bool tied;            /* likewise, but only stop it then if anything was left in it */
-    /* Optional: told of the kits of a new sandbox, or of NULL, without waiting for their steps. */
-    void (*announce_kits)(const json_t *kits);
+    /* Optional: told of a new sandbox, without waiting for its kits' steps. */
+    void (*announce_kits)(const struct config *config);
     json_t *fixed; /* optional: more members of the configuration, which an existing sandbox must have too */
     json_t *secrets; /* optional: ids of shared secrets for a new one, which need not be stored yet */
     bool existing;   /* resume it if need be, but do not create it */

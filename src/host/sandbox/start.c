@@ -116,7 +116,7 @@ static int establish(const struct site *site, struct error *err)
     site_amend(site, &changed);
     if (!changed.throwaway && store_make_artifacts_dir(site, err) < 0)
         return -1;
-    return json_write_file(site->dir_fd, CONFIG_FILE, site->config, !changed.throwaway, err);
+    return json_write_file(site->dir_fd, CONFIG_FILE, site->stored, !changed.throwaway, err);
 }
 
 /* Returns a descriptor that keeps the image's layers until the configuration, which names them, is stored. */
@@ -196,7 +196,7 @@ static int check_existing(const struct site *site, const struct sandbox_wish *wi
     if ((options.must_be_new && check_absent(site, err) < 0) || check_same_lease(site, &options, err) < 0)
         return -1;
     json_object_foreach(wish->fixed, key, value) {
-        if (!json_equal(value, json_object_get(site->config, key))) {
+        if (!json_equal(value, json_object_get(site->stored, key))) {
             fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" exists, and was not made for this %s", site->name,
                  key);
             return error_hint(err,
@@ -272,7 +272,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
     if (create(&site, wish, wanted, err) == 0 &&
         launch(&site, sandbox, wish->throwaway || wish->tied, err) == 0) {
         if (wish->announce_kits)
-            wish->announce_kits(json_object_get(site.config, "kits"));
+            wish->announce_kits(site.settings);
         return 0;
     }
     site_erase_but_secrets(&site, &(struct error){0});

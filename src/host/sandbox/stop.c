@@ -4,7 +4,6 @@
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-#include "model/options/config.h"
 
 enum {
     WAIT_SECONDS = 30,

@@ -21,9 +21,9 @@ static json_t *beginning(const char *text, size_t length)
 }
 
 /* A part of a value would pass for the whole, so it becomes text. */
-static void fit_value(json_t *result)
+static void fit_value(json_t *result, const json_t *value)
 {
-    AUTO_FREE char *text = json_dumps(json_object_get(result, "value"), JSON_COMPACT | JSON_ENCODE_ANY);
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
     json_object_del(result, "value");
     size_t rest = size_of(result) + MARKS_SIZE, room = rest < TOOL_RESULT_MAX ? TOOL_RESULT_MAX - rest : 0;
     json_object_update_new(result,
@@ -48,6 +48,8 @@ static json_t *shortened(const json_t *item)
 static void fit_list(json_t *result, const char *name, bool shorten)
 {
     AUTO_JSON json_t *all = json_incref(json_object_get(result, name));
+    if (!json_is_array(all) || size_of(result) <= TOOL_RESULT_MAX)
+        return;
     json_t *kept = json_array();
     json_object_set_new(result, name, kept);
     size_t size = size_of(result) + MARKS_SIZE;
@@ -75,11 +77,11 @@ void tool_result_fit(json_t *result)
     } lists[] = {{"messages", false}, {"downloads", true}, {"tabs", true}};
     AUTO_JSON json_t *image = json_incref(json_object_get(result, "image")); /* which travels by itself */
     json_object_del(result, "image");
-    if (json_object_get(result, "value") && size_of(result) > TOOL_RESULT_MAX)
-        fit_value(result);
+    const json_t *value = json_object_get(result, "value");
+    if (value && size_of(result) > TOOL_RESULT_MAX)
+        fit_value(result, value);
     FOR_EACH(list, lists)
-        if (json_is_array(json_object_get(result, list->name)) && size_of(result) > TOOL_RESULT_MAX)
-            fit_list(result, list->name, list->shorten);
+        fit_list(result, list->name, list->shorten);
     if (image)
         json_object_set(result, "image", image);
 }

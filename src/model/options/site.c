@@ -3,7 +3,6 @@
 #include "lib/base/file.h"
 #include "lib/base/reserve.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 #include "model/options/options.h"
 
 int site_configure(struct site *site, json_t *stored, struct error *err)
@@ -17,8 +16,8 @@ int site_configure(struct site *site, json_t *stored, struct error *err)
     record_clear(site->settings);
     *site->settings = settings;
     json_incref(stored);
-    json_decref(site->config);
-    site->config = stored;
+    json_decref(site->stored);
+    site->stored = stored;
     site->is_loaded = stored;
     return 0;
 }
@@ -26,7 +25,7 @@ int site_configure(struct site *site, json_t *stored, struct error *err)
 void site_finish(struct site *site)
 {
     close_fd(&site->dir_fd);
-    json_decref(TAKE(site->config));
+    json_decref(TAKE(site->stored));
     if (site->settings)
         record_clear(site->settings);
     free(TAKE(site->settings));
@@ -34,7 +33,7 @@ void site_finish(struct site *site)
 
 static json_t *stored_with(const struct site *site, const struct config *changed)
 {
-    json_t *stored = json_copy(site->config) ?: json_object();
+    json_t *stored = json_copy(site->stored) ?: json_object();
     AUTO_JSON json_t *before = record_write(&config_record, site->settings);
     AUTO_JSON json_t *after = record_write(&config_record, changed);
     const char *key;
@@ -51,8 +50,8 @@ static json_t *stored_with(const struct site *site, const struct config *changed
 
 static void take_over(const struct site *site, json_t *stored)
 {
-    json_object_clear(site->config);
-    json_object_update(site->config, stored);
+    json_object_clear(site->stored);
+    json_object_update(site->stored, stored);
     record_clear(site->settings);
     record_read(&config_record, stored, site->settings, NULL);
 }
@@ -68,7 +67,7 @@ int site_change(const struct site *site, const struct config *changed, struct er
     AUTO_JSON json_t *stored = stored_with(site, changed);
     FOR_EACH_SETTING(row)
     {
-        const json_t *before = setting_in(site->config, row), *after = setting_in(stored, row);
+        const json_t *before = setting_in(site->stored, row), *after = setting_in(stored, row);
         if (!(row->traits & OPTION_CHANGES) && !json_equal(before ?: json_null(), after ?: json_null()))
             return fail(err, ERR_DENIED, "the %s of sandbox \"%s\" cannot change", row->key, site->name);
     }

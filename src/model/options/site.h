@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/base/json.h"
+#include "model/options/config.h"
 
 #define ARTIFACTS_MARK "+" /* which no name has */
 
@@ -9,7 +9,7 @@ struct site {
     const char *name;
     const char *state_root; /* all of Hutch's state on the host, as an absolute path */
     int dir_fd;             /* this sandbox's folder there, in which a placement may keep a subfolder */
-    json_t *config;
+    json_t *stored;         /* sandbox.json as it is, with what this version does not know; read `settings` */
     /* The defaults until it is loaded. The pointer lasts, but what it leads to is freed at each change. */
     struct config *settings;
     bool is_loaded; /* a placement must kill and remove also one whose configuration cannot be read */

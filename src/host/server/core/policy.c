@@ -8,7 +8,6 @@
 #include "host/server/core/server.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 #include "model/options/options.h"
 
 enum {
