@@ -2,15 +2,13 @@
  * A start goes: get a profile, find a Chromium, ask whether its sandbox can work, run it, attach the page
  * driver, load the first page. A respawned keeper only attaches, from the facts that the first one stored.
  */
-#include "confined/keeper/services/browser.h"
-
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/services/browser_profile.h"
 #include "confined/keeper/services/browser_program.h"
 #include "confined/keeper/services/browser_window.h"
-#include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
 #include "confined/keeper/services/profile_file.h"
+#include "confined/keeper/services/rows.h"
 #include "confined/keeper/services/service_calls.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/page_drawn.h"
@@ -226,31 +224,22 @@ static void attach(loop_fn *attached)
 }
 
 /* Stores the parts of ws://127.0.0.1:PORT/devtools/browser/ID. */
-static int keep_endpoint(const char *url, struct error *err)
+static int on_launched(struct service *service, json_t *result, struct error *err)
 {
-    const char *slash = strstr(url, "/devtools/browser/");
+    RECORD_FROM(guest_service, started, result);
+    const char *url = (started.captures ? *started.captures : NULL) ?: "",
+               *slash = strstr(url, "/devtools/browser/");
     AUTO_FREE char *origin = xstrndup(url, slash ? (size_t)(slash - url) : 0);
     const char *colon = strrchr(origin, ':');
     if (!slash || !colon || parse_integer(colon + 1, 1, UINT16_MAX, &facts.port, err) < 0)
         return fail(err, ERR_COMPUTER_FAILED, "Chromium gave \"%.200s\" as its debugging address", url);
     AUTO_FREE char *path = xstrndup(slash, strspn(slash, "abcdefghijklmnopqrstuvwxyz0123456789-/"));
     facts.path = record_copy_text(&facts, path);
+    attach(on_attached);
     return 0;
 }
 
-static void on_launched(struct service *service, json_t *result, const struct error *err)
-{
-    RECORD_FROM(guest_service, started, result);
-    struct error failure = err ? *err : (struct error){0};
-    if (err)
-        chromium_explain_failure(&self->keeper->guest.site, &failure);
-    if (err || keep_endpoint((started.captures ? *started.captures : NULL) ?: "", &failure) < 0)
-        service_fail(self, &failure);
-    else
-        attach(on_attached);
-}
-
-static void launch(struct service *service)
+static int launch(struct service *service, json_t *result, struct error *err)
 {
     enum chromium_window window = !self->live                       ? WINDOW_NONE
                                   : service_is_up(&desktop_service) ? WINDOW_MANAGED
@@ -263,7 +252,7 @@ static void launch(struct service *service)
     json_object_set_new(
         request, "argv",
         chromium_argv(&browser.chromium, facts.profile, window, display_size(self), facts.sandboxed));
-    service_ask(self, request, STEP_MS, on_launched);
+    return service_ask(self, request, STEP_MS, on_launched, chromium_explain_failure);
 }
 
 static void on_preferences_set(const struct error *err)
@@ -278,58 +267,50 @@ static void on_preferences_set(const struct error *err)
  * Only the guest's word that Chromium's own sandbox cannot work turns that off. A probe that failed does not,
  * nor does anything that Chromium prints, as a page or a workload may have a say in both.
  */
-static void on_nesting_tried(struct service *service, json_t *result, const struct error *err)
+static int on_nesting_tried(struct service *service, json_t *result, struct error *err)
 {
     const char *obstacle = json_get_string(result, "obstacle", NULL);
     facts.sandboxed = !obstacle;
     if (obstacle)
         log_line("Chromium runs with --no-sandbox: %.300s", obstacle);
-    if (self->live)
-        work_on_profile(profile_enforce_preferences, on_preferences_set);
-    else
-        launch(self);
+    if (!self->live)
+        return launch(self, NULL, err);
+    work_on_profile(profile_enforce_preferences, on_preferences_set);
+    return 0;
 }
 
-static void on_chosen(struct service *service, json_t *lent, const struct error *err)
+static int on_chosen(struct service *service, json_t *result, struct error *err)
 {
-    RECORD_FROM(monitor_loan, loan, lent);
-    struct error failure;
+    RECORD_FROM(monitor_loan, loan, result);
     if (loan.path) {
         free(browser.chromium.path);
         browser.chromium = (struct chromium){xstrdup(loan.path), loan.is_shell};
     }
-    if (err || (!browser.chromium.path &&
-                chromium_fail_missing(&self->keeper->guest.site, &options, &failure) < 0)) {
-        service_fail(self, err ?: &failure);
-        return;
-    }
+    if (!browser.chromium.path)
+        return chromium_fail_missing(&self->keeper->guest.site, &options, err);
     facts.engine = browser.chromium.is_shell ? "shell" : "full";
-    service_ask(self, guest_request("try_nesting", json_object()), STEP_MS, on_nesting_tried);
+    return service_ask(self, guest_request("try_nesting", json_object()), STEP_MS, on_nesting_tried,
+                       on_nesting_tried);
 }
 
-static void on_found(struct service *service, json_t *found, const struct error *err)
+static int on_found(struct service *service, json_t *result, struct error *err)
 {
-    struct error failure;
-    json_t *search = NULL;
-    if (err ||
-        chromium_choose(&self->keeper->guest.site, &options, found, &browser.chromium, &search, &failure) < 0)
-        service_fail(self, err ?: &failure);
-    else if (search)
-        service_ask_monitor(self, "lend_chromium", search, on_chosen);
-    else
-        on_chosen(self, NULL, NULL);
+    json_t *search;
+    if (chromium_choose(&self->keeper->guest.site, &options, result, &browser.chromium, &search, err) < 0)
+        return -1;
+    return search ? service_ask_monitor(self, "lend_chromium", search, on_chosen)
+                  : on_chosen(self, NULL, err);
 }
 
-static void on_cleared(struct service *service, json_t *result, const struct error *err)
+static int find_chromium(struct service *service, json_t *result, struct error *err)
 {
-    service_ask(self, service_find_request(chromium_names(options.program)), STEP_MS, on_found);
+    return service_find(self, chromium_names(options.program), on_found);
 }
 
-static void on_profile_opened(struct service *service, json_t *result, const struct error *err)
+static int clear_profile(struct service *service, json_t *result, struct error *err)
 {
-    struct error failure;
-    if (err || browser_profile_clear(self, result, on_cleared, &failure) < 0)
-        service_fail(self, err ?: &failure);
+    json_t *request = browser_profile_take(self, result, err);
+    return request ? service_ask(self, request, STEP_MS, find_chromium, find_chromium) : -1;
 }
 
 static void announce_download(void *context, const char *method, json_t *params)
@@ -392,21 +373,21 @@ static bool may_quit(const struct service *service)
     return self->live && service_is_up(&desktop_service);
 }
 
-static void start(struct service *service)
+static int start(struct service *service, json_t *result, struct error *err)
 {
     self->live = options.live || service_is_up(&desktop_service);
     open_downloads(false);
-    if (options.profile_id)
-        service_ask_monitor(self, "open_profile", RECORD_JSON(monitor_name, .name = options.profile_id),
-                            on_profile_opened);
-    else
-        on_profile_opened(self, NULL, NULL);
+    if (!options.profile_id)
+        return clear_profile(self, NULL, err);
+    return service_ask_monitor(self, "open_profile", RECORD_JSON(monitor_name, .name = options.profile_id),
+                               clear_profile);
 }
 
-static void adopt(struct service *service)
+static int adopt(struct service *service, json_t *result, struct error *err)
 {
     open_downloads(true);
     attach(on_attached_again);
+    return 0;
 }
 
 static void close_chromium(const struct error *err)

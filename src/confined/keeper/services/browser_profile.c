@@ -9,7 +9,6 @@
 #define FRESH_PROFILES SERVICE_RUNTIME "/browser"
 
 enum {
-    CLEARING_MS = 60000,
     CLOSING_MS = 10000,
 };
 
@@ -33,8 +32,7 @@ static json_t *command(const char *const *argv)
     return GUEST_REQUEST(exec, .argv = argv, .cwd = "/", .user = SERVICE_USER);
 }
 
-int browser_profile_clear(struct service *service, const json_t *opened, service_answer_fn *next,
-                          struct error *err)
+json_t *browser_profile_take(struct service *service, const json_t *opened, struct error *err)
 {
     const struct args_browser_start *options = service->options.value;
     struct browser_facts *facts = service->facts.value;
@@ -43,16 +41,14 @@ int browser_profile_clear(struct service *service, const json_t *opened, service
     AUTO_FREE char *path =
         opened ? xstrdup(loan.path ?: "") : xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
     AUTO_JSON json_t *text = json_string(path);
-    if (!text || *path != '/')
-        return fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8, or not a full one: %s",
-                    options->profile_id, path);
+    if (!text || *path != '/') {
+        fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8, or not a full one: %s",
+             options->profile_id, path);
+        return NULL;
+    }
     facts->profile = record_copy_text(facts, path);
     facts->profile_mode = opened ? "persistent" : "ephemeral";
-    service_ask(
-        service,
-        command(opened ? ARGV("sh", "-c", CLEAR_PROFILE, "sh", path) : ARGV("rm", "-rf", FRESH_PROFILES)),
-        CLEARING_MS, next);
-    return 0;
+    return command(opened ? ARGV("sh", "-c", CLEAR_PROFILE, "sh", path) : ARGV("rm", "-rf", FRESH_PROFILES));
 }
 
 void browser_profile_note_unsaved(struct service *service, const struct error *cause)

@@ -10,11 +10,10 @@ RECORD(browser_facts, (TEXT, profile, .otherwise_text = ""), (TEXT, profile_mode
        (BOOL, unsaved, .omit_default = true)); /* and its failure has been reported */
 
 /*
- * A step of a start: takes the folder that the monitor has `opened`, or with NULL a fresh one, and clears
- * what earlier browsers left in the way.
+ * Takes the folder that the monitor has `opened`, or with NULL a fresh one. Returns the guest's request that
+ * clears what earlier browsers left in the way, or NULL.
  */
-int browser_profile_clear(struct service *service, const json_t *opened, service_answer_fn *next,
-                          struct error *err);
+json_t *browser_profile_take(struct service *service, const json_t *opened, struct error *err);
 /*
  * Once Chromium has gone: deletes a fresh folder, or checks that a persistent one could be written and gives
  * it back. Ends in service_tidied().

@@ -1,6 +1,5 @@
 #include "confined/keeper/services/browser_program.h"
 
-#include "confined/keeper/services/service.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/text.h"
 #include "model/chromium_places.h"
@@ -99,17 +98,16 @@ static int fail_snap(struct error *err)
     return error_hint(err, CHROMIUM_ALTERNATIVES);
 }
 
-void chromium_explain_failure(const struct site *site, struct error *err)
+int chromium_explain_failure(struct service *service, json_t *result, struct error *err)
 {
     if (strstr(err->message, "snap install chromium"))
-        fail_snap(err);
-    else if (strstr(err->message, "error while loading shared libraries"))
-        error_hint(err,
-                   !site_provides(site, PROVIDES_HOST_PROGRAMS)
-                       ? "install that library where the sandbox runs"
-                       : "install that library, or run `hutch image build browser` and use that --template");
-    else if (!*err->hint)
-        error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
+        return fail_snap(err);
+    if (strstr(err->message, "error while loading shared libraries"))
+        return error_hint(
+            err, site_provides(&service->keeper->guest.site, PROVIDES_HOST_PROGRAMS)
+                     ? "install that library, or run `hutch image build browser` and use that --template"
+                     : "install that library where the sandbox runs");
+    return *err->hint ? -1 : error_hint(err, "HUTCH_CHROMIUM or --engine chooses another Chromium");
 }
 
 static bool is_shell(const char *path)

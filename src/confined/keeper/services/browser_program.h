@@ -1,7 +1,7 @@
 /* Choosing the Chromium to run, and its command line. */
 #pragma once
 
-#include "confined/link/link.h"
+#include "confined/keeper/services/service.h"
 #include "confined/tools/core/picture.h"
 #include "model/arguments.h"
 
@@ -22,7 +22,7 @@ int chromium_choose(const struct site *site, const struct args_browser_start *op
 int chromium_fail_missing(const struct site *site, const struct args_browser_start *options,
                           struct error *err);
 /* Improves on the guest's account of a Chromium that did not start. */
-void chromium_explain_failure(const struct site *site, struct error *err);
+service_step chromium_explain_failure;
 
 enum chromium_window {
     WINDOW_NONE,

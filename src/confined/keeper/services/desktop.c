@@ -3,9 +3,8 @@
  * Xfce's parts, and watch for the panel and the wallpaper. There is no session manager: the guest restarts
  * a part that ends.
  */
-#include "confined/keeper/services/browser.h"
-#include "confined/keeper/services/display.h"
 #include "confined/keeper/services/display_drawn.h"
+#include "confined/keeper/services/rows.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
@@ -82,7 +81,7 @@ static void on_deadline(void *context)
     service_fail(service, &err);
 }
 
-static void await_drawing(struct service *service)
+static int await_drawing(struct service *service)
 {
     struct size size = display_size(service);
     int row = size.height - PANEL_MIDDLE;
@@ -92,51 +91,41 @@ static void await_drawing(struct service *service)
         {size.width - CLOCK_WIDTH, row, CLOCK_WIDTH, DRAWN_DETAILED},
     };
     drawing = display_drawn_await(service->keeper->guest.mux, signs, COUNT(signs), on_drawn, service);
+    return 0;
 }
 
 /* The panel and xfdesktop wait for the window manager by themselves. */
-static void start_next_part(struct service *service, json_t *result, const struct error *err)
+static int start_next_part(struct service *service, json_t *result, struct error *err)
 {
-    if (err) {
-        service_fail(service, err);
-    } else if (parts_started == COUNT(parts)) {
-        await_drawing(service);
-    } else {
-        const char *part = parts[parts_started++];
-        AUTO_FREE char *name = xasprintf("desktop.%s", part);
-        service_ask(service,
-                    GUEST_REQUEST(service_start, .name = name, .argv = ARGV(part, "--sm-client-disable"),
-                                  .restart = "always"),
-                    START_MS, start_next_part);
-    }
+    if (parts_started == COUNT(parts))
+        return await_drawing(service);
+    const char *part = parts[parts_started++];
+    AUTO_FREE char *name = xasprintf("desktop.%s", part);
+    json_t *request = GUEST_REQUEST(service_start, .name = name, .argv = ARGV(part, "--sm-client-disable"),
+                                    .restart = "always");
+    return service_ask(service, request, START_MS, start_next_part, NULL);
 }
 
-static void start_bus(struct service *service)
+static int start_bus(struct service *service, json_t *result, struct error *err)
 {
     static const char script[] = SESSION "/bin/session-bus";
-    service_ask(service,
-                GUEST_REQUEST(service_start, .name = "desktop.bus", .label = "dbus-daemon",
-                              .argv = ARGV(script),
-                              .ready = GUEST_CHECKS({.output = "guid="},
-                                                    {.command = ARGV(script, "check"), .final = true})),
-                START_MS, start_next_part);
+    json_t *request = GUEST_REQUEST(
+        service_start, .name = "desktop.bus", .label = "dbus-daemon", .argv = ARGV(script),
+        .ready = GUEST_CHECKS({.output = "guid="}, {.command = ARGV(script, "check"), .final = true}));
+    return service_ask(service, request, START_MS, start_next_part, NULL);
 }
 
-static void on_session_fitted(struct service *service, json_t *result, const struct error *err)
+static int await_display(struct service *service, json_t *result, struct error *err)
 {
-    if (err)
-        service_fail(service, err);
-    else
-        service_await_base(service, start_bus);
+    return service_await_base(service, start_bus);
 }
 
-static void on_session_sent(struct service *service, json_t *result, const struct error *err)
+static int fit_session(struct service *service, json_t *result, struct error *err)
 {
-    if (err || !is_adopted(&service->keeper->guest.site))
-        on_session_fitted(service, result, err);
-    else
-        service_ask(service, GUEST_REQUEST(exec, .argv = ARGV(SESSION "/bin/fit-launchers")), START_MS,
-                    on_session_fitted);
+    if (!is_adopted(&service->keeper->guest.site))
+        return await_display(service, result, err);
+    return service_ask(service, GUEST_REQUEST(exec, .argv = ARGV(SESSION "/bin/fit-launchers")), START_MS,
+                       await_display, NULL);
 }
 
 static int send_session(struct service *service, struct error *err)
@@ -146,8 +135,9 @@ static int send_session(struct service *service, struct error *err)
     struct packer *packer;
     if (packer_create(path, &tally, &packer, err) < 0)
         return -1;
-    json_t *request = GUEST_FILE_REQUEST("tree_put", .path = SESSION, .size = -1);
-    struct stream *lane = channel_lane(service_ask(service, request, START_MS, on_session_sent), LANE_MAIN);
+    service_ask(service, GUEST_FILE_REQUEST("tree_put", .path = SESSION, .size = -1), START_MS, fit_session,
+                NULL);
+    struct stream *lane = channel_lane(service->request, LANE_MAIN);
     char chunk[CHUNK_SIZE];
     ssize_t length;
     while ((length = packer_read(packer, chunk, sizeof(chunk), err)) > 0)
@@ -157,7 +147,7 @@ static int send_session(struct service *service, struct error *err)
     return length < 0 ? -1 : 0;
 }
 
-static int check_found(const struct service *service, const json_t *found, struct error *err)
+static int on_found(struct service *service, json_t *found, struct error *err)
 {
     AUTO_BUF struct buf programs = {0};
     AUTO_BUF struct buf packages = {0};
@@ -169,19 +159,12 @@ static int check_found(const struct service *service, const json_t *found, struc
         buf_printf(&packages, " %s", need->packages);
     }
     if (programs.length == 0)
-        return 0;
+        return send_session(service, err);
     fail(err, ERR_NOT_FOUND, "a desktop needs programs that are not installed: %s", buf_text(&programs));
     return hint_to_install(&service->keeper->guest.site, buf_text(&packages) + 1, "desktop", err);
 }
 
-static void on_found(struct service *service, json_t *found, const struct error *err)
-{
-    struct error failure;
-    if (err || check_found(service, found, &failure) < 0 || send_session(service, &failure) < 0)
-        service_fail(service, err ?: &failure);
-}
-
-static void start(struct service *service)
+static int start(struct service *service, json_t *result, struct error *err)
 {
     service->live = true;
     parts_started = 0;
@@ -190,7 +173,7 @@ static void start(struct service *service)
     json_t *programs = json_array();
     FOR_EACH(need, needs)
         json_array_append_new(programs, json_string(need->program));
-    service_ask(service, service_find_request(programs), START_MS, on_found);
+    return service_find(service, programs, on_found);
 }
 
 static int settle(json_t *arguments, const char **use, struct error *err)
@@ -244,7 +227,7 @@ struct service desktop_service = {
     .variables = variables,
     .settle = settle,
     .start = start,
-    .adopt = service_ready,
+    .adopt = service_last_step,
     .release = release,
     .tidy = tidy,
     .describe = describe,

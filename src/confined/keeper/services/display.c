@@ -1,6 +1,6 @@
-#include "confined/keeper/services/display.h"
-
+/* One Xvnc, which a live browser and a desktop share. */
 #include "confined/gateway/gateway.h"
+#include "confined/keeper/services/rows.h"
 #include "confined/tools/core/toolset.h"
 #include "confined/tools/display/x11_screen.h"
 #include "lib/base/file.h"
@@ -53,25 +53,17 @@ int display_settle_size(const struct service *other, json_t *arguments, struct e
 }
 
 /* Also for a respawned keeper that has found it running. Its users hear of it afterwards. */
-static void become_ready(struct service *service)
+static int become_ready(struct service *service, json_t *result, struct error *err)
 {
     struct keeper *keeper = service->keeper;
     is_attached = true;
     toolset_attach_display(keeper->computer,
                            x11_screen_create(&keeper->guest, DISPLAY_NAME, display_size(service)));
     gateway_set_display(keeper->gateway, RFB_SOCKET);
-    service_ready(service);
+    return service_last_step(service, result, err);
 }
 
-static void on_launched(struct service *service, json_t *result, const struct error *err)
-{
-    if (err)
-        service_fail(service, err);
-    else
-        become_ready(service);
-}
-
-static int launch(struct service *service, const json_t *found, struct error *err)
+static int launch(struct service *service, json_t *found, struct error *err)
 {
     const struct site *site = &service->keeper->guest.site;
     AUTO_FREE char *program = service_found(found, 0);
@@ -83,25 +75,18 @@ static int launch(struct service *service, const json_t *found, struct error *er
     if (install_read("share/hutch/desktop/display.sh", SCRIPT_MAX, &script, err) < 0)
         return -1;
     AUTO_JSON json_t *env = json_pack("{ss}", "COOKIE_FILE", cookie_file(service) ?: "");
-    service_ask(service,
-                GUEST_REQUEST(service_start, .name = service->name, .label = "Xvnc", .cwd = "/", .env = env,
-                              .argv = ARGV("/bin/sh", "-c", buf_text(&script), "display.sh", program,
-                                           service->screen.size, site->name, RFB_SOCKET),
-                              .ready = GUEST_CHECKS({.socket = "/tmp/.X11-unix/X1"}, {.socket = RFB_SOCKET})),
-                STEP_MS, on_launched);
-    return 0;
+    return service_ask(
+        service,
+        GUEST_REQUEST(service_start, .name = service->name, .label = "Xvnc", .cwd = "/", .env = env,
+                      .argv = ARGV("/bin/sh", "-c", buf_text(&script), "display.sh", program,
+                                   service->screen.size, site->name, RFB_SOCKET),
+                      .ready = GUEST_CHECKS({.socket = "/tmp/.X11-unix/X1"}, {.socket = RFB_SOCKET})),
+        STEP_MS, become_ready, NULL);
 }
 
-static void on_found(struct service *service, json_t *found, const struct error *err)
+static int start(struct service *service, json_t *result, struct error *err)
 {
-    struct error failure;
-    if (err || launch(service, found, &failure) < 0)
-        service_fail(service, err ?: &failure);
-}
-
-static void start(struct service *service)
-{
-    service_ask(service, service_find_request(json_pack("[s]", DISPLAY_PROGRAM)), STEP_MS, on_found);
+    return service_find(service, json_pack("[s]", DISPLAY_PROGRAM), launch);
 }
 
 static void release(struct service *service)

@@ -8,7 +8,7 @@
 #include "model/placement.h"
 
 enum {
-    FIND_MS = 15000,
+    ANSWER_MS = 15000,
     LAUNCH_MS = 60000,
     ASSET_MAX = 64 << 10,
 };
@@ -21,18 +21,13 @@ static const char *folder_of(const struct service *service)
     return streq(options.folder, "/workspace") ? service->keeper->guest.workspace : options.folder;
 }
 
-static void on_launched(struct service *service, json_t *result, const struct error *err)
+static int explain(struct service *service, json_t *result, struct error *err)
 {
-    if (!err) {
-        service_ready(service);
-        return;
-    }
-    struct error failure = *err;
     bool is_about_folder =
         err->code == ERR_NOT_FOUND || err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT;
-    error_hint(&failure, is_about_folder ? "--folder names a folder inside the sandbox; --mount brings one in"
-                                         : "HUTCH_CODE_SERVER chooses another code-server");
-    service_fail(service, &failure);
+    return error_hint(err, is_about_folder
+                               ? "--folder names a folder inside the sandbox; --mount brings one in"
+                               : "HUTCH_CODE_SERVER chooses another code-server");
 }
 
 static int launch(struct service *service, const char *program, struct error *err)
@@ -44,53 +39,45 @@ static int launch(struct service *service, const char *program, struct error *er
         install_read("share/hutch/ide/settings.json", ASSET_MAX, &settings, err) < 0)
         return -1;
     /* Unlike other services it runs as commands do, as it edits their files. */
-    service_ask(service,
-                GUEST_REQUEST(service_start, .name = service->name, .user = "agent", .label = "code-server",
-                              .argv = ARGV("/bin/sh", "-c", buf_text(&script), "ide", program,
-                                           buf_text(&settings), GATEWAY_IDE_SOCKET),
-                              .cwd = folder_of(service), .timeout_ms = LAUNCH_MS,
-                              .ready = GUEST_CHECKS({.http = "/healthz", .socket = GATEWAY_IDE_SOCKET})),
-                LAUNCH_MS + FIND_MS, on_launched);
-    return 0;
+    return service_ask(
+        service,
+        GUEST_REQUEST(service_start, .name = service->name, .user = "agent", .label = "code-server",
+                      .argv = ARGV("/bin/sh", "-c", buf_text(&script), "ide", program, buf_text(&settings),
+                                   GATEWAY_IDE_SOCKET),
+                      .cwd = folder_of(service), .timeout_ms = LAUNCH_MS,
+                      .ready = GUEST_CHECKS({.http = "/healthz", .socket = GATEWAY_IDE_SOCKET})),
+        LAUNCH_MS + ANSWER_MS, service_last_step, explain);
 }
 
-static int fail_missing(const struct site *site, struct error *err)
+static int on_lent(struct service *service, json_t *result, struct error *err)
 {
+    RECORD_FROM(monitor_loan, loan, result);
+    return launch(service, loan.path, err);
+}
+
+static int on_found(struct service *service, json_t *result, struct error *err)
+{
+    bool may_lend = site_provides(&service->keeper->guest.site, PROVIDES_HOST_PROGRAMS);
+    AUTO_FREE char *program = service_found(result, 0);
+    if (program)
+        return launch(service, program, err);
+    if (options.host_program && may_lend)
+        return service_ask_monitor(service, "lend_code_server",
+                                   json_pack("{ss}", "program", options.host_program), on_lent);
     if (options.program)
         fail(err, ERR_NOT_FOUND, "HUTCH_CODE_SERVER names %s, which is not a program", options.program);
     else
         fail(err, ERR_NOT_FOUND, "code-server is not installed");
     return error_hint(
-        err, site_provides(site, PROVIDES_HOST_PROGRAMS)
+        err, may_lend
                  ? "install it from its makers' release or from conda-forge, and put it on PATH or set "
                    "HUTCH_CODE_SERVER"
                  : "install its makers' release where the sandbox runs, with the program in /usr/local/bin");
 }
 
-static void on_lent(struct service *service, json_t *result, const struct error *err)
+static int start(struct service *service, json_t *result, struct error *err)
 {
-    RECORD_FROM(monitor_loan, loan, result);
-    struct error failure;
-    if (err || launch(service, loan.path, &failure) < 0)
-        service_fail(service, err ?: &failure);
-}
-
-static void on_found(struct service *service, json_t *found, const struct error *err)
-{
-    const struct site *site = &service->keeper->guest.site;
-    AUTO_FREE char *program = service_found(found, 0);
-    struct error failure;
-    if (!err && !program && options.host_program && site_provides(site, PROVIDES_HOST_PROGRAMS))
-        service_ask_monitor(service, "lend_code_server", json_pack("{ss}", "program", options.host_program),
-                            on_lent);
-    else if (err || (program ? launch(service, program, &failure) : fail_missing(site, &failure)) < 0)
-        service_fail(service, err ?: &failure);
-}
-
-static void start(struct service *service)
-{
-    json_t *programs = json_pack("[o]", json_bytes(options.program ?: "code-server"));
-    service_ask(service, service_find_request(programs), FIND_MS, on_found);
+    return service_find(service, json_pack("[o]", json_bytes(options.program ?: "code-server")), on_found);
 }
 
 static void describe(const struct service *service, struct service_status *entry)
@@ -107,6 +94,6 @@ struct service ide_service = {
     .options = {&args_ide_start_record, &options},
     .program_variable = "HUTCH_CODE_SERVER",
     .start = start,
-    .adopt = service_ready,
+    .adopt = service_last_step,
     .describe = describe,
 };

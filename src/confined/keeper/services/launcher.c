@@ -1,6 +1,6 @@
 #include "confined/keeper/services/launcher.h"
 
-#include "confined/keeper/services/browser.h"
+#include "confined/keeper/services/rows.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 

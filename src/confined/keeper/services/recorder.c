@@ -14,7 +14,6 @@
 #include "model/placement.h"
 #include "model/protocol/inside.h"
 
-#include <errno.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -196,7 +195,7 @@ static void on_created(void *context, json_t *result, const struct error *err)
 {
     struct recorder *self = context;
     self->command = NULL;
-    if (err && err->errnum == EEXIST) {
+    if (err && err->code == ERR_ALREADY_EXISTS) {
         self->moment++;
         create_file(self);
         return;

@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 
 enum {
+    FIND_MS = 60000,
     STOP_MS = 15000,
     DEFAULT_GRACE_MS = 10000,
     SIGN_OF_LIFE_MS = 1000,
@@ -130,37 +131,46 @@ static void check_all_stopped(void)
     service_report_clear(&all);
 }
 
+static void take_step(struct service *service, service_step *step, json_t *result, const struct error *cause)
+{
+    struct error err = cause ? *cause : (struct error){0};
+    if (!step || step(service, result, &err) < 0)
+        service_fail(service, &err);
+}
+
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct service *service = context;
     service->request = NULL;
     if (service->state == SERVICE_STARTING)
-        service->answered(service, result, err);
+        take_step(service, err ? service->on_error : service->next, result, err);
 }
 
-struct channel *service_ask(struct service *service, json_t *request, int64_t milliseconds,
-                            service_answer_fn *fn)
+int service_ask(struct service *service, json_t *request, int64_t milliseconds, service_step *next,
+                service_step *on_error)
 {
-    if (service->state != SERVICE_STARTING) {
-        json_decref(request);
-        return NULL;
-    }
-    service->answered = fn;
-    return service->request = mux_call(service->keeper->guest.mux, request, milliseconds, on_answer, service);
-}
-
-void service_ask_monitor(struct service *service, const char *op, json_t *members, service_answer_fn *fn)
-{
-    service->answered = fn;
+    AUTO_JSON json_t *own = request;
+    service->next = next;
+    service->on_error = on_error;
     if (service->state == SERVICE_STARTING)
-        service->request = monitor_call(op, members, on_answer, service);
-    else
-        json_decref(members);
+        service->request = mux_call(service->keeper->guest.mux, TAKE(own), milliseconds, on_answer, service);
+    return 0;
 }
 
-json_t *service_find_request(json_t *programs)
+int service_ask_monitor(struct service *service, const char *op, json_t *members, service_step *next)
 {
-    return json_pack("{ss so}", "op", "find", "programs", programs);
+    AUTO_JSON json_t *own = members;
+    service->next = next;
+    service->on_error = NULL;
+    if (service->state == SERVICE_STARTING)
+        service->request = monitor_call(op, TAKE(own), on_answer, service);
+    return 0;
+}
+
+int service_find(struct service *service, json_t *programs, service_step *next)
+{
+    return service_ask(service, json_pack("{ss so}", "op", "find", "programs", programs), FIND_MS, next,
+                       NULL);
 }
 
 char *service_found(const json_t *answer, size_t index)
@@ -269,6 +279,12 @@ void service_ready(struct service *service)
         review_base(service);
 }
 
+int service_last_step(struct service *service, json_t *result, struct error *err)
+{
+    service_ready(service);
+    return 0;
+}
+
 static void end_unasked(struct service *service, enum service_state state)
 {
     service->prompt_release = timer_new(release, service);
@@ -317,7 +333,7 @@ void service_begin_start(struct service *service, json_t *arguments)
     reset(service, arguments, NULL);
     service_set_state(service, SERVICE_STARTING);
     service->unreleased = true;
-    service->start(service);
+    take_step(service, service->start, NULL, NULL);
 }
 
 /* Starts one that has no operations for those who wait for it, and stops it once the last user has gone. */
@@ -329,7 +345,7 @@ static void review_base(struct service *base)
             continue;
         needed |= user->live && (service_is_up(user) || user->winding_down);
         if (user->on_base && base->state == SERVICE_READY)
-            TAKE(user->on_base)(user);
+            take_step(user, TAKE(user->on_base), NULL, NULL);
         else if (user->on_base && !service_is_up(base) && !base->winding_down)
             service_begin_start(base, RECORD_JSON(screen_options, .size = user->screen.size));
     }
@@ -337,11 +353,12 @@ static void review_base(struct service *base)
         service_begin_stop(base);
 }
 
-void service_await_base(struct service *service, service_fn *fn)
+int service_await_base(struct service *service, service_step *next)
 {
     if (service->state == SERVICE_STARTING)
-        service->on_base = fn;
+        service->on_base = next;
     review_base(service->stands_on);
+    return 0;
 }
 
 static void conclude(void *context)
@@ -412,7 +429,7 @@ static void adopt(struct service *service, const json_t *processes)
     }
     service->unreleased = service_is_up(service) && !service->base_probe;
     if (service->unreleased)
-        service->adopt(service);
+        take_step(service, service->adopt, NULL, NULL);
 }
 
 void service_restore_all(const json_t *processes)

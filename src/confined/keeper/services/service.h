@@ -27,7 +27,8 @@ RECORD(screen_options, (TEXT, size), (BOOL, record_video), (BOOL, shared_control
 
 struct service;
 typedef void service_fn(struct service *service);
-typedef void service_answer_fn(struct service *service, json_t *result, const struct error *err);
+/* One step of a start, with the answer that it waited for, if any. If it fails, so does the service. */
+typedef int service_step(struct service *service, json_t *result, struct error *err);
 
 /* A struct of the row's own, which this layer fills. */
 struct service_data {
@@ -51,8 +52,8 @@ struct service {
      * name another service as the `use` that the sandbox is put to.
      */
     int (*settle)(json_t *arguments, const char **use, struct error *err);
-    service_fn *start; /* ends in service_ready() or service_fail(), which it may call at once */
-    service_fn *adopt; /* the same for a respawned keeper, which found it ready and its processes alive */
+    service_step *start; /* the first of those that end in service_ready() */
+    service_step *adopt; /* the same for a respawned keeper, which found it ready and its processes alive */
     /* Whether it is just `stopped` when its program exits with 0, unasked. */
     bool (*may_quit)(const struct service *service);
     /* Asks it to end by itself. Returns how long its processes get before any signal. */
@@ -93,6 +94,7 @@ struct service {
     bool live;       /* set by `start` */
     bool overstayed; /* for `tidy`: it was asked to end by itself, and had to be signalled */
     void *companion_state;
+    struct channel *request; /* that a step waits for */
 
     /* The rest belongs to service.c and service_calls.c. */
     json_t *arguments;     /* NULL until it has been started once */
@@ -101,12 +103,11 @@ struct service {
     bool processes_gone;   /* of the wind-down that is under way */
     bool adopted;          /* from an earlier keeper */
     int64_t farewell_ends; /* by loop_now(), or 0 if it was not asked to end by itself */
-    struct channel *request;
-    service_answer_fn *answered;
+    service_step *next, *on_error;
     struct timer *prompt_release;
     struct error failure, leftover; /* the second has a message while something is not given back */
     struct waiters waiters;
-    service_fn *on_base;       /* while it waits for what it stands on */
+    service_step *on_base;     /* while it waits for what it stands on */
     struct stream *base_probe; /* once its program has ended, as `failure` describes */
     struct timer *base_probe_deadline;
     bool quit;                    /* that program exited with 0 */
@@ -116,20 +117,21 @@ struct service {
 /* Starting or ready. */
 bool service_is_up(const struct service *service);
 /*
- * One step of a start: a request to the guest, which it steals. Nothing may follow a stop, so once the
- * service is no longer starting, no request is sent (the result is NULL) and no answer is passed on.
+ * These end a step, and return 0. A request to the guest is stolen. If it fails, the service does, unless
+ * there is an `on_error`, which finds the reason in `err`. Nothing may follow a stop, so once the service is
+ * no longer starting, no request is sent and no answer is passed on.
  */
-struct channel *service_ask(struct service *service, json_t *request, int64_t milliseconds,
-                            service_answer_fn *fn);
-/* The same for a monitor_call(). */
-void service_ask_monitor(struct service *service, const char *op, json_t *members, service_answer_fn *fn);
-/* The guest's request for the paths of these programs, which it steals. */
-json_t *service_find_request(json_t *programs);
+int service_ask(struct service *service, json_t *request, int64_t milliseconds, service_step *next,
+                service_step *on_error);
+int service_ask_monitor(struct service *service, const char *op, json_t *members, service_step *next);
+/* Asks the guest for the paths of these programs, which it steals. */
+int service_find(struct service *service, json_t *programs, service_step *next);
 /* From its answer: one of those paths, to be freed, or NULL. */
 char *service_found(const json_t *answer, size_t index);
-/* Starts what it stands on if need be, and calls `fn` once that is ready, unless it has ended by then. */
-void service_await_base(struct service *service, service_fn *fn);
+/* Starts what it stands on if need be, and goes on once that is ready. */
+int service_await_base(struct service *service, service_step *next);
 void service_ready(struct service *service);
+service_step service_last_step; /* which only calls that */
 /* For good: its processes are stopped, and only a new start replaces it. Ignored while it is being stopped.
  */
 void service_fail(struct service *service, const struct error *why);
