@@ -130,7 +130,8 @@ def test_a_deny_rule_applies_without_the_monitor(hutch, pinned, http_server):
     [monitor] = hutch.processes("hutch-monitor")
     kill(monitor.pid)
     assert status_of(pinned, url) == 200
-    assert "in force" in hutch.error("net", "deny", "box", "site.test")["message"]
+    message = hutch.error("net", "deny", "box", "site.test")["message"]
+    assert "in force" in message and "lost its monitor" in message
     assert status_of(pinned, url) == 403
 
 

@@ -11,7 +11,7 @@ enum {
 };
 
 static struct {
-    struct mux *mux;
+    struct mux *mux, *refuser; /* that is its other end once the monitor has gone */
     struct keeper_startup startup;
     void (*configured)(void *context, json_t *config);
     void *context;
@@ -21,6 +21,25 @@ static void on_request(void *context, struct channel *channel, json_t *request)
 {
     monitor.configured(monitor.context, json_object_get(request, "config"));
     channel_reply(channel, NULL);
+}
+
+static void refuse(void *context, struct channel *channel, json_t *request)
+{
+    struct error err;
+    fail(&err, ERR_UNAVAILABLE, "the keeper has lost its monitor");
+    error_hint(&err, "hutch stop %s, and start it again", monitor.startup.name);
+    channel_fail(channel, &err);
+}
+
+static void on_closed(void *context, const struct error *why)
+{
+    struct stream *ours, *theirs;
+    log_line("the monitor has gone");
+    mux_destroy(monitor.mux);
+    stream_pair(&ours, &theirs);
+    monitor.mux = mux_create(
+        ours, &(struct mux_setup){MUX_CALLER, MONITOR_JSON_MAX, .peer_json_max = MONITOR_JSON_MAX});
+    monitor.refuser = mux_create(theirs, &(struct mux_setup){MUX_CALLEE, MONITOR_JSON_MAX, refuse});
 }
 
 int monitor_connect(void (*configured)(void *context, json_t *config), void *context, struct error *err)
@@ -34,9 +53,9 @@ int monitor_connect(void (*configured)(void *context, json_t *config), void *con
     close(KEEPER_STARTUP_FD);
     monitor.configured = configured;
     monitor.context = context;
-    monitor.mux = mux_create(
-        stream_from_fd(KEEPER_CALLS_FD),
-        &(struct mux_setup){MUX_CALLER, MONITOR_JSON_MAX, on_request, .peer_json_max = MONITOR_JSON_MAX});
+    monitor.mux = mux_create(stream_from_fd(KEEPER_CALLS_FD),
+                             &(struct mux_setup){MUX_CALLER, MONITOR_JSON_MAX, on_request, on_closed,
+                                                 .peer_json_max = MONITOR_JSON_MAX});
     return 0;
 }
 
@@ -47,7 +66,7 @@ const struct keeper_startup *monitor_startup(void)
 
 bool monitor_is_there(void)
 {
-    return mux_is_open(monitor.mux);
+    return !monitor.refuser && mux_is_open(monitor.mux);
 }
 
 struct channel *monitor_call(const char *op, json_t *members, channel_done_fn *done, void *context)
