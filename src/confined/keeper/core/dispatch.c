@@ -118,9 +118,8 @@ enum caller {
 
 struct client {
     struct mux *mux;
-    enum caller caller; /* of all but the agent's operations */
-    bool is_first;      /* the command that started the sandbox connects before anyone else can */
-    bool is_awaited;    /* it is in `count`, so a stop gives it time to read its last answer */
+    bool is_first;   /* the command that started the sandbox connects before anyone else can */
+    bool is_awaited; /* it is in `count`, so a stop gives it time to read its last answer */
 };
 
 /* An operation, from its entry until it is served. */
@@ -145,17 +144,13 @@ static struct {
 
 static const struct binding *find_binding(const struct operation *operation)
 {
-    static const struct binding service_start = {.gives_status = true,
-                                                 .checks_guest = true,
-                                                 .own_errors = true},
-                                with_own_errors = {.own_errors = true}, forward = {0};
+    static const struct binding start = {.gives_status = true, .checks_guest = true, .own_errors = true};
+    static const struct binding with_own_errors = {.own_errors = true}, forward = {0};
     FOR_EACH(binding, bindings)
         if (streq(binding->operation, operation->name))
             return binding;
     enum service_verb verb = services_verb(operation->name);
-    return verb == VERB_START                   ? &service_start
-           : verb || tool_find(operation->name) ? &with_own_errors
-                                                : &forward;
+    return verb == VERB_START ? &start : verb || tool_find(operation->name) ? &with_own_errors : &forward;
 }
 
 static channel_intercept_fn complete;
@@ -314,7 +309,9 @@ static void enter(void *context, struct channel *channel, json_t *request)
         return;
     }
     struct call *call = NEW(struct call);
-    enum caller caller = operation->flags & OP_AGENT ? CALLER_AGENT : client->caller;
+    enum caller caller = operation->flags & OP_AGENT ? CALLER_AGENT
+                         : client == &clients.self   ? CALLER_KEEPER
+                                                     : CALLER_OPERATOR;
     unsigned refused_by = (operation->while_paused ? 0 : CONDITION_PAUSED) |
                           (caller == CALLER_AGENT ? CONDITION_COMPUTER_FAILED : 0) |
                           (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
@@ -367,7 +364,6 @@ void dispatch_open(struct keeper *keeper)
     struct stream *own_end, *other_end;
     stream_pair(&own_end, &other_end);
     keeper->self = mux_create(own_end, &(struct mux_setup){MUX_CALLER, CLIENT_JSON_MAX});
-    clients.self.caller = CALLER_KEEPER;
     clients.self.mux =
         mux_create(other_end, &(struct mux_setup){MUX_CALLEE, CLIENT_JSON_MAX, enter, NULL, &clients.self});
     clients.keeper = keeper;
