@@ -42,7 +42,7 @@ static void on_opened(void *context, json_t *result, const struct error *err)
         journal->fd = fd;
         journal->size = lseek(fd, 0, SEEK_END);
     }
-    int errnum = fd < 0 ? (err ?: &why)->errnum ?: EIO : write_lines(journal, held.data, held.length);
+    int errnum = fd < 0 ? EIO : write_lines(journal, held.data, held.length);
     if (!errnum || held.length == 0)
         return;
     AUTO_JSON json_t *first = json_loads(buf_text(&held), JSON_DISABLE_EOF_CHECK, NULL);

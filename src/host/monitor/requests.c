@@ -64,7 +64,7 @@ static void cancel_slow(struct slow *slow)
     channel_fail(slow->channel, &err);
 }
 
-void requests_cancel(void)
+static void requests_cancel(void)
 {
     FOR_EACH(slow, keeper.slow)
         cancel_slow(slow);
@@ -163,11 +163,6 @@ static int serve_secrets(struct request *request, struct error *err)
     return 0;
 }
 
-static int serve_ping(struct request *request, struct error *err)
-{
-    return 0;
-}
-
 static int cancel_and_end(struct request *request, struct error *err)
 {
     requests_cancel();
@@ -180,7 +175,6 @@ static const struct row {
     const struct record *members;
     enum manner manner;
 } rows[] = {
-    {"ping", serve_ping},
     {"store", serve_store, &monitor_store_record},
     {"change", serve_change, &monitor_change_record},
     {"lend_chromium", serve_lend_chromium, &monitor_program_record, SLOW_CHROMIUM},

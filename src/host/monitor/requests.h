@@ -8,5 +8,3 @@
 void requests_serve(const struct site *site, int calls_fd, int handover_fd, loop_fn *hung_up);
 /* For a keeper that has exited: nothing more can be sent, even by a process that it gave its socket to. */
 void requests_drain(void);
-/* Ends what is still being done for the keeper. */
-void requests_cancel(void);

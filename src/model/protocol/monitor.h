@@ -4,14 +4,13 @@
  * with a descriptor.
  *
  *   Request           Members           Answer
- *   ping                                Comes after those to earlier `store` requests
  *   store             monitor_store
  *   change            monitor_change    PERMIT. First the keeper is told the new `config`
  *   lend_chromium     monitor_program   monitor_loan. PERMIT if `program` is given
  *   lend_code_server  monitor_program   monitor_loan. PERMIT
  *   open_profile      monitor_name      monitor_loan. PERMIT. These two are served in order
  *   close_profile
- *   artifact_create   monitor_artifact  FD of a new, empty file. It fails with EEXIST if the name is taken
+ *   artifact_create   monitor_artifact  FD of a new, empty file. ERR_ALREADY_EXISTS if the name is taken
  *   artifact_rename   monitor_artifact  It fails likewise
  *   artifact_remove   monitor_artifact
  *   downloads_room                      monitor_room

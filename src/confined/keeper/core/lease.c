@@ -94,11 +94,6 @@ int64_t lease_end_ms(void)
     return end_ms == LEASE_NOT_BEGUN ? stored_end() : end_ms;
 }
 
-void lease_describe(const struct keeper *keeper, json_t *status)
-{
-    json_object_update_new(status, lease_status(&keeper->guest.site, lease_end_ms()));
-}
-
 static void on_renewer_left(void *context, json_t *result, const struct error *err)
 {
     AUTO_FREE struct renewal *renewal = context;

@@ -18,5 +18,4 @@ void lease_restart(struct keeper *keeper);
 int64_t lease_left_ms(const struct keeper *keeper);
 /* As in model/lease.h. */
 int64_t lease_end_ms(void);
-void lease_describe(const struct keeper *keeper, json_t *status);
 keeper_handler handle_renew;

@@ -16,7 +16,3 @@ json_t *reconnect_isolation(void);
 void reconnect_established(struct keeper *keeper);
 void reconnect_lost(struct keeper *keeper, const struct error *why);
 void reconnect_cancel(void);
-static inline const struct error *reconnect_problem(void)
-{
-    return NULL;
-}

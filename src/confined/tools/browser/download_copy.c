@@ -8,7 +8,6 @@
 #include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -64,7 +63,7 @@ static void finish(struct download_copy *copy, const struct error *err)
 static void publish(void *context, json_t *result, const struct error *err)
 {
     struct download_copy *copy = context;
-    if (result || (err && err->errnum != EEXIST)) {
+    if (result || (err && err->code != ERR_ALREADY_EXISTS)) {
         finish(copy, err);
         return;
     }
