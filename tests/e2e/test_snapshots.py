@@ -200,7 +200,7 @@ def test_a_killed_copy_leaves_nothing_and_the_source_runs(hutch, verb):
     assert source.sh("echo alive") == "alive\n"
 
 
-@pytest.mark.parametrize("victims", [["keeper"], ["holder", "keeper"]], ids="+".join)
+@pytest.mark.parametrize("victims", [["keeper"], ["monitor", "keeper"]], ids="+".join)
 def test_the_source_runs_on_if_its_keeper_dies_in_the_pause(hutch, victims):
     source = hutch.start("source")
     (guest,) = hutch.processes("hutch-guest")

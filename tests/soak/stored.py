@@ -18,7 +18,7 @@ KNOWN = re.compile(
     r"|images/(lock|names/[^/]+\.json|blobs/\w{64})"
     r"|profiles/[^/]+/(lock|profile\.json)"
 )
-# The holder replaces a keeper that crashes, so only its log tells.
+# The monitor replaces a keeper that crashes, so only its log tells.
 CRASH = re.compile(r"the keeper (exited|was killed by (?!SIGKILL)).*")
 
 

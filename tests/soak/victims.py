@@ -10,7 +10,7 @@ from pathlib import Path
 
 FLOCK = struct.Struct("hhqqi4x")
 # As in src/host/sandbox/keeper_lock.h and src/model/protocol/launch.h.
-LOCKS = {"holder": ("lock", 1), "keeper": ("lock", 2), "guest": ("local/guest.lock", 1)}
+LOCKS = {"monitor": ("lock", 1), "keeper": ("lock", 2), "guest": ("local/guest.lock", 1)}
 DEATH_SECONDS = 30
 
 
@@ -23,10 +23,10 @@ def _locker(folder, role):
 
 
 def _young_guest(folder):
-    """Until it is PID 1 it holds no lock, and is the holder's other child."""
-    holder, keeper = _locker(folder, "holder"), _locker(folder, "keeper")
+    """Until it is PID 1 it holds no lock, and is the monitor's other child."""
+    monitor, keeper = _locker(folder, "monitor"), _locker(folder, "keeper")
     with contextlib.suppress(OSError):
-        children = Path(f"/proc/{holder}/task/{holder}/children").read_text().split()
+        children = Path(f"/proc/{monitor}/task/{monitor}/children").read_text().split()
         return keeper and next((int(pid) for pid in children if int(pid) != keeper), None)
 
 

@@ -37,9 +37,8 @@ static void allow_sanitizer(int ruleset)
     AUTO_FREE char *report = xstrdup(__sanitizer_get_report_path() ?: "");
     if (*report == '/')
         allow(ruleset, dirname(report), ALL_RIGHTS);
-    static const char *const paths[] = {"/proc/self", "/proc/self/exe", "/usr/lib"};
-    FOR_EACH(path, paths)
-        allow(ruleset, *path, READING);
+    allow(ruleset, "/proc", READING);
+    allow(ruleset, "/usr/lib", READING);
 #endif
 }
 

@@ -21,10 +21,10 @@ VICTIMS = [
     ("cli",),
     ("cli",),
     ("keeper",),
-    ("holder",),
-    ("holder", "keeper"),
+    ("monitor",),
+    ("monitor", "keeper"),
     ("guest",),
-    ("cli", "holder", "keeper", "guest"),
+    ("cli", "monitor", "keeper", "guest"),
 ]
 KEEPERLESS = [World.image_import, World.image_rm]
 
@@ -63,7 +63,7 @@ def strike(world, operation, command, roles):
 
 def check_answer(world, operation, roles):
     """What was acknowledged has happened, as far as the kill has not undone it by right."""
-    is_kept = "guest" not in roles and not {"holder", "keeper"} <= set(roles)
+    is_kept = "guest" not in roles and not {"monitor", "keeper"} <= set(roles)
     if operation.state == "stopped" or (operation.state and is_kept):
         what = f"{operation.sandbox} to be {operation.state}"
         wait_until(lambda: world.states().get(operation.sandbox) == operation.state, what)
@@ -73,7 +73,7 @@ def check_answer(world, operation, roles):
 
 def attempt(world, kind, roles, delay):
     """Returns whether the kill hit, and whether the command reported success nonetheless."""
-    if not victims.find(world.hutch.home, "box", "holder"):  # An earlier victim.
+    if not victims.find(world.hutch.home, "box", "monitor"):  # An earlier victim.
         world.hutch.run("stop", "box")
         world.hutch.run("start", "box")
     operation, before = world.prepare(kind)
