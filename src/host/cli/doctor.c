@@ -41,23 +41,15 @@ static int check_kernel(struct findings *findings, struct error *err)
     return 0;
 }
 
-static json_t *ask(struct mux *mux, json_t *request, struct error *err)
-{
-    json_t *result = NULL;
-    client_call(mux, request, TRIAL_TIMEOUT_MS, &result, err);
-    return result;
-}
-
 static int run_true(struct mux *mux, struct findings *findings, struct error *err)
 {
-    AUTO_JSON json_t *hello =
-        ask(mux, json_pack("{s:s, s:{s:s}}", "op", "hello", "env", "PATH", "/usr/bin:/bin"), err);
-    if (!hello)
+    AUTO_JSON json_t *hello = NULL, *ended = NULL;
+    json_t *request = json_pack("{s:s, s:{s:s}}", "op", "hello", "env", "PATH", "/usr/bin:/bin");
+    if (client_call(mux, request, TRIAL_TIMEOUT_MS, &hello, err) < 0)
         return -1;
     RECORD_FROM(guest_greeting, greeting, hello);
     findings->isolation = json_incref(greeting.isolation);
-    AUTO_JSON json_t *ended = ask(mux, GUEST_REQUEST(exec, .argv = ARGV("true")), err);
-    if (!ended)
+    if (client_call(mux, GUEST_REQUEST(exec, .argv = ARGV("true")), TRIAL_TIMEOUT_MS, &ended, err) < 0)
         return -1;
     RECORD_FROM(guest_exit, end, ended);
     if (end.exit_code == 0)

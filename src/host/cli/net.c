@@ -6,7 +6,6 @@
 #include "host/sandbox/rules.h"
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 
 enum {
     WAIT_SECONDS = 30

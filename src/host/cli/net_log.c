@@ -7,7 +7,6 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/network/log_entry.h"
-#include "model/options/config.h"
 
 #include <fcntl.h>
 #include <stdio.h>

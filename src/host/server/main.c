@@ -13,7 +13,6 @@
 #include "lib/base/file.h"
 #include "model/options/origin.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>

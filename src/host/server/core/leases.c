@@ -53,14 +53,6 @@ static void renew(void *context)
         on_renewed(lease, NULL, &err);
 }
 
-static struct lease *find(const char *name)
-{
-    struct lease *lease = LIST_FIRST(&leases);
-    while (lease && !streq(lease->name, name))
-        lease = LIST_NEXT(lease, link);
-    return lease;
-}
-
 void leases_adopt(const json_t *result, bool is_own)
 {
     RECORD_FROM(sandbox_status, status, result);
@@ -68,7 +60,9 @@ void leases_adopt(const json_t *result, bool is_own)
     int64_t ms = status.lease_ms, created = status.created;
     if (!*name || ms == 0)
         return;
-    struct lease *lease = find(name);
+    struct lease *lease = LIST_FIRST(&leases);
+    while (lease && !streq(lease->name, name))
+        lease = LIST_NEXT(lease, link);
     if (lease) {
         is_own |= lease->is_own && lease->created == created;
         forget(lease);

@@ -11,7 +11,6 @@
 #include "host/server/core/transfer.h"
 #include "lib/base/text.h"
 #include "lib/http/viewer_files.h"
-#include "model/options/config.h"
 #include "model/protocol/link.h"
 
 #include <stdio.h>

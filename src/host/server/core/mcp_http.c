@@ -12,7 +12,6 @@
 #include "host/server/core/reply.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
-#include "model/options/config.h"
 
 #include <inttypes.h>
 #include <sys/queue.h>

@@ -52,7 +52,7 @@ size_t perform_count(void)
     return tasks;
 }
 
-static struct task *task_create(const json_t *arguments, bool creates, channel_done_fn *done, void *context)
+static struct task *task_create(const json_t *arguments, channel_done_fn *done, void *context)
 {
     struct task *task = NEW(struct task);
     RECORD_FROM(args_renew, args, arguments);
@@ -61,7 +61,7 @@ static struct task *task_create(const json_t *arguments, bool creates, channel_d
                           xstrdup(args.name ?: ""),
                           .pid_fd = -1,
                           .output_fd = -1,
-                          .creates = creates,
+
                           .asks_lease = args.lease_ms};
     tasks++;
     return task;
@@ -244,7 +244,7 @@ static int begin(struct task *task, const struct operation *operation, json_t *a
 struct task *perform_own(const char *name, json_t *arguments, channel_done_fn *done, void *context,
                          struct error *err)
 {
-    struct task *task = task_create(arguments, false, done, context);
+    struct task *task = task_create(arguments, done, context);
     if (begin(task, operation_find(name), arguments, err) == 0)
         return task;
     destroy(task);
@@ -273,7 +273,8 @@ struct task *perform(const char *name, json_t *arguments, channel_done_fn *done,
     struct spare *spare = pool_take(name, arguments);
     if (!spare)
         return perform_own(name, arguments, done, context, err);
-    struct task *task = task_create(arguments, true, done, context);
+    struct task *task = task_create(arguments, done, context);
+    task->creates = true;
     pool_hand_out(spare, arguments, finish, task);
     return task;
 }

@@ -173,8 +173,10 @@ static void read_lines(void *context)
     if (stream_error(self->lane)) {
         err = *stream_error(self->lane);
         e2b_fail(call, &err);
-    } else {
+    } else if (self->ended) {
         self->ended(call);
+    } else {
+        e2b_reply(call, NULL);
     }
 }
 
@@ -261,15 +263,10 @@ static int take_event(struct e2b_call *call, json_t *line, struct error *err)
     return 0;
 }
 
-static void end_stream(struct e2b_call *call)
-{
-    e2b_reply(call, NULL);
-}
-
 void e2b_watch_dir(struct e2b_call *call)
 {
     ask_for_lines(call, watch_request(call, "folder_watch"), call->timeout_ms,
-                  (struct lines){.take = take_event, .ended = end_stream});
+                  (struct lines){.take = take_event});
 }
 
 static void reply_watcher(struct e2b_call *call, json_t *result)

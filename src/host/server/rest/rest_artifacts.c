@@ -5,7 +5,6 @@
 #include "host/server/rest/handlers.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
-#include "model/options/config.h"
 
 #include <dirent.h>
 #include <errno.h>
