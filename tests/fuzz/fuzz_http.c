@@ -1,6 +1,7 @@
 /* HTTP without I/O: the reader, targets, multipart bodies, and the heads of pages that a sandbox serves. */
 #include "fuzz.h"
 
+#include "confined/gateway/admission.h"
 #include "confined/gateway/ports/served_rewrite.h"
 #include "http_messages.h"
 #include "lib/http/asset.h"

@@ -4,12 +4,12 @@
 #include "confined/gateway/admission.h"
 #include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/ports/served_route.h"
-#include "lib/http/viewer_files.h"
 #include "confined/gateway/vnc/viewer_route.h"
 #include "confined/gateway/vnc/vnc_listener.h"
 #include "lib/base/text.h"
 #include "lib/http/await.h"
 #include "lib/http/respond.h"
+#include "lib/http/viewer_files.h"
 #include "lib/io/listener.h"
 #include "model/protocol/link.h"
 
@@ -38,38 +38,35 @@ struct lobby {
 };
 
 struct gateway {
+    struct gateway_setup setup;
     struct listener *listener;
     struct exposure exposure;
-    const uint8_t *secret;
-    size_t secret_size;
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
-    struct cdp_route *cdp;
+    struct cdp_route cdp;
     struct viewers viewers;
-    struct viewer_route *viewer;
+    struct viewer_route viewer;
     struct vnc_listener *vnc;
     struct served_route served;
-    gateway_launch_fn *launch;
-    void *launch_context;
 };
 
 static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
 {
-    return cdp_route_serve(gateway->cdp, request, err);
+    return cdp_route_serve(&gateway->cdp, request, err);
 }
 
 static int serve_viewer(struct gateway *gateway, const struct admitted *request, struct error *err)
 {
-    return viewer_route_serve(gateway->viewer, request, PERSON_VIEWER, err);
+    return viewer_route_serve(&gateway->viewer, request, PERSON_VIEWER, err);
 }
 
 static int serve_watcher(struct gateway *gateway, const struct admitted *request, struct error *err)
 {
-    return viewer_route_serve(gateway->viewer, request, PERSON_WATCHER, err);
+    return viewer_route_serve(&gateway->viewer, request, PERSON_WATCHER, err);
 }
 
 static int serve_launch(struct gateway *gateway, const struct admitted *request, struct error *err)
 {
-    return gateway->launch(gateway->launch_context, request, err);
+    return gateway->setup.launch(gateway->setup.context, request, err);
 }
 
 /* Routes with the same prefix differ only in their token, and in what serves them. */
@@ -106,7 +103,7 @@ static const struct route *find_route(const char *target, bool inside)
 static const struct route *find_by_token(const struct gateway *gateway, const char *prefix, const char *path)
 {
     FOR_EACH(route, routes) {
-        struct token token = token_derive(gateway->secret, gateway->secret_size, route->purpose);
+        struct token token = token_derive(gateway->setup.secret, gateway->setup.secret_size, route->purpose);
         if (streq(route->prefix, prefix) && *path == '/' &&
             token_matches(&token, path + 1, segment_length(path + 1)))
             return route;
@@ -239,43 +236,40 @@ void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const
     receive(gateway, client, false, exposure_through_server(&gateway->exposure, handle, https_host));
 }
 
-struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
-                               struct guest_link *guest)
+struct gateway *gateway_create(const struct gateway_setup *setup)
 {
     struct sockaddr_in address = {0};
-    getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    getsockname(setup->listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     struct gateway *gateway = NEW(struct gateway);
-    gateway->listener = listener_create(listen_fd, on_connection, gateway);
-    exposure_init(&gateway->exposure, ntohs(address.sin_port), guest->site.settings);
-    gateway->secret = secret;
-    gateway->secret_size = secret_size;
+    *gateway = (struct gateway){
+        .setup = *setup,
+        .listener = listener_create(setup->listen_fd, on_connection, gateway),
+        .cdp.guest = setup->guest,
+        .viewers.guest = setup->guest,
+        .viewer = {&gateway->viewers, setup->request_control, setup->context},
+        .vnc = vnc_listener_create(setup->vnc_fd, setup->secret, setup->secret_size, &gateway->viewers),
+        .served = {{&gateway->exposure, setup->secret, setup->secret_size}, setup->guest},
+    };
+    exposure_init(&gateway->exposure, ntohs(address.sin_port), setup->guest->site.settings);
     FOR_EACH(lobby, gateway->lobbies)
         TAILQ_INIT(&lobby->visitors);
-    gateway->served = (struct served_route){{&gateway->exposure, secret, secret_size}, guest};
-    gateway->cdp = cdp_route_create(guest);
-    gateway->viewers.guest = guest;
     return gateway;
 }
 
 void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser)
 {
     gateway->served.browser_port = browser ? browser->port : 0;
-    cdp_route_set_browser(gateway->cdp, browser);
+    cdp_route_set_browser(&gateway->cdp, browser);
 }
 
 void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params)
 {
-    cdp_route_announce_download(gateway->cdp, method, params);
+    cdp_route_announce_download(&gateway->cdp, method, params);
 }
 
 int gateway_port(const struct gateway *gateway)
 {
     return gateway->exposure.port;
-}
-
-char *gateway_ide_url(const struct gateway *gateway)
-{
-    return served_url(&gateway->served.served, SERVED_IDE);
 }
 
 int gateway_check_port(const struct gateway *gateway, int port, struct error *err)
@@ -293,26 +287,14 @@ int gateway_port_url(const struct gateway *gateway, int port, char **url, struct
 
 char *gateway_cdp_url(const struct gateway *gateway)
 {
-    struct token token = token_derive(gateway->secret, gateway->secret_size, "/cdp");
+    struct token token = token_derive(gateway->setup.secret, gateway->setup.secret_size, "/cdp");
     return xasprintf("ws://127.0.0.1:%d/cdp/%s", gateway->exposure.port, token.text);
-}
-
-void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context)
-{
-    gateway->viewer = viewer_route_create(&gateway->viewers, request, context);
-    gateway->vnc = vnc_listener_create(vnc_fd, gateway->secret, gateway->secret_size, &gateway->viewers);
-}
-
-void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context)
-{
-    gateway->launch = launch;
-    gateway->launch_context = context;
 }
 
 void gateway_set_display(struct gateway *gateway, const char *socket)
 {
     viewers_set_display(&gateway->viewers, socket);
-    viewer_route_announce(gateway->viewer);
+    viewer_route_announce(&gateway->viewer);
 }
 
 void gateway_set_control(struct gateway *gateway, const struct control_state *control)
@@ -320,14 +302,14 @@ void gateway_set_control(struct gateway *gateway, const struct control_state *co
     const struct control_state *old = &gateway->viewers.control;
     if (old->human == control->human && old->shared == control->shared && streq(old->viewer, control->viewer))
         return;
-    cdp_route_lock(gateway->cdp, control->human);
+    cdp_route_lock(&gateway->cdp, control->human);
     viewers_set_control(&gateway->viewers, control);
-    viewer_route_announce(gateway->viewer);
+    viewer_route_announce(&gateway->viewer);
 }
 
 static const char *page_url(const struct gateway *gateway, const char *purpose, struct service_status *owner)
 {
-    struct token token = token_derive(gateway->secret, gateway->secret_size, purpose);
+    struct token token = token_derive(gateway->setup.secret, gateway->setup.secret_size, purpose);
     AUTO_FREE char *origin = exposure_origin(&gateway->exposure),
                    *url = xasprintf("%s/view/%s/", origin, token.text);
     return record_copy_text(owner, url);

@@ -8,10 +8,21 @@
 #include "model/status.h"
 
 struct gateway;
+struct admitted;
 
-/* Takes over the listening socket. It lasts as long as the process, as must `secret` and `guest`. */
-struct gateway *gateway_create(int listen_fd, const uint8_t *secret, size_t secret_size,
-                               struct guest_link *guest);
+struct gateway_setup {
+    int listen_fd, vnc_fd; /* listening sockets, which it takes over; the second is that of `display_url` */
+    const uint8_t *secret;
+    size_t secret_size;
+    struct guest_link *guest;
+    control_request_fn *request_control;
+    /* Serves /launch on the inside port, and takes over the client's stream unless it fails. */
+    int (*launch)(void *context, const struct admitted *request, struct error *err);
+    void *context;
+};
+
+/* It lasts as long as the process, as must `secret` and `guest`. */
+struct gateway *gateway_create(const struct gateway_setup *setup);
 
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
@@ -27,8 +38,7 @@ int gateway_port(const struct gateway *gateway);
 
 /* Refuses the browser's debugging port, which would get round a person's control. */
 int gateway_check_port(const struct gateway *gateway, int port, struct error *err);
-/* Links to the IDE and to a server inside, to be freed. They hold until the sandbox stops. */
-char *gateway_ide_url(const struct gateway *gateway);
+/* A link to a server inside, or for port 0 to the IDE, to be freed. It holds until the sandbox stops. */
 int gateway_port_url(const struct gateway *gateway, int port, char **url, struct error *err);
 
 struct gateway_browser {
@@ -47,15 +57,7 @@ void gateway_announce_download(struct gateway *gateway, const char *method, json
 /* To be freed. */
 char *gateway_cdp_url(const struct gateway *gateway);
 
-/* Call it straight after gateway_create(). Takes over the listening socket of `display_url`. */
-void gateway_serve_people(struct gateway *gateway, int vnc_fd, control_request_fn *request, void *context);
-/* Likewise. `launch` serves /launch on the inside port, and takes over the client's stream unless it fails.
- */
-struct admitted;
-typedef int gateway_launch_fn(void *context, const struct admitted *request, struct error *err);
-void gateway_serve_launches(struct gateway *gateway, gateway_launch_fn *launch, void *context);
-/* Closes every viewer and VNC client, and leads new ones to the RFB socket inside. Borrowed; NULL for none.
- */
+/* Closes every viewer and VNC client, and leads new ones to `socket` inside. Borrowed; NULL for none. */
 void gateway_set_display(struct gateway *gateway, const char *socket);
 /* Decides whose input reaches the display. While a person has control, CDP clients are cut and refused. */
 void gateway_set_control(struct gateway *gateway, const struct control_state *control);

@@ -12,8 +12,6 @@
 #include "lib/http/respond.h"
 #include "lib/http/websocket.h"
 
-#include <sys/queue.h>
-
 enum {
     ANSWER_MS = 30000,
     LEAVE_MS = 30000,
@@ -37,13 +35,6 @@ struct client {
     /* For a /json page. */
     char *base;
     struct buf listing;
-};
-
-struct cdp_route {
-    struct guest_link *guest;
-    struct gateway_browser browser; /* its port is 0 while there is none */
-    bool locked;
-    LIST_HEAD(, client) clients;
 };
 
 static void stop_waiting(struct client *client)
@@ -324,11 +315,4 @@ void cdp_route_announce_download(struct cdp_route *route, const char *method, js
     LIST_FOREACH(client, &route->clients, link)
         if (client->traffic && cdp_traffic_announce_download(client->traffic, method, params))
             stream_wake(client->stream);
-}
-
-struct cdp_route *cdp_route_create(struct guest_link *guest)
-{
-    struct cdp_route *route = NEW(struct cdp_route);
-    route->guest = guest;
-    return route;
 }

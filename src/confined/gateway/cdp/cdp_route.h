@@ -3,9 +3,16 @@
 
 #include "confined/gateway/route.h"
 
-struct cdp_route;
+#include <sys/queue.h>
 
-struct cdp_route *cdp_route_create(struct guest_link *guest);
+/* Set `guest`, and zero the rest. */
+struct cdp_route {
+    struct guest_link *guest;
+    struct gateway_browser browser; /* its port is 0 while there is none */
+    bool locked;
+    LIST_HEAD(, client) clients;
+};
+
 /* See gateway_set_browser(). */
 void cdp_route_set_browser(struct cdp_route *route, const struct gateway_browser *browser);
 /* Cuts every client at once, with whatever was queued either way, and refuses new ones until unlocked. */

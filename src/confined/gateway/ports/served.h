@@ -5,8 +5,9 @@
  */
 #pragma once
 
-#include "confined/gateway/admission.h"
+#include "confined/gateway/exposure.h"
 #include "lib/http/confine.h"
+#include "lib/http/token.h"
 
 /* A thing is a port inside, or this. */
 enum {

@@ -5,7 +5,6 @@
 
 /* Takes out our token and cookies, and makes the request look as if it came to localhost directly. */
 void served_rewrite_request(const struct visit *visit, struct http_head *request);
-/* Keeps the response's effects within its own origin. */
 /* Confines it to its origin, limits who may frame it and leads its redirects back through the gateway. */
 void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
                              struct http_head *response);

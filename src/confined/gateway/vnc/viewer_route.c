@@ -18,13 +18,6 @@ struct subscriber {
     struct timer *repeat;
 };
 
-struct viewer_route {
-    struct viewers *viewers;
-    control_request_fn *request;
-    void *context;
-    LIST_HEAD(, subscriber) subscribers;
-};
-
 static void drop(struct subscriber *subscriber)
 {
     LIST_REMOVE(subscriber, link);
@@ -173,11 +166,4 @@ int viewer_route_serve(struct viewer_route *route, const struct admitted *reques
         return -1;
     stream_close(request->client);
     return 0;
-}
-
-struct viewer_route *viewer_route_create(struct viewers *viewers, control_request_fn *request, void *context)
-{
-    struct viewer_route *route = NEW(struct viewer_route);
-    *route = (struct viewer_route){viewers, request, context};
-    return route;
 }

@@ -5,7 +5,7 @@
  */
 #include "confined/gateway/vnc/vnc_listener.h"
 
-#include "confined/gateway/admission.h"
+#include "lib/http/token.h"
 #include "lib/io/listener.h"
 
 #include <netinet/in.h>

@@ -8,7 +8,6 @@
 #include "confined/keeper/core/secrets.h"
 #include "confined/keeper/core/stop.h"
 #include "confined/keeper/services/control.h"
-#include "confined/keeper/services/launcher.h"
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "confined/tools/core/toolset.h"
@@ -57,10 +56,9 @@ static int open_sandbox(struct keeper *keeper, struct error *err)
         return error_from_json(err, startup->failure);
     if (site->settings->kits.count > 0)
         lifecycle_hold(&keeper->life, PHASE_SET_UP);
-    keeper->gateway = gateway_create(KEEPER_GATEWAY_FD, (const uint8_t *)startup->token_secret,
-                                     TOKEN_SECRET_LENGTH, &keeper->guest);
-    gateway_serve_people(keeper->gateway, KEEPER_VNC_FD, control_on_request, keeper);
-    gateway_serve_launches(keeper->gateway, launcher_serve, keeper);
+    keeper->gateway = gateway_create(&(struct gateway_setup){
+        KEEPER_GATEWAY_FD, KEEPER_VNC_FD, (const uint8_t *)startup->token_secret, TOKEN_SECRET_LENGTH,
+        &keeper->guest, control_on_request, services_serve_launch, keeper});
     keeper->egress = egress_open(site->name, KEEPER_JOURNAL_FD, &site->settings->network, err);
     return keeper->egress ? keeper_open_secrets(keeper, err) : -1;
 }

@@ -1,8 +1,8 @@
 #include "confined/keeper/services/browser_program.h"
 
-#include "confined/proxy/egress.h"
 #include "lib/base/text.h"
 #include "model/chromium_places.h"
+#include "model/network/destination.h"
 #include "model/placement.h"
 
 #include <unistd.h>

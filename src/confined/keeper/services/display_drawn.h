@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "confined/tools/core/picture.h"
 #include "lib/io/mux.h"
 
 enum {

@@ -1,6 +1,10 @@
-#include "confined/keeper/services/launcher.h"
-
+/*
+ * The desktop's browser icon, xdg-open and $BROWSER: POST /launch on the inside port, with a Hutch-Url header
+ * that may be empty. The caller is hostile, so it chooses the URL and nothing else about the browser.
+ */
+#include "confined/gateway/route.h"
 #include "confined/keeper/services/rows.h"
+#include "confined/keeper/services/services.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 
@@ -64,7 +68,7 @@ static bool is_openable(const char *url)
     return !*url;
 }
 
-int launcher_serve(void *context, const struct admitted *request, struct error *err)
+int services_serve_launch(void *context, const struct admitted *request, struct error *err)
 {
     const char *url = http_get(request->head, "Hutch-Url");
     /* A page cannot add a header without asking first, nor POST without naming its origin. */

@@ -8,7 +8,6 @@
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/service_report.h"
-#include "confined/link/monitor.h"
 #include "model/protocol/guest.h"
 #include "model/status.h"
 

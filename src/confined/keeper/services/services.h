@@ -23,6 +23,9 @@ enum service_verb {
 };
 enum service_verb services_verb(const char *operation);
 void services_serve(const char *operation, struct channel *client, json_t *arguments);
+/* The `launch` of a gateway_setup, whose context is the keeper. */
+struct admitted;
+int services_serve_launch(void *context, const struct admitted *request, struct error *err);
 void services_process_changed(const struct guest_service *news);
 /* Stops them all, with `grace_ms` for work under way, then calls `fn`: at once if none is running. */
 void services_stop(int64_t grace_ms, service_report_fn *fn, void *context);
