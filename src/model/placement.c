@@ -1,7 +1,6 @@
 #include "model/placement.h"
 
 #include "lib/base/text.h"
-#include "model/options/config.h"
 
 static const struct placement_kind kinds[] = {
     {"local", .provides = PROVIDES_MOUNTS | PROVIDES_NESTING | PROVIDES_LIMITS | PROVIDES_IMAGES |

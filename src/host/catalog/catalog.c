@@ -91,32 +91,16 @@ static int no_such_image(const char *name, struct error *err)
     return error_hint(err, "`hutch image ls` lists them; to fetch it, run: hutch image pull %s", name);
 }
 
-int catalog_read(const char *state_root, const char *given, json_t **record, struct error *err)
+int catalog_load(const char *state_root, const char *given, struct catalog_entry *record, struct error *err)
 {
     AUTO_FREE char *name = catalog_name(given, err);
     if (!name)
         return -1;
     AUTO_FREE char *relative = catalog_record_path(name);
     AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER "/%s", state_root, relative);
-    if (json_read_file(AT_FDCWD, path, CATALOG_VERSION, record, err) == 0)
-        return 0;
-    return err->code == ERR_NOT_FOUND ? no_such_image(name, err) : -1;
-}
-
-json_t *catalog_for_sandbox(const json_t *record)
-{
-    static const char *const keys[] = {"id", "host", "ids", "env", "layers"};
-    json_t *image = json_object();
-    FOR_EACH(key, keys)
-        json_object_set(image, *key, json_object_get(record, *key));
-    return image;
-}
-
-int catalog_load(const char *state_root, const char *given, struct catalog_entry *record, struct error *err)
-{
     AUTO_JSON json_t *json = NULL;
-    if (catalog_read(state_root, given, &json, err) < 0)
-        return -1;
+    if (json_read_file(AT_FDCWD, path, CATALOG_VERSION, &json, err) < 0)
+        return err->code == ERR_NOT_FOUND ? no_such_image(name, err) : -1;
     if (record_read(&catalog_entry_record, json, record, err) == 0)
         return 0;
     err->code = ERR_INTERNAL;

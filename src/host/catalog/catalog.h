@@ -52,8 +52,5 @@ int catalog_list(const char *state_root, char ***names, struct error *err);
 int catalog_hold(const char *state_root, struct error *err);
 /* ERR_NOT_FOUND comes with a hint on how to get the image. */
 int catalog_load(const char *state_root, const char *given, struct catalog_entry *record, struct error *err);
-int catalog_read(const char *state_root, const char *given, json_t **record, struct error *err);
-/* The part of a record that a sandbox's configuration keeps. */
-json_t *catalog_for_sandbox(const json_t *record);
-/* The same, borrowed. */
+/* The part of a record that a sandbox's configuration keeps, borrowed. */
 struct image_config catalog_image(const struct catalog_entry *record);

@@ -10,7 +10,6 @@
 #include "host/image/register.h"
 #include "host/image/tar_reader.h"
 #include "host/image/verbs.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 #include "model/arguments.h"

@@ -7,7 +7,6 @@
 #include "lib/base/record.h"
 #include "lib/base/text.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

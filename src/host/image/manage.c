@@ -15,13 +15,6 @@ static const char *short_id(const struct catalog_entry *record)
     return after_prefix(record->id, "sha256:") ?: "";
 }
 
-static char *size_of(const struct catalog_entry *record)
-{
-    struct buf text = {0};
-    append_size(&text, (double)record->size);
-    return buf_take(&text);
-}
-
 static void print_source(const struct catalog_entry *record)
 {
     if (record->source)
@@ -35,8 +28,9 @@ int image_show(const struct catalog_entry *record)
     AUTO_JSON json_t *json = record_write(&catalog_entry_record, record);
     if (output_is_json())
         return output_json(json);
-    AUTO_FREE char *size = size_of(record);
-    output_text("%s  %.12s  %s", record->name, short_id(record), size);
+    AUTO_BUF struct buf size = {0};
+    append_size(&size, (double)record->size);
+    output_text("%s  %.12s  %s", record->name, short_id(record), buf_text(&size));
     print_source(record);
     output_text("\n");
     struct error why;
@@ -53,8 +47,10 @@ int image_show(const struct catalog_entry *record)
 static void print_row(const struct catalog_entry *record, int width)
 {
     struct time_text when = output_format_time(record->created);
-    AUTO_FREE char *size = size_of(record);
-    output_text("%-*s  %-12.12s  %10s  %-16s", width, record->name, short_id(record), size, when.text);
+    AUTO_BUF struct buf size = {0};
+    append_size(&size, (double)record->size);
+    output_text("%-*s  %-12.12s  %10s  %-16s", width, record->name, short_id(record), buf_text(&size),
+                when.text);
     print_source(record);
     struct error why;
     error_from_json(&why, record->why_one_id);

@@ -4,7 +4,6 @@
  */
 #include "host/placement/pod.h"
 #include "host/placement/transport.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 

@@ -8,7 +8,6 @@
 #include "inside/isolation/ids.h"
 #include "lib/base/file.h"
 #include "lib/io/loop.h"
-#include "model/options/config.h"
 #include "model/protocol/launch.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 #include "host/placement/local.h"
 
 #include "lib/base/text.h"
-#include "model/options/config.h"
 #include "model/protocol/inside.h"
 
 #include <limits.h>

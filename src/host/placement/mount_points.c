@@ -3,7 +3,6 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,18 +46,6 @@ static int save_record(int folder, json_t *paths, struct error *err)
         return remove_tree(folder, RECORD_FILE, err);
     AUTO_JSON json_t *record = json_pack("{s:i, s:O}", "version", RECORD_VERSION, "paths", paths);
     return json_write_file(folder, RECORD_FILE, record, true, err);
-}
-
-const json_t *mount_around(const json_t *mounts, const char *target)
-{
-    const json_t *around = NULL;
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        const char *other = json_get_string(json_array_get(mounts, i), "target", "");
-        if (!streq(other, target) && path_is_within(target, other) &&
-            strlen(other) > strlen(json_get_string(around, "target", "")))
-            around = json_array_get(mounts, i);
-    }
-    return around;
 }
 
 /* The host's paths on the way from each :rw mount down to each mount within it, as json_bytes(). */

@@ -4,12 +4,9 @@
  */
 #pragma once
 
-#include "host/placement/placement.h"
+#include "model/options/site.h"
 
 /* Before a launch: records those that the sandbox will create or share. */
 int mount_points_claim(const struct site *site, struct error *err);
 /* Once its processes have gone, however they went. One that is no longer empty stays. */
 int mount_points_release(const struct site *site, struct error *err);
-
-/* Of a configuration's `mounts`, the innermost that `target` lies below; or NULL. */
-const json_t *mount_around(const json_t *mounts, const char *target);

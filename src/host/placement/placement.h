@@ -7,9 +7,6 @@
 #include "model/placement.h"
 
 struct placement {
-    const char *name;
-    unsigned provides;
-
     /* Refuses a configuration that cannot work here, before anything is created: dir_fd is -1. */
     int (*check)(const struct site *site, struct error *err);
     /*
@@ -42,6 +39,4 @@ struct placement {
     int (*close_profile)(const struct site *site, struct error *err);
 };
 
-/* `text` is what --on takes. */
-const struct placement *placement_find(const char *text, struct error *err);
 const struct placement *site_placement(const struct site *site, struct error *err);

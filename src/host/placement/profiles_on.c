@@ -3,7 +3,6 @@
 #include "host/placement/profiles.h"
 #include "host/placement/remote_call.h"
 #include "lib/base/state.h"
-#include "model/options/config.h"
 
 enum {
     CALL_MS = 60000

@@ -3,11 +3,9 @@
 
 #include "host/placement/remote_call.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 #include "model/options/options.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 enum {
     LAUNCH_MS = 90000,
@@ -18,12 +16,6 @@ enum {
 static const struct transport *transport_of(const struct site *site)
 {
     return transport_find(site_kind(site));
-}
-
-void remote_describe(const struct site *site, json_t *status)
-{
-    AUTO_RECORD struct remote_state last = remote_state_load(site);
-    json_object_update_new(status, json_pack("{s:s*, s:s*}", "state", last.state, "detail", last.detail));
 }
 
 json_t *remote_isolation(const struct site *site)

@@ -19,5 +19,3 @@ enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error
 int remote_connect(const struct site *site, pid_t *carrier, struct error *err);
 /* What to lay over the `isolation` that the guest reports, as it cannot be seen from inside. */
 json_t *remote_isolation(const struct site *site);
-/* Adds what was last learnt to the status of a sandbox that is not running. */
-void remote_describe(const struct site *site, json_t *status);

@@ -6,7 +6,6 @@
 #include "host/sandbox/store.h"
 #include "lib/base/text.h"
 #include "lib/io/relay.h"
-#include "model/options/config.h"
 
 /* As in scan.sh. Each sandbox has its own. */
 #define GIVEN_FILE ".hutch-given"

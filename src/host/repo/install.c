@@ -2,7 +2,6 @@
 
 #include "host/placement/host_program.h"
 #include "host/placement/placement.h"
-#include "host/sandbox/store.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>

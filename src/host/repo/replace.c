@@ -12,12 +12,10 @@
 #include "host/sandbox/bridges.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/status.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 /* Kits may need them. They are kept by name, so the originals pass to the new sandbox with the swap. */

@@ -1,7 +1,6 @@
 /* Where the host may look for a program that it runs as the user. */
 #pragma once
 
-#include "model/options/config.h"
 #include "model/options/site.h"
 
 /*
