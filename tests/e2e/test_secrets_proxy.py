@@ -1,6 +1,8 @@
 """The secrets proxy as a process: what it and the keeper hold, and what its end or a rule does."""
 
 import contextlib
+import gzip
+import hashlib
 import json
 import os
 import signal
@@ -9,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import processes, read_until, wait_until
+from harness import Response, processes, read_until, wait_until
 from harness.authority import Authority
-from test_masking import CHUNKED, chunk
+from test_masking import CHUNKED, FILE, GZIP, NOISE, chunk, curl
 from test_secrets import BEARER, PINS, VALUE, Connection, receive, serving, set_secret
 
 
@@ -144,3 +146,35 @@ def test_a_prompt_of_another_protocol_arrives(box):
     script = 'exec 3<>"/dev/tcp/api.test/$0"; head -c 14 <&3; echo answer >&3; cat <&3'
     with serving(converse) as port:
         assert box.exec("bash", "-c", script, port).stdout == "Your-password:answer\n"
+
+
+def test_unverified_downloads_are_masked_and_otherwise_whole(box, http_server):
+    clean = NOISE[: 1 << 20].hex().encode()
+    routes = {
+        "/file": Response(clean + VALUE.encode() + b"end", headers=FILE),
+        "/clean.gz": Response(gzip.compress(clean, 1), headers=FILE | GZIP),
+        "/file.gz": Response(gzip.compress(clean + VALUE.encode(), 1), headers=FILE | GZIP),
+    }
+    url = f"http://api.test:{http_server(routes).port}"
+    said = curl(box, "--compressed", f"{url}/file", f"{url}/clean.gz").stdout_bytes
+    wanted = clean + f"{box.placeholder[: len(VALUE)]}end".encode() + clean
+    assert hashlib.sha256(said).digest() == hashlib.sha256(wanted).digest()
+    assert clean.startswith(curl(box, "--compressed", f"{url}/file.gz", status=18).stdout_bytes)
+
+
+def test_the_hosts_own_proxy_still_gets_its_password(hutch):
+    heard = []
+
+    def converse(peer):
+        for _ in range(2):
+            heard.append(receive(peer, b"\r\n\r\n"))
+            peer.sendall(CHUNKED + b"\r\n" + chunk(VALUE.encode()) + b"0\r\n\r\n")
+
+    set_secret(hutch, "--host=far.test")
+    with serving(converse) as port:
+        env = {"http_proxy": f"http://a:b@127.0.0.1:{port}", "no_proxy": ""}
+        box = hutch.start("box", "--secret=api", "--allow=far.test", env=env)
+        said = curl(box, "http://far.test/", "http://far.test/").stdout
+    assert said == box.sh("printf %s $TOKEN") * 2
+    for head in heard:
+        assert head.startswith(b"GET http://far.test/ ") and head.count(b"Basic YTpi") == 1
