@@ -4,6 +4,7 @@ import contextlib
 import resource
 import select
 import socket
+import ssl
 import sys
 import time
 
@@ -37,6 +38,14 @@ def server() -> None:
         else:
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n")
             held.append(connection)
+
+
+def tls_server(certificate: str, key: str) -> None:
+    listener, context = listen(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    while True:
+        connection = context.wrap_socket(listener.accept()[0], server_side=True)
+        answer(connection, int(connection.recv(4096).split()[1][1:]))
 
 
 def relay(port: str) -> None:
@@ -80,6 +89,8 @@ def client() -> None:
 resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
 if sys.argv[1] == "server":
     server()
+elif sys.argv[1] == "tls_server":
+    tls_server(*sys.argv[2:])
 elif sys.argv[1] == "relay":
     relay(sys.argv[2])
 else:

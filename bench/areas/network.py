@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..programs import hutch_json, locate
+from ..programs import hutch, hutch_json, locate, timed
 from ..report import Amount, Ratio, Row
 from ..timing import medians
 from .cdp import serve
@@ -15,6 +16,7 @@ PEER = (Path(__file__).parent.parent / "network_peer.py").read_text()
 PROXY_PORT = 3128
 BULK_BYTES = 1 << 30
 CONNECTIONS = 1000
+HTTPS_BYTES = 500 << 20
 
 
 def client(stack: contextlib.ExitStack, *prefix: str) -> Callable[[str], float]:
@@ -43,6 +45,40 @@ def peak_mebibytes(pid: int) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
+def download_with_a_secret(stack: contextlib.ExitStack, scratch: Path) -> Row:
+    certificate, key = str(scratch / "api.pem"), str(scratch / "api.key")
+    issue = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=api.test"
+    )
+    subprocess.run(
+        [*issue.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
+    )
+    port = serve(stack, r"port (\d+)", "python3", "-c", PEER, "tls_server", certificate, key)
+    define = "hutch secret set api --sandbox=keyed --host=api.test --env=TOKEN"
+    subprocess.run(define.split(), input=b"s3cret-4f1c9a7e0b", check=True, capture_output=True)
+    start = ["hutch", "start", "keyed", "--add-host=api.test:127.0.0.1"]
+    subprocess.run(
+        start, env=os.environ | {"SSL_CERT_FILE": certificate}, check=True, capture_output=True
+    )
+    fetch = ["curl", "-sSfo", os.devnull, f"https://api.test:{port}/{HTTPS_BYTES}"]
+    directly = [
+        "--cacert",
+        certificate,
+        "--noproxy",
+        "*",
+        "--resolve",
+        f"api.test:{port}:127.0.0.1",
+    ]
+    ours, direct = medians(
+        functools.partial(hutch, "exec", "keyed", "--", *fetch),
+        functools.partial(timed, *fetch, *directly),
+        runs=5,
+    )
+    return Ratio(
+        "HTTPS download of 500 MiB from a secret's host", ours, direct, "direct", limit=3.5
+    )
+
+
 def measure(scratch: Path) -> Iterator[Row]:
     keeper = hutch_json("start", "box", "--add-host", "site.test:127.0.0.1")["keeper_pid"]
     with contextlib.ExitStack() as stack:
@@ -68,3 +104,4 @@ def measure(scratch: Path) -> Iterator[Row]:
             yield Ratio(
                 f"{work} (direct: {direct * 1000:.2f} ms)", ours, baseline, "two relays", limit=1.5
             )
+        yield download_with_a_secret(stack, scratch)
