@@ -88,7 +88,7 @@ static bool name_fits(const char *pattern, const char *name)
 static bool is_listed(const char *const *list, const struct destination *destination,
                       const struct address *address, bool only_specific)
 {
-    for (size_t i = 0; i < rules_count(list); i++) {
+    for (size_t i = 0; i < strv_length(list); i++) {
         struct rule rule;
         struct error err;
         REQUIRE(rule_parse(list[i], &rule, &err) == 0);
@@ -158,9 +158,9 @@ static void check_decision(struct bytes input)
     if (!address || decision.is_pinned || (address_classify(address) == ADDRESS_PUBLIC && !question.is_own))
         return;
     /* Only a rule of the user's own that names it leads inward. */
-    AUTO_FREE const char **vouched = xcalloc(rules_count(network.allow) + 1, sizeof(*vouched));
-    for (size_t i = 0, count = 0; i < rules_count(network.allow); i++)
-        if (!rules_have(network.public_only, network.allow[i]))
+    AUTO_FREE const char **vouched = xcalloc(strv_length(network.allow) + 1, sizeof(*vouched));
+    for (size_t i = 0, count = 0; i < strv_length(network.allow); i++)
+        if (!strv_has(network.public_only, network.allow[i]))
             vouched[count++] = network.allow[i];
     REQUIRE(is_listed(vouched, destination, address, true));
 }

@@ -389,12 +389,6 @@ void egress_close_all(struct egress *egress)
     journal_mark_gap(&egress->journal);
 }
 
-struct egress *egress_create(const char *sandbox, int journal_fd, const json_t *json, struct error *err)
-{
-    RECORD_FROM(network_config, network, json);
-    return egress_open(sandbox, journal_fd, &network, err);
-}
-
 struct egress *egress_open(const char *sandbox, int journal_fd, const struct network_config *network,
                            struct error *err)
 {

@@ -10,7 +10,6 @@ struct egress;
 /* Takes over the log's descriptor. Cheap: it is on the start-up path. */
 struct egress *egress_open(const char *sandbox, int journal_fd, const struct network_config *network,
                            struct error *err);
-struct egress *egress_create(const char *sandbox, int journal_fd, const json_t *network, struct error *err);
 /* The hosts whose connections go to the secrets proxy. Fill it before the first. */
 struct grants *egress_grants(struct egress *egress);
 /* Cuts the tunnels whose host has got a secret, so that their clients connect again. */

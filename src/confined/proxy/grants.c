@@ -1,5 +1,6 @@
 #include "confined/proxy/grants.h"
 
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 
 bool grants_cover(const struct grants *grants, const struct destination *destination)
@@ -56,7 +57,7 @@ void grants_add_variables(const struct grants *grants, json_t *env)
 {
     FOR_EACH_ITEM(grant, grants->view.grants) {
         const struct secret *secret = &grant->secret;
-        for (const char *const *variable = secret->env; variable && *variable; variable++)
+        FOR_EACH_STRING(variable, secret->env)
             json_object_set_new(env, *variable, json_string(grant->placeholder));
         if (streq(grant->id, "github") &&
             (secret->repository || secret_is_for(secret, &(struct destination){"github.com", 443})))

@@ -5,6 +5,7 @@
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/options/config.h"
 #include "model/secret/definition.h"
@@ -23,20 +24,12 @@ int secret_ask(const char *prompt, struct buf *input, struct error *err)
     return status < 0 && err->code != ERR_TOO_LARGE ? -1 : 0;
 }
 
-static bool was_started_with(const struct site *site, const char *id)
-{
-    for (const char *const *granted = site->settings->secrets; granted && *granted; granted++)
-        if (streq(*granted, id))
-            return true;
-    return false;
-}
-
 /* A sandbox that is not running reads the store when it starts. */
 static int notify(const char *name, const char *shared_id, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
     struct error ignored;
-    if (site_read(&site, name, &ignored) < 0 || (shared_id && !was_started_with(&site, shared_id)))
+    if (site_read(&site, name, &ignored) < 0 || (shared_id && !strv_has(site.settings->secrets, shared_id)))
         return 0;
     AUTO_CLIENT struct mux *keeper = client_connect_site(&site, &ignored);
     if (!keeper || client_call(keeper, client_request("secrets_changed", NULL), NOTIFY_MS, NULL, err) == 0 ||

@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/spawn.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/io/mux.h"
 #include "model/secret/grant.h"
@@ -105,7 +106,7 @@ static int load_grants(struct error *err)
     int status = 0;
     FOR_EACH_ITEM(grant, known.grants)
         grant->is_retired = true;
-    for (const char *const *id = site->settings->secrets; id && *id; id++)
+    FOR_EACH_STRING(id, site->settings->secrets)
         status |= load_grant(*id, false, err);
     AUTO_JSON json_t *own = secret_ids(site->state_root, site->name);
     for (size_t i = 0; i < json_array_size(own); i++)

@@ -21,7 +21,7 @@ struct websocket_decoder {
     struct buf *delivered;
 };
 
-static wslay_frame_context_ptr iframes_create(const struct wslay_frame_callbacks *callbacks, void *context)
+static wslay_frame_context_ptr frames_create(const struct wslay_frame_callbacks *callbacks, void *context)
 {
     wslay_frame_context_ptr frames;
     if (wslay_frame_context_init(&frames, callbacks, context) != 0)
@@ -44,7 +44,7 @@ void websocket_encode(struct buf *out, enum websocket_role sender, const struct 
 {
     static const struct wslay_frame_callbacks callbacks = {.send_callback = append_output,
                                                            .genmask_callback = make_mask};
-    wslay_frame_context_ptr frames = iframes_create(&callbacks, out);
+    wslay_frame_context_ptr frames = frames_create(&callbacks, out);
     struct wslay_frame_iocb frame = {
         .fin = 1,
         .opcode = message->kind,
@@ -75,7 +75,7 @@ struct websocket_decoder *websocket_decoder_create(enum websocket_role sender, s
 {
     static const struct wslay_frame_callbacks callbacks = {.recv_callback = take_input};
     struct websocket_decoder *decoder = NEW(struct websocket_decoder);
-    decoder->frames = iframes_create(&callbacks, decoder);
+    decoder->frames = frames_create(&callbacks, decoder);
     decoder->sender = sender;
     decoder->message_max = message_max;
     decoder->truncate = truncate;

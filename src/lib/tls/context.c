@@ -74,7 +74,7 @@ static SSL_CTX *settings_create(const SSL_METHOD *method)
     return settings;
 }
 
-static bool trust(SSL_CTX *settings, const char *trusted)
+static bool add_trusted(SSL_CTX *settings, const char *trusted)
 {
     BIO *text = BIO_new_mem_buf(trusted, -1);
     if (!text)
@@ -108,7 +108,7 @@ struct tls_context *tls_context_create(const char *key, const char *certificate,
     BIO_free(certificate_text);
     struct tls_context *context = NULL;
     if (made.authority && made.authority_key && made.host_key && made.accepting && made.connecting &&
-        trust(made.connecting, trusted) && (context = malloc(sizeof(made)))) {
+        add_trusted(made.connecting, trusted) && (context = malloc(sizeof(made)))) {
         SSL_CTX_set_alpn_select_cb(made.accepting, choose_protocol, NULL);
         *context = made;
         return context;

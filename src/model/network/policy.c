@@ -42,7 +42,7 @@ static int read_pins(struct policy *policy, json_t *hosts, struct error *err)
 
 static int read_rules(struct rules *rules, const char *const *list, struct error *err)
 {
-    size_t count = rules_count(list);
+    size_t count = strv_length(list);
     rules->items = xcalloc(count, sizeof(struct rule));
     for (; rules->count < count; rules->count++)
         if (rule_parse(list[rules->count], &rules->items[rules->count], err) < 0)
@@ -67,7 +67,7 @@ struct policy *policy_create(const char *sandbox, const struct network_config *n
         read_rules(&policy->deny, network->deny, err) == 0) {
         for (struct rule *rule = policy->allow.items; rule < policy->allow.items + policy->allow.count;
              rule++)
-            rule->public_only = rules_have(network->public_only, rule->text);
+            rule->public_only = strv_has(network->public_only, rule->text);
         return policy;
     }
     policy_destroy(policy);

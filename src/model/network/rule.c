@@ -181,31 +181,16 @@ bool rule_is_specific(const struct rule *rule)
     return rule->bits > (address_is_ipv4(&rule->first) ? IPV4_OFFSET : 0);
 }
 
-size_t rules_count(const char *const *list)
-{
-    size_t count = 0;
-    while (list && list[count])
-        count++;
-    return count;
-}
-
-bool rules_have(const char *const *list, const char *text)
-{
-    while (list && *list && !streq(*list, text))
-        list++;
-    return list && *list;
-}
-
 /* Takes a rule from a list, and with `appends` puts it at the end. Returns whether it was there. */
 static bool edit_list(struct network_config *network, const char *const **list, const char *text,
                       bool appends)
 {
-    bool was_there = rules_have(*list, text);
+    bool was_there = strv_has(*list, text);
     if (!was_there && !appends)
         return false;
-    const char **edited = record_allocate(network, (rules_count(*list) + 2) * sizeof(*edited)),
+    const char **edited = record_allocate(network, (strv_length(*list) + 2) * sizeof(*edited)),
                **next = edited;
-    for (const char *const *item = *list; item && *item; item++)
+    FOR_EACH_STRING(item, *list)
         if (!streq(*item, text))
             *next++ = *item;
     *next = appends ? record_copy_text(network, text) : NULL;
@@ -236,7 +221,7 @@ int network_change_rule(struct network_config *network, const char *action, cons
         edit_list(network, &network->public_only, rule.text, public_only);
     const char *const **list = allows ? &network->allow : &network->deny;
     edit_list(network, list, rule.text, true);
-    if (rules_count(*list) > RULES_MAX)
+    if (strv_length(*list) > RULES_MAX)
         return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d %s rules", RULES_MAX, action);
     return 0;
 }
@@ -250,79 +235,12 @@ int network_replace_rules(struct network_config *network, const char *const *all
     for (struct rule rule; allow && *allow; allow++) {
         if (rule_parse(*allow, &rule, err) < 0)
             return -1;
-        bool is_limited =
-            rules_have(old.allow, rule.text) ? rules_have(old.public_only, rule.text) : public_only;
+        bool is_limited = strv_has(old.allow, rule.text) ? strv_has(old.public_only, rule.text) : public_only;
         if (network_change_rule(network, "allow", rule.text, is_limited, err) < 0)
             return -1;
     }
     for (; deny && *deny; deny++)
         if (network_change_rule(network, "deny", *deny, false, err) < 0)
             return -1;
-    return 0;
-}
-
-static bool take_from(json_t *list, const struct rule *rule)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (streq(json_string_value(json_array_get(list, i)) ?: "", rule->text))
-            return json_array_remove(list, i) == 0;
-    return false;
-}
-
-static int add_to(json_t *network, const char *key, const struct rule *rule, struct error *err)
-{
-    if (!json_object_get(network, key))
-        json_object_set_new(network, key, json_array());
-    json_t *list = json_object_get(network, key);
-    take_from(list, rule);
-    if (json_array_size(list) >= RULES_MAX)
-        return fail(err, ERR_TOO_LARGE, "a sandbox can have at most %d %s rules", RULES_MAX, key);
-    return json_array_append_new(list, json_string(rule->text));
-}
-
-int network_edit_rules(json_t *network, const char *action, const char *text, bool public_only,
-                       struct error *err)
-{
-    struct rule rule;
-    if (rule_parse(text, &rule, err) < 0)
-        return -1;
-    if (streq(action, "rm")) {
-        take_from(json_object_get(network, "public_only"), &rule);
-        bool allowed = take_from(json_object_get(network, "allow"), &rule);
-        if (take_from(json_object_get(network, "deny"), &rule) || allowed)
-            return 0;
-        return fail(err, ERR_NOT_FOUND, "there is no rule %s", rule.text);
-    }
-    if (streq(action, "allow") && streq(json_get_string(network, "mode", ""), "none")) {
-        fail(err, ERR_INVALID_ARGUMENT, "the rule \"%s\" can never match: the sandbox has --net none",
-             rule.text);
-        return error_hint(err, "create the sandbox with --net allowlist");
-    }
-    if (streq(action, "allow"))
-        take_from(json_object_get(network, "public_only"), &rule);
-    return add_to(network, action, &rule, err)
-               ?: public_only ? add_to(network, "public_only", &rule, err)
-                              : 0;
-}
-
-int network_set_rules(json_t *network, const json_t *arguments, struct error *err)
-{
-    static const char *const lists[] = {"allow", "deny"};
-    AUTO_JSON json_t *old = json_copy(network);
-    json_object_update_new(network, json_pack("{s[] s[] s[]}", "allow", "deny", "public_only"));
-    size_t index;
-    json_t *text;
-    FOR_EACH(list, lists)
-        json_array_foreach(json_object_get(arguments, *list), index, text) {
-            struct rule rule;
-            if (rule_parse(json_string_value(text) ?: "", &rule, err) < 0)
-                return -1;
-            AUTO_JSON json_t *canonical = json_string(rule.text);
-            bool public_only = json_array_has(json_object_get(old, "allow"), canonical)
-                                   ? json_array_has(json_object_get(old, "public_only"), canonical)
-                                   : json_get_bool(arguments, "public_only");
-            if (network_edit_rules(network, *list, rule.text, public_only && streq(*list, "allow"), err) < 0)
-                return -1;
-        }
     return 0;
 }

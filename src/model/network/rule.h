@@ -1,6 +1,7 @@
 /* One --allow or --deny rule: a name pattern or a range of addresses, with an optional port. No I/O. */
 #pragma once
 
+#include "lib/base/strv.h"
 #include "model/network/destination.h"
 #include "model/network/network_config.h"
 
@@ -26,9 +27,7 @@ bool rule_matches_address(const struct rule *rule, const struct address *address
 /* A full name, an address or a range, as opposed to a wildcard or all addresses. */
 bool rule_is_specific(const struct rule *rule);
 
-/* Of a list of rules in canonical form, which may be NULL. */
-size_t rules_count(const char *const *list);
-bool rules_have(const char *const *list, const char *text);
+#define rules_have strv_has
 
 /*
  * These two give `network` new lists, which last until record_clear(network). After a failure it is of no
@@ -39,12 +38,3 @@ int network_change_rule(struct network_config *network, const char *action, cons
 /* `public_only` applies to the allow rules that are new. */
 int network_replace_rules(struct network_config *network, const char *const *allow, const char *const *deny,
                           bool public_only, struct error *err);
-
-/* Adds a rule to the list "allow" or "deny" of a sandbox's `network`, or with "rm" takes it from both. */
-int network_edit_rules(json_t *network, const char *action, const char *text, bool public_only,
-                       struct error *err);
-/*
- * Replaces both lists with the "allow" and "deny" of `arguments`, whose "public_only" applies to the allow
- * rules that are new. After a failure, `network` is of no use.
- */
-int network_set_rules(json_t *network, const json_t *arguments, struct error *err);

@@ -1,5 +1,6 @@
 #include "model/secret/definition.h"
 
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
@@ -36,9 +37,7 @@ static struct secret defaults_for(const char *id)
 
 static int make_hosts_canonical(struct secret *secret, struct error *err)
 {
-    size_t count = 0;
-    while (secret->hosts[count])
-        count++;
+    size_t count = strv_length(secret->hosts);
     const char **hosts = record_allocate(secret, (count + 1) * sizeof(*hosts));
     for (size_t i = 0; i < count; i++) {
         struct destination host;
@@ -119,7 +118,7 @@ bool secret_is_for(const struct secret *secret, const struct destination *destin
 {
     struct destination_text any_port = destination_format(destination, destination->port);
     struct destination_text this_port = destination_format(destination, 0);
-    for (const char *const *host = secret->hosts; host && *host; host++)
+    FOR_EACH_STRING(host, secret->hosts)
         if (streq(*host, any_port.text) || streq(*host, this_port.text))
             return true;
     return false;
@@ -128,7 +127,7 @@ bool secret_is_for(const struct secret *secret, const struct destination *destin
 bool secret_is_for_host(const struct secret *secret, const struct destination *destination)
 {
     struct destination_text any_port = destination_format(destination, destination->port);
-    for (const char *const *host = secret->hosts; host && *host; host++) {
+    FOR_EACH_STRING(host, secret->hosts) {
         const char *port = after_prefix(*host, any_port.text);
         if (port && (!*port || *port == ':'))
             return true;

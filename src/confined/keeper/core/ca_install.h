@@ -13,5 +13,3 @@ void ca_recheck(struct keeper *keeper);
 /* A waiter_fn. It fails the call if the sandbox lacks the CAs after all. */
 void ca_reply_when_installed(void *keeper, struct channel *client, json_t *unused);
 void ca_add_variables(const struct keeper *keeper, json_t *env);
-
-#define ca_has_reached(stage) true

@@ -1,1 +1,0 @@
-#include "confined/proxy/grants.h"
