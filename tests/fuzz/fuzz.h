@@ -1,4 +1,4 @@
-/* What the fuzz targets share. docs/fuzzing.md tells how to write one. */
+/* What the fuzz targets share. docs/development.md tells how to write one. */
 #pragma once
 
 #include "lib/base/buf.h"

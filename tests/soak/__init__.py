@@ -1,1 +1,1 @@
-"""The soak test, which tests/soak/run starts. See docs/soak.md."""
+"""The soak test, which tests/soak/run starts. See docs/development.md."""
