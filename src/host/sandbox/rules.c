@@ -36,7 +36,7 @@ int rules_store_change(const struct site *site, const char *operation, const jso
 static bool has_all(const char *const *list, const char *const *wanted)
 {
     for (; wanted && *wanted; wanted++)
-        if (!rules_have(list, *wanted))
+        if (!strv_has(list, *wanted))
             return false;
     return true;
 }
@@ -44,7 +44,7 @@ static bool has_all(const char *const *list, const char *const *wanted)
 bool rules_only_narrow(const struct network_config *before, const struct network_config *after)
 {
     for (const char *const *rule = before->public_only; rule && *rule; rule++)
-        if (rules_have(after->allow, *rule) && !rules_have(after->public_only, *rule))
+        if (strv_has(after->allow, *rule) && !strv_has(after->public_only, *rule))
             return false;
     return has_all(before->allow, after->allow) && has_all(after->deny, before->deny);
 }

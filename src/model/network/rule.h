@@ -27,8 +27,6 @@ bool rule_matches_address(const struct rule *rule, const struct address *address
 /* A full name, an address or a range, as opposed to a wildcard or all addresses. */
 bool rule_is_specific(const struct rule *rule);
 
-#define rules_have strv_has
-
 /*
  * These two give `network` new lists, which last until record_clear(network). After a failure it is of no
  * use. The first adds a rule to the list "allow" or "deny", or with "rm" takes it from both.
