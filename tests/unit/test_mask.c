@@ -209,6 +209,7 @@ static void unverified_bytes_are_masked_however_they_are_cut(void **state)
     no_cut_changes_the_result(state);
     is_unverified = false;
     mask_set_add(set, "41st-value", "other");
+    expect("a\1" VALUE "\1b\1c" VALUE, "a\1" PLACEHOLDER "\1b\1c" PLACEHOLDER);
     expect("100%41st-value", "100%other");
 }
 
@@ -230,7 +231,7 @@ static void a_part_of_a_value_is_treated_as_any_other_text(void **state)
             struct raw_filter filter = {{set}};
             assert_true(raw_filter_feed(&filter, text, strlen(text), false, &out[i]));
             raw_filter_finish(&filter);
-            struct letters letters = letters_read(text, strlen(text), READING_LITERAL);
+            struct letters letters = letters_read(text, strlen(text), READING_LITERAL, 0);
             fingerprint_find(&print, &letters, never_found, NULL);
             letters_clear(&letters);
         }

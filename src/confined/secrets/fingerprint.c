@@ -10,31 +10,50 @@
 #define BASE UINT64_C(0x9e3779b97f4a7c15)
 
 /* Returns how many bytes it took. `character` stays if there is no escape after all. */
-static size_t read_escape(const char *data, size_t length, uint32_t *character)
+static size_t read_escape(const char *data, size_t length, uint8_t *character)
 {
     uint32_t escaped;
     int size = escape_read(data, length, true, &escaped);
     if (size <= 0 && (size = escape_read(data, length, false, &escaped)) <= 0)
         return 1;
-    *character = escaped;
+    *character = (uint8_t)MIN(escaped, 0x80);
     return (size_t)size;
 }
 
-struct letters letters_read(const char *data, size_t length, enum reading reading)
+struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest)
 {
-    struct letters letters = {0, length, xmalloc((length + 1) * sizeof(uint64_t)),
-                              xmalloc((length + 1) * sizeof(size_t))};
-    letters.hashes[0] = 0;
-    for (size_t at = 0; at < length;) {
-        uint32_t character = (uint8_t)data[at];
-        bool may_be_escape = reading == READING_UNESCAPED && escape_may_begin((uint8_t)character);
-        size_t size = may_be_escape ? read_escape(data + at, length - at, &character) : 1;
-        letters.starts[letters.count] = at;
-        letters.hashes[letters.count + 1] = letters.hashes[letters.count] * BASE + (character | 0x20);
-        letters.count += character < 0x80 && isalnum((int)character);
-        at += size;
+    enum {
+        LETTER = 1,
+        ESCAPE = 2,
+        BREAK = 4
+    };
+    static uint8_t kinds[256];
+    for (unsigned byte = kinds['z'] ? 256 : 0; byte < 256; byte++)
+        kinds[byte] = escape_may_begin(byte)                             ? ESCAPE
+                      : isalnum((int)byte)                               ? LETTER
+                      : iscntrl((int)byte) && !strchr("\r\n", (int)byte) ? BREAK
+                                                                         : 0;
+
+    /* Encrypted data would defeat any branch on a letter, so each byte is stored, and only letters stay. */
+    uint32_t *starts = xmalloc((length + 1) * sizeof(*starts));
+    AUTO_FREE uint8_t *text = xmalloc(length + 1);
+    size_t count = 0, kept = 0;
+    for (size_t at = 0, size; at < length; at += size) {
+        uint8_t byte = (uint8_t)data[at];
+        size = 1;
+        if (reading == READING_UNESCAPED && kinds[byte] == ESCAPE)
+            size = read_escape(data + at, length - at, &byte);
+        starts[count] = (uint32_t)at;
+        text[count] = byte;
+        count += kinds[byte] & LETTER;
+        size_t breaks = -(size_t)(kinds[(uint8_t)data[at]] == BREAK), run = count - kept;
+        count -= run & breaks & -(size_t)(run < fewest);
+        kept += (count - kept) & breaks;
     }
-    return letters;
+    uint64_t *hashes = xmalloc((count + 1) * sizeof(*hashes)), hash = hashes[0] = 0;
+    for (size_t i = 0; i < count; i++)
+        hashes[i + 1] = hash = hash * BASE + (text[i] | 0x20);
+    return (struct letters){count, length, hashes, starts};
 }
 
 void letters_clear(struct letters *letters)
@@ -45,7 +64,7 @@ void letters_clear(struct letters *letters)
 
 struct fingerprint fingerprint_make(const char *text, enum reading reading)
 {
-    struct letters letters = letters_read(text, strlen(text), reading);
+    struct letters letters = letters_read(text, strlen(text), reading, 0);
     struct fingerprint print = {letters.count ? *letters.starts : 0, letters.count,
                                 letters.hashes[letters.count], 1};
     for (size_t i = 0; i < print.count; i++)

@@ -25,10 +25,11 @@ struct fingerprint {
 struct letters {
     size_t count, length;
     uint64_t *hashes; /* of the first N */
-    size_t *starts;
+    uint32_t *starts;
 };
 
-struct letters letters_read(const char *data, size_t length, enum reading reading);
+/* No text has a control character but NUL or a line break, so less than `fewest` between two are left out. */
+struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest);
 void letters_clear(struct letters *letters);
 
 struct fingerprint fingerprint_make(const char *text, enum reading reading);

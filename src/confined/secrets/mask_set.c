@@ -32,7 +32,7 @@ struct entry {
 
 struct mask_set {
     TAILQ_HEAD(, entry) entries; /* oldest first */
-    size_t longest;
+    size_t longest, fewest_letters;
     uint8_t may_begin[1 << 16];
 };
 
@@ -76,6 +76,8 @@ static void add_form(struct mask_set *set, struct entry *entry, const char *text
     struct mask_form *form = &entry->forms[entry->count++];
     *form = mask_form_make(text, replacement, alphabet);
     set->longest = MAX(set->longest, form->length);
+    FOR_EACH(print, form->prints)
+        set->fewest_letters = MIN(set->fewest_letters, print->count);
     mark_beginnings(set, form);
 }
 
@@ -189,6 +191,7 @@ struct mask_set *mask_set_create(void)
 {
     struct mask_set *set = NEW(struct mask_set);
     TAILQ_INIT(&set->entries);
+    set->fewest_letters = SIZE_MAX;
     return set;
 }
 
@@ -317,7 +320,7 @@ struct mask_match *mask_set_find_whole(const struct mask_set *set, const char *d
 {
     struct search search = {data, length};
     for (enum reading reading = 0; reading < READING_COUNT; reading++) {
-        struct letters letters = letters_read(data, length, reading);
+        struct letters letters = letters_read(data, length, reading, set->fewest_letters);
         const struct entry *entry;
         TAILQ_FOREACH(entry, &set->entries, link)
             for (search.form = entry->forms; !entry->is_basic && search.form < entry->forms + entry->count;
