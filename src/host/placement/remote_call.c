@@ -1,11 +1,14 @@
 #include "host/placement/remote_call.h"
 
-#include "host/placement/machines.h"
 #include "lib/base/file.h"
 #include "lib/base/machine.h"
 #include "lib/base/text.h"
+#include "model/protocol/launch.h"
 
 #include <fcntl.h>
+#include <glob.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -13,14 +16,44 @@
 enum {
     SCRIPT_MAX = 16 << 10,
     ANSWER_MAX = 1 << 20,
+    GUEST_MAX = 256 << 20,
+    HASH_BYTES = 12,
     INSTALL_PATIENCE = 3, /* times the call's own limit: the other end can ask for a copy at any call */
     EXPLAIN_MS = 10000,
 };
 
+/* Of the guests for all architectures, as we do not know yet which we will meet. */
+static const char *guests_hash(struct error *err)
+{
+    static char hex[BASE16_ENCODE_LENGTH(HASH_BYTES) + 1];
+    if (*hex)
+        return hex;
+    AUTO_FREE char *own = install_path(GUEST_PROGRAM);
+    AUTO_FREE char *others = install_path("libexec/hutch/*/hutch-guest");
+    glob_t guests = {0};
+    glob(own, GLOB_NOCHECK | GLOB_NOESCAPE, NULL, &guests);
+    glob(others, GLOB_APPEND | GLOB_NOESCAPE, NULL, &guests);
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < guests.gl_pathc; i++) {
+        AUTO_BUF struct buf content = {0};
+        result = file_read(AT_FDCWD, guests.gl_pathv[i], GUEST_MAX, &content, err);
+        sha256_update(&hash, content.length, (const uint8_t *)buf_text(&content));
+    }
+    globfree(&guests);
+    if (result < 0)
+        return NULL;
+    uint8_t digest[HASH_BYTES];
+    sha256_digest(&hash, sizeof(digest), digest);
+    base16_encode_update(hex, sizeof(digest), digest);
+    return hex;
+}
+
 static char **script_command(const struct site *site, const char *const *arguments, struct error *err)
 {
     const struct transport *transport = transport_find(site_kind(site));
-    const char *hash = machine_guests_hash(err);
+    const char *hash = guests_hash(err);
     AUTO_BUF struct buf script = {0};
     if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
         return NULL;

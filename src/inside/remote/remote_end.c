@@ -3,12 +3,12 @@
 #include "host/placement/local.h"
 #include "host/placement/profiles.h"
 #include "inside/remote/adopt.h"
-#include "inside/remote/attach.h"
 #include "lib/base/file.h"
 #include "lib/base/listing.h"
 #include "lib/base/state.h"
 #include "lib/base/text.h"
 #include "lib/io/mux.h"
+#include "lib/io/relay.h"
 #include "model/options/config.h"
 #include "model/protocol/guest.h"
 
@@ -171,6 +171,37 @@ static int remove_profile(struct visitor *visitor, struct error *err)
     return profile_remove(visitor->site.state_root, visitor->request.profile ?: "", err);
 }
 
+struct joint {
+    struct stream *keeper, *guest;
+    bool done;
+};
+
+/* A container engine passes on the end of our output only when we exit, so no half stays open. */
+static void carry(void *context)
+{
+    struct joint *joint = context;
+    stream_move(joint->keeper, joint->guest);
+    stream_move(joint->guest, joint->keeper);
+    joint->done = stream_gone(joint->keeper) ||
+                  (stream_ended(joint->keeper) && stream_queued(joint->guest) == 0) ||
+                  (stream_ended(joint->guest) && stream_queued(joint->keeper) == 0);
+}
+
+/* Returns the exit status, once either side has ended. */
+static int attach(const struct placement *placement, const struct site *site)
+{
+    static struct joint joint;
+    int guest = placement->connect(site, &(struct error){0});
+    if (guest < 0 || write_all(STDOUT_FILENO, REMOTE_END_MARK, strlen(REMOTE_END_MARK)) < 0)
+        return EXIT_FAILURE;
+    joint.guest = stream_from_fd(guest);
+    joint.keeper = stream_from_fds(STDIN_FILENO, STDOUT_FILENO);
+    stream_watch(joint.keeper, carry, &joint);
+    stream_watch(joint.guest, carry, &joint);
+    loop_until(&joint.done);
+    return EXIT_SUCCESS;
+}
+
 static const struct {
     const char *name;
     int (*run)(struct visitor *visitor, struct error *err);
@@ -222,7 +253,7 @@ int remote_end_main(const char *mode, const char *id, const char *operation)
     site_configure(&visitor.site, NULL, NULL);
     int found = find_place(&visitor, mode, id, &err);
     if (streq(operation, "attach"))
-        return found < 0 ? EXIT_FAILURE : remote_end_attach(visitor.placement, &visitor.site);
+        return found < 0 ? EXIT_FAILURE : attach(visitor.placement, &visitor.site);
     /* Not every transport passes on the end of the input, and podman loses our answer if any is left unread.
      */
     AUTO_JSON json_t *request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
