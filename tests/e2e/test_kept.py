@@ -39,7 +39,7 @@ def names(hutch):
     return [each["name"] for each in hutch.json("ls")]
 
 
-def keeper_and_holder(box):
+def keeper_and_monitor(box):
     keeper = processes.find(box.status()["keeper_pid"])
     return keeper.pid, keeper.parent
 
@@ -140,7 +140,7 @@ def test_a_leased_sandbox_outlasts_a_stop(hutch, ending, template):
     if ending == "stop":
         hutch.run("stop", "box")
     elif ending == "SIGTERM":
-        os.kill(keeper_and_holder(box)[1], signal.SIGTERM)
+        os.kill(keeper_and_monitor(box)[1], signal.SIGTERM)
     elif ending == "power cut":
         cut_power(hutch)
     wait_until(lambda: not hutch.processes(), "the stop")
@@ -343,16 +343,16 @@ def test_stop_names_what_it_had_to_end(hutch, sandbox):
     assert hutch.start("box").sh("ls") == "ready\n"
 
 
-@pytest.mark.parametrize("victim", ["keeper", "holder", "both killed"])
+@pytest.mark.parametrize("victim", ["keeper", "monitor", "both killed"])
 def test_stop_is_orderly_when_the_keeper_is_halted_or_dead(hutch, sandbox, victim):
     start_saver(sandbox, 0)
-    keeper, holder = keeper_and_holder(sandbox)
+    keeper, monitor = keeper_and_monitor(sandbox)
     if victim == "both killed":
-        for pid in (holder, keeper):
+        for pid in (monitor, keeper):
             os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: not processes.alive(keeper) and not processes.alive(holder), "their end")
+        wait_until(lambda: not processes.alive(keeper) and not processes.alive(monitor), "their end")
     else:
-        os.kill(keeper if victim == "keeper" else holder, signal.SIGSTOP)
+        os.kill(keeper if victim == "keeper" else monitor, signal.SIGSTOP)
     assert hutch.json("stop", "box")["state"] == "stopped"
     assert hutch.start("box").sh("cat file") == "saved\n"
 

@@ -278,10 +278,16 @@ static void on_early_message(void *context, json_t *message)
     withdraw(call, NULL, NULL);
 }
 
+/* A keeper that was making way for a successor may since have been asked to stop. */
+static void on_farewell_over(void *context)
+{
+    clients.keeper->finished = clients.keeper->has_stopped || clients.keeper->cut_off;
+}
+
 static void cease_awaiting(struct client *client)
 {
     if (client->is_awaited && --clients.count == 0 && !clients.listener)
-        clients.keeper->finished = true;
+        on_farewell_over(NULL);
     client->is_awaited = false;
 }
 
@@ -370,20 +376,15 @@ void dispatch_open(struct keeper *keeper)
     clients.listener = listener_create(MONITOR_LISTEN_FD, on_connection, NULL);
 }
 
-static void on_farewell_over(void *context)
-{
-    clients.keeper->finished = true;
-}
-
 void dispatch_close(void)
 {
-    if (!clients.listener)
-        return;
-    /* Those who have connected get the reason. Later callers are refused, and wait for the lock. */
-    for (int fd; (fd = accept4(MONITOR_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
-        on_connection(NULL, fd);
-    shutdown(MONITOR_LISTEN_FD, SHUT_RDWR);
+    /* After a stop, those who have connected get the reason, and later callers wait for the lock. */
+    if (clients.listener && clients.keeper->has_stopped) {
+        for (int fd; (fd = accept4(MONITOR_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+            on_connection(NULL, fd);
+        shutdown(MONITOR_LISTEN_FD, SHUT_RDWR);
+    }
     listener_destroy(TAKE(clients.listener));
-    clients.farewell = timer_new(on_farewell_over, NULL);
+    clients.farewell = clients.farewell ?: timer_new(on_farewell_over, NULL);
     timer_start(clients.farewell, clients.count ? FAREWELL_MS : 0);
 }

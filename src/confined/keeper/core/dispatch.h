@@ -7,5 +7,8 @@
 void dispatch_open(struct keeper *keeper);
 /* Serves or refuses all the requests that need wait no longer, and sends such answers. */
 void dispatch_advance(void);
-/* Takes no more clients. Sets `finished` once all have their answers and have left, or after a second. */
+/*
+ * Takes no more clients: unless the sandbox has stopped, they wait in the socket for a successor. Sets
+ * `finished` once those that it has taken have left, or after a second.
+ */
 void dispatch_close(void);

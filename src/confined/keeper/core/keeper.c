@@ -25,7 +25,7 @@ static void advance(void *context)
     else
         kits_set_up(keeper);
     dispatch_advance();
-    if (keeper->has_stopped)
+    if (keeper->has_stopped || (keeper->cut_off && lifecycle_refusal(&keeper->life, CONDITION_UNREACHABLE)))
         dispatch_close();
 }
 
@@ -94,5 +94,5 @@ void keeper_run(struct keeper *keeper)
             lease = watch_readable(MONITOR_LEASE_FD, on_creator_gone, keeper);
     }
     loop_until(&keeper->finished);
-    exit(0);
+    exit(keeper->has_stopped ? 0 : KEEPER_EXIT_AGAIN);
 }

@@ -15,7 +15,6 @@ enum {
     PREAMBLE_MAX = 1 << 20,
     HEARTBEAT_MS = 10000,
     SILENCE_MS = 20000,
-    FAREWELL_MS = 100,
 };
 
 static struct {
@@ -203,11 +202,6 @@ void reconnect_established(struct keeper *keeper)
     beat(keeper);
 }
 
-static void make_way(void *context)
-{
-    exit(KEEPER_EXIT_AGAIN);
-}
-
 static void on_checked(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -231,7 +225,6 @@ static void on_checked(void *context, json_t *result, const struct error *err)
     error_hint(&why, "work inside goes on, and Hutch is reconnecting: see `hutch status %s`", name);
     log_line("%s", why.message);
     lifecycle_set(&keeper->life, CONDITION_UNREACHABLE, &why);
-    after(keeper, FAREWELL_MS, make_way);
 }
 
 /* New requests wait for the check, which tells them why there is no guest. */
