@@ -39,7 +39,7 @@ request_fn serve_change;
 /* Sets aside room on the disk, so that a deny rule can be stored when it is full. */
 void reserve_for_changes(const struct site *site);
 
-/* loans.c */
+/* lending.c */
 request_fn serve_lend_chromium, serve_lend_code_server, serve_open_profile, serve_close_profile;
 
 /* guest.c */
