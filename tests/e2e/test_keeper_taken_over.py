@@ -28,8 +28,11 @@ class Keeper:
     def __init__(self, connection):
         self._file = connection.makefile("rw")
 
-    def order(self, **order):
+    def send(self, **order):
         print(json.dumps(order), file=self._file, flush=True)
+
+    def order(self, **order):
+        self.send(**order)
         return json.loads(self._file.readline())
 
     def attempt(self, name, path="", other="", number=0):
@@ -205,6 +208,11 @@ def test_its_monitor_lends_it_nothing_and_runs_nothing_for_it(world, keeper):
     keeper.is_denied("attach")
     keeper.is_denied("exec", argv=["/bin/true"])
     keeper.is_denied("store", file=7)
+    deep = json.loads("[" * 100 + "]" * 100)
+    assert (
+        keeper.ask("store", file="downloads.json", content={"a": deep})["error"]["code"]
+        == "too_large"
+    )
 
 
 def test_its_monitor_changes_no_configuration_for_it(world, keeper):
@@ -254,6 +262,35 @@ def test_a_permit_is_for_one_change_only(hutch, tmp_path):
     with taken_over(box) as keeper:
         keeper.is_denied("change", operation="net_allow", arguments={"rule": "a.test"})
     assert hutch.json("net", "ls", "box")["allow"] == []
+
+
+def test_changes_that_overtake_each_other_are_all_made(hutch, sandbox):
+    rules = [f"{letter}.test" for letter in "abcdefgh"]
+    clients = [hutch.popen("net", "deny", "box", rule) for rule in rules]
+    assert [client.wait(60) for client in clients] == [0] * len(rules)
+    assert sorted(hutch.json("net", "ls", "box")["deny"]) == rules
+
+
+def test_it_cannot_hide_from_a_removal(hutch, tmp_path):
+    install_copy(hutch, tmp_path / "prefix")
+    with taken_over(hutch.start("box")) as keeper:
+        assert keeper.attempt("hide") == 0
+        hutch.run("rm", "box", "--force")
+        wait_until(lambda: not hutch.processes(), "all its processes to end")
+
+
+def test_it_gets_nothing_more_once_its_sandbox_is_erased(hutch, tmp_path):
+    install_copy(hutch, tmp_path / "prefix")
+    box = hutch.start("box")
+    hutch.run("stop", "box")
+    config = box.folder / "sandbox.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"lease_ms": 3600_000}))
+    with taken_over(hutch.start("box")) as keeper:
+        keeper.order()
+        keeper.send(ask="end", members={"removes": True})
+        keeper.send(ask="artifact_create", members={"name": "late"})
+        wait_until(lambda: not hutch.processes(), "the monitor to end it")
+    assert not box.folder.exists() and not (hutch.home / "artifacts/box").exists()
 
 
 def test_it_cannot_have_a_sandbox_erased_that_was_made_to_stay(hutch, tmp_path):

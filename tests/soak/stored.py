@@ -1,4 +1,4 @@
-"""Reads the state folder itself, beside what docs/sandboxes.md says that it holds."""
+"""Reads the state folder itself, beside what docs/stored-data.md says that it holds."""
 
 import hashlib
 import json

@@ -16,6 +16,8 @@
 
 enum {
     STORED_VERSION = 1,
+    STORED_MAX = 8 << 20,
+    STORED_DEPTH_MAX = 16, /* indenting makes the text of a deep value far longer than the request */
     DOWNLOADS_GIB = 16,
     FILE_LEAST = 1 << 20, /* each download counts as at least this much, which caps their number */
     RESERVE = 1 << 30,    /* is left free on the disk, */
@@ -41,6 +43,20 @@ json_t *stored_files(const struct site *site)
     return files;
 }
 
+static bool is_shallow(json_t *value, int levels)
+{
+    const char *key;
+    size_t index;
+    json_t *member;
+    json_object_foreach(value, key, member)
+        if (levels == 0 || !is_shallow(member, levels - 1))
+            return false;
+    json_array_foreach(value, index, member)
+        if (levels == 0 || !is_shallow(member, levels - 1))
+            return false;
+    return true;
+}
+
 int serve_store(struct request *request, struct error *err)
 {
     const struct monitor_store *store = &request->store;
@@ -55,6 +71,11 @@ int serve_store(struct request *request, struct error *err)
         unlinkat(dir_fd, store->file, 0);
         return 0;
     }
+    size_t size = is_shallow(store->content, STORED_DEPTH_MAX)
+                      ? json_dumpb(store->content, NULL, 0, JSON_INDENT(2))
+                      : 0;
+    if (size == 0 || size > STORED_MAX)
+        return fail(err, ERR_TOO_LARGE, "%s would be too large or too deep", store->file);
     json_object_set(stored_files(request->site), store->file, store->content);
     if (json_write_file(dir_fd, store->file, store->content, store->durable, err) == 0)
         return 0;

@@ -14,6 +14,13 @@ enum {
 
 static struct child *carrier; /* the command behind the stream */
 
+static bool is_erased;
+
+bool guest_was_erased(void)
+{
+    return is_erased;
+}
+
 static int check_remote(const struct site *site, struct error *err)
 {
     return site_provides(site, PROVIDES_DIRECT_LINK)
@@ -85,5 +92,6 @@ int serve_end(struct request *request, struct error *err)
     if (!removes)
         return fail(err, ERR_DENIED, "sandbox \"%s\" was made to stay", site->name);
     prctl(PR_SET_DUMPABLE, 1UL); /* newuidmap serves no other process */
+    is_erased = true;
     return site_erase(site, false, err);
 }

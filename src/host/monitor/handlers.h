@@ -45,6 +45,8 @@ request_fn serve_lend_chromium, serve_lend_code_server, serve_open_profile, serv
 /* guest.c */
 request_fn serve_reach, serve_attach, serve_end;
 void guest_hang_up(void);
+/* From then on the sandbox's name may be another's, so nothing more is done in that name. */
+bool guest_was_erased(void);
 
 /* bridge.c */
 request_fn serve_bridge;

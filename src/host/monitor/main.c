@@ -7,6 +7,7 @@
 #include "host/monitor/handlers.h"
 #include "host/monitor/requests.h"
 #include "host/monitor/secrets.h"
+#include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/monitor_start.h"
 #include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
@@ -32,7 +33,8 @@ enum {
     EARLY_DEATH_MS = 1000,
     BACKOFF_STEP_MS = 50,
     BACKOFF_MAX_MS = 500,
-    EARLY_CRASHES_MAX = 20
+    EARLY_CRASHES_MAX = 20,
+    FAREWELL_MS = 3000, /* for the keeper of an erased sandbox to answer its clients */
 };
 
 static struct {
@@ -42,6 +44,7 @@ static struct {
     sigset_t signals;
     int signal_fd;
     struct child *keeper;
+    volatile pid_t keeper_pid;
     int64_t born;
     int status, early_deaths; /* of the latest keeper */
     bool is_served, terminating;
@@ -60,8 +63,18 @@ static int listen_on_loopback(void)
 
 static _Noreturn void leave(int status)
 {
+    child_end(monitor.keeper, FAREWELL_MS);
     children_end_all();
+    children_reap();
     exit(status);
+}
+
+/* It works even while we block. A keeper that was taken over can hide its pid from all but us. */
+static void on_kill_signal(int number)
+{
+    if (monitor.keeper_pid > 0)
+        kill(monitor.keeper_pid, SIGKILL);
+    _exit(EXIT_FAILURE);
 }
 
 /* Called when the keeper has exited, and when its last request was served, in either order. */
@@ -70,7 +83,7 @@ static void follow_keeper(void)
     int status = monitor.status;
     if (monitor.keeper || monitor.is_served)
         return;
-    if (status == 0)
+    if (status == 0 || guest_was_erased())
         leave(EXIT_SUCCESS);
     AUTO_FREE char *how = describe_wait_status(status);
     bool was_cut_off = WIFEXITED(status) && WEXITSTATUS(status) == KEEPER_EXIT_AGAIN;
@@ -86,6 +99,7 @@ static void follow_keeper(void)
 static void on_keeper_exit(void *context, int status)
 {
     monitor.keeper = NULL;
+    monitor.keeper_pid = 0;
     monitor.status = status;
     requests_drain();
     follow_keeper();
@@ -152,7 +166,7 @@ static int start_keeper(int launched_fd, struct error *err)
     const struct spawn spawn = {program,    ARGV(program, site->state_root, site->name),
                                 env,        fds,
                                 COUNT(fds), .blocked = &monitor.signals /* until it is ready for them */};
-    monitor.keeper = child_watch(spawn_program(&spawn, err), on_keeper_exit, NULL);
+    monitor.keeper = child_watch(monitor.keeper_pid = spawn_program(&spawn, err), on_keeper_exit, NULL);
     close(calls[1]);
     close(handover[1]);
     if (!monitor.keeper)
@@ -255,6 +269,7 @@ int main(int argc, char **argv)
         fputs("hutch-monitor is started by hutch, not by hand\n", stderr);
         return 2;
     }
+    signal(MONITOR_KILL_SIGNAL, on_kill_signal);
     lock_sign(ROLE_MONITOR);
     hide_memory();
     prctl(PR_SET_CHILD_SUBREAPER, 1UL);
@@ -277,6 +292,7 @@ int main(int argc, char **argv)
     monitor.backoff = timer_new(on_backoff_over, NULL);
     monitor.signal_watch = watch_readable(monitor.signal_fd, on_signal, NULL);
     monitor.permits_watch = watch_readable(MONITOR_PERMITS_FD, on_permits, NULL);
-    for (;;)
+    while (!guest_was_erased())
         loop_turn();
+    leave(EXIT_SUCCESS);
 }

@@ -220,7 +220,7 @@ static void on_request(void *context, struct channel *channel, json_t *json)
         row++;
     permits_collect(MONITOR_PERMITS_FD);
     fail(&err, ERR_DENIED, "the monitor of sandbox \"%s\" does not do that", keeper.site->name);
-    if (row == rows + COUNT(rows) ||
+    if (row == rows + COUNT(rows) || guest_was_erased() ||
         (row->members && record_read(row->members, json, &request.store, &err) < 0) ||
         serve_row(row, &request, &err) < 0)
         channel_fail(channel, &err);

@@ -2,10 +2,16 @@
 
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/permit.h"
+#include "host/sandbox/rules.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
+
+enum {
+    PERMIT_TRIES = 100
+};
 
 struct mux *client_from_fd(int fd)
 {
@@ -75,12 +81,36 @@ int client_call(struct mux *keeper, json_t *request, int64_t milliseconds, json_
     return 0;
 }
 
+/* A keeper could report a change that it never passed on to its monitor. */
+static int check_stored(const char *name, const char *operation, const json_t *arguments, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    bool is_claim = streq(operation, "claim");
+    if (!is_claim && (!after_prefix(operation, "net_") || streq(operation, "net_log")))
+        return 0;
+    if (site_read(&site, name, err) < 0)
+        return -1;
+    const struct config *config = site.settings;
+    if (is_claim ? !config->kept && (!config->keep_work || config->lease_ms)
+                 : rules_reflect(&site, operation, arguments))
+        return 0;
+    fail(err, ERR_INTERNAL, "sandbox \"%s\" reported the change, but its " CONFIG_FILE " lacks it", name);
+    return error_hint(err, "unless another command has undone it, run `hutch stop %s` and try again", name);
+}
+
 int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,
                json_t **result, struct error *err)
 {
     AUTO_CLIENT struct mux *keeper = client_connect(name, err);
     if (!keeper)
         return -1;
-    permit_request(name, operation, arguments);
-    return client_call(keeper, client_request(operation, arguments), milliseconds, result, err);
+    /* Another client's change may overtake ours, and so void its permit. One of them gets through each time.
+     */
+    for (int tries = 1;; tries++) {
+        permit_request(name, operation, arguments);
+        if (client_call(keeper, client_request(operation, arguments), milliseconds, result, err) == 0)
+            return check_stored(name, operation, arguments, err);
+        if (tries == PERMIT_TRIES || !strstr(err->message, PERMIT_LACKING))
+            return -1;
+    }
 }

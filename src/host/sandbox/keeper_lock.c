@@ -46,27 +46,28 @@ static pid_t signer(int lock_fd, enum lock_role role)
     return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
 }
 
-static void signal_both(const struct site *site, int signal_number)
+static void signal_one(const struct site *site, enum lock_role role, int signal_number)
 {
     AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
-    for (enum lock_role role = ROLE_MONITOR; role <= ROLE_KEEPER; role++) {
-        pid_t pid = signer(fd, role);
-        AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
-        if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
-            pidfd_send_signal(process, signal_number, NULL, 0);
-    }
+    pid_t pid = signer(fd, role);
+    AUTO_FD int process = pid > 0 ? pidfd_open(pid, 0) : -1;
+    if (process >= 0 && signer(fd, role) == pid) /* so the pid was not reused */
+        pidfd_send_signal(process, signal_number, NULL, 0);
 }
 
 void keeper_wake(const struct site *site)
 {
-    signal_both(site, SIGCONT);
+    signal_one(site, ROLE_MONITOR, SIGCONT);
+    signal_one(site, ROLE_KEEPER, SIGCONT);
 }
 
 int keeper_kill(const struct site *site, struct error *err)
 {
     /* A process that was only just forked has not signed yet, so look more than once. */
     for (int attempt = 0; keeper_is_alive(site); attempt++) {
-        signal_both(site, SIGKILL);
+        signal_one(site, ROLE_MONITOR, attempt < 3 ? MONITOR_KILL_SIGNAL : SIGKILL);
+        signal_one(site, ROLE_MONITOR, SIGCONT);
+        signal_one(site, ROLE_KEEPER, SIGKILL);
         AUTO_FD int lock = keeper_lock_take(site, 1, err);
         if (lock < 0 && attempt == 5)
             return error_hint(err, "it may be running in another PID namespace");

@@ -6,6 +6,8 @@
 
 #include "host/placement/placement.h"
 
+#define MONITOR_KILL_SIGNAL SIGUSR1 /* the monitor kills its keeper, and exits */
+
 bool keeper_is_alive(const struct site *site);
 /* Waits until no monitor or keeper lives, and returns a descriptor that holds their lock. */
 int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);

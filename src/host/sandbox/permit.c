@@ -7,39 +7,49 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <nettle/sha2.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PERMITS_FIFO "permits"
 
 enum {
-    PERMITS_MAX = 1024 /* the oldest then lapses */
+    PERMITS_MAX = 1024 /* the oldest then lapses, but a lasting one only if all are */
+};
+
+enum subject {
+    LASTING,
+    OF_RULES,
+    OF_LIFETIME
 };
 
 struct permit {
-    uint8_t digest[SHA256_DIGEST_SIZE];
+    uint8_t digest[SHA256_DIGEST_SIZE], subject;
 };
 
 static const struct kind {
     const char *operation;
+    enum subject subject;
     bool is_exact; /* the permit is for these arguments alone */
-} kinds[] = {{"net_allow", true},   {"net_deny", true}, {"net_rm", true}, {"net_set", true},
-             {"spare_claim", true}, {"claim"},          {"release"},      {"browser_start"},
-             {"desktop_start"},     {"ide_start"}};
+} kinds[] = {{"net_allow", OF_RULES, true},
+             {"net_deny", OF_RULES, true},
+             {"net_rm", OF_RULES, true},
+             {"net_set", OF_RULES, true},
+             {"spare_claim", OF_LIFETIME, true},
+             {"claim", OF_LIFETIME},
+             {"release", OF_LIFETIME},
+             {"browser_start"},
+             {"desktop_start"},
+             {"ide_start"}};
 
-static struct grant {
-    struct permit permit;
-    uint64_t count;
-} granted[PERMITS_MAX]; /* in the monitor */
+static struct permit granted[PERMITS_MAX]; /* in the monitor, the oldest first */
 static size_t granted_count;
 
-/* Steals `subject`. */
-static struct permit permit_for(const char *name, json_t *subject)
+/* Steals `detail`. */
+static struct permit permit_for(enum subject subject, const char *name, json_t *detail)
 {
-    AUTO_JSON json_t *both = json_pack("[so?]", name, subject);
+    AUTO_JSON json_t *both = json_pack("[so?]", name, detail);
     AUTO_FREE char *text = json_dumps(both, JSON_COMPACT | JSON_SORT_KEYS);
-    struct permit permit;
+    struct permit permit = {.subject = (uint8_t)subject};
     struct sha256_ctx hash;
     sha256_init(&hash);
     sha256_update(&hash, strlen(text), (const uint8_t *)text);
@@ -63,7 +73,7 @@ static struct permit permit_for_request(const struct kind *kind, const json_t *a
     json_object_foreach((json_t *)arguments, key, value)
         if (kind->is_exact && !json_is_null(value) && !streq(key, "name"))
             json_object_set(chosen, key, value);
-    return permit_for(kind->operation, chosen);
+    return permit_for(kind->subject, kind->operation, chosen);
 }
 
 /* Returns how many there are. */
@@ -77,7 +87,7 @@ static size_t list_permits(const char *operation, const json_t *arguments, struc
     FOR_EACH(name, parameters) {
         AUTO_FREE char *value = json_to_bytes(json_object_get(arguments, *name));
         if (value)
-            permits[count++] = permit_for(*name, json_bytes(value));
+            permits[count++] = permit_for(LASTING, *name, json_bytes(value));
     }
     return count;
 }
@@ -102,21 +112,30 @@ int permits_open(const struct site *site, struct error *err)
     return fd < 0 ? fail_errno(err, "cannot make a FIFO in the folder of sandbox \"%s\"", site->name) : fd;
 }
 
-static struct grant *find_grant(struct permit permit)
+/* Its index, or granted_count. */
+static size_t find(struct permit permit)
 {
-    for (struct grant *grant = granted; grant < granted + MIN(granted_count, COUNT(granted)); grant++)
-        if (memcmp(&grant->permit, &permit, sizeof(permit)) == 0)
-            return grant;
-    return NULL;
+    size_t index = 0;
+    while (index < granted_count && memcmp(&granted[index], &permit, sizeof(permit)) != 0)
+        index++;
+    return index;
+}
+
+static void take_out(size_t index)
+{
+    memmove(granted + index, granted + index + 1, (--granted_count - index) * sizeof(*granted));
 }
 
 static void grant(struct permit permit)
 {
-    struct grant *earlier = find_grant(permit);
-    if (earlier)
-        earlier->count++;
-    else
-        granted[granted_count++ % COUNT(granted)] = (struct grant){permit, 1};
+    size_t oldest = 0;
+    if (permit.subject == LASTING && find(permit) < granted_count)
+        return;
+    while (oldest < granted_count && granted[oldest].subject == LASTING)
+        oldest++;
+    if (granted_count == PERMITS_MAX)
+        take_out(oldest % PERMITS_MAX);
+    granted[granted_count++] = permit;
 }
 
 void permits_collect(int fd)
@@ -134,21 +153,23 @@ void permits_grant(const char *operation, const json_t *arguments)
 
 static int refuse(const char *what, struct error *err)
 {
-    fail(err, ERR_DENIED, "the sandbox's monitor has no word that you asked for %.200s", what);
+    fail(err, ERR_DENIED, PERMIT_LACKING " %.200s", what);
     return error_hint(err, "give the command that named it again");
 }
 
 int permit_spend(const char *operation, const json_t *arguments, struct error *err)
 {
     const struct kind *kind = find_kind(operation);
-    struct grant *grant = kind ? find_grant(permit_for_request(kind, arguments)) : NULL;
-    if (!grant || grant->count == 0)
+    size_t index = kind ? find(permit_for_request(kind, arguments)) : granted_count;
+    if (index == granted_count)
         return refuse(operation, err);
-    grant->count--;
+    for (index++; kind->subject != LASTING && index-- > 0;)
+        if (granted[index].subject == kind->subject)
+            take_out(index);
     return 0;
 }
 
 int permit_check(const char *parameter, const char *value, struct error *err)
 {
-    return find_grant(permit_for(parameter, json_bytes(value))) ? 0 : refuse(value, err);
+    return find(permit_for(LASTING, parameter, json_bytes(value))) < granted_count ? 0 : refuse(value, err);
 }

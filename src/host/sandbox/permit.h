@@ -8,6 +8,8 @@
 
 #include "model/options/site.h"
 
+#define PERMIT_LACKING "the sandbox's monitor has no word that you asked for"
+
 /* For a client that has connected, with any request. If this fails, the monitor's refusal tells. */
 void permit_request(const char *sandbox, const char *operation, const json_t *arguments);
 
@@ -17,7 +19,8 @@ int permits_open(const struct site *site, struct error *err);
 void permits_collect(int fd);
 /* In the monitor: grants what permit_request() would. */
 void permits_grant(const char *operation, const json_t *arguments);
-/* Uses up the one for this request. */
+/* Uses up the one for this request, and voids earlier ones that it could undo: a keeper cannot reorder them.
+ */
 int permit_spend(const char *operation, const json_t *arguments, struct error *err);
 /* For the "profile_id", "program" or "host_program" of a service's start. Those last as the monitor does. */
 int permit_check(const char *parameter, const char *value, struct error *err);

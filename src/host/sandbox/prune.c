@@ -47,7 +47,8 @@ static void add_if_idle(json_t *list, struct prune_entry entry, const char *path
 static bool is_unwanted(const struct sandbox_status *status)
 {
     if (streq(status->state, "stopped") || streq(status->state, "gone"))
-        return status->kept || (status->lease_ends_ms > 0 && status->lease_ends_ms <= loop_wall_clock());
+        return status->kept ||
+               (status->lease_ms && status->lease_ends_ms > 0 && status->lease_ends_ms <= loop_wall_clock());
     return status->kept && streq(status->state, "running") && status->usage && status->usage->pids == 0;
 }
 
@@ -115,7 +116,8 @@ static int delete_sandbox(const char *name, struct error *err)
         sandbox_status(name, &status, err) < 0)
         return err->code == ERR_NOT_FOUND ? 1 : -1;
     RECORD_FROM(sandbox_status, now, status);
-    return is_unwanted(&now) ? site_remove(&site, false, err) : 1;
+    return is_unwanted(&now) && (site_is_kept(&site) || lease_is_over(&site)) ? site_remove(&site, false, err)
+                                                                              : 1;
 }
 
 static int delete_artifacts(const char *folder, struct error *err)

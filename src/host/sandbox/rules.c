@@ -48,3 +48,13 @@ bool rules_only_narrow(const struct network_config *before, const struct network
             return false;
     return has_all(before->allow, after->allow) && has_all(after->deny, before->deny);
 }
+
+bool rules_reflect(const struct site *site, const char *operation, const json_t *arguments)
+{
+    struct error err;
+    AUTO_RECORD struct network_config after = {0};
+    const struct network_config *now = &site->settings->network;
+    if (rules_after(site, operation, arguments, &after, &err) < 0)
+        return err.code == ERR_NOT_FOUND;
+    return rules_only_narrow(now, &after) && rules_only_narrow(&after, now);
+}

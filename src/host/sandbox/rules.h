@@ -11,5 +11,7 @@ int rules_after(const struct site *site, const char *operation, const json_t *ar
 /* Stores that change, for a sandbox that is stopped and locked. */
 int rules_store_change(const struct site *site, const char *operation, const json_t *arguments,
                        struct error *err);
+/* Whether that change would now make no difference. */
+bool rules_reflect(const struct site *site, const char *operation, const json_t *arguments);
 /* Whether `after` allows nothing that `before` refuses. */
 bool rules_only_narrow(const struct network_config *before, const struct network_config *after);

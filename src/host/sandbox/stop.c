@@ -52,15 +52,14 @@ static int ask_to_stop(const struct site *site, struct ending *ending, struct er
 static int end_processes(const struct site *site, struct ending *ending, struct error *err)
 {
     bool is_hung = keeper_is_alive(site) && ask_to_stop(site, ending, err) < 0;
-    if (is_hung && keeper_kill(site, err) < 0)
-        return -1;
+    int killed = is_hung ? keeper_kill(site, err) : 0;
     const struct placement *placement = site_placement(site, err);
     if (!placement)
         return -1;
     /* A guest outlives a keeper that was killed. */
     if (!ending->report && placement->is_running(site))
         ending->report = json_pack("{s:[s]}", "ended", "all that ran, as its keeper did not answer");
-    return placement->kill(site, err);
+    return placement->kill(site, err) ?: killed;
 }
 
 /* What is elsewhere goes first, while the configuration still says where. With `force`, it may stay there. */

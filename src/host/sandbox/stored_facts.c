@@ -5,7 +5,7 @@
 void restate_stored_facts(const char *name, json_t *status)
 {
     static const char *const facts[] = {"created", "template", "placement", "artifacts_dir", "mounts",
-                                        "network", "limits",   "labels",    "lease_ms"};
+                                        "network", "limits",   "labels",    "lease_ms",      "kept"};
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_JSON json_t *stored =
         status && site_read(&site, name, &(struct error){0}) == 0 ? site_describe(&site, "") : NULL;

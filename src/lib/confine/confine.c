@@ -80,3 +80,11 @@ void confine(enum filter filter, const char *const *readable)
     note(drop_capabilities(&err), &err);
     note(filter_load(filter, &err), &err);
 }
+
+int confine_check(struct error *err)
+{
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0)
+        return 0;
+    fail_errno(err, "a keeper that was taken over could read your files, as Landlock is not available");
+    return error_hint(err, "it takes Linux 5.13, with landlock in the kernel's lsm= list");
+}

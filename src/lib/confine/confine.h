@@ -9,3 +9,5 @@
  * A stage that the kernel refuses is logged.
  */
 void confine(enum filter filter, const char *const *readable);
+/* Fails if this kernel cannot keep such a program from reading the user's files. */
+int confine_check(struct error *err);

@@ -76,6 +76,7 @@ static long attempt(const char *name, const char *path, const char *other, int n
     ATTEMPT("trace", ptrace(PTRACE_SEIZE, number, NULL, NULL));
     ATTEMPT("limit", prlimit(number, RLIMIT_NOFILE, &(struct rlimit){0}, NULL));
     ATTEMPT("unlock", fcntl(MONITOR_LOCK_FD, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}));
+    ATTEMPT("hide", close(dup(MONITOR_LOCK_FD)));
     ATTEMPT("write fd", write(number, "data", 4));
     ATTEMPT("read fd", read(number, &(char){0}, 1));
     ATTEMPT("chmod fd", fchmod(number, 0700));
