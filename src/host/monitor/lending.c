@@ -79,7 +79,7 @@ static int lend(struct request *request, const char *title, const char *variable
     AUTO_FREE char *target = xasprintf("%s%s", under, folder), *path = xasprintf("%s%s", under, real);
     if (site_placement(site, err)->lend_folder(site, folder, target, err) < 0)
         return error_prefix(err, "cannot show %s to the sandbox", real);
-    request->result = RECORD_JSON(monitor_loan, .path = path, .is_shell = is_shell);
+    request->result = RECORD_JSON(monitor_mount, .path = path, .is_shell = is_shell);
     return 0;
 }
 
@@ -126,7 +126,7 @@ int serve_open_profile(struct request *request, struct error *err)
     if (check_name(id, err) < 0 || permit_check("profile_id", id, err) < 0 ||
         site_placement(request->site, err)->open_profile(request->site, id, &path, err) < 0)
         return -1;
-    request->result = RECORD_JSON(monitor_loan, .path = path);
+    request->result = RECORD_JSON(monitor_mount, .path = path);
     return 0;
 }
 

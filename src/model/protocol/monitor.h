@@ -6,9 +6,9 @@
  *   Request           Members           Answer
  *   store             monitor_store
  *   change            monitor_change    PERMIT. First the keeper is told the new `config`
- *   lend_chromium     monitor_program   monitor_loan. PERMIT if `program` is given
- *   lend_code_server  monitor_program   monitor_loan. PERMIT
- *   open_profile      monitor_name      monitor_loan. PERMIT. These two are served in order
+ *   lend_chromium     monitor_program   monitor_mount. PERMIT if `program` is given
+ *   lend_code_server  monitor_program   monitor_mount. PERMIT
+ *   open_profile      monitor_name      monitor_mount. PERMIT. These two are served in order
  *   close_profile
  *   artifact_create   monitor_artifact  FD of a new, empty file. ERR_ALREADY_EXISTS if the name is taken
  *   artifact_rename   monitor_artifact  It fails likewise
@@ -89,7 +89,7 @@ RECORD(monitor_name, (TEXT, name, .required = true));
 /* Without `program`: the first Chromium on the host of that `engine`, of the first `places` to look in. */
 RECORD(monitor_program, (BYTES, program), (TEXT, engine), (INTEGER, places));
 /* `path` is the one inside, and absent if the host has no Chromium. */
-RECORD(monitor_loan, (BYTES, path), (BOOL, is_shell));
+RECORD(monitor_mount, (BYTES, path), (BOOL, is_shell));
 /* Names are FILE or downloads/FILE, in the sandbox's artifacts folder. `to` is for a rename. */
 RECORD(monitor_artifact, (BYTES, name, .required = true), (BYTES, to));
 RECORD(monitor_room, (INTEGER, bytes), (TEXT, beyond, .otherwise_text = ""));

@@ -281,10 +281,10 @@ static int on_nesting_tried(struct service *service, json_t *result, struct erro
 
 static int on_chosen(struct service *service, json_t *result, struct error *err)
 {
-    RECORD_FROM(monitor_loan, loan, result);
-    if (loan.path) {
+    RECORD_FROM(monitor_mount, mount, result);
+    if (mount.path) {
         free(browser.chromium.path);
-        browser.chromium = (struct chromium){xstrdup(loan.path), loan.is_shell};
+        browser.chromium = (struct chromium){xstrdup(mount.path), mount.is_shell};
     }
     if (!browser.chromium.path)
         return chromium_fail_missing(&self->keeper->guest.site, &options, err);

@@ -36,10 +36,10 @@ json_t *browser_profile_take(struct service *service, const json_t *opened, stru
 {
     const struct args_browser_start *options = service->options.value;
     struct browser_facts *facts = service->facts.value;
-    RECORD_FROM(monitor_loan, loan, opened);
+    RECORD_FROM(monitor_mount, mount, opened);
     /* A name of its own keeps each profile fresh, even if an old one could not be removed. */
     AUTO_FREE char *path =
-        opened ? xstrdup(loan.path ?: "") : xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
+        opened ? xstrdup(mount.path ?: "") : xasprintf(FRESH_PROFILES "/%" PRId64, loop_now());
     AUTO_JSON json_t *text = json_string(path);
     if (!text || *path != '/') {
         fail(err, ERR_UNAVAILABLE, "the path of profile \"%s\" is not UTF-8, or not a full one: %s",

@@ -51,8 +51,8 @@ static int launch(struct service *service, const char *program, struct error *er
 
 static int on_lent(struct service *service, json_t *result, struct error *err)
 {
-    RECORD_FROM(monitor_loan, loan, result);
-    return launch(service, loan.path, err);
+    RECORD_FROM(monitor_mount, mount, result);
+    return launch(service, mount.path, err);
 }
 
 static int on_found(struct service *service, json_t *result, struct error *err)
