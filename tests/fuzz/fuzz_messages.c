@@ -213,11 +213,11 @@ static void mcp(const char *rest)
 
 static int compile(const char *name, const json_t *arguments, struct plan *plan, struct error *err)
 {
-    if (screen_area_parse(json_get_string(arguments, "frame_id", NULL), plan->frame.area, &plan->frame, err) <
+    if (screen_area_parse(json_get_string(arguments, "frame_id", NULL), plan->area.extent, &plan->area, err) <
         0)
         return -1;
     if (streq(name, "computer_screenshot"))
-        return screen_area_select(plan->picture.area, &plan->frame, json_object_get(arguments, "region"),
+        return screen_area_select(plan->picture.extent, &plan->area, json_object_get(arguments, "region"),
                                   (int)json_get_integer(arguments, "max_width", 0), &plan->picture, err);
     if (streq(name, "computer_action"))
         return action_compile(json_object_get(arguments, "action"), plan, err);
@@ -238,7 +238,7 @@ static void tool(const char *rest)
     AUTO_JSON json_t *arguments = params_select(operation->params, given, true);
     struct input_state before = world.plan.state, after = before;
     struct plan plan = {
-        .state = before, .frame = screen_area_whole(screen), .picture = screen_area_whole(screen)};
+        .state = before, .area = screen_area_whole(screen), .picture = screen_area_whole(screen)};
     AUTO_BATCH struct batch releases = {0};
     if (compile(name, arguments, &plan, &err) == 0) {
         EXPECT("tool-arguments", streq(name, "computer_click") && plan.batch.count > 0);
@@ -250,7 +250,7 @@ static void tool(const char *rest)
             REQUIRE(after.pointer.x >= 0 && after.pointer.x < screen.width);
             REQUIRE(after.pointer.y >= 0 && after.pointer.y < screen.height);
         }
-        AUTO_JSON json_t *id = frame_id(&plan.picture);
+        AUTO_JSON json_t *id = screen_area_id(&plan.picture);
         REQUIRE(screen_area_parse(json_string_value(id), screen, &plan.picture, &err) == 0);
         batch_undo(&plan.batch, &before, &releases);
         for (size_t i = 0; i < releases.count; i++)

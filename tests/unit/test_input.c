@@ -59,7 +59,7 @@ static void actions_compile_to_events(void **state)
     FOR_EACH(each, cases) {
         AUTO_JSON json_t *action = parse((*each)[0]);
         AUTO_BUF struct buf events = {0};
-        struct plan plan = {.frame = screen_area_whole(screen)};
+        struct plan plan = {.area = screen_area_whole(screen)};
         struct error err;
         if (action_compile(action, &plan, &err) < 0)
             fail_msg("%s: %s", (*each)[0], err.message);
@@ -93,7 +93,7 @@ static void a_field_that_would_be_ignored_is_refused_by_name(void **state)
     };
     FOR_EACH(each, cases) {
         AUTO_JSON json_t *action = parse((*each)[0]);
-        struct plan plan = {.frame = screen_area_whole(screen)};
+        struct plan plan = {.area = screen_area_whole(screen)};
         struct error err;
         if (action_compile(action, &plan, &err) == 0 || !strstr(err.message, (*each)[1]))
             fail_msg("%s was not refused for %s", (*each)[0], (*each)[1]);
@@ -129,7 +129,7 @@ static void bad_actions_are_refused(void **state)
     };
     FOR_EACH(text, cases) {
         AUTO_JSON json_t *action = parse(*text);
-        struct plan plan = {.frame = screen_area_whole(screen)};
+        struct plan plan = {.area = screen_area_whole(screen)};
         struct error err;
         if (action_compile(action, &plan, &err) == 0 || err.code != ERR_INVALID_ARGUMENT)
             fail_msg("%s was not refused as invalid", *text);
@@ -205,7 +205,7 @@ static void nothing_stays_held_wherever_a_plan_is_cut(void **state)
         FIRST_THAT_HOLDS = 4
     };
     for (int round = 0; round < 1000; round++) {
-        struct plan plan = {.frame = screen_area_whole(screen)};
+        struct plan plan = {.area = screen_area_whole(screen)};
         for (uint32_t left = random_below(3); left > 0; left--)
             add_random_gesture(&plan, tools[FIRST_THAT_HOLDS + random_below(2)]);
         batch_clear(&plan.batch);
@@ -232,25 +232,24 @@ static void nothing_stays_held_wherever_a_plan_is_cut(void **state)
 
 static void points_of_a_frame_land_in_its_region(void **state)
 {
-    struct screen_area whole = screen_area_whole(screen), frame, parsed;
+    struct screen_area whole = screen_area_whole(screen), area, parsed;
     struct error err;
     for (int round = 0; round < 2000; round++) {
         int x0 = (int)random_below(600), y0 = (int)random_below(300);
         int x1 = x0 + 1 + (int)random_below(680), y1 = y0 + 50 + (int)random_below(450);
         AUTO_JSON json_t *region = json_pack("[iiii]", x0, y0, x1, y1);
-        assert_int_equal(
-            screen_area_select(screen, &whole, region, 16 + (int)random_below(700), &frame, &err), 0);
-        AUTO_JSON json_t *id = screen_area_id(&frame);
+        assert_int_equal(screen_area_select(screen, &whole, region, 16 + (int)random_below(700), &area, &err),
+                         0);
+        AUTO_JSON json_t *id = screen_area_id(&area);
         assert_int_equal(screen_area_parse(json_string_value(id), screen, &parsed, &err), 0);
-        assert_memory_equal(&parsed, &frame, sizeof(frame));
+        assert_memory_equal(&parsed, &area, sizeof(area));
 
-        struct point seen = {(int)random_below(frame.size.width), (int)random_below(frame.size.height)},
-                     point;
+        struct point seen = {(int)random_below(area.size.width), (int)random_below(area.size.height)}, point;
         AUTO_JSON json_t *x = json_integer(seen.x), *y = json_integer(seen.y);
-        assert_int_equal(screen_area_to_screen(&frame, x, y, &point, &err), 0);
+        assert_int_equal(screen_area_to_screen(&area, x, y, &point, &err), 0);
         assert_in_range(point.x, x0, x1 - 1);
         assert_in_range(point.y, y0, y1 - 1);
-        point = screen_area_from_screen(&frame, point);
+        point = screen_area_from_screen(&area, point);
         assert_memory_equal(&point, &seen, sizeof(seen));
     }
     static const char *const bad[] = {"", "0,0,9,9@0x0", "0,0,1281,9@9x9", "9,9,0,0@1x1", "0,0,9,9@9x9 "};

@@ -225,8 +225,8 @@ void console_clear_pages(struct console *console)
 
 static void report(struct job *job)
 {
-    const struct tab *tab = page_active_tab(job->computer->page);
-    const json_t *log = tab ? json_object_get(job->computer->console->logs, tab->id) : NULL;
+    const struct tab *tab = page_active_tab(job->toolset->page);
+    const json_t *log = tab ? json_object_get(job->toolset->console->logs, tab->id) : NULL;
     job_finish(job, log ? json_deep_copy(log) : empty_log());
 }
 
@@ -239,7 +239,7 @@ static void on_caught_up(void *context, json_t *result, const struct error *err)
 /* A round trip to the page first brings in all that it has logged, unless it cannot answer. */
 static void show_console(struct job *job)
 {
-    struct console *console = job->computer->console;
+    struct console *console = job->toolset->console;
     const struct tab *tab = page_active_tab(console->page);
     const char *session, *found = NULL;
     const json_t *id;

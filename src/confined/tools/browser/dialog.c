@@ -9,8 +9,8 @@ enum {
 
 static bool needs_page(const struct job *job)
 {
-    const struct toolset *computer = job->computer;
-    return computer->page && ((job->tool->flags & TOOL_BROWSER) || computer->screen == computer->tab_screen);
+    const struct toolset *toolset = job->toolset;
+    return toolset->page && ((job->tool->flags & TOOL_BROWSER) || toolset->screen == toolset->tab_screen);
 }
 
 static const struct tab *dialog_tab(const struct page *page)
@@ -20,7 +20,7 @@ static const struct tab *dialog_tab(const struct page *page)
 
 json_t *dialog_in_the_way(const struct job *job)
 {
-    const struct tab *tab = needs_page(job) ? dialog_tab(job->computer->page) : NULL;
+    const struct tab *tab = needs_page(job) ? dialog_tab(job->toolset->page) : NULL;
     return tab ? tab->dialog : NULL;
 }
 
@@ -36,15 +36,15 @@ void dialog_refuse(struct job *job, const json_t *dialog)
 /* A job is taken to work on the active tab unless it has named its own. */
 static const struct tab *tab_of(const struct job *job)
 {
-    return *job->tab ? page_find_tab(job->computer->page, job->tab) : page_active_tab(job->computer->page);
+    return *job->tab ? page_find_tab(job->toolset->page, job->tab) : page_active_tab(job->toolset->page);
 }
 
-static void interrupt_jobs(struct toolset *computer)
+static void interrupt_jobs(struct toolset *toolset)
 {
-    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
+    for (struct job *job = TAILQ_FIRST(&toolset->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         const struct tab *tab = job->running && needs_page(job) ? tab_of(job) : NULL;
-        const struct tab *blocker = page_dialog_tab(computer->page, tab);
+        const struct tab *blocker = page_dialog_tab(toolset->page, tab);
         if (!blocker)
             continue;
         if (job->result) /* all but the screenshot is done */
@@ -74,11 +74,11 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 /* Chromium keeps the calls of a crashed tab waiting until it is reloaded. */
 static void on_crashed(void *context, const char *session, json_t *params)
 {
-    struct toolset *computer = context;
-    const struct tab *tab = page_find_session(computer->page, session);
+    struct toolset *toolset = context;
+    const struct tab *tab = page_find_session(toolset->page, session);
     struct error err;
     page_crash_error(&err);
-    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job && tab; job = next) {
+    for (struct job *job = TAILQ_FIRST(&toolset->jobs), *next; job && tab; job = next) {
         next = TAILQ_NEXT(job, link);
         if (job->running && needs_page(job) && !(job->tool->flags & TOOL_DESPITE_DIALOG) &&
             tab_of(job) == tab)
@@ -86,11 +86,11 @@ static void on_crashed(void *context, const char *session, json_t *params)
     }
 }
 
-void dialogs_watch(struct toolset *computer)
+void dialogs_watch(struct toolset *toolset)
 {
-    cdp_subscribe(page_cdp(computer->page), "Page.javascriptDialogOpening", on_opening, computer);
-    cdp_subscribe(page_cdp(computer->page), "Inspector.targetCrashed", on_crashed, computer);
-    page_observe(computer->page, on_tab, computer);
+    cdp_subscribe(page_cdp(toolset->page), "Page.javascriptDialogOpening", on_opening, toolset);
+    cdp_subscribe(page_cdp(toolset->page), "Inspector.targetCrashed", on_crashed, toolset);
+    page_observe(toolset->page, on_tab, toolset);
 }
 
 static void on_next_dialog(struct job *job, json_t *dialog)
@@ -107,7 +107,7 @@ static void on_settled(void *context, json_t *result, const struct error *err)
 /* The script that was waiting runs on, and may open the next dialog before the page answers us. */
 static void on_answered(struct job *job, json_t *result)
 {
-    struct page *page = job->computer->page;
+    struct page *page = job->toolset->page;
     const struct tab *tab = tab_of(job);
     if (!result && tab) {
         job_refuse(job, ERR_NOT_FOUND, "no dialog is open");
@@ -122,7 +122,7 @@ static void on_answered(struct job *job, json_t *result)
 
 static void answer_dialog(struct job *job)
 {
-    const struct tab *tab = dialog_tab(job->computer->page);
+    const struct tab *tab = dialog_tab(job->toolset->page);
     if (!tab) {
         job_refuse(job, ERR_NOT_FOUND, "no dialog is open in the active tab");
         return;

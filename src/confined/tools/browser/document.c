@@ -87,7 +87,7 @@ void visit_finish(struct job *job)
     struct visit *visit = job->state;
     for (void *each = json_object_iter(visit->sessions); each;
          each = json_object_iter_next(visit->sessions, each))
-        cdp_send(page_cdp(job->computer->page), json_object_iter_key(each), "Runtime.releaseObjectGroup",
+        cdp_send(page_cdp(job->toolset->page), json_object_iter_key(each), "Runtime.releaseObjectGroup",
                  json_pack("{so}", "objectGroup", handle_group(job)));
     json_decref(visit->sessions);
     json_decref(visit->params);

@@ -581,9 +581,9 @@ static void list_downloads(struct job *job)
 {
     json_t *list = json_array();
     const struct download *entry;
-    TAILQ_FOREACH(entry, &job->computer->downloads->list, link) {
+    TAILQ_FOREACH(entry, &job->toolset->downloads->list, link) {
         enum stage stage = entry->stage;
-        AUTO_FREE char *path = stage == COMPLETED ? path_inside(job->computer->downloads, entry) : NULL;
+        AUTO_FREE char *path = stage == COMPLETED ? path_inside(job->toolset->downloads, entry) : NULL;
         json_array_append_new(list, json_pack("{ss ss? so ss sI so*}", "name", entry->name, "path", path,
                                               "url", json_text(entry->url), "state",
                                               stage < COMPLETED ? "in_progress" : stage_names[stage], "bytes",

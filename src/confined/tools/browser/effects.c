@@ -38,7 +38,7 @@ struct effects {
 
 static bool is_ours(const struct effects *effects, const char *session)
 {
-    const struct tab *tab = page_find_session(effects->job->computer->page, session);
+    const struct tab *tab = page_find_session(effects->job->toolset->page, session);
     return (session && streq(session, effects->session)) || (tab && streq(tab->id, effects->tab));
 }
 
@@ -70,7 +70,7 @@ static void on_requested(void *context, const char *session, json_t *params)
 static void forget(struct effects *effects, const char *frame)
 {
     bool is_popup =
-        effects->popup && !streq(frame, effects->tab) && page_find_tab(effects->job->computer->page, frame);
+        effects->popup && !streq(frame, effects->tab) && page_find_tab(effects->job->toolset->page, frame);
     if (is_popup)
         effects->popup = false;
     if ((json_object_del(effects->loading, frame) == 0 || is_popup) && !json_object_size(effects->loading))
@@ -125,14 +125,14 @@ struct effects *effects_watch(struct job *job, const struct document *document)
     effects_set_acting(effects, false);
     for (size_t i = 0; i < COUNT(events); i++)
         effects->subscriptions[i] =
-            cdp_subscribe(page_cdp(job->computer->page), events[i].method, events[i].fn, effects);
+            cdp_subscribe(page_cdp(job->toolset->page), events[i].method, events[i].fn, effects);
     return effects;
 }
 
 static void set_catching(struct effects *effects, bool catching)
 {
     effects->catching = catching;
-    cdp_send(page_cdp(effects->job->computer->page), effects->session, "Page.setInterceptFileChooserDialog",
+    cdp_send(page_cdp(effects->job->toolset->page), effects->session, "Page.setInterceptFileChooserDialog",
              json_pack("{sb}", "enabled", catching));
 }
 

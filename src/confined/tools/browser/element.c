@@ -72,7 +72,7 @@ bool element_begin(struct job *job)
     char tag[TAG_SIZE];
     int64_t number;
     const struct document *document = ref_parse(json_get_string(job->arguments, "ref", ""), tag, &number)
-                                          ? refs_document(job->computer->refs, tag)
+                                          ? refs_document(job->toolset->refs, tag)
                                           : NULL;
     if (!document) {
         refuse_stale(job);
@@ -203,7 +203,7 @@ static void scroll_and_locate(struct job *job, json_t *unused)
 static void on_aimed(struct job *job, const json_t *point)
 {
     struct element *element = job->state;
-    const struct tab *tab = page_active_tab(job->computer->page);
+    const struct tab *tab = page_active_tab(job->toolset->page);
     if (!tab || !streq(tab->id, element->document.tab)) {
         refuse_stale(job);
         return;
@@ -236,7 +236,7 @@ static void on_located(struct job *job, json_t *json)
         on_aimed(job, json_array_get(answer.points, 0));
         return;
     }
-    const struct document *parent = refs_document(job->computer->refs, element->level.parent);
+    const struct document *parent = refs_document(job->toolset->refs, element->level.parent);
     if (!parent || ++element->depth > DEPTH_MAX) {
         refuse_stale(job);
         return;

@@ -195,9 +195,9 @@ static void run_upload(struct job *job)
         const char *path = json_string_value(json_array_get(given, i));
         json_array_append_new(paths, *path == '/'
                                          ? json_string(path)
-                                         : json_sprintf("%s/%s", job->computer->guest->workspace, path));
+                                         : json_sprintf("%s/%s", job->toolset->guest->workspace, path));
     }
-    const struct guest_link *guest = job->computer->guest;
+    const struct guest_link *guest = job->toolset->guest;
     if (is_adopted(&guest->site)) /* the browser may run as a user who cannot read them */
         job_await(job, cancel_offer,
                   mux_call(guest->mux, json_pack("{ss sO}", "op", "file_offer", "paths", paths), OFFER_MS,

@@ -20,7 +20,7 @@ struct evaluation {
 static void stop_script(struct job *job)
 {
     const struct evaluation *evaluation = job->state;
-    struct cdp *cdp = page_cdp(job->computer->page);
+    struct cdp *cdp = page_cdp(job->toolset->page);
     cdp_send(cdp, evaluation->session, "Runtime.terminateExecution", NULL);
     /* With no script running, that ends the next one, which must not be the page's. */
     cdp_send(cdp, evaluation->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"));
@@ -29,7 +29,7 @@ static void stop_script(struct job *job)
 static void clean_up(struct job *job)
 {
     struct evaluation *evaluation = job->state;
-    struct page *page = job->computer->page;
+    struct page *page = job->toolset->page;
     /* A script that waits for a dialog goes on once that is answered. */
     if (evaluation->call && !page_dialog_tab(page, page_find_session(page, evaluation->session)))
         stop_script(job);
@@ -77,7 +77,7 @@ static void run_script(struct job *job, const char *method, json_t *params, job_
     json_object_set_new(params, "awaitPromise", json_true());
     json_object_set_new(params, "objectGroup", json_string(evaluation->group));
     evaluation->next = next;
-    evaluation->call = cdp_call(page_cdp(job->computer->page), evaluation->session, method, params,
+    evaluation->call = cdp_call(page_cdp(job->toolset->page), evaluation->session, method, params,
                                 left > 0 ? left : 1, on_answer, job);
 }
 

@@ -49,18 +49,18 @@ static void give_up(struct capture *capture, const struct error *err)
 
 static void finish_white(struct capture *capture, const char *why)
 {
-    AUTO_FREE char *white = picture_white(capture->request.format, capture->request.frame.size);
+    AUTO_FREE char *white = picture_white(capture->request.format, capture->request.area.size);
     AUTO_JSON json_t *data = json_string(white);
-    finish(capture, (struct captured){data, capture->request.frame.size, why});
+    finish(capture, (struct captured){data, capture->request.area.size, why});
 }
 
 static void on_picture(struct capture *capture, json_t *data)
 {
-    const struct screen_area *frame = &capture->request.frame;
-    struct size wanted = frame->size, got = {0};
+    const struct screen_area *area = &capture->request.area;
+    struct size wanted = area->size, got = {0};
     picture_read_size(capture->request.format, json_string_value(data) ?: "", &got);
     /* Chromium scales in single precision, so it may round half a pixel the other way. */
-    int slack = wanted.width < frame->area.width;
+    int slack = wanted.width < area->extent.width;
     if (got.width == wanted.width && abs(got.height - wanted.height) <= slack) {
         finish(capture, (struct captured){data, got});
         return;
@@ -144,21 +144,21 @@ static void on_metrics(void *context, json_t *result, const struct error *err)
     } else if (!tab) {
         finish_white(capture, NO_TAB);
     } else {
-        const struct screen_area *frame = &capture->request.frame;
+        const struct screen_area *area = &capture->request.area;
         const json_t *viewport = json_object_get(result, "cssVisualViewport");
         take_picture(capture, tab,
                      json_pack("{sf sf si si sf}", "x",
-                               json_number_value(json_object_get(viewport, "pageX")) + frame->origin.x, "y",
-                               json_number_value(json_object_get(viewport, "pageY")) + frame->origin.y,
-                               "width", frame->area.width, "height", frame->area.height, "scale",
-                               (double)frame->size.width / frame->area.width));
+                               json_number_value(json_object_get(viewport, "pageX")) + area->origin.x, "y",
+                               json_number_value(json_object_get(viewport, "pageY")) + area->origin.y,
+                               "width", area->extent.width, "height", area->extent.height, "scale",
+                               (double)area->size.width / area->extent.width));
     }
 }
 
 static void start_capture(struct capture *capture, const struct tab *tab)
 {
     struct cdp *cdp = page_cdp(capture->page);
-    struct size whole = page_size(capture->page), wanted = capture->request.frame.size;
+    struct size whole = page_size(capture->page), wanted = capture->request.area.size;
     cdp_send(cdp, tab->session, "Page.bringToFront", NULL);
     if (wanted.width == whole.width && wanted.height == whole.height)
         take_picture(capture, tab, NULL);

@@ -36,96 +36,96 @@ bool page_is_too_early(const struct page *page, int64_t asked)
     return tab && tab->loading_since > 0 && loop_now() < MIN(tab->loading_since, asked) + LOAD_MS;
 }
 
-void page_drawn_cancel(struct page_drawn *paint)
+void page_drawn_cancel(struct page_drawn *wait)
 {
-    if (!paint)
+    if (!wait)
         return;
-    cdp_cancel(paint->call);
-    timer_destroy(paint->look);
-    page_unref(paint->page);
-    free(paint);
+    cdp_cancel(wait->call);
+    timer_destroy(wait->look);
+    page_unref(wait->page);
+    free(wait);
 }
 
-static void finish(struct page_drawn *paint, bool painted)
+static void finish(struct page_drawn *wait, bool drawn)
 {
-    struct page_drawn ended = *paint;
-    page_showing(paint->page)->stalled = !painted;
-    page_showing(paint->page)->had_input = false;
-    page_drawn_cancel(paint);
-    ended.fn(ended.context, painted);
+    struct page_drawn ended = *wait;
+    page_showing(wait->page)->stalled = !drawn;
+    page_showing(wait->page)->had_input = false;
+    page_drawn_cancel(wait);
+    ended.fn(ended.context, drawn);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
-    struct page_drawn *paint = context;
-    paint->call = NULL;
-    paint->answered = !err;
-    timer_start(paint->look, err ? LOOK_MS : 0);
+    struct page_drawn *wait = context;
+    wait->call = NULL;
+    wait->answered = !err;
+    timer_start(wait->look, err ? LOOK_MS : 0);
 }
 
 static void on_input_handled(void *context, json_t *result, const struct error *err)
 {
-    struct page_drawn *paint = context;
-    paint->call = NULL;
-    page_showing(paint->page)->had_input = false;
-    timer_start(paint->look, 0);
+    struct page_drawn *wait = context;
+    wait->call = NULL;
+    page_showing(wait->page)->had_input = false;
+    timer_start(wait->look, 0);
 }
 
-static void ask(struct page_drawn *paint, const struct tab *tab)
+static void ask(struct page_drawn *wait, const struct tab *tab)
 {
-    snprintf(paint->tab, sizeof(paint->tab), "%s", tab->id);
+    snprintf(wait->tab, sizeof(wait->tab), "%s", tab->id);
     /* A page handles its input before it draws, so by then it has begun any load that a click asked for. */
     json_t *script =
-        page_showing(paint->page)->had_input ? page_script("next_frame", &(struct error){0}) : NULL;
+        page_showing(wait->page)->had_input ? page_script("next_frame", &(struct error){0}) : NULL;
     if (script) {
-        paint->call = cdp_call(page_cdp(paint->page), tab->session, "Runtime.evaluate",
-                               json_pack("{so sb}", "expression", script, "awaitPromise", true), INPUT_MS,
-                               on_input_handled, paint);
+        wait->call = cdp_call(page_cdp(wait->page), tab->session, "Runtime.evaluate",
+                              json_pack("{so sb}", "expression", script, "awaitPromise", true), INPUT_MS,
+                              on_input_handled, wait);
         return;
     }
-    paint->change = page_showing(paint->page)->changes;
-    paint->call = cdp_call(page_cdp(paint->page), tab->session, "Page.captureScreenshot",
-                           json_pack("{ss si sb}", "format", "jpeg", "quality", 1, "optimizeForSpeed", true),
-                           paint->patience, on_answer, paint);
+    wait->change = page_showing(wait->page)->changes;
+    wait->call = cdp_call(page_cdp(wait->page), tab->session, "Page.captureScreenshot",
+                          json_pack("{ss si sb}", "format", "jpeg", "quality", 1, "optimizeForSpeed", true),
+                          wait->patience, on_answer, wait);
 }
 
 static void look(void *context)
 {
-    struct page_drawn *paint = context;
-    struct page_showing *showing = page_showing(paint->page);
-    const struct tab *tab = page_active_tab(paint->page);
-    if (!tab || tab->hidden || tab->crashed || page_dialog_tab(paint->page, tab)) {
-        finish(paint, true);
+    struct page_drawn *wait = context;
+    struct page_showing *showing = page_showing(wait->page);
+    const struct tab *tab = page_active_tab(wait->page);
+    if (!tab || tab->hidden || tab->crashed || page_dialog_tab(wait->page, tab)) {
+        finish(wait, true);
         return;
     }
-    bool too_early = page_is_too_early(paint->page, paint->started);
-    if (too_early || !streq(paint->tab, tab->id)) {
-        cdp_cancel(TAKE(paint->call));
-        paint->answered = false;
+    bool too_early = page_is_too_early(wait->page, wait->started);
+    if (too_early || !streq(wait->tab, tab->id)) {
+        cdp_cancel(TAKE(wait->call));
+        wait->answered = false;
     }
-    if (paint->answered)
-        showing->shown = MAX(showing->shown, paint->change);
-    timer_start(paint->look, LOOK_MS);
+    if (wait->answered)
+        showing->shown = MAX(showing->shown, wait->change);
+    timer_start(wait->look, LOOK_MS);
     if (too_early)
-        paint->deadline = loop_now() + paint->patience;
-    else if (paint->answered || showing->shown == showing->changes)
-        finish(paint, true);
-    else if (loop_now() >= (showing->stalled ? paint->started + STALLED_MS : paint->deadline))
-        finish(paint, false);
-    else if (!paint->call)
-        ask(paint, tab);
+        wait->deadline = loop_now() + wait->patience;
+    else if (wait->answered || showing->shown == showing->changes)
+        finish(wait, true);
+    else if (loop_now() >= (showing->stalled ? wait->started + STALLED_MS : wait->deadline))
+        finish(wait, false);
+    else if (!wait->call)
+        ask(wait, tab);
 }
 
 struct page_drawn *page_drawn_await(struct page *page, int64_t milliseconds, page_drawn_fn *fn, void *context)
 {
-    struct page_drawn *paint = NEW(struct page_drawn);
-    *paint = (struct page_drawn){.page = page_ref(page),
-                                 .look = timer_new(look, paint),
-                                 .started = loop_now(),
-                                 .patience = milliseconds,
-                                 .deadline = loop_now() + milliseconds,
-                                 .fn = fn,
-                                 .context = context};
-    timer_start(paint->look, 0);
-    return paint;
+    struct page_drawn *wait = NEW(struct page_drawn);
+    *wait = (struct page_drawn){.page = page_ref(page),
+                                .look = timer_new(look, wait),
+                                .started = loop_now(),
+                                .patience = milliseconds,
+                                .deadline = loop_now() + milliseconds,
+                                .fn = fn,
+                                .context = context};
+    timer_start(wait->look, 0);
+    return wait;
 }

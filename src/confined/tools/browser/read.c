@@ -102,7 +102,7 @@ static void on_rendered(struct job *job, json_t *answer)
     RECORD_FROM(rendering, rendering, answer);
     struct document *document = &reading->document;
     if (!reading->result) {
-        const struct tab *tab = page_find_tab(job->computer->page, document->tab);
+        const struct tab *tab = page_find_tab(job->toolset->page, document->tab);
         reading->result = json_pack("{ss ss}", "url",
                                     rendering.url
                                         ?: tab ? tab->url
@@ -111,7 +111,7 @@ static void on_rendered(struct job *job, json_t *answer)
     }
     if (rendering.tag && strlen(rendering.tag) < TAG_SIZE) {
         snprintf(document->tag, TAG_SIZE, "%s", rendering.tag);
-        refs_remember(job->computer->refs, document);
+        refs_remember(job->toolset->refs, document);
     }
     reading->incomplete |= rendering.incomplete;
 
@@ -132,7 +132,7 @@ static void render(struct job *job)
 {
     struct reading *reading = job->state;
     json_t *request =
-        json_pack("{so ss sI sI}", "tag", refs_new_tag(job->computer->refs), "format", reading->args.format,
+        json_pack("{so ss sI sI}", "tag", refs_new_tag(job->toolset->refs), "format", reading->args.format,
                   "depth", (json_int_t)reading->document.depth, "room", (json_int_t)reading->room);
     call(job, (struct script_call){.method = "render", .request = request}, on_rendered);
 }
@@ -200,7 +200,7 @@ static void on_owner(struct job *job, json_t *owners)
     }
     struct document *document = &reading->document;
     *document = reading->frames[json_integer_value(index)];
-    const char *session = iframes_session(job->computer->frames, frame);
+    const char *session = iframes_session(job->toolset->frames, frame);
     if (session)
         snprintf(document->session, CDP_ID_SIZE, "%s", session);
     snprintf(document->frame, CDP_ID_SIZE, "%s", frame);

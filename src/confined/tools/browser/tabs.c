@@ -17,7 +17,7 @@ RECORD(cdp_targets, (LIST(cdp_target), all, .key = "targetInfos"));
 /* Without one, it ends the job. */
 static const struct tab *own_tab(struct job *job)
 {
-    const struct tab *tab = page_find_tab(job->computer->page, job->tab);
+    const struct tab *tab = page_find_tab(job->toolset->page, job->tab);
     if (!tab)
         job_refuse(job, ERR_NOT_FOUND, "the tab was closed");
     return tab;
@@ -58,7 +58,7 @@ static void start_load(struct job *job, struct destination destination, load_fn 
         return;
     job->state = NEW(struct load_outcome);
     job->clean_up = free_state;
-    job_await(job, cancel_load, page_go(job->computer->page, tab, &destination, job->state, done, job));
+    job_await(job, cancel_load, page_go(job->toolset->page, tab, &destination, job->state, done, job));
 }
 
 /* Whether the job goes on. A download is no failure: the tab stays where it was. */
@@ -95,7 +95,7 @@ static void on_navigated(void *context, const struct error *err)
     const struct tab *tab = resume_after_load(job, err) ? own_tab(job) : NULL;
     json_t *script = tab ? job_page_script(job, "whereabouts") : NULL;
     if (script)
-        job_await_cdp(job, cdp_call(page_cdp(job->computer->page), tab->session, "Runtime.evaluate",
+        job_await_cdp(job, cdp_call(page_cdp(job->toolset->page), tab->session, "Runtime.evaluate",
                                     json_pack("{so sb}", "expression", script, "returnByValue", true),
                                     DESCRIBE_MS, on_described, job));
 }
@@ -138,7 +138,7 @@ static void navigate(struct job *job)
 {
     RECORD_FROM(args_browser_navigate, args, job->arguments);
     const char *url = args.url, *to = args.to;
-    const struct tab *tab = page_active_tab(job->computer->page);
+    const struct tab *tab = page_active_tab(job->toolset->page);
     if (tab)
         job_keep_to_tab(job, tab->id);
 
@@ -159,7 +159,7 @@ static void navigate(struct job *job)
 
 static json_t *tab_list(struct job *job)
 {
-    const struct page *page = job->computer->page;
+    const struct page *page = job->toolset->page;
     const struct tab *active = page_active_tab(page), *tab;
     json_t *tabs = json_array();
     for (size_t i = 0; (tab = page_tab_at(page, i)); i++)
@@ -173,7 +173,7 @@ static void on_targets(struct job *job, json_t *result)
 {
     RECORD_FROM(cdp_targets, targets, result);
     FOR_EACH_ITEM(target, targets.all)
-        page_update_tab(job->computer->page, target);
+        page_update_tab(job->toolset->page, target);
     job_finish(job, tab_list(job));
 }
 
@@ -217,7 +217,7 @@ static void unsubscribe(void *subscription)
 static void on_some_tab_closed(void *context, const char *session, json_t *params)
 {
     struct job *job = context;
-    if (page_find_tab(job->computer->page, job->tab))
+    if (page_find_tab(job->toolset->page, job->tab))
         return;
     steps_cancel(&job->steps);
     timer_stop(job->timer);
@@ -231,7 +231,7 @@ static void on_close_overdue(struct job *job, json_t *result)
 
 static void close_tab(struct job *job, const struct tab *tab)
 {
-    struct cdp *cdp = page_cdp(job->computer->page);
+    struct cdp *cdp = page_cdp(job->toolset->page);
     job_keep_to_tab(job, tab->id);
     cdp_send(cdp, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->id));
     job_await(job, unsubscribe, cdp_subscribe(cdp, "Target.detachedFromTarget", on_some_tab_closed, job));
@@ -240,7 +240,7 @@ static void close_tab(struct job *job, const struct tab *tab)
 
 static void manage_tabs(struct job *job)
 {
-    struct page *page = job->computer->page;
+    struct page *page = job->toolset->page;
     RECORD_FROM(args_browser_tabs, args, job->arguments);
     const char *action = args.action, *id = args.id;
     const struct tab *tab = id ? page_find_tab(page, id) : page_active_tab(page);

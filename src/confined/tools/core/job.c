@@ -17,7 +17,7 @@ static void begin(struct job *job, json_t *result)
 {
     const json_t *dialog = job->tool->flags & TOOL_DESPITE_DIALOG ? NULL : dialog_in_the_way(job);
     job->running = true;
-    job->began_on_tab = job->computer->screen == job->computer->tab_screen;
+    job->began_on_tab = job->toolset->screen == job->toolset->tab_screen;
     if (dialog)
         dialog_refuse(job, dialog);
     else
@@ -25,10 +25,10 @@ static void begin(struct job *job, json_t *result)
 }
 
 /* Starts the oldest input call, unless it is already running. */
-static void start_next_input(struct toolset *computer)
+static void start_next_input(struct toolset *toolset)
 {
     struct job *job;
-    TAILQ_FOREACH(job, &computer->jobs, link) {
+    TAILQ_FOREACH(job, &toolset->jobs, link) {
         if (!(job->tool->flags & TOOL_INPUT))
             continue;
         if (!job->started)
@@ -48,22 +48,22 @@ static void stop_working(struct job *job)
 
 static void destroy(struct job *job)
 {
-    struct toolset *computer = job->computer;
+    struct toolset *toolset = job->toolset;
     stop_working(job);
-    TAILQ_REMOVE(&computer->jobs, job, link);
+    TAILQ_REMOVE(&toolset->jobs, job, link);
     timer_destroy(job->timer);
     json_decref(job->arguments);
     free(job->refusal);
     json_decref(job->result);
     free(job);
-    start_next_input(computer);
+    start_next_input(toolset);
 }
 
 void job_finish(struct job *job, json_t *result)
 {
-    if (job->computer->page && (job->tool->flags & TOOL_BROWSER) && !job->result &&
+    if (job->toolset->page && (job->tool->flags & TOOL_BROWSER) && !job->result &&
         !(operation_find(job->tool->name)->flags & OP_READ_ONLY))
-        page_showing(job->computer->page)->changes++;
+        page_showing(job->toolset->page)->changes++;
     result = result ?: json_object();
     if (dialog_in_the_way(job))
         json_object_set(result, "dialog", dialog_in_the_way(job));
@@ -105,7 +105,7 @@ void job_refuse(struct job *job, enum error_code code, const char *format, ...)
 const struct tab *job_live_tab(struct job *job)
 {
     struct error err;
-    const struct tab *tab = page_live_tab(job->computer->page, &err);
+    const struct tab *tab = page_live_tab(job->toolset->page, &err);
     if (!tab)
         job_fail(job, &err);
     return tab;
@@ -160,7 +160,7 @@ void job_cdp(struct job *job, const char *session, const char *method, json_t *p
 {
     job->next = next;
     job->tolerant = false;
-    struct cdp *cdp = page_cdp(job->computer->page);
+    struct cdp *cdp = page_cdp(job->toolset->page);
     steps_await(&job->steps, cancel_call,
                 cdp_call(cdp, session, method, params, CDP_MS, steps_resume, &job->steps), on_answer);
 }
@@ -191,31 +191,30 @@ static void on_client_left(void *context, json_t *result, const struct error *er
     destroy(context);
 }
 
-void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arguments,
-                  struct channel *client)
+void toolset_call(struct toolset *toolset, const struct tool *tool, json_t *arguments, struct channel *client)
 {
     size_t count = 0;
     struct job *job;
-    TAILQ_FOREACH(job, &computer->jobs, link)
+    TAILQ_FOREACH(job, &toolset->jobs, link)
         count++;
 
     job = NEW(struct job);
-    *job = (struct job){.computer = computer,
+    *job = (struct job){.toolset = toolset,
                         .tool = tool,
                         .arguments = json_incref(arguments),
                         .client = client,
                         .steps.context = job,
                         .timer = timer_new(on_timer, job)};
-    TAILQ_INSERT_TAIL(&computer->jobs, job, link);
+    TAILQ_INSERT_TAIL(&toolset->jobs, job, link);
     channel_watch(client, NULL, on_client_left, job);
-    if (computer->locked_out) {
+    if (toolset->locked_out) {
         struct error err;
         fail_for_human(&err);
         job_fail(job, &err);
     } else if (count >= JOBS_MAX) {
         job_refuse(job, ERR_UNAVAILABLE, "%d tool calls are already running or waiting", JOBS_MAX);
     } else if (tool->flags & TOOL_INPUT) {
-        start_next_input(computer);
+        start_next_input(toolset);
     } else {
         job->started = true;
         job_sleep(job, 0, begin);

@@ -11,7 +11,7 @@
 typedef void job_step(struct job *job, json_t *result);
 
 struct job {
-    struct toolset *computer;
+    struct toolset *toolset;
     const struct tool *tool;
     json_t *arguments;
     char tab[CDP_ID_SIZE]; /* the one that it works on, if not whichever is active */

@@ -16,7 +16,7 @@ struct screen_operation {
 };
 
 struct capture_request {
-    struct screen_area frame; /* within the screen */
+    struct screen_area area; /* within the screen */
     enum picture_format format;
     int quality;      /* of a JPEG */
     bool after_input; /* first give what the last input set off a moment to show */

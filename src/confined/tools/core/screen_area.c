@@ -7,17 +7,17 @@
 
 struct screen_area screen_area_whole(struct size screen)
 {
-    return (struct screen_area){.area = screen, .size = screen};
+    return (struct screen_area){.extent = screen, .size = screen};
 }
 
-json_t *screen_area_id(const struct screen_area *frame)
+json_t *screen_area_id(const struct screen_area *area)
 {
-    return json_sprintf("%d,%d,%d,%d@%dx%d", frame->origin.x, frame->origin.y,
-                        frame->origin.x + frame->area.width, frame->origin.y + frame->area.height,
-                        frame->size.width, frame->size.height);
+    return json_sprintf("%d,%d,%d,%d@%dx%d", area->origin.x, area->origin.y,
+                        area->origin.x + area->extent.width, area->origin.y + area->extent.height,
+                        area->size.width, area->size.height);
 }
 
-static bool read_id(const char *id, struct screen_area *frame)
+static bool read_id(const char *id, struct screen_area *area)
 {
     static const char ends[] = ",,,@x";
     int numbers[sizeof(ends)];
@@ -28,26 +28,27 @@ static bool read_id(const char *id, struct screen_area *frame)
         numbers[i] = (int)strtol(id, NULL, 10);
         id += digits + 1;
     }
-    *frame = (struct screen_area){{numbers[0], numbers[1]},
-                                  {numbers[2] - numbers[0], numbers[3] - numbers[1]},
-                                  {numbers[4], numbers[5]}};
+    *area = (struct screen_area){{numbers[0], numbers[1]},
+                                 {numbers[2] - numbers[0], numbers[3] - numbers[1]},
+                                 {numbers[4], numbers[5]}};
     return true;
 }
 
-static bool fits(int origin, int area, int size, int screen)
+static bool fits(int origin, int extent, int size, int screen)
 {
-    return size > 0 && size <= area && origin + area <= screen;
+    return size > 0 && size <= extent && origin + extent <= screen;
 }
 
-int screen_area_parse(const char *id, struct size screen, struct screen_area *frame, struct error *err)
+int screen_area_parse(const char *id, struct size screen, struct screen_area *area, struct error *err)
 {
     struct screen_area read = screen_area_whole(screen);
-    if ((id && !read_id(id, &read)) || !fits(read.origin.x, read.area.width, read.size.width, screen.width) ||
-        !fits(read.origin.y, read.area.height, read.size.height, screen.height)) {
+    if ((id && !read_id(id, &read)) ||
+        !fits(read.origin.x, read.extent.width, read.size.width, screen.width) ||
+        !fits(read.origin.y, read.extent.height, read.size.height, screen.height)) {
         fail(err, ERR_INVALID_ARGUMENT, "frame_id: \"%.100s\" is not a frame of this screen", id ?: "");
         return error_hint(err, "pass a screenshot's frame_id unchanged");
     }
-    *frame = read;
+    *area = read;
     return 0;
 }
 
@@ -56,35 +57,35 @@ static int rescale(double length, int from, int to)
     return (int)lround(length * to / from);
 }
 
-int screen_area_to_screen(const struct screen_area *frame, const json_t *x, const json_t *y,
+int screen_area_to_screen(const struct screen_area *area, const json_t *x, const json_t *y,
                           struct point *point, struct error *err)
 {
     if (!json_is_number(x) || !json_is_number(y))
         return fail(err, ERR_INVALID_ARGUMENT, "a point needs a number for both x and y");
     double across = json_number_value(x), down = json_number_value(y);
-    struct size area = frame->area, size = frame->size;
+    struct size extent = area->extent, size = area->size;
     if (across < 0 || down < 0 || across >= size.width || down >= size.height)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the point x=%g, y=%g is off the screen, which is seen as %dx%d", across, down,
                     size.width, size.height);
-    point->x = frame->origin.x + MIN(rescale(across, size.width, area.width), area.width - 1);
-    point->y = frame->origin.y + MIN(rescale(down, size.height, area.height), area.height - 1);
+    point->x = area->origin.x + MIN(rescale(across, size.width, extent.width), extent.width - 1);
+    point->y = area->origin.y + MIN(rescale(down, size.height, extent.height), extent.height - 1);
     return 0;
 }
 
-struct point screen_area_from_screen(const struct screen_area *frame, struct point point)
+struct point screen_area_from_screen(const struct screen_area *area, struct point point)
 {
-    return (struct point){rescale(point.x - frame->origin.x, frame->area.width, frame->size.width),
-                          rescale(point.y - frame->origin.y, frame->area.height, frame->size.height)};
+    return (struct point){rescale(point.x - area->origin.x, area->extent.width, area->size.width),
+                          rescale(point.y - area->origin.y, area->extent.height, area->size.height)};
 }
 
-struct point screen_area_distance_on_screen(const struct screen_area *frame, struct point distance)
+struct point screen_area_distance_on_screen(const struct screen_area *area, struct point distance)
 {
-    return (struct point){rescale(distance.x, frame->size.width, frame->area.width),
-                          rescale(distance.y, frame->size.height, frame->area.height)};
+    return (struct point){rescale(distance.x, area->size.width, area->extent.width),
+                          rescale(distance.y, area->size.height, area->extent.height)};
 }
 
-int screen_area_crop(const struct screen_area *within, const json_t *region, struct screen_area *frame,
+int screen_area_crop(const struct screen_area *within, const json_t *region, struct screen_area *area,
                      struct error *err)
 {
     int edges[4];
@@ -96,26 +97,27 @@ int screen_area_crop(const struct screen_area *within, const json_t *region, str
         if (json_number_value(edge) < 0 || json_number_value(edge) > size)
             return fail(err, ERR_INVALID_ARGUMENT, "region: %g is off the screen, which is seen as %dx%d",
                         json_number_value(edge), within->size.width, within->size.height);
-        edges[i] = rescale(json_number_value(edge), size, i % 2 ? within->area.height : within->area.width);
+        edges[i] =
+            rescale(json_number_value(edge), size, i % 2 ? within->extent.height : within->extent.width);
     }
-    struct size area = {edges[2] - edges[0], edges[3] - edges[1]};
-    if (area.width <= 0 || area.height <= 0)
+    struct size extent = {edges[2] - edges[0], edges[3] - edges[1]};
+    if (extent.width <= 0 || extent.height <= 0)
         return fail(err, ERR_INVALID_ARGUMENT, "region: x1 must be past x0, and y1 past y0");
-    *frame = (struct screen_area){{within->origin.x + edges[0], within->origin.y + edges[1]}, area, area};
+    *area = (struct screen_area){{within->origin.x + edges[0], within->origin.y + edges[1]}, extent, extent};
     return 0;
 }
 
 int screen_area_select(struct size screen, const struct screen_area *within, const json_t *region,
-                       int max_width, struct screen_area *frame, struct error *err)
+                       int max_width, struct screen_area *area, struct error *err)
 {
     struct screen_area chosen = screen_area_whole(screen);
     if (region && screen_area_crop(within, region, &chosen, err) < 0)
         return -1;
-    if (max_width > 0 && max_width < chosen.area.width) {
-        if ((int64_t)chosen.area.height * max_width < chosen.area.width)
+    if (max_width > 0 && max_width < chosen.extent.width) {
+        if ((int64_t)chosen.extent.height * max_width < chosen.extent.width)
             return fail(err, ERR_INVALID_ARGUMENT, "max_width: the picture would be less than a pixel high");
-        chosen.size = (struct size){max_width, rescale(chosen.area.height, chosen.area.width, max_width)};
+        chosen.size = (struct size){max_width, rescale(chosen.extent.height, chosen.extent.width, max_width)};
     }
-    *frame = chosen;
+    *area = chosen;
     return 0;
 }

@@ -17,11 +17,11 @@ struct shot {
 
 static json_t *describe(const struct capture_request *request, struct captured picture)
 {
-    struct screen_area frame = request->frame;
-    frame.size = picture.size;
+    struct screen_area area = request->area;
+    area.size = picture.size;
     return json_pack("{s{sO ss+ si si so so* ss*}}", "image", "data", picture.data, "mime_type", "image/",
-                     picture_format_name(request->format), "width", frame.size.width, "height",
-                     frame.size.height, "frame_id", screen_area_id(&frame), "painted",
+                     picture_format_name(request->format), "width", area.size.width, "height",
+                     area.size.height, "frame_id", screen_area_id(&area), "painted",
                      picture.unpainted ? json_false() : NULL, "detail", picture.unpainted);
 }
 
@@ -43,33 +43,33 @@ static void cancel_shot(void *pending)
 
 static void take(struct job *job, struct capture_request request)
 {
-    const struct toolset *computer = job->computer;
-    struct screen *screen = computer->screen;
+    const struct toolset *toolset = job->toolset;
+    struct screen *screen = toolset->screen;
     struct shot *shot = NEW(struct shot);
     *shot = (struct shot){job, request};
-    if (computer->page && screen != computer->tab_screen)
-        shot->operation = display_capture(screen, computer->page, &shot->request, on_captured, shot);
+    if (toolset->page && screen != toolset->tab_screen)
+        shot->operation = display_capture(screen, toolset->page, &shot->request, on_captured, shot);
     else
         shot->operation = screen->driver->capture(screen, &shot->request, on_captured, shot);
     job_await(job, cancel_shot, shot);
 }
 
-void screenshot_of_frame(struct job *job, const struct screen_area *frame)
+void screenshot_of_area(struct job *job, const struct screen_area *area)
 {
-    take(job, (struct capture_request){*frame, .after_input = true});
+    take(job, (struct capture_request){*area, .after_input = true});
 }
 
 void screenshot_after_action(struct job *job)
 {
-    const struct screen *screen = job->computer->screen;
+    const struct screen *screen = job->toolset->screen;
     struct screen_area whole = screen_area_whole(screen->driver->size(screen));
-    screenshot_of_frame(job, &whole);
+    screenshot_of_area(job, &whole);
 }
 
 static void run_screenshot(struct job *job)
 {
     RECORD_FROM(args_computer_screenshot, args, job->arguments);
-    struct size screen = job->computer->screen->driver->size(job->computer->screen);
+    struct size screen = job->toolset->screen->driver->size(job->toolset->screen);
     struct capture_request request = {
         .format = streq(args.format, "jpeg") ? PICTURE_JPEG : PICTURE_PNG,
         .quality = args.quality ? (int)args.quality : DEFAULT_QUALITY,
@@ -79,7 +79,7 @@ static void run_screenshot(struct job *job)
     if (request.format != PICTURE_JPEG && args.quality)
         job_refuse(job, ERR_INVALID_ARGUMENT, "quality goes only with the format jpeg");
     else if (screen_area_parse(args.frame_id, screen, &within, &err) < 0 ||
-             screen_area_select(screen, &within, args.region, (int)args.max_width, &request.frame, &err) < 0)
+             screen_area_select(screen, &within, args.region, (int)args.max_width, &request.area, &err) < 0)
         job_fail(job, &err);
     else
         take(job, request);

@@ -8,5 +8,5 @@ extern const struct tool screenshot_tools[];
 
 /* Ends a job whose action is done, with {"image": ...}. */
 void screenshot_after_action(struct job *job);
-/* The same, with a picture of this frame in place of the whole screen. */
-void screenshot_of_frame(struct job *job, const struct screen_area *frame);
+/* The same, with a picture of this area in place of the whole screen. */
+void screenshot_of_area(struct job *job, const struct screen_area *area);

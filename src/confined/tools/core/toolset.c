@@ -33,64 +33,64 @@ const struct tool *tool_find(const char *name)
 
 struct toolset *toolset_create(const struct guest_link *guest)
 {
-    struct toolset *computer = NEW(struct toolset);
-    computer->guest = guest;
-    TAILQ_INIT(&computer->jobs);
-    return computer;
+    struct toolset *toolset = NEW(struct toolset);
+    toolset->guest = guest;
+    TAILQ_INIT(&toolset->jobs);
+    return toolset;
 }
 
-static void hide_console(struct toolset *computer)
+static void hide_console(struct toolset *toolset)
 {
-    if (computer->console)
-        console_ignore_before(computer->console, computer->locked_out ? INT64_MAX : computer->returned_ms);
+    if (toolset->console)
+        console_ignore_before(toolset->console, toolset->locked_out ? INT64_MAX : toolset->returned_ms);
 }
 
-void toolset_attach_page(struct toolset *computer, struct page *page)
+void toolset_attach_page(struct toolset *toolset, struct page *page)
 {
-    computer->page = page;
-    computer->console = console_create(page);
-    hide_console(computer);
-    dialogs_watch(computer);
-    computer->tab_screen = page_screen_create(page);
-    computer->screen = computer->screen ?: computer->tab_screen;
-    computer->frames = iframes_create(page);
-    computer->refs = refs_create(arc4random());
+    toolset->page = page;
+    toolset->console = console_create(page);
+    hide_console(toolset);
+    dialogs_watch(toolset);
+    toolset->tab_screen = page_screen_create(page);
+    toolset->screen = toolset->screen ?: toolset->tab_screen;
+    toolset->frames = iframes_create(page);
+    toolset->refs = refs_create(arc4random());
 }
 
 /* Fails those that need the page, or with `all`, every one. */
-static void fail_jobs(struct toolset *computer, bool all, const struct error *why)
+static void fail_jobs(struct toolset *toolset, bool all, const struct error *why)
 {
-    for (struct job *job = TAILQ_FIRST(&computer->jobs), *next; job; job = next) {
+    for (struct job *job = TAILQ_FIRST(&toolset->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (all || (job->tool->flags & TOOL_BROWSER) || job->began_on_tab)
             job_fail(job, why);
     }
 }
 
-void toolset_attach_display(struct toolset *computer, struct screen *screen)
+void toolset_attach_display(struct toolset *toolset, struct screen *screen)
 {
-    computer->screen = screen;
+    toolset->screen = screen;
 }
 
-void toolset_detach_display(struct toolset *computer, const struct error *why)
+void toolset_detach_display(struct toolset *toolset, const struct error *why)
 {
-    fail_jobs(computer, true, why);
-    computer->screen->driver->destroy(computer->screen);
-    computer->screen = computer->tab_screen;
+    fail_jobs(toolset, true, why);
+    toolset->screen->driver->destroy(toolset->screen);
+    toolset->screen = toolset->tab_screen;
 }
 
-void toolset_detach_page(struct toolset *computer, const struct error *why)
+void toolset_detach_page(struct toolset *toolset, const struct error *why)
 {
-    fail_jobs(computer, computer->screen == computer->tab_screen, why);
-    if (computer->screen == computer->tab_screen)
-        computer->screen = NULL;
-    if (computer->tab_screen)
-        computer->tab_screen->driver->destroy(computer->tab_screen);
-    computer->tab_screen = NULL;
-    iframes_destroy(TAKE(computer->frames));
-    refs_destroy(TAKE(computer->refs));
-    console_destroy(TAKE(computer->console));
-    computer->page = NULL;
+    fail_jobs(toolset, toolset->screen == toolset->tab_screen, why);
+    if (toolset->screen == toolset->tab_screen)
+        toolset->screen = NULL;
+    if (toolset->tab_screen)
+        toolset->tab_screen->driver->destroy(toolset->tab_screen);
+    toolset->tab_screen = NULL;
+    iframes_destroy(TAKE(toolset->frames));
+    refs_destroy(TAKE(toolset->refs));
+    console_destroy(TAKE(toolset->console));
+    toolset->page = NULL;
 }
 
 static void let_go(struct screen *screen)
@@ -102,22 +102,22 @@ static void let_go(struct screen *screen)
         screen->driver->release(screen, &releases);
 }
 
-void toolset_lock_out(struct toolset *computer)
+void toolset_lock_out(struct toolset *toolset)
 {
     struct error why;
     fail_for_human(&why);
-    computer->locked_out = true;
-    fail_jobs(computer, true, &why);
+    toolset->locked_out = true;
+    fail_jobs(toolset, true, &why);
     /* On a display, the tab only has a copy of the keys that are held. */
-    let_go(computer->screen);
-    hide_console(computer);
+    let_go(toolset->screen);
+    hide_console(toolset);
 }
 
-void toolset_let_in(struct toolset *computer, int64_t returned_ms)
+void toolset_let_in(struct toolset *toolset, int64_t returned_ms)
 {
-    if (computer->locked_out && computer->console)
-        console_clear_pages(computer->console);
-    computer->locked_out = false;
-    computer->returned_ms = returned_ms;
-    hide_console(computer);
+    if (toolset->locked_out && toolset->console)
+        console_clear_pages(toolset->console);
+    toolset->locked_out = false;
+    toolset->returned_ms = returned_ms;
+    hide_console(toolset);
 }

@@ -1,4 +1,4 @@
-/* A sandbox's computer: its screen, its browser, and the tool calls that are running on them. */
+/* What a sandbox's tools work on: its screen, its browser, and the tool calls that are running on them. */
 #pragma once
 
 #include "confined/link/link.h"
@@ -41,21 +41,21 @@ struct tool {
 
 struct toolset *toolset_create(const struct guest_link *guest);
 /* Straight after page_connect(), so that no tab is missed. The page stays the caller's. */
-void toolset_attach_page(struct toolset *computer, struct page *page);
+void toolset_attach_page(struct toolset *toolset, struct page *page);
 /* Before page_close(). Calls that need the page fail with `why`. */
-void toolset_detach_page(struct toolset *computer, const struct error *why);
+void toolset_detach_page(struct toolset *toolset, const struct error *why);
 
 /* Takes over a display's screen, which is then the screen in place of the active tab. */
-void toolset_attach_display(struct toolset *computer, struct screen *screen);
+void toolset_attach_display(struct toolset *toolset, struct screen *screen);
 /* Destroys it. Every call fails with `why`. */
-void toolset_detach_display(struct toolset *computer, const struct error *why);
+void toolset_detach_display(struct toolset *toolset, const struct error *why);
 
 /* Fails every call with human_has_control, now and until let in, and releases the keys and buttons held. */
-void toolset_lock_out(struct toolset *computer);
+void toolset_lock_out(struct toolset *toolset);
 /* What pages logged before `returned_ms` stays unreadable. */
-void toolset_let_in(struct toolset *computer, int64_t returned_ms);
+void toolset_let_in(struct toolset *toolset, int64_t returned_ms);
 
 const struct tool *tool_find(const char *name);
 /* Takes over `client`, and answers it. `arguments` are valid, have their defaults, and are borrowed. */
-void toolset_call(struct toolset *computer, const struct tool *tool, json_t *arguments,
+void toolset_call(struct toolset *toolset, const struct tool *tool, json_t *arguments,
                   struct channel *client);

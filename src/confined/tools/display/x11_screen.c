@@ -89,19 +89,19 @@ static struct screen_operation *start_capture(struct screen *base, const struct 
                                               screen_captured_fn *done, void *context)
 {
     struct x11_screen *screen = (struct x11_screen *)base;
-    const struct screen_area *frame = &wanted->frame;
+    const struct screen_area *area = &wanted->area;
     struct x11_request request = {
         X11_CAPTURE,
-        .capture = {frame->origin.x, frame->origin.y, frame->area.width, frame->area.height,
-                    frame->size.width, frame->size.height,
-                    wanted->format == PICTURE_JPEG ? wanted->quality : 0, wanted->after_input},
+        .capture = {area->origin.x, area->origin.y, area->extent.width, area->extent.height, area->size.width,
+                    area->size.height, wanted->format == PICTURE_JPEG ? wanted->quality : 0,
+                    wanted->after_input},
     };
-    size_t most = MIN((size_t)frame->size.width * frame->size.height * 4 + PICTURE_OVERHEAD, PICTURE_MAX);
+    size_t most = MIN((size_t)area->size.width * area->size.height * 4 + PICTURE_OVERHEAD, PICTURE_MAX);
     struct capture *capture = NEW(struct capture);
     *capture = (struct capture){.operation = {cancel_capture},
                                 .screen = screen,
                                 .format = wanted->format,
-                                .size = frame->size,
+                                .size = area->size,
                                 .call = x11_call(screen->link, &request, most, on_captured, capture),
                                 .done = done,
                                 .context = context};

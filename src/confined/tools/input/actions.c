@@ -135,7 +135,7 @@ static int drag_between(const struct verb *verb, const json_t *action, struct pl
     json_t *from = member(action, "start_coordinate"), *to = member(action, "coordinate");
     if (!to)
         return fail(err, ERR_INVALID_ARGUMENT, "coordinate: expected [x, y]");
-    struct point here = screen_area_from_screen(&plan->frame, plan->state.pointer);
+    struct point here = screen_area_from_screen(&plan->area, plan->state.pointer);
     json_t *arguments = renamed_members(verb, action);
     json_object_set_new(arguments, "path",
                         from ? json_pack("[OO]", from, to) : json_pack("[[ii]O]", here.x, here.y, to));
@@ -187,7 +187,7 @@ static int move_and_scroll(const struct verb *verb, const json_t *action, struct
     if (read_pixels(action, "scroll_x", &delta.x, err) < 0 ||
         read_pixels(action, "scroll_y", &delta.y, err) < 0 || as_tool(verb, action, plan, err) < 0)
         return -1;
-    plan_wheel(plan, screen_area_distance_on_screen(&plan->frame, delta));
+    plan_wheel(plan, screen_area_distance_on_screen(&plan->area, delta));
     plan_release(plan, &pressed);
     return 0;
 }
@@ -228,16 +228,16 @@ static int want_picture(struct plan *plan, const struct screen_area *picture, st
     return 0;
 }
 
-/* A model goes on giving points in the frame that it has been using, so it is shown that frame again. */
+/* A model goes on giving points in the area that it has been using, so it is shown that area again. */
 static int screenshot(const struct verb *verb, const json_t *action, struct plan *plan, struct error *err)
 {
-    return want_picture(plan, &plan->frame, err);
+    return want_picture(plan, &plan->area, err);
 }
 
 static int zoom(const struct verb *verb, const json_t *action, struct plan *plan, struct error *err)
 {
     struct screen_area crop;
-    return screen_area_crop(&plan->frame, member(action, "region"), &crop, err)
+    return screen_area_crop(&plan->area, member(action, "region"), &crop, err)
                ?: want_picture(plan, &crop, err);
 }
 

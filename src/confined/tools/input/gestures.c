@@ -29,7 +29,7 @@ static int move(struct plan *plan, const struct gesture *args, struct error *err
     struct point to;
     if (!args->x && !args->y)
         return 0;
-    if (screen_area_to_screen(&plan->frame, args->x, args->y, &to, err) < 0)
+    if (screen_area_to_screen(&plan->area, args->x, args->y, &to, err) < 0)
         return -1;
     plan_move(plan, to);
     return 0;
@@ -48,7 +48,7 @@ static int drag(struct plan *plan, const struct gesture *args, struct error *err
     AUTO_FREE struct point *path = xcalloc(count, sizeof(*path));
     for (size_t i = 0; i < count; i++) {
         const json_t *point = json_array_get(points, i);
-        if (screen_area_to_screen(&plan->frame, json_array_get(point, 0), json_array_get(point, 1), &path[i],
+        if (screen_area_to_screen(&plan->area, json_array_get(point, 0), json_array_get(point, 1), &path[i],
                                   err) < 0)
             return error_prefix(err, "path");
     }

@@ -23,7 +23,7 @@ static struct run *new_run(struct job *job, struct screen *screen, job_step *nex
         .job = job,
         .screen = screen,
         .before = screen->state,
-        .plan = {.state = screen->state, .frame = screen_area_whole(screen->driver->size(screen))},
+        .plan = {.state = screen->state, .area = screen_area_whole(screen->driver->size(screen))},
         .next = next,
     };
     return run;
@@ -53,7 +53,7 @@ static void cancel_run(void *pending)
 static void answer(const struct run *run)
 {
     const struct plan *plan = &run->plan;
-    struct point pointer = screen_area_from_screen(&plan->frame, run->screen->state.pointer);
+    struct point pointer = screen_area_from_screen(&plan->area, run->screen->state.pointer);
     json_t *result =
         plan->wants_position ? json_pack("{si si}", "x", pointer.x, "y", pointer.y) : json_object();
     if (!plan->wants_picture) {
@@ -63,17 +63,17 @@ static void answer(const struct run *run)
     if (plan->batch.count > 0 || plan->wants_position)
         run->job->result = json_incref(result); /* which stands even if the capture fails */
     json_decref(result);
-    screenshot_of_frame(run->job, &plan->picture);
+    screenshot_of_area(run->job, &plan->picture);
 }
 
 static void on_performed(void *context, const struct error *err)
 {
     struct run *run = context;
-    const struct toolset *computer = run->job->computer;
+    const struct toolset *toolset = run->job->toolset;
     job_resumed(run->job);
-    if (computer->page && run->screen != computer->tab_screen && run->plan.batch.count > 0) {
-        page_showing(computer->page)->changes++;
-        page_showing(computer->page)->had_input = true;
+    if (toolset->page && run->screen != toolset->tab_screen && run->plan.batch.count > 0) {
+        page_showing(toolset->page)->changes++;
+        page_showing(toolset->page)->had_input = true;
     }
     if (err) {
         undo(run);
@@ -101,8 +101,8 @@ static void refuse(struct run *run, const struct error *err)
 /* `arguments` is stolen. */
 static void run_in_tab(struct job *job, const char *tool, json_t *arguments, job_step *next)
 {
-    struct screen *tab = job->computer->tab_screen;
-    memmove(tab->state.keys, job->computer->screen->state.keys, sizeof(tab->state.keys));
+    struct screen *tab = job->toolset->tab_screen;
+    memmove(tab->state.keys, job->toolset->screen->state.keys, sizeof(tab->state.keys));
     struct run *run = new_run(job, tab, next);
     struct error err;
     if (gesture_compile(tool, arguments, &run->plan, &err) < 0)
@@ -131,10 +131,10 @@ static int compile(const struct job *job, struct plan *plan, struct error *err)
 
 static void run_tool(struct job *job)
 {
-    struct run *run = new_run(job, job->computer->screen, NULL);
+    struct run *run = new_run(job, job->toolset->screen, NULL);
     struct plan *plan = &run->plan;
     struct error err;
-    if (screen_area_parse(json_get_string(job->arguments, "frame_id", NULL), plan->frame.area, &plan->frame,
+    if (screen_area_parse(json_get_string(job->arguments, "frame_id", NULL), plan->area.extent, &plan->area,
                           &err) < 0 ||
         compile(job, plan, &err) < 0)
         refuse(run, &err);

@@ -9,7 +9,7 @@
 struct plan {
     struct batch batch;
     struct input_state state; /* as the batch leaves it */
-    struct screen_area frame; /* that points are given in */
+    struct screen_area area;  /* that points are given in */
     int64_t paused_ms;
 
     /* What the result is to hold. */
