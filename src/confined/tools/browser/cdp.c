@@ -25,9 +25,8 @@ struct cdp_call {
 
 struct cdp_subscription {
     TAILQ_ENTRY(cdp_subscription) link;
-    struct cdp *cdp;
     const char *method;
-    cdp_event_fn *fn; /* NULL if it ended during a dispatch, which then frees it */
+    cdp_event_fn *fn; /* NULL once it has ended */
     void *context;
 };
 
@@ -132,37 +131,38 @@ struct cdp_call *cdp_call(struct cdp *cdp, const char *session, const char *meth
     return call;
 }
 
-struct cdp_subscription *cdp_subscribe(struct cdp *cdp, const char *method, cdp_event_fn *fn, void *context)
+void cdp_subscribe(struct cdp *cdp, const char *method, cdp_event_fn *fn, void *context)
 {
     struct cdp_subscription *subscription = NEW(struct cdp_subscription);
-    *subscription = (struct cdp_subscription){.cdp = cdp, .method = method, .fn = fn, .context = context};
+    *subscription = (struct cdp_subscription){.method = method, .fn = fn, .context = context};
     TAILQ_INSERT_TAIL(&cdp->subscriptions, subscription, link);
-    return subscription;
 }
 
-void cdp_unsubscribe(struct cdp_subscription *subscription)
-{
-    if (!subscription)
-        return;
-    subscription->fn = NULL;
-    if (!subscription->cdp->dispatching) {
-        TAILQ_REMOVE(&subscription->cdp->subscriptions, subscription, link);
-        free(subscription);
-    }
-}
-
-/* Frees what was given up during a dispatch. */
+/* Frees what was given up, unless a dispatch may still use it. */
 static void sweep(struct cdp *cdp)
 {
+    if (cdp->dispatching)
+        return;
     for (struct cdp_subscription *each = TAILQ_FIRST(&cdp->subscriptions), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
-        if (!each->fn || cdp->destroyed)
-            cdp_unsubscribe(each);
+        if (!each->fn || cdp->destroyed) {
+            TAILQ_REMOVE(&cdp->subscriptions, each, link);
+            free(each);
+        }
     }
     if (cdp->destroyed) {
         free(cdp->closed);
         free(cdp);
     }
+}
+
+void cdp_unsubscribe(struct cdp *cdp, const void *context)
+{
+    struct cdp_subscription *each;
+    TAILQ_FOREACH(each, &cdp->subscriptions, link)
+        if (each->context == context)
+            each->fn = NULL;
+    sweep(cdp);
 }
 
 /* Chromium never answers the calls of a session that has ended. */
@@ -299,6 +299,5 @@ void cdp_destroy(struct cdp *cdp)
 {
     assert(cdp->closed);
     cdp->destroyed = true;
-    if (!cdp->dispatching)
-        sweep(cdp);
+    sweep(cdp);
 }

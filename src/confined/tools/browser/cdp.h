@@ -22,7 +22,6 @@ RECORD(cdp_target_event, (TEXT, session, .key = "sessionId", .required = true),
 
 struct cdp;
 struct cdp_call;
-struct cdp_subscription;
 
 /*
  * The connection broke. Calls go on waiting, so that the owner can learn the true cause, such as the
@@ -59,6 +58,6 @@ void cdp_send(struct cdp *cdp, const char *session, const char *method, json_t *
 json_t *cdp_auto_attach_params(const char *type, bool hold);
 
 /* One event, from every session. `method` must outlive the subscription. Earlier subscribers hear first. */
-struct cdp_subscription *cdp_subscribe(struct cdp *cdp, const char *method, cdp_event_fn *fn, void *context);
-/* Accepts NULL. */
-void cdp_unsubscribe(struct cdp_subscription *subscription);
+void cdp_subscribe(struct cdp *cdp, const char *method, cdp_event_fn *fn, void *context);
+/* Ends every subscription that has this context. */
+void cdp_unsubscribe(struct cdp *cdp, const void *context);

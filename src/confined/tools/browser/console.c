@@ -223,21 +223,15 @@ void console_clear_pages(struct console *console)
         clear_page(console, session);
 }
 
-static void report(struct job *job)
+static void report(struct job *job, json_t *unused)
 {
     const struct tab *tab = page_active_tab(job->toolset->page);
     const json_t *log = tab ? json_object_get(job->toolset->console->logs, tab->id) : NULL;
     job_finish(job, log ? json_deep_copy(log) : empty_log());
 }
 
-static void on_caught_up(void *context, json_t *result, const struct error *err)
-{
-    job_resumed(context);
-    report(context);
-}
-
 /* A round trip to the page first brings in all that it has logged, unless it cannot answer. */
-static void show_console(struct job *job)
+void run_browser_console(struct job *job)
 {
     struct console *console = job->toolset->console;
     const struct tab *tab = page_active_tab(console->page);
@@ -248,12 +242,6 @@ static void show_console(struct job *job)
         if (!found && tab && streq(json_string_value(id), tab->id))
             found = session;
     bool answers = found && !tab->crashed && !page_dialog_tab(console->page, tab);
-    job_await_cdp(job, cdp_call(console->cdp, answers ? found : NULL,
-                                answers ? "Runtime.getIsolateId" : "Browser.getVersion", NULL, CATCH_UP_MS,
-                                on_caught_up, job));
+    job_ask(job, console->cdp, answers ? found : NULL,
+            answers ? "Runtime.getIsolateId" : "Browser.getVersion", NULL, CATCH_UP_MS, report);
 }
-
-const struct tool console_tools[] = {
-    {"browser_console", show_console, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
-    {0},
-};

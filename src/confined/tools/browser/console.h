@@ -3,8 +3,6 @@
 
 #include "confined/tools/core/job.h"
 
-extern const struct tool console_tools[];
-
 struct console *console_create(struct page *page);
 /* Before page_close(). Accepts NULL. */
 void console_destroy(struct console *console);

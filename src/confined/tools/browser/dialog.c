@@ -24,13 +24,18 @@ json_t *dialog_in_the_way(const struct job *job)
     return tab ? tab->dialog : NULL;
 }
 
-void dialog_refuse(struct job *job, const json_t *dialog)
+void dialog_refuse(struct job *job, json_t *dialog)
 {
     RECORD_FROM(dialog, open, dialog);
     struct error err;
     fail(&err, ERR_DIALOG_OPEN, "a dialog is open (%s): \"%.900s\"", open.type, open.message);
     error_hint(&err, "answer it with browser_dialog");
     job_fail(job, &err);
+}
+
+static void finish_with_dialog(struct job *job, json_t *dialog)
+{
+    job_finish(job, json_pack("{sO}", "dialog", dialog));
 }
 
 /* A job is taken to work on the active tab unless it has named its own. */
@@ -48,13 +53,13 @@ static void interrupt_jobs(struct toolset *toolset)
         if (!blocker)
             continue;
         if (job->result) /* all but the screenshot is done */
-            job_finish(job, json_pack("{sO}", "dialog", blocker->dialog));
+            finish_with_dialog(job, blocker->dialog);
         else if (job->on_dialog)
             job->on_dialog(job, blocker->dialog);
         else if (job->tool->flags & TOOL_DESPITE_DIALOG)
             continue;
         else if (job->tool->flags & TOOL_INPUT)
-            job_finish(job, json_pack("{sO}", "dialog", blocker->dialog));
+            finish_with_dialog(job, blocker->dialog);
         else
             dialog_refuse(job, blocker->dialog);
     }
@@ -93,17 +98,6 @@ void dialogs_watch(struct toolset *toolset)
     page_observe(toolset->page, on_tab, toolset);
 }
 
-static void on_next_dialog(struct job *job, json_t *dialog)
-{
-    job_finish(job, json_pack("{sO}", "dialog", dialog));
-}
-
-static void on_settled(void *context, json_t *result, const struct error *err)
-{
-    job_resumed(context);
-    job_finish(context, NULL);
-}
-
 /* The script that was waiting runs on, and may open the next dialog before the page answers us. */
 static void on_answered(struct job *job, json_t *result)
 {
@@ -114,13 +108,13 @@ static void on_answered(struct job *job, json_t *result)
     } else if (!tab || page_dialog_tab(page, tab)) {
         job_finish(job, NULL);
     } else {
-        job->on_dialog = on_next_dialog;
-        job_await_cdp(job, cdp_call(page_cdp(page), tab->session, "Runtime.evaluate",
-                                    json_pack("{ss}", "expression", "0"), SETTLE_MS, on_settled, job));
+        job->on_dialog = finish_with_dialog;
+        job_ask(job, page_cdp(page), tab->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
+                SETTLE_MS, job_done);
     }
 }
 
-static void answer_dialog(struct job *job)
+void run_browser_dialog(struct job *job)
 {
     const struct tab *tab = dialog_tab(job->toolset->page);
     if (!tab) {
@@ -138,8 +132,3 @@ static void answer_dialog(struct job *job)
                 json_pack("{sb ss}", "accept", args.accept, "promptText", args.text ?: dialog.default_text),
                 on_answered);
 }
-
-const struct tool dialog_tools[] = {
-    {"browser_dialog", answer_dialog, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
-    {0},
-};

@@ -75,7 +75,6 @@ struct downloads {
     TAILQ_HEAD(, download) list; /* the oldest first */
     size_t count;
     struct cdp *cdp; /* NULL while detached */
-    struct cdp_subscription *subscriptions[2];
     struct timer *turn, *deadline;
     struct timer *saving; /* a burst of events is stored once */
 
@@ -511,28 +510,19 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
         set_behaviour(self, *tab->context ? tab->context : NULL);
 }
 
-static const struct {
-    const char *method;
-    cdp_event_fn *fn;
-} events[] = {
-    {"Browser.downloadWillBegin", on_begin},
-    {"Browser.downloadProgress", on_progress},
-};
-
 void downloads_attach(struct downloads *self, struct page *page)
 {
     struct cdp *cdp = self->cdp = page_cdp(page);
     page_observe(page, on_tab, self);
-    FOR_EACH(event, events)
-        self->subscriptions[event - events] = cdp_subscribe(cdp, event->method, event->fn, self);
+    cdp_subscribe(cdp, "Browser.downloadWillBegin", on_begin, self);
+    cdp_subscribe(cdp, "Browser.downloadProgress", on_progress, self);
     set_behaviour(self, NULL);
 }
 
 void downloads_detach(struct downloads *self)
 {
-    FOR_EACH(subscription, self->subscriptions)
-        cdp_unsubscribe(TAKE(*subscription));
-    self->cdp = NULL;
+    if (self->cdp)
+        cdp_unsubscribe(TAKE(self->cdp), self);
     self->arrived = NULL;
     timer_stop(self->grace);
 }
@@ -577,7 +567,7 @@ void downloads_finish(struct downloads *self, downloads_done_fn *done, void *con
     timer_start(self->turn, 0);
 }
 
-static void list_downloads(struct job *job)
+void run_browser_downloads(struct job *job)
 {
     json_t *list = json_array();
     const struct download *entry;
@@ -592,8 +582,3 @@ static void list_downloads(struct job *job)
     }
     job_finish(job, json_pack("{so}", "downloads", list));
 }
-
-const struct tool download_tools[] = {
-    {"browser_downloads", list_downloads, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
-    {0},
-};

@@ -31,5 +31,3 @@ void downloads_detach(struct downloads *self);
 typedef void downloads_done_fn(void *context, const json_t *cut_short, const struct error *unsaved);
 /* Once Chromium has gone: keeps what it finished, within a deadline, then frees itself and calls `done`. */
 void downloads_finish(struct downloads *self, downloads_done_fn *done, void *context);
-
-extern const struct tool download_tools[];

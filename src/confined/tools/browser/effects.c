@@ -7,28 +7,11 @@ enum {
     LOAD_MS = 10000,
     POPUP_MS = 3000, /* one that was blocked, or is left blank, never loads */
     FRAMES_MAX = 100,
-    FRAME_ID_MAX = 64,
-};
-
-static cdp_event_fn on_requested, on_stopped, on_popup, on_detached, on_chooser;
-
-static const struct {
-    const char *method;
-    cdp_event_fn *fn;
-} events[] = {
-    {"Page.frameRequestedNavigation", on_requested},
-    {"Page.frameStoppedLoading", on_stopped},
-    {"Page.navigatedWithinDocument", on_stopped},
-    {"Page.frameDetached", on_stopped},
-    {"Page.windowOpen", on_popup},
-    {"Target.detachedFromTarget", on_detached},
-    {"Page.fileChooserOpened", on_chooser},
 };
 
 struct effects {
     struct job *job;
-    char *tab, *session;
-    struct cdp_subscription *subscriptions[COUNT(events)];
+    const struct document *document;
     json_t *loading; /* frame ids, as keys */
     bool popup, catching;
     json_int_t chooser;
@@ -39,7 +22,8 @@ struct effects {
 static bool is_ours(const struct effects *effects, const char *session)
 {
     const struct tab *tab = page_find_session(effects->job->toolset->page, session);
-    return (session && streq(session, effects->session)) || (tab && streq(tab->id, effects->tab));
+    return (session && streq(session, effects->document->session)) ||
+           (tab && streq(tab->id, effects->document->tab));
 }
 
 static void reconsider(struct effects *effects)
@@ -63,14 +47,14 @@ static void on_requested(void *context, const char *session, json_t *params)
     if (!is_ours(effects, session) || effects->next || json_object_size(effects->loading) == FRAMES_MAX)
         return;
     const char *frame = json_get_string(params, "frameId", "");
-    if (streq(json_get_string(params, "disposition", ""), "currentTab") && strlen(frame) < FRAME_ID_MAX)
+    if (streq(json_get_string(params, "disposition", ""), "currentTab") && strlen(frame) < CDP_ID_SIZE)
         json_object_set_new(effects->loading, frame, json_true());
 }
 
 static void forget(struct effects *effects, const char *frame)
 {
-    bool is_popup =
-        effects->popup && !streq(frame, effects->tab) && page_find_tab(effects->job->toolset->page, frame);
+    bool is_popup = effects->popup && !streq(frame, effects->document->tab) &&
+                    page_find_tab(effects->job->toolset->page, frame);
     if (is_popup)
         effects->popup = false;
     if ((json_object_del(effects->loading, frame) == 0 || is_popup) && !json_object_size(effects->loading))
@@ -100,54 +84,45 @@ static void on_popup(void *context, const char *session, json_t *params)
 static void on_chooser(void *context, const char *session, json_t *params)
 {
     struct effects *effects = context;
-    if (session && streq(session, effects->session))
+    if (session && streq(session, effects->document->session))
         effects->chooser = json_get_integer(params, "backendNodeId", 0);
-}
-
-static void on_early_dialog(struct job *job, json_t *dialog)
-{
-    dialog_refuse(job, dialog);
 }
 
 void effects_set_acting(struct effects *effects, bool acting)
 {
-    effects->job->on_dialog = acting ? NULL : on_early_dialog;
+    effects->job->on_dialog = acting ? NULL : dialog_refuse;
 }
 
 struct effects *effects_watch(struct job *job, const struct document *document)
 {
+    struct cdp *cdp = page_cdp(job->toolset->page);
     struct effects *effects = NEW(struct effects);
-    effects->job = job;
-    effects->tab = xstrdup(document->tab);
-    effects->session = xstrdup(document->session);
-    effects->loading = json_object();
-    effects->patience = timer_new(resume, effects);
+    *effects = (struct effects){job, document, json_object(), .patience = timer_new(resume, effects)};
     effects_set_acting(effects, false);
-    for (size_t i = 0; i < COUNT(events); i++)
-        effects->subscriptions[i] =
-            cdp_subscribe(page_cdp(job->toolset->page), events[i].method, events[i].fn, effects);
+    cdp_subscribe(cdp, "Page.frameRequestedNavigation", on_requested, effects);
+    cdp_subscribe(cdp, "Page.frameStoppedLoading", on_stopped, effects);
+    cdp_subscribe(cdp, "Page.navigatedWithinDocument", on_stopped, effects);
+    cdp_subscribe(cdp, "Page.frameDetached", on_stopped, effects);
+    cdp_subscribe(cdp, "Page.windowOpen", on_popup, effects);
+    cdp_subscribe(cdp, "Target.detachedFromTarget", on_detached, effects);
+    cdp_subscribe(cdp, "Page.fileChooserOpened", on_chooser, effects);
     return effects;
 }
 
-static void set_catching(struct effects *effects, bool catching)
+void effects_catch_chooser(struct effects *effects, bool catching)
 {
     effects->catching = catching;
-    cdp_send(page_cdp(effects->job->toolset->page), effects->session, "Page.setInterceptFileChooserDialog",
-             json_pack("{sb}", "enabled", catching));
+    cdp_send(page_cdp(effects->job->toolset->page), effects->document->session,
+             "Page.setInterceptFileChooserDialog", json_pack("{sb}", "enabled", catching));
 }
 
 void effects_destroy(struct effects *effects)
 {
-    if (!effects)
-        return;
     if (effects->catching)
-        set_catching(effects, false);
-    FOR_EACH(subscription, effects->subscriptions)
-        cdp_unsubscribe(*subscription);
+        effects_catch_chooser(effects, false);
+    cdp_unsubscribe(page_cdp(effects->job->toolset->page), effects);
     timer_destroy(effects->patience);
     json_decref(effects->loading);
-    free(effects->tab);
-    free(effects->session);
     free(effects);
 }
 
@@ -155,11 +130,6 @@ void effects_await_loads(struct effects *effects, job_step *next)
 {
     effects->next = next;
     reconsider(effects);
-}
-
-void effects_catch_chooser(struct effects *effects)
-{
-    set_catching(effects, true);
 }
 
 json_int_t effects_chooser(const struct effects *effects)

@@ -22,9 +22,7 @@ RECORD(action_answer, (BOOL, gone), (JSON, error), (BOOL, hovered), (JSON, point
 struct element {
     struct visit visit;
     struct element_notes notes;
-    struct document document;
     int64_t number;
-    struct effects *effects;
     bool settled;
 
     job_step *next;
@@ -56,12 +54,11 @@ static void clean_up(struct job *job)
 {
     struct element *element = job->state;
     visit_finish(job);
-    effects_destroy(element->effects);
+    effects_destroy(element->notes.effects);
     json_decref(element->notes.expected);
     json_decref(element->notes.paths);
     json_decref(element->notes.input);
     json_decref(element->call.request);
-    free(element);
 }
 
 bool element_begin(struct job *job)
@@ -84,9 +81,9 @@ bool element_begin(struct job *job)
         return false;
     }
     struct element *element = job->state = NEW(struct element);
-    element->document = *document;
+    element->notes.document = *document;
     element->number = number;
-    element->effects = effects_watch(job, document);
+    element->notes.effects = effects_watch(job, &element->notes.document);
     job->clean_up = clean_up;
     return true;
 }
@@ -95,18 +92,6 @@ struct element_notes *element_notes(const struct job *job)
 {
     struct element *element = job->state;
     return &element->notes;
-}
-
-const struct document *element_document(const struct job *job)
-{
-    const struct element *element = job->state;
-    return &element->document;
-}
-
-struct effects *element_effects(const struct job *job)
-{
-    const struct element *element = job->state;
-    return element->effects;
 }
 
 static void begin_trying(struct element *element, job_step *next)
@@ -162,9 +147,9 @@ static void send_call(struct job *job, json_t *unused)
     struct element *element = job->state;
     struct script_call call = element->call;
     call.script = "act";
-    call.request = naming(&element->document, element->number);
+    call.request = naming(&element->notes.document, element->number);
     json_object_update(call.request, element->call.request);
-    document_call(job, &element->document, call, on_answer);
+    document_call(job, &element->notes.document, call, on_answer);
 }
 
 void element_call(struct job *job, struct script_call call, job_step *next)
@@ -183,14 +168,14 @@ static void locate(struct job *job, json_t *unused)
     /* Each twice, as a frame in another process scrolls its parent a moment later. */
     static const char *const alignments[] = {"center", "center", "end", "end", "start", "start"};
     struct element *element = job->state;
-    json_t *request = naming(&element->document, element->number);
+    json_t *request = naming(&element->notes.document, element->number);
     if (element->scroll)
         json_object_set_new(request, "scroll",
                             json_string(alignments[element->misses++ % COUNT(alignments)]));
     element->scroll = false;
     element->depth = 0;
-    element->level = element->document;
-    document_call(job, &element->document, (struct script_call){"act", "locate", request}, on_located);
+    element->level = element->notes.document;
+    document_call(job, &element->notes.document, (struct script_call){"act", "locate", request}, on_located);
 }
 
 static void scroll_and_locate(struct job *job, json_t *unused)
@@ -204,7 +189,7 @@ static void on_aimed(struct job *job, const json_t *point)
 {
     struct element *element = job->state;
     const struct tab *tab = page_active_tab(job->toolset->page);
-    if (!tab || !streq(tab->id, element->document.tab)) {
+    if (!tab || !streq(tab->id, element->notes.document.tab)) {
         refuse_stale(job);
         return;
     }
@@ -219,7 +204,7 @@ static void on_aimed(struct job *job, const json_t *point)
         input_move_in_tab(job, x, y, locate);
         return;
     }
-    effects_set_acting(element->effects, element->is_the_action);
+    effects_set_acting(element->notes.effects, element->is_the_action);
     input_click_in_tab(job, x, y, element->next);
 }
 
@@ -250,7 +235,7 @@ static void on_located(struct job *job, json_t *json)
 void element_click(struct job *job, bool is_the_action, job_step *next)
 {
     struct element *element = job->state;
-    effects_set_acting(element->effects, false);
+    effects_set_acting(element->notes.effects, false);
     element->is_the_action = is_the_action;
     begin_trying(element, next);
     element->x = element->y = -1;
@@ -260,7 +245,7 @@ void element_click(struct job *job, bool is_the_action, job_step *next)
 static void on_flushed(struct job *job, json_t *unused)
 {
     struct element *element = job->state;
-    effects_await_loads(element->effects, element->next);
+    effects_await_loads(element->notes.effects, element->next);
 }
 
 void element_settle(struct job *job, job_step *next)
@@ -269,5 +254,5 @@ void element_settle(struct job *job, job_step *next)
     element->next = next;
     element->settled = true;
     /* The renderer answers this after the events that the action caused, or once a navigation commits. */
-    job_try_cdp(job, element->document.session, "Runtime.getIsolateId", NULL, on_flushed);
+    job_try_cdp(job, element->notes.document.session, "Runtime.getIsolateId", NULL, on_flushed);
 }

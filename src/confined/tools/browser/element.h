@@ -19,13 +19,13 @@ void element_click(struct job *job, bool is_the_action, job_step *next);
 /* Goes on once the pages that the action began to load have loaded. From then on the element may be gone. */
 void element_settle(struct job *job, job_step *next);
 
-/* What one step of a fill or an upload leaves to the next. It is freed with the job. */
+/* What the steps of an action share. It is freed with the job. */
 struct element_notes {
+    struct document document;
+    struct effects *effects;
     json_t *expected;      /* NULL until a fill is planned */
     json_t *paths, *input; /* of an upload: its files, and the handle of the file input */
     int64_t deadline;
 };
 
 struct element_notes *element_notes(const struct job *job);
-const struct document *element_document(const struct job *job);
-struct effects *element_effects(const struct job *job);

@@ -1,5 +1,4 @@
-#include "confined/tools/browser/element_tools.h"
-
+/* browser_click, browser_fill and browser_upload. */
 #include "confined/tools/browser/effects.h"
 #include "confined/tools/browser/element.h"
 #include "model/placement.h"
@@ -12,17 +11,12 @@ enum {
 
 RECORD(fill_plan, (JSON, expected), (INTEGER, clicks), (TEXT, insert));
 
-static void finish(struct job *job, json_t *unused)
-{
-    job_finish(job, NULL);
-}
-
 static void settle_and_finish(struct job *job, json_t *unused)
 {
-    element_settle(job, finish);
+    element_settle(job, job_done);
 }
 
-static void run_click(struct job *job)
+void run_browser_click(struct job *job)
 {
     if (element_begin(job))
         element_click(job, true, settle_and_finish);
@@ -58,7 +52,7 @@ static void on_planned(struct job *job, json_t *answer)
     if (plan.clicks > 0)
         element_click(job, true, plan.clicks > 1 && first ? fill : settle_and_verify);
     else if (plan.insert)
-        job_cdp(job, element_document(job)->session, "Input.insertText",
+        job_cdp(job, element_notes(job)->document.session, "Input.insertText",
                 json_pack("{ss}", "text", plan.insert), settle_and_verify);
     else
         settle_and_verify(job, NULL);
@@ -67,11 +61,11 @@ static void on_planned(struct job *job, json_t *answer)
 static void fill(struct job *job, json_t *unused)
 {
     json_t *request = json_pack("{sO}", "value", json_object_get(job->arguments, "value"));
-    effects_set_acting(element_effects(job), true);
+    effects_set_acting(element_notes(job)->effects, true);
     element_call(job, (struct script_call){.method = "fill", .request = request}, on_planned);
 }
 
-static void run_fill(struct job *job)
+void run_browser_fill(struct job *job)
 {
     if (element_begin(job))
         fill(job, NULL);
@@ -97,7 +91,7 @@ static void keep_input(struct job *job, const json_t *input)
 
 static void give_files(struct job *job, job_step *next)
 {
-    job_cdp(job, element_document(job)->session, "DOM.setFileInputFiles",
+    job_cdp(job, element_notes(job)->document.session, "DOM.setFileInputFiles",
             json_pack("{ss sO}", "objectId", json_string_value(element_notes(job)->input), "files",
                       element_notes(job)->paths),
             next);
@@ -105,7 +99,7 @@ static void give_files(struct job *job, job_step *next)
 
 static void on_input_checked(struct job *job, json_t *unused)
 {
-    effects_set_acting(element_effects(job), true);
+    effects_set_acting(element_notes(job)->effects, true);
     give_files(job, settle_and_finish);
 }
 
@@ -117,9 +111,9 @@ static void on_input(struct job *job, json_t *input)
 
 static void look_for_chooser(struct job *job, json_t *unused)
 {
-    json_int_t node = effects_chooser(element_effects(job));
+    json_int_t node = effects_chooser(element_notes(job)->effects);
     if (node)
-        document_resolve(job, element_document(job), node, on_input);
+        document_resolve(job, &element_notes(job)->document, node, on_input);
     else if (loop_now() < element_notes(job)->deadline)
         job_sleep(job, CHOOSER_POLL_MS, look_for_chooser);
     else
@@ -140,7 +134,7 @@ static void on_upload_planned(struct job *job, json_t *plan)
         element_call(job, (struct script_call){.method = "fileInput", .answer = ANSWER_HANDLE}, on_input);
         return;
     }
-    effects_catch_chooser(element_effects(job));
+    effects_catch_chooser(element_notes(job)->effects, true);
     element_click(job, false, on_opener_clicked);
 }
 
@@ -168,22 +162,12 @@ static void try_files(struct job *job, json_t *paths)
     element_call(job, (struct script_call){.method = "trialInput", .answer = ANSWER_HANDLE}, on_trial_input);
 }
 
-static void on_offered(void *context, json_t *result, const struct error *err)
+static void on_offered(struct job *job, json_t *result)
 {
-    struct job *job = context;
-    job_resumed(job);
-    if (err)
-        job_fail(job, err);
-    else
-        try_files(job, json_object_get(result, "paths"));
+    try_files(job, json_object_get(result, "paths"));
 }
 
-static void cancel_offer(void *channel)
-{
-    channel_cancel(channel);
-}
-
-static void run_upload(struct job *job)
+void run_browser_upload(struct job *job)
 {
     const json_t *given = json_object_get(job->arguments, "paths");
     if (json_array_size(given) == 0) {
@@ -199,16 +183,10 @@ static void run_upload(struct job *job)
     }
     const struct guest_link *guest = job->toolset->guest;
     if (is_adopted(&guest->site)) /* the browser may run as a user who cannot read them */
-        job_await(job, cancel_offer,
-                  mux_call(guest->mux, json_pack("{ss sO}", "op", "file_offer", "paths", paths), OFFER_MS,
-                           on_offered, job));
+        steps_await_channel(&job->steps,
+                            mux_call(guest->mux, json_pack("{ss sO}", "op", "file_offer", "paths", paths),
+                                     OFFER_MS, NULL, NULL),
+                            job_then(job, on_offered));
     else
         try_files(job, paths);
 }
-
-const struct tool element_tools[] = {
-    {"browser_click", run_click, TOOL_INPUT | TOOL_BROWSER},
-    {"browser_fill", run_fill, TOOL_INPUT | TOOL_BROWSER},
-    {"browser_upload", run_upload, TOOL_INPUT | TOOL_BROWSER},
-    {NULL},
-};

@@ -1,7 +1,6 @@
-/* A primitive comes back at once. Anything else stays in the page, where a script makes JSON of it. */
-#include "confined/tools/browser/evaluate.h"
-
+/* browser_evaluate. A primitive comes back at once; a script in the page makes JSON of anything else. */
 #include "confined/tools/browser/console_message.h"
+#include "confined/tools/core/job.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
@@ -38,7 +37,6 @@ static void clean_up(struct job *job)
              json_pack("{ss}", "objectGroup", evaluation->group));
     free(evaluation->session);
     free(evaluation->group);
-    free(evaluation);
 }
 
 static void refuse_size(struct job *job)
@@ -114,7 +112,7 @@ static void on_evaluated(struct job *job, json_t *result)
                    on_converted);
 }
 
-static void evaluate(struct job *job)
+void run_browser_evaluate(struct job *job)
 {
     const struct tab *tab = job_live_tab(job);
     if (!tab)
@@ -135,8 +133,3 @@ static void evaluate(struct job *job)
                json_pack("{ss sb sb}", "expression", args.expression, "replMode", true, "userGesture", true),
                on_evaluated);
 }
-
-const struct tool evaluate_tools[] = {
-    {"browser_evaluate", evaluate, TOOL_BROWSER},
-    {0},
-};

@@ -1,6 +1,7 @@
-/* Tracking tabs. Chromium attaches us to each new one, and holds it still until we let it run. */
+/* Tracking tabs and frames. Chromium attaches us to each new one, and holds it until we let it run. */
 #include "confined/tools/browser/page.h"
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -8,6 +9,8 @@
 enum {
     MESSAGE_MAX = 128 << 20,
     TABS_MAX = 1000,
+    IFRAMES_MAX = 10000,
+    SCRIPT_MAX = 1 << 20,
     TEXT_MAX = 8192, /* of a URL or title that is kept */
     ATTACH_MS = 30000,
 };
@@ -33,6 +36,7 @@ struct page {
     struct cdp_call *attaching;
     struct tracked_tab *tabs[TABS_MAX];
     size_t tab_count;
+    json_t *iframes; /* their sessions by frame id, which is also the target's id */
     uint64_t activations;
     unsigned families;
     struct page_showing showing;
@@ -94,6 +98,18 @@ const struct tab *page_find_session(const struct page *page, const char *session
         if (streq(page->tabs[i]->tab.session, session))
             return &page->tabs[i]->tab;
     return NULL;
+}
+
+const char *page_iframe_session(const struct page *page, const char *frame_id)
+{
+    return json_get_string(page->iframes, frame_id, NULL);
+}
+
+json_t *page_script(const char *name, struct error *err)
+{
+    AUTO_FREE char *relative = xasprintf("share/hutch/page/%s.js", name);
+    AUTO_BUF struct buf text = {0};
+    return install_read(relative, SCRIPT_MAX, &text, err) < 0 ? NULL : json_text(buf_text(&text));
 }
 
 void page_crash_error(struct error *err)
@@ -248,20 +264,29 @@ static struct tab *add_tab(struct page *page, const char *session, const struct 
     return &tracked->tab;
 }
 
+static bool add_iframe(struct page *page, const char *session, const char *id)
+{
+    return json_object_size(page->iframes) < IFRAMES_MAX && strlen(id) < CDP_ID_SIZE &&
+           strlen(session) < CDP_ID_SIZE && json_object_set_new(page->iframes, id, json_string(session)) == 0;
+}
+
 static void on_target_attached(void *context, const char *parent, json_t *params)
 {
     struct page *page = context;
     RECORD_FROM(cdp_target_event, event, params);
     const char *session = event.session;
-    if (parent || !*session)
+    if (!*session)
         return;
-    const struct tab *tab = add_tab(page, session, &event.target);
-    if (tab) {
+    const struct tab *tab = parent ? NULL : add_tab(page, session, &event.target);
+    if (tab)
         hold_size(page, tab);
+    if (tab || (parent && add_iframe(page, session, event.target.id))) {
         cdp_send(page->cdp, session, "Page.enable", NULL);
-        announce(page, TAB_OPENED, tab);
+        cdp_send(page->cdp, session, "Target.setAutoAttach", cdp_auto_attach_params("iframe", true));
     }
-    /* Calls run in order, so waiting for none of them lets the tab run whatever becomes of them. */
+    if (tab)
+        announce(page, TAB_OPENED, tab);
+    /* Calls run in order, so waiting for none of them lets it run whatever becomes of them. */
     cdp_send(page->cdp, session, "Runtime.runIfWaitingForDebugger", NULL);
     if (tab && !page->attaching)
         presume_active(page, tab);
@@ -270,7 +295,10 @@ static void on_target_attached(void *context, const char *parent, json_t *params
 static void on_target_detached(void *context, const char *parent, json_t *params)
 {
     struct page *page = context;
-    const struct tab *tab = page_find_session(page, json_get_string(params, "sessionId", NULL));
+    RECORD_FROM(cdp_target_event, event, params);
+    if (streq(page_iframe_session(page, event.id) ?: "", event.session))
+        json_object_del(page->iframes, event.id);
+    const struct tab *tab = page_find_session(page, event.session);
     if (!tab)
         return;
     bool was_active = tab == page_active_tab(page);
@@ -376,9 +404,7 @@ struct cdp *page_connect_aside(const struct page *page, size_t message_max, cdp_
 struct page *page_connect(const char *path, const struct page_setup *setup)
 {
     struct page *page = NEW(struct page);
-    page->setup = *setup;
-    page->references = 1;
-    page->path = xstrdup(path);
+    *page = (struct page){*setup, xstrdup(path), .references = 1, .iframes = json_object()};
     /* A page decides the size of some events, as with a frame's name, and must not end the browser so. */
     page->cdp =
         cdp_connect(setup->dial(setup->context), path, MESSAGE_MAX, true, setup->lost, setup->context);
@@ -423,6 +449,7 @@ void page_unref(struct page *page)
     if (--page->references > 0)
         return;
     cdp_destroy(page->cdp);
+    json_decref(page->iframes);
     free(page->path);
     free(page->observers);
     free(page->failure);

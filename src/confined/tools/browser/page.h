@@ -53,12 +53,16 @@ struct cdp *page_cdp(const struct page *page);
 /* Another connection to the same browser, which is the caller's to close. */
 struct cdp *page_connect_aside(const struct page *page, size_t message_max, cdp_lost_fn *lost, void *context);
 struct size page_size(const struct page *page);
+/* The text of share/page/NAME.js, as a new string, or NULL. */
+json_t *page_script(const char *name, struct error *err);
 
 /* Each returns NULL if there is no such tab. Tabs are indexed in the order that they were opened. */
 const struct tab *page_active_tab(const struct page *page);
 const struct tab *page_tab_at(const struct page *page, size_t index);
 const struct tab *page_find_tab(const struct page *page, const char *id);
 const struct tab *page_find_session(const struct page *page, const char *session);
+/* Of a frame in another process than its parent, at any depth. NULL if it shares its parent's. */
+const char *page_iframe_session(const struct page *page, const char *frame_id);
 /* The active tab, or NULL and an error if there is none or it has crashed. */
 const struct tab *page_live_tab(const struct page *page, struct error *err);
 void page_crash_error(struct error *err);

@@ -15,43 +15,38 @@ enum {
 };
 
 struct capture {
-    struct screen_operation operation;
     struct capture_request request;
     struct page *page;
     struct cdp_call *call;
     struct timer *next_try;
     int64_t started, deadline; /* the deadline is 0 until something has to be tried again */
     bool resized;
-    screen_captured_fn *done;
-    void *context;
+    struct steps *steps;
 };
 
-static void destroy(struct screen_operation *operation)
+static void destroy(void *pending)
 {
-    struct capture *capture = (struct capture *)operation;
+    struct capture *capture = pending;
     cdp_cancel(capture->call);
     timer_destroy(capture->next_try);
     page_unref(capture->page);
     free(capture);
 }
 
-static void finish(struct capture *capture, struct captured picture)
+/* `result` is stolen. */
+static void finish(struct capture *capture, json_t *result, const struct error *err)
 {
-    capture->done(capture->context, picture, NULL);
-    destroy(&capture->operation);
-}
-
-static void give_up(struct capture *capture, const struct error *err)
-{
-    capture->done(capture->context, (struct captured){0}, err);
-    destroy(&capture->operation);
+    steps_resume(capture->steps, result, err);
+    json_decref(result);
+    destroy(capture);
 }
 
 static void finish_white(struct capture *capture, const char *why)
 {
-    AUTO_FREE char *white = picture_white(capture->request.format, capture->request.area.size);
-    AUTO_JSON json_t *data = json_string(white);
-    finish(capture, (struct captured){data, capture->request.area.size, why});
+    struct capture_request *request = &capture->request;
+    AUTO_FREE char *white = picture_white(request->format, request->area.size);
+    request->unpainted = why;
+    finish(capture, capture_result(request, json_string(white), request->area.size), NULL);
 }
 
 static void on_picture(struct capture *capture, json_t *data)
@@ -62,7 +57,7 @@ static void on_picture(struct capture *capture, json_t *data)
     /* Chromium scales in single precision, so it may round half a pixel the other way. */
     int slack = wanted.width < area->extent.width;
     if (got.width == wanted.width && abs(got.height - wanted.height) <= slack) {
-        finish(capture, (struct captured){data, got});
+        finish(capture, capture_result(&capture->request, json_incref(data), got), NULL);
         return;
     }
     if (!capture->resized) {
@@ -72,7 +67,7 @@ static void on_picture(struct capture *capture, json_t *data)
         fail(&err, ERR_UNAVAILABLE, "the tab stays at %dx%d instead of %dx%d", got.width, got.height,
              wanted.width, wanted.height);
         error_hint(&err, "another CDP client may be setting its viewport");
-        give_up(capture, &err);
+        finish(capture, NULL, &err);
         return;
     }
     const struct tab *tab = page_active_tab(capture->page);
@@ -97,7 +92,7 @@ static void on_refused(struct capture *capture, const struct error *err)
     else if (tab && tab->loading_since > 0)
         finish_white(capture, NO_FRAME);
     else
-        give_up(capture, err);
+        finish(capture, NULL, err);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
@@ -109,7 +104,7 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     else if (!err)
         on_picture(capture, json_object_get(result, "data"));
     else if (page_failure(capture->page))
-        give_up(capture, err);
+        finish(capture, NULL, err);
     else if (err->code == ERR_TIMEOUT)
         finish_white(capture, NO_FRAME);
     else
@@ -171,35 +166,29 @@ static void try_capture(void *context)
 {
     struct capture *capture = context;
     struct page *page = capture->page;
-    const struct tab *tab = page_active_tab(page);
-    if (page_failure(page)) {
-        give_up(capture, page_failure(page));
-    } else if (!tab) {
+    struct error err;
+    const struct tab *tab = page_live_tab(page, &err);
+    if (!page_failure(page) && !page_active_tab(page))
         finish_white(capture, NO_TAB);
-    } else if (tab->crashed) {
-        struct error err;
-        page_crash_error(&err);
-        give_up(capture, &err);
-    } else if (page_is_too_early(capture->page, capture->started)) {
+    else if (!tab)
+        finish(capture, NULL, page_failure(page) ?: &err);
+    else if (page_is_too_early(page, capture->started))
         try_later(capture);
-    } else {
+    else
         start_capture(capture, tab);
-    }
 }
 
-struct screen_operation *page_capture(struct page *page, const struct capture_request *request,
-                                      screen_captured_fn *done, void *context)
+void page_capture(struct page *page, const struct capture_request *request, struct steps *steps,
+                  channel_done_fn *next)
 {
     struct capture *capture = NEW(struct capture);
     *capture = (struct capture){
-        .operation = {destroy},
         .request = *request,
         .page = page_ref(page),
         .next_try = timer_new(try_capture, capture),
         .started = loop_now(),
-        .done = done,
-        .context = context,
+        .steps = steps,
     };
     timer_start(capture->next_try, 0);
-    return &capture->operation;
+    steps_await(steps, destroy, capture, next);
 }

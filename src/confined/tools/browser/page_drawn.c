@@ -5,7 +5,6 @@
  */
 #include "confined/tools/browser/page_drawn.h"
 
-#include "confined/tools/browser/page_script.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -21,8 +20,8 @@ enum {
 struct page_drawn {
     struct page *page;
     struct cdp_call *call;
-    char tab[sizeof(((struct tab *)0)->id)]; /* that was asked last */
-    uint64_t change;                         /* the last that its answer will show */
+    char tab[CDP_ID_SIZE]; /* that was asked last */
+    uint64_t change;       /* the last that its answer will show */
     bool answered;
     struct timer *look;
     int64_t started, patience, deadline;

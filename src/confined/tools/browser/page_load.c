@@ -8,7 +8,6 @@ enum {
     DOCUMENT_MS = 30000,
     REST_MS = 10000,
     BODIES_KEPT = 1024, /* bytes; Chromium would keep hundreds of megabytes for us */
-    EVENT_COUNT = 7,
 };
 
 struct load {
@@ -22,7 +21,6 @@ struct load {
     char *refusal; /* what the proxy said, if it answered for the site */
     struct load_outcome *outcome, unwanted_outcome;
     struct cdp_call *navigation;
-    struct cdp_subscription *subscriptions[EVENT_COUNT];
     struct timer *patience;
     load_fn *done;
     void *context;
@@ -47,8 +45,7 @@ void load_cancel(struct load *load)
     struct tab *tab = (struct tab *)page_find_session(load->page, load->session);
     if (tab && --tab->loads == 0)
         cdp_send(page_cdp(load->page), load->session, "Network.disable", NULL);
-    FOR_EACH(subscription, load->subscriptions)
-        cdp_unsubscribe(*subscription);
+    cdp_unsubscribe(page_cdp(load->page), load);
     timer_destroy(load->patience);
     page_unref(load->page);
     free(load->tab_id);
@@ -192,16 +189,6 @@ static void on_detached(void *context, const char *parent, json_t *params)
         finish(load, &err);
 }
 
-static const struct {
-    const char *method;
-    cdp_event_fn *fn;
-} events[EVENT_COUNT] = {
-    {"Page.frameStartedNavigating", on_started},  {"Network.responseReceived", on_response},
-    {"Network.loadingFailed", on_request_failed}, {"Page.frameNavigated", on_committed},
-    {"Page.frameStoppedLoading", on_stopped},     {"Inspector.targetCrashed", on_crashed},
-    {"Target.detachedFromTarget", on_detached},
-};
-
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct load *load = context;
@@ -241,8 +228,13 @@ struct load *page_go(struct page *page, const struct tab *tab, const struct dest
         .done = done,
         .context = context,
     };
-    for (size_t i = 0; i < EVENT_COUNT; i++)
-        load->subscriptions[i] = cdp_subscribe(cdp, events[i].method, events[i].fn, load);
+    cdp_subscribe(cdp, "Page.frameStartedNavigating", on_started, load);
+    cdp_subscribe(cdp, "Network.responseReceived", on_response, load);
+    cdp_subscribe(cdp, "Network.loadingFailed", on_request_failed, load);
+    cdp_subscribe(cdp, "Page.frameNavigated", on_committed, load);
+    cdp_subscribe(cdp, "Page.frameStoppedLoading", on_stopped, load);
+    cdp_subscribe(cdp, "Inspector.targetCrashed", on_crashed, load);
+    cdp_subscribe(cdp, "Target.detachedFromTarget", on_detached, load);
     if (((struct tab *)tab)->loads++ == 0)
         cdp_send(
             cdp, tab->session, "Network.enable",

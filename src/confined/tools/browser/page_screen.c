@@ -10,7 +10,6 @@
 
 #include "confined/tools/browser/page_capture.h"
 #include "confined/tools/browser/page_events.h"
-#include "confined/tools/browser/page_script.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -24,12 +23,12 @@ enum {
 struct page_screen {
     struct screen screen;
     struct page *page;
-    char session[sizeof(((struct tab *)0)->session)]; /* of the last batch */
-    int drag_moves;                                   /* moves since the last press, with a button held */
+    char session[CDP_ID_SIZE]; /* of the last batch */
+    int drag_moves;            /* moves since the last press, with a button held */
     /* A page ignores input until its drag has ended, so `releases` and `waiting` wait for that. */
     struct cdp_call *cancelling;
     size_t cancel_step;
-    char drag_session[sizeof(((struct tab *)0)->session)];
+    char drag_session[CDP_ID_SIZE];
     json_t *last_move;
     json_t *releases; /* each is [method, params] */
     struct performance *waiting;
@@ -48,7 +47,6 @@ struct flight {
 };
 
 struct performance {
-    struct screen_operation operation;
     struct page_screen *screen;
     const struct batch *batch;
     size_t next;
@@ -58,15 +56,14 @@ struct performance {
     enum path path;   /* of what is in flight */
     bool needs_frame; /* before anything else is done */
     bool hovered;     /* over the place where the next event drops */
-    screen_performed_fn *done;
-    void *context;
+    struct steps *steps;
 };
 
 static void advance(void *context);
 
-static void destroy_performance(struct screen_operation *operation)
+static void destroy_performance(void *pending)
 {
-    struct performance *performance = (struct performance *)operation;
+    struct performance *performance = pending;
     FOR_EACH(flight, performance->flights)
         cdp_cancel(flight->call);
     if (performance->screen->waiting == performance)
@@ -77,8 +74,8 @@ static void destroy_performance(struct screen_operation *operation)
 
 static void finish(struct performance *performance, const struct error *err)
 {
-    performance->done(performance->context, err);
-    destroy_performance(&performance->operation);
+    steps_resume(performance->steps, NULL, err);
+    destroy_performance(performance);
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
@@ -250,26 +247,20 @@ static void advance(void *context)
         finish(context, status < 0 ? &err : NULL);
 }
 
-static struct screen_operation *perform(struct screen *base, const struct batch *batch,
-                                        screen_performed_fn *done, void *context)
+static void perform(struct screen *base, const struct batch *batch, struct steps *steps,
+                    channel_done_fn *next)
 {
     struct page_screen *screen = (struct page_screen *)base;
     const struct tab *tab = page_active_tab(screen->page);
     snprintf(screen->session, sizeof(screen->session), "%s", tab ? tab->session : "");
     struct performance *performance = NEW(struct performance);
-    *performance = (struct performance){
-        .operation = {destroy_performance},
-        .screen = screen,
-        .batch = batch,
-        .timer = timer_new(advance, performance),
-        .done = done,
-        .context = context,
-    };
+    *performance =
+        (struct performance){screen, batch, .timer = timer_new(advance, performance), .steps = steps};
     if (screen->cancelling && streq(screen->session, screen->drag_session))
         screen->waiting = performance;
     else
         timer_start(performance->timer, 0);
-    return &performance->operation;
+    steps_await(steps, destroy_performance, performance, next);
 }
 
 static void send_releases(struct page_screen *screen)
@@ -337,10 +328,10 @@ static struct size size(const struct screen *screen)
     return page_size(((const struct page_screen *)screen)->page);
 }
 
-static struct screen_operation *capture(struct screen *screen, const struct capture_request *request,
-                                        screen_captured_fn *done, void *context)
+static void capture(struct screen *screen, const struct capture_request *request, struct steps *steps,
+                    channel_done_fn *next)
 {
-    return page_capture(((struct page_screen *)screen)->page, request, done, context);
+    page_capture(((struct page_screen *)screen)->page, request, steps, next);
 }
 
 static void destroy(struct screen *base)

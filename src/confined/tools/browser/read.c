@@ -1,12 +1,9 @@
 /*
- * Each document is read on its own: first its closed shadow roots are handed to the script, then the script
- * renders it as parts, which are text and places for frames. The parts wait on a stack, so that a frame's
- * own parts take its place.
+ * browser_read. Each document is read on its own: first its closed shadow roots are handed to the script,
+ * then the script renders it as parts, which are text and places for frames. The parts wait on a stack, so
+ * that a frame's own parts take its place.
  */
-#include "confined/tools/browser/read.h"
-
 #include "confined/tools/browser/document.h"
-#include "confined/tools/browser/iframes.h"
 #include "confined/tools/browser/refs.h"
 #include "confined/tools/core/excerpt.h"
 #include "lib/base/text.h"
@@ -200,7 +197,7 @@ static void on_owner(struct job *job, json_t *owners)
     }
     struct document *document = &reading->document;
     *document = reading->frames[json_integer_value(index)];
-    const char *session = iframes_session(job->toolset->frames, frame);
+    const char *session = page_iframe_session(job->toolset->page, frame);
     if (session)
         snprintf(document->session, CDP_ID_SIZE, "%s", session);
     snprintf(document->frame, CDP_ID_SIZE, "%s", frame);
@@ -252,10 +249,9 @@ static void clean_up(struct job *job)
     json_decref(reading->parts);
     json_decref(reading->result);
     buf_clear(&reading->text);
-    free(reading);
 }
 
-static void run_read(struct job *job)
+void run_browser_read(struct job *job)
 {
     struct reading *reading = job->state = NEW(struct reading);
     *reading = (struct reading){.roots = json_array(), .parts = json_array(), .room = TEXT_MAX};
@@ -263,8 +259,3 @@ static void run_read(struct job *job)
     job->clean_up = clean_up;
     begin_tab(job, NULL);
 }
-
-const struct tool read_tools[] = {
-    {"browser_read", run_read, TOOL_BROWSER},
-    {NULL},
-};

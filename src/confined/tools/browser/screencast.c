@@ -16,7 +16,6 @@ enum {
 struct screencast {
     struct page *page;
     struct stream *out;
-    struct cdp_subscription *subscription;
     struct timer *tick;
     int rate;
     char *session; /* of the tab that is being cast */
@@ -92,13 +91,8 @@ static void on_tick(void *context)
 struct screencast *screencast_start(struct page *page, int frames_per_second, struct stream *out)
 {
     struct screencast *cast = NEW(struct screencast);
-    *cast = (struct screencast){
-        .page = page_ref(page),
-        .out = out,
-        .subscription = cdp_subscribe(page_cdp(page), "Page.screencastFrame", on_frame, cast),
-        .tick = timer_new(on_tick, cast),
-        .rate = frames_per_second,
-    };
+    *cast = (struct screencast){page_ref(page), out, timer_new(on_tick, cast), frames_per_second};
+    cdp_subscribe(page_cdp(page), "Page.screencastFrame", on_frame, cast);
     on_tick(cast);
     return cast;
 }
@@ -108,7 +102,7 @@ void screencast_stop(struct screencast *cast)
     if (!cast)
         return;
     leave_tab(cast);
-    cdp_unsubscribe(cast->subscription);
+    cdp_unsubscribe(page_cdp(cast->page), cast);
     timer_destroy(cast->tick);
     buf_clear(&cast->frame);
     page_unref(cast->page);

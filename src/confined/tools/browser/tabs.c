@@ -1,6 +1,6 @@
-#include "confined/tools/browser/tabs.h"
-
+/* browser_navigate and browser_tabs. */
 #include "confined/tools/browser/page_load.h"
+#include "confined/tools/core/job.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 
@@ -23,60 +23,33 @@ static const struct tab *own_tab(struct job *job)
     return tab;
 }
 
-/*
- * Chromium attaches us to a new tab before it answers. Another client, such as Playwright, holds the tab
- * while it sets it up, and a navigation that begins meanwhile can crash the renderer.
- */
-static void await_new_tab(struct job *job, json_t *created, job_step *next)
-{
-    job_keep_to_tab(job, json_get_string(created, "targetId", ""));
-    const struct tab *tab = own_tab(job);
-    if (tab)
-        job_try_cdp(job, tab->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"), next);
-}
-
-static void open_tab(struct job *job, job_step *next)
-{
-    job_cdp(job, NULL, "Target.createTarget", json_pack("{ss}", "url", "about:blank"), next);
-}
-
 static void cancel_load(void *load)
 {
     load_cancel(load);
 }
 
-static void free_state(struct job *job)
+/* A download is no failure: the tab stays where it was. */
+static void on_loaded(void *context, const struct error *err)
 {
-    free(job->state);
+    struct job *job = context;
+    const struct load_outcome *outcome = job->state;
+    steps_resume(&job->steps, NULL, outcome->download ? NULL : err);
 }
 
 /* The outcome is the job's state. */
-static void start_load(struct job *job, struct destination destination, load_fn *done)
+static void start_load(struct job *job, struct destination destination, job_step *next)
 {
     const struct tab *tab = own_tab(job);
     if (!tab)
         return;
     job->state = NEW(struct load_outcome);
-    job->clean_up = free_state;
-    job_await(job, cancel_load, page_go(job->toolset->page, tab, &destination, job->state, done, job));
+    steps_await(&job->steps, cancel_load,
+                page_go(job->toolset->page, tab, &destination, job->state, on_loaded, job),
+                job_then(job, next));
 }
 
-/* Whether the job goes on. A download is no failure: the tab stays where it was. */
-static bool resume_after_load(struct job *job, const struct error *err)
+static void on_described(struct job *job, json_t *answer)
 {
-    const struct load_outcome *outcome = job->state;
-    job_resumed(job);
-    if (err && !outcome->download) {
-        job_fail(job, err);
-        return false;
-    }
-    return true;
-}
-
-static void on_described(void *context, json_t *answer, const struct error *err)
-{
-    struct job *job = context;
-    job_resumed(job);
     const struct tab *tab = own_tab(job);
     if (!tab)
         return;
@@ -89,15 +62,13 @@ static void on_described(void *context, json_t *answer, const struct error *err)
                               "download", outcome->download ? json_true() : NULL));
 }
 
-static void on_navigated(void *context, const struct error *err)
+static void on_navigated(struct job *job, json_t *unused)
 {
-    struct job *job = context;
-    const struct tab *tab = resume_after_load(job, err) ? own_tab(job) : NULL;
+    const struct tab *tab = own_tab(job);
     json_t *script = tab ? job_page_script(job, "whereabouts") : NULL;
     if (script)
-        job_await_cdp(job, cdp_call(page_cdp(job->toolset->page), tab->session, "Runtime.evaluate",
-                                    json_pack("{so sb}", "expression", script, "returnByValue", true),
-                                    DESCRIBE_MS, on_described, job));
+        job_ask(job, page_cdp(job->toolset->page), tab->session, "Runtime.evaluate",
+                json_pack("{so sb}", "expression", script, "returnByValue", true), DESCRIBE_MS, on_described);
 }
 
 /* The dialog is the old page's, which asks whether to leave, or the new one's. */
@@ -123,40 +94,6 @@ static void on_history(struct job *job, json_t *result)
         job_refuse(job, ERR_NOT_FOUND, "the tab's history has no page to go %s to", to);
 }
 
-static void navigate_new_tab(struct job *job, json_t *unused)
-{
-    start_load(job, (struct destination){GO_TO_URL, json_get_string(job->arguments, "url", "")},
-               on_navigated);
-}
-
-static void on_tab_to_navigate(struct job *job, json_t *created)
-{
-    await_new_tab(job, created, navigate_new_tab);
-}
-
-static void navigate(struct job *job)
-{
-    RECORD_FROM(args_browser_navigate, args, job->arguments);
-    const char *url = args.url, *to = args.to;
-    const struct tab *tab = page_active_tab(job->toolset->page);
-    if (tab)
-        job_keep_to_tab(job, tab->id);
-
-    job->on_dialog = on_dialog_while_navigating;
-    if (!url == !to)
-        job_refuse(job, ERR_INVALID_ARGUMENT, "give exactly one of url and to");
-    else if (!tab && url)
-        open_tab(job, on_tab_to_navigate);
-    else if (!tab)
-        job_live_tab(job);
-    else if (url)
-        start_load(job, (struct destination){GO_TO_URL, url}, on_navigated);
-    else if (streq(to, "reload"))
-        start_load(job, (struct destination){GO_RELOAD, tab->url}, on_navigated);
-    else
-        job_cdp(job, tab->session, "Page.getNavigationHistory", NULL, on_history);
-}
-
 static json_t *tab_list(struct job *job)
 {
     const struct page *page = job->toolset->page;
@@ -178,15 +115,9 @@ static void on_targets(struct job *job, json_t *result)
 }
 
 /* No event tells of a new title, so ask. */
-static void list_tabs(struct job *job)
+static void list_tabs(struct job *job, json_t *unused)
 {
     job_cdp(job, NULL, "Target.getTargets", NULL, on_targets);
-}
-
-static void on_new_tab_loaded(void *context, const struct error *err)
-{
-    if (resume_after_load(context, err))
-        list_tabs(context);
 }
 
 static void on_dialog_in_new_tab(struct job *job, json_t *dialog)
@@ -197,21 +128,59 @@ static void on_dialog_in_new_tab(struct job *job, json_t *dialog)
 static void fill_new_tab(struct job *job, json_t *unused)
 {
     const char *url = json_get_string(job->arguments, "url", NULL);
-    job->on_dialog = on_dialog_in_new_tab;
+    bool navigates = job->tool->run == run_browser_navigate;
+    job->on_dialog = navigates ? on_dialog_while_navigating : on_dialog_in_new_tab;
     if (url)
-        start_load(job, (struct destination){GO_TO_URL, url}, on_new_tab_loaded);
+        start_load(job, (struct destination){GO_TO_URL, url}, navigates ? on_navigated : list_tabs);
     else
-        list_tabs(job);
+        list_tabs(job, NULL);
 }
 
+/*
+ * Chromium attaches us to a new tab before it answers. Another client, such as Playwright, holds the tab
+ * while it sets it up, and a navigation that begins meanwhile can crash the renderer.
+ */
 static void on_new_tab(struct job *job, json_t *created)
 {
-    await_new_tab(job, created, fill_new_tab);
+    job_keep_to_tab(job, json_get_string(created, "targetId", ""));
+    const struct tab *tab = own_tab(job);
+    if (tab)
+        job_try_cdp(job, tab->session, "Runtime.evaluate", json_pack("{ss}", "expression", "0"),
+                    fill_new_tab);
 }
 
-static void unsubscribe(void *subscription)
+static void open_tab(struct job *job)
 {
-    cdp_unsubscribe(subscription);
+    job_cdp(job, NULL, "Target.createTarget", json_pack("{ss}", "url", "about:blank"), on_new_tab);
+}
+
+void run_browser_navigate(struct job *job)
+{
+    RECORD_FROM(args_browser_navigate, args, job->arguments);
+    const char *url = args.url, *to = args.to;
+    const struct tab *tab = page_active_tab(job->toolset->page);
+    if (tab)
+        job_keep_to_tab(job, tab->id);
+
+    job->on_dialog = on_dialog_while_navigating;
+    if (!url == !to)
+        job_refuse(job, ERR_INVALID_ARGUMENT, "give exactly one of url and to");
+    else if (!tab && url)
+        open_tab(job);
+    else if (!tab)
+        job_live_tab(job);
+    else if (url)
+        start_load(job, (struct destination){GO_TO_URL, url}, on_navigated);
+    else if (streq(to, "reload"))
+        start_load(job, (struct destination){GO_RELOAD, tab->url}, on_navigated);
+    else
+        job_cdp(job, tab->session, "Page.getNavigationHistory", NULL, on_history);
+}
+
+static void unsubscribe(void *context)
+{
+    const struct job *job = context;
+    cdp_unsubscribe(page_cdp(job->toolset->page), job);
 }
 
 static void on_some_tab_closed(void *context, const char *session, json_t *params)
@@ -221,7 +190,7 @@ static void on_some_tab_closed(void *context, const char *session, json_t *param
         return;
     steps_cancel(&job->steps);
     timer_stop(job->timer);
-    list_tabs(job);
+    list_tabs(job, NULL);
 }
 
 static void on_close_overdue(struct job *job, json_t *result)
@@ -234,11 +203,12 @@ static void close_tab(struct job *job, const struct tab *tab)
     struct cdp *cdp = page_cdp(job->toolset->page);
     job_keep_to_tab(job, tab->id);
     cdp_send(cdp, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->id));
-    job_await(job, unsubscribe, cdp_subscribe(cdp, "Target.detachedFromTarget", on_some_tab_closed, job));
+    cdp_subscribe(cdp, "Target.detachedFromTarget", on_some_tab_closed, job);
+    steps_await(&job->steps, unsubscribe, job, NULL);
     job_sleep(job, CLOSE_MS, on_close_overdue);
 }
 
-static void manage_tabs(struct job *job)
+void run_browser_tabs(struct job *job)
 {
     struct page *page = job->toolset->page;
     RECORD_FROM(args_browser_tabs, args, job->arguments);
@@ -253,9 +223,9 @@ static void manage_tabs(struct job *job)
     } else if (!id && selects) {
         job_refuse(job, ERR_INVALID_ARGUMENT, "the action select needs an id");
     } else if (opens) {
-        open_tab(job, on_new_tab);
+        open_tab(job);
     } else if (lists) {
-        list_tabs(job);
+        list_tabs(job, NULL);
     } else if (!tab) {
         struct error err;
         id ? fail(&err, ERR_NOT_FOUND, "no tab has the id \"%s\"", id)
@@ -264,14 +234,8 @@ static void manage_tabs(struct job *job)
         job_fail(job, &err);
     } else if (selects) {
         page_activate(page, tab);
-        list_tabs(job);
+        list_tabs(job, NULL);
     } else {
         close_tab(job, tab);
     }
 }
-
-const struct tool tabs_tools[] = {
-    {"browser_navigate", navigate, TOOL_BROWSER},
-    {"browser_tabs", manage_tabs, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
-    {0},
-};

@@ -1,7 +1,6 @@
 #include "confined/tools/core/job.h"
 
 #include "confined/tools/browser/dialog.h"
-#include "confined/tools/browser/page_script.h"
 #include "confined/tools/core/screenshot.h"
 #include "model/operations/operations.h"
 
@@ -15,7 +14,7 @@ enum {
 
 static void begin(struct job *job, json_t *result)
 {
-    const json_t *dialog = job->tool->flags & TOOL_DESPITE_DIALOG ? NULL : dialog_in_the_way(job);
+    json_t *dialog = job->tool->flags & TOOL_DESPITE_DIALOG ? NULL : dialog_in_the_way(job);
     job->running = true;
     job->began_on_tab = job->toolset->screen == job->toolset->tab_screen;
     if (dialog)
@@ -44,6 +43,7 @@ static void stop_working(struct job *job)
     steps_cancel(&job->steps);
     if (job->clean_up)
         TAKE(job->clean_up)(job);
+    free(TAKE(job->state));
 }
 
 static void destroy(struct job *job)
@@ -79,6 +79,11 @@ void job_finish(struct job *job, json_t *result)
     }
     channel_reply(job->client, result);
     destroy(job);
+}
+
+void job_done(struct job *job, json_t *unused)
+{
+    job_finish(job, NULL);
 }
 
 void job_fail(struct job *job, const struct error *err)
@@ -140,7 +145,7 @@ void job_sleep(struct job *job, int64_t milliseconds, job_step *next)
 static void on_answer(void *context, json_t *result, const struct error *err)
 {
     struct job *job = context;
-    if (err && !(job->tolerant && (err->code == ERR_UNAVAILABLE || err->code == ERR_NOT_FOUND))) {
+    if (err && !(job->tolerated & 1U << err->code)) {
         job_fail(job, err);
         return;
     }
@@ -151,39 +156,37 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     job->next(job, result);
 }
 
+channel_done_fn *job_then(struct job *job, job_step *next)
+{
+    job->next = next;
+    job->tolerated = 0;
+    return on_answer;
+}
+
 static void cancel_call(void *call)
 {
     cdp_cancel(call);
 }
 
+void job_ask(struct job *job, struct cdp *cdp, const char *session, const char *method, json_t *params,
+             int64_t milliseconds, job_step *next)
+{
+    steps_await(&job->steps, cancel_call,
+                cdp_call(cdp, session, method, params, milliseconds, steps_resume, &job->steps),
+                job_then(job, next));
+    job->tolerated = ~0U;
+}
+
 void job_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
 {
-    job->next = next;
-    job->tolerant = false;
-    struct cdp *cdp = page_cdp(job->toolset->page);
-    steps_await(&job->steps, cancel_call,
-                cdp_call(cdp, session, method, params, CDP_MS, steps_resume, &job->steps), on_answer);
+    job_ask(job, page_cdp(job->toolset->page), session, method, params, CDP_MS, next);
+    job->tolerated = 0;
 }
 
 void job_try_cdp(struct job *job, const char *session, const char *method, json_t *params, job_step *next)
 {
     job_cdp(job, session, method, params, next);
-    job->tolerant = true;
-}
-
-void job_await(struct job *job, void (*cancel)(void *pending), void *pending)
-{
-    steps_await(&job->steps, cancel, pending, NULL);
-}
-
-void job_await_cdp(struct job *job, struct cdp_call *call)
-{
-    job_await(job, cancel_call, call);
-}
-
-void job_resumed(struct job *job)
-{
-    job->steps.cancel = NULL;
+    job->tolerated = 1U << ERR_UNAVAILABLE | 1U << ERR_NOT_FOUND;
 }
 
 static void on_client_left(void *context, json_t *result, const struct error *err)

@@ -121,3 +121,12 @@ int screen_area_select(struct size screen, const struct screen_area *within, con
     *area = chosen;
     return 0;
 }
+
+json_t *capture_result(const struct capture_request *request, json_t *data, struct size size)
+{
+    struct screen_area area = {request->area.origin, request->area.extent, size};
+    return json_pack("{s{so ss+ si si so so* ss*}}", "image", "data", data, "mime_type", "image/",
+                     picture_format_name(request->format), "width", size.width, "height", size.height,
+                     "frame_id", screen_area_id(&area), "painted", request->unpainted ? json_false() : NULL,
+                     "detail", request->unpainted);
+}

@@ -31,3 +31,14 @@ int screen_area_crop(const struct screen_area *within, const json_t *region, str
  */
 int screen_area_select(struct size screen, const struct screen_area *within, const json_t *region,
                        int max_width, struct screen_area *area, struct error *err);
+
+struct capture_request {
+    struct screen_area area; /* within the screen */
+    enum picture_format format;
+    int quality;           /* of a JPEG */
+    bool after_input;      /* first give what the last input set off a moment to show */
+    const char *unpainted; /* why the picture will not show the page, or NULL */
+};
+
+/* A tool's {"image"}, for a picture in base64 of this true size. `data` is stolen. */
+json_t *capture_result(const struct capture_request *request, json_t *data, struct size size);

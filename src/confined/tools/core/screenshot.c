@@ -1,7 +1,7 @@
 #include "confined/tools/core/screenshot.h"
 
+#include "confined/tools/browser/page_drawn.h"
 #include "confined/tools/core/screen.h"
-#include "confined/tools/display/display_capture.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 
@@ -9,49 +9,57 @@ enum {
     DEFAULT_QUALITY = 80
 };
 
-struct shot {
-    struct job *job;
-    struct capture_request request;
-    struct screen_operation *operation;
-};
-
-static json_t *describe(const struct capture_request *request, struct captured picture)
+static void on_captured(struct job *job, json_t *result)
 {
-    struct screen_area area = request->area;
-    area.size = picture.size;
-    return json_pack("{s{sO ss+ si si so so* ss*}}", "image", "data", picture.data, "mime_type", "image/",
-                     picture_format_name(request->format), "width", area.size.width, "height",
-                     area.size.height, "frame_id", screen_area_id(&area), "painted",
-                     picture.unpainted ? json_false() : NULL, "detail", picture.unpainted);
+    job_finish(job, json_incref(result));
 }
 
-static void on_captured(void *context, struct captured picture, const struct error *err)
+/* The request is the job's state. */
+static void capture(struct job *job, job_step *next)
 {
-    AUTO_FREE struct shot *shot = context;
-    job_resumed(shot->job);
-    if (err)
-        job_fail(shot->job, err);
+    struct screen *screen = job->toolset->screen;
+    screen->driver->capture(screen, job->state, &job->steps, job_then(job, next));
+}
+
+static void on_drawn(void *context, bool drawn)
+{
+    struct job *job = context;
+    struct capture_request *request = job->state;
+    request->after_input = false;
+    if (!drawn)
+        request->unpainted = UNPAINTED_TAB ", so its window is blank or shows what was there before";
+    capture(job, on_captured);
+}
+
+static void cancel_wait(void *wait)
+{
+    page_drawn_cancel(wait);
+}
+
+static void await_drawn(struct job *job, json_t *unused)
+{
+    struct page *page = job->toolset->page;
+    if (page)
+        steps_await(&job->steps, cancel_wait, page_drawn_await(page, PAGE_DRAWN_MS, on_drawn, job), NULL);
     else
-        job_finish(shot->job, describe(&shot->request, picture));
+        on_drawn(job, true);
 }
 
-static void cancel_shot(void *pending)
-{
-    AUTO_FREE struct shot *shot = pending;
-    shot->operation->cancel(shot->operation);
-}
-
+/*
+ * On a display, input reaches Chromium by way of the X server, so the page may not have heard of it yet. A
+ * capture that follows input waits for the program that has the focus. One such is therefore made and
+ * dropped, before the page is asked whether it is loading and has painted.
+ */
 static void take(struct job *job, struct capture_request request)
 {
     const struct toolset *toolset = job->toolset;
-    struct screen *screen = toolset->screen;
-    struct shot *shot = NEW(struct shot);
-    *shot = (struct shot){job, request};
-    if (toolset->page && screen != toolset->tab_screen)
-        shot->operation = display_capture(screen, toolset->page, &shot->request, on_captured, shot);
+    bool shows_browser = toolset->page && toolset->screen != toolset->tab_screen;
+    request.after_input |= shows_browser && page_showing(toolset->page)->had_input;
+    job->state = memcpy(NEW(struct capture_request), &request, sizeof(request));
+    if (shows_browser && !request.after_input)
+        await_drawn(job, NULL);
     else
-        shot->operation = screen->driver->capture(screen, &shot->request, on_captured, shot);
-    job_await(job, cancel_shot, shot);
+        capture(job, shows_browser ? await_drawn : on_captured);
 }
 
 void screenshot_of_area(struct job *job, const struct screen_area *area)
@@ -66,7 +74,7 @@ void screenshot_after_action(struct job *job)
     screenshot_of_area(job, &whole);
 }
 
-static void run_screenshot(struct job *job)
+void run_computer_screenshot(struct job *job)
 {
     RECORD_FROM(args_computer_screenshot, args, job->arguments);
     struct size screen = job->toolset->screen->driver->size(job->toolset->screen);
@@ -84,8 +92,3 @@ static void run_screenshot(struct job *job)
     else
         take(job, request);
 }
-
-const struct tool screenshot_tools[] = {
-    {"computer_screenshot", run_screenshot},
-    {0},
-};

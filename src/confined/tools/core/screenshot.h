@@ -4,8 +4,6 @@
 #include "confined/tools/core/job.h"
 #include "confined/tools/core/screen_area.h"
 
-extern const struct tool screenshot_tools[];
-
 /* Ends a job whose action is done, with {"image": ...}. */
 void screenshot_after_action(struct job *job);
 /* The same, with a picture of this area in place of the whole screen. */

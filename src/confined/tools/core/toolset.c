@@ -2,32 +2,44 @@
 
 #include "confined/tools/browser/console.h"
 #include "confined/tools/browser/dialog.h"
-#include "confined/tools/browser/downloads.h"
-#include "confined/tools/browser/element_tools.h"
-#include "confined/tools/browser/evaluate.h"
-#include "confined/tools/browser/iframes.h"
 #include "confined/tools/browser/page_screen.h"
-#include "confined/tools/browser/read.h"
 #include "confined/tools/browser/refs.h"
-#include "confined/tools/browser/tabs.h"
 #include "confined/tools/core/job.h"
 #include "confined/tools/core/screen.h"
-#include "confined/tools/core/screenshot.h"
-#include "confined/tools/input/input.h"
 #include "lib/base/text.h"
 
-/* Each file of tools exports a table. */
-static const struct tool *const tables[] = {
-    download_tools, screenshot_tools, input_tools, tabs_tools,    evaluate_tools,
-    console_tools,  dialog_tools,     read_tools,  element_tools,
+static const struct tool tools[] = {
+    {"browser_click", run_browser_click, TOOL_INPUT | TOOL_BROWSER},
+    {"browser_console", run_browser_console, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {"browser_dialog", run_browser_dialog, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {"browser_downloads", run_browser_downloads, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {"browser_evaluate", run_browser_evaluate, TOOL_BROWSER},
+    {"browser_fill", run_browser_fill, TOOL_INPUT | TOOL_BROWSER},
+    {"browser_navigate", run_browser_navigate, TOOL_BROWSER},
+    {"browser_read", run_browser_read, TOOL_BROWSER},
+    {"browser_tabs", run_browser_tabs, TOOL_BROWSER | TOOL_DESPITE_DIALOG},
+    {"browser_upload", run_browser_upload, TOOL_INPUT | TOOL_BROWSER},
+    {"computer_action", run_input, TOOL_INPUT},
+    {"computer_click", run_input, TOOL_INPUT},
+    {"computer_drag", run_input, TOOL_INPUT},
+    {"computer_key", run_input, TOOL_INPUT},
+    {"computer_keyboard_down", run_input, TOOL_INPUT},
+    {"computer_keyboard_up", run_input, TOOL_INPUT},
+    {"computer_pointer_down", run_input, TOOL_INPUT},
+    {"computer_pointer_move", run_input, TOOL_INPUT},
+    {"computer_pointer_position", run_input, TOOL_INPUT},
+    {"computer_pointer_up", run_input, TOOL_INPUT},
+    {"computer_screenshot", run_computer_screenshot},
+    {"computer_scroll", run_input, TOOL_INPUT},
+    {"computer_type", run_input, TOOL_INPUT},
+    {"computer_wait", run_computer_wait, TOOL_DESPITE_DIALOG},
 };
 
 const struct tool *tool_find(const char *name)
 {
-    FOR_EACH(table, tables)
-        for (const struct tool *tool = *table; tool->name; tool++)
-            if (streq(tool->name, name))
-                return tool;
+    FOR_EACH(tool, tools)
+        if (streq(tool->name, name))
+            return tool;
     return NULL;
 }
 
@@ -53,7 +65,6 @@ void toolset_attach_page(struct toolset *toolset, struct page *page)
     dialogs_watch(toolset);
     toolset->tab_screen = page_screen_create(page);
     toolset->screen = toolset->screen ?: toolset->tab_screen;
-    toolset->frames = iframes_create(page);
     toolset->refs = refs_create(arc4random());
 }
 
@@ -87,7 +98,6 @@ void toolset_detach_page(struct toolset *toolset, const struct error *why)
     if (toolset->tab_screen)
         toolset->tab_screen->driver->destroy(toolset->tab_screen);
     toolset->tab_screen = NULL;
-    iframes_destroy(TAKE(toolset->frames));
     refs_destroy(TAKE(toolset->refs));
     console_destroy(TAKE(toolset->console));
     toolset->page = NULL;

@@ -18,7 +18,6 @@ struct toolset {
     struct downloads *downloads; /* the browser service's, set while there is a page */
     struct screen *tab_screen;   /* the page's active tab; NULL without a page */
     struct screen *screen;       /* what the computer_* tools work on, or NULL */
-    struct iframes *frames;      /* NULL without a page */
     struct refs *refs;           /* NULL without a page */
     struct console *console;     /* NULL without a page */
     TAILQ_HEAD(, job) jobs;      /* in the order of arrival */
@@ -33,9 +32,15 @@ enum {
         1 << 2, /* needs no answer from the page, so neither a dialog nor a crash stops it */
 };
 
+/* The first step of each tool. */
+typedef void tool_fn(struct job *job);
+tool_fn run_browser_click, run_browser_console, run_browser_dialog, run_browser_downloads,
+    run_browser_evaluate, run_browser_fill, run_browser_navigate, run_browser_read, run_browser_tabs,
+    run_browser_upload, run_computer_screenshot, run_computer_wait, run_input;
+
 struct tool {
-    const char *name; /* NULL ends a table */
-    void (*run)(struct job *job);
+    const char *name;
+    tool_fn *run;
     unsigned flags;
 };
 

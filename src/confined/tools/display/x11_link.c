@@ -134,18 +134,13 @@ static void on_exited(void *context, json_t *result, const struct error *err)
     lose_driver(link, reason);
 }
 
-static void fail_upload(struct x11_link *link, const struct error *err)
-{
-    AUTO_FREE char *reason = xasprintf("cannot be brought into the sandbox: %s", err->message);
-    lose_driver(link, reason);
-}
-
 static void on_uploaded(void *context, json_t *result, const struct error *err)
 {
     struct x11_link *link = context;
     link->channel = NULL;
     if (err) {
-        fail_upload(link, err);
+        AUTO_FREE char *reason = xasprintf("cannot be brought into the sandbox: %s", err->message);
+        lose_driver(link, reason);
         return;
     }
     json_t *request = own_program_request(PROGRAM, NULL);
@@ -166,7 +161,7 @@ static void upload(struct x11_link *link)
     link->needs_reset = false;
     link->channel = own_program_send(link->guest, PROGRAM, on_uploaded, link, &err);
     if (!link->channel)
-        fail_upload(link, &err);
+        on_uploaded(link, NULL, &err);
 }
 
 static void take_turn(void *context)

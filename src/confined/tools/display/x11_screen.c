@@ -28,25 +28,20 @@ struct x11_screen {
 };
 
 struct performance {
-    struct screen_operation operation;
     struct x11_screen *screen;
     const struct batch *batch;
     size_t next;
     int notches; /* of the next event, already sent */
     struct x11_call *call;
     struct timer *pause;
-    screen_performed_fn *done;
-    void *context;
+    struct steps *steps;
 };
 
 struct capture {
-    struct screen_operation operation;
     struct x11_screen *screen;
-    enum picture_format format;
-    struct size size;
+    struct capture_request request;
     struct x11_call *call;
-    screen_captured_fn *done;
-    void *context;
+    struct steps *steps;
 };
 
 static void take_note(struct x11_screen *screen, const struct x11_answer *answer)
@@ -55,10 +50,10 @@ static void take_note(struct x11_screen *screen, const struct x11_answer *answer
     screen->screen.state.pointer = (struct point){answer->pointer_x, answer->pointer_y};
 }
 
-static void cancel_capture(struct screen_operation *operation)
+static void cancel_capture(void *pending)
 {
-    x11_cancel(((struct capture *)operation)->call);
-    free(operation);
+    x11_cancel(((struct capture *)pending)->call);
+    free(pending);
 }
 
 static void on_captured(void *context, const struct x11_answer *answer, const char *body,
@@ -68,25 +63,26 @@ static void on_captured(void *context, const struct x11_answer *answer, const ch
     if (answer)
         take_note(capture->screen, answer);
     if (err || !answer) {
-        capture->done(capture->context, (struct captured){0}, err);
+        steps_resume(capture->steps, NULL, err);
         return;
     }
     AUTO_BUF struct buf base64 = {0};
     base64_append_encoded(&base64, body, answer->length);
-    struct size size;
-    if (picture_read_size(capture->format, buf_text(&base64), &size) && size.width == capture->size.width &&
-        size.height == capture->size.height) {
-        AUTO_JSON json_t *data = json_stringn_nocheck(base64.data, base64.length);
-        capture->done(capture->context, (struct captured){data, size}, NULL);
+    struct size size, wanted = capture->request.area.size;
+    if (picture_read_size(capture->request.format, buf_text(&base64), &size) && size.width == wanted.width &&
+        size.height == wanted.height) {
+        AUTO_JSON json_t *result =
+            capture_result(&capture->request, json_stringn_nocheck(base64.data, base64.length), size);
+        steps_resume(capture->steps, result, NULL);
     } else {
         struct error damaged;
         fail(&damaged, ERR_COMPUTER_FAILED, "the X11 driver sent a damaged picture");
-        capture->done(capture->context, (struct captured){0}, &damaged);
+        steps_resume(capture->steps, NULL, &damaged);
     }
 }
 
-static struct screen_operation *start_capture(struct screen *base, const struct capture_request *wanted,
-                                              screen_captured_fn *done, void *context)
+static void start_capture(struct screen *base, const struct capture_request *wanted, struct steps *steps,
+                          channel_done_fn *next)
 {
     struct x11_screen *screen = (struct x11_screen *)base;
     const struct screen_area *area = &wanted->area;
@@ -98,14 +94,9 @@ static struct screen_operation *start_capture(struct screen *base, const struct 
     };
     size_t most = MIN((size_t)area->size.width * area->size.height * 4 + PICTURE_OVERHEAD, PICTURE_MAX);
     struct capture *capture = NEW(struct capture);
-    *capture = (struct capture){.operation = {cancel_capture},
-                                .screen = screen,
-                                .format = wanted->format,
-                                .size = area->size,
-                                .call = x11_call(screen->link, &request, most, on_captured, capture),
-                                .done = done,
-                                .context = context};
-    return &capture->operation;
+    *capture = (struct capture){screen, *wanted, x11_call(screen->link, &request, most, on_captured, capture),
+                                steps};
+    steps_await(steps, cancel_capture, capture, next);
 }
 
 static struct x11_event translate(const struct input_event *event)
@@ -166,9 +157,9 @@ static void fill(struct performance *performance, struct x11_request *request)
     }
 }
 
-static void destroy_performance(struct screen_operation *operation)
+static void destroy_performance(void *pending)
 {
-    struct performance *performance = (struct performance *)operation;
+    struct performance *performance = pending;
     if (performance->screen->performance == performance)
         performance->screen->performance = NULL;
     x11_cancel(performance->call);
@@ -178,10 +169,9 @@ static void destroy_performance(struct screen_operation *operation)
 
 static void finish(struct performance *performance, const struct error *err)
 {
-    screen_performed_fn *done = performance->done;
-    void *context = performance->context;
-    destroy_performance(&performance->operation);
-    done(context, err);
+    struct steps *steps = performance->steps;
+    destroy_performance(performance);
+    steps_resume(steps, NULL, err);
 }
 
 static void send_piece(void *context);
@@ -211,19 +201,15 @@ static void send_piece(void *context)
     performance->call = x11_call(performance->screen->link, &request, 0, on_piece_done, performance);
 }
 
-static struct screen_operation *perform(struct screen *base, const struct batch *batch,
-                                        screen_performed_fn *done, void *context)
+static void perform(struct screen *base, const struct batch *batch, struct steps *steps,
+                    channel_done_fn *next)
 {
     struct x11_screen *screen = (struct x11_screen *)base;
     struct performance *performance = screen->performance = NEW(struct performance);
-    *performance = (struct performance){.operation = {destroy_performance},
-                                        .screen = screen,
-                                        .batch = batch,
-                                        .pause = timer_new(send_piece, performance),
-                                        .done = done,
-                                        .context = context};
+    *performance =
+        (struct performance){screen, batch, .pause = timer_new(send_piece, performance), .steps = steps};
     send_piece(performance);
-    return &performance->operation;
+    steps_await(steps, destroy_performance, performance, next);
 }
 
 /* Whatever `state` says: it runs ahead of the driver, and a cancelled piece may have had the release. */

@@ -5,6 +5,7 @@
 #include "confined/tools/input/actions.h"
 
 #include "confined/tools/input/gestures.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"
 
@@ -45,20 +46,13 @@ static json_t *member(const json_t *object, const char *name)
     return json_is_null(value) ? NULL : value;
 }
 
-static bool is_listed(const char *const *names, const char *name)
-{
-    while (*names && !streq(*names, name))
-        names++;
-    return *names;
-}
-
 /* Refuses a member that is neither in `known` nor of the envelope. */
 static int check_members(const json_t *object, const char *const *known, struct error *err)
 {
     const char *name;
     json_t *value;
     json_object_foreach((json_t *)object, name, value) {
-        if (json_is_null(value) || is_listed(known, name) || is_listed(envelope, name))
+        if (json_is_null(value) || strv_has(known, name) || strv_has(envelope, name))
             continue;
         AUTO_BUF struct buf list = {0};
         for (const char *const *each = known; *each; each++)

@@ -8,8 +8,6 @@ RECORD(gesture, (JSON, x), (JSON, y), (JSON, path), (JSON, keys), (JSON, modifie
        (TEXT, button, .otherwise_text = ""), (TEXT, direction, .otherwise_text = ""), (INTEGER, amount),
        (INTEGER, count, .otherwise = 1), (INTEGER, repeat, .otherwise = 1), (INTEGER, duration_ms));
 
-typedef int compile_fn(struct plan *plan, const struct gesture *args, struct error *err);
-
 static enum button button_of(const struct gesture *args)
 {
     FOR_EACH(name, button_names)
@@ -35,12 +33,6 @@ static int move(struct plan *plan, const struct gesture *args, struct error *err
     return 0;
 }
 
-static int click(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    plan_click(plan, button_of(args), (int)args->count);
-    return 0;
-}
-
 static int drag(struct plan *plan, const struct gesture *args, struct error *err)
 {
     const json_t *points = args->path;
@@ -56,7 +48,7 @@ static int drag(struct plan *plan, const struct gesture *args, struct error *err
     return 0;
 }
 
-static int scroll(struct plan *plan, const struct gesture *args, struct error *err)
+static void scroll(struct plan *plan, const struct gesture *args)
 {
     static const struct {
         const char *name;
@@ -66,13 +58,6 @@ static int scroll(struct plan *plan, const struct gesture *args, struct error *e
     FOR_EACH(direction, directions)
         if (streq(direction->name, args->direction))
             plan_wheel(plan, (struct point){direction->x * pixels, direction->y * pixels});
-    return 0;
-}
-
-static int type(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    plan_type(plan, json_string_value(args->text), json_string_length(args->text));
-    return 0;
 }
 
 /* The one character outside ASCII that `keys` names, such as "é", or NULL. */
@@ -99,61 +84,41 @@ static int key(struct plan *plan, const struct gesture *args, struct error *err)
     return 0;
 }
 
-static int pointer_down(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    plan_button(plan, button_of(args), true);
-    return 0;
-}
-
-static int pointer_up(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    plan_button(plan, button_of(args), false);
-    return 0;
-}
-
-static int pointer_position(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    plan->wants_position = true;
-    return 0;
-}
-
-static int keyboard_down(struct plan *plan, const struct gesture *args, struct error *err)
+static int hold_keys(struct plan *plan, const struct gesture *args, bool down, struct error *err)
 {
     struct chord chord;
     if (read_chord(args->keys, "keys", &chord, err) < 0)
         return -1;
-    plan_hold(plan, &chord);
-    return 0;
-}
-
-static int keyboard_up(struct plan *plan, const struct gesture *args, struct error *err)
-{
-    struct chord chord;
-    if (read_chord(args->keys, "keys", &chord, err) < 0)
-        return -1;
-    if (chord.count > 0)
+    if (down)
+        plan_hold(plan, &chord);
+    else if (chord.count > 0)
         plan_release(plan, &chord);
     else
         plan_release_all_keys(plan);
     return 0;
 }
 
-/* What each does once its `modifiers` are down and the pointer is at its `x` and `y`. */
-static const struct {
-    const char *tool;
-    compile_fn *compile;
-} gestures[] = {
-    {"computer_click", click},
-    {"computer_drag", drag},
-    {"computer_scroll", scroll},
-    {"computer_type", type},
-    {"computer_key", key},
-    {"computer_pointer_down", pointer_down},
-    {"computer_pointer_up", pointer_up},
-    {"computer_pointer_position", pointer_position},
-    {"computer_keyboard_down", keyboard_down},
-    {"computer_keyboard_up", keyboard_up},
-};
+/* What a tool does once its `modifiers` are down and the pointer is at its `x` and `y`. */
+static int act(const char *tool, struct plan *plan, const struct gesture *args, struct error *err)
+{
+    if (streq(tool, "computer_drag"))
+        return drag(plan, args, err);
+    if (streq(tool, "computer_key"))
+        return key(plan, args, err);
+    if (streq(tool, "computer_keyboard_down") || streq(tool, "computer_keyboard_up"))
+        return hold_keys(plan, args, streq(tool, "computer_keyboard_down"), err);
+    if (streq(tool, "computer_click"))
+        plan_click(plan, button_of(args), (int)args->count);
+    else if (streq(tool, "computer_scroll"))
+        scroll(plan, args);
+    else if (streq(tool, "computer_type"))
+        plan_type(plan, json_string_value(args->text), json_string_length(args->text));
+    else if (streq(tool, "computer_pointer_down") || streq(tool, "computer_pointer_up"))
+        plan_button(plan, button_of(args), streq(tool, "computer_pointer_down"));
+    else if (streq(tool, "computer_pointer_position"))
+        plan->wants_position = true;
+    return 0;
+}
 
 int gesture_compile(const char *tool, const json_t *arguments, struct plan *plan, struct error *err)
 {
@@ -162,11 +127,8 @@ int gesture_compile(const char *tool, const json_t *arguments, struct plan *plan
     if (read_chord(args.modifiers, "modifiers", &modifiers, err) < 0)
         return -1;
     struct chord pressed = plan_hold(plan, &modifiers);
-    if (move(plan, &args, err) < 0)
+    if (move(plan, &args, err) < 0 || act(tool, plan, &args, err) < 0)
         return -1;
-    FOR_EACH(gesture, gestures)
-        if (streq(gesture->tool, tool) && gesture->compile(plan, &args, err) < 0)
-            return -1;
     plan_release(plan, &pressed);
     return 0;
 }

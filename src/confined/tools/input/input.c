@@ -12,7 +12,7 @@ struct run {
     struct screen *screen;
     struct input_state before;
     struct plan plan;
-    struct screen_operation *operation;
+    struct steps performing;
     job_step *next; /* NULL if the plan is the whole job */
 };
 
@@ -24,6 +24,7 @@ static struct run *new_run(struct job *job, struct screen *screen, job_step *nex
         .screen = screen,
         .before = screen->state,
         .plan = {.state = screen->state, .area = screen_area_whole(screen->driver->size(screen))},
+        .performing.context = run,
         .next = next,
     };
     return run;
@@ -45,7 +46,7 @@ static void undo(struct run *run)
 static void cancel_run(void *pending)
 {
     struct run *run = pending;
-    run->operation->cancel(run->operation);
+    steps_cancel(&run->performing);
     undo(run);
     free_run(run);
 }
@@ -66,11 +67,11 @@ static void answer(const struct run *run)
     screenshot_of_area(run->job, &plan->picture);
 }
 
-static void on_performed(void *context, const struct error *err)
+static void on_performed(void *context, json_t *result, const struct error *err)
 {
     struct run *run = context;
     const struct toolset *toolset = run->job->toolset;
-    job_resumed(run->job);
+    run->job->steps.cancel = NULL;
     if (toolset->page && run->screen != toolset->tab_screen && run->plan.batch.count > 0) {
         page_showing(toolset->page)->changes++;
         page_showing(toolset->page)->had_input = true;
@@ -86,16 +87,16 @@ static void on_performed(void *context, const struct error *err)
     free_run(run);
 }
 
-static void start(struct run *run)
+/* `status` and `err` are those of compiling the plan. */
+static void start(struct run *run, int status, const struct error *err)
 {
-    run->operation = run->screen->driver->perform(run->screen, &run->plan.batch, on_performed, run);
-    job_await(run->job, cancel_run, run);
-}
-
-static void refuse(struct run *run, const struct error *err)
-{
-    job_fail(run->job, err);
-    free_run(run);
+    if (status < 0) {
+        job_fail(run->job, err);
+        free_run(run);
+        return;
+    }
+    run->screen->driver->perform(run->screen, &run->plan.batch, &run->performing, on_performed);
+    steps_await(&run->job->steps, cancel_run, run, NULL);
 }
 
 /* `arguments` is stolen. */
@@ -105,10 +106,7 @@ static void run_in_tab(struct job *job, const char *tool, json_t *arguments, job
     memmove(tab->state.keys, job->toolset->screen->state.keys, sizeof(tab->state.keys));
     struct run *run = new_run(job, tab, next);
     struct error err;
-    if (gesture_compile(tool, arguments, &run->plan, &err) < 0)
-        refuse(run, &err);
-    else
-        start(run);
+    start(run, gesture_compile(tool, arguments, &run->plan, &err), &err);
     json_decref(arguments);
 }
 
@@ -124,47 +122,22 @@ void input_click_in_tab(struct job *job, double x, double y, job_step *next)
 
 static int compile(const struct job *job, struct plan *plan, struct error *err)
 {
+    if (screen_area_parse(json_get_string(job->arguments, "frame_id", NULL), plan->area.extent, &plan->area,
+                          err) < 0)
+        return -1;
     if (streq(job->tool->name, "computer_action"))
         return action_compile(json_object_get(job->arguments, "action"), plan, err);
     return gesture_compile(job->tool->name, job->arguments, plan, err);
 }
 
-static void run_tool(struct job *job)
+void run_input(struct job *job)
 {
     struct run *run = new_run(job, job->toolset->screen, NULL);
-    struct plan *plan = &run->plan;
     struct error err;
-    if (screen_area_parse(json_get_string(job->arguments, "frame_id", NULL), plan->area.extent, &plan->area,
-                          &err) < 0 ||
-        compile(job, plan, &err) < 0)
-        refuse(run, &err);
-    else
-        start(run);
+    start(run, compile(job, &run->plan, &err), &err);
 }
 
-static void waited(struct job *job, json_t *result)
+void run_computer_wait(struct job *job)
 {
-    job_finish(job, NULL);
+    job_sleep(job, json_get_integer(job->arguments, "ms", 0), job_done);
 }
-
-static void run_wait(struct job *job)
-{
-    job_sleep(job, json_get_integer(job->arguments, "ms", 0), waited);
-}
-
-const struct tool input_tools[] = {
-    {"computer_click", run_tool, TOOL_INPUT},
-    {"computer_drag", run_tool, TOOL_INPUT},
-    {"computer_scroll", run_tool, TOOL_INPUT},
-    {"computer_type", run_tool, TOOL_INPUT},
-    {"computer_key", run_tool, TOOL_INPUT},
-    {"computer_pointer_move", run_tool, TOOL_INPUT},
-    {"computer_pointer_down", run_tool, TOOL_INPUT},
-    {"computer_pointer_up", run_tool, TOOL_INPUT},
-    {"computer_pointer_position", run_tool, TOOL_INPUT},
-    {"computer_keyboard_down", run_tool, TOOL_INPUT},
-    {"computer_keyboard_up", run_tool, TOOL_INPUT},
-    {"computer_action", run_tool, TOOL_INPUT},
-    {"computer_wait", run_wait, TOOL_DESPITE_DIALOG},
-    {0},
-};

@@ -4,8 +4,6 @@
 #include "confined/tools/core/job.h"
 #include "confined/tools/input/events.h"
 
-extern const struct tool input_tools[];
-
 /*
  * Each is one wait of a TOOL_INPUT job, and fails the job if it fails. They act on the active tab, whatever
  * the screen is, and carry the keys that are held. A point is in CSS pixels of the tab's viewport.

@@ -1,6 +1,0 @@
-/* browser_evaluate. */
-#pragma once
-
-#include "confined/tools/core/job.h"
-
-extern const struct tool evaluate_tools[];
