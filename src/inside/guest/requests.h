@@ -7,12 +7,7 @@
 #include "lib/io/mux.h"
 #include "model/protocol/guest.h"
 
-int exec_request(struct channel *channel, json_t *request, struct error *err);
-int service_start_request(struct channel *channel, json_t *request, struct error *err);
-int service_stop_request(struct channel *channel, json_t *request, struct error *err);
-int logs_request(struct channel *channel, json_t *request, struct error *err);
-int dial_request(struct channel *channel, json_t *request, struct error *err);
-int listen_request(struct channel *channel, json_t *request, struct error *err);
-int find_request(struct channel *channel, json_t *request, struct error *err);
-int try_nesting_request(struct channel *channel, json_t *request, struct error *err);
-int leftovers_request(struct channel *channel, json_t *request, struct error *err);
+typedef int guest_request_fn(struct channel *channel, json_t *request, struct error *err);
+guest_request_fn exec_request, service_start_request, service_stop_request, logs_request, dial_request,
+    listen_request, find_request, try_nesting_request, leftovers_request, pause_request, resume_request,
+    usage_request;

@@ -130,7 +130,7 @@ static int ping_request(struct channel *channel, json_t *request, struct error *
 
 static const struct {
     const char *op;
-    int (*handle)(struct channel *channel, json_t *request, struct error *err);
+    guest_request_fn *handle;
     file_work_fn *work; /* instead */
 } requests[] = {
     {"hello", hello_request},

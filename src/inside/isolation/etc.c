@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 
 static const struct {
     const char *name;
@@ -38,8 +37,7 @@ int etc_generate(const char *name, struct error *err)
             return -1;
 
     uint64_t id[2];
-    if (getrandom(id, sizeof(id), 0) < 0)
-        return fail_errno(err, "cannot make a machine id");
+    arc4random_buf(id, sizeof(id));
     AUTO_FREE char *machine_id = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", id[0], id[1]);
     AUTO_FREE char *hostname = xasprintf("%s\n", name);
     AUTO_FREE char *hosts =

@@ -1,7 +1,6 @@
 /* Writing the id maps of user namespaces. */
 #include "inside/isolation/ids.h"
 
-#include "inside/isolation/subordinate.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -134,21 +133,19 @@ static int open_owner_namespace(pid_t child, uid_t uid, gid_t gid, struct error 
 int ids_owner_namespace(uid_t uid, gid_t gid, struct error *err)
 {
     /* A namespace is born with a process in it. This one lives until the pipe closes. */
-    int ends[2];
+    AUTO_FD_PAIR int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
-    AUTO_FD int reader = ends[0];
-    AUTO_FD int writer = ends[1];
     pid_t child = fork_into(CLONE_NEWUSER);
     if (child < 0)
         return fail_errno(err, "cannot create a user namespace");
     if (child == 0) {
         char byte;
-        close_fd(&writer);
-        _exit(read(reader, &byte, 1) != 0);
+        close_fd(&ends[1]);
+        _exit(read(ends[0], &byte, 1) != 0);
     }
     int fd = open_owner_namespace(child, uid, gid, err);
-    close_fd(&writer);
+    close_fd(&ends[1]);
     waitpid(child, NULL, 0);
     return fd;
 }

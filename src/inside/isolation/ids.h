@@ -46,6 +46,10 @@ int ids_run(const struct ids *ids, int (*fn)(void *context, struct error *err), 
 unsigned ids_to_disk(const struct ids *ids, int64_t inside);
 unsigned ids_from_disk(const struct ids *ids, unsigned owner);
 
+/* Only shadow's two setuid programs can map subordinate ids. With none, or too few, `ids` stays as it is. */
+int subordinate_find(struct ids *ids, struct error *err);
+int subordinate_map(pid_t child, const struct ids *ids, struct error *err);
+
 /* In a new user namespace: makes `inside` stand for the ids that we had outside it. */
 int ids_map_self(unsigned inside, uid_t outer_uid, gid_t outer_gid, struct error *err);
 /* Gives the ids to a child's new user namespace. */

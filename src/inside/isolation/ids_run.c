@@ -46,24 +46,22 @@ static int attend(pid_t child, int child_fd, const struct ids *ids, struct error
 int ids_run(const struct ids *ids, int (*fn)(void *context, struct error *err), void *context,
             struct error *err)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+    AUTO_FD_PAIR int sockets[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
         return fail_errno(err, "cannot create a socket");
-    AUTO_FD int ours = pair[0];
-    AUTO_FD int theirs = pair[1];
     fflush(NULL);
     pid_t child = fork();
     if (child < 0)
         return fail_errno(err, "cannot start a process");
     if (child == 0) {
-        close_fd(&ours);
-        if (enter(ids, theirs, err) < 0 || fn(context, err) < 0)
-            send(theirs, err, sizeof(*err), MSG_NOSIGNAL);
+        close_fd(&sockets[0]);
+        if (enter(ids, sockets[1], err) < 0 || fn(context, err) < 0)
+            send(sockets[1], err, sizeof(*err), MSG_NOSIGNAL);
         _exit(EXIT_SUCCESS);
     }
-    close_fd(&theirs);
-    int result = attend(child, ours, ids, err), status = 0;
-    close_fd(&ours);
+    close_fd(&sockets[1]);
+    int result = attend(child, sockets[0], ids, err), status = 0;
+    close_fd(&sockets[0]);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     if (result < 0 || status == 0)
         return result;

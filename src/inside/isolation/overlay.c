@@ -3,6 +3,7 @@
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
 
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -47,14 +48,8 @@ static int attach(int *tree_fd, const char *name, struct error *err)
 /* The options must fit in a page, so each layer goes by a short link. The kernel takes no folder twice. */
 static int list_layers(const char *const *layers, struct buf *list, struct error *err)
 {
-    size_t count = 0;
-    while (layers && layers[count])
-        count++;
-    for (size_t i = count; i-- > 0;) {
-        size_t later = i + 1;
-        while (later < count && !streq(layers[later], layers[i]))
-            later++;
-        if (later < count)
+    for (size_t i = strv_length(layers); i-- > 0;) {
+        if (strv_has(layers + i + 1, layers[i]))
             continue;
         AUTO_FREE char *path = xasprintf("layers/%s", layers[i]);
         AUTO_FREE char *link = xasprintf("%zu", i);

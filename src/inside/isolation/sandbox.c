@@ -159,27 +159,25 @@ static int enter_with_one_id(struct sandbox *sandbox, struct error *err)
 /* Only a process outside can write such a map. */
 static int enter_with_many_ids(struct sandbox *sandbox, struct error *err)
 {
-    int ends[2];
+    AUTO_FD_PAIR int mapped_pipe[2] = {-1, -1};
     if (sandbox->ids.kind == IDS_RANGE && clone_trees(sandbox, err) < 0)
         return -1;
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(mapped_pipe, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
-    AUTO_FD int wait_for_map = ends[0];
-    AUTO_FD int mapped = ends[1];
     pid_t child = fork_init(err);
     if (child < 0)
         return -1;
     if (child > 0) {
-        if (ids_map(child, &sandbox->ids, err) == 0 && write(mapped, "", 1) == 1)
+        if (ids_map(child, &sandbox->ids, err) == 0 && write(mapped_pipe[1], "", 1) == 1)
             _exit(0);
-        close_fd(&mapped);
+        close_fd(&mapped_pipe[1]);
         waitpid(child, NULL, 0);
         return -1;
     }
     char byte;
-    close_fd(&mapped);
+    close_fd(&mapped_pipe[1]);
     int status = set_up_network(sandbox, err); /* which needs no ids, while newuidmap takes its time */
-    if (read(wait_for_map, &byte, 1) != 1)
+    if (read(mapped_pipe[0], &byte, 1) != 1)
         _exit(1);
     if (status < 0)
         return -1;

@@ -1,4 +1,5 @@
-#include "inside/isolation/subordinate.h"
+/* An ordinary user's subordinate ids. */
+#include "inside/isolation/ids.h"
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -86,16 +87,15 @@ static pid_t start_mapper(const char *program, pid_t child, unsigned own, unsign
 
 int subordinate_map(pid_t child, const struct ids *ids, struct error *err)
 {
-    int ends[2];
+    AUTO_FD_PAIR int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
-    AUTO_FD int reader = ends[0];
     const pid_t both[] = {start_mapper(mappers[0], child, geteuid(), ids->first_uid, ends[1]),
                           start_mapper(mappers[1], child, getegid(), ids->first_gid, ends[1])};
     close_fd(&ends[1]);
     AUTO_BUF struct buf complaints = {0};
-    read_all(reader, "newuidmap's output", COMPLAINT_MAX, &complaints, err);
-    close_fd(&reader);
+    read_all(ends[0], "newuidmap's output", COMPLAINT_MAX, &complaints, err);
+    close_fd(&ends[0]);
     bool mapped = true;
     FOR_EACH(pid, both) {
         int status = -1;

@@ -2,9 +2,8 @@
  * The server copies pixels into memory that it shares with us. That has two halves, used in turn, so that a
  * grab can be compared with the one before: a screen that has not changed is not encoded again.
  */
-#include "inside/x11/capture.h"
 
-#include "inside/x11/clients.h"
+#include "inside/x11/driver.h"
 #include "inside/x11/image.h"
 
 #include <poll.h>

@@ -3,7 +3,7 @@
  * EWMH has two messages that demand an answer: _NET_WM_PING of a program, and _NET_REQUEST_FRAME_EXTENTS of
  * the window manager.
  */
-#include "inside/x11/clients.h"
+#include "inside/x11/driver.h"
 
 #include "lib/io/loop.h"
 

@@ -1,7 +1,6 @@
-#include "inside/x11/input.h"
+/* Performs the events of a request. */
 
-#include "inside/x11/clients.h"
-#include "inside/x11/keyboard.h"
+#include "inside/x11/driver.h"
 #include "lib/io/loop.h"
 
 #include <poll.h>

@@ -7,9 +7,8 @@
  * The borrowed keycodes are listed on the root window, for the next driver to give back if this one is
  * killed.
  */
-#include "inside/x11/keyboard.h"
 
-#include "inside/x11/clients.h"
+#include "inside/x11/driver.h"
 
 #include <poll.h>
 #include <string.h>

@@ -2,9 +2,7 @@
  * hutch-x11: capture and input, inside the sandbox beside its display. It serves the keeper's requests
  * (x11_wire.h) one at a time, and begins and ends by undoing whatever a driver may have left held or changed.
  */
-#include "inside/x11/capture.h"
-#include "inside/x11/clients.h"
-#include "inside/x11/input.h"
+#include "inside/x11/driver.h"
 #include "lib/base/file.h"
 
 #include <signal.h>

@@ -22,44 +22,33 @@ static const struct {
     [ERR_DIALOG_OPEN] = {"dialog_open", 409},
 };
 
-static enum error_code code_of_errno(int errnum)
-{
-    switch (errnum) {
-    case ENOENT:
-        return ERR_NOT_FOUND;
-    case EEXIST:
-    case ENOTEMPTY:
-    case EADDRINUSE:
-        return ERR_ALREADY_EXISTS;
-    case EACCES:
-    case EPERM:
-    case EROFS:
-        return ERR_DENIED;
-    case ETIMEDOUT:
-        return ERR_TIMEOUT;
-    case E2BIG:
-    case EFBIG:
-    case ENAMETOOLONG:
-        return ERR_TOO_LARGE;
-    case EISDIR:
-    case ENOTDIR:
-    case ELOOP:
-        return ERR_INVALID_ARGUMENT;
-    case EAGAIN:
-    case ECONNREFUSED:
-    case ECONNRESET:
-    case EDQUOT:
-    case EHOSTUNREACH:
-    case EMFILE:
-    case ENETUNREACH:
-    case ENOMEM:
-    case ENOSPC:
-    case EPIPE:
-        return ERR_UNAVAILABLE;
-    default:
-        return ERR_INTERNAL;
-    }
-}
+/* Any other is ERR_INTERNAL. */
+static const enum error_code errno_codes[] = {
+    [ENOENT] = ERR_NOT_FOUND,
+    [ETIMEDOUT] = ERR_TIMEOUT,
+    [EEXIST] = ERR_ALREADY_EXISTS,
+    [ENOTEMPTY] = ERR_ALREADY_EXISTS,
+    [EADDRINUSE] = ERR_ALREADY_EXISTS,
+    [EACCES] = ERR_DENIED,
+    [EPERM] = ERR_DENIED,
+    [EROFS] = ERR_DENIED,
+    [E2BIG] = ERR_TOO_LARGE,
+    [EFBIG] = ERR_TOO_LARGE,
+    [ENAMETOOLONG] = ERR_TOO_LARGE,
+    [EISDIR] = ERR_INVALID_ARGUMENT,
+    [ENOTDIR] = ERR_INVALID_ARGUMENT,
+    [ELOOP] = ERR_INVALID_ARGUMENT,
+    [EAGAIN] = ERR_UNAVAILABLE,
+    [ECONNREFUSED] = ERR_UNAVAILABLE,
+    [ECONNRESET] = ERR_UNAVAILABLE,
+    [EDQUOT] = ERR_UNAVAILABLE,
+    [EHOSTUNREACH] = ERR_UNAVAILABLE,
+    [EMFILE] = ERR_UNAVAILABLE,
+    [ENETUNREACH] = ERR_UNAVAILABLE,
+    [ENOMEM] = ERR_UNAVAILABLE,
+    [ENOSPC] = ERR_UNAVAILABLE,
+    [EPIPE] = ERR_UNAVAILABLE,
+};
 
 /* Formats into a scratch buffer, since the arguments may point at the destination. */
 #define FORMAT(buffer, format)                                \
@@ -83,7 +72,8 @@ int fail_errno(struct error *err, const char *format, ...)
     int errnum = errno;
     char what[sizeof(err->message) - 128];
     FORMAT(what, format);
-    fail(err, code_of_errno(errnum), "%s: %s", what, strerror(errnum));
+    fail(err, (size_t)errnum < COUNT(errno_codes) ? errno_codes[errnum] : ERR_INTERNAL, "%s: %s", what,
+         strerror(errnum));
     err->errnum = errno = errnum;
     return -1;
 }

@@ -10,8 +10,7 @@ enum {
 
 const char *json_get_string(const json_t *object, const char *key, const char *otherwise)
 {
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : otherwise;
+    return json_string_value(json_object_get(object, key)) ?: otherwise;
 }
 
 int64_t json_as_integer(const json_t *value, int64_t otherwise)

@@ -34,9 +34,16 @@ static inline void cleanup_strv(char ***vector)
     strv_free(*vector);
 }
 
+static inline void cleanup_fd_pair(int (*pair)[2])
+{
+    close_fd(&(*pair)[0]);
+    close_fd(&(*pair)[1]);
+}
+
 #define AUTO_FREE __attribute__((cleanup(cleanup_memory)))
 #define AUTO_STRV __attribute__((cleanup(cleanup_strv)))
 #define AUTO_FD __attribute__((cleanup(close_fd)))
+#define AUTO_FD_PAIR __attribute__((cleanup(cleanup_fd_pair)))
 
 /* Move ownership out of a variable, leaving NULL or -1 behind. */
 #define TAKE(pointer)                           \

@@ -1,5 +1,6 @@
 #include "lib/base/process.h"
 
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
@@ -33,9 +34,7 @@ static bool is_changed(const json_t *changes, const char *variable)
 
 static char **merge_environment(const json_t *changes)
 {
-    size_t count = 0;
-    while (environ[count])
-        count++;
+    size_t count = strv_length((const char *const *)environ);
     char **merged = xcalloc(count + json_object_size(changes) + 1, sizeof(char *)), **next = merged;
     for (char **variable = environ; *variable; variable++)
         if (!is_changed(changes, *variable))
@@ -171,7 +170,7 @@ static pid_t start_awaited(const struct process *process, const int fds[3], stru
 int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                 struct process_result *result, struct error *err)
 {
-    int output[2] = {-1, -1}, errors[2] = {-1, -1};
+    AUTO_FD_PAIR int output[2] = {-1, -1}, errors[2] = {-1, -1};
     timeout_ms = MAX(timeout_ms, 1); /* 0 would disarm the timer */
     const struct itimerspec when = {.it_value = {timeout_ms / 1000, timeout_ms % 1000 * 1000000}};
     AUTO_FD int deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -181,13 +180,10 @@ int process_run(const struct process *process, int64_t timeout_ms, size_t limit,
                     : start_awaited(process, (int[]){process->input_fd ?: -1, output[1], errors[1]}, err);
     close_fd(&output[1]);
     close_fd(&errors[1]);
-    AUTO_FD int from_output = output[0];
-    AUTO_FD int from_errors = errors[0];
     if (pid < 0)
         return -1;
     AUTO_FD int ended = pidfd_open(pid, 0);
-    struct pollfd waits[] = {
-        {from_output, POLLIN}, {from_errors, POLLIN}, {ended, POLLIN}, {deadline, POLLIN}};
+    struct pollfd waits[] = {{output[0], POLLIN}, {errors[0], POLLIN}, {ended, POLLIN}, {deadline, POLLIN}};
     int outcome = ended < 0 ? fail_errno(err, "cannot wait for %s", process->argv[0])
                             : collect(process->argv[0], waits, limit, result, err);
     if (outcome < 0)

@@ -58,7 +58,7 @@ static int sweep(int fd, struct buf *folders, struct error *err)
             return fail_errno(err, "cannot list a folder");
         for (ssize_t at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
             const char *name = entries + at + offsetof(struct dirent64, d_name);
-            if (streq(name, ".") || streq(name, "..") || unlinkat(fd, name, 0) == 0 || errno == ENOENT)
+            if (is_dot_or_dot_dot(name) || unlinkat(fd, name, 0) == 0 || errno == ENOENT)
                 continue;
             if (errno != EISDIR)
                 return fail_errno(err, "cannot remove %s", name);

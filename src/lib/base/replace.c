@@ -9,10 +9,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,18 +57,6 @@ void clear_dead_drafts(int dir_fd, const char *folder)
     clear_drafts_of(dir_fd, folder, NULL);
 }
 
-static const char *last_part(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    return slash ? slash + 1 : name;
-}
-
-static char *folder_of(const char *name)
-{
-    AUTO_FREE char *copy = xstrdup(name);
-    return xstrdup(dirname(copy));
-}
-
 /* A power cut can undo a rename or a removal until this is done. Some filesystems cannot do it. */
 static int flush_folder(int dir_fd, const char *folder)
 {
@@ -82,11 +68,8 @@ static int flush_folder(int dir_fd, const char *folder)
 static int open_draft(int dir_fd, const char *name, char **draft)
 {
     for (int tries = 0; tries < DRAFT_TRIES; tries++) {
-        unsigned number;
-        if (TEMP_FAILURE_RETRY(getrandom(&number, sizeof(number), 0)) < 0)
-            return -1;
         free(*draft);
-        *draft = xasprintf("%s.%u" DRAFT_SUFFIX, name, number);
+        *draft = xasprintf("%s.%u" DRAFT_SUFFIX, name, arc4random());
         AUTO_FD int fd = openat(dir_fd, *draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0)
             return -1;
@@ -104,9 +87,9 @@ static int open_draft(int dir_fd, const char *name, char **draft)
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, bool durable,
                  struct error *err)
 {
-    AUTO_FREE char *folder = folder_of(name);
+    AUTO_FREE char *folder = path_parent(name);
     AUTO_FREE char *draft = NULL;
-    clear_drafts_of(dir_fd, folder, last_part(name));
+    clear_drafts_of(dir_fd, folder, basename(name));
     AUTO_FD int fd = open_draft(dir_fd, name, &draft);
     if (fd < 0)
         return fail_errno(err, "cannot write %s", name);
@@ -121,8 +104,8 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 
 int file_remove(int dir_fd, const char *name, struct error *err)
 {
-    AUTO_FREE char *folder = folder_of(name);
-    clear_drafts_of(dir_fd, folder, last_part(name));
+    AUTO_FREE char *folder = path_parent(name);
+    clear_drafts_of(dir_fd, folder, basename(name));
     if (unlinkat(dir_fd, name, 0) < 0 || flush_folder(dir_fd, folder) < 0)
         return fail_errno(err, "cannot remove %s", name);
     return 0;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <strings.h>
 #include <sys/wait.h>
 
@@ -16,6 +17,12 @@ bool path_is_within(const char *path, const char *folder)
 {
     const char *rest = after_prefix(path, folder);
     return rest && (!*rest || *rest == '/' || streq(folder, "/"));
+}
+
+char *path_parent(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    return xstrdup(dirname(copy));
 }
 
 char *text_lower(char *text)

@@ -18,6 +18,9 @@ const char *after_prefix(const char *text, const char *prefix);
 /* Whether `path` is `folder` or lies below it, going by the text alone. "/" holds every absolute path. */
 bool path_is_within(const char *path, const char *folder);
 
+/* As dirname() gives it. To be freed. */
+char *path_parent(const char *path);
+
 static inline bool is_dot_or_dot_dot(const char *name)
 {
     return streq(name, ".") || streq(name, "..");

@@ -4,17 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 static const char *choose_temporary(struct draft *draft)
 {
-    uint64_t number;
-    if (TEMP_FAILURE_RETRY(getrandom(&number, sizeof(number), 0)) != sizeof(number))
-        abort();
-    snprintf(draft->temporary, sizeof(draft->temporary), ".hutch-%016" PRIx64, number);
+    snprintf(draft->temporary, sizeof(draft->temporary), ".hutch-%08x%08x", arc4random(), arc4random());
     return draft->temporary;
 }
 

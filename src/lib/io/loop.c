@@ -21,7 +21,6 @@ struct timer {
 
 struct watch {
     struct source source;
-    bool enabled;
 };
 
 static struct event_base *the_base;
@@ -151,9 +150,6 @@ struct watch *watch_signal(int signal_number, loop_fn *fn, void *context)
 
 void watch_enable(struct watch *watch, bool enabled)
 {
-    if (enabled == watch->enabled)
-        return;
-    watch->enabled = enabled;
     if (enabled)
         event_add(&watch->source.event, NULL);
     else

@@ -15,13 +15,6 @@ enum {
     ATTACH_MS = 30000,
 };
 
-struct tracked_tab {
-    struct tab tab;
-    struct page *page;
-    struct cdp_call *finding_window;
-    uint64_t activated; /* the tab with the highest is active */
-};
-
 struct observer {
     page_observer_fn *fn;
     void *context;
@@ -34,7 +27,7 @@ struct page {
     struct error *failure;
     struct cdp *cdp;
     struct cdp_call *attaching;
-    struct tracked_tab *tabs[TABS_MAX];
+    struct tab *tabs[TABS_MAX];
     size_t tab_count;
     json_t *iframes; /* their sessions by frame id, which is also the target's id */
     uint64_t activations;
@@ -72,31 +65,31 @@ const struct error *page_failure(const struct page *page)
 
 const struct tab *page_active_tab(const struct page *page)
 {
-    const struct tracked_tab *active = NULL;
+    const struct tab *active = NULL;
     for (size_t i = 0; i < page->tab_count; i++)
         if (!active || page->tabs[i]->activated > active->activated)
             active = page->tabs[i];
-    return active ? &active->tab : NULL;
+    return active;
 }
 
 const struct tab *page_tab_at(const struct page *page, size_t index)
 {
-    return index < page->tab_count ? &page->tabs[index]->tab : NULL;
+    return index < page->tab_count ? page->tabs[index] : NULL;
 }
 
 const struct tab *page_find_tab(const struct page *page, const char *id)
 {
     for (size_t i = 0; id && i < page->tab_count; i++)
-        if (streq(page->tabs[i]->tab.id, id))
-            return &page->tabs[i]->tab;
+        if (streq(page->tabs[i]->id, id))
+            return page->tabs[i];
     return NULL;
 }
 
 const struct tab *page_find_session(const struct page *page, const char *session)
 {
     for (size_t i = 0; session && i < page->tab_count; i++)
-        if (streq(page->tabs[i]->tab.session, session))
-            return &page->tabs[i]->tab;
+        if (streq(page->tabs[i]->session, session))
+            return page->tabs[i];
     return NULL;
 }
 
@@ -137,8 +130,8 @@ const struct tab *page_dialog_tab(const struct page *page, const struct tab *tab
     if (!tab || tab->dialog)
         return tab;
     for (size_t i = 0; i < page->tab_count; i++)
-        if (page->tabs[i]->tab.dialog && page->tabs[i]->tab.family == tab->family)
-            return &page->tabs[i]->tab;
+        if (page->tabs[i]->dialog && page->tabs[i]->family == tab->family)
+            return page->tabs[i];
     return NULL;
 }
 
@@ -156,7 +149,7 @@ static void announce(struct page *page, enum tab_event event, const struct tab *
 
 static void mark_active(struct page *page, const struct tab *tab)
 {
-    ((struct tracked_tab *)tab)->activated = ++page->activations;
+    ((struct tab *)tab)->activated = ++page->activations;
     note_new_picture(page);
     announce(page, TAB_ACTIVATED, tab);
 }
@@ -177,19 +170,19 @@ static void presume_active(struct page *page, const struct tab *tab)
 void page_note_shown(struct page *page, const struct tab *tab, bool shown)
 {
     ((struct tab *)tab)->hidden = !shown;
-    const struct tracked_tab *front = shown ? (const struct tracked_tab *)tab : NULL;
+    const struct tab *front = shown ? tab : NULL;
     for (size_t i = 0; !shown && i < page->tab_count; i++)
-        if (!page->tabs[i]->tab.hidden && (!front || page->tabs[i]->activated > front->activated))
+        if (!page->tabs[i]->hidden && (!front || page->tabs[i]->activated > front->activated))
             front = page->tabs[i];
-    if (front && &front->tab != page_active_tab(page))
-        mark_active(page, &front->tab);
+    if (front && front != page_active_tab(page))
+        mark_active(page, front);
 }
 
 static void on_window_found(void *context, json_t *result, const struct error *err)
 {
-    struct tracked_tab *tracked = context;
-    const struct page *page = tracked->page;
-    tracked->finding_window = NULL;
+    struct tab *tab = context;
+    const struct page *page = tab->page;
+    tab->finding_window = NULL;
     if (!err)
         cdp_send(page->cdp, NULL, "Browser.setContentsSize",
                  json_pack("{sO* si si}", "windowId", json_object_get(result, "windowId"), "width",
@@ -208,11 +201,10 @@ static void hold_size(struct page *page, const struct tab *tab)
     cdp_send(page->cdp, tab->session, "Emulation.setDeviceMetricsOverride",
              json_pack("{si si si si si sb}", "width", size.width, "height", size.height, "screenWidth",
                        size.width, "screenHeight", size.height, "deviceScaleFactor", 1, "mobile", false));
-    struct tracked_tab *tracked = (struct tracked_tab *)tab;
-    if (!tracked->finding_window)
-        tracked->finding_window =
+    if (!tab->finding_window)
+        ((struct tab *)tab)->finding_window =
             cdp_call(page->cdp, NULL, "Browser.getWindowForTarget", json_pack("{ss}", "targetId", tab->id),
-                     ATTACH_MS, on_window_found, tracked);
+                     ATTACH_MS, on_window_found, (void *)tab);
 }
 
 void page_restore_size(struct page *page, const struct tab *tab)
@@ -236,20 +228,20 @@ static void describe_tab(struct tab *tab, const struct cdp_target *target)
     tab->title = cut_text(target->title);
 }
 
-static void free_tab(struct tracked_tab *tracked)
+static void free_tab(struct tab *tab)
 {
-    cdp_cancel(tracked->finding_window);
-    free(tracked->tab.url);
-    free(tracked->tab.title);
-    json_decref(tracked->tab.dialog);
-    free(tracked);
+    cdp_cancel(tab->finding_window);
+    free(tab->url);
+    free(tab->title);
+    json_decref(tab->dialog);
+    free(tab);
 }
 
 /* NULL for what is not a tab, such as a page that is being prerendered. */
 static struct tab *add_tab(struct page *page, const char *session, const struct cdp_target *target)
 {
     const char *id = target->id;
-    struct tab tab = {0};
+    struct tab tab = {.page = page};
     if (!streq(target->type, "page") || target->subtype || page->tab_count == TABS_MAX ||
         strlen(id) >= sizeof(tab.id) || strlen(session) >= sizeof(tab.session))
         return NULL;
@@ -259,9 +251,7 @@ static struct tab *add_tab(struct page *page, const char *session, const struct 
     describe_tab(&tab, target);
     const struct tab *opener = page_find_tab(page, target->opener);
     tab.family = opener && target->can_access_opener ? opener->family : page->families++;
-    struct tracked_tab *tracked = page->tabs[page->tab_count++] = NEW(struct tracked_tab);
-    *tracked = (struct tracked_tab){tab, page};
-    return &tracked->tab;
+    return page->tabs[page->tab_count++] = memcpy(NEW(struct tab), &tab, sizeof(tab));
 }
 
 static bool add_iframe(struct page *page, const char *session, const char *id)
@@ -304,11 +294,11 @@ static void on_target_detached(void *context, const char *parent, json_t *params
     bool was_active = tab == page_active_tab(page);
     size_t kept = 0;
     for (size_t i = 0; i < page->tab_count; i++)
-        if (&page->tabs[i]->tab != tab)
+        if (page->tabs[i] != tab)
             page->tabs[kept++] = page->tabs[i];
     page->tab_count = kept;
     announce(page, TAB_CLOSED, tab);
-    free_tab((struct tracked_tab *)tab);
+    free_tab((struct tab *)tab);
     if (was_active && page->tab_count > 0)
         presume_active(page, page_active_tab(page));
 }

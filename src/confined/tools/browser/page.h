@@ -27,6 +27,10 @@ struct tab {
     json_t *dialog;            /* a struct dialog, while one is open */
     unsigned family;           /* shared by a tab and the popups that can script it */
     unsigned loads;            /* page_load.c's count of those under way */
+    /* The rest is page.c's own. */
+    struct page *page;
+    struct cdp_call *finding_window;
+    uint64_t activated; /* the tab with the highest is active */
 };
 
 struct page_setup {

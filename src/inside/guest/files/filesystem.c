@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,12 +23,6 @@ char *filesystem_path(const char *given)
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/'; length--)
         path[length - 1] = '\0';
     return path;
-}
-
-static char *parent_of(const char *path)
-{
-    AUTO_FREE char *copy = xstrdup(path);
-    return xstrdup(dirname(copy));
 }
 
 static int describe(const char *path, json_t **result, struct error *err)
@@ -60,7 +53,7 @@ int folder_make_work(const struct guest_file *request, json_t **result, struct e
 static int remove_path(const char *path, struct error *err)
 {
     AUTO_FREE char *name = tree_source_name(path);
-    AUTO_FREE char *parent = parent_of(path);
+    AUTO_FREE char *parent = path_parent(path);
     if (!name)
         return fail(err, ERR_INVALID_ARGUMENT, "cannot remove %s: give the folder by its name", path);
     AUTO_FD int dir_fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -109,8 +102,8 @@ static int copy_link(const char *from, const char *to, struct error *err)
  */
 static int move_by_copying(const char *from, const char *to, bool is_link, struct error *err)
 {
-    AUTO_FREE char *source_parent = parent_of(from);
-    AUTO_FREE char *parent = parent_of(to);
+    AUTO_FREE char *source_parent = path_parent(from);
+    AUTO_FREE char *parent = path_parent(to);
     AUTO_FREE char *scratch = xasprintf("%s/.hutch-move-XXXXXX", parent);
     if (faccessat(AT_FDCWD, source_parent, W_OK, AT_EACCESS) < 0 || !mkdtemp(scratch))
         return fail_errno(err, "cannot move %s to %s", from, to);
@@ -135,7 +128,7 @@ int file_rename_work(const struct guest_file *request, json_t **result, struct e
 {
     AUTO_FREE char *from = filesystem_path(request->path);
     AUTO_FREE char *to = filesystem_path(request->to);
-    AUTO_FREE char *parent = parent_of(to);
+    AUTO_FREE char *parent = path_parent(to);
     struct stat info;
     if (lstat(from, &info) < 0)
         return fail_errno(err, "cannot move %s", from);
@@ -154,7 +147,7 @@ int file_move_work(const struct guest_file *request, json_t **result, struct err
     const char *from = request->from, *to = request->to;
     if (!from || !to || *from != '/' || *to != '/')
         return fail(err, ERR_INVALID_ARGUMENT, "\"from\" and \"to\" must be absolute paths");
-    AUTO_FREE char *parent = parent_of(to);
+    AUTO_FREE char *parent = path_parent(to);
     if (make_folders(AT_FDCWD, parent, 0755, err) < 0)
         return -1;
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)

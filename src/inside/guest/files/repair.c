@@ -15,7 +15,6 @@
 
 #include "lib/base/json.h"
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,9 +52,9 @@ static void repair_folder(const struct folder *folder)
     bool is_folder = stat(folder->path, &info) == 0 && S_ISDIR(info.st_mode);
     if (is_folder && (info.st_mode & folder->needed) == folder->needed)
         return;
-    AUTO_FREE char *path = xstrdup(folder->path);
+    AUTO_FREE char *path = path_parent(folder->path);
     const char *name = strrchr(folder->path, '/') + 1;
-    AUTO_FD int parent = open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int parent = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     /* Another child may just have made it. */
     if (!is_folder && fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(info.st_mode))
         move_aside(parent, name);
@@ -93,8 +92,8 @@ static void repair_file(const char *path, const char *text)
     if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) && (info.st_mode & S_IRUSR) &&
         (info.st_size > 0 || !*text))
         return;
-    AUTO_FREE char *folder = xstrdup(path);
-    AUTO_FD int dir_fd = open(dirname(folder), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     __attribute__((cleanup(draft_discard))) struct draft draft = {.fd = -1};
     if (dir_fd >= 0 && draft_open(&draft, dir_fd) == 0 && write_all(draft.fd, text, strlen(text)) == 0 &&
         fchmod(draft.fd, 0644) == 0)

@@ -124,15 +124,9 @@ static void on_cancelled(void *context, json_t *result, const struct error *err)
     timer_start(worker->kill_timer, CLEAN_UP_MS);
 }
 
-static void close_pair(int (*pair)[2])
-{
-    close_fd(&(*pair)[0]);
-    close_fd(&(*pair)[1]);
-}
-
 pid_t worker_fork(struct channel *channel, const struct confinement *confinement, struct error *err)
 {
-    __attribute__((cleanup(close_pair))) int sockets[2] = {-1, -1}, answer[2] = {-1, -1};
+    AUTO_FD_PAIR int sockets[2] = {-1, -1}, answer[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0 || pipe2(answer, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot connect to a process in the sandbox");
     pid_t pid = child_fork((int[]){[WORKER_STREAM] = sockets[1], -1, -1, [ANSWER_FD] = answer[1]}, err);

@@ -60,14 +60,12 @@ static void on_deadline(void *context)
 struct confined_job *confined_job_start(confined_job_fn *fn, const void *argument, bool demoted,
                                         confined_job_done_fn *done, void *context, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+    AUTO_FD_PAIR int sockets[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0) {
         fail_errno(err, "cannot create a socket pair");
         return NULL;
     }
-    AUTO_FD int ours = ends[0];
-    AUTO_FD int theirs = ends[1];
-    pid_t pid = child_fork((int[]){-1, -1, -1, [ANSWER_FD] = theirs}, err);
+    pid_t pid = child_fork((int[]){-1, -1, -1, [ANSWER_FD] = sockets[1]}, err);
     if (pid < 0)
         return NULL;
     if (pid == 0)
@@ -75,7 +73,7 @@ struct confined_job *confined_job_start(confined_job_fn *fn, const void *argumen
 
     struct confined_job *job = NEW(struct confined_job);
     *job = (struct confined_job){
-        .child.keep_running = true, .socket = take_fd(&ours), .done = done, .context = context};
+        .child.keep_running = true, .socket = take_fd(&sockets[0]), .done = done, .context = context};
     job->watch = watch_readable(job->socket, on_answer, job);
     job->deadline = timer_new(on_deadline, job);
     timer_start(job->deadline, DEADLINE_MS);

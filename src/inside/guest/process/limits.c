@@ -3,12 +3,11 @@
 
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/scope.h"
+#include "inside/guest/requests.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 enum {
@@ -27,10 +26,7 @@ int limits_prepare(const struct config *config, bool scoped, struct cgroup_fds *
     else if (scope_is_needed())
         return scope_hand_over(config, err);
 
-    uint64_t id;
-    if (getrandom(&id, sizeof(id), 0) < 0)
-        return fail_errno(err, "cannot name a cgroup");
-    AUTO_FREE char *name = xasprintf("hutch-%016" PRIx64, id);
+    AUTO_FREE char *name = xasprintf("hutch-%08x%08x", arc4random(), arc4random());
     AUTO_BUF struct buf membership = {0}, mounts = {0};
     if (cgroups_remove(AT_FDCWD, CGROUP_RECORD, err) < 0 || /* those of a guest that was killed */
         file_read(AT_FDCWD, "/proc/self/cgroup", PROC_FILE_MAX, &membership, err) < 0 ||

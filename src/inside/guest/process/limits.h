@@ -2,7 +2,6 @@
 #pragma once
 
 #include "inside/isolation/cgroup.h"
-#include "lib/io/mux.h"
 
 /* Before the namespaces. Makes the groups if there are limits. `scoped` is true after scope_hand_over(). */
 int limits_prepare(const struct config *config, bool scoped, struct cgroup_fds *opened, struct error *err);
@@ -23,5 +22,3 @@ bool limits_frozen(void);
 
 /* Kills for lack of memory: the sandbox's own if it has a limit of memory, or else the whole machine's. */
 int64_t limits_oom_kills(void);
-
-int usage_request(struct channel *channel, json_t *request, struct error *err);

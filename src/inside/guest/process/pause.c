@@ -9,6 +9,7 @@
 #include "inside/guest/process/services.h"
 
 #include "inside/guest/process/child.h"
+#include "inside/guest/requests.h"
 #include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>

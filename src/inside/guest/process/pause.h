@@ -1,10 +1,7 @@
 /* `pause` and `resume`: halting all but PID 1, by the sandbox's freezer if it has one, or else by signals. */
 #pragma once
 
-#include "lib/io/mux.h"
-
-int pause_request(struct channel *channel, json_t *request, struct error *err);
-int resume_request(struct channel *channel, json_t *request, struct error *err);
+#include "lib/base/error.h"
 
 /* "freezer" or "signals" from the beginning of a pause to its end, and otherwise NULL. */
 const char *pause_method(void);

@@ -196,14 +196,12 @@ static void on_sweep(void *context)
 struct process *process_launch(const struct program *program, const int stdio[3],
                                const struct process_events *events, void *context, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0) {
+    AUTO_FD_PAIR int reports[2] = {-1, -1};
+    if (pipe2(reports, O_CLOEXEC | O_NONBLOCK) < 0) {
         fail_errno(err, "cannot create a pipe");
         return NULL;
     }
-    AUTO_FD int read_end = ends[0];
-    AUTO_FD int write_end = ends[1];
-    pid_t pid = child_fork((int[]){stdio[0], stdio[1], stdio[2], [SUBREAPER_REPORT_FD] = write_end}, err);
+    pid_t pid = child_fork((int[]){stdio[0], stdio[1], stdio[2], [SUBREAPER_REPORT_FD] = reports[1]}, err);
     if (pid < 0)
         return NULL;
     if (pid == 0)
@@ -215,7 +213,7 @@ struct process *process_launch(const struct program *program, const int stdio[3]
         .context = context,
         .subreaper = {.keep_running = true, .exited = on_subreaper_exit, .context = process},
         .orphan = {.exited = on_orphan_exit, .context = process},
-        .report_fd = take_fd(&read_end),
+        .report_fd = take_fd(&reports[0]),
         .oom_kills = limits_oom_kills(),
         .grace_ms = GRACE_MS,
     };

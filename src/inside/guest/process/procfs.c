@@ -20,11 +20,9 @@ enum {
 static struct tasks read_tree(pid_t ancestor, pid_t session, struct buf *memory)
 {
     struct tasks tasks = tasks_read_own(memory);
-    for (size_t i = 0; i < tasks.count; i++) {
-        struct task *task = &tasks.items[i];
+    FOR_EACH_ITEM(task, tasks)
         if ((ancestor && task->parent == ancestor) || (session && task->session == session))
             task->place = INSIDE;
-    }
     tasks_keep_trees(&tasks);
     return tasks;
 }
@@ -89,11 +87,9 @@ static bool lists(pid_t pid, const char *file, const char *const *strings)
 static size_t signal_living(const struct tasks *tasks, bool helpers, int signal_number)
 {
     size_t count = 0;
-    for (size_t i = 0; i < tasks->count; i++) {
-        const struct task *task = &tasks->items[i];
+    FOR_EACH_ITEM(task, *tasks)
         if (task->is_helper == helpers && (task->state != 'Z' || task->threads > 1) && task->pid != getpid())
             count += task_signal(task, signal_number);
-    }
     return count;
 }
 
@@ -103,8 +99,7 @@ size_t procfs_kill_adopted(const char *id)
     AUTO_FREE char *variable = xasprintf(ADOPTED_VARIABLE "=%s", id);
     AUTO_BUF struct buf memory = {0};
     struct tasks tasks = tasks_read("/proc", &memory);
-    for (size_t i = 0; i < tasks.count; i++) {
-        struct task *task = &tasks.items[i];
+    FOR_EACH_ITEM(task, tasks) {
         task->is_helper = lists(task->pid, "cmdline", ARGV("hutch-guest", ADOPTED_ARGUMENT, id));
         if (task->is_helper || lists(task->pid, "environ", ARGV(variable)))
             task->place = INSIDE;

@@ -2,6 +2,8 @@
 
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
+#include "lib/base/process.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
 #include "lib/filetree/tree.h"
@@ -138,24 +140,12 @@ char *workspace_path(const char *path)
     return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", tree_places.workspace, path);
 }
 
-static char **make_argv(const struct guest_program *given)
-{
-    size_t count = 0;
-    while (given->argv[count])
-        count++;
-    char **argv = xcalloc(count + 2, sizeof(char *)), **next = argv;
-    if (given->shell)
-        *next++ = xstrdup(best_shell());
-    for (size_t i = 0; i < count; i++)
-        *next++ = xstrdup(given->argv[i]);
-    return argv;
-}
-
 int program_parse(struct program *program, const json_t *request, enum program_kind kind, struct error *err)
 {
     AUTO_RECORD struct guest_program given;
     int status = record_read(&guest_program_record, request, &given, err);
-    if (!given.argv || !(program->argv = make_argv(&given))[0])
+    program->argv = strv_join(ARGV(given.shell ? best_shell() : NULL), given.argv);
+    if (!given.argv || !program->argv[0])
         return fail(err, ERR_INVALID_ARGUMENT,
                     "argv must be a list of one or more strings with no NUL in them");
 

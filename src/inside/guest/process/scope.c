@@ -6,18 +6,16 @@
 #include "inside/guest/process/scope.h"
 
 #include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/protocol/launch.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -43,33 +41,19 @@ bool scope_is_needed(void)
                                                        cgroups.f_type == CGROUP2_SUPER_MAGIC));
 }
 
-static void exec_systemd_run(const struct config *config)
-{
-    AUTO_FREE char *title = xasprintf("--description=Hutch sandbox %s", config->name);
-    AUTO_FREE char *guest = install_path(GUEST_PROGRAM);
-    const char *argv[12] = {"systemd-run", geteuid() == 0 ? "--system" : "--user",
-                            "--scope",     "--quiet",
-                            "--collect",   "--property=Delegate=yes",
-                            title};
-    const char **next = argv;
-    while (*next)
-        next++;
-    /* A scope's default TasksMax may lie below --pids, and once it is reached PID 1 cannot fork. */
-    if (config->limits.pids)
-        *next++ = "--property=TasksMax=infinity";
-    *next++ = "--";
-    *next++ = guest;
-    *next = SCOPE_ARGUMENT;
-    execvp(argv[0], (char *const *)argv);
-}
-
 static _Noreturn void run_in_scope(const struct config *config, int complaints)
 {
     dup2(STDERR_FILENO, STDOUT_FILENO);
     dup2(complaints, STDERR_FILENO);
     setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
     setenv("XDG_RUNTIME_DIR", xasprintf("/run/user/%u", (unsigned)geteuid()), 1);
-    exec_systemd_run(config);
+    /* A scope's default TasksMax may lie below --pids, and once it is reached PID 1 cannot fork. */
+    char **argv = strv_join(ARGV("systemd-run", geteuid() == 0 ? "--system" : "--user", "--scope", "--quiet",
+                                 "--collect", "--property=Delegate=yes",
+                                 xasprintf("--description=Hutch sandbox %s", config->name),
+                                 config->limits.pids ? "--property=TasksMax=infinity" : NULL),
+                            ARGV("--", install_path(GUEST_PROGRAM), SCOPE_ARGUMENT));
+    execvp(argv[0], argv);
     perror("cannot run systemd-run");
     _exit(EXIT_FAILURE);
 }
@@ -83,12 +67,10 @@ int scope_hand_over(const struct config *config, struct error *err)
     if (pid == 0)
         run_in_scope(config, complaints);
 
-    AUTO_FD int process = pidfd_open(pid, 0);
-    bool ended = poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, ANSWER_MS) > 0;
-    if (!ended)
-        kill(pid, SIGKILL);
     int status = -1;
-    waitpid(pid, &status, 0);
+    bool ended = process_wait(pid, "systemd-run", ANSWER_MS, &status, err) == 0;
+    if (!ended)
+        process_kill(pid);
     if (status == 0)
         _exit(EXIT_SUCCESS);
 

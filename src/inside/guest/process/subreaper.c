@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 
 #include "lib/base/signals.h"
+#include "lib/base/strv.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -25,12 +26,13 @@ enum {
     LAUNCH_STACK = 64 << 10,
 };
 
-struct launch {
+/* A subreaper starts one program. */
+static struct {
     char **argv;
     bool on_terminal;
     char *stack_top;
     int exec_errno;
-};
+} launch;
 
 static void report(struct subreaper_report message)
 {
@@ -73,24 +75,22 @@ static int prepare(const struct program *program, struct error *err)
 /* Shares the subreaper's memory, while that waits. execvp() hands a script without #! to the shell. */
 static int become_program(void *context)
 {
-    struct launch *launch = context;
     setsid();
-    if (launch->on_terminal)
+    if (launch.on_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     report((struct subreaper_report){SUBREAPER_FORKED, getpid()});
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (limits_join_as_program(CHILD_LIMIT_FD) == 0 && workload_caps_impose() == 0)
-        execvp(launch->argv[0], launch->argv);
-    launch->exec_errno = errno;
+        execvp(launch.argv[0], launch.argv);
+    launch.exec_errno = errno;
     return EXIT_FAILURE;
 }
 
-static pid_t spawn_program(void *context)
+static pid_t spawn_program(void)
 {
-    struct launch *launch = context;
-    return clone(become_program, launch->stack_top, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    return clone(become_program, launch.stack_top, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
 }
 
 /* Returns the exit code that a shell would give. */
@@ -123,14 +123,12 @@ static int explain_exec_failure(const char *name, int errnum, struct error *err)
 static pid_t start(char **argv, bool on_terminal)
 {
     /* For a script, execvp() copies the argument vector to the stack. */
-    size_t stack_size = LAUNCH_STACK;
-    for (char **argument = argv; *argument; argument++)
-        stack_size += 2 * sizeof(*argument);
+    size_t stack_size = LAUNCH_STACK + 2 * sizeof(*argv) * strv_length((const char *const *)argv);
     char *stack = xmalloc(stack_size);
 
     struct error err;
-    struct launch launch = {argv, on_terminal, stack + stack_size};
-    pid_t pid = workload_caps_spawn(spawn_program, &launch);
+    launch = (__typeof__(launch)){argv, on_terminal, stack + stack_size};
+    pid_t pid = workload_caps_spawn(spawn_program);
     if (pid < 0) {
         fail_errno(&err, "cannot start a process for %s", argv[0]);
         give_up(0, &err);

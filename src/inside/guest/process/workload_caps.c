@@ -46,26 +46,21 @@ static rlim_t processes_allowed(void)
 }
 
 /* Whether the sandbox is nearly full is learnt by trying under a limit, which is cheaper than counting. */
-pid_t workload_caps_spawn(pid_t (*spawn)(void *context), void *context)
+pid_t workload_caps_spawn(pid_t (*spawn)(void))
 {
     limit_processes(caps.processes - caps.reserve);
-    pid_t pid = spawn(context);
+    pid_t pid = spawn();
     if (pid >= 0 || errno != EAGAIN)
         return pid;
     child.found_it_full = true;
     limit_processes(RLIM_INFINITY);
-    return spawn(context);
-}
-
-static pid_t plain_fork(void *context)
-{
-    return fork();
+    return spawn();
 }
 
 pid_t workload_caps_fork(void)
 {
     child.found_it_full = false;
-    return workload_caps_spawn(plain_fork, NULL);
+    return workload_caps_spawn(fork);
 }
 
 /*

@@ -22,6 +22,6 @@ void workload_caps_raise_oom_score(void);
 /* For a subreaper, before it is confined: a user namespace keeps the limit under which it was made. */
 void workload_caps_choose(bool is_service);
 /* For the same, to start its program. Each user has a count of its own, so this may find it full anew. */
-pid_t workload_caps_spawn(pid_t (*spawn)(void *context), void *context);
+pid_t workload_caps_spawn(pid_t (*spawn)(void));
 /* For that program, before its exec. Returns -1 with errno set. Allocates nothing. */
 int workload_caps_impose(void);
