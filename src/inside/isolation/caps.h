@@ -1,4 +1,4 @@
-/* What bounds a workload without a cgroup. docs/limits.md has the reasons for each figure. */
+/* What bounds a workload without a cgroup. docs/sandboxes.md has the reasons for each figure. */
 #pragma once
 
 #include "model/options/config.h"

@@ -221,8 +221,8 @@ def test_hanging_up_at_each_stage_fails_the_call(hutch, guest, tmp_path):
 
 def test_a_remote_guest_that_hangs_up_again_and_again_is_reached_each_time(hutch, guest):
     box = guest.start("--on", guest.remote)
-    [holder] = hutch.processes("hutch-monitor")
-    descriptors = len(os.listdir(f"/proc/{holder.pid}/fd"))
+    [monitor] = hutch.processes("hutch-monitor")
+    descriptors = len(os.listdir(f"/proc/{monitor.pid}/fd"))
     for count, operation in enumerate(["hello", "listen", "ping"], 2):
         guest.handlers = {operation: lambda channel: channel.link.hang_up()}
         guest.link.hang_up()
@@ -230,5 +230,5 @@ def test_a_remote_guest_that_hangs_up_again_and_again_is_reached_each_time(hutch
         guest.links[count - 1].ended.wait(40)
     guest.handlers = {}
     wait_until(lambda: box.exec("true", status=None).returncode == 0, "the link to be back")
-    assert len(os.listdir(f"/proc/{holder.pid}/fd")) == descriptors
-    assert len(hutch.processes()) == 3, "the holder, a keeper and one command"
+    assert len(os.listdir(f"/proc/{monitor.pid}/fd")) == descriptors
+    assert len(hutch.processes()) == 3, "the monitor, a keeper and one command"
