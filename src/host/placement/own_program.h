@@ -1,1 +1,0 @@
-#include "confined/link/own_program.h"
