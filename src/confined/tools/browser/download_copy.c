@@ -8,6 +8,7 @@
 #include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -60,11 +61,19 @@ static void finish(struct download_copy *copy, const struct error *err)
     ended.done(ended.context, ended.bytes, err ? &why : NULL);
 }
 
+/* An errnum marks a failure as the host's, and the monitor's own does not cross the mux. */
+static void finish_for_host(struct download_copy *copy, const struct error *err)
+{
+    struct error why = err ? *err : (struct error){0};
+    why.errnum = EIO;
+    finish(copy, err ? &why : NULL);
+}
+
 static void publish(void *context, json_t *result, const struct error *err)
 {
     struct download_copy *copy = context;
     if (result || (err && err->code != ERR_ALREADY_EXISTS)) {
-        finish(copy, err);
+        finish_for_host(copy, err);
         return;
     }
     AUTO_FREE char *name = download_name(copy->name, copy->number++),
@@ -141,7 +150,7 @@ static void on_created(void *context, json_t *result, const struct error *err)
     struct download_copy *copy = context;
     struct error why;
     if (err || (copy->fd = monitor_take_fd(result, &why)) < 0) {
-        finish(copy, err ?: &why);
+        finish_for_host(copy, err ?: &why);
         return;
     }
     copy->stream =
