@@ -170,7 +170,7 @@ static void complete_with_error(void *operation, struct channel *channel, json_t
 /*
  * A call that fails as the sandbox ends is told why that ends, and not which of its pipes broke first. For a
  * remote one that takes a moment to find out. And no client hears of what a crash could still undo, but for
- * the operations that must work when all else hangs.
+ * commands and copies, which store nothing, and the operations that must work when all else hangs.
  */
 static void complete(void *context, struct channel *channel, json_t *result, const struct error *err)
 {
@@ -181,7 +181,7 @@ static void complete(void *context, struct channel *channel, json_t *result, con
     bool needs_guest = operation->phase > PHASE_ANY && (err ? !binding->own_errors : binding->gives_status);
     bool is_refused = needs_guest && keeper_refusal(keeper, &why);
     if ((needs_guest && !is_refused && keeper->cut_off) ||
-        (operation->phase > PHASE_GREETED && keeper->saves_due)) {
+        (operation->phase > PHASE_GREETED && !operation->pipelined && keeper->saves_due)) {
         AUTO_JSON json_t *answer = err ? error_to_json(err) : json_incref(result);
         waiters_add(&clients.answered, channel, answer, err ? complete_with_error : complete_with_result,
                     context);

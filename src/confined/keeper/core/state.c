@@ -61,7 +61,7 @@ static void on_saved(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
     if (err)
-        log_line("%s", err->message);
+        log_line("the monitor did not store " STORED_RUNTIME ": %s", err->message);
     if (--keeper->saves_due == 0)
         lifecycle_announce(&keeper->life);
 }
