@@ -5,7 +5,6 @@
 #include "host/sandbox/kits.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/monitor_start.h"
-#include "host/sandbox/permit.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
@@ -245,8 +244,7 @@ static int resume(struct site *site, struct sandbox *sandbox, const struct sandb
                                                            : launch_locked(site, lock, sandbox, false, err);
     if (!claims)
         return 0;
-    permit_request(site->name, "claim", NULL);
-    return client_call(sandbox->keeper, client_request("claim", NULL), WAIT_SECONDS * 1000L, NULL, err);
+    return client_ask(site->name, "claim", NULL, WAIT_SECONDS * 1000L, NULL, err);
 }
 
 static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, struct error *err)

@@ -8,11 +8,11 @@
 #include "host/server/core/perform.h"
 #include "host/server/core/pool.h"
 #include "host/server/core/server.h"
-#include "host/server/rest/dashboard.h"
 #include "host/server/router.h"
 #include "lib/base/file.h"
 #include "model/options/origin.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -62,11 +62,22 @@ static int configure(json_t *arguments, struct error *err)
     return sandbox_check(&trial, true, err) ?: allowances_load(err) ?: pools_begin(err);
 }
 
+/* The link signs in, so only a terminal gets it. */
+static void announce_dashboard(const char *origin)
+{
+    if (!isatty(STDOUT_FILENO))
+        return;
+    AUTO_BUF struct buf key = {0};
+    for (const unsigned char *byte = (const unsigned char *)server.key; *byte; byte++)
+        buf_printf(&key, isalnum(*byte) || *byte == '_' ? "%c" : "%%%02X", *byte);
+    output_text("the dashboard is at %s/#key=%s\n", server.public_origin ?: origin, buf_text(&key));
+}
+
 static int start_listening(struct error *err)
 {
     AUTO_FREE char *key_file = NULL, *address = NULL;
     if ((server.is_private ? listen_privately(&address, err)
-                           : key_load(&server.key, &key_file, err) ?: listen_on_network(&address, err)) < 0)
+                           : key_load(&key_file, err) ?: listen_on_network(&address, err)) < 0)
         return -1;
     if (output_is_json() || server.is_private) {
         AUTO_JSON json_t *facts = json_pack("{s:s, s:o*}", server.is_private ? "socket" : "url", address,
@@ -75,7 +86,7 @@ static int start_listening(struct error *err)
         putchar('\n');
     } else {
         output_text("listening on %s\nthe key is in %s\n", address, key_file ?: "HUTCH_API_KEY");
-        dashboard_announce(address);
+        announce_dashboard(address);
     }
     return 0;
 }

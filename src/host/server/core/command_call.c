@@ -1,6 +1,8 @@
-/* Requests to a keeper that have one answer: a command's input, signals and sizes, the list, and uploads. */
+/* Requests to a keeper that have one answer: a command's input, signals and sizes, the list, uploads, dials.
+ */
 #include "host/server/core/commands.h"
 #include "host/server/core/transfer.h"
+#include "lib/http/confine.h"
 
 enum {
     HELD_MAX = 256 << 20, /* of all the input that waits here for commands to read it */
@@ -14,6 +16,7 @@ struct call {
     struct stream *lane;
     struct upload *upload;
     size_t held;
+    bool forwards;
 };
 
 static size_t all_held;
@@ -29,12 +32,20 @@ static void call_destroy(void *context)
     free(call);
 }
 
+static void confine(const struct http_head *request, struct http_head *response)
+{
+    http_confine_response(response);
+}
+
 static void on_answered(void *context, json_t *result, const struct error *err)
 {
     struct call *call = context;
     call->channel = NULL;
     call->upload = NULL;
-    call->answer(call->exchange, result, err);
+    if (call->forwards && !err)
+        transfer_forward(call->exchange, TAKE(call->keeper), TAKE(call->lane), confine);
+    else
+        call->answer(call->exchange, result, err);
     call_destroy(call);
 }
 
@@ -50,6 +61,14 @@ void command_call(struct exchange *exchange, struct mux *keeper, json_t *request
 {
     struct call *call = call_create(exchange, keeper, answer);
     call->channel = mux_call(keeper, request, COMMAND_CALL_MS, on_answered, call);
+}
+
+void command_dial(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *refuse)
+{
+    struct call *call = call_create(exchange, keeper, refuse);
+    call->forwards = true;
+    call->channel = mux_call(keeper, request, COMMAND_CALL_MS, on_answered, call);
+    call->lane = channel_lane(call->channel, LANE_MAIN);
 }
 
 void command_upload(struct exchange *exchange, struct mux *keeper, json_t *request, int64_t stall_ms,

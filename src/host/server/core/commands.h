@@ -30,6 +30,8 @@ void command_follow(struct exchange *exchange, struct mux *keeper, json_t *reque
 typedef void command_answer_fn(struct exchange *exchange, json_t *result, const struct error *err);
 /* A command_control or a command_list. */
 void command_call(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *answer);
+/* A `dial`, to whose port the request is then passed. `refuse` gets only a failure. */
+void command_dial(struct exchange *exchange, struct mux *keeper, json_t *request, command_answer_fn *refuse);
 /* A command_input of these bytes. */
 void command_give(struct exchange *exchange, struct mux *keeper, json_t *request, const struct buf *bytes,
                   command_answer_fn *answer);

@@ -9,6 +9,7 @@
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
 #include "host/server/core/transfer.h"
+#include "host/server/router.h"
 #include "lib/base/text.h"
 #include "lib/http/viewer_files.h"
 #include "model/protocol/link.h"

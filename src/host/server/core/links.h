@@ -10,6 +10,3 @@
 /* Points the links in a status, or in the result of `port`, at the server as this caller reaches it. */
 void links_present_status(const struct http_head *request, json_t *status);
 void links_present_port(const struct http_head *request, const char *sandbox, json_t *result);
-
-/* Takes every request to the name of an IDE or port, so it must come before all other parts. */
-bool links_serve(struct exchange *exchange);

@@ -7,9 +7,9 @@
 #include "host/mcp/mcp.h"
 #include "host/sandbox/lease.h"
 #include "host/sandbox/store.h"
-#include "host/server/core/parts.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/reply.h"
+#include "host/server/router.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 
@@ -318,29 +318,25 @@ static int read_names(struct post *post, const struct http_head *request, struct
     return post->sandbox ? check_name(post->sandbox, err) : 0;
 }
 
-bool mcp_serve_http(struct exchange *exchange)
+int mcp_serve_http(struct exchange *exchange, struct error *err)
 {
     const struct http_head *request = exchange_request(exchange);
-    AUTO_JSON json_t *matched = url_match("/mcp", request->target);
-    if (!matched)
-        return false;
     bool closes = streq(request->method, "DELETE");
     if (!closes && !streq(request->method, "POST")) {
         AUTO_HEAD struct http_head head = reply_head(405, NULL);
         http_add(&head, "Allow", "POST, DELETE");
         exchange_respond(exchange, &head, "", 0);
-        return true;
+        return 0;
     }
     struct post *post = NEW(struct post);
     *post = (struct post){.exchange = exchange, .renewal = timer_new(renew, post), timer_new(dispose, post)};
     LIST_INSERT_HEAD(&posts, post, link);
     exchange_watch(exchange, end, post);
-    struct error err;
-    if (read_names(post, request, &err) < 0 || request_check_headers(request, false, &err) < 0)
-        refuse_with(post, RPC_INVALID_REQUEST, &err);
+    if (read_names(post, request, err) < 0 || request_check_headers(request, false, err) < 0)
+        refuse_with(post, RPC_INVALID_REQUEST, err);
     else if (closes)
         close_session(post);
     else
         exchange_collect(exchange, MCP_MESSAGE_MAX, on_body, post);
-    return true;
+    return 0;
 }

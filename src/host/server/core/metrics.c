@@ -1,14 +1,14 @@
 /* /metrics, in Prometheus's text format. It asks no sandbox, so a scrape is cheap. */
 #include "host/sandbox/store.h"
-#include "host/server/core/parts.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/pool.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
-#include "lib/base/text.h"
-#include "lib/http/url.h"
+#include "host/server/router.h"
+#include "lib/base/strv.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct {
     const char *member, *name, *help;
@@ -56,27 +56,18 @@ static void add_pools(struct buf *out)
     }
 }
 
-bool metrics_serve(struct exchange *exchange)
+int metrics_serve(struct exchange *exchange, struct error *err)
 {
-    const struct http_head *request = exchange_request(exchange);
-    AUTO_JSON json_t *matched = url_match("/metrics", request->target);
-    if (!matched || !streq(request->method, "GET"))
-        return false;
-    struct error err;
     AUTO_STRV char **names = NULL;
-    if (store_list(&names, &err) < 0) {
-        reply_error(exchange, &err);
-        return true;
-    }
-    size_t count = 0;
-    while (names[count])
-        count++;
+    if (store_list(&names, err) < 0)
+        return -1;
     AUTO_BUF struct buf out = {0};
-    add_single(&out, "sandboxes", count, "Sandboxes in any state, spares included.");
+    add_single(&out, "sandboxes", strv_length((const char *const *)names),
+               "Sandboxes in any state, spares included.");
     add_single(&out, "sandboxes_max", (uint64_t)server.args.max_sandboxes, "The cap on those.");
     add_single(&out, "operations", perform_count(), "Operations under way.");
     add_http(&out);
     add_pools(&out);
     reply_bytes(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", out.data, out.length);
-    return true;
+    return 0;
 }

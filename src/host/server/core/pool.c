@@ -21,16 +21,6 @@ enum {
     BACKOFF_MAX_MS = 60000,
 };
 
-static const struct kind {
-    const char *name, *operation;
-    const char *flag;               /* a boolean option that it is started with */
-    const char *check, *expression; /* a cheap tool that only a working computer answers */
-} kinds[] = {
-    {"browser", "browser_start", NULL, "browser_evaluate", "0"},
-    {"live-browser", "browser_start", "live", "browser_evaluate", "0"},
-    {"desktop", "desktop_start", NULL, "computer_pointer_position"},
-};
-
 struct spare {
     TAILQ_ENTRY(spare) link;
     struct pool *pool;
@@ -44,14 +34,20 @@ struct spare {
 };
 
 static struct pool {
-    const struct kind *kind;
-    json_t *options;
+    const char *name, *operation;
+    const char *flag;               /* a boolean option that it is started with */
+    const char *check, *expression; /* a cheap tool that only a working computer answers */
+    json_t *options;                /* NULL unless --pool names it */
     int64_t size, ready, hits, misses, failures, backoff_ms;
     TAILQ_HEAD(, spare) spares;
     struct timer *refill;
     bool is_filling;       /* one start at a time is due or under way */
     struct spare *warming; /* the last step of that: its first screenshot */
-} pools[sizeof(kinds) / sizeof(*kinds)];
+} pools[] = {
+    {"browser", "browser_start", NULL, "browser_evaluate", "0"},
+    {"live-browser", "browser_start", "live", "browser_evaluate", "0"},
+    {"desktop", "desktop_start", NULL, "computer_pointer_position"},
+};
 
 static bool ended;
 
@@ -82,7 +78,7 @@ static void plan_refill(struct pool *pool, int64_t delay_ms)
 
 static void note_failure(struct pool *pool, const struct error *err)
 {
-    log_line("the %s pool: %s", pool->kind->name, err->message);
+    log_line("the %s pool: %s", pool->name, err->message);
     pool->failures++;
     pool->backoff_ms = MIN(MAX(2 * pool->backoff_ms, REFILL_MS), BACKOFF_MAX_MS);
     plan_refill(pool, pool->backoff_ms);
@@ -164,25 +160,25 @@ static void fill(void *context)
     struct error err;
     AUTO_JSON json_t *arguments = json_pack("{s:b, s:i}", "spare", true, "lease_ms", UNHELD_MS);
     json_object_update_missing(arguments, pool->options);
-    if (!perform_own(pool->kind->operation, arguments, on_started, pool, &err))
+    if (!perform_own(pool->operation, arguments, on_started, pool, &err))
         fail_to_fill(pool, &err);
 }
 
 static int configure(const char *text, struct error *err)
 {
-    FOR_EACH(kind, kinds) {
-        const char *rest = after_prefix(text, kind->name);
+    FOR_EACH(pool, pools) {
+        const char *rest = after_prefix(text, pool->name);
         if (!rest || *rest != '=')
             continue;
-        struct pool *pool = &pools[kind - kinds];
-        if (pool->kind)
+        if (pool->options)
             return fail(err, ERR_INVALID_ARGUMENT, "that kind is given twice");
-        *pool = (struct pool){kind, json_object(), .refill = timer_new(fill, pool)};
+        pool->options = json_object();
+        pool->refill = timer_new(fill, pool);
         TAILQ_INIT(&pool->spares);
-        if (kind->flag)
-            json_object_set_new(pool->options, kind->flag, json_true());
+        if (pool->flag)
+            json_object_set_new(pool->options, pool->flag, json_true());
         return parse_integer(rest + 1, 0, POOL_MAX, &pool->size, err)
-                   ?: policy_apply(operation_find(kind->operation), pool->options, err);
+                   ?: policy_apply(operation_find(pool->operation), pool->options, err);
     }
     return fail(err, ERR_INVALID_ARGUMENT, "expected browser=N, live-browser=N or desktop=N");
 }
@@ -219,8 +215,8 @@ json_t *pools_describe(void)
 {
     json_t *all = json_object();
     FOR_EACH(pool, pools)
-        if (pool->kind)
-            json_object_set_new(all, pool->kind->name,
+        if (pool->options)
+            json_object_set_new(all, pool->name,
                                 json_pack("{s:I, s:I, s:I, s:I, s:I}", "size", (json_int_t)pool->size,
                                           "ready", (json_int_t)pool->ready, "hits", (json_int_t)pool->hits,
                                           "misses", (json_int_t)pool->misses, "failures",
@@ -256,7 +252,7 @@ static json_t *essence(const char *operation, json_t *arguments)
 struct spare *pool_take(const char *operation, json_t *arguments)
 {
     FOR_EACH(pool, pools) {
-        if (!pool->kind || !streq(pool->kind->operation, operation))
+        if (!pool->options || !streq(pool->operation, operation))
             continue;
         AUTO_JSON json_t *wanted = essence(operation, arguments);
         AUTO_JSON json_t *held = essence(operation, pool->options);
@@ -280,7 +276,7 @@ static void start_instead(struct spare *spare, const struct error *why)
     note_failure(spare->pool, &err);
     spare->pool->misses++;
     remove_sandbox(spare->name);
-    if (!perform_own(spare->pool->kind->operation, spare->arguments, spare->done, spare->context, &err))
+    if (!perform_own(spare->pool->operation, spare->arguments, spare->done, spare->context, &err))
         spare->done(spare->context, NULL, &err);
 }
 
@@ -313,11 +309,11 @@ static void on_checked(void *context, json_t *result, const struct error *err)
 
 void pool_hand_out(struct spare *spare, json_t *arguments, channel_done_fn *done, void *context)
 {
-    const struct kind *kind = spare->pool->kind;
+    const struct pool *pool = spare->pool;
     spare->arguments = json_incref(arguments);
     spare->done = done;
     spare->context = context;
     spare->call =
-        mux_call(spare->keeper, json_pack("{s:s, s:s*}", "op", kind->check, "expression", kind->expression),
+        mux_call(spare->keeper, json_pack("{s:s, s:s*}", "op", pool->check, "expression", pool->expression),
                  CHECK_MS, on_checked, spare);
 }

@@ -22,7 +22,7 @@ enum {
 
 struct server server;
 
-static int take_key(const char *text, const char *source, char **key, struct error *err)
+static int take_key(const char *text, const char *source, struct error *err)
 {
     text = skip_bom(text);
     text += strspn(text, " \t\r\n");
@@ -34,7 +34,7 @@ static int take_key(const char *text, const char *source, char **key, struct err
              source, KEY_MIN);
         return error_hint(err, "without it, Hutch makes a key and stores it");
     }
-    *key = xstrndup(text, length);
+    server.key = xstrndup(text, length);
     return 0;
 }
 
@@ -48,11 +48,11 @@ static int make_key(int dir_fd, struct buf *text, struct error *err)
     return file_replace(dir_fd, KEY_FILE, text->data, text->length, true, err);
 }
 
-int key_load(char **key, char **path, struct error *err)
+int key_load(char **path, struct error *err)
 {
     const char *given = getenv("HUTCH_API_KEY"), *root = store_root(err);
     if (given && *given)
-        return take_key(given, "HUTCH_API_KEY", key, err) ?: unsetenv("HUTCH_API_KEY");
+        return take_key(given, "HUTCH_API_KEY", err) ?: unsetenv("HUTCH_API_KEY");
     if (!root || make_folders(AT_FDCWD, root, 0700, err) < 0)
         return -1;
     /* Two servers that start at once must agree. */
@@ -64,7 +64,7 @@ int key_load(char **key, char **path, struct error *err)
         (err->code != ERR_NOT_FOUND || make_key(dir_fd, &text, err) < 0))
         return -1;
     *path = xasprintf("%s/" KEY_FILE, root);
-    return take_key(buf_text(&text), *path, key, err);
+    return take_key(buf_text(&text), *path, err);
 }
 
 struct token key_derive(const char *purpose, const char *sandbox)

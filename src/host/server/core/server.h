@@ -18,7 +18,7 @@ extern struct server {
 } server;
 
 /* HUTCH_API_KEY, which it takes out of the environment; else the stored key, made if need be. */
-int key_load(char **key, char **path, struct error *err);
+int key_load(char **path, struct error *err);
 /* Whether the request has the key, as a bearer token or in X-API-Key. */
 bool key_admits(const struct http_head *request);
 /* Removes the headers that hold it, from a request for a sandbox. Other credentials stay. */

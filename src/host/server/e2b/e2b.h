@@ -46,6 +46,7 @@ struct e2b_method {
     } kind;
     e2b_method_fn *handle;
     const struct record *shape; /* of its message; for E2B_PLAIN, of its query */
+    const char *op;             /* for a `handle` that serves several: what it asks of the guest */
 };
 
 /* Functions that take JSON to send steal it. These four end the call. */
@@ -54,10 +55,9 @@ struct e2b_method {
 void e2b_reply(struct e2b_call *call, json_t *message);
 /* In the form that the call's kind has. ERR_UNAVAILABLE tells an SDK that the sandbox is not running. */
 void e2b_fail(struct e2b_call *call, const struct error *err);
-/* That, for an argument that is invalid. */
-void e2b_reject(struct e2b_call *call, const char *why);
+void e2b_reject(struct e2b_call *call, const char *why); /* that, for an argument that is invalid */
 /* With no answer: for a plain method that has given the exchange up itself, or passed it on. */
-void e2b_release(struct e2b_call *call);
+void e2b_release(void *call);
 
 /* A message of a stream. The first begins it. */
 void e2b_send(struct e2b_call *call, json_t *message);
@@ -81,6 +81,19 @@ int e2b_plain_status(const struct error *err);
 /* {"code": STATUS, "message"}, as all but Connect calls fail. */
 void e2b_reply_error(struct exchange *exchange, int status, const struct error *err);
 
-/* Parts of the router. Each checks its own credentials. */
-bool e2b_control_serve(struct exchange *exchange);
-bool e2b_call_serve(struct exchange *exchange);
+/* e2b_process.c: the service process.Process. */
+e2b_method_fn e2b_process_start, e2b_process_connect, e2b_process_list, e2b_process_update, e2b_process_input,
+    e2b_process_signal, e2b_process_close_stdin;
+/* e2b_files.c: GET and POST /files. */
+e2b_method_fn e2b_download, e2b_upload;
+/* e2b_filesystem.c: the service filesystem.Filesystem. */
+e2b_method_fn e2b_describe_entry, e2b_move, e2b_remove, e2b_list_dir, e2b_watch_dir, e2b_create_watcher,
+    e2b_use_watcher;
+
+/* A request to the guest about a path as the caller gave it, to be done as the call's user. */
+json_t *e2b_file_request(const struct e2b_call *call, const char *op, struct guest_file file);
+#define FILE_REQUEST(call, op, ...) e2b_file_request(call, op, (struct guest_file){__VA_ARGS__})
+/* The last component of a path. */
+const char *e2b_file_name(const char *path);
+/* gunzip.c: takes over `compressed`. The result breaks if that does, or is not whole gzip members. */
+struct stream *gunzip_stream(struct stream *compressed);

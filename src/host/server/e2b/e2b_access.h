@@ -17,5 +17,3 @@ char *e2b_admit(const struct http_head *request, struct error *err);
 
 /* e2b_ports.c: the DOMAIN of PORT-ID.DOMAIN, to be freed. Other users can see an id, so this is a secret. */
 char *e2b_domain(const struct http_head *request, const char *sandbox);
-/* Takes every request to such a name, so it must come before the parts that are our own pages. */
-bool e2b_ports_serve(struct exchange *exchange);

@@ -26,8 +26,9 @@ json_t *e2b_env(const struct e2b_call *call, const char *cwd, json_t *envs)
     return env;
 }
 
-void e2b_release(struct e2b_call *call)
+void e2b_release(void *context)
 {
+    struct e2b_call *call = context;
     if (call->cleanup)
         call->cleanup(call);
     channel_cancel(call->channel);

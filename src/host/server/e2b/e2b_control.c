@@ -6,6 +6,7 @@
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
 #include "host/server/e2b/e2b_shapes.h"
+#include "host/server/router.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 
@@ -17,7 +18,8 @@ enum {
 };
 
 struct job;
-typedef void step_fn(struct job *job, json_t *result);
+/* It answers the job, runs its next operation, or fails. */
+typedef int step_fn(struct job *job, json_t *result, struct error *err);
 
 struct control_route {
     const char *method, *path;
@@ -62,7 +64,7 @@ static void job_fail(struct job *job, const struct error *err)
 }
 
 /* Steals `value`, which may be NULL. */
-static void job_reply(struct job *job, int status, json_t *value)
+static int job_reply(struct job *job, int status, json_t *value)
 {
     if (job->exchange && value)
         reply_json(job->exchange, status, value);
@@ -70,32 +72,31 @@ static void job_reply(struct job *job, int status, json_t *value)
         reply_bytes(job->exchange, status, NULL, "", 0);
     json_decref(value);
     job_destroy(job);
+    return 0;
 }
 
-static void on_performed(void *context, json_t *result, const struct error *err)
+static void on_performed(void *context, json_t *result, const struct error *why)
 {
     struct job *job = context;
-    if (result)
-        job->next(job, result);
-    else
-        job->failed(job, err);
+    struct error err;
+    if (!result || job->next(job, result, &err) < 0)
+        job->failed(job, result ? &err : why);
 }
 
 /* Steals `arguments`, which may be NULL, and adds the job's sandbox to them. */
-static void job_run(struct job *job, const char *operation, json_t *arguments, step_fn *next)
+static int job_run(struct job *job, const char *operation, json_t *arguments, step_fn *next,
+                   struct error *err)
 {
     AUTO_JSON json_t *all = arguments ?: json_object();
     if (job->id)
         json_object_set_new(all, "name", json_string(job->id));
     job->next = next;
-    struct error err;
-    if (!perform(operation, all, on_performed, job, &err))
-        job->failed(job, &err);
+    return perform(operation, all, on_performed, job, err) ? 0 : -1;
 }
 
-static void reply_nothing(struct job *job, json_t *result)
+static int reply_nothing(struct job *job, json_t *result, struct error *err)
 {
-    job_reply(job, 204, NULL);
+    return job_reply(job, 204, NULL);
 }
 
 static json_t *describe_with_access(const struct job *job, const json_t *result)
@@ -109,14 +110,14 @@ static json_t *describe_with_access(const struct job *job, const json_t *result)
     return sandbox;
 }
 
-static void reply_sandbox(struct job *job, json_t *status)
+static int reply_sandbox(struct job *job, json_t *status, struct error *err)
 {
-    job_reply(job, 200, describe_with_access(job, status));
+    return job_reply(job, 200, describe_with_access(job, status));
 }
 
-static void reply_created(struct job *job, json_t *status)
+static int reply_created(struct job *job, json_t *status, struct error *err)
 {
-    job_reply(job, 201, describe_with_access(job, status));
+    return job_reply(job, 201, describe_with_access(job, status));
 }
 
 /* pause() suspends the lease. A `stop`, a reboot or `hutch pause` leaves it running. */
@@ -125,12 +126,10 @@ static bool lease_is_running(const struct job *job)
     return job->status.lease_ends_ms > 0;
 }
 
-static void refuse_paused(struct job *job)
+static int refuse_paused(const struct job *job, struct error *err)
 {
-    struct error err;
-    fail(&err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is paused", job->id);
-    error_hint(&err, "connect to it to resume it");
-    job_fail(job, &err);
+    fail(err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is paused", job->id);
+    return error_hint(err, "connect to it to resume it");
 }
 
 static json_t *lease_arguments(const struct job *job)
@@ -138,60 +137,48 @@ static json_t *lease_arguments(const struct job *job)
     return json_pack("{s:I}", "lease_ms", (json_int_t)job->lease_ms);
 }
 
-static void create(struct job *job, json_t *unused)
+static int create(struct job *job, json_t *unused, struct error *err)
 {
-    struct error err;
-    json_t *arguments = e2b_start_arguments(job->body, job->lease_ms, &err);
+    json_t *arguments = e2b_start_arguments(job->body, job->lease_ms, err);
     job->id = e2b_new_id();
-    if (arguments)
-        job_run(job, "start", arguments, reply_created);
-    else
-        job_fail(job, &err);
+    return arguments ? job_run(job, "start", arguments, reply_created, err) : -1;
 }
 
-static void reply_page(struct job *job, json_t *statuses)
+static int reply_page(struct job *job, json_t *statuses, struct error *err)
 {
-    if (!job->exchange) {
-        job_destroy(job);
-        return;
-    }
-    struct error err;
+    if (!job->exchange)
+        return reply_nothing(job, NULL, err);
     const char *next;
     bool is_old = !after_prefix(exchange_request(job->exchange)->target, "/v2/");
-    AUTO_JSON json_t *page = e2b_page(statuses, job->query, is_old, &next, &err);
-    if (!page) {
-        job_fail(job, &err);
-        return;
-    }
+    AUTO_JSON json_t *page = e2b_page(statuses, job->query, is_old, &next, err);
+    if (!page)
+        return -1;
     AUTO_HEAD struct http_head head = reply_head(200, "application/json");
     if (next)
         http_add(&head, "X-Next-Token", next);
     AUTO_FREE char *text = json_dumps(page, JSON_COMPACT);
     exchange_respond(job->exchange, &head, text, strlen(text));
     job_destroy(job);
+    return 0;
 }
 
-static void reply_metrics(struct job *job, json_t *status)
+static int reply_metrics(struct job *job, json_t *status, struct error *err)
 {
-    struct error err;
     bool has_now = false;
-    if (e2b_period_has_now(job->query, &has_now, &err) < 0)
-        job_fail(job, &err);
-    else
-        job_reply(job, 200, has_now ? e2b_metrics(&job->status) : json_array());
+    return e2b_period_has_now(job->query, &has_now, err)
+               ?: job_reply(job, 200, has_now ? e2b_metrics(&job->status) : json_array());
 }
 
-static void set_timeout(struct job *job, json_t *status)
+static int set_timeout(struct job *job, json_t *status, struct error *err)
 {
     if (e2b_is_paused(&job->status) && !lease_is_running(job))
-        refuse_paused(job);
-    else
-        job_run(job, "renew", lease_arguments(job), reply_nothing);
+        return refuse_paused(job, err);
+    return job_run(job, "renew", lease_arguments(job), reply_nothing, err);
 }
 
-static void suspend_lease(struct job *job, json_t *status)
+static int suspend_lease(struct job *job, json_t *status, struct error *err)
 {
-    job_run(job, "renew", json_pack("{s:b}", "suspend", true), reply_nothing);
+    return job_run(job, "renew", json_pack("{s:b}", "suspend", true), reply_nothing, err);
 }
 
 static int check_keeps_memory(const struct job *job, struct error *err)
@@ -202,27 +189,23 @@ static int check_keeps_memory(const struct job *job, struct error *err)
     return e2b_unsupported(err, "pausing or resuming without memory", "fork() copies the files alone");
 }
 
-static void pause_sandbox(struct job *job, json_t *status)
+static int pause_sandbox(struct job *job, json_t *status, struct error *err)
 {
-    struct error err;
-    if (check_keeps_memory(job, &err) < 0)
-        job_fail(job, &err);
-    else if (!e2b_is_paused(&job->status))
-        job_run(job, "pause", NULL, suspend_lease);
-    else if (lease_is_running(job))
-        suspend_lease(job, status);
-    else
-        refuse_paused(job);
+    if (check_keeps_memory(job, err) < 0)
+        return -1;
+    if (!e2b_is_paused(&job->status))
+        return job_run(job, "pause", NULL, suspend_lease, err);
+    return lease_is_running(job) ? suspend_lease(job, status, err) : refuse_paused(job, err);
 }
 
-static void reply_renewed(struct job *job, json_t *lease)
+static int reply_renewed(struct job *job, json_t *lease, struct error *err)
 {
-    job_run(job, "status", NULL, reply_sandbox);
+    return job_run(job, "status", NULL, reply_sandbox, err);
 }
 
-static void resume(struct job *job, json_t *lease)
+static int resume(struct job *job, json_t *lease, struct error *err)
 {
-    job_run(job, "resume", NULL, reply_created);
+    return job_run(job, "resume", NULL, reply_created, err);
 }
 
 static void refuse_start(struct job *job, const struct error *why)
@@ -237,97 +220,79 @@ static void refuse_start(struct job *job, const struct error *why)
  * Not as a caller's start, which would hold today's defaults against a sandbox that was made earlier. So it
  * must make none in place of one that was killed meanwhile.
  */
-static void start_again(struct job *job, json_t *lease)
+static int start_again(struct job *job, json_t *lease, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *arguments = json_pack("{s:s, s:b}", "name", job->id, "must_exist", true);
     job->next = reply_created;
     job->failed = refuse_start;
-    if (!perform_own("start", arguments, on_performed, job, &err))
-        job_fail(job, &err);
+    return perform_own("start", arguments, on_performed, job, err) ? 0 : -1;
 }
 
 /* It never shortens a lease that is running. */
-static void connect_sandbox(struct job *job, json_t *status)
+static int connect_sandbox(struct job *job, json_t *status, struct error *err)
 {
-    struct error err;
     step_fn *then = streq(job->status.state, "stopped")  ? start_again
                     : streq(job->status.state, "paused") ? resume
                                                          : reply_renewed;
-    if (then == resume && check_keeps_memory(job, &err) < 0)
-        job_fail(job, &err);
-    else if (job->status.lease_ends_ms < loop_wall_clock() + job->lease_ms)
-        job_run(job, "renew", lease_arguments(job), then);
-    else if (e2b_is_paused(&job->status))
-        then(job, status);
-    else
-        reply_sandbox(job, status);
+    if (then == resume && check_keeps_memory(job, err) < 0)
+        return -1;
+    if (job->status.lease_ends_ms < loop_wall_clock() + job->lease_ms)
+        return job_run(job, "renew", lease_arguments(job), then, err);
+    return (e2b_is_paused(&job->status) ? then : reply_sandbox)(job, status, err);
 }
 
-static step_fn on_forked;
-
-static void fork_next(struct job *job)
+/* `status` is that of the fork before, if it was made. */
+static int fork_next(struct job *job, json_t *status, struct error *err)
 {
-    if (!job->exchange || (int64_t)json_array_size(job->list) == job->forks_wanted) {
-        job_reply(job, 201, TAKE(job->list));
-        return;
-    }
+    if (status)
+        json_array_append_new(job->list, json_pack("{s:o}", "sandbox", describe_with_access(job, status)));
+    if (!job->exchange || (int64_t)json_array_size(job->list) == job->forks_wanted)
+        return job_reply(job, 201, TAKE(job->list));
     AUTO_FREE char *id = e2b_new_id();
-    job_run(job, "fork", json_pack("{s:s, s:I}", "new", id, "lease_ms", (json_int_t)job->lease_ms),
-            on_forked);
+    return job_run(job, "fork", json_pack("{s:s, s:I}", "new", id, "lease_ms", (json_int_t)job->lease_ms),
+                   fork_next, err);
 }
 
-static void on_forked(struct job *job, json_t *status)
+static void on_fork_failed(struct job *job, const struct error *why)
 {
-    json_array_append_new(job->list, json_pack("{s:o}", "sandbox", describe_with_access(job, status)));
-    fork_next(job);
+    struct error err = *why;
+    do
+        json_array_append_new(job->list, json_pack("{s:{s:i, s:o}}", "error", "code", status_of(&err),
+                                                   "message", json_text(err.message)));
+    while (fork_next(job, NULL, &err) < 0);
 }
 
-static void on_fork_failed(struct job *job, const struct error *err)
-{
-    json_array_append_new(job->list, json_pack("{s:{s:i, s:o}}", "error", "code", status_of(err), "message",
-                                               json_text(err->message)));
-    fork_next(job);
-}
-
-static void fork_sandbox(struct job *job, json_t *status)
+static int fork_sandbox(struct job *job, json_t *status, struct error *err)
 {
     RECORD_FROM(e2b_fork, fork, job->body);
+    if (fork.count < 1 || fork.count > FORKS_MAX)
+        return fail(err, ERR_INVALID_ARGUMENT, "count: expected 1 to %d", FORKS_MAX);
     job->forks_wanted = fork.count;
-    if (fork.count < 1 || fork.count > FORKS_MAX) {
-        struct error err;
-        fail(&err, ERR_INVALID_ARGUMENT, "count: expected 1 to %d", FORKS_MAX);
-        job_fail(job, &err);
-        return;
-    }
     job->list = json_array();
     job->failed = on_fork_failed;
-    fork_next(job);
+    return fork_next(job, NULL, err);
 }
 
-static void reply_snapshot(struct job *job, json_t *image)
+static int reply_snapshot(struct job *job, json_t *image, struct error *err)
 {
     const char *name = json_get_string(image, "name", "");
-    job_reply(job, 201, json_pack("{s:s, s:[s]}", "snapshotID", name, "names", name));
+    return job_reply(job, 201, json_pack("{s:s, s:[s]}", "snapshotID", name, "names", name));
 }
 
-static void snapshot(struct job *job, json_t *status)
+static int snapshot(struct job *job, json_t *status, struct error *err)
 {
     AUTO_FREE char *made_up = e2b_new_id();
     RECORD_FROM(e2b_snapshot, wanted, job->body);
-    job_run(job, "snapshot", json_pack("{s:s}", "template", wanted.name ?: made_up), reply_snapshot);
+    return job_run(job, "snapshot", json_pack("{s:s}", "template", wanted.name ?: made_up), reply_snapshot,
+                   err);
 }
 
-static void update_network(struct job *job, json_t *status)
+static int update_network(struct job *job, json_t *status, struct error *err)
 {
-    struct error err;
-    json_t *rules;
     if (streq(job->status.state, "stopped"))
-        refuse_paused(job);
-    else if ((rules = e2b_network_changes(job->status.network, job->body, &err)))
-        job_run(job, "net_set", rules, reply_nothing);
-    else
-        job_fail(job, &err);
+        return refuse_paused(job, err);
+    json_t *rules = e2b_network_changes(job->status.network, job->body, err);
+    return rules ? job_run(job, "net_set", rules, reply_nothing, err) : -1;
 }
 
 // clang-format off
@@ -358,17 +323,13 @@ static const struct area {
 };
 // clang-format on
 
-static void on_looked(struct job *job, json_t *status)
+static int on_looked(struct job *job, json_t *status, struct error *err)
 {
     record_read(&sandbox_status_record, status, &job->status, NULL);
     /* A keeper can renew a lease or end its sandbox, also while its guest is too busy to answer. */
-    if (!streq(job->status.state, "unreachable") || job->status.keeper_pid) {
-        job->route->begin(job, status);
-        return;
-    }
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is unreachable", job->id);
-    job_fail(job, &err);
+    if (streq(job->status.state, "unreachable") && !job->status.keeper_pid)
+        return fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" is unreachable", job->id);
+    return job->route->begin(job, status, err);
 }
 
 static void on_left(void *context)
@@ -376,7 +337,7 @@ static void on_left(void *context)
     ((struct job *)context)->exchange = NULL;
 }
 
-static int admit(struct job *job, const struct buf *body, struct error *err)
+static int begin(struct job *job, const struct buf *body, struct error *err)
 {
     const struct http_head *request = exchange_request(job->exchange);
     if (request_check_headers(request, false, err) < 0 ||
@@ -386,7 +347,11 @@ static int admit(struct job *job, const struct buf *body, struct error *err)
         return -1;
     if (job->id && !e2b_is_id(job->id))
         return fail(err, ERR_NOT_FOUND, "there is no E2B sandbox \"%.100s\"", job->id);
-    return job->id ? policy_check_sandbox(job->id, err) : 0;
+    if (job->id && policy_check_sandbox(job->id, err) < 0)
+        return -1;
+    const char *first = job->route->first;
+    return first ? job_run(job, first, NULL, streq(first, "status") ? on_looked : job->route->begin, err)
+                 : job->route->begin(job, NULL, err);
 }
 
 static void on_body(void *context, struct exchange *exchange, const struct buf *body, const struct error *why)
@@ -394,13 +359,8 @@ static void on_body(void *context, struct exchange *exchange, const struct buf *
     struct job *job = context;
     struct error err;
     exchange_watch(exchange, on_left, job);
-    if (why || admit(job, body, &err) < 0)
+    if (why || begin(job, body, &err) < 0)
         job_fail(job, why ?: &err);
-    else if (job->route->first)
-        job_run(job, job->route->first, NULL,
-                streq(job->route->first, "status") ? on_looked : job->route->begin);
-    else
-        job->route->begin(job, NULL);
 }
 
 static bool begin_job(struct exchange *exchange, const char *path)
@@ -419,21 +379,15 @@ static bool begin_job(struct exchange *exchange, const char *path)
     return false;
 }
 
-static const struct area *find_area(const char *path)
-{
-    FOR_EACH(area, areas)
-        if (after_prefix(path, area->prefix))
-            return area;
-    return NULL;
-}
-
 bool e2b_control_serve(struct exchange *exchange)
 {
     const struct http_head *request = exchange_request(exchange);
     const char *path =
         after_prefix(request->target, "/v2") ?: after_prefix(request->target, "/v3") ?: request->target;
-    const struct area *area = find_area(path);
-    if (!area || server.is_private)
+    const struct area *area = areas;
+    while (area < areas + COUNT(areas) && !after_prefix(path, area->prefix))
+        area++;
+    if (area == areas + COUNT(areas) || server.is_private)
         return false;
     struct error err;
     if (!key_admits(request)) {

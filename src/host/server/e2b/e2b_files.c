@@ -1,7 +1,6 @@
 /* E2B's /files: a file's bytes out, and one file or a form of many in. */
 #include "host/server/core/transfer.h"
-#include "host/server/e2b/e2b_methods.h"
-#include "host/server/e2b/gunzip.h"
+#include "host/server/e2b/e2b.h"
 #include "lib/base/text.h"
 #include "lib/http/multipart.h"
 #include "lib/http/url.h"

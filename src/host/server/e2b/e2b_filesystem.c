@@ -1,5 +1,5 @@
 /* E2B's filesystem.Filesystem. Entries and events come from the sandbox, so they are rebuilt. */
-#include "host/server/e2b/e2b_methods.h"
+#include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_shapes.h"
 #include "lib/base/text.h"
 
@@ -92,16 +92,10 @@ static void reply_entry(struct e2b_call *call, json_t *result)
     e2b_reply(call, json_pack("{s:o}", "entry", entry_info(&entry)));
 }
 
-void e2b_stat(struct e2b_call *call)
+void e2b_describe_entry(struct e2b_call *call)
 {
     RECORD_FROM(e2b_entry, entry, call->request);
-    e2b_ask(call, FILE_REQUEST(call, "file_stat", .path = entry.path), QUICK_MS, reply_entry);
-}
-
-void e2b_make_dir(struct e2b_call *call)
-{
-    RECORD_FROM(e2b_entry, entry, call->request);
-    e2b_ask(call, FILE_REQUEST(call, "folder_make", .path = entry.path), QUICK_MS, reply_entry);
+    e2b_ask(call, FILE_REQUEST(call, call->method->op, .path = entry.path), QUICK_MS, reply_entry);
 }
 
 void e2b_move(struct e2b_call *call)
@@ -279,12 +273,6 @@ void e2b_create_watcher(struct e2b_call *call)
     e2b_ask(call, watch_request(call, "watcher_create"), QUICK_MS, reply_watcher);
 }
 
-static json_t *watcher_request(const struct e2b_call *call, const char *op)
-{
-    RECORD_FROM(e2b_watcher, watcher, call->request);
-    return json_pack("{s:s, s:s}", "op", op, "id", watcher.watcherId);
-}
-
 static void reply_events(struct e2b_call *call, json_t *result)
 {
     json_t *events = json_array();
@@ -296,12 +284,9 @@ static void reply_events(struct e2b_call *call, json_t *result)
     e2b_reply(call, json_pack("{s:o}", "events", events));
 }
 
-void e2b_get_watcher_events(struct e2b_call *call)
+void e2b_use_watcher(struct e2b_call *call)
 {
-    e2b_ask(call, watcher_request(call, "watcher_take"), QUICK_MS, reply_events);
-}
-
-void e2b_remove_watcher(struct e2b_call *call)
-{
-    e2b_ask(call, watcher_request(call, "watcher_remove"), QUICK_MS, NULL);
+    RECORD_FROM(e2b_watcher, watcher, call->request);
+    e2b_ask(call, json_pack("{s:s, s:s}", "op", call->method->op, "id", watcher.watcherId), QUICK_MS,
+            streq(call->method->op, "watcher_take") ? reply_events : NULL);
 }

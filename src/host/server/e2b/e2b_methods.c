@@ -1,10 +1,11 @@
 /* What can be called in a sandbox, and admitting a call. */
-#include "host/server/e2b/e2b_methods.h"
+#include "host/server/e2b/e2b.h"
 
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
 #include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b_access.h"
+#include "host/server/router.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
@@ -51,15 +52,15 @@ static const struct e2b_method methods[] = {
     {"GET", "/health", E2B_PLAIN, health},
     {"GET", "/files", E2B_PLAIN, e2b_download, &e2b_transfer_record},
     {"POST", "/files", E2B_PLAIN, e2b_upload, &e2b_transfer_record},
-    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_stat, &e2b_entry_record},
-    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_make_dir, &e2b_entry_record},
+    {"POST", "/filesystem.Filesystem/Stat", E2B_UNARY, e2b_describe_entry, &e2b_entry_record, "file_stat"},
+    {"POST", "/filesystem.Filesystem/MakeDir", E2B_UNARY, e2b_describe_entry, &e2b_entry_record, "folder_make"},
     {"POST", "/filesystem.Filesystem/Move", E2B_UNARY, e2b_move, &e2b_move_record},
     {"POST", "/filesystem.Filesystem/Remove", E2B_UNARY, e2b_remove, &e2b_entry_record},
     {"POST", "/filesystem.Filesystem/ListDir", E2B_UNARY, e2b_list_dir, &e2b_folder_record},
     {"POST", "/filesystem.Filesystem/WatchDir", E2B_STREAM, e2b_watch_dir, &e2b_watch_record},
     {"POST", "/filesystem.Filesystem/CreateWatcher", E2B_UNARY, e2b_create_watcher, &e2b_watch_record},
-    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_get_watcher_events, &e2b_watcher_record},
-    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_remove_watcher, &e2b_watcher_record},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", E2B_UNARY, e2b_use_watcher, &e2b_watcher_record, "watcher_take"},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", E2B_UNARY, e2b_use_watcher, &e2b_watcher_record, "watcher_remove"},
 };
 // clang-format on
 
@@ -155,13 +156,6 @@ static const struct e2b_method *find_method(const struct http_head *request)
     return http_get(request, "E2b-Sandbox-Id") ? &unknown : NULL;
 }
 
-static void on_gone(void *context)
-{
-    struct e2b_call *call = context;
-    call->exchange = NULL;
-    e2b_release(call);
-}
-
 bool e2b_call_serve(struct exchange *exchange)
 {
     const struct http_head *request = exchange_request(exchange);
@@ -171,7 +165,7 @@ bool e2b_call_serve(struct exchange *exchange)
     struct error err;
     struct e2b_call *call = NEW(struct e2b_call);
     *call = (struct e2b_call){exchange, .method = method};
-    exchange_watch(exchange, on_gone, call);
+    exchange_watch(exchange, e2b_release, call);
     if (!(call->sandbox = e2b_admit(request, &err)) ||
         (method->verb && read_options(call, request, &err) < 0))
         e2b_fail(call, &err);

@@ -1,15 +1,11 @@
 /* The names that getHost() gives: PORT-ID.SECRET.localhost, each an origin of its own. */
+#include "host/server/core/commands.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/server.h"
-#include "host/server/core/transfer.h"
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
+#include "host/server/router.h"
 #include "lib/base/text.h"
-#include "lib/http/confine.h"
-
-enum {
-    DIAL_MS = 30000,
-};
 
 char *e2b_domain(const struct http_head *request, const char *sandbox)
 {
@@ -21,39 +17,9 @@ char *e2b_domain(const struct http_head *request, const char *sandbox)
     return xasprintf("%s.localhost%s", key_derive("e2b ports", sandbox).text, port);
 }
 
-/* A request whose port is being dialled. */
-struct visitor {
-    struct exchange *exchange;
-    struct mux *keeper;
-    struct channel *dial;
-    struct stream *lane;
-};
-
-static void visitor_destroy(void *context)
+static void refuse(struct exchange *exchange, json_t *result, const struct error *err)
 {
-    struct visitor *self = context;
-    channel_cancel(self->dial);
-    stream_abort(self->lane);
-    mux_destroy(self->keeper);
-    free(self);
-}
-
-static void confine(const struct http_head *request, struct http_head *response)
-{
-    http_confine_response(response);
-}
-
-static void on_dialled(void *context, json_t *result, const struct error *err)
-{
-    struct visitor *self = context;
-    self->dial = NULL;
-    if (err) {
-        bool is_refused = err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT;
-        e2b_reply_error(self->exchange, is_refused ? 403 : 502, err);
-    } else {
-        transfer_forward(self->exchange, TAKE(self->keeper), TAKE(self->lane), confine);
-    }
-    visitor_destroy(self);
+    e2b_reply_error(exchange, err->code == ERR_DENIED || err->code == ERR_INVALID_ARGUMENT ? 403 : 502, err);
 }
 
 /*
@@ -79,14 +45,9 @@ static int dial(struct exchange *exchange, const char *port_text, const char *sa
     if (parse_integer(port_text, 1, UINT16_MAX, &port, err) < 0)
         return error_prefix(err, "the port");
     struct mux *keeper = perform_connect(sandbox, err);
-    if (!keeper)
-        return -1;
-    struct visitor *self = NEW(struct visitor);
-    json_t *request = json_pack("{s:s, s:i}", "op", "dial", "port", (int)port);
-    *self = (struct visitor){exchange, keeper, mux_call(keeper, request, DIAL_MS, on_dialled, self)};
-    self->lane = channel_lane(self->dial, LANE_MAIN);
-    exchange_watch(exchange, visitor_destroy, self);
-    return 0;
+    if (keeper)
+        command_dial(exchange, keeper, json_pack("{s:s, s:i}", "op", "dial", "port", (int)port), refuse);
+    return keeper ? 0 : -1;
 }
 
 /* Under any domain but localhost, a page would share its site with the dashboard or with other sandboxes. */

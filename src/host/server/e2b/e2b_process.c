@@ -1,7 +1,7 @@
 /* E2B's commands, as the keeper's. Each method hands its call on, and the keeper checks the values. */
 #include "host/server/core/commands.h"
 #include "host/server/e2b/connect.h"
-#include "host/server/e2b/e2b_methods.h"
+#include "host/server/e2b/e2b.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"

@@ -1,6 +1,7 @@
 #include "host/server/e2b/e2b_shapes.h"
 
 #include "host/server/e2b/e2b_access.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 #include "lib/io/loop.h"
@@ -60,13 +61,6 @@ int e2b_check_body(const json_t *json, int64_t *lease_ms, struct error *err)
     return 0;
 }
 
-static bool has_everywhere(const char *const *rules)
-{
-    while (rules && *rules && !streq(*rules, "**"))
-        rules++;
-    return rules && *rules;
-}
-
 /* In the spelling that a sandbox's configuration has, so that lists can be compared. */
 static int read_rules(const char *const *given, const char *key, json_t *rules, struct error *err)
 {
@@ -118,8 +112,8 @@ json_t *e2b_start_arguments(const json_t *json, int64_t lease_ms, struct error *
 
 static bool has_internet(const struct network_config *network)
 {
-    return network && (streq(network->mode, "public") || has_everywhere(network->allow)) &&
-           !has_everywhere(network->deny);
+    return network && (streq(network->mode, "public") || strv_has(network->allow, "**")) &&
+           !strv_has(network->deny, "**");
 }
 
 json_t *e2b_network_changes(const struct network_config *network, const json_t *json, struct error *err)
@@ -186,12 +180,6 @@ bool e2b_is_paused(const struct sandbox_status *status)
     return streq(status->state, "paused") || streq(status->state, "stopped");
 }
 
-/* E2B has no word for a sandbox that is slow to answer, and it must not drop out of a list. */
-static const char *state_of(const struct sandbox_status *status)
-{
-    return e2b_is_paused(status) ? "paused" : "running";
-}
-
 static const char *template_of(const struct sandbox_status *status)
 {
     return !*status->template || streq(status->template, "host") ? DEFAULT_TEMPLATE : status->template;
@@ -200,13 +188,15 @@ static const char *template_of(const struct sandbox_status *status)
 json_t *e2b_describe(const struct sandbox_status *status)
 {
     const struct network_config *network = status->network;
+    /* E2B has no word for a sandbox that is slow to answer, and it must not drop out of a list. */
+    const char *state = e2b_is_paused(status) ? "paused" : "running";
     /* A lease that has yet to begin, or is suspended, would end this long from now. */
     int64_t ends = status->lease_ends_ms > 0 ? status->lease_ends_ms : loop_wall_clock() + status->lease_ms;
     return json_pack(
         "{ss ss ss ss ss so so sI sI si so sb s{so so} s{ss sb}}", "sandboxID", status->name, "templateID",
-        template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state", state_of(status),
-        "startedAt", e2b_timestamp(e2b_id_time(status->name)), "endAt", e2b_timestamp(ends), "cpuCount",
-        cpu_count(status), "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
+        template_of(status), "clientID", "hutch", "envdVersion", ENVD_VERSION, "state", state, "startedAt",
+        e2b_timestamp(e2b_id_time(status->name)), "endAt", e2b_timestamp(ends), "cpuCount", cpu_count(status),
+        "memoryMB", memory_size(status) >> 20, "diskSizeMB", 0, "metadata",
         json_incref(status->labels) ?: json_object(), "allowInternetAccess", has_internet(network), "network",
         "allowOut", describe_rules(network ? network->allow : NULL), "denyOut",
         describe_rules(network ? network->deny : NULL), "lifecycle", "onTimeout", "kill", "autoResume",
@@ -238,35 +228,29 @@ int e2b_period_has_now(const json_t *query, bool *has_now, struct error *err)
 }
 
 struct filter {
+    const struct e2b_listing *asked;
     json_t *metadata; /* [name, value] pairs */
-    const char *template, *after_id;
     int64_t started_after, limit;
     bool ascending, running, paused;
 };
 
 /* Some SDKs escape the names and values once more than others. */
-static bool is_spelling_of(const char *asked, const char *text)
-{
-    AUTO_FREE char *decoded = url_decode(asked, strlen(asked), false);
-    return streq(asked, text) || (decoded && streq(decoded, text));
-}
-
 static bool has_label(const json_t *labels, const json_t *pair)
 {
     const char *name = json_string_value(json_array_get(pair, 0));
+    const char *wanted = json_string_value(json_array_get(pair, 1));
+    AUTO_FREE char *plain = url_decode(wanted, strlen(wanted), false);
     AUTO_FREE char *decoded = url_decode(name, strlen(name), false);
     const char *value = json_get_string(labels, decoded ?: name, json_get_string(labels, name, NULL));
-    return value && is_spelling_of(json_string_value(json_array_get(pair, 1)), value);
+    return value && (streq(wanted, value) || (plain && streq(plain, value)));
 }
 
 static bool passes(const struct filter *filter, const struct sandbox_status *status)
 {
-    const char *id = status->name;
+    const char *id = status->name, *template = filter->asked->template, *after = filter->asked->nextToken;
     if (!e2b_is_id(id) || !(e2b_is_paused(status) ? filter->paused : filter->running) ||
-        e2b_id_time(id) < filter->started_after ||
-        (filter->template && !streq(filter->template, template_of(status))) ||
-        (filter->after_id &&
-         (filter->ascending ? strcmp(id, filter->after_id) <= 0 : strcmp(id, filter->after_id) >= 0)))
+        e2b_id_time(id) < filter->started_after || (template && !streq(template, template_of(status))) ||
+        (after && (filter->ascending ? strcmp(id, after) <= 0 : strcmp(id, after) >= 0)))
         return false;
     for (size_t i = 0; i < json_array_size(filter->metadata); i++)
         if (!has_label(status->labels, json_array_get(filter->metadata, i)))
@@ -320,12 +304,8 @@ json_t *e2b_page(const json_t *statuses, const json_t *query, bool is_old, const
     AUTO_FREE char *inner = xasprintf("?%s", asked.metadata ?: "");
     AUTO_JSON json_t *pairs = url_query_pairs(inner);
     /* Unless asked, the older listing has running sandboxes only, and no pages. */
-    struct filter filter = {pairs,
-                            asked.template,
-                            asked.nextToken,
-                            .limit = is_old ? INT64_MAX : PAGE_SIZE_DEFAULT,
-                            .running = !asked.state,
-                            .paused = !asked.state && !is_old};
+    struct filter filter = {&asked, pairs, .limit = is_old ? INT64_MAX : PAGE_SIZE_DEFAULT,
+                            .running = !asked.state, .paused = !asked.state && !is_old};
     if (read_filter(&asked, &filter, err) < 0)
         return NULL;
     json_t *page = json_array();

@@ -1,4 +1,5 @@
-#include "host/server/e2b/gunzip.h"
+/* Decompressing a body as it flows. */
+#include "host/server/e2b/e2b.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -1,14 +1,12 @@
-#include "host/server/rest/dashboard.h"
+/* The dashboard's own files, which need no key: its page asks for one, and calls REST with it. */
+#include "host/server/router.h"
 
-#include "host/cmdline/output.h"
 #include "host/server/core/reply.h"
-#include "host/server/core/server.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/http/asset.h"
 #include "lib/http/url.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -97,14 +95,4 @@ bool dashboard_serve(struct exchange *exchange)
     if (matched)
         send_file(exchange, json_get_string(matched, "name", "index.html"));
     return matched;
-}
-
-void dashboard_announce(const char *origin)
-{
-    if (!isatty(STDOUT_FILENO))
-        return;
-    AUTO_BUF struct buf key = {0};
-    for (const unsigned char *byte = (const unsigned char *)server.key; *byte; byte++)
-        buf_printf(&key, isalnum(*byte) || *byte == '_' ? "%c" : "%%%02X", *byte);
-    output_text("the dashboard is at %s/#key=%s\n", server.public_origin ?: origin, buf_text(&key));
 }

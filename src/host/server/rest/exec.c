@@ -1,7 +1,7 @@
 /* Commands over REST, with their output as lines of JSON. */
 #include "host/server/core/commands.h"
 #include "host/server/core/reply.h"
-#include "host/server/rest/handlers.h"
+#include "host/server/rest/rest.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 #include "model/protocol/guest.h"

@@ -1,12 +1,10 @@
 /* /openapi.json, from the routes and the operation table. */
 #include "host/server/core/reply.h"
 #include "host/server/rest/rest.h"
+#include "host/server/router.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/http/url.h"
 #include "model/operations/schema.h"
-
-#include <fcntl.h>
 
 static json_t *content(const char *type, json_t *schema)
 {
@@ -66,21 +64,13 @@ static void add_route(json_t *paths, const struct route *route)
                                   "#/components/responses/Error"));
 }
 
-bool openapi_serve(struct exchange *exchange)
+int openapi_serve(struct exchange *exchange, struct error *err)
 {
-    AUTO_JSON json_t *matched = url_match("/openapi.json", exchange_request(exchange)->target);
-    if (!matched)
-        return false;
     AUTO_BUF struct buf text = {0};
-    struct error err;
-    AUTO_JSON json_t *document =
-        install_read("share/hutch/server/openapi.json", REQUEST_JSON_MAX, &text, &err) < 0
-            ? NULL
-            : request_json(&text, &err);
-    if (!document) {
-        reply_error(exchange, &err);
-        return true;
-    }
+    AUTO_JSON json_t *document = NULL;
+    if (install_read("share/hutch/server/openapi.json", REQUEST_JSON_MAX, &text, err) < 0 ||
+        !(document = request_json(&text, err)))
+        return -1;
     json_t *paths = json_object_get(document, "paths");
     json_object_set_new(json_object_get(document, "info"), "version", json_string(HUTCH_VERSION));
     for (const struct route *route = routes; route->method; route++)
@@ -90,5 +80,5 @@ bool openapi_serve(struct exchange *exchange)
         add_route(paths, &(struct route){"POST", path, .own = tool});
     }
     reply_json(exchange, 200, document);
-    return true;
+    return 0;
 }

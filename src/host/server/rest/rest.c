@@ -4,6 +4,7 @@
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/reply.h"
+#include "host/server/router.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 

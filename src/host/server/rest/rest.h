@@ -36,6 +36,10 @@ extern const struct route routes[];
 const struct operation *route_operation(const struct route *route);
 /* Whether that is a parameter which only the command line or Hutch's own programs fill in. */
 bool rest_hides(const struct operation *operation, const char *name);
-bool rest_serve(struct exchange *exchange);
-/* openapi.c */
-bool openapi_serve(struct exchange *exchange);
+
+#define EXEC_LINES "application/x-ndjson"
+#define OCTET_STREAM "application/octet-stream"
+/* exec.c and rest_artifacts.c */
+int exec_prepare_start(json_t *arguments, struct error *err);
+route_relay_fn exec_follow, exec_call, exec_stdin;
+route_handle_fn rest_artifacts, rest_artifact;

@@ -2,11 +2,11 @@
 #include "host/sandbox/store.h"
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
-#include "host/server/rest/handlers.h"
+#include "host/server/rest/rest.h"
+#include "lib/base/listing.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -61,23 +61,16 @@ struct listing {
     size_t seen;
 };
 
-static int is_visible(const struct dirent *entry)
-{
-    return *entry->d_name != '.';
-}
-
 /* By descriptors, as the keeper could put a link in the place of a folder that we have looked at. */
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
 static void list_folder(struct listing *listing, int dir_fd, const char *prefix, int depth)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(dir_fd, ".", &entries, is_visible, alphasort);
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE struct dirent *entry = entries[i];
-        AUTO_FREE char *path = xasprintf("%s%s%s", prefix, depth ? "/" : "", entry->d_name);
-        AUTO_FD int fd = ++listing->seen > ENTRIES_MAX
-                             ? -1
-                             : openat(dir_fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_STRV char **names = NULL;
+    list_names(dir_fd, ".", &names);
+    for (char **name = names; *name; name++) {
+        AUTO_FREE char *path = xasprintf("%s%s%s", prefix, depth ? "/" : "", *name);
+        bool is_listed = **name != '.' && ++listing->seen <= ENTRIES_MAX;
+        AUTO_FD int fd = is_listed ? openat(dir_fd, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
         struct stat info;
         if (fd < 0 || fstat(fd, &info) < 0)
             continue;

@@ -1,9 +1,27 @@
 /* What names the host's files or reaches its network, such as `cp` and `image pull`, has no route. */
-#include "host/server/rest/handlers.h"
+#include "host/server/core/commands.h"
+#include "host/server/core/reply.h"
+#include "host/server/core/transfer.h"
+#include "host/server/rest/rest.h"
 
 #include <limits.h>
 
 #define SANDBOX "/v1/sandboxes/{name}"
+
+static void rest_download(struct exchange *exchange, struct mux *keeper, json_t *request)
+{
+    transfer_download(exchange, keeper, request, OCTET_STREAM, reply_error);
+}
+
+static void rest_logs(struct exchange *exchange, struct mux *keeper, json_t *request)
+{
+    transfer_download(exchange, keeper, request, "text/plain; charset=utf-8", reply_error);
+}
+
+static void rest_upload(struct exchange *exchange, struct mux *keeper, json_t *request)
+{
+    command_upload(exchange, keeper, request, TRANSFER_STALL_MS, reply_result);
+}
 
 // clang-format off
 #define OWN(name, summary, ...) &(const struct operation){name, NULL, summary, PARAMS(__VA_ARGS__)}
