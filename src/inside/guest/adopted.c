@@ -1,15 +1,15 @@
 #include "inside/guest/adopted.h"
 
+#include "inside/isolation/accounts.h"
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/isolation.h"
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
 #include "lib/io/listener.h"
-
-#include "inside/isolation/accounts.h"
-#include "lib/base/process.h"
 #include "model/protocol/guest.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

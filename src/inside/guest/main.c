@@ -11,18 +11,17 @@
 #include "inside/guest/net/direct.h"
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/scope.h"
+#include "inside/guest/process/workload_caps.h"
 #include "inside/guest/server.h"
 #include "inside/isolation/adoption.h"
+#include "inside/isolation/isolation.h"
 #include "inside/isolation/packet.h"
 #include "inside/isolation/root.h"
 #include "inside/isolation/sandbox.h"
 #include "inside/isolation/tree.h"
 #include "inside/remote/remote_end.h"
 #include "lib/base/text.h"
-#include "model/protocol/launch.h"
 
-#include "inside/guest/process/workload_caps.h"
-#include "inside/isolation/isolation.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>

@@ -2,9 +2,9 @@
 #include "inside/guest/server.h"
 
 #include "inside/guest/files/file_requests.h"
+#include "inside/guest/files/repair.h"
 #include "inside/guest/net/listen.h"
 #include "inside/guest/process/child.h"
-#include "inside/guest/process/limits.h"
 #include "inside/guest/process/pause.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/program.h"
@@ -15,7 +15,6 @@
 #include "lib/filetree/tree.h"
 #include "lib/io/listener.h"
 
-#include "inside/guest/files/repair.h"
 #include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -1,9 +1,8 @@
 #include "inside/isolation/adoption.h"
 
-#include "lib/base/file.h"
-#include "model/protocol/inside.h"
-
 #include "lib/base/capabilities.h"
+#include "lib/base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>

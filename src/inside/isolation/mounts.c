@@ -2,7 +2,6 @@
 
 #include "inside/isolation/caps.h"
 #include "inside/isolation/diagnose.h"
-#include "inside/isolation/ids.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/protocol/launch.h"

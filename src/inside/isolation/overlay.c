@@ -2,9 +2,8 @@
 
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
-
 #include "lib/base/strv.h"
-#include "lib/base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mount.h>

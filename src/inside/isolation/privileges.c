@@ -5,9 +5,9 @@
 #include "inside/isolation/adoption.h"
 #include "inside/isolation/ids.h"
 #include "inside/isolation/isolation.h"
+#include "lib/base/capabilities.h"
 #include "lib/confine/filter.h"
 
-#include "lib/base/capabilities.h"
 #include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>

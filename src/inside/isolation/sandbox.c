@@ -9,18 +9,16 @@
 
 #include "inside/isolation/caps.h"
 #include "inside/isolation/diagnose.h"
-#include "inside/isolation/ids.h"
+#include "inside/isolation/isolation.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
 #include "inside/isolation/redirect.h"
-#include "inside/isolation/root.h"
 #include "inside/isolation/tree.h"
 #include "lib/base/file.h"
 #include "lib/confine/filter.h"
+#include "model/protocol/guest.h"
 #include "model/protocol/launch.h"
 
-#include "inside/isolation/isolation.h"
-#include "model/protocol/guest.h"
 #include <fcntl.h>
 #include <grp.h>
 #include <net/if.h>

@@ -1,12 +1,10 @@
 /* An ordinary user's subordinate ids. */
+#include "inside/isolation/accounts.h"
 #include "inside/isolation/ids.h"
-
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 
-#include "inside/isolation/accounts.h"
-#include "lib/base/process.h"
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>

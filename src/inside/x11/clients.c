@@ -4,7 +4,6 @@
  * the window manager.
  */
 #include "inside/x11/driver.h"
-
 #include "lib/io/loop.h"
 
 #include <poll.h>

@@ -3,8 +3,6 @@
 
 #include "lib/base/buf.h"
 
-#include <stdbool.h>
-
 void base64_append_encoded(struct buf *out, const void *bytes, size_t length);
 /* White space is skipped. Returns false, having appended nothing, if the text is damaged or cut short. */
 bool base64_append_decoded(struct buf *out, const char *text, size_t length);

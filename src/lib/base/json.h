@@ -3,7 +3,6 @@
 
 #include "lib/base/error.h"
 
-#include <jansson.h>
 #include <stdint.h>
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))

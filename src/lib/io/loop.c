@@ -7,7 +7,6 @@
 #include <event2/event_struct.h>
 #include <malloc.h>
 #include <signal.h>
-#include <time.h>
 
 struct source {
     struct event event;

@@ -4,8 +4,6 @@
 #include "lib/base/buf.h"
 #include "lib/io/stream.h"
 
-#include <stdint.h>
-
 struct relay;
 typedef void relay_fn(void *context, uint64_t a_to_b, uint64_t b_to_a);
 

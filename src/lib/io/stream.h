@@ -11,8 +11,6 @@
 #include "lib/base/error.h"
 #include "lib/io/loop.h"
 
-#include <stddef.h>
-
 struct stream;
 
 /* Takes over a socket, a pipe's end or a terminal's master, and makes it non-blocking. */

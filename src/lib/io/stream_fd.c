@@ -2,7 +2,6 @@
 #include "lib/io/stream_backend.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,7 +1,6 @@
 /* A browser's downloads: where they go, the list of them, and their copies on the host. */
 #pragma once
 
-#include "confined/link/link.h"
 #include "confined/tools/core/toolset.h"
 
 struct downloads;

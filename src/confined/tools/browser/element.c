@@ -6,7 +6,6 @@
 #include "confined/tools/browser/element.h"
 
 #include "confined/tools/browser/effects.h"
-#include "confined/tools/browser/refs.h"
 #include "confined/tools/input/input.h"
 #include "lib/base/text.h"
 

@@ -2,7 +2,6 @@
 #include "confined/tools/browser/console_message.h"
 #include "confined/tools/core/job.h"
 #include "lib/base/foreign_json.h"
-#include "lib/base/text.h"
 #include "model/arguments.h"
 
 enum {

@@ -4,7 +4,6 @@
  * that a frame's own parts take its place.
  */
 #include "confined/tools/browser/document.h"
-#include "confined/tools/browser/refs.h"
 #include "confined/tools/core/excerpt.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"

@@ -3,7 +3,6 @@
 #include "lib/base/text.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
 

@@ -1,7 +1,6 @@
 #include "confined/tools/core/picture.h"
 
 #include "lib/base/base64.h"
-#include "lib/base/buf.h"
 
 #include <endian.h>
 #include <stdint.h>

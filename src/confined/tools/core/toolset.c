@@ -4,8 +4,6 @@
 #include "confined/tools/browser/dialog.h"
 #include "confined/tools/browser/page_screen.h"
 #include "confined/tools/browser/refs.h"
-#include "confined/tools/core/job.h"
-#include "confined/tools/core/screen.h"
 #include "lib/base/text.h"
 
 static const struct tool tools[] = {

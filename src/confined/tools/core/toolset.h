@@ -3,7 +3,6 @@
 
 #include "confined/link/link.h"
 #include "confined/tools/browser/page.h"
-#include "lib/io/mux.h"
 
 #include <sys/queue.h>
 

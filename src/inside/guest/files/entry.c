@@ -1,11 +1,11 @@
 #include "inside/guest/files/entry.h"
 
-#include "lib/base/text.h"
-
 #include "inside/isolation/accounts.h"
 #include "lib/base/listing.h"
+#include "lib/base/text.h"
 #include "lib/base/timespec.h"
 #include "model/protocol/guest_files.h"
+
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* `find`: where programs are, as a command would see it. */
+#include "inside/guest/files/worker.h"
 #include "inside/guest/process/program.h"
 #include "inside/guest/requests.h"
 
-#include "inside/guest/files/worker.h"
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

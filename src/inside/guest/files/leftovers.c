@@ -5,16 +5,16 @@
  */
 
 #include "inside/guest/adopted.h"
+#include "inside/guest/files/entry.h"
 #include "inside/guest/files/file_requests.h"
 #include "inside/guest/process/procfs.h"
+#include "inside/guest/requests.h"
+#include "lib/base/listing.h"
 #include "lib/base/text.h"
+#include "lib/base/timespec.h"
 #include "lib/filetree/tree.h"
 #include "model/protocol/inside.h"
 
-#include "inside/guest/files/entry.h"
-#include "inside/guest/requests.h"
-#include "lib/base/listing.h"
-#include "lib/base/timespec.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -24,8 +24,6 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
-#include <time.h>
-#include <unistd.h>
 
 #define RESCUED "rescued" /* in the home */
 

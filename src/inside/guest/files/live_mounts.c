@@ -7,7 +7,6 @@
 #include "lib/io/listener.h"
 #include "lib/io/loop.h"
 
-#include "model/protocol/launch.h"
 #include <errno.h>
 #include <sys/mount.h>
 #include <sys/stat.h>

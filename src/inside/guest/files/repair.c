@@ -7,13 +7,11 @@
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
 #include "lib/base/file.h"
+#include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/tree.h"
-#include "model/protocol/inside.h"
-#include "model/protocol/launch.h"
 
-#include "lib/base/json.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>

@@ -3,7 +3,6 @@
 #include "lib/base/file.h"
 #include "lib/filetree/tree.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 enum {

@@ -6,9 +6,9 @@
 
 #include "inside/guest/process/child.h"
 #include "lib/base/file.h"
+#include "lib/base/record.h"
 #include "lib/io/relay.h"
 
-#include "lib/base/record.h"
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>

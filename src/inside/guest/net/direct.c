@@ -3,8 +3,8 @@
 #include "inside/guest/net/dns.h"
 #include "inside/guest/net/listen.h"
 #include "lib/io/loop.h"
-
 #include "model/protocol/guest.h"
+
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
 #include <fcntl.h>

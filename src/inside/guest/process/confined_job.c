@@ -2,8 +2,8 @@
 
 #include "inside/guest/process/child.h"
 #include "inside/isolation/isolation.h"
-
 #include "inside/isolation/packet.h"
+
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -4,15 +4,14 @@
  */
 #include "inside/guest/process/pause.h"
 
+#include "inside/guest/process/child.h"
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/services.h"
-
-#include "inside/guest/process/child.h"
 #include "inside/guest/requests.h"
+
 #include <signal.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     /* A thread that is still in the kernel by then may be waiting for a stopped one, as after vfork(). */

@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/base/variables.h"
 #include "lib/filetree/tree.h"
-#include "model/protocol/inside.h"
 
 #include <unistd.h>
 

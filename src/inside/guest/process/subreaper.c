@@ -5,21 +5,19 @@
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/workload_caps.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
-
 #include "lib/base/signals.h"
 #include "lib/base/strv.h"
+#include "lib/base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     USUAL_OPEN_FILES = 1024, /* more would break programs that use select() */
