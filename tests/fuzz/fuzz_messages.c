@@ -12,7 +12,6 @@
 #include "confined/tools/browser/refs.h"
 #include "confined/tools/browser/typed_url.h"
 #include "confined/tools/core/excerpt.h"
-#include "confined/tools/input/actions.h"
 #include "confined/tools/input/gestures.h"
 #include "host/mcp/mcp.h"
 #include "host/placement/remote_call.h"

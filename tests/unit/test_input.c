@@ -2,7 +2,6 @@
 #include "seeded.h"
 
 #include "confined/tools/browser/page_events.h"
-#include "confined/tools/input/actions.h"
 #include "confined/tools/input/gestures.h"
 #include "lib/base/text.h"
 

@@ -152,12 +152,10 @@ static void save(void *context)
 static struct download *first_between(const struct downloads *self, enum stage first, enum stage last)
 {
     struct download *entry;
-    TAILQ_FOREACH(entry, &self->list, link) {
-        enum stage stage = entry->stage;
-        if (stage >= first && stage <= last)
-            return entry;
-    }
-    return NULL;
+    TAILQ_FOREACH(entry, &self->list, link)
+        if (entry->stage >= first && entry->stage <= last)
+            break;
+    return entry;
 }
 
 static void restage_all(struct downloads *self, enum stage from, enum stage to)

@@ -1,8 +1,8 @@
 /*
- * Chromium refuses a capture while a navigation swaps renderers, and gives whatever size the last CDP
- * client set. It has no event for the end of either, so a capture is tried until it is right.
+ * Screenshots of the active tab. Chromium refuses one while a navigation swaps renderers, and gives whatever
+ * size the last CDP client set. It has no event for the end of either, so it is tried until it is right.
  */
-#include "confined/tools/browser/page_capture.h"
+#include "confined/tools/browser/page_screen.h"
 
 #include "confined/tools/browser/page_drawn.h"
 

@@ -8,7 +8,6 @@
  */
 #include "confined/tools/browser/page_screen.h"
 
-#include "confined/tools/browser/page_capture.h"
 #include "confined/tools/browser/page_events.h"
 #include "lib/base/text.h"
 
@@ -170,20 +169,15 @@ static enum path path_of(const struct page_screen *screen, const struct input_ev
     }
 }
 
-/* An element accepts a drop when a drag moves over it, which the move that enters it does not count as. */
-static void hover(struct performance *performance)
-{
-    send_event(performance,
-               &(struct input_event){INPUT_MOVE, .to = performance->screen->screen.state.pointer});
-    performance->hovered = true;
-}
-
 static void send_next(struct performance *performance, const struct input_event *event)
 {
     if (event->kind == INPUT_TEXT) {
         send_text(performance);
     } else if (is_drop(performance->screen, event) && !performance->hovered) {
-        hover(performance);
+        /* An element accepts a drop when a drag moves over it, which the move that enters it is not. */
+        send_event(performance,
+                   &(struct input_event){INPUT_MOVE, .to = performance->screen->screen.state.pointer});
+        performance->hovered = true;
     } else {
         send_event(performance, event);
         performance->hovered = false;

@@ -6,3 +6,7 @@
 
 /* Destroy it before page_close(). */
 struct screen *page_screen_create(struct page *page);
+
+/* The picture is white, and says why, with no tab open, or if it paints nothing in 3 s (1 s with no URL). */
+void page_capture(struct page *page, const struct capture_request *request, struct steps *steps,
+                  channel_done_fn *next);

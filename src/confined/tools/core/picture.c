@@ -135,18 +135,9 @@ static void write_white_jpeg(struct buf *jpeg, struct size size)
     buf_append_text(jpeg, "\xFF\xD9");
 }
 
-static const struct {
-    const char *name;
-    bool (*read_size)(const uint8_t *bytes, size_t length, struct size *size);
-    void (*write_white)(struct buf *out, struct size size);
-} formats[] = {
-    [PICTURE_PNG] = {"png", read_png_size, write_white_png},
-    [PICTURE_JPEG] = {"jpeg", read_jpeg_size, write_white_jpeg},
-};
-
 const char *picture_format_name(enum picture_format format)
 {
-    return formats[format].name;
+    return format == PICTURE_PNG ? "png" : "jpeg";
 }
 
 bool picture_read_size(enum picture_format format, const char *base64, struct size *size)
@@ -156,13 +147,14 @@ bool picture_read_size(enum picture_format format, const char *base64, struct si
     };
     AUTO_BUF struct buf start = {0};
     return base64_append_decoded(&start, base64, strnlen(base64, ENCODED_MAX)) &&
-           formats[format].read_size((const uint8_t *)start.data, start.length, size);
+           (format == PICTURE_PNG ? read_png_size : read_jpeg_size)((const uint8_t *)start.data, start.length,
+                                                                    size);
 }
 
 char *picture_white(enum picture_format format, struct size size)
 {
     AUTO_BUF struct buf picture = {0};
-    formats[format].write_white(&picture, size);
+    (format == PICTURE_PNG ? write_white_png : write_white_jpeg)(&picture, size);
     struct buf base64 = {0};
     base64_append_encoded(&base64, picture.data, picture.length);
     return buf_take(&base64);

@@ -2,7 +2,6 @@
  * Most actions are rewritten as the arguments of a tool, and so have that tool's checks and limits. A member
  * that is not known is refused: without it, the action would be another than the one that the model meant.
  */
-#include "confined/tools/input/actions.h"
 
 #include "confined/tools/input/gestures.h"
 #include "lib/base/strv.h"

@@ -3,7 +3,6 @@
 
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/screenshot.h"
-#include "confined/tools/input/actions.h"
 #include "confined/tools/input/gestures.h"
 #include "lib/base/text.h"
 

@@ -1,9 +1,0 @@
-/* Screenshots of the active tab. */
-#pragma once
-
-#include "confined/tools/browser/page.h"
-#include "confined/tools/core/screen.h"
-
-/* The picture is white, and says why, with no tab open, or if it paints nothing in 3 s (1 s with no URL). */
-void page_capture(struct page *page, const struct capture_request *request, struct steps *steps,
-                  channel_done_fn *next);
