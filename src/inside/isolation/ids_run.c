@@ -3,6 +3,7 @@
 #include "inside/isolation/ids.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* JSON objects with descriptors attached. The peer may be hostile. */
 #include "inside/isolation/packet.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>

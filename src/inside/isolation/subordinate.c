@@ -5,6 +5,7 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>

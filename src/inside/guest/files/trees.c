@@ -3,6 +3,7 @@
 #include "lib/base/file.h"
 #include "lib/filetree/tree.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum {
