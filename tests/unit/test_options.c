@@ -97,12 +97,15 @@ static void a_change_keeps_the_rest_as_it_was_stored(void **state)
     assert_non_null(mkdtemp(folder));
     AUTO_SITE struct site site = {"box", folder, open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     AUTO_JSON json_t *expected = json_loads(stored_text, 0, NULL), *found = NULL;
+    json_t *network = json_object_get(expected, "network");
+    assert_int_equal(json_object_set_new(network, "future", json_true()), 0);
     assert_int_equal(json_write_file(site.dir_fd, CONFIG_FILE, expected, false, &err), 0);
     assert_int_equal(site_load(&site, &err), 0);
 
     struct config changed = *site.settings;
     changed.kept = true;
     changed.lease_ms = 0;
+    changed.network.deny = (const char *const[]){"late.example", NULL};
     assert_int_equal(site_change(&site, &changed, &err), 0);
     changed = *site.settings;
     changed.mounts.count = 0;
@@ -112,6 +115,7 @@ static void a_change_keeps_the_rest_as_it_was_stored(void **state)
 
     json_object_set_new(expected, "kept", json_true());
     json_object_del(expected, "lease_ms");
+    json_object_set_new(network, "deny", json_pack("[s]", "late.example"));
     assert_int_equal(json_read_file(site.dir_fd, CONFIG_FILE, CONFIG_VERSION, &found, &err), 0);
     assert_true(json_equal(found, expected));
     assert_int_equal(remove_tree(AT_FDCWD, folder, &err), 0);

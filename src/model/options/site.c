@@ -31,21 +31,31 @@ void site_finish(struct site *site)
     free(TAKE(site->settings));
 }
 
-static json_t *stored_with(const struct site *site, const struct config *changed)
+/* A copy of `original` with the differences alone, also within its sections. */
+// NOLINTNEXTLINE(misc-no-recursion): the records bound it
+static json_t *patched(json_t *original, json_t *before, json_t *after)
 {
-    json_t *stored = json_copy(site->stored) ?: json_object();
-    AUTO_JSON json_t *before = record_write(&config_record, site->settings);
-    AUTO_JSON json_t *after = record_write(&config_record, changed);
+    json_t *stored = json_copy(original) ?: json_object(), *value;
     const char *key;
-    json_t *value;
     json_object_foreach(after, key, value) {
-        if (!json_equal(value, json_object_get(before, key)))
-            json_object_set(stored, key, value);
-        json_object_del(before, key);
+        json_t *old = json_object_get(before, key), *section = json_object_get(original, key);
+        if (!json_equal(value, old))
+            json_object_set_new(stored, key,
+                                json_is_object(section) && json_is_object(value)
+                                    ? patched(section, old, value)
+                                    : json_incref(value));
     }
     json_object_foreach(before, key, value)
-        json_object_del(stored, key);
+        if (!json_object_get(after, key))
+            json_object_del(stored, key);
     return stored;
+}
+
+static json_t *stored_with(const struct site *site, const struct config *changed)
+{
+    AUTO_JSON json_t *before = record_write(&config_record, site->settings);
+    AUTO_JSON json_t *after = record_write(&config_record, changed);
+    return patched(site->stored, before, after);
 }
 
 static void take_over(const struct site *site, json_t *stored)
