@@ -5,7 +5,7 @@
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/operations/schema.h"
+#include "model/operations/operations.h"
 
 #include <unistd.h>
 
@@ -65,11 +65,9 @@ int cli_tools(json_t *arguments)
         return output_failure(&err);
     AUTO_JSON json_t *list = json_array();
     for (const struct operation *tool = tools; tool->name; tool++) {
-        if (output_is_json())
-            json_array_append_new(list, json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
-                                                  tool->summary, "input_schema", schema_of_operation(tool)));
-        else
-            print_tool(tool);
+        json_array_append_new(list, json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                                              tool->summary, "input_schema", schema_of_operation(tool)));
+        print_tool(tool);
     }
-    return output_is_json() ? output_json(list) : 0;
+    return output_result(list);
 }

@@ -14,3 +14,11 @@ verb_fn cli_profile_ls, cli_profile_rm, cli_secret_set, cli_secret_ls, cli_secre
 verb_for_fn cli_start_service, cli_list, cli_open, cli_stop_service;
 /* The word is the operation. */
 verb_for_fn cli_net_change, cli_pause_or_resume;
+
+#define COMPLETE_OPTION "--complete"
+
+/*
+ * `words` follow the program's name, and the last is the one being typed. Prints each word that may take
+ * its place on a line, with a tab and a description if it has one, and the line ":files" if a path may.
+ */
+int cli_complete(char *const *words);

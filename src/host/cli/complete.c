@@ -1,4 +1,5 @@
-#include "host/cli/complete.h"
+/* Completion for shells, from the operation table. The scripts in packaging/completions call it. */
+#include "host/cli/commands.h"
 
 #include "host/catalog/catalog.h"
 #include "host/cmdline/parse.h"

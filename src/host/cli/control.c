@@ -32,10 +32,8 @@ int cli_pause_or_resume(const char *operation, json_t *arguments)
     if (client_ask(args.name, operation, arguments, ANSWER_MS, &result, &err) < 0)
         return output_failure(&err);
     restate_stored_facts(args.name, result);
-    if (output_is_json())
-        return output_json(result);
     RECORD_FROM(sandbox_status, status, result);
     output_text("%sd %s%s%s\n", operation, args.name, status.paused_by ? ", by " : "",
                 status.paused_by ?: "");
-    return 0;
+    return output_result(result);
 }

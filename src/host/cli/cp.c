@@ -261,7 +261,7 @@ static int report(const struct copy *copy)
         return report_failures(copy);
     AUTO_JSON json_t *result = json_pack("{s:I, s:I, s:I}", "files", (json_int_t)tally->files, "bytes",
                                          (json_int_t)tally->bytes, "skipped", (json_int_t)tally->skipped);
-    return output_is_json() ? output_json(result) : 0;
+    return output_result(result);
 }
 
 int cli_cp(json_t *arguments)

@@ -88,5 +88,5 @@ int cli_logs(json_t *arguments)
     buf_clear(&reader.held);
     if (reader.failed)
         return output_failure(&reader.err);
-    return output_is_json() ? output_json(result) : 0;
+    return output_result(result);
 }

@@ -1,6 +1,5 @@
 /* The `hutch` command: parse, call one keeper, print. Verbs that need large libraries are in helpers. */
 #include "host/cli/commands.h"
-#include "host/cli/complete.h"
 #include "host/repo/verbs.h"
 #include "lib/base/text.h"
 

@@ -1,8 +1,8 @@
 /* hutch mcp. */
+#include "host/mcp/mcp.h"
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/starting.h"
-#include "host/mcp/mcp_stdio.h"
 #include "host/sandbox/sandbox.h"
 #include "model/status.h"
 

@@ -29,8 +29,6 @@ int cli_net_ls(json_t *arguments)
     network.allow = network.allow ?: none;
     network.deny = network.deny ?: none;
     AUTO_JSON json_t *result = record_write(&network_config_record, &network);
-    if (output_is_json())
-        return output_json(result);
 
     output_text("mode       %s\n", network.mode);
     print_rules("deny", network.deny);
@@ -42,7 +40,7 @@ int cli_net_ls(json_t *arguments)
     const char *name;
     json_object_foreach(network.hosts, name, item)
         output_text("add-host   %s:%s\n", name, json_string_value(item) ?: "");
-    return 0;
+    return output_result(result);
 }
 
 /*

@@ -21,10 +21,8 @@ static int check_link(const char *name, const char *url, struct error *err)
 
 static int print_link(const char *url, json_t *result)
 {
-    if (output_is_json())
-        return output_json(result);
     output_text("%s\n", url);
-    return 0;
+    return output_result(result);
 }
 
 int cli_port(json_t *arguments)

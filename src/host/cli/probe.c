@@ -105,8 +105,6 @@ static void record_check(struct probe *probe, const struct step *step)
         json_object_update_new(row, json_pack("{s:O, s:O}", "expected", expected, "got", got));
     probe->passed += step->passed;
     probe->failed += !step->passed;
-    if (output_is_json())
-        return;
     output_colour(step->passed ? COLOUR_GREEN : COLOUR_RED);
     output_text(step->passed ? "pass" : "FAIL");
     output_colour(COLOUR_NONE);
@@ -200,9 +198,7 @@ int cli_probe(json_t *arguments)
 
     bool ok = probe.passed > 0 && probe.failed == 0;
     AUTO_JSON json_t *report = json_pack("{s:b, s:O}", "ok", ok, "checks", checks);
-    if (!output_is_json())
-        output_text("%d passed, %d failed\n", probe.passed, probe.failed);
-    else
-        output_json(report);
+    output_text("%d passed, %d failed\n", probe.passed, probe.failed);
+    output_result(report);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -24,8 +24,6 @@ int cli_profile_ls(json_t *arguments)
     RECORD_FROM(args_profile_ls, args, arguments);
     if (profile_list_on(args.placement ?: "local", &profiles, &err) < 0)
         return output_failure(&err);
-    if (output_is_json())
-        return output_json(profiles);
     size_t index;
     json_t *profile;
     int width = 2;
@@ -36,7 +34,7 @@ int cli_profile_ls(json_t *arguments)
     output_colour(COLOUR_NONE);
     json_array_foreach(profiles, index, profile)
         print_profile(profile, width);
-    return 0;
+    return output_result(profiles);
 }
 
 int cli_profile_rm(json_t *arguments)
@@ -46,8 +44,6 @@ int cli_profile_rm(json_t *arguments)
     if (profile_remove_on(args.placement ?: "local", args.id, &err) < 0)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "id", args.id, "state", "gone");
-    if (output_is_json())
-        return output_json(result);
     output_text("removed profile %s\n", args.id);
-    return 0;
+    return output_result(result);
 }

@@ -70,8 +70,7 @@ int cli_rm(json_t *arguments)
         bool is_absent = sandbox_check_absent(name, &err) == 0;
         if ((force || repo_check_removal(name, &err) == 0) && sandbox_remove(name, force, &err) == 0) {
             json_array_append_new(results, describe_removed(name));
-            if (!output_is_json())
-                output_text("%s %s\n", is_absent ? "there was no sandbox" : "removed", name);
+            output_text("%s %s\n", is_absent ? "there was no sandbox" : "removed", name);
         } else if (output_is_json() && has_several) {
             json_array_append_new(results,
                                   json_pack("{s:s, s:o}", "name", name, "error", error_to_json(&err)));

@@ -13,10 +13,8 @@
 static int print_version(void)
 {
     AUTO_JSON json_t *version = json_pack("{s:s}", "version", HUTCH_VERSION);
-    if (output_is_json())
-        return output_json(version);
-    puts("hutch " HUTCH_VERSION);
-    return 0;
+    output_text("hutch " HUTCH_VERSION "\n");
+    return output_result(version);
 }
 
 static int hand_over(const char *helper, char **argv)

@@ -30,6 +30,11 @@ int output_json(json_t *value)
     return 0;
 }
 
+int output_result(json_t *value)
+{
+    return as_json ? output_json(value) : 0;
+}
+
 static void set_colour(FILE *file, enum colour colour)
 {
     const char *refusal = getenv("NO_COLOR");
@@ -39,7 +44,8 @@ static void set_colour(FILE *file, enum colour colour)
 
 void output_colour(enum colour colour)
 {
-    set_colour(stdout, colour);
+    if (!as_json)
+        set_colour(stdout, colour);
 }
 
 static void print_labelled(const char *label, enum colour colour, const char *text)
@@ -74,7 +80,8 @@ void output_text(const char *format, ...)
     if (length < 0)
         abort();
     AUTO_FREE char *printable = text_printable(text);
-    fputs(printable, stdout);
+    if (!as_json)
+        fputs(printable, stdout);
 }
 
 void output_note(const char *text)

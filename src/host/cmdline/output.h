@@ -13,9 +13,11 @@ bool output_is_json(void);
 
 /* Prints a value as the command's one JSON result. It stays borrowed. Returns the exit status. */
 int output_json(json_t *value);
+/* That if JSON was asked for, and else nothing: the text has told. */
+int output_result(json_t *value);
 /* Prints an error, as JSON if that was asked for. Returns the exit status. */
 int output_failure(const struct error *err);
-/* Prints to stdout with controls escaped, so the arguments may be hostile. */
+/* Prints to stdout with controls escaped, so the arguments may be hostile. Silent under --json. */
 void output_text(const char *format, ...) PRINTF(1);
 /* A line on stderr, escaped likewise. It does nothing for NULL. */
 void output_note(const char *text);

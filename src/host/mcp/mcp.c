@@ -5,7 +5,6 @@
  */
 #include "host/mcp/mcp.h"
 
-#include "host/mcp/mcp_tools.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"
 
@@ -67,7 +66,8 @@ static void release(struct delivery *delivery)
         return;
     if (delivery->is_batch && delivery->answers.length > 0)
         buf_append_text(&delivery->answers, "]");
-    delivery->fn(delivery->context, delivery->answers.length > 0 ? delivery->answers.data : NULL);
+    if (delivery->fn)
+        delivery->fn(delivery->context, delivery->answers.length > 0 ? delivery->answers.data : NULL);
     buf_clear(&delivery->answers);
     free(delivery);
 }

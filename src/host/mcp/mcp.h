@@ -31,7 +31,7 @@ void mcp_destroy(struct mcp *mcp);
 
 /* A message or a batch. One longer than MCP_MESSAGE_MAX is refused unread, so `text` need not hold it. */
 json_t *mcp_parse(const char *text, size_t length, enum rpc_code *code, struct error *err);
-/* Borrows what that gave. `fn` is called exactly once: before this returns, unless a tool has to run. */
+/* Borrows what that gave. `fn`, if any, is called once: before this returns, unless a tool has to run. */
 void mcp_receive(struct mcp *mcp, json_t *message, mcp_answer_fn *fn, void *context);
 /* Tool calls under way. A transport holds further messages back while there are over MCP_CALLS_MAX. */
 size_t mcp_calls(const struct mcp *mcp);
@@ -40,3 +40,11 @@ size_t mcp_calls(const struct mcp *mcp);
 json_t *mcp_refusal(json_t *id, enum rpc_code code, const char *message, json_t *data);
 /* The names of the revisions that open with `initialize`, and if asked of the later ones. */
 json_t *mcp_revisions(bool with_stateless);
+
+/* mcp_stdio.c: serves stdin and stdout, turning the loop, until the client has gone. */
+int mcp_serve_stdio(struct session *session, struct error *err);
+/* mcp_tools.c: the `tools` of a tools/list result. */
+json_t *mcp_tool_list(void);
+/* The result of a tools/call. `result` stays borrowed, and its strings may be hostile. */
+json_t *mcp_tool_result(json_t *result);
+json_t *mcp_tool_error(const struct error *err);

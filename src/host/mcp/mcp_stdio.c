@@ -1,4 +1,4 @@
-#include "host/mcp/mcp_stdio.h"
+/* MCP's stdio transport: a message a line. */
 
 #include "host/mcp/mcp.h"
 #include "lib/base/text.h"
@@ -27,27 +27,21 @@ static void on_answer(void *context, const char *answer)
     stream_wake(transport->stream);
 }
 
-static void take_line(struct transport *transport, const char *text, size_t length)
-{
-    struct error err;
-    enum rpc_code code;
-    AUTO_JSON json_t *message = mcp_parse(text, length, &code, &err);
-    if (message) {
-        mcp_receive(transport->mcp, message, on_answer, transport);
-        return;
-    }
-    AUTO_JSON json_t *refusal = mcp_refusal(NULL, code, err.message, NULL);
-    AUTO_FREE char *answer = json_dumps(refusal, JSON_COMPACT);
-    on_answer(transport, answer);
-}
-
 static void end_line(struct transport *transport)
 {
     const char *start = buf_text(&transport->line), *text = skip_bom(start);
     text += strspn(text, " \t\r\n");
     size_t length = transport->line_length - (size_t)(text - start);
-    if (length > 0)
-        take_line(transport, text, length);
+    struct error err;
+    enum rpc_code code;
+    AUTO_JSON json_t *message = length > 0 ? mcp_parse(text, length, &code, &err) : NULL;
+    if (message) {
+        mcp_receive(transport->mcp, message, on_answer, transport);
+    } else if (length > 0) {
+        AUTO_JSON json_t *refusal = mcp_refusal(NULL, code, err.message, NULL);
+        AUTO_FREE char *answer = json_dumps(refusal, JSON_COMPACT);
+        on_answer(transport, answer);
+    }
     buf_clear(&transport->line);
     transport->line_length = 0;
 }

@@ -2,10 +2,10 @@
  * A result becomes a block of JSON, then its long texts as they are, then its image. There is no
  * structuredContent: some clients give a model that in place of the blocks, with all the text escaped.
  */
-#include "host/mcp/mcp_tools.h"
+#include "host/mcp/mcp.h"
 
 #include "lib/base/buf.h"
-#include "model/operations/schema.h"
+#include "model/operations/operations.h"
 #include "model/operations/tool_result.h"
 
 static const struct {

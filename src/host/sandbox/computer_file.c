@@ -67,8 +67,7 @@ static int confine_kit(const struct reader *reader, char **word, struct error *e
     AUTO_FREE char *kit = folder ? realpath(*word, NULL) : NULL;
     if (!kit)
         return fail_errno(err, "cannot find the kit %s", *word);
-    const char *rest = after_prefix(kit, streq(folder, "/") ? "" : folder);
-    if (!rest || (*rest && *rest != '/')) {
+    if (!path_is_within(kit, folder)) {
         fail(err, ERR_DENIED, "a file cannot ask for the kit %s: it lies outside the file's folder", kit);
         return error_hint(err, "if you want it, name it with --kit");
     }
@@ -86,17 +85,7 @@ static int try_alone(const struct param *param, const char *word, struct error *
                                                       : config_from_options(options, &wanted, err);
 }
 
-static int check_trust(const struct param *param, const char *word, struct error *err)
-{
-    AUTO_FREE char *flag = param_label(param);
-    if (trust_check_file(param, word, err) == 0)
-        return 0;
-    return error_hint(err, "an agent may have edited the file. If you want this, give it yourself with %s",
-                      flag);
-}
-
-static int admit(void *context, const struct param *param, const struct node *node, char **word,
-                 struct error *err)
+static int admit(void *context, const struct param *param, char **word, struct error *err)
 {
     const struct reader *reader = context;
     if (is_overridden(reader, param))
@@ -107,8 +96,10 @@ static int admit(void *context, const struct param *param, const struct node *no
         AUTO_FREE char *name = *word;
         *word = xasprintf("%s=", name);
     }
-    if (!reader->given.trust && check_trust(param, *word, err) < 0)
-        return -1;
+    AUTO_FREE char *flag = param_label(param);
+    if (!reader->given.trust && trust_check_file(param, *word, err) < 0)
+        return error_hint(
+            err, "an agent may have edited the file. If you want this, give it yourself with %s", flag);
     bool is_mount = streq(param->name, "mount"), is_kit = streq(param->name, "kit");
     if ((is_mount || is_kit) && anchor_path(reader, is_mount, word, err) < 0)
         return -1;
@@ -131,7 +122,7 @@ static int check_name_is_ours(const struct node *node, const char *name, const c
     fail(err, ERR_DENIED, "a file cannot ask for the name \"%s\": %s", name,
          exists ? "that sandbox was not made from this file" : "a secret is set for it");
     error_hint(err, "give a name on the command line: that one if you mean it, or another");
-    return key_locate(node, err);
+    return node_locate(node, err);
 }
 
 static int read_options(struct reader *reader, const struct node *root, const struct node **own,

@@ -75,8 +75,7 @@ static int add_host_port(json_t *ports, char *text, struct error *err)
 
 static int add_pin(json_t *hosts, char *text, struct error *err)
 {
-    AUTO_FREE char *name = NULL;
-    AUTO_FREE char *address = NULL;
+    AUTO_FREE char *name = NULL, *address = NULL;
     if (egress_parse_pin(text, &name, &address, err) < 0)
         return -1;
     if (!streq(json_get_string(hosts, name, address), address))
@@ -87,17 +86,13 @@ static int add_pin(json_t *hosts, char *text, struct error *err)
 static int add_rule(json_t *rules, char *text, struct error *err)
 {
     struct rule rule;
-    if (rule_parse(text, &rule, err) < 0)
-        return -1;
-    return add_once(rules, json_string(rule.text));
+    return rule_parse(text, &rule, err) ?: add_once(rules, json_string(rule.text));
 }
 
 static int add_embed_origin(json_t *origins, char *text, struct error *err)
 {
     AUTO_FREE char *parsed = NULL;
-    if (origin_parse(text, &parsed, err) < 0)
-        return -1;
-    return add_once(origins, json_string(parsed));
+    return origin_parse(text, &parsed, err) ?: add_once(origins, json_string(parsed));
 }
 
 static int add_secret(json_t *ids, char *text, struct error *err)

@@ -118,22 +118,18 @@ int kits_add(const struct site *site, const struct args_sandbox_options *options
     return kits_adopt(site, plan, err) ?: add_settings(site, options->trust, err);
 }
 
-static int open_folder(int dir_fd, struct error *err)
-{
-    if (make_folders(dir_fd, KITS_FOLDER, 0700, err) < 0)
-        return -1;
-    int fd = openat(dir_fd, KITS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? fail_errno(err, "cannot open the sandbox's kits") : fd;
-}
-
 int kits_store(const struct site *site, const struct kit_plan *plan, struct error *err)
 {
     if (json_array_size(plan->kits) == 0)
         return 0;
     bool durable = !site->settings->throwaway;
     AUTO_JSON json_t *steps = json_pack("{si sO}", "version", KITS_VERSION, "steps", plan->steps);
-    AUTO_FD int folder = open_folder(site->dir_fd, err);
-    if (folder < 0 || file_replace(folder, KITS_DATA, plan->data.data, plan->data.length, durable, err) < 0)
+    if (make_folders(site->dir_fd, KITS_FOLDER, 0700, err) < 0)
+        return -1;
+    AUTO_FD int folder = openat(site->dir_fd, KITS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return fail_errno(err, "cannot open the sandbox's kits");
+    if (file_replace(folder, KITS_DATA, plan->data.data, plan->data.length, durable, err) < 0)
         return -1;
     return json_write_file(folder, KITS_STEPS, steps, durable, err);
 }

@@ -48,8 +48,7 @@ struct reader {
     bool live;
 };
 
-static int judge_option(void *context, const struct param *param, const struct node *node, char **word,
-                        struct error *err)
+static int judge_option(void *context, const struct param *param, char **word, struct error *err)
 {
     const struct reader *reader = context;
     if (reader->trusted || trust_check_file(param, *word, err) == 0)
@@ -61,60 +60,51 @@ static int judge_option(void *context, const struct param *param, const struct n
 }
 
 /* All else about a command stays inside the sandbox. */
-static int judge_variable(void *context, const struct param *param, const struct node *node, char **word,
-                          struct error *err)
+static int judge_variable(void *context, const struct param *param, char **word, struct error *err)
 {
-    return param->type == PARAM_VARIABLES ? judge_option(context, param, node, word, err) : 0;
+    return param->type == PARAM_VARIABLES ? judge_option(context, param, word, err) : 0;
 }
 
 /* A list is run as it is, and a string by the shell. */
-static json_t *read_argv(const struct node *node, struct error *err)
+static int read_argv(const struct node *node, json_t *argv, struct error *err)
 {
-    if (node->kind == NODE_SCALAR && *node->text)
-        return json_pack("[sso]", "/bin/sh", "-c", json_bytes(node->text));
-    if (node->kind != NODE_LIST || node->count == 0) {
-        node_fail(node, err, "a command is a line for the shell, or a list of arguments");
-        return NULL;
+    if (node->kind == NODE_SCALAR && *node->text) {
+        AUTO_JSON json_t *shell = json_pack("[sso]", "/bin/sh", "-c", json_bytes(node->text));
+        return json_array_extend(argv, shell);
     }
-    AUTO_JSON json_t *argv = json_array();
+    if (node->kind != NODE_LIST || node->count == 0)
+        return node_fail(node, err, "a command is a line for the shell, or a list of arguments");
     FOR_EACH_CHILD(item, node) {
         if (node_expect(item, NODE_SCALAR, err) < 0)
-            return NULL;
+            return -1;
         json_array_append_new(argv, json_bytes(item->text));
     }
-    return TAKE(argv);
+    return 0;
 }
 
-static json_t *read_checks(struct reader *reader, const struct node *node, struct error *err);
+static int read_checks(struct reader *reader, const struct node *node, json_t *checks, struct error *err);
 
 /* `map` may be NULL or empty. */
-static json_t *read_map(struct reader *reader, const struct node *map, const struct param *params,
-                        key_filter_fn *filter, struct error *err)
+static int read_map(struct reader *reader, const struct node *map, const struct param *params,
+                    key_filter_fn *filter, json_t *values, struct error *err)
 {
-    if (!map || map->kind == NODE_NULL)
-        return json_object();
-    if (node_expect(map, NODE_MAP, err) < 0)
-        return NULL;
-    AUTO_JSON json_t *values = json_object();
+    if (map && map->kind != NODE_NULL && node_expect(map, NODE_MAP, err) < 0)
+        return -1;
     FOR_EACH_CHILD(node, map) {
         const struct param *param = key_param(params, node);
-        if (!param) {
-            key_fail_unknown(node, params, NULL, err);
-            return NULL;
-        }
+        if (!param)
+            return key_fail_unknown(node, params, NULL, err);
         if (key_check_once(params, map, node, err) < 0)
-            return NULL;
-        if (param->type != PARAM_OBJECT) {
-            if (key_read(param, node, filter, reader, values, err) < 0)
-                return NULL;
-            continue;
-        }
-        json_t *value = streq(param->name, "ready") ? read_checks(reader, node, err) : read_argv(node, err);
-        if (!value)
-            return NULL;
-        json_object_set_new(values, param->name, value);
+            return -1;
+        json_t *list = param->type == PARAM_OBJECT ? json_array() : NULL;
+        if (list)
+            json_object_set_new(values, param->name, list);
+        if ((!list                         ? key_read(param, node, filter, reader, values, err)
+             : streq(param->name, "ready") ? read_checks(reader, node, list, err)
+                                           : read_argv(node, list, err)) < 0)
+            return -1;
     }
-    return TAKE(values);
+    return 0;
 }
 
 static int check_check(const struct node *node, json_t *check, struct error *err)
@@ -137,22 +127,19 @@ static int check_check(const struct node *node, json_t *check, struct error *err
     return 0;
 }
 
-static json_t *read_checks(struct reader *reader, const struct node *node, struct error *err)
+static int read_checks(struct reader *reader, const struct node *node, json_t *checks, struct error *err)
 {
-    AUTO_JSON json_t *checks = json_array();
     size_t count = node->kind == NODE_LIST ? node->count : node->kind != NODE_NULL;
-    if (count > CHECKS_MAX) {
-        node_fail(node, err, "an app can have at most %d checks", CHECKS_MAX);
-        return NULL;
-    }
+    if (count > CHECKS_MAX)
+        return node_fail(node, err, "an app can have at most %d checks", CHECKS_MAX);
     for (size_t i = 0; i < count; i++) {
         const struct node *item = node->kind == NODE_LIST ? &node->children[i] : node;
-        AUTO_JSON json_t *check = read_map(reader, item, check_keys, NULL, err);
-        if (!check || check_check(item, check, err) < 0)
-            return NULL;
-        json_array_append(checks, check);
+        json_t *check = json_object();
+        json_array_append_new(checks, check);
+        if (read_map(reader, item, check_keys, NULL, check, err) < 0 || check_check(item, check, err) < 0)
+            return -1;
     }
-    return TAKE(checks);
+    return 0;
 }
 
 static int add(struct reader *reader, const struct node *node, const char *name, const char *operation,
@@ -168,12 +155,11 @@ static int add_built_in(struct reader *reader, const struct node *node, const ch
                         const struct node *options, struct error *err)
 {
     AUTO_FREE char *operation = xasprintf("%s_start", name);
-    AUTO_JSON json_t *arguments =
-        read_map(reader, options, operation_find(operation)->params, judge_option, err);
-    if (!arguments)
+    AUTO_JSON json_t *arguments = json_object();
+    if (read_map(reader, options, operation_find(operation)->params, judge_option, arguments, err) < 0)
         return -1;
     if (check_profile_options(arguments, err) < 0)
-        return key_locate(node, err);
+        return node_locate(node, err);
     if (streq(name, "browser")) {
         reader->browser = node;
         RECORD_FROM(args_browser_start, browser, arguments);
@@ -185,7 +171,7 @@ static int add_built_in(struct reader *reader, const struct node *node, const ch
 static int check_app_name(const struct node *node, const char *name, struct error *err)
 {
     if (check_name(name, err) < 0)
-        return key_locate(node, err);
+        return node_locate(node, err);
     if (strchr(name, '.'))
         return node_fail(node, err, "the name of an app cannot have a dot");
     FOR_EACH(reserved, reserved_names)
@@ -197,8 +183,8 @@ static int check_app_name(const struct node *node, const char *name, struct erro
 /* Without `key`, the map holds the name. */
 static int add_command(struct reader *reader, const char *key, const struct node *map, struct error *err)
 {
-    AUTO_JSON json_t *values = read_map(reader, map, command_keys, judge_variable, err);
-    if (!values)
+    AUTO_JSON json_t *values = json_object();
+    if (read_map(reader, map, command_keys, judge_variable, values, err) < 0)
         return -1;
     const char *name = json_get_string(values, "name", key);
     json_t *command = json_object_get(values, "command");

@@ -25,11 +25,6 @@ const struct param *key_param(const struct param *params, const struct node *nod
     return NULL;
 }
 
-int key_locate(const struct node *node, struct error *err)
-{
-    return error_prefix(err, "%s:%zu", node->file, node->line);
-}
-
 int key_fail_unknown(const struct node *node, const struct param *params, const struct param *more,
                      struct error *err)
 {
@@ -86,11 +81,11 @@ int key_read(const struct param *param, const struct node *node, key_filter_fn *
             return -1;
         if (param->choices)
             text_lower(word);
-        if (filter && filter(context, param, item, &word, err) < 0)
-            return key_locate(item, err);
+        if (filter && filter(context, param, &word, err) < 0)
+            return node_locate(item, err);
         if (param_parse(param, word, values, err) < 0) {
             error_prefix(err, "%s", node->key);
-            return key_locate(item, err);
+            return node_locate(item, err);
         }
     }
     return 0;

@@ -11,12 +11,9 @@ int key_fail_unknown(const struct node *node, const struct param *params, const 
 /* Refuses a key that an earlier one of its map has set, under another spelling. */
 int key_check_once(const struct param *params, const struct node *map, const struct node *node,
                    struct error *err);
-/* Puts the node's file and line before the message, and keeps the code. Returns -1. */
-int key_locate(const struct node *node, struct error *err);
 
-/* Sees each value as it would be typed, and may replace it. `node` is the value's own. */
-typedef int key_filter_fn(void *context, const struct param *param, const struct node *node, char **word,
-                          struct error *err);
+/* Sees each value as it would be typed, and may replace it.   */
+typedef int key_filter_fn(void *context, const struct param *param, char **word, struct error *err);
 /* Sets `values[param->name]` from the node, unless that is empty. `filter` may be NULL. */
 int key_read(const struct param *param, const struct node *node, key_filter_fn *filter, void *context,
              json_t *values, struct error *err);

@@ -35,7 +35,7 @@ static int read_identity(struct kit *kit, const struct node *spec, struct error 
         node_fail(field(spec, "kind"), err, "\"kind\" is %s, and Hutch runs only mixin kits", kind);
         return error_hint(err, "--template chooses the image");
     }
-    if (field_keys(spec, top_keys, err) < 0 || field_required(spec, "name", &name, err) < 0)
+    if (node_check_keys(spec, top_keys, err) < 0 || field_required(spec, "name", &name, err) < 0)
         return -1;
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
     if (name[length] || length > NAME_LENGTH_MAX || *name == '-' || name[length - 1] == '-')
@@ -56,7 +56,8 @@ static int read_metadata(struct kit *kit, const struct node *spec, struct error 
         field_text(spec, "description", &text, err) < 0 || field_text(spec, "sourceURL", &text, err) < 0 ||
         field_each(kit, spec, "licenses", field_is_text, err) < 0 ||
         field_each(kit, spec, "locked", field_is_text, err) < 0 ||
-        field_keys(requires, KEYS("agent"), err) < 0 || field_keys(security, KEYS("privileged"), err) < 0 ||
+        node_check_keys(requires, KEYS("agent"), err) < 0 ||
+        node_check_keys(security, KEYS("privileged"), err) < 0 ||
         field_bool(security, "privileged", &privileged, err) < 0)
         return -1;
     if (privileged)
@@ -69,11 +70,7 @@ static int read_metadata(struct kit *kit, const struct node *spec, struct error 
 static int read_environment(struct kit *kit, const struct node *spec, struct error *err)
 {
     const struct node *environment = field(spec, "environment"), *variables = field(environment, "variables");
-    if (field_keys(environment, KEYS("variables"), err) < 0)
-        return -1;
-    if (!variables)
-        return 0;
-    if (node_expect(variables, NODE_MAP, err) < 0)
+    if (node_check_keys(environment, KEYS("variables"), err) < 0 || node_expect(variables, NODE_MAP, err) < 0)
         return -1;
     FOR_EACH_CHILD(variable, variables) {
         if (!is_identifier(variable->key, ""))
@@ -108,7 +105,7 @@ static int add_rule(struct kit *kit, const struct node *item, const char *list, 
     if (rule_parse(text, &rule, err) < 0)
         return error_prefix(err, "%s:%zu: %s \"%.300s\"", item->file, item->line, list, item->text);
     if (streq(list, "allow") && check_allowed(kit->request, rule.text, err) < 0)
-        return error_prefix(err, "%s:%zu", item->file, item->line);
+        return node_locate(item, err);
     json_t *rules = streq(list, "allow") ? kit->allow : kit->deny;
     if (json_array_size(rules) == RULES_MAX)
         return node_fail(item, err, "\"%s\" has more than %d rules", list, RULES_MAX);
@@ -131,8 +128,8 @@ static int read_deny(struct kit *kit, const struct node *item, struct error *err
 static int read_permissions(struct kit *kit, const struct node *spec, struct error *err)
 {
     const struct node *permissions = field(spec, "permissions"), *network = field(permissions, "network");
-    return field_keys(permissions, KEYS("network"), err)
-               ?: field_keys(network, KEYS("allow", "deny"), err)
+    return node_check_keys(permissions, KEYS("network"), err)
+               ?: node_check_keys(network, KEYS("allow", "deny"), err)
                ?: field_each(kit, network, "allow", read_allow, err)
                ?: field_each(kit, network, "deny", read_deny, err);
 }
@@ -141,7 +138,7 @@ static int read_port(struct kit *kit, const struct node *item, struct error *err
 {
     const char *number, *protocol = "", *name = NULL;
     int64_t port;
-    if (field_keys(item, KEYS("container", "protocol", "name"), err) < 0 ||
+    if (node_check_keys(item, KEYS("container", "protocol", "name"), err) < 0 ||
         field_required(item, "container", &number, err) < 0 ||
         field_text(item, "protocol", &protocol, err) < 0 || field_text(item, "name", &name, err) < 0)
         return -1;
@@ -152,32 +149,25 @@ static int read_port(struct kit *kit, const struct node *item, struct error *err
     return json_array_append_new(kit->ports, RECORD_JSON(kit_port, .port = port, .name = name));
 }
 
-static int read_ports(struct kit *kit, const struct node *spec, struct error *err)
-{
-    return field_each(kit, spec, "ports", read_port, err);
-}
-
 static struct node *load_spec(const struct kit *kit, struct error *err)
 {
     AUTO_FREE char *file = xasprintf("%s/spec.yaml", kit->path);
     AUTO_BUF struct buf bytes = {0};
-    AUTO_FD int fd = -1;
-    if (kit_open(kit, "spec.yaml", &fd, err) < 0 || read_all(fd, file, SPEC_MAX, &bytes, err) < 0)
+    AUTO_FD int fd = kit_open(kit, "spec.yaml", err);
+    if (fd < 0 || read_all(fd, file, SPEC_MAX, &bytes, err) < 0)
         return NULL;
     return yaml_parse(file, bytes.data, bytes.length, err);
 }
 
 static int read_spec(struct kit *kit, struct node *spec, struct error *err)
 {
-    static kit_reader *const readers[] = {read_metadata, read_environment,     read_permissions,
-                                          read_ports,    kit_read_credentials, kit_read_volumes,
-                                          kit_read_setup};
-    if (read_identity(kit, spec, err) < 0 || kit_apply_arguments(kit, spec, err) < 0)
+    if (read_identity(kit, spec, err) < 0 || kit_apply_arguments(kit, spec, err) < 0 ||
+        read_metadata(kit, spec, err) < 0 || read_environment(kit, spec, err) < 0 ||
+        read_permissions(kit, spec, err) < 0 || field_each(kit, spec, "ports", read_port, err) < 0 ||
+        field_each(kit, spec, "credentials", kit_read_credential, err) < 0 ||
+        field_each(kit, spec, "volumes", kit_read_volume, err) < 0)
         return -1;
-    FOR_EACH(reader, readers)
-        if ((*reader)(kit, spec, err) < 0)
-            return -1;
-    return kit_read_files(kit, err) ?: kit_read_instructions(kit, spec, err);
+    return kit_read_setup(kit, spec, err) ?: kit_read_files(kit, err) ?: kit_read_instructions(kit, spec, err);
 }
 
 static void add_digest(struct kit *kit)

@@ -17,14 +17,13 @@ static int check_value(const struct node *argument, const char *value, struct er
         return node_fail(argument, err, "the value of \"%s\" is over %d bytes", argument->key, VALUE_MAX);
     if (choices && pattern)
         return node_fail(pattern, err, "\"%s\" cannot have both \"enum\" and \"pattern\"", argument->key);
-    if (choices) {
-        FOR_EACH_CHILD(choice, choices) {
-            accepted |= streq(choice->text, value);
-            buf_printf(&expected, "%s%s", expected.length ? ", " : "be one of ", choice->text);
-        }
-    } else if (pattern) {
+    FOR_EACH_CHILD(choice, choices) {
+        accepted |= streq(choice->text, value);
+        buf_printf(&expected, "%s%s", expected.length ? ", " : "be one of ", choice->text);
+    }
+    if (pattern) {
         if (pattern_match(pattern->text, value, &accepted, err) < 0)
-            return error_prefix(err, "%s:%zu", pattern->file, pattern->line);
+            return node_locate(pattern, err);
         buf_printf(&expected, "match %s", pattern->text);
     }
     return accepted ? 0
@@ -38,7 +37,7 @@ static int settle(struct kit *kit, const struct node *argument, struct error *er
     bool required;
     if (!is_identifier(name, "-"))
         return node_fail(argument, err, "\"%s\" cannot be the name of an argument", name);
-    if (field_keys(argument, KEYS("default", "required", "description", "enum", "pattern"), err) < 0 ||
+    if (node_check_keys(argument, KEYS("default", "required", "description", "enum", "pattern"), err) < 0 ||
         field_text(argument, "default", &fallback, err) < 0 ||
         field_text(argument, "description", &description, err) < 0 ||
         field_text(argument, "pattern", &pattern, err) < 0 ||
@@ -112,7 +111,7 @@ static int substitute_tree(const struct kit *kit, struct node *node, const struc
     if (node == except)
         return 0;
     if (substitute_text(kit, &node->key, room, err) < 0 || substitute_text(kit, &node->text, room, err) < 0)
-        return error_prefix(err, "%s:%zu", node->file, node->line);
+        return node_locate(node, err);
     for (size_t i = 0; i < node->count; i++)
         if (substitute_tree(kit, &node->children[i], except, room, err) < 0)
             return -1;
@@ -122,13 +121,11 @@ static int substitute_tree(const struct kit *kit, struct node *node, const struc
 int kit_apply_arguments(struct kit *kit, struct node *spec, struct error *err)
 {
     const struct node *arguments = field(spec, "args");
-    if (arguments) {
-        if (node_expect(arguments, NODE_MAP, err) < 0)
+    if (node_expect(arguments, NODE_MAP, err) < 0)
+        return -1;
+    FOR_EACH_CHILD(argument, arguments)
+        if (settle(kit, argument, err) < 0)
             return -1;
-        FOR_EACH_CHILD(argument, arguments)
-            if (settle(kit, argument, err) < 0)
-                return -1;
-    }
     size_t room = SPEC_TEXT_MAX;
     return substitute_tree(kit, spec, arguments, &room, err);
 }

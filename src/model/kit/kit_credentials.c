@@ -12,7 +12,7 @@ static int parse_injection(const struct node *item, struct injection *injection,
 {
     const char *format = "%s", *scheme = "bearer", *username;
     injection->header = "Authorization";
-    if (field_keys(item, KEYS("domain", "header", "format", "scheme", "username"), err) < 0 ||
+    if (node_check_keys(item, KEYS("domain", "header", "format", "scheme", "username"), err) < 0 ||
         field_required(item, "domain", &injection->domain, err) < 0 ||
         field_text(item, "header", &injection->header, err) < 0 ||
         field_text(item, "format", &format, err) < 0 || field_text(item, "scheme", &scheme, err) < 0 ||
@@ -53,13 +53,13 @@ static int check_granted(const struct node *item, const char *id, const json_t *
                       id, injection.header);
 }
 
-static int read_credential(struct kit *kit, const struct node *item, struct error *err)
+int kit_read_credential(struct kit *kit, const struct node *item, struct error *err)
 {
     const struct node *key = field(item, "apiKey");
     const char *id, *variable, *description;
     bool required, managed;
-    if (field_keys(item, KEYS("service", "description", "required", "provider", "apiKey", "oauth"), err) <
-            0 ||
+    if (node_check_keys(item, KEYS("service", "description", "required", "provider", "apiKey", "oauth"),
+                        err) < 0 ||
         field_refuse(item, "oauth", "it runs no OAuth flow, and takes tokens through `hutch secret`", err) <
             0 ||
         field_refuse(item, "provider", "secrets come only from `hutch secret`", err) < 0 ||
@@ -69,7 +69,7 @@ static int read_credential(struct kit *kit, const struct node *item, struct erro
         return -1;
     if (!key)
         return node_fail(item, err, "\"apiKey\" is missing");
-    if (field_keys(key, KEYS("name", "proxyManaged", "inject"), err) < 0 ||
+    if (node_check_keys(key, KEYS("name", "proxyManaged", "inject"), err) < 0 ||
         field_required(key, "name", &variable, err) < 0 ||
         field_bool(key, "proxyManaged", &managed, err) < 0 ||
         field_each(kit, key, "inject", read_injection, err) < 0)
@@ -83,16 +83,10 @@ static int read_credential(struct kit *kit, const struct node *item, struct erro
         err->code = ERR_DENIED;
         return error_hint(err, "store it with `hutch secret set %s`, and add --secret %s", id, id);
     }
-    const struct node *injections = field(key, "inject");
-    if (secret && injections)
-        FOR_EACH_CHILD(injection, injections)
-            if (check_granted(injection, id, secret, err) < 0)
-                return -1;
+    const struct node *injections = secret ? field(key, "inject") : NULL;
+    FOR_EACH_CHILD(injection, injections)
+        if (check_granted(injection, id, secret, err) < 0)
+            return -1;
     return json_array_append_new(kit->credentials,
                                  RECORD_JSON(kit_credential, .secret = id, .env = variable));
-}
-
-int kit_read_credentials(struct kit *kit, const struct node *spec, struct error *err)
-{
-    return field_each(kit, spec, "credentials", read_credential, err);
 }

@@ -10,19 +10,12 @@ const struct node *field(const struct node *map, const char *key)
     return member && member->kind != NODE_NULL ? member : NULL;
 }
 
-int field_keys(const struct node *map, const char *const *known, struct error *err)
-{
-    return map ? node_check_keys(map, known, err) : 0;
-}
-
 int field_text(const struct node *map, const char *key, const char **text, struct error *err)
 {
     const struct node *member = field(map, key);
-    if (!member)
-        return 0;
     if (node_expect(member, NODE_SCALAR, err) < 0)
         return -1;
-    *text = member->text;
+    *text = member ? member->text : *text;
     return 0;
 }
 
@@ -45,8 +38,6 @@ int field_each(struct kit *kit, const struct node *map, const char *key, kit_rea
                struct error *err)
 {
     const struct node *list = field(map, key);
-    if (!list)
-        return 0;
     if (node_expect(list, NODE_LIST, err) < 0)
         return -1;
     FOR_EACH_CHILD(item, list)

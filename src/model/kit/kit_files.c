@@ -65,16 +65,16 @@ json_t *kit_add_file(struct kit *kit, enum kit_stage stage, const char *label, c
     return kit_add_step(kit, stage, label, request, offset);
 }
 
-int kit_open(const struct kit *kit, const char *path, int *fd, struct error *err)
+int kit_open(const struct kit *kit, const char *path, struct error *err)
 {
     struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, .resolve = RESOLVE_BENEATH};
     /* The kernel gives up on ".." if anything on the machine is renamed or mounted meanwhile. */
-    int tries = 100;
+    int tries = 100, fd;
     do
-        *fd = (int)syscall(SYS_openat2, kit->dir_fd, path, &how, sizeof(how));
-    while (*fd < 0 && errno == EAGAIN && --tries > 0);
-    if (*fd >= 0)
-        return 0;
+        fd = (int)syscall(SYS_openat2, kit->dir_fd, path, &how, sizeof(how));
+    while (fd < 0 && errno == EAGAIN && --tries > 0);
+    if (fd >= 0)
+        return fd;
     if (errno != EXDEV)
         return fail_errno(err, "cannot read %s/%s", kit->path, path);
     fail(err, ERR_DENIED, "%s/%s is a link that leads out of the kit", kit->path, path);
@@ -111,9 +111,9 @@ static int pack(struct kit *kit, const char *path, int depth, size_t *entries, s
         return error_hint(err, "look for a link to one of its own parents");
     }
     const char *name = depth ? strrchr(path, '/') + 1 : "";
-    AUTO_FD int fd = -1;
+    AUTO_FD int fd = kit_open(kit, path, err);
     struct stat info;
-    if (kit_open(kit, path, &fd, err) < 0)
+    if (fd < 0)
         return -1;
     if (fstat(fd, &info) < 0)
         return fail_errno(err, "cannot read %s/%s", kit->path, path);
@@ -156,9 +156,9 @@ static int read_target(struct kit *kit, const char *name, struct error *err)
 
 int kit_read_files(struct kit *kit, struct error *err)
 {
-    AUTO_FD int fd = -1;
+    AUTO_FD int fd = kit_open(kit, "files", err);
     AUTO_STRV char **names = NULL;
-    if (kit_open(kit, "files", &fd, err) < 0)
+    if (fd < 0)
         return err->errnum == ENOENT ? 0 : -1;
     if (list_folder(kit, fd, "files", &names, err) < 0)
         return -1;

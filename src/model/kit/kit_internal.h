@@ -41,7 +41,6 @@ typedef int kit_reader(struct kit *kit, const struct node *node, struct error *e
 
 /* kit_fields.c. A member that is null counts as missing, and a missing map or list as empty. */
 const struct node *field(const struct node *map, const char *key);
-int field_keys(const struct node *map, const char *const *known, struct error *err);
 /* Leaves *text as it is if the member is missing. */
 int field_text(const struct node *map, const char *key, const char **text, struct error *err);
 /* The member must be there, and not be empty. */
@@ -62,14 +61,16 @@ int kit_substitute(const struct kit *kit, const char *bytes, size_t length, size
                    struct error *err);
 
 /* These take the whole of spec.yaml. */
-kit_reader kit_read_credentials, kit_read_setup, kit_read_volumes, kit_read_instructions;
+kit_reader kit_read_setup, kit_read_instructions;
+/* These take one item of their list. */
+kit_reader kit_read_credential, kit_read_volume;
 
 /* kit_setup.c. Steals `request`. The step's input is what `data` has gained since `offset`. */
 json_t *kit_add_step(struct kit *kit, enum kit_stage stage, const char *label, json_t *request,
                      size_t offset);
 
-/* kit_files.c: opens a path of the kit, refusing one that leads out of it. */
-int kit_open(const struct kit *kit, const char *path, int *fd, struct error *err);
+/* kit_files.c: a descriptor for a path of the kit. It refuses one that leads out of it. */
+int kit_open(const struct kit *kit, const char *path, struct error *err);
 int kit_read_files(struct kit *kit, struct error *err);
 /* Adds a step that writes one file as agent. `path` is absolute. */
 json_t *kit_add_file(struct kit *kit, enum kit_stage stage, const char *label, const char *path,

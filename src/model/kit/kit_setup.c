@@ -47,7 +47,7 @@ static int read_user(const struct node *item, const char **user, struct error *e
 static int read_install(struct kit *kit, const struct node *item, struct error *err)
 {
     const char *command, *user = "root";
-    if (field_keys(item, KEYS("command", "user", "description"), err) < 0 ||
+    if (node_check_keys(item, KEYS("command", "user", "description"), err) < 0 ||
         field_required(item, "command", &command, err) < 0 || read_user(item, &user, err) < 0)
         return -1;
     AUTO_FREE char *label = label_of(item, "install step");
@@ -67,7 +67,7 @@ static int read_startup(struct kit *kit, const struct node *item, struct error *
 {
     const char *user = "agent";
     bool background;
-    if (field_keys(item, KEYS("command", "user", "background", "description"), err) < 0 ||
+    if (node_check_keys(item, KEYS("command", "user", "background", "description"), err) < 0 ||
         field_each(kit, item, "command", field_is_text, err) < 0 || read_user(item, &user, err) < 0 ||
         field_bool(item, "background", &background, err) < 0)
         return -1;
@@ -122,7 +122,7 @@ static int read_file(struct kit *kit, const struct node *item, struct error *err
     const char *path, *content = "", *description;
     unsigned mode = 0644;
     bool only_if_missing;
-    if (field_keys(item, KEYS("path", "content", "mode", "onlyIfMissing", "description"), err) < 0 ||
+    if (node_check_keys(item, KEYS("path", "content", "mode", "onlyIfMissing", "description"), err) < 0 ||
         read_place(item, &path, &mode, err) < 0 || field_text(item, "content", &content, err) < 0 ||
         field_text(item, "description", &description, err) < 0 ||
         field_bool(item, "onlyIfMissing", &only_if_missing, err) < 0)
@@ -146,18 +146,18 @@ static int read_file(struct kit *kit, const struct node *item, struct error *err
 int kit_read_setup(struct kit *kit, const struct node *spec, struct error *err)
 {
     const struct node *setup = field(spec, "setup");
-    return field_keys(setup, KEYS("install", "files", "startup"), err)
+    return node_check_keys(setup, KEYS("install", "files", "startup"), err)
                ?: field_each(kit, setup, "install", read_install, err)
                ?: field_each(kit, setup, "files", read_file, err)
                ?: field_each(kit, setup, "startup", read_startup, err);
 }
 
 /* A sandbox's files last until it is removed, as a volume's do. So a volume is a folder of agent's. */
-static int read_volume(struct kit *kit, const struct node *item, struct error *err)
+int kit_read_volume(struct kit *kit, const struct node *item, struct error *err)
 {
     const char *path, *type = "";
     unsigned mode = 0755;
-    if (field_keys(item, KEYS("path", "type", "size", "mode"), err) < 0 ||
+    if (node_check_keys(item, KEYS("path", "type", "size", "mode"), err) < 0 ||
         read_place(item, &path, &mode, err) < 0 || field_text(item, "type", &type, err) < 0 ||
         field_refuse(item, "size", "a volume is a folder, with no size of its own", err) < 0)
         return -1;
@@ -177,16 +177,11 @@ static int read_volume(struct kit *kit, const struct node *item, struct error *e
     return 0;
 }
 
-int kit_read_volumes(struct kit *kit, const struct node *spec, struct error *err)
-{
-    return field_each(kit, spec, "volumes", read_volume, err);
-}
-
 int kit_read_instructions(struct kit *kit, const struct node *spec, struct error *err)
 {
     const struct node *instructions = field(spec, "agentInstructions");
     const char *filename = "", *content = "";
-    if (field_keys(instructions, KEYS("filename", "content"), err) < 0 ||
+    if (node_check_keys(instructions, KEYS("filename", "content"), err) < 0 ||
         field_text(instructions, "filename", &filename, err) < 0 ||
         field_text(instructions, "content", &content, err) < 0)
         return -1;

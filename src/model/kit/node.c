@@ -8,10 +8,8 @@
 
 const struct node *node_get(const struct node *map, const char *key)
 {
-    if (!map || map->kind != NODE_MAP)
-        return NULL;
     FOR_EACH_CHILD(member, map)
-        if (strcasecmp(member->key, key) == 0)
+        if (map->kind == NODE_MAP && strcasecmp(member->key, key) == 0)
             return member;
     return NULL;
 }
@@ -24,6 +22,11 @@ int node_fail(const struct node *node, struct error *err, const char *format, ..
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     return fail(err, ERR_INVALID_ARGUMENT, "%s:%zu: %s", node->file, node->line, message);
+}
+
+int node_locate(const struct node *node, struct error *err)
+{
+    return error_prefix(err, "%s:%zu", node->file, node->line);
 }
 
 static int fail_expecting(const struct node *node, const char *expected, struct error *err)
@@ -41,20 +44,15 @@ int node_expect(const struct node *node, enum node_kind kind, struct error *err)
         [NODE_LIST] = "a list",
         [NODE_MAP] = "a map of keys and values",
     };
-    return node->kind == kind ? 0 : fail_expecting(node, names[kind], err);
+    return !node || node->kind == kind ? 0 : fail_expecting(node, names[kind], err);
 }
 
 int node_bool(const struct node *node, bool *value, struct error *err)
 {
-    static const struct {
-        const char *text;
-        bool value;
-    } words[] = {
-        {"true", true}, {"yes", true}, {"on", true}, {"false", false}, {"no", false}, {"off", false},
-    };
+    static const char *const words[] = {"true", "false", "yes", "no", "on", "off"};
     FOR_EACH(word, words)
-        if (node->text && strcasecmp(node->text, word->text) == 0) {
-            *value = word->value;
+        if (node->text && strcasecmp(node->text, *word) == 0) {
+            *value = (word - words) % 2 == 0;
             return 0;
         }
     return fail_expecting(node, "true or false", err);

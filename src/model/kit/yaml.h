@@ -21,8 +21,9 @@ struct node {
     size_t count;
 };
 
-#define FOR_EACH_CHILD(child, parent)                   \
-    for (const struct node *child = (parent)->children; \
+/* A NULL parent has none. */
+#define FOR_EACH_CHILD(child, parent)                                     \
+    for (const struct node *child = (parent) ? (parent)->children : NULL; \
          child && child < (parent)->children + (parent)->count; child++)
 
 /* One document, within caps on size, depth and aliases. A repeated key is an error. `file` is copied. */
@@ -35,7 +36,9 @@ void node_free(struct node *root);
 const struct node *node_get(const struct node *map, const char *key);
 /* fail(), with invalid_argument and "FILE:LINE: " before the message. */
 int node_fail(const struct node *node, struct error *err, const char *format, ...) PRINTF(3);
-/* These name the key, the line and what was expected. */
+/* Puts the file and line before the message, and keeps the code. Returns -1. */
+int node_locate(const struct node *node, struct error *err);
+/* These name the key, the line and what was expected. A NULL node is of any kind, and has no keys. */
 int node_expect(const struct node *node, enum node_kind kind, struct error *err);
 int node_bool(const struct node *node, bool *value, struct error *err);
 /* Wants a map whose keys are all in `known`, which NULL ends. */

@@ -137,6 +137,10 @@ int param_parse(const struct param *param, const char *word, json_t *arguments, 
 /* A new object with those of `arguments` that `params` lists, and the defaults of the others if asked. */
 json_t *params_select(const struct param *params, const json_t *arguments, bool with_defaults);
 
+/* schema.c: an operation's arguments, and one of them, as JSON Schema. */
+json_t *schema_of_operation(const struct operation *operation);
+json_t *schema_of_param(const struct param *param);
+
 int check_name(const char *name, struct error *err);
 int parse_screen_size(const char *text, int *width, int *height, struct error *err);
 /* Refuses a profile mode and id that contradict each other. */

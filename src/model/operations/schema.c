@@ -1,4 +1,5 @@
-#include "model/operations/schema.h"
+/* The operation table as JSON Schema. */
+#include "model/operations/operations.h"
 
 #include <string.h>
 

@@ -2,8 +2,6 @@
 
 #include "lib/base/text.h"
 
-#include <ctype.h>
-
 enum {
     HOST_MAX = 253
 };
@@ -16,10 +14,8 @@ static bool is_host_name(const char *host, size_t length)
 
 int origin_parse(const char *text, char **origin, struct error *err)
 {
-    AUTO_FREE char *lower = xstrdup(text);
-    size_t length = 0;
-    for (; lower[length]; length++)
-        lower[length] = (char)tolower((unsigned char)lower[length]);
+    AUTO_FREE char *lower = text_lower(xstrdup(text));
+    size_t length = strlen(lower);
     if (length > 0 && lower[length - 1] == '/')
         lower[length - 1] = '\0';
 

@@ -1,4 +1,5 @@
-#include "host/server/core/allowances.h"
+/* What the operator's --allow- options let callers have. */
+#include "host/server/core/policy.h"
 
 #include "host/server/core/server.h"
 #include "lib/base/strv.h"

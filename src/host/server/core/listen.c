@@ -1,4 +1,4 @@
-#include "host/server/core/listen.h"
+/* Where the server takes connections. What it learns goes into `server`. */
 
 #include "host/server/core/server.h"
 #include "lib/base/file.h"

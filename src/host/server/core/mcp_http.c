@@ -102,10 +102,6 @@ static void on_answer(void *context, const char *answer)
     end(post);
 }
 
-static void drop_answer(void *context, const char *answer)
-{
-}
-
 /* The call that it names came with another request of the same session. */
 static void pass_on_cancellation(const struct post *post)
 {
@@ -115,7 +111,7 @@ static void pass_on_cancellation(const struct post *post)
     struct post *other;
     LIST_FOREACH(other, &posts, link)
         if (other->mcp && other->session_id && streq(other->session_id, post->session_id))
-            mcp_receive(other->mcp, post->message, drop_answer, NULL);
+            mcp_receive(other->mcp, post->message, NULL, NULL);
 }
 
 static void renew(void *context)

@@ -4,7 +4,6 @@
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
-#include "host/server/core/allowances.h"
 #include "host/server/core/server.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"

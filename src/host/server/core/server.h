@@ -27,3 +27,9 @@ void key_remove(struct http_head *request);
 struct token key_derive(const char *purpose, const char *sandbox);
 /* In constant time. `given` may be NULL. */
 bool secret_matches(const char *given, const char *secret);
+
+/* listen.c. Both say where they listen. On --listen, with TLS if it has a certificate. */
+int listen_on_network(char **url, struct error *err);
+/* On a unix socket in a new folder that only the user can enter. */
+int listen_privately(char **path, struct error *err);
+void listen_stop(void);

@@ -4,7 +4,7 @@
 #include "host/server/router.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/operations/schema.h"
+#include "model/operations/operations.h"
 
 static json_t *content(const char *type, json_t *schema)
 {
