@@ -78,6 +78,16 @@ def test_a_status_has_the_stored_name_and_paths(box, keeper, tmp_path, verb):
     assert status["artifacts_dir"] == str(box.hutch.home / "artifacts/box")
 
 
+def test_prune_does_not_take_its_word(box, keeper):
+    keeper.answer = {"state": "stopped", "kept": True, "lease_ms": 1, "lease_ends_ms": 1}
+    assert box.hutch.json("prune", "--yes")["sandboxes"] == []
+    assert (box.folder / "sandbox.json").exists()
+
+
+def test_a_change_that_it_only_reports_is_an_error(box, keeper):
+    assert "lacks it" in box.hutch.error("net", "deny", "box", "a.test")["message"]
+
+
 def test_only_links_of_our_own_form_are_opened_or_printed(box, keeper, tmp_path):
     opened = tmp_path / "opened"
     env = {"BROWSER": f"ln -s -- %s {opened}", "DISPLAY": None}

@@ -1,9 +1,11 @@
 """What the keeper gives up, as the kernel reports it, and what its monitor still does for it."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
+import struct
 import threading
 from pathlib import Path
 
@@ -125,14 +127,34 @@ def test_a_keeper_that_has_lost_its_monitor_still_ends_its_sandbox(hutch, caller
     assert box.status()["state"] == "stopped"
 
 
-def test_a_deny_rule_applies_without_the_monitor(hutch, pinned, http_server):
+def test_a_deny_rule_holds_without_the_monitor_and_a_start_brings_one(hutch, pinned, http_server):
     url = f"http://site.test:{http_server({'/': 'ok'}).port}/"
+    pinned.exec("sleep", "600", flags=["--detach"])
+    sleepers = wait_until(lambda: {each.pid for each in hutch.processes("sleep")})
     [monitor] = hutch.processes("hutch-monitor")
     kill(monitor.pid)
     assert status_of(pinned, url) == 200
-    message = hutch.error("net", "deny", "box", "site.test")["message"]
-    assert "in force" in message and "lost its monitor" in message
+    assert hutch.json("net", "deny", "box", "site.test")["deny"] == ["site.test"]
     assert status_of(pinned, url) == 403
+    assert "hutch start box" in hutch.error("net", "rm", "box", "site.test")["hint"]
+    hutch.start("box")
+    assert status_of(pinned, url) == 403
+    hutch.run("net", "rm", "box", "site.test")
+    assert status_of(pinned, url) == 200
+    assert {each.pid for each in hutch.processes("sleep")} == sleepers
+
+
+def test_a_lease_that_could_not_be_stored_does_not_end_with_a_stop(hutch, server):
+    server.json("POST", "/v1/sandboxes", {"name": "box", "lease_ms": 3600_000})
+    lease = hutch.home / "sandboxes/box/lease.json"
+    wait_until(lease.exists, "the lease to begin")
+    [monitor] = hutch.processes("hutch-monitor")
+    kill(monitor.pid)
+    lease.write_text(
+        '{"version": 1, "ends_ms": 1}'
+    )  # As after renewals that only the keeper knows.
+    hutch.run("stop", "box")
+    assert [each["name"] for each in hutch.json("ls")] == ["box"]
 
 
 def test_no_link_leads_a_keeper_or_its_monitor_out_of_the_artifacts(hutch, sandbox, tmp_path):
@@ -141,3 +163,20 @@ def test_no_link_leads_a_keeper_or_its_monitor_out_of_the_artifacts(hutch, sandb
     error = hutch.error("browser", "start", "--session-id", sandbox.name, "--record-video")
     assert "no link may lead out" in error["hint"]
     assert not list(tmp_path.iterdir())
+
+
+def without_landlock():
+    """A preexec_fn, after which landlock_create_ruleset() fails with ENOSYS."""
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(38, 1, 0, 0, 0) == 0  # no_new_privs
+    assert prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+def test_a_kernel_without_landlock_shows_in_the_log_and_in_doctor(hutch):
+    box = hutch.start("box", preexec_fn=without_landlock)
+    assert "can read all your files" in (box.folder / "keeper.log").read_text()
+    report = hutch.json("doctor", preexec_fn=without_landlock, status=None)
+    [row] = (each for each in report["checks"] if each["name"] == "landlock")
+    assert row["status"] != "ok" and "lsm=" in row["hint"]

@@ -27,7 +27,7 @@ static void refuse(void *context, struct channel *channel, json_t *request)
 {
     struct error err;
     fail(&err, ERR_UNAVAILABLE, "the keeper has lost its monitor");
-    error_hint(&err, "hutch stop %s, and start it again", monitor.startup.name);
+    error_hint(&err, "`hutch start %s` gives it a new one", monitor.startup.name);
     channel_fail(channel, &err);
 }
 

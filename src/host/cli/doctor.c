@@ -9,6 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/confine/confine.h"
 #include "model/protocol/guest.h"
 
 #include <errno.h>
@@ -28,6 +29,12 @@ struct findings {
     struct buf detail;
     json_t *isolation; /* NULL unless the trial sandbox was built */
 };
+
+static int check_landlock(struct findings *findings, struct error *err)
+{
+    buf_append_text(&findings->detail, "keeps a sandbox's keeper from reading your files");
+    return confine_check(err);
+}
 
 static int check_kernel(struct findings *findings, struct error *err)
 {
@@ -215,6 +222,7 @@ static const struct check {
     {"images", check_images, true},
     {"network", check_network, true, true},
     {"limits", check_limits, true, true},
+    {"landlock", check_landlock, true},
     {"state", check_state},
     {"chromium", check_browser, true},
 };

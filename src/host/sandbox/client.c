@@ -10,7 +10,8 @@
 #include <errno.h>
 
 enum {
-    PERMIT_TRIES = 100
+    PERMIT_TRIES = 100,
+    LOCK_SECONDS = 30
 };
 
 struct mux *client_from_fd(int fd)
@@ -98,6 +99,21 @@ static int check_stored(const char *name, const char *operation, const json_t *a
     return error_hint(err, "unless another command has undone it, run `hutch stop %s` and try again", name);
 }
 
+/* A keeper without a monitor puts a deny rule in force, and nobody else is left to store it. */
+static int store_for_orphan(const char *name, const json_t *arguments, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    struct error ignored;
+    if (!after_prefix(err->message, RULE_NOT_STORED) || site_open(&site, name, false, &ignored) < 0 ||
+        !keeper_is_orphaned(&site))
+        return -1;
+    site_finish(&site);
+    if (site_open_locked(&site, name, false, LOCK_SECONDS, &ignored) < 0 || site_load(&site, &ignored) < 0 ||
+        !keeper_is_orphaned(&site))
+        return -1;
+    return rules_store_change(&site, "net_deny", arguments, &ignored);
+}
+
 int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,
                json_t **result, struct error *err)
 {
@@ -111,6 +127,6 @@ int client_ask(const char *name, const char *operation, json_t *arguments, int64
         if (client_call(keeper, client_request(operation, arguments), milliseconds, result, err) == 0)
             return check_stored(name, operation, arguments, err);
         if (tries == PERMIT_TRIES || !strstr(err->message, PERMIT_LACKING))
-            return -1;
+            return streq(operation, "net_deny") ? store_for_orphan(name, arguments, err) : -1;
     }
 }

@@ -46,6 +46,12 @@ static pid_t signer(int lock_fd, enum lock_role role)
     return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
 }
 
+bool keeper_is_orphaned(const struct site *site)
+{
+    AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);
+    return signer(fd, ROLE_MONITOR) == 0 && signer(fd, ROLE_KEEPER) > 0;
+}
+
 static void signal_one(const struct site *site, enum lock_role role, int signal_number)
 {
     AUTO_FD int fd = openat(site->dir_fd, LOCK_FILE, O_RDWR | O_CLOEXEC);

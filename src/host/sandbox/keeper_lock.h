@@ -9,6 +9,8 @@
 #define MONITOR_KILL_SIGNAL SIGUSR1 /* the monitor kills its keeper, and exits */
 
 bool keeper_is_alive(const struct site *site);
+/* Whether a keeper lives whose monitor was killed. Certain only under the folder's lock. */
+bool keeper_is_orphaned(const struct site *site);
 /* Waits until no monitor or keeper lives, and returns a descriptor that holds their lock. */
 int keeper_lock_take(const struct site *site, unsigned wait_seconds, struct error *err);
 /* Lets the monitor and the keeper run on, in case a signal has stopped them. */

@@ -230,6 +230,9 @@ int sandbox_check(const struct sandbox_wish *wish, bool anew, struct error *err)
 static int resume(struct site *site, struct sandbox *sandbox, const struct sandbox_wish *wish,
                   const json_t *wanted, struct error *err)
 {
+    /* A new monitor and keeper take up the guest of one that has lost its monitor. */
+    if (keeper_is_orphaned(site) && !is_stopping(site) && keeper_kill(site, err) < 0)
+        return -1;
     if (keeper_is_alive(site) && !is_stopping(site))
         sandbox->keeper = client_connect_site(site, err);
     /* One that is stopping to be kept counts as such only once its keeper has gone. */

@@ -5,6 +5,8 @@
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
 
+#include <unistd.h>
+
 enum {
     WAIT_SECONDS = 30,
     LET_GO_SECONDS = 150, /* for the keeper to save what was left, and then stop */
@@ -51,6 +53,9 @@ static int ask_to_stop(const struct site *site, struct ending *ending, struct er
 
 static int end_processes(const struct site *site, struct ending *ending, struct error *err)
 {
+    /* It could store no renewal, so a new term begins. */
+    if (keeper_is_orphaned(site) && lease_is_over(site))
+        unlinkat(site->dir_fd, STORED_LEASE, 0);
     bool is_hung = keeper_is_alive(site) && ask_to_stop(site, ending, err) < 0;
     int killed = is_hung ? keeper_kill(site, err) : 0;
     const struct placement *placement = site_placement(site, err);
