@@ -15,15 +15,32 @@ struct run {
     struct http_filter *filter;
     struct http_reader *reader;
     struct buf heads, body;
-    bool switched, ended, failed;
+    bool is_head_held, switched, ended, failed;
 };
+
+/* As the forwarder does, after the first filter has added to the first `before` bytes. */
+static void pass_to_range_filter(struct run *run, size_t before)
+{
+    struct http_filter *range = run->filter->next;
+    if (run->is_head_held && !run->filter->holds_head && !run->failed) {
+        run->failed = range->ops->head(range, http_reader_head(run->reader), &(struct error){0}) < 0;
+        run->is_head_held = false;
+    }
+    AUTO_BUF struct buf piece = {0};
+    buf_append(&piece, buf_text(&run->body) + before, run->body.length - before);
+    range->ops->edit(range, &piece);
+    buf_truncate(&run->body, before);
+    buf_append(&run->body, piece.data, piece.length);
+}
 
 static void take_event(struct run *run, const struct http_piece *piece)
 {
     const struct http_filter_ops *ops = run->filter->ops;
     struct http_head *head = http_reader_head(run->reader);
     struct error err;
+    size_t before = run->body.length;
     if (piece->event == HTTP_READ_HEAD) {
+        run->is_head_held = true;
         run->failed = ops->head(run->filter, head, &err) < 0;
     } else if (piece->event == HTTP_READ_BODY) {
         run->failed = ops->body(run->filter, piece->body, piece->body_length, &run->body, &err) < 0;
@@ -31,10 +48,12 @@ static void take_event(struct run *run, const struct http_piece *piece)
         run->switched = piece->event == HTTP_READ_UPGRADE;
         run->ended = head->status >= 200;
         run->failed = run->ended && ops->end(run->filter, true, &run->body, &err) < 0;
-        http_head_write(head, &run->heads);
     } else if (piece->event != HTTP_READ_MORE) {
         run->failed = true;
     }
+    pass_to_range_filter(run, before);
+    if (piece->event == HTTP_READ_END || piece->event == HTTP_READ_UPGRADE)
+        http_head_write(head, &run->heads);
 }
 
 static void feed(struct run *run, struct bytes bytes, bool last)
@@ -69,13 +88,12 @@ static struct buf filter_reply(struct bytes input, enum feeding feeding, bool is
     mask_set_add(set, VALUE, PLACEHOLDER);
     if (http_read(requests, request.data, request.length, false, &err).event == HTTP_READ_HEAD) {
         struct origin origin = {.is_verified = is_verified, .masks = set};
-        struct http_filter *range, *mask;
-        filter_range(&origin, http_reader_head(requests), &range, &err);
-        filter_mask(&origin, http_reader_head(requests), &mask, &err);
-        run.filter = http_filter_join(range, mask);
+        filter_range(&origin, http_reader_head(requests), &run.filter, &err);
+        filter_mask(&origin, http_reader_head(requests), &run.filter, &err);
         while (input.length > 0)
             feed(&run, take_piece(&input, feeding), false);
         feed(&run, input, true);
+        run.filter->next->ops->destroy(run.filter->next);
         run.filter->ops->destroy(run.filter);
     }
     REQUIRE(!has(&run.heads, VALUE) && (run.switched || !has(&run.body, VALUE)));

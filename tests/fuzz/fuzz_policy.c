@@ -3,7 +3,6 @@
 
 #include "confined/proxy/upstream.h"
 #include "confined/secrets/filters.h"
-#include "confined/secrets/substitute.h"
 #include "http_messages.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"

@@ -2,7 +2,6 @@
 #include "seeded.h"
 
 #include "confined/secrets/filters.h"
-#include "confined/secrets/substitute.h"
 #include "host/secret_store/extra_cas.h"
 #include "lib/base/text.h"
 #include "model/secret/definition.h"

@@ -58,17 +58,17 @@ static void tell_keeper(const struct connection *connection)
 
 static void send_request(struct connection *connection)
 {
-    struct http_filter *filter;
+    struct http_filter *filters = NULL;
     struct error err;
     bool was_sent_a_value = connection->origin.is_sent_a_value;
-    if (filter_request(&connection->origin, connection->request, &filter, &err) < 0) {
-        http_forward_refuse(connection->forward, 403, &err);
-        return;
-    }
+    int status = filter_request(&connection->origin, connection->request, &filters, &err);
+    http_forward_filter(connection->forward, filters);
     if (connection->origin.is_sent_a_value != was_sent_a_value)
         tell_keeper(connection);
-    http_forward_filter(connection->forward, filter);
-    http_forward_send(connection->forward, TAKE(connection->upstream));
+    if (status < 0)
+        http_forward_refuse(connection->forward, 403, &err);
+    else
+        http_forward_send(connection->forward, TAKE(connection->upstream));
 }
 
 static void on_refreshed(void *context, json_t *result, const struct error *err)

@@ -12,15 +12,9 @@ static const struct {
 int filter_request(struct origin *origin, struct http_head *request, struct http_filter **reply,
                    struct error *err)
 {
-    struct http_filter *joined = NULL, *filters[COUNT(chain)] = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < COUNT(chain); i++)
-        if (origin->is_verified || !chain[i].only_if_verified)
-            status = chain[i].apply(origin, request, &filters[i], err);
-    for (size_t i = COUNT(chain); i-- > 0;)
-        joined = http_filter_join(filters[i], joined);
-    if (status < 0 && joined)
-        joined->ops->destroy(joined);
-    *reply = status < 0 ? NULL : joined;
-    return status;
+    FOR_EACH(filter, chain)
+        if ((origin->is_verified || !filter->only_if_verified) &&
+            filter->apply(origin, request, reply, err) < 0)
+            return -1;
+    return 0;
 }

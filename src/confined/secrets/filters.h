@@ -17,11 +17,11 @@ struct origin {
     bool is_sent_a_value;
 };
 
-/* May change or refuse the request, and may set `reply` to a filter for its response. */
+/* May change or refuse the request, and may put a filter for its response at the front of `reply`. */
 typedef int request_filter(struct origin *origin, struct http_head *request, struct http_filter **reply,
                            struct error *err);
 
-/* All of the others, in their order. */
+/* All of the others, in their order. The caller owns `reply`, even after a refusal. */
 request_filter filter_request;
 
 request_filter filter_confine;     /* keeps a secret from going to another host, or being sent back */
@@ -29,3 +29,8 @@ request_filter filter_repository;  /* drops a repository's placeholder from a re
 request_filter filter_credentials; /* puts values in place of placeholders */
 request_filter filter_range; /* asks for margins around a range, and cuts them off once they are masked */
 request_filter filter_mask;  /* keeps values out of the response, and of what follows an upgrade */
+
+/* Replaces the first `placeholder` in the first header of that name, also inside Basic credentials, if any.
+ */
+bool substitute_secret(struct http_head *request, const char *header, const char *placeholder,
+                       const char *value);

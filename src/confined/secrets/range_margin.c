@@ -36,7 +36,7 @@ static uint64_t minus(uint64_t number, uint64_t amount)
 
 static bool parse_request(const char *at, struct range_margin *range)
 {
-    *range = (struct range_margin){.last = UNBOUNDED};
+    range->last = UNBOUNDED;
     range->is_suffix = !take_number(&at, &range->first);
     return take_text(&at, "-") && (take_number(&at, &range->last) || !range->is_suffix) && !*at &&
            range->first <= range->last;
@@ -134,16 +134,10 @@ int range_narrow(struct range_margin *range, struct http_head *response, struct 
     return 0;
 }
 
-struct range_filter {
-    struct http_filter filter;
-    struct range_margin range;
-};
-
 static int on_head(struct http_filter *filter, struct http_head *response, struct error *err)
 {
-    struct range_margin *range = &((struct range_filter *)filter)->range;
-    filter->skips_body = response->framing == HTTP_BODY_NONE || !range_is_answered(range, response);
-    if (filter->skips_body)
+    struct range_margin *range = (struct range_margin *)filter;
+    if (response->framing == HTTP_BODY_NONE || !range_is_answered(range, response))
         return 0;
     if (range_narrow(range, response, err) < 0)
         return -1;
@@ -154,15 +148,14 @@ static int on_head(struct http_filter *filter, struct http_head *response, struc
     return 0;
 }
 
-static int on_body(struct http_filter *filter, const char *data, size_t length, struct buf *out,
-                   struct error *err)
+static void cut_margins(struct http_filter *filter, struct buf *piece)
 {
-    struct range_margin *range = &((struct range_filter *)filter)->range;
-    size_t skipped = (size_t)MIN(range->skip, length), kept = (size_t)MIN(range->keep, length - skipped);
-    buf_append(out, data + skipped, kept);
+    struct range_margin *range = (struct range_margin *)filter;
+    size_t skipped = (size_t)MIN(range->skip, piece->length);
+    buf_consume(piece, skipped);
+    buf_truncate(piece, (size_t)MIN(range->keep, piece->length));
     range->skip -= skipped;
-    range->keep -= kept;
-    return 0;
+    range->keep -= piece->length;
 }
 
 static void destroy(struct http_filter *filter)
@@ -173,12 +166,12 @@ static void destroy(struct http_filter *filter)
 int filter_range(struct origin *origin, struct http_head *request, struct http_filter **reply,
                  struct error *err)
 {
-    static const struct http_filter_ops ops = {on_head, on_body, .destroy = destroy};
-    struct range_filter *self = NEW(struct range_filter);
-    self->filter.ops = &ops;
-    range_widen(&self->range, request, mask_set_reach(origin->masks));
-    if (self->range.margin)
+    static const struct http_filter_ops ops = {on_head, destroy, cut_margins};
+    struct range_margin *range = NEW(struct range_margin);
+    *range = (struct range_margin){{&ops, *reply}, .keep = UINT64_MAX};
+    range_widen(range, request, mask_set_reach(origin->masks));
+    if (range->margin)
         http_set(request, "Accept-Encoding", "identity");
-    *reply = &self->filter;
+    *reply = &range->filter;
     return 0;
 }

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "lib/base/error.h"
-#include "lib/http/head.h"
+#include "lib/http/filter.h"
 
 /* Zero-initialise it. */
 struct range_margin {
+    struct http_filter filter;
     uint64_t margin;      /* 0 unless the request was widened */
     uint64_t first, last; /* what the client asked for; with `is_suffix`, the final `last` bytes */
     bool is_suffix;

@@ -116,14 +116,13 @@ static void settle(struct reply_filter *self, enum carriage carriage, struct buf
     buf_clear(&self->masked);
 }
 
-static int release(struct http_filter *filter, struct buf *out, struct error *err)
+static void release(struct http_filter *filter, struct buf *out)
 {
     struct reply_filter *self = self_of(filter);
     if (filter->holds_head)
         settle(self, matches(self) > 0 ? REWRITTEN : self->streamed, out);
     else if (self->masker.is_unverified && self->carriage == REWRITTEN)
         masker_release(&self->masker, 0, out);
-    return 0;
 }
 
 static int open_coding(struct reply_filter *self, struct error *err)
@@ -230,7 +229,7 @@ static int on_body(struct http_filter *filter, const char *data, size_t length, 
         return -1;
     if (filter->holds_head &&
         (self->masked.length > HOLD_MAX || self->compressed.length > HOLD_MAX || streams_crowded()))
-        release(filter, out, err);
+        release(filter, out);
     /* It may be a stream of events, whose reader cannot wait for a pause. */
     if (self->masker.is_unverified && self->carriage == REWRITTEN &&
         self->response->framing != HTTP_BODY_SIZED)
@@ -306,11 +305,11 @@ static void restrict_upgrade(struct http_head *request)
 int filter_mask(struct origin *origin, struct http_head *request, struct http_filter **reply,
                 struct error *err)
 {
-    static const struct http_filter_ops ops = {on_head, on_body, release, on_end, on_switched, destroy};
+    static const struct http_filter_ops ops = {on_head, destroy, NULL, on_body, release, on_end, on_switched};
     struct masker masker = {origin->masks, !origin->is_verified};
     struct reply_filter *self = NEW(struct reply_filter);
     *self = (struct reply_filter){
-        .filter = {&ops}, .masker = masker, .compressed_masker = masker, .websocket = {masker}};
+        .filter = {&ops, *reply}, .masker = masker, .compressed_masker = masker, .websocket = {masker}};
     self->asked_for_coding = restrict_codings(request);
     restrict_upgrade(request);
     *reply = &self->filter;

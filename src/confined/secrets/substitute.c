@@ -1,5 +1,4 @@
-#include "confined/secrets/substitute.h"
-
+/* Putting a secret into a hostile request that arrived within TLS. */
 #include "confined/secrets/filters.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"

@@ -70,8 +70,10 @@ static loop_fn on_held_too_long;
 
 void http_forward_filter(struct http_forward *forward, struct http_filter *filter)
 {
-    if (forward->filter)
-        forward->filter->ops->destroy(forward->filter);
+    for (struct http_filter *old = forward->filter, *next; old; old = next) {
+        next = old->next;
+        old->ops->destroy(old);
+    }
     timer_destroy(TAKE(forward->hold));
     forward->filter = filter;
     if (filter)
@@ -235,27 +237,35 @@ static void frame_final_response(struct http_forward *forward, struct http_head 
     timer_stop(forward->deadline);
 }
 
-static void write_response_head(struct http_forward *forward, struct buf *pending)
+/* The filters after the first see a head only once that has let go of it. */
+static int write_response_head(struct http_forward *forward, struct buf *pending, struct error *err)
 {
     struct http_head *response = http_reader_head(forward->responses);
+    for (struct http_filter *later = forward->filter; later && (later = later->next);)
+        if (later->ops->head(later, response, err) < 0)
+            return -1;
     if (response->status >= 200)
         frame_final_response(forward, response);
     http_head_write(response, pending);
+    return 0;
 }
 
 /* After a filter has added to the first `before` bytes of its output, and perhaps let go of the head. */
-static int take_filtered(struct http_forward *forward, int status, size_t before, struct buf *pending)
+static int take_filtered(struct http_forward *forward, int status, size_t before, struct buf *pending,
+                         struct error *err)
 {
+    if (status == 0 && !forward->filter->holds_head && !forward->exchange.responding)
+        status = write_response_head(forward, pending, err);
     forward->exchange.is_refused = status < 0;
     if (status < 0)
         buf_truncate(&forward->filtered, before);
-    else if (!forward->filter->holds_head && !forward->exchange.responding)
-        write_response_head(forward, pending);
     return status;
 }
 
 static void pass_filtered(struct http_forward *forward, struct buf *pending)
 {
+    for (struct http_filter *later = forward->filter; later && (later = later->next);)
+        later->ops->edit(later, &forward->filtered);
     struct http_piece piece = {.body = forward->filtered.data, .body_length = forward->filtered.length};
     if (piece.body_length > 0)
         pass_body(forward->client, pending, &piece, forward->exchange.chunk_response);
@@ -284,14 +294,12 @@ static int pass_response_head(struct http_forward *forward, struct buf *pending,
     keep_only_end_to_end(response);
     if (forward->hooks->response)
         forward->hooks->response(forward->context, forward->request, response);
-    forward->exchange.is_refused = filter && filter->ops->head(filter, response, err) < 0;
-    if (forward->exchange.is_refused)
-        return -1;
-    if (filter && filter->holds_head)
+    if (!filter)
+        return write_response_head(forward, pending, err);
+    int status = filter->ops->head(filter, response, err);
+    if (filter->holds_head)
         timer_start(forward->hold, FILTER_PAUSE_MS);
-    else
-        write_response_head(forward, pending);
-    return 0;
+    return take_filtered(forward, status, 0, pending, err);
 }
 
 /* A piece of the final response: some of its body, its end, or its failure. */
@@ -310,7 +318,7 @@ static int pass_response_piece(struct http_forward *forward, const struct http_p
                      ? filter->ops->body(filter, piece->body, piece->body_length, out, err)
                      : filter->ops->end(filter, piece->event == HTTP_READ_END, out, err);
     forward->exchange.is_overdue &= filter->holds_head;
-    return take_filtered(forward, status, before, pending);
+    return take_filtered(forward, status, before, pending, err);
 }
 
 static void end_exchange(struct http_forward *forward)
@@ -372,10 +380,11 @@ static void pass_response(struct http_forward *forward)
     struct error err;
     enum http_event event = read_response(forward, &pending, &err);
     struct http_filter *filter = forward->filter;
-    size_t before = forward->filtered.length;
-    if (event == HTTP_READ_MORE && exchange->is_overdue &&
-        take_filtered(forward, filter->ops->release(filter, &forward->filtered, &err), before, &pending) < 0)
-        event = HTTP_READ_FAILED;
+    if (event == HTTP_READ_MORE && exchange->is_overdue) {
+        filter->ops->release(filter, &forward->filtered);
+        if (take_filtered(forward, 0, 0, &pending, &err) < 0)
+            event = HTTP_READ_FAILED;
+    }
     if (filter && exchange->responding && (filter->work > 0 || pending.length > 0))
         timer_start(forward->hold, FILTER_PAUSE_MS);
     exchange->is_overdue = false;

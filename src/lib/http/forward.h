@@ -35,7 +35,8 @@ void http_forward_cancel(struct http_forward *forward);
 
 /* Whether the last request's upstream is still open, and fit for the current one. */
 bool http_forward_can_reuse(const struct http_forward *forward);
-/* Takes over a filter for the response to the current request, before that is sent. Accepts NULL. */
+/* Takes over a chain of filters for the response to the current request, before that is sent. Accepts NULL.
+ */
 void http_forward_filter(struct http_forward *forward, struct http_filter *filter);
 /* Takes over `upstream` and sends it the request. NULL reuses the last one. */
 void http_forward_send(struct http_forward *forward, struct stream *upstream);
