@@ -230,7 +230,7 @@ static void a_part_of_a_value_is_treated_as_any_other_text(void **state)
             const char *text = i ? wrong : right;
             struct raw_filter filter = {{set}};
             assert_true(raw_filter_feed(&filter, text, strlen(text), false, &out[i]));
-            raw_filter_finish(&filter);
+            masker_finish(&filter.masker);
             struct letters letters = letters_read(text, strlen(text), READING_LITERAL, 0);
             fingerprint_find(&print, &letters, never_found, NULL);
             letters_clear(&letters);
@@ -254,7 +254,7 @@ static void an_unknown_protocol_is_not_kept_waiting(void **state)
     assert_string_equal(out.data, "ok s3hutch-api-0123456 ");
     assert_true(raw_filter_feed(&filter, NULL, 0, false, &out));
     assert_string_equal(out.data, "ok s3hutch-api-0123456 Password:");
-    raw_filter_finish(&filter);
+    masker_finish(&filter.masker);
 }
 
 static void ranges_get_margins_and_lose_them_again(void **state)

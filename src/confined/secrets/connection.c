@@ -30,7 +30,7 @@ static void collect(struct connection *connection)
     if (connection->is_open || connection->keeper || connection->channel)
         return;
     close_fd(&connection->upstream_fd);
-    raw_filter_finish(&connection->raw);
+    masker_finish(&connection->raw.masker);
     record_clear(&connection->job);
     free(connection);
 }

@@ -33,8 +33,3 @@ bool raw_filter_feed(void *context, const char *data, size_t length, bool last, 
     masker_release(masker, word > EARLY_MAX ? word : 0, out);
     return true;
 }
-
-void raw_filter_finish(struct raw_filter *filter)
-{
-    masker_finish(&filter->masker);
-}

@@ -6,7 +6,7 @@
 
 #include "confined/secrets/masker.h"
 
-/* Initialise the masker's set. */
+/* Initialise the masker's set, and finish the masker. */
 struct raw_filter {
     struct masker masker;
     char opening[8]; /* the first bytes */
@@ -18,4 +18,3 @@ struct raw_filter {
  * speaks those: their replies can be encrypted or compressed.
  */
 bool raw_filter_feed(void *filter, const char *data, size_t length, bool last, struct buf *out);
-void raw_filter_finish(struct raw_filter *filter);

@@ -5,16 +5,14 @@
 #pragma once
 
 #include "confined/secrets/raw_filter.h"
-
-#include <stdint.h>
+#include "lib/http/websocket_codec.h"
 
 /* Initialise the masker's first fields. */
 struct websocket_filter {
     struct masker masker; /* of the message under way */
-    struct buf header, payload;
-    bool has_begun, in_payload;
-    uint64_t left;         /* of the frame's payload */
-    uint8_t opcode;        /* of the next data frame to be written */
+    struct websocket_decoder *decoder;
+    struct buf payload;
+    bool is_continued;     /* a frame of that message has been written */
     struct raw_filter raw; /* takes over if the first byte shows that these are no frames */
 };
 

@@ -14,7 +14,6 @@ struct websocket_decoder {
 
     const char *input; /* only during a call */
     size_t input_length;
-    bool in_frame;
     uint64_t frame_left;
     enum websocket_kind kind; /* of the data message under way */
     struct buf data, control; /* a control frame may come between the fragments of a message */
@@ -46,7 +45,7 @@ void websocket_encode(struct buf *out, enum websocket_role sender, const struct 
                                                            .genmask_callback = make_mask};
     wslay_frame_context_ptr frames = frames_create(&callbacks, out);
     struct wslay_frame_iocb frame = {
-        .fin = 1,
+        .fin = !message->is_unfinished,
         .opcode = message->kind,
         .mask = sender == WEBSOCKET_CLIENT,
         .payload_length = message->length,
@@ -102,6 +101,12 @@ static int fail_malformed(struct error *err, const char *cause)
     return fail(err, ERR_INVALID_ARGUMENT, "a WebSocket frame %s", cause);
 }
 
+bool websocket_begins_frame(uint8_t byte)
+{
+    uint8_t opcode = byte & 0x0f;
+    return opcode <= WEBSOCKET_BINARY || (opcode >= WEBSOCKET_CLOSE && opcode <= WEBSOCKET_PONG);
+}
+
 static int begin_frame(struct websocket_decoder *decoder, const struct wslay_frame_iocb *frame,
                        struct error *err)
 {
@@ -109,8 +114,7 @@ static int begin_frame(struct websocket_decoder *decoder, const struct wslay_fra
         return fail_malformed(err, "uses an extension that was not agreed");
     if ((frame->mask != 0) != (decoder->sender == WEBSOCKET_CLIENT))
         return fail_malformed(err, frame->mask ? "from a server is masked" : "from a client is not masked");
-    if (frame->opcode > WEBSOCKET_PONG ||
-        (frame->opcode > WEBSOCKET_BINARY && frame->opcode < WEBSOCKET_CLOSE))
+    if (!websocket_begins_frame(frame->opcode))
         return fail_malformed(err, "has an unknown opcode");
     if (!wslay_is_ctrl_frame(frame->opcode)) {
         if ((frame->opcode == WSLAY_CONTINUATION_FRAME) != (decoder->kind != WEBSOCKET_NONE))
@@ -121,44 +125,34 @@ static int begin_frame(struct websocket_decoder *decoder, const struct wslay_fra
         if (decoder->kind == WEBSOCKET_NONE)
             decoder->kind = frame->opcode;
     }
-    decoder->in_frame = true;
     decoder->frame_left = frame->payload_length;
     return 0;
 }
 
-static int next_message(struct websocket_decoder *decoder, struct websocket_message *message,
-                        struct error *err)
+int websocket_decode_part(struct websocket_decoder *decoder, const char **data, size_t *length,
+                          struct websocket_message *part, bool *ends_frame, struct error *err)
 {
-    for (;;) {
-        struct wslay_frame_iocb frame = {0};
-        ssize_t got = wslay_frame_recv(decoder->frames, &frame);
-        if (got == WSLAY_ERR_WANT_READ) {
-            if (decoder->input_length == 0)
-                return 0;
-            continue;
-        }
-        if (got < 0)
-            return fail_malformed(err, "is malformed");
-        if (!decoder->in_frame && begin_frame(decoder, &frame, err) < 0)
-            return -1;
-
-        bool is_control = wslay_is_ctrl_frame(frame.opcode);
-        struct buf *payload = is_control ? &decoder->control : &decoder->data;
-        buf_append(payload, frame.data,
-                   is_control ? frame.data_length
-                              : MIN(frame.data_length, decoder->message_max - payload->length));
-        decoder->frame_left -= frame.data_length;
-        decoder->in_frame = decoder->frame_left > 0;
-        if (decoder->in_frame || !frame.fin)
-            continue;
-
-        *message = (struct websocket_message){is_control ? frame.opcode : decoder->kind, buf_text(payload),
-                                              payload->length};
-        if (!is_control)
-            decoder->kind = WEBSOCKET_NONE;
-        decoder->delivered = payload;
-        return 1;
-    }
+    struct wslay_frame_iocb frame = {0};
+    ssize_t got;
+    decoder->input = *data;
+    decoder->input_length = *length;
+    while ((got = wslay_frame_recv(decoder->frames, &frame)) == WSLAY_ERR_WANT_READ &&
+           decoder->input_length > 0)
+        continue;
+    *data = TAKE(decoder->input);
+    *length = decoder->input_length;
+    if (got < 0)
+        return got == WSLAY_ERR_WANT_READ ? 0 : fail_malformed(err, "is malformed");
+    if (decoder->frame_left == 0 && begin_frame(decoder, &frame, err) < 0)
+        return -1;
+    bool is_control = wslay_is_ctrl_frame(frame.opcode);
+    decoder->frame_left -= frame.data_length;
+    *ends_frame = decoder->frame_left == 0;
+    *part = (struct websocket_message){is_control ? frame.opcode : decoder->kind, (const char *)frame.data,
+                                       frame.data_length, !*ends_frame || !frame.fin};
+    if (!is_control && !part->is_unfinished)
+        decoder->kind = WEBSOCKET_NONE;
+    return 1;
 }
 
 int websocket_decode(struct websocket_decoder *decoder, const char **data, size_t *length,
@@ -166,10 +160,18 @@ int websocket_decode(struct websocket_decoder *decoder, const char **data, size_
 {
     if (decoder->delivered)
         buf_clear(TAKE(decoder->delivered));
-    decoder->input = *data;
-    decoder->input_length = *length;
-    int result = next_message(decoder, message, err);
-    *data = TAKE(decoder->input);
-    *length = decoder->input_length;
-    return result;
+    int got;
+    while ((got = websocket_decode_part(decoder, data, length, message, &(bool){0}, err)) > 0) {
+        bool is_control = message->kind >= WEBSOCKET_CLOSE;
+        struct buf *payload = is_control ? &decoder->control : &decoder->data;
+        buf_append(payload, message->data,
+                   is_control ? message->length
+                              : MIN(message->length, decoder->message_max - payload->length));
+        if (!message->is_unfinished) {
+            *message = (struct websocket_message){message->kind, buf_text(payload), payload->length};
+            decoder->delivered = payload;
+            break;
+        }
+    }
+    return got;
 }

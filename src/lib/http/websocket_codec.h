@@ -4,6 +4,8 @@
 #include "lib/base/buf.h"
 #include "lib/base/error.h"
 
+#include <stdint.h>
+
 /* The opcodes. */
 enum websocket_kind {
     WEBSOCKET_NONE = 0,
@@ -24,8 +26,11 @@ struct websocket_message {
     enum websocket_kind kind;
     const char *data; /* when decoded, a NUL follows it. Text is not checked to be UTF-8 */
     size_t length;
+    bool is_unfinished; /* more of it follows, in frames of the kind WEBSOCKET_NONE */
 };
 
+/* Whether a frame's first byte has a known opcode. */
+bool websocket_begins_frame(uint8_t byte);
 /* Appends a message as one frame. */
 void websocket_encode(struct buf *out, enum websocket_role sender, const struct websocket_message *message);
 
@@ -40,5 +45,8 @@ void websocket_decoder_destroy(struct websocket_decoder *decoder);
  */
 int websocket_decode(struct websocket_decoder *decoder, const char **data, size_t *length,
                      struct websocket_message *message, struct error *err);
+/* Instead of that, for an owner that joins nothing: gives any part of a frame, with no NUL after it. */
+int websocket_decode_part(struct websocket_decoder *decoder, const char **data, size_t *length,
+                          struct websocket_message *part, bool *ends_frame, struct error *err);
 /* The bytes held for a message that is not yet whole. */
 size_t websocket_decoder_held(const struct websocket_decoder *decoder);
