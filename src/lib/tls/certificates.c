@@ -1,8 +1,7 @@
-#include "lib/tls/certificates.h"
+/* Making a sandbox's CA and the certificates under it. */
+#include "lib/tls/internal.h"
 
-#include <openssl/ec.h>
 #include <openssl/x509v3.h>
-#include <stdbool.h>
 
 enum {
     SERIAL_BITS = 127,
@@ -22,20 +21,6 @@ static const struct extension authority_extensions[] = {
     {NID_subject_key_identifier, "hash"},
     {0},
 };
-
-static const struct extension host_extensions[] = {
-    {NID_basic_constraints, "critical,CA:FALSE"},
-    {NID_key_usage, "critical,digitalSignature"},
-    {NID_ext_key_usage, "serverAuth"},
-    {NID_subject_key_identifier, "hash"},
-    {NID_authority_key_identifier, "keyid:always"},
-    {0},
-};
-
-EVP_PKEY *key_create(void)
-{
-    return EVP_EC_gen("P-256");
-}
 
 static bool set_serial(X509 *certificate)
 {
@@ -74,38 +59,55 @@ static bool sign(X509 *certificate, const struct extension *extensions, X509 *is
     return done && X509_sign(certificate, issuer_key, EVP_sha256()) > 0;
 }
 
-X509 *certificate_for_authority(const char *name, EVP_PKEY *key)
+static char *take_text(BIO *memory)
 {
-    char common_name[ub_common_name + 1];
-    snprintf(common_name, sizeof(common_name), "Hutch sandbox %s", name);
-    X509 *certificate = X509_new();
-    if (certificate && describe(certificate, key, AUTHORITY_DAYS) &&
-        add_to_subject(certificate, "CN", common_name) &&
-        sign(certificate, authority_extensions, certificate, key))
-        return certificate;
-    X509_free(certificate);
-    return NULL;
+    char *data;
+    long length = BIO_get_mem_data(memory, &data);
+    return xstrndup(data, (size_t)length);
 }
 
-static bool name_host(X509 *certificate, const char *host)
+int tls_make_authority(const char *name, char **key, char **certificate, struct error *err)
 {
-    ASN1_OCTET_STRING *address = a2i_IPADDRESS(host);
-    GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, address ? GEN_IPADD : GEN_DNS, host, 0);
-    GENERAL_NAMES *names = GENERAL_NAMES_new();
-    bool done = name && names && sk_GENERAL_NAME_push(names, name) &&
-                X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT) == 1;
-    sk_GENERAL_NAME_free(names);
-    GENERAL_NAME_free(name);
-    ASN1_OCTET_STRING_free(address);
-    /* Some clients still want a common name, which has no room for the longest hosts. */
-    return done && (strlen(host) > ub_common_name || add_to_subject(certificate, "CN", host));
+    AUTO_FREE char *common_name = xasprintf("Hutch sandbox %s", name);
+    common_name[strnlen(common_name, ub_common_name)] = '\0';
+    EVP_PKEY *pair = EVP_EC_gen("P-256");
+    X509 *authority = X509_new();
+    BIO *key_text = BIO_new(BIO_s_mem()), *certificate_text = BIO_new(BIO_s_mem());
+    bool done = pair && authority && key_text && certificate_text &&
+                describe(authority, pair, AUTHORITY_DAYS) && add_to_subject(authority, "CN", common_name) &&
+                sign(authority, authority_extensions, authority, pair) &&
+                PEM_write_bio_PrivateKey(key_text, pair, NULL, NULL, 0, NULL, NULL) &&
+                PEM_write_bio_X509(certificate_text, authority);
+    if (done) {
+        *key = take_text(key_text);
+        *certificate = take_text(certificate_text);
+    }
+    BIO_free(key_text);
+    BIO_free(certificate_text);
+    X509_free(authority);
+    EVP_PKEY_free(pair);
+    return done ? 0 : tls_fail(err);
 }
 
 X509 *certificate_for_host(const char *host, EVP_PKEY *key, X509 *authority, EVP_PKEY *authority_key)
 {
+    ASN1_OCTET_STRING *address = a2i_IPADDRESS(host);
+    AUTO_FREE char *name = xasprintf("%s:%s", address ? "IP" : "DNS", host);
+    ASN1_OCTET_STRING_free(address);
+    const struct extension extensions[] = {
+        {NID_subject_alt_name, name},
+        {NID_basic_constraints, "critical,CA:FALSE"},
+        {NID_key_usage, "critical,digitalSignature"},
+        {NID_ext_key_usage, "serverAuth"},
+        {NID_subject_key_identifier, "hash"},
+        {NID_authority_key_identifier, "keyid:always"},
+        {0},
+    };
     X509 *certificate = X509_new();
-    if (certificate && describe(certificate, key, HOST_DAYS) && name_host(certificate, host) &&
-        sign(certificate, host_extensions, authority, authority_key))
+    /* Some clients still want a common name, which has no room for the longest hosts. */
+    if (certificate && describe(certificate, key, HOST_DAYS) &&
+        (strlen(host) > ub_common_name || add_to_subject(certificate, "CN", host)) &&
+        sign(certificate, extensions, authority, authority_key))
         return certificate;
     X509_free(certificate);
     return NULL;

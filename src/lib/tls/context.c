@@ -1,6 +1,5 @@
 /* Certificates, keys and settings, and the sessions that are made from them. */
-#include "lib/tls/certificates.h"
-#include "lib/tls/session.h"
+#include "lib/tls/internal.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -16,41 +15,6 @@ struct tls_context {
 void tls_prepare(void)
 {
     OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG | OPENSSL_INIT_LOAD_SSL_STRINGS, NULL);
-}
-
-int tls_fail(struct error *err)
-{
-    unsigned long error = ERR_peek_error();
-    const char *reason =
-        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
-    ERR_clear_error();
-    return fail(err, ERR_UNAVAILABLE, "%s", reason ?: "OpenSSL gave no reason");
-}
-
-static char *take_text(BIO *memory)
-{
-    char *data;
-    long length = BIO_get_mem_data(memory, &data);
-    return xstrndup(data, (size_t)length);
-}
-
-int tls_make_authority(const char *name, char **key, char **certificate, struct error *err)
-{
-    EVP_PKEY *pair = key_create();
-    X509 *authority = pair ? certificate_for_authority(name, pair) : NULL;
-    BIO *key_text = BIO_new(BIO_s_mem()), *certificate_text = BIO_new(BIO_s_mem());
-    bool done = authority && key_text && certificate_text &&
-                PEM_write_bio_PrivateKey(key_text, pair, NULL, NULL, 0, NULL, NULL) &&
-                PEM_write_bio_X509(certificate_text, authority);
-    if (done) {
-        *key = take_text(key_text);
-        *certificate = take_text(certificate_text);
-    }
-    BIO_free(key_text);
-    BIO_free(certificate_text);
-    X509_free(authority);
-    EVP_PKEY_free(pair);
-    return done ? 0 : tls_fail(err);
 }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
@@ -70,6 +34,7 @@ static SSL_CTX *settings_create(const SSL_METHOD *method)
     SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(settings, 0);
+    SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS);
     return settings;
 }
@@ -93,54 +58,48 @@ static bool add_trusted(SSL_CTX *settings, const char *trusted)
     return true;
 }
 
+static struct tls_context *give_up(struct tls_context *context, struct error *err)
+{
+    tls_fail(err);
+    X509_free(context->authority);
+    EVP_PKEY_free(context->authority_key);
+    EVP_PKEY_free(context->host_key);
+    SSL_CTX_free(context->accepting);
+    SSL_CTX_free(context->connecting);
+    free(context);
+    return NULL;
+}
+
 struct tls_context *tls_context_create(const char *key, const char *certificate, const char *trusted,
                                        struct error *err)
 {
     BIO *key_text = BIO_new_mem_buf(key, -1), *certificate_text = BIO_new_mem_buf(certificate, -1);
-    struct tls_context made = {
-        .authority = certificate_text ? PEM_read_bio_X509(certificate_text, NULL, NULL, NULL) : NULL,
-        .authority_key = key_text ? PEM_read_bio_PrivateKey(key_text, NULL, NULL, NULL) : NULL,
-        .host_key = key_create(),
-        .accepting = settings_create(TLS_server_method()),
-        .connecting = settings_create(TLS_client_method()),
-    };
+    struct tls_context *made = NEW(struct tls_context);
+    made->authority = certificate_text ? PEM_read_bio_X509(certificate_text, NULL, NULL, NULL) : NULL;
+    made->authority_key = key_text ? PEM_read_bio_PrivateKey(key_text, NULL, NULL, NULL) : NULL;
+    made->host_key = EVP_EC_gen("P-256");
+    made->accepting = settings_create(TLS_server_method());
+    made->connecting = settings_create(TLS_client_method());
     BIO_free(key_text);
     BIO_free(certificate_text);
-    struct tls_context *context = NULL;
-    if (made.authority && made.authority_key && made.host_key && made.accepting && made.connecting &&
-        add_trusted(made.connecting, trusted) && (context = malloc(sizeof(made)))) {
-        SSL_CTX_set_alpn_select_cb(made.accepting, choose_protocol, NULL);
-        *context = made;
-        return context;
-    }
-    tls_fail(err);
-    X509_free(made.authority);
-    EVP_PKEY_free(made.authority_key);
-    EVP_PKEY_free(made.host_key);
-    SSL_CTX_free(made.accepting);
-    SSL_CTX_free(made.connecting);
-    return NULL;
+    bool is_whole =
+        made->authority && made->authority_key && made->host_key && made->accepting && made->connecting;
+    return is_whole && add_trusted(made->connecting, trusted) ? made : give_up(made, err);
 }
 
 struct tls_context *tls_context_load(const char *chain_path, const char *key_path, struct error *err)
 {
-    SSL_CTX *settings = settings_create(TLS_server_method());
-    struct tls_context *context = NULL;
+    struct tls_context *made = NEW(struct tls_context);
+    SSL_CTX *settings = made->accepting = settings_create(TLS_server_method());
     if (settings)
         SSL_CTX_set_default_passwd_cb_userdata(settings, (void *)""); /* or it would ask on the terminal */
-    if (settings && SSL_CTX_use_certificate_chain_file(settings, chain_path) &&
-        SSL_CTX_use_PrivateKey_file(settings, key_path, SSL_FILETYPE_PEM) &&
-        SSL_CTX_check_private_key(settings) && (context = calloc(1, sizeof(*context)))) {
-        SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
-        context->accepting = settings;
-        return context;
-    }
-    tls_fail(err);
-    SSL_CTX_free(settings);
-    return NULL;
+    bool is_whole = settings && SSL_CTX_use_certificate_chain_file(settings, chain_path) &&
+                    SSL_CTX_use_PrivateKey_file(settings, key_path, SSL_FILETYPE_PEM) &&
+                    SSL_CTX_check_private_key(settings);
+    return is_whole ? made : give_up(made, err);
 }
 
-SSL *tls_session_accept(struct tls_context *context, const char *host)
+struct stream *tls_accept(struct tls_context *context, const char *host, struct stream *transport)
 {
     X509 *certificate =
         host ? certificate_for_host(host, context->host_key, context->authority, context->authority_key)
@@ -151,7 +110,7 @@ SSL *tls_session_accept(struct tls_context *context, const char *host)
     else
         SSL_free(TAKE(ssl));
     X509_free(certificate);
-    return ssl;
+    return tls_stream_create(ssl, transport);
 }
 
 static bool expect_host(SSL *ssl, const char *host)
@@ -163,12 +122,12 @@ static bool expect_host(SSL *ssl, const char *host)
            (X509_VERIFY_PARAM_set1_host(checks, host, 0) && SSL_set_tlsext_host_name(ssl, host));
 }
 
-SSL *tls_session_connect(struct tls_context *context, const char *host)
+struct stream *tls_connect(struct tls_context *context, const char *host, struct stream *transport)
 {
     SSL *ssl = SSL_new(context->connecting);
     if (ssl && expect_host(ssl, host) && SSL_set_alpn_protos(ssl, protocols, sizeof(protocols) - 1) == 0)
         SSL_set_connect_state(ssl);
     else
         SSL_free(TAKE(ssl));
-    return ssl;
+    return tls_stream_create(ssl, transport);
 }

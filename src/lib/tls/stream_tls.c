@@ -1,6 +1,6 @@
 /* A stream whose bytes travel encrypted over another. The peer is hostile. */
 #include "lib/io/stream_backend.h"
-#include "lib/tls/session.h"
+#include "lib/tls/internal.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -75,6 +75,15 @@ static void break_off(struct tls_stream *tls, const struct error *why)
     timer_stop(tls->deadline);
     stream_input_ended(&tls->stream, why);
     stream_output_gone(&tls->stream);
+}
+
+int tls_fail(struct error *err)
+{
+    unsigned long error = ERR_peek_error();
+    const char *reason =
+        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
+    ERR_clear_error();
+    return fail(err, ERR_UNAVAILABLE, "%s", reason ?: "OpenSSL gave no reason");
 }
 
 static void report(struct tls_stream *tls)
@@ -210,7 +219,7 @@ static void destroy(struct stream *stream, bool aborted)
     free(tls);
 }
 
-static struct stream *create(SSL *session, struct stream *transport)
+struct stream *tls_stream_create(SSL *session, struct stream *transport)
 {
     static const struct stream_backend backend = {.send = send_plain,
                                                   .consumed = on_consumed,
@@ -230,16 +239,6 @@ static struct stream *create(SSL *session, struct stream *transport)
         report(tls);
     }
     return &tls->stream;
-}
-
-struct stream *tls_accept(struct tls_context *context, const char *host, struct stream *transport)
-{
-    return create(tls_session_accept(context, host), transport);
-}
-
-struct stream *tls_connect(struct tls_context *context, const char *host, struct stream *transport)
-{
-    return create(tls_session_connect(context, host), transport);
 }
 
 bool tls_stream_established(const struct stream *stream)
