@@ -108,6 +108,13 @@ static void every_spelling_becomes_the_placeholder(void **state)
     }
 }
 
+static void a_value_with_spaces_is_found_among_short_words(void **state)
+{
+    expect("a b " VALUE " c", "a b " PLACEHOLDER " c");
+    mask_set_add(set, "to be or not to be, that is it", "other");
+    expect("so to be or not to be, that is it then", "so other then");
+}
+
 static void the_longest_of_two_values_wins(void **state)
 {
     mask_set_add(set, VALUE "-more", "longer");
@@ -231,7 +238,7 @@ static void a_part_of_a_value_is_treated_as_any_other_text(void **state)
             struct raw_filter filter = {{set}};
             assert_true(raw_filter_feed(&filter, text, strlen(text), false, &out[i]));
             masker_finish(&filter.masker);
-            struct letters letters = letters_read(text, strlen(text), READING_LITERAL, 0);
+            struct letters letters = letters_read(text, strlen(text), READING_LITERAL, 0, true);
             fingerprint_find(&print, &letters, never_found, NULL);
             letters_clear(&letters);
         }
@@ -301,6 +308,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_spelling_becomes_the_placeholder),
         TEST(wide_text_is_masked_in_both_byte_orders),
+        TEST(a_value_with_spaces_is_found_among_short_words),
         TEST(the_longest_of_two_values_wins),
         TEST(values_that_overlap_are_both_masked),
         TEST(basic_credentials_confirm_no_guess),

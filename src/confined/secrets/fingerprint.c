@@ -20,7 +20,8 @@ static size_t read_escape(const char *data, size_t length, uint8_t *character)
     return (size_t)size;
 }
 
-struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest)
+struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest,
+                            bool spans_spaces)
 {
     enum {
         LETTER = 1,
@@ -33,6 +34,7 @@ struct letters letters_read(const char *data, size_t length, enum reading readin
                       : isalnum((int)byte)                               ? LETTER
                       : iscntrl((int)byte) && !strchr("\r\n", (int)byte) ? BREAK
                                                                          : 0;
+    kinds[' '] = spans_spaces ? 0 : BREAK;
 
     /* Encrypted data would defeat any branch on a letter, so each byte is stored, and only letters stay. */
     uint32_t *starts = xmalloc((length + 1) * sizeof(*starts));
@@ -64,7 +66,7 @@ void letters_clear(struct letters *letters)
 
 struct fingerprint fingerprint_make(const char *text, enum reading reading)
 {
-    struct letters letters = letters_read(text, strlen(text), reading, 0);
+    struct letters letters = letters_read(text, strlen(text), reading, 0, true);
     struct fingerprint print = {letters.count ? *letters.starts : 0, letters.count,
                                 letters.hashes[letters.count], 1};
     for (size_t i = 0; i < print.count; i++)

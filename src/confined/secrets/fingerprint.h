@@ -28,8 +28,12 @@ struct letters {
     uint32_t *starts;
 };
 
-/* No text has a control character but NUL or a line break, so less than `fewest` between two are left out. */
-struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest);
+/*
+ * No text has a control character but NUL or a line break, nor a space unless `spans_spaces`. So less than
+ * `fewest` letters between two of those are left out, which is most of any prose.
+ */
+struct letters letters_read(const char *data, size_t length, enum reading reading, size_t fewest,
+                            bool spans_spaces);
 void letters_clear(struct letters *letters);
 
 struct fingerprint fingerprint_make(const char *text, enum reading reading);

@@ -25,14 +25,16 @@ enum {
 /* The forms of one value, or of one Basic credential. The first is the text that was added. */
 struct entry {
     TAILQ_ENTRY(entry) link;
-    bool is_basic;
     size_t count;
     struct mask_form forms[FORMS_MAX];
 };
 
+TAILQ_HEAD(entries, entry); /* oldest first */
+
 struct mask_set {
-    TAILQ_HEAD(, entry) entries; /* oldest first */
+    struct entries values, basics;
     size_t longest, fewest_letters;
+    bool has_space; /* in any value */
     uint8_t may_begin[1 << 16];
 };
 
@@ -81,36 +83,32 @@ static void add_form(struct mask_set *set, struct entry *entry, const char *text
     mark_beginnings(set, form);
 }
 
-static void entry_destroy(struct entry *entry)
+static void drop_oldest(struct entries *list)
 {
+    struct entry *entry = TAILQ_FIRST(list);
+    TAILQ_REMOVE(list, entry, link);
     for (size_t i = 0; i < entry->count; i++)
         mask_form_clear(&entry->forms[i]);
     free(entry);
 }
 
-/* Returns an entry to fill, or NULL if the set has the text, which then counts as the newest. */
-static struct entry *admit(struct mask_set *set, const char *text, bool is_basic)
+/* Returns an entry to fill, or NULL if the list has the text, which then counts as the newest. */
+static struct entry *admit(struct entries *list, size_t most, const char *text)
 {
-    struct entry *entry, *oldest = NULL;
+    struct entry *entry;
     size_t count = 0;
-    TAILQ_FOREACH(entry, &set->entries, link) {
-        if (entry->is_basic != is_basic)
-            continue;
+    TAILQ_FOREACH(entry, list, link) {
         if (streq(entry->forms[0].text, text)) {
-            TAILQ_REMOVE(&set->entries, entry, link);
-            TAILQ_INSERT_TAIL(&set->entries, entry, link);
+            TAILQ_REMOVE(list, entry, link);
+            TAILQ_INSERT_TAIL(list, entry, link);
             return NULL;
         }
-        oldest = oldest ?: entry;
         count++;
     }
-    if (count == (is_basic ? BASICS_MAX : VALUES_MAX)) {
-        TAILQ_REMOVE(&set->entries, oldest, link);
-        entry_destroy(oldest);
-    }
+    if (count == most)
+        drop_oldest(list);
     entry = NEW(struct entry);
-    entry->is_basic = is_basic;
-    TAILQ_INSERT_TAIL(&set->entries, entry, link);
+    TAILQ_INSERT_TAIL(list, entry, link);
     return entry;
 }
 
@@ -159,11 +157,12 @@ static char *hex_of(const char *text)
 
 void mask_set_add(struct mask_set *set, const char *value, const char *placeholder)
 {
-    struct entry *entry = *value ? admit(set, value, false) : NULL;
+    struct entry *entry = *value ? admit(&set->values, VALUES_MAX, value) : NULL;
     if (!entry)
         return;
     add_form(set, entry, value, placeholder, strlen(value) >= ANY_CASE_MIN ? MASK_ANY_CASE : MASK_EXACT);
     add_base64(set, entry, value, placeholder);
+    set->has_space |= strchr(value, ' ') != NULL;
     AUTO_FREE char *hex = hex_of(value);
     AUTO_FREE char *placeholder_hex = hex_of(placeholder);
     if (strlen(value) < ENCODED_MIN)
@@ -182,7 +181,7 @@ void mask_set_add_basic(struct mask_set *set, const char *sent, const char *writ
     while (sent[common] && sent[common] == written[common])
         common++;
     size_t skipped = common - MIN(common, BASIC_LEAD_MAX);
-    struct entry *entry = sent[common] ? admit(set, sent + skipped, true) : NULL;
+    struct entry *entry = sent[common] ? admit(&set->basics, BASICS_MAX, sent + skipped) : NULL;
     if (entry)
         add_form(set, entry, sent + skipped, written + skipped, MASK_BASE64);
 }
@@ -190,17 +189,18 @@ void mask_set_add_basic(struct mask_set *set, const char *sent, const char *writ
 struct mask_set *mask_set_create(void)
 {
     struct mask_set *set = NEW(struct mask_set);
-    TAILQ_INIT(&set->entries);
+    TAILQ_INIT(&set->values);
+    TAILQ_INIT(&set->basics);
     set->fewest_letters = SIZE_MAX;
     return set;
 }
 
 void mask_set_destroy(struct mask_set *set)
 {
-    for (struct entry *entry = set ? TAILQ_FIRST(&set->entries) : NULL, *next; entry; entry = next) {
-        next = TAILQ_NEXT(entry, link);
-        entry_destroy(entry);
-    }
+    while (!TAILQ_EMPTY(&set->values))
+        drop_oldest(&set->values);
+    while (!TAILQ_EMPTY(&set->basics))
+        drop_oldest(&set->basics);
     free(set);
 }
 
@@ -225,8 +225,8 @@ static size_t next_candidate(const uint8_t *may_begin, const char *data, size_t 
 }
 
 /* The longest form at the front of `data`: its size, or 0, or MASK_PARTIAL. */
-static ssize_t match_front(const struct mask_set *set, bool is_basic, const char *data, size_t length,
-                           bool last, const struct mask_form **found)
+static ssize_t match_front(const struct entries *list, const char *data, size_t length, bool last,
+                           const struct mask_form **found)
 {
     uint32_t escaped;
     int escape_size = escape_read(data, length, true, &escaped);
@@ -234,9 +234,7 @@ static ssize_t match_front(const struct mask_set *set, bool is_basic, const char
         return MASK_PARTIAL;
     ssize_t longest = 0;
     const struct entry *entry;
-    TAILQ_FOREACH(entry, &set->entries, link) {
-        if (entry->is_basic != is_basic)
-            continue;
+    TAILQ_FOREACH(entry, list, link) {
         for (const struct mask_form *form = entry->forms; form < entry->forms + entry->count; form++) {
             if (!mask_form_accepts(form, 0, (uint8_t)*data) &&
                 (escape_size <= 0 || (escaped < 0x80 && !mask_form_accepts(form, 0, escaped))))
@@ -260,10 +258,10 @@ static ssize_t match_front(const struct mask_set *set, bool is_basic, const char
 static ssize_t match_basic(const struct mask_set *set, const char *data, size_t length, bool last,
                            const struct mask_form **found)
 {
-    ssize_t size = match_front(set, true, data, length, last, found);
+    ssize_t size = match_front(&set->basics, data, length, last, found);
     for (ssize_t at = 1; at < size; at++) {
-        ssize_t inner =
-            match_front(set, false, data + at, length - (size_t)at, last, &(const struct mask_form *){NULL});
+        ssize_t inner = match_front(&set->values, data + at, length - (size_t)at, last,
+                                    &(const struct mask_form *){NULL});
         if (inner == MASK_PARTIAL)
             return MASK_PARTIAL;
         if (at + inner > size)
@@ -277,7 +275,7 @@ struct mask_match mask_set_find(const struct mask_set *set, const char *data, si
 {
     for (size_t at = 0; (at = next_candidate(set->may_begin, data, at, length)) < length; at++) {
         const struct mask_form *for_value = NULL, *for_basic = NULL;
-        ssize_t value = match_front(set, false, data + at, length - at, last, &for_value);
+        ssize_t value = match_front(&set->values, data + at, length - at, last, &for_value);
         ssize_t basic = at < covered ? 0 : match_basic(set, data + at, length - at, last, &for_basic);
         if (value == MASK_PARTIAL || basic == MASK_PARTIAL)
             return (struct mask_match){at};
@@ -320,11 +318,10 @@ struct mask_match *mask_set_find_whole(const struct mask_set *set, const char *d
 {
     struct search search = {data, length};
     for (enum reading reading = 0; reading < READING_COUNT; reading++) {
-        struct letters letters = letters_read(data, length, reading, set->fewest_letters);
+        struct letters letters = letters_read(data, length, reading, set->fewest_letters, set->has_space);
         const struct entry *entry;
-        TAILQ_FOREACH(entry, &set->entries, link)
-            for (search.form = entry->forms; !entry->is_basic && search.form < entry->forms + entry->count;
-                 search.form++)
+        TAILQ_FOREACH(entry, &set->values, link)
+            for (search.form = entry->forms; search.form < entry->forms + entry->count; search.form++)
                 fingerprint_find(&search.form->prints[reading], &letters, try_form, &search);
         letters_clear(&letters);
     }

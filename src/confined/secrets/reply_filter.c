@@ -45,7 +45,6 @@ struct reply_filter {
 static const char *const readable_codings[] = {"gzip", "x-gzip", "deflate"};
 /* With a sign before "xml", as office documents are "openxmlformats". */
 static const char *const text_types[] = {"text/", "json", "/xml", "+xml", "javascript", "yaml", "urlencoded"};
-static const char *const body_digests[] = {"Content-MD5", "Content-Digest"};
 /* The reader has checked these, or the forwarder wrote them. A short value must not spoil them. */
 static const char *const framing_headers[] = {"Connection", "Content-Length", "Transfer-Encoding"};
 
@@ -77,8 +76,8 @@ static void mask_head(const struct masker *like, struct http_head *head)
 
 static void remove_digests(struct http_head *response)
 {
-    FOR_EACH(name, body_digests)
-        http_remove(response, *name);
+    http_remove(response, "Content-MD5");
+    http_remove(response, "Content-Digest");
 }
 
 static size_t matches(const struct reply_filter *self)
