@@ -1,11 +1,10 @@
 #include "confined/proxy/upstream.h"
 
 #include "lib/base/text.h"
+#include "lib/http/url.h"
 #include "model/network/rule.h"
 
-#include <ctype.h>
 #include <nettle/base64.h>
-#include <strings.h>
 
 static const char *first_set(const char *const *names, const char **chosen)
 {
@@ -44,14 +43,7 @@ static int encode_credentials(const char *userinfo, struct upstream *upstream, s
 {
     static const char scheme[] = "Basic ";
     AUTO_BUF struct buf plain = {0};
-    for (const char *at = userinfo; *at; at++) {
-        char byte = *at;
-        if (byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-        buf_append(&plain, &byte, 1);
-    }
+    url_unescape(userinfo, &plain);
     if (!strchr(userinfo, ':'))
         buf_append_text(&plain, ":");
     if (sizeof(scheme) + BASE64_ENCODE_RAW_LENGTH(plain.length) > sizeof(upstream->authorization))

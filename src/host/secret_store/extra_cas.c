@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
@@ -30,7 +31,8 @@ static const char *const system_bundles[] = {
     "/etc/pki/tls/cacert.pem",                           /* OpenELEC */
     "/etc/ssl/cert.pem",                                 /* Alpine, Void */
 };
-static const char *const system_folders[] = {"/etc/ssl/certs", "/etc/pki/tls/certs", "/usr/lib/ssl/certs"};
+static const char *const system_folders[] = {"/etc/ssl/certs", "/etc/pki/tls/certs", "/usr/lib/ssl/certs",
+                                             NULL};
 static const char *const file_variables[] = {
     "SSL_CERT_FILE",  "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",       "PIP_CERT",
@@ -98,7 +100,7 @@ void cas_of_system(struct buf *out)
     size_t before = out->length;
     if (bundle)
         append_system_file(bundle, out);
-    FOR_EACH(folder, system_folders) {
+    FOR_EACH_STRING(folder, system_folders) {
         if (out->length > before)
             return;
         glob_t found = hashed_files(*folder);
@@ -138,14 +140,6 @@ const char *cas_system_bundle_in(const char *variable)
     return NULL;
 }
 
-static bool is_system_folder(const char *path)
-{
-    FOR_EACH(folder, system_folders)
-        if (streq(*folder, path))
-            return true;
-    return false;
-}
-
 /* The monitor has left the folder in which the user started it. */
 static char *absolute(const char *path)
 {
@@ -178,7 +172,7 @@ static int add_file(const char *path, bool picked, struct buf *system, struct bu
 static int add_named(const char *variable, const char *named, struct buf *system, struct buf *out,
                      struct error *err)
 {
-    if (!*named || is_system_folder(named))
+    if (!*named || strv_has(system_folders, named))
         return 0;
     AUTO_FREE char *path = absolute(named);
     struct stat info;

@@ -4,22 +4,26 @@
 
 #include <ctype.h>
 
+bool url_unescape(const char *text, struct buf *out)
+{
+    bool is_sound = true;
+    for (bool is_escape; *text; text += is_escape ? 3 : 1) {
+        is_escape = *text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
+        is_sound &= is_escape || *text != '%';
+        char byte = (char)(is_escape ? strtol((char[]){text[1], text[2], '\0'}, NULL, 16) : *text);
+        buf_append(out, &byte, 1);
+    }
+    return is_sound;
+}
+
 char *url_decode(const char *text, size_t length, bool in_query)
 {
-    AUTO_FREE char *decoded = xcalloc(length + 1, 1);
-    for (size_t i = 0, out = 0; i < length; i++, out++) {
-        decoded[out] = (char)(in_query && text[i] == '+' ? ' ' : text[i]);
-        if (text[i] == '%') {
-            if (length - i < 3 || !isxdigit((unsigned char)text[i + 1]) ||
-                !isxdigit((unsigned char)text[i + 2]))
-                return NULL;
-            decoded[out] = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        }
-        if (!decoded[out])
-            return NULL;
-    }
-    return TAKE(decoded);
+    AUTO_FREE char *copy = xstrndup(text, length);
+    AUTO_BUF struct buf decoded = {0};
+    for (char *plus = copy; in_query && (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    bool is_sound = strlen(copy) == length && url_unescape(copy, &decoded);
+    return is_sound && strlen(buf_text(&decoded)) == decoded.length ? buf_take(&decoded) : NULL;
 }
 
 json_t *url_query_pairs(const char *target)

@@ -1,8 +1,11 @@
 /* Paths and queries of request targets. No I/O. */
 #pragma once
 
+#include "lib/base/buf.h"
 #include "lib/base/json.h"
 
+/* Appends `text` percent-decoded. False if it has a malformed escape, which stays as it is. */
+bool url_unescape(const char *text, struct buf *out);
 /* Percent-decoded, to be freed. NULL if an escape is malformed or gives NUL. In a query, "+" is a space. */
 char *url_decode(const char *text, size_t length, bool in_query);
 /* The first value of a parameter in a target's query, to be freed; or NULL. */

@@ -1,6 +1,7 @@
 #include "model/secret/repository.h"
 
 #include "lib/base/text.h"
+#include "lib/http/url.h"
 
 #include <ctype.h>
 
@@ -27,16 +28,6 @@ static bool is_git_path(const char *repository, const char *path)
     return lfs && !lfs[strspn(lfs, LFS_CHARACTERS)];
 }
 
-/* The next byte of a path, with %XX decoded. */
-static char take_decoded(const char **path)
-{
-    const char *at = (*path)++;
-    if (*at != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-        return *at;
-    *path += 2;
-    return (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
-}
-
 /*
  * Names of branches, labels and files come encoded, so encoding as such cannot be refused. What is refused is
  * a segment that begins with "..", also for a server that takes a backslash for a slash or decodes twice.
@@ -44,14 +35,13 @@ static char take_decoded(const char **path)
 static bool may_climb(const char *path)
 {
     static const char *const hazards[] = {"/..", "\\", "%2e", "%2f", "%5c", "%25"};
-    AUTO_FREE char *decoded = xcalloc(strlen(path) + 1, 1);
-    for (char *out = decoded; *path; out++) {
-        *out = take_decoded(&path);
-        if (iscntrl((unsigned char)*out))
+    AUTO_BUF struct buf decoded = {0};
+    url_unescape(path, &decoded);
+    for (size_t i = 0; i < decoded.length; i++)
+        if (iscntrl((unsigned char)decoded.data[i]))
             return true;
-    }
     FOR_EACH(hazard, hazards)
-        if (strcasestr(decoded, *hazard))
+        if (strcasestr(buf_text(&decoded), *hazard))
             return true;
     return false;
 }
