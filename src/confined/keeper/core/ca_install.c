@@ -108,8 +108,10 @@ static bool is_current(const char *wanted)
 
 void ca_install(struct keeper *keeper)
 {
-    const char *wanted = keeper->grants->view.certificates;
-    if (keeper_is_stopping(keeper) || keeper_paused_by(keeper) || is_under_way(keeper) || is_current(wanted))
+    if (keeper_is_stopping(keeper) || keeper_paused_by(keeper) || is_under_way(keeper))
+        return;
+    const char *wanted = keeper->grants->view.certificates; /* a sandbox that failed to open has no grants */
+    if (is_current(wanted))
         return;
     if (*wanted)
         monitor_store(STORED_CAS_MARK, json_object(), false, NULL, NULL);
