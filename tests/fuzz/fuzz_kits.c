@@ -56,9 +56,10 @@ static void read_kit(struct bytes input, bool trusted)
         REQUIRE(make_folders(AT_FDCWD, home, 0700, &err) == 0);
         write_file(home, "file", input);
     }
-    AUTO_JSON json_t *paths = json_pack("[o]", json_bytes(yard)), *arguments = json_object();
+    AUTO_JSON json_t *arguments = json_object();
     AUTO_JSON json_t *secrets =
         json_pack("{s{s[s] ss}}", "api", "hosts", "api.test", "header", "Authorization");
+    const char *paths[] = {yard, NULL};
     struct kit_request request = {paths, arguments, trusted, .read_only_root = !trusted, .secrets = secrets};
     AUTO_KIT_PLAN struct kit_plan plan = {0};
     if (kit_plan_build(&plan, &request, &err) == 0) {

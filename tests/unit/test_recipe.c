@@ -141,7 +141,7 @@ static void test_a_judged_path_may_not_become_a_link(void **state)
     assert_non_null(mkdtemp(folder));
     AUTO_FREE char *link = xasprintf("%s/kit", folder);
     assert_int_equal(symlink(".", link), 0);
-    AUTO_JSON json_t *paths = json_pack("[s]", link);
+    const char *paths[] = {link, NULL};
     AUTO_KIT_PLAN struct kit_plan plan = {0};
     struct error err, ignored;
     int result = kit_plan_build(&plan, &(struct kit_request){.paths = paths, .paths_are_real = true}, &err);

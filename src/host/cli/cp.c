@@ -2,6 +2,7 @@
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
+#include "host/cmdline/terminal.h"
 #include "host/sandbox/client.h"
 #include "lib/base/text.h"
 #include "lib/filetree/tree.h"
@@ -39,12 +40,6 @@ struct copy {
     bool failed;
     struct error err;
     int signal_number;
-};
-
-struct interrupt {
-    int signal_number;
-    struct copy *copy;
-    struct watch *watch;
 };
 
 /* A name may hold anything. */
@@ -138,28 +133,19 @@ static void on_tick(void *context)
     copy->failed = true;
 }
 
-static void on_interrupt(void *context)
-{
-    struct interrupt *interrupt = context;
-    interrupt->copy->signal_number = interrupt->signal_number;
-}
-
 /* A lane that breaks does not end the copy: the answer, which says why, is still to come. */
 static bool is_over(const struct copy *copy)
 {
-    if (copy->failed || copy->signal_number)
+    if (copy->failed || interrupt_signal)
         return true;
     return !copy->channel && (copy->packer || unpacker_finished(copy->unpacker) || stream_ended(copy->lane));
 }
 
 static void wait_for_end(struct copy *copy)
 {
-    struct interrupt interrupts[] = {{SIGINT, copy}, {SIGTERM, copy}, {SIGHUP, copy}};
-    FOR_EACH(interrupt, interrupts) {
-        struct sigaction inherited; /* under nohup, SIGHUP stays ignored */
-        if (sigaction(interrupt->signal_number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-            interrupt->watch = watch_signal(interrupt->signal_number, on_interrupt, interrupt);
-    }
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    FOR_EACH(number, signals)
+        interrupt_catch(*number, false);
     progress_init(&copy->progress);
     copy->tick = timer_new(on_tick, copy);
     timer_start(copy->tick, TICK_MS);
@@ -167,8 +153,7 @@ static void wait_for_end(struct copy *copy)
         loop_turn();
     timer_destroy(copy->tick);
     progress_clear(&copy->progress);
-    FOR_EACH(interrupt, interrupts)
-        watch_destroy(interrupt->watch);
+    copy->signal_number = interrupts_end();
 }
 
 /* Steals `request`. */

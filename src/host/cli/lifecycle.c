@@ -9,8 +9,6 @@
 #include "lib/base/text.h"
 #include "model/status.h"
 
-#include <unistd.h>
-
 /* `service` is NULL for the bare sandbox. */
 static int start(const char *operation, const char *service, json_t *arguments)
 {

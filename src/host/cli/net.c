@@ -5,7 +5,6 @@
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/rules.h"
 #include "host/sandbox/store.h"
-#include "lib/base/text.h"
 
 enum {
     WAIT_SECONDS = 30

@@ -5,11 +5,11 @@
  */
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
+#include "host/cmdline/terminal.h"
 #include "host/sandbox/client.h"
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/io/loop.h"
 #include "model/status.h"
 
 #include <signal.h>
@@ -32,7 +32,6 @@ struct probe {
     struct mux *keeper;
     json_t *checks;
     int passed, failed;
-    bool interrupted;
 };
 
 /* Steals `arguments`; `result` may be NULL. */
@@ -118,7 +117,7 @@ static int run_checks(struct probe *probe, struct error *err)
 {
     for (int steps = 0; steps < STEPS_MAX; steps++) {
         AUTO_JSON json_t *answer = NULL;
-        if (probe->interrupted)
+        if (interrupt_signal)
             return fail(err, ERR_UNAVAILABLE, "the probe was interrupted");
         if (evaluate(probe, "probe.next()", &answer, err) < 0)
             return error_prefix(err, "the probe lost its page");
@@ -168,31 +167,20 @@ static int run_in_new_tab(struct probe *probe, struct error *err)
     return -1;
 }
 
-static void on_signal(void *context)
-{
-    struct probe *probe = context;
-    probe->interrupted = true;
-}
-
 int cli_probe(json_t *arguments)
 {
     struct error err;
     RECORD_FROM(args_probe, args, arguments);
     AUTO_CLIENT struct mux *keeper = client_connect(args.name, &err);
-    if (!keeper)
-        return output_failure(&err);
     AUTO_JSON json_t *checks = json_array();
     struct probe probe = {.keeper = keeper, .checks = checks};
-
-    if (start_desktop_browser(&probe, args.name, &err) < 0)
+    if (!keeper || start_desktop_browser(&probe, args.name, &err) < 0)
         return output_failure(&err);
 
-    struct watch *watches[COUNT(signals)];
-    for (size_t i = 0; i < COUNT(signals); i++)
-        watches[i] = watch_signal(signals[i], on_signal, &probe);
+    FOR_EACH(number, signals)
+        interrupt_catch(*number, true);
     int finished = run_in_new_tab(&probe, &err);
-    FOR_EACH(watch, watches)
-        watch_destroy(*watch);
+    interrupts_end();
     if (finished < 0)
         return output_failure(&err);
 

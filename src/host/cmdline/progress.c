@@ -1,6 +1,5 @@
 #include "host/cmdline/progress.h"
 
-#include "lib/base/buf.h"
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 

@@ -2,7 +2,6 @@
 
 #include "host/cmdline/output.h"
 #include "host/cmdline/terminal.h"
-#include "lib/base/text.h"
 #include "lib/io/relay.h"
 #include "model/arguments.h"
 #include "model/protocol/guest.h"

@@ -4,6 +4,7 @@
 #include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/cmdline/show.h"
+#include "host/cmdline/terminal.h"
 #include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
 #include "host/sandbox/stored_facts.h"
@@ -28,7 +29,6 @@ struct waiting {
     struct channel *look, *call;
     json_t *status;
     struct error *err;
-    bool interrupted;
 };
 
 static int64_t patience_ms(const char *name)
@@ -85,21 +85,6 @@ static void on_answer(void *context, json_t *result, const struct error *err)
         *waiting->err = *err;
 }
 
-static void on_interrupt(void *context)
-{
-    struct waiting *waiting = context;
-    waiting->interrupted = true;
-}
-
-/* Only the command that began a set-up may end it. A shell's background job ignores Ctrl-C. */
-static struct watch *watch_interrupt(struct waiting *waiting)
-{
-    struct sigaction inherited;
-    bool heeded = waiting->sandbox->monitor > 0 && sigaction(SIGINT, NULL, &inherited) == 0 &&
-                  inherited.sa_handler != SIG_IGN;
-    return heeded ? watch_signal(SIGINT, on_interrupt, waiting) : NULL;
-}
-
 /* Returns only if a kit's step was under way. Otherwise there is nothing to end but this process. */
 static void end_set_up(const char *name, struct error *err)
 {
@@ -121,11 +106,12 @@ json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct er
     waiting.timer = timer_new(look, &waiting);
     if (waiting.progress.enabled)
         timer_start(waiting.timer, LOOK_EVERY_MS);
-    struct watch *interrupt = watch_interrupt(&waiting);
+    if (sandbox->monitor > 0) /* only the command that began a set-up may end it */
+        interrupt_catch(SIGINT, false);
     waiting.call = mux_call(sandbox->keeper, request, patience_ms(sandbox->name), on_answer, &waiting);
-    while (waiting.call && !waiting.interrupted)
+    while (waiting.call && !interrupt_signal)
         loop_turn();
-    watch_destroy(interrupt);
+    interrupts_end();
     channel_cancel(waiting.look);
     channel_cancel(waiting.call);
     timer_destroy(waiting.timer);

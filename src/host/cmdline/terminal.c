@@ -1,4 +1,5 @@
 #include "host/cmdline/terminal.h"
+#include "lib/io/loop.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,6 +10,8 @@
 
 static struct termios before;
 static bool changed;
+static struct watch *interrupts[NSIG];
+int interrupt_signal;
 
 bool terminal_size(int *rows, int *columns)
 {
@@ -89,4 +92,25 @@ int terminal_ask_hidden(const char *prompt, size_t limit, struct buf *line, stru
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
     fputc('\n', stderr);
     return status;
+}
+
+static void on_interrupt(void *slot)
+{
+    interrupt_signal = (int)((struct watch **)slot - interrupts);
+}
+
+void interrupt_catch(int number, bool always)
+{
+    struct sigaction inherited;
+    if (always || (sigaction(number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN))
+        interrupts[number] = watch_signal(number, on_interrupt, &interrupts[number]);
+}
+
+int interrupts_end(void)
+{
+    FOR_EACH(watch, interrupts)
+        watch_destroy(TAKE(*watch));
+    int number = interrupt_signal;
+    interrupt_signal = 0;
+    return number;
 }

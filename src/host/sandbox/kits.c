@@ -36,17 +36,16 @@ static int resolve(const struct site *site, const struct args_sandbox_options *o
     const struct config *config = site->settings;
     AUTO_JSON json_t *own = secret_ids(site->state_root, site->name);
     AUTO_STRV char **own_ids = json_to_strv(own);
-    AUTO_JSON json_t *secrets = json_object(), *paths = list_of(options->kit),
-                     *rules = list_of(config->network.allow);
+    AUTO_JSON json_t *secrets = json_object();
     add_secrets(secrets, site->state_root, NULL, config->secrets);
     add_secrets(secrets, site->state_root, site->name, (const char *const *)own_ids);
     struct kit_request request = {
-        .paths = paths,
+        .paths = options->kit,
         .arguments = options->kit_arg,
         .trusted = options->trust,
         .paths_are_real = options->untrusted_kits,
-        .allowed = options->allow_is_fixed && config->network.allow ? rules : NULL,
-        .own_rules = rules,
+        .own_rules = config->network.allow,
+        .only_own_rules = options->allow_is_fixed && config->network.allow,
         .read_only_root = streq(config->template, "host") || (config->image && config->image->host),
         .offline = streq(config->network.mode, "none"),
         .secrets = secrets,

@@ -1,5 +1,6 @@
 /* Reading kits: what each one is, its variables, rules and ports, and how several are put together. */
 #include "lib/base/file.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/kit/kit_internal.h"
 #include "model/network/rule.h"
@@ -85,10 +86,9 @@ static int read_environment(struct kit *kit, const struct node *spec, struct err
 /* Whether a kit may have an allow rule. One that the user gave too is the user's. */
 static int check_allowed(const struct kit_request *request, const char *rule, struct error *err)
 {
-    AUTO_JSON json_t *text = json_string(rule);
-    if (request->allowed && !json_array_has(request->allowed, text))
+    if (request->only_own_rules && !strv_has(request->own_rules, rule))
         fail(err, ERR_DENIED, "allow \"%s\" goes beyond your --allow", rule);
-    else if (request->trusted || json_array_has(request->own_rules, text) ||
+    else if (request->trusted || strv_has(request->own_rules, rule) ||
              trust_check_file(param_find(sandbox_options, "allow"), rule, err) == 0)
         return 0;
     return error_hint(err, "if the kit should reach that, add --allow '%s'", rule);
@@ -229,11 +229,9 @@ int kit_plan_build(struct kit_plan *plan, const struct kit_request *request, str
     const struct kit shared = {.request = request, .stages = stages, .unused = unused, .data = &plan->data};
     plan->kits = json_array();
     plan->steps = json_array();
-    for (size_t i = 0; i < json_array_size(request->paths); i++) {
-        AUTO_FREE char *path = json_to_bytes(json_array_get(request->paths, i));
-        if (add_kit(plan->kits, &shared, path, err) < 0)
+    FOR_EACH_STRING(path, request->paths)
+        if (add_kit(plan->kits, &shared, *path, err) < 0)
             return -1;
-    }
     if (json_object_size(unused) > 0)
         return fail(err, ERR_INVALID_ARGUMENT, "--kit-arg: no kit has an argument \"%s\"",
                     json_object_iter_key(json_object_iter(unused)));

@@ -6,12 +6,12 @@
 
 /* What the user chose. All is borrowed. */
 struct kit_request {
-    const json_t *paths;
+    const char *const *paths;
     json_t *arguments; /* NAME or KIT.NAME: value */
     bool trusted;
-    bool paths_are_real;     /* they were judged with their links resolved, so none may have appeared since */
-    const json_t *allowed;   /* unless NULL, the only allow rules that a kit may have */
-    const json_t *own_rules; /* the sandbox's allow rules, which a kit may repeat without --trust */
+    bool paths_are_real; /* they were judged with their links resolved, so none may have appeared since */
+    const char *const *own_rules; /* the sandbox's allow rules, which a kit may repeat without --trust */
+    bool only_own_rules;          /* a kit may have no others */
     bool read_only_root;
     bool offline;
     json_t *secrets; /* id: a secret without its value, for those that the sandbox was granted */

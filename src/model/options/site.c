@@ -1,6 +1,5 @@
 #include "model/options/site.h"
 
-#include "lib/base/file.h"
 #include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "model/options/options.h"

@@ -56,13 +56,8 @@ static struct task *task_create(const json_t *arguments, channel_done_fn *done, 
 {
     struct task *task = NEW(struct task);
     RECORD_FROM(args_renew, args, arguments);
-    *task = (struct task){.done = done,
-                          context,
-                          xstrdup(args.name ?: ""),
-                          .pid_fd = -1,
-                          .output_fd = -1,
-
-                          .asks_lease = args.lease_ms};
+    *task = (struct task){.done = done, context, xstrdup(args.name ?: ""), .pid_fd = -1, .output_fd = -1};
+    task->asks_lease = args.lease_ms;
     tasks++;
     return task;
 }

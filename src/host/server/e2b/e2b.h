@@ -59,10 +59,8 @@ void e2b_reject(struct e2b_call *call, const char *why); /* that, for an argumen
 /* With no answer: for a plain method that has given the exchange up itself, or passed it on. */
 void e2b_release(void *call);
 
-/* A message of a stream. The first begins it. */
+/* A message of a stream. The first begins it, and the keep-alives that fill its silences. */
 void e2b_send(struct e2b_call *call, json_t *message);
-/* From now on, sends a keep-alive whenever the stream has been quiet for as long as the client asked. */
-void e2b_keep_alive(struct e2b_call *call);
 /* For a method that has taken the exchange from its call: begins a stream, and writes to one. */
 struct stream *e2b_open_stream(struct exchange *exchange);
 void e2b_write_envelope(struct stream *body, uint8_t flags, json_t *stolen);

@@ -63,35 +63,28 @@ void e2b_write_envelope(struct stream *body, uint8_t flags, json_t *stolen)
     stream_write(body, envelope.data, envelope.length);
 }
 
+static void on_pulse(void *context)
+{
+    struct e2b_call *call = context;
+    if (stream_room(call->out) > 0)
+        e2b_write_envelope(call->out, CONNECT_MESSAGE, json_pack("{s:{}}", "keepalive"));
+    timer_start(call->pulse, call->pulse_ms);
+}
+
 static void send_envelope(struct e2b_call *call, uint8_t flags, json_t *message)
 {
     if (!call->out) {
         call->out = e2b_open_stream(TAKE(call->exchange));
         stream_watch(call->out, on_out, call);
+        call->pulse = timer_new(on_pulse, call);
     }
     e2b_write_envelope(call->out, flags, message);
-    if (call->pulse)
-        timer_start(call->pulse, call->pulse_ms);
+    timer_start(call->pulse, call->pulse_ms);
 }
 
 void e2b_send(struct e2b_call *call, json_t *message)
 {
     send_envelope(call, CONNECT_MESSAGE, message);
-}
-
-static void on_pulse(void *context)
-{
-    struct e2b_call *call = context;
-    if (call->out && stream_room(call->out) > 0)
-        e2b_send(call, json_pack("{s:{}}", "keepalive"));
-    else
-        timer_start(call->pulse, call->pulse_ms);
-}
-
-void e2b_keep_alive(struct e2b_call *call)
-{
-    call->pulse = timer_new(on_pulse, call);
-    timer_start(call->pulse, call->pulse_ms);
 }
 
 void e2b_reply(struct e2b_call *call, json_t *message)

@@ -114,12 +114,10 @@ void e2b_remove(struct e2b_call *call)
         e2b_ask(call, FILE_REQUEST(call, "file_remove", .path = entry.path), TREE_MS, NULL);
 }
 
-/* A request whose lane has lines of JSON. */
+/* A request whose lane has lines of JSON: a stream's events, or the entries of a listing. */
 struct lines {
     struct stream *lane;
     struct buf line, listing;
-    int (*take)(struct e2b_call *call, json_t *line, struct error *err);
-    void (*ended)(struct e2b_call *call);
     struct timer *deadline;
 };
 
@@ -132,6 +130,31 @@ static void lines_destroy(struct e2b_call *call)
     buf_clear(&self->line);
     buf_clear(&self->listing);
     free(self);
+}
+
+/* A listing is kept as text, which takes a fraction of the memory. */
+static int take_entry(struct e2b_call *call, json_t *line, struct error *err)
+{
+    struct lines *self = call->state;
+    RECORD_FROM(guest_entry, entry, line);
+    AUTO_JSON json_t *info = json_is_object(line) ? entry_info(&entry) : NULL;
+    AUTO_FREE char *text = json_dumps(info, JSON_COMPACT);
+    if (text)
+        buf_printf(&self->listing, "%s%s", self->listing.length > 0 ? "," : "", text);
+    if (self->listing.length <= LISTING_MAX)
+        return 0;
+    fail(err, ERR_INVALID_ARGUMENT, "the listing is over %d MiB", LISTING_MAX >> 20);
+    return error_hint(err, "list with less depth, or run `find`");
+}
+
+static int take_event(struct e2b_call *call, json_t *line, struct error *err)
+{
+    if (!call->out)
+        e2b_send(call, json_pack("{s:{}}", "start"));
+    json_t *event = filesystem_event(line);
+    if (event)
+        e2b_send(call, json_pack("{s:o}", "filesystem", event));
+    return 0;
 }
 
 static int read_line(struct e2b_call *call, const char *data, size_t length, struct error *err)
@@ -147,7 +170,7 @@ static int read_line(struct e2b_call *call, const char *data, size_t length, str
         return 0;
     AUTO_JSON json_t *line = json_loadb(self->line.data, self->line.length, JSON_ALLOW_NUL, NULL);
     buf_clear(&self->line);
-    return self->take(call, line, err);
+    return (call->method->kind == E2B_STREAM ? take_event : take_entry)(call, line, err);
 }
 
 static void read_lines(void *context)
@@ -167,8 +190,10 @@ static void read_lines(void *context)
     if (stream_error(self->lane)) {
         err = *stream_error(self->lane);
         e2b_fail(call, &err);
-    } else if (self->ended) {
-        self->ended(call);
+    } else if (call->method->kind == E2B_UNARY) {
+        AUTO_FREE char *text = xasprintf("{\"entries\":[%s]}", buf_text(&self->listing));
+        reply_bytes(call->exchange, 200, "application/json", text, strlen(text));
+        e2b_release(call);
     } else {
         e2b_reply(call, NULL);
     }
@@ -192,11 +217,9 @@ static void on_deadline(void *call)
 }
 
 /* With 0 `milliseconds`, for as long as the client stays. */
-static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t milliseconds, struct lines plan)
+static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t milliseconds)
 {
-    struct lines *self = NEW(struct lines);
-    *self = plan;
-    call->state = self;
+    struct lines *self = call->state = NEW(struct lines);
     call->cleanup = lines_destroy;
     call->writable = read_lines;
     call->channel = channel_open(call->keeper, request);
@@ -208,34 +231,11 @@ static void ask_for_lines(struct e2b_call *call, json_t *request, int64_t millis
         timer_start(self->deadline, milliseconds);
 }
 
-/* A listing is kept as text, which takes a fraction of the memory. */
-static int take_entry(struct e2b_call *call, json_t *line, struct error *err)
-{
-    struct lines *self = call->state;
-    RECORD_FROM(guest_entry, entry, line);
-    AUTO_JSON json_t *info = json_is_object(line) ? entry_info(&entry) : NULL;
-    AUTO_FREE char *text = json_dumps(info, JSON_COMPACT);
-    if (text)
-        buf_printf(&self->listing, "%s%s", self->listing.length > 0 ? "," : "", text);
-    if (self->listing.length <= LISTING_MAX)
-        return 0;
-    fail(err, ERR_INVALID_ARGUMENT, "the listing is over %d MiB", LISTING_MAX >> 20);
-    return error_hint(err, "list with less depth, or run `find`");
-}
-
-static void reply_listing(struct e2b_call *call)
-{
-    struct lines *self = call->state;
-    AUTO_FREE char *text = xasprintf("{\"entries\":[%s]}", buf_text(&self->listing));
-    reply_bytes(call->exchange, 200, "application/json", text, strlen(text));
-    e2b_release(call);
-}
-
 void e2b_list_dir(struct e2b_call *call)
 {
     RECORD_FROM(e2b_folder, folder, call->request);
     json_t *request = FILE_REQUEST(call, "folder_walk", .path = folder.path, .depth = folder.depth);
-    ask_for_lines(call, request, TREE_MS, (struct lines){.take = take_entry, .ended = reply_listing});
+    ask_for_lines(call, request, TREE_MS);
 }
 
 static json_t *watch_request(struct e2b_call *call, const char *op)
@@ -245,22 +245,9 @@ static json_t *watch_request(struct e2b_call *call, const char *op)
                         .entries = watch.includeEntry);
 }
 
-static int take_event(struct e2b_call *call, json_t *line, struct error *err)
-{
-    if (!call->out) {
-        e2b_send(call, json_pack("{s:{}}", "start"));
-        e2b_keep_alive(call);
-    }
-    json_t *event = filesystem_event(line);
-    if (event)
-        e2b_send(call, json_pack("{s:o}", "filesystem", event));
-    return 0;
-}
-
 void e2b_watch_dir(struct e2b_call *call)
 {
-    ask_for_lines(call, watch_request(call, "folder_watch"), call->timeout_ms,
-                  (struct lines){.take = take_event});
+    ask_for_lines(call, watch_request(call, "folder_watch"), call->timeout_ms);
 }
 
 static void reply_watcher(struct e2b_call *call, json_t *result)

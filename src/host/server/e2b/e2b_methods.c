@@ -5,13 +5,12 @@
 #include "host/server/core/server.h"
 #include "host/server/e2b/connect.h"
 #include "host/server/e2b/e2b_access.h"
+#include "host/server/e2b/e2b_shapes.h"
 #include "host/server/router.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 #include "model/status.h"
-
-#include <errno.h>
 
 enum {
     HEALTH_MS = 10000,
@@ -140,8 +139,8 @@ static void refuse_unknown(struct e2b_call *call)
 {
     const char *target = exchange_request(call->exchange)->target;
     struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "Hutch does not support E2B's %.*s", (int)strcspn(target, "?"), target);
-    err.errnum = ENOSYS;
+    AUTO_FREE char *what = xasprintf("E2B's %.*s", (int)strcspn(target, "?"), target);
+    e2b_unsupported(&err, what, "");
     e2b_fail(call, &err);
 }
 
