@@ -17,6 +17,7 @@ from harness.images import busybox_entries, entry, import_tiny, symlink, tar_of,
 
 OCI = "application/vnd.oci.image"
 RANGE_BASE = 0x70000000
+NO_LAYERS = json.dumps([{"Config": "c.json", "Layers": None}])
 NOTE = tar_of([entry("etc"), entry("etc/note", "hello")])
 
 
@@ -235,6 +236,7 @@ def test_damaged_archives_are_refused_and_leave_nothing(hutch):
         (archive_of(oci_files(NOTE, architecture="mips")), "is for linux/mips"),
         (tar_of([symlink("layer.tar", "x" * 4096)]), "a target of over 4095 bytes"),
         (archive_of(oci_files(*[NOTE] * 257)), "at most 256 layers"),
+        (tar_of([entry("c.json", "{}"), entry("manifest.json", NO_LAYERS)]), "has no root filesystem"),
     ]:
         assert cause in refusal(hutch, archive)
 

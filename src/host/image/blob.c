@@ -128,8 +128,9 @@ int blob_write(struct blob_writer *writer, const void *data, size_t length, stru
     return 0;
 }
 
-static int publish(struct blob_writer *writer, const char *expected, const char *digest, struct error *err)
+int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE], struct error *err)
 {
+    digest_end(TAKE(writer->hash), digest);
     if (expected && !streq(expected, digest))
         return fail(err, ERR_INVALID_ARGUMENT, "the content of %.80s is damaged: its digest is %s", expected,
                     digest);
@@ -143,19 +144,9 @@ static int publish(struct blob_writer *writer, const char *expected, const char 
     return 0;
 }
 
-int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE], struct error *err)
+void blob_close(struct blob_writer **closing)
 {
-    char actual[DIGEST_SIZE];
-    digest_end(TAKE(writer->hash), actual);
-    int result = publish(writer, expected, actual, err);
-    blob_abandon(writer);
-    if (result == 0)
-        memcpy(digest, actual, DIGEST_SIZE);
-    return result;
-}
-
-void blob_abandon(struct blob_writer *writer)
-{
+    AUTO_FREE struct blob_writer *writer = TAKE(*closing);
     if (!writer)
         return;
     if (writer->path)
@@ -163,16 +154,19 @@ void blob_abandon(struct blob_writer *writer)
     close_fd(&writer->fd);
     EVP_MD_CTX_free(writer->hash);
     free(writer->path);
-    free(writer);
+}
+
+int blob_put(const struct image_store *store, const void *data, size_t length, const char *expected,
+             char digest[DIGEST_SIZE], struct error *err)
+{
+    AUTO_BLOB struct blob_writer *writer = blob_begin(store, err);
+    return !writer || blob_write(writer, data, length, err) < 0 ? -1
+                                                                : blob_commit(writer, expected, digest, err);
 }
 
 int blob_put_json(const struct image_store *store, const json_t *document, char digest[DIGEST_SIZE],
                   struct error *err)
 {
     AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);
-    struct blob_writer *writer = blob_begin(store, err);
-    if (writer && blob_write(writer, text, strlen(text), err) == 0)
-        return blob_commit(writer, NULL, digest, err);
-    blob_abandon(writer);
-    return -1;
+    return blob_put(store, text, strlen(text), NULL, digest, err);
 }

@@ -25,6 +25,9 @@ void digest_of_text(const char *text, char digest[DIGEST_SIZE]);
 
 /* Returns a descriptor. `size` may be NULL. */
 int blob_open(const struct image_store *store, const char *digest, int64_t *size, struct error *err);
+/* Stores a whole blob, unless `expected` is set and is not its digest. */
+int blob_put(const struct image_store *store, const void *data, size_t length, const char *expected,
+             char digest[DIGEST_SIZE], struct error *err);
 int blob_put_json(const struct image_store *store, const json_t *document, char digest[DIGEST_SIZE],
                   struct error *err);
 
@@ -37,8 +40,9 @@ int blob_read_json(const struct image_store *store, const char *digest, json_t *
 struct blob_writer;
 struct blob_writer *blob_begin(const struct image_store *store, struct error *err);
 int blob_write(struct blob_writer *writer, const void *data, size_t length, struct error *err);
-/* Stores the blob, unless `expected` is set and is not its digest. Frees the writer either way. */
+/* Stores the blob, unless `expected` is set and is not its digest. The writer can then only be closed. */
 int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE],
                 struct error *err);
-/* Accepts NULL. */
-void blob_abandon(struct blob_writer *writer);
+/* Frees the writer, which may be NULL, and deletes what it has not committed. */
+void blob_close(struct blob_writer **writer);
+#define AUTO_BLOB __attribute__((cleanup(blob_close)))

@@ -102,25 +102,6 @@ static int become_script(const struct build *build, int tar_fd, int log_fd)
     return execve(build->argv[0], build->argv, build->env);
 }
 
-static pid_t start_script(const struct build *build, int *tar_fd, int *log_fd, struct error *err)
-{
-    int tar[2] = {-1, -1}, log[2] = {-1, -1};
-    pid_t pid = -1;
-    if (pipe2(tar, O_CLOEXEC) < 0 || pipe2(log, O_CLOEXEC) < 0 ||
-        (pid = fork_into(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)) < 0)
-        fail_errno(err, "cannot start mmdebstrap in namespaces of its own");
-    if (pid == 0) {
-        become_script(build, tar[1], log[1]);
-        dprintf(log[1], "E: cannot run %s: %s\n", build->argv[0], strerror(errno));
-        _exit(EXIT_FAILURE);
-    }
-    close_fd(&tar[1]);
-    close_fd(&log[1]);
-    *tar_fd = tar[0];
-    *log_fd = log[0];
-    return pid;
-}
-
 static int open_packer(struct packer *packer, struct error *err)
 {
     struct archive_entry *entry = archive_entry_new();
@@ -158,15 +139,26 @@ static int collect(int tar_fd, int log_fd, struct packer *packer, struct build_l
     return 0;
 }
 
-static int run_script(struct packer *packer, void *build, struct error *err)
+static int run_script(struct packer *packer, void *context, struct error *err)
 {
-    AUTO_FD int tar_fd = -1;
-    AUTO_FD int log_fd = -1;
-    pid_t pid = open_packer(packer, err) ?: start_script(build, &tar_fd, &log_fd, err);
-    if (pid < 0)
+    const struct build *build = context;
+    AUTO_FD_PAIR int tar[2] = {-1, -1}, errors[2] = {-1, -1};
+    if (open_packer(packer, err) < 0)
         return -1;
+    pid_t pid = pipe2(tar, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
+                    ? -1
+                    : fork_into(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS);
+    if (pid < 0)
+        return fail_errno(err, "cannot start mmdebstrap in namespaces of its own");
+    if (pid == 0) {
+        become_script(build, tar[1], errors[1]);
+        dprintf(errors[1], "E: cannot run %s: %s\n", build->argv[0], strerror(errno));
+        _exit(EXIT_FAILURE);
+    }
+    close_fd(&tar[1]);
+    close_fd(&errors[1]);
     struct build_log log = {0};
-    int result = collect(tar_fd, log_fd, packer, &log, err), status = 0;
+    int result = collect(tar[0], errors[0], packer, &log, err), status = 0;
     if (result < 0)
         kill(pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));

@@ -226,8 +226,7 @@ int image_export(json_t *arguments)
     if (piped)
         return 0;
     AUTO_JSON json_t *done = json_pack("{s:s, s:o}", "name", record.name, "file", json_text(args.file));
-    if (output_is_json())
-        return output_json(done);
+
     output_text("wrote %s\n", args.file);
-    return 0;
+    return output_result(done);
 }

@@ -50,7 +50,7 @@ static void draw(struct import *job)
 /* Stores the rest of the file. */
 static int store_bytes(struct import *job, char digest[DIGEST_SIZE], struct error *err)
 {
-    struct blob_writer *writer = blob_begin(job->store, err);
+    AUTO_BLOB struct blob_writer *writer = blob_begin(job->store, err);
     AUTO_FREE char *block = xmalloc(COPY_SIZE);
     for (job->position = 0; writer; draw(job)) {
         ssize_t got = TEMP_FAILURE_RETRY(read(job->fd, block, COPY_SIZE));
@@ -60,7 +60,6 @@ static int store_bytes(struct import *job, char digest[DIGEST_SIZE], struct erro
             break;
         job->position += (uint64_t)got;
     }
-    blob_abandon(writer);
     return -1;
 }
 
@@ -68,7 +67,7 @@ static int store_bytes(struct import *job, char digest[DIGEST_SIZE], struct erro
 static int store_from_tar(struct import *job, struct tar_reader *reader, bool whole, const char *expected,
                           char digest[DIGEST_SIZE], struct error *err)
 {
-    struct blob_writer *writer = blob_begin(job->store, err);
+    AUTO_BLOB struct blob_writer *writer = blob_begin(job->store, err);
     for (; writer; draw(job)) {
         const void *data;
         size_t length;
@@ -80,7 +79,6 @@ static int store_from_tar(struct import *job, struct tar_reader *reader, bool wh
         if (more < 0 || blob_write(writer, data, length, err) < 0)
             break;
     }
-    blob_abandon(writer);
     return -1;
 }
 
@@ -153,13 +151,10 @@ static int read_file(struct import *job, struct error *err)
 /* A root filesystem is read twice, which a pipe cannot be. So it becomes a blob, which takes its place. */
 static int read_stream(struct import *job, char digest[DIGEST_SIZE], struct error *err)
 {
-    struct blob_writer *copy = blob_begin(job->store, err);
-    AUTO_TAR struct tar_reader *reader = copy ? tar_open_stream(job->fd, copy, &job->position, err) : NULL;
-    if (!reader || read_members(job, reader, true, err) < 0) {
-        blob_abandon(copy);
-        return -1;
-    }
-    if (blob_commit(copy, NULL, digest, err) < 0)
+    AUTO_BLOB struct blob_writer *copy = blob_begin(job->store, err);
+    AUTO_TAR struct tar_reader *reader =
+        copy ? tar_open_stream(job->fd, copy, false, &job->position, err) : NULL;
+    if (!reader || read_members(job, reader, true, err) < 0 || blob_commit(copy, NULL, digest, err) < 0)
         return -1;
     close_fd(&job->fd);
     job->size = job->position;
@@ -310,7 +305,9 @@ static int import_file(struct import *job, struct catalog_entry *record, struct 
     if (json_object_get(job->members, "manifest.json") && read_member(job, "manifest.json", &images, err) < 0)
         return -1;
     RECORD_FROM(docker_image, first, json_array_get(images, 0));
-    return first.Layers ? import_docker(job, images, record, err) : import_root(job, digest, record, err);
+    /* Docker writes null for the layers of an image that has none. */
+    return first.Layers || *first.Config ? import_docker(job, images, record, err)
+                                         : import_root(job, digest, record, err);
 }
 
 int image_import(json_t *arguments)

@@ -7,7 +7,6 @@
 
 #include "host/catalog/catalog.h"
 #include "host/cmdline/progress.h"
-#include "host/image/blob.h"
 #include "host/image/extract.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

@@ -26,8 +26,7 @@ static void print_source(const struct catalog_entry *record)
 int image_show(const struct catalog_entry *record)
 {
     AUTO_JSON json_t *json = record_write(&catalog_entry_record, record);
-    if (output_is_json())
-        return output_json(json);
+
     AUTO_BUF struct buf size = {0};
     append_size(&size, (double)record->size);
     output_text("%s  %.12s  %s", record->name, short_id(record), buf_text(&size));
@@ -41,7 +40,7 @@ int image_show(const struct catalog_entry *record)
         if (*why.hint)
             output_text("hint: %s; images that you add after that get more\n", why.hint);
     }
-    return 0;
+    return output_result(json);
 }
 
 static void print_row(const struct catalog_entry *record, int width)
@@ -64,50 +63,35 @@ static void print_row(const struct catalog_entry *record, int width)
 }
 
 /* What cannot be read is there as {name, detail}. */
-static int list_images(const struct image_store *store, json_t **records, struct error *err)
-{
-    AUTO_STRV char **names = NULL;
-    if (catalog_list(store->state_root, &names, err) < 0)
-        return -1;
-    *records = json_array();
-    for (char **name = names; *name; name++) {
-        AUTO_RECORD struct catalog_entry record = {0};
-        struct error why;
-        if (catalog_load(store->state_root, *name, &record, &why) == 0)
-            json_array_append_new(*records, record_write(&catalog_entry_record, &record));
-        else if (why.code != ERR_NOT_FOUND)
-            json_array_append_new(*records, json_pack("{s:o, s:o}", "name", json_text(*name), "detail",
-                                                      json_text(why.message)));
-    }
-    return 0;
-}
-
 int image_ls(json_t *arguments)
 {
     struct error err;
     struct image_store store;
-    AUTO_JSON json_t *records = NULL;
-    int result = image_store_visit(&store, &err) < 0 ? -1 : list_images(&store, &records, &err);
+    AUTO_STRV char **names = NULL;
+    int result = image_store_visit(&store, &err) ?: catalog_list(store.state_root, &names, &err);
     image_store_close(&store);
     if (result < 0)
         return output_failure(&err);
-    if (output_is_json())
-        return output_json(records);
-    size_t index;
-    const json_t *item;
+
     int width = (int)strlen("NAME");
-    json_array_foreach(records, index, item) {
-        RECORD_FROM(catalog_entry, record, item);
-        width = MAX(width, (int)strlen(record.name));
-    }
+    for (char **name = names; *name; name++)
+        width = MAX(width, (int)strlen(*name));
     output_colour(COLOUR_BOLD);
     output_text("%-*s  %-12s  %10s  %s\n", width, "NAME", "ID", "SIZE", "ADDED");
     output_colour(COLOUR_NONE);
-    json_array_foreach(records, index, item) {
-        RECORD_FROM(catalog_entry, record, item);
-        print_row(&record, width);
+    AUTO_JSON json_t *records = json_array();
+    for (char **name = names; *name; name++) {
+        AUTO_RECORD struct catalog_entry record = {0};
+        if (catalog_load(store.state_root, *name, &record, &err) == 0) {
+            print_row(&record, width);
+            json_array_append_new(records, record_write(&catalog_entry_record, &record));
+        } else if (err.code != ERR_NOT_FOUND) {
+            print_row(&(struct catalog_entry){.name = *name, .id = "", .detail = err.message}, width);
+            json_array_append_new(
+                records, json_pack("{s:o, s:o}", "name", json_text(*name), "detail", json_text(err.message)));
+        }
     }
-    return 0;
+    return output_result(records);
 }
 
 static int check_unused(const char *name, const char *id, struct error *err)
@@ -157,8 +141,7 @@ int image_rm(json_t *arguments)
     if (result < 0)
         return output_failure(&err);
     AUTO_JSON json_t *removed = json_pack("{s:s, s:s}", "name", name, "state", "gone");
-    if (output_is_json())
-        return output_json(removed);
+
     output_text("removed image %s\n", name);
-    return 0;
+    return output_result(removed);
 }

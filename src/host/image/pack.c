@@ -35,17 +35,15 @@ int packer_fail(const struct packer *packer, struct error *err)
 static int pack_in_child(void *context, struct error *err)
 {
     struct packing *job = context;
-    struct packer packer = {archive_write_new(), blob_begin(job->store, err)};
+    AUTO_BLOB struct blob_writer *blob = blob_begin(job->store, err);
+    struct packer packer = {archive_write_new(), blob};
     int result = packer.blob ? job->fill(&packer, job->context, err) : -1;
     if (result < 0)
         archive_write_fail(packer.archive); /* or freeing it would pad the last file to its size */
     else if (archive_write_close(packer.archive) != ARCHIVE_OK)
         result = packer_fail(&packer, err);
     archive_write_free(packer.archive);
-    if (result == 0)
-        return blob_commit(packer.blob, NULL, job->digest, err);
-    blob_abandon(packer.blob);
-    return -1;
+    return result ?: blob_commit(blob, NULL, job->digest, err);
 }
 
 int pack_layer(const struct image_store *store, const struct ids *ids, pack_fn *fill, void *context,

@@ -108,13 +108,11 @@ static int store_manifest(const struct image_store *store, struct registry *regi
     if (parsed.schemaVersion != 2)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the manifest is not of schema version 2, the only one supported");
-    struct blob_writer *writer = blob_begin(store, err);
-    if (!writer || blob_write(writer, body.data, body.length, err) < 0) {
-        blob_abandon(writer);
-        return -1;
-    }
+
     const char *expected = strchr(version, ':') ? version : *announced ? announced : NULL;
-    return blob_commit(writer, expected, digest, err) < 0 ? error_prefix(err, "the manifest") : 0;
+    return blob_put(store, body.data, body.length, expected, digest, err) < 0
+               ? error_prefix(err, "the manifest")
+               : 0;
 }
 
 /* Follows indexes down to the manifest for this machine. */
@@ -151,7 +149,8 @@ static int finish_blob(struct transfer *transfer, struct error *err)
     char digest[DIGEST_SIZE];
     if (check_size(transfer->received, transfer->limit, err) < 0 || write_blob(transfer, "", 0, err) < 0)
         return -1;
-    return blob_commit(TAKE(download->writer), download->digest, digest, err);
+    AUTO_BLOB struct blob_writer *writer = TAKE(download->writer);
+    return blob_commit(writer, download->digest, digest, err);
 }
 
 static int plan_blob(const struct image_store *store, const struct registry *registry,
@@ -167,7 +166,7 @@ static int plan_blob(const struct image_store *store, const struct registry *reg
     if (covered)
         return 0;
     struct download *download = &downloads->list[downloads->count];
-    *download = (struct download){store, digest, registry_blob_url(registry, digest)};
+    *download = (struct download){store, digest, registry_url(registry, "blobs", digest)};
     downloads->transfers[downloads->count++] = (struct transfer){
         .what = digest,
         .url = download->url,
@@ -199,7 +198,7 @@ static void downloads_finish(struct downloads *downloads)
 {
     progress_clear(&downloads->progress);
     for (size_t i = 0; i < downloads->count; i++) {
-        blob_abandon(downloads->list[i].writer);
+        blob_close(&downloads->list[i].writer);
         free(downloads->list[i].url);
         transfer_finish(&downloads->transfers[i]);
     }

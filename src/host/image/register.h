@@ -1,7 +1,19 @@
 /* From blobs to an image with a name. */
 #pragma once
 
-#include "host/image/naming.h"
+#include "host/catalog/catalog.h"
+#include "host/image/store.h"
+
+/* A name takes nothing from another image unless the user asked for that. */
+struct naming {
+    const char *name;   /* from catalog_name() */
+    bool force;         /* any image of that name may be replaced */
+    const char *source; /* the reference that it is pulled from, whose earlier image may be; or NULL */
+    const char *mirror; /* the reference that served it in the source's stead; or NULL */
+};
+
+/* ERR_ALREADY_EXISTS if the name is not to be had. Ask before the work, which might be for nothing. */
+int naming_check(const struct image_store *store, const struct naming *naming, struct error *err);
 
 /*
  * Names the image whose OCI or Docker manifest, configuration and layers are blobs by now. It unpacks the

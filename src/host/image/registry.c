@@ -143,21 +143,16 @@ enum registry_failure registry_failure_of(const struct registry *registry, const
     return err->code == ERR_NOT_FOUND && about_name ? REGISTRY_LACKS_IT : REGISTRY_FAILED;
 }
 
-static char *url_of(const struct registry *registry, const char *kind, const char *version)
+char *registry_url(const struct registry *registry, const char *kind, const char *version)
 {
     return xasprintf("%s://%s/v2/%s/%s/%s", registry->plain_http ? "http" : "https", registry->image->host,
                      registry->image->repository, kind, version);
 }
 
-char *registry_blob_url(const struct registry *registry, const char *digest)
-{
-    return url_of(registry, "blobs", digest);
-}
-
 int registry_get_manifest(struct registry *registry, const char *version, struct buf *out,
                           char digest[DIGEST_SIZE], struct error *err)
 {
-    AUTO_FREE char *url = url_of(registry, "manifests", version);
+    AUTO_FREE char *url = registry_url(registry, "manifests", version);
     AUTO_TRANSFER struct transfer transfer = {
         .what = "the manifest", .url = url, .accept = MANIFEST_TYPES, .limit = DOCUMENT_MAX};
     if (registry_run(registry, &transfer, 1, err) < 0) {

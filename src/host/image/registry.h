@@ -37,7 +37,7 @@ enum registry_failure {
 
 /* What an error from this registry, or from what it sent, says about the image. */
 enum registry_failure registry_failure_of(const struct registry *registry, const struct error *err);
-/* To be freed. */
-char *registry_blob_url(const struct registry *registry, const char *digest);
+/* Of one of its "blobs" or "manifests". To be freed. */
+char *registry_url(const struct registry *registry, const char *kind, const char *version);
 /* transfers_run(), with a hint if the login is at fault. */
 int registry_run(struct registry *registry, struct transfer *transfers, size_t count, struct error *err);

@@ -6,7 +6,6 @@
 #include "host/image/tar_reader.h"
 #include "host/image/verbs.h"
 #include "host/image/walk.h"
-#include "host/sandbox/store.h"
 #include "lib/base/text.h"
 #include "model/arguments.h"
 

@@ -28,15 +28,6 @@ static int open_folders(struct image_store *store, struct error *err)
     return 0;
 }
 
-static int make_scratch(struct image_store *store, struct error *err)
-{
-    AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER "/tmp/XXXXXX", store->state_root);
-    if (!mkdtemp(path))
-        return fail_errno(err, "cannot create a folder in %s/" CATALOG_FOLDER "/tmp", store->state_root);
-    store->scratch = TAKE(path);
-    return 0;
-}
-
 static void release(struct image_store *store)
 {
     close_fd(&store->dir_fd);
@@ -60,8 +51,10 @@ int image_store_open(struct image_store *store, struct error *err)
 {
     if (image_store_visit(store, err) < 0)
         return -1;
-    if (make_scratch(store, err) == 0)
+    store->scratch = xasprintf("%s/" CATALOG_FOLDER "/tmp/XXXXXX", store->state_root);
+    if (mkdtemp(store->scratch))
         return 0;
+    fail_errno(err, "cannot create a folder in %s/" CATALOG_FOLDER "/tmp", store->state_root);
     release(store);
     return -1;
 }

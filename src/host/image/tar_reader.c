@@ -1,7 +1,6 @@
 /* Decompression is a stage of its own, ahead of the tar parser, as a layer is known by the bytes between. */
 #include "host/image/tar_reader.h"
 
-#include "host/image/blob.h"
 #include "lib/base/text.h"
 
 #include <errno.h>
@@ -154,8 +153,8 @@ static int open_stages(struct tar_reader *reader, struct error *err)
     return 0;
 }
 
-static struct tar_reader *open_reader(int fd, struct blob_writer *copy, bool hashed,
-                                      _Atomic uint64_t *position, struct error *err)
+struct tar_reader *tar_open_stream(int fd, struct blob_writer *copy, bool hashed, _Atomic uint64_t *position,
+                                   struct error *err)
 {
     AUTO_TAR struct tar_reader *reader = NEW(struct tar_reader);
     reader->fd = fd;
@@ -168,13 +167,7 @@ static struct tar_reader *open_reader(int fd, struct blob_writer *copy, bool has
 struct tar_reader *tar_open(int fd, bool hashed, _Atomic uint64_t *position, struct error *err)
 {
     lseek(fd, 0, SEEK_SET);
-    return open_reader(fd, NULL, hashed, position, err);
-}
-
-struct tar_reader *tar_open_stream(int fd, struct blob_writer *copy, _Atomic uint64_t *position,
-                                   struct error *err)
-{
-    return open_reader(fd, copy, false, position, err);
+    return tar_open_stream(fd, NULL, hashed, position, err);
 }
 
 void tar_close(struct tar_reader **reader)

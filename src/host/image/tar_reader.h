@@ -25,8 +25,8 @@ struct tar_reader;
  * the file has been read. With `hashed`, tar_finish() can give a digest.
  */
 struct tar_reader *tar_open(int fd, bool hashed, _Atomic uint64_t *position, struct error *err);
-/* The same for a pipe or device, from where it stands. `copy` gets each byte as it is read. */
-struct tar_reader *tar_open_stream(int fd, struct blob_writer *copy, _Atomic uint64_t *position,
+/* The same for a pipe or device, from where it stands. `copy`, unless NULL, gets each byte as it is read. */
+struct tar_reader *tar_open_stream(int fd, struct blob_writer *copy, bool hashed, _Atomic uint64_t *position,
                                    struct error *err);
 void tar_close(struct tar_reader **reader);
 #define AUTO_TAR __attribute__((cleanup(tar_close)))

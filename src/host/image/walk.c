@@ -113,24 +113,6 @@ static const json_t *note_link(struct walk *walk, const struct walk_entry *entry
     return earlier;
 }
 
-static int visit_hard_link(struct walk *walk, struct walk_entry entry, const json_t *earlier,
-                           struct error *err)
-{
-    AUTO_STRV char **names = json_to_strv(earlier);
-    entry.first = &(struct walk_entry){names[0], names[1]};
-    return walk->visitor->visit(walk->visitor->context, &entry, err);
-}
-
-static int visit_symbolic_link(struct walk *walk, int dir_fd, const char *name, struct walk_entry entry,
-                               struct error *err)
-{
-    char target[PATH_MAX + 1] = "";
-    if (readlinkat(dir_fd, name, target, PATH_MAX) < 0)
-        return fail_errno(err, "cannot read the link");
-    entry.target = target;
-    return walk->visitor->visit(walk->visitor->context, &entry, err);
-}
-
 static void count_bytes(struct walk *walk, const struct stat *info)
 {
     walk->bytes += (uint64_t)info->st_blocks * S_BLKSIZE;
@@ -176,12 +158,13 @@ static int examine(struct walk *walk, int dir_fd, const char *name, struct walk_
     /* overlayfs's marks of deletion are links to one inode, which means nothing. */
     mode_t mode = entry.info.st_mode;
     bool linked = entry.info.st_nlink > 1 && !S_ISDIR(mode) && !S_ISCHR(mode);
-    const json_t *earlier = linked ? note_link(walk, &entry) : NULL;
-    if (earlier)
-        return visit_hard_link(walk, entry, earlier, err);
-    if (S_ISLNK(mode))
-        return visit_symbolic_link(walk, dir_fd, name, entry, err);
-    if (!S_ISDIR(mode) && !S_ISREG(mode))
+    AUTO_STRV char **earlier = linked ? json_to_strv(note_link(walk, &entry)) : NULL;
+    AUTO_FREE char *target = S_ISLNK(mode) && !earlier ? xcalloc(PATH_MAX + 1, 1) : NULL;
+    if (target && readlinkat(dir_fd, name, target, PATH_MAX) < 0)
+        return fail_errno(err, "cannot read the link");
+    entry.target = target;
+    entry.first = earlier ? &(struct walk_entry){earlier[0], earlier[1]} : NULL;
+    if (earlier || (!S_ISDIR(mode) && !S_ISREG(mode)))
         return visitor->visit(visitor->context, &entry, err);
 
     AUTO_FD int fd = open_examined(dir_fd, name, &entry.info, err);
