@@ -32,11 +32,8 @@ static int check(const struct site *site, struct error *err)
         fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not the name or id of a container", name);
         return error_hint(err, "name one that `%s ps` lists, as in --on %s://dev", engine, engine);
     }
-    AUTO_FREE char *program = process_locate(engine);
-    if (program)
-        return 0;
-    fail(err, ERR_NOT_FOUND, "%s is not installed", engine);
-    return error_hint(err, "install it, or name another command with --on exec:COMMAND");
+    return transport_needs(engine, ERR_NOT_FOUND,
+                           "install it, or name another command with --on exec:COMMAND", err);
 }
 
 /* Podman looks for its detach keys even without a terminal, and could find them in our bytes. */

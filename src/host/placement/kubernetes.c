@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/io/loop.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -50,11 +49,8 @@ static int check(const struct site *site, struct error *err)
         fail(err, ERR_UNAVAILABLE, "--pids cannot be enforced by the kubernetes placement");
         return error_hint(err, "leave --pids out: the nodes' podPidsLimit sets it for all pods");
     }
-    AUTO_FREE char *program = process_locate("kubectl");
-    if (program)
-        return 0;
-    fail(err, ERR_UNAVAILABLE, "kubectl is not installed");
-    return error_hint(err, "put the kubectl that reaches your cluster on PATH");
+    return transport_needs("kubectl", ERR_UNAVAILABLE, "put the kubectl that reaches your cluster on PATH",
+                           err);
 }
 
 static char *name_of(const struct site *site)
@@ -83,17 +79,15 @@ static char **command(const struct site *site, const char *const *argv)
 }
 
 /* `output` may be NULL. It gets NULL if kubectl printed no JSON. */
-static int run(const struct site *site, const char *const *arguments, int input_fd, int64_t timeout_ms,
+static int run(const struct site *site, const char *const *arguments, const json_t *input, int64_t timeout_ms,
                json_t **output, struct error *err)
 {
     AUTO_STRV char **argv = kubectl(site, arguments);
-    AUTO_RESULT struct process_result result = {0};
-    const struct process process = {(const char *const *)argv, .own_group = true, .input_fd = input_fd};
-    if (process_run(&process, timeout_ms, OUTPUT_MAX, &result, err) < 0 ||
-        process_check(*argv, &result, err) < 0)
+    AUTO_BUF struct buf printed = {0};
+    if (transport_run(argv, input, 0, timeout_ms, OUTPUT_MAX, &printed, err) < 0)
         return -1;
     if (output)
-        *output = json_loads(buf_text(&result.output), 0, NULL);
+        *output = json_loads(buf_text(&printed), 0, NULL);
     return 0;
 }
 
@@ -102,7 +96,7 @@ static int pin_context(const struct site *site, struct error *err)
     AUTO_JSON json_t *settings = NULL;
     if (*site_address(site) != '/')
         return 0;
-    if (run(site, ARGV("config", "view", "--output=json"), 0, REQUEST_MS, &settings, err) < 0)
+    if (run(site, ARGV("config", "view", "--output=json"), NULL, REQUEST_MS, &settings, err) < 0)
         return -1;
     AUTO_JSON json_t *record = json_pack("{s:i, s:s}", "version", RECORD_VERSION, "context",
                                          json_get_string(settings, "current-context", ""));
@@ -111,11 +105,9 @@ static int pin_context(const struct site *site, struct error *err)
 
 static int submit(const struct site *site, const char *kind, const json_t *object, struct error *err)
 {
-    AUTO_FD int input = memfd_create("manifest", MFD_CLOEXEC);
-    if (input < 0 || json_dumpfd(object, input, JSON_COMPACT) < 0 || lseek(input, 0, SEEK_SET) < 0)
-        return fail_errno(err, "cannot pass a manifest on");
+
     /* The server validates it in any case, and kubectl would first download the schemas. */
-    if (run(site, ARGV("create", "--validate=false", "--filename=-"), input, REQUEST_MS, NULL, err) < 0)
+    if (run(site, ARGV("create", "--validate=false", "--filename=-"), object, REQUEST_MS, NULL, err) < 0)
         return error_prefix(err, "cannot create its %s", kind);
     return 0;
 }
@@ -124,8 +116,8 @@ static int inspect(const struct site *site, int64_t timeout_ms, enum pod_state *
 {
     AUTO_FREE char *name = name_of(site);
     AUTO_JSON json_t *pod = NULL;
-    if (run(site, ARGV("get", "pod", name, "--ignore-not-found", "--output=json"), 0, timeout_ms, &pod, why) <
-        0)
+    if (run(site, ARGV("get", "pod", name, "--ignore-not-found", "--output=json"), NULL, timeout_ms, &pod,
+            why) < 0)
         return -1;
     *state = pod ? pod_judge(pod, why) : POD_ENDED;
     if (!pod)
@@ -139,7 +131,7 @@ static void add_warning(const struct site *site, struct error *why)
     AUTO_FREE char *name = name_of(site);
     AUTO_FREE char *selector = xasprintf("--field-selector=involvedObject.name=%s,type=Warning", name);
     AUTO_JSON json_t *list = NULL;
-    run(site, ARGV("get", "events", selector, "--output=json"), 0, REQUEST_MS, &list, &(struct error){0});
+    run(site, ARGV("get", "events", selector, "--output=json"), NULL, REQUEST_MS, &list, &(struct error){0});
     const json_t *events = json_object_get(list, "items");
     RECORD_FROM(pod_cause, last, json_array_get(events, json_array_size(events) - 1));
     if (json_array_size(events) > 0)
@@ -184,9 +176,9 @@ static int await_start(const struct site *site, struct error *err)
 static int destroy(const struct site *site, struct error *err)
 {
     AUTO_FREE char *name = name_of(site);
-    if (run(site, ARGV("delete", "pod", name, "--ignore-not-found"), 0, DELETE_MS, NULL, err) < 0 ||
-        run(site, ARGV("delete", "networkpolicy", name, "--ignore-not-found", "--wait=false"), 0, REQUEST_MS,
-            NULL, err) < 0)
+    if (run(site, ARGV("delete", "pod", name, "--ignore-not-found"), NULL, DELETE_MS, NULL, err) < 0 ||
+        run(site, ARGV("delete", "networkpolicy", name, "--ignore-not-found", "--wait=false"), NULL,
+            REQUEST_MS, NULL, err) < 0)
         return error_prefix(err, "cannot delete pod and NetworkPolicy %s", name);
     return 0;
 }

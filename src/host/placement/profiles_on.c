@@ -20,7 +20,7 @@ static int call(const char *on, const char *operation, const char *id, struct re
         return error_hint(err, "it lasts as long as that does: `hutch ls` lists the sandboxes");
     }
     enum fate fate;
-    if (transport_find(site_kind(&site))->check(&site, err) < 0)
+    if (transport_of(&site)->check(&site, err) < 0)
         return -1;
     if (remote_call(&site, operation, &(struct remote_request){.profile = id}, CALL_MS, answer, &fate, err) <
         0)

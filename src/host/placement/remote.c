@@ -13,11 +13,6 @@ enum {
     REMOVE_MS = 5 * 60 * 1000,
 };
 
-static const struct transport *transport_of(const struct site *site)
-{
-    return transport_find(site_kind(site));
-}
-
 json_t *remote_isolation(const struct site *site)
 {
     json_t *isolation = json_object();

@@ -9,7 +9,6 @@
 #include <glob.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -52,7 +51,6 @@ static const char *guests_hash(struct error *err)
 
 static char **script_command(const struct site *site, const char *const *arguments, struct error *err)
 {
-    const struct transport *transport = transport_find(site_kind(site));
     const char *hash = guests_hash(err);
     AUTO_BUF struct buf script = {0};
     if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
@@ -60,25 +58,13 @@ static char **script_command(const struct site *site, const char *const *argumen
     AUTO_STRV char **argv = strv_join(
         ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, is_adopted(site) ? "adopt" : "isolate"),
         arguments);
-    return transport->command(site, (const char *const *)argv);
+    return transport_of(site)->command(site, (const char *const *)argv);
 }
 
 char **remote_command(const struct site *site, const char *operation, struct error *err)
 {
     AUTO_FREE char *id = remote_id(site);
     return script_command(site, ARGV("far", id, operation), err);
-}
-
-static int run(char **argv, int input_fd, int64_t timeout_ms, struct buf *output, struct error *err)
-{
-    AUTO_STRV char **command = argv;
-    AUTO_RESULT struct process_result result = {0};
-    const struct process process = {(const char *const *)command, .own_group = true, .input_fd = input_fd};
-    if (!command || process_run(&process, timeout_ms, ANSWER_MAX, &result, err) < 0 ||
-        process_check(*command, &result, err) < 0)
-        return -1;
-    buf_append(output, result.output.data, result.output.length);
-    return 0;
 }
 
 static int install(const struct site *site, const char *machine, int64_t timeout_ms, struct error *err)
@@ -92,8 +78,9 @@ static int install(const struct site *site, const char *machine, int64_t timeout
         return fail_errno(err, "cannot read %s", path);
     AUTO_FREE char *bytes = xasprintf("%lld", (long long)size);
     AUTO_BUF struct buf output = {0};
-    if (run(script_command(site, ARGV("install", bytes), err), guest, INSTALL_PATIENCE * timeout_ms, &output,
-            err) < 0)
+    AUTO_STRV char **command = script_command(site, ARGV("install", bytes), err);
+    if (!command ||
+        transport_run(command, NULL, guest, INSTALL_PATIENCE * timeout_ms, ANSWER_MAX, &output, err) < 0)
         return error_prefix(err, "cannot copy the guest there");
     return 0;
 }
@@ -103,12 +90,9 @@ static int ask(const struct site *site, const char *operation, const struct remo
                int64_t timeout_ms, struct remote_answer *answer, struct error *err)
 {
     AUTO_JSON json_t *json = record_write(&remote_request_record, request ?: &(struct remote_request){0});
-    AUTO_FD int input = memfd_create("request", MFD_CLOEXEC);
-    if (input < 0 || json_dumpfd(json, input, JSON_COMPACT) < 0 || write_all(input, "\n", 1) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0)
-        return fail_errno(err, "cannot pass the request on");
+    AUTO_STRV char **command = remote_command(site, operation, err);
     AUTO_BUF struct buf output = {0};
-    if (run(remote_command(site, operation, err), input, timeout_ms, &output, err) < 0)
+    if (!command || transport_run(command, json, 0, timeout_ms, ANSWER_MAX, &output, err) < 0)
         return -1;
     const char *line = output.length > 1 ? memrchr(output.data, '\n', output.length - 1) : NULL;
     AUTO_JSON json_t *said = json_loads(line ?: buf_text(&output), 0, NULL);
@@ -122,7 +106,7 @@ static int ask(const struct site *site, const char *operation, const struct remo
 int remote_call(const struct site *site, const char *operation, const struct remote_request *request,
                 int64_t timeout_ms, struct remote_answer *answer, enum fate *fate, struct error *err)
 {
-    const struct transport *transport = transport_find(site_kind(site));
+    const struct transport *transport = transport_of(site);
     AUTO_RECORD struct remote_answer unwanted = {0};
     answer = answer ?: &unwanted;
     *fate = FATE_RUNNING;

@@ -43,70 +43,45 @@ static const struct {
     {"Could not resolve hostname", "check the name and your ssh configuration, with"},
 };
 
-struct address {
-    char *text; /* what the others point into */
-    const char *user, *host, *port;
-};
-
-static void address_clear(struct address *address)
-{
-    free(address->text);
-}
-#define AUTO_ADDRESS __attribute__((cleanup(address_clear)))
-
 /* ssh puts the user and the host into the shell commands of ProxyCommand and Match. */
 static bool is_plain(const char *word, const char *allowed)
 {
     return *word && *word != '-' && !word[strspn(word, allowed)];
 }
 
-static bool parse(const struct site *site, struct address *address)
+/* The address as arguments of ssh, or NULL if it is not valid. */
+static char **destination(const struct site *site)
 {
-    char *rest = address->text = xstrdup(site_address(site));
-    char *at = strrchr(rest, '@');
-    if (at) {
+    AUTO_FREE char *text = xstrdup(site_address(site));
+    char *at = strrchr(text, '@'), *rest = at ? at + 1 : text;
+    if (at)
         *at = '\0';
-        address->user = rest;
-        rest = at + 1;
-    }
     bool is_bracketed = *rest == '[';
-    address->host = rest + is_bracketed;
+    const char *host = rest + is_bracketed;
     rest += strcspn(rest, is_bracketed ? "]" : ":");
     if (is_bracketed && !*rest)
-        return false;
+        return NULL;
     if (is_bracketed)
         *rest++ = '\0';
-    if (*rest == ':') {
-        *rest = '\0';
-        address->port = rest + 1;
-    }
-    int64_t port;
-    return !*rest && is_plain(address->host, ALPHANUMERIC "._-+:%") &&
-           (!address->user || is_plain(address->user, ALPHANUMERIC "._-+:@")) &&
-           (!address->port || parse_integer(address->port, 1, UINT16_MAX, &port, &(struct error){0}) == 0);
+    int64_t number;
+    if (*rest && (*rest != ':' || parse_integer(rest + 1, 1, UINT16_MAX, &number, &(struct error){0}) < 0))
+        return NULL;
+    AUTO_FREE char *user = at ? xasprintf("-l%s", text) : NULL;
+    AUTO_FREE char *port = *rest ? xasprintf("-p%s", rest + 1) : NULL;
+    *rest = '\0';
+    if (!is_plain(host, ALPHANUMERIC "._-+:%") || (user && !is_plain(text, ALPHANUMERIC "._-+:@")))
+        return NULL;
+    return strv_join(user ? ARGV(user, port) : ARGV(port), ARGV("--", host));
 }
 
 static int check(const struct site *site, struct error *err)
 {
-    AUTO_ADDRESS struct address address = {0};
-    if (!parse(site, &address)) {
+    AUTO_STRV char **target = destination(site);
+    if (!target) {
         fail(err, ERR_INVALID_ARGUMENT, "\"%.200s\" is not [USER@]HOST[:PORT]", site_address(site));
         return error_hint(err, "write it like ssh://me@server.example.com, or ssh://[2001:db8::1]:2222");
     }
-    AUTO_FREE char *program = process_locate("ssh");
-    if (program)
-        return 0;
-    fail(err, ERR_UNAVAILABLE, "ssh is not installed");
-    return error_hint(err, "sudo apt-get install openssh-client");
-}
-
-static char **destination(const struct site *site)
-{
-    AUTO_ADDRESS struct address address = {0};
-    parse(site, &address);
-    AUTO_FREE char *user = address.user ? xasprintf("-l%s", address.user) : NULL;
-    AUTO_FREE char *port = address.port ? xasprintf("-p%s", address.port) : NULL;
-    return strv_join(user ? ARGV(user, port) : ARGV(port), ARGV("--", address.host));
+    return transport_needs("ssh", ERR_UNAVAILABLE, "sudo apt-get install openssh-client", err);
 }
 
 /* If ssh cannot show its settings, the real command fails too, and tells why. */

@@ -28,4 +28,10 @@ struct transport {
 extern const struct transport container_transport, exec_transport, kubernetes_transport, ssh_transport;
 
 /* NULL for a placement that needs none. */
-const struct transport *transport_find(const struct placement_kind *kind);
+const struct transport *transport_of(const struct site *site);
+
+/* Fails with that code and hint unless the host has the program. */
+int transport_needs(const char *program, enum error_code code, const char *hint, struct error *err);
+/* Runs a command of the host, with a line of JSON or else `input_fd` as its stdin. Any status but 0 fails. */
+int transport_run(char *const *argv, const json_t *input, int input_fd, int64_t timeout_ms, size_t limit,
+                  struct buf *output, struct error *err);
