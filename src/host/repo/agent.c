@@ -1,21 +1,27 @@
-#include "host/repo/agent.h"
-
+/* The coding agents of share/hutch/repo/agents.json, and `hutch repo run`. */
+#include "host/cmdline/output.h"
+#include "host/cmdline/session.h"
 #include "host/repo/inside.h"
 #include "host/repo/install.h"
 #include "host/repo/part.h"
+#include "host/repo/tree.h"
+#include "host/repo/verbs.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "model/arguments.h"
 #include "model/placement.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     AGENTS_VERSION = 1,
     SCRIPT_MAX = 64 << 10,
     FIND_MS = 60000,
+    EXIT_MISSING = 127,
 };
 
 // clang-format off
@@ -48,7 +54,7 @@ static int load_agent(const char *name, struct agent *agent, struct error *err)
 static int sandbox_has(struct mux *keeper, const char *program, bool *has, struct error *err)
 {
     AUTO_FREE char *answer = NULL;
-    if (inside_script(keeper, "agent-find.sh", ARGV(program), FIND_MS, &answer, err) < 0)
+    if (inside_script(keeper, ARGV("agent-find.sh"), ARGV(program), FIND_MS, &answer, err) < 0)
         return -1;
     *has = answer && streq(answer, "yes");
     return 0;
@@ -105,7 +111,11 @@ static int provide(const struct repo *repo, const struct agent *agent, struct mu
     return lend_node(&site, keeper, on_host, node, err);
 }
 
-json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err)
+/*
+ * Makes the agent available in the running sandbox. Gives the command that runs it from the top of the
+ * repository, and adds to `env`. ERR_NOT_FOUND means that it is installed nowhere.
+ */
+static json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t *env, struct error *err)
 {
     AUTO_RECORD struct agent agent = {0};
     if (load_agent(repo->settings->agent, &agent, err) < 0)
@@ -168,10 +178,42 @@ static int warn_if_missing(struct repo *repo, struct mux *keeper, struct error *
     AUTO_JSON json_t *command = agent_command(repo, keeper, env, &why);
     if (command)
         return 0;
-    AUTO_FREE char *text = xasprintf("%s%s%s", why.message, *why.hint ? "\nhint: " : "", why.hint);
-    AUTO_FREE char *printable = text_printable(text);
-    fprintf(stderr, "hutch: warning: %s\n", printable);
+    AUTO_FREE char *text = xasprintf("warning: %s%s%s", why.message, *why.hint ? "\nhint: " : "", why.hint);
+    output_note(text);
     return 0;
 }
 
 const struct repo_part repo_agent_part = {.plan = plan_agent, .apply = warn_if_missing};
+
+static int run_agent(const struct repo *repo, struct mux *keeper, const char *const *words)
+{
+    struct error err;
+    AUTO_JSON json_t *env = json_object();
+    AUTO_JSON json_t *argv = agent_command(repo, keeper, env, &err);
+    if (!argv) {
+        int status = session_failure(&err);
+        return err.code == ERR_NOT_FOUND ? EXIT_MISSING : status;
+    }
+    FOR_EACH_STRING(word, words)
+        json_array_append_new(argv, json_bytes(*word));
+    AUTO_FREE char *top = repo_inside(repo);
+    bool tty = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !output_is_json();
+    AUTO_JSON json_t *request = json_pack("{s:s, s:O, s:o, s:O, s:b}", "name", repo->sandbox, "argv", argv,
+                                          "cwd", json_bytes(top), "env", env, "tty", tty);
+    return session_run(keeper, request);
+}
+
+int repo_run(json_t *arguments)
+{
+    AUTO_REPO struct repo repo = {0};
+    struct error err;
+    struct sandbox sandbox;
+    if (repo_open_ready(&repo, &err) < 0 ||
+        (repo_is_direct(&repo) && direct_check_mounted(&repo, &err) < 0) ||
+        repo_reach(&repo, &sandbox, &err) < 0)
+        return session_failure(&err);
+    RECORD_FROM(args_repo_run, args, arguments);
+    int status = run_agent(&repo, sandbox.keeper, args.argv);
+    sandbox_release(&sandbox);
+    return status;
+}

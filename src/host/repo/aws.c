@@ -260,7 +260,7 @@ static int write_config(struct repo *repo, struct mux *keeper, struct error *err
         *next++ = profile->region;
         *next++ = profile->output;
     }
-    return inside_script(keeper, "aws-config.sh", arguments, SCRIPT_MS, NULL, err);
+    return inside_script(keeper, ARGV("aws-config.sh"), arguments, SCRIPT_MS, NULL, err);
 }
 
 static void describe(const struct repo *repo, const struct repo_report *report)
@@ -304,8 +304,6 @@ int repo_refresh(json_t *arguments)
         bridges_renew(&site, &err) < 0 || !(profiles = export_all(&repo, &err)))
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s, s:O}", "sandbox", repo.sandbox, "aws_profiles", profiles);
-    if (output_is_json())
-        return output_json(result);
     print_expiries(profiles);
-    return 0;
+    return output_result(result);
 }

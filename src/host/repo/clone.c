@@ -5,8 +5,8 @@
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
 #include "host/repo/tree.h"
-#include "host/sandbox/store.h"
 #include "lib/base/file.h"
+#include "lib/base/state.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -105,7 +105,7 @@ int clone_fill(struct repo *repo, struct mux *keeper, struct error *err)
         paths[i] = repo->settings->submodules.items[i].path;
     AUTO_STRV char **arguments = strv_join(ARGV(folder, origin, format, branch), paths);
     AUTO_FREE char *answer = NULL;
-    if (inside_script(keeper, "clone.sh", (const char *const *)arguments, CLONE_MS, &answer, err) < 0)
+    if (inside_script(keeper, ARGV("clone.sh"), (const char *const *)arguments, CLONE_MS, &answer, err) < 0)
         return -1;
     repo->just_cloned = streq(answer, "cloned\n");
     return 0;

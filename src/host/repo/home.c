@@ -34,8 +34,8 @@ static int take_survey(const struct sandbox *sandbox, const json_t *paths, struc
 {
     AUTO_STRV char **arguments = json_to_strv(paths);
     *survey = (struct survey){.home = "", .given = json_object()};
-    if (inside_scripts(sandbox->keeper, ARGV("scan.sh", "home.sh"), (const char *const *)arguments, SURVEY_MS,
-                       &survey->output, err) < 0)
+    if (inside_script(sandbox->keeper, ARGV("scan.sh", "home.sh"), (const char *const *)arguments, SURVEY_MS,
+                      &survey->output, err) < 0)
         return -1;
     for (char *rest = survey->output, *line; (line = strsep(&rest, "\n"));) {
         const char *word = strsep(&line, " ");

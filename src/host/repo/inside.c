@@ -60,12 +60,13 @@ static void on_deadline(void *context)
     command->failed = command->finished = true;
 }
 
-/* `request` is the arguments of `exec`, without the name, and is stolen. Succeeds with any exit status. */
-static int run(struct mux *keeper, json_t *request, int64_t timeout_ms, struct process_result *result,
+/* `argv` is stolen. Succeeds with any exit status. */
+static int run(struct mux *keeper, json_t *argv, int64_t timeout_ms, struct process_result *result,
                struct error *err)
 {
     /* The keeper has one sandbox, and only validates the name. */
-    json_object_update_new(request, json_pack("{s:s, s:s}", "op", "exec", "name", "repo"));
+    json_t *request =
+        json_pack("{s:s, s:s, s:o, s:s}", "op", "exec", "name", "repo", "argv", argv, "cwd", "/");
     struct command command = {channel_open(keeper, request), .outputs = {&result->output, &result->errors},
                               .err = err};
     channel_watch(command.channel, NULL, on_done, &command);
@@ -91,14 +92,8 @@ static int run(struct mux *keeper, json_t *request, int64_t timeout_ms, struct p
     return command.failed ? -1 : 0;
 }
 
-int inside_script(struct mux *keeper, const char *script, const char *const *arguments, int64_t timeout_ms,
-                  char **output, struct error *err)
-{
-    return inside_scripts(keeper, ARGV(script), arguments, timeout_ms, output, err);
-}
-
-int inside_scripts(struct mux *keeper, const char *const *scripts, const char *const *arguments,
-                   int64_t timeout_ms, char **output, struct error *err)
+int inside_script(struct mux *keeper, const char *const *scripts, const char *const *arguments,
+                  int64_t timeout_ms, char **output, struct error *err)
 {
     const char *script = "";
     AUTO_BUF struct buf text = {0};
@@ -112,19 +107,9 @@ int inside_scripts(struct mux *keeper, const char *const *scripts, const char *c
     FOR_EACH_STRING(argument, arguments)
         json_array_append_new(argv, json_bytes(*argument));
     AUTO_RESULT struct process_result result = {0};
-    if (run(keeper, json_pack("{s:o, s:s}", "argv", argv, "cwd", "/"), timeout_ms, &result, err) < 0 ||
-        process_check(script, &result, err) < 0)
+    if (run(keeper, argv, timeout_ms, &result, err) < 0 || process_check(script, &result, err) < 0)
         return -1;
     if (output)
         *output = buf_take(&result.output);
     return 0;
-}
-
-char *inside_mounts(const struct site *site)
-{
-    struct buf targets = {0};
-    buf_append_text(&targets, "\n");
-    FOR_EACH_ITEM(mount, site->settings->mounts)
-        buf_printf(&targets, "%s\n", mount->target);
-    return buf_take(&targets);
 }

@@ -335,7 +335,7 @@ char *repo_inside(const struct repo *repo)
 int repo_find_clone(const struct repo *repo, struct mux *keeper, char **folder, struct error *err)
 {
     if (repo->is_fork && (!repo->settings || repo_is_direct(repo)))
-        return inside_script(keeper, "clone-find.sh", ARGV(NULL), FIND_MS, folder, err);
+        return inside_script(keeper, ARGV("clone-find.sh"), ARGV(NULL), FIND_MS, folder, err);
     *folder = repo_is_direct(repo) ? xstrdup("") : repo_inside(repo);
     return 0;
 }

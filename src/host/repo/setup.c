@@ -235,7 +235,6 @@ int repo_setup(json_t *arguments)
         return failure;
     }
     int status = repo_show(&setup.repo);
-    if (!output_is_json())
-        output_text("\nNext: hutch repo run\n");
+    output_text("\nNext: hutch repo run\n");
     return status;
 }

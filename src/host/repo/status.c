@@ -61,13 +61,12 @@ int repo_show(const struct repo *repo)
     struct repo_report report;
     describe(repo, &report);
     AUTO_JSON json_t *status = report.status, *rows = report.rows;
-    if (output_is_json())
-        return output_json(status);
+
     const char *label;
     json_t *value;
     json_object_foreach(rows, label, value)
         print_row(label, value);
-    return 0;
+    return output_result(status);
 }
 
 int repo_status(json_t *arguments)
@@ -92,8 +91,7 @@ int repo_remove(json_t *arguments)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
                                          repo.remote.name, "sandbox", repo.sandbox, "state", "gone");
-    if (output_is_json())
-        return output_json(result);
+
     output_text("removed %s, with its remote, token and settings\n", repo.sandbox);
-    return 0;
+    return output_result(result);
 }

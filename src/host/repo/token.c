@@ -6,8 +6,8 @@
 #include "host/repo/github.h"
 #include "host/repo/part.h"
 #include "host/repo/verbs.h"
-#include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
+#include "lib/base/state.h"
 #include "lib/base/text.h"
 
 #include <poll.h>
@@ -151,8 +151,7 @@ int repo_token(json_t *arguments)
         return output_failure(&err);
     AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
                                          repo.remote.name, "sandbox", repo.sandbox, "secret", SECRET_ID);
-    if (output_is_json())
-        return output_json(result);
+
     output_text("set the token of %s for %s/%s\n", repo.sandbox, repo.remote.owner, repo.remote.name);
-    return 0;
+    return output_result(result);
 }

@@ -35,7 +35,7 @@ static int fill(struct repo *repo, struct mux *keeper, struct error *err)
     AUTO_FREE char *answer = NULL;
     if (git_run(repo->root, ARGV("config", "--default=", "--get", "user.name"), &name, err) < 0 ||
         git_run(repo->root, ARGV("config", "--default=", "--get", "user.email"), &email, err) < 0 ||
-        inside_script(keeper, "identity.sh", ARGV(name, email), IDENTITY_MS, &answer, err) < 0)
+        inside_script(keeper, ARGV("identity.sh"), ARGV(name, email), IDENTITY_MS, &answer, err) < 0)
         return -1;
     bool has_git = !streq(answer, "no git\n");
     if (repo_is_direct(repo)) {

@@ -155,27 +155,37 @@ void work_clear(struct work *work)
     free(work->items);
 }
 
+/* Where the sandbox has mounts, each between line breaks, for a script. */
+static int list_mounts(const char *sandbox, struct buf *targets, struct error *err)
+{
+    AUTO_SITE struct site site = SITE_INIT;
+    if (site_read(&site, sandbox, err) < 0)
+        return -1;
+    buf_append_text(targets, "\n");
+    FOR_EACH_ITEM(mount, site.settings->mounts)
+        buf_printf(targets, "%s\n", mount->target);
+    return 0;
+}
+
 int work_find(const struct repo *repo, struct mux *keeper, bool with_home, struct work *work,
               struct error *err)
 {
-    AUTO_SITE struct site site = SITE_INIT;
+    AUTO_BUF struct buf mounts = {0};
     AUTO_FREE char *clone = NULL;
-    if (site_read(&site, repo->sandbox, err) < 0 || repo_find_clone(repo, keeper, &clone, err) < 0)
+    if (list_mounts(repo->sandbox, &mounts, err) < 0 || repo_find_clone(repo, keeper, &clone, err) < 0)
         return -1;
     AUTO_FREE char *limit = xasprintf("%d", COMMITS_MAX + 1);
-    AUTO_FREE char *mounts = inside_mounts(&site);
+
     const char *const *arguments =
-        ARGV(limit, mounts, clone, *clone ? "" : repo->root ?: "", "workspace", "system", with_home ? "home" : NULL);
-    return inside_scripts(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &work->listing,
-                          err)
+        ARGV(limit, mounts.data, clone, *clone ? "" : repo->root ?: "", "workspace", "system", with_home ? "home" : NULL);
+    return inside_script(keeper, ARGV("scan.sh", "reflog.sh", "work.sh"), arguments, WORK_MS, &work->listing,
+                         err)
                ?: read_listing(repo, work, err);
 }
 
 int work_record_given(const char *sandbox, struct mux *keeper, struct error *err)
 {
-    AUTO_SITE struct site site = SITE_INIT;
-    if (site_read(&site, sandbox, err) < 0)
-        return -1;
-    AUTO_FREE char *mounts = inside_mounts(&site);
-    return inside_scripts(keeper, ARGV("scan.sh", "given.sh"), ARGV(mounts), WORK_MS, NULL, err);
+    AUTO_BUF struct buf mounts = {0};
+    return list_mounts(sandbox, &mounts, err)
+               ?: inside_script(keeper, ARGV("scan.sh", "given.sh"), ARGV(mounts.data), WORK_MS, NULL, err);
 }
