@@ -21,6 +21,22 @@ enum {
     EXPLAIN_MS = 10000,
 };
 
+static const struct {
+    const char *placement;
+    const struct transport *transport;
+} transports[] = {
+    {"docker", &container_transport},      {"podman", &container_transport}, {"ssh", &ssh_transport},
+    {"kubernetes", &kubernetes_transport}, {"exec", &exec_transport},
+};
+
+const struct transport *transport_of(const struct site *site)
+{
+    FOR_EACH(row, transports)
+        if (streq(row->placement, site_kind(site)->name))
+            return row->transport;
+    return NULL;
+}
+
 /* Of the guests for all architectures, as we do not know yet which we will meet. */
 static const char *guests_hash(struct error *err)
 {

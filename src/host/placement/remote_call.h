@@ -4,6 +4,9 @@
 #include "host/placement/transport.h"
 #include "model/protocol/remote.h"
 
+/* NULL for a placement that needs none. */
+const struct transport *transport_of(const struct site *site);
+
 /* The host's command that runs `hutch-guest far` there for that operation. */
 char **remote_command(const struct site *site, const char *operation, struct error *err);
 /*

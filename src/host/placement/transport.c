@@ -1,26 +1,9 @@
 #include "host/placement/transport.h"
 
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
-
-static const struct {
-    const char *placement;
-    const struct transport *transport;
-} transports[] = {
-    {"docker", &container_transport},      {"podman", &container_transport}, {"ssh", &ssh_transport},
-    {"kubernetes", &kubernetes_transport}, {"exec", &exec_transport},
-};
-
-const struct transport *transport_of(const struct site *site)
-{
-    FOR_EACH(row, transports)
-        if (streq(row->placement, site_kind(site)->name))
-            return row->transport;
-    return NULL;
-}
 
 int transport_needs(const char *program, enum error_code code, const char *hint, struct error *err)
 {

@@ -27,9 +27,6 @@ struct transport {
 
 extern const struct transport container_transport, exec_transport, kubernetes_transport, ssh_transport;
 
-/* NULL for a placement that needs none. */
-const struct transport *transport_of(const struct site *site);
-
 /* Fails with that code and hint unless the host has the program. */
 int transport_needs(const char *program, enum error_code code, const char *hint, struct error *err);
 /* Runs a command of the host, with a line of JSON or else `input_fd` as its stdin. Any status but 0 fails. */
