@@ -47,7 +47,7 @@ static void remove_caller(struct command_caller *caller)
 }
 
 /* Ends the request. Relays may outlast it, and the last of them comes here again. */
-void command_cancel(void *context)
+static void command_cancel(void *context)
 {
     struct command *command = context;
     channel_cancel(TAKE(command->guest));
@@ -359,5 +359,15 @@ struct command *command_start(struct keeper *keeper, const struct command_plan *
         channel_watch(plan->client, is_relayed(command) ? on_client_message : NULL, on_client_left, command);
     if (!is_relayed(command) && !plan->takes_input)
         end_input(command);
+    return command;
+}
+
+struct command *command_await(struct keeper *keeper, struct command_plan plan, struct steps *steps,
+                              channel_done_fn *next)
+{
+    plan.done = steps_resume;
+    plan.context = steps;
+    struct command *command = command_start(keeper, &plan);
+    steps_await(steps, command_cancel, command, next);
     return command;
 }

@@ -6,6 +6,7 @@
 
 #include "confined/keeper/commands/head_tail.h"
 #include "confined/keeper/core/keeper.h"
+#include "lib/io/steps.h"
 
 #include <sys/queue.h>
 
@@ -70,10 +71,11 @@ enum caller_role {
 extern TAILQ_HEAD(command_list, command) commands;
 
 struct command *command_start(struct keeper *keeper, const struct command_plan *plan);
+/* The same as a step, which cancelling the steps ends. The command lasts until `next` returns. */
+struct command *command_await(struct keeper *keeper, struct command_plan plan, struct steps *steps,
+                              channel_done_fn *next);
 /* Takes over `channel`, for a command that has a description. */
 void command_add_caller(struct command *command, struct channel *channel, enum caller_role role);
-/* Ends it with no word to its client, and without calling `done`. */
-void command_cancel(void *command);
 
 /* The error for a guest that has not answered for this long. Returns -1. */
 int fail_for_silence(const struct keeper *keeper, int64_t milliseconds, struct error *err);

@@ -29,8 +29,7 @@ void head_tail_add(struct head_tail *ends, const char *data, size_t length)
     ends->total += length;
     size_t for_head = MIN(length, ends->head_max - ends->head.length);
     size_t for_tail = MIN(length - for_head, ends->tail_max);
-    if (for_head > 0)
-        buf_append(&ends->head, data, for_head);
+    buf_append(&ends->head, data, for_head);
     if (ends->tail.length + for_tail > ends->tail_max)
         buf_consume(&ends->tail, ends->tail.length + for_tail - ends->tail_max);
     if (for_tail > 0)

@@ -7,16 +7,12 @@
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/leftovers.h"
 #include "confined/keeper/core/network.h"
-#include "confined/keeper/core/pause.h"
+#include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/secrets.h"
 #include "confined/keeper/core/spare.h"
-#include "confined/keeper/core/status.h"
-#include "confined/keeper/core/stop.h"
 #include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
-#include "confined/keeper/services/tools.h"
-#include "confined/tools/core/toolset.h"
 #include "lib/base/text.h"
 #include "lib/io/listener.h"
 #include "model/arguments.h"
@@ -110,12 +106,6 @@ enum {
     FAREWELL_MS = 1000 /* for clients to read their last answers */
 };
 
-enum caller {
-    CALLER_OPERATOR,
-    CALLER_AGENT,
-    CALLER_KEEPER
-};
-
 struct client {
     struct mux *mux;
     bool is_first;   /* the command that started the sandbox connects before anyone else can */
@@ -150,7 +140,7 @@ static const struct binding *find_binding(const struct operation *operation)
         if (streq(binding->operation, operation->name))
             return binding;
     enum service_verb verb = services_verb(operation->name);
-    return verb == VERB_START ? &start : verb || tool_find(operation->name) ? &with_own_errors : &forward;
+    return verb == VERB_START ? &start : verb ? &with_own_errors : &forward;
 }
 
 static channel_intercept_fn complete;
@@ -198,19 +188,14 @@ static void complete(void *context, struct channel *channel, json_t *result, con
 
 static void serve(const struct call *call)
 {
-    json_t *arguments = call->arguments;
     const char *name = call->operation->name;
     keeper_handler *handler = find_binding(call->operation)->handler;
-    if (handler) {
-        handler(clients.keeper, call->channel, arguments);
-    } else if (tool_find(name)) {
-        AUTO_JSON json_t *request = guest_request(name, json_copy(arguments));
-        keeper_call_tool(clients.keeper, call->channel, request);
-    } else if (services_verb(name)) {
-        services_serve(name, call->channel, arguments);
-    } else {
-        command_forward(clients.keeper, call->channel, name, arguments);
-    }
+    if (handler)
+        handler(clients.keeper, call->channel, call->arguments);
+    else if (services_verb(name))
+        services_serve(name, call->channel, call->arguments);
+    else
+        command_forward(clients.keeper, call->channel, name, call->arguments);
 }
 
 static void destroy(struct call *call)
@@ -315,18 +300,16 @@ static void enter(void *context, struct channel *channel, json_t *request)
         return;
     }
     struct call *call = NEW(struct call);
-    enum caller caller = operation->flags & OP_AGENT ? CALLER_AGENT
-                         : client == &clients.self   ? CALLER_KEEPER
-                                                     : CALLER_OPERATOR;
+    bool by_agent = operation->flags & OP_AGENT, by_keeper = !by_agent && client == &clients.self;
     unsigned refused_by = (operation->while_paused ? 0 : CONDITION_PAUSED) |
-                          (caller == CALLER_AGENT ? CONDITION_COMPUTER_FAILED : 0) |
+                          (by_agent ? CONDITION_COMPUTER_FAILED : 0) |
                           (streq(name, "start") ? CONDITION_SET_UP_FAILED : 0);
     *call = (struct call){{operation->phase, operation->pipelined, refused_by},
                           operation,
                           channel,
                           TAKE(arguments),
-                          .checks_guest = !client->is_first && caller != CALLER_KEEPER &&
-                                          find_binding(operation)->checks_guest};
+                          .checks_guest =
+                              !client->is_first && !by_keeper && find_binding(operation)->checks_guest};
     /* It may start Chromium, whose database a workload may have deleted. */
     if (operation->phase == PHASE_CA_BROWSER && !operation->while_paused &&
         services_verb(name) == VERB_START &&

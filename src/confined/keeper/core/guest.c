@@ -2,19 +2,23 @@
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/core/bridge.h"
 #include "confined/keeper/core/ca_install.h"
-#include "confined/keeper/core/greeting.h"
 #include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/pause.h"
+#include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/text.h"
+#include "lib/filetree/tree.h"
 #include "model/placement.h"
 #include "model/protocol/launch.h"
 
+#include <stdio.h>
+
 enum {
-    HELLO_MS = 30000
+    HELLO_MS = 30000,
+    TEXT_MAX = 1024,
+    TEXTS_MAX = 12,
 };
 
 static size_t answers_due; /* to the greeting */
@@ -24,19 +28,10 @@ static bool is_remote(const struct keeper *keeper)
     return !site_provides(&keeper->guest.site, PROVIDES_DIRECT_LINK);
 }
 
-static bool is_host_port(const struct keeper *keeper, int64_t port)
-{
-    size_t index;
-    json_t *allowed;
-    json_array_foreach(keeper->guest.site.settings->network.host_ports, index, allowed)
-        if (json_integer_value(allowed) == port)
-            return true;
-    return false;
-}
-
 static void accept_connection(struct keeper *keeper, struct channel *channel, json_t *request)
 {
     RECORD_FROM(guest_accept, from, request);
+    AUTO_JSON json_t *port = json_integer(from.port);
     struct stream *connection = channel_lane(channel, LANE_MAIN);
     channel_reply(channel, NULL);
     if (streq(from.tag, "proxy"))
@@ -47,7 +42,7 @@ static void accept_connection(struct keeper *keeper, struct channel *channel, js
         gateway_serve_inside(keeper->gateway, connection);
     else if (streq(from.tag, "bridge"))
         bridge_serve(keeper, connection);
-    else if (streq(from.tag, "host") && is_host_port(keeper, from.port))
+    else if (streq(from.tag, "host") && json_array_has(keeper->guest.site.settings->network.host_ports, port))
         egress_serve_host_port(keeper->egress, connection, (int)from.port);
     else
         stream_abort(connection);
@@ -83,13 +78,66 @@ static void on_closed(void *context, const struct error *why)
     keeper_fail(keeper, &err);
 }
 
+/* Cut short, it could end within a character, and no request could be made of it. */
+static void note_text(char *out, size_t size, const char *text, const char *otherwise)
+{
+    snprintf(out, size, "%s", text && strlen(text) < size ? text : otherwise);
+}
+
+static const char *shorten(struct guest_isolation *owner, const char *text)
+{
+    AUTO_JSON json_t *start = text ? json_textn(text, strnlen(text, TEXT_MAX)) : NULL;
+    return record_copy_text(owner, json_string_value(start));
+}
+
+/* `last` may be NULL. */
+static const char *const *shorten_all(struct guest_isolation *owner, const char *const *texts,
+                                      const char *last)
+{
+    const char **few = record_allocate(owner, (TEXTS_MAX + 2) * sizeof(*few));
+    size_t count = 0;
+    for (; texts && texts[count] && count < TEXTS_MAX; count++)
+        few[count] = shorten(owner, texts[count]);
+    few[count] = last;
+    return few;
+}
+
+/*
+ * The `isolation` of `status`: small, of known shape, and no more than the placement can have. `ls` joins the
+ * status of all sandboxes, so one that was huge or deeply nested would spoil it for all.
+ */
+static json_t *believed_isolation(const struct guest_link *guest, const struct guest_greeting *hello)
+{
+    RECORD_FROM(guest_isolation, claim, hello->isolation);
+    const char *warning = NULL;
+    /* Where the workload can replace the guest, that must not be able to claim more than we know to hold. */
+    if (is_adopted(&guest->site)) {
+        claim.ids = "adopted";
+        claim.namespaces = NULL;
+        claim.seccomp = false;
+        claim.caps = NULL;
+        if (!site_provides(&guest->site, PROVIDES_POLICY))
+            warning = "The place keeps its own network: programs can bypass the proxy, and whatever shares "
+                      "its loopback can use the proxy, secrets and browser.";
+    }
+    claim.ids = shorten(&claim, claim.ids);
+    claim.user = shorten(&claim, claim.user);
+    claim.service_user = shorten(&claim, claim.service_user);
+    claim.namespaces = shorten_all(&claim, claim.namespaces, NULL);
+    claim.notes = shorten_all(&claim, claim.notes, warning);
+    return record_write(&guest_isolation_record, &claim);
+}
+
 static void take_hello(struct keeper *keeper, const json_t *answer)
 {
     RECORD_FROM(guest_greeting, hello, answer);
     if (is_remote(keeper))
         reconnect_established(keeper);
-    greeting_note_places(&keeper->guest, &hello);
-    keeper->isolation = greeting_isolation(&keeper->guest, &hello);
+    struct guest_link *guest = &keeper->guest;
+    note_text(guest->machine, sizeof(guest->machine), hello.machine, "");
+    note_text(guest->workspace, sizeof(guest->workspace), hello.workspace, tree_places.workspace);
+    note_text(guest->service_home, sizeof(guest->service_home), hello.service_home, tree_places.home);
+    keeper->isolation = believed_isolation(guest, &hello);
     json_object_update(keeper->isolation, reconnect_isolation());
     services_greeted(hello.services);
     if (!pause_adopt(keeper, hello.paused_by))
@@ -131,8 +179,10 @@ static void listen_inside(struct keeper *keeper, json_int_t port, const char *ta
              keeper);
 }
 
-static void greet(struct keeper *keeper)
+static void greet(struct keeper *keeper, struct stream *stream)
 {
+    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
+                                                               on_closed, keeper, MUX_GUEST_JSON_MAX});
     services_collect_variables(keeper);
     answers_due++;
     mux_call(keeper->guest.mux, keeper_hello_request(keeper), HELLO_MS, on_hello, keeper);
@@ -144,6 +194,8 @@ static void greet(struct keeper *keeper)
         listen_inside(keeper, INSIDE_BRIDGE_PORT, "bridge");
     listen_inside(keeper, INSIDE_CDP_PORT, "cdp");
     listen_inside(keeper, EGRESS_PROXY_PORT, "proxy");
+    ca_install(keeper);
+    lifecycle_reach(&keeper->life, PHASE_CONNECTED);
 }
 
 static void forget_runtime(struct keeper *keeper)
@@ -155,20 +207,11 @@ static void forget_runtime(struct keeper *keeper)
     keeper_start_expiry(keeper);
 }
 
-static void converse(struct keeper *keeper, struct stream *stream)
-{
-    keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
-                                                               on_closed, keeper, MUX_GUEST_JSON_MAX});
-    greet(keeper);
-    ca_install(keeper);
-    lifecycle_reach(&keeper->life, PHASE_CONNECTED);
-}
-
 void keeper_connect_guest(struct keeper *keeper)
 {
     pause_note(keeper, keeper->saved.paused_by);
     if (is_remote(keeper))
-        reconnect_begin(keeper, forget_runtime, converse);
+        reconnect_begin(keeper, forget_runtime, greet);
     else
-        converse(keeper, stream_from_fd(KEEPER_GUEST_FD));
+        greet(keeper, stream_from_fd(KEEPER_GUEST_FD));
 }

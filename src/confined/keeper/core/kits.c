@@ -150,10 +150,7 @@ static void run(struct keeper *keeper, struct command_plan plan, channel_done_fn
     plan.deadline_ms = MAX(setup.deadline - loop_now(), 0) + 1;
     plan.tail_max = OUTPUT_TAIL;
     plan.merges = true;
-    plan.done = steps_resume;
-    plan.context = &setup.steps;
-    setup.command = command_start(keeper, &plan);
-    steps_await(&setup.steps, command_cancel, setup.command, next);
+    setup.command = command_await(keeper, plan, &setup.steps, next);
 }
 
 static void send_step(struct keeper *keeper)

@@ -1,5 +1,5 @@
 /* The state changes when a request is sent, since the guest serves all that follows it in order. */
-#include "confined/keeper/core/pause.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/waiters.h"

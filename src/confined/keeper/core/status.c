@@ -1,5 +1,5 @@
 /* A ping goes first, since counting what thousands of processes use can make a sound guest late. */
-#include "confined/keeper/core/status.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/commands/command.h"

@@ -1,9 +1,8 @@
-#include "confined/keeper/core/stop.h"
 
 #include "confined/keeper/core/bridge.h"
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/leftovers.h"
-#include "confined/keeper/core/pause.h"
+#include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/services.h"
@@ -26,10 +25,8 @@ static struct {
 
 static void answer(void *context, struct channel *client, json_t *arguments)
 {
-    AUTO_JSON json_t *result = json_pack("{s:O}", "ended", stop.ended);
-    if (*stop.unsaved.message)
-        json_object_set_new(result, "unsaved", error_to_json(&stop.unsaved));
-    channel_reply(client, TAKE(result));
+    json_t *unsaved = *stop.unsaved.message ? error_to_json(&stop.unsaved) : NULL;
+    channel_reply(client, json_pack("{s:O, s:o*}", "ended", stop.ended, "unsaved", unsaved));
 }
 
 static void on_ended(void *context, json_t *result, const struct error *err)

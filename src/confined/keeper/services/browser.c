@@ -9,7 +9,6 @@
 #include "confined/keeper/services/display_drawn.h"
 #include "confined/keeper/services/profile_file.h"
 #include "confined/keeper/services/rows.h"
-#include "confined/keeper/services/service_calls.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/page_drawn.h"
 #include "confined/tools/browser/page_load.h"
@@ -45,11 +44,6 @@ static struct browser {
     struct timer *give_up;
     struct error reason; /* for giving up */
 } browser;
-
-struct page *browser_page(void)
-{
-    return browser.page;
-}
 
 void browser_fit_window(void)
 {
@@ -173,7 +167,7 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
 static void work_on_profile(void (*begin)(struct profile_work *work), void (*done)(const struct error *err))
 {
     profile_work_cancel(&browser.work);
-    browser.work = (struct profile_work){&self->keeper->guest, facts.profile,
+    browser.work = (struct profile_work){self->keeper, facts.profile,
                                          browser.page ? page_cdp(browser.page) : NULL, done};
     begin(&browser.work);
 }

@@ -5,6 +5,7 @@
 #include "confined/gateway/route.h"
 #include "confined/keeper/services/rows.h"
 #include "confined/keeper/services/services.h"
+#include "confined/tools/core/toolset.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 
@@ -45,7 +46,7 @@ static void on_started(void *context, json_t *status, const struct error *err)
         finish(launch, NULL, err ?: &gone);
         return;
     }
-    struct page *page = browser_page();
+    struct page *page = browser_service.keeper->computer->page;
     const struct tab *tab = page_active_tab(page);
     if (!launch->first || !tab) {
         const char *url =

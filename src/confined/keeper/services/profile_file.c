@@ -12,6 +12,7 @@
 enum {
     FILE_MAX = 16 << 20,
     STEP_MS = 15000,
+    READ_MS = 60000,
     COOKIES_VERSION = 1,
     COOKIES_MAX = 10000, /* Chromium keeps 3,300 that are not partitioned */
 };
@@ -25,8 +26,6 @@ RECORD(cookie, (TEXT, name, .otherwise_text = ""), (TEXT, domain, .otherwise_tex
 void profile_work_cancel(struct profile_work *work)
 {
     steps_cancel(&work->steps);
-    stream_abort(TAKE(work->input));
-    buf_clear(&work->text);
     json_decref(TAKE(work->stored));
 }
 
@@ -43,43 +42,33 @@ static void finish(void *context, json_t *result, const struct error *err)
     work->done(err);
 }
 
-static void on_input(void *context)
-{
-    struct profile_work *work = context;
-    struct buf *text = &work->text;
-    const char *data;
-    size_t length = stream_peek(work->input, &data);
-    if (length > 0)
-        buf_append(text, data, length);
-    stream_consume(work->input, length);
-    const struct error *cause = stream_error(work->input);
-    struct error err;
-    if (text->length > FILE_MAX) {
-        fail(&err, ERR_TOO_LARGE, "%s is over %d MiB", work->path, FILE_MAX >> 20);
-    } else if (cause && cause->code != ERR_NOT_FOUND) {
-        err = *cause;
-    } else if (!stream_ended(work->input)) {
-        return;
-    } else if (json_has_too_many_values(buf_text(text), text->length)) {
-        fail(&err, ERR_TOO_LARGE, "%s has over %d values", work->path, FOREIGN_VALUES_MAX);
-    } else {
-        stream_abort(TAKE(work->input));
-        work->stored = json_load_foreign(buf_text(text), text->length);
-        steps_resume(&work->steps, NULL, NULL);
-        return;
-    }
-    finish(work, NULL, &err);
-}
-
-/* Fills `text`, and `stored` if that is JSON. A missing file reads as empty. Any other failure ends the work.
- */
 static void read_file(struct profile_work *work, channel_done_fn *next)
 {
-    work->input =
-        mux_dial(work->guest->mux, GUEST_FILE_REQUEST("file_read", .user = SERVICE_USER, .path = work->path,
-                                                      .limit = FILE_MAX + 1, .size = -1));
-    stream_watch(work->input, on_input, work);
-    steps_await(&work->steps, NULL, NULL, next);
+    json_t *request = GUEST_FILE_REQUEST("file_read", .user = SERVICE_USER, .path = work->path,
+                                         .limit = FILE_MAX + 1, .size = -1);
+    work->reading = command_await(
+        work->keeper, (struct command_plan){request, .deadline_ms = READ_MS, .head_max = FILE_MAX + 1},
+        &work->steps, next);
+}
+
+/* Fills `stored` if the file is JSON. A missing one reads as empty. Any other failure ends the work: false.
+ */
+static bool take_file(struct profile_work *work, const struct error *err)
+{
+    const struct buf *text = &work->reading->output[LANE_MAIN].head;
+    struct error why;
+    if (text->length > FILE_MAX) {
+        fail(&why, ERR_TOO_LARGE, "%s is over %d MiB", work->path, FILE_MAX >> 20);
+    } else if (err && err->code != ERR_NOT_FOUND) {
+        why = *err;
+    } else if (json_has_too_many_values(buf_text(text), text->length)) {
+        fail(&why, ERR_TOO_LARGE, "%s has over %d values", work->path, FOREIGN_VALUES_MAX);
+    } else {
+        work->stored = json_load_foreign(buf_text(text), text->length);
+        return true;
+    }
+    finish(work, NULL, &why);
+    return false;
 }
 
 /* Replaces the file, and ends the work. */
@@ -88,17 +77,18 @@ static void write_file(struct profile_work *work, const json_t *content)
     AUTO_FREE char *text = json_dumps(content, JSON_COMPACT);
     json_t *request = GUEST_FILE_REQUEST("file_write", .user = SERVICE_USER, .path = work->path,
                                          .size = (int64_t)strlen(text));
-    struct channel *channel = mux_call(work->guest->mux, request, STEP_MS, NULL, NULL);
-    steps_await_channel(&work->steps, channel, finish);
-    struct stream *lane = channel_lane(channel, LANE_MAIN);
-    stream_write_text(lane, text);
-    stream_close(lane);
+    command_await(
+        work->keeper,
+        (struct command_plan){request, .deadline_ms = STEP_MS, .input = text, .input_length = strlen(text)},
+        &work->steps, finish);
 }
 
 /* What a person typed would show in these offers, and in later suggestions, to the agent who comes next. */
 static void amend_preferences(void *context, json_t *result, const struct error *err)
 {
     struct profile_work *work = context;
+    if (!take_file(work, err))
+        return;
     AUTO_JSON json_t *ours = json_pack("{sb s{sb} s{sb sb}}", "credentials_enable_service", false, "profile",
                                        "password_manager_leak_detection", false, "autofill",
                                        "profile_enabled", false, "credit_card_enabled", false);
@@ -190,7 +180,9 @@ static void set_missing(void *context, json_t *result, const struct error *err)
 static void on_cookies_read(void *context, json_t *result, const struct error *err)
 {
     struct profile_work *work = context;
-    if (work->text.length > 0)
+    if (!take_file(work, err))
+        return;
+    if (work->reading->output[LANE_MAIN].total > 0)
         get_cookies(work, set_missing);
     else
         finish(work, NULL, NULL);

@@ -1,22 +1,19 @@
 /* The two files that Hutch writes in the browser's profile. Both are as hostile as the rest of it. */
 #pragma once
 
-#include "confined/link/link.h"
+#include "confined/keeper/commands/command.h"
 #include "confined/tools/browser/cdp.h"
-#include "lib/base/buf.h"
-#include "lib/io/steps.h"
 
 /* Set the first four members, and zero the rest. */
 struct profile_work {
-    const struct guest_link *guest;
+    struct keeper *keeper;
     const char *profile;
     struct cdp *cdp; /* for cookies */
     void (*done)(const struct error *err);
 
     struct steps steps;
     char path[PATH_MAX];
-    struct stream *input;
-    struct buf text;
+    const struct command *reading;
     json_t *stored;
 };
 

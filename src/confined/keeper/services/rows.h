@@ -16,5 +16,3 @@ struct size display_size(const struct service *service);
 int display_settle_size(const struct service *other, json_t *arguments, struct error *err);
 /* Makes a live browser's window fill the display again, after a desktop has come or gone. */
 void browser_fit_window(void);
-/* The page driver of a ready browser. */
-struct page *browser_page(void);

@@ -4,7 +4,6 @@
  */
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/service_engine.h"
-#include "confined/keeper/services/services.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -13,6 +12,8 @@ enum {
     STOP_MS = 15000,
     DEFAULT_GRACE_MS = 10000,
     SIGN_OF_LIFE_MS = 1000,
+    ENDED_MAX = 100,
+    TEXT_MAX = 1024,
 };
 
 const char *const service_state_names[] = {"stopped", "starting", "ready", "failed"};
@@ -101,20 +102,45 @@ struct service *service_unsettled(struct service *service)
 
 void service_begin_report(struct service *service)
 {
-    if (!service_unsettled(service))
-        service_report_clear(service_report_of(service));
+    if (service_unsettled(service))
+        return;
+    json_decref(service_report_of(service)->ended);
+    *service_report_of(service) = (struct service_report){0};
+}
+
+static void add_ended(struct service_report *report, const char *text)
+{
+    report->ended = report->ended ?: json_array();
+    size_t count = json_array_size(report->ended);
+    if (count <= ENDED_MAX)
+        json_array_append_new(report->ended, count < ENDED_MAX ? json_textn(text, strnlen(text, TEXT_MAX))
+                                                               : json_string("and more"));
+}
+
+static void add_all_ended(struct service_report *report, const json_t *texts)
+{
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        add_ended(report, json_string_value(json_array_get(texts, i)) ?: "");
+}
+
+static void add_failure(struct service_report *report, const struct error *err)
+{
+    if (!*report->failure.message)
+        report->failure = *err;
+    else if (*err->message)
+        add_ended(report, err->message);
 }
 
 void service_note_ended(struct service *service, const char *text)
 {
     log_line("the stop of the %s ended %s", service->name, text);
-    service_report_add_ended(service_report_of(service), text);
+    add_ended(service_report_of(service), text);
 }
 
 void service_note_unsaved(struct service *service, const struct error *err)
 {
     log_line("%s", err->message);
-    service_report_add_failure(service_report_of(service), err);
+    add_failure(service_report_of(service), err);
 }
 
 static void check_all_stopped(void)
@@ -125,10 +151,12 @@ static void check_all_stopped(void)
     if (!all_stopped)
         return;
     struct service_report all = {0};
-    FOR_EACH_SERVICE(service)
-        service_report_merge(&all, &service->report);
+    FOR_EACH_SERVICE(service) {
+        add_all_ended(&all, service->report.ended);
+        add_failure(&all, &service->report.failure);
+    }
     TAKE(all_stopped)(all_stopped_context, &all);
-    service_report_clear(&all);
+    json_decref(all.ended);
 }
 
 static void take_step(struct service *service, service_step *step, json_t *result, const struct error *cause)
@@ -215,8 +243,7 @@ static void tidy_when_quiet(struct service *service)
 static void on_processes_gone(void *context, json_t *result, const struct error *err)
 {
     struct service *service = context;
-    service_report_merge(service_report_of(service),
-                         &(struct service_report){.ended = json_object_get(result, "ended")});
+    add_all_ended(service_report_of(service), json_object_get(result, "ended"));
     service->overstayed = service->farewell_ends > 0 && loop_now() >= service->farewell_ends;
     service->processes_gone = true;
     tidy_when_quiet(service);
@@ -406,10 +433,12 @@ static void take_news(struct service *service, const struct guest_service *news)
     timer_start(service->base_probe_deadline, SIGN_OF_LIFE_MS);
 }
 
-void service_take_news(const struct guest_service *news)
+void services_process_changed(const struct guest_service *news)
 {
     FOR_EACH_SERVICE(service)
-        if (has_process(service, news->name ?: "") && !news->restarting)
+        if (service->process_changed)
+            service->process_changed(news);
+        else if (has_process(service, news->name ?: "") && !news->restarting)
             take_news(service, news);
 }
 
@@ -453,8 +482,11 @@ void service_restore_all(const json_t *processes)
         review_base(service);
 }
 
-void service_stop_all(int64_t grace, service_report_fn *fn, void *context)
+void services_stop(int64_t grace, service_report_fn *fn, void *context)
 {
+    FOR_EACH_SERVICE(service)
+        if (service->stopping)
+            service->stopping();
     grace_ms = grace;
     FOR_EACH_SERVICE(service)
         service_begin_report(service);

@@ -7,7 +7,7 @@
 
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/waiters.h"
-#include "confined/keeper/services/service_report.h"
+#include "confined/keeper/services/services.h"
 #include "model/protocol/guest.h"
 #include "model/status.h"
 
@@ -140,6 +140,8 @@ void service_save(struct service *service);
 void service_begin_stop(struct service *service);
 /* For `release`: what to tell the calls that are cut short. */
 void service_why_ended(const struct service *service, struct error *why);
+/* Gives the command that starts it again, with the switches and the profile that it had. Returns -1. */
+int service_hint_to_start(const struct service *service, struct error *err);
 /* While it is being stopped, for whoever asked: what was cut short, and what could not be saved. */
 void service_note_ended(struct service *service, const char *text);
 void service_note_unsaved(struct service *service, const struct error *err);

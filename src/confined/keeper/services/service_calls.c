@@ -1,5 +1,4 @@
-#include "confined/keeper/services/service_calls.h"
-
+/* Clients' calls on services. One that needs a service to settle first waits, and then runs from the top. */
 #include "confined/keeper/services/service_engine.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"

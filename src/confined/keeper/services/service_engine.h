@@ -1,5 +1,4 @@
-/* What service.c offers to the files that drive it, service_calls.c and services.c. Rows have no use for it.
- */
+/* What service.c, service_calls.c and services.c share. Rows have no use for it. */
 #pragma once
 
 #include "confined/keeper/services/service.h"
@@ -26,6 +25,12 @@ struct service_report *service_report_of(struct service *service);
 void service_begin_report(struct service *service);
 
 void service_restore_all(const json_t *processes);
-void service_take_news(const struct guest_service *news);
-/* Stops them all, with `grace_ms` for work under way, then calls `fn`: at once if none is running. */
-void service_stop_all(int64_t grace_ms, service_report_fn *fn, void *context);
+
+/* service_calls.c. A stop answers {"ended"}, or fails if something was not saved. The context is the service.
+ */
+waiter_fn service_serve_start, service_serve_stop;
+/*
+ * False if the service is ready. While it is starting, `again` is called later with it as the context.
+ * Otherwise `client` has failed: with computer_failed and the detail, or with unavailable.
+ */
+bool service_defer(struct service *service, struct channel *client, json_t *arguments, waiter_fn *again);

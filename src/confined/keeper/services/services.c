@@ -1,9 +1,10 @@
 #include "confined/keeper/services/services.h"
 
 #include "confined/keeper/services/rows.h"
-#include "confined/keeper/services/service_calls.h"
 #include "confined/keeper/services/service_engine.h"
+#include "confined/tools/core/toolset.h"
 #include "lib/base/text.h"
+#include "model/operations/operations.h"
 
 /* Each comes after those that it may stand on. */
 static struct service *const table[] = {
@@ -55,11 +56,45 @@ enum service_verb services_verb(const char *operation)
     FOR_EACH_SERVICE(service)
         if (verb_of(service, operation))
             return verb_of(service, operation);
-    return VERB_NONE;
+    return tool_find(operation) ? VERB_TOOL : VERB_NONE;
+}
+
+static void call_tool(void *context, struct channel *client, json_t *request)
+{
+    struct service *service = context;
+    if (service_defer(service, client, request, call_tool))
+        return;
+    const char *name = json_get_string(request, "op", "");
+    AUTO_JSON json_t *arguments = params_select(operation_find(name)->params, request, true);
+    toolset_call(service->keeper->computer, tool_find(name), arguments, client);
+}
+
+/* A desktop is the screen while it runs, and its failure is the answer until a browser takes its place. */
+static bool desktop_is_screen(void)
+{
+    return service_is_up(&desktop_service) ||
+           (desktop_service.state == SERVICE_FAILED && !service_is_up(&browser_service));
+}
+
+/* Passes it to the toolset, once the service that it needs is ready. */
+static void serve_tool(const char *name, struct channel *client, json_t *arguments)
+{
+    bool needs_desktop = !(tool_find(name)->flags & TOOL_BROWSER) && desktop_is_screen();
+    struct service *service = needs_desktop ? &desktop_service : &browser_service;
+    AUTO_JSON json_t *request = guest_request(name, json_copy(arguments));
+    struct error err;
+    if (service->keeper->computer->locked_out) { /* whatever state the service is in */
+        fail_for_human(&err);
+        channel_fail(client, &err);
+    } else {
+        call_tool(service, client, request);
+    }
 }
 
 void services_serve(const char *operation, struct channel *client, json_t *arguments)
 {
+    if (tool_find(operation))
+        serve_tool(operation, client, arguments);
     FOR_EACH_SERVICE(service) {
         enum service_verb verb = verb_of(service, operation);
         if (verb && service->serve)
@@ -67,22 +102,6 @@ void services_serve(const char *operation, struct channel *client, json_t *argum
         else if (verb)
             (verb == VERB_START ? service_serve_start : service_serve_stop)(service, client, arguments);
     }
-}
-
-void services_process_changed(const struct guest_service *news)
-{
-    FOR_EACH_SERVICE(service)
-        if (service->process_changed)
-            service->process_changed(news);
-    service_take_news(news);
-}
-
-void services_stop(int64_t grace_ms, service_report_fn *fn, void *context)
-{
-    FOR_EACH_SERVICE(service)
-        if (service->stopping)
-            service->stopping();
-    service_stop_all(grace_ms, fn, context);
 }
 
 static json_t *describe(const struct service *service)

@@ -2,9 +2,15 @@
 #pragma once
 
 #include "confined/keeper/core/keeper.h"
-#include "confined/keeper/services/service_report.h"
 #include "model/protocol/guest.h"
 #include "model/status.h"
+
+/* What stopping some services cut short, and what it could not save. */
+struct service_report {
+    json_t *ended;        /* texts, or NULL */
+    struct error failure; /* the first, if it has a message; later ones are among `ended` */
+};
+typedef void service_report_fn(void *context, const struct service_report *report);
 
 /* Before any other. */
 void services_create(struct keeper *keeper);
@@ -19,7 +25,8 @@ enum service_verb {
     VERB_NONE,
     VERB_START,
     VERB_STOP,
-    VERB_RESUME
+    VERB_RESUME,
+    VERB_TOOL, /* uses the screen or the browser */
 };
 enum service_verb services_verb(const char *operation);
 void services_serve(const char *operation, struct channel *client, json_t *arguments);

@@ -1,0 +1,26 @@
+/* The operations on the sandbox as a whole, and what their files offer the rest of the keeper. */
+#pragma once
+
+#include "confined/keeper/core/keeper.h"
+
+/* status.c: `status` asks the guest, and so shows when that has gone silent. */
+keeper_handler handle_status;
+/* What the keeper knows without asking. */
+json_t *keeper_describe(struct keeper *keeper);
+
+/* pause.c: the guest does the pausing, and runtime.json remembers it for a later keeper. */
+keeper_handler handle_pause, handle_resume;
+/* Takes up how an earlier keeper left it: paused by `method`, or running if that is NULL. */
+void pause_note(struct keeper *keeper, const char *method);
+/*
+ * Takes what the guest's greeting says. True if it is paused: nothing in it could answer, so its
+ * services and CAs are then taken up only when it is resumed.
+ */
+bool pause_adopt(struct keeper *keeper, const char *paused_by);
+/* Lets a paused sandbox run, so that its programs can save their work as it stops. */
+void pause_lift(struct keeper *keeper);
+
+/* stop.c: ends services, the guest, then this process, once the life cycle says so. More calls do nothing. */
+void stop_begin(struct keeper *keeper);
+/* Answers at the end, with what was cut short as `ended`, and why not all was saved as `unsaved`. */
+keeper_handler handle_stop;
