@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "confined/gateway/admission.h"
-#include "confined/gateway/ports/served_rewrite.h"
+#include "confined/gateway/ports/served.h"
 #include "http_messages.h"
 #include "lib/http/asset.h"
 #include "lib/http/multipart.h"

@@ -1,5 +1,5 @@
 /* Admission and rewriting for the IDE and ports, on seeded random requests. */
-#include "confined/gateway/ports/served_rewrite.h"
+#include "confined/gateway/ports/served.h"
 #include "lib/base/text.h"
 #include "model/options/origin.h"
 

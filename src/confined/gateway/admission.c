@@ -4,6 +4,39 @@
 
 #include <strings.h>
 
+struct exposure exposure_copy(const struct exposure *exposure)
+{
+    struct exposure copy = *exposure;
+    copy.public_host = copy.public_host ? xstrdup(copy.public_host) : NULL;
+    copy.handle = copy.handle ? xstrdup(copy.handle) : NULL;
+    return copy;
+}
+
+void exposure_finish(struct exposure *exposure)
+{
+    free((char *)exposure->public_host);
+    free((char *)exposure->handle);
+}
+
+bool exposure_is_public_host(const struct exposure *exposure, const char *host)
+{
+    /* Proxies differ in whether they pass the port on. */
+    size_t length = strcspn(host, ":");
+    return exposure->public_host && length == strcspn(exposure->public_host, ":") &&
+           strncasecmp(host, exposure->public_host, length) == 0;
+}
+
+void exposure_add_page_headers(const struct exposure *exposure, struct http_head *response)
+{
+    const char *allowed = exposure->frame_ancestors;
+    AUTO_FREE char *policy = exposure->handle ? xasprintf("frame-ancestors 'self' %s", allowed ?: "")
+                                              : xasprintf("frame-ancestors %s", allowed ?: "'none'");
+    http_add(response, "Content-Security-Policy", policy);
+    http_set(response, "Referrer-Policy", "no-referrer");
+    http_set(response, "Cache-Control", "no-store");
+    http_set(response, "X-Content-Type-Options", "nosniff");
+}
+
 static bool is_loopback(const char *host)
 {
     static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
@@ -46,7 +79,8 @@ int admission_check_page_source(const struct exposure *exposure, const struct ht
                           "behind a reverse proxy, give --public-url to the sandbox or to `hutch serve`");
     }
     const char *origin = http_get(request, "Origin");
-    bool is_own = !origin || (exposure->public_origin && strcasecmp(origin, exposure->public_origin) == 0) ||
+    AUTO_FREE char *public = exposure->public_host ? xasprintf("https://%s", exposure->public_host) : NULL;
+    bool is_own = !origin || (public && strcasecmp(origin, public) == 0) ||
                   (is_loopback(host) && strcasecmp(after_prefix(origin, "http://") ?: "", host) == 0);
     if (!is_own || http_count(request, "Origin") > 1)
         return fail(err, ERR_DENIED, "requests from other web pages are refused");

@@ -1,16 +1,16 @@
 /* Reads a connection's first request, checks it, and hands it to a route. */
 #include "confined/gateway/gateway.h"
 
-#include "confined/gateway/admission.h"
 #include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/ports/served_route.h"
-#include "confined/gateway/vnc/viewer_route.h"
-#include "confined/gateway/vnc/vnc_listener.h"
+#include "confined/gateway/vnc/viewers.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/http/await.h"
 #include "lib/http/respond.h"
 #include "lib/http/viewer_files.h"
 #include "lib/io/listener.h"
+#include "model/options/config.h"
 #include "model/protocol/link.h"
 
 #include <netinet/in.h>
@@ -44,43 +44,21 @@ struct gateway {
     struct lobby lobbies[2]; /* indexed by `inside`, so that neither side can crowd out the other */
     struct cdp_route cdp;
     struct viewers viewers;
-    struct viewer_route viewer;
     struct vnc_listener *vnc;
     struct served_route served;
 };
 
-static int serve_cdp(struct gateway *gateway, const struct admitted *request, struct error *err)
-{
-    return cdp_route_serve(&gateway->cdp, request, err);
-}
-
-static int serve_viewer(struct gateway *gateway, const struct admitted *request, struct error *err)
-{
-    return viewer_route_serve(&gateway->viewer, request, PERSON_VIEWER, err);
-}
-
-static int serve_watcher(struct gateway *gateway, const struct admitted *request, struct error *err)
-{
-    return viewer_route_serve(&gateway->viewer, request, PERSON_WATCHER, err);
-}
-
-static int serve_launch(struct gateway *gateway, const struct admitted *request, struct error *err)
-{
-    return gateway->setup.launch(gateway->setup.context, request, err);
-}
-
-/* Routes with the same prefix differ only in their token, and in what serves them. */
+/* Routes with the same prefix differ only in their token, and in whom that admits. */
 static const struct route {
     const char *prefix;
     const char *purpose; /* of the token that follows it */
     bool open_inside, for_pages;
-    /* Takes over the client's stream, unless it fails. */
-    int (*serve)(struct gateway *gateway, const struct admitted *request, struct error *err);
+    enum person_kind person; /* who opens those pages */
 } routes[] = {
-    {"/cdp", "/cdp", .open_inside = true, .serve = serve_cdp},
-    {"/launch", "/launch", .open_inside = true, .serve = serve_launch},
-    {"/view", "view", .for_pages = true, .serve = serve_viewer},
-    {"/view", "watch", .for_pages = true, .serve = serve_watcher},
+    {"/cdp", "/cdp", .open_inside = true},
+    {"/launch", "/launch", .open_inside = true},
+    {"/view", "view", .for_pages = true, .person = PERSON_VIEWER},
+    {"/view", "watch", .for_pages = true, .person = PERSON_WATCHER},
 };
 
 /* The length of a path's first segment. */
@@ -124,8 +102,9 @@ static int admit(struct visitor *visitor, const struct http_head *head, struct e
 {
     struct gateway *gateway = visitor->gateway;
     const struct exposure *exposure = &visitor->exposure;
-    if (!visitor->inside && served_claims(&(struct served){exposure}, head)) {
-        if (served_route_serve(&gateway->served, exposure, visitor->stream, visitor->reader, err) < 0)
+    struct served served = {exposure, gateway->setup.secret, gateway->setup.secret_size};
+    if (!visitor->inside && served_claims(&served, head)) {
+        if (served_route_serve(&gateway->served, &served, visitor->stream, visitor->reader, err) < 0)
             return -1;
         visitor->reader = NULL;
         return 0;
@@ -152,8 +131,12 @@ static int admit(struct visitor *visitor, const struct http_head *head, struct e
     }
     AUTO_FREE char *root = socket_root(exposure, http_get(head, "Host"));
     AUTO_FREE char *base = xasprintf("%s%.*s", root, (int)(path - head->target), head->target);
-    return route->serve(
-        gateway, &(struct admitted){visitor->stream, head, base, path, visitor->inside, exposure}, err);
+    struct admitted request = {visitor->stream, head, base, path, visitor->inside, exposure};
+    if (route->for_pages)
+        return viewer_route_serve(&gateway->viewers, &request, route->person, err);
+    if (streq(route->prefix, "/cdp"))
+        return cdp_route_serve(&gateway->cdp, &request, err);
+    return gateway->setup.launch(gateway->setup.context, &request, err);
 }
 
 static void dismiss(void *context)
@@ -196,8 +179,8 @@ static void on_visitor_change(void *context)
     }
 }
 
-/* Takes over the stream and the exposure. */
-static void receive(struct gateway *gateway, struct stream *stream, bool inside, struct exposure exposure)
+static void receive(struct gateway *gateway, struct stream *stream, bool inside,
+                    const struct exposure *exposure)
 {
     /* A real client sends its head at once, so the oldest visitor is the one to lose its place. */
     struct lobby *lobby = &gateway->lobbies[inside];
@@ -208,7 +191,7 @@ static void receive(struct gateway *gateway, struct stream *stream, bool inside,
     *visitor = (struct visitor){
         .gateway = gateway,
         .inside = inside,
-        .exposure = exposure,
+        .exposure = exposure_copy(exposure),
         .stream = stream,
         .reader = http_reader_create(HTTP_REQUESTS),
         .deadline = timer_new(dismiss, visitor),
@@ -222,35 +205,45 @@ static void receive(struct gateway *gateway, struct stream *stream, bool inside,
 static void on_connection(void *context, int fd)
 {
     struct gateway *gateway = context;
-    receive(gateway, stream_from_fd(fd), false, exposure_copy(&gateway->exposure));
+    receive(gateway, stream_from_fd(fd), false, &gateway->exposure);
 }
 
 void gateway_serve_inside(struct gateway *gateway, struct stream *client)
 {
-    receive(gateway, client, true, exposure_copy(&gateway->exposure));
+    receive(gateway, client, true, &gateway->exposure);
 }
 
 void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const char *handle,
                            const char *https_host)
 {
-    receive(gateway, client, false, exposure_through_server(&gateway->exposure, handle, https_host));
+    const struct exposure *own = &gateway->exposure;
+    receive(gateway, client, false, &(struct exposure){own->port, https_host, own->frame_ancestors, handle});
+}
+
+static int port_of(int listen_fd)
+{
+    struct sockaddr_in address = {0};
+    getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    return ntohs(address.sin_port);
 }
 
 struct gateway *gateway_create(const struct gateway_setup *setup)
 {
-    struct sockaddr_in address = {0};
-    getsockname(setup->listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    const struct config *config = setup->guest->site.settings;
+    struct buf ancestors = {0};
+    FOR_EACH_STRING(origin, config->embed_origins)
+        buf_printf(&ancestors, "%s%s", ancestors.data ? " " : "", *origin);
     struct gateway *gateway = NEW(struct gateway);
     *gateway = (struct gateway){
         .setup = *setup,
         .listener = listener_create(setup->listen_fd, on_connection, gateway),
+        .exposure = exposure_copy(&(struct exposure){
+            port_of(setup->listen_fd), after_prefix(config->public_url ?: "", "https://"), ancestors.data}),
         .cdp.guest = setup->guest,
-        .viewers.guest = setup->guest,
-        .viewer = {&gateway->viewers, setup->request_control, setup->context},
+        .viewers = {setup->guest, setup->request_control, setup->context},
         .vnc = vnc_listener_create(setup->vnc_fd, setup->secret, setup->secret_size, &gateway->viewers),
-        .served = {{&gateway->exposure, setup->secret, setup->secret_size}, setup->guest},
+        .served.guest = setup->guest,
     };
-    exposure_init(&gateway->exposure, ntohs(address.sin_port), setup->guest->site.settings);
     FOR_EACH(lobby, gateway->lobbies)
         TAILQ_INIT(&lobby->visitors);
     return gateway;
@@ -281,7 +274,8 @@ int gateway_port_url(const struct gateway *gateway, int port, char **url, struct
 {
     if (gateway_check_port(gateway, port, err) < 0)
         return -1;
-    *url = served_url(&gateway->served.served, port);
+    *url = served_url(&(struct served){&gateway->exposure, gateway->setup.secret, gateway->setup.secret_size},
+                      port);
     return 0;
 }
 
@@ -294,7 +288,7 @@ char *gateway_cdp_url(const struct gateway *gateway)
 void gateway_set_display(struct gateway *gateway, const char *socket)
 {
     viewers_set_display(&gateway->viewers, socket);
-    viewer_route_announce(&gateway->viewer);
+    viewer_route_announce(&gateway->viewers);
 }
 
 void gateway_set_control(struct gateway *gateway, const struct control_state *control)
@@ -304,20 +298,23 @@ void gateway_set_control(struct gateway *gateway, const struct control_state *co
         return;
     cdp_route_lock(&gateway->cdp, control->human);
     viewers_set_control(&gateway->viewers, control);
-    viewer_route_announce(&gateway->viewer);
+    viewer_route_announce(&gateway->viewers);
 }
 
 static const char *page_url(const struct gateway *gateway, const char *purpose, struct service_status *owner)
 {
     struct token token = token_derive(gateway->setup.secret, gateway->setup.secret_size, purpose);
-    AUTO_FREE char *origin = exposure_origin(&gateway->exposure),
-                   *url = xasprintf("%s/view/%s/", origin, token.text);
+    const char *host = gateway->exposure.public_host;
+    AUTO_FREE char *url = host
+                              ? xasprintf("https://%s/view/%s/", host, token.text)
+                              : xasprintf("http://127.0.0.1:%d/view/%s/", gateway->exposure.port, token.text);
     return record_copy_text(owner, url);
 }
 
 void gateway_describe_display(const struct gateway *gateway, struct service_status *entry)
 {
-    AUTO_FREE char *vnc_url = vnc_listener_url(gateway->vnc);
+    AUTO_FREE char *vnc_url = xasprintf("vnc://:%s@127.0.0.1:%d", vnc_listener_password(gateway->vnc),
+                                        port_of(gateway->setup.vnc_fd));
     entry->viewer_url = page_url(gateway, "view", entry);
     entry->watch_url = page_url(gateway, "watch", entry);
     entry->display_url = record_copy_text(entry, vnc_url);

@@ -1,14 +1,37 @@
 /* A sandbox's one port on the host's loopback: URLs with tokens that lead to the services inside. */
 #pragma once
 
-#include "confined/gateway/control_state.h"
+#include "confined/gateway/admission.h"
 #include "confined/link/link.h"
 #include "model/protocol/guest.h"
 #include "model/protocol/inside.h"
 #include "model/status.h"
 
-struct gateway;
-struct admitted;
+enum {
+    VIEWER_ID_LENGTH = 32
+};
+
+/* Who drives the screen. The keeper decides that, and the gateway holds its clients to it. */
+struct control_state {
+    bool shared; /* everybody does, but watchers */
+    bool human;  /* never set along with `shared` */
+    /* The id that the person's page made up for itself. Empty for the VNC clients, which count as one. */
+    char viewer[VIEWER_ID_LENGTH + 1];
+    int64_t returned_ms; /* when a person handed it back, by the wall clock; or 0 */
+};
+
+/* A page asks to take control, or with `viewer` NULL to hand it back. */
+typedef void control_request_fn(void *context, const char *viewer);
+
+/* A request that has been admitted. Everything is borrowed. */
+struct admitted {
+    struct stream *client; /* the head has been consumed */
+    const struct http_head *head;
+    const char *base; /* the WebSocket URL up to and with the token, as this client reaches it */
+    const char *path; /* the rest of the target: empty, or from a "/" or "?" on */
+    bool inside;
+    const struct exposure *exposure;
+};
 
 struct gateway_setup {
     int listen_fd, vnc_fd; /* listening sockets, which it takes over; the second is that of `display_url` */
@@ -27,7 +50,7 @@ struct gateway *gateway_create(const struct gateway_setup *setup);
 /* Takes over a connection made inside, to $HUTCH_CDP_URL. It needs no token, so none enters the sandbox. */
 void gateway_serve_inside(struct gateway *gateway, struct stream *client);
 
-/* Takes over a connection that `hutch serve` passes on. See exposure_through_server(). */
+/* Takes over a connection that `hutch serve` passes on. Its `https_host`, or NULL, replaces --public-url. */
 void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const char *handle,
                            const char *https_host);
 

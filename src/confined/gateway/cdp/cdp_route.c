@@ -139,11 +139,9 @@ static int move_answers(struct client *client, struct error *err)
 static int move_own_messages(struct client *client, struct error *err)
 {
     AUTO_BUF struct buf frames = {0};
-    if (cdp_traffic_own_messages(client->traffic, stream_room(client->stream) > 0, &frames, err) < 0)
-        return -1;
-    if (frames.length > 0)
-        stream_write(client->stream, frames.data, frames.length);
-    return 0;
+    int result = cdp_traffic_own_messages(client->traffic, stream_room(client->stream) > 0, &frames, err);
+    stream_write(client->stream, frames.data, frames.length);
+    return result;
 }
 
 static void on_traffic(void *context)

@@ -1,7 +1,7 @@
 /* The route to the browser: its WebSockets, and the /json pages through which clients find them. */
 #pragma once
 
-#include "confined/gateway/route.h"
+#include "confined/gateway/gateway.h"
 
 #include <sys/queue.h>
 

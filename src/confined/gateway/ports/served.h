@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "confined/gateway/exposure.h"
+#include "confined/gateway/admission.h"
 #include "lib/http/confine.h"
-#include "lib/http/token.h"
 
 /* A thing is a port inside, or this. */
 enum {
@@ -39,3 +38,13 @@ int served_admit(const struct served *served, const struct http_head *request, s
                  struct error *err);
 /* Adds the cookies that stand in for the token. */
 void served_grant(const struct served *served, const struct visit *visit, struct http_head *response);
+
+/* served_rewrite.c: how heads change between a browser and a server inside, which is hostile. */
+
+/* Takes out our token and cookies, and makes the request look as if it came to localhost directly. */
+void served_rewrite_request(const struct visit *visit, struct http_head *request);
+/* Confines it to its origin, limits who may frame it and leads its redirects back through the gateway. */
+void served_rewrite_response(const struct exposure *exposure, const struct visit *visit,
+                             struct http_head *response);
+/* A Location for the same target without the token, which never leaves the origin. To be freed. */
+char *served_clean_location(const char *target);

@@ -1,4 +1,4 @@
-#include "confined/gateway/ports/served_rewrite.h"
+#include "confined/gateway/ports/served.h"
 
 #include "lib/base/text.h"
 

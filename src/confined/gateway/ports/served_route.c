@@ -1,7 +1,6 @@
 #include "confined/gateway/ports/served_route.h"
 
 #include "confined/gateway/gateway.h"
-#include "confined/gateway/ports/served_rewrite.h"
 #include "lib/base/text.h"
 #include "lib/http/forward.h"
 
@@ -13,6 +12,7 @@ enum {
 struct connection {
     struct served_route *route;
     struct exposure exposure;
+    struct served served; /* at that */
     struct http_forward *forward;
     struct visit visit; /* of the current request */
     struct channel *dial;
@@ -27,16 +27,10 @@ int served_route_check_port(const struct served_route *route, int port, struct e
     return error_hint(err, "use the cdp_url that `hutch status` prints");
 }
 
-static struct served served_at(const struct served_route *route, const struct exposure *exposure)
-{
-    return (struct served){exposure, route->served.secret, route->served.secret_size};
-}
-
-static int admit(const struct served_route *route, const struct exposure *exposure,
+static int admit(const struct served_route *route, const struct served *served,
                  const struct http_head *request, struct visit *visit, struct error *err)
 {
-    struct served served = served_at(route, exposure);
-    if (served_admit(&served, request, visit, err) < 0)
+    if (served_admit(served, request, visit, err) < 0)
         return -1;
     return served_route_check_port(route, visit->thing, err);
 }
@@ -56,8 +50,7 @@ static void trade_token(struct connection *connection, const struct http_head *r
     AUTO_FREE char *location = served_clean_location(request->target);
     http_add(&response, "Location", location);
     http_add(&response, "Referrer-Policy", "no-referrer");
-    struct served served = served_at(connection->route, &connection->exposure);
-    served_grant(&served, &connection->visit, &response);
+    served_grant(&connection->served, &connection->visit, &response);
     http_forward_respond(connection->forward, &response);
 }
 
@@ -98,7 +91,7 @@ static void on_request(void *context, struct http_head *request)
     struct visit *visit = &connection->visit;
     int last_thing = visit->thing;
     struct error err;
-    if (admit(connection->route, &connection->exposure, request, visit, &err) < 0) {
+    if (admit(connection->route, &connection->served, request, visit, &err) < 0) {
         http_forward_refuse(connection->forward, error_http_status(err.code), &err);
         return;
     }
@@ -120,10 +113,9 @@ static void on_request(void *context, struct http_head *request)
 static void on_response(void *context, const struct http_head *request, struct http_head *response)
 {
     const struct connection *connection = context;
-    struct served served = served_at(connection->route, &connection->exposure);
-    served_rewrite_response(served.exposure, &connection->visit, response);
+    served_rewrite_response(&connection->exposure, &connection->visit, response);
     if (connection->visit.has_token && response->status >= 200)
-        served_grant(&served, &connection->visit, response);
+        served_grant(&connection->served, &connection->visit, response);
 }
 
 static void on_done(void *context)
@@ -136,13 +128,13 @@ static void on_done(void *context)
     free(connection);
 }
 
-int served_route_serve(struct served_route *route, const struct exposure *exposure, struct stream *client,
+int served_route_serve(struct served_route *route, const struct served *served, struct stream *client,
                        struct http_reader *reader, struct error *err)
 {
     static const struct http_forward_hooks hooks = {on_request, on_response, on_done};
     /* Checked here as well, so that strangers never count against the cap. */
     struct visit visit;
-    if (admit(route, exposure, http_reader_head(reader), &visit, err) < 0)
+    if (admit(route, served, http_reader_head(reader), &visit, err) < 0)
         return -1;
     if (route->connections == CONNECTIONS_MAX)
         return fail(err, ERR_UNAVAILABLE, "%d connections to the IDE and ports are open already",
@@ -150,7 +142,8 @@ int served_route_serve(struct served_route *route, const struct exposure *exposu
     route->connections++;
     struct connection *connection = NEW(struct connection);
     connection->route = route;
-    connection->exposure = exposure_copy(exposure);
+    connection->exposure = exposure_copy(served->exposure);
+    connection->served = (struct served){&connection->exposure, served->secret, served->secret_size};
     connection->forward = http_forward_start(client, reader, &hooks, connection);
     return 0;
 }

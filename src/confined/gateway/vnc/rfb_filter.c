@@ -61,26 +61,13 @@ static void put_clipboard_head(struct buf *out, uint32_t length, uint32_t flags)
     put_32(out, flags);
 }
 
-/* Each gives the size of the whole message, as far as the `have` bytes so far can tell, or 0 if it is bad. */
-
-static size_t measure_encodings(const struct rfb_filter *filter, const uint8_t *message, size_t have)
-{
-    size_t count = READ_UINT16(message + 2);
-    return count <= RFB_ENCODINGS_MAX ? 4 + 4 * count : 0;
-}
-
-static size_t measure_pointer(const struct rfb_filter *filter, const uint8_t *message, size_t have)
-{
-    return filter->extended_pointer && (message[1] & POINTER_IS_EXTENDED) ? 7 : 6;
-}
-
 static bool is_extended_clipboard(const uint8_t *message)
 {
     return message[4] & 0x80;
 }
 
 /* A server reads what the flags call for and takes any excess for new messages, so there must be none. */
-static size_t measure_clipboard(const struct rfb_filter *filter, const uint8_t *message, size_t have)
+static size_t measure_clipboard(const uint8_t *message, size_t have)
 {
     uint32_t length = READ_UINT32(message + 4);
     if (!is_extended_clipboard(message))
@@ -97,20 +84,25 @@ static size_t measure_clipboard(const struct rfb_filter *filter, const uint8_t *
                                                                                        : 0;
 }
 
-static size_t measure_fence(const struct rfb_filter *filter, const uint8_t *message, size_t have)
+/* The size of the whole message, as far as the `have` bytes of its head or more tell, or 0 if it is bad. */
+static size_t measure(const struct rfb_filter *filter, const uint8_t *message, size_t have, size_t head)
 {
-    return message[8] <= FENCE_MAX ? 9 + (size_t)message[8] : 0;
-}
-
-static size_t measure_resize(const struct rfb_filter *filter, const uint8_t *message, size_t have)
-{
-    return 8 + 16 * (size_t)message[6];
-}
-
-/* The type is shared with other messages of QEMU's. */
-static size_t measure_extended_key(const struct rfb_filter *filter, const uint8_t *message, size_t have)
-{
-    return message[1] == 0 ? 12 : 0;
+    switch (message[0]) {
+    case SET_ENCODINGS:
+        return READ_UINT16(message + 2) <= RFB_ENCODINGS_MAX ? 4 + 4 * (size_t)READ_UINT16(message + 2) : 0;
+    case POINTER:
+        return filter->extended_pointer && (message[1] & POINTER_IS_EXTENDED) ? 7 : 6;
+    case CLIPBOARD:
+        return measure_clipboard(message, have);
+    case FENCE:
+        return message[8] <= FENCE_MAX ? 9 + (size_t)message[8] : 0;
+    case RESIZE:
+        return 8 + 16 * (size_t)message[6];
+    case EXTENDED_KEY: /* the type is shared with other messages of QEMU's */
+        return message[1] == 0 ? 12 : 0;
+    default:
+        return head;
+    }
 }
 
 static void pass(struct rfb_filter *filter, const uint8_t *message, struct buf *out)
@@ -197,21 +189,20 @@ static void pass_clipboard(struct rfb_filter *filter, const uint8_t *message, st
 
 static const struct kind {
     size_t head; /* the bytes that every such message has; 0 for an unknown type */
-    size_t (*measure)(const struct rfb_filter *filter, const uint8_t *message, size_t have);
     void (*pass)(struct rfb_filter *filter, const uint8_t *message, struct buf *out); /* NULL: never */
     bool is_input;
 } kinds[256] = {
-    [SET_PIXEL_FORMAT] = {20, NULL, pass},
-    [SET_ENCODINGS] = {4, measure_encodings, pass_encodings},
-    [UPDATE_REQUEST] = {10, NULL, pass},
-    [KEY] = {8, NULL, pass_key, true},
-    [POINTER] = {6, measure_pointer, pass_pointer, true},
-    [CLIPBOARD] = {8, measure_clipboard, pass_clipboard, true},
-    [CONTINUOUS_UPDATES] = {10, NULL, pass},
-    [FENCE] = {9, measure_fence, pass},
+    [SET_PIXEL_FORMAT] = {20, pass},
+    [SET_ENCODINGS] = {4, pass_encodings},
+    [UPDATE_REQUEST] = {10, pass},
+    [KEY] = {8, pass_key, true},
+    [POINTER] = {6, pass_pointer, true},
+    [CLIPBOARD] = {8, pass_clipboard, true},
+    [CONTINUOUS_UPDATES] = {10, pass},
+    [FENCE] = {9, pass},
     [XVP] = {4},
-    [RESIZE] = {8, measure_resize},
-    [EXTENDED_KEY] = {2, measure_extended_key, pass_extended_key, true},
+    [RESIZE] = {8},
+    [EXTENDED_KEY] = {2, pass_extended_key, true},
 };
 
 /* A client states its clipboard's capabilities once, on connecting, and that changes nothing on the display.
@@ -233,7 +224,7 @@ static size_t advance(struct rfb_filter *filter, struct buf *out)
     if (have == 0)
         return 1;
     const struct kind *kind = &kinds[message[0]];
-    size_t size = kind->measure && have >= kind->head ? kind->measure(filter, message, have) : kind->head;
+    size_t size = have >= kind->head ? measure(filter, message, have, kind->head) : kind->head;
     if (size == 0)
         return 0;
     if (size > RFB_CLIPBOARD_MAX)

@@ -66,43 +66,34 @@ static void on_version(struct rfb_handshake *handshake, struct buf *out)
     }
 }
 
-static void on_security(struct rfb_handshake *handshake, struct buf *out)
+static void on_input(struct rfb_handshake *handshake, struct buf *out)
 {
-    if (handshake->input[0] == security(handshake))
+    if (handshake->step == RFB_AWAITS_VERSION)
+        on_version(handshake, out);
+    else if (handshake->step == RFB_AWAITS_RESPONSE)
+        handshake->step = RFB_AWAITS_VERDICT;
+    else if (handshake->step == RFB_AWAITS_INIT) /* it may ask to throw the others out, which is ignored */
+        handshake->step = RFB_DONE;
+    else if (handshake->input[0] == security(handshake))
         begin_security(handshake, out);
     else
         rfb_handshake_conclude(handshake, "that security type was not offered", out);
 }
 
-static void on_response(struct rfb_handshake *handshake, struct buf *out)
-{
-    handshake->step = RFB_AWAITS_VERDICT;
-}
-
-/* Its one byte may ask for the other clients to be thrown out, and is ignored. */
-static void on_init(struct rfb_handshake *handshake, struct buf *out)
-{
-    handshake->step = RFB_DONE;
-}
-
-static const struct {
-    size_t size;
-    void (*on_input)(struct rfb_handshake *handshake, struct buf *out);
-} steps[RFB_FAILED + 1] = {
-    [RFB_AWAITS_VERSION] = {sizeof(VERSION) - 1, on_version},
-    [RFB_AWAITS_SECURITY] = {1, on_security},
-    [RFB_AWAITS_RESPONSE] = {RFB_CHALLENGE_SIZE, on_response},
-    [RFB_AWAITS_INIT] = {1, on_init},
-};
-
 size_t rfb_handshake_feed(struct rfb_handshake *handshake, const char *data, size_t length, struct buf *out)
 {
+    static const size_t input_sizes[RFB_FAILED + 1] = {
+        [RFB_AWAITS_VERSION] = sizeof(VERSION) - 1,
+        [RFB_AWAITS_SECURITY] = 1,
+        [RFB_AWAITS_RESPONSE] = RFB_CHALLENGE_SIZE,
+        [RFB_AWAITS_INIT] = 1,
+    };
     size_t taken = 0;
-    while (taken < length && steps[handshake->step].on_input) {
+    while (taken < length && input_sizes[handshake->step] > 0) {
         handshake->input[handshake->input_length++] = (uint8_t)data[taken++];
-        if (handshake->input_length == steps[handshake->step].size) {
+        if (handshake->input_length == input_sizes[handshake->step]) {
             handshake->input_length = 0;
-            steps[handshake->step].on_input(handshake, out);
+            on_input(handshake, out);
         }
     }
     return taken;

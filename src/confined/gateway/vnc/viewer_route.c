@@ -1,4 +1,4 @@
-#include "confined/gateway/vnc/viewer_route.h"
+#include "confined/gateway/vnc/viewers.h"
 
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
@@ -12,7 +12,7 @@ enum {
 /* A page's `events` WebSocket. */
 struct subscriber {
     LIST_ENTRY(subscriber) link;
-    struct viewer_route *route;
+    struct viewers *viewers;
     struct person person;
     struct websocket *socket;
     struct timer *repeat;
@@ -29,7 +29,7 @@ static void drop(struct subscriber *subscriber)
 static void report(void *context)
 {
     struct subscriber *subscriber = context;
-    const struct viewers *viewers = subscriber->route->viewers;
+    const struct viewers *viewers = subscriber->viewers;
     if (websocket_queued(subscriber->socket) > BACKLOG_MAX) {
         drop(subscriber);
         return;
@@ -44,9 +44,9 @@ static void report(void *context)
     timer_start(subscriber->repeat, KEEP_ALIVE_MS);
 }
 
-void viewer_route_announce(struct viewer_route *route)
+void viewer_route_announce(struct viewers *viewers)
 {
-    for (struct subscriber *subscriber = LIST_FIRST(&route->subscribers), *next; subscriber;
+    for (struct subscriber *subscriber = LIST_FIRST(&viewers->subscribers), *next; subscriber;
          subscriber = next) {
         next = LIST_NEXT(subscriber, link);
         report(subscriber);
@@ -56,12 +56,12 @@ void viewer_route_announce(struct viewer_route *route)
 static void on_action(void *context, const struct websocket_message *message)
 {
     struct subscriber *subscriber = context;
-    struct viewer_route *route = subscriber->route;
+    struct viewers *viewers = subscriber->viewers;
     struct person person = subscriber->person; /* the request may drop the subscriber */
     AUTO_JSON json_t *json = json_loadb(message->data, message->length, 0, NULL);
     const char *action = json_get_string(json, "action", "");
     if (person.kind != PERSON_WATCHER && (streq(action, "take") || streq(action, "hand_back")))
-        route->request(route->context, streq(action, "take") ? person.viewer : NULL);
+        viewers->request_control(viewers->context, streq(action, "take") ? person.viewer : NULL);
     else
         report(subscriber);
 }
@@ -71,19 +71,19 @@ static void on_closed(void *context, const struct error *why)
     drop(context);
 }
 
-static int subscribe(struct viewer_route *route, const struct person *person, struct stream *stream,
+static int subscribe(struct viewers *viewers, const struct person *person, struct stream *stream,
                      const struct websocket_key *answer, struct error *err)
 {
     size_t count = 0;
     struct subscriber *subscriber;
-    LIST_FOREACH(subscriber, &route->subscribers, link)
+    LIST_FOREACH(subscriber, &viewers->subscribers, link)
         count += subscriber->person.kind == person->kind;
     if (count >= VIEWERS_MAX)
         return fail(err, ERR_UNAVAILABLE, "this URL has %d viewers, which is the limit", VIEWERS_MAX);
 
     subscriber = NEW(struct subscriber);
     *subscriber = (struct subscriber){
-        .route = route,
+        .viewers = viewers,
         .person = *person,
         .socket = websocket_accept(
             stream, answer,
@@ -91,40 +91,26 @@ static int subscribe(struct viewer_route *route, const struct person *person, st
                 .message_max = ACTION_MAX, .message = on_action, .closed = on_closed, .context = subscriber}),
         .repeat = timer_new(report, subscriber),
     };
-    LIST_INSERT_HEAD(&route->subscribers, subscriber, link);
+    LIST_INSERT_HEAD(&viewers->subscribers, subscriber, link);
     report(subscriber);
     return 0;
 }
 
-static int serve_socket(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
+static int serve_socket(struct viewers *viewers, const struct admitted *request, enum person_kind kind,
                         bool is_picture, struct error *err)
 {
     struct websocket_key answer;
     if (websocket_check_request(request->head, &answer, err) < 0)
         return -1;
+    if (kind == PERSON_VNC)
+        return viewers_seat_page(viewers, &(struct person){kind}, request->client, &answer, err);
     const char *id = after_prefix(strchrnul(request->path, '?'), "?viewer=") ?: "";
     if (strlen(id) != VIEWER_ID_LENGTH || id[strspn(id, "0123456789abcdefABCDEF")])
         return fail(err, ERR_INVALID_ARGUMENT, "the URL must end in ?viewer= and %d hex digits",
                     VIEWER_ID_LENGTH);
     struct person person = {kind};
     memcpy(person.viewer, id, VIEWER_ID_LENGTH);
-    if (!is_picture)
-        return subscribe(route, &person, request->client, &answer, err);
-    if (viewers_check_room(route->viewers, kind, err) < 0)
-        return -1;
-    viewers_seat_page(route->viewers, &person, request->client, &answer);
-    return 0;
-}
-
-/* The picture alone, for a client that speaks RFB over a WebSocket. It counts among the VNC clients. */
-static int serve_vnc(struct viewer_route *route, const struct admitted *request, struct error *err)
-{
-    struct websocket_key answer;
-    if (websocket_check_request(request->head, &answer, err) < 0 ||
-        viewers_check_room(route->viewers, PERSON_VNC, err) < 0)
-        return -1;
-    viewers_seat_page(route->viewers, &(struct person){PERSON_VNC}, request->client, &answer);
-    return 0;
+    return (is_picture ? viewers_seat_page : subscribe)(viewers, &person, request->client, &answer, err);
 }
 
 /* The page's URLs are relative, so its own must end in a slash. */
@@ -149,15 +135,16 @@ static int send_file(const struct admitted *request, const char *name, struct er
     return 0;
 }
 
-int viewer_route_serve(struct viewer_route *route, const struct admitted *request, enum person_kind kind,
+int viewer_route_serve(struct viewers *viewers, const struct admitted *request, enum person_kind kind,
                        struct error *err)
 {
     const char *method = request->head->method;
     AUTO_FREE char *path = xstrndup(request->path, strcspn(request->path, "?"));
     if (streq(path, "/rfb") || streq(path, "/events"))
-        return serve_socket(route, request, kind, streq(path, "/rfb"), err);
+        return serve_socket(viewers, request, kind, streq(path, "/rfb"), err);
+    /* The picture alone, for a client that speaks RFB over a WebSocket. It counts among the VNC clients. */
     if (streq(path, "/vnc") && kind == PERSON_VIEWER)
-        return serve_vnc(route, request, err);
+        return serve_socket(viewers, request, PERSON_VNC, true, err);
     if (!streq(method, "GET") && !streq(method, "HEAD"))
         return fail(err, ERR_INVALID_ARGUMENT, "the viewer's files take GET or HEAD");
     if (!*path)

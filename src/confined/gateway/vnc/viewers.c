@@ -34,10 +34,10 @@ struct seat {
 
 static void send_to_client(struct seat *seat, const char *data, size_t length)
 {
-    if (length > 0 && seat->page)
-        websocket_send(seat->page, WEBSOCKET_BINARY, data, length);
-    else if (length > 0)
+    if (seat->vnc)
         stream_write(seat->vnc, data, length);
+    else if (length > 0)
+        websocket_send(seat->page, WEBSOCKET_BINARY, data, length);
 }
 
 static bool client_has_room(const struct seat *seat)
@@ -50,19 +50,13 @@ static bool display_has_room(const struct seat *seat)
     return !seat->display || stream_room(seat->display) > 0;
 }
 
-static void send_to_display(struct seat *seat, const struct buf *bytes)
-{
-    if (bytes->length > 0)
-        stream_write(seat->display, bytes->data, bytes->length);
-}
-
 static void set_driving(struct seat *seat, bool driving)
 {
     if (!seat->filter)
         return;
     AUTO_BUF struct buf releases = {0};
     rfb_filter_set_control(seat->filter, driving, &releases);
-    send_to_display(seat, &releases);
+    stream_write(seat->display, releases.data, releases.length);
 }
 
 static void leave(struct seat *seat)
@@ -88,7 +82,7 @@ static void dial_display(struct seat *seat)
     seat->display =
         mux_dial(viewers->guest->mux, GUEST_REQUEST(dial, .user = SERVICE_USER, .path = viewers->socket));
     stream_watch(seat->display, on_change, seat);
-    send_to_display(seat, &greeting);
+    stream_write(seat->display, greeting.data, greeting.length);
     set_driving(seat, viewers_lets_drive(viewers, &seat->person));
 }
 
@@ -107,7 +101,7 @@ static int hear_client(struct seat *seat, const char *data, size_t length)
     }
     struct error err;
     int result = rfb_filter_feed(seat->filter, data + taken, length - taken, &out, &err);
-    send_to_display(seat, &out);
+    stream_write(seat->display, out.data, out.length);
     if (result < 0)
         log_line("closed a viewer: %s", err.message);
     return result;
@@ -194,9 +188,11 @@ static struct seat *add_seat(struct viewers *viewers, const struct person *perso
     return seat;
 }
 
-void viewers_seat_page(struct viewers *viewers, const struct person *person, struct stream *stream,
-                       const struct websocket_key *answer)
+int viewers_seat_page(struct viewers *viewers, const struct person *person, struct stream *stream,
+                      const struct websocket_key *answer, struct error *err)
 {
+    if (viewers_check_room(viewers, person->kind, err) < 0)
+        return -1;
     struct seat *seat = add_seat(viewers, person);
     seat->page = websocket_accept(stream, answer,
                                   &(struct websocket_setup){.message_max = FRAME_MAX,
@@ -207,6 +203,7 @@ void viewers_seat_page(struct viewers *viewers, const struct person *person, str
     AUTO_BUF struct buf version = {0};
     rfb_handshake_begin(&seat->handshake, false, &version);
     send_to_client(seat, version.data, version.length);
+    return 0;
 }
 
 void viewers_seat_vnc(struct viewers *viewers, struct stream *stream, const struct rfb_handshake *accepted)

@@ -3,12 +3,11 @@
  * guess every verdict is late, since a prompt one for the right password would give the others away. A caller
  * keeps its place until its verdict even if it hangs up, and while too many wait no more are accepted.
  */
-#include "confined/gateway/vnc/vnc_listener.h"
+#include "confined/gateway/vnc/viewers.h"
 
 #include "lib/http/token.h"
 #include "lib/io/listener.h"
 
-#include <netinet/in.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 
@@ -32,7 +31,6 @@ struct caller {
 struct vnc_listener {
     struct viewers *viewers;
     struct listener *listener;
-    int port;
     char password[RFB_PASSWORD_LENGTH + 1];
     TAILQ_HEAD(, caller) callers; /* all but those who wait for a verdict, oldest first */
     size_t caller_count, guess_count;
@@ -113,8 +111,7 @@ static void on_change(void *context)
     size_t length = stream_peek(caller->stream, &data);
     AUTO_BUF struct buf answer = {0};
     size_t taken = rfb_handshake_feed(&caller->handshake, data, length, &answer);
-    if (answer.length > 0)
-        stream_write(caller->stream, answer.data, answer.length);
+    stream_write(caller->stream, answer.data, answer.length);
     /* One that was refused stays listed until it hangs up, so that those are capped as well. */
     bool refused = caller->handshake.step == RFB_FAILED;
     stream_consume(caller->stream, refused ? length : taken);
@@ -164,18 +161,15 @@ static void derive_password(char *password, const uint8_t *secret, size_t secret
 struct vnc_listener *vnc_listener_create(int listen_fd, const uint8_t *secret, size_t secret_size,
                                          struct viewers *viewers)
 {
-    struct sockaddr_in address = {0};
-    getsockname(listen_fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     struct vnc_listener *server = NEW(struct vnc_listener);
     server->viewers = viewers;
     server->listener = listener_create(listen_fd, on_connection, server);
-    server->port = ntohs(address.sin_port);
     derive_password(server->password, secret, secret_size);
     TAILQ_INIT(&server->callers);
     return server;
 }
 
-char *vnc_listener_url(const struct vnc_listener *server)
+const char *vnc_listener_password(const struct vnc_listener *server)
 {
-    return xasprintf("vnc://:%s@127.0.0.1:%d", server->password, server->port);
+    return server->password;
 }

@@ -2,7 +2,7 @@
  * The desktop's browser icon, xdg-open and $BROWSER: POST /launch on the inside port, with a Hutch-Url header
  * that may be empty. The caller is hostile, so it chooses the URL and nothing else about the browser.
  */
-#include "confined/gateway/route.h"
+#include "confined/gateway/gateway.h"
 #include "confined/keeper/services/rows.h"
 #include "confined/keeper/services/services.h"
 #include "confined/tools/core/toolset.h"
