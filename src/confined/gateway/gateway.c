@@ -255,9 +255,9 @@ void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *
     cdp_route_set_browser(&gateway->cdp, browser);
 }
 
-void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params)
+void gateway_announce_download(void *gateway, const char *method, json_t *params)
 {
-    cdp_route_announce_download(&gateway->cdp, method, params);
+    cdp_route_announce_download(&((struct gateway *)gateway)->cdp, method, params);
 }
 
 int gateway_port(const struct gateway *gateway)

@@ -76,7 +76,7 @@ struct gateway_browser {
 /* Closes every CDP client, and leads new ones to `browser`. With NULL, they get a 503. */
 void gateway_set_browser(struct gateway *gateway, const struct gateway_browser *browser);
 /* Passes one of the browser's events about downloads to the CDP clients that asked for them. */
-void gateway_announce_download(struct gateway *gateway, const char *method, json_t *params);
+void gateway_announce_download(void *gateway, const char *method, json_t *params);
 /* To be freed. */
 char *gateway_cdp_url(const struct gateway *gateway);
 

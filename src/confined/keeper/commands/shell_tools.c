@@ -88,13 +88,6 @@ void tool_shell_exec(struct keeper *keeper, struct channel *client, json_t *argu
                                                  .head_max = OUTPUT_END_SIZE, .tail_max = OUTPUT_END_SIZE});
 }
 
-static json_t *encode_base64(const char *bytes, size_t length)
-{
-    AUTO_BUF struct buf text = {0};
-    base64_append_encoded(&text, bytes, length);
-    return json_stringn_nocheck(buf_text(&text), text.length);
-}
-
 /* NULL if text was asked for, and the bytes are not that. */
 static json_t *read_result(const struct command *command, size_t length)
 {
@@ -105,7 +98,9 @@ static json_t *read_result(const struct command *command, size_t length)
     bool more = part.more || length < read->length;
     json_t *content;
     if (streq(args.encoding, "base64")) {
-        content = encode_base64(bytes, length);
+        AUTO_BUF struct buf text = {0};
+        base64_append_encoded(&text, bytes, length);
+        content = json_stringn_nocheck(buf_text(&text), text.length);
     } else {
         if (more)
             length = whole_characters(bytes, length) ?: length;

@@ -15,7 +15,7 @@ static struct watcher {
     char id[24];             /* empty in a free slot */
     struct channel *creator; /* until the first line, which tells that the watch has begun */
     struct channel *guest;   /* NULL once it has ended, for the reason in `end` */
-    struct error *end;
+    struct error end;
     struct stream *lane;
     struct buf lines;
 } watchers[WATCHERS_MAX];
@@ -25,7 +25,6 @@ static void clear(struct watcher *self)
     channel_cancel(self->guest);
     stream_abort(self->lane);
     buf_clear(&self->lines);
-    free(self->end);
     *self = (struct watcher){0};
 }
 
@@ -46,13 +45,12 @@ static void on_ended(void *context, json_t *result, const struct error *err)
 {
     struct watcher *self = context;
     self->guest = NULL;
-    self->end = NEW(struct error);
     if (err)
-        *self->end = *err;
+        self->end = *err;
     else
-        fail(self->end, ERR_UNAVAILABLE, "the watch has ended");
+        fail(&self->end, ERR_UNAVAILABLE, "the watch has ended");
     if (self->creator) {
-        channel_fail(self->creator, self->end);
+        channel_fail(self->creator, &self->end);
         clear(self);
     }
 }
@@ -110,8 +108,8 @@ void handle_watcher_take(struct keeper *keeper, struct channel *client, json_t *
         return;
     const char *text = buf_text(&self->lines), *last = memrchr(text, '\n', self->lines.length);
     size_t length = last ? (size_t)(last - text) + 1 : 0;
-    if (length == 0 && self->end) {
-        channel_fail(client, self->end);
+    if (length == 0 && !self->guest) {
+        channel_fail(client, &self->end);
         return;
     }
     channel_reply(client, json_pack("{s:o}", "lines", json_textn(text, length)));

@@ -5,7 +5,6 @@
 #include "confined/keeper/commands/operations.h"
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/lease.h"
-#include "confined/keeper/core/leftovers.h"
 #include "confined/keeper/core/network.h"
 #include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/secrets.h"

@@ -2,6 +2,7 @@
 #include "confined/keeper/core/ca_install.h"
 #include "confined/keeper/core/keeper.h"
 #include "confined/keeper/core/kits.h"
+#include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "confined/proxy/grants.h"
 #include "model/options/config.h"
@@ -28,7 +29,7 @@ json_t *keeper_hello_request(const struct keeper *keeper)
     kits_add_variables(keeper, env);
     grants_add_variables(keeper->grants, env);
     json_object_update(env, config->env);
-    json_object_update(env, keeper->service_variables);
+    services_add_variables(env);
     return json_pack("{s:s, s:o}", "op", "hello", "env", env);
 }
 

@@ -183,7 +183,6 @@ static void greet(struct keeper *keeper, struct stream *stream)
 {
     keeper->guest.mux = mux_create(stream, &(struct mux_setup){MUX_CALLER, MUX_KEEPER_JSON_MAX, on_request,
                                                                on_closed, keeper, MUX_GUEST_JSON_MAX});
-    services_collect_variables(keeper);
     answers_due++;
     mux_call(keeper->guest.mux, keeper_hello_request(keeper), HELLO_MS, on_hello, keeper);
     size_t index;

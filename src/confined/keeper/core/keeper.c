@@ -71,7 +71,6 @@ void keeper_run(struct keeper *keeper)
     lifecycle_hold(&keeper->life, PHASE_CONNECTED);
     lifecycle_hold(&keeper->life, PHASE_GREETED);
     keeper_take_runtime(keeper, monitor_recall(STORED_RUNTIME));
-    keeper->service_variables = json_object();
     services_create(keeper);
     keeper->computer = toolset_create(&keeper->guest);
     dispatch_open(keeper);

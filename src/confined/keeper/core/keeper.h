@@ -10,13 +10,12 @@
 struct keeper {
     struct guest_link guest; /* guest.site has the sandbox's name, folder and configuration */
     struct lifecycle life;
-    struct runtime saved;      /* see keeper_save() */
-    size_t saves_due;          /* that the monitor has yet to confirm */
-    json_t *isolation;         /* as the guest reported it; NULL before its first answer */
-    json_t *service_variables; /* what the running services add to the programs' environment */
-    struct mux *self;          /* see keeper_submit() */
-    uint64_t uses;             /* calls that may have changed something inside, but for its starter's */
-    bool has_stopped;          /* only its clients are left */
+    struct runtime saved; /* see keeper_save() */
+    size_t saves_due;     /* that the monitor has yet to confirm */
+    json_t *isolation;    /* as the guest reported it; NULL before its first answer */
+    struct mux *self;     /* see keeper_submit() */
+    uint64_t uses;        /* calls that may have changed something inside, but for its starter's */
+    bool has_stopped;     /* only its clients are left */
     bool finished;
     bool let_go;  /* it stops because its lease has ended, or its creator has gone */
     bool cut_off; /* from a remote guest: it changes nothing more, and a successor is about to take over */

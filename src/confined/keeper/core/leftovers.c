@@ -1,4 +1,4 @@
-#include "confined/keeper/core/leftovers.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/keeper/core/waiters.h"
 #include "confined/proxy/grants.h"

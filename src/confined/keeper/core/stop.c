@@ -1,7 +1,6 @@
 
 #include "confined/keeper/core/bridge.h"
 #include "confined/keeper/core/kits.h"
-#include "confined/keeper/core/leftovers.h"
 #include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/reconnect.h"
 #include "confined/keeper/core/waiters.h"

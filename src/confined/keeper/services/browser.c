@@ -5,9 +5,7 @@
 #include "confined/gateway/gateway.h"
 #include "confined/keeper/services/browser_profile.h"
 #include "confined/keeper/services/browser_program.h"
-#include "confined/keeper/services/browser_window.h"
 #include "confined/keeper/services/display_drawn.h"
-#include "confined/keeper/services/profile_file.h"
 #include "confined/keeper/services/rows.h"
 #include "confined/tools/browser/downloads.h"
 #include "confined/tools/browser/page_drawn.h"
@@ -44,12 +42,6 @@ static struct browser {
     struct timer *give_up;
     struct error reason; /* for giving up */
 } browser;
-
-void browser_fit_window(void)
-{
-    if (self->state == SERVICE_READY && self->live)
-        browser_window_fit(browser.page, service_is_up(&desktop_service));
-}
 
 static void on_give_up(void *context)
 {
@@ -307,11 +299,6 @@ static int clear_profile(struct service *service, json_t *result, struct error *
     return request ? service_ask(self, request, STEP_MS, find_chromium, find_chromium) : -1;
 }
 
-static void announce_download(void *context, const char *method, json_t *params)
-{
-    gateway_announce_download(context, method, params);
-}
-
 static void open_downloads(bool resume)
 {
     struct keeper *keeper = self->keeper;
@@ -320,7 +307,7 @@ static void open_downloads(bool resume)
         .artifacts_dir = monitor_startup()->artifacts,
         .blocked = options.no_downloads,
         .resume = resume,
-        .announce = announce_download,
+        .announce = gateway_announce_download,
         .context = keeper->gateway,
     });
 }

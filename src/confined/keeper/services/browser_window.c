@@ -1,5 +1,7 @@
-#include "confined/keeper/services/browser_window.h"
+/* The window of a browser on a display. */
+#include "confined/keeper/services/rows.h"
 
+#include "confined/tools/core/toolset.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -12,35 +14,33 @@ enum {
     SCRIPT_MAX = 16384,
 };
 
-struct fitting {
-    struct page *page;
-    bool managed;
-};
-
-static void on_window(void *context, json_t *result, const struct error *err)
+static void set_bounds(struct page *page, const json_t *window, json_t *bounds)
 {
-    AUTO_FREE struct fitting *fitting = context;
-    struct size size = page_size(fitting->page);
-    AUTO_JSON json_t *steps =
-        fitting->managed
-            ? json_pack("[{ss}]", "windowState", "maximized")
-            : json_pack("[{ss}{si si si si}]", "windowState", "normal", "left", 0, "top", 0, "width",
-                        size.width + 1, "height", size.height + 1); /* as in chromium_argv() */
-    for (size_t i = 0; !err && i < json_array_size(steps); i++)
-        cdp_send(page_cdp(fitting->page), NULL, "Browser.setWindowBounds",
-                 json_pack("{sO* sO}", "windowId", json_object_get(result, "windowId"), "bounds",
-                           json_array_get(steps, i)));
-    page_unref(fitting->page);
+    cdp_send(page_cdp(page), NULL, "Browser.setWindowBounds",
+             json_pack("{sO* so}", "windowId", json_object_get(window, "windowId"), "bounds", bounds));
 }
 
-void browser_window_fit(struct page *page, bool managed)
+static void on_window(void *page, json_t *window, const struct error *err)
 {
-    const struct tab *tab = page_active_tab(page);
-    if (!tab)
-        return;
-    struct fitting *fitting = NEW(struct fitting);
-    *fitting = (struct fitting){page_ref(page), managed};
-    cdp_call(page_cdp(page), tab->session, "Browser.getWindowForTarget", NULL, CALL_MS, on_window, fitting);
+    struct size size = page_size(page);
+    bool managed = service_is_up(&desktop_service);
+    if (!err)
+        set_bounds(page, window, json_pack("{ss}", "windowState", managed ? "maximized" : "normal"));
+    if (!err && !managed) /* a pixel more, as in chromium_argv() */
+        set_bounds(page, window,
+                   json_pack("{si si si si}", "left", 0, "top", 0, "width", size.width + 1, "height",
+                             size.height + 1));
+    page_unref(page);
+}
+
+void browser_fit_window(void)
+{
+    struct page *page = browser_service.keeper->computer->page;
+    const struct tab *tab =
+        browser_service.state == SERVICE_READY && browser_service.live ? page_active_tab(page) : NULL;
+    if (tab)
+        cdp_call(page_cdp(page), tab->session, "Browser.getWindowForTarget", NULL, CALL_MS, on_window,
+                 page_ref(page));
 }
 
 static void on_report(void *context, const char *session, json_t *params)

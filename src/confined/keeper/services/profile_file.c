@@ -1,11 +1,11 @@
-#include "confined/keeper/services/profile_file.h"
+#include "confined/keeper/services/browser_profile.h"
 
 #include "lib/base/foreign_json.h"
-#include "lib/base/text.h"
 #include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define COOKIE_FILE "hutch-session-cookies.json"
 

@@ -10,10 +10,10 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/process.h"
-#include "lib/base/text.h"
 #include "model/placement.h"
 #include "model/protocol/inside.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>

@@ -16,3 +16,5 @@ struct size display_size(const struct service *service);
 int display_settle_size(const struct service *other, json_t *arguments, struct error *err);
 /* Makes a live browser's window fill the display again, after a desktop has come or gone. */
 void browser_fit_window(void);
+/* From now on the active tab follows the one that a person selects. Call it straight after page_connect(). */
+void browser_window_follow_tabs(struct page *page);

@@ -63,14 +63,13 @@ void service_save(struct service *service)
     keeper_save(keeper);
 }
 
-void services_collect_variables(struct keeper *keeper)
+void services_add_variables(json_t *env)
 {
-    json_object_clear(keeper->service_variables);
     FOR_EACH_SERVICE(service) {
         AUTO_RECORD struct saved_service saved;
         service_recall(service, &saved);
         if (service->variables && (streq(saved.status, "starting") || streq(saved.status, "ready")))
-            json_object_update_new(keeper->service_variables, service->variables(service));
+            json_object_update_new(env, service->variables(service));
     }
 }
 
@@ -79,10 +78,8 @@ void service_set_state(struct service *service, enum service_state state)
     service->state = state;
     service_save(service);
     control_enforce(service->keeper);
-    if (service->variables) {
-        services_collect_variables(service->keeper);
+    if (service->variables)
         keeper_update_environment(service->keeper);
-    }
     waiters_resume(&service->waiters);
 }
 

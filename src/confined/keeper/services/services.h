@@ -14,8 +14,8 @@ typedef void service_report_fn(void *context, const struct service_report *repor
 
 /* Before any other. */
 void services_create(struct keeper *keeper);
-/* Before each greeting: sets `service_variables` from what `saved` records. */
-void services_collect_variables(struct keeper *keeper);
+/* Adds to the programs' environment, for those that `saved` records as up. */
+void services_add_variables(json_t *env);
 /* Takes up the processes that the guest reports in its greeting. */
 void services_greeted(const json_t *processes);
 /* Then, or after a pause: takes up what `saved` records, and starts what has yet to start. */
