@@ -4,7 +4,7 @@
 #include "confined/secrets/fingerprint.h"
 #include "confined/secrets/masker.h"
 #include "confined/secrets/range_margin.h"
-#include "confined/secrets/raw_filter.h"
+#include "confined/secrets/websocket_filter.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 
@@ -264,6 +264,50 @@ static void an_unknown_protocol_is_not_kept_waiting(void **state)
     masker_finish(&filter.masker);
 }
 
+static bool filter_frames(const struct buf *frames, struct buf *out)
+{
+    struct websocket_filter filter = {{set}};
+    bool is_sound = true;
+    for (size_t at = 0, size; is_sound && at < frames->length; at += size) {
+        size = 1 + random_size(14);
+        size = MIN(size, frames->length - at);
+        is_sound = websocket_filter_feed(&filter, frames->data + at, size, false, out);
+    }
+    websocket_filter_finish(&filter);
+    return is_sound;
+}
+
+static void add_frame(struct buf *frames, enum websocket_kind kind, const char *text, bool is_unfinished)
+{
+    websocket_encode(frames, WEBSOCKET_SERVER,
+                     &(struct websocket_message){kind, text, strlen(text), is_unfinished});
+}
+
+static void websocket_frames_are_split_only_past_64_kib(void **state)
+{
+    AUTO_FREE char *full = xasprintf("%65536s", "");
+    AUTO_FREE char *over = xasprintf("%65533s%s", "", VALUE);
+    AUTO_BUF struct buf frames = {0};
+    AUTO_BUF struct buf wanted = {0};
+    add_frame(&frames, WEBSOCKET_TEXT, "", false);
+    add_frame(&frames, WEBSOCKET_BINARY, full, false);
+    buf_append(&wanted, frames.data, frames.length);
+    add_frame(&frames, WEBSOCKET_TEXT, over, false);
+    add_frame(&wanted, WEBSOCKET_TEXT, full + 3, true);
+    add_frame(&wanted, WEBSOCKET_NONE, PLACEHOLDER, false);
+    for (int round = 0; round < 10; round++) {
+        AUTO_BUF struct buf out = {0};
+        assert_true(filter_frames(&frames, &out));
+        assert_int_equal(out.length, wanted.length);
+        assert_memory_equal(out.data, wanted.data, wanted.length);
+    }
+
+    AUTO_BUF struct buf out = {0};
+    add_frame(&frames, WEBSOCKET_NONE, "it continues nothing", false);
+    assert_false(filter_frames(&frames, &out));
+    assert_int_equal(out.length, wanted.length);
+}
+
 static void ranges_get_margins_and_lose_them_again(void **state)
 {
     static const struct {
@@ -316,6 +360,7 @@ int main(void)
         TEST(only_what_could_begin_a_match_is_held),
         TEST(no_cut_changes_the_result),
         TEST(an_unknown_protocol_is_not_kept_waiting),
+        TEST(websocket_frames_are_split_only_past_64_kib),
         TEST(ranges_get_margins_and_lose_them_again),
         TEST(unverified_bytes_are_masked_however_they_are_cut),
         TEST(a_part_of_a_value_is_treated_as_any_other_text),
