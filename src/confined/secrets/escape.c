@@ -3,7 +3,6 @@
 #include "lib/base/mem.h"
 
 #include <ctype.h>
-#include <string.h>
 
 enum {
     BACKSLASHES_MAX = 7, /* JSON in JSON in JSON */

@@ -4,7 +4,6 @@
 #include "host/cmdline/output.h"
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
-#include "lib/base/text.h"
 #include "model/arguments.h"
 
 #include <sys/param.h>

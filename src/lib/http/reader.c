@@ -36,35 +36,28 @@ struct http_reader {
 static const char token_bytes[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_!#$%&'*+.^`|~";
 
-static int on_url(http_parser *parser, const char *at, size_t length)
+/* Of a start line: a request's target, or a response's reason. */
+static int on_text(http_parser *parser, const char *at, size_t length)
 {
     struct http_reader *reader = parser->data;
-    free(reader->head.target);
-    reader->head.target = xstrndup(at, length);
+    char **text = reader->kind == HTTP_REQUESTS ? &reader->head.target : &reader->head.reason;
+    free(*text);
+    *text = xstrndup(at, length);
     return 0;
-}
-
-static int on_status(http_parser *parser, const char *at, size_t length)
-{
-    struct http_reader *reader = parser->data;
-    free(reader->head.reason);
-    reader->head.reason = xstrndup(at, length);
-    return 0;
-}
-
-static int feed(struct http_reader *reader, const char *data, size_t length, struct error *err)
-{
-    static const http_parser_settings settings = {.on_url = on_url, .on_status = on_status};
-    size_t used = http_parser_execute(&reader->parser, &settings, data, length);
-    if (used == length && HTTP_PARSER_ERRNO(&reader->parser) == HPE_OK)
-        return 0;
-    return fail(err, ERR_INVALID_ARGUMENT, "malformed HTTP: %s",
-                http_errno_description(HTTP_PARSER_ERRNO(&reader->parser)));
 }
 
 static int malformed(struct error *err, const char *what)
 {
     return fail(err, ERR_INVALID_ARGUMENT, "malformed HTTP: %s", what);
+}
+
+static int feed(struct http_reader *reader, const char *data, size_t length, struct error *err)
+{
+    static const http_parser_settings settings = {.on_url = on_text, .on_status = on_text};
+    size_t used = http_parser_execute(&reader->parser, &settings, data, length);
+    if (used == length && HTTP_PARSER_ERRNO(&reader->parser) == HPE_OK)
+        return 0;
+    return malformed(err, http_errno_description(HTTP_PARSER_ERRNO(&reader->parser)));
 }
 
 static int read_start_line(struct http_reader *reader, const char *line, struct error *err)
