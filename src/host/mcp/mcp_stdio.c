@@ -73,9 +73,14 @@ static void leave(void *context)
     transport->done = true;
 }
 
+/* The turn that this ends is all that advance() needs. */
 static void on_change(void *context)
 {
-    struct transport *transport = context;
+}
+
+/* Runs between turns of the loop, since the call that acquires the sandbox may turn it too. */
+static void advance(struct transport *transport)
+{
     struct stream *stream = transport->stream;
     while (stream_room(stream) > 0 && mcp_calls(transport->mcp) <= MCP_CALLS_MAX && read_some(transport))
         continue;
@@ -94,7 +99,10 @@ int mcp_serve_stdio(struct session *session, struct error *err)
 {
     struct transport transport = {mcp_create(session), stream_from_shared_fds(STDIN_FILENO, STDOUT_FILENO)};
     stream_watch(transport.stream, on_change, &transport);
-    loop_until(&transport.done);
+    while (!transport.done) {
+        loop_turn();
+        advance(&transport);
+    }
     mcp_destroy(transport.mcp);
     int errnum = stream_write_errno(transport.stream);
     stream_abort(transport.stream);
