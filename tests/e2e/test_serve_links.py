@@ -35,7 +35,8 @@ def web(module_hutch):
         options = [word for mount in mounts for word in ("--mount", mount)]
         sandbox = Recorder(module_hutch, "web", site, "--live", "--size", "800x600", *options)
         sandbox.exec("/tmp/node", CLIENTS / "dev_server.cjs", "127.0.0.1", 5173, flags=["--detach"])
-        wait_until(lambda: "listening" in logs(sandbox), "the server inside")
+        # Chromium says "DevTools listening on" in the same log.
+        wait_until(lambda: "listening\n" in logs(sandbox), "the server inside")
         yield sandbox
 
 
