@@ -22,7 +22,7 @@ include(cmake/flags.cmake)
 # tests/unit/test_layout.c checks which folder may include which.
 set(CMAKE_C_ARCHIVE_CREATE "<CMAKE_AR> qcT <TARGET> <OBJECTS>")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$|/seccomp/")
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(code STATIC ${sources})
 include(src/inside/isolation/generated.cmake)
 include(src/lib/confine/filters.cmake)

@@ -57,7 +57,7 @@ void gateway_serve_relayed(struct gateway *gateway, struct stream *client, const
 int gateway_port(const struct gateway *gateway);
 
 /* Where the IDE's link leads, inside. */
-#define GATEWAY_IDE_SOCKET INSIDE_RUNTIME "/ide.sock"
+#define GATEWAY_IDE_SOCKET (INSIDE_RUNTIME "/ide.sock")
 
 /* Refuses the browser's debugging port, which would get round a person's control. */
 int gateway_check_port(const struct gateway *gateway, int port, struct error *err);

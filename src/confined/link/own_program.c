@@ -1,7 +1,7 @@
 #include "confined/link/own_program.h"
 
-#include "lib/base/machine.h"
 #include "lib/base/file.h"
+#include "lib/base/machine.h"
 #include "model/protocol/inside.h"
 
 #include <fcntl.h>

@@ -53,7 +53,7 @@ int main(void)
 {
     /* It is often a link into /run, where the file is replaced whenever the network changes. */
     AUTO_FREE char *servers = realpath("/etc/resolv.conf", NULL);
-    signal(SIGIO, on_input);
+    sigaction(SIGIO, &(struct sigaction){.sa_handler = on_input, .sa_flags = SA_RESTART}, NULL);
     fcntl(STDIN_FILENO, F_SETOWN, getpid());
     fcntl(STDIN_FILENO, F_SETFL, O_ASYNC);
     confine(FILTER_RESOLVER,

@@ -3,7 +3,7 @@
 
 #include "model/status.h"
 
-int show_status(json_t *status);
+int show_status(json_t *json);
 int show_list(json_t *list);
 
 /* Says on stderr which network rules the kits add. */

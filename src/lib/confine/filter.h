@@ -1,4 +1,4 @@
-/* The seccomp filters, which seccomp/generate.c compiles at build time. Each load adds to those before. */
+/* The seccomp filters, which cmake/generate_filters.c compiles. Each load adds to those before. */
 #pragma once
 
 #include "lib/base/error.h"

@@ -3,7 +3,7 @@ set(filter_rows ${CMAKE_BINARY_DIR}/generated/filters.inc)
 file(GLOB filter_lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/seccomp/*.txt)
 list(PREPEND filter_lists ${CMAKE_SOURCE_DIR}/src/inside/isolation/seccomp/allowed.txt)
 
-add_executable(generate-filters ${CMAKE_CURRENT_LIST_DIR}/seccomp/generate.c)
+add_executable(generate-filters cmake/generate_filters.c)
 target_link_libraries(generate-filters PRIVATE seccomp)
 add_custom_command(
   OUTPUT ${filter_rows}

@@ -125,7 +125,7 @@ static bool feign_download_setting(struct cdp_traffic *traffic, const struct cdp
 }
 
 static bool refuse_if_downloads_blocked(struct cdp_traffic *traffic, const struct cdp_command *command,
-                            const json_t *params)
+                                        const json_t *params)
 {
     return !traffic->downloads_blocked || answer(traffic, command, "not allowed with --no-downloads");
 }

@@ -22,10 +22,9 @@ enum {
 
 /* Chromium says nothing of a write that failed. A disk that was full for it has at most its journals' room
  * now. */
-#define CHECK_ROOM                                                                             \
-    "[ -d \"$1\" ] || exit 0; head -c 1048576 /dev/zero >\"$1/hutch-room\"; status=$?; rm -f " \
-    "\"$1/hutch-room\"; "                                                                      \
-    "exit $status"
+static const char check_room_script[] =
+    "[ -d \"$1\" ] || exit 0; head -c 1048576 /dev/zero >\"$1/hutch-room\"; "
+    "status=$?; rm -f \"$1/hutch-room\"; exit $status";
 
 static json_t *command(const char *const *argv)
 {
@@ -101,7 +100,7 @@ void browser_profile_close(struct service *service)
     if (after_prefix(path, FRESH_PROFILES "/"))
         mux_call(guest, command(ARGV("rm", "-rf", path)), CLOSING_MS, give_back, service);
     else if (was_saved && guest)
-        mux_call(guest, command(ARGV("sh", "-c", CHECK_ROOM, "sh", path)), CLOSING_MS, on_room_checked,
+        mux_call(guest, command(ARGV("sh", "-c", check_room_script, "sh", path)), CLOSING_MS, on_room_checked,
                  service);
     else
         give_back(service, NULL, NULL);

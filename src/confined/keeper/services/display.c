@@ -10,7 +10,7 @@
 #include "model/placement.h"
 
 #define DISPLAY_NAME ":1"
-#define RFB_SOCKET SERVICE_RUNTIME "/vnc.sock"
+#define RFB_SOCKET (SERVICE_RUNTIME "/vnc.sock")
 #define COOKIE_FILE SERVICE_RUNTIME "/Xauthority"
 
 enum {

@@ -160,7 +160,7 @@ void element_call(struct job *job, struct script_call call, job_step *next)
     send_call(job, NULL);
 }
 
-static void on_located(struct job *job, json_t *answer);
+static void on_located(struct job *job, json_t *json);
 
 static void locate(struct job *job, json_t *unused)
 {
