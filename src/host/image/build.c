@@ -172,7 +172,7 @@ static int build_image(const struct naming *naming, const char *const *packages,
                        struct error *err)
 {
     struct image_store store;
-    struct build build;
+    struct build build = {0};
     if (check_packages(packages, err) < 0 || choose_ids(&build.ids, err) < 0 ||
         image_store_open(&store, err) < 0)
         return -1;
