@@ -12,6 +12,7 @@
 #include "host/server/e2b/e2b.h"
 #include "host/server/e2b/e2b_access.h"
 #include "host/server/e2b/e2b_shapes.h"
+#include "host/server/router.h"
 #include "lib/http/reader.h"
 
 #include <endian.h>
