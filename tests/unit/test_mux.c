@@ -71,9 +71,9 @@ static void finish_talking(struct talker pair[2])
     }
 }
 
-static void note_relayed(void *context, uint64_t a_to_b, uint64_t b_to_a)
+static void note_relayed(void *context)
 {
-    memcpy(context, (uint64_t[]){a_to_b, b_to_a}, 2 * sizeof(uint64_t));
+    *(bool *)context = true;
 }
 
 static void a_relay_carries_both_ways(void **state)
@@ -82,15 +82,13 @@ static void a_relay_carries_both_ways(void **state)
         struct stream *left, *a, *b, *right;
         socket_streams(&left, &a);
         socket_streams(&b, &right);
-        uint64_t moved[2] = {0};
+        bool is_done = false;
         struct talker pair[2];
-        relay_start(a, b, note_relayed, moved);
+        relay_start(a, b, note_relayed, &is_done);
         start_talking(&pair[0], left, random_size(22));
         start_talking(&pair[1], right, random_size(22) - 1);
         finish_talking(pair);
-        TURN_UNTIL(moved[0] > 0);
-        assert_int_equal(moved[0], pair[0].to_send);
-        assert_int_equal(moved[1], pair[1].to_send);
+        TURN_UNTIL(is_done);
     }
 }
 

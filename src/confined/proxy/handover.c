@@ -81,7 +81,7 @@ static void finish(struct handover *handover, const char *failure)
     trip.done(trip.context);
 }
 
-static void on_client_done(void *context, uint64_t sent, uint64_t received)
+static void on_client_done(void *context)
 {
     struct handover *handover = context;
     handover->client = NULL;
@@ -89,7 +89,7 @@ static void on_client_done(void *context, uint64_t sent, uint64_t received)
         finish(handover, NULL);
 }
 
-static void on_upstream_done(void *context, uint64_t sent, uint64_t received)
+static void on_upstream_done(void *context)
 {
     struct handover *handover = context;
     handover->upstream = NULL;

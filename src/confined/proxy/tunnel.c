@@ -40,11 +40,6 @@ static void finish(void *context)
     trip.done(trip.context);
 }
 
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
-{
-    finish(context);
-}
-
 static bool has_secret(const struct tunnel *tunnel)
 {
     const struct trip *trip = &tunnel->trip;
@@ -63,7 +58,7 @@ static void carry(void *context)
     if (has_secret(tunnel))
         tunnel->handover = handover_start(&trip, tunnel->protocol, NULL);
     else
-        tunnel->relay = relay_start(trip.client, trip.upstream, on_relay_done, tunnel);
+        tunnel->relay = relay_start(trip.client, trip.upstream, finish, tunnel);
 }
 
 /* `data` ends in a NUL. */

@@ -44,11 +44,6 @@ static void finish(void *context)
     collect(connection);
 }
 
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
-{
-    finish(context);
-}
-
 static void tell_keeper(const struct connection *connection)
 {
     if (connection->channel)
@@ -137,8 +132,7 @@ static void carry(struct connection *connection, struct stream *client, struct s
         connection->forward = http_forward_start(client, NULL, &plain, connection);
     } else {
         connection->raw.masker.set = connection->origin.masks;
-        relay_filter(relay_start(client, upstream, on_relay_done, connection), raw_filter_feed,
-                     &connection->raw);
+        relay_filter(relay_start(client, upstream, finish, connection), raw_filter_feed, &connection->raw);
     }
 }
 

@@ -93,7 +93,7 @@ static void on_put(void *context, json_t *result, const struct error *err)
     settle(copy, err);
 }
 
-static void on_relayed(void *context, uint64_t sent, uint64_t received)
+static void on_relayed(void *context)
 {
     ((struct copy *)context)->relay = NULL;
 }

@@ -89,14 +89,15 @@ static void destroy(struct http_forward *forward)
     free(forward);
 }
 
-static void finish(struct http_forward *forward)
+static void finish(void *context)
 {
+    struct http_forward *forward = context;
     const struct http_forward_hooks *hooks = forward->hooks;
-    void *context = forward->context;
+    void *owner = forward->context;
     stream_close(forward->client);
     stream_close(forward->upstream);
     destroy(forward);
-    hooks->done(context);
+    hooks->done(owner);
 }
 
 static void on_deadline(void *context)
@@ -108,11 +109,6 @@ static void on_deadline(void *context)
         give_up(forward, 504, &err);
     }
     finish(forward);
-}
-
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
-{
-    finish(context);
 }
 
 static void keep_only_end_to_end(struct http_head *head)
@@ -418,7 +414,7 @@ static void start_relay(struct http_forward *forward)
     http_reader_destroy(TAKE(forward->responses));
     forward->request = NULL;
     forward->state = RELAYING;
-    forward->relay = relay_start(TAKE(forward->client), TAKE(forward->upstream), on_relay_done, forward);
+    forward->relay = relay_start(TAKE(forward->client), TAKE(forward->upstream), finish, forward);
     if (forward->filter)
         relay_filter(forward->relay, forward->filter->ops->switched, forward->filter);
 }

@@ -302,16 +302,11 @@ void exchange_forward(struct exchange *exchange, struct stream *upstream,
     exchange->forward = http_forward_start(hand_on(exchange), TAKE(exchange->reader), &hooks, exchange);
 }
 
-static void on_relay_done(void *context, uint64_t sent, uint64_t received)
-{
-    destroy(context);
-}
-
 struct stream *exchange_take(struct exchange *exchange)
 {
     struct stream *ours, *theirs;
     stream_pair(&ours, &theirs);
-    relay_start(hand_on(exchange), ours, on_relay_done, exchange);
+    relay_start(hand_on(exchange), ours, destroy, exchange);
     return theirs;
 }
 

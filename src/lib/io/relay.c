@@ -2,8 +2,7 @@
 
 struct relay {
     struct stream *ends[2];
-    uint64_t moved[2];
-    relay_fn *done;
+    loop_fn *done;
     void *context;
     relay_filter_fn *filter;
     void *filter_context;
@@ -23,12 +22,12 @@ size_t stream_move(struct stream *from, struct stream *to)
     return length;
 }
 
-static size_t move_filtered(struct relay *relay, struct stream *from, struct stream *to)
+static void move_filtered(struct relay *relay, struct stream *from, struct stream *to)
 {
     const char *data;
     size_t length = stream_peek(from, &data);
     if (relay->refused || stream_gone(to) || (length > 0 && stream_room(to) == 0))
-        return 0;
+        return;
     AUTO_BUF struct buf out = {0};
     bool last = stream_ending(from) && !stream_error(from);
     relay->refused = !relay->filter(relay->filter_context, data, length, last, &out);
@@ -36,7 +35,6 @@ static size_t move_filtered(struct relay *relay, struct stream *from, struct str
     stream_consume(from, length);
     if (length > 0)
         timer_start(relay->pause, FILTER_PAUSE_MS);
-    return length;
 }
 
 /* Input that waits for a slow reader is no pause. */
@@ -56,7 +54,10 @@ static void on_change(void *context)
     for (int i = 0; i < 2; i++) {
         struct stream *from = relay->ends[i], *to = relay->ends[!i];
         bool filtered = i == 1 && relay->filter;
-        relay->moved[i] += filtered ? move_filtered(relay, from, to) : stream_move(from, to);
+        if (filtered)
+            move_filtered(relay, from, to);
+        else
+            stream_move(from, to);
         broken[i] = (stream_ended(from) && stream_error(from)) || (filtered && relay->refused);
         if (stream_ended(from) && !broken[i]) {
             stream_set_closure(to, stream_closure(from));
@@ -77,10 +78,10 @@ static void on_change(void *context)
         stream_close(last.ends[i]);
     }
     if (last.done)
-        last.done(last.context, last.moved[0], last.moved[1]);
+        last.done(last.context);
 }
 
-struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context)
+struct relay *relay_start(struct stream *a, struct stream *b, loop_fn *done, void *context)
 {
     struct relay *relay = NEW(struct relay);
     *relay = (struct relay){.ends = {a, b}, .done = done, .context = context};

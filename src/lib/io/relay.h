@@ -5,13 +5,12 @@
 #include "lib/io/stream.h"
 
 struct relay;
-typedef void relay_fn(void *context, uint64_t a_to_b, uint64_t b_to_a);
 
 /*
  * Takes over both streams and copies each way, passing on half-closes, breaks and back pressure. When
  * nothing more can flow it closes them, frees itself and calls `done`, which may be NULL.
  */
-struct relay *relay_start(struct stream *a, struct stream *b, relay_fn *done, void *context);
+struct relay *relay_start(struct stream *a, struct stream *b, loop_fn *done, void *context);
 enum {
     FILTER_PAUSE_MS = 250
 };

@@ -317,12 +317,12 @@ static void forget_relay(struct command *command, int lane)
         command_cancel(command);
 }
 
-static void on_main_relayed(void *context, uint64_t sent, uint64_t received)
+static void on_main_relayed(void *context)
 {
     forget_relay(context, LANE_MAIN);
 }
 
-static void on_stderr_relayed(void *context, uint64_t sent, uint64_t received)
+static void on_stderr_relayed(void *context)
 {
     forget_relay(context, LANE_STDERR);
 }

@@ -95,7 +95,7 @@ void transfer_download(struct exchange *exchange, struct mux *keeper, json_t *re
     timer_start(self->stall, TRANSFER_STALL_MS);
 }
 
-static void on_relayed(void *context, uint64_t sent, uint64_t received)
+static void on_relayed(void *context)
 {
     mux_destroy(context);
 }

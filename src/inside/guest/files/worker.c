@@ -108,7 +108,7 @@ static void on_output(void *context)
     collect(worker);
 }
 
-static void on_relay_done(void *context, uint64_t received, uint64_t sent)
+static void on_relay_done(void *context)
 {
     struct worker *worker = context;
     worker->relay = NULL;

@@ -43,7 +43,7 @@ void listen_set_keeper(struct mux *mux)
     regulate_listeners();
 }
 
-static void on_connection_over(void *context, uint64_t sent, uint64_t received)
+static void on_connection_over(void *context)
 {
     accepted--;
     regulate_listeners();
