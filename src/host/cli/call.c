@@ -26,17 +26,16 @@ static int read_arguments(const char *typed, json_t **arguments, struct error *e
     return error_hint(err, "write them like '{\"x\": 10, \"y\": 20}'");
 }
 
-int cli_call(json_t *arguments)
+int cli_call(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *given = NULL;
     AUTO_JSON json_t *result = NULL;
     RECORD_FROM(args_call, args, arguments);
-    const struct operation *tool = tool_operation(args.tool, &err);
-    if (!tool || read_arguments(args.arguments, &given, &err) < 0 ||
-        operation_validate(tool, given, &err) < 0 ||
-        client_ask(args.name, tool->name, given, tool_patience_ms(given), &result, &err) < 0)
-        return output_failure(&err);
+    const struct operation *tool = tool_operation(args.tool, err);
+    if (!tool || read_arguments(args.arguments, &given, err) < 0 ||
+        operation_validate(tool, given, err) < 0 ||
+        client_ask(args.name, tool->name, given, tool_patience_ms(given), &result, err) < 0)
+        return -1;
     return output_json(result);
 }
 
@@ -56,13 +55,12 @@ static void print_tool(const struct operation *tool)
     }
 }
 
-int cli_tools(json_t *arguments)
+int cli_tools(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_SITE struct site site = SITE_INIT;
     RECORD_FROM(args_tools, args, arguments);
-    if (args.name && site_read(&site, args.name, &err) < 0)
-        return output_failure(&err);
+    if (args.name && site_read(&site, args.name, err) < 0)
+        return -1;
     AUTO_JSON json_t *list = json_array();
     for (const struct operation *tool = tools; tool->name; tool++) {
         json_array_append_new(list, json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",

@@ -1,4 +1,4 @@
-/* The CLI's verbs. Each takes valid arguments, prints its result, and returns the exit status. */
+/* The CLI's verbs. */
 #pragma once
 
 #include "host/cmdline/cmdline.h"

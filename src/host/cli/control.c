@@ -9,13 +9,12 @@ enum {
     ANSWER_MS = 30000
 };
 
-int cli_control(json_t *arguments)
+int cli_control(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *result = NULL;
     RECORD_FROM(args_control, args, arguments);
-    if (client_ask(args.name, "control", arguments, ANSWER_MS, &result, &err) < 0)
-        return output_failure(&err);
+    if (client_ask(args.name, "control", arguments, ANSWER_MS, &result, err) < 0)
+        return -1;
     if (output_is_json())
         return output_json(result);
     RECORD_FROM(sandbox_status, status, result);
@@ -24,13 +23,12 @@ int cli_control(json_t *arguments)
     return 0;
 }
 
-int cli_pause_or_resume(const char *operation, json_t *arguments)
+int cli_pause_or_resume(const char *operation, json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *result = NULL;
     RECORD_FROM(args_pause, args, arguments);
-    if (client_ask(args.name, operation, arguments, ANSWER_MS, &result, &err) < 0)
-        return output_failure(&err);
+    if (client_ask(args.name, operation, arguments, ANSWER_MS, &result, err) < 0)
+        return -1;
     restate_stored_facts(args.name, result);
     RECORD_FROM(sandbox_status, status, result);
     output_text("%sd %s%s%s\n", operation, args.name, status.paused_by ? ", by " : "",

@@ -215,13 +215,12 @@ static const char *split_sandbox(char *argument)
     return colon + 1;
 }
 
-static int usage_failure(const char *problem)
+static int usage_failure(const char *problem, struct error *err)
 {
-    struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "%s", problem);
-    error_hint(&err, "write one side as NAME:PATH, as in `hutch cp notes.txt box:`, and a local path that "
-                     "has a colon as ./a:b");
-    return output_failure(&err);
+    fail(err, ERR_INVALID_ARGUMENT, "%s", problem);
+    return error_hint(err,
+                      "write one side as NAME:PATH, as in `hutch cp notes.txt box:`, and a local path that "
+                      "has a colon as ./a:b");
 }
 
 static int report_failures(const struct copy *copy)
@@ -249,15 +248,15 @@ static int report(const struct copy *copy)
     return output_result(result);
 }
 
-int cli_cp(json_t *arguments)
+int cli_cp(json_t *arguments, struct error *err)
 {
     RECORD_FROM(args_cp, args, arguments);
     AUTO_FREE char *source = xstrdup(args.source), *destination = xstrdup(args.destination);
     if (!*source || !*destination)
-        return usage_failure("a path is empty");
+        return usage_failure("a path is empty", err);
     const char *from = split_sandbox(source), *to = split_sandbox(destination);
     if (!from == !to)
-        return usage_failure(from ? "both paths are in a sandbox" : "neither path is in a sandbox");
+        return usage_failure(from ? "both paths are in a sandbox" : "neither path is in a sandbox", err);
 
     signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes an error that names the file */
     struct copy copy = {.tally = {.on_skip = on_skip, .on_failure = on_failure, .context = &copy}};

@@ -239,24 +239,23 @@ static void print_row(const struct check_row *row, enum colour colour)
         output_text("%18shint: %s\n", "", row->hint);
 }
 
-int cli_doctor(json_t *arguments)
+int cli_doctor(json_t *arguments, struct error *err)
 {
     struct findings findings = {0};
     json_t *rows = json_array(), *failure = NULL;
     FOR_EACH(check, checks) {
-        struct error err;
         bool passed = (check->needs_sandbox && !findings.isolation
-                           ? fail(&err, ERR_UNAVAILABLE, "unknown until a sandbox can be built")
-                           : check->run(&findings, &err)) == 0;
+                           ? fail(err, ERR_UNAVAILABLE, "unknown until a sandbox can be built")
+                           : check->run(&findings, err)) == 0;
         const struct check_row row = {.name = check->name,
                                       passed            ? "ok"
                                       : check->optional ? "warning"
                                                         : "failed",
-                                      passed ? buf_text(&findings.detail) : err.message,
-                                      passed ? "" : err.hint};
+                                      passed ? buf_text(&findings.detail) : err->message,
+                                      passed ? "" : err->hint};
         json_array_append_new(rows, record_write(&check_row_record, &row));
         if (!passed && !check->optional && !failure)
-            failure = error_to_json(&err);
+            failure = error_to_json(err);
         if (!output_is_json())
             print_row(&row, passed ? COLOUR_GREEN : check->optional ? COLOUR_YELLOW : COLOUR_RED);
         buf_clear(&findings.detail);

@@ -16,7 +16,7 @@ struct reader {
     struct stream *lane;
     struct buf held; /* for --json, everything; for a terminal, an unfinished line */
     bool answered, failed, finished;
-    struct error err;
+    struct error *err;
 };
 
 static void print_lines(struct buf *held, bool all)
@@ -40,7 +40,7 @@ static void on_change(void *context)
     else if (reader->held.length < HELD_MAX)
         buf_append(&reader->held, data, length);
     else if (!reader->failed)
-        reader->failed = fail(&reader->err, ERR_TOO_LARGE, "the log is over %d MiB", HELD_MAX >> 20) < 0;
+        reader->failed = fail(reader->err, ERR_TOO_LARGE, "the log is over %d MiB", HELD_MAX >> 20) < 0;
     stream_consume(reader->lane, length);
     if (!output_is_json())
         print_lines(&reader->held, stream_ended(reader->lane));
@@ -54,22 +54,21 @@ static void on_done(void *context, json_t *result, const struct error *err)
     reader->answered = true;
     reader->failed |= err != NULL;
     if (err)
-        reader->err = *err;
+        *reader->err = *err;
     on_change(reader);
 }
 
-int cli_logs(json_t *arguments)
+int cli_logs(json_t *arguments, struct error *err)
 {
-    struct reader reader = {0};
+    struct reader reader = {.err = err};
     RECORD_FROM(args_logs, args, arguments);
     if (args.follow && output_is_json()) {
-        fail(&reader.err, ERR_INVALID_ARGUMENT, "--follow never ends, so it cannot give one JSON value");
-        error_hint(&reader.err, "leave out --follow or --json");
-        return output_failure(&reader.err);
+        fail(err, ERR_INVALID_ARGUMENT, "--follow never ends, so it cannot give one JSON value");
+        return error_hint(err, "leave out --follow or --json");
     }
-    AUTO_CLIENT struct mux *keeper = client_connect(args.name, &reader.err);
-    if (!keeper || client_call(keeper, client_request("ping", NULL), ANSWER_MS, NULL, &reader.err) < 0)
-        return output_failure(&reader.err);
+    AUTO_CLIENT struct mux *keeper = client_connect(args.name, err);
+    if (!keeper || client_call(keeper, client_request("ping", NULL), ANSWER_MS, NULL, err) < 0)
+        return -1;
     struct channel *channel = channel_open(keeper, client_request("logs", arguments));
     channel_watch(channel, NULL, on_done, &reader);
     reader.lane = channel_lane(channel, LANE_MAIN);
@@ -79,14 +78,12 @@ int cli_logs(json_t *arguments)
         channel_cancel(channel);
     if (reader.answered && !reader.failed && stream_error(reader.lane)) {
         reader.failed = true;
-        reader.err = *stream_error(reader.lane);
-        error_prefix(&reader.err, "the log was cut short");
+        *err = *stream_error(reader.lane);
+        error_prefix(err, "the log was cut short");
     }
     stream_abort(reader.lane);
 
     AUTO_JSON json_t *result = json_pack("{s:o}", "output", json_textn(reader.held.data, reader.held.length));
     buf_clear(&reader.held);
-    if (reader.failed)
-        return output_failure(&reader.err);
-    return output_result(result);
+    return reader.failed ? -1 : output_result(result);
 }

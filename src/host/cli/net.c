@@ -16,14 +16,13 @@ static void print_rules(const char *label, const char *const *rules)
         output_text("%-11s%s\n", label, *rules);
 }
 
-int cli_net_ls(json_t *arguments)
+int cli_net_ls(json_t *arguments, struct error *err)
 {
     static const char *const none[] = {NULL};
-    struct error err;
     AUTO_SITE struct site site = SITE_INIT;
     RECORD_FROM(args_net_ls, args, arguments);
-    if (site_read(&site, args.name, &err) < 0)
-        return output_failure(&err);
+    if (site_read(&site, args.name, err) < 0)
+        return -1;
     struct network_config network = site.settings->network;
     network.allow = network.allow ?: none;
     network.deny = network.deny ?: none;
@@ -70,8 +69,7 @@ static int change(const char *operation, json_t *arguments, struct error *err)
     return rules_store_change(&site, operation, arguments, err);
 }
 
-int cli_net_change(const char *operation, json_t *arguments)
+int cli_net_change(const char *operation, json_t *arguments, struct error *err)
 {
-    struct error err;
-    return change(operation, arguments, &err) < 0 ? output_failure(&err) : cli_net_ls(arguments);
+    return change(operation, arguments, err) < 0 ? -1 : cli_net_ls(arguments, err);
 }

@@ -155,25 +155,24 @@ static int follow(struct reader *reader, json_t *entries, struct error *err)
     }
 }
 
-int cli_net_log(json_t *arguments)
+int cli_net_log(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_SITE struct site site = SITE_INIT;
     RECORD_FROM(args_net_log, args, arguments);
-    if (site_read(&site, args.name, &err) < 0)
-        return output_failure(&err);
+    if (site_read(&site, args.name, err) < 0)
+        return -1;
     AUTO_JSON json_t *answer = ask_for_open(&site, arguments);
     AUTO_JSON json_t *entries = json_array();
     struct reader reader = {args.name, site.dir_fd, open_log(site.dir_fd, NET_LOG_OLDER_FILE)};
-    int result = catch_up(&reader, entries, &err);
+    int result = catch_up(&reader, entries, err);
     add_open(entries, json_object_get(answer, "open"));
     if (result == 0 && args.follow)
-        result = follow(&reader, entries, &err);
+        result = follow(&reader, entries, err);
     else if (result == 0 && output_is_json())
         output_json(entries);
     else if (result == 0)
         print_entries(entries);
     close_fd(&reader.fd);
     buf_clear(&reader.unfinished);
-    return result < 0 ? output_failure(&err) : 0;
+    return result < 0 ? -1 : 0;
 }

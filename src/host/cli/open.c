@@ -25,15 +25,14 @@ static int print_link(const char *url, json_t *result)
     return output_result(result);
 }
 
-int cli_port(json_t *arguments)
+int cli_port(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *result = NULL;
     RECORD_FROM(args_port, args, arguments);
-    if (client_ask(args.name, "port", arguments, ANSWER_MS, &result, &err) < 0)
-        return output_failure(&err);
+    if (client_ask(args.name, "port", arguments, ANSWER_MS, &result, err) < 0)
+        return -1;
     const char *url = json_get_string(result, "url", "");
-    return check_link(args.name, url, &err) < 0 ? output_failure(&err) : print_link(url, result);
+    return check_link(args.name, url, err) < 0 ? -1 : print_link(url, result);
 }
 
 static int explain_no_link(const char *name, const char *service, const struct service_status *entry,
@@ -52,19 +51,18 @@ static int explain_no_link(const char *name, const char *service, const struct s
                       streq(service, "browser") ? " --live" : "");
 }
 
-int cli_open(const char *service, json_t *arguments)
+int cli_open(const char *service, json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *answer = NULL;
     RECORD_FROM(args_browser_open, args, arguments);
-    if (sandbox_status(args.name, &answer, &err) < 0)
-        return output_failure(&err);
+    if (sandbox_status(args.name, &answer, err) < 0)
+        return -1;
     RECORD_FROM(sandbox_status, status, answer);
     AUTO_RECORD struct service_status entry;
     status_find_service(&status, service, &entry);
     const char *url = entry.viewer_url ?: entry.url;
-    if ((url ? check_link(args.name, url, &err) : explain_no_link(args.name, service, &entry, &err)) < 0)
-        return output_failure(&err);
+    if ((url ? check_link(args.name, url, err) : explain_no_link(args.name, service, &entry, err)) < 0)
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s, s:b}", "url", url, "opened", opener_show(url));
     return print_link(url, result);
 }

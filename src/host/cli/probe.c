@@ -167,22 +167,21 @@ static int run_in_new_tab(struct probe *probe, struct error *err)
     return -1;
 }
 
-int cli_probe(json_t *arguments)
+int cli_probe(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_probe, args, arguments);
-    AUTO_CLIENT struct mux *keeper = client_connect(args.name, &err);
+    AUTO_CLIENT struct mux *keeper = client_connect(args.name, err);
     AUTO_JSON json_t *checks = json_array();
     struct probe probe = {.keeper = keeper, .checks = checks};
-    if (!keeper || start_desktop_browser(&probe, args.name, &err) < 0)
-        return output_failure(&err);
+    if (!keeper || start_desktop_browser(&probe, args.name, err) < 0)
+        return -1;
 
     FOR_EACH(number, signals)
         interrupt_catch(*number, true);
-    int finished = run_in_new_tab(&probe, &err);
+    int finished = run_in_new_tab(&probe, err);
     interrupts_end();
     if (finished < 0)
-        return output_failure(&err);
+        return -1;
 
     bool ok = probe.passed > 0 && probe.failed == 0;
     AUTO_JSON json_t *report = json_pack("{s:b, s:O}", "ok", ok, "checks", checks);

@@ -17,13 +17,12 @@ static void print_profile(const json_t *profile, int width)
                 json_get_string(profile, "detail", json_get_string(profile, "in_use_by", "-")));
 }
 
-int cli_profile_ls(json_t *arguments)
+int cli_profile_ls(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *profiles = NULL;
     RECORD_FROM(args_profile_ls, args, arguments);
-    if (profile_list_on(args.placement ?: "local", &profiles, &err) < 0)
-        return output_failure(&err);
+    if (profile_list_on(args.placement ?: "local", &profiles, err) < 0)
+        return -1;
     size_t index;
     json_t *profile;
     int width = 2;
@@ -37,12 +36,11 @@ int cli_profile_ls(json_t *arguments)
     return output_result(profiles);
 }
 
-int cli_profile_rm(json_t *arguments)
+int cli_profile_rm(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_profile_rm, args, arguments);
-    if (profile_remove_on(args.placement ?: "local", args.id, &err) < 0)
-        return output_failure(&err);
+    if (profile_remove_on(args.placement ?: "local", args.id, err) < 0)
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s, s:s}", "id", args.id, "state", "gone");
     output_text("removed profile %s\n", args.id);
     return output_result(result);

@@ -26,16 +26,15 @@ static int confirm(struct error *err)
     return error_hint(err, "`hutch start NAME` takes a sandbox off this list; --yes answers the question");
 }
 
-int cli_prune(json_t *arguments)
+int cli_prune(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *plan = NULL;
     RECORD_FROM(args_prune, args, arguments);
-    if (prune_list(args.older_than_ms, &plan, &err) < 0)
-        return output_failure(&err);
+    if (prune_list(args.older_than_ms, &plan, err) < 0)
+        return -1;
     if (output_is_json()) {
         json_object_set_new(plan, "deleted", json_boolean(args.yes));
-        return args.yes && prune_delete(plan, &err) < 0 ? output_failure(&err) : output_json(plan);
+        return args.yes && prune_delete(plan, err) < 0 ? -1 : output_json(plan);
     }
     RECORD_FROM(prune_plan, offered, plan);
     if (offered.sandboxes.count + offered.artifacts.count == 0) {
@@ -46,8 +45,8 @@ int cli_prune(json_t *arguments)
         print_row("sandbox", entry->bytes, entry->name);
     FOR_EACH_ITEM(entry, offered.artifacts)
         print_row("artifacts", entry->bytes, entry->path);
-    if ((!args.yes && confirm(&err) < 0) || prune_delete(plan, &err) < 0)
-        return output_failure(&err);
+    if ((!args.yes && confirm(err) < 0) || prune_delete(plan, err) < 0)
+        return -1;
     RECORD_FROM(prune_plan, deleted, plan);
     output_text("sandboxes deleted: %zu; folders of artifacts deleted: %zu\n", deleted.sandboxes.count,
                 deleted.artifacts.count);

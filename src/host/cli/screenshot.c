@@ -55,27 +55,25 @@ static int save(const char *path, const struct buf *picture, struct error *err)
     return 0;
 }
 
-int cli_screenshot(json_t *arguments)
+int cli_screenshot(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_screenshot, args, arguments);
     const char *path = args.output;
     bool to_stdout = streq(path, "-");
     if (to_stdout && (output_is_json() || isatty(STDOUT_FILENO))) {
-        fail(&err, ERR_INVALID_ARGUMENT, "a picture cannot go to a terminal, or share stdout with --json");
-        error_hint(&err, "name a file: -o page.png");
-        return output_failure(&err);
+        fail(err, ERR_INVALID_ARGUMENT, "a picture cannot go to a terminal, or share stdout with --json");
+        return error_hint(err, "name a file: -o page.png");
     }
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf picture = {0};
     const char *extension = strrchr(path, '.') ?: "";
     bool is_jpeg = strcasecmp(extension, ".jpg") == 0 || strcasecmp(extension, ".jpeg") == 0;
     AUTO_JSON json_t *wanted = json_pack("{ss}", "format", is_jpeg ? "jpeg" : "png");
-    if (client_ask(args.name, "computer_screenshot", wanted, CAPTURE_MS, &result, &err) < 0)
-        return output_failure(&err);
+    if (client_ask(args.name, "computer_screenshot", wanted, CAPTURE_MS, &result, err) < 0)
+        return -1;
     json_t *image = json_object_get(result, "image");
-    if (decode(image, &picture, &err) < 0 || save(path, &picture, &err) < 0)
-        return output_failure(&err);
+    if (decode(image, &picture, err) < 0 || save(path, &picture, err) < 0)
+        return -1;
 
     json_object_del(image, "data");
     json_object_set_new(image, "path", json_text(path));

@@ -58,23 +58,22 @@ static int read_earlier(const char *root, const char *sandbox, const char *id, b
     return status == 0 || err->code == ERR_NOT_FOUND || (err->code == ERR_INTERNAL && names_hosts) ? 0 : -1;
 }
 
-int cli_secret_set(json_t *arguments)
+int cli_secret_set(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_secret_set, args, arguments);
-    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(&err);
+    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(err);
     const char *variables[] = {args.env, NULL};
     AUTO_RECORD struct secret earlier = {0};
     AUTO_RECORD struct secret secret = {.hosts = args.host && *args.host ? args.host : NULL,
                                         .env = args.env ? variables : NULL,
                                         .header = args.header};
     AUTO_FREE char *value = NULL;
-    if (!root || read_earlier(root, sandbox, id, secret.hosts, &earlier, &err) < 0 ||
-        secret_define(id, &secret, &earlier, &err) < 0 || read_value(id, &value, &err) < 0)
-        return output_failure(&err);
+    if (!root || read_earlier(root, sandbox, id, secret.hosts, &earlier, err) < 0 ||
+        secret_define(id, &secret, &earlier, err) < 0 || read_value(id, &value, err) < 0)
+        return -1;
     secret.value = value;
-    if (secret_save(root, sandbox, id, &secret, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
-        return output_failure(&err);
+    if (secret_save(root, sandbox, id, &secret, err) < 0 || secret_announce(sandbox, id, err) < 0)
+        return -1;
 
     AUTO_JSON json_t *result = describe(sandbox, id, &secret, NULL);
     if (output_is_json())
@@ -88,19 +87,18 @@ int cli_secret_set(json_t *arguments)
     return 0;
 }
 
-int cli_secret_rm(json_t *arguments)
+int cli_secret_rm(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_secret_rm, args, arguments);
-    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(&err);
-    if (!root || secret_remove(root, sandbox, id, &err) < 0 || secret_announce(sandbox, id, &err) < 0)
-        return output_failure(&err);
+    const char *id = args.id, *sandbox = args.sandbox, *root = store_root(err);
+    if (!root || secret_remove(root, sandbox, id, err) < 0 || secret_announce(sandbox, id, err) < 0)
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s, s:s?, s:s}", "id", id, "sandbox", sandbox, "state", "gone");
     if (output_is_json())
         return output_json(result);
     output_text("removed secret %s\n", id);
     AUTO_RECORD struct secret shared = {0};
-    if (sandbox && secret_load(root, NULL, id, &shared, &err) == 0)
+    if (sandbox && secret_load(root, NULL, id, &shared, err) == 0)
         output_text("if %s was started with --secret %s, it now has the shared one\n", sandbox, id);
     return 0;
 }
@@ -146,12 +144,11 @@ static void print_table(const json_t *list)
     }
 }
 
-int cli_secret_ls(json_t *arguments)
+int cli_secret_ls(json_t *arguments, struct error *err)
 {
-    struct error err;
-    const char *root = store_root(&err);
+    const char *root = store_root(err);
     if (!root)
-        return output_failure(&err);
+        return -1;
     AUTO_JSON json_t *list = json_array();
     AUTO_JSON json_t *owners = secret_owners(root);
     list_secrets(root, NULL, list);

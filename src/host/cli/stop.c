@@ -23,17 +23,17 @@ static void print_lines(const char *label, const json_t *lines)
 }
 
 /* `ended` had to be cut short, and `left` is why a sandbox outlives its browser. Either may be NULL. */
-static int report_stopped(const char *name, const char *headline, json_t *ended, json_t *left)
+static int report_stopped(const char *name, const char *headline, json_t *ended, json_t *left,
+                          struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *status = NULL;
     /* The sandbox of a `run` ends with it, and an untouched one with its browser. */
-    bool is_gone = sandbox_check_absent(name, &err) == 0;
+    bool is_gone = sandbox_check_absent(name, err) == 0;
     if (output_is_json()) {
         if (is_gone)
             status = describe_removed(name);
-        else if (sandbox_status(name, &status, &err) < 0)
-            return output_failure(&err);
+        else if (sandbox_status(name, &status, err) < 0)
+            return -1;
         json_object_update_new(status, json_pack("{s:O*, s:O*}", "ended", ended, "left", left));
         return output_json(status);
     }
@@ -47,18 +47,17 @@ static int report_stopped(const char *name, const char *headline, json_t *ended,
     return 0;
 }
 
-int cli_stop(json_t *arguments)
+int cli_stop(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *ended = NULL;
     RECORD_FROM(args_stop, args, arguments);
-    if (sandbox_stop_within(args.name, args.timeout_ms, &ended, &err) < 0)
-        return output_failure(&err);
-    return report_stopped(args.name, "stopped", ended, NULL);
+    if (sandbox_stop_within(args.name, args.timeout_ms, &ended, err) < 0)
+        return -1;
+    return report_stopped(args.name, "stopped", ended, NULL, err);
 }
 
 /* Each name is tried, whatever became of the others. */
-int cli_rm(json_t *arguments)
+int cli_rm(json_t *arguments, struct error *err)
 {
     RECORD_FROM(args_rm, args, arguments);
     AUTO_JSON json_t *results = json_array();
@@ -66,17 +65,16 @@ int cli_rm(json_t *arguments)
     int status = 0;
     const char *const *more = args.more;
     for (const char *name = args.name; name; name = more ? *more++ : NULL) {
-        struct error err;
-        bool is_absent = sandbox_check_absent(name, &err) == 0;
-        if ((force || repo_check_removal(name, &err) == 0) && sandbox_remove(name, force, &err) == 0) {
+        bool is_absent = sandbox_check_absent(name, err) == 0;
+        if ((force || repo_check_removal(name, err) == 0) && sandbox_remove(name, force, err) == 0) {
             json_array_append_new(results, describe_removed(name));
             output_text("%s %s\n", is_absent ? "there was no sandbox" : "removed", name);
         } else if (output_is_json() && has_several) {
             json_array_append_new(results,
-                                  json_pack("{s:s, s:o}", "name", name, "error", error_to_json(&err)));
+                                  json_pack("{s:s, s:o}", "name", name, "error", error_to_json(err)));
             status = EXIT_FAILURE;
         } else {
-            status = output_failure(&err);
+            status = output_failure(err);
         }
     }
     if (!output_is_json() || json_array_size(results) == 0)
@@ -110,42 +108,38 @@ static bool is_stopped(const char *name, const char *service)
     return !streq(status.state, "unreachable") && streq(entry.status, "stopped");
 }
 
-int cli_stop_service(const char *service, json_t *arguments)
+int cli_stop_service(const char *service, json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_SITE struct site site = SITE_INIT;
     RECORD_FROM(args_browser_stop, args, arguments);
-    if (site_read(&site, args.name, &err) < 0)
-        return output_failure(&err);
+    if (site_read(&site, args.name, err) < 0)
+        return -1;
     AUTO_FREE char *headline = xasprintf(
         !output_is_json() && is_stopped(site.name, service) ? "no %s was running in" : "stopped the %s in",
         service);
     AUTO_FREE char *operation = xasprintf("%s_stop", service);
     AUTO_JSON json_t *result = NULL;
-    const struct placement *placement = site_placement(&site, &err);
-    if (!placement || (client_ask(site.name, operation, arguments, SERVICE_STOP_MS, &result, &err) < 0 &&
+    const struct placement *placement = site_placement(&site, err);
+    if (!placement || (client_ask(site.name, operation, arguments, SERVICE_STOP_MS, &result, err) < 0 &&
                        placement->is_running(&site)))
-        return output_failure(&err);
+        return -1;
     AUTO_JSON json_t *ended = json_incref(json_object_get(result, "ended")) ?: json_array(), *left = NULL;
-    if (result && streq(service, "browser") && release(site.name, &left, &err) < 0)
-        return output_failure(&err);
-    return report_stopped(site.name, headline, ended, left);
+    if (result && streq(service, "browser") && release(site.name, &left, err) < 0)
+        return -1;
+    return report_stopped(site.name, headline, ended, left, err);
 }
 
-int cli_renew(json_t *arguments)
+int cli_renew(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_JSON json_t *result = NULL;
     RECORD_FROM(args_renew, args, arguments);
-    if (sandbox_renew(args.name, arguments, &result, &err) < 0)
-        return output_failure(&err);
+    if (sandbox_renew(args.name, arguments, &result, err) < 0)
+        return -1;
     return output_json(result);
 }
 
-int cli_lease_end(json_t *arguments)
+int cli_lease_end(json_t *arguments, struct error *err)
 {
-    struct error err;
     RECORD_FROM(args_lease_end, args, arguments);
-    return sandbox_end_lease(args.name, &err) < 0 ? output_failure(&err)
-                                                  : report_stopped(args.name, "stopped", NULL, NULL);
+    return sandbox_end_lease(args.name, err) < 0 ? -1 : report_stopped(args.name, "stopped", NULL, NULL, err);
 }

@@ -17,26 +17,23 @@ static int print_version(void)
     return output_result(version);
 }
 
-static int hand_over(const char *helper, char **argv)
+static int hand_over(const char *helper, char **argv, struct error *err)
 {
-    struct error err;
     AUTO_FREE char *relative = xasprintf("libexec/hutch/%s", helper);
     AUTO_FREE char *program = install_path(relative);
     execv(program, argv);
-    fail_errno(&err, "cannot run %s", program);
-    error_hint(&err, "Hutch's bin and libexec folders must stay side by side");
-    return output_failure(&err);
+    fail_errno(err, "cannot run %s", program);
+    return error_hint(err, "Hutch's bin and libexec folders must stay side by side");
 }
 
-static int perform(const struct invocation *invocation, const struct verb *verbs, char **argv)
+static int perform(const struct invocation *invocation, const struct verb *verbs, char **argv,
+                   struct error *err)
 {
     if (invocation->version)
         return print_version();
     if (!invocation->operation && invocation->json && !invocation->help) {
-        struct error err;
-        fail(&err, ERR_INVALID_ARGUMENT, "no command was given");
-        error_hint(&err, "`hutch --help` lists the commands");
-        return output_failure(&err);
+        fail(err, ERR_INVALID_ARGUMENT, "no command was given");
+        return error_hint(err, "`hutch --help` lists the commands");
     }
     if (!invocation->operation) {
         help_overview(invocation->help ? stdout : stderr, invocation->family);
@@ -52,8 +49,8 @@ static int perform(const struct invocation *invocation, const struct verb *verbs
         if (!verb->many_descriptors)
             loop_accept_any_file();
         if (verb->run_for)
-            return verb->run_for(verb->word, invocation->arguments);
-        return verb->run ? verb->run(invocation->arguments) : hand_over(verb->helper, argv);
+            return verb->run_for(verb->word, invocation->arguments, err);
+        return verb->run ? verb->run(invocation->arguments, err) : hand_over(verb->helper, argv, err);
     }
     fputs("This program is a part of Hutch, which starts it. Try `hutch --help`.\n", stderr);
     return EXIT_USAGE;
@@ -85,7 +82,9 @@ int cmdline_main(int argc, char **argv, const struct verb *verbs)
                      : parse_command_line(argv + (argc > 0), &invocation, &err);
     if (invocation.json)
         output_use_json();
-    int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation, verbs, argv);
+    int status = parsed < 0 ? (output_failure(&err), EXIT_USAGE) : perform(&invocation, verbs, argv, &err);
+    if (status < 0)
+        status = output_failure(&err);
     json_decref(invocation.arguments);
     return output_check_written() < 0 && status == 0 ? EXIT_FAILURE : status;
 }

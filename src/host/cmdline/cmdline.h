@@ -3,8 +3,9 @@
 
 #include "lib/base/json.h"
 
-typedef int verb_fn(json_t *arguments);
-typedef int verb_for_fn(const char *word, json_t *arguments);
+/* Takes valid arguments and prints its result. Returns the exit status, or -1 to have `err` printed. */
+typedef int verb_fn(json_t *arguments, struct error *err);
+typedef int verb_for_fn(const char *word, json_t *arguments, struct error *err);
 
 struct verb {
     const char *operation; /* NULL ends a table */

@@ -186,13 +186,11 @@ static int build_image(const struct naming *naming, const char *const *packages,
     return result;
 }
 
-int image_build(json_t *arguments)
+int image_build(json_t *arguments, struct error *err)
 {
     RECORD_FROM(args_image_build, args, arguments);
     AUTO_RECORD struct catalog_entry record = {0};
-    struct error err;
-    if (build_image(&(struct naming){args.kind, args.force}, args.package, &record, &err) == 0)
+    if (build_image(&(struct naming){args.kind, args.force}, args.package, &record, err) == 0)
         return image_show(&record);
-    error_prefix(&err, "cannot build \"%s\"", args.kind);
-    return output_failure(&err);
+    return error_prefix(err, "cannot build \"%s\"", args.kind);
 }

@@ -203,26 +203,23 @@ static int export_file(const struct image_store *store, const struct catalog_ent
     return result;
 }
 
-int image_export(json_t *arguments)
+int image_export(json_t *arguments, struct error *err)
 {
-    struct error err;
     struct image_store store;
     RECORD_FROM(args_image_export, args, arguments);
     bool piped = streq(args.file, "-");
-    if (piped && output_is_json()) {
-        fail(&err, ERR_INVALID_ARGUMENT, "the archive and --json cannot both go to stdout");
-        return output_failure(&err);
-    }
-    if (image_store_visit(&store, &err) < 0)
-        return output_failure(&err);
+    if (piped && output_is_json())
+        return fail(err, ERR_INVALID_ARGUMENT, "the archive and --json cannot both go to stdout");
+    if (image_store_visit(&store, err) < 0)
+        return -1;
     AUTO_RECORD struct catalog_entry record = {0};
-    int result = catalog_load(store.state_root, args.image, &record, &err);
+    int result = catalog_load(store.state_root, args.image, &record, err);
     if (result == 0)
-        result = piped ? export_to(&store, &record, STDOUT_FILENO, &err)
-                       : export_file(&store, &record, args.file, args.force, &err);
+        result = piped ? export_to(&store, &record, STDOUT_FILENO, err)
+                       : export_file(&store, &record, args.file, args.force, err);
     image_store_close(&store);
     if (result < 0)
-        return output_failure(&err);
+        return -1;
     if (piped)
         return 0;
     AUTO_JSON json_t *done = json_pack("{s:s, s:o}", "name", record.name, "file", json_text(args.file));

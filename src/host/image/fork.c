@@ -197,12 +197,11 @@ static int create_copy(const char *name, const char *new_name, int64_t lease_ms,
         err);
 }
 
-int verb_fork(json_t *arguments)
+int verb_fork(json_t *arguments, struct error *err)
 {
     RECORD_FROM(args_fork, args, arguments);
     struct sandbox sandbox;
-    struct error err;
-    if (create_copy(args.name, args.new, args.lease_ms, &sandbox, &err) < 0)
-        return output_failure(&err);
+    if (create_copy(args.name, args.new, args.lease_ms, &sandbox, err) < 0)
+        return -1;
     return starting_finish(&sandbox, "start", NULL);
 }

@@ -310,14 +310,13 @@ static int import_file(struct import *job, struct catalog_entry *record, struct 
                                          : import_root(job, digest, record, err);
 }
 
-int image_import(json_t *arguments)
+int image_import(json_t *arguments, struct error *err)
 {
-    struct error err;
     struct image_store store;
     RECORD_FROM(args_image_import, args, arguments);
-    AUTO_FREE char *name = catalog_name(args.image, &err);
-    if (!name || image_store_open(&store, &err) < 0)
-        return output_failure(&err);
+    AUTO_FREE char *name = catalog_name(args.image, err);
+    if (!name || image_store_open(&store, err) < 0)
+        return -1;
     AUTO_JSON json_t *members = json_object(), *links = json_object();
     AUTO_RECORD struct catalog_entry record = {0};
     struct import job = {
@@ -326,12 +325,11 @@ int image_import(json_t *arguments)
     bool piped = streq(args.file, "-");
     job.fd =
         piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(args.file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int result = job.fd < 0 ? fail_errno(&err, "cannot open it") : import_file(&job, &record, &err);
+    int result = job.fd < 0 ? fail_errno(err, "cannot open it") : import_file(&job, &record, err);
     progress_clear(&job.progress);
     close_fd(&job.fd);
     image_store_close(&store);
     if (result == 0)
         return image_show(&record);
-    error_prefix(&err, "cannot import %s", piped ? "the input" : args.file);
-    return output_failure(&err);
+    return error_prefix(err, "cannot import %s", piped ? "the input" : args.file);
 }

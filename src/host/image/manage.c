@@ -63,15 +63,14 @@ static void print_row(const struct catalog_entry *record, int width)
 }
 
 /* What cannot be read is there as {name, detail}. */
-int image_ls(json_t *arguments)
+int image_ls(json_t *arguments, struct error *err)
 {
-    struct error err;
     struct image_store store;
     AUTO_STRV char **names = NULL;
-    int result = image_store_visit(&store, &err) ?: catalog_list(store.state_root, &names, &err);
+    int result = image_store_visit(&store, err) ?: catalog_list(store.state_root, &names, err);
     image_store_close(&store);
     if (result < 0)
-        return output_failure(&err);
+        return -1;
 
     int width = (int)strlen("NAME");
     for (char **name = names; *name; name++)
@@ -82,13 +81,13 @@ int image_ls(json_t *arguments)
     AUTO_JSON json_t *records = json_array();
     for (char **name = names; *name; name++) {
         AUTO_RECORD struct catalog_entry record = {0};
-        if (catalog_load(store.state_root, *name, &record, &err) == 0) {
+        if (catalog_load(store.state_root, *name, &record, err) == 0) {
             print_row(&record, width);
             json_array_append_new(records, record_write(&catalog_entry_record, &record));
-        } else if (err.code != ERR_NOT_FOUND) {
-            print_row(&(struct catalog_entry){.name = *name, .id = "", .detail = err.message}, width);
-            json_array_append_new(
-                records, json_pack("{s:o, s:o}", "name", json_text(*name), "detail", json_text(err.message)));
+        } else if (err->code != ERR_NOT_FOUND) {
+            print_row(&(struct catalog_entry){.name = *name, .id = "", .detail = err->message}, width);
+            json_array_append_new(records, json_pack("{s:o, s:o}", "name", json_text(*name), "detail",
+                                                     json_text(err->message)));
         }
     }
     return output_result(records);
@@ -128,18 +127,17 @@ static int remove_record(const struct image_store *store, const char *name, stru
     return 0;
 }
 
-int image_rm(json_t *arguments)
+int image_rm(json_t *arguments, struct error *err)
 {
-    struct error err;
     struct image_store store;
     RECORD_FROM(args_image_rm, args, arguments);
-    AUTO_FREE char *name = catalog_name(args.image, &err);
-    if (!name || image_store_visit(&store, &err) < 0)
-        return output_failure(&err);
-    int result = remove_record(&store, name, &err);
+    AUTO_FREE char *name = catalog_name(args.image, err);
+    if (!name || image_store_visit(&store, err) < 0)
+        return -1;
+    int result = remove_record(&store, name, err);
     image_store_close(&store);
     if (result < 0)
-        return output_failure(&err);
+        return -1;
     AUTO_JSON json_t *removed = json_pack("{s:s, s:s}", "name", name, "state", "gone");
 
     output_text("removed image %s\n", name);

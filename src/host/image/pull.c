@@ -286,10 +286,9 @@ static int pull(const char *given, bool force, struct catalog_entry *record, str
     return result;
 }
 
-int image_pull(json_t *arguments)
+int image_pull(json_t *arguments, struct error *err)
 {
-    struct error err;
     AUTO_RECORD struct catalog_entry record = {0};
     RECORD_FROM(args_image_pull, args, arguments);
-    return pull(args.reference, args.force, &record, &err) < 0 ? output_failure(&err) : image_show(&record);
+    return pull(args.reference, args.force, &record, err) < 0 ? -1 : image_show(&record);
 }

@@ -175,17 +175,16 @@ static int take(struct site *site, struct image_store *store, const struct namin
     return image_compose(store, naming, &(struct composition){snapshot.digest, image, !image}, record, err);
 }
 
-int verb_snapshot(json_t *arguments)
+int verb_snapshot(json_t *arguments, struct error *err)
 {
-    struct error err;
     struct image_store store;
     AUTO_SITE struct site site = SITE_INIT;
     RECORD_FROM(args_snapshot, args, arguments);
-    AUTO_FREE char *name = catalog_name(args.template, &err);
-    if (!name || freeze_open(&site, args.name, &err) < 0 || image_store_open(&store, &err) < 0)
-        return output_failure(&err);
+    AUTO_FREE char *name = catalog_name(args.template, err);
+    if (!name || freeze_open(&site, args.name, err) < 0 || image_store_open(&store, err) < 0)
+        return -1;
     AUTO_RECORD struct catalog_entry record = {0};
-    int result = take(&site, &store, &(struct naming){name, args.force}, &record, &err);
+    int result = take(&site, &store, &(struct naming){name, args.force}, &record, err);
     image_store_close(&store);
-    return result < 0 ? output_failure(&err) : image_show(&record);
+    return result < 0 ? -1 : image_show(&record);
 }

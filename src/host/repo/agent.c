@@ -203,15 +203,13 @@ static int run_agent(const struct repo *repo, struct mux *keeper, const char *co
     return session_run(keeper, request);
 }
 
-int repo_run(json_t *arguments)
+int repo_run(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
-    struct error err;
     struct sandbox sandbox;
-    if (repo_open_ready(&repo, &err) < 0 ||
-        (repo_is_direct(&repo) && direct_check_mounted(&repo, &err) < 0) ||
-        repo_reach(&repo, &sandbox, &err) < 0)
-        return session_failure(&err);
+    if (repo_open_ready(&repo, err) < 0 || (repo_is_direct(&repo) && direct_check_mounted(&repo, err) < 0) ||
+        repo_reach(&repo, &sandbox, err) < 0)
+        return session_failure(err);
     RECORD_FROM(args_repo_run, args, arguments);
     int status = run_agent(&repo, sandbox.keeper, args.argv);
     sandbox_release(&sandbox);

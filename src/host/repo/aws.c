@@ -294,15 +294,14 @@ static void print_expiries(const json_t *profiles)
         output_text("no AWS profiles; `hutch repo setup --aws-profile NAME` adds one\n");
 }
 
-int repo_refresh(json_t *arguments)
+int repo_refresh(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_JSON json_t *profiles = NULL;
-    struct error err;
-    if (repo_open_ready(&repo, &err) < 0 || site_open(&site, repo.sandbox, false, &err) < 0 ||
-        bridges_renew(&site, &err) < 0 || !(profiles = export_all(&repo, &err)))
-        return output_failure(&err);
+    if (repo_open_ready(&repo, err) < 0 || site_open(&site, repo.sandbox, false, err) < 0 ||
+        bridges_renew(&site, err) < 0 || !(profiles = export_all(&repo, err)))
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s, s:O}", "sandbox", repo.sandbox, "aws_profiles", profiles);
     print_expiries(profiles);
     return output_result(result);

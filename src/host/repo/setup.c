@@ -223,14 +223,13 @@ static int carry_out(struct setup *setup, struct error *err)
     return -1;
 }
 
-int repo_setup(json_t *arguments)
+int repo_setup(json_t *arguments, struct error *err)
 {
     __attribute__((cleanup(setup_clear))) struct setup setup = {.old = SITE_INIT};
-    struct error err;
-    if (make_plan(&setup, arguments, &err) < 0 || carry_out(&setup, &err) < 0) {
-        int failure = output_failure(&err);
+    if (make_plan(&setup, arguments, err) < 0 || carry_out(&setup, err) < 0) {
+        int failure = output_failure(err);
         staging_close(&setup.staging);
-        if (err.errnum == EINTR && fflush(stdout) == 0)
+        if (err->errnum == EINTR && fflush(stdout) == 0)
             raise(SIGINT); /* so that a calling shell stops too */
         return failure;
     }

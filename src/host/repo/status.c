@@ -69,26 +69,25 @@ int repo_show(const struct repo *repo)
     return output_result(status);
 }
 
-int repo_status(json_t *arguments)
+int repo_status(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
-    struct error err;
-    return repo_open_ready(&repo, &err) < 0 ? output_failure(&err) : repo_show(&repo);
+    return repo_open_ready(&repo, err) < 0 ? -1 : repo_show(&repo);
 }
 
-int repo_remove(json_t *arguments)
+int repo_remove(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
-    struct error err, ignored;
+    struct error ignored;
     AUTO_STAGING struct staging staging = {0};
-    if (repo_open_as_stored(&repo, &err) < 0 || staging_open(&staging, &repo, &err) < 0)
-        return output_failure(&err);
+    if (repo_open_as_stored(&repo, err) < 0 || staging_open(&staging, &repo, err) < 0)
+        return -1;
     RECORD_FROM(args_repo_remove, args, arguments);
     bool may_hold_work = !args.force && sandbox_check_absent(repo.sandbox, &ignored) < 0;
-    if ((may_hold_work && work_check_saved(&repo, true, &err) < 0) ||
-        sandbox_remove(repo.sandbox, true, &err) < 0 ||
-        secrets_remove_all(store_root(&err), repo.sandbox, &err) < 0 || repo_dismantle(&repo, &err) < 0)
-        return output_failure(&err);
+    if ((may_hold_work && work_check_saved(&repo, true, err) < 0) ||
+        sandbox_remove(repo.sandbox, true, err) < 0 ||
+        secrets_remove_all(store_root(err), repo.sandbox, err) < 0 || repo_dismantle(&repo, err) < 0)
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
                                          repo.remote.name, "sandbox", repo.sandbox, "state", "gone");
 

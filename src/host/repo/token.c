@@ -140,15 +140,14 @@ static void describe_token(const struct repo *repo, const struct repo_report *re
 const struct repo_part repo_token_part = {
     .plan = plan_token, .apply = apply_token, .describe = describe_token};
 
-int repo_token(json_t *arguments)
+int repo_token(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
     AUTO_FREE char *token = NULL;
-    struct error err;
     int days = 0;
-    if (repo_open_ready(&repo, &err) < 0 || read_days(&days, &err) < 0 ||
-        ask(&repo.remote, days, &token, &err) < 0 || store(&repo, token, &err) < 0)
-        return output_failure(&err);
+    if (repo_open_ready(&repo, err) < 0 || read_days(&days, err) < 0 ||
+        ask(&repo.remote, days, &token, err) < 0 || store(&repo, token, err) < 0)
+        return -1;
     AUTO_JSON json_t *result = json_pack("{s:s++, s:s, s:s}", "repository", repo.remote.owner, "/",
                                          repo.remote.name, "sandbox", repo.sandbox, "secret", SECRET_ID);
 

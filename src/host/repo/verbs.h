@@ -1,14 +1,10 @@
-/* The verbs of `hutch repo`. Each takes valid arguments, prints its result, and returns the exit status. */
+/* The verbs of `hutch repo`. */
 #pragma once
 
+#include "host/cmdline/cmdline.h"
 #include "host/repo/repo.h"
 
-int repo_setup(json_t *arguments);
-int repo_run(json_t *arguments);
-int repo_token(json_t *arguments);
-int repo_refresh(json_t *arguments);
-int repo_status(json_t *arguments);
-int repo_remove(json_t *arguments);
+verb_fn repo_setup, repo_run, repo_token, repo_refresh, repo_status, repo_remove;
 
 /* Prints what `repo status` does. */
 int repo_show(const struct repo *repo);

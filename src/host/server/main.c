@@ -101,16 +101,15 @@ static void wind_down(void)
     timer_destroy(deadline);
 }
 
-static int serve_run(json_t *arguments)
+static int serve_run(json_t *arguments, struct error *err)
 {
     static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     static bool stopping;
-    struct error err;
     FOR_EACH(number, signals)
         watch_signal(*number, set_flag, &stopping);
-    if (configure(arguments, &err) < 0 || start_listening(&err) < 0) {
+    if (configure(arguments, err) < 0 || start_listening(err) < 0) {
         listen_stop();
-        return output_failure(&err);
+        return -1;
     }
     /* Whoever started it may be waiting to learn its address. */
     stopping = output_check_written() < 0;
