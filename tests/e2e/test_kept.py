@@ -350,7 +350,9 @@ def test_stop_is_orderly_when_the_keeper_is_halted_or_dead(hutch, sandbox, victi
     if victim == "both killed":
         for pid in (monitor, keeper):
             os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: not processes.alive(keeper) and not processes.alive(monitor), "their end")
+        wait_until(
+            lambda: not processes.alive(keeper) and not processes.alive(monitor), "their end"
+        )
     else:
         os.kill(keeper if victim == "keeper" else monitor, signal.SIGSTOP)
     assert hutch.json("stop", "box")["state"] == "stopped"

@@ -1,4 +1,4 @@
-"""What follows from the option table: the SDKs' types, and which sandboxes are closed to callers."""
+"""What follows from the option table: the SDKs' types, and what is closed to callers."""
 
 import ast
 import json
