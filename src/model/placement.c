@@ -41,8 +41,7 @@ const char *site_address(const struct site *site)
 const struct placement_kind *site_kind(const struct site *site)
 {
     static const struct placement_kind unknown = {"unknown"};
-    struct error ignored;
-    return placement_kind_find(site_on(site), &ignored) ?: &unknown;
+    return placement_kind_find(site_on(site), IGNORE_ERROR) ?: &unknown;
 }
 
 bool site_provides(const struct site *site, unsigned capabilities)

@@ -45,8 +45,7 @@ static bool is_loopback(const char *host)
             continue;
         const char *rest = host + strlen(*name);
         int64_t port;
-        struct error ignored;
-        return !*rest || (*rest == ':' && parse_integer(rest + 1, 1, UINT16_MAX, &port, &ignored) == 0);
+        return !*rest || (*rest == ':' && parse_integer(rest + 1, 1, UINT16_MAX, &port, IGNORE_ERROR) == 0);
     }
     return false;
 }

@@ -69,10 +69,9 @@ void dial_reconsider(struct dial *dial)
 /* The sandbox reads this, so it is told nothing of where the host's proxy is. */
 static void report_proxy_failure(struct dial *dial, enum error_code code, const char *what)
 {
-    struct error err;
-    fail(&err, code, "cannot connect to %s: the host's own proxy %s",
-         destination_format(&dial->setup.destination, 0).text, what);
-    report(dial, NULL, &err);
+    report(dial, NULL,
+           FAILURE(code, "cannot connect to %s: the host's own proxy %s",
+                   destination_format(&dial->setup.destination, 0).text, what));
 }
 
 static void on_proxy_answer(void *context)

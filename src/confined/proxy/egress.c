@@ -112,10 +112,8 @@ static void connection_destroy(struct connection *connection)
     /* A lookup may have left the host, so even a trip that was given up is logged. */
     if (connection->dial) {
         struct decision decision;
-        struct error err;
         policy_decide(connection->egress->policy, &connection->question, &decision);
-        fail(&err, ERR_UNAVAILABLE, "it was given up before it was made");
-        begin_trip(connection, &decision, &err);
+        begin_trip(connection, &decision, FAILURE(ERR_UNAVAILABLE, "it was given up before it was made"));
     }
     dial_cancel(connection->dial);
     http_forward_cancel(connection->forward);
@@ -186,10 +184,10 @@ static void send_request(struct connection *connection, struct stream *upstream)
     struct http_head *request = connection->request;
     const char *authorization = connection->proxy_authorization;
     if (authorization && is_for_the_proxy(request->method)) {
-        struct error err;
-        fail(&err, ERR_DENIED, "%s does not go through the host's own proxy", request->method);
         stream_abort(upstream);
-        http_forward_refuse(connection->forward, 403, &err);
+        http_forward_refuse(
+            connection->forward, 403,
+            FAILURE(ERR_DENIED, "%s does not go through the host's own proxy", request->method));
         return;
     }
     if (authorization) {

@@ -90,11 +90,10 @@ static void worker_end(void *context)
 
 static void worker_fail(struct worker *worker, const char *why)
 {
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "%s", why);
+    struct error *err = FAILURE(ERR_UNAVAILABLE, "%s", why);
     worker_end(worker);
     if (worker->job)
-        job_report(worker->job, NULL, &err);
+        job_report(worker->job, NULL, err);
 }
 
 static void send_name(struct worker *worker)
@@ -175,9 +174,7 @@ static void on_deadline(void *context)
     struct job *job = context;
     if (job->worker)
         worker_end(job->worker);
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "no answer came within %d s", LOOKUP_MS / 1000);
-    job_report(job, NULL, &err);
+    job_report(job, NULL, FAILURE(ERR_TIMEOUT, "no answer came within %d s", LOOKUP_MS / 1000));
 }
 
 static struct job *job_for(struct resolver *resolver, const char *name)

@@ -24,15 +24,14 @@ static bool is_exempt(const struct destination *destination)
     AUTO_FREE char *list = xstrdup(first_set((const char *[]){"no_proxy", "NO_PROXY", NULL}, &name) ?: "");
     for (char *rest = list, *entry; (entry = strsep(&rest, ", "));) {
         struct rule rule;
-        struct error ignored;
         if (streq(entry, "*"))
             return true;
-        if (rule_parse(entry + strspn(entry, "*."), &rule, &ignored) < 0)
+        if (rule_parse(entry + strspn(entry, "*."), &rule, IGNORE_ERROR) < 0)
             continue;
         if (destination->is_address && rule_matches_address(&rule, &destination->address, destination->port))
             return true;
         AUTO_FREE char *with_subdomains = xasprintf("**.%s", rule.text);
-        if (*rule.pattern && rule_parse(with_subdomains, &rule, &ignored) == 0 &&
+        if (*rule.pattern && rule_parse(with_subdomains, &rule, IGNORE_ERROR) == 0 &&
             rule_matches_host(&rule, destination))
             return true;
     }

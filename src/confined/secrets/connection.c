@@ -89,7 +89,6 @@ static void on_tls_request(void *context, struct http_head *request)
 static void on_plain_request(void *context, struct http_head *request)
 {
     struct connection *connection = context;
-    struct error err;
     connection->request = request;
     if (connection->job.proxy_authorization)
         http_add(request, "Proxy-Authorization", connection->job.proxy_authorization);
@@ -97,9 +96,9 @@ static void on_plain_request(void *context, struct http_head *request)
         send_request(connection);
         return;
     }
-    fail(&err, ERR_DENIED, "CONNECT is not allowed for %s, which has a secret",
-         connection->origin.destination.host);
-    http_forward_refuse(connection->forward, 403, &err);
+    http_forward_refuse(connection->forward, 403,
+                        FAILURE(ERR_DENIED, "CONNECT is not allowed for %s, which has a secret",
+                                connection->origin.destination.host));
 }
 
 /* Browsers connect ahead of need, and must learn when the server tires of that. */

@@ -29,7 +29,7 @@ static void offer_files(const struct typed *typed)
 static void offer_sandboxes_with(const struct typed *typed, const char *suffix)
 {
     AUTO_STRV char **names = NULL;
-    if (store_list(&names, &(struct error){0}) < 0)
+    if (store_list(&names, IGNORE_ERROR) < 0)
         return;
     for (char **name = names; *name; name++) {
         AUTO_FREE char *value = xasprintf("%s%s", *name, suffix);
@@ -51,13 +51,12 @@ static void offer_sides_of_copy(const struct typed *typed)
 
 static void offer_images(const struct typed *typed)
 {
-    struct error ignored;
-    const char *root = store_root(&ignored);
+    const char *root = store_root(IGNORE_ERROR);
     AUTO_STRV char **names = NULL;
-    if (!root || catalog_list(root, &names, &ignored) < 0)
+    if (!root || catalog_list(root, &names, IGNORE_ERROR) < 0)
         return;
     for (char **name = names; *name; name++) {
-        AUTO_FREE char *valid = catalog_name(*name, &ignored);
+        AUTO_FREE char *valid = catalog_name(*name, IGNORE_ERROR);
         if (valid)
             offer(typed, valid, NULL);
     }
@@ -71,12 +70,12 @@ static void offer_templates(const struct typed *typed)
 
 static void offer_secrets(const struct typed *typed)
 {
-    const char *root = store_root(&(struct error){0});
+    const char *root = store_root(IGNORE_ERROR);
     AUTO_JSON json_t *ids = root ? secret_ids(root, NULL) : NULL;
     size_t index;
     json_t *id;
     json_array_foreach(ids, index, id)
-        if (check_name(json_string_value(id), &(struct error){0}) == 0)
+        if (check_name(json_string_value(id), IGNORE_ERROR) == 0)
             offer(typed, json_string_value(id), NULL);
 }
 

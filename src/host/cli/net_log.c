@@ -100,11 +100,10 @@ static int catch_up(struct reader *reader, json_t *entries, struct error *err)
 
 static json_t *ask_for_open(const struct site *site, json_t *arguments)
 {
-    struct error ignored;
-    AUTO_CLIENT struct mux *keeper = client_connect_site(site, &ignored);
+    AUTO_CLIENT struct mux *keeper = client_connect_site(site, IGNORE_ERROR);
     json_t *result = NULL;
     if (keeper &&
-        client_call(keeper, client_request("net_log", arguments), ANSWER_MS, &result, &ignored) < 0 &&
+        client_call(keeper, client_request("net_log", arguments), ANSWER_MS, &result, IGNORE_ERROR) < 0 &&
         keeper_is_alive(site))
         fputs("hutch: the sandbox's keeper does not answer, so open connections are not listed\n", stderr);
     return result;

@@ -163,7 +163,7 @@ static int run_in_new_tab(struct probe *probe, struct error *err)
     const char *id = json_get_string(json_array_get(tabs, json_array_size(tabs) - 1), "id", "");
     if (load_page(probe, err) == 0 && run_checks(probe, err) == 0)
         return leave_tab(probe, id, err);
-    leave_tab(probe, id, &(struct error){0});
+    leave_tab(probe, id, IGNORE_ERROR);
     return -1;
 }
 

@@ -41,8 +41,7 @@ static char *joined(const char *const *items)
 static bool sandbox_exists(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    return site_open(&site, name, false, &ignored) == 0;
+    return site_open(&site, name, false, IGNORE_ERROR) == 0;
 }
 
 /*

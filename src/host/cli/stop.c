@@ -101,7 +101,7 @@ static int release(const char *name, json_t **left, struct error *err)
 static bool is_stopped(const char *name, const char *service)
 {
     AUTO_JSON json_t *answer = NULL;
-    sandbox_status(name, &answer, &(struct error){0});
+    sandbox_status(name, &answer, IGNORE_ERROR);
     RECORD_FROM(sandbox_status, status, answer);
     AUTO_RECORD struct service_status entry;
     status_find_service(&status, service, &entry);

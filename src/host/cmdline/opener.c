@@ -9,13 +9,12 @@ enum {
 
 static bool run_opener(char *const *argv)
 {
-    struct error ignored;
     const struct process process = {(const char *const *)argv, .own_group = true};
-    pid_t pid = process_start(&process, (int[]){-1, -1, -1}, &ignored);
+    pid_t pid = process_start(&process, (int[]){-1, -1, -1}, IGNORE_ERROR);
     if (pid < 0)
         return false;
     int status = 0;
-    process_wait(pid, argv[0], OPENER_MS, &status, &ignored);
+    process_wait(pid, argv[0], OPENER_MS, &status, IGNORE_ERROR);
     return status == 0;
 }
 

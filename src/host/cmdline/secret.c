@@ -27,10 +27,10 @@ int secret_ask(const char *prompt, struct buf *input, struct error *err)
 static int notify(const char *name, const char *shared_id, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    if (site_read(&site, name, &ignored) < 0 || (shared_id && !strv_has(site.settings->secrets, shared_id)))
+    if (site_read(&site, name, IGNORE_ERROR) < 0 ||
+        (shared_id && !strv_has(site.settings->secrets, shared_id)))
         return 0;
-    AUTO_CLIENT struct mux *keeper = client_connect_site(&site, &ignored);
+    AUTO_CLIENT struct mux *keeper = client_connect_site(&site, IGNORE_ERROR);
     if (!keeper || client_call(keeper, client_request("secrets_changed", NULL), NOTIFY_MS, NULL, err) == 0 ||
         !keeper_is_alive(&site))
         return 0;

@@ -34,8 +34,7 @@ struct waiting {
 static int64_t patience_ms(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    if (site_read(&site, name, &ignored) < 0)
+    if (site_read(&site, name, IGNORE_ERROR) < 0)
         return START_MS;
     return START_MS + (site_provides(&site, PROVIDES_QUICK_CALLS) ? 0 : REMOTE_MS) +
            config_patience_ms(site.settings);
@@ -126,7 +125,7 @@ json_t *starting_await(const struct sandbox *sandbox, json_t *request, struct er
 static bool failed_for_good(const char *name)
 {
     AUTO_JSON json_t *result = NULL;
-    sandbox_status(name, &result, &(struct error){0});
+    sandbox_status(name, &result, IGNORE_ERROR);
     RECORD_FROM(sandbox_status, status, result);
     return status.failed;
 }

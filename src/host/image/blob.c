@@ -75,8 +75,7 @@ int blob_open(const struct image_store *store, const char *digest, int64_t *size
 
 bool blob_is_intact(const struct image_store *store, const char *digest)
 {
-    struct error ignored;
-    AUTO_FD int fd = blob_open(store, digest, NULL, &ignored);
+    AUTO_FD int fd = blob_open(store, digest, NULL, IGNORE_ERROR);
     if (fd < 0)
         return false;
     EVP_MD_CTX *hash = digest_begin();

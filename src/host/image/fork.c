@@ -153,7 +153,7 @@ static int copy_all(void *context, struct error *err)
 
 static void abandon(void *context)
 {
-    site_erase_but_secrets(((struct forking *)context)->copy, &(struct error){0});
+    site_erase_but_secrets(((struct forking *)context)->copy, IGNORE_ERROR);
 }
 
 static int fill(const struct site *copy, void *context, struct error *err)

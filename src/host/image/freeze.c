@@ -99,7 +99,7 @@ static int release(const struct site *site, struct error *err)
 
 static void answer(int fd, int result, const struct error *err)
 {
-    send(fd, result < 0 ? err : &(struct error){0}, sizeof(*err), MSG_NOSIGNAL);
+    send(fd, result < 0 ? err : IGNORE_ERROR, sizeof(*err), MSG_NOSIGNAL);
 }
 
 static void mind(const struct site *site, const struct freeze_work *work, int command_fd)

@@ -225,14 +225,13 @@ static int publish_all(struct unpacking *job, struct error *err)
 static int unpack_in_child(void *context, struct error *err)
 {
     struct unpacking *job = context;
-    struct error ignored;
     int result = run_workers(job, err);
     /* A folder that has its name is trusted, so its files reach the disk first. */
     if (result == 0 && job->bytes > 0)
         result = image_store_flush(job->store, err);
     if (result == 0)
         result = publish_all(job, err);
-    remove_tree(AT_FDCWD, job->stage, &ignored);
+    remove_tree(AT_FDCWD, job->stage, IGNORE_ERROR);
     return result;
 }
 

@@ -99,11 +99,10 @@ static int check_unused(const char *name, const char *id, struct error *err)
     if (store_list(&sandboxes, err) < 0)
         return -1;
     for (char **sandbox = sandboxes; *sandbox; sandbox++) {
-        struct error ignored;
         AUTO_SITE struct site site = SITE_INIT;
-        if (site_read(&site, *sandbox, &ignored) < 0 || !site.settings->image)
+        if (site_read(&site, *sandbox, IGNORE_ERROR) < 0 || !site.settings->image)
             continue;
-        AUTO_FREE char *template = catalog_name(site.settings->template, &ignored);
+        AUTO_FREE char *template = catalog_name(site.settings->template, IGNORE_ERROR);
         if (template && streq(template, name) && streq(site.settings->image->id ?: "", id)) {
             fail(err, ERR_DENIED, "image \"%s\" is in use by sandbox \"%s\"", name, *sandbox);
             return error_hint(err, "an image stays for as long as a sandbox that was made from it");

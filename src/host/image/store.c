@@ -75,14 +75,13 @@ static int remove_path(void *path, struct error *err)
 static void discard(const struct image_store *store, const char *relative)
 {
     AUTO_FREE char *path = xasprintf("%s/" CATALOG_FOLDER "/%s", store->state_root, relative);
-    struct error ignored;
     const char *layer = after_prefix(relative, "layers/");
-    if (!layer && remove_path(path, &ignored) == 0)
+    if (!layer && remove_path(path, IGNORE_ERROR) == 0)
         return;
-    struct ids ids = ids_for_images(&ignored);
+    struct ids ids = ids_for_images(IGNORE_ERROR);
     AUTO_FREE char *name = layer ? xstrndup(layer, strcspn(layer, "/")) : NULL;
-    if (!name || ids_parse(name, &ids, &ignored) == 0)
-        ids_run(&ids, remove_path, path, &ignored);
+    if (!name || ids_parse(name, &ids, IGNORE_ERROR) == 0)
+        ids_run(&ids, remove_path, path, IGNORE_ERROR);
 }
 
 static void mark_blob(json_t *used, const char *digest)
@@ -99,7 +98,7 @@ static void mark_image(const struct image_store *store, json_t *used, struct ima
     }
     AUTO_RECORD struct oci_document manifest = {0};
     mark_blob(used, image.id ?: "");
-    document_read(store, image.id ?: "", &manifest, &(struct error){0});
+    document_read(store, image.id ?: "", &manifest, IGNORE_ERROR);
     mark_blob(used, manifest.config ? manifest.config->digest : "");
     FOR_EACH_ITEM(layer, manifest.layers)
         mark_blob(used, layer->digest);

@@ -78,15 +78,14 @@ bool session_is_tied(const struct session *session)
 
 json_t *session_list_kept(void)
 {
-    struct error ignored;
     AUTO_STRV char **names = NULL;
     AUTO_JSON json_t *times = json_array();
     json_t *kept = json_array();
-    if (store_list(&names, &ignored) < 0)
+    if (store_list(&names, IGNORE_ERROR) < 0)
         return kept;
     for (char **name = names; *name; name++) {
         AUTO_SITE struct site site = SITE_INIT;
-        if (!after_prefix(*name, NAME_PREFIX "-") || site_read(&site, *name, &ignored) < 0 ||
+        if (!after_prefix(*name, NAME_PREFIX "-") || site_read(&site, *name, IGNORE_ERROR) < 0 ||
             !site_is_kept(&site) || site.settings->served)
             continue;
         int64_t created = site.settings->created;

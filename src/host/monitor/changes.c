@@ -30,7 +30,7 @@ void reserve_for_changes(const struct site *site)
 static void on_store_again(void *context)
 {
     const struct site *site = context;
-    if (site_change(site, site->settings, &(struct error){0}) < 0)
+    if (site_change(site, site->settings, IGNORE_ERROR) < 0)
         timer_start(store_again, STORE_AGAIN_MS);
     else
         log_line("the network rules that were in force are now stored");

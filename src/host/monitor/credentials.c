@@ -38,9 +38,7 @@ static LIST_HEAD(, fetch) fetches;
 static void answer(const struct fetch *fetch, struct channel *channel)
 {
     if (fetch->answer.length == 0) {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "%s", fetch->bridge.credentials_failure);
-        channel_fail(channel, &err);
+        channel_fail(channel, FAILURE(ERR_UNAVAILABLE, "%s", fetch->bridge.credentials_failure));
         return;
     }
     struct stream *lane = channel_lane(channel, LANE_MAIN);
@@ -76,11 +74,10 @@ static void on_exit_of_command(void *context, int status)
 {
     struct fetch *fetch = context;
     struct aws_credentials credentials;
-    struct error ignored;
     fetch->running = NULL;
     if (status != 0 || lseek(fetch->output_fd, 0, SEEK_SET) < 0 ||
-        read_all(fetch->output_fd, "the credentials", AWS_OUTPUT_MAX, &fetch->answer, &ignored) < 0 ||
-        aws_credentials_parse(buf_text(&fetch->answer), &credentials, &ignored) < 0) {
+        read_all(fetch->output_fd, "the credentials", AWS_OUTPUT_MAX, &fetch->answer, IGNORE_ERROR) < 0 ||
+        aws_credentials_parse(buf_text(&fetch->answer), &credentials, IGNORE_ERROR) < 0) {
         buf_clear(&fetch->answer);
         discard(fetch);
         return;

@@ -257,7 +257,7 @@ static int begin(const char *name, struct error *err)
         start_keeper(guest_fd, err) == 0)
         return 0;
     if (guest_fd >= 0)
-        placement->kill(site, &(struct error){0});
+        placement->kill(site, IGNORE_ERROR);
     return -1;
 }
 

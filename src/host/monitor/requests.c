@@ -56,12 +56,10 @@ static void on_slow_cancelled(void *context, json_t *result, const struct error 
 
 static void cancel_slow(struct slow *slow)
 {
-    struct error err;
     if (!slow->child)
         return;
     on_slow_cancelled(slow, NULL, NULL);
-    fail(&err, ERR_UNAVAILABLE, "a later request cut this one short");
-    channel_fail(slow->channel, &err);
+    channel_fail(slow->channel, FAILURE(ERR_UNAVAILABLE, "a later request cut this one short"));
 }
 
 static void requests_cancel(void)

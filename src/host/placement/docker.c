@@ -53,7 +53,7 @@ static char *inspect(const struct site *site, int64_t timeout_ms)
         ARGV(site_kind(site)->name, "container", "inspect", "--format={{.State.Status}}", site_address(site)),
         .own_group = true};
     AUTO_RESULT struct process_result result = {0};
-    if (process_run(&process, timeout_ms, ANSWER_MAX, &result, &(struct error){0}) < 0)
+    if (process_run(&process, timeout_ms, ANSWER_MAX, &result, IGNORE_ERROR) < 0)
         return NULL;
     const char *said = buf_text(&result.output);
     if (result.status == 0)

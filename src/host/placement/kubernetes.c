@@ -64,7 +64,7 @@ static char **kubectl(const struct site *site, const char *const *arguments)
 {
     const char *address = site_address(site), *namespace = namespace_of(site);
     AUTO_JSON json_t *record = NULL;
-    json_read_file(site->dir_fd, RECORD_FILE, RECORD_VERSION, &record, &(struct error){0});
+    json_read_file(site->dir_fd, RECORD_FILE, RECORD_VERSION, &record, IGNORE_ERROR);
     AUTO_FREE char *given = xstrndup(address, (size_t)(namespace - 1 - address));
     return strv_join(
         ARGV("kubectl", "--context", json_get_string(record, "context", given), "--namespace", namespace),
@@ -131,7 +131,7 @@ static void add_warning(const struct site *site, struct error *why)
     AUTO_FREE char *name = name_of(site);
     AUTO_FREE char *selector = xasprintf("--field-selector=involvedObject.name=%s,type=Warning", name);
     AUTO_JSON json_t *list = NULL;
-    run(site, ARGV("get", "events", selector, "--output=json"), NULL, REQUEST_MS, &list, &(struct error){0});
+    run(site, ARGV("get", "events", selector, "--output=json"), NULL, REQUEST_MS, &list, IGNORE_ERROR);
     const json_t *events = json_object_get(list, "items");
     RECORD_FROM(pod_cause, last, json_array_get(events, json_array_size(events) - 1));
     if (json_array_size(events) > 0)
@@ -193,7 +193,7 @@ static int create(const struct site *site, struct error *err)
         return -1;
     if (submit(site, "Pod", pod, err) == 0 && await_start(site, err) == 0)
         return 0;
-    if (destroy(site, &(struct error){0}) < 0)
+    if (destroy(site, IGNORE_ERROR) < 0)
         error_hint(err, "it could not be cleared away: kubectl -n %s delete pod,networkpolicy %s",
                    namespace_of(site), name);
     return -1;

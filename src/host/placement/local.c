@@ -143,7 +143,7 @@ static int kill_all(const struct site *site, struct error *err)
             return -1;
     }
     /* A stop must work on a full disk too. The record then stays, for the next one. */
-    mount_points_release(site, &(struct error){0});
+    mount_points_release(site, IGNORE_ERROR);
     return cgroups_remove(site->dir_fd, LOCAL_FOLDER "/" CGROUP_RECORD, err);
 }
 
@@ -158,10 +158,9 @@ static int remove_files(const struct site *site, struct error *err)
 {
     if (remove_own_folder((void *)site, err) == 0)
         return 0;
-    struct error ignored;
-    struct ids ids = ids_for_images(&ignored);
+    struct ids ids = ids_for_images(IGNORE_ERROR);
     if (site->settings->image)
-        ids_parse(site->settings->image->ids, &ids, &ignored);
+        ids_parse(site->settings->image->ids, &ids, IGNORE_ERROR);
     return ids.kind == IDS_SUBORDINATE ? ids_run(&ids, remove_own_folder, (void *)site, err) : -1;
 }
 

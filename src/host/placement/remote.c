@@ -35,7 +35,7 @@ static int check(const struct site *site, struct error *err)
 static int report(const struct site *site, enum fate fate, struct error *err)
 {
     if (fate == FATE_STOPPED || fate == FATE_GONE)
-        remote_state_save(site, fate == FATE_GONE ? "gone" : "stopped", err->message, &(struct error){0});
+        remote_state_save(site, fate == FATE_GONE ? "gone" : "stopped", err->message, IGNORE_ERROR);
     if (fate == FATE_RUNNING)
         return -1;
     err->code = fate == FATE_GONE ? ERR_NOT_FOUND : ERR_UNAVAILABLE;
@@ -72,7 +72,7 @@ int remote_launch(const struct site *site, struct error *err)
     if (!last.id && fate != FATE_RUNNING && !transport->create)
         remote_forget(site); /* so that undoing this start does not wait for that place again */
     else
-        remote_state_save(site, "stopped", err->message, &(struct error){0});
+        remote_state_save(site, "stopped", err->message, IGNORE_ERROR);
     return error_prefix(err, "%s", site_on(site));
 }
 

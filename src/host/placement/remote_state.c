@@ -15,7 +15,7 @@ struct remote_state remote_state_load(const struct site *site)
 {
     AUTO_JSON json_t *json = NULL;
     struct remote_state state;
-    json_read_file(site->dir_fd, STATE_FILE, STATE_VERSION, &json, &(struct error){0});
+    json_read_file(site->dir_fd, STATE_FILE, STATE_VERSION, &json, IGNORE_ERROR);
     record_read(&remote_state_record, json, &state, NULL);
     return state;
 }

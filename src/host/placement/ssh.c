@@ -64,7 +64,7 @@ static char **destination(const struct site *site)
     if (is_bracketed)
         *rest++ = '\0';
     int64_t number;
-    if (*rest && (*rest != ':' || parse_integer(rest + 1, 1, UINT16_MAX, &number, &(struct error){0}) < 0))
+    if (*rest && (*rest != ':' || parse_integer(rest + 1, 1, UINT16_MAX, &number, IGNORE_ERROR) < 0))
         return NULL;
     AUTO_FREE char *user = at ? xasprintf("-l%s", text) : NULL;
     AUTO_FREE char *port = *rest ? xasprintf("-p%s", rest + 1) : NULL;
@@ -90,7 +90,7 @@ static char **options(const char *const *target)
     AUTO_STRV char **query = strv_join(ARGV("ssh", "-G"), target);
     AUTO_RESULT struct process_result settings = {0};
     process_run(&(struct process){(const char *const *)query, .own_group = true}, SETTINGS_MS, SETTINGS_MAX,
-                &settings, &(struct error){0});
+                &settings, IGNORE_ERROR);
     AUTO_JSON json_t *words = json_from_strv((char *const *)ARGV("ssh", FIXED_OPTIONS));
     FOR_EACH(adjustment, adjustments)
         if (strstr(buf_text(&settings.output), adjustment->line))

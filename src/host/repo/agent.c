@@ -139,7 +139,7 @@ static json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t
 static void withdraw_secrets(const char *name, json_t *granted)
 {
     AUTO_RECORD struct agent agent = {0};
-    load_agent(name, &agent, &(struct error){0});
+    load_agent(name, &agent, IGNORE_ERROR);
     size_t index;
     json_t *id;
     json_array_foreach(agent.secrets, index, id) {

@@ -143,7 +143,7 @@ int clone_keep_fetched(const struct repo *repo, struct error *err)
 bool clone_has_remote(const struct repo *repo)
 {
     AUTO_FREE char *name = xasprintf("sandbox-%s", repo->sandbox);
-    return git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, &(struct error){0}) == 0;
+    return git_run(repo->git_dir, ARGV("remote", "get-url", name), NULL, IGNORE_ERROR) == 0;
 }
 
 int clone_remove_remote(const struct repo *repo, struct error *err)

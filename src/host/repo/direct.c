@@ -17,10 +17,9 @@ static bool is_covered(const char *const *mounted, const char *path)
 /* Whether the folder's own .git leads here, which nobody can arrange without writing to that folder. */
 static bool is_worktree(const struct repo *repo, const char *folder)
 {
-    struct error ignored;
     AUTO_FREE char *link = xasprintf("%s/.git", folder);
     AUTO_FREE char *target = NULL;
-    if (git_run(NULL, ARGV("rev-parse", "--resolve-git-dir", link), &target, &ignored) < 0)
+    if (git_run(NULL, ARGV("rev-parse", "--resolve-git-dir", link), &target, IGNORE_ERROR) < 0)
         return false;
     AUTO_FREE char *real = realpath(target, NULL);
     return real && path_is_within(real, repo->git_dir);

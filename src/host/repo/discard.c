@@ -205,7 +205,6 @@ static int settings_are_gone(const char *sandbox, struct error *err)
 /* Only git inside may read the clone, so a stopped sandbox runs for as long as that takes. */
 int work_check_saved(const struct repo *repo, bool with_home, struct error *err)
 {
-    struct error ignored;
     struct sandbox sandbox;
     AUTO_JSON json_t *before = NULL;
     AUTO_WORK struct work work = {0};
@@ -218,16 +217,15 @@ int work_check_saved(const struct repo *repo, bool with_home, struct error *err)
     RECORD_FROM(sandbox_status, status, before);
     bool is_stopped = streq(status.state, "stopped");
     if (is_stopped)
-        sandbox_stop(repo->sandbox, &ignored);
+        sandbox_stop(repo->sandbox, IGNORE_ERROR);
     return result < 0 ? cannot_tell(repo->sandbox, err) : refuse(repo, &work, is_stopped, err);
 }
 
 int repo_check_removal(const char *name, struct error *err)
 {
-    struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_REPO struct repo repo = {0};
-    if (site_read(&site, name, &ignored) < 0 ||
+    if (site_read(&site, name, IGNORE_ERROR) < 0 ||
         !(site.settings->repository || site.settings->forked_repository))
         return 0;
     /* What a replacement left under its staging name is a copy, or was checked before the swap. */

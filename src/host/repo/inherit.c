@@ -40,7 +40,7 @@ static json_t *spellings(const char *value)
     struct rule rule;
     AUTO_FREE char *path = realpath(value, NULL);
     json_t *names = json_pack("[o, o]", json_bytes(value), json_bytes(path ?: value));
-    if (rule_parse(value, &rule, &(struct error){0}) == 0)
+    if (rule_parse(value, &rule, IGNORE_ERROR) == 0)
         json_array_append_new(names, json_string(rule.text));
     return names;
 }

@@ -100,15 +100,14 @@ int repo_forget(const struct repo *repo, struct error *err)
 
 static json_t *load_all_settings(void)
 {
-    struct error ignored;
-    AUTO_FD int folder = open_settings_folder(false, &ignored);
+    AUTO_FD int folder = open_settings_folder(false, IGNORE_ERROR);
     AUTO_FREE char *pattern = xasprintf("/proc/self/fd/%d/*.json", folder);
     json_t *all = json_array();
     glob_t files = {0};
     glob(pattern, GLOB_NOSORT, NULL, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         AUTO_JSON json_t *settings = NULL;
-        if (json_read_file(AT_FDCWD, files.gl_pathv[i], SETTINGS_VERSION, &settings, &ignored) == 0)
+        if (json_read_file(AT_FDCWD, files.gl_pathv[i], SETTINGS_VERSION, &settings, IGNORE_ERROR) == 0)
             json_array_append(all, settings);
     }
     globfree(&files);
@@ -160,7 +159,6 @@ static int read_origin(struct remote *remote, struct error *err)
 {
     AUTO_FREE char *expanded = NULL;
     AUTO_FREE char *written = NULL;
-    struct error ignored;
     if (git_run(NULL, ARGV("remote", "get-url", "origin"), &expanded, err) < 0) {
         if (!strstr(err->message, "No such remote"))
             return -1;
@@ -168,8 +166,8 @@ static int read_origin(struct remote *remote, struct error *err)
         return error_hint(err, "git remote add origin https://github.com/OWNER/NAME");
     }
     if (remote_parse(expanded, remote, err) == 0 ||
-        (git_run(NULL, ARGV("config", "--get", "remote.origin.url"), &written, &ignored) == 0 &&
-         remote_parse(written, remote, &ignored) == 0))
+        (git_run(NULL, ARGV("config", "--get", "remote.origin.url"), &written, IGNORE_ERROR) == 0 &&
+         remote_parse(written, remote, IGNORE_ERROR) == 0))
         return 0;
     error_prefix(err, "the remote \"origin\" names no repository on GitHub");
     return error_hint(err, "git remote set-url origin https://github.com/OWNER/NAME");
@@ -274,9 +272,8 @@ int repo_open_as_stored(struct repo *repo, struct error *err)
 
 int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
 {
-    struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
-    site_read(&site, sandbox, &ignored);
+    site_read(&site, sandbox, IGNORE_ERROR);
     const char *original = site.settings->forked_repository;
     repo->is_fork = original != NULL;
     distrust_direct_mounts();
@@ -289,7 +286,7 @@ int repo_open_sandbox(struct repo *repo, const char *sandbox, struct error *err)
         if (take_remote(repo, err) < 0)
             return -1;
     } else if (original) {
-        find_checkout(repo, &ignored);
+        find_checkout(repo, IGNORE_ERROR);
     } else {
         return fail(err, ERR_NOT_FOUND, "sandbox \"%s\" belongs to no repository", sandbox);
     }

@@ -141,7 +141,6 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
 {
     struct repo *repo = &setup->repo;
     struct plan *plan = &setup->plan;
-    struct error ignored;
     *plan = (struct plan){.options = params_select(sandbox_options, arguments, false),
                           .secrets = json_array(),
                           .bridges = json_object()};
@@ -154,7 +153,7 @@ static int make_plan(struct setup *setup, json_t *arguments, struct error *err)
     }
     if (repo_open(repo, plan->args.replace, err) < 0 || staging_open(&setup->staging, repo, err) < 0)
         return -1;
-    setup->exists = sandbox_check_absent(repo->sandbox, &ignored) < 0;
+    setup->exists = sandbox_check_absent(repo->sandbox, IGNORE_ERROR) < 0;
     setup->replace = setup->exists && plan->args.replace;
     if (!setup->exists && plan->args.unset) {
         fail(err, ERR_NOT_FOUND, "--unset: %s has no sandbox yet", repo->label);
@@ -217,9 +216,8 @@ static int carry_out(struct setup *setup, struct error *err)
     sandbox_release(&sandbox);
     if (result == 0 || !sandbox.created)
         return result;
-    struct error ignored;
-    sandbox_remove_but_secrets(setup->repo.sandbox, &ignored);
-    repo_dismantle(&setup->repo, &ignored);
+    sandbox_remove_but_secrets(setup->repo.sandbox, IGNORE_ERROR);
+    repo_dismantle(&setup->repo, IGNORE_ERROR);
     return -1;
 }
 

@@ -18,21 +18,20 @@ static int refuse(struct error *err, const char *folder, const char *cause, cons
 /* A partial clone comes first, as reading its objects could make git fetch. */
 static int check_repository(const char *folder, const char *commit, struct error *err)
 {
-    struct error ignored;
     AUTO_FREE char *promisor = NULL;
     AUTO_FREE char *unreachable = NULL;
     AUTO_FREE char *large = NULL;
     if (git_run(folder,
                 ARGV("config", "--local", "--name-only", "--get-regexp",
                      "^(extensions\\.partialclone|remote\\..*\\.promisor)$", "!^false$"),
-                &promisor, &ignored) == 0)
+                &promisor, IGNORE_ERROR) == 0)
         return refuse(err, folder, "it is a partial clone", promisor,
                       "use a clone made without --filter, or repeat");
-    if (git_run(folder, ARGV("rev-parse", "--verify", "--quiet", "HEAD"), NULL, &ignored) < 0)
+    if (git_run(folder, ARGV("rev-parse", "--verify", "--quiet", "HEAD"), NULL, IGNORE_ERROR) < 0)
         return refuse(err, folder, "its branch is empty", "no commits yet", "make a commit, or repeat");
     if (!streq(commit, "HEAD") &&
         (git_run(folder, ARGV("rev-list", "-1", commit, "--not", "HEAD", "--branches", "--tags", "--"),
-                 &unreachable, &ignored) < 0 ||
+                 &unreachable, IGNORE_ERROR) < 0 ||
          *unreachable))
         return refuse(err, folder, "the submodule is not at its recorded commit", commit,
                       "run `git submodule update --recursive`, or repeat");
@@ -55,11 +54,10 @@ static int find_submodules(const char *root, const char *prefix, const char *com
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", root, prefix);
     AUTO_FREE char *entries = NULL;
-    struct error ignored;
     AUTO_FREE char *modules = xasprintf("%s:.gitmodules", commit);
     if (check_repository(folder, commit, err) < 0)
         return -1;
-    if (git_run(folder, ARGV("cat-file", "-e", modules), NULL, &ignored) < 0)
+    if (git_run(folder, ARGV("cat-file", "-e", modules), NULL, IGNORE_ERROR) < 0)
         return 0;
     if (git_run(folder, ARGV("-c", "core.quotePath=false", "ls-tree", "-r", "-d", commit), &entries, err) < 0)
         return -1;

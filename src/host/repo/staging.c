@@ -80,7 +80,6 @@ void staging_close(struct staging *staging)
 /* It has the lock too, so the next set-up waits for it. Its own session keeps Ctrl-C away. */
 static _Noreturn void guard(struct staging *staging, struct repo *repo, int pipe_fd)
 {
-    struct error ignored;
     struct sandbox sandbox;
     bool restart = false;
     setsid();
@@ -89,9 +88,9 @@ static _Noreturn void guard(struct staging *staging, struct repo *repo, int pipe
         dup2(null, fd);
     for (char byte; TEMP_FAILURE_RETRY(read(pipe_fd, &byte, 1)) > 0;)
         restart = true;
-    staging_settle(staging, repo, &ignored);
+    staging_settle(staging, repo, IGNORE_ERROR);
     if (restart)
-        repo_reach(repo, &sandbox, &ignored);
+        repo_reach(repo, &sandbox, IGNORE_ERROR);
     staging_close(staging);
     _exit(0);
 }
@@ -162,8 +161,7 @@ static int adopt_settings(struct repo *repo, const struct site *current, struct 
 int staging_settle(const struct staging *staging, struct repo *repo, struct error *err)
 {
     AUTO_SITE struct site current = SITE_INIT;
-    struct error ignored;
-    if (site_open(&current, repo->sandbox, false, &ignored) == 0 && has_staged_settings(&current) &&
+    if (site_open(&current, repo->sandbox, false, IGNORE_ERROR) == 0 && has_staged_settings(&current) &&
         adopt_settings(repo, &current, err) < 0)
         return -1;
     return secrets_remove_all(store_root(err), staging->name, err)
@@ -174,16 +172,15 @@ int staging_settle(const struct staging *staging, struct repo *repo, struct erro
  */
 int staging_settle_if_idle(struct repo *repo, struct error *err)
 {
-    struct error ignored;
     AUTO_FREE char *name = staged_name(repo);
     AUTO_SITE struct site staged = SITE_INIT;
     AUTO_SITE struct site current = SITE_INIT;
     AUTO_STAGING struct staging staging = {0};
     bool is_swapped =
-        site_open(&current, repo->sandbox, false, &ignored) == 0 && has_staged_settings(&current);
+        site_open(&current, repo->sandbox, false, IGNORE_ERROR) == 0 && has_staged_settings(&current);
     if (is_swapped)
         return open_within(&staging, repo, WAIT_SECONDS, err);
-    if (site_open(&staged, name, false, &ignored) == 0)
-        open_within(&staging, repo, 0, &ignored);
+    if (site_open(&staged, name, false, IGNORE_ERROR) == 0)
+        open_within(&staging, repo, 0, IGNORE_ERROR);
     return 0;
 }

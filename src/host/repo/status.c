@@ -24,11 +24,10 @@ static json_t *secret_names(const struct site *site)
 
 static void describe(const struct repo *repo, struct repo_report *report)
 {
-    struct error ignored;
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_JSON json_t *json = NULL;
-    bool exists =
-        site_read(&site, repo->sandbox, &ignored) == 0 && sandbox_status(repo->sandbox, &json, &ignored) == 0;
+    bool exists = site_read(&site, repo->sandbox, IGNORE_ERROR) == 0 &&
+                  sandbox_status(repo->sandbox, &json, IGNORE_ERROR) == 0;
     RECORD_FROM(sandbox_status, sandbox, json);
     const struct repo_settings *settings = repo->settings;
     AUTO_FREE char *inside = repo_inside(repo);
@@ -42,7 +41,7 @@ static void describe(const struct repo *repo, struct repo_report *report)
     report->status = json_copy(report->rows);
     report->is_running = streq(sandbox.state, "running");
     AUTO_CLIENT struct mux *keeper = report->keeper =
-        report->is_running ? client_connect_site(&site, &ignored) : NULL;
+        report->is_running ? client_connect_site(&site, IGNORE_ERROR) : NULL;
     for (const struct repo_part *const *part = repo_parts; *part; part++)
         if ((*part)->describe)
             (*part)->describe(repo, report);
@@ -78,12 +77,11 @@ int repo_status(json_t *arguments, struct error *err)
 int repo_remove(json_t *arguments, struct error *err)
 {
     AUTO_REPO struct repo repo = {0};
-    struct error ignored;
     AUTO_STAGING struct staging staging = {0};
     if (repo_open_as_stored(&repo, err) < 0 || staging_open(&staging, &repo, err) < 0)
         return -1;
     RECORD_FROM(args_repo_remove, args, arguments);
-    bool may_hold_work = !args.force && sandbox_check_absent(repo.sandbox, &ignored) < 0;
+    bool may_hold_work = !args.force && sandbox_check_absent(repo.sandbox, IGNORE_ERROR) < 0;
     if ((may_hold_work && work_check_saved(&repo, true, err) < 0) ||
         sandbox_remove(repo.sandbox, true, err) < 0 ||
         secrets_remove_all(store_root(err), repo.sandbox, err) < 0 || repo_dismantle(&repo, err) < 0)

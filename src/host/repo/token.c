@@ -77,9 +77,8 @@ static int ask(const struct remote *remote, int days, char **token, struct error
 /* Empty if it cannot be read, which leaves the usual spellings. */
 static char *origin_url(const struct repo *repo)
 {
-    struct error ignored;
     char *url = NULL;
-    git_run(repo->root, ARGV("config", "--get", "remote.origin.url"), &url, &ignored);
+    git_run(repo->root, ARGV("config", "--get", "remote.origin.url"), &url, IGNORE_ERROR);
     return url ?: xstrdup("");
 }
 
@@ -98,10 +97,9 @@ static int store(const struct repo *repo, const char *token, struct error *err)
 /* In seconds, or -1 if there is no token. */
 static int64_t token_age(const struct repo *repo)
 {
-    struct error ignored;
-    const char *root = store_root(&ignored);
+    const char *root = store_root(IGNORE_ERROR);
     AUTO_RECORD struct secret secret = {0};
-    if (!root || secret_load(root, repo->sandbox, SECRET_ID, &secret, &ignored) < 0)
+    if (!root || secret_load(root, repo->sandbox, SECRET_ID, &secret, IGNORE_ERROR) < 0)
         return -1;
     int64_t now = time(NULL), stored_at = secret.stored_at ?: now;
     return now - MIN(MAX(stored_at, 0), now);

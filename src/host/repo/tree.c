@@ -62,12 +62,11 @@ static int apply(struct repo *repo, struct mux *keeper, struct error *err)
 
 static void describe(const struct repo *repo, const struct repo_report *report)
 {
-    struct error ignored;
     AUTO_WORK struct work work = {0};
     if (repo_is_direct(repo))
         return;
-    bool is_known =
-        repo->just_cloned || (report->keeper && work_find(repo, report->keeper, true, &work, &ignored) == 0);
+    bool is_known = repo->just_cloned ||
+                    (report->keeper && work_find(repo, report->keeper, true, &work, IGNORE_ERROR) == 0);
     json_object_set_new(report->status, "remote", json_sprintf("sandbox-%s", repo->sandbox));
     json_object_set_new(report->status, "unfetched", is_known ? work_count(&work) : json_null());
     AUTO_FREE char *words = work_in_words(&work, false);

@@ -48,7 +48,6 @@ bool chromium_is_snap(const char *path)
         (real && (after_prefix(real, "/snap/") || streq(real, "/usr/bin/snap"))))
         return true;
     AUTO_BUF struct buf script = {0};
-    struct error ignored;
-    return file_read(AT_FDCWD, path, WRAPPER_MAX, &script, &ignored) == 0 &&
+    return file_read(AT_FDCWD, path, WRAPPER_MAX, &script, IGNORE_ERROR) == 0 &&
            strstr(buf_text(&script), "/snap/bin/");
 }

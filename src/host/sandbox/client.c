@@ -103,15 +103,14 @@ static int check_stored(const char *name, const char *operation, const json_t *a
 static int store_for_orphan(const char *name, const json_t *arguments, struct error *err)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    if (!after_prefix(err->message, RULE_NOT_STORED) || site_open(&site, name, false, &ignored) < 0 ||
+    if (!after_prefix(err->message, RULE_NOT_STORED) || site_open(&site, name, false, IGNORE_ERROR) < 0 ||
         !keeper_is_orphaned(&site))
         return -1;
     site_finish(&site);
-    if (site_open_locked(&site, name, false, LOCK_SECONDS, &ignored) < 0 || site_load(&site, &ignored) < 0 ||
-        !keeper_is_orphaned(&site))
+    if (site_open_locked(&site, name, false, LOCK_SECONDS, IGNORE_ERROR) < 0 ||
+        site_load(&site, IGNORE_ERROR) < 0 || !keeper_is_orphaned(&site))
         return -1;
-    return rules_store_change(&site, "net_deny", arguments, &ignored);
+    return rules_store_change(&site, "net_deny", arguments, IGNORE_ERROR);
 }
 
 int client_ask(const char *name, const char *operation, json_t *arguments, int64_t milliseconds,

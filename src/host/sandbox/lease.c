@@ -11,7 +11,7 @@ int64_t lease_read_end(const struct site *site)
 {
     AUTO_JSON json_t *record = NULL;
     if (site->settings->lease_ms)
-        json_read_file(site->dir_fd, STORED_LEASE, LEASE_VERSION, &record, &(struct error){0});
+        json_read_file(site->dir_fd, STORED_LEASE, LEASE_VERSION, &record, IGNORE_ERROR);
     RECORD_FROM(lease_file, stored, record);
     return stored.ends_ms;
 }

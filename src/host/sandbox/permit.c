@@ -97,7 +97,7 @@ void permit_request(const char *sandbox, const char *operation, const json_t *ar
     struct permit permits[4];
     size_t count = list_permits(operation, arguments, permits);
     AUTO_SITE struct site site = SITE_INIT;
-    if (count == 0 || site_open(&site, sandbox, false, &(struct error){0}) < 0)
+    if (count == 0 || site_open(&site, sandbox, false, IGNORE_ERROR) < 0)
         return;
     /* Also for reading, so that there is no SIGPIPE if the monitor has gone. */
     AUTO_FD int fd = openat(site.dir_fd, PERMITS_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC);

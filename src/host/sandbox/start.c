@@ -39,8 +39,7 @@ char *sandbox_make_up_name(const char *prefix)
 static bool is_stopping(const struct site *site)
 {
     AUTO_JSON json_t *stored = NULL;
-    struct error ignored;
-    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, &ignored);
+    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, IGNORE_ERROR);
     RECORD_FROM(runtime, runtime, stored);
     return runtime.stopping;
 }
@@ -76,11 +75,10 @@ static int launch(const struct site *site, struct sandbox *sandbox, bool tied, s
 
 void sandbox_revive(const struct site *site)
 {
-    struct error ignored;
     struct sandbox sandbox = {.lease_fd = -1};
-    const struct placement *placement = site_placement(site, &ignored);
+    const struct placement *placement = site_placement(site, IGNORE_ERROR);
     if (site_provides(site, PROVIDES_QUICK_CALLS) && !keeper_is_alive(site) && placement->is_running(site) &&
-        !is_stopping(site) && launch(site, &sandbox, false, &ignored) == 0)
+        !is_stopping(site) && launch(site, &sandbox, false, IGNORE_ERROR) == 0)
         mux_destroy(sandbox.keeper);
 }
 
@@ -276,7 +274,7 @@ static int acquire(struct sandbox *sandbox, const struct sandbox_wish *wish, str
             wish->announce_kits(site.settings);
         return 0;
     }
-    site_erase_but_secrets(&site, &(struct error){0});
+    site_erase_but_secrets(&site, IGNORE_ERROR);
     return -1;
 }
 
@@ -317,7 +315,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
     *sandbox = (struct sandbox){.created = true, .lease_fd = -1};
     if (prepare(&site, true, err) < 0 || copy->fill(&site, copy->context, err) < 0 ||
         establish(&site, err) < 0 || launch(&site, sandbox, false, err) < 0) {
-        site_erase_but_secrets(&site, &(struct error){0});
+        site_erase_but_secrets(&site, IGNORE_ERROR);
         return -1;
     }
     sandbox->name = xstrdup(name);
@@ -327,7 +325,7 @@ int sandbox_create_copy(struct sandbox *sandbox, const char *name, const struct 
 static bool was_claimed(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    return site_read(&site, name, &(struct error){0}) == 0 && !site.settings->keep_work;
+    return site_read(&site, name, IGNORE_ERROR) == 0 && !site.settings->keep_work;
 }
 
 void sandbox_release(struct sandbox *sandbox)
@@ -342,11 +340,10 @@ void sandbox_release(struct sandbox *sandbox)
                                                          WAIT_SECONDS * 1000)) > 0;
         if (monitor_has_ended)
             waitpid(sandbox->monitor, &status, 0);
-        struct error ignored;
         if (status != 0 && sandbox->throwaway)
-            sandbox_remove(sandbox->name, true, &ignored);
+            sandbox_remove(sandbox->name, true, IGNORE_ERROR);
         else if (status != 0 && monitor_has_ended)
-            sandbox_stop(sandbox->name, &ignored);
+            sandbox_stop(sandbox->name, IGNORE_ERROR);
     }
     free(TAKE(sandbox->name));
 }

@@ -52,12 +52,12 @@ static void on_status(void *context, json_t *result, const struct error *err)
 static void on_silence(void *context)
 {
     struct survey *survey = context;
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the sandbox did not answer within %.3g s", SILENCE_MS / 1000.0);
+    const struct error *err =
+        FAILURE(ERR_TIMEOUT, "the sandbox did not answer within %.3g s", SILENCE_MS / 1000.0);
     for (struct inquiry *inquiry = LIST_FIRST(&survey->pending), *next; inquiry; inquiry = next) {
         next = LIST_NEXT(inquiry, link);
         channel_cancel(inquiry->channel);
-        on_status(inquiry, NULL, &err);
+        on_status(inquiry, NULL, err);
     }
 }
 
@@ -73,8 +73,7 @@ static void await_answers(struct survey *survey)
 static json_t *describe_stopped(const struct site *site)
 {
     AUTO_JSON json_t *stored = NULL;
-    struct error ignored;
-    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, &ignored);
+    json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, IGNORE_ERROR);
     RECORD_FROM(runtime, runtime, stored);
     const struct computer_config *computer = site->settings->computer;
     const char *name;
@@ -146,12 +145,11 @@ static bool is_abandoned(struct site *site)
 static void sweep(const char *name)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    struct error ignored;
-    if (site_open_locked(&site, name, false, 0, &ignored) < 0 || !is_abandoned(&site))
+    if (site_open_locked(&site, name, false, 0, IGNORE_ERROR) < 0 || !is_abandoned(&site))
         return;
-    const struct placement *placement = site_placement(&site, &ignored);
-    if (placement && placement->kill(&site, &ignored) == 0)
-        site_erase(&site, false, &ignored);
+    const struct placement *placement = site_placement(&site, IGNORE_ERROR);
+    if (placement && placement->kill(&site, IGNORE_ERROR) == 0)
+        site_erase(&site, false, IGNORE_ERROR);
 }
 
 /* A stopped sandbox whose lease has no recorded end, as after a power cut, gets a whole one from now. */
@@ -160,7 +158,7 @@ static void begin_lease(const struct site *site)
     if (!site->settings->lease_ms || lease_read_end(site) != LEASE_NOT_BEGUN || keeper_is_alive(site))
         return;
     AUTO_JSON json_t *result = NULL;
-    lease_renew_stopped(site->name, NULL, &result, &(struct error){0});
+    lease_renew_stopped(site->name, NULL, &result, IGNORE_ERROR);
 }
 
 int sandbox_list(json_t **list, struct error *err)

@@ -168,9 +168,8 @@ int sandbox_remove_but_secrets(const char *name, struct error *err)
 
 void sandbox_undo_creation(const char *name)
 {
-    struct error ignored;
     AUTO_JSON json_t *arguments = json_pack("{s:b}", "by_others", true), *result = NULL;
-    client_ask(name, "release", arguments, WAIT_SECONDS * 1000L, &result, &ignored);
+    client_ask(name, "release", arguments, WAIT_SECONDS * 1000L, &result, IGNORE_ERROR);
     if (json_array_size(json_object_get(result, "left")) == 0)
-        sandbox_remove_but_secrets(name, &ignored);
+        sandbox_remove_but_secrets(name, IGNORE_ERROR);
 }

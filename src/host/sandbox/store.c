@@ -26,7 +26,7 @@ int store_list(char ***names, struct error *err)
     char **kept = all;
     for (char **next = all; *next; next++) {
         AUTO_FREE char *name = TAKE(*next);
-        if (check_name(name, &(struct error){0}) == 0)
+        if (check_name(name, IGNORE_ERROR) == 0)
             *kept++ = TAKE(name);
     }
     *names = TAKE(all);

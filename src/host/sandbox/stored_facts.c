@@ -8,7 +8,7 @@ void restate_stored_facts(const char *name, json_t *status)
                                         "network", "limits",   "labels",    "lease_ms",      "kept"};
     AUTO_SITE struct site site = SITE_INIT;
     AUTO_JSON json_t *stored =
-        status && site_read(&site, name, &(struct error){0}) == 0 ? site_describe(&site, "") : NULL;
+        status && site_read(&site, name, IGNORE_ERROR) == 0 ? site_describe(&site, "") : NULL;
     json_object_set_new(status, "name", json_text(name));
     FOR_EACH(fact, facts)
         if (json_object_set(status, *fact, json_object_get(stored, *fact)) < 0)

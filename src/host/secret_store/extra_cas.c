@@ -113,7 +113,7 @@ void cas_of_system(struct buf *out)
 static void add_pem_file(const char *path, struct buf *out)
 {
     AUTO_BUF struct buf text = {0};
-    if (out->length < BUNDLE_MAX && file_read(AT_FDCWD, path, BUNDLE_MAX, &text, &(struct error){0}) == 0)
+    if (out->length < BUNDLE_MAX && file_read(AT_FDCWD, path, BUNDLE_MAX, &text, IGNORE_ERROR) == 0)
         pem_add_certificates(buf_text(&text), text.length, "", out);
 }
 

@@ -75,8 +75,7 @@ static int announce_pid(struct error *err)
 
 static _Noreturn void serve_failure(const struct error *failure)
 {
-    struct error ignored;
-    announce_pid(&ignored);
+    announce_pid(IGNORE_ERROR);
     close(GUEST_FD_LISTEN);
     close(GUEST_FD_LIVE_MOUNTS);
     guest_serve(&(struct guest_setup){.stream_fd = GUEST_FD_STREAM, .listen_fd = -1, .failure = failure});

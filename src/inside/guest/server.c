@@ -109,7 +109,7 @@ static int shutdown_request(struct channel *channel, json_t *request, struct err
 static void on_patience_over(void *context)
 {
     if ((keeper && loop_now() - last_ping < KEEPER_SILENCE_MS) ||
-        shutdown_request(NULL, NULL, &(struct error){0}) < 0)
+        shutdown_request(NULL, NULL, IGNORE_ERROR) < 0)
         timer_start(patience, RECHECK_MS);
 }
 

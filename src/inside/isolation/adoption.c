@@ -36,7 +36,7 @@ void adoption_clear_runtime(void)
 {
     AUTO_FD int lock = open(RUNTIME_LOCK, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
-        remove_tree(AT_FDCWD, INSIDE_RUNTIME, &(struct error){0});
+        remove_tree(AT_FDCWD, INSIDE_RUNTIME, IGNORE_ERROR);
 }
 
 int adoption_take_runtime(struct error *err)

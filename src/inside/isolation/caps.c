@@ -32,7 +32,7 @@ static struct {
 static int64_t read_limit(const char *path)
 {
     AUTO_BUF struct buf text = {0};
-    file_read(AT_FDCWD, path, 64, &text, &(struct error){0});
+    file_read(AT_FDCWD, path, 64, &text, IGNORE_ERROR);
     return strtoll(buf_text(&text), NULL, 10) ?: INT64_MAX;
 }
 
@@ -79,7 +79,7 @@ static int64_t share_of_memory(const char *membership)
 void caps_survey(const struct config *config)
 {
     AUTO_BUF struct buf membership = {0};
-    file_read(AT_FDCWD, "/proc/self/cgroup", MEMBERSHIP_MAX, &membership, &(struct error){0});
+    file_read(AT_FDCWD, "/proc/self/cgroup", MEMBERSHIP_MAX, &membership, IGNORE_ERROR);
     caps.processes = config->limits.pids ? 0 : share_of_processes(buf_text(&membership));
     caps.memory = config->limits.memory ?: share_of_memory(buf_text(&membership));
 }

@@ -61,8 +61,8 @@ static int open_to_join(const struct group *group, const char *leaf, int64_t *fd
 static bool host_has_swap(void)
 {
     AUTO_BUF struct buf text = {0};
-    struct error ignored;
-    return file_read(AT_FDCWD, "/proc/swaps", 1 << 20, &text, &ignored) == 0 && strchr(buf_text(&text), '/');
+    return file_read(AT_FDCWD, "/proc/swaps", 1 << 20, &text, IGNORE_ERROR) == 0 &&
+           strchr(buf_text(&text), '/');
 }
 
 static int limit_memory(const struct group *group, const struct limits_config *limits, struct cgroup_fds *fds,
@@ -162,8 +162,7 @@ static bool file_has_word(const char *folder, const char *file, const char *word
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, file);
     AUTO_BUF struct buf text = {0};
-    struct error ignored;
-    if (file_read(AT_FDCWD, path, 4096, &text, &ignored) < 0)
+    if (file_read(AT_FDCWD, path, 4096, &text, IGNORE_ERROR) < 0)
         return false;
     for (char *rest = text.data, *item; (item = strsep(&rest, " \n"));)
         if (streq(item, word))

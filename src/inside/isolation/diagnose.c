@@ -13,8 +13,7 @@
 static bool first_word_is(const char *path, const char *word)
 {
     AUTO_BUF struct buf text = {0};
-    struct error ignored;
-    if (file_read(AT_FDCWD, path, 4096, &text, &ignored) < 0)
+    if (file_read(AT_FDCWD, path, 4096, &text, IGNORE_ERROR) < 0)
         return false;
     const char *rest = after_prefix(buf_text(&text), word);
     return rest && strchr(" \n", *rest);

@@ -28,8 +28,7 @@ bool ids_use_range(void)
 {
     /* Only the initial namespace, or a full copy of it, maps every id. */
     AUTO_BUF struct buf map = {0};
-    struct error ignored;
-    return geteuid() == 0 && file_read(AT_FDCWD, "/proc/self/uid_map", 65536, &map, &ignored) == 0 &&
+    return geteuid() == 0 && file_read(AT_FDCWD, "/proc/self/uid_map", 65536, &map, IGNORE_ERROR) == 0 &&
            strstr(buf_text(&map), " 4294967295\n");
 }
 

@@ -81,8 +81,7 @@ static bool clear_volatile_mark(void)
     static const char mark[] = "own/work/work/incompat/volatile";
     int errnum = errno;
     bool cleared = faccessat(AT_FDCWD, mark, F_OK, AT_EACCESS) == 0 &&
-                   remove_tree(AT_FDCWD, mark, &(struct error){0}) == 0 &&
-                   rmdir("own/work/work/incompat") == 0;
+                   remove_tree(AT_FDCWD, mark, IGNORE_ERROR) == 0 && rmdir("own/work/work/incompat") == 0;
     errno = errnum;
     return cleared;
 }

@@ -24,16 +24,15 @@ static bool find_range(const char *path, const char *name, unsigned *first)
 {
     AUTO_BUF struct buf table = {0};
     AUTO_FREE char *number = xasprintf("%u", geteuid());
-    struct error ignored;
-    if (file_read(AT_FDCWD, path, TABLE_MAX, &table, &ignored) < 0)
+    if (file_read(AT_FDCWD, path, TABLE_MAX, &table, IGNORE_ERROR) < 0)
         return false;
     char *rest = table.data;
     for (char *line; (line = strsep(&rest, "\n"));) {
         const char *owner = strsep(&line, ":"), *from = strsep(&line, ":");
         int64_t start, count;
         if (line && (streq(owner, name) || streq(owner, number)) &&
-            parse_integer(from, 1, UINT32_MAX - RANGE_SIZE, &start, &ignored) == 0 &&
-            parse_integer(line, RANGE_SIZE - 1, UINT32_MAX, &count, &ignored) == 0) {
+            parse_integer(from, 1, UINT32_MAX - RANGE_SIZE, &start, IGNORE_ERROR) == 0 &&
+            parse_integer(line, RANGE_SIZE - 1, UINT32_MAX, &count, IGNORE_ERROR) == 0) {
             *first = (unsigned)start;
             return true;
         }

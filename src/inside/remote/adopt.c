@@ -117,8 +117,7 @@ static int open_profile(const struct site *site, const char *id, char **path, st
 static char *make_own(const char *path)
 {
     struct stat info;
-    bool is_own = path &&
-                  make_folders(AT_FDCWD, path, geteuid() == 0 ? 0755 : 0700, &(struct error){0}) == 0 &&
+    bool is_own = path && make_folders(AT_FDCWD, path, geteuid() == 0 ? 0755 : 0700, IGNORE_ERROR) == 0 &&
                   lstat(path, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
                   access(path, W_OK) == 0;
     return is_own ? realpath(path, NULL) : NULL;

@@ -73,14 +73,13 @@ static bool is_abandoned(const struct placement *placement, struct site *site)
     struct stat launched;
     return fstatat(site->dir_fd, CONFIG_FILE, &launched, 0) == 0 &&
            loop_wall_clock() - launched.st_mtime * 1000 > REMOTE_END_ABANDONED_MS &&
-           site_load(site, &(struct error){0}) == 0 && site->settings->throwaway && !site->settings->spare &&
+           site_load(site, IGNORE_ERROR) == 0 && site->settings->throwaway && !site->settings->spare &&
            !placement->is_running(site);
 }
 
 /* A throwaway sandbox that ended by itself could not delete its own files. */
 static void clear_abandoned(const struct visitor *visitor)
 {
-    struct error ignored;
     AUTO_FREE char *visitors = xasprintf("%s/visitors", visitor->site.state_root);
     AUTO_STRV char **ids = NULL;
     list_names(AT_FDCWD, visitors, &ids);
@@ -88,9 +87,9 @@ static void clear_abandoned(const struct visitor *visitor)
         AUTO_FREE char *path = xasprintf("%s/%s", visitors, *id);
         AUTO_SITE struct site site = {*id, visitor->site.state_root,
                                       open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
-        if (is_abandoned(visitor->placement, &site) && visitor->placement->kill(&site, &ignored) == 0 &&
-            visitor->placement->remove(&site, &ignored) == 0)
-            remove_tree(AT_FDCWD, path, &ignored);
+        if (is_abandoned(visitor->placement, &site) && visitor->placement->kill(&site, IGNORE_ERROR) == 0 &&
+            visitor->placement->remove(&site, IGNORE_ERROR) == 0)
+            remove_tree(AT_FDCWD, path, IGNORE_ERROR);
     }
 }
 
@@ -122,7 +121,7 @@ static int launch(struct visitor *visitor, struct error *err)
         clear_abandoned(visitor);
         return 0;
     }
-    visitor->placement->kill(site, &(struct error){0});
+    visitor->placement->kill(site, IGNORE_ERROR);
     return -1;
 }
 
@@ -191,7 +190,7 @@ static void carry(void *context)
 static int attach(const struct placement *placement, const struct site *site)
 {
     static struct joint joint;
-    int guest = placement->connect(site, &(struct error){0});
+    int guest = placement->connect(site, IGNORE_ERROR);
     if (guest < 0 || write_all(STDOUT_FILENO, REMOTE_END_MARK, strlen(REMOTE_END_MARK)) < 0)
         return EXIT_FAILURE;
     joint.guest = stream_from_fd(guest);

@@ -67,6 +67,13 @@ int fail(struct error *err, enum error_code code, const char *format, ...)
     return -1;
 }
 
+struct error *error_fill(struct error *err, enum error_code code, const char *format, ...)
+{
+    *err = (struct error){.code = code};
+    FORMAT(err->message, format);
+    return err;
+}
+
 int fail_errno(struct error *err, const char *format, ...)
 {
     int errnum = errno;

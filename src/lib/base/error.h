@@ -35,6 +35,12 @@ int error_hint(struct error *err, const char *format, ...) PRINTF(2);
 /* Puts context and ": " before the message. */
 int error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 
+/* An error to pass on at once, as to a callback. It lasts until the end of the block. */
+#define FAILURE(...) error_fill(&(struct error){0}, __VA_ARGS__)
+struct error *error_fill(struct error *err, enum error_code code, const char *format, ...) PRINTF(3);
+/* In place of `err`, where the cause of a failure does not matter. */
+#define IGNORE_ERROR (&(struct error){0})
+
 /* What the agent is told, by tools and by the gateway alike, while a person has control. Returns -1. */
 int fail_for_human(struct error *err);
 

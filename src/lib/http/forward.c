@@ -103,11 +103,10 @@ static void finish(void *context)
 static void on_deadline(void *context)
 {
     struct http_forward *forward = context;
-    struct error err;
-    if (forward->state == EXCHANGING) {
-        fail(&err, ERR_TIMEOUT, "the server sent no response within %d minutes", RESPONSE_HEAD_MS / 60000);
-        give_up(forward, 504, &err);
-    }
+    if (forward->state == EXCHANGING)
+        give_up(
+            forward, 504,
+            FAILURE(ERR_TIMEOUT, "the server sent no response within %d minutes", RESPONSE_HEAD_MS / 60000));
     finish(forward);
 }
 

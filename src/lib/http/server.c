@@ -196,9 +196,8 @@ static void pass_request_body(struct exchange *exchange)
 static void write_head(struct exchange *exchange, struct http_head *head, const void *body, size_t length)
 {
     /* An unread body that has all arrived need not cost the connection. */
-    struct error ignored;
     while (!exchange->request_ended && !exchange->request_body &&
-           read_piece(exchange, NULL, NULL, &ignored) > 0)
+           read_piece(exchange, NULL, NULL, IGNORE_ERROR) > 0)
         continue;
     const struct http_head *request = exchange_request(exchange);
     exchange->keep_alive = request->keep_alive && !request->is_1_0 && exchange->request_ended;
@@ -393,9 +392,9 @@ void http_server_accept(struct http_server *server, struct stream *client)
     if (server->counts.connections == server->connections_max && !TAILQ_EMPTY(&server->idle))
         destroy(TAILQ_FIRST(&server->idle));
     if (server->counts.connections == server->connections_max) {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "the server has its limit of %zu connections", server->connections_max);
-        http_respond_error(client, 503, &err);
+        http_respond_error(
+            client, 503,
+            FAILURE(ERR_UNAVAILABLE, "the server has its limit of %zu connections", server->connections_max));
         stream_close(client);
         server->counts.refused++;
         return;

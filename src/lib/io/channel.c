@@ -86,11 +86,9 @@ static void on_timer(void *context)
 {
     struct channel *channel = context;
     if (channel->mux) {
-        struct error err;
-        fail(&err, ERR_TIMEOUT, "the sandbox did not answer within %.3g s",
-             (double)channel->deadline_ms / 1000);
         send_bare(channel, FRAME_CANCEL, 0);
-        keep_failure(channel, &err);
+        keep_failure(channel, FAILURE(ERR_TIMEOUT, "the sandbox did not answer within %.3g s",
+                                      (double)channel->deadline_ms / 1000));
     }
     report(channel, NULL, channel->failure);
 }
@@ -116,13 +114,11 @@ void channel_orphan(struct channel *channel, const struct error *why)
 void channel_accept(struct mux *mux, uint32_t id, json_t *request)
 {
     struct channel *channel = create(mux, id, false);
-    struct error err;
     if (mux->peer_channels > PEER_CHANNELS_MAX) {
-        fail(&err, ERR_UNAVAILABLE, "more than %d calls and connections are open at once", PEER_CHANNELS_MAX);
-        channel_fail(channel, &err);
+        channel_fail(channel, FAILURE(ERR_UNAVAILABLE, "more than %d calls and connections are open at once",
+                                      PEER_CHANNELS_MAX));
     } else if (!mux->setup.request) {
-        fail(&err, ERR_DENIED, "this side takes no requests");
-        channel_fail(channel, &err);
+        channel_fail(channel, FAILURE(ERR_DENIED, "this side takes no requests"));
     } else {
         mux->setup.request(mux->setup.context, channel, request);
     }

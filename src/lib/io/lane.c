@@ -130,7 +130,6 @@ int lane_receive_data(struct lane *lane, const char *data, size_t length)
 
 void lane_receive(struct lane *lane, const struct frame *frame)
 {
-    struct error err;
     switch (frame->type) {
     case FRAME_CREDIT:
         lane->may_send += frame->value;
@@ -143,8 +142,9 @@ void lane_receive(struct lane *lane, const struct frame *frame)
         stream_output_gone(&lane->stream);
         break;
     default:
-        fail(&err, ERR_UNAVAILABLE, "the other side broke off the connection");
-        stream_input_ended(&lane->stream, lane->channel->failure ?: &err);
+        stream_input_ended(&lane->stream,
+                           lane->channel->failure
+                               ?: FAILURE(ERR_UNAVAILABLE, "the other side broke off the connection"));
         stream_output_gone(&lane->stream);
     }
 }

@@ -53,10 +53,8 @@ static void destroy(struct stream *stream, bool aborted)
 {
     struct stream *peer = peer_of(stream);
     if (peer) {
-        struct error why;
-        fail(&why, ERR_UNAVAILABLE, "the stream was broken off");
         ((struct half *)peer)->peer = NULL;
-        stream_input_ended(peer, aborted ? &why : NULL);
+        stream_input_ended(peer, aborted ? FAILURE(ERR_UNAVAILABLE, "the stream was broken off") : NULL);
         stream_output_gone(peer);
     }
     free(stream);

@@ -106,9 +106,7 @@ static void end_input(struct tls_stream *tls, const struct error *why)
         stream_input_ended(&tls->stream, why);
         return;
     }
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "the connection ended during the TLS handshake");
-    break_off(tls, &err);
+    break_off(tls, FAILURE(ERR_UNAVAILABLE, "the connection ended during the TLS handshake"));
 }
 
 /* Returns whether it is worth calling again. */
@@ -155,9 +153,7 @@ static void on_transport(void *context)
 
 static void on_deadline(void *context)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the TLS handshake took over %d s", HANDSHAKE_MS / 1000);
-    break_off(context, &err);
+    break_off(context, FAILURE(ERR_TIMEOUT, "the TLS handshake took over %d s", HANDSHAKE_MS / 1000));
 }
 
 static size_t send_plain(struct stream *stream, const struct iovec *parts, int count)

@@ -6,8 +6,7 @@
 bool is_public_rule(const char *value)
 {
     struct rule rule;
-    struct error ignored;
-    if (rule_parse(value, &rule, &ignored) < 0 || !rule_is_specific(&rule))
+    if (rule_parse(value, &rule, IGNORE_ERROR) < 0 || !rule_is_specific(&rule))
         return true;
     if (!*rule.pattern)
         return address_classify(&rule.first) == ADDRESS_PUBLIC;

@@ -91,9 +91,7 @@ static void refuse(struct client *client, struct error *why)
 
 static void on_deadline(void *context)
 {
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "it did not answer within %d s", ANSWER_MS / 1000);
-    refuse(context, &err);
+    refuse(context, FAILURE(ERR_UNAVAILABLE, "it did not answer within %d s", ANSWER_MS / 1000));
 }
 
 /* The bytes of messages on their way to the browser, from all clients on one side. */

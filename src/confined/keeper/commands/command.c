@@ -75,11 +75,10 @@ static void finish(struct command *command)
         command->result = concluded;
     }
     const struct error *err = command->result ? NULL : &command->failure;
-    struct error over;
-    fail(&over, ERR_NOT_FOUND, "the command has ended");
+    const struct error *over = FAILURE(ERR_NOT_FOUND, "the command has ended");
     for (struct command_caller *caller = TAILQ_FIRST(&command->callers), *next; caller; caller = next) {
         next = TAILQ_NEXT(caller, link);
-        channel_answer(caller->channel, command->result, reads(caller) ? err : &over);
+        channel_answer(caller->channel, command->result, reads(caller) ? err : over);
         remove_caller(caller);
     }
     if (command->plan.client)

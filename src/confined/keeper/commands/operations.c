@@ -134,10 +134,8 @@ void handle_command_control(struct keeper *keeper, struct channel *client, json_
 {
     RECORD_FROM(guest_control, control, arguments);
     struct command *command = find(client, arguments, SIZE_MAX);
-    struct error err;
     if (command && control.rows && !options_of(command)->tty) {
-        fail(&err, ERR_INVALID_ARGUMENT, "the command has no terminal to resize");
-        channel_fail(client, &err);
+        channel_fail(client, FAILURE(ERR_INVALID_ARGUMENT, "the command has no terminal to resize"));
     } else if (command) {
         channel_send(command->guest, record_write(&guest_control_record, &control));
         channel_reply(client, NULL);

@@ -154,10 +154,8 @@ void tool_file_write(struct keeper *keeper, struct channel *client, json_t *argu
                                 .input_length = json_string_length(args.content)};
     AUTO_BUF struct buf decoded = {0};
     if (streq(args.encoding, "base64")) {
-        struct error err;
         if (!base64_append_decoded(&decoded, plan.input, plan.input_length)) {
-            fail(&err, ERR_INVALID_ARGUMENT, "content: expected base64, with its padding");
-            channel_fail(client, &err);
+            channel_fail(client, FAILURE(ERR_INVALID_ARGUMENT, "content: expected base64, with its padding"));
             return;
         }
         plan.input = decoded.data;

@@ -74,9 +74,8 @@ void handle_watcher_create(struct keeper *keeper, struct channel *client, json_t
     static int64_t last_id;
     struct watcher *self = find("");
     if (!self) {
-        struct error err;
-        fail(&err, ERR_TOO_LARGE, "the sandbox has its limit of %d watchers: remove one", WATCHERS_MAX);
-        channel_fail(client, &err);
+        channel_fail(client, FAILURE(ERR_TOO_LARGE, "the sandbox has its limit of %d watchers: remove one",
+                                     WATCHERS_MAX));
         return;
     }
     last_id = (last_id ?: loop_wall_clock()) + 1;
@@ -95,9 +94,7 @@ static struct watcher *find_or_refuse(struct channel *client, const json_t *argu
     struct watcher *self = *id ? find(id) : NULL;
     if (self && !self->creator)
         return self;
-    struct error err;
-    fail(&err, ERR_NOT_FOUND, "there is no watcher \"%.100s\"", id);
-    channel_fail(client, &err);
+    channel_fail(client, FAILURE(ERR_NOT_FOUND, "there is no watcher \"%.100s\"", id));
     return NULL;
 }
 

@@ -27,11 +27,9 @@ static size_t caller_count;
 static void dismiss(void *context)
 {
     struct caller *caller = context;
-    struct error why;
-    fail(&why, ERR_UNAVAILABLE, "the host's command was ended");
     channel_cancel(caller->command);
     if (caller->channel)
-        channel_fail(caller->channel, &why);
+        channel_fail(caller->channel, FAILURE(ERR_UNAVAILABLE, "the host's command was ended"));
     mux_destroy(caller->mux);
     timer_destroy(caller->deadline);
     LIST_REMOVE(caller, link);
@@ -62,11 +60,9 @@ static void on_command_done(void *context, json_t *result, const struct error *e
 static void on_request(void *context, struct channel *channel, json_t *request)
 {
     struct caller *caller = context;
-    struct error err;
     if (caller->has_asked) {
         timer_start(caller->deadline, 0);
-        fail(&err, ERR_DENIED, "a connection carries one call");
-        channel_fail(channel, &err);
+        channel_fail(channel, FAILURE(ERR_DENIED, "a connection carries one call"));
         return;
     }
     caller->has_asked = true;

@@ -58,9 +58,7 @@ static void on_request(void *context, struct channel *channel, json_t *request)
         services_process_changed(&news);
         channel_reply(channel, NULL);
     } else {
-        struct error err;
-        fail(&err, ERR_DENIED, "a guest cannot ask for that");
-        channel_fail(channel, &err);
+        channel_fail(channel, FAILURE(ERR_DENIED, "a guest cannot ask for that"));
     }
 }
 

@@ -158,9 +158,7 @@ static void send_step(struct keeper *keeper)
     const struct kit_step *step = current_step();
     size_t offset = (size_t)step->offset, size = (size_t)step->size;
     if (!json_is_object(step->request) || offset > setup.data.length || size > setup.data.length - offset) {
-        struct error err;
-        fail(&err, ERR_INTERNAL, "its stored copy is damaged");
-        fail_step(keeper, &err, &(struct head_tail){0});
+        fail_step(keeper, FAILURE(ERR_INTERNAL, "its stored copy is damaged"), &(struct head_tail){0});
         return;
     }
     run(keeper,
@@ -267,7 +265,7 @@ void kits_add_status(struct keeper *keeper, struct sandbox_status *status)
     FOR_EACH_ITEM(kit, status->kits)
         FOR_EACH_ITEM(port, kit->ports) {
             AUTO_FREE char *url = NULL;
-            if (gateway_port_url(keeper->gateway, (int)port->port, &url, &(struct error){0}) == 0)
+            if (gateway_port_url(keeper->gateway, (int)port->port, &url, IGNORE_ERROR) == 0)
                 port->url = record_copy_text(status, url);
         }
 }

@@ -27,11 +27,11 @@ static int64_t stored_end(void)
 static void on_expired(void *context)
 {
     struct keeper *keeper = context;
-    struct error why;
-    fail(&why, ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out", keeper->guest.site.name);
     if (length_ms(keeper) &&
         !keeper_is_stopping(keeper)) /* else the next `ls` or `prune` sees that it is over */
-        keeper_stop_for(keeper, &why, true);
+        keeper_stop_for(
+            keeper,
+            FAILURE(ERR_NOT_FOUND, "the lease of sandbox \"%s\" has run out", keeper->guest.site.name), true);
 }
 
 static struct channel *end_at(struct keeper *keeper, int64_t moment_ms, bool durable, channel_done_fn *stored,

@@ -53,9 +53,7 @@ static void after(struct keeper *keeper, int64_t milliseconds, loop_fn *fn)
 
 static void on_no_stream(void *context)
 {
-    struct error why;
-    fail(&why, ERR_UNAVAILABLE, "nothing came from the guest");
-    reconnect_lost(context, &why);
+    reconnect_lost(context, FAILURE(ERR_UNAVAILABLE, "nothing came from the guest"));
 }
 
 static void on_preamble(void *context)

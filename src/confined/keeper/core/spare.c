@@ -8,10 +8,8 @@ static bool is_being_claimed, is_let_go;
 
 static bool refuse(const struct site *site, struct channel *client)
 {
-    struct error err;
-    fail(&err, ERR_ALREADY_EXISTS, "sandbox \"%s\" is in no pool", site->name);
     if (!site->settings->spare || is_being_claimed)
-        channel_fail(client, &err);
+        channel_fail(client, FAILURE(ERR_ALREADY_EXISTS, "sandbox \"%s\" is in no pool", site->name));
     return !site->settings->spare || is_being_claimed;
 }
 

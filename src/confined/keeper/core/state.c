@@ -92,9 +92,8 @@ struct channel *keeper_submit(struct keeper *keeper, json_t *request, int64_t mi
 static void on_expired(void *context)
 {
     struct keeper *keeper = context;
-    struct error why;
-    fail(&why, ERR_TIMEOUT, "sandbox \"%s\" has reached its --ttl", keeper->guest.site.name);
-    keeper_stop_for(keeper, &why, false);
+    keeper_stop_for(
+        keeper, FAILURE(ERR_TIMEOUT, "sandbox \"%s\" has reached its --ttl", keeper->guest.site.name), false);
 }
 
 void keeper_start_expiry(struct keeper *keeper)

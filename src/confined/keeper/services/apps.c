@@ -79,9 +79,9 @@ static void on_command_sent(void *context, json_t *result, const struct error *e
 
 static void on_deadline(void *context)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the sandbox did not say whether %s is ready", apps.current->config.name);
-    on_command_sent(apps.current, NULL, &err);
+    on_command_sent(
+        apps.current, NULL,
+        FAILURE(ERR_TIMEOUT, "the sandbox did not say whether %s is ready", apps.current->config.name));
 }
 
 static void start_command(struct app *app)

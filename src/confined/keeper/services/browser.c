@@ -428,10 +428,9 @@ static void on_downloads_kept(void *context, const json_t *cut_short, const stru
 
 static void tidy(struct service *service)
 {
-    struct error stuck;
-    fail(&stuck, ERR_TIMEOUT, "Chromium did not close in time, and was ended");
     if (self->overstayed && options.profile_id)
-        browser_profile_note_unsaved(self, &stuck);
+        browser_profile_note_unsaved(self,
+                                     FAILURE(ERR_TIMEOUT, "Chromium did not close in time, and was ended"));
     else if (self->overstayed)
         service_note_ended(self, "Chromium, which did not close in time");
     if (!self->keeper->computer->downloads)

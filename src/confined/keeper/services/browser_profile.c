@@ -82,11 +82,9 @@ static void give_back(void *context, json_t *result, const struct error *unheede
 
 static void on_room_checked(void *context, json_t *result, const struct error *err)
 {
-    struct error full;
-    fail(&full, ERR_UNAVAILABLE, "its disk is full");
     RECORD_FROM(guest_exit, outcome, result);
     if (err || outcome.exit_code != 0)
-        browser_profile_note_unsaved(context, err ?: &full);
+        browser_profile_note_unsaved(context, err ?: FAILURE(ERR_UNAVAILABLE, "its disk is full"));
     give_back(context, NULL, NULL);
 }
 

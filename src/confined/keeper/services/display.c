@@ -34,7 +34,7 @@ static json_t *variables(const struct service *service)
 struct size display_size(const struct service *service)
 {
     struct size size = {0};
-    parse_screen_size(service->screen.size ?: "", &size.width, &size.height, &(struct error){0});
+    parse_screen_size(service->screen.size ?: "", &size.width, &size.height, IGNORE_ERROR);
     return size;
 }
 

@@ -83,7 +83,7 @@ static int start(struct service *service, json_t *result, struct error *err)
 static void describe(const struct service *service, struct service_status *entry)
 {
     AUTO_FREE char *url = NULL;
-    gateway_port_url(service->keeper->gateway, 0, &url, &(struct error){0});
+    gateway_port_url(service->keeper->gateway, 0, &url, IGNORE_ERROR);
     entry->url = record_copy_text(entry, url);
     entry->folder = folder_of(service);
 }

@@ -40,10 +40,8 @@ static void finish(void *context, json_t *result, const struct error *err)
 static void on_started(void *context, json_t *status, const struct error *err)
 {
     struct launch *launch = context;
-    struct error gone;
-    fail(&gone, ERR_UNAVAILABLE, "the browser was stopped");
     if (err || browser_service.state != SERVICE_READY) {
-        finish(launch, NULL, err ?: &gone);
+        finish(launch, NULL, err ?: FAILURE(ERR_UNAVAILABLE, "the browser was stopped"));
         return;
     }
     struct page *page = browser_service.keeper->computer->page;

@@ -154,10 +154,9 @@ static void set_missing(void *context, json_t *result, const struct error *err)
 {
     struct profile_work *work = context;
     RECORD_FROM(cookie_file, stored, work->stored);
-    struct error unreadable;
     if (err || stored.version != COOKIES_VERSION) {
-        fail(&unreadable, ERR_INVALID_ARGUMENT, "%s is damaged, or from a newer Hutch", work->path);
-        finish(work, NULL, err ?: &unreadable);
+        finish(work, NULL,
+               err ?: FAILURE(ERR_INVALID_ARGUMENT, "%s is damaged, or from a newer Hutch", work->path));
         return;
     }
     AUTO_JSON json_t *present = json_object();

@@ -79,9 +79,8 @@ static void fail_soon(struct cdp_call *call, const struct error *why)
 static void on_call_timer(void *context)
 {
     struct cdp_call *call = context;
-    struct error late;
-    fail(&late, ERR_TIMEOUT, "the browser did not answer %s in time", call->method);
-    finish(call, NULL, call->failure ?: &late);
+    finish(call, NULL,
+           call->failure ?: FAILURE(ERR_TIMEOUT, "the browser did not answer %s in time", call->method));
 }
 
 static int send_call(struct cdp *cdp, const char *session, const char *method, json_t *params)
@@ -170,12 +169,11 @@ static void on_detached(void *context, const char *parent, json_t *params)
 {
     struct cdp *cdp = context;
     const char *session = json_get_string(params, "sessionId", "");
-    struct error err;
-    fail(&err, ERR_NOT_FOUND, "the tab or frame was closed");
+    const struct error *err = FAILURE(ERR_NOT_FOUND, "the tab or frame was closed");
     for (struct cdp_call *call = TAILQ_FIRST(&cdp->calls), *next; call && *session; call = next) {
         next = TAILQ_NEXT(call, link);
         if (streq(call->session, session))
-            fail_soon(call, &err);
+            fail_soon(call, err);
     }
 }
 
@@ -251,9 +249,7 @@ static void on_message(void *context, const struct websocket_message *message)
 {
     struct cdp *cdp = context;
     if (cdp->stalled) {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "the browser has stopped reading calls");
-        on_closed(cdp, &err);
+        on_closed(cdp, FAILURE(ERR_UNAVAILABLE, "the browser has stopped reading calls"));
         return;
     }
     const char *rest;

@@ -145,9 +145,7 @@ static void on_detached(void *context, const char *parent, json_t *params)
 
 static void hang_up(struct console *console)
 {
-    struct error why;
-    fail(&why, ERR_UNAVAILABLE, "the console's connection has ended");
-    cdp_close(console->cdp, &why);
+    cdp_close(console->cdp, FAILURE(ERR_UNAVAILABLE, "the console's connection has ended"));
 }
 
 static void on_lost(void *context, const struct error *why)

@@ -140,9 +140,7 @@ static void on_input(void *context)
 
 static void on_stall(void *context)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the copy made no progress for %d s", STALL_MS / 1000);
-    finish(context, &err);
+    finish(context, FAILURE(ERR_TIMEOUT, "the copy made no progress for %d s", STALL_MS / 1000));
 }
 
 static void on_created(void *context, json_t *result, const struct error *err)

@@ -74,8 +74,7 @@ static void ask(struct page_drawn *wait, const struct tab *tab)
 {
     snprintf(wait->tab, sizeof(wait->tab), "%s", tab->id);
     /* A page handles its input before it draws, so by then it has begun any load that a click asked for. */
-    json_t *script =
-        page_showing(wait->page)->had_input ? page_script("next_frame", &(struct error){0}) : NULL;
+    json_t *script = page_showing(wait->page)->had_input ? page_script("next_frame", IGNORE_ERROR) : NULL;
     if (script) {
         wait->call = cdp_call(page_cdp(wait->page), tab->session, "Runtime.evaluate",
                               json_pack("{so sb}", "expression", script, "awaitPromise", true), INPUT_MS,

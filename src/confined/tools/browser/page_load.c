@@ -101,9 +101,7 @@ static void on_patience_ended(void *context)
     }
     /* Until a navigation ends, Chromium holds back every call for the tab's page. */
     cdp_send(page_cdp(load->page), load->session, "Page.stopLoading", NULL);
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "no answer came within %d s", DOCUMENT_MS / 1000);
-    finish(load, &err);
+    finish(load, FAILURE(ERR_TIMEOUT, "no answer came within %d s", DOCUMENT_MS / 1000));
 }
 
 static void arrive(struct load *load)
@@ -183,10 +181,8 @@ static void on_crashed(void *context, const char *session, json_t *params)
 static void on_detached(void *context, const char *parent, json_t *params)
 {
     struct load *load = context;
-    struct error err;
-    fail(&err, ERR_NOT_FOUND, "the tab was closed");
     if (in_tab(load, json_get_string(params, "sessionId", NULL)))
-        finish(load, &err);
+        finish(load, FAILURE(ERR_NOT_FOUND, "the tab was closed"));
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)
@@ -195,9 +191,7 @@ static void on_answer(void *context, json_t *result, const struct error *err)
     load->navigation = NULL;
     const char *cause = json_get_string(result, "errorText", "");
     if (err && strstr(err->message, "invalid URL")) {
-        struct error invalid;
-        fail(&invalid, ERR_INVALID_ARGUMENT, "url is not a valid URL");
-        finish(load, &invalid);
+        finish(load, FAILURE(ERR_INVALID_ARGUMENT, "url is not a valid URL"));
     } else if (err) {
         finish(load, err);
     } else if (*cause) {

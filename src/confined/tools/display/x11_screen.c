@@ -75,9 +75,8 @@ static void on_captured(void *context, const struct x11_answer *answer, const ch
             capture_result(&capture->request, json_stringn_nocheck(base64.data, base64.length), size);
         steps_resume(capture->steps, result, NULL);
     } else {
-        struct error damaged;
-        fail(&damaged, ERR_COMPUTER_FAILED, "the X11 driver sent a damaged picture");
-        steps_resume(capture->steps, NULL, &damaged);
+        steps_resume(capture->steps, NULL,
+                     FAILURE(ERR_COMPUTER_FAILED, "the X11 driver sent a damaged picture"));
     }
 }
 

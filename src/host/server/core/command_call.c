@@ -84,10 +84,10 @@ void command_give(struct exchange *exchange, struct mux *keeper, json_t *request
 {
     struct call *call = call_create(exchange, keeper, answer);
     if (all_held + bytes->length > HELD_MAX) {
-        struct error err;
-        fail(&err, ERR_TOO_LARGE, "%d MiB of input already waits for commands to read it", HELD_MAX >> 20);
         json_decref(request);
-        on_answered(call, NULL, &err);
+        on_answered(
+            call, NULL,
+            FAILURE(ERR_TOO_LARGE, "%d MiB of input already waits for commands to read it", HELD_MAX >> 20));
         return;
     }
     all_held += call->held = bytes->length;

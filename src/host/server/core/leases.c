@@ -76,7 +76,7 @@ void leases_adopt(const json_t *result, bool is_own)
 static bool is_same_sandbox(const struct lease *lease)
 {
     AUTO_SITE struct site site = SITE_INIT;
-    return site_read(&site, lease->name, &(struct error){0}) == 0 && site.settings->created == lease->created;
+    return site_read(&site, lease->name, IGNORE_ERROR) == 0 && site.settings->created == lease->created;
 }
 
 void leases_end(void)
@@ -86,7 +86,7 @@ void leases_end(void)
         next = LIST_NEXT(lease, link);
         AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", lease->name);
         if (lease->is_own && is_same_sandbox(lease))
-            perform_own("lease_end", arguments, NULL, NULL, &(struct error){0});
+            perform_own("lease_end", arguments, NULL, NULL, IGNORE_ERROR);
         forget(lease);
     }
 }
@@ -94,7 +94,7 @@ void leases_end(void)
 /* Listing does it. */
 static void sweep(void *context)
 {
-    perform_own("ls", NULL, NULL, NULL, &(struct error){0});
+    perform_own("ls", NULL, NULL, NULL, IGNORE_ERROR);
     timer_start(sweeper, SWEEP_MS);
 }
 

@@ -232,8 +232,7 @@ static void on_verdict(void *context)
     struct visit *visit = context;
     const char *data;
     bool is_in = stream_peek(visit->verdict, &data) >= strlen(admitted);
-    if (is_in && memcmp(data, admitted, strlen(admitted)) == 0 &&
-        send_viewer_file(visit, &(struct error){0}) == 0)
+    if (is_in && memcmp(data, admitted, strlen(admitted)) == 0 && send_viewer_file(visit, IGNORE_ERROR) == 0)
         visit_destroy(visit);
     else if (is_in || stream_ending(visit->verdict))
         forward(visit, true);

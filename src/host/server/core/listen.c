@@ -104,5 +104,5 @@ void listen_stop(void)
     if (listener)
         listener_destroy(TAKE(listener));
     if (private_folder)
-        remove_tree(AT_FDCWD, private_folder, &(struct error){0});
+        remove_tree(AT_FDCWD, private_folder, IGNORE_ERROR);
 }

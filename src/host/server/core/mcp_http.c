@@ -118,7 +118,7 @@ static void renew(void *context)
 {
     struct post *post = context;
     AUTO_JSON json_t *arguments = json_pack("{s:s}", "name", post->sandbox);
-    perform("renew", arguments, NULL, NULL, &(struct error){0});
+    perform("renew", arguments, NULL, NULL, IGNORE_ERROR);
     timer_start(post->renewal, RENEWAL_MS);
 }
 

@@ -210,7 +210,7 @@ static int reserve_room(struct task *task, const struct operation *operation, js
     task->sandbox = makes_up ? sandbox_make_up_name(streq(service, "start") ? "sandbox" : service) : xstrdup(*fork.new ? fork.new : args.name ?: "");
     if (makes_up)
         json_object_update_new(request, json_pack("{s:s, s:b}", "name", task->sandbox, "must_be_new", true));
-    task->creates = !*task->sandbox || sandbox_check_absent(task->sandbox, &(struct error){0}) == 0;
+    task->creates = !*task->sandbox || sandbox_check_absent(task->sandbox, IGNORE_ERROR) == 0;
     if (server.is_private || (!task->creates && takes_room(task->sandbox)))
         return 0;
     if (check_room(task->sandbox, err) < 0)

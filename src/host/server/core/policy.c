@@ -100,7 +100,7 @@ static int add_defaults(const char *name, json_t *arguments, struct error *err)
     json_object_foreach(server.defaults, option, value) {
         json_t *given = json_object_get(arguments, option);
         /* One that exists has the template that was chosen for it. */
-        if (streq(option, "template") && name && sandbox_check_absent(name, &(struct error){0}) < 0)
+        if (streq(option, "template") && name && sandbox_check_absent(name, IGNORE_ERROR) < 0)
             continue;
         if (!given)
             json_object_set_new(arguments, option, json_deep_copy(value));

@@ -65,7 +65,7 @@ static void spare_destroy(struct spare *spare)
 static void remove_sandbox(const char *name)
 {
     AUTO_JSON json_t *arguments = json_pack("{s:s, s:b}", "name", name, "force", true);
-    perform_own("rm", arguments, NULL, NULL, &(struct error){0});
+    perform_own("rm", arguments, NULL, NULL, IGNORE_ERROR);
 }
 
 static void plan_refill(struct pool *pool, int64_t delay_ms)
@@ -107,12 +107,12 @@ static void on_lost(void *context, json_t *result, const struct error *why)
     spare->hold = NULL;
     if (spare->call)
         return; /* which fails too */
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" was lost while it waited", spare->name);
+    const struct error *err =
+        FAILURE(ERR_UNAVAILABLE, "sandbox \"%s\" was lost while it waited", spare->name);
     take_out(pool, spare);
     remove_sandbox(spare->name); /* if only its keeper crashed */
     spare_destroy(spare);
-    note_failure(pool, &err);
+    note_failure(pool, err);
 }
 
 static void on_warmed(void *context, json_t *result, const struct error *err)

@@ -36,9 +36,8 @@ static void download_fail(struct download *self, const struct error *err)
 
 static void on_download_stalled(void *context)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the sandbox sent nothing for %d s", TRANSFER_STALL_MS / 1000);
-    download_fail(context, &err);
+    download_fail(context,
+                  FAILURE(ERR_TIMEOUT, "the sandbox sent nothing for %d s", TRANSFER_STALL_MS / 1000));
 }
 
 /* The status waits for the first byte or the answer, and the end for both the lane's end and the answer. */
@@ -145,9 +144,7 @@ static void upload_step(void *context)
     if (stream_move(self->source, self->lane) > 0)
         channel_deadline(self->channel, self->stall_ms);
     if (stream_error(self->source)) {
-        struct error err;
-        fail(&err, ERR_INVALID_ARGUMENT, "the body is damaged, or was cut short");
-        upload_finish(self, NULL, &err);
+        upload_finish(self, NULL, FAILURE(ERR_INVALID_ARGUMENT, "the body is damaged, or was cut short"));
     } else if (stream_ended(self->source)) {
         stream_end(self->lane);
         stream_close(TAKE(self->source));

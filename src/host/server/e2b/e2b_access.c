@@ -67,11 +67,10 @@ static char *find_signer(const struct http_head *request)
     AUTO_FREE char *claim =
         xasprintf("%s:%s:%s", path ?: "", streq(request->method, "GET") ? "read" : "write", user ?: "");
     AUTO_STRV char **names = NULL;
-    struct error ignored;
     int64_t moment;
     if (!for_files || !signature || strlen(claim) > PATH_MAX || strchr(user ?: "", ':') ||
-        (expiry && parse_integer(expiry, loop_wall_clock() / 1000, INT64_MAX, &moment, &ignored) < 0) ||
-        store_list(&names, &ignored) < 0)
+        (expiry && parse_integer(expiry, loop_wall_clock() / 1000, INT64_MAX, &moment, IGNORE_ERROR) < 0) ||
+        store_list(&names, IGNORE_ERROR) < 0)
         return NULL;
     for (char **name = names; *name; name++)
         if (e2b_is_id(*name) && is_signed(signature, claim, *name, expiry))

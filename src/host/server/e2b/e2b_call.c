@@ -126,9 +126,7 @@ void e2b_fail(struct e2b_call *call, const struct error *err)
 
 void e2b_reject(struct e2b_call *call, const char *why)
 {
-    struct error err;
-    fail(&err, ERR_INVALID_ARGUMENT, "%s", why);
-    e2b_fail(call, &err);
+    e2b_fail(call, FAILURE(ERR_INVALID_ARGUMENT, "%s", why));
 }
 
 static void on_answer(void *context, json_t *result, const struct error *err)

@@ -211,7 +211,7 @@ static int resume(struct job *job, json_t *lease, struct error *err)
 static void refuse_start(struct job *job, const struct error *why)
 {
     struct error err = *why;
-    if (sandbox_check_absent(job->id, &(struct error){0}) == 0)
+    if (sandbox_check_absent(job->id, IGNORE_ERROR) == 0)
         fail(&err, ERR_NOT_FOUND, "there is no E2B sandbox \"%s\"", job->id);
     job_fail(job, &err);
 }

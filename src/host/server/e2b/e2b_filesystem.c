@@ -211,9 +211,7 @@ static void on_lines_answered(void *context, json_t *result, const struct error 
 
 static void on_deadline(void *call)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the call's time is up");
-    e2b_fail(call, &err);
+    e2b_fail(call, FAILURE(ERR_TIMEOUT, "the call's time is up"));
 }
 
 /* With 0 `milliseconds`, for as long as the client stays. */

@@ -28,9 +28,9 @@ static void on_status(void *context, json_t *result, const struct error *why)
         e2b_release(call);
         return;
     }
-    struct error err;
-    fail(&err, ERR_UNAVAILABLE, "sandbox \"%s\" is not running", call->sandbox);
-    e2b_fail(call, why && why->code == ERR_TIMEOUT ? why : &err);
+    e2b_fail(call, why && why->code == ERR_TIMEOUT
+                       ? why
+                       : FAILURE(ERR_UNAVAILABLE, "sandbox \"%s\" is not running", call->sandbox));
 }
 
 static void health(struct e2b_call *call)

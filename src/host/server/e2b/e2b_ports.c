@@ -12,7 +12,7 @@ char *e2b_domain(const struct http_head *request, const char *sandbox)
     /* The caller's port may be a tunnel's. */
     const char *port = strrchr(http_get(request, "Host") ?: "", ':');
     int64_t number;
-    if (!port || parse_integer(port + 1, 1, UINT16_MAX, &number, &(struct error){0}) < 0)
+    if (!port || parse_integer(port + 1, 1, UINT16_MAX, &number, IGNORE_ERROR) < 0)
         port = "";
     return xasprintf("%s.localhost%s", key_derive("e2b ports", sandbox).text, port);
 }

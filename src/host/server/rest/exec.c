@@ -91,9 +91,10 @@ void exec_call(struct exchange *exchange, struct mux *keeper, json_t *request)
 
 static void answer_input(struct exchange *exchange, json_t *result, const struct error *err)
 {
-    struct error unread;
-    fail(&unread, ERR_TIMEOUT, "the command read none of its input for %d s", UNREAD_MS / 1000);
-    reply_result(exchange, result, err && err->code == ERR_TIMEOUT ? &unread : err);
+    reply_result(exchange, result,
+                 err && err->code == ERR_TIMEOUT
+                     ? FAILURE(ERR_TIMEOUT, "the command read none of its input for %d s", UNREAD_MS / 1000)
+                     : err);
 }
 
 void exec_stdin(struct exchange *exchange, struct mux *keeper, json_t *request)

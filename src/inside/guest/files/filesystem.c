@@ -112,7 +112,7 @@ static int move_by_copying(const char *from, const char *to, bool is_link, struc
         error_prefix(err, "cannot move %s to %s", from, to);
     else if (rename(copy, to) < 0)
         status = fail_errno(err, "cannot move %s to %s", from, to);
-    remove_path(scratch, &(struct error){0});
+    remove_path(scratch, IGNORE_ERROR);
     return status < 0 ? -1 : remove_path(from, err);
 }
 

@@ -148,9 +148,8 @@ static void on_connected(void *context)
 static void on_dial_deadline(void *context)
 {
     struct dial *dial = context;
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "the server at port %d in the sandbox is not accepting connections", dial->port);
-    dial_fail(dial, &err);
+    dial_fail(dial, FAILURE(ERR_TIMEOUT, "the server at port %d in the sandbox is not accepting connections",
+                            dial->port));
 }
 
 static int connect_confined(const void *path, int *fd, struct error *err)

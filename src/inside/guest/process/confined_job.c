@@ -52,9 +52,8 @@ static void on_answer(void *context)
 
 static void on_deadline(void *context)
 {
-    struct error err;
-    fail(&err, ERR_TIMEOUT, "there was no answer in the sandbox within %d s", DEADLINE_MS / 1000);
-    complete(context, &(int){-1}, &err);
+    complete(context, &(int){-1},
+             FAILURE(ERR_TIMEOUT, "there was no answer in the sandbox within %d s", DEADLINE_MS / 1000));
 }
 
 struct confined_job *confined_job_start(confined_job_fn *fn, const void *argument, bool demoted,

@@ -58,9 +58,7 @@ int pause_end(struct error *err)
     paused = false;
     child_keep_halted(false);
     buf_clear(&stopped_before);
-    struct error overtaken;
-    fail(&overtaken, ERR_UNAVAILABLE, "the sandbox was resumed or stopped before it had paused");
-    answer_all(&overtaken);
+    answer_all(FAILURE(ERR_UNAVAILABLE, "the sandbox was resumed or stopped before it had paused"));
     return 0;
 }
 

@@ -162,9 +162,7 @@ static void on_subreaper_exit(void *context, int status)
         process->started = true;
         child_watch(&process->orphan, process->pid);
     } else {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "the command was killed before it could start");
-        note_failure(process, 0, &err);
+        note_failure(process, 0, FAILURE(ERR_UNAVAILABLE, "the command was killed before it could start"));
         process->gone = status == 0 || signal_tree(process, 0) == 0;
     }
     tell(process);

@@ -35,7 +35,7 @@ void procfs_name_tree(pid_t ancestor, pid_t session, json_t *names)
         AUTO_FREE char *path = xasprintf("/proc/%d/comm", (int)tasks.items[i].pid);
         AUTO_BUF struct buf line = {0};
         bool has_ended = tasks.items[i].state == 'Z' && tasks.items[i].threads <= 1;
-        if (has_ended || file_read(AT_FDCWD, path, NAME_MAX, &line, &(struct error){0}) < 0)
+        if (has_ended || file_read(AT_FDCWD, path, NAME_MAX, &line, IGNORE_ERROR) < 0)
             continue;
         AUTO_JSON json_t *name = json_textn(buf_text(&line), strcspn(buf_text(&line), "\n"));
         if (!after_prefix(json_string_value(name), "hutch-") && !json_array_has(names, name))
@@ -80,7 +80,7 @@ static bool lists(pid_t pid, const char *file, const char *const *strings)
     buf_append(&wanted, "", 1);
     for (; *strings; strings++)
         buf_append(&wanted, *strings, strlen(*strings) + 1);
-    return file_read(AT_FDCWD, path, STRINGS_MAX, &text, &(struct error){0}) == 0 &&
+    return file_read(AT_FDCWD, path, STRINGS_MAX, &text, IGNORE_ERROR) == 0 &&
            memmem(text.data, text.length, wanted.data, wanted.length);
 }
 

@@ -184,11 +184,9 @@ static void on_command_exited(void *context, const struct process_exit *exit)
     if (exit->failure) {
         miss(ready, exit->failure);
     } else if (exit->exit_code != 0) {
-        struct error err;
         AUTO_FREE char *how = describe_wait_status(exit->status);
-        fail(&err, ERR_UNAVAILABLE, "the check %s %s%s%s", *current(ready)->command, how, *output ? ": " : "",
-             output);
-        miss(ready, &err);
+        miss(ready, FAILURE(ERR_UNAVAILABLE, "the check %s %s%s%s", *current(ready)->command, how,
+                            *output ? ": " : "", output));
     } else {
         pass(ready, ready->turn, output);
     }

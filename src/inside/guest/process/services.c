@@ -319,11 +319,9 @@ static void settle(void)
 /* Leaves its processes to the caller. */
 static void mark_stopped(struct service *service)
 {
-    if (service->starter) {
-        struct error err;
-        fail(&err, ERR_UNAVAILABLE, "%s was stopped before it was ready", service->label);
-        channel_fail(TAKE(service->starter), &err);
-    }
+    if (service->starter)
+        channel_fail(TAKE(service->starter),
+                     FAILURE(ERR_UNAVAILABLE, "%s was stopped before it was ready", service->label));
     if (is_running(service))
         set_status(service, STOPPED, NULL);
     stop_checking(service);
