@@ -7,11 +7,11 @@
 /* Fails with what Hutch does not support, which callers see as 501. */
 int e2b_unsupported(struct error *err, const char *what, const char *hint);
 /* Fails likewise if a body asks for such a thing. Gives its `timeout`, or E2B's default. */
-int e2b_check_body(const json_t *body, int64_t *lease_ms, struct error *err);
+int e2b_check_body(const json_t *json, int64_t *lease_ms, struct error *err);
 /* The arguments of `start`, without a name, or NULL. */
-json_t *e2b_start_arguments(const json_t *body, int64_t lease_ms, struct error *err);
-/* The arguments of `net_set`, without a name, that give a sandbox the rules in `body`, or NULL. */
-json_t *e2b_network_changes(const struct network_config *network, const json_t *body, struct error *err);
+json_t *e2b_start_arguments(const json_t *json, int64_t lease_ms, struct error *err);
+/* The arguments of `net_set`, without a name, that give a sandbox the rules in `json`, or NULL. */
+json_t *e2b_network_changes(const struct network_config *network, const json_t *json, struct error *err);
 
 /* NULL outside the years 1970 to 9999: a client refuses a whole answer over a time that Protobuf lacks. */
 json_t *e2b_timestamp(int64_t milliseconds);

@@ -56,7 +56,7 @@ int file_offer_work(const struct guest_file *request, json_t **result, struct er
     if (setgroups(0, NULL) < 0 || setresgid(SERVICE_ID, (gid_t)-1, (gid_t)-1) < 0 ||
         setresuid(SERVICE_ID, (uid_t)-1, (uid_t)-1) < 0)
         return fail_errno(err, "cannot act for the user of services");
-    for (size_t i = 0; i < json_array_size(paths); i++) {
+    for (size_t i = 0; request->paths && request->paths[i]; i++) {
         const char *path = request->paths[i];
         if (access(path, R_OK) == 0 || !is_beyond_services(path))
             continue;
