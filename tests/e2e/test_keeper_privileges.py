@@ -137,7 +137,9 @@ def test_a_deny_rule_holds_without_the_monitor_and_a_start_brings_one(hutch, pin
     assert hutch.json("net", "deny", "box", "site.test")["deny"] == ["site.test"]
     assert status_of(pinned, url) == 403
     assert "hutch start box" in hutch.error("net", "rm", "box", "site.test")["hint"]
-    hutch.start("box")
+    status = pinned.status()
+    assert status["state"] == "running" and "its monitor has gone" in status["detail"]
+    assert "detail" not in hutch.start("box").status()
     assert status_of(pinned, url) == 403
     hutch.run("net", "rm", "box", "site.test")
     assert status_of(pinned, url) == 200

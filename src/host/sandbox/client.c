@@ -40,7 +40,10 @@ struct mux *client_connect(const char *name, struct error *err)
         error_prefix(err, "sandbox \"%s\" is unreachable", name);
         error_hint(err, "`hutch stop %s` keeps its files; then start it again", name);
     } else {
-        fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" is stopped", name);
+        const struct placement *placement = site_placement(&site, err);
+        fail(err, ERR_UNAVAILABLE, "sandbox \"%s\" %s", name,
+             placement && !keeper_is_alive(&site) && placement->is_running(&site) ? "has no keeper"
+                                                                                  : "is stopped");
         error_hint(err, "hutch start %s", name);
     }
     return NULL;

@@ -7,6 +7,7 @@
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
+#include "confined/link/monitor.h"
 #include "lib/io/steps.h"
 #include "model/lease.h"
 #include "model/protocol/guest.h"
@@ -38,7 +39,11 @@ json_t *keeper_describe(struct keeper *keeper)
                     : paused_by                              ? "paused"
                                                              : "running",
                     &status);
-    status.detail = problem ? problem->message : NULL;
+    if (problem)
+        status.detail = problem->message;
+    else if (!monitor_is_there())
+        status.detail = "its monitor has gone, so secrets, new names and downloads fail; `hutch start` with "
+                        "its name brings a new one";
     status.paused_by = paused_by;
     status.isolation = isolation;
     status.services = services;
