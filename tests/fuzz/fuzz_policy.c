@@ -87,7 +87,7 @@ static bool name_fits(const char *pattern, const char *name)
 static bool is_listed(const char *const *list, const struct destination *destination,
                       const struct address *address, bool only_specific)
 {
-    for (size_t i = 0; i < strv_length(list); i++) {
+    for (size_t i = 0; list && list[i]; i++) {
         struct rule rule;
         struct error err;
         REQUIRE(rule_parse(list[i], &rule, &err) == 0);
@@ -158,7 +158,7 @@ static void check_decision(struct bytes input)
         return;
     /* Only a rule of the user's own that names it leads inward. */
     AUTO_FREE const char **vouched = xcalloc(strv_length(network.allow) + 1, sizeof(*vouched));
-    for (size_t i = 0, count = 0; i < strv_length(network.allow); i++)
+    for (size_t i = 0, count = 0; network.allow && network.allow[i]; i++)
         if (!strv_has(network.public_only, network.allow[i]))
             vouched[count++] = network.allow[i];
     REQUIRE(is_listed(vouched, destination, address, true));
