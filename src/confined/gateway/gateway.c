@@ -194,11 +194,10 @@ static void receive(struct gateway *gateway, struct stream *stream, bool inside,
         .exposure = exposure_copy(exposure),
         .stream = stream,
         .reader = http_reader_create(HTTP_REQUESTS),
-        .deadline = timer_new(dismiss, visitor),
+        .deadline = timer_after(HEAD_MS, dismiss, visitor),
     };
     TAILQ_INSERT_TAIL(&lobby->visitors, visitor, link);
     lobby->count++;
-    timer_start(visitor->deadline, HEAD_MS);
     stream_watch(stream, on_visitor_change, visitor);
 }
 

@@ -138,9 +138,7 @@ struct race *race_start(const struct address_list *addresses, int port, race_fn 
                           context,
                           *addresses,
                           port,
-                          .next = timer_new(on_next, race),
-                          .deadline = timer_new(on_deadline, race)};
-    timer_start(race->next, 0);
-    timer_start(race->deadline, CONNECT_MS);
+                          .next = timer_after(0, on_next, race),
+                          .deadline = timer_after(CONNECT_MS, on_deadline, race)};
     return race;
 }

@@ -121,8 +121,7 @@ static void on_proxy_connected(void *context, struct stream *stream, size_t inde
     http_reader_expect_no_body(dial->answer, true);
     stream_watch(stream, on_proxy_answer, dial);
     timer_destroy(dial->timer);
-    dial->timer = timer_new(on_tunnel_deadline, dial);
-    timer_start(dial->timer, TUNNEL_MS);
+    dial->timer = timer_after(TUNNEL_MS, on_tunnel_deadline, dial);
 }
 
 static void on_proxy_resolved(void *context, const struct address_list *addresses, const struct error *err)
@@ -244,8 +243,7 @@ struct dial *dial_start(const struct dial_setup *setup, dial_fn *done, void *con
     *dial = (struct dial){.setup = *setup,
                           .done = done,
                           .context = context,
-                          .timer = timer_new(on_start, dial),
+                          .timer = timer_after(0, on_start, dial),
                           .outcome.question = {setup->destination, setup->is_host_port}};
-    timer_start(dial->timer, 0);
     return dial;
 }

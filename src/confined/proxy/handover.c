@@ -158,9 +158,8 @@ struct handover *handover_start(const struct trip *trip, enum protocol protocol,
                                 const char *proxy_authorization)
 {
     struct handover *handover = NEW(struct handover);
-    *handover = (struct handover){*trip, -1, -1, .timer = timer_new(send_socket, handover),
+    *handover = (struct handover){*trip, -1, -1, .timer = timer_after(0, send_socket, handover),
                                   .deadline = loop_now() + TAKEN_MS};
-    timer_start(handover->timer, 0);
     open_socket(handover, protocol == PROTOCOL_TLS && stream_quiet(trip->upstream));
     struct destination_text destination = destination_format(&trip->destination, 0);
     struct channel *channel = handover->channel = channel_open(

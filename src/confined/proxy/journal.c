@@ -99,8 +99,7 @@ static void widen_gap(struct journal *journal, const char *time, int errnum)
         *gap =
             (struct net_log_entry){.verdict = "gap", .error = strerror(errnum), .sent = -1, .received = -1};
         gap->time = record_copy_text(gap, time);
-        journal->retry = timer_new(on_retry, journal);
-        timer_start(journal->retry, RETRY_MS);
+        journal->retry = timer_after(RETRY_MS, on_retry, journal);
     }
     gap->lost++;
 }

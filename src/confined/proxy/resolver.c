@@ -186,10 +186,10 @@ static struct job *job_for(struct resolver *resolver, const char *name)
     if (resolver->job_count == NAMES_MAX)
         return NULL;
     job = NEW(struct job);
-    *job = (struct job){.resolver = resolver, .deadline = timer_new(on_deadline, job), .name = xstrdup(name)};
+    *job = (struct job){
+        .resolver = resolver, .deadline = timer_after(LOOKUP_MS, on_deadline, job), .name = xstrdup(name)};
     TAILQ_INSERT_TAIL(&resolver->jobs, job, link);
     resolver->job_count++;
-    timer_start(job->deadline, LOOKUP_MS);
     timer_start(resolver->dispatch, 0);
     return job;
 }

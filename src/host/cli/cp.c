@@ -147,8 +147,7 @@ static void wait_for_end(struct copy *copy)
     FOR_EACH(number, signals)
         interrupt_catch(*number, false);
     progress_init(&copy->progress);
-    copy->tick = timer_new(on_tick, copy);
-    timer_start(copy->tick, TICK_MS);
+    copy->tick = timer_after(TICK_MS, on_tick, copy);
     while (!is_over(copy))
         loop_turn();
     timer_destroy(copy->tick);

@@ -197,8 +197,7 @@ static void converse(struct session *session, json_t *arguments)
         stream_watch(session->input, on_change, session);
     }
     session->times_out = args.timeout_ms ? loop_now() + args.timeout_ms : 0;
-    session->check = timer_new(check_keeper, session);
-    timer_start(session->check, FIRST_CHECK_MS);
+    session->check = timer_after(FIRST_CHECK_MS, check_keeper, session);
 
     loop_until(&session->finished);
 

@@ -87,8 +87,7 @@ static void advance(struct transport *transport)
     if (stream_ended(stream))
         end_line(transport);
     if (stream_ending(stream) && !transport->farewell) {
-        transport->farewell = timer_new(leave, transport);
-        timer_start(transport->farewell, LAST_ANSWERS_MS);
+        transport->farewell = timer_after(LAST_ANSWERS_MS, leave, transport);
     }
     if (stream_gone(stream) ||
         (stream_ended(stream) && mcp_calls(transport->mcp) == 0 && stream_queued(stream) == 0))

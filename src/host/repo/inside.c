@@ -75,8 +75,7 @@ static int run(struct mux *keeper, json_t *argv, int64_t timeout_ms, struct proc
         stream_watch(command.lanes[i], on_change, &command);
     }
     stream_end(command.lanes[LANE_MAIN]);
-    struct timer *deadline = timer_new(on_deadline, &command);
-    timer_start(deadline, timeout_ms);
+    struct timer *deadline = timer_after(timeout_ms, on_deadline, &command);
     loop_until(&command.finished);
 
     timer_destroy(deadline);

@@ -63,8 +63,7 @@ static void on_silence(void *context)
 
 static void await_answers(struct survey *survey)
 {
-    survey->silence = timer_new(on_silence, survey);
-    timer_start(survey->silence, SILENCE_MS);
+    survey->silence = timer_after(SILENCE_MS, on_silence, survey);
     while (!LIST_EMPTY(&survey->pending))
         loop_turn();
     timer_destroy(survey->silence);

@@ -94,8 +94,7 @@ static int start_listening(struct error *err)
 static void wind_down(void)
 {
     bool late = false;
-    struct timer *deadline = timer_new(set_flag, &late);
-    timer_start(deadline, FAREWELL_MS);
+    struct timer *deadline = timer_after(FAREWELL_MS, set_flag, &late);
     for (leases_end(); perform_count() > 0 && !late; leases_end())
         loop_turn();
     timer_destroy(deadline);

@@ -452,9 +452,8 @@ struct http_forward *http_forward_start(struct stream *client, struct http_reade
         .state = reader ? HAS_HEAD : READING_HEAD,
         .client = client,
         .requests = reader ?: http_reader_create(HTTP_REQUESTS),
-        .deadline = timer_new(on_deadline, forward),
+        .deadline = timer_after(REQUEST_HEAD_MS, on_deadline, forward),
     };
-    timer_start(forward->deadline, REQUEST_HEAD_MS);
     stream_watch(client, step, forward);
     return forward;
 }

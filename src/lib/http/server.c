@@ -403,11 +403,10 @@ void http_server_accept(struct http_server *server, struct stream *client)
     *exchange = (struct exchange){.server = server,
                                   .client = client,
                                   .reader = http_reader_create(HTTP_REQUESTS),
-                                  .deadline = timer_new(destroy, exchange),
+                                  .deadline = timer_after(HTTP_FIRST_HEAD_MS, destroy, exchange),
                                   .keep_alive = true};
     TAILQ_INSERT_TAIL(&server->idle, exchange, link);
     server->counts.connections++;
-    timer_start(exchange->deadline, HTTP_FIRST_HEAD_MS);
     stream_count(client, &exchange->tally);
     stream_watch(client, step, exchange);
 }

@@ -27,6 +27,13 @@ void timer_start(struct timer *timer, int64_t milliseconds);
 void timer_stop(struct timer *timer);
 void timer_destroy(struct timer *timer);
 
+static inline struct timer *timer_after(int64_t milliseconds, loop_fn *fn, void *context)
+{
+    struct timer *timer = timer_new(fn, context);
+    timer_start(timer, milliseconds);
+    return timer;
+}
+
 /* Level-triggered watches, enabled from the start. They do not own the descriptor: destroy them first. */
 struct watch;
 struct watch *watch_readable(int fd, loop_fn *fn, void *context);

@@ -57,8 +57,7 @@ static void wind_down(struct stream *stream)
     }
     stream_consume(stream, stream->input.length);
     if (!stream->give_up) {
-        stream->give_up = timer_new(on_give_up, stream);
-        timer_start(stream->give_up, sent ? LINGER_MS : STALLED_MS);
+        stream->give_up = timer_after(sent ? LINGER_MS : STALLED_MS, on_give_up, stream);
     }
 }
 

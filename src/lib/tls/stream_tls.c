@@ -225,8 +225,7 @@ struct stream *tls_stream_create(SSL *session, struct stream *transport)
     struct tls_stream *tls = NEW(struct tls_stream);
     *tls = (struct tls_stream){.session = session, .transport = transport};
     stream_init(&tls->stream, &backend);
-    tls->deadline = timer_new(on_deadline, tls);
-    timer_start(tls->deadline, HANDSHAKE_MS);
+    tls->deadline = timer_after(HANDSHAKE_MS, on_deadline, tls);
     stream_watch(transport, on_transport, tls);
     if (session) {
         BIO *bio = transport_bio(tls);

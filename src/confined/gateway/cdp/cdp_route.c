@@ -73,8 +73,7 @@ static void close_client(struct client *client)
     stop_waiting(client);
     cdp_traffic_destroy(TAKE(client->traffic));
     buf_clear(&client->listing);
-    client->deadline = timer_new(drop_client, client);
-    timer_start(client->deadline, LEAVE_MS);
+    client->deadline = timer_after(LEAVE_MS, drop_client, client);
     if (client->stream)
         stream_watch(client->stream, on_leaving, client);
     if (client->browser)
@@ -220,10 +219,9 @@ static struct client *add_client(struct cdp_route *route, const struct admitted 
         .stream = request->client,
         .browser = mux_dial(route->guest->mux, GUEST_REQUEST(dial, .port = route->browser.port)),
         .reader = http_reader_create(HTTP_RESPONSES),
-        .deadline = timer_new(on_deadline, client),
+        .deadline = timer_after(ANSWER_MS, on_deadline, client),
     };
     LIST_INSERT_HEAD(&route->clients, client, link);
-    timer_start(client->deadline, ANSWER_MS);
     stream_watch(client->stream, NULL, NULL);
     stream_watch(client->browser, on_answer, client);
     return client;

@@ -182,9 +182,9 @@ static void on_tick(void *context)
 static struct seat *add_seat(struct viewers *viewers, const struct person *person)
 {
     struct seat *seat = NEW(struct seat);
-    *seat = (struct seat){.viewers = viewers, .person = *person, .tick = timer_new(on_tick, seat)};
+    *seat = (struct seat){
+        .viewers = viewers, .person = *person, .tick = timer_after(KEEP_ALIVE_MS, on_tick, seat)};
     LIST_INSERT_HEAD(&viewers->seats, seat, link);
-    timer_start(seat->tick, KEEP_ALIVE_MS);
     return seat;
 }
 

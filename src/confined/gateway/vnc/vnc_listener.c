@@ -134,10 +134,9 @@ static void on_connection(void *context, int fd)
         dismiss(oldest);
     }
     struct caller *caller = NEW(struct caller);
-    *caller =
-        (struct caller){.server = server, .stream = stream_from_fd(fd), .timer = timer_new(on_timer, caller)};
+    *caller = (struct caller){
+        .server = server, .stream = stream_from_fd(fd), .timer = timer_after(ANSWER_MS, on_timer, caller)};
     enlist(caller);
-    timer_start(caller->timer, ANSWER_MS);
     AUTO_BUF struct buf version = {0};
     rfb_handshake_begin(&caller->handshake, true, &version);
     stream_write(caller->stream, version.data, version.length);

@@ -83,10 +83,9 @@ void bridge_serve(struct keeper *keeper, struct stream *connection)
         return;
     }
     struct caller *caller = NEW(struct caller);
-    *caller = (struct caller){.deadline = timer_new(dismiss, caller)};
+    *caller = (struct caller){.deadline = timer_after(REQUEST_MS, dismiss, caller)};
     caller->mux =
         mux_create(connection, &(struct mux_setup){MUX_CALLEE, REQUEST_MAX, on_request, on_closed, caller});
-    timer_start(caller->deadline, REQUEST_MS);
     LIST_INSERT_HEAD(&callers, caller, link);
     caller_count++;
 }

@@ -47,8 +47,7 @@ json_t *reconnect_isolation(void)
 static void after(struct keeper *keeper, int64_t milliseconds, loop_fn *fn)
 {
     timer_destroy(remote.timer);
-    remote.timer = timer_new(fn, keeper);
-    timer_start(remote.timer, milliseconds);
+    remote.timer = timer_after(milliseconds, fn, keeper);
 }
 
 static void on_no_stream(void *context)

@@ -104,8 +104,7 @@ void keeper_start_expiry(struct keeper *keeper)
         return;
     keeper->saved.expires_ms = keeper->saved.expires_ms ?: now + ttl;
     keeper_save(keeper);
-    expiry = timer_new(on_expired, keeper);
-    timer_start(expiry, keeper->saved.expires_ms - now);
+    expiry = timer_after(keeper->saved.expires_ms - now, on_expired, keeper);
 }
 
 void keeper_restart_expiry(struct keeper *keeper)

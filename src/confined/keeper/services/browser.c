@@ -205,8 +205,7 @@ static void attach(loop_fn *attached)
     if (self->live)
         browser_window_follow_tabs(browser.page);
     fail(&browser.reason, ERR_TIMEOUT, "Chromium had no page ready within %d s", STEP_MS / 1000);
-    browser.give_up = timer_new(on_give_up, NULL);
-    timer_start(browser.give_up, STEP_MS);
+    browser.give_up = timer_after(STEP_MS, on_give_up, NULL);
 }
 
 /* Stores the parts of ws://127.0.0.1:PORT/devtools/browser/ID. */

@@ -100,8 +100,7 @@ static int give(struct keeper *keeper, const char *viewer, struct error *err)
         record(keeper, viewer);
     } else if (!hand_back.deadline) {
         hand_back.clipboard_is_left = true;
-        hand_back.deadline = timer_new(on_clipboard_overdue, keeper);
-        timer_start(hand_back.deadline, CLIPBOARD_MS);
+        hand_back.deadline = timer_after(CLIPBOARD_MS, on_clipboard_overdue, keeper);
         x11_link_clear_clipboard(x11_screen_link(computer->screen), on_clipboard_cleared, keeper);
     }
     return 0;

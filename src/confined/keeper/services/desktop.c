@@ -168,8 +168,7 @@ static int start(struct service *service, json_t *result, struct error *err)
 {
     service->live = true;
     parts_started = 0;
-    deadline = timer_new(on_deadline, service);
-    timer_start(deadline, START_MS);
+    deadline = timer_after(START_MS, on_deadline, service);
     json_t *programs = json_array();
     FOR_EACH(need, needs)
         json_array_append_new(programs, json_string(need->program));

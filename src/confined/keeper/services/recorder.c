@@ -226,10 +226,9 @@ static void join(struct service *service)
     struct recorder *self = service->companion_state = NEW(struct recorder);
     *self = (struct recorder){.service = service,
                               .fd = -1,
-                              .deadline = timer_new(on_deadline, self),
+                              .deadline = timer_after(BEGIN_MS, on_deadline, self),
                               .awaited = true,
                               .moment = time(NULL)};
-    timer_start(self->deadline, BEGIN_MS);
     create_file(self);
 }
 

@@ -311,8 +311,7 @@ int service_last_step(struct service *service, json_t *result, struct error *err
 
 static void end_unasked(struct service *service, enum service_state state)
 {
-    service->prompt_release = timer_new(release, service);
-    timer_start(service->prompt_release, 0);
+    service->prompt_release = timer_after(0, release, service);
     wind_down(service, state, 0);
 }
 
@@ -426,8 +425,7 @@ static void take_news(struct service *service, const struct guest_service *news)
     }
     service->base_probe = service->stands_on->dial(service->keeper->guest.mux);
     stream_watch(service->base_probe, on_base_probe, service);
-    service->base_probe_deadline = timer_new(conclude, service);
-    timer_start(service->base_probe_deadline, SIGN_OF_LIFE_MS);
+    service->base_probe_deadline = timer_after(SIGN_OF_LIFE_MS, conclude, service);
 }
 
 void services_process_changed(const struct guest_service *news)

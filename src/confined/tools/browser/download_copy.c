@@ -168,10 +168,10 @@ struct download_copy *download_copy_start(const struct guest_link *guest, const 
                                           download_copy_fn *done, void *context)
 {
     struct download_copy *copy = NEW(struct download_copy);
-    *copy = (struct download_copy){guest,        xstrdup(path),     xstrdup(name),
-                                   {copy},       .fd = -1,          .stall = timer_new(on_stall, copy),
-                                   .done = done, .context = context};
+    *copy = (struct download_copy){guest,         xstrdup(path),
+                                   xstrdup(name), {copy},
+                                   .fd = -1,      .stall = timer_after(STALL_MS, on_stall, copy),
+                                   .done = done,  .context = context};
     steps_await_channel(&copy->steps, monitor_call("downloads_room", NULL, NULL, NULL), on_measured);
-    timer_start(copy->stall, STALL_MS);
     return copy;
 }

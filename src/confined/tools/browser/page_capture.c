@@ -185,10 +185,9 @@ void page_capture(struct page *page, const struct capture_request *request, stru
     *capture = (struct capture){
         .request = *request,
         .page = page_ref(page),
-        .next_try = timer_new(try_capture, capture),
+        .next_try = timer_after(0, try_capture, capture),
         .started = loop_now(),
         .steps = steps,
     };
-    timer_start(capture->next_try, 0);
     steps_await(steps, destroy, capture, next);
 }

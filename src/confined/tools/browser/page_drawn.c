@@ -118,12 +118,11 @@ struct page_drawn *page_drawn_await(struct page *page, int64_t milliseconds, pag
 {
     struct page_drawn *wait = NEW(struct page_drawn);
     *wait = (struct page_drawn){.page = page_ref(page),
-                                .look = timer_new(look, wait),
+                                .look = timer_after(0, look, wait),
                                 .started = loop_now(),
                                 .patience = milliseconds,
                                 .deadline = loop_now() + milliseconds,
                                 .fn = fn,
                                 .context = context};
-    timer_start(wait->look, 0);
     return wait;
 }

@@ -129,6 +129,5 @@ void command_follow(struct exchange *exchange, struct mux *keeper, json_t *reque
     channel_watch(follower->channel, on_announced, on_ended, follower);
     for (int lane = 0; lane < LANE_COUNT; lane++)
         stream_watch(follower->lanes[lane] = channel_lane(follower->channel, lane), step, follower);
-    follower->timer = timer_new(on_timer, follower);
-    timer_start(follower->timer, START_MS);
+    follower->timer = timer_after(START_MS, on_timer, follower);
 }

@@ -86,12 +86,11 @@ void transfer_download(struct exchange *exchange, struct mux *keeper, json_t *re
                               .refuse = refuse,
                               .keeper = keeper,
                               .channel = channel_open(keeper, request),
-                              .stall = timer_new(on_download_stalled, self)};
+                              .stall = timer_after(TRANSFER_STALL_MS, on_download_stalled, self)};
     self->lane = channel_lane(self->channel, LANE_MAIN);
     channel_watch(self->channel, NULL, on_download_answered, self);
     stream_watch(self->lane, download_step, self);
     exchange_watch(exchange, download_destroy, self);
-    timer_start(self->stall, TRANSFER_STALL_MS);
 }
 
 static void on_relayed(void *context)

@@ -120,8 +120,7 @@ static void on_cancelled(void *context, json_t *result, const struct error *err)
     struct worker *worker = context;
     worker->channel = NULL;
     relay_cancel(TAKE(worker->relay));
-    worker->kill_timer = timer_new(kill_process, worker);
-    timer_start(worker->kill_timer, CLEAN_UP_MS);
+    worker->kill_timer = timer_after(CLEAN_UP_MS, kill_process, worker);
 }
 
 pid_t worker_fork(struct channel *channel, const struct confinement *confinement, struct error *err)

@@ -190,8 +190,7 @@ int dial_request(struct channel *channel, json_t *request, struct error *err)
     }
     channel_watch(channel, NULL, on_dial_abandoned, dial);
     if (!path) {
-        dial->deadline = timer_new(on_dial_deadline, dial);
-        timer_start(dial->deadline, CONNECT_MS);
+        dial->deadline = timer_after(CONNECT_MS, on_dial_deadline, dial);
         try_next_family(dial);
     }
     return 0;

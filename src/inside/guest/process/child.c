@@ -87,8 +87,7 @@ void child_reap_all(loop_fn *childless)
     sigemptyset(&only);
     sigaddset(&only, SIGCHLD);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
-    reap_more = timer_new(reap, NULL);
-    timer_start(reap_more, 0);
+    reap_more = timer_after(0, reap, NULL);
 }
 
 bool child_any_left(void)

@@ -74,8 +74,7 @@ struct confined_job *confined_job_start(confined_job_fn *fn, const void *argumen
     *job = (struct confined_job){
         .child.keep_running = true, .socket = take_fd(&sockets[0]), .done = done, .context = context};
     job->watch = watch_readable(job->socket, on_answer, job);
-    job->deadline = timer_new(on_deadline, job);
-    timer_start(job->deadline, DEADLINE_MS);
+    job->deadline = timer_after(DEADLINE_MS, on_deadline, job);
     child_watch(&job->child, pid);
     return job;
 }

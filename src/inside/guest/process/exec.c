@@ -289,8 +289,7 @@ int exec_request(struct channel *channel, json_t *request, struct error *err)
         join_lanes(exec, &wiring);
 
     if (wanted.timeout_ms > 0) {
-        exec->timeout = timer_new(on_timeout, exec);
-        timer_start(exec->timeout, wanted.timeout_ms);
+        exec->timeout = timer_after(wanted.timeout_ms, on_timeout, exec);
     }
     return 0;
 }

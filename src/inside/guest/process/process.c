@@ -249,8 +249,7 @@ void process_end(struct process *process)
         signal_tree(process, SIGTERM);
     else
         process_signal(process, SIGTERM);
-    process->sweep = timer_new(on_sweep, process);
-    timer_start(process->sweep, SWEEP_MS);
+    process->sweep = timer_after(SWEEP_MS, on_sweep, process);
 }
 
 void process_allow_grace(struct process *process, int64_t milliseconds, json_t *ended)
