@@ -1,11 +1,11 @@
 #include "confined/keeper/core/ca_install.h"
 
-#include "confined/keeper/core/waiters.h"
 #include "confined/link/monitor.h"
 #include "confined/link/own_program.h"
 #include "confined/proxy/grants.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/io/waiters.h"
 #include "model/placement.h"
 #include "model/protocol/guest_files.h"
 #include "model/protocol/inside.h"

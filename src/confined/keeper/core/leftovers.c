@@ -1,9 +1,9 @@
 #include "confined/keeper/core/operations.h"
 
-#include "confined/keeper/core/waiters.h"
 #include "confined/proxy/grants.h"
 #include "lib/base/log.h"
 #include "lib/base/timespec.h"
+#include "lib/io/waiters.h"
 #include "model/arguments.h"
 #include "model/protocol/guest.h"
 

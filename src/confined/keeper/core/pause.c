@@ -2,9 +2,9 @@
 #include "confined/keeper/core/operations.h"
 
 #include "confined/keeper/core/ca_install.h"
-#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/services.h"
 #include "lib/base/text.h"
+#include "lib/io/waiters.h"
 #include "model/protocol/guest.h"
 
 enum {

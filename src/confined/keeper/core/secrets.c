@@ -1,10 +1,10 @@
 #include "confined/keeper/core/secrets.h"
 
 #include "confined/keeper/core/ca_install.h"
-#include "confined/keeper/core/waiters.h"
 #include "confined/link/monitor.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/log.h"
+#include "lib/io/waiters.h"
 
 /* The call to the monitor goes on if its client leaves, as the change is stored. */
 struct change {

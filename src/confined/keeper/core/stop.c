@@ -3,10 +3,10 @@
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/operations.h"
 #include "confined/keeper/core/reconnect.h"
-#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"
 #include "lib/base/log.h"
+#include "lib/io/waiters.h"
 #include "model/arguments.h"
 #include "model/protocol/guest.h"
 

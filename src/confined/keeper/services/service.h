@@ -6,8 +6,8 @@
 #pragma once
 
 #include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/waiters.h"
 #include "confined/keeper/services/services.h"
+#include "lib/io/waiters.h"
 #include "model/protocol/guest.h"
 #include "model/status.h"
 

@@ -1,4 +1,4 @@
-#include "confined/keeper/core/waiters.h"
+#include "lib/io/waiters.h"
 
 struct waiter {
     struct waiter *next;
