@@ -3,6 +3,7 @@
 #include "host/monitor/children.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/io/waiters.h"
 #include "model/secret/aws_credentials.h"
 
 #include <sys/mman.h>
@@ -15,15 +16,10 @@ enum {
     RENEWAL_SECONDS = 15 * 60, /* the SDKs ask for new ones as early as this */
 };
 
-struct waiter {
-    LIST_ENTRY(waiter) link;
-    struct channel *channel;
-};
-
 /* A command that is running, or its answer. */
 struct fetch {
     LIST_ENTRY(fetch) link;
-    LIST_HEAD(, waiter) waiters;
+    struct waiters waiters;
     struct bridge bridge;
     struct timer *end;
     struct child *running;
@@ -35,8 +31,9 @@ struct fetch {
 static LIST_HEAD(, fetch) fetches;
 
 /* What the command said stays out of the sandbox, as it may quote the user's files. */
-static void answer(const struct fetch *fetch, struct channel *channel)
+static void answer(void *context, struct channel *channel, json_t *unused)
 {
+    const struct fetch *fetch = context;
     if (fetch->answer.length == 0) {
         channel_fail(channel, FAILURE(ERR_UNAVAILABLE, "%s", fetch->bridge.credentials_failure));
         return;
@@ -47,21 +44,11 @@ static void answer(const struct fetch *fetch, struct channel *channel)
     channel_reply(channel, json_pack("{s:i}", "exit_code", 0));
 }
 
-static void answer_waiters(struct fetch *fetch)
-{
-    for (struct waiter *waiter = LIST_FIRST(&fetch->waiters), *next; waiter; waiter = next) {
-        next = LIST_NEXT(waiter, link);
-        answer(fetch, waiter->channel);
-        free(waiter);
-    }
-    LIST_INIT(&fetch->waiters);
-}
-
 static void discard(void *context)
 {
     struct fetch *fetch = context;
     child_end(fetch->running, 0);
-    answer_waiters(fetch);
+    waiters_resume(&fetch->waiters);
     LIST_REMOVE(fetch, link);
     close_fd(&fetch->output_fd);
     timer_destroy(fetch->end);
@@ -82,7 +69,7 @@ static void on_exit_of_command(void *context, int status)
         discard(fetch);
         return;
     }
-    answer_waiters(fetch);
+    waiters_resume(&fetch->waiters);
     fetch->good_until = time(NULL) + KEEP_SECONDS;
     if (credentials.expires && credentials.expiry < fetch->good_until + RENEWAL_SECONDS)
         discard(fetch);
@@ -120,26 +107,14 @@ static struct fetch *find_or_start(struct bridge *bridge, struct error *err)
     return NULL;
 }
 
-/* The command goes on, so that hanging up and calling again starts no other. */
-static void on_cancelled(void *context, json_t *result, const struct error *err)
-{
-    struct waiter *waiter = context;
-    LIST_REMOVE(waiter, link);
-    free(waiter);
-}
-
 int credentials_serve(struct bridge *bridge, struct channel *channel, struct error *err)
 {
     struct fetch *fetch = find_or_start(bridge, err);
     if (!fetch)
         return -1;
-    if (!fetch->running) {
-        answer(fetch, channel);
-        return 0;
-    }
-    struct waiter *waiter = NEW(struct waiter);
-    waiter->channel = channel;
-    LIST_INSERT_HEAD(&fetch->waiters, waiter, link);
-    channel_watch(channel, NULL, on_cancelled, waiter);
+    if (fetch->running) /* it goes on if the caller hangs up, so that calling again starts no other */
+        waiters_add(&fetch->waiters, channel, NULL, answer, fetch);
+    else
+        answer(fetch, channel, NULL);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/io/descriptor.h"
+#include "lib/io/waiters.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -141,11 +142,6 @@ static int serve_resolver(struct request *request, struct error *err)
     return take_fd(&ours);
 }
 
-static void on_secrets_unwanted(void *context, json_t *result, const struct error *err)
-{
-    *(struct channel **)context = NULL;
-}
-
 static void on_secrets_refreshed(void *context, json_t *view)
 {
     AUTO_FREE struct channel **channel = context;
@@ -156,7 +152,8 @@ static void on_secrets_refreshed(void *context, json_t *view)
 static int serve_secrets(struct request *request, struct error *err)
 {
     struct channel **channel = NEW(struct channel *);
-    channel_watch(*channel = request->channel, NULL, on_secrets_unwanted, channel);
+    *channel = request->channel;
+    waiters_track(channel);
     secrets_refresh(on_secrets_refreshed, channel);
     return 0;
 }

@@ -245,9 +245,7 @@ void viewers_set_control(struct viewers *viewers, const struct control_state *co
 
 void viewers_set_display(struct viewers *viewers, const char *socket)
 {
-    for (struct seat *seat = LIST_FIRST(&viewers->seats), *next; seat; seat = next) {
-        next = LIST_NEXT(seat, link);
-        leave(seat);
-    }
+    while (!LIST_EMPTY(&viewers->seats))
+        leave(LIST_FIRST(&viewers->seats));
     viewers->socket = socket;
 }

@@ -92,8 +92,6 @@ void bridge_serve(struct keeper *keeper, struct stream *connection)
 
 void bridge_close_all(void)
 {
-    for (struct caller *caller = LIST_FIRST(&callers), *next; caller; caller = next) {
-        next = LIST_NEXT(caller, link);
-        dismiss(caller);
-    }
+    while (!LIST_EMPTY(&callers))
+        dismiss(LIST_FIRST(&callers));
 }

@@ -4,6 +4,7 @@
 #include "confined/proxy/egress.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/io/waiters.h"
 #include "model/arguments.h"
 #include "model/network/rule.h"
 
@@ -36,12 +37,6 @@ void keeper_take_config(void *context, json_t *config)
         log_line("%s", err.message);
 }
 
-static void on_client_left(void *context, json_t *result, const struct error *err)
-{
-    struct change *change = context;
-    change->client = NULL;
-}
-
 static void on_changed(void *context, json_t *result, const struct error *err)
 {
     AUTO_FREE struct change *change = context;
@@ -60,7 +55,7 @@ static void change_rules(struct keeper *keeper, struct channel *client, const ch
     struct change *change = NEW(struct change);
     *change = (struct change){.client = client, .denied = denied ? xstrdup(denied) : NULL};
     LIST_INSERT_HEAD(&changes, change, link);
-    channel_watch(client, NULL, on_client_left, change);
+    waiters_track(&change->client);
     monitor_call("change", RECORD_JSON(monitor_change, .operation = operation, .arguments = arguments),
                  on_changed, change);
 }

@@ -2,6 +2,7 @@
 
 #include "confined/keeper/core/lease.h"
 #include "confined/link/monitor.h"
+#include "lib/io/waiters.h"
 
 static struct channel *claimant; /* while the monitor stores a claim, unless that client has left */
 static bool is_being_claimed, is_let_go;
@@ -29,11 +30,6 @@ void handle_spare_hold(struct keeper *keeper, struct channel *client, json_t *ar
     channel_watch(client, NULL, on_let_go, keeper);
 }
 
-static void on_claimant_left(void *context, json_t *result, const struct error *err)
-{
-    claimant = NULL;
-}
-
 static void on_claimed(void *context, json_t *result, const struct error *err)
 {
     struct keeper *keeper = context;
@@ -53,7 +49,8 @@ void handle_spare_claim(struct keeper *keeper, struct channel *client, json_t *a
     if (refuse(&keeper->guest.site, client))
         return;
     is_being_claimed = true;
-    channel_watch(claimant = client, NULL, on_claimant_left, NULL);
+    claimant = client;
+    waiters_track(&claimant);
     monitor_call("change", RECORD_JSON(monitor_change, .operation = "spare_claim", .arguments = arguments),
                  on_claimed, keeper);
 }

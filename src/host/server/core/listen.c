@@ -101,8 +101,7 @@ int listen_privately(char **path, struct error *err)
 
 void listen_stop(void)
 {
-    if (listener)
-        listener_destroy(TAKE(listener));
+    listener_destroy(TAKE(listener));
     if (private_folder)
         remove_tree(AT_FDCWD, private_folder, IGNORE_ERROR);
 }

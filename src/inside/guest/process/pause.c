@@ -9,6 +9,7 @@
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/services.h"
 #include "inside/guest/requests.h"
+#include "lib/io/waiters.h"
 
 #include <signal.h>
 #include <sys/param.h>
@@ -80,12 +81,6 @@ static void look(void *context)
     }
 }
 
-static void on_abandoned(void *context, json_t *result, const struct error *err)
-{
-    struct request *request = context;
-    request->channel = NULL;
-}
-
 int pause_request(struct channel *channel, json_t *request, struct error *err)
 {
     if (!paused && !limits_have_freezer())
@@ -97,7 +92,7 @@ int pause_request(struct channel *channel, json_t *request, struct error *err)
     struct request *waiter = NEW(struct request);
     *waiter = (struct request){waiting, channel};
     waiting = waiter;
-    channel_watch(channel, NULL, on_abandoned, waiter);
+    waiters_track(&waiter->channel);
     if (!look_again) {
         began = loop_now();
         look_again = timer_new(look, NULL);
