@@ -36,23 +36,17 @@ static int run(struct command *command, const struct bridge *bridge, struct chan
                struct error *err)
 {
     /* Not sockets: closing one with input unread resets it, which would pass for a break in the output. */
-    int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
+    AUTO_FD_PAIR int input[2] = {-1, -1}, output[2] = {-1, -1}, errors[2] = {-1, -1};
     pid_t pid = pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0
                     ? fail_errno(err, "cannot create a pipe")
                     : bridge_start(bridge, (int[]){input[0], output[1], errors[1]}, err);
-    close_fd(&input[0]);
-    close_fd(&output[1]);
-    close_fd(&errors[1]);
-    AUTO_FD int input_fd = input[1];
-    AUTO_FD int output_fd = output[0];
-    AUTO_FD int error_fd = errors[0];
     if (pid < 0)
         return -1;
     *command = (struct command){child_watch(pid, on_exit_of_command, command), channel};
     channel_watch(channel, NULL, on_cancelled, command);
-    relay_start(channel_lane(channel, LANE_MAIN), stream_from_fds(take_fd(&output_fd), take_fd(&input_fd)),
+    relay_start(channel_lane(channel, LANE_MAIN), stream_from_fds(take_fd(&output[0]), take_fd(&input[1])),
                 NULL, NULL);
-    relay_start(channel_lane(channel, LANE_STDERR), stream_from_fds(take_fd(&error_fd), -1), NULL, NULL);
+    relay_start(channel_lane(channel, LANE_STDERR), stream_from_fds(take_fd(&errors[0]), -1), NULL, NULL);
     return 0;
 }
 

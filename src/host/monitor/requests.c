@@ -125,21 +125,19 @@ static void on_resolver_exit(void *context, int status)
 static int serve_resolver(struct request *request, struct error *err)
 {
     static const char *const variables[] = {"RES_OPTIONS", "LOCALDOMAIN", "HOSTALIASES", NULL};
-    int pair[2];
+    AUTO_FD_PAIR int pair[2] = {-1, -1};
     if (keeper.resolvers == RESOLVERS_MAX)
         return fail(err, ERR_UNAVAILABLE, "%d resolver processes are running already", RESOLVERS_MAX);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot start a resolver process");
-    AUTO_FD int ours = pair[0];
-    AUTO_FD int theirs = pair[1];
     AUTO_FREE char *program = install_path("libexec/hutch/hutch-resolver");
     AUTO_FREE char **env = spawn_environment(variables);
-    const struct spawn spawn = {program, ARGV(program), env, (int[]){theirs, STDERR_FILENO, STDERR_FILENO},
+    const struct spawn spawn = {program, ARGV(program), env, (int[]){pair[1], STDERR_FILENO, STDERR_FILENO},
                                 3};
     if (!child_watch(spawn_program(&spawn, err), on_resolver_exit, NULL))
         return -1;
     keeper.resolvers++;
-    return take_fd(&ours);
+    return take_fd(&pair[0]);
 }
 
 static void on_secrets_refreshed(void *context, json_t *view)

@@ -57,11 +57,9 @@ static int config_file(const json_t *config, struct error *err)
 
 int local_start(const struct site *site, const char *const *argv, const json_t *told, struct error *err)
 {
-    int pair[2];
+    AUTO_FD_PAIR int pair[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot create a socket");
-    AUTO_FD int ours = pair[0];
-    AUTO_FD int theirs = pair[1];
     AUTO_FD int lock = -1;
     AUTO_FD int listener = -1;
     AUTO_FD int live_mounts = -1;
@@ -70,14 +68,14 @@ int local_start(const struct site *site, const char *const *argv, const json_t *
         (listener = unix_listen(site->dir_fd, LOCAL_SOCKET, err)) < 0 ||
         (live_mounts = local_live_mounts_listen(site, err)) < 0 || (config = config_file(told, err)) < 0)
         return -1;
-    const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = theirs,
+    const int fds[GUEST_FD_END] = {[GUEST_FD_STREAM] = pair[1],
                                    [GUEST_FD_LISTEN] = listener,
                                    [GUEST_FD_LIVE_MOUNTS] = live_mounts,
                                    [GUEST_FD_LOCK] = lock,
                                    [GUEST_FD_CONFIG] = config};
     if (local_spawn(site, argv, fds + GUEST_FD_STREAM, GUEST_FD_END - GUEST_FD_STREAM, err) < 0)
         return -1;
-    return take_fd(&ours);
+    return take_fd(&pair[0]);
 }
 
 static int launch(const struct site *site, struct error *err)

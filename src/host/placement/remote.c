@@ -93,16 +93,14 @@ enum fate remote_probe(const struct site *site, int64_t timeout_ms, struct error
 int remote_connect(const struct site *site, pid_t *carrier, struct error *err)
 {
     AUTO_STRV char **command = remote_command(site, "attach", err);
-    int pair[2];
+    AUTO_FD_PAIR int pair[2] = {-1, -1};
     if (!command)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot create a socket");
-    AUTO_FD int ours = pair[0];
-    AUTO_FD int theirs = pair[1];
     *carrier = process_start(&(struct process){(const char *const *)command, .own_group = true},
-                             (int[]){theirs, theirs, -1}, err);
-    return *carrier < 0 ? -1 : take_fd(&ours);
+                             (int[]){pair[1], pair[1], -1}, err);
+    return *carrier < 0 ? -1 : take_fd(&pair[0]);
 }
 
 static int remove_files(const struct site *site, struct error *err)

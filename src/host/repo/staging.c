@@ -97,20 +97,18 @@ static _Noreturn void guard(struct staging *staging, struct repo *repo, int pipe
 
 int staging_guard(struct staging *staging, struct repo *repo, struct error *err)
 {
-    int ends[2];
+    AUTO_FD_PAIR int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
-    AUTO_FD int theirs = ends[0];
-    AUTO_FD int ours = ends[1];
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno(err, "cannot fork");
     if (pid == 0) {
-        close(ours);
-        guard(staging, repo, theirs);
+        close(ends[1]);
+        guard(staging, repo, ends[0]);
     }
     staging->guard = pid;
-    staging->guard_fd = take_fd(&ours);
+    staging->guard_fd = take_fd(&ends[1]);
     return 0;
 }
 

@@ -45,10 +45,8 @@ int monitor_start(const struct site *site, int lock_fd, bool tied, struct sandbo
     if (null < 0 || log < 0)
         return fail_errno(err, "cannot open the log of sandbox \"%s\"", site->name);
 
-    int lease[2] = {-1, -1}, report[2] = {-1, -1};
+    AUTO_FD_PAIR int lease[2] = {-1, -1}, report[2] = {-1, -1};
     bool has_pipes = (!tied || pipe2(lease, O_CLOEXEC) == 0) && pipe2(report, O_CLOEXEC) == 0;
-    AUTO_FD int our_lease = lease[1];
-    AUTO_FD int our_report = report[0];
     AUTO_FREE char *program = install_path("libexec/hutch/hutch-monitor");
     int fds[MONITOR_FD_END] = {null, log, log, listener, lock_fd, lease[0], permits, report[1]};
     const struct spawn spawn = {program, ARGV(program, site->state_root, site->name), environ, fds,
@@ -58,10 +56,10 @@ int monitor_start(const struct site *site, int lock_fd, bool tied, struct sandbo
     close_fd(&report[1]);
     if (pid < 0)
         return has_pipes ? error_hint(err, SIDE_BY_SIDE) : -1;
-    if (await_report(pid, our_report, err) < 0)
+    if (await_report(pid, report[0], err) < 0)
         return -1;
     sandbox->monitor = pid;
-    sandbox->lease_fd = take_fd(&our_lease);
+    sandbox->lease_fd = take_fd(&lease[1]);
     sandbox->keeper = client_from_fd(take_fd(&connection));
     return 0;
 }
