@@ -55,7 +55,7 @@ static struct {
 
 /* Most of the time would go into sending the scripts of share/, which nothing here runs. */
 __typeof__(install_read) __wrap_install_read;
-int __wrap_install_read(const char *relative, size_t limit, struct buf *out, struct error *err)
+int __wrap_install_read(const char *relative, struct buf *out, struct error *err)
 {
     buf_append_text(out, "script");
     return 0;

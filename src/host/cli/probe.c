@@ -15,7 +15,6 @@
 #include <signal.h>
 
 enum {
-    ASSET_MAX = 256 << 10,
     CALL_MS = 60000,
     STEPS_MAX = 2000,
     PIECE_MAX = 256 << 10 /* even with every byte escaped, this fits in one browser_evaluate */
@@ -51,7 +50,7 @@ static int evaluate(struct probe *probe, const char *expression, json_t **result
 static int read_asset(const char *name, struct buf *out, struct error *err)
 {
     AUTO_FREE char *relative = xasprintf("share/hutch/probe/%s", name);
-    return install_read(relative, ASSET_MAX, out, err);
+    return install_read(relative, out, err);
 }
 
 static int load_page(struct probe *probe, struct error *err)

@@ -8,7 +8,6 @@
 #define POD_LABEL "hutch/pod"
 
 enum {
-    TEMPLATE_MAX = 64 << 10,
     /* The pod's clock starts before the keeper's, which should be the one to stop the sandbox. */
     DEADLINE_GRACE_SECONDS = 30,
 };
@@ -39,7 +38,7 @@ char *pod_name(const char *id)
 static json_t *instantiate(const char *path, const char *name, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    if (install_read(path, TEMPLATE_MAX, &text, err) < 0)
+    if (install_read(path, &text, err) < 0)
         return NULL;
     json_error_t problem;
     AUTO_JSON json_t *object = json_loads(skip_bom(buf_text(&text)), 0, &problem);

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 enum {
-    SCRIPT_MAX = 16 << 10,
     ANSWER_MAX = 1 << 20,
     GUEST_MAX = 256 << 20,
     HASH_BYTES = 12,
@@ -69,7 +68,7 @@ static char **script_command(const struct site *site, const char *const *argumen
 {
     const char *hash = guests_hash(err);
     AUTO_BUF struct buf script = {0};
-    if (!hash || install_read("share/hutch/remote/run.sh", SCRIPT_MAX, &script, err) < 0)
+    if (!hash || install_read("share/hutch/remote/run.sh", &script, err) < 0)
         return NULL;
     AUTO_STRV char **argv = strv_join(
         ARGV("/bin/sh", "-c", buf_text(&script), "hutch", hash, is_adopted(site) ? "adopt" : "isolate"),

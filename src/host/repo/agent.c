@@ -19,7 +19,6 @@
 
 enum {
     AGENTS_VERSION = 1,
-    SCRIPT_MAX = 64 << 10,
     FIND_MS = 60000,
     EXIT_MISSING = 127,
 };
@@ -126,8 +125,8 @@ static json_t *agent_command(const struct repo *repo, struct mux *keeper, json_t
     AUTO_BUF struct buf preparation = {0};
     AUTO_FREE char *program = NULL;
     AUTO_FREE char *node = NULL;
-    if (install_read("share/hutch/repo/agent-run.sh", SCRIPT_MAX, &launcher, err) < 0 ||
-        (prepare_path && install_read(prepare_path, SCRIPT_MAX, &preparation, err) < 0) ||
+    if (install_read("share/hutch/repo/agent-run.sh", &launcher, err) < 0 ||
+        (prepare_path && install_read(prepare_path, &preparation, err) < 0) ||
         provide(repo, &agent, keeper, env, &program, &node, err) < 0)
         return NULL;
     return json_pack("[s, s, o, s, o, o, o, o]", "/bin/sh", "-c", json_text(buf_text(&launcher)), "hutch",

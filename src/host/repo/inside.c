@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 
 enum {
-    SCRIPT_MAX = 64 << 10,
     OUTPUT_MAX = 16 << 20
 };
 
@@ -99,7 +98,7 @@ int inside_script(struct mux *keeper, const char *const *scripts, const char *co
     for (; *scripts; scripts++) {
         script = *scripts;
         AUTO_FREE char *path = xasprintf("share/hutch/repo/%s", script);
-        if (install_read(path, SCRIPT_MAX, &text, err) < 0)
+        if (install_read(path, &text, err) < 0)
             return -1;
     }
     json_t *argv = json_pack("[s, s, o, s]", "/bin/sh", "-c", json_text(buf_text(&text)), script);

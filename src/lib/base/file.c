@@ -13,6 +13,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+enum {
+    ASSET_MAX = 1 << 20
+};
+
 int write_all(int fd, const void *data, size_t length)
 {
     for (const char *at = data; length > 0;) {
@@ -129,8 +133,8 @@ char *install_path(const char *relative)
     return xasprintf("%s/%s", prefix, relative);
 }
 
-int install_read(const char *relative, size_t limit, struct buf *out, struct error *err)
+int install_read(const char *relative, struct buf *out, struct error *err)
 {
     AUTO_FREE char *path = install_path(relative);
-    return file_read(AT_FDCWD, path, limit, out, err);
+    return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
 }

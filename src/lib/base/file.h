@@ -45,5 +45,5 @@ int unix_connect(int dir_fd, const char *name, struct error *err);
 
 /* PREFIX/`relative`, where the running program lies in PREFIX/bin or PREFIX/libexec/hutch. To be freed. */
 char *install_path(const char *relative);
-/* file_read() of such a path. */
-int install_read(const char *relative, size_t limit, struct buf *out, struct error *err);
+/* file_read() of such a path, which is one of Hutch's own scripts, pages or templates. */
+int install_read(const char *relative, struct buf *out, struct error *err);

@@ -168,7 +168,7 @@ int kit_read_volume(struct kit *kit, const struct node *item, struct error *err)
     if (kit->request->read_only_root && !is_agents(path))
         return refuse_read_only(item, path, err);
     AUTO_BUF struct buf script = {0};
-    if (install_read("share/hutch/kits/volume.sh", PATH_MAX, &script, err) < 0)
+    if (install_read("share/hutch/kits/volume.sh", &script, err) < 0)
         return -1;
     AUTO_FREE char *label = label_of(item, "volume");
     json_t *request = json_pack("{ss s[ssssso] ss}", "op", "exec", "argv", "sh", "-c", script.data, "volume",

@@ -11,7 +11,6 @@
 
 enum {
     CALL_MS = 10000,
-    SCRIPT_MAX = 16384,
 };
 
 static void set_bounds(struct page *page, const json_t *window, json_t *bounds)
@@ -67,7 +66,7 @@ static void on_tab(void *context, enum tab_event event, const struct tab *tab)
         return;
     AUTO_BUF struct buf script = {0};
     struct error err;
-    if (install_read("share/hutch/page/in_front.js", SCRIPT_MAX, &script, &err) < 0) {
+    if (install_read("share/hutch/page/in_front.js", &script, &err) < 0) {
         log_line("%s", err.message);
         return;
     }

@@ -15,7 +15,6 @@
 
 enum {
     STEP_MS = 60000,
-    SCRIPT_MAX = 16384,
 };
 
 static bool is_attached;
@@ -72,7 +71,7 @@ static int launch(struct service *service, json_t *found, struct error *err)
         return hint_to_install(site, DISPLAY_PACKAGE, "desktop", err);
     }
     AUTO_BUF struct buf script = {0};
-    if (install_read("share/hutch/desktop/display.sh", SCRIPT_MAX, &script, err) < 0)
+    if (install_read("share/hutch/desktop/display.sh", &script, err) < 0)
         return -1;
     AUTO_JSON json_t *env = json_pack("{ss}", "COOKIE_FILE", cookie_file(service) ?: "");
     return service_ask(

@@ -10,7 +10,6 @@
 enum {
     ANSWER_MS = 15000,
     LAUNCH_MS = 60000,
-    ASSET_MAX = 64 << 10,
 };
 
 static struct args_ide_start options;
@@ -35,8 +34,8 @@ static int launch(struct service *service, const char *program, struct error *er
     /* The sandbox sees none of our files, so they travel as arguments. */
     AUTO_BUF struct buf script = {0};
     AUTO_BUF struct buf settings = {0};
-    if (install_read("share/hutch/ide/start.sh", ASSET_MAX, &script, err) < 0 ||
-        install_read("share/hutch/ide/settings.json", ASSET_MAX, &settings, err) < 0)
+    if (install_read("share/hutch/ide/start.sh", &script, err) < 0 ||
+        install_read("share/hutch/ide/settings.json", &settings, err) < 0)
         return -1;
     /* Unlike other services it runs as commands do, as it edits their files. */
     return service_ask(

@@ -24,7 +24,6 @@ enum {
     FINISH_MS = 5000,
     GIB_MAX = 16,
     COMPLAINT_MAX = 600,
-    SCRIPT_MAX = 16384,
 };
 
 struct recorder {
@@ -168,7 +167,7 @@ static int run_ffmpeg(struct recorder *self, struct keeper *keeper, struct error
     AUTO_BUF struct buf script = {0};
     if (!computer->screen)
         return fail(err, ERR_UNAVAILABLE, "there is no screen to record");
-    if (install_read("share/hutch/recorder/record.sh", SCRIPT_MAX, &script, err) < 0)
+    if (install_read("share/hutch/recorder/record.sh", &script, err) < 0)
         return -1;
     bool headless = computer->screen == computer->tab_screen;
     struct size size = computer->screen->driver->size(computer->screen);

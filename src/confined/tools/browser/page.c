@@ -10,7 +10,6 @@ enum {
     MESSAGE_MAX = 128 << 20,
     TABS_MAX = 1000,
     IFRAMES_MAX = 10000,
-    SCRIPT_MAX = 1 << 20,
     TEXT_MAX = 8192, /* of a URL or title that is kept */
     ATTACH_MS = 30000,
 };
@@ -102,7 +101,7 @@ json_t *page_script(const char *name, struct error *err)
 {
     AUTO_FREE char *relative = xasprintf("share/hutch/page/%s.js", name);
     AUTO_BUF struct buf text = {0};
-    return install_read(relative, SCRIPT_MAX, &text, err) < 0 ? NULL : json_text(buf_text(&text));
+    return install_read(relative, &text, err) < 0 ? NULL : json_text(buf_text(&text));
 }
 
 void page_crash_error(struct error *err)

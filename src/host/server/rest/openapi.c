@@ -68,7 +68,7 @@ int openapi_serve(struct exchange *exchange, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     AUTO_JSON json_t *document = NULL;
-    if (install_read("share/hutch/server/openapi.json", REQUEST_JSON_MAX, &text, err) < 0 ||
+    if (install_read("share/hutch/server/openapi.json", &text, err) < 0 ||
         !(document = request_json(&text, err)))
         return -1;
     json_t *paths = json_object_get(document, "paths");
