@@ -171,8 +171,7 @@ static void on_visitor_change(void *context)
         stream_end(visitor->stream);
     }
     /* It stays in the lobby until it hangs up, so that refused connections are capped as well. */
-    const char *ignored;
-    stream_consume(visitor->stream, stream_peek(visitor->stream, &ignored));
+    stream_consume(visitor->stream, stream_peek(visitor->stream, NULL));
     if (stream_ended(visitor->stream) && stream_queued(visitor->stream) == 0) {
         stream_close(TAKE(visitor->stream));
         dismiss(visitor);

@@ -10,8 +10,7 @@
 int main(int argc, char **argv)
 {
     static struct keeper keeper;
-    struct error err;
-    if (argc != 3 || monitor_connect(keeper_take_config, &keeper, &err) < 0) {
+    if (argc != 3 || monitor_connect(keeper_take_config, &keeper, IGNORE_ERROR) < 0) {
         fputs("hutch-keeper is started by hutch, not by hand\n", stderr);
         return 2;
     }

@@ -77,8 +77,7 @@ static void report_proxy_failure(struct dial *dial, enum error_code code, const 
 static void on_proxy_answer(void *context)
 {
     struct dial *dial = context;
-    struct error err;
-    int got = http_await_head(dial->answer, dial->stream, &err);
+    int got = http_await_head(dial->answer, dial->stream, IGNORE_ERROR);
     int status = got > 0 ? http_reader_head(dial->answer)->status : 0;
     if (got < 0) {
         report_proxy_failure(dial, ERR_UNAVAILABLE, "gave no valid answer");

@@ -306,9 +306,8 @@ static void serve_raw(struct egress *egress, struct stream *client, const char *
 {
     AUTO_FREE char *authority = xasprintf(strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, port);
     struct destination destination;
-    struct error err;
     struct connection *connection =
-        destination_parse(authority, 0, &destination, &err) == 0 ? connection_create(egress) : NULL;
+        destination_parse(authority, 0, &destination, IGNORE_ERROR) == 0 ? connection_create(egress) : NULL;
     if (!connection) {
         stream_abort(client);
         return;

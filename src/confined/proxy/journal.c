@@ -33,8 +33,7 @@ static void on_opened(void *context, json_t *result, const struct error *err)
 {
     struct journal *journal = context;
     AUTO_BUF struct buf held = journal->held;
-    struct error why;
-    int fd = err ? -1 : monitor_take_fd(result, &why);
+    int fd = err ? -1 : monitor_take_fd(result, IGNORE_ERROR);
     journal->held = (struct buf){0};
     journal->opening = NULL;
     if (fd >= 0) {

@@ -51,10 +51,10 @@ bool websocket_filter_feed(struct websocket_filter *filter, const char *data, si
         return true;
     filter->decoder = filter->decoder ?: websocket_decoder_create(WEBSOCKET_SERVER, SIZE_MAX, false);
     struct websocket_message part;
-    struct error err;
     bool ends_frame;
     int got;
-    while ((got = websocket_decode_part(filter->decoder, &data, &length, &part, &ends_frame, &err)) > 0) {
+    while ((got = websocket_decode_part(filter->decoder, &data, &length, &part, &ends_frame, IGNORE_ERROR)) >
+           0) {
         buf_append(&filter->payload, part.data, part.length);
         while (filter->payload.length > PAYLOAD_HELD_MAX)
             write_data(filter, part, out);

@@ -80,8 +80,7 @@ static int try_sandbox(const char *folder, json_t *limits, struct findings *find
         mux_create(stream_from_fd(guest), &(struct mux_setup){.side = MUX_CALLER, .json_max = ANSWER_MAX});
     int result = run_true(mux, findings, err);
     mux_destroy(mux);
-    struct error later;
-    return local_placement.kill(&site, result < 0 ? &later : err) < 0 ? -1 : result;
+    return local_placement.kill(&site, result < 0 ? IGNORE_ERROR : err) < 0 ? -1 : result;
 }
 
 static int try_in_new_folder(json_t *limits, struct findings *findings, struct error *err)
@@ -93,9 +92,8 @@ static int try_in_new_folder(json_t *limits, struct findings *findings, struct e
     char folder[] = "/tmp/hutch-doctor-XXXXXX";
     int result = mkdtemp(folder) ? 0 : fail_errno(err, "cannot create a folder in /tmp");
     if (result == 0) {
-        struct error later;
         result = try_sandbox(folder, limits, findings, err);
-        result = remove_tree(AT_FDCWD, folder, result < 0 ? &later : err) < 0 ? -1 : result;
+        result = remove_tree(AT_FDCWD, folder, result < 0 ? IGNORE_ERROR : err) < 0 ? -1 : result;
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     return result;

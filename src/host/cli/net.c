@@ -59,9 +59,8 @@ static int change(const char *operation, json_t *arguments, struct error *err)
     if (asked && err->code != ERR_UNAVAILABLE) /* as from one that is stopping */
         return -1;
 
-    struct error later;
     site_finish(&site);
-    if (site_open_locked(&site, name, false, WAIT_SECONDS, asked ? &later : err) < 0 ||
+    if (site_open_locked(&site, name, false, WAIT_SECONDS, asked ? IGNORE_ERROR : err) < 0 ||
         site_load(&site, err) < 0)
         return -1;
     if (keeper_is_alive(&site))

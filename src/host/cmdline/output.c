@@ -37,8 +37,7 @@ int output_result(json_t *value)
 
 static void set_colour(FILE *file, enum colour colour)
 {
-    const char *refusal = getenv("NO_COLOR");
-    if (isatty(fileno(file)) && !(refusal && *refusal))
+    if (isatty(fileno(file)) && !getenv_nonempty("NO_COLOR"))
         fprintf(file, "\033[%dm", colour);
 }
 

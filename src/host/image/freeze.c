@@ -146,8 +146,7 @@ int freeze_during(const struct site *site, const struct freeze_work *work, struc
     if (result == 0 && faccessat(site->dir_fd, CONFIG_FILE, F_OK, 0) < 0)
         result = fail(err, ERR_NOT_FOUND, "sandbox \"%s\" ended while it was being copied", site->name);
     send(ours, "", 1, MSG_NOSIGNAL);
-    struct error late;
-    int resumed = hear(ours, result < 0 ? &late : err);
+    int resumed = hear(ours, result < 0 ? IGNORE_ERROR : err);
     TEMP_FAILURE_RETRY(waitpid(minder, NULL, 0));
     return result ?: resumed;
 }

@@ -125,7 +125,7 @@ int login_find(const struct reference *image, struct login *login, struct error 
     AUTO_FREE char *lasting = settings_path("XDG_CONFIG_HOME", ".config", "containers/auth.json");
     AUTO_FREE char *docker = settings_path("DOCKER_CONFIG", ".docker", "config.json");
     const char *paths[] = {
-        settings_variable("REGISTRY_AUTH_FILE"),
+        getenv_nonempty("REGISTRY_AUTH_FILE"),
         session
             ?: access(sessionless, R_OK) == 0 ? sessionless
                                               : NULL,

@@ -5,16 +5,10 @@
 
 #include <fcntl.h>
 
-const char *settings_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 char *settings_path(const char *variable, const char *in_home, const char *relative)
 {
-    const char *folder = settings_variable(variable);
-    const char *home = settings_variable("HOME");
+    const char *folder = getenv_nonempty(variable);
+    const char *home = getenv_nonempty("HOME");
     if (folder)
         return xasprintf("%s/%s", folder, relative);
     return home && in_home ? xasprintf("%s/%s/%s", home, in_home, relative) : NULL;

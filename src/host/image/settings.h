@@ -7,8 +7,6 @@ enum {
     SETTINGS_FILE_MAX = 4 << 20
 };
 
-/* A variable's value; NULL if it is unset or empty. */
-const char *settings_variable(const char *name);
 /*
  * `relative` in the folder that `variable` names or, without that, in `in_home` under $HOME if that is not
  * NULL. To be freed; NULL if there is no such folder.

@@ -73,7 +73,7 @@ static int read_drop_ins(struct search *search, const char *path, struct error *
 /* A user's own file hides the system's, with its drop-ins. */
 static int read_confs(struct search *search, struct error *err)
 {
-    const char *chosen = settings_variable("CONTAINERS_REGISTRIES_CONF");
+    const char *chosen = getenv_nonempty("CONTAINERS_REGISTRIES_CONF");
     if (chosen)
         return read_conf(search, chosen, err);
     AUTO_FREE char *own = settings_path("XDG_CONFIG_HOME", ".config", "containers/registries.conf");
@@ -184,7 +184,7 @@ static int add_docker_mirrors(struct search *search, struct error *err)
 
 static int add_short_name(struct search *search, struct error *err)
 {
-    const char *chosen = settings_variable("HUTCH_REGISTRY");
+    const char *chosen = getenv_nonempty("HUTCH_REGISTRY");
     if (chosen)
         return add_searched(search, chosen, err);
     const char *alias = json_get_string(search->aliases, search->wanted->repository, "");

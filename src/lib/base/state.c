@@ -1,19 +1,16 @@
 #include "lib/base/state.h"
 
-#include <unistd.h>
+#include "lib/base/text.h"
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+#include <unistd.h>
 
 const char *store_root(struct error *err)
 {
     static char *root;
     if (root)
         return root;
-    const char *chosen = variable("HUTCH_HOME"), *data = variable("XDG_DATA_HOME"), *home = variable("HOME");
+    const char *chosen = getenv_nonempty("HUTCH_HOME"), *data = getenv_nonempty("XDG_DATA_HOME"),
+               *home = getenv_nonempty("HOME");
     AUTO_FREE char *here = chosen && *chosen != '/' ? getcwd(NULL, 0) : NULL;
     if (chosen)
         root = here ? xasprintf("%s/%s", here, chosen) : xstrdup(chosen);

@@ -25,6 +25,12 @@ char *path_parent(const char *path)
     return xstrdup(dirname(copy));
 }
 
+const char *getenv_nonempty(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 char *text_lower(char *text)
 {
     for (char *at = text; *at; at++)

@@ -29,6 +29,9 @@ static inline bool is_dot_or_dot_dot(const char *name)
 /* Turns ASCII capitals into small letters, in place. Returns `text`. */
 char *text_lower(char *text);
 
+/* An environment variable's value; NULL if it is unset or empty. */
+const char *getenv_nonempty(const char *name);
+
 /* Editors on Windows begin a file with a byte order mark. */
 static inline const char *skip_bom(const char *text)
 {

@@ -273,8 +273,7 @@ static void on_held_too_long(void *context)
     struct http_forward *forward = context;
     if (forward->state != EXCHANGING)
         return;
-    forward->exchange.is_overdue =
-        forward->filter->holds_head || stream_peek(forward->upstream, &(const char *){NULL}) == 0;
+    forward->exchange.is_overdue = forward->filter->holds_head || stream_peek(forward->upstream, NULL) == 0;
     stream_wake(forward->upstream);
 }
 
@@ -344,8 +343,7 @@ static enum http_event read_response(struct http_forward *forward, struct buf *p
             stream_wake(forward->upstream);
             break;
         }
-        const char *data;
-        size_t available = stream_peek(forward->upstream, &data);
+        size_t available = stream_peek(forward->upstream, NULL);
         exchange->upstream_spoke |= available > 0;
         struct http_piece piece =
             read_piece(forward->responses, forward->upstream, filter ? filter->piece_max : 0, err);

@@ -183,10 +183,9 @@ static void collect(struct exchange *exchange)
 
 static void pass_request_body(struct exchange *exchange)
 {
-    struct error err;
     int more = 1;
     while (more > 0 && !stream_gone(exchange->request_body) && stream_room(exchange->request_body) > 0)
-        more = read_piece(exchange, exchange->request_body, NULL, &err);
+        more = read_piece(exchange, exchange->request_body, NULL, IGNORE_ERROR);
     if (exchange->request_ended)
         stream_close(TAKE(exchange->request_body));
     else if (more < 0 || stream_gone(exchange->request_body))

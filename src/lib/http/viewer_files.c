@@ -17,8 +17,7 @@ static const char policy[] = "default-src 'none'; script-src 'self'; style-src '
 
 static const char *novnc_folder(void)
 {
-    const char *chosen = getenv("HUTCH_NOVNC");
-    return chosen && *chosen ? chosen : "/usr/share/novnc";
+    return getenv_nonempty("HUTCH_NOVNC") ?: "/usr/share/novnc";
 }
 
 int viewer_files_check(struct error *err)

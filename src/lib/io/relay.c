@@ -42,7 +42,7 @@ static void on_pause(void *context)
 {
     struct relay *relay = context;
     AUTO_BUF struct buf out = {0};
-    if (!relay->refused && stream_peek(relay->ends[1], &(const char *){NULL}) == 0 &&
+    if (!relay->refused && stream_peek(relay->ends[1], NULL) == 0 &&
         relay->filter(relay->filter_context, NULL, 0, false, &out))
         stream_write(relay->ends[0], out.data, out.length);
 }

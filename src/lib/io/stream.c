@@ -92,7 +92,8 @@ void stream_watch(struct stream *stream, loop_fn *fn, void *context)
 
 size_t stream_peek(const struct stream *stream, const char **data)
 {
-    *data = buf_text(&stream->input);
+    if (data)
+        *data = buf_text(&stream->input);
     return stream->input.length;
 }
 

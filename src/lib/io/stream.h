@@ -31,7 +31,7 @@ void stream_watch(struct stream *stream, loop_fn *fn, void *context);
 /* Schedules a callback, for an owner that is ready again for input that it left. */
 void stream_wake(struct stream *stream);
 
-/* The buffered input, valid until it is consumed or the callback returns. */
+/* The buffered input, valid until it is consumed or the callback returns. `data` may be NULL. */
 size_t stream_peek(const struct stream *stream, const char **data);
 void stream_consume(struct stream *stream, size_t length);
 /* No more input will come, and all of it has been consumed. */

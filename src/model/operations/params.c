@@ -315,10 +315,10 @@ json_t *params_select(const struct param *params, const json_t *arguments, bool 
     json_t *selected = json_object();
     for (const struct param *param = params; param->name; param++) {
         json_t *value = json_object_get(arguments, param->name);
-        struct error err;
         if (value)
             json_object_set(selected, param->name, value);
-        else if (with_defaults && param->fallback && param_parse(param, param->fallback, selected, &err) < 0)
+        else if (with_defaults && param->fallback &&
+                 param_parse(param, param->fallback, selected, IGNORE_ERROR) < 0)
             abort();
     }
     return selected;

@@ -116,9 +116,8 @@ static void end_input(struct command *command)
 static bool pass_input(struct command *command, struct command_caller *writer)
 {
     struct stream *from = writer->lanes[LANE_MAIN];
-    const char *data;
     struct error err;
-    if (command->input_ended && stream_peek(from, &data) > 0) {
+    if (command->input_ended && stream_peek(from, NULL) > 0) {
         fail(&err, ERR_INVALID_ARGUMENT, "the command's stdin is closed");
         error_hint(&err, "start it with stdin set to true");
         channel_fail(writer->channel, &err);
@@ -244,10 +243,9 @@ static void check_guest(struct command *command)
 /* The answer waits behind the output, so time during which a reader holds that back does not count. */
 static bool is_overdue(struct command *command)
 {
-    const char *unread;
     command->overdue_ms += TICK_MS;
     FOR_EACH(lane, command->lanes)
-        if ((is_relayed(command) || command->caller_count) && *lane && stream_peek(*lane, &unread) > 0)
+        if ((is_relayed(command) || command->caller_count) && *lane && stream_peek(*lane, NULL) > 0)
             command->overdue_ms = 0;
     return command->overdue_ms >= OVERDUE_MS;
 }

@@ -398,8 +398,7 @@ static void conclude(void *context)
 static void on_base_probe(void *context)
 {
     const struct service *service = context;
-    const char *greeting;
-    if (stream_peek(service->base_probe, &greeting) > 0)
+    if (stream_peek(service->base_probe, NULL) > 0)
         conclude(context);
 }
 

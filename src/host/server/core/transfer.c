@@ -44,13 +44,12 @@ static void on_download_stalled(void *context)
 static void download_step(void *context)
 {
     struct download *self = context;
-    const char *data;
     bool is_over = !self->channel && stream_ended(self->lane);
     if (is_over && stream_error(self->lane)) {
         download_fail(self, stream_error(self->lane));
         return;
     }
-    if (self->exchange && (is_over || stream_peek(self->lane, &data) > 0)) {
+    if (self->exchange && (is_over || stream_peek(self->lane, NULL) > 0)) {
         AUTO_HEAD struct http_head head = reply_head(200, self->type);
         self->response = exchange_begin(TAKE(self->exchange), &head);
         stream_watch(self->response, download_step, self);

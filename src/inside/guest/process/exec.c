@@ -91,8 +91,7 @@ static void forward_input(struct exec *exec)
 {
     struct stream *lane = exec->outlets[LANE_MAIN].lane;
     if (!exec->input || stream_gone(exec->input)) {
-        const char *unwanted;
-        stream_consume(lane, stream_peek(lane, &unwanted));
+        stream_consume(lane, stream_peek(lane, NULL));
         return;
     }
     stream_move(lane, exec->input);

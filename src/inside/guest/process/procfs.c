@@ -113,9 +113,9 @@ int64_t procfs_oom_kills(void)
 {
     static const char label[] = "\noom_kill ";
     AUTO_BUF struct buf text = {0};
-    struct error err;
-    const char *line =
-        file_read(AT_FDCWD, "/proc/vmstat", 1 << 20, &text, &err) < 0 ? NULL : strstr(buf_text(&text), label);
+    const char *line = file_read(AT_FDCWD, "/proc/vmstat", 1 << 20, &text, IGNORE_ERROR) < 0
+                           ? NULL
+                           : strstr(buf_text(&text), label);
     return line ? strtoll(line + strlen(label), NULL, 10) : 0;
 }
 
