@@ -6,11 +6,11 @@
 #include "script.h"
 
 #include "host/image/blob.h"
-#include "host/image/challenge.h"
 #include "host/image/extract.h"
 #include "host/image/manifest.h"
 #include "host/image/reference.h"
 #include "host/image/toml.h"
+#include "host/image/transfer.h"
 
 #include <sys/mman.h>
 #include <zlib.h>

@@ -6,11 +6,11 @@
 #include "virtual_loop.h"
 
 #include "confined/gateway/cdp/cdp_command.h"
-#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
 #include "confined/tools/browser/download_name.h"
+#include "confined/tools/browser/page_load.h"
 #include "confined/tools/browser/refs.h"
-#include "confined/tools/browser/typed_url.h"
 #include "confined/tools/core/excerpt.h"
 #include "confined/tools/input/gestures.h"
 #include "host/mcp/mcp.h"

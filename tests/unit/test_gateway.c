@@ -1,6 +1,6 @@
 /* The gateway's checks, and its reading of what the browser sends. */
 #include "confined/gateway/admission.h"
-#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_route.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
 #include "lib/base/foreign_json.h"
 #include "lib/base/text.h"

@@ -1,7 +1,7 @@
 /* Key names, frames, and the plans that tools and actions compile to. */
 #include "seeded.h"
 
-#include "confined/tools/browser/page_events.h"
+#include "confined/tools/browser/page_screen.h"
 #include "confined/tools/input/gestures.h"
 #include "lib/base/text.h"
 

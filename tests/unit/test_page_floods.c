@@ -1,7 +1,7 @@
 /* What a browser can send without end must not make the page driver's memory or work grow with it. */
 #include "../fuzz/scratch.h"
 
-#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_route.h"
 #include "confined/link/monitor.h"
 #include "confined/tools/browser/console.h"
 #include "confined/tools/browser/download_name.h"

@@ -1,7 +1,7 @@
 /* What `image pull` parses: references, challenges and registries.conf. */
-#include "host/image/challenge.h"
 #include "host/image/reference.h"
 #include "host/image/toml.h"
+#include "host/image/transfer.h"
 #include "lib/base/text.h"
 #include "seeded.h"
 

@@ -1,7 +1,7 @@
 /* The keeper, which hutch-monitor starts. It is confined before any but the monitor has had a word. */
 #include "confined/keeper/core/confinement.h"
 #include "confined/keeper/core/keeper.h"
-#include "confined/keeper/core/network.h"
+#include "confined/keeper/core/operations.h"
 #include "confined/link/monitor.h"
 
 #include <fcntl.h>

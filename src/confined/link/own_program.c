@@ -1,7 +1,6 @@
 #include "confined/link/own_program.h"
 
 #include "lib/base/file.h"
-#include "lib/base/machine.h"
 #include "model/protocol/inside.h"
 
 #include <fcntl.h>

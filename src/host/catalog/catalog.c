@@ -1,7 +1,6 @@
 #include "host/catalog/catalog.h"
 
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 

@@ -2,7 +2,7 @@
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
 #include "host/sandbox/client.h"
-#include "host/sandbox/stored_facts.h"
+#include "host/sandbox/store.h"
 #include "model/status.h"
 
 enum {

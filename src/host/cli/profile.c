@@ -1,7 +1,7 @@
 /* `hutch profile`. */
 #include "host/cli/commands.h"
 #include "host/cmdline/output.h"
-#include "host/placement/profiles_on.h"
+#include "host/placement/profiles.h"
 
 #include <string.h>
 #include <sys/param.h>

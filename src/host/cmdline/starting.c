@@ -7,7 +7,6 @@
 #include "host/cmdline/terminal.h"
 #include "host/sandbox/permit.h"
 #include "host/sandbox/store.h"
-#include "host/sandbox/stored_facts.h"
 #include "lib/base/text.h"
 #include "model/placement.h"
 

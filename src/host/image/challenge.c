@@ -1,4 +1,4 @@
-#include "host/image/challenge.h"
+#include "host/image/transfer.h"
 
 #include "lib/base/text.h"
 

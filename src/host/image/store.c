@@ -7,7 +7,6 @@
 #include "host/image/manifest.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>

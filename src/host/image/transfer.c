@@ -1,6 +1,5 @@
 #include "host/image/transfer.h"
 
-#include "host/image/challenge.h"
 #include "host/image/reference.h"
 #include "host/image/settings.h"
 #include "host/secret_store/extra_cas.h"

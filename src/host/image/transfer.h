@@ -49,3 +49,9 @@ void client_finish(struct client *client);
 
 #define AUTO_TRANSFER __attribute__((cleanup(transfer_finish)))
 #define AUTO_HTTP_CLIENT __attribute__((cleanup(client_finish)))
+
+/*
+ * Reads a WWW-Authenticate header, with which a registry says how to log in.
+ * Adds {SCHEME: {PARAMETER: VALUE}} to `challenges`, with names in lower case, as far as it makes sense.
+ */
+void challenge_parse(const char *header, json_t *challenges);

@@ -3,7 +3,7 @@
 #include "host/cmdline/progress.h"
 #include "host/image/extract.h"
 #include "host/placement/local.h"
-#include "lib/base/listing.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/options/config.h"
 

@@ -1,6 +1,5 @@
 /* Running the command of a bridge (see host/sandbox/bridges.h) on the lanes of a keeper's call. */
 #include "host/monitor/children.h"
-#include "host/monitor/credentials.h"
 #include "host/monitor/handlers.h"
 #include "lib/io/relay.h"
 

@@ -1,4 +1,4 @@
-#include "host/monitor/credentials.h"
+#include "host/monitor/handlers.h"
 
 #include "host/monitor/children.h"
 #include "lib/base/file.h"

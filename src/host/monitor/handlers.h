@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/placement/placement.h"
+#include "host/sandbox/bridges.h"
 #include "lib/io/mux.h"
 #include "model/options/config.h"
 #include "model/protocol/monitor.h"
@@ -50,3 +51,10 @@ bool guest_was_erased(void);
 
 /* bridge.c */
 request_fn serve_bridge;
+
+/*
+ * credentials.c: bridges that print AWS credentials. Their commands are slow to start and take no input, so
+ * callers share one run, and its answer is kept in memory for a short while. Unless it fails, it answers the
+ * channel, now or later. It empties `bridge` if it keeps that.
+ */
+int credentials_serve(struct bridge *bridge, struct channel *channel, struct error *err);

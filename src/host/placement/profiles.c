@@ -6,7 +6,6 @@
 #include "host/placement/profiles.h"
 
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/record.h"
 #include "lib/io/loop.h"
 

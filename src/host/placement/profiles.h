@@ -12,3 +12,7 @@ int profile_claim(const char *state_root, const char *id, const char *sandbox, c
 /* An array of {id, created, last_used, in_use_by}, sorted. A damaged one has a `detail`. */
 int profile_list(const char *state_root, json_t **profiles, struct error *err);
 int profile_remove(const char *state_root, const char *id, struct error *err);
+
+/* The same for any placement. `on` is what --on takes. What a remote one lists is hostile. */
+int profile_list_on(const char *on, json_t **profiles, struct error *err);
+int profile_remove_on(const char *on, const char *id, struct error *err);

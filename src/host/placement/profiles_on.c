@@ -1,6 +1,5 @@
-#include "host/placement/profiles_on.h"
-
 #include "host/placement/profiles.h"
+
 #include "host/placement/remote_call.h"
 #include "lib/base/state.h"
 

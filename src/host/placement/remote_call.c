@@ -1,7 +1,6 @@
 #include "host/placement/remote_call.h"
 
 #include "lib/base/file.h"
-#include "lib/base/machine.h"
 #include "lib/base/text.h"
 #include "model/protocol/launch.h"
 

@@ -5,7 +5,6 @@
 #include "host/sandbox/lease.h"
 #include "host/sandbox/sandbox.h"
 #include "host/sandbox/store.h"
-#include "host/sandbox/stored_facts.h"
 #include "lib/base/file.h"
 #include "model/runtime.h"
 

@@ -3,7 +3,6 @@
 #include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"
 #include "model/status.h"
@@ -156,4 +155,17 @@ json_t *site_describe(const struct site *site, const char *state)
         status.lease_ends_ms = lease_read_end(site);
     }
     return status_to_json(&status);
+}
+
+void restate_stored_facts(const char *name, json_t *status)
+{
+    static const char *const facts[] = {"created", "template", "placement", "artifacts_dir", "mounts",
+                                        "network", "limits",   "labels",    "lease_ms",      "kept"};
+    AUTO_SITE struct site site = SITE_INIT;
+    AUTO_JSON json_t *stored =
+        status && site_read(&site, name, IGNORE_ERROR) == 0 ? site_describe(&site, "") : NULL;
+    json_object_set_new(status, "name", json_text(name));
+    FOR_EACH(fact, facts)
+        if (json_object_set(status, *fact, json_object_get(stored, *fact)) < 0)
+            json_object_del(status, *fact);
 }

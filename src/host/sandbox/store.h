@@ -30,3 +30,8 @@ int site_erase(const struct site *site, bool keep_folder, struct error *err);
 int site_erase_but_secrets(const struct site *site, struct error *err);
 /* The object that `status` prints, without services. */
 json_t *site_describe(const struct site *site, const char *state);
+/*
+ * Replaces what a keeper's status says of its configuration with what the state folder says. Accepts NULL.
+ * A keeper may have been taken over, and programs act on the name and the paths in its status.
+ */
+void restate_stored_facts(const char *name, json_t *status);

@@ -8,7 +8,7 @@
 #include "inside/guest/adopted.h"
 #include "inside/guest/files/live_mounts.h"
 #include "inside/guest/net/bridge.h"
-#include "inside/guest/net/direct.h"
+#include "inside/guest/net/listen.h"
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/scope.h"
 #include "inside/guest/process/workload_caps.h"

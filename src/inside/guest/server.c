@@ -5,7 +5,6 @@
 #include "inside/guest/files/repair.h"
 #include "inside/guest/net/listen.h"
 #include "inside/guest/process/child.h"
-#include "inside/guest/process/pause.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/program.h"
 #include "inside/guest/process/services.h"

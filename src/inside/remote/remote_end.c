@@ -4,7 +4,6 @@
 #include "host/placement/profiles.h"
 #include "inside/remote/adopt.h"
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/state.h"
 #include "lib/base/text.h"
 #include "lib/io/mux.h"

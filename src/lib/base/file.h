@@ -30,6 +30,8 @@ void interrupt_after(unsigned seconds);
 /* Raises the soft limit on open files to the hard one. */
 void raise_file_limit(void);
 
+/* A folder's names but "." and "..", sorted, for strv_free(). On failure, -1 with errno and an empty list. */
+int list_names(int dir_fd, const char *path, char ***names);
 /* Creates a folder and its missing parents. */
 int make_folders(int dir_fd, const char *path, mode_t mode, struct error *err);
 /*
@@ -47,3 +49,8 @@ int unix_connect(int dir_fd, const char *name, struct error *err);
 char *install_path(const char *relative);
 /* file_read() of such a path, which is one of Hutch's own scripts, pages or templates. */
 int install_read(const char *relative, struct buf *out, struct error *err);
+/*
+ * The path of our program for a machine such as "aarch64", which may be hostile. To be freed. This
+ * architecture's are in libexec/hutch, and others' in libexec/hutch/MACHINE.
+ */
+char *machine_program(const char *machine, const char *name, struct error *err);

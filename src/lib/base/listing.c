@@ -1,4 +1,4 @@
-#include "lib/base/listing.h"
+#include "lib/base/file.h"
 
 #include "lib/base/text.h"
 

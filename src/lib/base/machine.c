@@ -1,6 +1,5 @@
-#include "lib/base/machine.h"
-
 #include "lib/base/file.h"
+
 #include "lib/base/text.h"
 
 #include <sys/utsname.h>

@@ -1,6 +1,5 @@
 /* A kit's files, as tree streams for the guest. A link is followed only while it stays within the kit. */
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
 #include "lib/base/text.h"
 #include "lib/filetree/wire.h"
 #include "model/kit/kit_internal.h"

@@ -1,4 +1,4 @@
-#include "confined/gateway/cdp/cdp_listing.h"
+#include "confined/gateway/cdp/cdp_route.h"
 
 #include "lib/base/foreign_json.h"
 

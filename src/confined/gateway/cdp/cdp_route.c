@@ -4,7 +4,6 @@
  */
 #include "confined/gateway/cdp/cdp_route.h"
 
-#include "confined/gateway/cdp/cdp_listing.h"
 #include "confined/gateway/cdp/cdp_traffic.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

@@ -20,3 +20,7 @@ void cdp_route_lock(struct cdp_route *route, bool locked);
 void cdp_route_announce_download(struct cdp_route *route, const char *method, json_t *params);
 /* Takes over the client's stream, unless it fails. */
 int cdp_route_serve(struct cdp_route *route, const struct admitted *request, struct error *err);
+
+/* Points each WebSocket URL in one of Chromium's /json pages at `base`. To be freed; NULL if `body` is not
+ * JSON. */
+char *cdp_listing_rewrite(const char *body, size_t length, const char *base);

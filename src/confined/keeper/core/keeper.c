@@ -6,7 +6,6 @@
 #include "confined/keeper/core/kits.h"
 #include "confined/keeper/core/lease.h"
 #include "confined/keeper/core/operations.h"
-#include "confined/keeper/core/secrets.h"
 #include "confined/keeper/services/control.h"
 #include "confined/keeper/services/services.h"
 #include "confined/proxy/egress.h"

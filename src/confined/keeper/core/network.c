@@ -1,4 +1,4 @@
-#include "confined/keeper/core/network.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/link/monitor.h"
 #include "confined/proxy/egress.h"

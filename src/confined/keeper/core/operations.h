@@ -38,3 +38,22 @@ void leftovers_add_names(json_t *lines, const char *before, const json_t *names,
 keeper_handler handle_release;
 /* site_claim(), for a sandbox that runs. */
 keeper_handler handle_claim;
+
+/* spare.c: a spare waits in a server's pool. It lasts while the server holds it, and can be claimed once. */
+/* Never answered. If the call ends while this is still a spare, so does the sandbox. */
+keeper_handler handle_spare_hold;
+/* Answers with the status of a sandbox that is as if it had just been made with these arguments. */
+keeper_handler handle_spare_claim;
+
+/* network.c: the operations of `hutch net`. */
+keeper_handler handle_net_allow, handle_net_deny, handle_net_rm, handle_net_set, handle_net_log;
+
+/* For monitor_connect(), with the keeper as `context`. */
+void keeper_take_config(void *context, json_t *config);
+
+/* secrets.c: joining the sandbox's secrets to its proxy, and keeping up with `hutch secret`. */
+/* Fills keeper->grants, those of keeper->egress, with what the monitor handed over. */
+int keeper_open_secrets(struct keeper *keeper, struct error *err);
+
+/* Answers once the next command and the next request will see the change. */
+keeper_handler handle_secrets_changed;

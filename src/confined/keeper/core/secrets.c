@@ -1,4 +1,4 @@
-#include "confined/keeper/core/secrets.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/keeper/core/ca_install.h"
 #include "confined/link/monitor.h"

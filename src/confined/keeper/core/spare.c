@@ -1,4 +1,4 @@
-#include "confined/keeper/core/spare.h"
+#include "confined/keeper/core/operations.h"
 
 #include "confined/keeper/core/lease.h"
 #include "confined/link/monitor.h"

@@ -5,7 +5,6 @@
  */
 #include "confined/tools/browser/console.h"
 
-#include "confined/tools/browser/console_message.h"
 #include "lib/base/text.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "confined/tools/browser/console_message.h"
+#include "confined/tools/browser/console.h"
 
 #include "lib/base/text.h"
 

@@ -1,5 +1,5 @@
 /* browser_evaluate. A primitive comes back at once; a script in the page makes JSON of anything else. */
-#include "confined/tools/browser/console_message.h"
+#include "confined/tools/browser/console.h"
 #include "confined/tools/core/job.h"
 #include "lib/base/foreign_json.h"
 #include "model/arguments.h"

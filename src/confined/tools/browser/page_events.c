@@ -1,4 +1,4 @@
-#include "confined/tools/browser/page_events.h"
+#include "confined/tools/browser/page_screen.h"
 
 #include "lib/base/text.h"
 

@@ -1,6 +1,5 @@
 #include "confined/tools/browser/page_load.h"
 
-#include "confined/tools/browser/typed_url.h"
 #include "lib/base/text.h"
 #include "lib/http/respond.h"
 

@@ -35,3 +35,9 @@ struct load *page_go(struct page *page, const struct tab *tab, const struct dest
                      struct load_outcome *outcome, load_fn *done, void *context);
 /* No callback follows. Accepts NULL. */
 void load_cancel(struct load *load);
+
+/*
+ * A URL as people type it, without surrounding space, and with a scheme if it has none: file for an absolute
+ * path, http for an IP address, a local name or a port other than 443, and otherwise https. To be freed.
+ */
+char *typed_url_complete(const char *text);

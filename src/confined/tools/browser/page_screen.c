@@ -8,7 +8,6 @@
  */
 #include "confined/tools/browser/page_screen.h"
 
-#include "confined/tools/browser/page_events.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "confined/tools/browser/typed_url.h"
+#include "confined/tools/browser/page_load.h"
 
 #include "lib/base/text.h"
 

@@ -1,7 +1,7 @@
 #include "host/server/core/pool.h"
 
 #include "host/sandbox/permit.h"
-#include "host/sandbox/stored_facts.h"
+#include "host/sandbox/store.h"
 #include "host/server/core/perform.h"
 #include "host/server/core/policy.h"
 #include "host/server/core/server.h"

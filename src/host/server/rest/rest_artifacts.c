@@ -3,7 +3,7 @@
 #include "host/server/core/reply.h"
 #include "host/server/core/server.h"
 #include "host/server/rest/rest.h"
-#include "lib/base/listing.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 

@@ -1,7 +1,7 @@
 #include "inside/guest/files/entry.h"
 
 #include "inside/isolation/accounts.h"
-#include "lib/base/listing.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 #include "model/protocol/guest_files.h"

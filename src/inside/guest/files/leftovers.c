@@ -9,7 +9,7 @@
 #include "inside/guest/files/file_requests.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/requests.h"
-#include "lib/base/listing.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/timespec.h"
 #include "lib/filetree/tree.h"

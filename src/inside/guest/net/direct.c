@@ -1,7 +1,6 @@
-#include "inside/guest/net/direct.h"
+#include "inside/guest/net/listen.h"
 
 #include "inside/guest/net/dns.h"
-#include "inside/guest/net/listen.h"
 #include "lib/io/loop.h"
 #include "model/protocol/guest.h"
 

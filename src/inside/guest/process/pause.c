@@ -1,14 +1,14 @@
 /*
+ * `pause` and `resume`: halting all but PID 1, by the sandbox's freezer if it has one, or else by signals.
  * Neither way takes effect at once, so the answer waits until all have been seen to halt. SIGSTOP is sent
  * again meanwhile, since a process that still runs can continue the others.
  */
-#include "inside/guest/process/pause.h"
+#include "inside/guest/requests.h"
 
 #include "inside/guest/process/child.h"
 #include "inside/guest/process/limits.h"
 #include "inside/guest/process/procfs.h"
 #include "inside/guest/process/services.h"
-#include "inside/guest/requests.h"
 #include "lib/io/waiters.h"
 
 #include <signal.h>
