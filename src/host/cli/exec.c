@@ -1,6 +1,5 @@
 /* run, exec, shell and repo serve: commands that are joined to this process. */
 #include "host/cli/commands.h"
-#include "host/cmdline/output.h"
 #include "host/cmdline/session.h"
 #include "host/cmdline/show.h"
 #include "host/repo/repo.h"

@@ -1,6 +1,5 @@
 /* Starting and listing: sandboxes, and the services in them. */
 #include "host/cli/commands.h"
-#include "host/cmdline/output.h"
 #include "host/cmdline/show.h"
 #include "host/cmdline/starting.h"
 #include "host/sandbox/computer_file.h"

@@ -6,7 +6,6 @@
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"
 #include "lib/base/strv.h"
-#include "model/options/config.h"
 #include "model/secret/definition.h"
 
 #include <unistd.h>

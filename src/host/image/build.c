@@ -3,7 +3,6 @@
  * is PID 1 with mounts of its own, so no process or mount outlives an interrupted build. Its tar is
  * compressed straight into a blob.
  */
-#include "host/cmdline/output.h"
 #include "host/image/build_log.h"
 #include "host/image/pack.h"
 #include "host/image/register.h"

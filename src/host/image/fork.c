@@ -1,6 +1,5 @@
 /* `hutch fork`: a new sandbox with another's configuration, and a copy of the files that it has of its own.
  */
-#include "host/cmdline/output.h"
 #include "host/cmdline/starting.h"
 #include "host/image/extract.h"
 #include "host/image/freeze.h"

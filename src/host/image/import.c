@@ -2,7 +2,6 @@
  * `hutch image import`. An archive's index may come last, so its files are stored as blobs while it is read,
  * until it shows itself to be a root filesystem. The closing sweep deletes those that were not needed.
  */
-#include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
 #include "host/image/disk_space.h"

@@ -1,5 +1,4 @@
 /* Brings an image's manifest and blobs from a registry into the store, checking every digest and size. */
-#include "host/cmdline/output.h"
 #include "host/cmdline/progress.h"
 #include "host/image/blob.h"
 #include "host/image/disk_space.h"

@@ -1,5 +1,4 @@
 /* `hutch snapshot`: a sandbox's own files become an OCI layer, on top of those of its image. */
-#include "host/cmdline/output.h"
 #include "host/image/freeze.h"
 #include "host/image/pack.h"
 #include "host/image/register.h"

@@ -5,7 +5,6 @@
 #include "host/placement/local.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/options/config.h"
 
 #include <errno.h>
 #include <fcntl.h>

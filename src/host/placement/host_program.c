@@ -1,7 +1,6 @@
 #include "host/placement/host_program.h"
 
 #include "lib/base/text.h"
-#include "model/options/config.h"
 
 #include <limits.h>
 #include <unistd.h>

@@ -2,7 +2,6 @@
 #include "host/placement/remote.h"
 
 #include "host/placement/remote_call.h"
-#include "lib/base/text.h"
 #include "model/options/options.h"
 
 #include <sys/socket.h>

@@ -14,7 +14,6 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdio.h>
 #include <unistd.h>
 
 enum {

@@ -2,7 +2,6 @@
 
 #include "lib/base/file.h"
 #include "lib/base/strv.h"
-#include "model/options/config.h"
 #include "model/protocol/guest.h"
 
 #include <sys/wait.h>

@@ -3,7 +3,6 @@
 #include "host/sandbox/lease.h"
 #include "host/secret_store/store.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "model/operations/operations.h"
 #include "model/status.h"
 

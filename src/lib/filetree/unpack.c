@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     KEPT_MODE_BITS = S_ISVTX | ACCESSPERMS

@@ -12,7 +12,6 @@
 #include "confined/tools/core/toolset.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 static struct watch *lease, *termination, *hangup;
 

@@ -4,7 +4,6 @@
 #include "host/server/core/server.h"
 #include "host/server/rest/rest.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "lib/base/timespec.h"
 
 #include <errno.h>

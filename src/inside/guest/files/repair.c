@@ -7,7 +7,6 @@
 #include "inside/guest/adopted.h"
 #include "inside/isolation/adoption.h"
 #include "lib/base/file.h"
-#include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/filetree/draft.h"
 #include "lib/filetree/tree.h"
