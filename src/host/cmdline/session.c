@@ -47,11 +47,7 @@ struct session {
 
 static void capture(struct output *output)
 {
-    const char *data;
-    size_t length = stream_peek(output->lane, &data);
-    buf_append(&output->captured, data, MIN(length, CAPTURE_MAX - output->captured.length));
-    output->size += length;
-    stream_consume(output->lane, length);
+    output->size += stream_drain(output->lane, &output->captured, CAPTURE_MAX);
 }
 
 static void on_change(void *context)

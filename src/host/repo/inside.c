@@ -24,10 +24,7 @@ static void on_change(void *context)
     struct command *command = context;
     bool drained = !command->channel;
     for (int i = 0; i < LANE_COUNT && !command->failed; i++) {
-        const char *data;
-        size_t length = stream_peek(command->lanes[i], &data);
-        buf_append(command->outputs[i], data, length);
-        stream_consume(command->lanes[i], length);
+        stream_drain(command->lanes[i], command->outputs[i], SIZE_MAX);
         drained &= stream_ended(command->lanes[i]);
         if (command->outputs[i]->length > OUTPUT_MAX) {
             fail(command->err, ERR_TOO_LARGE, "a command in the sandbox printed over %d bytes", OUTPUT_MAX);

@@ -107,6 +107,14 @@ void stream_consume(struct stream *stream, size_t length)
     stream->backend->consumed(stream, length);
 }
 
+size_t stream_drain(struct stream *stream, struct buf *out, size_t limit)
+{
+    size_t length = stream->input.length, room = limit - out->length;
+    buf_append(out, buf_text(&stream->input), length < room ? length : room);
+    stream_consume(stream, length);
+    return length;
+}
+
 bool stream_ended(const struct stream *stream)
 {
     return stream->input_ended && stream->input.length == 0;

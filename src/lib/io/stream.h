@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "lib/base/buf.h"
 #include "lib/base/error.h"
 #include "lib/io/loop.h"
 
@@ -34,6 +35,9 @@ void stream_wake(struct stream *stream);
 /* The buffered input, valid until it is consumed or the callback returns. `data` may be NULL. */
 size_t stream_peek(const struct stream *stream, const char **data);
 void stream_consume(struct stream *stream, size_t length);
+/* Consumes all the input, and appends it to `out` until that has `limit` bytes. Returns how much there was.
+ */
+size_t stream_drain(struct stream *stream, struct buf *out, size_t limit);
 /* No more input will come, and all of it has been consumed. */
 bool stream_ended(const struct stream *stream);
 /* No more input will come, though some may still be buffered. */

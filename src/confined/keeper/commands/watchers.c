@@ -31,13 +31,8 @@ static void clear(struct watcher *self)
 static void on_lines(void *context)
 {
     struct watcher *self = context;
-    const char *data;
-    size_t length = stream_peek(self->lane, &data);
-    if (length == 0 || self->lines.length >= LINES_MAX)
-        return;
-    buf_append(&self->lines, data, length);
-    stream_consume(self->lane, length);
-    if (self->creator)
+    if (self->lines.length < LINES_MAX && stream_drain(self->lane, &self->lines, SIZE_MAX) > 0 &&
+        self->creator)
         channel_reply(TAKE(self->creator), json_pack("{s:s}", "id", self->id));
 }
 

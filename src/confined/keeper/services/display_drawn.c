@@ -64,10 +64,7 @@ static void on_rfb(void *context)
 {
     struct display_drawn *self = context;
     const struct display_drawn_sign *sign = &self->signs[self->count - 1];
-    const char *data;
-    size_t length = stream_peek(self->rfb, &data);
-    buf_append(&self->input, data, length);
-    stream_consume(self->rfb, length);
+    stream_drain(self->rfb, &self->input, SIZE_MAX);
 
     const uint8_t *input = (const uint8_t *)self->input.data;
     size_t have = self->input.length, expected = UPDATE_HEAD_SIZE + (size_t)sign->width * PIXEL_SIZE;

@@ -14,7 +14,6 @@
 #include "model/protocol/inside.h"
 
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -106,12 +105,10 @@ static void on_deadline(void *context)
 
 static int keep_output(struct recorder *self, struct error *err)
 {
-    const char *data;
-    size_t length = stream_peek(self->lanes[LANE_STDERR], &data);
-    buf_append(&self->complaint, data, MIN(length, COMPLAINT_MAX - self->complaint.length));
-    stream_consume(self->lanes[LANE_STDERR], length);
+    stream_drain(self->lanes[LANE_STDERR], &self->complaint, COMPLAINT_MAX);
 
-    length = stream_peek(self->lanes[LANE_MAIN], &data);
+    const char *data;
+    size_t length = stream_peek(self->lanes[LANE_MAIN], &data);
     if (self->size + length > (uint64_t)GIB_MAX << 30)
         return fail(err, ERR_TOO_LARGE, "the video has reached its limit of %d GiB", GIB_MAX);
     if (write_all(self->fd, data, length) < 0)

@@ -4,7 +4,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
-#include <sys/param.h>
 #include <sys/queue.h>
 
 #define PROGRAM "hutch-x11"
@@ -89,25 +88,19 @@ static bool is_believable(const struct x11_answer *answer, const struct x11_call
 static void on_complaint(void *context)
 {
     struct x11_link *link = context;
-    const char *data;
-    size_t length = stream_peek(link->lanes[LANE_STDERR], &data);
-    buf_append(&link->complaint, data, MIN(length, COMPLAINT_MAX - link->complaint.length));
-    stream_consume(link->lanes[LANE_STDERR], length);
+    stream_drain(link->lanes[LANE_STDERR], &link->complaint, COMPLAINT_MAX);
 }
 
 static void on_output(void *context)
 {
     struct x11_link *link = context;
-    const char *data;
-    size_t length = stream_peek(link->lanes[LANE_MAIN], &data);
-    buf_append(&link->input, data, length);
-    stream_consume(link->lanes[LANE_MAIN], length);
+    stream_drain(link->lanes[LANE_MAIN], &link->input, SIZE_MAX);
     struct x11_answer answer;
     if (link->input.length < sizeof(answer))
         return;
     memcpy(&answer, link->input.data, sizeof(answer));
     const struct x11_call *call = TAILQ_FIRST(&link->calls);
-    length = link->input.length - sizeof(answer);
+    size_t length = link->input.length - sizeof(answer);
     if (!call || !call->sent || !is_believable(&answer, call) || length > answer.length) {
         lose_driver(link, "broke the protocol");
     } else if (length == answer.length) {

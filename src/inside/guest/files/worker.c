@@ -95,10 +95,7 @@ static void send_answer(struct worker *worker)
 static void on_output(void *context)
 {
     struct worker *worker = context;
-    const char *data;
-    size_t length = stream_peek(worker->output, &data);
-    buf_append(&worker->answer, data, length);
-    stream_consume(worker->output, length);
+    stream_drain(worker->output, &worker->answer, SIZE_MAX);
     if (worker->answer.length <= ANSWER_MAX && !stream_ended(worker->output))
         return;
     child_kill(&worker->child);
