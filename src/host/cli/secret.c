@@ -75,15 +75,13 @@ int cli_secret_set(json_t *arguments, struct error *err)
         return -1;
 
     AUTO_JSON json_t *result = describe(sandbox, id, &secret, NULL);
-    if (output_is_json())
-        return output_json(result);
     AUTO_FREE char *hosts = joined(secret.hosts);
     output_text("set secret %s for %s\n", id, hosts);
     if (!sandbox)
         output_text("sandboxes started with --secret %s have it\n", id);
     else if (!sandbox_exists(sandbox))
         output_text("there is no sandbox %s yet; it gets the secret when it is created\n", sandbox);
-    return 0;
+    return output_result(result);
 }
 
 int cli_secret_rm(json_t *arguments, struct error *err)
@@ -93,13 +91,11 @@ int cli_secret_rm(json_t *arguments, struct error *err)
     if (!root || secret_remove(root, sandbox, id, err) < 0 || secret_announce(sandbox, id, err) < 0)
         return -1;
     AUTO_JSON json_t *result = json_pack("{s:s, s:s?, s:s}", "id", id, "sandbox", sandbox, "state", "gone");
-    if (output_is_json())
-        return output_json(result);
     output_text("removed secret %s\n", id);
     AUTO_RECORD struct secret shared = {0};
     if (sandbox && secret_load(root, NULL, id, &shared, err) == 0)
         output_text("if %s was started with --secret %s, it now has the shared one\n", sandbox, id);
-    return 0;
+    return output_result(result);
 }
 
 static void list_secrets(const char *root, const char *sandbox, json_t *list)
@@ -153,8 +149,6 @@ int cli_secret_ls(json_t *arguments, struct error *err)
     list_secrets(root, NULL, list);
     for (size_t i = 0; i < json_array_size(owners); i++)
         list_secrets(root, json_string_value(json_array_get(owners, i)), list);
-    if (output_is_json())
-        return output_json(list);
     print_table(list);
-    return 0;
+    return output_result(list);
 }

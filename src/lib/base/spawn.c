@@ -6,6 +6,7 @@
 #include "lib/base/spawn.h"
 
 #include "lib/base/signals.h"
+#include "lib/base/strv.h"
 #include "lib/base/text.h"
 
 #include <errno.h>
@@ -98,9 +99,7 @@ char **spawn_environment(const char *const *names)
 {
     static const char *const always[] = {"LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS",
                                          NULL};
-    size_t count = 0;
-    while (environ[count])
-        count++;
+    size_t count = strv_length((const char *const *)environ);
     char **chosen = xcalloc(count + 1, sizeof(char *)), **next = chosen;
     for (char **variable = environ; *variable; variable++)
         if (is_among(*variable, names) || is_among(*variable, always))
