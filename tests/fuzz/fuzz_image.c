@@ -9,7 +9,7 @@
 #include "host/image/extract.h"
 #include "host/image/manifest.h"
 #include "host/image/reference.h"
-#include "host/image/toml.h"
+#include "host/image/settings.h"
 #include "host/image/transfer.h"
 
 #include <sys/mman.h>

@@ -4,11 +4,11 @@
  */
 #include "scratch.h"
 
-#include "host/sandbox/computer_file.h"
+#include "host/sandbox/config.h"
 #include "lib/base/text.h"
 #include "lib/filetree/wire.h"
 #include "model/kit/kit.h"
-#include "model/kit/pattern.h"
+#include "model/kit/kit_internal.h"
 #include "model/kit/yaml.h"
 #include "model/operations/operations.h"
 #include "model/operations/trust.h"

@@ -12,7 +12,7 @@
 #include "confined/tools/browser/page_load.h"
 #include "confined/tools/browser/refs.h"
 #include "confined/tools/core/excerpt.h"
-#include "confined/tools/input/gestures.h"
+#include "confined/tools/input/plan.h"
 #include "host/mcp/mcp.h"
 #include "host/placement/remote_call.h"
 #include "host/repo/remote.h"

@@ -1,5 +1,4 @@
 /* Scaling, against the slow and obvious way, and compression, against libdeflate. */
-#include "inside/x11/deflate.h"
 #include "inside/x11/image.h"
 
 #include <libdeflate.h>

@@ -2,7 +2,7 @@
 #include "seeded.h"
 
 #include "confined/tools/browser/page_screen.h"
-#include "confined/tools/input/gestures.h"
+#include "confined/tools/input/plan.h"
 #include "lib/base/text.h"
 
 static const struct size screen = {1280, 800};

@@ -2,7 +2,7 @@
 #include "inside/isolation/cgroup.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "model/options/limits.h"
+#include "model/options/options.h"
 #include "seeded.h"
 
 #include <fcntl.h>

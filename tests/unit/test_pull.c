@@ -1,6 +1,6 @@
 /* What `image pull` parses: references, challenges and registries.conf. */
 #include "host/image/reference.h"
-#include "host/image/toml.h"
+#include "host/image/settings.h"
 #include "host/image/transfer.h"
 #include "lib/base/text.h"
 #include "seeded.h"

@@ -4,7 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "model/kit/kit.h"
-#include "model/kit/pattern.h"
+#include "model/kit/kit_internal.h"
 #include "model/kit/yaml.h"
 
 #include <errno.h>

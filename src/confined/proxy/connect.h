@@ -13,3 +13,9 @@ void race_cancel(struct race *race);
 
 /* The keeper needs descriptors to hear a deny rule or a stop, however many connections a sandbox opens. */
 bool descriptor_is_reserved(int fd);
+
+/*
+ * Whether traffic to the address stays on this machine, as of now. Unlike a list of interfaces, this
+ * covers whole ranges routed to the machine itself, as cloud load balancers set up.
+ */
+int route_is_local(const struct address *address, bool *is_local, struct error *err);

@@ -1,7 +1,6 @@
 #include "confined/proxy/dial.h"
 
 #include "confined/proxy/connect.h"
-#include "confined/proxy/route.h"
 #include "lib/http/await.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-#include "confined/proxy/route.h"
+/* What the kernel's routing table says about an address. Sends no packet. */
+#include "confined/proxy/connect.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>

@@ -2,7 +2,7 @@
 #include "host/cli/commands.h"
 #include "host/cmdline/show.h"
 #include "host/cmdline/starting.h"
-#include "host/sandbox/computer_file.h"
+#include "host/sandbox/config.h"
 #include "host/sandbox/sandbox.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"

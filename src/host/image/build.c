@@ -7,7 +7,7 @@
 #include "host/image/pack.h"
 #include "host/image/register.h"
 #include "host/image/verbs.h"
-#include "inside/isolation/etc.h"
+#include "inside/isolation/root.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/strv.h"

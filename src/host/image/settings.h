@@ -14,3 +14,6 @@ enum {
 char *settings_path(const char *variable, const char *in_home, const char *relative);
 /* Gives NULL, and no error, if `path` is NULL, or the file is missing or blank. */
 int settings_read_json(const char *path, json_t **object, struct error *err);
+
+/* Parses TOML into an object, or gives NULL with an error that names the line. */
+json_t *toml_parse(const char *text, struct error *err);

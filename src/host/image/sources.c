@@ -1,7 +1,6 @@
 #include "host/image/sources.h"
 
 #include "host/image/settings.h"
-#include "host/image/toml.h"
 #include "lib/base/file.h"
 #include "lib/base/record.h"
 #include "lib/base/text.h"

@@ -1,4 +1,5 @@
-#include "host/image/toml.h"
+/* The part of TOML that registries.conf uses: tables, arrays, booleans and one-line strings. No I/O. */
+#include "host/image/settings.h"
 
 #include "lib/base/text.h"
 

@@ -58,3 +58,9 @@ request_fn serve_bridge;
  * channel, now or later. It empties `bridge` if it keeps that.
  */
 int credentials_serve(struct bridge *bridge, struct channel *channel, struct error *err);
+
+/* requests.c */
+/* Takes over our ends of a keeper's two sockets. Calls `hung_up` once all that it sent has been served. */
+void requests_serve(const struct site *site, int calls_fd, int handover_fd, loop_fn *hung_up);
+/* For a keeper that has exited: nothing more can be sent, even by a process that it gave its socket to. */
+void requests_drain(void);

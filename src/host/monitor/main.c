@@ -5,7 +5,6 @@
  */
 #include "host/monitor/children.h"
 #include "host/monitor/handlers.h"
-#include "host/monitor/requests.h"
 #include "host/monitor/secrets.h"
 #include "host/sandbox/keeper_lock.h"
 #include "host/sandbox/monitor_start.h"

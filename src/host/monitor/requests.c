@@ -1,7 +1,7 @@
-#include "host/monitor/requests.h"
+/* The table of what a keeper may ask. */
+#include "host/monitor/handlers.h"
 
 #include "host/monitor/children.h"
-#include "host/monitor/handlers.h"
 #include "host/monitor/secrets.h"
 #include "host/sandbox/monitor_start.h"
 #include "host/sandbox/permit.h"

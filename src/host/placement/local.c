@@ -2,7 +2,6 @@
 #include "host/placement/local.h"
 
 #include "host/catalog/catalog.h"
-#include "host/placement/mount_points.h"
 #include "host/placement/profiles.h"
 #include "inside/isolation/cgroup.h"
 #include "inside/isolation/ids.h"

@@ -40,3 +40,8 @@ struct live_mount {
 int local_lend(const struct site *site, const struct live_mount *mount, struct error *err);
 /* Unmounts the one that came with a lock, if there is one, and has the guest drop the lock. */
 int local_withdraw(const struct site *site, struct error *err);
+
+/* Before a launch: records the mount points that the sandbox will create or share. */
+int mount_points_claim(const struct site *site, struct error *err);
+/* Once its processes have gone, however they went. One that is no longer empty stays. */
+int mount_points_release(const struct site *site, struct error *err);

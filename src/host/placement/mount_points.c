@@ -1,5 +1,9 @@
-/* The record is {"paths": {PATH: [the names of the sandboxes that use it]}}, under a lock on its folder. */
-#include "host/placement/mount_points.h"
+/*
+ * A mount below a :rw mount needs a mount point in the user's own folder. The guest creates it, and the last
+ * sandbox to end takes it away again: removing it sooner would detach the mounts of the others.
+ * The record is {"paths": {PATH: [the names of the sandboxes that use it]}}, under a lock on its folder.
+ */
+#include "host/placement/local.h"
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"

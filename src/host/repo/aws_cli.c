@@ -1,7 +1,6 @@
 #include "host/repo/aws_cli.h"
 
 #include "host/placement/host_program.h"
-#include "host/repo/search_path.h"
 #include "lib/base/file.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"

@@ -1,6 +1,8 @@
-/* The files go from one guest to the other as for `hutch cp`, so neither template needs any program for it.
+/*
+ * Carrying a sandbox's home, with the agent's login, into its replacement. The files go from one guest to
+ * the other as for `hutch cp`, so neither template needs any program for it.
  */
-#include "host/repo/home.h"
+#include "host/repo/replace.h"
 
 #include "host/repo/inside.h"
 #include "host/sandbox/store.h"

@@ -5,7 +5,6 @@
 #include "host/repo/replace.h"
 
 #include "host/cmdline/starting.h"
-#include "host/repo/home.h"
 #include "host/repo/inherit.h"
 #include "host/repo/tree.h"
 #include "host/repo/work.h"

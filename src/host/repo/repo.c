@@ -1,8 +1,8 @@
 #include "host/repo/repo.h"
 
+#include "host/placement/host_program.h"
 #include "host/repo/git.h"
 #include "host/repo/inside.h"
-#include "host/repo/search_path.h"
 #include "host/repo/staging.h"
 #include "host/sandbox/store.h"
 #include "lib/base/file.h"

@@ -1,7 +1,6 @@
-/* The top of a computer file: sandbox options, and what they may reach without --trust. */
-#include "host/sandbox/computer_file.h"
-
+/* The top of a computer file, which an agent may have written: options, and what needs --trust. */
 #include "host/sandbox/config.h"
+
 #include "host/sandbox/store.h"
 #include "host/secret_store/store.h"
 #include "lib/base/text.h"

@@ -7,7 +7,6 @@
 #include "model/arguments.h"
 #include "model/network/destination.h"
 #include "model/network/rule.h"
-#include "model/options/limits.h"
 #include "model/options/options.h"
 #include "model/options/origin.h"
 #include "model/placement.h"

@@ -16,3 +16,7 @@ int config_hint_at_change(const struct site *site, const char *flag, struct erro
 bool config_find_option(json_t *config, const char *flag, json_t **section, const char **key);
 /* Refuses a whole configuration that has a setting which its placement cannot enforce. */
 int config_check_enforced(const json_t *config, struct error *err);
+
+/* Adds a computer file's settings to `arguments`, the command line's, which win: options, "computer" and
+ * "computer_file". */
+int computer_file_apply(const char *path, json_t *arguments, struct error *err);

@@ -6,7 +6,7 @@
  * host's paths.
  */
 #include "inside/guest/adopted.h"
-#include "inside/guest/files/live_mounts.h"
+#include "inside/guest/files/file_requests.h"
 #include "inside/guest/net/bridge.h"
 #include "inside/guest/net/listen.h"
 #include "inside/guest/process/limits.h"

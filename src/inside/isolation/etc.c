@@ -1,4 +1,5 @@
-#include "inside/isolation/etc.h"
+/* The files of src/inside/isolation/etc, and those of /etc that differ between sandboxes. */
+#include "inside/isolation/root.h"
 
 #include "lib/base/file.h"
 

@@ -20,3 +20,8 @@ int root_build_host(const struct config *config, struct root_facts *facts, struc
 /* After overlay_mount(). */
 int root_build_image(const struct config *config, const struct ids *ids, struct root_facts *facts,
                      struct error *err);
+
+/* Writes all that `host` has, for a sandbox of this name, into `etc` under the working directory. */
+int etc_generate(const char *name, struct error *err);
+/* The contents of src/inside/isolation/etc/NAME. */
+const char *etc_text(const char *name);

@@ -2,8 +2,8 @@
  * The `host` template, as tables. All that comes from the host is bound first, and made read-only in one
  * recursive call; the sandbox's own filesystems go on top.
  */
-#include "inside/isolation/etc.h"
 #include "inside/isolation/mounts.h"
+#include "inside/isolation/root.h"
 #include "lib/base/text.h"
 
 #include <dirent.h>

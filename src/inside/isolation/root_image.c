@@ -5,9 +5,9 @@
  * Only what is missing is written, so a start on an image that Hutch built changes no file.
  */
 #include "inside/isolation/accounts.h"
-#include "inside/isolation/etc.h"
 #include "inside/isolation/mounts.h"
 #include "inside/isolation/overlay.h"
+#include "inside/isolation/root.h"
 #include "lib/base/file.h"
 
 #include <errno.h>

@@ -1,8 +1,9 @@
 /*
+ * Compression for filtered screen pixels, which are mostly long runs of zeros.
  * Deflate (RFC 1951). Even at their fastest, the libraries index every byte within a match, which for a
  * screen is nearly all of their time. This leaps over a match, and so costs little more than reading it.
  */
-#include "inside/x11/deflate.h"
+#include "inside/x11/image.h"
 
 #include <endian.h>
 #include <libdeflate.h>

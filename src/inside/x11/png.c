@@ -1,5 +1,4 @@
 /* PNG, for speed: one cheap filter, and a deflate that suits it. */
-#include "inside/x11/deflate.h"
 #include "inside/x11/image.h"
 
 #include <endian.h>

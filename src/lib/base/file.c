@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
@@ -137,4 +139,39 @@ int install_read(const char *relative, struct buf *out, struct error *err)
 {
     AUTO_FREE char *path = install_path(relative);
     return file_read(AT_FDCWD, path, ASSET_MAX, out, err);
+}
+
+static int is_entry(const struct dirent *entry)
+{
+    return !is_dot_or_dot_dot(entry->d_name);
+}
+
+int list_names(int dir_fd, const char *path, char ***names)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(dir_fd, path, &entries, is_entry, alphasort), cause = errno;
+    *names = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(char *));
+    for (int i = 0; i < count; i++) {
+        (*names)[i] = xstrdup(entries[i]->d_name);
+        free(entries[i]);
+    }
+    errno = cause;
+    return count < 0 ? -1 : 0;
+}
+
+char *machine_program(const char *machine, const char *name, struct error *err)
+{
+    struct utsname ours;
+    uname(&ours);
+    bool is_plain = *machine && !machine[strspn(machine, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+    AUTO_FREE char *relative = streq(machine, ours.machine) ? xasprintf("libexec/hutch/%s", name)
+                                                            : xasprintf("libexec/hutch/%s/%s", machine, name);
+    AUTO_FREE char *path = install_path(relative);
+    if (is_plain && access(path, R_OK) == 0)
+        return TAKE(path);
+    fail(err, ERR_UNAVAILABLE, "the other end is %.32s, and this Hutch has no %s for that architecture",
+         machine, name);
+    if (is_plain)
+        error_hint(err, "copy the one from a build for it to %s", path);
+    return NULL;
 }

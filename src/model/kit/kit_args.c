@@ -1,7 +1,6 @@
 /* A kit's arguments. Values go into the parsed tree, so that none can change the shape of the YAML. */
 #include "lib/base/text.h"
 #include "model/kit/kit_internal.h"
-#include "model/kit/pattern.h"
 
 enum {
     VALUE_MAX = 4096,

@@ -75,3 +75,6 @@ int kit_read_files(struct kit *kit, struct error *err);
 /* Adds a step that writes one file as agent. `path` is absolute. */
 json_t *kit_add_file(struct kit *kit, enum kit_stage stage, const char *label, const char *path,
                      unsigned mode, const char *content);
+
+/* Whether all of `text` matches a regular expression. Fails for syntax that it lacks, or too large a one. */
+int pattern_match(const char *pattern, const char *text, bool *matches, struct error *err);

@@ -1,8 +1,9 @@
 /*
+ * The regular expressions of kits, which are written for Go and may be hostile.
  * A pattern becomes a list of steps, and all ways through them are followed at once, so a match takes time
  * in proportion to the steps times the text. regcomp(), PCRE2 and TRE do not: see docs/architecture.md.
  */
-#include "model/kit/pattern.h"
+#include "model/kit/kit_internal.h"
 
 #include "lib/base/text.h"
 

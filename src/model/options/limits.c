@@ -1,4 +1,5 @@
-#include "model/options/limits.h"
+/* The values of --memory, --cpus and --pids as people type them. Each gives the number that is stored. */
+#include "model/options/options.h"
 
 #include "lib/base/text.h"
 

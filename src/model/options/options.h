@@ -23,3 +23,9 @@ const struct param *setting_next(const struct param *row);
 /* In the JSON of a configuration, or of a part of one. setting_put() steals `value`. */
 json_t *setting_in(const json_t *config, const struct param *row);
 int setting_put(json_t *config, const struct param *row, json_t *value);
+
+/* "512M", "1.5g", "2GB", "2GiB" or bytes. Units are powers of 1,024. */
+int limit_parse_memory(const char *text, json_t **bytes, struct error *err);
+/* "2" or "0.5", rounded to thousandths. */
+int limit_parse_cpus(const char *text, json_t **cpus, struct error *err);
+int limit_parse_pids(const char *text, json_t **count, struct error *err);

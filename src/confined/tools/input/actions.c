@@ -3,7 +3,7 @@
  * that is not known is refused: without it, the action would be another than the one that the model meant.
  */
 
-#include "confined/tools/input/gestures.h"
+#include "confined/tools/input/plan.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "model/operations/operations.h"

@@ -1,4 +1,5 @@
-#include "confined/tools/input/gestures.h"
+/* The input tools, each as a function from its arguments to a plan. */
+#include "confined/tools/input/plan.h"
 
 #include "lib/base/record.h"
 #include "lib/base/text.h"

@@ -3,7 +3,7 @@
 
 #include "confined/tools/core/screen.h"
 #include "confined/tools/core/screenshot.h"
-#include "confined/tools/input/gestures.h"
+#include "confined/tools/input/plan.h"
 #include "lib/base/text.h"
 
 struct run {

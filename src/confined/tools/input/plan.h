@@ -32,3 +32,11 @@ struct chord plan_hold(struct plan *plan, const struct chord *chord);
 void plan_release(struct plan *plan, const struct chord *chord);
 void plan_release_all_keys(struct plan *plan);
 void plan_press(struct plan *plan, const struct chord *chord);
+
+/*
+ * Adds a tool's events to the plan. `arguments` have passed the tool's row of the operation table, and have
+ * its defaults. After a failure the plan is fit only for clearing.
+ */
+int gesture_compile(const char *tool, const json_t *arguments, struct plan *plan, struct error *err);
+/* The same for Anthropic's and OpenAI's computer-use actions: one, a batch in `actions`, or a whole call. */
+int action_compile(const json_t *action, struct plan *plan, struct error *err);

@@ -20,3 +20,6 @@ file_work_fn file_offer_work;
 
 /* A path of a request, or NULL, made absolute and with no slash at its end. To be freed. */
 char *filesystem_path(const char *given);
+
+/* Mounts the folders that the host sends on this listening socket, for as long as the loop runs. */
+void live_mounts_listen(int listen_fd);

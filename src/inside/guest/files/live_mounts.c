@@ -1,5 +1,5 @@
 /* Receives live mounts in PID 1. Only the host can reach the socket; the paths inside are the workload's. */
-#include "inside/guest/files/live_mounts.h"
+#include "inside/guest/files/file_requests.h"
 
 #include "inside/guest/adopted.h"
 #include "inside/isolation/packet.h"
