@@ -236,7 +236,10 @@ def test_damaged_archives_are_refused_and_leave_nothing(hutch):
         (archive_of(oci_files(NOTE, architecture="mips")), "is for linux/mips"),
         (tar_of([symlink("layer.tar", "x" * 4096)]), "a target of over 4095 bytes"),
         (archive_of(oci_files(*[NOTE] * 257)), "at most 256 layers"),
-        (tar_of([entry("c.json", "{}"), entry("manifest.json", NO_LAYERS)]), "has no root filesystem"),
+        (
+            tar_of([entry("c.json", "{}"), entry("manifest.json", NO_LAYERS)]),
+            "has no root filesystem",
+        ),
     ]:
         assert cause in refusal(hutch, archive)
 
