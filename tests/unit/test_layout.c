@@ -29,7 +29,7 @@ static const struct {
     {"inside/remote/", "host/placement/"}, /* on the other machine, it is the host */
 };
 
-static json_t *folders, *files;
+static json_t *folders, *files, *records;
 static size_t reads_by_key, crossings;
 static const char *program;
 
@@ -74,6 +74,12 @@ static void read_source(const char *whole_path)
     FOR_EACH(reader, readers)
         for (const char *at = text; (at = strstr(at, *reader)); at++)
             reads_by_key++;
+    for (const char *at = text; (at = strstr(at, "\nRECORD(")); at++) {
+        AUTO_FREE char *name = xstrndup(at + 1, strcspn(at + 1, ","));
+        if (json_object_get(records, name))
+            fail_msg("%s is also in %s", name, json_get_string(records, name, ""));
+        json_object_set_new(records, name, json_string(path));
+    }
     json_t *uses = add_node(folders, folder);
     for (char *rest = text; rest && (rest = strstr(rest, "#include \""));) {
         strsep(&rest, "\"");
@@ -123,6 +129,7 @@ static int read_tree(void **state)
 {
     folders = json_object();
     files = json_object();
+    records = json_object();
     glob_t found;
     assert_int_equal(glob("src/*/{,*/,*/*/}*.[ch]", GLOB_BRACE, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++)

@@ -84,9 +84,10 @@ const char *record_copy_text(void *value, const char *text);
 #define RECORD(name, ...) \
     struct name { struct record_memory *owned_; RECORD_EACH(RECORD_MEMBER, name, __VA_ARGS__) }; \
     RECORD_DESCRIPTION(name, RECORD_EACH(RECORD_FIELD, name, __VA_ARGS__))
+/* Weak, so that a program has one copy to relocate as it starts. So no two records may share a name. */
 #define RECORD_DESCRIPTION(name, ...) \
-    static const struct field name##_fields[] = {__VA_ARGS__ {0}}; \
-    __attribute__((unused)) static const struct record name##_record = {sizeof(struct name), name##_fields}
+    __attribute__((weak)) const struct field name##_fields[] = {__VA_ARGS__ {0}}; \
+    __attribute__((weak)) const struct record name##_record = {sizeof(struct name), name##_fields}
 #define RECORD_MEMBER(owner, kind, member, ...) RECORD_TYPE_##kind member;
 #define RECORD_FIELD(owner, kind, member, ...) \
     {#member, .offset = offsetof(struct owner, member), RECORD_KIND_##kind, __VA_ARGS__},

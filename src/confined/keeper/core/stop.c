@@ -48,6 +48,9 @@ static void finish(struct keeper *keeper)
         channel_open(keeper->guest.mux, GUEST_REQUEST(ping, .end_ms = 1));
     mux_destroy(TAKE(keeper->guest.mux));
     monitor_call("end", RECORD_JSON(monitor_end, .removes = stop.removes), on_ended, keeper);
+    /* Nobody waits to hear of it, so we can exit while the monitor clears up. */
+    if (keeper->guest.site.settings->throwaway && !stop.callers.first)
+        on_ended(keeper, NULL, NULL);
 }
 
 static void on_searched(void *context, json_t *left, const char *lost)
