@@ -12,7 +12,7 @@ FOREIGN = re.compile(
 )
 KNOWN = re.compile(
     r"sandboxes/[^/]+/((sandbox|runtime|identity|downloads|lease)\.json|lock|keeper\.(sock|log)"
-    r"|sandbox\.json\.reserve|cas-added"
+    r"|sandbox\.json\.reserve|cas-added|permits"
     r"|network\.log(\.1)?|local/(cgroups\.json|guest\.lock|(guest|loans)\.sock))"
     r"|secrets/(sandboxes/[^/]+/)?[^/]+\.json"
     r"|images/(lock|names/[^/]+\.json|blobs/\w{64})"

@@ -44,5 +44,5 @@ int blob_write(struct blob_writer *writer, const void *data, size_t length, stru
 int blob_commit(struct blob_writer *writer, const char *expected, char digest[DIGEST_SIZE],
                 struct error *err);
 /* Frees the writer, which may be NULL, and deletes what it has not committed. */
-void blob_close(struct blob_writer **writer);
+void blob_close(struct blob_writer **closing);
 #define AUTO_BLOB __attribute__((cleanup(blob_close)))

@@ -69,7 +69,7 @@ int image_ls(json_t *arguments, struct error *err)
     AUTO_STRV char **names = NULL;
     int result = image_store_visit(&store, err) ?: catalog_list(store.state_root, &names, err);
     image_store_close(&store);
-    if (result < 0)
+    if (result != 0)
         return -1;
 
     int width = (int)strlen("NAME");

@@ -57,7 +57,7 @@ void e2b_reply(struct e2b_call *call, json_t *message);
 void e2b_fail(struct e2b_call *call, const struct error *err);
 void e2b_reject(struct e2b_call *call, const char *why); /* that, for an argument that is invalid */
 /* With no answer: for a plain method that has given the exchange up itself, or passed it on. */
-void e2b_release(void *call);
+void e2b_release(void *context);
 
 /* A message of a stream. The first begins it, and the keep-alives that fill its silences. */
 void e2b_send(struct e2b_call *call, json_t *message);
