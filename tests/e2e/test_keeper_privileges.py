@@ -146,6 +146,14 @@ def test_a_deny_rule_holds_without_the_monitor_and_a_start_brings_one(hutch, pin
     assert {each.pid for each in hutch.processes("sleep")} == sleepers
 
 
+def test_control_that_changed_without_a_monitor_outlasts_the_next_start(hutch, sandbox):
+    for who in ("human", "agent"):
+        [monitor] = hutch.processes("hutch-monitor")
+        kill(monitor.pid)
+        hutch.run("control", sandbox.name, who)
+        assert hutch.start(sandbox.name).status()["control"] == who
+
+
 def test_a_lease_that_could_not_be_stored_does_not_end_with_a_stop(hutch, server):
     server.json("POST", "/v1/sandboxes", {"name": "box", "lease_ms": 3600_000})
     lease = hutch.home / "sandboxes/box/lease.json"

@@ -24,7 +24,8 @@
 #include <unistd.h>
 
 enum {
-    WAIT_SECONDS = 30
+    WAIT_SECONDS = 30,
+    ORPHAN_MS = 5000
 };
 
 char *sandbox_make_up_name(const char *prefix)
@@ -42,6 +43,27 @@ static bool is_stopping(const struct site *site)
     json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, IGNORE_ERROR);
     RECORD_FROM(runtime, runtime, stored);
     return runtime.stopping;
+}
+
+/* With no monitor it could store nothing, and its successor must not undo a takeover or a hand-back. */
+static int end_orphaned_keeper(const struct site *site, struct error *err)
+{
+    AUTO_JSON json_t *answer = NULL;
+    AUTO_JSON json_t *stored = NULL;
+    AUTO_JSON json_t *arguments = json_pack("{ss}", "name", site->name);
+    if (client_ask(site->name, "control", arguments, ORPHAN_MS, &answer, IGNORE_ERROR) < 0)
+        return keeper_kill(site, err);
+    bool human = streq(json_get_string(answer, "control", ""), "human");
+    if (json_read_file(site->dir_fd, RUNTIME_FILE, RUNTIME_VERSION, &stored, IGNORE_ERROR) < 0)
+        stored = json_pack("{si}", "version", RUNTIME_VERSION);
+    if (human != json_get_bool(json_object_get(stored, "control"), "human")) {
+        json_object_set_new(
+            stored, "control",
+            json_pack("{sb sO*}", "human", human, "returned_ms", json_object_get(answer, "handed_back_ms")));
+        if (json_write_file(site->dir_fd, RUNTIME_FILE, stored, false, err) < 0)
+            return -1;
+    }
+    return keeper_kill(site, err);
 }
 
 bool sandbox_was_stopped(const char *name)
@@ -229,7 +251,7 @@ static int resume(struct site *site, struct sandbox *sandbox, const struct sandb
                   const json_t *wanted, struct error *err)
 {
     /* A new monitor and keeper take up the guest of one that has lost its monitor. */
-    if (keeper_is_orphaned(site) && !is_stopping(site) && keeper_kill(site, err) < 0)
+    if (keeper_is_orphaned(site) && !is_stopping(site) && end_orphaned_keeper(site, err) < 0)
         return -1;
     if (keeper_is_alive(site) && !is_stopping(site))
         sandbox->keeper = client_connect_site(site, err);
